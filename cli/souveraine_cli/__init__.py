@@ -1,0 +1,1 @@
+"""The `souveraine` command and the local supervisor."""

@@ -1,0 +1,44 @@
+"""Errors that cross process boundaries. Their text is meant for the person who sent the request."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+class SouveraineError(Exception):
+    """A failure whose cause can be named in one line."""
+
+
+class Invalid(SouveraineError):
+    """The request is wrong as it stands."""
+
+
+class Unauthenticated(SouveraineError):
+    """The caller's key is missing or unknown."""
+
+
+class Forbidden(SouveraineError):
+    """The caller may not do this."""
+
+
+class NotFound(SouveraineError):
+    """No such thing, or not the caller's."""
+
+
+class Conflict(SouveraineError):
+    """The request clashes with the present state."""
+
+
+class TooLarge(SouveraineError):
+    """Past a stated limit of size."""
+
+
+class Unavailable(SouveraineError):
+    """A part that the request needs is down; trying later may work."""
+
+
+def describe_problems(problems: Sequence[Mapping[str, Any]]) -> str:
+    """pydantic's findings as one line. The rejected values are left out, since they may be secrets."""
+    return "; ".join(
+        ".".join(map(str, problem["loc"])) + ": " + problem["msg"].removeprefix("Value error, ")
+        for problem in problems[:5]
+    )

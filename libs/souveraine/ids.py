@@ -1,0 +1,14 @@
+"""Ids of the form `<prefix>-<uuid4>`."""
+
+import hashlib
+import uuid
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}-{uuid.uuid4()}"
+
+
+def derived_id(prefix: str, *seeds: str) -> str:
+    """The same id for the same seeds, so that work repeated after a crash names the same thing."""
+    digest = hashlib.sha256("\0".join(seeds).encode()).digest()
+    return f"{prefix}-{uuid.UUID(bytes=digest[:16], version=4)}"

@@ -1,0 +1,59 @@
+"""Pure helpers for conversation messages."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from souveraine.ids import new_id
+from souveraine.text import estimate_tokens
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_TOOL, Message, Part, Role, ToolCall, Usage
+
+FRAMING_TOKENS = 5
+"""What a chat template adds around a message or a call."""
+IMAGE_TOKENS = 800
+
+
+def new_message(role: Role.ValueType, text: str = "") -> Message:
+    content = [Part(text=text)] if text else []
+    return Message(id=new_id("message"), role=role, content=content, created_at=time.time())
+
+
+def text_of(parts: Iterable[Part]) -> str:
+    return "\n".join(part.text for part in parts if part.HasField("text"))
+
+
+def tool_result(reply: Message, call: ToolCall, text: str, *, failed: bool = False) -> Message:
+    result = new_message(ROLE_TOOL, text)
+    result.step_id, result.tool_call_id, result.name, result.failed = (
+        reply.step_id,
+        call.id,
+        call.name,
+        failed,
+    )
+    return result
+
+
+def unanswered_calls(reply: Message, messages: Sequence[Message]) -> list[ToolCall]:
+    answered = {m.tool_call_id for m in messages if m.role == ROLE_TOOL and m.step_id == reply.step_id}
+    return [call for call in reply.tool_calls if call.id not in answered]
+
+
+def tokens_of(message: Message) -> int:
+    """What the message costs in a prompt."""
+    if message.role == ROLE_APPROVAL:
+        return 0
+    text = message.shortened if message.HasField("shortened") else text_of(message.content)
+    total = FRAMING_TOKENS + estimate_tokens(text) + estimate_tokens(message.aside)
+    total += IMAGE_TOKENS * sum(part.HasField("image_url") for part in message.content)
+    if message.tool_calls:
+        # Reasoning is replayed only beside calls.
+        total += estimate_tokens(message.reasoning)
+        total += sum(2 * FRAMING_TOKENS + estimate_tokens(c.name + c.arguments) for c in message.tool_calls)
+    return total
+
+
+def total_usage(messages: Iterable[Message]) -> Usage:
+    total = Usage()
+    for message in messages:
+        for field, value in message.usage.ListFields():
+            setattr(total, field.name, getattr(total, field.name) + value)
+    return total

@@ -1,0 +1,182 @@
+"""gRPC between services: the shared secret, deadlines, and errors that keep their kind."""
+
+import asyncio
+import hmac
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any, cast
+
+import grpc
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_exponential
+
+from souveraine import errors
+from souveraine.settings.cluster import ClusterSettings
+
+log = logging.getLogger(__name__)
+
+MAX_MESSAGE_BYTES = 128 * 1024 * 1024
+CALL_SECONDS = 30.0
+"""How long a unary call waits for its service to come back and answer, unless it says otherwise."""
+
+_CODES: dict[type[errors.SouveraineError], grpc.StatusCode] = {
+    errors.Invalid: grpc.StatusCode.INVALID_ARGUMENT,
+    errors.Forbidden: grpc.StatusCode.PERMISSION_DENIED,
+    errors.NotFound: grpc.StatusCode.NOT_FOUND,
+    errors.Conflict: grpc.StatusCode.ABORTED,
+    errors.TooLarge: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.SouveraineError: grpc.StatusCode.FAILED_PRECONDITION,
+}
+_KINDS = {code: kind for kind, code in _CODES.items()} | {
+    grpc.StatusCode.FAILED_PRECONDITION: errors.Unavailable
+}
+_SECRET_HEADER = "souveraine-secret"
+_MAX_DETAIL = 600  # Details travel in a header, which gRPC caps at 8 KB once percent-encoded.
+_BOTH_ENDS = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+_CLIENT = [
+    *_BOTH_ENDS,
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.enable_http_proxy", 0),
+]
+_SERVER = [*_BOTH_ENDS, ("grpc.http2.min_ping_interval_without_data_ms", 10_000), ("grpc.so_reuseport", 0)]
+
+
+class Peer:
+    """A channel to one service. A stub built on `channel` raises our errors and outlasts a restart."""
+
+    def __init__(self, name: str, address: str, cluster: ClusterSettings) -> None:
+        self._name = name
+        self._channel = grpc.aio.insecure_channel(address, options=_CLIENT)
+        self._metadata = ((_SECRET_HEADER, cluster.read_secret()),)
+
+    @property
+    def channel(self) -> grpc.aio.Channel:
+        # Stubs ask a channel only for callables, and wrapping those is far cheaper than an interceptor.
+        return cast(grpc.aio.Channel, self)
+
+    async def reachable(self, timeout: float) -> bool:
+        try:
+            await asyncio.wait_for(self._channel.channel_ready(), timeout)
+        except TimeoutError:
+            return False
+        return True
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+    def unary_unary(self, *args: Any, **kwargs: Any) -> Callable[..., Awaitable[Any]]:
+        method = self._channel.unary_unary(*args, **kwargs)
+
+        async def call(request: Any, timeout: float = CALL_SECONDS) -> Any:
+            async def once() -> Any:
+                return await method(request, timeout=timeout, metadata=self._metadata, wait_for_ready=True)
+
+            # Every unary call is safe to repeat: writes carry an operation id.
+            retrying = AsyncRetrying(
+                retry=retry_if_exception(_connection_broke),
+                stop=stop_after_delay(timeout),
+                wait=wait_exponential(0.05, max=1),
+                reraise=True,
+            )
+            try:
+                return await retrying(once)
+            except grpc.aio.AioRpcError as error:
+                raise self._translated(error) from error
+
+        return call
+
+    def unary_stream(self, *args: Any, **kwargs: Any) -> Callable[..., AsyncIterator[Any]]:
+        return self._streaming(self._channel.unary_stream(*args, **kwargs))
+
+    def stream_stream(self, *args: Any, **kwargs: Any) -> Callable[..., AsyncIterator[Any]]:
+        return self._streaming(self._channel.stream_stream(*args, **kwargs))
+
+    def _streaming(self, method: Any) -> Callable[..., AsyncIterator[Any]]:
+        async def call(request: Any, timeout: float | None = None) -> AsyncIterator[Any]:
+            ready = self._channel.get_state() == grpc.ChannelConnectivity.READY
+            if not ready and not await self.reachable(CALL_SECONDS):
+                raise errors.Unavailable(f"{self._name} cannot be reached")
+            stream = method(request, timeout=timeout, metadata=self._metadata)
+            try:
+                async for item in stream:
+                    yield item
+            except grpc.aio.AioRpcError as error:
+                raise self._translated(error) from error
+            finally:
+                stream.cancel()
+
+        return call
+
+    def _translated(self, error: grpc.aio.AioRpcError) -> errors.SouveraineError:
+        if kind := _KINDS.get(error.code()):
+            return kind(error.details())
+        return errors.Unavailable(f"{self._name} did not answer: {error.details()}")
+
+
+def _connection_broke(error: BaseException) -> bool:
+    broken = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+    return isinstance(error, grpc.aio.AioRpcError) and error.code() in broken
+
+
+class _Guard(grpc.aio.ServerInterceptor):
+    """Checks the secret before a handler runs, and turns its errors into status codes."""
+
+    def __init__(self, secret: str) -> None:
+        self._secret = secret.encode()
+
+    async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
+        handler = await continuation(handler_call_details)
+        if handler is None:
+            return None
+        offered = dict(handler_call_details.invocation_metadata).get(_SECRET_HEADER, "").encode()
+
+        async def unary(request: Any, context: Any) -> Any:
+            async with self._guarded(offered, context):
+                return await handler.unary_unary(request, context)
+
+        async def stream(request: Any, context: Any) -> AsyncIterator[Any]:
+            async with self._guarded(offered, context):
+                async for item in (handler.unary_stream or handler.stream_stream)(request, context):
+                    yield item
+
+        if not handler.response_streaming:
+            return handler._replace(unary_unary=unary)
+        return handler._replace(**{"stream_stream" if handler.request_streaming else "unary_stream": stream})
+
+    @asynccontextmanager
+    async def _guarded(self, offered: bytes, context: Any) -> AsyncIterator[None]:
+        if not hmac.compare_digest(offered, self._secret):
+            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "cluster.secret differs between services")
+        try:
+            yield
+        except errors.SouveraineError as error:
+            code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
+            await context.abort(code, str(error)[:_MAX_DETAIL])
+        except Exception as error:
+            log.exception("call failed")
+            await context.abort(grpc.StatusCode.INTERNAL, repr(error)[:_MAX_DETAIL])
+
+
+async def serve_grpc(
+    listen: str, cluster: ClusterSettings, add_services: Callable[[grpc.aio.Server], None]
+) -> None:
+    """Serves until cancelled, then lets calls in flight finish."""
+    server = grpc.aio.server(interceptors=[_Guard(cluster.read_secret())], options=_SERVER)
+    add_services(server)
+    try:
+        server.add_insecure_port(listen)
+    except RuntimeError as error:
+        raise errors.Unavailable(f"cannot listen on {listen}: the port is taken or not allowed") from error
+    await server.start()
+    log.info("listening", extra={"address": listen})
+    try:
+        await asyncio.Future()
+    finally:
+        await server.stop(cluster.drain_seconds)

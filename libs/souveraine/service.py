@@ -1,0 +1,66 @@
+"""The life of a service's process."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+import uvloop
+
+from souveraine.logs import configure_logs
+from souveraine.settings import Settings
+
+log = logging.getLogger(__name__)
+
+Serve = Callable[[Settings], Coroutine[Any, Any, None]]
+"""Runs until it is cancelled, then winds down."""
+
+
+def run_service(name: str, serve: Serve, settings: Settings) -> None:
+    async def until_signalled() -> None:
+        task = asyncio.create_task(serve(settings))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
+
+    configure_logs(name, settings.server.log_level)
+    uvloop.run(until_signalled())
+
+
+async def repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+    """Does a chore now and after every pause. A failure is logged, and the next round still comes."""
+    while True:
+        try:
+            await chore()
+        except Exception:
+            log.exception("chore failed", extra={"chore": getattr(chore, "__qualname__", "")})
+        await asyncio.sleep(seconds)
+
+
+class Tasks:
+    """Owns independent tasks: one's crash is logged and spares the rest, and none outlives the block."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("task failed", exc_info=error)
+
+    async def __aenter__(self) -> "Tasks":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)

@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from souveraine.settings.section import Section
+
+Extension = Literal["souveraine.n1", "souveraine.surfacing", "souveraine.git"]
+
+
+class LettaCompatSettings(Section):
+    version: Literal["1.0"] = "1.0"
+    extensions: frozenset[Extension] = frozenset({"souveraine.n1", "souveraine.surfacing", "souveraine.git"})
+    """The additions to Letta's API that clients get."""
+
+
+class ServerSettings(Section):
+    enabled: bool = True
+    """When false, `souveraine up` refuses to start."""
+    bind: str = "127.0.0.1:8283"
+    data_dir: Path = Field(Path("~/.souveraine"), validate_default=True)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    ping_seconds: float = Field(15, gt=0)
+    """The longest silence on an event stream."""
+    letta_compat: LettaCompatSettings = LettaCompatSettings()
+
+    @field_validator("bind")
+    @classmethod
+    def _is_host_and_port(cls, bind: str) -> str:
+        host, _, port = bind.rpartition(":")
+        if not host or not port.isdecimal() or not 0 < int(port) < 65536:
+            raise ValueError("must be HOST:PORT, such as 127.0.0.1:8283")
+        return bind
+
+    @field_validator("data_dir")
+    @classmethod
+    def _is_the_data_folder(cls, path: Path) -> Path:
+        """A path that ends in `server` names the data folder's own `server` folder."""
+        path = path.expanduser().absolute()
+        return path.parent if path.name == "server" else path
+
+    @property
+    def host(self) -> str:
+        return self.bind.rpartition(":")[0].strip("[]")
+
+    @property
+    def port(self) -> int:
+        return int(self.bind.rpartition(":")[2])

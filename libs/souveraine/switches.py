@@ -1,0 +1,31 @@
+"""What an operator sets for the server and a user may override for one agent."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Bandwidth = Literal["high", "medium", "low", "minimal"]
+
+
+class Switches(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    n1_enabled: bool = True
+    inbox_enabled: bool = True
+    reflection_enabled: bool = True
+    reflection_interval: int = Field(25, ge=1, le=1_000_000)
+    archivist_enabled: bool = True
+    archivist_threshold: float = Field(0.7, gt=0, le=1)
+    beliefs_enabled: bool = False
+    recall_enabled: bool = True
+    sensorium_bandwidth: Bandwidth = "high"
+
+
+class GitSwitches(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    git_enabled: bool = True
+    auto_commit: bool = True
+    auto_push: bool = False
+    remote_template: str | None = None
+    """A remote's URL, in which `{agent_id}` is filled in."""

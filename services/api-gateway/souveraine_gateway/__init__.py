@@ -1,0 +1,1 @@
+"""The HTTP door: authentication, Letta's wire shapes and event streams."""

@@ -1,0 +1,1 @@
+"""The only process that talks to chat models or holds their keys."""

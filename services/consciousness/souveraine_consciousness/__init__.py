@@ -1,0 +1,1 @@
+"""The turn worker and the background passes."""

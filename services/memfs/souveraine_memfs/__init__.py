@@ -1,0 +1,1 @@
+"""The only process that touches repositories, agent keys and the search index."""
