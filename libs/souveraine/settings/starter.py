@@ -1,7 +1,11 @@
+from pydantic import Field
+
 from souveraine.settings.section import Section
 
 
 class StarterSettings(Section):
     """The model that `souveraine up` runs when no provider is configured."""
 
-    model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    model: str = Field("HuggingFaceTB/SmolLM2-1.7B-Instruct", pattern=r"^\w[\w.-]*/\w[\w.-]*$")
+    """A repository on huggingface.co with safetensors weights that speaks ChatML, as all of SmolLM2 does."""
+    context_window: int = Field(8192, ge=2048)

@@ -1,0 +1,3 @@
+from souveraine_cli.main import main
+
+main()

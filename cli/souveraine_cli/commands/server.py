@@ -1,0 +1,60 @@
+"""`up`, `serve` and `status`."""
+
+import enum
+import json
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from souveraine_cli import services
+from souveraine_cli.options import AsJson, DataDir
+from souveraine_cli.output import print_json, print_table
+
+app = typer.Typer()
+
+Host = Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1")]
+Port = Annotated[int | None, typer.Option(help="The port to listen on. Default: 8283", min=1, max=65535)]
+Service = enum.StrEnum("Service", list(services.MODULES))  # type: ignore[misc]
+
+
+@app.command("server", hidden=True)
+@app.command()
+def up(data_dir: DataDir = None, host: Host = None, port: Port = None) -> None:
+    """Run everything on this machine until it is stopped."""
+    _become("up", data_dir=data_dir, host=host, port=port)
+
+
+@app.command()
+def serve(service: Service, data_dir: DataDir = None, host: Host = None, port: Port = None) -> None:
+    """Run one service. Beside a running `up`, it joins that."""
+    _become(service.value, data_dir=data_dir, host=host, port=port)
+
+
+def _become(what: str, **flags: object) -> None:
+    """Starts afresh in the same process, so that a server does not carry the command line's libraries."""
+    launch = [sys.executable, "-P", "-m", "souveraine_cli.launch", what, json.dumps(flags, default=str)]
+    os.execv(sys.executable, launch)
+
+
+@app.command()
+def status(data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """Show what `up` is running."""
+    from souveraine.settings import load_settings
+    from souveraine_cli.addresses import gateway_url, healthy
+    from souveraine_cli.supervisor.folder import is_running, read_processes
+
+    settings = load_settings(data_dir)
+    running = is_running(settings.data_dir)
+    processes = read_processes(settings.data_dir) if running else {}
+    url = gateway_url(settings.server) if processes else None
+    ready = bool(processes) and healthy(settings.server)
+    if as_json:
+        listed = [{"name": name, "pid": pid} for name, pid in processes.items()]
+        print_json({"running": running, "healthy": ready, "url": url, "processes": listed})
+    elif not running:
+        print(f"Souveraine is not running in {settings.data_dir}. Start it with `souveraine up`.")
+    else:
+        print(f"Souveraine is ready at {url}" if ready else "Souveraine is running, but not ready yet.")
+        print_table(["NAME", "PID"], processes.items())

@@ -1,0 +1,27 @@
+"""What `souveraine up` and `souveraine serve` turn into, once their flags are parsed."""
+
+import json
+import sys
+from pathlib import Path
+
+from souveraine.errors import SouveraineError
+from souveraine_cli import services
+from souveraine_cli.output import print_error
+
+
+def launch(what: str, data_dir: str | None, host: str | None, port: int | None) -> None:
+    folder = Path(data_dir) if data_dir else None
+    if what == "up":
+        from souveraine_cli.supervisor.up import up
+
+        up(folder, host, port)
+    else:
+        services.run(what, services.settings_with_flags(what, folder, host, port))
+
+
+if __name__ == "__main__":
+    try:
+        launch(sys.argv[1], **json.loads(sys.argv[2]))
+    except SouveraineError as error:
+        print_error(error)
+        sys.exit(1)

@@ -1,0 +1,26 @@
+"""The `souveraine` command. Command modules import anything heavy inside their functions."""
+
+import sys
+
+import typer
+
+from souveraine.errors import SouveraineError
+from souveraine_cli.commands import keys, server
+from souveraine_cli.output import print_error
+
+app = typer.Typer(
+    help="A self-hosted, Letta-compatible server for AI agents that persist.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(server.app)
+app.add_typer(keys.app, name="keys")
+
+
+def main() -> None:
+    try:
+        app(prog_name="souveraine")
+    except SouveraineError as error:
+        print_error(error)
+        sys.exit(1)

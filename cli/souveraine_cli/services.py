@@ -1,0 +1,48 @@
+"""The services, by the names that `serve` and `status` use."""
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from souveraine.settings import Settings
+
+MODULES = {
+    "gateway": "souveraine_gateway.main",
+    "turn": "souveraine_consciousness.roles.turn",
+    "n1": "souveraine_consciousness.roles.n1",
+    "n25": "souveraine_consciousness.roles.n25",
+    "n100": "souveraine_consciousness.roles.n100",
+    "memfs": "souveraine_memfs.main",
+    "bifrost": "souveraine_bifrost.main",
+}
+
+
+def run(name: str, settings: "Settings") -> None:
+    from souveraine.service import run_service
+
+    run_service(name, importlib.import_module(MODULES[name]).serve, settings)
+
+
+def settings_with_flags(
+    name: str, data_dir: Path | None, host: str | None, port: int | None, **sections: dict[str, Any]
+) -> "Settings":
+    """The settings, with `--host` and `--port` applied to the address on which that service listens."""
+    from souveraine.errors import Invalid
+    from souveraine.settings import load_settings
+
+    settings = load_settings(data_dir, **sections)
+    if host is None and port is None:
+        return settings
+    listens_at = {
+        "gateway": ("server", "bind"),
+        "memfs": ("cluster", "memfs_listen"),
+        "bifrost": ("cluster", "bifrost_listen"),
+    }
+    if name not in listens_at:
+        raise Invalid(f"{name} listens on no port, so it takes no --host or --port")
+    section, key = listens_at[name]
+    old_host, _, old_port = getattr(getattr(settings, section), key).rpartition(":")
+    host = (host or old_host).strip("[]")
+    address = f"[{host}]:{port or old_port}" if ":" in host else f"{host}:{port or old_port}"
+    return load_settings(data_dir, **sections | {section: {key: address}})

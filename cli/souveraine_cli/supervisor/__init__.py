@@ -1,0 +1,1 @@
+"""`souveraine up`: every process of one installation, on one machine."""

@@ -1,0 +1,49 @@
+"""The NATS and Redis servers that `up` runs, unless the operator named their own."""
+
+import json
+from pathlib import Path
+
+from souveraine.programs import Program, ensure_program
+from souveraine.settings import Settings
+from souveraine_cli.addresses import LOOPBACK
+from souveraine_cli.files import write_private
+from souveraine_cli.supervisor.child import ProgramChild
+
+PROGRAMS = {
+    "nats": Program("nats-server", conda="nats-server >=2.9", debian="nats-server"),
+    "redis": Program("redis-server", conda="redis-server >=7"),
+}
+
+
+def needed(settings: Settings) -> list[str]:
+    return [name for name in PROGRAMS if f"{name}_url" not in settings.cluster.model_fields_set]
+
+
+def broker(name: str, port: int, secret: str, folder: Path) -> ProgramChild:
+    """The secret goes into a private file, since anyone on the machine can read a command line."""
+    config = folder / f"{name}.conf"
+    program = ensure_program(PROGRAMS[name])
+    token = _quoted(secret)
+    if name == "nats":
+        command: list[str | Path] = [program, "--config", config]
+        lines = [
+            f"listen: {LOOPBACK}:{port}",
+            f"authorization {{ token: {token} }}",
+            f"jetstream {{ store_dir: {_quoted(folder / 'nats')} }}",
+        ]
+    else:
+        command = [program, config]
+        lines = [
+            f"bind {LOOPBACK}",
+            f"port {port}",
+            f"requirepass {token}",
+            f"dir {_quoted(folder)}",
+            'save ""',
+            "appendonly no",
+        ]
+    write_private(config, "\n".join(lines) + "\n")
+    return ProgramChild(name, command, folder / f"{name}.log")
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(str(value), ensure_ascii=False)

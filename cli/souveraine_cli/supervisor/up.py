@@ -1,0 +1,134 @@
+"""The order in which `souveraine up` starts and stops things."""
+
+import contextlib
+import gc
+import importlib
+import ipaddress
+import shlex
+import signal
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from souveraine.errors import Invalid
+from souveraine.logs import configure_logs
+from souveraine.programs import announce, ensure_program
+from souveraine.settings import Settings, load_settings
+from souveraine_cli import services, starter
+from souveraine_cli.addresses import LOOPBACK, free_port, gateway_url, healthy, listening, require_free
+from souveraine_cli.supervisor import brokers, folder
+from souveraine_cli.supervisor.child import STOP_SIGNALS, ForkedChild
+from souveraine_cli.supervisor.family import Family
+from souveraine_cli.supervisor.group import ProcessGroup
+
+_WORKERS = ("turn", "n1", "n25", "n100")
+# Each stage is forked as soon as the imports that it shares with later ones are loaded.
+_START_ORDER = (
+    (("souveraine.service", "souveraine.rpc"), ("memfs", "bifrost")),
+    (("souveraine.peers", "souveraine.store", "souveraine.bus"), ("gateway", *_WORKERS)),
+)
+# Callers go before what they call, so that work in flight can finish.
+_STOP_ORDER = (("gateway", *_WORKERS), ("memfs", "bifrost"), ("nats", "redis", "ollama"))
+
+
+def up(data_dir: Path | None, host: str | None, port: int | None) -> None:
+    gc.disable()  # Freed gaps in pages that the children share would be filled, and so copied, by each.
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # Honour `nohup`.
+            signal.signal(number, lambda *_: sys.exit(0))
+    settings = load_settings(data_dir)
+    if not settings.server.enabled:
+        raise Invalid("server.enabled is false in the settings, so the server does not start")
+    with (
+        folder.claim(settings.data_dir) as lock,
+        contextlib.closing(ProcessGroup(remove=folder.run_files(settings.data_dir), hold=[lock])) as group,
+    ):
+        family = Family(settings.data_dir, group)
+        try:
+            # Read again, now that whatever a killed run left behind is gone.
+            _start(family, data_dir, services.settings_with_flags("gateway", data_dir, host, port))
+            gc.enable()
+            family.keep_running()
+        finally:
+            for number in STOP_SIGNALS:
+                signal.signal(number, signal.SIG_IGN)
+            family.stop(_STOP_ORDER, patience=settings.cluster.drain_seconds + 3)
+
+
+def download_missing(settings: Settings) -> None:
+    for name in brokers.needed(settings):
+        ensure_program(brokers.PROGRAMS[name])
+    if not settings.bifrost.configured:
+        announce(starter.notice(settings.starter))
+        starter.prepare(settings.starter)
+
+
+def _start(family: Family, data_dir: Path | None, given: Settings) -> None:
+    configure_logs("up", given.server.log_level)
+    require_free(given.server.host, given.server.port)
+    # In a child, since the downloaders start threads and are large.
+    family.run_to_end(ForkedChild("downloads", partial(download_missing, given)))
+
+    ports = {name: free_port() for name in brokers.needed(given)}
+    chosen = {"server": {"bind": given.server.bind}, "cluster": _cluster(given, ports)}
+    folder.write_runtime(given.data_dir, chosen)
+    if not given.bifrost.configured:
+        chosen["bifrost"] = _start_starter(family, given)
+    settings = load_settings(data_dir, **chosen)
+
+    secret = settings.cluster.read_secret()
+    family.start(*(brokers.broker(name, ports[name], secret, given.data_dir / "server") for name in ports))
+    for shared, names in _START_ORDER:
+        for module in shared:
+            importlib.import_module(module)
+        family.wait_until(lambda: all(map(listening, ports.values())))
+        family.start(*(ForkedChild(name, partial(services.run, name, settings)) for name in names))
+    family.wait_until(lambda: healthy(settings.server))
+    announce(f"Souveraine is ready at {gateway_url(settings.server)}, with its data in {settings.data_dir}")
+    if not _is_loopback(settings.server.host):
+        family.run_to_end(ForkedChild("keys", partial(_explain_keys, settings)))
+
+
+def _cluster(given: Settings, broker_ports: dict[str, int]) -> dict[str, Any]:
+    """Fills in what the operator left open."""
+    cluster, named = given.cluster, given.cluster.model_fields_set
+    chosen: dict[str, Any] = {
+        f"{name}_url": f"{name}://{LOOPBACK}:{port}" for name, port in broker_ports.items()
+    }
+    if not cluster.secret:
+        chosen["secret_file"] = str((cluster.secret_file or folder.ensure_secret(given.data_dir)).absolute())
+    if "bifrost_address" not in named:
+        listen = cluster.bifrost_listen if "bifrost_listen" in named else f"{LOOPBACK}:{free_port()}"
+        chosen |= {"bifrost_listen": listen, "bifrost_address": listen}
+    if "memfs_addresses" not in named:
+        listen = cluster.memfs_listen if "memfs_listen" in named else f"{LOOPBACK}:{free_port()}"
+        chosen |= {"memfs_listen": listen, "memfs_addresses": [listen]}
+    return chosen
+
+
+def _start_starter(family: Family, given: Settings) -> dict[str, Any]:
+    """The model is loaded before any service starts, so that health never comes ahead of it."""
+    ollama = starter.Ollama(given.starter, free_port())
+    family.start(ollama.child(given.data_dir / "server/ollama.log"))
+    family.wait_until(lambda: listening(ollama.port))
+    ollama.load()
+    return ollama.bifrost_settings()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _explain_keys(settings: Settings) -> None:
+    from souveraine.store import open_store, users
+
+    with open_store(settings) as store:
+        if not store.read_now(users.any_key_created):
+            announce(
+                f"Clients need a key on {settings.server.bind}, and there is none yet. Make one with: "
+                f"souveraine keys create --data-dir {shlex.quote(str(settings.data_dir))} --user owner"
+            )
