@@ -1,6 +1,8 @@
 """The services, by the names that `serve` and `status` use."""
 
 import importlib
+import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +18,12 @@ MODULES = {
     "memfs": "souveraine_memfs.main",
     "bifrost": "souveraine_bifrost.main",
 }
+
+
+def launch_command(what: str, data_dir: Path | None, host: str | None, port: int | None) -> list[str]:
+    """`up` or one service in a fresh interpreter, which does not carry the command line's libraries."""
+    flags = json.dumps({"data_dir": data_dir, "host": host, "port": port}, default=str)
+    return [sys.executable, "-P", "-m", "souveraine_cli.launch", what, flags]
 
 
 def run(name: str, settings: "Settings") -> None:

@@ -162,5 +162,4 @@ def _serving(settings: StarterSettings) -> Iterator[Ollama]:
             yield ollama
         finally:
             child.send(signal.SIGKILL)
-            while child.pid and child.reap() is None:
-                time.sleep(0.01)
+            child.wait()

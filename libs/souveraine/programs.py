@@ -1,4 +1,7 @@
-"""Outside programs: the installed one if there is one, else a copy downloaded once into the cache."""
+"""Outside programs: the installed one if there is one, else a copy downloaded once into the cache.
+
+`scripts/bootstrap` imports this before any dependency is installed.
+"""
 
 import asyncio
 import fcntl
@@ -69,9 +72,9 @@ def _download(program: Program, prefix: Path) -> None:
         asyncio.run(_from_conda_forge(program.conda, prefix))
     except Exception as error:  # rattler's errors share no base class.
         if not (program.debian and shutil.which("apt-get")):
-            raise _cannot_download(program, str(error)) from error
+            raise _cannot_download(program.executable, str(error)) from error
         announce(f"conda-forge could not supply {program.executable}. Taking this system's own package.")
-        _from_apt(program, program.debian, prefix)
+        unpack_debian_package(program.debian, prefix)
 
 
 async def _from_conda_forge(spec: str, prefix: Path) -> None:
@@ -88,7 +91,7 @@ async def _from_conda_forge(spec: str, prefix: Path) -> None:
     await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=True)
 
 
-def _from_apt(program: Program, package: str, prefix: Path) -> None:
+def unpack_debian_package(package: str, prefix: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         # With package lists of its own, apt needs no root and changes nothing on the system.
         Path(scratch, "partial").mkdir()
@@ -102,9 +105,9 @@ def _from_apt(program: Program, package: str, prefix: Path) -> None:
             for archive in Path(scratch).glob("*.deb"):
                 subprocess.run(["dpkg", "-x", archive, prefix], capture_output=True, check=True)
         except subprocess.CalledProcessError as error:
-            raise _cannot_download(program, error.stderr.decode(errors="replace")) from error
+            raise _cannot_download(package, error.stderr.decode(errors="replace")) from error
 
 
-def _cannot_download(program: Program, reason: str) -> Unavailable:
+def _cannot_download(name: str, reason: str) -> Unavailable:
     reason = " ".join(reason.split())
-    return Unavailable(f"cannot download {program.executable} ({reason}): check the network, or install it")
+    return Unavailable(f"cannot download {name} ({reason}): check the network, or install it")

@@ -1,7 +1,6 @@
 """`up`, `serve` and `status`."""
 
 import enum
-import json
 import os
 import sys
 from typing import Annotated
@@ -23,19 +22,13 @@ Service = enum.StrEnum("Service", list(services.MODULES))  # type: ignore[misc]
 @app.command()
 def up(data_dir: DataDir = None, host: Host = None, port: Port = None) -> None:
     """Run everything on this machine until it is stopped."""
-    _become("up", data_dir=data_dir, host=host, port=port)
+    os.execv(sys.executable, services.launch_command("up", data_dir, host, port))
 
 
 @app.command()
 def serve(service: Service, data_dir: DataDir = None, host: Host = None, port: Port = None) -> None:
     """Run one service. Beside a running `up`, it joins that."""
-    _become(service.value, data_dir=data_dir, host=host, port=port)
-
-
-def _become(what: str, **flags: object) -> None:
-    """Starts afresh in the same process, so that a server does not carry the command line's libraries."""
-    launch = [sys.executable, "-P", "-m", "souveraine_cli.launch", what, json.dumps(flags, default=str)]
-    os.execv(sys.executable, launch)
+    os.execv(sys.executable, services.launch_command(service.value, data_dir, host, port))
 
 
 @app.command()

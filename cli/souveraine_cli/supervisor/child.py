@@ -57,6 +57,11 @@ class Child:
         self.restart_at = time.monotonic() + self._delay
         return os.waitstatus_to_exitcode(status)
 
+    def wait(self) -> int | None:
+        while (code := self.reap()) is None and self.pid is not None:
+            time.sleep(0.005)
+        return code
+
     def send(self, number: signal.Signals) -> None:
         if self.pid is not None:
             os.kill(self.pid, number)

@@ -22,9 +22,7 @@ class Family:
 
     def run_to_end(self, child: Child) -> None:
         child.start(self._group)
-        while (code := child.reap()) is None:
-            time.sleep(0.005)
-        if code:
+        if code := child.wait():
             raise Unavailable(child.last_words() or f"{child.name} ended with code {code}")
 
     def start(self, *children: Child) -> None:

@@ -38,8 +38,7 @@ def up(data_dir: Path | None, host: str | None, port: int | None) -> None:
         if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # Honour `nohup`.
             signal.signal(number, lambda *_: sys.exit(0))
     settings = load_settings(data_dir)
-    if not settings.server.enabled:
-        raise Invalid("server.enabled is false in the settings, so the server does not start")
+    require_enabled(settings)
     with (
         folder.claim(settings.data_dir) as lock,
         contextlib.closing(ProcessGroup(remove=folder.run_files(settings.data_dir), hold=[lock])) as group,
@@ -54,6 +53,11 @@ def up(data_dir: Path | None, host: str | None, port: int | None) -> None:
             for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_IGN)
             family.stop(_STOP_ORDER, patience=settings.cluster.drain_seconds + 3)
+
+
+def require_enabled(settings: Settings) -> None:
+    if not settings.server.enabled:
+        raise Invalid("server.enabled is false in the settings, so the server does not start")
 
 
 def download_missing(settings: Settings) -> None:

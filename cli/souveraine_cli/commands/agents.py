@@ -1,0 +1,85 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from souveraine_cli.options import AgentName, AsJson, with_api
+from souveraine_cli.output import one_line, plain, print_json, print_table
+
+if TYPE_CHECKING:
+    from souveraine_cli.api import Api
+
+app = typer.Typer(help="Manage agents.", no_args_is_help=True)
+
+
+@app.command("list")
+@with_api
+def list_agents(api: "Api", as_json: AsJson = False) -> None:
+    """List the agents, oldest first."""
+    agents = list(api.pages("/v1/agents/", order="asc"))
+    if as_json:
+        print_json(agents)
+    else:
+        print_table(["NAME", "ID", "MODEL"], ((a["name"], a["id"], a.get("model")) for a in agents))
+
+
+@app.command()
+@with_api
+def create(
+    api: "Api",
+    name: Annotated[str | None, typer.Argument(help="The agent's name.")] = None,
+    model: Annotated[str | None, typer.Option(help="Without one, it follows the server's default.")] = None,
+    file: Annotated[Path | None, typer.Option(help="An agent.yaml. NAME and --model override it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make an agent and print its id."""
+    from souveraine_cli.agent_yaml import read_agent_yaml
+
+    body = read_agent_yaml(file) if file else {}
+    body |= {field: value for field, value in (("name", name), ("model", model)) if value is not None}
+    agent = api.request("POST", "/v1/agents/", json=body)
+    if as_json:
+        print_json(agent)
+    else:
+        print(one_line(agent["id"]))
+
+
+@app.command()
+@with_api
+def show(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
+    """Show an agent and its memory blocks."""
+    state = api.get(f"/v1/agents/{api.agent(agent)['id']}")
+    if as_json:
+        print_json(state)
+        return
+    facts = {field: state.get(field) for field in ("name", "id", "model", "created_at")}
+    facts["tags"] = ", ".join(state["tags"])
+    facts["tools"] = ", ".join(tool["name"] for tool in state["tools"])
+    for field, value in facts.items():
+        print(f"{field + ':':<12}{one_line(value or '')}".rstrip())
+    for block in state["blocks"]:
+        print(f"\n[{one_line(block['label'])}]\n{plain(block['value']).rstrip()}")
+
+
+@app.command()
+@with_api
+def rename(api: "Api", agent: AgentName, new_name: str) -> None:
+    """Give an agent another name. Its id and memory stay."""
+    renamed = api.request("PATCH", f"/v1/agents/{api.agent(agent)['id']}", json={"name": new_name})
+    print(one_line(f"{renamed['id']} is now named {renamed['name']}"))
+
+
+@app.command()
+@with_api
+def delete(
+    api: "Api",
+    agent: AgentName,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+) -> None:
+    """Delete an agent with all its memory and conversations."""
+    state = api.agent(agent)
+    label = one_line(f"{state['name']} ({state['id']})")
+    if not yes:
+        typer.confirm(f"Delete {label} and all its memory, for good?", abort=True, err=True)
+    api.request("DELETE", f"/v1/agents/{state['id']}")
+    print(f"Deleted {label}")

@@ -1,0 +1,54 @@
+"""`up` behind another command, with its log in a file so that it does not write over that command."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from signal import SIGTERM
+
+from souveraine.errors import Unavailable
+from souveraine.programs import announce
+from souveraine.settings import load_settings
+from souveraine_cli import services
+from souveraine_cli.addresses import healthy, require_free
+from souveraine_cli.supervisor import folder
+from souveraine_cli.supervisor.child import ProgramChild
+from souveraine_cli.supervisor.group import ProcessGroup
+from souveraine_cli.supervisor.up import download_missing, require_enabled
+
+
+@contextlib.contextmanager
+def server_running(data_dir: Path | None) -> Iterator[None]:
+    """Inside, the folder's server is ready. One that was started here is stopped afterwards."""
+    home = load_settings(data_dir).data_dir
+    if folder.is_running(home):
+        while not _ready(data_dir, home):
+            if not folder.is_running(home):
+                raise Unavailable(f"the server in {home} stopped before it was ready")
+            time.sleep(0.1)
+        yield
+        return
+
+    with folder.claim(home):  # Clears what a killed run left, so that the settings are the user's own.
+        settings = load_settings(data_dir)
+    require_enabled(settings)
+    require_free(settings.server.host, settings.server.port)
+    download_missing(settings)  # Here, where the progress can be seen.
+    log = home / "server/up.log"
+    announce(f"Starting Souveraine. Its log is {log}")
+    server = ProgramChild("up", services.launch_command("up", data_dir, None, None), log)
+    with contextlib.closing(ProcessGroup()) as group:
+        server.start(group)
+        try:
+            while not _ready(data_dir, home):
+                if server.reap() is not None:
+                    raise Unavailable(server.last_words().removeprefix("souveraine: "))
+                time.sleep(0.05)
+            yield
+        finally:
+            server.send(SIGTERM)
+            server.wait()
+
+
+def _ready(data_dir: Path | None, home: Path) -> bool:
+    return "gateway" in folder.read_processes(home) and healthy(load_settings(data_dir).server)
