@@ -128,7 +128,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _explain_keys(settings: Settings) -> None:
-    from souveraine.store import open_store, users
+    from souveraine.store import open_store, users  # type: ignore[import-not-found,unused-ignore]
 
     with open_store(settings) as store:
         if not store.read_now(users.any_key_created):
