@@ -1,0 +1,146 @@
+"""Markdown with YAML frontmatter. What `render` writes, `parse` gives back exactly."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from souveraine.errors import Invalid, TooLarge
+from souveraine.text import clean_json
+
+MAX_HEADER_CHARACTERS = 65_536
+MAX_NESTING = 20
+MAX_LIMIT = 2**31 - 1
+MEMORY_KEYS = ("description", "read_only", "tags", "limit")
+
+_OPENING = re.compile(r"\s*?^---[ \t]*\n", re.MULTILINE)
+_CLOSING = re.compile(r"^---[ \t]*(?:\n|\Z)", re.MULTILINE)
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
+_BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Document:
+    body: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    """JSON values; dates stay text. Each of `MEMORY_KEYS` is absent or has its proper type."""
+    problem: str = ""
+    """Why the frontmatter could not be read. The whole text is then the body."""
+    header: str = ""
+    """The frontmatter as written, with its fences and comments, unless reading had to tidy it."""
+
+
+def parse(text: str) -> Document:
+    """Never raises. A BOM is dropped, and CRLF becomes LF if the first line ends with it."""
+    text = text.removeprefix("\ufeff")
+    if text.partition("\n")[0].endswith("\r"):
+        text = text.replace("\r\n", "\n")
+    opening = _OPENING.match(text)
+    if not opening:
+        return Document(text)
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        return Document(text, problem="the frontmatter has no closing `---` line")
+    source = text[opening.end() : closing.start()]
+    try:
+        written = _load(source)
+        fields = _tidy(written)
+    except yaml.MarkedYAMLError as error:
+        line = text.count("\n", 0, opening.end()) + 1 + (error.problem_mark.line if error.problem_mark else 0)
+        return Document(text, problem=f"the frontmatter is not YAML: {error.problem} (line {line})")
+    except (yaml.YAMLError, ValueError, TypeError, LookupError) as error:
+        return Document(text, problem=f"the frontmatter cannot be read: {' '.join(str(error).split())}")
+    return Document(text[closing.end() :], fields, header=f"---\n{source}---\n" if fields == written else "")
+
+
+def render(fields: Mapping[str, Any], body: str) -> str:
+    """Each field takes one line, since some clients read frontmatter line by line."""
+    if _nesting(dict(fields)) > MAX_NESTING:
+        raise Invalid(f"frontmatter may be nested {MAX_NESTING} levels deep")
+    source = ""
+    if fields:
+        source = yaml.dump(dict(fields), Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=math.inf)
+    if len(source) > MAX_HEADER_CHARACTERS:
+        raise TooLarge(f"frontmatter may hold {MAX_HEADER_CHARACTERS:,} characters")
+    return f"---\n{source}---\n{body}"
+
+
+def canonical_key(key: str) -> str:
+    """`Name` and `NAME` are `name`, and `Read-Only` is `read_only`; `blockId` stays as it is."""
+    folded = re.sub(r"^read[- ]?only$", "read_only", key.strip().lower())
+    if folded in MEMORY_KEYS:
+        return folded
+    return key.lower() if key in (key.upper(), key.title(), key.capitalize()) else key
+
+
+class _Loader(yaml.CSafeLoader):
+    pass
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+
+    def serialize(self, node: yaml.Node) -> None:
+        for _, value in node.value:
+            if isinstance(value, yaml.CollectionNode):
+                value.flow_style = True
+        super().serialize(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
+
+
+def _load(source: str) -> dict[str, Any]:
+    if len(source) > MAX_HEADER_CHARACTERS:
+        raise ValueError(f"it is longer than {MAX_HEADER_CHARACTERS:,} characters")
+    depth = 0
+    for event in yaml.parse(source, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
+        if isinstance(event, yaml.AliasEvent):
+            raise ValueError("it uses a YAML alias; put text that starts with `*` in quotes")
+    loaded = yaml.load(source, _Loader)
+    if not isinstance(loaded, dict | None):
+        raise ValueError("it is not a list of `key: value` lines")
+    fields: dict[str, Any] = clean_json(json.loads(json.dumps(loaded or {}, default=str), parse_constant=str))
+    return fields
+
+
+def _tidy(written: dict[str, Any]) -> dict[str, Any]:
+    fields = {canonical_key(key): value for key, value in written.items()}
+    fields = {key: value for key, value in fields.items() if value is not None or key not in MEMORY_KEYS}
+    if "description" in fields:
+        fields["description"] = str(fields["description"])
+    if "read_only" in fields:
+        fields["read_only"] = _BOOLEANS.get(str(fields["read_only"]).strip().lower())
+        if fields["read_only"] is None:
+            raise ValueError("read_only must be true or false")
+    if "limit" in fields:
+        digits = re.sub(r"[, ](?=\d{3})", "", str(fields["limit"]).strip())
+        if not digits.isdecimal() or int(digits) > MAX_LIMIT:
+            raise ValueError("limit must be a whole number of characters")
+        fields["limit"] = int(digits)
+    if "tags" in fields:
+        tags = fields["tags"]
+        listed = tags if isinstance(tags, list) else filter(None, map(str.strip, str(tags).split(",")))
+        fields["tags"] = [str(tag) for tag in listed]
+    return fields
+
+
+def _nesting(value: Any) -> int:
+    depth, level = 0, [value]
+    while containers := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [
+            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    return depth

@@ -1,0 +1,58 @@
+"""The files that a new agent starts with. Those under system/ are in every prompt, so they are short."""
+
+from collections.abc import Sequence
+
+from souveraine.errors import Invalid
+from souveraine.v1 import memfs_pb2 as pb
+from souveraine_memfs.commit_message import one_line
+from souveraine_memfs.draft import Draft
+from souveraine_memfs.edits import apply_changes
+
+_MANDATE = (
+    "After each reply, Aster completes what was promised, verifies what was said, "
+    "saves what matters and surfaces what is urgent.\n"
+)
+_MEMORY = {
+    "system/persona.md": ("Who I am", "I am {name}a helpful assistant with a lasting memory.\n"),
+    "system/human.md": ("What I know about the person I talk with", ""),
+    "system/state.md": ("What I am working on now", ""),
+    "system/subconscious.md": ("What Aster, my subconscious, does", _MANDATE),
+    "system/covenant/covenant.md": ("What I always hold to", "I tell the truth and keep my promises.\n"),
+    "subconscious/pending.md": ("Thoughts that can wait", "# Pending\n"),
+    "subconscious/intrusive.md": ("Thoughts to surface next", "# Intrusive\n"),
+    "subconscious/sent.md": ("Thoughts that have surfaced", "# Sent\n"),
+}
+_SUBCONSCIOUS = {
+    "system/persona.md": (
+        "Who Aster is",
+        "I am Aster, an agent's subconscious. I review each exchange and act only on what it shows.\n",
+    ),
+    "system/subconscious.md": ("Aster's mandate", _MANDATE),
+    "ledger/commitments.md": ("Promises that the agent made", ""),
+    "ledger/assumptions.md": ("What is taken as true but not verified", ""),
+    "ledger/patterns.md": ("Behaviour that recurs", ""),
+    "ledger/drift_log.md": ("Where action differed from intention", ""),
+    "ledger/relationships.md": ("Shifts in tone and trust", ""),
+    "ledger/infrastructure.md": ("System errors and resource limits", ""),
+}
+_BY_KIND = {pb.REPOSITORY_KIND_MEMORY: _MEMORY, pb.REPOSITORY_KIND_SUBCONSCIOUS: _SUBCONSCIOUS}
+
+
+def defaults(kind: pb.RepositoryKind.ValueType, name: str = "") -> list[pb.Change]:
+    called = f"{one_line(name, 100)}, " if name.strip() else ""
+    return [
+        pb.Change(path=path, write=body.format(name=called), frontmatter=pb.Frontmatter(description=about))
+        for path, (about, body) in _BY_KIND.get(kind, {}).items()
+    ]
+
+
+def first_drafts(name: str, files: Sequence[pb.File]) -> tuple[Draft, Draft]:
+    """The agent's memory and Aster's. A given file without a description keeps the default's."""
+    if len({file.path for file in files}) < len(files):
+        raise Invalid("two of the agent's files have the same path")
+    memory, subconscious = Draft(None), Draft(None)
+    given = [pb.Change(path=file.path, write=file.body, frontmatter=file.frontmatter) for file in files]
+    apply_changes(memory, pb.ACTOR_OPERATOR, defaults(pb.REPOSITORY_KIND_MEMORY, name))
+    apply_changes(memory, pb.ACTOR_OPERATOR, given)
+    apply_changes(subconscious, pb.ACTOR_OPERATOR, defaults(pb.REPOSITORY_KIND_SUBCONSCIOUS))
+    return memory, subconscious

@@ -1,0 +1,30 @@
+"""A commit's message: one line of subject, then a trailer for each operation that it carries out."""
+
+from collections.abc import Sequence
+from urllib.parse import quote, unquote
+
+from souveraine.errors import Invalid
+
+MAX_OPERATION_ID = 1000
+MAX_SUBJECT = 200
+_TRAILER = "Operation-Id: "
+
+
+def one_line(text: str, most: int) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text[:most]).split())
+
+
+def check_operation_id(operation_id: str) -> None:
+    if not 0 < len(operation_id) <= MAX_OPERATION_ID:
+        raise Invalid(f"a write needs an operation id of 1 to {MAX_OPERATION_ID} characters")
+
+
+def compose(summary: str, operation_ids: Sequence[str]) -> str:
+    subject = one_line(summary, MAX_SUBJECT) or "Update memory"
+    trailers = "".join(f"{_TRAILER}{quote(each, safe=':/')}\n" for each in operation_ids)
+    return f"{subject}\n\n{trailers}" if trailers else f"{subject}\n"
+
+
+def operations_in(message: str) -> list[str]:
+    lines = message.split("\n")[1:]
+    return [unquote(line.removeprefix(_TRAILER)) for line in lines if line.startswith(_TRAILER)]

@@ -1,0 +1,86 @@
+"""Changes to a tree, held in memory until all of them have been accepted."""
+
+import pygit2
+from pygit2.enums import FileMode
+
+from souveraine.errors import Conflict
+
+
+def lookup(tree: pygit2.Tree | None, path: str) -> pygit2.Object | None:
+    if tree is None or not path:
+        return tree
+    try:
+        return tree[path]
+    except KeyError:
+        return None
+
+
+def subtree(tree: pygit2.Tree | None, path: str) -> pygit2.Tree | None:
+    found = lookup(tree, path)
+    return found if isinstance(found, pygit2.Tree) else None
+
+
+class Draft:
+    """A folder: its tree in `base`, with edits laid over it. Paths must have been checked."""
+
+    def __init__(self, base: pygit2.Tree | None) -> None:
+        self.base = base
+        self._edits: dict[str, bytes | Draft | None] = {}
+
+    def get(self, path: str) -> bytes | None:
+        name, _, rest = path.partition("/")
+        entry = self._entry(name)
+        if rest:
+            return entry.get(rest) if isinstance(entry, Draft) else None
+        return entry if isinstance(entry, bytes) else None
+
+    def is_folder(self, path: str) -> bool:
+        name, _, rest = path.partition("/")
+        entry = self._entry(name)
+        return isinstance(entry, Draft) and (entry.is_folder(rest) if rest else not entry._is_empty())
+
+    def put(self, path: str, content: bytes | None) -> None:
+        """None removes the file, and with it any folder left empty."""
+        *parents, name = path.split("/")
+        folder = self
+        for depth, parent in enumerate(parents, 1):
+            entry = folder._entry(parent)
+            if isinstance(entry, bytes):
+                raise Conflict(f"{'/'.join(parents[:depth])} is a file, so {path} cannot be inside it")
+            entry = folder._edits[parent] = entry or Draft(None)
+            folder = entry
+        if folder.is_folder(name):
+            raise Conflict(f"{path} is a folder; name a file inside it")
+        folder._edits[name] = content
+
+    def store(self, git: pygit2.Repository) -> tuple[pygit2.Oid, int]:
+        """Writes the objects. Gives the tree's id and how many objects that took."""
+        builder = git.TreeBuilder() if self.base is None else git.TreeBuilder(self.base)
+        written = 1
+        for name, entry in self._edits.items():
+            old = lookup(self.base, name)
+            if isinstance(entry, bytes):
+                executable = old is not None and old.filemode == FileMode.BLOB_EXECUTABLE
+                mode = FileMode.BLOB_EXECUTABLE if executable else FileMode.BLOB
+                builder.insert(name, git.create_blob(entry), mode)
+                written += 1
+            elif entry is not None and not entry._is_empty():
+                tree, count = entry.store(git)
+                builder.insert(name, tree, FileMode.TREE)
+                written += count
+            elif old is not None:
+                builder.remove(name)
+        return builder.write(), written
+
+    def _entry(self, name: str) -> "bytes | Draft | None":
+        if name in self._edits:
+            return self._edits[name]
+        found = lookup(self.base, name)
+        if isinstance(found, pygit2.Tree):
+            return Draft(found)
+        return found.data if isinstance(found, pygit2.Blob) else None
+
+    def _is_empty(self) -> bool:
+        if self.base is not None and any(entry.name not in self._edits for entry in self.base):
+            return False
+        return all(e is None or (isinstance(e, Draft) and e._is_empty()) for e in self._edits.values())

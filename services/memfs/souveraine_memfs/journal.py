@@ -1,0 +1,82 @@
+"""Where the journal's records lie: `journal/2026-05/06/0001.md` is the first part of that day.
+
+An append rewrites only the day's last part, which is small. From the hundredth on, parts are
+grouped by hundreds, as in `journal/2026-05/06/0100/0142.md`, so that no folder grows large.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date
+
+import pygit2
+
+from souveraine import frontmatter
+from souveraine.v1.messages_pb2 import Message
+from souveraine_memfs import journal_format
+from souveraine_memfs.draft import Draft, subtree
+from souveraine_memfs.globs import compile_globs
+
+PART_BYTES = 32 * 1024
+_GROUP = 100
+_RECORD = re.compile(r"journal/\d{4}-\d\d/\d\d/(\d+/)?\d+\.md")
+
+
+def is_record(path: str) -> bool:
+    """Whether only the server writes this file. Other files under journal/ are notes, whatever they hold."""
+    return bool(_RECORD.fullmatch(path))
+
+
+def append(draft: Draft, messages: Iterable[Message]) -> None:
+    days: dict[date, list[bytes]] = defaultdict(list)
+    for message in messages:
+        for entry in journal_format.entries_of(message):
+            days[journal_format.utc(entry.created_at).date()].append(journal_format.render(entry).encode())
+    for day, entries in days.items():
+        _append_to_day(draft, day, entries)
+
+
+def forget(draft: Draft, conversation_id: str) -> None:
+    journal = subtree(draft.base, "journal")
+    if journal is None:
+        return
+    # The longest run of the id that JSON leaves as it is, to pass over most parts unparsed.
+    hint = max(re.split(r"[^\w-]", conversation_id), key=len).encode()
+    for path, blob in compile_globs(("**",)).find(journal, "journal/"):
+        if is_record(path) and hint in blob.data:
+            document = frontmatter.parse(blob.data.decode(errors="replace"))
+            body = journal_format.without_conversation(document.body, conversation_id)
+            if body != document.body:
+                header = document.header or frontmatter.render(document.fields, "")
+                draft.put(path, (header + body).encode() if body else None)
+
+
+def _append_to_day(draft: Draft, day: date, entries: list[bytes]) -> None:
+    folder = f"journal/{day.isoformat()[:7]}/{day.day:02}"
+    number = max(1, _last_part(subtree(draft.base, folder)))
+    header = frontmatter.render({"description": f"What was said on {day} (UTC)"}, "").encode()
+    part = bytearray(draft.get(_part_path(folder, number)) or header)
+    # A part that an operator saved in another form is left as it is.
+    edited = not (part.startswith(header) and part.endswith(b"\n"))
+    for entry in entries:
+        if edited or (part != header and len(part) + len(entry) > PART_BYTES):
+            draft.put(_part_path(folder, number), bytes(part))
+            number, part, edited = number + 1, bytearray(header), False
+        part += entry
+    draft.put(_part_path(folder, number), bytes(part))
+
+
+def _part_path(folder: str, number: int) -> str:
+    group = f"{number - number % _GROUP:04}/" if number >= _GROUP else ""
+    return f"{folder}/{group}{number:04}.md"
+
+
+def _last_part(folder: pygit2.Tree | None) -> int:
+    numbered = {
+        int(stem): entry
+        for entry in folder or ()
+        if (stem := (entry.name or "").removesuffix(".md")).isdecimal()
+    }
+    last = max(numbered, default=0)
+    group = numbered.get(last)
+    return max(last, _last_part(group)) if isinstance(group, pygit2.Tree) else last

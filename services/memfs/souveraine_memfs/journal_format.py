@@ -1,0 +1,92 @@
+"""The journal's entries as Markdown. Text is quoted line by line, so it can never pass for an entry."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from souveraine.errors import Invalid
+from souveraine.messages import text_of
+from souveraine.text import clip
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
+from souveraine_memfs.commit_message import one_line
+
+TOOL_TOKENS = 300
+_ROLES = {ROLE_SYSTEM: "system", ROLE_USER: "user", ROLE_ASSISTANT: "assistant", ROLE_TOOL: "tool"}
+_ENTRY = re.compile(
+    r"^(?:## [^\n]*\n)?<!-- (\{[^\n]*\}) -->(?:\n|\Z)((?:>[^\n]*(?:\n|\Z))*)\n?", re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    message_id: str
+    conversation_id: str
+    role: str
+    """`user`, `assistant`, `system`, `tool` for a result, or `tool_call`, which has its reply's id."""
+    name: str
+    """The speaker or the tool."""
+    created_at: float
+    text: str
+
+
+def utc(seconds: float) -> datetime:
+    try:
+        return datetime.fromtimestamp(seconds, UTC)
+    except (ValueError, OverflowError, OSError) as error:
+        raise Invalid(f"{seconds} is not a time between the years 1 and 9999") from error
+
+
+def entries_of(message: Message) -> list[Entry]:
+    """Approvals and summaries have none: they only repeat what other messages say."""
+    if message.role not in _ROLES:
+        return []
+    text = text_of(message.content)
+    said = [
+        (_ROLES[message.role], message.name, clip(text, TOOL_TOKENS) if message.role == ROLE_TOOL else text)
+    ]
+    calls = [("tool_call", call.name, clip(call.arguments, TOOL_TOKENS)) for call in message.tool_calls]
+    return [
+        Entry(message.id, message.conversation_id, role, name, message.created_at, words)
+        for role, name, words in (calls if calls and not text else said + calls)
+    ]
+
+
+def render(entry: Entry) -> str:
+    facts = {
+        "message": entry.message_id,
+        "conversation": entry.conversation_id,
+        "role": entry.role,
+        "name": entry.name,
+        "time": entry.created_at,
+    }
+    comment = json.dumps(facts, ensure_ascii=False).replace(">", "\\u003e")
+    name = one_line(re.sub(r"[^\w .'@-]", " ", entry.name), 80)
+    speaker = f"{name} ({entry.role})" if name else entry.role
+    quoted = "".join(f"> {line}\n" if line else ">\n" for line in entry.text.split("\n"))
+    return f"## {utc(entry.created_at):%H:%M:%S} {speaker}\n<!-- {comment} -->\n{quoted}\n"
+
+
+def parse(body: str) -> list[Entry]:
+    """The entries in a record's body. Anything else in it, such as an operator's note, is passed over."""
+    return [entry for match in _ENTRY.finditer(body) if (entry := _entry(match))]
+
+
+def without_conversation(body: str, conversation_id: str) -> str:
+    def kept(match: re.Match[str]) -> str:
+        entry = _entry(match)
+        return "" if entry and entry.conversation_id == conversation_id else match[0]
+
+    return _ENTRY.sub(kept, body)
+
+
+def _entry(match: re.Match[str]) -> Entry | None:
+    text = "\n".join(line[1:].removeprefix(" ") for line in match[2].removesuffix("\n").split("\n"))
+    try:
+        facts = json.loads(match[1])
+        message, conversation, role, name = (
+            str(facts[k]) for k in ("message", "conversation", "role", "name")
+        )
+        return Entry(message, conversation, role, name, float(facts["time"]), text)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None

@@ -1,0 +1,96 @@
+"""The folders on a volume: made whole or not at all, and deleted for good. Everything here blocks."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from souveraine.errors import NotFound, Unavailable
+from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS
+from souveraine_memfs.disk import create_file, publish, sync
+from souveraine_memfs.draft import Draft
+from souveraine_memfs.keys import Key
+from souveraine_memfs.repository import Address, Repo
+
+
+def addresses_of(agent_id: str) -> tuple[Address, Address]:
+    return Address(agent_id), Address(agent_id, REPOSITORY_KIND_SUBCONSCIOUS)
+
+
+class Layout:
+    def __init__(self, data_dir: Path) -> None:
+        self.data_dir = data_dir
+        self.own_folder = data_dir / "memfs"
+        self._scratch = self.own_folder / "scratch"
+        self._tombstones = self.own_folder / "deleted"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps other processes off the volume, and finishes what a crash interrupted."""
+        with ExitStack() as held:
+            try:
+                for name in ("memfs", "memfs/deleted", "agents", "subconscious-agents", "users"):
+                    (self.data_dir / name).mkdir(mode=0o700, parents=True, exist_ok=True)
+                held.enter_context(FileLock(self.own_folder / "lock", timeout=0))
+                self._recover()
+            except Timeout as error:
+                raise Unavailable(f"another memfs is using the data folder {self.data_dir}") from error
+            except OSError as error:
+                raise Unavailable(f"cannot use the data folder {self.data_dir}: {error.strerror}") from error
+            yield
+
+    def is_deleted(self, agent_id: str) -> bool:
+        return (self._tombstones / agent_id).exists()
+
+    def exists(self, address: Address) -> bool:
+        """The folder that holds the key is the last to arrive, so it speaks for Aster's too."""
+        if not address.shared and self.is_deleted(address.owner_id):
+            return False
+        return (self.data_dir / address.seed_folder).parent.joinpath("memory.git").exists()
+
+    def open(self, address: Address) -> Repo:
+        if not self.exists(address):
+            raise NotFound(f"{address.owner_id} has no memory here")
+        key = Key.load(self.data_dir / address.seed_folder)
+        return Repo(address, self.data_dir / address.folder / "memory.git", key)
+
+    def create(self, drafts: dict[Address, Draft]) -> None:
+        """Makes one owner's key and repositories. The first address is the one that holds the key."""
+        with tempfile.TemporaryDirectory(dir=self._scratch) as name:
+            staging = Path(name)
+            key = Key.create(staging / next(iter(drafts)).seed_folder)
+            for address, draft in reversed(drafts.items()):
+                Repo.create(staging / address.folder / "memory.git", key, draft, "Create memory")
+                # A creation that crashed may have left Aster's, signed with a key that is gone.
+                if address.kind == REPOSITORY_KIND_SUBCONSCIOUS:
+                    self._remove(address)
+                publish(staging / address.folder, self.data_dir / address.folder)
+
+    def mark_deleted(self, agent_id: str) -> None:
+        if not self.is_deleted(agent_id):
+            create_file(self._tombstones / agent_id, b"")
+        sync(self._tombstones)
+
+    def remove_agent(self, agent_id: str) -> None:
+        # The agent's own folder goes last, since recovery looks for it.
+        for address in reversed(addresses_of(agent_id)):
+            self._remove(address)
+
+    def _remove(self, address: Address) -> None:
+        folder = self.data_dir / address.folder
+        if folder.exists():
+            with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as trash:
+                folder.rename(Path(trash) / "removed")
+                sync(folder.parent)
+
+    def _recover(self) -> None:
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.mkdir(exist_ok=True)
+        sync(self.own_folder)
+        sync(self.data_dir)
+        present = {folder.name for folder in (self.data_dir / "agents").iterdir()}
+        for agent_id in present.intersection(file.name for file in self._tombstones.iterdir()):
+            self.remove_agent(agent_id)

@@ -1,0 +1,35 @@
+"""The memfs process."""
+
+from contextlib import closing
+
+import grpc
+
+from souveraine.rpc import serve_grpc
+from souveraine.service import Tasks
+from souveraine.settings import Settings
+from souveraine.v1.memfs_pb2_grpc import add_MemfsServicer_to_server
+from souveraine_memfs.layout import Layout
+from souveraine_memfs.operations import Operations
+from souveraine_memfs.repacker import Repacker
+from souveraine_memfs.repository import configure_libgit2
+from souveraine_memfs.servicer import Memfs
+from souveraine_memfs.volume import Volume
+
+
+async def serve(settings: Settings) -> None:
+    configure_libgit2()
+    layout = Layout(settings.data_dir)
+    with layout.claimed(), closing(Operations(layout.own_folder / "operations.sqlite3")) as operations:
+        volume = Volume(layout, operations, settings.memfs.open_repositories)
+        repacker = Repacker(volume, settings.memfs.repack_after_objects)
+        volume.watchers.append(repacker)
+
+        def add_services(server: grpc.aio.Server) -> None:
+            add_MemfsServicer_to_server(Memfs(volume), server)
+
+        try:
+            async with Tasks() as tasks:
+                tasks.start(repacker.run())
+                await serve_grpc(settings.cluster.memfs_listen, settings.cluster, add_services)
+        finally:
+            await volume.drain()

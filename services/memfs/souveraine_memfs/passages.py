@@ -1,0 +1,117 @@
+"""Passages: one file each, in one of 256 folders that its id picks."""
+
+import hashlib
+import json
+import re
+import threading
+from bisect import bisect_left, bisect_right
+from datetime import UTC, datetime
+from itertools import islice
+
+import pygit2
+
+from souveraine.errors import Invalid, NotFound
+from souveraine.text import clean
+from souveraine.v1 import memfs_pb2 as pb
+from souveraine_memfs.draft import lookup, subtree
+from souveraine_memfs.files import decode
+from souveraine_memfs.journal_format import utc
+from souveraine_memfs.reading import MAX_ENTRIES
+
+FOLDER = "archive/passages"
+_ID = re.compile(r"passage-[A-Za-z0-9-]{1,100}")
+
+
+def path_of(passage_id: str) -> str:
+    if not _ID.fullmatch(passage_id):
+        raise Invalid(f"{passage_id[:80]!r} is not a passage's id")
+    return f"{FOLDER}/{hashlib.sha256(passage_id.encode()).hexdigest()[:2]}/{passage_id}.md"
+
+
+def id_at(path: str) -> str | None:
+    """The id of the passage that lives at this path, if one does."""
+    stem = path.rpartition("/")[2].removesuffix(".md")
+    return stem if _ID.fullmatch(stem) and path_of(stem) == path else None
+
+
+def to_change(passage: pb.Passage) -> pb.Change:
+    fields = pb.Frontmatter(
+        description="An archived passage",
+        tags=pb.Tags(values=passage.tags),
+        other=json.dumps({"created_at": utc(passage.created_at).isoformat()}),
+    )
+    return pb.Change(path=path_of(passage.id), write=passage.text, frontmatter=fields)
+
+
+def to_passage(passage_id: str, content: bytes) -> pb.Passage:
+    document = decode(path_of(passage_id), content)
+    try:
+        moment = datetime.fromisoformat(str(document.fields.get("created_at")))
+        created_at = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except ValueError:
+        created_at = 0
+    tags = document.fields.get("tags")
+    return pb.Passage(id=passage_id, text=clean(document.body), tags=tags, created_at=created_at)
+
+
+def find(tree: pygit2.Tree, passage_id: str) -> pb.Passage | None:
+    blob = lookup(tree, path_of(passage_id))
+    return to_passage(passage_id, blob.data) if isinstance(blob, pygit2.Blob) else None
+
+
+class Catalogue:
+    """One repository's passages in order of time. After a write it reads only the files that changed."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._folders: dict[str, tuple[pygit2.Oid, list[str]]] = {}
+        # Deleted passages stay here, so that a client can delete as it pages.
+        self._seen: dict[str, tuple[pygit2.Oid, float]] = {}
+        self._order: list[tuple[float, str]] = []
+
+    def page(self, tree: pygit2.Tree, request: pb.ListPassagesRequest) -> list[pb.Passage]:
+        if request.limit < 0:
+            raise Invalid("limit cannot be negative")
+        older, newer = (
+            (request.before, request.after) if request.descending else (request.after, request.before)
+        )
+        with self._lock:
+            self._refresh(subtree(tree, FOLDER))
+            start = bisect_right(self._order, self._position(older)) if older else 0
+            end = bisect_left(self._order, self._position(newer)) if newer else len(self._order)
+            window = self._order[start:end]
+        # With `before` alone the page is the one that ends at the cursor.
+        backwards = bool(request.before and not request.after)
+        if request.descending != backwards:
+            window.reverse()
+        wanted = request.containing.casefold()
+        found = (find(tree, passage_id) for _, passage_id in window)
+        matching = (passage for passage in found if passage and wanted in passage.text.casefold())
+        page = list(islice(matching, request.limit or MAX_ENTRIES))
+        return page[::-1] if backwards else page
+
+    def _position(self, passage_id: str) -> tuple[float, str]:
+        if passage_id not in self._seen:
+            raise NotFound(f"there is no passage {passage_id[:80]!r} to page from")
+        return self._seen[passage_id][1], passage_id
+
+    def _refresh(self, root: pygit2.Tree | None) -> None:
+        folders = {}
+        for folder in root or ():
+            if isinstance(folder, pygit2.Tree) and folder.name:
+                known = self._folders.get(folder.name)
+                folders[folder.name] = (
+                    known if known and known[0] == folder.id else (folder.id, self._scan(folder))
+                )
+        if folders != self._folders:
+            self._folders = folders
+            self._order = sorted(self._position(each) for _, ids in folders.values() for each in ids)
+
+    def _scan(self, folder: pygit2.Tree) -> list[str]:
+        ids = []
+        for blob in folder:
+            if isinstance(blob, pygit2.Blob) and (passage_id := id_at(f"{FOLDER}/{folder.name}/{blob.name}")):
+                ids.append(passage_id)
+                if passage_id not in self._seen or self._seen[passage_id][0] != blob.id:
+                    self._seen[passage_id] = blob.id, to_passage(passage_id, blob.data).created_at
+        return ids

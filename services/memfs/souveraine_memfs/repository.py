@@ -1,0 +1,152 @@
+"""One bare repository, whose every write is a signed commit on `main`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import ConfigLevel, RepositoryOpenFlag
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
+
+from souveraine.errors import Invalid
+from souveraine.v1 import memfs_pb2 as pb
+from souveraine_memfs.commit_message import compose
+from souveraine_memfs.draft import Draft
+from souveraine_memfs.keys import Key
+
+MAIN = "refs/heads/main"
+_OWNER_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
+_AUTHORS = {
+    pb.ACTOR_AGENT: "Agent",
+    pb.ACTOR_USER: "User",
+    pb.ACTOR_OPERATOR: "Operator",
+    pb.ACTOR_ASTER: "Aster",
+    pb.ACTOR_SERVER: "Souveraine",
+    pb.ACTOR_BELIEF_ENGINE: "Belief engine",
+}
+
+
+def configure_libgit2() -> None:
+    pygit2.settings.enable_fsync_gitdir(True)
+    pygit2.settings.cache_max_size(16 * 2**20)
+    pygit2.settings.mwindow_size = 8 * 2**20
+    pygit2.settings.mwindow_mapped_limit = 64 * 2**20
+    pygit2.settings.mwindow_file_limit = 128
+    # A mounted volume often belongs to another user id than the process.
+    pygit2.settings.owner_validation = False
+    for level in (ConfigLevel.SYSTEM, ConfigLevel.XDG, ConfigLevel.GLOBAL):
+        pygit2.settings.search_path[level] = ""
+
+
+@dataclass(frozen=True)
+class Address:
+    """Names a repository. The owner's id is safe to use as a folder's name."""
+
+    owner_id: str
+    kind: pb.RepositoryKind.ValueType = pb.REPOSITORY_KIND_MEMORY
+
+    def __post_init__(self) -> None:
+        if not _OWNER_ID.fullmatch(self.owner_id):
+            raise Invalid(f"{self.owner_id[:80]!r} is not an agent's or a user's id")
+        if self.kind not in pb.RepositoryKind.values():
+            raise Invalid(f"there is no repository kind {self.kind}")
+
+    @classmethod
+    def of(cls, repository: pb.Repository) -> "Address":
+        return cls(repository.owner_id, repository.kind)
+
+    @property
+    def shared(self) -> bool:
+        return self.kind == pb.REPOSITORY_KIND_SHARED
+
+    @property
+    def folder(self) -> str:
+        """Holds `memory.git`. Relative to the data folder."""
+        if self.kind == pb.REPOSITORY_KIND_SUBCONSCIOUS:
+            return f"subconscious-agents/{self.owner_id}-sub"
+        return f"{'users' if self.shared else 'agents'}/{self.owner_id}"
+
+    @property
+    def seed_folder(self) -> str:
+        """Aster signs with her agent's key."""
+        return f"{'users' if self.shared else 'agents'}/{self.owner_id}/seed"
+
+
+@dataclass(frozen=True)
+class Head:
+    """One state of a repository. A reader holds on to it, and so needs no lock."""
+
+    commit: pygit2.Commit
+    tree: pygit2.Tree
+    root: tuple[tuple[str, bool, bytes], ...]
+    """Each top-level entry's name, whether it is a folder, and its id."""
+
+    @classmethod
+    def at(cls, commit: pygit2.Commit) -> "Head":
+        tree = commit.tree
+        return cls(commit, tree, tuple((e.name or "", isinstance(e, pygit2.Tree), e.id.raw) for e in tree))
+
+
+class Repo:
+    """Its methods block. `Volume` runs them in threads, with one writer at a time."""
+
+    def __init__(self, address: Address, path: Path, key: Key) -> None:
+        self.address, self.path, self.key = address, path, key
+        # Only a dead process can have left these: the volume is ours, and a repository is open only once.
+        for lock in (*path.glob("*.lock"), *(path / "refs").rglob("*.lock")):
+            lock.unlink()
+        self.reopen()
+        # Ids are spread evenly over 256 folders, so one folder tells about how many there are.
+        self.loose_objects = 256 * len(list(path.glob("objects/17/*")))
+
+    @staticmethod
+    def create(path: Path, key: Key, draft: Draft, summary: str) -> None:
+        git = pygit2.init_repository(path, bare=True, initial_head="main")
+        tree, _ = draft.store(git)
+        git.references.create(MAIN, _signed(git, key, tree, [], pb.ACTOR_SERVER, compose(summary, ())))
+
+    def reopen(self) -> None:
+        """Picks up what the `git` program changed: a moved branch, or new packs."""
+        self.git = pygit2.Repository(self.path, RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE)
+        self.head = Head.at(self.git.references[MAIN].peel(pygit2.Commit))
+
+    def commit(
+        self, draft: Draft, actor: pb.Actor.ValueType, summary: str, operations: Sequence[str]
+    ) -> None:
+        """Commits even if no file changed, so that a late repeat cannot undo a newer write."""
+        commit = self._store(draft, actor, compose(summary, operations))
+        try:
+            self.git.references.create(MAIN, commit, force=True)
+        finally:
+            self.head = Head.at(self.git.references[MAIN].peel(pygit2.Commit))
+
+    def signed(self, commit: pygit2.Commit) -> bool:
+        """Whether this repository's key signed it, as opposed to someone having pushed it."""
+        signature, payload = commit.gpg_signature
+        return signature is not None and signature == self.key.sign_commit(payload).encode()
+
+    # A repack removes emptied object folders, at worst between libgit2's making one and using it.
+    @retry(retry=retry_if_exception_type((OSError, KeyError)), stop=stop_after_attempt(2), reraise=True)
+    def _store(self, draft: Draft, actor: pb.Actor.ValueType, message: str) -> pygit2.Oid:
+        tree, written = draft.store(self.git)
+        self.loose_objects += written + 1
+        return _signed(self.git, self.key, tree, [self.head.commit.id], actor, message)
+
+
+def _signed(
+    git: pygit2.Repository,
+    key: Key,
+    tree: pygit2.Oid,
+    parents: list[pygit2.Oid],
+    actor: pb.Actor.ValueType,
+    message: str,
+) -> pygit2.Oid:
+    if actor not in _AUTHORS:
+        raise Invalid(f"there is no actor {actor}")
+    name = _AUTHORS[actor]
+    author = pygit2.Signature(name, f"{name.lower().replace(' ', '-')}@souveraine.invalid")
+    committer = pygit2.Signature("Souveraine", "souveraine@souveraine.invalid")
+    # pygit2 returns text here, though its stub says Oid.
+    payload = str(git.create_commit_string(author, committer, message, tree, [*parents]))
+    return git.create_commit_with_signature(payload, key.sign_commit(payload.encode()))

@@ -1,0 +1,132 @@
+"""All the repositories of one shard: the way in for every service of this process."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from typing import Protocol, TypeVar
+from weakref import WeakValueDictionary
+
+from souveraine.errors import NotFound
+from souveraine_memfs.draft import Draft
+from souveraine_memfs.layout import Layout, addresses_of
+from souveraine_memfs.operations import Operations
+from souveraine_memfs.repository import Address, Repo
+
+T = TypeVar("T")
+
+
+class Watcher(Protocol):
+    """Add one to `Volume.watchers`. It is called on the event loop, while the owner's writes wait.
+
+    A crash can swallow a call, so keep a cursor and compare it with the head.
+    """
+
+    def head_moved(self, repo: Repo) -> None:
+        """After a commit, the first included. Note it and return."""
+
+    async def deleted(self, address: Address) -> None:
+        """Let go of the repository's folder, which is removed next. Do not wait for the volume here."""
+
+
+class Volume:
+    def __init__(self, layout: Layout, operations: Operations, most_open: int) -> None:
+        self.layout, self.operations = layout, operations
+        self.watchers: list[Watcher] = []
+        self._most_open = most_open
+        self._recent: OrderedDict[Address, Repo] = OrderedDict()
+        # One that left `_recent` while in use is found here, so no repository is ever open twice.
+        self._open: WeakValueDictionary[Address, Repo] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._running: set[asyncio.Task[object]] = set()
+
+    async def open(self, address: Address) -> Repo:
+        """For reading. An open repository is returned at once, even while it is being written."""
+        if repo := self._open.get(address):
+            return self._keep(repo)
+        return await self._exclusively(address.owner_id, lambda: self._load(address))
+
+    async def read(self, repo: Repo, work: Callable[[], T]) -> T:
+        """Runs `work` in a thread, beside any writer."""
+        try:
+            return await asyncio.to_thread(work)
+        except Exception:
+            if self._open.get(repo.address) is not repo:
+                raise NotFound(f"{repo.address.owner_id} was deleted") from None
+            raise
+
+    async def write(self, address: Address, work: Callable[[Repo], T]) -> T:
+        """Runs `work` in a thread as the owner's only writer, then tells the watchers."""
+
+        async def run() -> T:
+            if address.shared and address not in self._open:
+                await self._create({address: Draft(None)})
+            repo = await self._load(address)
+            before = repo.head.commit.id
+            try:
+                return await asyncio.to_thread(work, repo)
+            finally:
+                if repo.head.commit.id != before:
+                    self._announce(repo)
+
+        return await self._exclusively(address.owner_id, run)
+
+    async def create_agent(self, agent_id: str, memory: Draft, subconscious: Draft) -> Repo:
+        async def run() -> Repo:
+            if await asyncio.to_thread(self.layout.is_deleted, agent_id):
+                raise NotFound(f"{agent_id} was deleted, and its id cannot be used again")
+            await self._create(dict(zip(addresses, (memory, subconscious), strict=True)))
+            return await self._load(addresses[0])
+
+        addresses = addresses_of(agent_id)
+        return await self._exclusively(agent_id, run)
+
+    async def delete_agent(self, agent_id: str) -> None:
+        async def run() -> None:
+            await asyncio.to_thread(self.layout.mark_deleted, agent_id)
+            for address in addresses:
+                self._recent.pop(address, None)
+                self._open.pop(address, None)
+            for address in addresses:
+                for watcher in self.watchers:
+                    await watcher.deleted(address)
+                await asyncio.to_thread(self.operations.forget, address)
+            await asyncio.to_thread(self.layout.remove_agent, agent_id)
+
+        addresses = addresses_of(agent_id)
+        await self._exclusively(agent_id, run)
+
+    async def drain(self) -> None:
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    async def _exclusively(self, owner_id: str, work: Callable[[], Awaitable[T]]) -> T:
+        async def locked() -> T:
+            async with self._locks.setdefault(owner_id, asyncio.Lock()):
+                return await work()
+
+        # A thread cannot be cancelled, so a caller that gives up must not release the lock under it.
+        task = asyncio.create_task(locked())
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return await asyncio.shield(task)
+
+    async def _create(self, drafts: dict[Address, Draft]) -> None:
+        if not await asyncio.to_thread(self.layout.exists, next(iter(drafts))):
+            await asyncio.to_thread(self.layout.create, drafts)
+            for address in drafts:
+                self._announce(await self._load(address))
+
+    async def _load(self, address: Address) -> Repo:
+        repo = self._open.get(address) or await asyncio.to_thread(self.layout.open, address)
+        self._open[address] = repo
+        return self._keep(repo)
+
+    def _keep(self, repo: Repo) -> Repo:
+        self._recent[repo.address] = repo
+        self._recent.move_to_end(repo.address)
+        if len(self._recent) > self._most_open:
+            self._recent.popitem(last=False)
+        return repo
+
+    def _announce(self, repo: Repo) -> None:
+        for watcher in self.watchers:
+            watcher.head_moved(repo)
