@@ -1,0 +1,161 @@
+"""HTTP to one provider."""
+
+import asyncio
+import json
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+from souveraine.settings.bifrost import BifrostSettings, ProviderSettings
+from souveraine.v1.bifrost_pb2 import ChatDelta
+from souveraine_bifrost.failures import ModelError, invalid, refusal, retry_after
+from souveraine_bifrost.reply import Reply
+
+MAX_BODY_BYTES = 16 * 1024 * 1024
+"""For a response that is read whole, and for one line of a stream."""
+_MAX_ERROR_BYTES = 64 * 1024
+_GET_SECONDS = 10
+_USAGE_SECONDS = 5
+"""After the finish reason, only usage can follow."""
+_CLOSE_SECONDS = 0.1
+"""After `[DONE]`. A response that is read to its end leaves the connection fit for reuse."""
+
+
+def open_session(settings: BifrostSettings) -> aiohttp.ClientSession:
+    # Not httpx: its pool's cost per call grows with the square of the connections in it.
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
+        timeout=aiohttp.ClientTimeout(total=None, connect=settings.connect_seconds),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"User-Agent": "souveraine"},
+    )
+
+
+def api_root(base_url: str) -> str:
+    """Where `/chat/completions` hangs: the address as given if its path names a version, else under `/v1`."""
+    url = base_url.rstrip("/").removesuffix("/chat/completions")
+    return url if re.search(r"/v\d+[a-z0-9]*(/|$)", urlsplit(url).path) else f"{url}/v1"
+
+
+def _proxy_for(url: str) -> str | None:
+    # Looked up once: aiohttp's `trust_env` does it in a thread on every request.
+    parts = urlsplit(url)
+    local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+    return None if local or proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+
+
+class Endpoint:
+    def __init__(self, session: aiohttp.ClientSession, provider: ProviderSettings, limits: BifrostSettings):
+        self.api = api_root(provider.base_url or "")
+        self.native = self.api.removesuffix("/v1")
+        """Where a local server's own API hangs."""
+        self._session = session
+        self._limits = limits
+        self._proxy = _proxy_for(self.api)
+        key = provider.api_key
+        self._headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+        # OpenRouter would cut the middle out of a prompt that overflows a small window.
+        openrouter = urlsplit(self.api).hostname == "openrouter.ai"
+        self._extras = {"plugins": [{"id": "context-compression", "enabled": False}]} if openrouter else {}
+
+    async def get(self, url: str) -> Any:
+        try:
+            async with asyncio.timeout(_GET_SECONDS), self._response("GET", url) as response:
+                return json.loads(await _read(response, MAX_BODY_BYTES))
+        except TimeoutError as error:
+            raise ModelError(f"gave no answer in {_GET_SECONDS} s") from error
+        except (ValueError, RecursionError) as error:
+            raise invalid("answered with something other than JSON") from error
+
+    async def stream(self, body: dict[str, Any], reply: Reply) -> AsyncGenerator[ChatDelta, None]:
+        """Fills `reply`, and yields whatever has arrived each time that it looks."""
+        url = f"{self.api}/chat/completions"
+        deadline = asyncio.get_running_loop().time() + self._limits.first_token_seconds
+        try:
+            async with self._response("POST", url, body | self._extras, deadline) as response:
+                if response.content_type in ("application/json", "text/html"):
+                    async with asyncio.timeout_at(deadline):
+                        reply.read_event(await _read(response, MAX_BODY_BYTES))
+                    reply.done = True
+                else:
+                    async for _ in self._read_events(response, reply, deadline):
+                        if delta := reply.take_delta():
+                            yield delta
+        except TimeoutError as error:
+            setting = "idle_seconds" if reply.size else "first_token_seconds"
+            seconds = getattr(self._limits, setting)
+            raise ModelError(f"was silent for {seconds:g} s (bifrost.{setting})") from error
+        reply.finish()
+        if delta := reply.take_delta():
+            yield delta
+
+    async def _read_events(
+        self, response: aiohttp.ClientResponse, reply: Reply, deadline: float
+    ) -> AsyncIterator[None]:
+        now = asyncio.get_running_loop().time
+        unended = b""
+        while not response.content.at_eof():
+            try:
+                async with asyncio.timeout_at(deadline):
+                    data = await response.content.readany()
+            except (TimeoutError, aiohttp.ClientError):
+                if reply.finish_reason or reply.done:
+                    return
+                raise
+            *lines, unended = (unended + data).split(b"\n")
+            if len(unended) > MAX_BODY_BYTES:
+                raise invalid(f"sent a line of more than {MAX_BODY_BYTES:,} bytes")
+            before = (reply.size, reply.finish_reason, reply.done)
+            for line in filter(None, lines):
+                reply.read_line(line)
+            if before != (reply.size, reply.finish_reason, reply.done):
+                deadline = now() + self._patience(reply)
+            yield
+        reply.read_line(unended)
+
+    def _patience(self, reply: Reply) -> float:
+        if reply.done:
+            return _CLOSE_SECONDS
+        return _USAGE_SECONDS if reply.finish_reason else self._limits.idle_seconds
+
+    @asynccontextmanager
+    async def _response(
+        self, method: str, url: str, body: dict[str, Any] | None = None, deadline: float | None = None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Leaving before the end closes the connection, which is how a provider learns to stop."""
+        response = None
+        try:
+            async with asyncio.timeout_at(deadline):
+                # A redirect would take the prompt to a place that the operator did not name.
+                response = await self._session.request(
+                    method, url, json=body, headers=self._headers, proxy=self._proxy, allow_redirects=False
+                )
+                if response.status >= 300:
+                    wait = retry_after(response.headers, datetime.now(UTC))
+                    raise refusal(await _read(response, _MAX_ERROR_BYTES), response.status, wait)
+            yield response
+        except aiohttp.ConnectionTimeoutError as error:
+            seconds = self._limits.connect_seconds
+            raise ModelError(f"cannot be reached at {self.api} within {seconds:g} s") from error
+        except aiohttp.ClientConnectorError as error:
+            raise ModelError(f"cannot be reached at {self.api}: {error.os_error}", transient=True) from error
+        except aiohttp.ClientError as error:
+            raise ModelError(f"broke off the connection ({type(error).__name__})", transient=True) from error
+        finally:
+            if response is not None:
+                response.release()
+
+
+async def _read(response: aiohttp.ClientResponse, limit: int) -> str:
+    """The body, cut at the limit."""
+    try:
+        body = await response.content.readexactly(limit)
+    except asyncio.IncompleteReadError as ended:
+        body = ended.partial
+    return body.decode("utf-8-sig", "replace")

@@ -1,0 +1,93 @@
+"""Reading a provider's errors, whose shapes all differ."""
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from souveraine.errors import Unavailable
+from souveraine.v1.bifrost_pb2 import (
+    FAILURE_KIND_CONTEXT_OVERFLOW,
+    FAILURE_KIND_INVALID_RESPONSE,
+    FAILURE_KIND_PROVIDER,
+    FailureKind,
+)
+
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|maximum (context|prompt|model) length|prompt is too long"
+    r"|exceeds? .{0,40}context (size|length|window|limit)|keep the first \d+ tokens"
+    r"|(greater|longer) than the .{0,20}context (length|window)|exceeds the maximum number of tokens",
+    re.IGNORECASE,
+)
+_WINDOW = re.compile(
+    r"(?:n_ctx\W{1,3}|(?:context|prompt|model) (?:length|size|window)(?: is| of)?(?: only)?[ :(]+"
+    r"|tokens > |tokens allowed \()(\d{3,9})\b",
+    re.IGNORECASE,
+)
+
+
+class ModelError(Unavailable):
+    """A call that gave no answer. The text is raw: pass it through `Models.readable` before showing it."""
+
+    def __init__(
+        self,
+        reason: str,
+        kind: FailureKind.ValueType = FAILURE_KIND_PROVIDER,
+        *,
+        status: int = 0,
+        transient: bool = False,
+        retry_after: float | None = None,
+        window: int = 0,
+    ) -> None:
+        super().__init__(reason)
+        self.kind = kind
+        self.status = status
+        self.transient = transient
+        self.retry_after = retry_after
+        self.window = window
+
+    @property
+    def overflow(self) -> bool:
+        return self.kind == FAILURE_KIND_CONTEXT_OVERFLOW
+
+
+def invalid(reason: str) -> ModelError:
+    return ModelError(reason, FAILURE_KIND_INVALID_RESPONSE)
+
+
+def refusal(body: str, status: int = 0, retry_after: float | None = None) -> ModelError:
+    """The error in a response's body. No status means that it came inside a 200."""
+    try:
+        error = _innermost(json.loads(body))
+    except (ValueError, RecursionError):
+        error = body
+    message = (error.get("message") if isinstance(error, dict) else error) or body or "no reason given"
+    reason = f"answered {status}: {message}" if status else f"reported an error: {message}"
+    if status != 429 and _OVERFLOW.search(body):
+        named = _WINDOW.search(f"{message} {body}")
+        return ModelError(reason, FAILURE_KIND_CONTEXT_OVERFLOW, window=int(named[1]) if named else 0)
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    status = status or (int(code) if re.fullmatch("[45][0-9][0-9]", code) else 500)
+    transient = status in (408, 409, 429) or status >= 500
+    return ModelError(reason, status=status, transient=transient, retry_after=retry_after)
+
+
+def _innermost(error: Any) -> Any:
+    if isinstance(error, list) and error:
+        return _innermost(error[0])
+    if isinstance(error, dict) and (inner := error.get("error") or error.get("detail")):
+        return _innermost(inner) if isinstance(inner, dict) or "message" not in error else error
+    return error
+
+
+def retry_after(headers: Mapping[str, str], now: datetime) -> float | None:
+    """Seconds, from either header, given as a number or a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := headers.get(name, "").strip()):
+            return float(value) * unit
+    try:
+        return max(0, (parsedate_to_datetime(headers.get("retry-after", "")) - now).total_seconds())
+    except (ValueError, TypeError):
+        return None
