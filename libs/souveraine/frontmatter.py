@@ -35,10 +35,10 @@ class Document:
 
 
 def parse(text: str) -> Document:
-    """Never raises. A BOM is dropped, and CRLF becomes LF if the first line ends with it."""
+    """Never raises. A BOM is dropped, and line ends become LF unless the first one already is."""
     text = text.removeprefix("\ufeff")
-    if text.partition("\n")[0].endswith("\r"):
-        text = text.replace("\r\n", "\n")
+    if "\r" in text.partition("\n")[0]:
+        text = re.sub(r"\r\n?", "\n", text)
     opening = _OPENING.match(text)
     if not opening:
         return Document(text)

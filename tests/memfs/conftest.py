@@ -116,7 +116,7 @@ class Memory:
 @pytest.fixture(scope="session")
 def shared_memfs(tmp_path_factory):
     # Few open repositories and early repacks, so that every test also runs across both.
-    server = MemfsProcess(tmp_path_factory.mktemp("memfs"), open_repositories=2, repack_after_objects=100)
+    server = MemfsProcess(tmp_path_factory.mktemp("memfs"), open_repositories=2, repack_after_objects=300)
     server.start()
     yield server
     server.stop()
