@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -31,7 +31,7 @@ RUNTIME_FILE = Path("server/runtime.toml")
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SOUVERAINE_", env_nested_delimiter="__", frozen=True)
 
-    server: ServerSettings = ServerSettings()
+    server: ServerSettings = Field(default_factory=ServerSettings)
     cluster: ClusterSettings = ClusterSettings()
     store: StoreSettings = StoreSettings()
     consciousness: ConsciousnessSettings = ConsciousnessSettings()
@@ -45,19 +45,19 @@ class Settings(BaseSettings):
         return self.server.data_dir
 
 
-def config_file(data_dir: Path) -> Path:
+def config_file(data_dir: Path | None) -> Path:
     """The config file in use, or where a new one belongs."""
+    named = data_dir or os.environ.get("SOUVERAINE_SERVER__DATA_DIR")
+    home = (ServerSettings(data_dir=Path(named)) if named else ServerSettings()).data_dir
     names = ("config.toml", "souveraine.toml", "server/config.toml", "server/souveraine.toml")
-    return next((data_dir / name for name in names if (data_dir / name).exists()), data_dir / names[0])
+    return next((home / name for name in names if (home / name).exists()), home / names[0])
 
 
 def load_settings(data_dir: Path | None = None, **flags: dict[str, Any]) -> Settings:
     """`flags` are sections' values from the command line, such as `server={"bind": ...}`."""
     if data_dir is not None:
         flags["server"] = {**flags.get("server", {}), "data_dir": data_dir}
-    named = data_dir or os.environ.get("SOUVERAINE_SERVER__DATA_DIR")
-    home = (ServerSettings(data_dir=Path(named)) if named else ServerSettings()).data_dir
-    config = _read_toml(config_file(home))
+    config = _read_toml(config_file(data_dir))
     # The config file may move the data folder, and the runtime file lives there.
     settings = _layered(flags, config)
     runtime = _read_toml(settings.data_dir / RUNTIME_FILE)
