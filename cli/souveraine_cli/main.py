@@ -5,7 +5,7 @@ import sys
 import typer
 
 from souveraine.errors import SouveraineError
-from souveraine_cli.commands import agents, chat, keys, server
+from souveraine_cli.commands import agents, chat, init, keys, server
 from souveraine_cli.output import print_error
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(server.app)
+app.add_typer(init.app)
 app.add_typer(chat.app)
 app.add_typer(agents.app, name="agents")
 app.add_typer(keys.app, name="keys")

@@ -146,6 +146,15 @@ def _convert(settings: StarterSettings, weights: Path) -> None:
         reason = (created.stderr or b"see above").decode(errors="replace").rpartition("Error:")[2]
         raise Unavailable(f"Ollama cannot convert {settings.model}: {reason[-300:]}")
     shutil.rmtree(weights)
+    _drop_unused_blobs(_home(settings) / "models")
+
+
+def _drop_unused_blobs(models: Path) -> None:
+    """Ollama keeps its copy of the weights and an unquantised one: four times the size of the result."""
+    manifests = "".join(path.read_text() for path in (models / "manifests").rglob("*") if path.is_file())
+    for blob in (models / "blobs").iterdir():
+        if blob.name.replace("-", ":") not in manifests:
+            blob.unlink()
 
 
 @contextlib.contextmanager
