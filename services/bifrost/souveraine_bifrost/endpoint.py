@@ -91,6 +91,10 @@ class Endpoint:
             setting = "idle_seconds" if reply.size else "first_token_seconds"
             seconds = getattr(self._limits, setting)
             raise ModelError(f"was silent for {seconds:g} s (bifrost.{setting})") from error
+        except ModelError:
+            if delta := reply.take_delta():
+                yield delta
+            raise
         reply.finish()
         if delta := reply.take_delta():
             yield delta
@@ -103,7 +107,7 @@ class Endpoint:
         while not response.content.at_eof():
             try:
                 async with asyncio.timeout_at(deadline):
-                    data = await response.content.readany()
+                    data = await _read_waiting(response.content)
             except (TimeoutError, aiohttp.ClientError):
                 if reply.finish_reason or reply.done:
                     return
@@ -150,6 +154,11 @@ class Endpoint:
         finally:
             if response is not None:
                 response.release()
+
+
+async def _read_waiting(body: aiohttp.StreamReader) -> bytes:
+    # Once a connection breaks, every public read raises, though what came before is still buffered.
+    return (body.exception() and body._read_nowait(-1)) or await body.readany()
 
 
 async def _read(response: aiohttp.ClientResponse, limit: int) -> str:

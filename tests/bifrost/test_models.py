@@ -1,0 +1,121 @@
+import pytest
+
+from souveraine.errors import Invalid, SouveraineError
+from souveraine.settings import load_settings
+from souveraine.settings.bifrost import BifrostSettings
+from souveraine.v1.bifrost_pb2 import TIER_FAST, TIER_REASONING
+from souveraine_bifrost.check import check_endpoint
+from tests.bifrost.harness import MEMORY, running_bifrost
+from tests.support.model import Fail, Gate, ModelServer, Raw, Say, chunk
+
+
+def test_the_advertised_window_is_used_unless_overridden(bifrost, provider):
+    model = provider.script(window=262_144)
+    assert bifrost.describe(model.handle).context_window == 262_144
+    assert bifrost.describe(f"slash/{model.name}").context_window == 50_000
+
+
+@pytest.mark.parametrize("prefix", ["", "default/", "bare/", "slash/", "both/"])
+def test_every_spelling_of_the_address_and_the_handle_reaches_the_model(bifrost, provider, prefix):
+    model = provider.script(name="fireworks/accounts/fireworks/routers/kimi").then(Say("Here."))
+    described = bifrost.describe(prefix + model.name)
+    assert (described.handle, described.name) == (prefix + model.name, model.name)
+    assert bifrost.chat(described.handle).text == "Here."
+
+
+def test_listed_handles_resolve_to_the_same_model(bifrost, provider):
+    provider.script(name="bare/named-like-a-provider")
+    provider.script(name="nomic-embed-text")
+    listed = bifrost.models()
+    assert "default/bare/named-like-a-provider" in [model.handle for model in listed]
+    assert "nomic-embed-text" not in [model.name for model in listed]
+    assert [bifrost.describe(model.handle) for model in listed] == list(listed)
+
+
+def test_the_default_model_and_tiers(bifrost, model):
+    assert bifrost.describe().handle == "default/scripted"
+    assert bifrost.describe(model.handle, TIER_REASONING).handle == model.handle
+    assert bifrost.chat(model.handle, tier=TIER_FAST).reply.model == "bare/scripted"
+
+
+def test_describing_again_asks_the_provider_nothing(bifrost, provider, model):
+    for _ in range(2):
+        before = len(provider.paths)
+        bifrost.describe(model.handle)
+        bifrost.describe("unlisted")
+    assert len(provider.paths) == before
+
+
+@pytest.fixture
+def local():
+    """A server whose model list gives no window, as local ones do."""
+    with ModelServer() as server:
+        server.default.listing = {}
+        yield server
+
+
+NATIVE_PAGES = {
+    "/api/ps": {"models": [{"name": "scripted:latest", "context_length": 8192}]},
+    "/props": {"default_generation_settings": {"n_ctx": 8192}, "total_slots": 1},
+    "/api/v1/models": {
+        "models": [{"key": "scripted", "loaded_instances": [{"id": "a", "config": {"context_length": 8192}}]}]
+    },
+}
+
+
+@pytest.mark.parametrize("path", NATIVE_PAGES)
+async def test_the_true_window_comes_from_the_servers_own_api(local, path):
+    local.pages[path] = NATIVE_PAGES[path]
+    report = await check_endpoint(BifrostSettings(base_url=local.url))
+    assert (report.models, report.model, report.context_window) == (["scripted"], "scripted", 8192)
+
+
+async def test_a_window_shows_once_the_model_is_loaded(local):
+    local.pages["/api/ps"] = {"models": []}
+    local.default.then(lambda _: local.pages.update({"/api/ps": NATIVE_PAGES["/api/ps"]}) or Say("OK."))
+    assert (await check_endpoint(BifrostSettings(base_url=local.url))).context_window == 8192
+
+
+def test_a_local_server_has_one_slot_even_if_another_probe_hangs(local, tmp_path):
+    local.pages["/props"] = NATIVE_PAGES["/props"] | {"chat_template_caps": {"supports_tools": False}}
+    local.pages["/api/ps"] = Gate()
+    local.default.then(Say("Held.", hold=(gate := Gate())))
+    with running_bifrost(tmp_path, f'base_url = "{local.url}"') as bifrost:
+        background = bifrost.start("", background=True)
+        gate.wait_reached()
+        assert bifrost.chat("", tools=[MEMORY]).text == "OK."
+        assert gate.wait_abandoned()
+        assert local.default.requests[1].tools_as_json
+        background.cancel()
+
+
+async def test_the_check_names_what_is_wrong(local):
+    with pytest.raises(SouveraineError, match=r"'typo' not found \(it lists scripted\)"):
+        await check_endpoint(BifrostSettings(base_url=local.url, default_model="typo"))
+    local.pages["/v1/models"] = Fail(401, {"error": {"message": "bad key sk-1234"}})
+    with pytest.raises(SouveraineError, match=r"/v1/models answered 401: bad key \[key\]"):
+        await check_endpoint(BifrostSettings(base_url=local.url, api_key="sk-1234"))
+    with pytest.raises(SouveraineError, match="no provider is configured"):
+        await check_endpoint(BifrostSettings())
+
+
+async def test_the_check_accepts_a_model_that_only_had_time_to_think(local):
+    local.default.then(Raw([chunk(reasoning="Hm"), chunk("length")]))
+    assert (await check_endpoint(BifrostSettings(base_url=local.url))).model == "scripted"
+
+
+@pytest.mark.parametrize(
+    ("config", "complaint"),
+    [
+        ('base_url = "localhost:11434"', "base_url: must be an address"),
+        ('base_url = "http://me:hunter2@localhost"', "belongs in api_key"),
+        ('api_key = "hunter2\\nmore"', "api_key: must be one line"),
+        ("providers.cloud.slots = 2", "providers.cloud.base_url is missing"),
+        ("slots = 0", "slots"),
+    ],
+)
+def test_a_bad_setting_is_named(tmp_path, config, complaint):
+    (tmp_path / "config.toml").write_text(f"[bifrost]\n{config}")
+    with pytest.raises(Invalid, match=complaint) as raised:
+        load_settings(tmp_path)
+    assert "hunter2" not in str(raised.value)
