@@ -50,6 +50,15 @@ async def measure(memory):
     await report("repeated write", lambda: memory.change("a.md", write="x", operation="again"))
     await report("journal append", lambda: record(memory))
 
+    async def keep_writing():
+        while True:
+            await record(memory)
+
+    known = (await memory.read(**PROMPT)).version
+    writer = asyncio.create_task(keep_writing())
+    await report("read, unchanged, beside a writer", lambda: memory.read(**PROMPT, known_version=known))
+    writer.cancel()
+
 
 async def main(commits, passages):
     with tempfile.TemporaryDirectory() as folder:

@@ -1,5 +1,6 @@
 """The memfs process."""
 
+import sys
 from contextlib import closing
 
 import grpc
@@ -18,6 +19,8 @@ from souveraine_memfs.volume import Volume
 
 async def serve(settings: Settings) -> None:
     configure_libgit2()
+    # pygit2 keeps the GIL while it syncs, so let the event loop in between one object and the next.
+    sys.setswitchinterval(0.0002)
     layout = Layout(settings.data_dir)
     with layout.claimed(), closing(Operations(layout.own_folder / "operations.sqlite3")) as operations:
         volume = Volume(layout, operations, settings.memfs.open_repositories)
