@@ -100,7 +100,7 @@ def test_a_model_that_refuses_tools_gets_them_as_json(bifrost, provider):
     )
     assert answered.text == answered.streamed == 'One "file".'
     request = model.requests[1]
-    assert [message["role"] for message in request.messages] == ["system", "user", "assistant", "user"]
+    assert [message["role"] for message in request.messages] == ["system", *["user", "assistant"] * 2, "user"]
     assert "memory(command: read|write|ls, path?)" in request.system
     assert ("persona.md" in request.last, request["max_tokens"]) == (True, 1024)
     assert "does not support tools" in bifrost.chat(f"native/{model.name}", tools=[MEMORY]).failure.reason

@@ -7,10 +7,12 @@ from itertools import takewhile
 from typing import Any, NoReturn
 
 from souveraine.messages import text_of
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER, Message, Part
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message, Part
 
 SCHEMA_NAME = "reply_or_tool"
 MAX_CALLS_IN_A_ROW = 8
+TEMPERATURE = 0.2
+"""Ollama's default of 1 makes a very small model babble."""
 _DESCRIPTION_CHARACTERS = 200
 
 _OPENING = r"\s*(?:```(?:json)?\s*)?"
@@ -65,7 +67,7 @@ def _signature(tool: dict[str, Any]) -> str:
 
 
 def schema(tools: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    options = [_exactly(reply={"type": "string"})]
+    options = [_exactly(reply={"type": "string", "minLength": 1})]
     for tool in tools:
         arguments = _rebased(tool["parameters"], f"#/anyOf/{len(options)}/properties/arguments")
         options.append(_exactly(tool={"const": tool["name"]}, arguments=arguments))
@@ -98,6 +100,14 @@ def going_in_circles(messages: Sequence[Message]) -> bool:
     turn = takewhile(lambda message: message.role != ROLE_USER, reversed(messages))
     calls = [(call.name, call.arguments) for message in turn for call in message.tool_calls]
     return len(set(calls)) < len(calls) or len(calls) >= MAX_CALLS_IN_A_ROW
+
+
+def with_example(messages: Sequence[Message]) -> list[Message]:
+    """A very small model that has not seen itself reply calls a tool, whatever it is told and asked."""
+    system = list(takewhile(lambda message: message.role == ROLE_SYSTEM, messages))
+    question = Message(role=ROLE_USER, content=[Part(text="Are you ready?")])
+    answer = Message(role=ROLE_ASSISTANT, content=[Part(text="Yes, I am ready to help.")])
+    return [*system, question, answer, *messages[len(system) :]]
 
 
 def without_native_calls(messages: Sequence[Message], *, enveloped: bool) -> list[Message]:

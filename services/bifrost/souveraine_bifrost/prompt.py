@@ -28,6 +28,8 @@ def request_body(request: ChatRequest, model: str, dialect: Dialect, max_tokens:
         instructions = json_tools.instructions(tools)
         schema = json_tools.schema([] if json_tools.going_in_circles(messages) else tools)
         body["response_format"] = _response_format(json_tools.SCHEMA_NAME, schema)
+        body["temperature"] = json_tools.TEMPERATURE
+        messages = json_tools.with_example(messages)
     elif tools and not dialect.tools_as_json:
         body["tools"] = [{"type": "function", "function": tool} for tool in tools]
         if request.HasField("parallel_tool_calls"):
