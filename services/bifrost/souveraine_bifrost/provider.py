@@ -61,11 +61,11 @@ class Provider:
 
     def answered(self, model: str, dialect: Dialect) -> None:
         """Keeps the dialect that worked. A model that was loaded for this call now shows its window."""
+        first = model not in self._dialects
         if len(self._dialects) >= _MAX_NAMES:
             self._dialects.clear()
         self._dialects[model] = dialect
-        unknown = not self.settings.context_window and model not in self._loaded_windows
-        if unknown and self._local and self._local.loads_on_demand:
+        if first and model not in self._loaded_windows and self._local and self._local.loads_on_demand:
             self.refresh()
 
     async def look_up(self, model: str) -> None:
