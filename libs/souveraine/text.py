@@ -1,7 +1,14 @@
 """Making any text storable, and measuring it."""
 
+import json
+import math
 import re
 from typing import Any
+
+from souveraine.errors import Invalid
+
+MAX_JSON_DEPTH = 64
+_TOO_DEEP = f"JSON may be nested at most {MAX_JSON_DEPTH} deep"
 
 # PostgreSQL refuses NUL, and UTF-8 has no encoding for half a surrogate pair.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -11,15 +18,28 @@ def clean(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def clean_json(value: Any) -> Any:
-    """`clean`, for every string in a parsed JSON value."""
+def parse_json(text: str | bytes) -> Any:
+    """JSON that can be stored and sent on: its strings cleaned, its numbers finite, its depth bounded."""
+    try:
+        return clean_json(json.loads(text))
+    except RecursionError:
+        raise Invalid(_TOO_DEEP) from None
+    except ValueError as error:
+        raise Invalid(f"not valid JSON: {error}") from error
+
+
+def clean_json(value: Any, depth: int = MAX_JSON_DEPTH) -> Any:
+    if depth < 0:
+        raise Invalid(_TOO_DEEP)
     match value:
         case str():
             return clean(value)
         case list():
-            return [clean_json(item) for item in value]
+            return [clean_json(item, depth - 1) for item in value]
         case dict():
-            return {clean(key): clean_json(item) for key, item in value.items()}
+            return {clean(key): clean_json(item, depth - 1) for key, item in value.items()}
+        case float() if not math.isfinite(value):
+            raise ValueError("a number is not finite")
         case _:
             return value
 

@@ -12,3 +12,7 @@ class ConsciousnessSettings(Switches):
     """How long a silent worker keeps its work before another takes over."""
     approval_expiry_seconds: float = Field(24 * 3600, gt=0)
     """After this, calls that still wait for a client are denied."""
+    pass_timeout_seconds: float = Field(1800, gt=0)
+    """A background pass that takes longer fails and is tried again."""
+    pass_retry_seconds: float = Field(2, gt=0)
+    """The rest after a pass's first failure. It doubles with each further one, up to ten minutes."""

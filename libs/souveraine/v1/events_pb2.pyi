@@ -96,11 +96,14 @@ class Frame(_message.Message):
     DELTA_FIELD_NUMBER: _builtins.int
     STORED_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
     agent_id: _builtins.str
     conversation_id: _builtins.str
     run_id: _builtins.str
     number: _builtins.int
     """attempt * 10^6 + n, with attempts counted from 0 and n from 1. Zero outside a worker's sequence."""
+    position: _builtins.int
+    """Where JetStream keeps the frame. Set by whoever reads it from there."""
     @_builtins.property
     def delta(self) -> Global___Delta: ...
     @_builtins.property
@@ -119,10 +122,11 @@ class Frame(_message.Message):
         delta: Global___Delta | None = ...,
         stored: _messages_pb2.Message | None = ...,
         end: Global___RunEnd | None = ...,
+        position: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "end", b"end", "kind", b"kind", "stored", b"stored"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "conversation_id", b"conversation_id", "delta", b"delta", "end", b"end", "kind", b"kind", "number", b"number", "run_id", b"run_id", "stored", b"stored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "conversation_id", b"conversation_id", "delta", b"delta", "end", b"end", "kind", b"kind", "number", b"number", "position", b"position", "run_id", b"run_id", "stored", b"stored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["delta", "stored", "end"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

@@ -1,0 +1,33 @@
+"""Everything that the gateway and the workers connect to."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from souveraine.bus import Bus
+from souveraine.peers import Peers
+from souveraine.settings import Settings
+from souveraine.store import Store, open_store
+from souveraine.store.agents import Agent
+
+if TYPE_CHECKING:
+    from souveraine.v1.memfs_pb2_grpc import MemfsAsyncStub
+
+
+@dataclass(frozen=True)
+class Backend:
+    settings: Settings
+    store: Store
+    bus: Bus
+    peers: Peers
+
+    def memfs(self, agent: Agent) -> "MemfsAsyncStub":
+        return self.peers.memfs(agent.shard)
+
+
+@asynccontextmanager
+async def connect(settings: Settings) -> AsyncIterator[Backend]:
+    with open_store(settings) as store:
+        async with Peers(settings.cluster) as peers, Bus(settings.cluster) as bus:
+            yield Backend(settings, store, bus, peers)

@@ -1,0 +1,37 @@
+"""Memory blocks: the Markdown files under `system/`, which every prompt holds."""
+
+from collections.abc import Collection, Iterable
+
+from souveraine.v1.memfs_pb2 import File
+
+BLOCK_PATTERNS = ("system/**",)
+TREE_LABEL = "memory_filesystem"
+"""The block that is no file: it shows the current tree."""
+
+
+def path_of(label: str) -> str:
+    return f"system/{label.removeprefix('system/')}.md"
+
+
+def blocks_in(files: Iterable[File]) -> dict[str, File]:
+    """By label, which is the path without `system/` and `.md`."""
+    return {
+        file.path[len("system/") : -len(".md")]: file
+        for file in files
+        if file.path.startswith("system/") and file.path.lower().endswith(".md")
+    }
+
+
+def label_groups(labels: Collection[str]) -> tuple[list[str], list[str]]:
+    """Identity and covenant; then human, state and the rest. An unused alternative joins the rest."""
+
+    def first_found(*alternatives: str) -> list[str]:
+        for wanted in alternatives:
+            matches = str.startswith if wanted.endswith("/") else str.__eq__
+            if found := [label for label in labels if matches(label.lower(), wanted)]:
+                return sorted(found)
+        return []
+
+    identity = first_found("identity/", "persona", "persona/identity") + first_found("covenant/")
+    others = first_found("human/", "human") + first_found("state")
+    return identity, others + sorted(set(labels) - {*identity, *others, TREE_LABEL})

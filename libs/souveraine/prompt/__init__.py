@@ -1,0 +1,1 @@
+"""What a model is told before the conversation, and how much room that leaves."""

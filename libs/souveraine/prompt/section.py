@@ -1,0 +1,31 @@
+"""What a part of the system message is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from souveraine.settings import Settings
+from souveraine.store.agents import Agent
+from souveraine.store.runs import RunRequest
+from souveraine.v1.memfs_pb2 import Snapshot
+
+
+@dataclass(frozen=True)
+class Sources:
+    settings: Settings
+    agent: Agent
+    request: RunRequest
+    memory: Snapshot
+    """The files that match any section's patterns."""
+    window: int
+
+
+@dataclass(frozen=True)
+class Section:
+    render: Callable[[Sources], str]
+    """Pure, and the same from turn to turn, so that providers' prompt caches hold. May be empty."""
+    patterns: tuple[str, ...] = ()
+    """The memory files that it reads."""
+
+
+def tagged(tag: str, text: str) -> str:
+    return f"<{tag}>\n{text.strip()}\n</{tag}>" if text.strip() else ""

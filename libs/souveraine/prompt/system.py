@@ -1,0 +1,17 @@
+"""The system message. A new section is a module here and a line in `SECTIONS`."""
+
+from souveraine.prompt import cloister, skills
+from souveraine.prompt.section import Sources
+
+SECTIONS = [
+    cloister.INSTRUCTIONS,
+    cloister.IDENTITY,
+    cloister.OTHER_BLOCKS,
+    cloister.MAP,
+    skills.SKILLS,
+]
+PATTERNS = sorted({pattern for section in SECTIONS for pattern in section.patterns})
+
+
+def system_message(sources: Sources) -> str:
+    return "\n\n".join(text for section in SECTIONS if (text := section.render(sources)))

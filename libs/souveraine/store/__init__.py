@@ -1,0 +1,68 @@
+"""The SQL store. Its modules hold plain functions of a connection; `Store` runs each as one transaction."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import InterfaceError, OperationalError
+
+from souveraine.errors import Unavailable
+from souveraine.settings import Settings
+from souveraine.store.engine import begin, create_store_engine, is_sqlite
+from souveraine.store.migrate import migrate
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Work = Callable[Concatenate[Connection, P], T]
+
+
+class Store:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        # SQLite takes one writer at a time, and a queue here is quicker than its sleeping busy handler.
+        self._writers = ThreadPoolExecutor(1 if is_sqlite(engine) else 4, "store-write")
+        self._readers = ThreadPoolExecutor(2, "store-read")
+
+    async def read(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        job = functools.partial(self.read_now, work, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._readers, job)
+
+    async def write(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        job = functools.partial(self.write_now, work, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._writers, job)
+
+    def read_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with _reported(), begin(self.engine, write=False) as connection:
+            return work(connection, *args, **kwargs)
+
+    def write_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with _reported(), begin(self.engine, write=True) as connection:
+            return work(connection, *args, **kwargs)
+
+    def close(self) -> None:
+        self._writers.shutdown()
+        self._readers.shutdown()
+        self.engine.dispose()
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, InterfaceError) as error:
+        raise Unavailable(f"the store failed: {str(error.orig).splitlines()[0]}") from error
+
+
+@contextmanager
+def open_store(settings: Settings) -> Iterator[Store]:
+    store = Store(create_store_engine(settings))
+    try:
+        with _reported():
+            migrate(store.engine)
+        yield store
+    finally:
+        store.close()

@@ -1,0 +1,91 @@
+"""What differs between SQLite and PostgreSQL."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, event, make_url
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.expression import FunctionElement
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
+
+from souveraine.errors import Unavailable
+from souveraine.settings import Settings
+
+_BUSY_SECONDS = 30
+
+
+def create_store_engine(settings: Settings) -> Engine:
+    default = URL.create("sqlite", database=str(settings.data_dir / "server" / "database.sqlite3"))
+    url = make_url(settings.store.url.get_secret_value()) if settings.store.url else default
+    if url.get_backend_name() != "sqlite":
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            pool_size=6,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            # A frozen worker must not hold an agent's row for ever.
+            connect_args={"connect_timeout": 10, "options": "-c idle_in_transaction_session_timeout=15s"},
+        )
+    path = Path(url.database or "")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    except OSError as error:
+        raise Unavailable(f"cannot make {path.parent}: {error.strerror}") from error
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _BUSY_SECONDS})
+    event.listen(engine, "connect", _prepare_sqlite)
+    return engine
+
+
+# Switching a new file to WAL ignores the busy timeout, and several processes open it at once.
+@retry(
+    retry=retry_if_exception_type(sqlite3.OperationalError),
+    stop=stop_after_delay(5),
+    wait=wait_random(0.01, 0.05),
+    reraise=True,
+)
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # `begin` says what kind of transaction it wants.
+    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+
+
+def is_sqlite(engine: Engine | Connection) -> bool:
+    return engine.dialect.name == "sqlite"
+
+
+@contextmanager
+def begin(engine: Engine, *, write: bool) -> Iterator[Connection]:
+    with engine.begin() as connection:
+        if is_sqlite(engine):
+            # A transaction that reads first and writes later cannot wait for the lock; it just fails.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+        yield connection
+
+
+def upsert(connection: Connection, table: Table) -> sqlite.Insert:
+    """An insert with the `on_conflict_` methods, which both dialects spell alike."""
+    if is_sqlite(connection):
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)  # type: ignore[return-value]
+
+
+class Now(FunctionElement[float]):
+    """Seconds since the epoch on the database's clock, the one clock that all workers share."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(Now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "CAST(EXTRACT(EPOCH FROM clock_timestamp()) AS DOUBLE PRECISION)"

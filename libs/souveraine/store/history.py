@@ -1,0 +1,134 @@
+"""The messages of conversations. They are only ever added; compaction changes which are in the context."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from souveraine.errors import NotFound
+from souveraine.messages import FRAMING_TOKENS, tokens_of
+from souveraine.store.agents import take_numbers
+from souveraine.store.conversations import Conversation
+from souveraine.store.paging import Page, fetch_page
+from souveraine.store.schema import messages
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_USER, Message, Role
+
+_IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation_id")
+_IN_CONTEXT = messages.c.in_context.is_not(None)
+_INSERT = insert(messages)
+_REVISE = update(messages).where(messages.c.id == bindparam("message_id"))
+_BY_ID = select(messages.c.body).where(messages.c.id == bindparam("message_id"))
+_BY_OTID = select(messages.c.body).where(_IN_CONVERSATION, messages.c.otid == bindparam("wanted"))
+_BETWEEN = (
+    select(messages.c.body)
+    .where(_IN_CONVERSATION, messages.c.number.between(bindparam("first"), bindparam("last")))
+    .order_by(messages.c.number)
+)
+_NEWEST_IN_CONTEXT = (
+    select(messages.c.body, messages.c.tokens, messages.c.role)
+    .where(_IN_CONVERSATION, _IN_CONTEXT)
+    .order_by(messages.c.number.desc())
+    .limit(bindparam("most"))
+)
+_NO_END = 2**62
+
+
+def append(connection: Connection, agent_id: str, conversation_id: str, new: Sequence[Message]) -> int:
+    """Numbers and stores the messages. Returns the first number."""
+    first = take_numbers(connection, agent_id, len(new))
+    rows = []
+    for number, message in enumerate(new, first):
+        message.number, message.conversation_id = number, conversation_id
+        # A summary enters prompts through its conversation's row.
+        left_out = message.role == ROLE_SUMMARY or is_broken_reply(message)
+        rows.append(
+            {
+                "id": message.id,
+                "conversation_id": conversation_id,
+                "number": number,
+                "role": message.role,
+                "otid": message.otid or None,
+                "in_context": None if left_out else 1,
+                "tokens": tokens_of(message),
+                "body": message.SerializeToString(),
+            }
+        )
+    if rows:
+        connection.execute(_INSERT, rows)
+    return first
+
+
+def is_broken_reply(message: Message) -> bool:
+    return message.role == ROLE_ASSISTANT and message.failed
+
+
+def revise(connection: Connection, message: Message) -> None:
+    """Saves what is kept beside a message for prompts: its aside or its shortened form."""
+    values = {"tokens": tokens_of(message), "body": message.SerializeToString()}
+    connection.execute(_REVISE, {"message_id": message.id, **values})
+
+
+def find_message(connection: Connection, message_id: str) -> Message | None:
+    body = connection.scalar(_BY_ID, {"message_id": message_id})
+    return None if body is None else Message.FromString(body)
+
+
+def get_message(connection: Connection, message_id: str) -> Message:
+    if (message := find_message(connection, message_id)) is None:
+        raise NotFound(f"Message {message_id} not found")
+    return message
+
+
+def find_by_otid(connection: Connection, conversation_id: str, otid: str) -> Message | None:
+    body = connection.scalar(_BY_OTID, {"conversation_id": conversation_id, "wanted": otid})
+    return None if body is None else Message.FromString(body)
+
+
+def between(
+    connection: Connection, conversation_id: str, first: int, last: int | None = None
+) -> list[Message]:
+    span = {"conversation_id": conversation_id, "first": first, "last": _NO_END if last is None else last}
+    return [Message.FromString(body) for body in connection.scalars(_BETWEEN, span)]
+
+
+def last_step(connection: Connection, conversation_id: str) -> list[Message]:
+    """The newest reply in the context and all that follows it. Empty when there is none."""
+    query = select(messages.c.number).where(_IN_CONVERSATION, _IN_CONTEXT, messages.c.role == ROLE_ASSISTANT)
+    first = connection.scalar(
+        query.order_by(messages.c.number.desc()).limit(1), {"conversation_id": conversation_id}
+    )
+    return [] if first is None else between(connection, conversation_id, first)
+
+
+def recent_context(connection: Connection, conversation: Conversation, tokens: int) -> list[Message]:
+    """The summary, then the newest exchanges in the context, until they hold more than `tokens`.
+
+    So a turn costs the same however long the conversation is. One huge message counts as a quarter of
+    `tokens`, since a prompt would clip it rather than lose all that came before.
+    """
+    found, total = [], 0
+    span = {"conversation_id": conversation.id, "most": tokens // FRAMING_TOKENS + 1000}
+    with connection.execute(_NEWEST_IN_CONTEXT, span) as rows:
+        for body, cost, role in rows:
+            found.append(Message.FromString(body))
+            total += min(cost, tokens // 4)
+            if total > tokens and role == ROLE_USER:
+                break
+    if conversation.summary_message_id:
+        found.append(get_message(connection, conversation.summary_message_id))
+    return found[::-1]
+
+
+def context_ids(connection: Connection, conversation: Conversation, most: int) -> list[str]:
+    query = select(messages.c.id).where(_IN_CONVERSATION, _IN_CONTEXT).order_by(messages.c.number.desc())
+    newest = list(connection.scalars(query.limit(most), {"conversation_id": conversation.id}))
+    return [*filter(None, [conversation.summary_message_id]), *reversed(newest)]
+
+
+def list_messages(
+    connection: Connection, conversation_id: str, roles: Collection[Role.ValueType] | None, page: Page
+) -> list[Message]:
+    query = select(messages.c.body).where(messages.c.conversation_id == conversation_id)
+    if roles is not None:
+        query = query.where(messages.c.role.in_(roles))
+    rows = fetch_page(connection, query, messages, messages.c.number, page)
+    return [Message.FromString(row.body) for row in rows]

@@ -1,0 +1,208 @@
+"""The core tables. Times are seconds since the epoch. A change here needs a migration."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+
+def required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def belongs_to(table: str, name: str, **options: Any) -> Column[str]:
+    """A reference whose row goes when the row that it names does."""
+    return Column(name, Text, ForeignKey(f"{table}.id", ondelete="CASCADE"), **{"nullable": False, **options})
+
+
+def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
+users = Table(
+    "users",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("name", Text, unique=True),
+    required("created_at", Double),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    belongs_to("users", "user_id"),
+    required("digest", Text, unique=True),
+    required("operator", Boolean),
+    required("created_at", Double),
+    Column("revoked_at", Double),
+)
+
+agents = Table(
+    "agents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    belongs_to("users", "user_id"),
+    required("name", Text),
+    Column("description", Text),
+    required("shard", Integer),
+    required("public_key", Text),
+    required("config", JSON),
+    # "creating" or "deleting" while memfs has yet to confirm it; otherwise null.
+    Column("transition", Text),
+    Column("creation_request", LargeBinary),
+    # Numbers the agent's messages and tasks. Taking one locks the row, so they commit in order.
+    required("counter", BigInteger),
+    required("created_at", Double),
+    required("updated_at", Double),
+    Column("last_run_at", Double),
+    Column("last_stop_reason", Text),
+    Index("agents_by_user", "user_id", "created_at"),
+    partial_index("agents_in_transition", "transition", where="transition IS NOT NULL"),
+)
+
+agent_tags = Table(
+    "agent_tags",
+    metadata,
+    belongs_to("agents", "agent_id", primary_key=True),
+    Column("tag", Text, primary_key=True),
+    required("position", Integer),
+)
+
+tools = Table(
+    "tools",
+    metadata,
+    Column("id", Text, primary_key=True),
+    # Null for the server's own tools.
+    belongs_to("users", "user_id", nullable=True),
+    required("name", Text),
+    required("kind", Text),
+    required("description", Text),
+    required("parameters", JSON),
+    required("is_default", Boolean),
+    required("requires_approval", Boolean),
+    # Whatever else the tool's kind needs in order to run it.
+    required("definition", JSON),
+    required("created_at", Double),
+    Index("tools_by_name", "user_id", "name", unique=True),
+)
+
+agent_tools = Table(
+    "agent_tools",
+    metadata,
+    belongs_to("agents", "agent_id", primary_key=True),
+    belongs_to("tools", "tool_id", primary_key=True),
+    # Null follows the tool's own setting.
+    Column("requires_approval", Boolean),
+)
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    belongs_to("agents", "agent_id"),
+    required("is_default", Boolean),
+    required("hidden", Boolean),
+    Column("title", Text),
+    Column("description", Text),
+    required("model_options", JSON),
+    # The message that stands in for what compaction took out of the context.
+    Column("summary_message_id", Text),
+    # Set while the last reply has calls that wait for a client.
+    Column("waiting_until", Double),
+    required("created_at", Double),
+    required("updated_at", Double),
+    Column("last_message_at", Double),
+    Column("archived_at", Double),
+    Index("conversations_by_agent", "agent_id", "created_at"),
+    partial_index("conversations_waiting", "waiting_until", where="waiting_until IS NOT NULL"),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", Text, primary_key=True),
+    belongs_to("conversations", "conversation_id"),
+    required("number", BigInteger),
+    required("role", Integer),
+    Column("otid", Text),
+    # 1 while the message belongs in prompts; otherwise null.
+    Column("in_context", Integer),
+    required("tokens", Integer),
+    # A souveraine.v1.Message.
+    required("body", LargeBinary),
+    Index("messages_in_order", "conversation_id", "number", unique=True),
+    partial_index("messages_in_context", "conversation_id", "number", where="in_context IS NOT NULL"),
+    partial_index("messages_by_otid", "conversation_id", "otid", where="otid IS NOT NULL", unique=True),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    belongs_to("agents", "agent_id"),
+    belongs_to("conversations", "conversation_id"),
+    required("status", Text),
+    required("request", JSON),
+    # The run's input is numbered from first_number and its output from first_output.
+    required("first_number", BigInteger),
+    required("first_output", BigInteger),
+    Column("last_number", BigInteger),
+    # How many times a worker has claimed it. Only the latest claim may write.
+    required("claims", Integer),
+    required("lease_until", Double),
+    Column("stop_reason", Text),
+    Column("error", Text),
+    required("created_at", Double),
+    Column("completed_at", Double),
+    partial_index("one_active_run", "conversation_id", where="completed_at IS NULL", unique=True),
+    Index("runs_by_agent", "agent_id", "created_at"),
+    Index("runs_by_conversation", "conversation_id", "created_at"),
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("pass_name", Text, primary_key=True),
+    belongs_to("agents", "agent_id", primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    required("conversation_id", Text),
+    required("first_number", BigInteger),
+    required("details", JSON),
+    required("created_at", Double),
+)
+
+passes = Table(
+    "passes",
+    metadata,
+    belongs_to("agents", "agent_id", primary_key=True),
+    Column("name", Text, primary_key=True),
+    # The number of the last task that was handled.
+    required("cursor", BigInteger),
+    required("claims", BigInteger),
+    # Held by a worker, or resting after a failure, until then.
+    required("lease_until", Double),
+    required("failures", Integer),
+    Column("last_success_at", Double),
+    Column("last_error", Text),
+)
+
+# Where deleted things stood in their lists, so that a client can delete while it pages.
+tombstones = Table(
+    "tombstones", metadata, Column("id", Text, primary_key=True), required("created_at", Double)
+)

@@ -1,0 +1,83 @@
+"""Tools, and which agent holds which."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, func, or_, select
+
+from souveraine.errors import NotFound, Unavailable
+from souveraine.store.engine import upsert
+from souveraine.store.schema import agent_tools, tools
+
+
+@dataclass(frozen=True)
+class ToolRecord:
+    id: str
+    user_id: str | None
+    name: str
+    kind: str
+    description: str
+    parameters: dict[str, Any]
+    is_default: bool = False
+    requires_approval: bool = False
+    definition: dict[str, Any] = field(default_factory=dict)
+    created_at: float = field(default_factory=time.time)
+
+
+_ATTACHED = (
+    select(
+        *(column for column in tools.c if column.name != "requires_approval"),
+        func.coalesce(agent_tools.c.requires_approval, tools.c.requires_approval).label("requires_approval"),
+    )
+    .join(agent_tools)
+    .where(agent_tools.c.agent_id == bindparam("agent_id"))
+    .order_by(tools.c.name)
+)
+
+
+def publish_builtin_tools(connection: Connection, records: Sequence[ToolRecord]) -> None:
+    """The turn worker defines these; the gateway learns of them here."""
+    insert = upsert(connection, tools)
+    changing = {name: insert.excluded[name] for name in ("description", "parameters", "is_default")}
+    connection.execute(insert.on_conflict_do_update(["id"], set_=changing), [vars(r) for r in records])
+
+
+def usable_tools(connection: Connection, user_id: str) -> list[ToolRecord]:
+    query = select(tools).where(or_(tools.c.user_id == user_id, tools.c.user_id.is_(None)))
+    records = [ToolRecord(**row._mapping) for row in connection.execute(query.order_by(tools.c.name))]
+    if not records:
+        raise Unavailable("no turn worker has started yet")
+    return records
+
+
+def find_tool(records: Sequence[ToolRecord], id_or_name: str) -> ToolRecord:
+    """Of two tools with one name, the user's own wins."""
+    found = [record for record in records if id_or_name in (record.id, record.name)]
+    if not found:
+        raise NotFound(f"Tool {id_or_name} not found")
+    return max(found, key=lambda record: record.user_id is not None)
+
+
+def attached_tools(connection: Connection, agent_id: str) -> list[ToolRecord]:
+    return [ToolRecord(**row._mapping) for row in connection.execute(_ATTACHED, {"agent_id": agent_id})]
+
+
+def attach_tools(connection: Connection, agent_id: str, tool_ids: Sequence[str]) -> None:
+    if tool_ids:
+        rows = [{"agent_id": agent_id, "tool_id": tool_id} for tool_id in tool_ids]
+        connection.execute(upsert(connection, agent_tools).on_conflict_do_nothing(), rows)
+
+
+def detach_tools(connection: Connection, agent_id: str, tool_ids: Sequence[str]) -> None:
+    held = agent_tools.c
+    connection.execute(delete(agent_tools).where(held.agent_id == agent_id, held.tool_id.in_(tool_ids)))
+
+
+def set_requires_approval(connection: Connection, agent_id: str, tool_id: str, required: bool | None) -> None:
+    held = agent_tools.c
+    connection.execute(
+        agent_tools.update().where(held.agent_id == agent_id, held.tool_id == tool_id),
+        {"requires_approval": required},
+    )

@@ -1,0 +1,232 @@
+"""The transactions of a turn: start, claim, record, end, and the ways to end one from outside."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, insert, select, tuple_, update
+
+from souveraine.approvals import check_answers, results_of
+from souveraine.errors import Conflict, Invalid
+from souveraine.ids import new_id
+from souveraine.messages import tool_result, unanswered_calls
+from souveraine.store import history, tasks
+from souveraine.store.agents import Agent, get_agent, lock_agent, note_run_end
+from souveraine.store.conversations import Conversation, get_conversation, update_conversation
+from souveraine.store.engine import Now
+from souveraine.store.leases import LeaseLost
+from souveraine.store.runs import Run, RunRequest, Status, active_run, get_run, run_from
+from souveraine.store.schema import agents, runs
+from souveraine.store.tools import ToolRecord, attached_tools
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message, ToolCall
+
+_ACTIVE = runs.c.completed_at.is_(None)
+_INSERT = insert(runs)
+_CLAIM = (
+    update(runs)
+    .where(runs.c.id == bindparam("run_id"), _ACTIVE, runs.c.lease_until <= Now())
+    .values(status="running", claims=runs.c.claims + 1, lease_until=Now() + bindparam("seconds"))
+    .returning(runs)
+)
+_HELD = (runs.c.id == bindparam("run_id"), runs.c.claims == bindparam("held"), _ACTIVE)
+_FENCE = select(runs.c.id).where(*_HELD).with_for_update()
+_UPDATE_HELD = update(runs).where(*_HELD)
+_UNCLAIMED = (
+    select(runs.c.id)
+    .join(agents)
+    .where(_ACTIVE, runs.c.lease_until <= Now(), agents.c.transition.is_(None))
+    .order_by(runs.c.created_at)
+    .limit(bindparam("most"))
+)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A run that one worker holds, with what it needs to begin."""
+
+    run: Run
+    agent: Agent
+    conversation: Conversation
+    tools: list[ToolRecord]
+
+
+@dataclass(frozen=True)
+class Ending:
+    stop_reason: str
+    error: str | None = None
+    wait_seconds: float | None = None
+    """Set when calls wait for the client: how long they may."""
+    passes: Sequence[str] = ()
+    """The passes that want this exchange, besides the journal."""
+
+    @property
+    def status(self) -> Status:
+        return "cancelled" if self.stop_reason == "cancelled" else "failed" if self.error else "completed"
+
+
+def start_run(
+    connection: Connection, conversation: Conversation, inputs: Sequence[Message], request: RunRequest
+) -> tuple[Run, bool]:
+    """Stores the input with its run. Returns the run and whether it is new: a repeated otid finds its own."""
+    lock_agent(connection, conversation.agent_id)
+    conversation = get_conversation(connection, conversation.id)
+    if repeated := _repeated_run(connection, conversation.id, inputs):
+        return repeated, False
+    if busy := active_run(connection, conversation.id):
+        raise Conflict(
+            f"Another request (run_id={busy.id}) is currently being processed for this conversation. "
+            "Wait for it to end, or cancel it."
+        )
+    stored = [*inputs, *_answer_waiting_calls(connection, conversation, inputs)]
+    run_id, now = new_id("run"), time.time()
+    for message in stored:
+        message.run_id = run_id
+    first = history.append(connection, conversation.agent_id, conversation.id, stored)
+    run = Run(
+        run_id, conversation.agent_id, conversation.id, "created", request, first, first + len(inputs), now
+    )
+    connection.execute(_INSERT, vars(run) | {"request": request.model_dump(exclude_defaults=True)})
+    return run, True
+
+
+def waiting_calls(
+    connection: Connection, conversation: Conversation
+) -> tuple[Message, list[ToolCall]] | None:
+    """The reply whose calls wait for the client, and those calls."""
+    if conversation.waiting_until is None:
+        return None
+    step = history.last_step(connection, conversation.id)
+    return step[0], unanswered_calls(step[0], step)
+
+
+def claim_run(connection: Connection, run_id: str, seconds: float) -> Claim | None:
+    if not (row := connection.execute(_CLAIM, {"run_id": run_id, "seconds": seconds}).first()):
+        return None
+    run = run_from(row)
+    agent, conversation = (
+        get_agent(connection, run.agent_id),
+        get_conversation(connection, run.conversation_id),
+    )
+    return Claim(run, agent, conversation, attached_tools(connection, agent.id))
+
+
+def unclaimed_runs(connection: Connection, most: int) -> list[str]:
+    return list(connection.scalars(_UNCLAIMED, {"most": most}))
+
+
+def extend_leases(connection: Connection, held: Sequence[Run], seconds: float) -> set[str]:
+    """Returns the runs that are still held. With no seconds, another worker may take them at once."""
+    mine = tuple_(runs.c.id, runs.c.claims).in_([(run.id, run.claims) for run in held])
+    query = update(runs).where(mine, _ACTIVE).values(lease_until=Now() + seconds).returning(runs.c.id)
+    return set(connection.scalars(query))
+
+
+def record(connection: Connection, run: Run, new: Sequence[Message], revised: Sequence[Message] = ()) -> None:
+    """Stores a worker's progress, unless the run has been taken from it."""
+    lock_agent(connection, run.agent_id)
+    if connection.scalar(_FENCE, {"run_id": run.id, "held": run.claims}) is None:
+        raise LeaseLost
+    _store(connection, run, new, revised)
+
+
+def end_run(
+    connection: Connection, run: Run, ending: Ending, new: Sequence[Message], revised: Sequence[Message] = ()
+) -> list[str]:
+    """Stores a run's last messages and frees its conversation. Returns the passes to wake."""
+    now = time.time()
+    first = _store(connection, run, new, revised)
+    values = {"status": ending.status, "stop_reason": ending.stop_reason, "error": ending.error}
+    end = {"run_id": run.id, "held": run.claims, "last_number": first + len(new) - 1, "completed_at": now}
+    if not connection.execute(_UPDATE_HELD, values | end).rowcount:
+        raise LeaseLost
+    waiting_until = None if ending.wait_seconds is None else now + ending.wait_seconds
+    update_conversation(connection, run.conversation_id, last_message_at=now, waiting_until=waiting_until)
+    note_run_end(connection, run.agent_id, ending.stop_reason)
+    names = [tasks.JOURNAL, *ending.passes]
+    return tasks.queue(connection, run.agent_id, run.conversation_id, names, run.first_number)
+
+
+def break_off(connection: Connection, run: Run, ending: Ending, partial: Message | None) -> list[str]:
+    """Ends a run wherever it stands, leaving no call without a result."""
+    lock_agent(connection, run.agent_id)
+    new = _close_calls(
+        connection, run.conversation_id, f"No result: {ending.error or 'the run was cancelled'}."
+    )
+    if partial is not None and history.find_message(connection, partial.id) is None:
+        new.append(partial)
+    return end_run(connection, run, ending, new)
+
+
+def cancel_run(connection: Connection, run: Run, partial: Message | None) -> list[str] | None:
+    """Needs no worker, and fences off the one that may be running. None if the run had already ended."""
+    lock_agent(connection, run.agent_id)
+    connection.execute(select(runs.c.id).where(runs.c.id == run.id).with_for_update())
+    run = get_run(connection, run.id)
+    return break_off(connection, run, Ending("cancelled"), partial) if run.active else None
+
+
+def deny_waiting_calls(
+    connection: Connection, conversation: Conversation, reason: str
+) -> tuple[str, list[str]] | None:
+    """Returns the run that made the calls and the passes to wake, or None if they no longer wait."""
+    lock_agent(connection, conversation.agent_id)
+    current = get_conversation(connection, conversation.id)
+    waiting = waiting_calls(connection, current)
+    if waiting is None or current.waiting_until != conversation.waiting_until:
+        return None
+    denials = _close_calls(connection, conversation.id, f"This call was denied: {reason}.")
+    first = history.append(connection, conversation.agent_id, conversation.id, denials)
+    update_conversation(connection, conversation.id, waiting_until=None)
+    return waiting[0].run_id, tasks.queue(
+        connection, conversation.agent_id, conversation.id, [tasks.JOURNAL], first
+    )
+
+
+def _store(connection: Connection, run: Run, new: Sequence[Message], revised: Sequence[Message]) -> int:
+    for message in new:
+        message.run_id = run.id
+    first = history.append(connection, run.agent_id, run.conversation_id, new)
+    for message in revised:
+        history.revise(connection, message)
+    return first
+
+
+def _close_calls(connection: Connection, conversation_id: str, text: str) -> list[Message]:
+    step = history.last_step(connection, conversation_id)
+    return (
+        [tool_result(step[0], call, text, failed=True) for call in unanswered_calls(step[0], step)]
+        if step
+        else []
+    )
+
+
+def _repeated_run(connection: Connection, conversation_id: str, inputs: Sequence[Message]) -> Run | None:
+    otids = [message.otid for message in inputs if message.otid]
+    if len(set(otids)) < len(otids):
+        raise Invalid("two messages in the request have the same otid")
+    earlier = [
+        m for otid in otids if (m := history.find_by_otid(connection, conversation_id, otid)) is not None
+    ]
+    if not earlier:
+        return None
+    if len(earlier) < len(otids) or not earlier[-1].run_id:
+        raise Conflict(f"the otid {earlier[0].otid} was already used; send only the messages that are new")
+    return get_run(connection, earlier[-1].run_id)
+
+
+def _answer_waiting_calls(
+    connection: Connection, conversation: Conversation, inputs: Sequence[Message]
+) -> list[Message]:
+    approvals = [approval for m in inputs if m.role == ROLE_APPROVAL for approval in m.approvals]
+    waiting = waiting_calls(connection, conversation)
+    if waiting is None:
+        if any(message.role == ROLE_APPROVAL for message in inputs):
+            raise Invalid("No tool call is currently awaiting approval. Send a message instead.")
+        return []
+    reply, calls = waiting
+    if not approvals:
+        ids = ", ".join(call.id for call in calls)
+        raise Conflict(f"The agent is waiting for approval of the tool calls {ids}. Answer them, or cancel.")
+    check_answers(calls, approvals)
+    update_conversation(connection, conversation.id, waiting_until=None)
+    return results_of(reply, approvals)
