@@ -1,0 +1,59 @@
+"""What a background pass is."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from souveraine.backend import Backend
+from souveraine.store import history, tasks
+from souveraine.store.agents import Agent
+from souveraine.store.tasks import PassLease, Task
+from souveraine.v1.messages_pb2 import Message
+
+
+@dataclass
+class Job:
+    """An agent's oldest waiting tasks, which one worker holds."""
+
+    backend: Backend
+    lease: PassLease
+    tasks: list[Task]
+    more_waiting: bool | None = None
+    """Known once the job is complete."""
+
+    @property
+    def agent(self) -> Agent:
+        return self.lease.agent
+
+    def operation_id(self, task: Task) -> str:
+        """The same on every attempt, so that memfs ignores a write that is repeated after a crash."""
+        return f"{self.lease.name}/{task.number}"
+
+    async def messages(self, task: Task) -> list[Message]:
+        """Empty if the conversation has been deleted."""
+        return await self.backend.store.read(
+            history.between, task.conversation_id, task.first_number, task.number
+        )
+
+    async def complete(self, effect: Callable[[Connection], object] | None = None) -> None:
+        """Moves the cursor past the tasks. `effect` commits with it, so it happens exactly once."""
+
+        def transaction(connection: Connection) -> bool:
+            more = tasks.complete(connection, self.lease, self.tasks[-1].number)
+            if effect:
+                effect(connection)
+            return more
+
+        self.more_waiting = await self.backend.store.write(transaction)
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    handle: Callable[[Job], Awaitable[None]]
+    """May be run again for the same tasks. Returning completes the job; raising retries it with back-off."""
+    batch: int = 1
+    """The most tasks in one job."""
+    gather_seconds: float = 0
+    """How long to let further tasks arrive before starting."""

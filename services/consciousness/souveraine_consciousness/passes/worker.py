@@ -1,0 +1,117 @@
+"""Runs one pass for every agent that has tasks for it, each agent apart from the others."""
+
+import asyncio
+import contextlib
+import logging
+
+from souveraine.backend import Backend, connect
+from souveraine.errors import NotFound, SouveraineError
+from souveraine.logs import log_fields
+from souveraine.service import Tasks, repeat
+from souveraine.settings import Settings
+from souveraine.store import tasks
+from souveraine.store.leases import LeaseLost
+from souveraine.text import clean
+from souveraine.v1.events_pb2 import TasksQueued
+from souveraine_consciousness.passes.definition import Job, Pass
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 1.0
+_MAX_AGENTS = 256
+_LONGEST_REST_SECONDS = 600
+
+
+async def serve_passes(settings: Settings, *passes: Pass) -> None:
+    async with connect(settings) as backend, asyncio.TaskGroup() as workers:
+        for one in passes:
+            workers.create_task(PassWorker(backend, one).run())
+        await asyncio.Future()
+
+
+def rest_seconds(first: float, failures: int) -> float:
+    return min(first * 2.0 ** min(failures, 20), _LONGEST_REST_SECONDS)
+
+
+class PassWorker:
+    def __init__(self, backend: Backend, one: Pass) -> None:
+        self._backend = backend
+        self._settings = backend.settings.consciousness
+        self._pass = one
+        self._tasks = Tasks()
+        self._woken: dict[str, bool] = {}
+        """The agents being served, and whether each was woken again meanwhile."""
+
+    async def run(self) -> None:
+        async with self._tasks:
+            await self._backend.bus.on_tasks_queued(self._pass.name, self._queued)
+            await repeat(_SWEEP_SECONDS, self._sweep)
+
+    async def _queued(self, event: TasksQueued) -> None:
+        self._wake(event.agent_id)
+
+    async def _sweep(self) -> None:
+        for agent_id in await self._backend.store.read(tasks.agents_due, self._pass.name):
+            self._wake(agent_id)
+
+    def _wake(self, agent_id: str) -> None:
+        if agent_id not in self._woken:
+            if len(self._woken) >= _MAX_AGENTS:
+                return
+            self._tasks.start(self._serve(agent_id))
+        self._woken[agent_id] = True
+
+    async def _serve(self, agent_id: str) -> None:
+        try:
+            with (
+                log_fields(agent_id=agent_id, pass_name=self._pass.name),
+                contextlib.suppress(LeaseLost, NotFound),
+            ):
+                behind = False
+                while behind or self._woken[agent_id]:
+                    await asyncio.sleep(0 if behind else self._pass.gather_seconds)
+                    self._woken[agent_id] = False
+                    behind = await self._next_job(agent_id)
+        finally:
+            del self._woken[agent_id]
+
+    async def _next_job(self, agent_id: str) -> bool:
+        """Returns whether a backlog remains."""
+        store, seconds = self._backend.store, self._settings.lease_seconds
+        claimed = await store.write(tasks.claim, self._pass.name, agent_id, seconds, self._pass.batch)
+        if claimed is None:
+            return False
+        job = Job(self._backend, *claimed)
+        try:
+            await self._handle(job)
+        except LeaseLost:
+            raise
+        except asyncio.CancelledError:
+            with contextlib.suppress(LeaseLost, SouveraineError):
+                await store.write(tasks.hold, job.lease, 0)
+            raise
+        except Exception as error:
+            reason = clean(str(error) or type(error).__name__)
+            log.warning(
+                "pass failed", extra={"reason": reason}, exc_info=not isinstance(error, SouveraineError)
+            )
+            rest = rest_seconds(self._settings.pass_retry_seconds, job.lease.failures)
+            await store.write(tasks.fail, job.lease, reason, rest)
+        return bool(job.more_waiting) and len(job.tasks) == self._pass.batch
+
+    async def _handle(self, job: Job) -> None:
+        """Renews the lease for as long as the pass works, and stops the pass when it is lost."""
+        seconds, limit = self._settings.lease_seconds, self._settings.pass_timeout_seconds
+        deadline = asyncio.get_running_loop().time() + limit
+        working = asyncio.ensure_future(self._pass.handle(job))
+        try:
+            while not (await asyncio.wait([working], timeout=min(seconds / 5, limit)))[0]:
+                if asyncio.get_running_loop().time() >= deadline:
+                    raise SouveraineError(f"timed out after {limit:g} s")
+                if job.more_waiting is None:
+                    await self._backend.store.write(tasks.hold, job.lease, seconds)
+            working.result()
+        finally:
+            working.cancel()
+        if job.more_waiting is None:
+            await job.complete()

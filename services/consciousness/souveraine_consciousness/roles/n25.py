@@ -1,0 +1,6 @@
+from souveraine.settings import Settings
+from souveraine_consciousness.passes.worker import serve_passes
+
+
+async def serve(settings: Settings) -> None:
+    await serve_passes(settings)

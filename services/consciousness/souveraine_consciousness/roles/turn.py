@@ -1,0 +1,17 @@
+from functools import partial
+
+from souveraine.backend import connect
+from souveraine.service import Tasks, repeat
+from souveraine.settings import Settings
+from souveraine.store.tools import publish_builtin_tools
+from souveraine_consciousness.tools import BUILTIN_TOOLS
+from souveraine_consciousness.turn.chores import expire_approvals, finish_transitions
+from souveraine_consciousness.turn.worker import SWEEP_SECONDS, TurnWorker
+
+
+async def serve(settings: Settings) -> None:
+    async with connect(settings) as backend, Tasks() as chores:
+        await backend.store.write(publish_builtin_tools, [tool.record() for tool in BUILTIN_TOOLS])
+        for chore in (expire_approvals, finish_transitions):
+            chores.start(repeat(SWEEP_SECONDS, partial(chore, backend)))
+        await TurnWorker(backend).run()

@@ -1,0 +1,18 @@
+"""The built-in tools. A new one is a module here and a line in `BUILTIN_TOOLS`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from souveraine.store.tools import ToolRecord
+from souveraine_consciousness.tools import memory
+from souveraine_consciousness.tools.definition import Tool
+
+BUILTIN_TOOLS: list[Tool[Any]] = [
+    memory.MEMORY,
+]
+_BY_NAME = {tool.name: tool for tool in BUILTIN_TOOLS}
+
+TOOL_KINDS: dict[str, Callable[[ToolRecord], Tool[Any]]] = {
+    "builtin": lambda record: _BY_NAME[record.name],
+}
+"""How a stored tool of each kind is made runnable."""

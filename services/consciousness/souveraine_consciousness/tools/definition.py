@@ -1,0 +1,57 @@
+"""What a tool is."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from souveraine.backend import Backend
+from souveraine.ids import derived_id
+from souveraine.store.agents import Agent
+from souveraine.store.tools import ToolRecord
+
+A = TypeVar("A", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    backend: Backend
+    agent: Agent
+    conversation_id: str
+    operation_id: str
+    """The same whenever this call is run, so that a write repeated after a crash does nothing."""
+
+
+@dataclass(frozen=True)
+class Tool(Generic[A]):
+    name: str
+    description: str
+    arguments: type[A]
+    run: Callable[[ToolContext, A], Awaitable[str]]
+    """Returns what the model is told. A `SouveraineError` becomes an error result."""
+    repeatable: bool
+    """Whether a call that may already have run can safely run again."""
+    default: bool = False
+    """Whether new agents have it."""
+    ordered: bool = False
+    """Whether parallel calls must take effect in the order in which the model made them."""
+
+    scopes: Callable[[A], list[str]] | None = None
+    """The actions that a call amounts to, such as `write:memory/PATH`, besides `tool:NAME`."""
+
+    def record(self) -> ToolRecord:
+        parameters = _lean(self.arguments.model_json_schema())
+        tool_id = derived_id("tool", self.name)
+        return ToolRecord(tool_id, None, self.name, "builtin", self.description, parameters, self.default)
+
+
+def _lean(schema: dict[str, Any]) -> dict[str, Any]:
+    """Without titles, defaults and null alternatives: they cost tokens in every prompt and tell nothing."""
+    alternatives = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
+    if len(alternatives) == 1:
+        schema = {key: value for key, value in schema.items() if key != "anyOf"} | alternatives[0]
+    lean = {key: value for key, value in schema.items() if key not in ("title", "default")}
+    if "properties" in lean:
+        lean["properties"] = {name: _lean(inner) for name, inner in lean["properties"].items()}
+    return lean

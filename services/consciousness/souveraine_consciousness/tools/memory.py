@@ -1,0 +1,112 @@
+"""The `memory` tool: the agent's own hands on its repository."""
+
+from pathlib import PurePosixPath
+from typing import Literal, assert_never
+
+from pydantic import BaseModel, Field
+
+from souveraine.errors import Invalid, NotFound
+from souveraine.v1.memfs_pb2 import (
+    ACTOR_AGENT,
+    Change,
+    File,
+    Frontmatter,
+    ListRequest,
+    ReadRequest,
+    Replace,
+    WriteRequest,
+)
+from souveraine_consciousness.tools.definition import Tool, ToolContext
+
+MAX_LISTED = 200
+_KEPT_SUFFIXES = {".md", ".txt", ".json", ".yaml", ".yml", ".toml", ".csv", ".py", ".sh", ".js", ".ts"}
+
+
+class MemoryArguments(BaseModel):
+    command: Literal["read", "write", "append", "replace", "ls", "status", "delete", "init"]
+    path: str = Field("", description="Such as system/human")
+    content: str | None = Field(None, description="For write and append")
+    old: str | None = Field(None, description="For replace")
+    new: str | None = Field(None, description="For replace")
+    description: str | None = Field(None, description="What a new file is for")
+
+
+def file_path(path: str) -> str:
+    """Models leave out `.md` and add leading slashes."""
+    path = path.strip().lstrip("/")
+    if not path:
+        raise Invalid("this command needs a path, such as system/human")
+    return path if PurePosixPath(path).suffix.lower() in _KEPT_SUFFIXES else f"{path}.md"
+
+
+async def run(context: ToolContext, arguments: MemoryArguments) -> str:
+    match arguments.command:
+        case "read":
+            return (await read_file(context, file_path(arguments.path))).body
+        case "ls":
+            return await _list(context, "" if arguments.path == "." else arguments.path.strip().strip("/"))
+        case "status":
+            status = await context.backend.memfs(context.agent).Status(context.agent.memory)
+            return f"Last commit {status.head[:12]}: {status.summary}"
+        case "init":
+            await write(context, "Restore missing default files", Change(restore_defaults=True))
+            return "The default files are in place."
+        case "write" | "append" | "replace" | "delete":
+            change = _change(arguments)
+            await write(context, f"{arguments.command.capitalize()} {change.path}", change)
+            return f"Done: {arguments.command} {change.path}"
+        case other:
+            assert_never(other)
+
+
+async def read_file(context: ToolContext, path: str) -> File:
+    request = ReadRequest(repository=context.agent.memory, paths=[path])
+    files = (await context.backend.memfs(context.agent).Read(request)).files
+    if not files:
+        raise NotFound(f"{path} does not exist")
+    return files[0]
+
+
+async def write(context: ToolContext, summary: str, change: Change) -> None:
+    request = WriteRequest(
+        repository=context.agent.memory,
+        operation_id=context.operation_id,
+        actor=ACTOR_AGENT,
+        summary=summary,
+        changes=[change],
+    )
+    await context.backend.memfs(context.agent).Write(request)
+
+
+async def _list(context: ToolContext, folder: str) -> str:
+    request = ListRequest(repository=context.agent.memory, folder=folder, limit=MAX_LISTED)
+    listing = await context.backend.memfs(context.agent).List(request)
+    lines = [entry.path + "/" * entry.is_folder for entry in listing.entries]
+    return "\n".join(lines + ["(more not shown)"] * listing.truncated) or "(empty)"
+
+
+def _change(arguments: MemoryArguments) -> Change:
+    path, frontmatter = file_path(arguments.path), Frontmatter(description=arguments.description or None)
+    if arguments.command == "delete":
+        return Change(path=path, delete=True)
+    if arguments.command == "replace":
+        new = arguments.content if arguments.new is None else arguments.new
+        if not arguments.old or new is None:
+            raise Invalid("replace needs `old` and `new`")
+        return Change(path=path, replace=Replace(old=arguments.old, new=new), frontmatter=frontmatter)
+    if arguments.content is None:
+        raise Invalid(f"{arguments.command} needs `content`")
+    if arguments.command == "append":
+        return Change(path=path, append=arguments.content, frontmatter=frontmatter)
+    return Change(path=path, write=arguments.content, frontmatter=frontmatter)
+
+
+MEMORY = Tool(
+    name="memory",
+    description="Read or change your lasting memory files. Files under system/ are always in your prompt.",
+    arguments=MemoryArguments,
+    run=run,
+    repeatable=True,
+    default=True,
+    ordered=True,
+)

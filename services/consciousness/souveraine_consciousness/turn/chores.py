@@ -1,0 +1,44 @@
+"""Finishes what no request is there to finish."""
+
+import contextlib
+import logging
+
+from souveraine.backend import Backend
+from souveraine.errors import NotFound, SouveraineError
+from souveraine.lifecycle import finish_creation
+from souveraine.store import agents, conversations, turns
+from souveraine.store.agents import Transition
+from souveraine.v1.memfs_pb2 import DeleteAgentRequest
+
+log = logging.getLogger(__name__)
+
+_CREATION_SECONDS = 10
+
+
+async def expire_approvals(backend: Backend) -> None:
+    for conversation in await backend.store.read(conversations.waited_too_long):
+        with contextlib.suppress(NotFound):
+            denied = await backend.store.write(
+                turns.deny_waiting_calls, conversation, "nobody answered in time"
+            )
+            if denied:
+                await backend.bus.wake(conversation.agent_id, denied[1])
+
+
+async def finish_transitions(backend: Backend) -> None:
+    """Completes the agents that are half created or half deleted."""
+    for transition in await backend.store.read(agents.unfinished_transitions, _CREATION_SECONDS):
+        try:
+            if transition.creation is None:
+                await _finish_deletion(backend, transition)
+            else:
+                await finish_creation(backend, transition.shard, transition.creation)
+        except SouveraineError as error:
+            log.warning(
+                "agent left unfinished", extra={"agent_id": transition.agent_id, "reason": str(error)}
+            )
+
+
+async def _finish_deletion(backend: Backend, transition: Transition) -> None:
+    await backend.peers.memfs(transition.shard).DeleteAgent(DeleteAgentRequest(agent_id=transition.agent_id))
+    await backend.store.write(agents.remove_agent, transition.agent_id)

@@ -1,0 +1,13 @@
+"""Which background passes a run leaves a task for. The journal always gets one."""
+
+from collections.abc import Callable
+
+from souveraine.store.turns import Ending
+from souveraine_consciousness.turn.situation import Situation
+
+FOLLOW_UPS: dict[str, Callable[[Situation, Ending], bool]] = {}
+"""By pass name."""
+
+
+def passes_due(situation: Situation, ending: Ending) -> list[str]:
+    return [name for name, is_due in FOLLOW_UPS.items() if is_due(situation, ending)]

@@ -1,0 +1,18 @@
+"""Numbers and publishes the frames of one attempt at a run."""
+
+from souveraine.bus import FRAMES_PER_ATTEMPT, Bus
+from souveraine.store.runs import Run
+from souveraine.v1.events_pb2 import Frame
+
+
+class FrameWriter:
+    def __init__(self, bus: Bus, run: Run) -> None:
+        self._bus = bus
+        self._run = run
+        self._number = (run.claims - 1) * FRAMES_PER_ATTEMPT
+
+    async def send(self, frame: Frame) -> None:
+        self._number += 1
+        frame.number, frame.run_id = self._number, self._run.id
+        frame.agent_id, frame.conversation_id = self._run.agent_id, self._run.conversation_id
+        await self._bus.publish_frame(frame)

@@ -1,0 +1,137 @@
+"""The agent loop. Each step is stored before anything follows from it, so another worker can go on."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from souveraine.backend import Backend
+from souveraine.messages import unanswered_calls
+from souveraine.prompt.preamble import Preamble, Preambles
+from souveraine.store import history, runs, turns
+from souveraine.store.turns import Claim, Ending
+from souveraine.v1.events_pb2 import Frame
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER, WAIT_NONE, Message, ToolCall
+from souveraine_consciousness.turn.asides import aside_for
+from souveraine_consciousness.turn.follow_ups import passes_due
+from souveraine_consciousness.turn.frames import FrameWriter
+from souveraine_consciousness.turn.situation import Situation
+from souveraine_consciousness.turn.thinking import StepFailed, Thinker
+from souveraine_consciousness.turn.toolbox import Toolbox
+
+
+class Turn:
+    """One worker's attempt at one run."""
+
+    def __init__(self, backend: Backend, preambles: Preambles, claim: Claim) -> None:
+        self._backend = backend
+        self._preambles = preambles
+        self._claim = claim
+        self._run = claim.run
+        self._frames = FrameWriter(backend.bus, claim.run)
+        self._toolbox = Toolbox(backend, claim)
+        self._thinker = Thinker(backend, self._frames, self._toolbox.specs)
+        self._context: list[Message] = []
+        self._output: list[Message] = []
+        self._revised: list[Message] = []
+        """Changed messages that the next write to the store takes along."""
+        self._storing = asyncio.Lock()
+
+    async def run(self) -> None:
+        preamble = await self._fresh_preamble()
+        await self._resume(preamble)
+        stale = await self._answer_calls(self._open_calls(), may_have_run=self._run.claims > 1)
+        while not (ending := self._reason_to_stop()):
+            if stale:
+                preamble = await self._fresh_preamble()
+            try:
+                completion = await self._thinker.think(preamble, self._context)
+            except StepFailed as failure:
+                partial = [] if failure.partial is None else [failure.partial]
+                return await self._end(preamble, Ending(failure.stop_reason, failure.reason), partial)
+            reply = completion.reply
+            if not reply.tool_calls:
+                return await self._end(
+                    preamble, Ending("max_tokens_exceeded" if completion.cut_short else "end_turn"), [reply]
+                )
+            for call in reply.tool_calls:
+                call.wait = self._toolbox.wait_for(call)
+            await self._record(reply)
+            stale = await self._answer_calls(self._open_calls(), may_have_run=False)
+        return await self._end(preamble, ending, [])
+
+    async def _fresh_preamble(self) -> Preamble:
+        return await self._preambles.of(self._claim.agent, self._claim.conversation, self._run.request)
+
+    def _situation(self, preamble: Preamble) -> Situation:
+        return Situation(self._backend, self._claim, preamble, self._thinker.budget(preamble), self._context)
+
+    async def _resume(self, preamble: Preamble) -> None:
+        """Loads the context, and announces again whatever output is already stored."""
+        tokens = max(0, self._thinker.budget(preamble).conversation)
+        self._context = await self._backend.store.read(
+            history.recent_context, self._claim.conversation, tokens
+        )
+        newest = self._context[-1].number if self._context else 0
+        if self._run.claims > 1 or newest >= self._run.first_output:
+            await self._announce(await self._backend.store.read(runs.output_of, self._run))
+        heard = next((m for m in reversed(self._context) if m.role == ROLE_USER), None)
+        if heard is not None and heard.run_id == self._run.id and not heard.aside:
+            heard.aside = await aside_for(self._situation(preamble), heard)
+            self._revised.append(heard)
+
+    def _open_calls(self) -> list[tuple[Message, ToolCall]]:
+        for index in reversed(range(len(self._context))):
+            if (reply := self._context[index]).role == ROLE_ASSISTANT:
+                # Only this run's replies and those that it answers can have calls to settle.
+                following = self._context[index:]
+                ours = reply.run_id == self._run.id or any(
+                    m.approvals and m.run_id == self._run.id for m in following
+                )
+                return [(reply, call) for call in unanswered_calls(reply, following)] if ours else []
+        return []
+
+    async def _answer_calls(self, calls: Sequence[tuple[Message, ToolCall]], *, may_have_run: bool) -> bool:
+        """Runs, side by side, the calls that wait for nobody. Returns whether there were any."""
+
+        async def answer(reply: Message, call: ToolCall) -> None:
+            await self._record(await self._toolbox.answer(reply, call, may_have_run=may_have_run))
+
+        # A waiting call of an earlier run that is still open was approved: a denial stores a result.
+        ready = [
+            (reply, call) for reply, call in calls if call.wait == WAIT_NONE or reply.run_id != self._run.id
+        ]
+        answering = [asyncio.ensure_future(answer(reply, call)) for reply, call in ready]
+        try:
+            await asyncio.gather(*answering)
+        finally:
+            for task in answering:
+                task.cancel()
+        return bool(ready)
+
+    def _reason_to_stop(self) -> Ending | None:
+        if self._open_calls():
+            seconds = self._backend.settings.consciousness.approval_expiry_seconds
+            return Ending("requires_approval", wait_seconds=seconds)
+        if sum(message.role == ROLE_ASSISTANT for message in self._output) >= self._run.request.max_steps:
+            return Ending("max_steps")
+        return None
+
+    async def _record(self, message: Message) -> None:
+        async with self._storing:
+            await self._backend.store.write(turns.record, self._run, [message], self._revised)
+            self._revised = []
+            self._context.append(message)
+            await self._announce([message])
+
+    async def _end(self, preamble: Preamble, ending: Ending, new: Sequence[Message]) -> None:
+        self._context.extend(new)
+        ending = replace(ending, passes=passes_due(self._situation(preamble), ending))
+        passes = await self._backend.store.write(turns.end_run, self._run, ending, new, self._revised)
+        await self._announce(new)
+        await self._frames.send(Frame(end=runs.end_of(ending.stop_reason, ending.error, self._output)))
+        await self._backend.bus.wake(self._run.agent_id, passes)
+
+    async def _announce(self, stored: Sequence[Message]) -> None:
+        for message in stored:
+            self._output.append(message)
+            await self._frames.send(Frame(stored=message))

@@ -1,0 +1,138 @@
+"""Fitting a context into a model's window without a model. Pure; the stored messages are not changed."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from souveraine.messages import text_of, tokens_of, tool_result
+from souveraine.text import clip, estimate_tokens
+from souveraine.v1.messages_pb2 import (
+    ROLE_APPROVAL,
+    ROLE_SUMMARY,
+    ROLE_SYSTEM,
+    ROLE_TOOL,
+    ROLE_USER,
+    Message,
+    Part,
+)
+
+Step = list[Message]
+"""A message with the results of its calls. These stay or go together."""
+
+_SMALLEST_CLIP = 48
+_CLIPPED_ARGUMENTS = '{"note": "too long to show"}'
+
+
+def steps_of(messages: Sequence[Message]) -> list[Step]:
+    """Puts each result behind its call, wherever it was stored. Providers refuse either without the other."""
+    results = {(m.step_id, m.tool_call_id): m for m in messages if m.role == ROLE_TOOL}
+
+    def with_results(message: Message) -> Iterable[Message]:
+        yield message
+        for call in message.tool_calls:
+            result = results.get((message.step_id, call.id))
+            yield tool_result(message, call, "No result.", failed=True) if result is None else result
+
+    return [list(with_results(m)) for m in messages if m.role not in (ROLE_TOOL, ROLE_APPROVAL)]
+
+
+def fit(messages: Sequence[Message], budget: int) -> list[Message]:
+    """The summary and the current exchange, clipped if they must be, and the newest others that fit."""
+    steps = steps_of(messages)
+    if _cost(steps) <= budget:
+        return _flat(steps)
+    summary = [_clipped(step, budget // 4) for step in steps if step[0].role == ROLE_SUMMARY]
+    steps = [step for step in steps if step[0].role != ROLE_SUMMARY]
+    start = max((i for i, step in enumerate(steps) if step[0].role == ROLE_USER), default=0)
+    current = _squeezed(steps[start:], budget - _cost(summary))
+    earlier = [_clipped(step, budget // 4) for step in steps[:start]]
+    return _flat([*summary, *_newest(earlier, budget - _cost(summary) - _cost(current)), *current])
+
+
+def for_model(message: Message) -> Message:
+    """The server's own words go in a marked note, in a user's turn: templates allow one system message."""
+    if message.role in (ROLE_SYSTEM, ROLE_SUMMARY):
+        heading = "Earlier in this conversation:\n" if message.role == ROLE_SUMMARY else ""
+        return Message(role=ROLE_USER, content=[_note(heading + _shown_text(message))])
+    if not message.aside and not message.HasField("shortened"):
+        return message
+    shown = Message(content=[_note(message.aside)] if message.aside else [])
+    shown.MergeFrom(message)
+    if message.HasField("shortened"):
+        del shown.content[bool(message.aside) :]
+        shown.content.append(Part(text=message.shortened))
+        shown.content.extend(part for part in message.content if part.HasField("image_url"))
+    shown.ClearField("aside")
+    shown.ClearField("shortened")
+    return shown
+
+
+def _note(text: str) -> Part:
+    return Part(text=f"<context>{text}</context>")
+
+
+def _shown_text(message: Message) -> str:
+    return message.shortened if message.HasField("shortened") else text_of(message.content)
+
+
+def _cost(steps: Iterable[Step]) -> int:
+    return sum(map(tokens_of, chain.from_iterable(steps)))
+
+
+def _flat(steps: Iterable[Step]) -> list[Message]:
+    return list(chain.from_iterable(steps))
+
+
+def _newest(steps: Sequence[Step], budget: int) -> Sequence[Step]:
+    """Starts at a user's message, and at the same one turn after turn for as long as it can.
+
+    A start that moved with every turn would empty the provider's prompt cache each time. So of the starts
+    that fill three quarters of the budget or more, the one with the greatest id wins.
+    """
+    starts, total = [], 0
+    for index in reversed(range(len(steps))):
+        total += _cost([steps[index]])
+        if total > budget:
+            break
+        if steps[index][0].role == ROLE_USER:
+            starts.append((index, total))
+    else:
+        return steps
+    if not starts:
+        return []
+    full_enough = [index for index, cost in starts if cost >= budget * 3 // 4] or [starts[-1][0]]
+    return steps[max(full_enough, key=lambda index: steps[index][0].id) :]
+
+
+def _squeezed(steps: list[Step], budget: int) -> list[Step]:
+    """Clips the largest messages first. If that is not enough, the steps after the first go, oldest first."""
+    cap = budget
+    while cap > _SMALLEST_CLIP:
+        clipped = [_clipped(step, cap) for step in steps]
+        if _cost(clipped) <= budget:
+            return clipped
+        cap = cap * 7 // 8
+    clipped = [_clipped(step, _SMALLEST_CLIP) for step in steps]
+    while len(clipped) > 1 and _cost(clipped) > budget:
+        del clipped[1]
+    return clipped
+
+
+def _clipped(step: Step, cap: int) -> Step:
+    return [message if tokens_of(message) <= cap else _clipped_message(message, cap) for message in step]
+
+
+def _clipped_message(message: Message, cap: int) -> Message:
+    """Gives up what matters least first: reasoning, long arguments, most of the aside, images, then text."""
+    short = Message()
+    short.CopyFrom(message)
+    short.reasoning, short.reasoning_details = clip(short.reasoning, cap // 4), ""
+    short.aside = clip(short.aside, cap // 4)
+    for call in short.tool_calls:
+        if estimate_tokens(call.arguments) > cap // (2 * len(short.tool_calls)):
+            call.arguments = _CLIPPED_ARGUMENTS
+    text, short.shortened = _shown_text(message), ""
+    if tokens_of(short) > cap * 3 // 4 and any(part.HasField("image_url") for part in short.content):
+        del short.content[:]
+        text += "\n[images left out]"
+    short.shortened = clip(text, max(0, cap - tokens_of(short)))
+    return short

@@ -1,0 +1,130 @@
+"""Claims runs, keeps their leases, and lets go of them."""
+
+import asyncio
+import contextlib
+import logging
+from dataclasses import dataclass
+
+from souveraine.backend import Backend
+from souveraine.errors import NotFound, Unavailable
+from souveraine.logs import log_fields
+from souveraine.prompt.preamble import Preambles
+from souveraine.service import Tasks, repeat
+from souveraine.store import turns
+from souveraine.store.leases import LeaseLost
+from souveraine.store.runs import Run
+from souveraine.store.turns import Claim, Ending
+from souveraine.v1.events_pb2 import RunRequested
+from souveraine_consciousness.turn.loop import Turn
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 8
+SWEEP_SECONDS = 1.0
+
+
+@dataclass
+class _Slot:
+    task: asyncio.Task[None]
+    run: Run | None = None
+    """Set once the run is claimed."""
+
+
+class TurnWorker:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._settings = backend.settings.consciousness
+        self._preambles = Preambles(backend)
+        self._slots: dict[str, _Slot] = {}
+        self._tasks = Tasks()
+        self._backlog = False
+        self._draining = False
+
+    async def run(self) -> None:
+        bus = self._backend.bus
+        async with self._tasks:
+            self._tasks.start(repeat(self._settings.lease_seconds / 5, self._renew_leases))
+            await bus.on_stop_run(self._stop)
+            subscriptions = [await bus.on_run_requested(self._requested), await bus.answer_pings()]
+            try:
+                await repeat(SWEEP_SECONDS, self._sweep)
+            finally:
+                self._draining = True
+                for subscription in subscriptions:
+                    await subscription.unsubscribe()
+                await self._drain()
+
+    async def _requested(self, event: RunRequested) -> None:
+        self._start(event.run_id)
+
+    async def _sweep(self) -> None:
+        """Finds the runs whose wake-up was lost, whose worker died, or that found every worker full."""
+        free = self._settings.max_turns - len(self._slots)
+        self._backlog = False
+        for run_id in await self._backend.store.read(turns.unclaimed_runs, free + 1):
+            self._start(run_id)
+
+    def _start(self, run_id: str) -> None:
+        if len(self._slots) >= self._settings.max_turns:
+            self._backlog = True
+        elif run_id not in self._slots and not self._draining:
+            slot = self._slots[run_id] = _Slot(self._tasks.start(self._serve(run_id)))
+            slot.task.add_done_callback(lambda _: self._freed(run_id))
+
+    def _freed(self, run_id: str) -> None:
+        del self._slots[run_id]
+        if self._backlog and not self._draining:
+            self._tasks.start(self._sweep())
+
+    async def _serve(self, run_id: str) -> None:
+        # A run or an agent that is gone or taken is no longer this worker's concern.
+        with log_fields(run_id=run_id), contextlib.suppress(LeaseLost, NotFound):
+            claim = await self._backend.store.write(turns.claim_run, run_id, self._settings.lease_seconds)
+            if claim:
+                self._slots[run_id].run = claim.run
+                await self._attempt(claim)
+
+    async def _attempt(self, claim: Claim) -> None:
+        if claim.run.claims > MAX_ATTEMPTS:
+            return await self._give_up(claim.run, f"the turn was interrupted {MAX_ATTEMPTS} times")
+        try:
+            await Turn(self._backend, self._preambles, claim).run()
+        except LeaseLost:
+            raise
+        except Unavailable as error:
+            log.warning("turn interrupted", extra={"reason": str(error)})
+            if claim.run.claims == MAX_ATTEMPTS:
+                return await self._give_up(claim.run, str(error))
+            await self._backend.store.write(turns.extend_leases, [claim.run], 0)
+        except Exception as error:
+            log.exception("turn failed")
+            await self._give_up(claim.run, f"{type(error).__name__}: {error}")
+        return None
+
+    async def _give_up(self, run: Run, reason: str) -> None:
+        passes = await self._backend.store.write(turns.break_off, run, Ending("error", reason), None)
+        await self._backend.bus.announce_change(run.agent_id, run.conversation_id, run.id)
+        await self._backend.bus.wake(run.agent_id, passes)
+
+    async def _renew_leases(self) -> None:
+        held = {slot.task: slot.run for slot in self._slots.values() if slot.run}
+        if held:
+            seconds = self._settings.lease_seconds
+            kept = await self._backend.store.write(turns.extend_leases, list(held.values()), seconds)
+            for task, run in held.items():
+                if run.id not in kept:
+                    # Not at once: a run that has just ended still has its last frames to send.
+                    asyncio.get_running_loop().call_later(0.1, task.cancel)
+
+    async def _stop(self, run_id: str) -> bool:
+        slot = self._slots.get(run_id)
+        return slot is not None and slot.task.cancel()
+
+    async def _drain(self) -> None:
+        """Lets turns finish for a while, then hands the rest to the next worker."""
+        if self._slots:
+            running = [slot.task for slot in self._slots.values()]
+            await asyncio.wait(running, timeout=self._backend.settings.cluster.drain_seconds)
+        unfinished = [slot.run for slot in self._slots.values() if slot.run and slot.task.cancel()]
+        if unfinished:
+            await self._backend.store.write(turns.extend_leases, unfinished, 0)
