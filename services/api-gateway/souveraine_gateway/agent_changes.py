@@ -1,0 +1,94 @@
+"""Creating, updating and deleting an agent."""
+
+import zlib
+from collections.abc import Callable, Sequence
+
+from sqlalchemy import Connection
+
+from souveraine.backend import Backend
+from souveraine.blocks import TREE_LABEL
+from souveraine.ids import new_id
+from souveraine.lifecycle import finish_creation
+from souveraine.store import agents, conversations, history, runs, tasks, tools
+from souveraine.store.agents import Agent
+from souveraine.store.conversations import Conversation
+from souveraine.store.paging import Page
+from souveraine.v1.memfs_pb2 import CreateAgentRequest, DeleteAgentRequest
+from souveraine.v1.messages_pb2 import Message
+from souveraine_gateway.wire.agent_bodies import AgentUpdate, NewAgent
+from souveraine_gateway.wire.common import MAX_PAGE
+
+
+async def create_agent(backend: Backend, user_id: str, body: NewAgent) -> Agent:
+    agent_id = body.id or new_id("agent")
+    shard = zlib.crc32(agent_id.encode()) % len(backend.settings.cluster.memfs_addresses)
+    agent = body.applied_to(Agent(agent_id, user_id, name=agent_id[:14], shard=shard))
+    files = [block.file() for block in body.memory_blocks or () if block.label != TREE_LABEL]
+    request = CreateAgentRequest(agent_id=agent.id, name=agent.name, files=files)
+    default = Conversation(conversations.default_conversation_id(agent.id), agent.id, is_default=True)
+
+    def begin(connection: Connection) -> None:
+        agents.begin_creation(connection, agent, request)
+        conversations.create_conversation(connection, default)
+        _set_tags_and_tools(connection, agent, body, _starting_tools(body))
+
+    await backend.store.write(begin)
+    await finish_creation(backend, shard, request)
+    if opening := [item.message() for item in body.initial_message_sequence or ()]:
+        await backend.bus.wake(agent.id, await backend.store.write(add_history, default, opening))
+    return await backend.store.read(agents.get_agent, agent.id)
+
+
+def add_history(connection: Connection, conversation: Conversation, messages: Sequence[Message]) -> list[str]:
+    """Stores messages that no run made. Returns the passes to wake."""
+    first = history.append(connection, conversation.agent_id, conversation.id, messages)
+    return tasks.queue(connection, conversation.agent_id, conversation.id, [tasks.JOURNAL], first)
+
+
+def update_agent(connection: Connection, agent_id: str, body: AgentUpdate) -> Agent:
+    agents.lock_agent(connection, agent_id)
+    agent = body.applied_to(agents.get_agent(connection, agent_id))
+    agents.update_agent(connection, agent)
+    _set_tags_and_tools(connection, agent, body, lambda _: False)
+    return agents.get_agent(connection, agent_id)
+
+
+async def delete_agent(backend: Backend, agent: Agent) -> None:
+    """From the first write on nobody can reach the agent. The turn worker's sweep clears the store."""
+
+    def begin(connection: Connection) -> list[runs.Run]:
+        agents.lock_agent(connection, agent.id)
+        active = runs.list_runs(
+            connection, agent.user_id, runs.RunFilter([agent.id], active=True), Page(MAX_PAGE)
+        )
+        agents.begin_deletion(connection, agent)
+        return active
+
+    for run in await backend.store.write(begin):
+        await backend.bus.stop_run(run.id)
+    await backend.memfs(agent).DeleteAgent(DeleteAgentRequest(agent_id=agent.id))
+
+
+def _starting_tools(body: NewAgent) -> Callable[[tools.ToolRecord], bool]:
+    return lambda tool: (
+        tool.name in (body.tools or ()) or (tool.is_default and body.include_base_tools is not False)
+    )
+
+
+def _set_tags_and_tools(
+    connection: Connection, agent: Agent, body: AgentUpdate, also: Callable[[tools.ToolRecord], bool]
+) -> None:
+    if body.tags is not None:
+        agents.set_tags(connection, agent.id, body.tags)
+    usable = tools.usable_tools(connection, agent.user_id)
+    wanted = {
+        tools.find_tool(usable, name).id
+        for name in [*(body.tool_ids or ()), *(t.name for t in usable if also(t))]
+    }
+    if body.tool_ids is not None:
+        tools.detach_tools(connection, agent.id, [tool.id for tool in usable if tool.id not in wanted])
+    tools.attach_tools(connection, agent.id, sorted(wanted))
+    if body.tool_rules is not None:
+        guarded = {rule.tool_name for rule in body.tool_rules if rule.type == "requires_approval"}
+        for tool in tools.attached_tools(connection, agent.id):
+            tools.set_requires_approval(connection, agent.id, tool.id, tool.name in guarded or None)

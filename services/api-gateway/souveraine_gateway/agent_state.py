@@ -1,0 +1,97 @@
+"""Letta's AgentState, gathered from the store, memfs and bifrost."""
+
+import asyncio
+
+from sqlalchemy import Connection
+
+from souveraine.backend import Backend
+from souveraine.blocks import BLOCK_PATTERNS, TREE_LABEL, blocks_in, label_groups
+from souveraine.store import agents, conversations, history, tools, turns
+from souveraine.store.agents import Agent
+from souveraine.store.conversations import Conversation
+from souveraine.switches import Switches
+from souveraine.v1.bifrost_pb2 import ModelChoice
+from souveraine.v1.memfs_pb2 import File, ListRequest, ReadRequest
+from souveraine_gateway.wire.blocks import block_id, block_json, tree_file
+from souveraine_gateway.wire.common import Json, date
+from souveraine_gateway.wire.models import llm_config_json, model_settings_json
+from souveraine_gateway.wire.tools import tool_json
+
+MAX_CONTEXT_IDS = 1000
+_TREE_ENTRIES = 200
+
+
+async def block_files(backend: Backend, agent: Agent) -> dict[str, File]:
+    """By label, in the order in which prompts hold them."""
+    memfs = backend.memfs(agent)
+    snapshot, listing = await asyncio.gather(
+        memfs.Read(ReadRequest(repository=agent.memory, patterns=BLOCK_PATTERNS)),
+        memfs.List(ListRequest(repository=agent.memory, recursive=True, limit=_TREE_ENTRIES)),
+    )
+    files = blocks_in(snapshot.files)
+    return {label: files[label] for group in label_groups(files) for label in group} | {
+        TREE_LABEL: tree_file(listing)
+    }
+
+
+async def agent_blocks(backend: Backend, agent: Agent) -> list[Json]:
+    files = await block_files(backend, agent)
+    return [block_json(block_id(agent.id, label), label, file) for label, file in files.items()]
+
+
+def context_ids(connection: Connection, conversation: Conversation) -> list[str]:
+    """A reply whose calls wait comes last, since that is where clients look for it after a restart."""
+    ids = history.context_ids(connection, conversation, MAX_CONTEXT_IDS)
+    if waiting := turns.waiting_calls(connection, conversation):
+        return [*(other for other in ids if other != waiting[0].id), waiting[0].id]
+    return ids
+
+
+async def agent_state(backend: Backend, agent: Agent, *, with_blocks: bool = True) -> Json:
+    config, settings = agent.config, backend.settings
+    model, stored = await asyncio.gather(
+        backend.peers.bifrost.Describe(ModelChoice(handle=config.model.handle or "")),
+        backend.store.read(_stored_fields, agent.id),
+    )
+    blocks = await agent_blocks(backend, agent) if with_blocks else []
+    llm_config = llm_config_json(model, config.model)
+    git = agent.git_switches(settings).model_dump(exclude={"remote_template"})
+    state = {
+        "id": agent.id,
+        "name": agent.name,
+        "description": agent.description,
+        "system": config.instructions or "",
+        "model": model.handle,
+        "model_settings": model_settings_json(config.model),
+        "llm_config": llm_config,
+        "blocks": blocks,
+        "memory_blocks": blocks,
+        "memory": {"blocks": blocks, "context_window": llm_config["context_window"], **git},
+        "sources": [],
+        "timezone": config.timezone,
+        "created_at": date(agent.created_at),
+        "updated_at": date(agent.updated_at),
+        "last_run_completion": date(agent.last_run_at),
+        "last_stop_reason": agent.last_stop_reason,
+        **stored,
+        **config.client_data,
+        "agent_type": config.client_data.get("agent_type") or "letta_v1_agent",
+    }
+    if "souveraine.n1" in settings.server.letta_compat.extensions:
+        switches = agent.switches(settings).model_dump(include=set(Switches.model_fields))
+        state |= {f"souveraine.{name}": value for name, value in switches.items()}
+        state["_souveraine"] = switches | {"public_key": agent.public_key}
+    return state
+
+
+def _stored_fields(connection: Connection, agent_id: str) -> Json:
+    attached = tools.attached_tools(connection, agent_id)
+    default = conversations.get_conversation(connection, conversations.default_conversation_id(agent_id))
+    return {
+        "tags": agents.tags_of(connection, agent_id),
+        "tools": [tool_json(tool) for tool in attached],
+        "tool_rules": [
+            {"type": "requires_approval", "tool_name": t.name} for t in attached if t.requires_approval
+        ],
+        "message_ids": context_ids(connection, default),
+    }

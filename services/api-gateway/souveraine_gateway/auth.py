@@ -1,0 +1,70 @@
+"""Who a request comes from."""
+
+import base64
+import hmac
+import ipaddress
+from urllib.parse import urlsplit
+
+from sqlalchemy import Connection
+from starlette.datastructures import Headers
+
+from souveraine.backend import Backend
+from souveraine.errors import Unauthenticated
+from souveraine.store import users
+from souveraine.store.users import Caller
+
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
+
+
+class Authenticator:
+    def __init__(self, backend: Backend) -> None:
+        self._store = backend.store
+        self._secret = backend.settings.cluster.read_secret().encode()
+        self._on_loopback = is_loopback(backend.settings.server.host)
+
+    async def identify(self, headers: Headers) -> Caller:
+        key = offered_key(headers)
+        if hmac.compare_digest(key.encode(), self._secret):
+            # Whoever can read the data folder, as the CLI does, is an operator and may act for any user.
+            if name := headers.get("x-souveraine-user"):
+                return Caller(await self._store.write(users.ensure_user, name), operator=True)
+            return Caller(users.user_id_of(users.OWNER), operator=True)
+        return await self._store.read(_caller, key, self._on_loopback and is_local(headers))
+
+
+def _caller(connection: Connection, key: str, local: bool) -> Caller:
+    if local and not users.any_key_created(connection):
+        return Caller(users.user_id_of(users.OWNER), operator=False)
+    if key and (caller := users.caller_for(connection, key)):
+        return caller
+    problem = "This key is not known" if key else "This request needs a key"
+    raise Unauthenticated(f"{problem}. Make one with `souveraine keys create --user NAME`.")
+
+
+def offered_key(headers: Headers) -> str:
+    """A bearer token, a Basic password as git sends it, or the retired Letta server's password header."""
+    scheme, _, value = (headers.get("authorization") or headers.get("x-bare-password", "")).partition(" ")
+    if scheme.lower() != "basic":
+        return value.strip()
+    try:
+        return base64.b64decode(value).decode().partition(":")[2]
+    except ValueError:
+        return ""
+
+
+def is_local(headers: Headers) -> bool:
+    """False for whatever a web page elsewhere, or a proxy, could send to a loopback port."""
+    if any(name in headers for name in _PROXY_HEADERS):
+        return False
+    addresses = [f"//{headers.get('host', '')}", *headers.getlist("origin")]
+    try:
+        return all(is_loopback(urlsplit(address).hostname or "") for address in addresses)
+    except ValueError:
+        return False
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,89 @@
+"""What a route is given: the gateway's connections, the caller, and the things that the caller owns."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.routing import APIRoute
+
+from souveraine.backend import Backend
+from souveraine.errors import Invalid
+from souveraine.prompt.preamble import Preambles
+from souveraine.store.agents import Agent, get_agent
+from souveraine.store.conversations import Conversation, default_conversation_id, owned_conversation
+from souveraine.store.users import Caller
+from souveraine.text import parse_json
+from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, ACTOR_USER, Actor
+from souveraine_gateway.streaming.hub import Hub
+
+
+@dataclass(frozen=True)
+class Gateway(Backend):
+    hub: Hub
+    preambles: Preambles
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One caller's request. Whatever it looks up here is the caller's own, or is not found."""
+
+    gateway: Gateway
+    caller: Caller
+    request: Request
+
+    @property
+    def actor(self) -> Actor.ValueType:
+        return ACTOR_OPERATOR if self.caller.operator else ACTOR_USER
+
+    async def agent(self, agent_id: str) -> Agent:
+        return await self.gateway.store.read(get_agent, agent_id, self.caller.user_id)
+
+    async def conversation(
+        self, conversation_id: str, agent_id: str | None = None
+    ) -> tuple[Agent, Conversation]:
+        """An agent's default conversation is named `default` beside its id, or by that id alone."""
+        if conversation_id.startswith("agent-"):
+            conversation_id, agent_id = "default", conversation_id
+        if conversation_id == "default":
+            if not agent_id:
+                raise Invalid("the conversation `default` needs an agent_id")
+            conversation_id = default_conversation_id((await self.agent(agent_id)).id)
+        return await self.gateway.store.read(owned_conversation, conversation_id, self.caller.user_id)
+
+
+async def _visit(request: Request) -> Visit:
+    return Visit(request.app.state.gateway, request.scope["caller"], request)
+
+
+Visiting = Annotated[Visit, Depends(_visit)]
+
+
+async def _owned_agent(visit: Visiting, agent_id: str) -> Agent:
+    return await visit.agent(agent_id)
+
+
+OwnedAgent = Annotated[Agent, Depends(_owned_agent)]
+
+
+class _CleanRequest(Request):
+    async def json(self) -> Any:
+        try:
+            return parse_json(await self.body())
+        except Invalid as error:
+            raise HTTPException(422, f"body: {error}") from error
+
+
+class _CleanRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_clean(request: Request) -> Response:
+            return await handle(_CleanRequest(request.scope, request.receive))
+
+        return handle_clean
+
+
+def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
+    """Its routes get JSON bodies whose text is safe to store."""
+    return APIRouter(prefix=prefix, tags=[tag], route_class=_CleanRoute)

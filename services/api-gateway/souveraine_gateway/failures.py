@@ -1,0 +1,45 @@
+"""Errors as Letta clients read them: a status, and a `detail` that is a string."""
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import ValidationError
+
+from souveraine import errors
+from souveraine.text import clean
+
+_STATUSES: dict[type[errors.SouveraineError], int] = {
+    errors.Invalid: 400,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.SouveraineError: 503,
+}
+
+
+def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
+    # The SDKs would repeat a POST after a 409 or a 5xx, and a repeat with no otid is a second message.
+    return JSONResponse({"detail": clean(detail)}, status, headers or {"x-should-retry": "false"})
+
+
+def response_for(error: errors.SouveraineError) -> JSONResponse:
+    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    special = {401: {"WWW-Authenticate": 'Basic realm="Souveraine"'}, 503: {"Retry-After": "1"}}
+    return refusal(status, str(error), special.get(status))
+
+
+def add_failure_handlers(app: FastAPI) -> None:
+    @app.exception_handler(errors.SouveraineError)
+    async def refused(_: Request, error: errors.SouveraineError) -> JSONResponse:
+        return response_for(error)
+
+    @app.exception_handler(RequestValidationError)
+    @app.exception_handler(ValidationError)
+    async def malformed(_: Request, error: RequestValidationError | ValidationError) -> JSONResponse:
+        return refusal(422, errors.describe_problems(error.errors()))
+
+    @app.exception_handler(Exception)
+    async def crashed(_: Request, error: Exception) -> JSONResponse:
+        return refusal(500, f"the server failed with {type(error).__name__}; its log has the details")

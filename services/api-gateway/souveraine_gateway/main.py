@@ -1,0 +1,62 @@
+import asyncio
+import contextlib
+import logging
+import socket
+from collections.abc import Iterator
+
+import uvicorn
+from sse_starlette.sse import AppStatus
+
+from souveraine.backend import connect
+from souveraine.errors import Unavailable
+from souveraine.prompt.preamble import Preambles
+from souveraine.settings import Settings
+from souveraine.settings.server import ServerSettings
+from souveraine.store import users
+from souveraine_gateway.app import create_app
+from souveraine_gateway.auth import is_loopback
+from souveraine_gateway.context import Gateway
+from souveraine_gateway.streaming.hub import Hub
+
+log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals belong to `run_service`, which cancels `serve`."""
+        yield
+
+
+async def serve(settings: Settings) -> None:
+    with _listen(settings.server) as listener:
+        async with connect(settings) as backend, Hub(backend.bus, settings.cluster) as hub:
+            await backend.store.write(users.ensure_user, users.OWNER)
+            if not is_loopback(settings.server.host) and not await backend.store.read(users.any_key_created):
+                log.warning("nobody can get in yet: run `souveraine keys create --user NAME`")
+            config = uvicorn.Config(
+                create_app(Gateway(**vars(backend), hub=hub, preambles=Preambles(backend))),
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=int(settings.cluster.drain_seconds) + 1,
+            )
+            server = _Server(config)
+            serving = asyncio.create_task(server.serve([listener]))
+            try:
+                await asyncio.shield(serving)
+            finally:
+                server.should_exit = AppStatus.should_exit = True
+                await serving
+
+
+def _listen(server: ServerSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
+    try:
+        return socket.create_server((server.host, server.port), family=family, backlog=2048)
+    except OSError as error:
+        raise Unavailable(f"cannot listen on {server.bind}: {error.strerror}") from error

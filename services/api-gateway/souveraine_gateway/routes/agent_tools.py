@@ -1,0 +1,64 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import Query
+from sqlalchemy import Connection
+
+from souveraine.store import agents, tools
+from souveraine.store.agents import Agent
+from souveraine_gateway.agent_state import agent_state
+from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
+from souveraine_gateway.wire.common import Body, Json, OrderedPaging
+from souveraine_gateway.wire.tools import tool_json
+
+router = new_router("tools")
+
+
+class ToolChanges(Body):
+    """Tools are named by id or by name."""
+
+    attach: tuple[str, ...] = ()
+    detach: tuple[str, ...] = ()
+    tools: tuple[str, ...] | None = None
+    """Replaces the whole set, before `attach` and `detach` apply."""
+
+
+@router.get("/agents/{agent_id}/tools")
+async def list_agent_tools(
+    visit: Visiting, agent: OwnedAgent, paging: Annotated[OrderedPaging, Query()]
+) -> list[Json]:
+    return paging.of(
+        [tool_json(tool) for tool in await visit.gateway.store.read(tools.attached_tools, agent.id)]
+    )
+
+
+@router.patch("/agents/{agent_id}/tools")
+async def change_agent_tools(visit: Visiting, agent: OwnedAgent, body: ToolChanges) -> Json:
+    return await _change(visit, agent, body)
+
+
+@router.patch("/agents/{agent_id}/tools/attach/{tool_id}")
+async def attach_tool(visit: Visiting, agent: OwnedAgent, tool_id: str) -> Json:
+    return await _change(visit, agent, ToolChanges(attach=(tool_id,)))
+
+
+@router.patch("/agents/{agent_id}/tools/detach/{tool_id}")
+async def detach_tool(visit: Visiting, agent: OwnedAgent, tool_id: str) -> Json:
+    return await _change(visit, agent, ToolChanges(detach=(tool_id,)))
+
+
+async def _change(visit: Visit, agent: Agent, changes: ToolChanges) -> Json:
+    def transaction(connection: Connection) -> None:
+        agents.lock_agent(connection, agent.id)
+        usable = tools.usable_tools(connection, agent.user_id)
+
+        def ids(names: Sequence[str]) -> list[str]:
+            return [tools.find_tool(usable, name).id for name in names]
+
+        wanted = ids([*(changes.tools or ()), *changes.attach])
+        others = [] if changes.tools is None else [tool.id for tool in usable if tool.id not in wanted]
+        tools.attach_tools(connection, agent.id, wanted)
+        tools.detach_tools(connection, agent.id, others + ids(changes.detach))
+
+    await visit.gateway.store.write(transaction)
+    return await agent_state(visit.gateway, agent)

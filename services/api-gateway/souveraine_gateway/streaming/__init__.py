@@ -1,0 +1,1 @@
+"""From a run's frames to a client's event stream."""

@@ -1,0 +1,74 @@
+"""Turns a run's frames into the messages that a Letta client reads. Pure."""
+
+from souveraine.bus import FRAMES_PER_ATTEMPT
+from souveraine.messages import text_of
+from souveraine.v1.events_pb2 import Delta, Frame
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message, Part
+from souveraine_gateway.streaming.follower import FROM_STORE
+from souveraine_gateway.wire.common import Json
+from souveraine_gateway.wire.inputs import View
+from souveraine_gateway.wire.messages import end_json, error_json, message_json
+
+
+class Narrator:
+    """The same frames always get the same `seq_id`s, which lets a replay skip what a client has seen."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._streamed: dict[str, tuple[int, int]] = {}
+        """How much of each reply's reasoning and text has been told."""
+        self._told: set[str] = set()
+        self._seq_id = 0
+
+    def tell(self, frame: Frame) -> list[Json]:
+        told = self._messages(frame)
+        start = (
+            frame.number if frame.number >= FROM_STORE else frame.number - frame.number % FRAMES_PER_ATTEMPT
+        )
+        self._seq_id = max(self._seq_id, start)
+        for message in told:
+            message["seq_id"] = self._seq_id = self._seq_id + 1
+        return told
+
+    def _messages(self, frame: Frame) -> list[Json]:
+        types = self._view.include_return_message_types
+        if frame.HasField("end"):
+            stop, usage = end_json(frame.run_id, frame.end)
+            failure = (
+                [error_json(frame.run_id, frame.end.stop_reason, frame.end.error)] if frame.end.error else []
+            )
+            return [stop, usage, *failure]
+        if frame.HasField("delta") and self._view.stream_tokens:
+            return message_json(self._chunk(frame.run_id, frame.delta), types)
+        if frame.HasField("stored") and frame.stored.id not in self._told:
+            self._told.add(frame.stored.id)
+            return message_json(self._untold(frame.stored), types)
+        return []
+
+    def _chunk(self, run_id: str, delta: Delta) -> Message:
+        reasoning, text = self._streamed.get(delta.message_id, (0, 0))
+        self._streamed[delta.message_id] = reasoning + len(delta.reasoning), text + len(delta.text)
+        return reply_so_far(run_id, delta, delta.reasoning, delta.text)
+
+    def _untold(self, stored: Message) -> Message:
+        if stored.id not in self._streamed:
+            return stored
+        reasoning, text = self._streamed.pop(stored.id)
+        rest = Message()
+        rest.CopyFrom(stored)
+        rest.reasoning = stored.reasoning[reasoning:]
+        del rest.content[:]
+        rest.content.add(text=text_of(stored.content)[text:])
+        return rest
+
+
+def reply_so_far(run_id: str, delta: Delta, reasoning: str, text: str) -> Message:
+    return Message(
+        id=delta.message_id,
+        role=ROLE_ASSISTANT,
+        run_id=run_id,
+        step_id=delta.step_id,
+        created_at=delta.created_at,
+        reasoning=reasoning,
+        content=[Part(text=text)],
+    )

@@ -1,0 +1,1 @@
+"""Letta's shapes: request bodies in, JSON out. They exist nowhere else."""

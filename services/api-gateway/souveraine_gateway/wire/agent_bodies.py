@@ -1,0 +1,144 @@
+"""The bodies that create and update an agent."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, field_validator, model_validator
+
+from souveraine.blocks import path_of
+from souveraine.store.agents import Agent
+from souveraine.switches import GitSwitches, Switches
+from souveraine_gateway.wire.blocks import NewBlock
+from souveraine_gateway.wire.common import Body, Count, Json, Name, Tags
+from souveraine_gateway.wire.inputs import MAX_MESSAGES, MessageInput
+from souveraine_gateway.wire.models import ModelFields, Temperature
+
+AgentType = Literal[
+    "letta_v1_agent",
+    "memgpt_agent",
+    "memgpt_v2_agent",
+    "react_agent",
+    "workflow_agent",
+    "split_thread_agent",
+    "sleeptime_agent",
+    "voice_convo_agent",
+    "voice_sleeptime_agent",
+]
+_AGENT_ID = r"^(agent-)?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
+_KEPT_FOR_CLIENTS = {"metadata", "agent_type", "embedding", "hidden"}
+
+
+def known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError("must be a time zone's name, such as Europe/Paris") from None
+
+
+class LlmConfig(Body):
+    """The older way to choose a model. An endpoint named here is never contacted."""
+
+    handle: Name | None = None
+    model: Name | None = None
+    context_window: Count | None = None
+    temperature: Temperature | None = None
+    max_output_tokens: Count | None = Field(None, validation_alias="max_tokens")
+
+
+class MemoryFields(Body):
+    git_enabled: bool | None = None
+    auto_commit: bool | None = None
+    auto_push: bool | None = None
+    remote_template: str | None = None
+    context_window: Count | None = None
+
+
+class CompactionSettings(Body):
+    sliding_window_percentage: Annotated[float, Field(gt=0, le=1)] | None = None
+
+
+class ToolRule(Body):
+    tool_name: str
+    type: str | None = None
+
+
+class AgentUpdate(ModelFields):
+    name: Name | None = None
+    description: str | None = None
+    system: str | None = None
+    tags: Tags | None = None
+    metadata: Json | None = None
+    hidden: bool | None = None
+    embedding: Name | None = None
+    timezone: Annotated[Name, AfterValidator(known_zone)] | None = None
+    tool_ids: list[str] | None = None
+    tool_rules: list[ToolRule] | None = None
+    llm_config: LlmConfig | None = None
+    max_tokens: Count | None = None
+    parallel_tool_calls: bool | None = None
+    compaction_settings: CompactionSettings | None = None
+    memory: MemoryFields | None = None
+    switches: Json | None = Field(None, alias="_souveraine")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_dotted_switches(cls, body: Any) -> Any:
+        """`"souveraine.n1_enabled": false` means `"_souveraine": {"n1_enabled": false}`."""
+        if not isinstance(body, dict) or not isinstance(nested := body.get("_souveraine") or {}, dict):
+            return body
+        dotted = {key.removeprefix("souveraine."): body[key] for key in body if key.startswith("souveraine.")}
+        return body | {"_souveraine": dotted | nested}
+
+    def applied_to(self, agent: Agent) -> Agent:
+        config = agent.config.model_copy(deep=True)
+        config.model = config.model.model_copy(update=self._older_model_changes() | self.model_changes())
+        config.switches = _overridden(config.switches, self.switches or {}, Switches)
+        if self.memory:
+            config.git = _overridden(config.git, self.memory.model_dump(exclude_unset=True), GitSwitches)
+        if "system" in self.model_fields_set:
+            config.instructions = self.system
+        if self.compaction_settings:
+            config.evict_share = self.compaction_settings.sliding_window_percentage
+        config.timezone = self.timezone or config.timezone
+        config.client_data |= self.model_dump(include=_KEPT_FOR_CLIENTS, exclude_unset=True)
+        description = self.description if "description" in self.model_fields_set else agent.description
+        return replace(agent, name=self.name or agent.name, description=description, config=config)
+
+    def _older_model_changes(self) -> dict[str, Any]:
+        llm = self.llm_config or LlmConfig()
+        changes = llm.model_dump(exclude={"model"}) | {
+            "handle": llm.handle or llm.model,
+            "context_window": llm.context_window or (self.memory.context_window if self.memory else None),
+            "max_output_tokens": self.max_tokens or llm.max_output_tokens,
+            "parallel_tool_calls": self.parallel_tool_calls,
+        }
+        return {name: value for name, value in changes.items() if value is not None}
+
+
+class NewAgent(AgentUpdate):
+    id: str | None = Field(None, pattern=_AGENT_ID, validation_alias=AliasChoices("id", "uuid"))
+    agent_type: AgentType | None = None
+    memory_blocks: Annotated[list[NewBlock], Field(max_length=256)] | None = None
+    tools: list[str] | None = None
+    """By name. Those that this server lacks are left out, since clients ask for Letta's cloud tools."""
+    include_base_tools: bool | None = True
+    initial_message_sequence: Annotated[list[MessageInput], Field(max_length=MAX_MESSAGES)] | None = None
+
+    @field_validator("id")
+    @classmethod
+    def _with_prefix(cls, given: str | None) -> str | None:
+        return given and f"agent-{given.removeprefix('agent-').lower()}"
+
+    @field_validator("memory_blocks")
+    @classmethod
+    def _labels_differ(cls, blocks: list[NewBlock] | None) -> list[NewBlock] | None:
+        if blocks and len({path_of(block.label) for block in blocks}) < len(blocks):
+            raise ValueError("two blocks have the same label")
+        return blocks
+
+
+def _overridden(current: Json, changes: Json, switches: type[BaseModel]) -> Json:
+    """A null returns a switch to the server's setting."""
+    merged = {k: v for k, v in (current | changes).items() if k in switches.model_fields and v is not None}
+    return switches.model_validate(merged).model_dump(exclude_unset=True)
