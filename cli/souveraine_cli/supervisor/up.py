@@ -3,8 +3,6 @@
 import contextlib
 import gc
 import importlib
-import ipaddress
-import shlex
 import signal
 import sys
 from functools import partial
@@ -90,8 +88,6 @@ def _start(family: Family, data_dir: Path | None, given: Settings) -> None:
         family.start(*(ForkedChild(name, partial(services.run, name, settings)) for name in names))
     family.wait_until(lambda: healthy(settings.server))
     announce(f"Souveraine is ready at {gateway_url(settings.server)}, with its data in {settings.data_dir}")
-    if not _is_loopback(settings.server.host):
-        family.run_to_end(ForkedChild("keys", partial(_explain_keys, settings)))
 
 
 def _cluster(given: Settings, broker_ports: dict[str, int]) -> dict[str, Any]:
@@ -118,21 +114,3 @@ def _start_starter(family: Family, given: Settings) -> dict[str, Any]:
     family.wait_until(lambda: listening(ollama.port))
     ollama.load()
     return ollama.bifrost_settings()
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _explain_keys(settings: Settings) -> None:
-    from souveraine.store import open_store, users  # type: ignore[import-not-found,unused-ignore]
-
-    with open_store(settings) as store:
-        if not store.read_now(users.any_key_created):
-            announce(
-                f"Clients need a key on {settings.server.bind}, and there is none yet. Make one with: "
-                f"souveraine keys create --data-dir {shlex.quote(str(settings.data_dir))} --user owner"
-            )
