@@ -17,7 +17,7 @@ def create(
 ) -> None:
     """Make a key and print it, once. From then on every client needs a key."""
     from souveraine.settings import load_settings
-    from souveraine.store import open_store, users  # type: ignore[import-not-found,unused-ignore]  # isort: skip
+    from souveraine.store import open_store, users
 
     with open_store(load_settings(data_dir)) as store:
         print(store.write_now(users.create_key, user, operator=operator))

@@ -24,7 +24,7 @@ _WORKERS = ("turn", "n1", "n25", "n100")
 # Each stage is forked as soon as the imports that it shares with later ones are loaded.
 _START_ORDER = (
     (("souveraine.service", "souveraine.rpc"), ("memfs", "bifrost")),
-    (("souveraine.peers", "souveraine.store", "souveraine.bus"), ("gateway", *_WORKERS)),
+    (("souveraine.backend",), ("gateway", *_WORKERS)),
 )
 # Callers go before what they call, so that work in flight can finish.
 _STOP_ORDER = (("gateway", *_WORKERS), ("memfs", "bifrost"), ("nats", "redis", "ollama"))
