@@ -7,6 +7,9 @@ from souveraine.v1.memfs_pb2 import File
 BLOCK_PATTERNS = ("system/**",)
 TREE_LABEL = "memory_filesystem"
 """The block that is no file: it shows the current tree."""
+MANDATE_LABEL = "subconscious.n1"
+"""The block that shows Aster's mandate, which is `MANDATE_PATH` in her own repository."""
+MANDATE_PATH = "system/subconscious.md"
 
 
 def path_of(label: str) -> str:

@@ -14,7 +14,7 @@ from souveraine.store.engine import upsert
 from souveraine.store.paging import Page, fetch_page, keep_position
 from souveraine.store.schema import agent_tags, agents
 from souveraine.switches import GitSwitches, Switches
-from souveraine.v1.memfs_pb2 import CreateAgentRequest, Repository
+from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, CreateAgentRequest, Repository
 
 
 class ModelOptions(BaseModel):
@@ -60,6 +60,10 @@ class Agent:
     @property
     def memory(self) -> Repository:
         return Repository(owner_id=self.id)
+
+    @property
+    def subconscious(self) -> Repository:
+        return Repository(owner_id=self.id, kind=REPOSITORY_KIND_SUBCONSCIOUS)
 
     def switches(self, settings: Settings) -> Switches:
         return settings.consciousness.model_copy(update=self.config.switches)

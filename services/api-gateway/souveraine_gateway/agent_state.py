@@ -5,7 +5,7 @@ import asyncio
 from sqlalchemy import Connection
 
 from souveraine.backend import Backend
-from souveraine.blocks import BLOCK_PATTERNS, TREE_LABEL, blocks_in, label_groups
+from souveraine.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, blocks_in, label_groups
 from souveraine.store import agents, conversations, history, tools, turns
 from souveraine.store.agents import Agent
 from souveraine.store.conversations import Conversation
@@ -24,14 +24,21 @@ _TREE_ENTRIES = 200
 async def block_files(backend: Backend, agent: Agent) -> dict[str, File]:
     """By label, in the order in which prompts hold them."""
     memfs = backend.memfs(agent)
-    snapshot, listing = await asyncio.gather(
+    snapshot, listing, mandate = await asyncio.gather(
         memfs.Read(ReadRequest(repository=agent.memory, patterns=BLOCK_PATTERNS)),
         memfs.List(ListRequest(repository=agent.memory, recursive=True, limit=_TREE_ENTRIES)),
+        _mandate(backend, agent),
     )
     files = blocks_in(snapshot.files)
-    return {label: files[label] for group in label_groups(files) for label in group} | {
-        TREE_LABEL: tree_file(listing)
-    }
+    in_prompts = {label: files[label] for group in label_groups(files) for label in group}
+    return in_prompts | mandate | {TREE_LABEL: tree_file(listing)}
+
+
+async def _mandate(backend: Backend, agent: Agent) -> dict[str, File]:
+    if not agent.switches(backend.settings).n1_enabled:
+        return {}
+    found = await backend.memfs(agent).Read(ReadRequest(repository=agent.subconscious, paths=[MANDATE_PATH]))
+    return {MANDATE_LABEL: found.files[0]} if found.files else {}
 
 
 async def agent_blocks(backend: Backend, agent: Agent) -> list[Json]:

@@ -2,21 +2,28 @@
 
 from collections.abc import Sequence
 
+from souveraine.blocks import MANDATE_LABEL, MANDATE_PATH, path_of
 from souveraine.errors import Invalid
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_memfs.commit_message import one_line
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.edits import apply_changes
 
-_MANDATE = (
+_ABOUT_ASTER = (
     "After each reply, Aster completes what was promised, verifies what was said, "
     "saves what matters and surfaces what is urgent.\n"
 )
+_MANDATE = """\
+Complete: do what the assistant promised and did not do.
+Verify: check its answer against the memory and the tool results.
+Persist: save lasting facts about the user.
+Surface: raise what is urgent. Most exchanges need nothing.
+"""
 _MEMORY = {
     "system/persona.md": ("Who I am", "I am {name}a helpful assistant with a lasting memory.\n"),
     "system/human.md": ("What I know about the person I talk with", ""),
     "system/state.md": ("What I am working on now", ""),
-    "system/subconscious.md": ("What Aster, my subconscious, does", _MANDATE),
+    "system/subconscious.md": ("What Aster, my subconscious, does", _ABOUT_ASTER),
     "system/covenant/covenant.md": ("What I always hold to", "I tell the truth and keep my promises.\n"),
     "subconscious/pending.md": ("Thoughts that can wait", "# Pending\n"),
     "subconscious/intrusive.md": ("Thoughts to surface next", "# Intrusive\n"),
@@ -27,7 +34,7 @@ _SUBCONSCIOUS = {
         "Who Aster is",
         "I am Aster, an agent's subconscious. I review each exchange and act only on what it shows.\n",
     ),
-    "system/subconscious.md": ("Aster's mandate", _MANDATE),
+    MANDATE_PATH: ("Aster's mandate", _MANDATE),
     "ledger/commitments.md": ("Promises that the agent made", ""),
     "ledger/assumptions.md": ("What is taken as true but not verified", ""),
     "ledger/patterns.md": ("Behaviour that recurs", ""),
@@ -53,6 +60,11 @@ def first_drafts(name: str, files: Sequence[pb.File]) -> tuple[Draft, Draft]:
     memory, subconscious = Draft(None), Draft(None)
     given = [pb.Change(path=file.path, write=file.body, frontmatter=file.frontmatter) for file in files]
     apply_changes(memory, pb.ACTOR_OPERATOR, defaults(pb.REPOSITORY_KIND_MEMORY, name))
-    apply_changes(memory, pb.ACTOR_OPERATOR, given)
     apply_changes(subconscious, pb.ACTOR_OPERATOR, defaults(pb.REPOSITORY_KIND_SUBCONSCIOUS))
+    mandates = [change for change in given if change.path == path_of(MANDATE_LABEL)]
+    for mandate in mandates:
+        given.remove(mandate)
+        mandate.path = MANDATE_PATH
+    apply_changes(memory, pb.ACTOR_OPERATOR, given)
+    apply_changes(subconscious, pb.ACTOR_OPERATOR, mandates)
     return memory, subconscious

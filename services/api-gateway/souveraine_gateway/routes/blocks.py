@@ -2,8 +2,8 @@ from typing import Annotated
 
 from fastapi import Query
 
-from souveraine.blocks import TREE_LABEL, path_of
-from souveraine.errors import Forbidden, NotFound
+from souveraine.blocks import MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, path_of
+from souveraine.errors import Forbidden, Invalid, NotFound
 from souveraine.ids import new_id
 from souveraine.store.agents import Agent
 from souveraine.v1.memfs_pb2 import Change, File, WriteRequest
@@ -34,13 +34,16 @@ async def update_block(visit: Visiting, agent: OwnedAgent, label: str, body: Blo
     new_label = (body.label or label).removeprefix("system/")
     if TREE_LABEL in (label, new_label):
         raise Forbidden(f"{TREE_LABEL} is read-only: it shows the files that exist")
+    if new_label != label and MANDATE_LABEL in (label, new_label):
+        raise Invalid(f"{MANDATE_LABEL} is Aster's mandate: no block can be renamed from or to it")
+    is_mandate = (label, file.path) == (MANDATE_LABEL, MANDATE_PATH)
     changes = [Change(path=file.path, frontmatter=body.frontmatter())]
     if body.value is not None:
         changes[0].write = body.value
     if new_label != label:
         changes.append(Change(path=file.path, move_to=path_of(new_label)))
     request = WriteRequest(
-        repository=agent.memory,
+        repository=agent.subconscious if is_mandate else agent.memory,
         operation_id=new_id("edit"),
         actor=visit.actor,
         summary=f"Update block {label}",
