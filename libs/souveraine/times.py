@@ -1,0 +1,83 @@
+"""Times, lengths of time and time zones, read as people type them."""
+
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from dateutil import parser
+
+from souveraine.errors import Invalid
+
+MAX_CHARACTERS = 200
+MAX_SECONDS = 100 * 365 * 86_400
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?![a-z])[, ]*")
+
+
+def zone_named(name: str) -> tzinfo:
+    """An IANA zone, in any letter case. Empty is UTC."""
+    folded = name.strip().lower().replace(" ", "_")
+    if folded in ("", "utc"):
+        return UTC
+    if folded not in _zone_names():
+        raise Invalid(f"there is no time zone {name[:60]!r}; use a name such as Europe/Paris")
+    return ZoneInfo(_zone_names()[folded])
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def read_seconds(text: str) -> float:
+    """`5400`, `5,400`, `90 minutes` or `1h30m`."""
+    written = re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text.strip().lower()).removeprefix("every ")
+    written += "s" if re.fullmatch(r"[\d.]+", written) else ""
+    if not written or len(written) > MAX_CHARACTERS or _AMOUNT.sub("", written):
+        raise Invalid(f"{text[:60]!r} is not a length of time; write seconds, or such as 90m or 2 hours")
+    seconds = sum(float(amount) * _UNITS[unit[0]] for amount, unit in _AMOUNT.findall(written))
+    if not 0 < seconds <= MAX_SECONDS:
+        raise Invalid("a length of time must be more than zero and at most 100 years")
+    return seconds
+
+
+def read_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
+    """`zone` applies unless the text has its own. With `now`, the date or the year may be left out."""
+    written = re.sub(r"(?i)\b(UTC|GMT)(?=[+-]\d)", "", text.strip())  # dateutil reads UTC+2 as -02:00
+    if now is None:
+        moment = _parse(written, datetime(2000, 1, 1, tzinfo=zone))
+        if moment != _parse(written, datetime(2004, 3, 3, tzinfo=zone)):
+            raise Invalid(f"{text!r} lacks a day, a month or a year; write such as 2030-01-31 09:00")
+        return moment
+    today = now.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    if relative := re.fullmatch(r"(?i)(.*)\b(today|tomorrow)\b(.*)", written[: MAX_CHARACTERS + 1]):
+        return _parse(relative[1] + relative[3], today + timedelta(days=relative[2].lower() == "tomorrow"))
+    moment = _parse(written, today)
+    return moment if moment.timestamp() > now.timestamp() else _parse(written, today + timedelta(days=1))
+
+
+def _parse(text: str, default: datetime) -> datetime:
+    def written_zone(name: str | None, offset: int | None) -> tzinfo | None:
+        if offset is not None:
+            return timezone(timedelta(seconds=offset))
+        if name:
+            raise Invalid(f"{name} can mean several time zones; write an offset such as +02:00")
+        return default.tzinfo
+
+    try:
+        if len(text) > MAX_CHARACTERS:
+            raise ValueError
+        moment = parser.parse(text, default=default, tzinfos=written_zone)
+        year_first = re.match(r"\D*\d{4}", text)
+        if (
+            not year_first
+            and moment.date() != parser.parse(text, default=default, dayfirst=True, ignoretz=True).date()
+        ):
+            raise Invalid(f"{text!r} could be day first or month first; write such as 2030-01-31 09:00")
+        if not 1970 <= moment.astimezone(UTC).year < 3000:
+            raise ValueError
+    except (ValueError, ArithmeticError):
+        raise Invalid(f"{text[:60]!r} is not a time; write such as 2030-01-31 09:00") from None
+    return moment
