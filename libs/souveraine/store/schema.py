@@ -173,6 +173,7 @@ runs = Table(
     partial_index("one_active_run", "conversation_id", where="completed_at IS NULL", unique=True),
     Index("runs_by_agent", "agent_id", "created_at"),
     Index("runs_by_conversation", "conversation_id", "created_at"),
+    Index("runs_in_order", "agent_id", "first_number"),
 )
 
 tasks = Table(

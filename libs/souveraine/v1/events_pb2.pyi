@@ -96,6 +96,7 @@ class Frame(_message.Message):
     DELTA_FIELD_NUMBER: _builtins.int
     STORED_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
+    NOTICE_FIELD_NUMBER: _builtins.int
     POSITION_FIELD_NUMBER: _builtins.int
     agent_id: _builtins.str
     conversation_id: _builtins.str
@@ -112,6 +113,8 @@ class Frame(_message.Message):
 
     @_builtins.property
     def end(self) -> Global___RunEnd: ...
+    @_builtins.property
+    def notice(self) -> Global___Notice: ...
     def __init__(
         self,
         *,
@@ -122,13 +125,14 @@ class Frame(_message.Message):
         delta: Global___Delta | None = ...,
         stored: _messages_pb2.Message | None = ...,
         end: Global___RunEnd | None = ...,
+        notice: Global___Notice | None = ...,
         position: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "end", b"end", "kind", b"kind", "stored", b"stored"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "end", b"end", "kind", b"kind", "notice", b"notice", "stored", b"stored"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "conversation_id", b"conversation_id", "delta", b"delta", "end", b"end", "kind", b"kind", "number", b"number", "position", b"position", "run_id", b"run_id", "stored", b"stored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "conversation_id", b"conversation_id", "delta", b"delta", "end", b"end", "kind", b"kind", "notice", b"notice", "number", b"number", "position", b"position", "run_id", b"run_id", "stored", b"stored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["delta", "stored", "end"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["delta", "stored", "end", "notice"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -196,3 +200,156 @@ class RunEnd(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RunEnd: _TypeAlias = RunEnd  # noqa: Y015
+
+@_typing.final
+class Notice(_message.Message):
+    """What the background has to tell clients. The store keeps this encoding, so field numbers are a stored format."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    CREATED_AT_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
+    SURFACING_FIELD_NUMBER: _builtins.int
+    REFLECTION_FIELD_NUMBER: _builtins.int
+    SYNTHESIS_FIELD_NUMBER: _builtins.int
+    ALERT_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Filled in when left empty. A notice whose id is already stored is dropped."""
+    created_at: _builtins.float
+    """Filled in when left empty."""
+    conversation_id: _builtins.str
+    """Empty when it concerns the whole agent."""
+    number: _builtins.int
+    """From the same count as the agent's messages. Set by the store."""
+    @_builtins.property
+    def surfacing(self) -> Global___Surfacing: ...
+    @_builtins.property
+    def reflection(self) -> Global___Reflection: ...
+    @_builtins.property
+    def synthesis(self) -> Global___Synthesis: ...
+    @_builtins.property
+    def alert(self) -> Global___Alert: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        created_at: _builtins.float = ...,
+        conversation_id: _builtins.str = ...,
+        surfacing: Global___Surfacing | None = ...,
+        reflection: Global___Reflection | None = ...,
+        synthesis: Global___Synthesis | None = ...,
+        alert: Global___Alert | None = ...,
+        number: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alert", b"alert", "kind", b"kind", "reflection", b"reflection", "surfacing", b"surfacing", "synthesis", b"synthesis"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert", b"alert", "conversation_id", b"conversation_id", "created_at", b"created_at", "id", b"id", "kind", b"kind", "number", b"number", "reflection", b"reflection", "surfacing", b"surfacing", "synthesis", b"synthesis"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["surfacing", "reflection", "synthesis", "alert"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___Notice: _TypeAlias = Notice  # noqa: Y015
+
+@_typing.final
+class Surfacing(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    PRIORITY_FIELD_NUMBER: _builtins.int
+    source: _builtins.str
+    """n1, n25 or n100."""
+    content: _builtins.str
+    priority: _builtins.str
+    """low, medium or high."""
+    def __init__(
+        self,
+        *,
+        source: _builtins.str = ...,
+        content: _builtins.str = ...,
+        priority: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "priority", b"priority", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Surfacing: _TypeAlias = Surfacing  # noqa: Y015
+
+@_typing.final
+class Reflection(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTENT_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    content: _builtins.str
+    path: _builtins.str
+    def __init__(
+        self,
+        *,
+        content: _builtins.str = ...,
+        path: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "path", b"path"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reflection: _TypeAlias = Reflection  # noqa: Y015
+
+@_typing.final
+class Synthesis(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SYNTHESIS_FIELD_NUMBER: _builtins.int
+    PRESSURE_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    synthesis: _builtins.str
+    pressure: _builtins.float
+    path: _builtins.str
+    def __init__(
+        self,
+        *,
+        synthesis: _builtins.str = ...,
+        pressure: _builtins.float = ...,
+        path: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "pressure", b"pressure", "synthesis", b"synthesis"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Synthesis: _TypeAlias = Synthesis  # noqa: Y015
+
+@_typing.final
+class Alert(_message.Message):
+    """A kill switch has tripped."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    action: _builtins.str
+    content: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        action: _builtins.str = ...,
+        content: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "content", b"content", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Alert: _TypeAlias = Alert  # noqa: Y015

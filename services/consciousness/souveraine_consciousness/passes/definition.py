@@ -1,14 +1,17 @@
 """What a background pass is."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from souveraine.backend import Backend
+from souveraine.notices import publish
 from souveraine.store import history, tasks
 from souveraine.store.agents import Agent
+from souveraine.store.notices import add_notices
 from souveraine.store.tasks import PassLease, Task
+from souveraine.v1.events_pb2 import Notice
 from souveraine.v1.messages_pb2 import Message
 
 
@@ -36,16 +39,19 @@ class Job:
             history.between, task.conversation_id, task.first_number, task.number
         )
 
-    async def complete(self, effect: Callable[[Connection], object] | None = None) -> None:
-        """Moves the cursor past the tasks. `effect` commits with it, so it happens exactly once."""
+    async def complete(
+        self, effect: Callable[[Connection], object] | None = None, *, notices: Sequence[Notice] = ()
+    ) -> None:
+        """Moves the cursor past the tasks. `effect` and `notices` commit with it, so they happen once."""
 
-        def transaction(connection: Connection) -> bool:
+        def transaction(connection: Connection) -> tuple[bool, list[Notice]]:
             more = tasks.complete(connection, self.lease, self.tasks[-1].number)
             if effect:
                 effect(connection)
-            return more
+            return more, add_notices(connection, self.agent.id, notices)
 
-        self.more_waiting = await self.backend.store.write(transaction)
+        self.more_waiting, added = await self.backend.store.write(transaction)
+        await publish(self.backend.bus, self.agent.id, added)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,137 @@
+"""Writing the inbox's files: new thoughts in, surfaced ones across to sent.md."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import Connection
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
+
+from souveraine import inbox
+from souveraine.errors import Conflict, Invalid
+from souveraine.ids import new_id
+from souveraine.inbox import INTRUSIVE, PENDING, SENT, Box, Item
+from souveraine.notices import publish
+from souveraine.store import tasks, thoughts
+from souveraine.store.agents import lock_agent
+from souveraine.store.notices import add_notices
+from souveraine.store.tasks import Task
+from souveraine.store.thoughts import Surfaced
+from souveraine.v1.events_pb2 import Notice
+from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, ReadRequest, WriteRequest
+from souveraine_consciousness.inbox.surfacing import notice_of, surface_next
+from souveraine_consciousness.passes.definition import Job, Pass
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Thought:
+    source: Literal["n1", "n25", "n100"]
+    content: str
+    priority: Literal["low", "medium", "high"]
+
+
+async def post_thoughts(job: Job, task: Task, thoughts: Sequence[Thought]) -> None:
+    """Call it before completing the job. A thought that waits or has surfaced is not posted again."""
+    now = time.time()
+    items = [Item(text, t.source, t.priority, now) for t in thoughts if (text := inbox.one_line(t.content))]
+    if items and job.agent.switches(job.backend.settings).inbox_enabled:
+        await _update_boxes(job, task, items)
+
+
+async def _file(job: Job) -> None:
+    await _update_boxes(job, job.tasks[-1], [])
+
+
+FILING = Pass("inbox", _file, batch=64)
+"""Moves what a turn has surfaced to sent.md, so that the turn need not wait for a commit."""
+
+
+@retry(
+    retry=retry_if_exception_type(Conflict),
+    stop=stop_after_attempt(8),
+    wait=wait_random(0, 0.1),
+    reraise=True,
+)
+async def _update_boxes(job: Job, task: Task, posted: Sequence[Item]) -> None:
+    """Each step starts from what the files and the store now say, so it can be repeated from any point."""
+    backend, agent = job.backend, job.agent
+    memory = await backend.memfs(agent).Read(ReadRequest(repository=agent.memory, paths=inbox.BOXES))
+    boxes = inbox.boxes_in(memory.files)
+    for problem in filter(None, (box.problem for box in boxes.values())):
+        log.warning("inbox file left alone", extra={"reason": problem})
+    new = _unseen(boxes, posted)
+
+    def surface(connection: Connection) -> tuple[set[str], list[Surfaced]]:
+        tasks.hold(connection, job.lease, backend.settings.consciousness.lease_seconds)
+        if posted:
+            waiting, turn = [*inbox.waiting_in(boxes), *new], task.first_number or task.number
+            surface_next(connection, agent.id, waiting, task.conversation_id, turn)
+        return thoughts.surfaced_ids(connection, agent.id), thoughts.unfiled(connection, agent.id)
+
+    known, unfiled = await backend.store.write(surface)
+    if changes := _changes(boxes, [item for item in new if item.id not in known], known, unfiled):
+        await backend.memfs(agent).Write(
+            WriteRequest(
+                repository=agent.memory,
+                operation_id=new_id("inbox"),
+                actor=ACTOR_SERVER,
+                summary="Update the inbox",
+                changes=changes,
+            )
+        )
+    # Clients are told last, so that a message sent in answer finds the thought.
+    if unfiled:
+        await publish(backend.bus, agent.id, await backend.store.write(_filed, agent.id, unfiled))
+
+
+def _filed(connection: Connection, agent_id: str, filed: Sequence[Surfaced]) -> list[Notice]:
+    lock_agent(connection, agent_id)
+    thoughts.mark(connection, agent_id, [thought.id for thought in filed], filed=True)
+    return add_notices(connection, agent_id, [notice_of(thought) for thought in filed])
+
+
+def _unseen(boxes: dict[str, Box], posted: Sequence[Item]) -> list[Item]:
+    seen = {item.id for box in boxes.values() for item in box.items}
+    new: dict[str, Item] = {}
+    for item in posted:
+        if item.id not in seen:
+            new.setdefault(item.id, item)
+    return list(new.values())
+
+
+def _changes(
+    boxes: dict[str, Box], new: Sequence[Item], surfaced: set[str], unfiled: Sequence[Surfaced]
+) -> list[Change]:
+    added: dict[str, list[Item]] = {PENDING: [], INTRUSIVE: []}
+    for item in new:
+        path = _box_for(boxes, item)
+        if sum(not other.done for other in boxes[path].items) + len(added[path]) < inbox.MAX_WAITING:
+            added[path].append(item)
+        else:
+            log.warning("thought dropped", extra={"reason": f"{path} is full"})
+    bodies = {
+        path: boxes[path].rewritten([item for item in boxes[path].items if item.id in surfaced], items)
+        for path, items in added.items()
+    }
+    sent = boxes[SENT]
+    arriving = _unseen({SENT: sent}, [Item(t.content, t.source, t.priority, t.surfaced_at) for t in unfiled])
+    if arriving and not sent.problem:
+        excess = max(0, len(sent.items) + len(arriving) - inbox.MAX_SENT)
+        bodies[SENT] = sent.rewritten(sent.items[:excess], arriving[-inbox.MAX_SENT :])
+    return [
+        Change(path=path, write=body, if_version=boxes[path].file.version)
+        for path, body in bodies.items()
+        if body != boxes[path].file.body
+    ]
+
+
+def _box_for(boxes: dict[str, Box], item: Item) -> str:
+    """The other box stands in for a broken one."""
+    for path in (PENDING, INTRUSIVE) if item.priority == "low" else (INTRUSIVE, PENDING):
+        if not boxes[path].problem:
+            return path
+    raise Invalid(f"the inbox has no box to write to: {boxes[PENDING].problem}; {boxes[INTRUSIVE].problem}")

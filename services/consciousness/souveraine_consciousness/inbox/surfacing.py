@@ -1,0 +1,35 @@
+"""The one step by which a thought surfaces, whether a pass or a turn takes it."""
+
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from souveraine.ids import derived_id
+from souveraine.inbox import Item, choose
+from souveraine.store import thoughts
+from souveraine.store.thoughts import Surfaced
+from souveraine.v1.events_pb2 import Notice, Surfacing
+
+
+def surface_next(
+    connection: Connection, agent_id: str, waiting: Sequence[Item], conversation_id: str, turn: int
+) -> None:
+    """Does nothing if the turn has had its thought, or the model has yet to hear one. Lock the agent first."""
+    known = thoughts.surfaced_ids(connection, agent_id)
+    fresh = [item for item in waiting if item.id not in known]
+    if fresh and thoughts.may_surface(connection, agent_id, turn):
+        last = thoughts.latest(connection, agent_id)
+        item, streak = choose(fresh, last.streak if last else 0)
+        thought = Surfaced(
+            item.id, item.source, item.content, item.priority, time.time(), conversation_id, turn, streak
+        )
+        thoughts.add_surfaced(connection, agent_id, thought)
+
+
+def notice_of(thought: Surfaced) -> Notice:
+    return Notice(
+        id=derived_id("notice", thought.id, str(thought.turn)),
+        conversation_id=thought.conversation_id,
+        surfacing=Surfacing(source=thought.source, content=thought.content, priority=thought.priority),
+    )
