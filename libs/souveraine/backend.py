@@ -3,11 +3,12 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from souveraine.bus import Bus
 from souveraine.peers import Peers
 from souveraine.settings import Settings
+from souveraine.sharing import MemoryWithSharedBlocks
 from souveraine.store import Store, open_store
 from souveraine.store.agents import Agent
 
@@ -23,6 +24,8 @@ class Backend:
     peers: Peers
 
     def memfs(self, agent: Agent) -> "MemfsAsyncStub":
+        if agent.config.shared_blocks:
+            return cast("MemfsAsyncStub", MemoryWithSharedBlocks(self.peers, agent))
         return self.peers.memfs(agent.shard)
 
 

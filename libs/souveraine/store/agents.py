@@ -39,6 +39,10 @@ class AgentConfig(BaseModel):
     git: dict[str, Any] = Field(default_factory=dict)
     evict_share: float | None = None
     """How much of the context a compaction takes out."""
+    shared_blocks: dict[str, str] = Field(default_factory=dict)
+    """The ids of the shared blocks that the agent holds, by label."""
+    own_block_ids: dict[str, str] = Field(default_factory=dict)
+    """By label, the ids that no longer follow from the label, because a block was renamed or shared."""
     client_data: dict[str, Any] = Field(default_factory=dict)
     """Kept for clients and given back to them."""
 
