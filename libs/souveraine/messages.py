@@ -3,13 +3,24 @@
 import time
 from collections.abc import Iterable, Sequence
 
+from souveraine.errors import Invalid
 from souveraine.ids import new_id
-from souveraine.text import estimate_tokens
-from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_TOOL, Message, Part, Role, ToolCall, Usage
+from souveraine.text import estimate_tokens, parse_json
+from souveraine.v1.messages_pb2 import (
+    ROLE_APPROVAL,
+    ROLE_TOOL,
+    WAIT_NONE,
+    Message,
+    Part,
+    Role,
+    ToolCall,
+    Usage,
+)
 
 FRAMING_TOKENS = 5
 """What a chat template adds around a message or a call."""
 IMAGE_TOKENS = 800
+SEND_MESSAGE = "send_message"
 
 
 def new_message(role: Role.ValueType, text: str = "") -> Message:
@@ -30,6 +41,25 @@ def tool_result(reply: Message, call: ToolCall, text: str, *, failed: bool = Fal
         failed,
     )
     return result
+
+
+def speak_sent_messages(reply: Message) -> bool:
+    """Turns well-formed `send_message` calls into the reply's text. Returns whether there were any."""
+    spoken = [(call, text) for call in reply.tool_calls if (text := _sent_text(call)) is not None]
+    for call, text in spoken:
+        reply.content.add(text=text)
+        reply.tool_calls.remove(call)
+    return bool(spoken)
+
+
+def _sent_text(call: ToolCall) -> str | None:
+    if call.name != SEND_MESSAGE or call.wait != WAIT_NONE:
+        return None
+    try:
+        text = parse_json(call.arguments)["message"]
+    except (Invalid, KeyError, TypeError):
+        return None
+    return text if isinstance(text, str) else None
 
 
 def unanswered_calls(reply: Message, messages: Sequence[Message]) -> list[ToolCall]:

@@ -6,6 +6,7 @@ from typing import Literal, assert_never
 from pydantic import BaseModel, Field
 
 from souveraine.errors import Invalid, NotFound
+from souveraine.store.agents import get_agent
 from souveraine.v1.memfs_pb2 import (
     ACTOR_AGENT,
     Change,
@@ -75,7 +76,9 @@ async def write(context: ToolContext, summary: str, change: Change) -> None:
         summary=summary,
         changes=[change],
     )
-    await context.backend.memfs(context.agent).Write(request)
+    # Read anew, since the block may have been shared while this turn ran.
+    agent = await context.backend.store.read(get_agent, context.agent.id)
+    await context.backend.memfs(agent).Write(request)
 
 
 async def _list(context: ToolContext, folder: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from souveraine.backend import Backend
-from souveraine.messages import unanswered_calls
+from souveraine.messages import SEND_MESSAGE, speak_sent_messages, unanswered_calls
 from souveraine.prompt.preamble import Preamble, Preambles
 from souveraine.store import history, runs, turns
 from souveraine.store.turns import Claim, Ending
@@ -34,6 +34,7 @@ class Turn:
         self._output: list[Message] = []
         self._revised: list[Message] = []
         """Changed messages that the next write to the store takes along."""
+        self._has_spoken = False
         self._storing = asyncio.Lock()
 
     async def run(self) -> None:
@@ -49,12 +50,13 @@ class Turn:
                 partial = [] if failure.partial is None else [failure.partial]
                 return await self._end(preamble, Ending(failure.stop_reason, failure.reason), partial)
             reply = completion.reply
+            for call in reply.tool_calls:
+                call.wait = self._toolbox.wait_for(call)
+            self._has_spoken = self._toolbox.offers(SEND_MESSAGE) and speak_sent_messages(reply)
             if not reply.tool_calls:
                 return await self._end(
                     preamble, Ending("max_tokens_exceeded" if completion.cut_short else "end_turn"), [reply]
                 )
-            for call in reply.tool_calls:
-                call.wait = self._toolbox.wait_for(call)
             await self._record(reply)
             stale = await self._answer_calls(self._open_calls(), may_have_run=False)
         return await self._end(preamble, ending, [])
@@ -112,6 +114,8 @@ class Turn:
         if self._open_calls():
             seconds = self._backend.settings.consciousness.approval_expiry_seconds
             return Ending("requires_approval", wait_seconds=seconds)
+        if self._has_spoken:
+            return Ending("end_turn")
         if sum(message.role == ROLE_ASSISTANT for message in self._output) >= self._run.request.max_steps:
             return Ending("max_steps")
         return None

@@ -43,6 +43,9 @@ class Toolbox:
             for tool in tools
         ]
 
+    def offers(self, name: str) -> bool:
+        return name in self._attached
+
     def wait_for(self, call: ToolCall) -> Wait.ValueType:
         if call.name in self._client:
             return WAIT_CLIENT
@@ -65,6 +68,8 @@ class Toolbox:
             raise NotFound(
                 f"there is no tool {call.name!r}; the tools are {[spec.name for spec in self.specs]}"
             )
+        if record.kind not in TOOL_KINDS:
+            raise Invalid(f"{call.name} is a {record.kind} tool, which this server keeps but cannot run")
         tool = TOOL_KINDS[record.kind](record)
         if may_have_run and not tool.repeatable:
             raise SouveraineError("the server restarted during this call, which may or may not have run")
