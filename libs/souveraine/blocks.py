@@ -1,5 +1,6 @@
 """Memory blocks: the Markdown files under `system/`, which every prompt holds."""
 
+import re
 from collections.abc import Collection, Iterable
 
 from souveraine.v1.memfs_pb2 import File
@@ -11,9 +12,28 @@ MANDATE_LABEL = "subconscious.n1"
 """The block that shows Aster's mandate, which is `MANDATE_PATH` in her own repository."""
 MANDATE_PATH = "system/subconscious.md"
 
+_ABOUT_ASTER = (
+    "After each reply, Aster completes what was promised, verifies what was said, "
+    "saves what matters and surfaces what is urgent.\n"
+)
+DEFAULT_BLOCKS = {
+    "system/persona.md": ("Who I am", "I am {name}a helpful assistant with a lasting memory.\n"),
+    "system/human.md": ("What I know about the person I talk with", ""),
+    "system/state.md": ("What I am working on now", ""),
+    "system/subconscious.md": ("What Aster, my subconscious, does", _ABOUT_ASTER),
+}
+"""The description and text of the editable blocks that a new agent starts with."""
+
 
 def path_of(label: str) -> str:
     return f"system/{label.removeprefix('system/')}.md"
+
+
+def is_untouched_default(file: File) -> bool:
+    if file.path not in DEFAULT_BLOCKS or file.protected:
+        return False
+    text = "(.+, )?".join(map(re.escape, DEFAULT_BLOCKS[file.path][1].split("{name}")))
+    return bool(re.fullmatch(text, file.body))
 
 
 def blocks_in(files: Iterable[File]) -> dict[str, File]:

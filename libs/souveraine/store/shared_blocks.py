@@ -1,4 +1,4 @@
-"""Blocks that live in their user's repository. Who holds one is in each agent's config, where turns find it."""
+"""Blocks that live in their user's repository. An agent's config names those that it holds."""
 
 import time
 from collections import defaultdict
@@ -72,7 +72,8 @@ def agents_beginning(connection: Connection, user_id: str, prefix: str = "") -> 
 
 
 def deleted_position(connection: Connection, block_id: str) -> float | None:
-    return connection.scalar(select(tombstones.c.created_at).where(tombstones.c.id == block_id))
+    query = select(tombstones.c.created_at).where(tombstones.c.id == block_id)
+    return connection.execute(query).scalar_one_or_none()
 
 
 def attach(connection: Connection, agent_id: str, block: SharedBlock) -> None:

@@ -15,14 +15,23 @@ from souveraine.store.conversations import Conversation
 from souveraine.store.paging import Page
 from souveraine.v1.memfs_pb2 import CreateAgentRequest, DeleteAgentRequest
 from souveraine.v1.messages_pb2 import Message
+from souveraine_gateway import block_changes
+from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.agent_bodies import AgentUpdate, NewAgent
 from souveraine_gateway.wire.common import MAX_PAGE
 
 
-async def create_agent(backend: Backend, user_id: str, body: NewAgent) -> Agent:
-    agent_id = body.id or new_id("agent")
-    shard = zlib.crc32(agent_id.encode()) % len(backend.settings.cluster.memfs_addresses)
-    agent = body.applied_to(Agent(agent_id, user_id, name=agent_id[:14], shard=shard))
+def blank_agent(visit: Visit, agent_id: str) -> Agent:
+    shard = zlib.crc32(agent_id.encode()) % len(visit.gateway.settings.cluster.memfs_addresses)
+    return Agent(agent_id, visit.caller.user_id, name=agent_id[:14], shard=shard)
+
+
+async def create_agent(visit: Visit, body: NewAgent) -> Agent:
+    backend = visit.gateway
+    agent = body.applied_to(blank_agent(visit, body.id or new_id("agent")))
+    labels = [block.label for block in body.memory_blocks or ()]
+    for block in await block_changes.blocks_to_share(visit, body.block_ids or (), labels):
+        agent.config.shared_blocks[block.label] = (await block_changes.share(visit, block)).id
     files = [block.file() for block in body.memory_blocks or () if block.label != TREE_LABEL]
     request = CreateAgentRequest(agent_id=agent.id, name=agent.name, files=files)
     default = Conversation(conversations.default_conversation_id(agent.id), agent.id, is_default=True)
@@ -33,7 +42,8 @@ async def create_agent(backend: Backend, user_id: str, body: NewAgent) -> Agent:
         _set_tags_and_tools(connection, agent, body, _starting_tools(body))
 
     await backend.store.write(begin)
-    await finish_creation(backend, shard, request)
+    await finish_creation(backend, agent.shard, request)
+    await block_changes.remove_hidden_defaults(visit, agent, list(agent.config.shared_blocks))
     if opening := [item.message() for item in body.initial_message_sequence or ()]:
         await backend.bus.wake(agent.id, await backend.store.write(add_history, default, opening))
     return await backend.store.read(agents.get_agent, agent.id)

@@ -12,7 +12,7 @@ from souveraine.store.conversations import Conversation
 from souveraine.switches import Switches
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import File, ListRequest, ReadRequest
-from souveraine_gateway.wire.blocks import block_id, block_json, tree_file
+from souveraine_gateway.wire.blocks import block_json, held_block_id, tree_file
 from souveraine_gateway.wire.common import Json, date
 from souveraine_gateway.wire.models import llm_config_json, model_settings_json
 from souveraine_gateway.wire.tools import tool_json
@@ -43,7 +43,7 @@ async def _mandate(backend: Backend, agent: Agent) -> dict[str, File]:
 
 async def agent_blocks(backend: Backend, agent: Agent) -> list[Json]:
     files = await block_files(backend, agent)
-    return [block_json(block_id(agent.id, label), label, file) for label, file in files.items()]
+    return [block_json(held_block_id(agent, label), label, file) for label, file in files.items()]
 
 
 def context_ids(connection: Connection, conversation: Conversation) -> list[str]:

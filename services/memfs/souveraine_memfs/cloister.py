@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 
-from souveraine.blocks import MANDATE_LABEL, MANDATE_PATH, path_of
+from souveraine.blocks import DEFAULT_BLOCKS, MANDATE_LABEL, MANDATE_PATH, path_of
 from souveraine.errors import Invalid
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_memfs.commit_message import one_line
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.edits import apply_changes
 
-_ABOUT_ASTER = (
-    "After each reply, Aster completes what was promised, verifies what was said, "
-    "saves what matters and surfaces what is urgent.\n"
-)
 _MANDATE = """\
 Complete: do what the assistant promised and did not do.
 Verify: check its answer against the memory and the tool results.
@@ -20,10 +16,7 @@ Persist: save lasting facts about the user.
 Surface: raise what is urgent. Most exchanges need nothing.
 """
 _MEMORY = {
-    "system/persona.md": ("Who I am", "I am {name}a helpful assistant with a lasting memory.\n"),
-    "system/human.md": ("What I know about the person I talk with", ""),
-    "system/state.md": ("What I am working on now", ""),
-    "system/subconscious.md": ("What Aster, my subconscious, does", _ABOUT_ASTER),
+    **DEFAULT_BLOCKS,
     "system/covenant/covenant.md": ("What I always hold to", "I tell the truth and keep my promises.\n"),
     "subconscious/pending.md": ("Thoughts that can wait", "# Pending\n"),
     "subconscious/intrusive.md": ("Thoughts to surface next", "# Intrusive\n"),

@@ -9,7 +9,7 @@ from souveraine.errors import NotFound
 from souveraine.store import agents
 from souveraine.store.agents import Agent, AgentFilter, AgentOrder
 from souveraine.store.runs import RunRequest
-from souveraine_gateway import agent_changes
+from souveraine_gateway import agent_changes, block_changes
 from souveraine_gateway.agent_state import agent_state
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.agent_bodies import AgentUpdate, NewAgent
@@ -56,7 +56,7 @@ async def count_agents(visit: Visiting, query: Annotated[AgentQuery, Query()]) -
 
 @router.post("/agents")
 async def create_agent(visit: Visiting, body: NewAgent) -> Json:
-    agent = await agent_changes.create_agent(visit.gateway, visit.caller.user_id, body)
+    agent = await agent_changes.create_agent(visit, body)
     return await agent_state(visit.gateway, agent)
 
 
@@ -67,6 +67,8 @@ async def retrieve_agent(visit: Visiting, agent: OwnedAgent) -> Json:
 
 @router.patch("/agents/{agent_id}")
 async def update_agent(visit: Visiting, agent: OwnedAgent, body: AgentUpdate) -> Json:
+    if body.block_ids is not None:
+        await block_changes.set_blocks(visit, agent, body.block_ids)
     updated = await visit.gateway.store.write(agent_changes.update_agent, agent.id, body)
     return await agent_state(visit.gateway, updated)
 

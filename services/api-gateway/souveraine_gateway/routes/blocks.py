@@ -2,60 +2,99 @@ from typing import Annotated
 
 from fastapi import Query
 
-from souveraine.blocks import MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, path_of
-from souveraine.errors import Forbidden, Invalid, NotFound
-from souveraine.ids import new_id
+from souveraine.errors import NotFound
+from souveraine.store import shared_blocks
 from souveraine.store.agents import Agent
-from souveraine.v1.memfs_pb2 import Change, File, WriteRequest
-from souveraine_gateway.agent_state import agent_blocks, block_files
+from souveraine_gateway import block_changes
+from souveraine_gateway.agent_state import agent_blocks, agent_state
+from souveraine_gateway.block_lookup import Block, blocks_of, each_block, find_block, page_of_blocks
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
-from souveraine_gateway.wire.blocks import BlockUpdate, block_id, block_json
+from souveraine_gateway.wire.blocks import BlockQuery, BlockUpdate, NewBlock
 from souveraine_gateway.wire.common import Json, OrderedPaging
 
 router = new_router("blocks")
 
 
+@router.get("/blocks")
+async def list_blocks(visit: Visiting, query: Annotated[BlockQuery, Query()]) -> list[Json]:
+    holders = await visit.gateway.store.read(shared_blocks.holders, visit.caller.user_id)
+
+    def wanted(block: Block) -> bool:
+        return query.matches(block.json(), 1 if isinstance(block.home, Agent) else len(holders[block.id]))
+
+    return [block.json() for block in await page_of_blocks(visit, query.page(), wanted)]
+
+
+@router.get("/blocks/count")
+async def count_blocks(visit: Visiting) -> int:
+    return sum([1 async for _ in each_block(visit)])
+
+
+@router.post("/blocks")
+async def create_block(visit: Visiting, body: NewBlock) -> Json:
+    return (await block_changes.create_block(visit, body)).json()
+
+
+@router.get("/blocks/{block_id}")
+async def retrieve_block(visit: Visiting, block_id: str) -> Json:
+    return (await find_block(visit, block_id)).json()
+
+
+@router.patch("/blocks/{block_id}")
+async def update_block(visit: Visiting, block_id: str, body: BlockUpdate) -> Json:
+    return (await block_changes.update_block(visit, await find_block(visit, block_id), body)).json()
+
+
+@router.delete("/blocks/{block_id}")
+async def delete_block(visit: Visiting, block_id: str) -> Json:
+    await block_changes.delete_block(visit, await find_block(visit, block_id))
+    return {"id": block_id, "deleted": True}
+
+
+@router.get("/blocks/{block_id}/agents")
+async def list_block_holders(
+    visit: Visiting, block_id: str, paging: Annotated[OrderedPaging, Query()]
+) -> list[Json]:
+    home = (await find_block(visit, block_id)).home
+    if isinstance(home, Agent):
+        ids = [home.id]
+    else:
+        ids = (await visit.gateway.store.read(shared_blocks.holders, home.user_id))[block_id]
+    page = paging.of([{"id": agent_id} for agent_id in ids])
+    return [await agent_state(visit.gateway, await visit.agent(holder["id"])) for holder in page]
+
+
+@router.patch("/agents/{agent_id}/core-memory/blocks/attach/{block_id}")
+async def attach_block(visit: Visiting, agent: OwnedAgent, block_id: str) -> Json:
+    await block_changes.attach_block(visit, agent, await find_block(visit, block_id))
+    return await agent_state(visit.gateway, await visit.agent(agent.id))
+
+
+@router.patch("/agents/{agent_id}/core-memory/blocks/detach/{block_id}")
+async def detach_block(visit: Visiting, agent: OwnedAgent, block_id: str) -> Json:
+    await block_changes.detach_block(visit, agent, block_id)
+    return await agent_state(visit.gateway, await visit.agent(agent.id))
+
+
 @router.get("/agents/{agent_id}/core-memory/blocks")
-async def list_blocks(
+async def list_agent_blocks(
     visit: Visiting, agent: OwnedAgent, paging: Annotated[OrderedPaging, Query()]
 ) -> list[Json]:
     return paging.of(await agent_blocks(visit.gateway, agent))
 
 
 @router.get("/agents/{agent_id}/core-memory/blocks/{label:path}")
-async def retrieve_block(visit: Visiting, agent: OwnedAgent, label: str) -> Json:
-    label, file = await _find(visit, agent, label)
-    return block_json(block_id(agent.id, label), label, file)
+async def retrieve_agent_block(visit: Visiting, agent: OwnedAgent, label: str) -> Json:
+    return (await _labelled(visit, agent, label)).json()
 
 
 @router.patch("/agents/{agent_id}/core-memory/blocks/{label:path}")
-async def update_block(visit: Visiting, agent: OwnedAgent, label: str, body: BlockUpdate) -> Json:
-    label, file = await _find(visit, agent, label)
-    new_label = (body.label or label).removeprefix("system/")
-    if TREE_LABEL in (label, new_label):
-        raise Forbidden(f"{TREE_LABEL} is read-only: it shows the files that exist")
-    if new_label != label and MANDATE_LABEL in (label, new_label):
-        raise Invalid(f"{MANDATE_LABEL} is Aster's mandate: no block can be renamed from or to it")
-    is_mandate = (label, file.path) == (MANDATE_LABEL, MANDATE_PATH)
-    changes = [Change(path=file.path, frontmatter=body.frontmatter())]
-    if body.value is not None:
-        changes[0].write = body.value
-    if new_label != label:
-        changes.append(Change(path=file.path, move_to=path_of(new_label)))
-    request = WriteRequest(
-        repository=agent.subconscious if is_mandate else agent.memory,
-        operation_id=new_id("edit"),
-        actor=visit.actor,
-        summary=f"Update block {label}",
-        changes=changes,
-    )
-    await visit.gateway.memfs(agent).Write(request)
-    return await retrieve_block(visit, agent, new_label)
+async def update_agent_block(visit: Visiting, agent: OwnedAgent, label: str, body: BlockUpdate) -> Json:
+    return (await block_changes.update_block(visit, await _labelled(visit, agent, label), body)).json()
 
 
-async def _find(visit: Visit, agent: Agent, label: str) -> tuple[str, File]:
-    files = await block_files(visit.gateway, agent)
-    for spelling in (label, label.removeprefix("system/")):
-        if spelling in files:
-            return spelling, files[spelling]
+async def _labelled(visit: Visit, agent: Agent, label: str) -> Block:
+    blocks = {block.label: block for block in await blocks_of(visit, agent)}
+    if block := blocks.get(label) or blocks.get(label.removeprefix("system/")):
+        return block
     raise NotFound(f"Block {label} not found for agent {agent.id}")

@@ -73,6 +73,7 @@ class AgentUpdate(ModelFields):
     embedding: Name | None = None
     timezone: Annotated[Name, AfterValidator(known_zone)] | None = None
     tool_ids: list[str] | None = None
+    block_ids: Annotated[list[str], Field(max_length=256)] | None = None
     tool_rules: list[ToolRule] | None = None
     llm_config: LlmConfig | None = None
     max_tokens: Count | None = None

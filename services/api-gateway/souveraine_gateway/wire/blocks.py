@@ -6,14 +6,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.blocks import TREE_LABEL, path_of
-from souveraine.ids import derived_id
+from souveraine.blocks import MANDATE_LABEL, TREE_LABEL, path_of
+from souveraine.errors import Invalid
+from souveraine.ids import derived_id, new_id
+from souveraine.store.agents import Agent
 from souveraine.v1 import memfs_pb2
 from souveraine.v1.memfs_pb2 import File, Frontmatter, Listing
-from souveraine_gateway.wire.common import Body, Json, Name, Tags
+from souveraine_gateway.wire.common import Body, Json, Name, Paging, Tags
 
 REPORTED_LIMIT = 100_000
 """For a block that has no limit: clients expect a number."""
+NOT_FILES = (TREE_LABEL, MANDATE_LABEL)
+"""Shown as blocks, though they are no files of the agent's memory."""
 
 
 class BlockFields(Body):
@@ -44,6 +48,61 @@ class NewBlock(BlockFields):
 class BlockUpdate(BlockFields):
     label: Name | None = None
     value: str | None = None
+
+
+class BlockQuery(Paging):
+    label: str | None = None
+    label_search: str = ""
+    description_search: str = ""
+    value_search: str = ""
+    tags: tuple[str, ...] = ()
+    match_all_tags: bool = False
+    templates_only: bool = False
+    """No block here is a template."""
+    connected_to_agents_count_eq: tuple[int, ...] = ()
+    connected_to_agents_count_gt: int = -1
+    connected_to_agents_count_lt: int | None = None
+
+    def matches(self, block: Json, holders: int) -> bool:
+        sought = {
+            "label": self.label_search,
+            "description": self.description_search,
+            "value": self.value_search,
+        }
+        tagged = [tag in block["tags"] for tag in self.tags] or [True]
+        return (
+            not self.templates_only
+            and self.label in (None, block["label"])
+            and all(text.casefold() in (block[field] or "").casefold() for field, text in sought.items())
+            and (all if self.match_all_tags else any)(tagged)
+            and holders in (self.connected_to_agents_count_eq or [holders])
+            and holders > self.connected_to_agents_count_gt
+            and (self.connected_to_agents_count_lt is None or holders < self.connected_to_agents_count_lt)
+        )
+
+
+def shareable(label: str) -> str:
+    """The label without `system/`. It must suit a path, and hide nothing that is one agent's alone."""
+    label = label.removeprefix("system/")
+    if label in NOT_FILES or label.lower().startswith("covenant/"):
+        raise Invalid(f"the label {label} belongs to one agent, so no shared block can have it")
+    if not label.isprintable() or "\\" in label or not all(part.strip(". ") for part in label.split("/")):
+        raise Invalid(f"the label {label!r} cannot be part of a file's path")
+    return label
+
+
+def held_block_id(agent: Agent, label: str) -> str:
+    config = agent.config
+    return config.shared_blocks.get(label) or config.own_block_ids.get(label) or block_id(agent.id, label)
+
+
+def unused_block_id(agent_id: str) -> str:
+    return block_id(agent_id, new_id("label"))
+
+
+def agent_prefix(identifier: str) -> str:
+    """How the id of the agent whose own block this is begins."""
+    return "agent-" + identifier.removeprefix("block-")[:18].ljust(18)
 
 
 def block_id(agent_id: str, label: str) -> str:

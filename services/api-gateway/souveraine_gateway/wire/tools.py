@@ -1,7 +1,7 @@
 from souveraine.store.tools import ToolRecord
 from souveraine_gateway.wire.common import Json
 
-_TOOL_TYPES = {"builtin": "letta_core"}
+_TOOL_TYPES = {"builtin": "letta_core", "custom": "custom"}
 
 
 def tool_json(tool: ToolRecord) -> Json:

@@ -1,0 +1,221 @@
+"""Making, editing, attaching and deleting blocks. Text reaches its new place before it leaves the old."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from souveraine.blocks import MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, is_untouched_default, path_of
+from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
+from souveraine.ids import new_id
+from souveraine.sharing import SHARED_SHARD, shared_path, shared_repository
+from souveraine.store import shared_blocks
+from souveraine.store.agents import Agent
+from souveraine.store.paging import keep_position
+from souveraine.store.shared_blocks import SharedBlock
+from souveraine.v1.memfs_pb2 import Change, File, ReadRequest, WriteRequest
+from souveraine_gateway.block_lookup import Block, blocks_of, find_block
+from souveraine_gateway.context import Visit
+from souveraine_gateway.wire.blocks import NOT_FILES, BlockUpdate, NewBlock, shareable, unused_block_id
+
+_SHARING_ATTEMPTS = 5
+
+
+async def create_block(visit: Visit, body: NewBlock) -> Block:
+    block = SharedBlock(new_id("block"), visit.caller.user_id, shareable(body.label))
+    await write_shared(visit, f"Create block {block.label}", [copy_of(block.id, body.file())])
+    await visit.gateway.store.write(shared_blocks.add, [block])
+    return await find_block(visit, block.id)
+
+
+async def update_block(visit: Visit, block: Block, body: BlockUpdate) -> Block:
+    label, home = (body.label or block.label).removeprefix("system/"), block.home
+    if TREE_LABEL in (block.label, label):
+        raise Forbidden(f"{TREE_LABEL} is read-only: it shows the files that exist")
+    if label != block.label and MANDATE_LABEL in (block.label, label):
+        raise Invalid(f"{MANDATE_LABEL} is Aster's mandate: no block can be renamed from or to it")
+    edit = Change(path=block.file.path, frontmatter=body.frontmatter())
+    if body.value is not None:
+        edit.write = body.value
+    if isinstance(home, SharedBlock):
+        await _update_shared(visit, home, edit, label)
+    elif label == block.label:
+        await _write_own(visit, home, f"Update block {label}", [edit], mandate=_is_mandate(block))
+    elif label in home.config.shared_blocks:
+        raise shared_blocks.label_taken(home, label)
+    else:
+        move = Change(path=edit.path, move_to=path_of(label))
+        await _write_own(visit, home, f"Rename block {block.label}", [edit, move])
+        ids = {label: block.id, block.label: unused_block_id(home.id)}
+        await visit.gateway.store.write(shared_blocks.pin_own_ids, home.id, ids)
+    return await find_block(visit, block.id)
+
+
+async def delete_block(visit: Visit, block: Block) -> None:
+    _check_movable(visit, block)
+    summary, store = f"Delete block {block.label}", visit.gateway.store
+    if isinstance(block.home, Agent):
+        await _write_own(visit, block.home, summary, [Change(path=block.file.path, delete=True)])
+        await store.write(keep_position, block.id, block.home.created_at)
+    else:
+        await store.write(shared_blocks.remove, block.home)
+        await write_shared(visit, summary, [Change(path=shared_path(block.id), delete=True)])
+
+
+async def attach_block(visit: Visit, agent: Agent, block: Block) -> None:
+    held = await blocks_of(visit, agent)
+    if all(other.id != block.id for other in held):
+        _check_room(agent, held, block.label)
+        await visit.gateway.store.write(shared_blocks.attach, agent.id, await share(visit, block))
+    if isinstance(block.home, SharedBlock) or block.home.id != agent.id:
+        await remove_hidden_defaults(visit, agent, [block.label])
+
+
+async def detach_block(visit: Visit, agent: Agent, block_id: str) -> None:
+    block = next((block for block in await blocks_of(visit, agent) if block.id == block_id), None)
+    if block is None:
+        raise NotFound(f"Block {block_id} not found for agent {agent.id}")
+    await share(visit, block)
+    await visit.gateway.store.write(shared_blocks.detach, agent.id, block_id)
+
+
+async def set_blocks(visit: Visit, agent: Agent, block_ids: Sequence[str]) -> None:
+    """Attaches these and detaches the rest, but for protected files and untouched defaults."""
+    held = await blocks_of(visit, agent)
+    staying = [block for block in held if block.id in block_ids or _is_fixture(block)]
+    held_ids = {block.id for block in held}
+    coming = await blocks_to_share(visit, [each for each in block_ids if each not in held_ids])
+    for block in coming:
+        _check_room(agent, staying, block.label)
+    for block in held:
+        if block not in staying:
+            await detach_block(visit, await visit.agent(agent.id), block.id)
+    for block in coming:
+        await attach_block(visit, await visit.agent(agent.id), block)
+
+
+async def blocks_to_share(visit: Visit, block_ids: Sequence[str], labels: Sequence[str] = ()) -> list[Block]:
+    """Finds the blocks, and checks that one agent could hold them all beside blocks with `labels`."""
+    blocks = [await find_block(visit, block_id) for block_id in dict.fromkeys(block_ids)]
+    paths = [path_of(label) for label in labels]
+    for block in blocks:
+        if isinstance(block.home, Agent):
+            _check_movable(visit, block)
+        if path_of(shareable(block.label)) in paths:
+            raise Conflict(f"two of the agent's blocks would have the label {block.label}")
+        paths.append(path_of(block.label))
+    return blocks
+
+
+async def share(visit: Visit, block: Block) -> SharedBlock:
+    """Moves an agent's own block to the user's repository. It keeps its id, and the agent still holds it."""
+    if isinstance(owner := block.home, SharedBlock):
+        return owner
+    _check_movable(visit, block)
+    shared = SharedBlock(block.id, owner.user_id, shareable(block.label), owner.created_at)
+
+    def record(connection: Connection) -> None:
+        shared_blocks.pin_own_ids(connection, owner.id, {block.label: unused_block_id(owner.id)})
+        shared_blocks.add(connection, [shared])
+        shared_blocks.attach(connection, owner.id, shared)
+
+    summary, files = f"Share block {block.label}", [block.file]
+    for _ in range(_SHARING_ATTEMPTS):
+        await write_shared(visit, summary, [copy_of(block.id, files[0])], f"{block.id}/{files[0].version}")
+        await visit.gateway.store.write(record)
+        with suppress(Conflict):
+            await _write_own(visit, owner, summary, [_removal(files[0])])
+            return shared
+        # The agent edited its file meanwhile, or another request has just moved it.
+        if not (files := await _own_files(visit, owner, [block.label])):
+            return shared
+    raise Conflict(f"the block {block.label} keeps changing; try again")
+
+
+async def remove_hidden_defaults(visit: Visit, agent: Agent, labels: Sequence[str]) -> None:
+    """A default that a shared block hides would otherwise come back when that block is detached."""
+    files = await _own_files(visit, agent, labels) if labels else []
+    if removals := [_removal(file) for file in files if is_untouched_default(file)]:
+        with suppress(Conflict):
+            await _write_own(visit, agent, "Make way for shared blocks", removals)
+
+
+def copy_of(block_id: str, file: File) -> Change:
+    change = Change(path=shared_path(block_id), write=file.body, frontmatter=file.frontmatter)
+    if 0 < file.frontmatter.limit < len(file.body):
+        change.frontmatter.limit = len(file.body)
+    return change
+
+
+async def write_shared(visit: Visit, summary: str, changes: Sequence[Change], operation_id: str = "") -> None:
+    request = WriteRequest(
+        repository=shared_repository(visit.caller.user_id),
+        operation_id=operation_id or new_id("edit"),
+        actor=visit.actor,
+        summary=summary,
+        changes=changes,
+    )
+    await visit.gateway.peers.memfs(SHARED_SHARD).Write(request)
+
+
+async def _update_shared(visit: Visit, block: SharedBlock, edit: Change, label: str) -> None:
+    store, holders = visit.gateway.store, []
+    if label != block.label:
+        shareable(label)
+        holder_ids = (await store.read(shared_blocks.holders, block.user_id))[block.id]
+        holders = [await visit.agent(agent_id) for agent_id in holder_ids]
+    for agent in holders:
+        _check_room(agent, await blocks_of(visit, agent), label)
+    edit.path = shared_path(block.id)
+    await write_shared(visit, f"Update block {block.label}", [edit])
+    if label != block.label:
+        await store.write(shared_blocks.relabel, block, label)
+    for agent in holders:
+        await remove_hidden_defaults(visit, agent, [label])
+
+
+async def _own_files(visit: Visit, agent: Agent, labels: Sequence[str]) -> list[File]:
+    request = ReadRequest(repository=agent.memory, paths=map(path_of, labels))
+    return list((await visit.gateway.peers.memfs(agent.shard).Read(request)).files)
+
+
+async def _write_own(
+    visit: Visit, agent: Agent, summary: str, changes: Sequence[Change], *, mandate: bool = False
+) -> None:
+    request = WriteRequest(
+        repository=agent.subconscious if mandate else agent.memory,
+        operation_id=new_id("edit"),
+        actor=visit.actor,
+        summary=summary,
+        changes=changes,
+    )
+    await visit.gateway.peers.memfs(agent.shard).Write(request)
+
+
+def _removal(file: File) -> Change:
+    return Change(path=file.path, delete=True, if_version=file.version)
+
+
+def _is_mandate(block: Block) -> bool:
+    return (block.label, block.file.path) == (MANDATE_LABEL, MANDATE_PATH)
+
+
+def _gives_way(block: Block) -> bool:
+    return isinstance(block.home, Agent) and is_untouched_default(block.file)
+
+
+def _is_fixture(block: Block) -> bool:
+    own = isinstance(block.home, Agent)
+    return own and (block.label in NOT_FILES or block.file.protected or _gives_way(block))
+
+
+def _check_room(agent: Agent, held: Sequence[Block], label: str) -> None:
+    if any(block.label == label and not _gives_way(block) for block in held):
+        raise shared_blocks.label_taken(agent, label)
+
+
+def _check_movable(visit: Visit, block: Block) -> None:
+    if block.label in NOT_FILES:
+        raise Invalid(f"{block.label} is part of its agent, and cannot be shared, detached or deleted")
+    if block.file.protected and not visit.caller.operator:
+        raise Forbidden(f"the block {block.label} is read-only: only an operator can move or delete it")
