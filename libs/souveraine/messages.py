@@ -8,7 +8,9 @@ from souveraine.ids import new_id
 from souveraine.text import estimate_tokens, parse_json
 from souveraine.v1.messages_pb2 import (
     ROLE_APPROVAL,
+    ROLE_SYSTEM,
     ROLE_TOOL,
+    ROLE_USER,
     WAIT_NONE,
     Message,
     Part,
@@ -65,6 +67,20 @@ def _sent_text(call: ToolCall) -> str | None:
 def unanswered_calls(reply: Message, messages: Sequence[Message]) -> list[ToolCall]:
     answered = {m.tool_call_id for m in messages if m.role == ROLE_TOOL and m.step_id == reply.step_id}
     return [call for call in reply.tool_calls if call.id not in answered]
+
+
+def exchange_starts(messages: Sequence[Message]) -> list[int]:
+    """Where the user speaks, and where a run begins with a system message, as a schedule's does."""
+    return [
+        index
+        for index, message in enumerate(messages)
+        if message.role == ROLE_USER
+        or (
+            message.role == ROLE_SYSTEM
+            and message.run_id
+            and (not index or messages[index - 1].run_id != message.run_id)
+        )
+    ]
 
 
 def tokens_of(message: Message) -> int:

@@ -14,6 +14,7 @@ from souveraine.times import MAX_CHARACTERS, read_seconds, read_time, zone_named
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
 
 FOLDER = "schedules"
+PATTERN = f"{FOLDER}/*.md"
 MAX_PROMPT_CHARACTERS = 32_000
 
 Kind = Literal["once", "interval", "cron"]
@@ -52,20 +53,20 @@ class Schedule(BaseModel):
     created_at: str = ""
     conversation_id: str = ""
     """Where it fires; the agent's default conversation if this one is not there."""
-    role: Role = "system"
+    role: Role | None = None
+    """With a role, the prompt is said word for word under it. Without, it is the server's note."""
     sender: str = ""
-    """The role and the name that the prompt is said under."""
     preceded_by: list[Said] = Field([], max_length=100)
     max_steps: int | None = Field(None, ge=1, le=1000)
 
     @field_validator("kind", "role", mode="before")
     @classmethod
-    def _any_case(cls, value: Any) -> str:
-        return str(value).strip().lower()
+    def _any_case(cls, value: Any) -> Any:
+        return value.strip().lower() if isinstance(value, str) else value
 
     @property
     def path(self) -> str:
-        return f"{FOLDER}/{self.name}.md"
+        return path_of(self.name)
 
 
 def name_from(text: str) -> str:
@@ -90,6 +91,10 @@ def parse_schedule(file: File) -> Schedule:
     written = json.loads(file.frontmatter.other or "{}")
     fields = {re.sub("[- ]", "_", key.lower()): value for key, value in written.items() if value is not None}
     return new_schedule(**fields | {"name": name_of(file.path), "prompt": file.body.strip()})
+
+
+def path_of(name: str) -> str:
+    return f"{FOLDER}/{name}.md"
 
 
 def name_of(path: str) -> str:

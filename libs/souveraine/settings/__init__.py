@@ -19,6 +19,7 @@ from souveraine.settings.bifrost import BifrostSettings
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.settings.consciousness import ConsciousnessSettings
 from souveraine.settings.memfs import MemfsSettings
+from souveraine.settings.schedules import ScheduleSettings
 from souveraine.settings.server import ServerSettings
 from souveraine.settings.starter import StarterSettings
 from souveraine.settings.store import StoreSettings
@@ -38,6 +39,7 @@ class Settings(BaseSettings):
     git: GitSwitches = GitSwitches()
     bifrost: BifrostSettings = BifrostSettings()
     memfs: MemfsSettings = MemfsSettings()
+    schedules: ScheduleSettings = ScheduleSettings()
     starter: StarterSettings = StarterSettings()
 
     @property

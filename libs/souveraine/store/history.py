@@ -10,7 +10,7 @@ from souveraine.store.agents import take_numbers
 from souveraine.store.conversations import Conversation
 from souveraine.store.paging import Page, fetch_page
 from souveraine.store.schema import messages
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_USER, Message, Role
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_SYSTEM, ROLE_USER, Message, Role
 
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation_id")
 _IN_CONTEXT = messages.c.in_context.is_not(None)
@@ -111,7 +111,9 @@ def recent_context(connection: Connection, conversation: Conversation, tokens: i
         for body, cost, role in rows:
             found.append(Message.FromString(body))
             total += min(cost, tokens // 4)
-            if total > tokens and role == ROLE_USER:
+            # A system message may open an exchange, but the newest run's may also follow its user's words.
+            opens = role == ROLE_USER or (role == ROLE_SYSTEM and found[-1].run_id != found[0].run_id)
+            if total > tokens and opens:
                 break
     if conversation.summary_message_id:
         found.append(get_message(connection, conversation.summary_message_id))

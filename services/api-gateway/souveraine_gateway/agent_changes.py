@@ -9,7 +9,7 @@ from souveraine.backend import Backend
 from souveraine.blocks import TREE_LABEL
 from souveraine.ids import new_id
 from souveraine.lifecycle import finish_creation
-from souveraine.store import agents, conversations, history, runs, tasks, tools
+from souveraine.store import agents, conversations, history, runs, schedules, tasks, tools
 from souveraine.store.agents import Agent
 from souveraine.store.conversations import Conversation
 from souveraine.store.paging import Page
@@ -59,6 +59,8 @@ def update_agent(connection: Connection, agent_id: str, body: AgentUpdate) -> Ag
     agents.lock_agent(connection, agent_id)
     agent = body.applied_to(agents.get_agent(connection, agent_id))
     agents.update_agent(connection, agent)
+    if body.timezone:
+        schedules.look_again(connection, agent_id)
     _set_tags_and_tools(connection, agent, body, lambda _: False)
     return agents.get_agent(connection, agent_id)
 

@@ -9,10 +9,12 @@ from souveraine.rpc import serve_grpc
 from souveraine.service import Tasks
 from souveraine.settings import Settings
 from souveraine.v1.memfs_pb2_grpc import add_MemfsServicer_to_server
+from souveraine.v1.schedules_pb2_grpc import add_ScheduleFeedServicer_to_server
 from souveraine_memfs.layout import Layout
 from souveraine_memfs.operations import Operations
 from souveraine_memfs.repacker import Repacker
 from souveraine_memfs.repository import configure_libgit2
+from souveraine_memfs.schedule_feed import ScheduleFeed
 from souveraine_memfs.servicer import Memfs
 from souveraine_memfs.volume import Volume
 
@@ -26,13 +28,17 @@ async def serve(settings: Settings) -> None:
         volume = Volume(layout, operations, settings.memfs.open_repositories)
         repacker = Repacker(volume, settings.memfs.repack_after_objects)
         volume.watchers.append(repacker)
+        schedule_feed = ScheduleFeed(volume)
+        volume.watchers.append(schedule_feed)
 
         def add_services(server: grpc.aio.Server) -> None:
+            add_ScheduleFeedServicer_to_server(schedule_feed, server)
             add_MemfsServicer_to_server(Memfs(volume), server)
 
         try:
             async with Tasks() as tasks:
                 tasks.start(repacker.run())
+                tasks.start(schedule_feed.survey())
                 await serve_grpc(settings.cluster.memfs_listen, settings.cluster, add_services)
         finally:
             await volume.drain()

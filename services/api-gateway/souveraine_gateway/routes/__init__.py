@@ -10,6 +10,7 @@ from souveraine_gateway.routes import (
     models,
     passages,
     runs,
+    schedules,
     turns,
 )
 
@@ -24,4 +25,5 @@ ROUTERS = [
     conversations.router,
     history.router,
     runs.router,
+    schedules.router,
 ]

@@ -6,6 +6,7 @@ from souveraine.settings import Settings
 from souveraine.store.tools import publish_builtin_tools
 from souveraine_consciousness.tools import BUILTIN_TOOLS
 from souveraine_consciousness.turn.chores import expire_approvals, finish_transitions
+from souveraine_consciousness.turn.scheduler import Scheduler
 from souveraine_consciousness.turn.worker import SWEEP_SECONDS, TurnWorker
 
 
@@ -14,4 +15,6 @@ async def serve(settings: Settings) -> None:
         await backend.store.write(publish_builtin_tools, [tool.record() for tool in BUILTIN_TOOLS])
         for chore in (expire_approvals, finish_transitions):
             chores.start(repeat(SWEEP_SECONDS, partial(chore, backend)))
+        for shard in range(len(settings.cluster.memfs_addresses)):
+            chores.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
         await TurnWorker(backend).run()

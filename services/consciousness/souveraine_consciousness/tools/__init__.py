@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from souveraine.store.tools import ToolRecord
-from souveraine_consciousness.tools import letta_memory, memory, send_message
+from souveraine_consciousness.tools import letta_memory, memory, schedule, send_message
 from souveraine_consciousness.tools.definition import Tool
 
 BUILTIN_TOOLS: list[Tool[Any]] = [
     memory.MEMORY,
     *letta_memory.TOOLS,
     send_message.SEND,
+    schedule.SCHEDULE,
 ]
 _BY_NAME = {tool.name: tool for tool in BUILTIN_TOOLS}
 

@@ -1,11 +1,13 @@
 """The `memory` tool: the agent's own hands on its repository."""
 
+import json
 from pathlib import PurePosixPath
 from typing import Literal, assert_never
 
 from pydantic import BaseModel, Field
 
 from souveraine.errors import Invalid, NotFound
+from souveraine.frontmatter import MEMORY_KEYS, parse
 from souveraine.store.agents import get_agent
 from souveraine.v1.memfs_pb2 import (
     ACTOR_AGENT,
@@ -101,6 +103,14 @@ def _change(arguments: MemoryArguments) -> Change:
         raise Invalid(f"{arguments.command} needs `content`")
     if arguments.command == "append":
         return Change(path=path, append=arguments.content, frontmatter=frontmatter)
+    # A schedule or a skill is made by its frontmatter, which the model can only give inside the content.
+    if path.startswith(("schedules/", "skills/")) and path.endswith(".md"):
+        document = parse(arguments.content)
+        if document.problem:
+            raise Invalid(document.problem)
+        frontmatter.description = document.fields.get("description", frontmatter.description)
+        frontmatter.other = json.dumps({k: v for k, v in document.fields.items() if k not in MEMORY_KEYS})
+        return Change(path=path, write=document.body, frontmatter=frontmatter)
     return Change(path=path, write=arguments.content, frontmatter=frontmatter)
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from souveraine.backend import Backend
-from souveraine.messages import SEND_MESSAGE, speak_sent_messages, unanswered_calls
+from souveraine.messages import SEND_MESSAGE, exchange_starts, speak_sent_messages, unanswered_calls
 from souveraine.prompt.preamble import Preamble, Preambles
 from souveraine.store import history, runs, turns
 from souveraine.store.turns import Claim, Ending
 from souveraine.v1.events_pb2 import Frame
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER, WAIT_NONE, Message, ToolCall
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
 from souveraine_consciousness.turn.asides import aside_for
 from souveraine_consciousness.turn.follow_ups import passes_due
 from souveraine_consciousness.turn.frames import FrameWriter
@@ -76,7 +76,7 @@ class Turn:
         newest = self._context[-1].number if self._context else 0
         if self._run.claims > 1 or newest >= self._run.first_output:
             await self._announce(await self._backend.store.read(runs.output_of, self._run))
-        heard = next((m for m in reversed(self._context) if m.role == ROLE_USER), None)
+        heard = next((self._context[index] for index in reversed(exchange_starts(self._context))), None)
         if heard is not None and heard.run_id == self._run.id and not heard.aside:
             heard.aside = await aside_for(self._situation(preamble), heard)
             self._revised.append(heard)

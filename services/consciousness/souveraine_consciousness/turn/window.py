@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from souveraine.messages import text_of, tokens_of, tool_result
+from souveraine.messages import exchange_starts, text_of, tokens_of, tool_result
 from souveraine.text import clip, estimate_tokens
 from souveraine.v1.messages_pb2 import (
     ROLE_APPROVAL,
@@ -42,7 +42,7 @@ def fit(messages: Sequence[Message], budget: int) -> list[Message]:
         return _flat(steps)
     summary = [_clipped(step, budget // 4) for step in steps if step[0].role == ROLE_SUMMARY]
     steps = [step for step in steps if step[0].role != ROLE_SUMMARY]
-    start = max((i for i, step in enumerate(steps) if step[0].role == ROLE_USER), default=0)
+    start = max(exchange_starts([step[0] for step in steps]), default=0)
     current = _squeezed(steps[start:], budget - _cost(summary))
     earlier = [_clipped(step, budget // 4) for step in steps[:start]]
     return _flat([*summary, *_newest(earlier, budget - _cost(summary) - _cost(current)), *current])
@@ -52,6 +52,7 @@ def for_model(message: Message) -> Message:
     """The server's own words go in a marked note, in a user's turn: templates allow one system message."""
     if message.role in (ROLE_SYSTEM, ROLE_SUMMARY):
         heading = "Earlier in this conversation:\n" if message.role == ROLE_SUMMARY else ""
+        heading += message.aside and f"{message.aside}\n"
         return Message(role=ROLE_USER, content=[_note(heading + _shown_text(message))])
     if not message.aside and not message.HasField("shortened"):
         return message
@@ -83,7 +84,7 @@ def _flat(steps: Iterable[Step]) -> list[Message]:
 
 
 def _newest(steps: Sequence[Step], budget: int) -> Sequence[Step]:
-    """Starts at a user's message, and at the same one turn after turn for as long as it can.
+    """Starts with an exchange, and at the same one turn after turn for as long as it can.
 
     A start that moved with every turn would empty the provider's prompt cache each time. So of the starts
     that fill three quarters of the budget or more, the one with the greatest id wins.
@@ -93,7 +94,7 @@ def _newest(steps: Sequence[Step], budget: int) -> Sequence[Step]:
         total += _cost([steps[index]])
         if total > budget:
             break
-        if steps[index][0].role == ROLE_USER:
+        if steps[index][0].role in (ROLE_USER, ROLE_SYSTEM):
             starts.append((index, total))
     else:
         return steps

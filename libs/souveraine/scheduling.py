@@ -1,0 +1,46 @@
+"""Reading and adding to an agent's schedules, for the routes and the tool."""
+
+import time
+from datetime import UTC, datetime
+
+from souveraine.agenda import Agenda, agenda_of
+from souveraine.backend import Backend
+from souveraine.errors import Invalid
+from souveraine.schedules import PATTERN, Schedule, check_frequency, next_time, schedule_change
+from souveraine.store.agents import Agent
+from souveraine.store.schedules import states_of
+from souveraine.v1.memfs_pb2 import Change, ReadRequest, Snapshot
+
+_LATE_SECONDS = 300
+
+
+async def read_files(backend: Backend, agent: Agent) -> Snapshot:
+    return await backend.memfs(agent).Read(ReadRequest(repository=agent.memory, patterns=[PATTERN]))
+
+
+async def read_agenda(backend: Backend, agent: Agent) -> Agenda:
+    states = await backend.store.read(states_of, agent.id)
+    files = (await read_files(backend, agent)).files
+    return agenda_of(files, states, agent.config.timezone, backend.settings.schedules, time.time())
+
+
+def first_time(backend: Backend, agent: Agent, schedule: Schedule) -> datetime:
+    """Refuses a schedule that is too frequent or has no time ahead of it."""
+    check_frequency(schedule, backend.settings.schedules.shortest_interval_seconds)
+    now = datetime.now(UTC)
+    if (first := next_time(schedule, now, agent.config.timezone)) is None:
+        raise Invalid(f"{schedule.schedule!r} never comes")
+    if (now - first).total_seconds() > _LATE_SECONDS:
+        raise Invalid(f"{schedule.schedule} is in the past; it is now {now:%Y-%m-%d %H:%M} UTC")
+    return first
+
+
+async def addition(backend: Backend, agent: Agent, schedule: Schedule) -> Change:
+    """The change that adds a schedule, if there is room for it."""
+    most = backend.settings.schedules.max_per_agent
+    if (
+        sum(entry.schedule.name != schedule.name for entry in (await read_agenda(backend, agent)).live)
+        >= most
+    ):
+        raise Invalid(f"an agent may have {most} schedules; delete one first")
+    return schedule_change(schedule, if_version="")

@@ -1,0 +1,46 @@
+"""The one place where a schedule starts a turn."""
+
+import contextlib
+
+from sqlalchemy import Connection
+
+from souveraine.errors import NotFound
+from souveraine.messages import new_message
+from souveraine.schedules import Said, Schedule
+from souveraine.store import runs, turns
+from souveraine.store.agents import Agent
+from souveraine.store.conversations import Conversation, default_conversation_id, get_conversation
+from souveraine.store.runs import Run, RunRequest
+from souveraine.v1.messages_pb2 import Message, Role
+
+
+def fire(connection: Connection, agent: Agent, schedule: Schedule) -> Run | None:
+    """None while it has to wait. The caller holds the agent's lock, and records the firing with the run."""
+    conversation = _conversation(connection, agent, schedule)
+    if conversation.waiting_until is not None or runs.active_run(connection, conversation.id):
+        return None
+    request = RunRequest(client_data={"background": True})
+    request.max_steps = schedule.max_steps or request.max_steps
+    return turns.start_run(connection, conversation, _messages(schedule), request)[0]
+
+
+def _conversation(connection: Connection, agent: Agent, schedule: Schedule) -> Conversation:
+    with contextlib.suppress(NotFound):
+        named = get_conversation(connection, schedule.conversation_id)
+        if named.agent_id == agent.id:
+            return named
+    return get_conversation(connection, default_conversation_id(agent.id))
+
+
+def _messages(schedule: Schedule) -> list[Message]:
+    heading = "" if schedule.role else f"Your schedule {schedule.name} is due. Act on it now:\n"
+    last = Said.model_construct(
+        role=schedule.role or "system", content=heading + schedule.prompt, name=schedule.sender
+    )
+    return [_message(said) for said in (*schedule.preceded_by, last)]
+
+
+def _message(said: Said) -> Message:
+    message = new_message(Role.Value(f"ROLE_{said.role.upper()}"), said.content)
+    message.name = said.name
+    return message
