@@ -1,10 +1,15 @@
 """What an operator sets for the server and a user may override for one agent."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 Bandwidth = Literal["high", "medium", "low", "minimal"]
+Strategy = Annotated[
+    Literal["summary", "sliding_reflect", "sliding_window", "cull", "microcompact"],
+    BeforeValidator(lambda name: name.lower().replace("-", "_") if isinstance(name, str) else name),
+]
+"""How N+100 makes room in a context."""
 
 
 class Switches(BaseModel):
@@ -16,6 +21,7 @@ class Switches(BaseModel):
     reflection_interval: int = Field(25, ge=1, le=1_000_000)
     archivist_enabled: bool = True
     archivist_threshold: float = Field(0.7, gt=0, le=1)
+    archivist_strategy: Strategy = "summary"
     beliefs_enabled: bool = False
     recall_enabled: bool = True
     sensorium_bandwidth: Bandwidth = "high"

@@ -1,12 +1,13 @@
 """The system message. A new section is a module here and a line in `SECTIONS`."""
 
-from souveraine.prompt import cloister, skills
+from souveraine.prompt import cloister, reflection, skills
 from souveraine.prompt.section import Sources
 
 SECTIONS = [
     cloister.INSTRUCTIONS,
     cloister.IDENTITY,
     cloister.OTHER_BLOCKS,
+    reflection.REFLECTION,
     cloister.MAP,
     skills.SKILLS,
 ]

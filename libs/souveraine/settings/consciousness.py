@@ -14,5 +14,7 @@ class ConsciousnessSettings(Switches):
     """After this, calls that still wait for a client are denied."""
     pass_timeout_seconds: float = Field(1800, gt=0)
     """A background pass that takes longer fails and is tried again."""
+    compact_wait_seconds: float = Field(300, gt=0)
+    """How long a request to compact waits for N+100."""
     pass_retry_seconds: float = Field(2, gt=0)
     """The rest after a pass's first failure. It doubles with each further one, up to ten minutes."""

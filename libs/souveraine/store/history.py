@@ -1,15 +1,16 @@
 """The messages of conversations. They are only ever added; compaction changes which are in the context."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from souveraine.errors import NotFound
 from souveraine.messages import FRAMING_TOKENS, tokens_of
 from souveraine.store.agents import take_numbers
 from souveraine.store.conversations import Conversation
 from souveraine.store.paging import Page, fetch_page
-from souveraine.store.schema import messages
+from souveraine.store.schema import conversations, messages
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_SYSTEM, ROLE_USER, Message, Role
 
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation_id")
@@ -29,7 +30,21 @@ _NEWEST_IN_CONTEXT = (
     .order_by(messages.c.number.desc())
     .limit(bindparam("most"))
 )
+_SUMMARY = (
+    select(messages.c.body)
+    .join_from(conversations, messages, messages.c.id == conversations.c.summary_message_id)
+    .where(conversations.c.id == bindparam("conversation_id"))
+)
 _NO_END = 2**62
+_IDS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class ContextSize:
+    """With the summary."""
+
+    messages: int
+    tokens: int
 
 
 def append(connection: Connection, agent_id: str, conversation_id: str, new: Sequence[Message]) -> int:
@@ -115,9 +130,46 @@ def recent_context(connection: Connection, conversation: Conversation, tokens: i
             opens = role == ROLE_USER or (role == ROLE_SYSTEM and found[-1].run_id != found[0].run_id)
             if total > tokens and opens:
                 break
-    if conversation.summary_message_id:
-        found.append(get_message(connection, conversation.summary_message_id))
-    return found[::-1]
+    return [*_summary(connection, conversation.id), *reversed(found)]
+
+
+def _summary(connection: Connection, conversation_id: str) -> list[Message]:
+    """As it is now: a compaction may have replaced it since the conversation was read."""
+    bodies = connection.scalars(_SUMMARY, {"conversation_id": conversation_id})
+    return [Message.FromString(body) for body in bodies]
+
+
+def oldest_context(connection: Connection, conversation: Conversation, most: int) -> list[Message]:
+    """The summary, then the oldest messages in the context."""
+    query = select(messages.c.body).where(_IN_CONVERSATION, _IN_CONTEXT).order_by(messages.c.number)
+    bodies = connection.scalars(query.limit(most), {"conversation_id": conversation.id}).all()
+    return [*_summary(connection, conversation.id), *map(Message.FromString, bodies)]
+
+
+def context_size(connection: Connection, conversation_id: str) -> ContextSize:
+    query = select(func.count(), func.sum(messages.c.tokens)).where(_IN_CONVERSATION, _IN_CONTEXT)
+    count, tokens = connection.execute(query, {"conversation_id": conversation_id}).one()
+    summary = _summary(connection, conversation_id)
+    return ContextSize(count + len(summary), (tokens or 0) + sum(map(tokens_of, summary)))
+
+
+def count_messages(connection: Connection, conversation_id: str) -> int:
+    query = select(func.count()).where(_IN_CONVERSATION)
+    return connection.scalar(query, {"conversation_id": conversation_id}) or 0
+
+
+def all_in_context(connection: Connection, ids: Sequence[str]) -> bool:
+    counts = (select(func.count()).where(messages.c.id.in_(some), _IN_CONTEXT) for some in _batches(ids))
+    return sum(connection.scalar(count) or 0 for count in counts) == len(ids)
+
+
+def take_out_of_context(connection: Connection, ids: Sequence[str]) -> None:
+    for some in _batches(ids):
+        connection.execute(update(messages).where(messages.c.id.in_(some)).values(in_context=None))
+
+
+def _batches(ids: Sequence[str]) -> list[Sequence[str]]:
+    return [ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE)]
 
 
 def context_ids(connection: Connection, conversation: Conversation, most: int) -> list[str]:

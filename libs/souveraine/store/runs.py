@@ -37,6 +37,8 @@ class RunRequest(BaseModel):
     instructions: str | None = None
     client_tools: list[ClientTool] = Field(default_factory=list)
     client_skills: list[ClientSkill] = Field(default_factory=list)
+    scheduled: bool = False
+    """Whether a schedule started the run, so that its messages are not the user's own."""
     client_data: dict[str, Any] = Field(default_factory=dict)
     """How the client wants the run shown, so that a replay shows it the same way."""
 

@@ -10,7 +10,7 @@ from souveraine.approvals import check_answers, results_of
 from souveraine.errors import Conflict, Invalid
 from souveraine.ids import new_id
 from souveraine.messages import tool_result, unanswered_calls
-from souveraine.store import history, tasks
+from souveraine.store import history, reflections, tasks
 from souveraine.store.agents import Agent, get_agent, lock_agent, note_run_end
 from souveraine.store.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.engine import Now
@@ -58,6 +58,8 @@ class Ending:
     """Set when calls wait for the client: how long they may."""
     passes: Sequence[str] = ()
     """The passes that want this exchange, besides the journal."""
+    reflection_interval: int | None = None
+    """Without it the user's messages are counted, but no reflection falls due."""
 
     @property
     def status(self) -> Status:
@@ -142,7 +144,11 @@ def end_run(
     waiting_until = None if ending.wait_seconds is None else now + ending.wait_seconds
     update_conversation(connection, run.conversation_id, last_message_at=now, waiting_until=waiting_until)
     note_run_end(connection, run.agent_id, ending.stop_reason)
-    names = [tasks.JOURNAL, *ending.passes]
+    names = [
+        tasks.JOURNAL,
+        *ending.passes,
+        *reflections.count_run(connection, run, ending.reflection_interval),
+    ]
     return tasks.queue(connection, run.agent_id, run.conversation_id, names, run.first_number)
 
 

@@ -4,6 +4,8 @@ from souveraine_gateway.routes import (
     agent_tools,
     agents,
     blocks,
+    compaction,
+    context_window,
     conversations,
     health,
     history,
@@ -24,6 +26,8 @@ ROUTERS = [
     agent_tools.router,
     conversations.router,
     history.router,
+    compaction.router,
+    context_window.router,
     runs.router,
     schedules.router,
 ]

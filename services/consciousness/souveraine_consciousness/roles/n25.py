@@ -1,6 +1,7 @@
 from souveraine.settings import Settings
+from souveraine_consciousness.passes.reflection import REFLECTION
 from souveraine_consciousness.passes.worker import serve_passes
 
 
 async def serve(settings: Settings) -> None:
-    await serve_passes(settings)
+    await serve_passes(settings, REFLECTION)

@@ -4,11 +4,13 @@ import json
 from pathlib import PurePosixPath
 from typing import Literal, assert_never
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
-from souveraine.errors import Invalid, NotFound
+from souveraine.errors import Invalid, NotFound, describe_problems
 from souveraine.frontmatter import MEMORY_KEYS, parse
+from souveraine.store import compactions
 from souveraine.store.agents import get_agent
+from souveraine.store.compactions import Order
 from souveraine.v1.memfs_pb2 import (
     ACTOR_AGENT,
     Change,
@@ -26,12 +28,13 @@ _KEPT_SUFFIXES = {".md", ".txt", ".json", ".yaml", ".yml", ".toml", ".csv", ".py
 
 
 class MemoryArguments(BaseModel):
-    command: Literal["read", "write", "append", "replace", "ls", "status", "delete", "init"]
+    command: Literal["read", "write", "append", "replace", "ls", "status", "delete", "init", "compact"]
     path: str = Field("", description="Such as system/human")
     content: str | None = Field(None, description="For write and append")
     old: str | None = Field(None, description="For replace")
     new: str | None = Field(None, description="For replace")
     description: str | None = Field(None, description="What a new file is for")
+    strategy: str | None = Field(None, description="For compact, such as summary")
 
 
 def file_path(path: str) -> str:
@@ -54,6 +57,8 @@ async def run(context: ToolContext, arguments: MemoryArguments) -> str:
         case "init":
             await write(context, "Restore missing default files", Change(restore_defaults=True))
             return "The default files are in place."
+        case "compact":
+            return await _compact(context, arguments.strategy)
         case "write" | "append" | "replace" | "delete":
             change = _change(arguments)
             await write(context, f"{arguments.command.capitalize()} {change.path}", change)
@@ -81,6 +86,19 @@ async def write(context: ToolContext, summary: str, change: Change) -> None:
     # Read anew, since the block may have been shared while this turn ran.
     agent = await context.backend.store.read(get_agent, context.agent.id)
     await context.backend.memfs(agent).Write(request)
+
+
+async def _compact(context: ToolContext, strategy: str | None) -> str:
+    """Does not wait: the reply never waits for the background."""
+    backend, agent = context.backend, context.agent
+    default = agent.switches(backend.settings).archivist_strategy
+    try:
+        order = Order.model_validate({"request_id": context.operation_id, "strategy": strategy or default})
+    except ValidationError as error:
+        raise Invalid(describe_problems(error.errors())) from error
+    passes = await backend.store.write(compactions.request, agent.id, context.conversation_id, order)
+    await backend.bus.wake(agent.id, passes)
+    return f"Compacting in the background, by {order.strategy}."
 
 
 async def _list(context: ToolContext, folder: str) -> str:

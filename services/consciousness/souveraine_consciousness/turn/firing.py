@@ -19,7 +19,7 @@ def fire(connection: Connection, agent: Agent, schedule: Schedule) -> Run | None
     conversation = _conversation(connection, agent, schedule)
     if conversation.waiting_until is not None or runs.active_run(connection, conversation.id):
         return None
-    request = RunRequest(client_data={"background": True})
+    request = RunRequest(scheduled=True, client_data={"background": True})
     request.max_steps = schedule.max_steps or request.max_steps
     return turns.start_run(connection, conversation, _messages(schedule), request)[0]
 

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 
+from souveraine.store.compactions import N100
 from souveraine.store.turns import Ending
+from souveraine_consciousness.archivist.due import compaction_due
 from souveraine_consciousness.turn.situation import Situation
 
-FOLLOW_UPS: dict[str, Callable[[Situation, Ending], bool]] = {}
+FOLLOW_UPS: dict[str, Callable[[Situation, Ending], bool]] = {
+    N100: compaction_due,
+}
 """By pass name."""
 
 

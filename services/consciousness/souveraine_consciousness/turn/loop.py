@@ -129,7 +129,9 @@ class Turn:
 
     async def _end(self, preamble: Preamble, ending: Ending, new: Sequence[Message]) -> None:
         self._context.extend(new)
-        ending = replace(ending, passes=passes_due(self._situation(preamble), ending))
+        situation = self._situation(preamble)
+        interval = situation.switches.reflection_interval if situation.switches.reflection_enabled else None
+        ending = replace(ending, passes=passes_due(situation, ending), reflection_interval=interval)
         passes = await self._backend.store.write(turns.end_run, self._run, ending, new, self._revised)
         await self._announce(new)
         await self._frames.send(Frame(end=runs.end_of(ending.stop_reason, ending.error, self._output)))

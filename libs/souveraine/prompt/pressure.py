@@ -1,0 +1,77 @@
+"""How full a conversation's next prompt would be. It is counted from the prompt, never from stored usage."""
+
+import json
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from souveraine.prompt.budget import Budget
+from souveraine.prompt.preamble import Preamble, Preambles
+from souveraine.store import Store, history
+from souveraine.store.agents import Agent
+from souveraine.store.conversations import Conversation
+from souveraine.store.history import ContextSize
+from souveraine.store.paging import Page
+from souveraine.store.runs import RunFilter, RunRequest, list_runs
+from souveraine.store.tools import ToolRecord, attached_tools
+from souveraine.v1.messages_pb2 import ToolSpec
+
+SMALLEST_ALLOWANCE = 256
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The next prompt before any trimming, given the tools and skills that the client last sent."""
+
+    preamble: Preamble
+    tools: list[ToolSpec]
+    budget: Budget
+    size: ContextSize
+
+    @property
+    def tokens(self) -> int:
+        return min(self.budget.fixed + self.size.tokens, self.budget.window)
+
+    @property
+    def pressure(self) -> float:
+        return self.tokens / self.budget.window
+
+
+def allowance(budget: Budget, threshold: float) -> int:
+    """The tokens that a conversation may hold before it is compacted.
+
+    Where the fixed prompt alone reaches the threshold, no compaction could get under it, and one would follow
+    every turn. The conversation may then fill its whole share of the window.
+    """
+    under_threshold = int(threshold * budget.window) - budget.fixed
+    if under_threshold < SMALLEST_ALLOWANCE:
+        return budget.conversation
+    return min(under_threshold, budget.conversation)
+
+
+def is_pressed(budget: Budget, threshold: float, conversation_tokens: int) -> bool:
+    return SMALLEST_ALLOWANCE <= allowance(budget, threshold) < conversation_tokens
+
+
+async def outlook(store: Store, preambles: Preambles, agent: Agent, conversation: Conversation) -> Outlook:
+    def read(connection: Connection) -> tuple[RunRequest, list[ToolRecord], ContextSize]:
+        wanted = RunFilter(conversation_id=conversation.id)
+        latest = list_runs(connection, agent.user_id, wanted, Page(1, descending=True))
+        request = latest[0].request if latest else RunRequest()
+        return (
+            request,
+            attached_tools(connection, agent.id),
+            history.context_size(connection, conversation.id),
+        )
+
+    request, attached, size = await store.read(read)
+    specs = {
+        tool.name: ToolSpec(
+            name=tool.name, description=tool.description, parameters=json.dumps(tool.parameters)
+        )
+        for tools in (attached, request.client_tools)
+        for tool in tools
+    }
+    preamble = await preambles.of(agent, conversation, request)
+    budget = Budget.of(preamble.window, preamble.system, specs.values(), preamble.options.max_output_tokens)
+    return Outlook(preamble, list(specs.values()), budget, size)

@@ -1,0 +1,1 @@
+"""N+100: keeps a conversation within its window."""

@@ -1,0 +1,45 @@
+"""Where reflections and syntheses are filed."""
+
+import logging
+from datetime import UTC, datetime
+
+from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
+from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, ListRequest, WriteRequest
+from souveraine_consciousness.passes.definition import Job
+
+log = logging.getLogger(__name__)
+
+MOST_OF_A_KIND = 100
+"""In archive/ itself. Commits slow down as a folder grows."""
+
+
+def archive_path(kind: str, moment: float, number: int) -> str:
+    """The number is the agent's own, so two files of one second differ and sort in order."""
+    return f"archive/{kind}_{datetime.fromtimestamp(moment, UTC):%Y%m%d_%H%M%S}_{number:08}.md"
+
+
+async def write(job: Job, operation_id: str, summary: str, *changes: Change) -> None:
+    request = WriteRequest(
+        repository=job.agent.memory,
+        operation_id=operation_id,
+        actor=ACTOR_SERVER,
+        summary=summary,
+        changes=changes,
+    )
+    await job.backend.memfs(job.agent).Write(request)
+
+
+async def make_room(job: Job, kind: str, operation_id: str) -> None:
+    """Moves the older half of a kind's files into a folder of their own once there are too many."""
+    request = ListRequest(repository=job.agent.memory, folder="archive")
+    entries = (await job.backend.memfs(job.agent).List(request)).entries
+    paths = [e.path for e in entries if e.path.startswith(f"archive/{kind}_") and not e.is_folder]
+    if len(paths) < MOST_OF_A_KIND:
+        return
+    names = [path.removeprefix("archive/") for path in paths[: MOST_OF_A_KIND // 2]]
+    folder = f"archive/older/{datetime.now(UTC):%Y}/{names[0].removesuffix('.md')}"
+    moves = [Change(path=f"archive/{name}", move_to=f"{folder}/{name}") for name in names]
+    try:
+        await write(job, f"{operation_id}/room", f"File older {kind} notes away", *moves)
+    except (Conflict, Forbidden, Invalid, NotFound) as error:
+        log.warning("the archive was not tidied", extra={"reason": str(error)})

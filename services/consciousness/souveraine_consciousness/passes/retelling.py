@@ -1,0 +1,61 @@
+"""A stretch of conversation as plain text that fits another model's window. Pure."""
+
+from collections.abc import Iterable, Sequence
+
+from souveraine.messages import text_of
+from souveraine.text import clip, estimate_tokens
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
+
+_SPEAKERS = {ROLE_USER: "User", ROLE_ASSISTANT: "Assistant", ROLE_TOOL: "Tool result", ROLE_SYSTEM: "Server"}
+_TOOL_TOKENS = 300
+_SHORTEST_LINE = 40
+
+
+def retold(messages: Iterable[Message], tokens: int) -> list[str]:
+    """A line for each message. To fit, the longest are clipped first, and then the oldest are left out."""
+    lines = [line for message in messages if (line := _line(message))]
+    cap = tokens
+    while cap > _SHORTEST_LINE and sum(min(_cost(line), cap) for line in lines) > tokens:
+        cap = max(cap * 7 // 8, _SHORTEST_LINE)
+    kept = []
+    for line in reversed(lines):
+        kept.append(clip(line, cap - 1))
+        tokens -= _cost(kept[-1])
+        if tokens < 0:
+            kept.pop()
+            break
+    return kept[::-1]
+
+
+def in_pieces(lines: Sequence[str], tokens: int) -> list[str]:
+    """Every character, in order, in texts of at most `tokens`. Only a line that is longer is split."""
+    pieces: list[list[str]] = []
+    room = 0
+    for part in (part for line in lines for part in _halved(line, tokens)):
+        if _cost(part) > room:
+            pieces.append([])
+            room = tokens
+        pieces[-1].append(part)
+        room -= _cost(part)
+    return ["\n".join(piece) for piece in pieces]
+
+
+def _halved(line: str, tokens: int) -> list[str]:
+    if _cost(line) <= tokens:
+        return [line]
+    middle = len(line) // 2
+    middle = line.rfind(" ", middle // 2, middle) + 1 or middle
+    return _halved(line[:middle], tokens) + _halved(line[middle:], tokens)
+
+
+def _cost(line: str) -> int:
+    return estimate_tokens(line) + 1
+
+
+def _line(message: Message) -> str:
+    text = text_of(message.content).strip()
+    parts = [clip(text, _TOOL_TOKENS) if message.role == ROLE_TOOL else text]
+    parts += ["[image]" for part in message.content if part.HasField("image_url")]
+    parts += [f"[calls {call.name} {clip(call.arguments, _TOOL_TOKENS)}]" for call in message.tool_calls]
+    said = " ".join(filter(None, parts))
+    return f"{_SPEAKERS[message.role]}: {said}" if said and message.role in _SPEAKERS else ""
