@@ -1,5 +1,6 @@
 """Gathers the part of a prompt that is not the conversation: memory, and the model's window."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cachetools import LRUCache, TTLCache
@@ -7,6 +8,8 @@ from cachetools import LRUCache, TTLCache
 from souveraine.backend import Backend
 from souveraine.prompt.section import Sources
 from souveraine.prompt.system import PATTERNS, system_message
+from souveraine.skills.skill import Skill, in_force
+from souveraine.skills.tiers import find_skills
 from souveraine.store.agents import Agent, ModelOptions
 from souveraine.store.conversations import Conversation
 from souveraine.store.runs import RunRequest
@@ -23,6 +26,7 @@ class Preamble:
     system: str
     options: ModelOptions
     window: int
+    skills: Sequence[Skill]
 
 
 class Preambles:
@@ -38,8 +42,10 @@ class Preambles:
         options = options.overridden_by(ModelOptions(handle=request.model))
         memory = await self._memory(agent)
         window = options.context_window or (await self._model(options.handle or "")).context_window
-        system = system_message(Sources(self._backend.settings, agent, request, memory, window))
-        return Preamble(memory, system, options, window)
+        settings = self._backend.settings
+        skills = in_force(await find_skills(settings.data_dir, agent.id, memory.files, request.client_skills))
+        system = system_message(Sources(settings, agent, request, memory, window, skills))
+        return Preamble(memory, system, options, window, skills)
 
     async def _memory(self, agent: Agent) -> Snapshot:
         known = self._memories.get(agent.id, Snapshot())

@@ -1,9 +1,10 @@
 """What a part of the system message is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from souveraine.settings import Settings
+from souveraine.skills.skill import Skill
 from souveraine.store.agents import Agent
 from souveraine.store.runs import RunRequest
 from souveraine.v1.memfs_pb2 import Snapshot
@@ -17,6 +18,7 @@ class Sources:
     memory: Snapshot
     """The files that match any section's patterns."""
     window: int
+    skills: Sequence[Skill] = ()
 
 
 @dataclass(frozen=True)

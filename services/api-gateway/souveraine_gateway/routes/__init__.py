@@ -13,6 +13,7 @@ from souveraine_gateway.routes import (
     passages,
     runs,
     schedules,
+    skills,
     turns,
 )
 
@@ -30,4 +31,5 @@ ROUTERS = [
     context_window.router,
     runs.router,
     schedules.router,
+    skills.router,
 ]

@@ -11,6 +11,7 @@ from souveraine.store import history, runs, turns
 from souveraine.store.turns import Claim, Ending
 from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
+from souveraine_consciousness.tools.skill import skill_tools
 from souveraine_consciousness.turn.asides import aside_for
 from souveraine_consciousness.turn.follow_ups import passes_due
 from souveraine_consciousness.turn.frames import FrameWriter
@@ -62,7 +63,9 @@ class Turn:
         return await self._end(preamble, ending, [])
 
     async def _fresh_preamble(self) -> Preamble:
-        return await self._preambles.of(self._claim.agent, self._claim.conversation, self._run.request)
+        preamble = await self._preambles.of(self._claim.agent, self._claim.conversation, self._run.request)
+        self._toolbox.lend(skill_tools(preamble.skills))
+        return preamble
 
     def _situation(self, preamble: Preamble) -> Situation:
         return Situation(self._backend, self._claim, preamble, self._thinker.budget(preamble), self._context)

@@ -1,0 +1,1 @@
+"""Skills: instructions that are listed in the prompt and loaded on use."""

@@ -1,0 +1,61 @@
+"""What a skill is, and which of several with one name counts. Pure."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from souveraine.text import clean
+
+FILE_NAMES = ("SKILL.md", "skill.md")
+MAX_BYTES = 100_000
+MAX_PER_TIER = 200
+MAX_NAME_CHARACTERS = 100
+
+Tier = Literal["bundled", "user", "agent", "project", "client"]
+
+
+@dataclass(frozen=True)
+class Skill:
+    tier: Tier
+    path: str
+    name: str = ""
+    description: str = ""
+    when_to_use: str = ""
+    tools: tuple[str, ...] = ()
+    """Advice to the model. What it may call is the constitution's business."""
+    body: str = ""
+    problem: str = ""
+    """Why it is skipped."""
+
+
+def skill_from(tier: Tier, path: str, written: Mapping[str, Any], body: str, problem: str = "") -> Skill:
+    fields = {re.sub("[-_ ]", "", key.lower()): value for key, value in written.items() if value is not None}
+    name, description = one_line(fields.get("name", "")), one_line(fields.get("description", ""))
+    if not problem and not (name and description):
+        problem = f"the frontmatter has no `{'description' if name else 'name'}`"
+    if not problem and len(name) > MAX_NAME_CHARACTERS:
+        problem = f"the name is longer than {MAX_NAME_CHARACTERS} characters"
+    if problem:
+        return Skill(tier, path, problem=problem)
+    tools = re.findall(r"[^\s,'\"\[\]]+", str(fields.get("tools", "")))
+    trigger = one_line(fields.get("whentouse", ""))
+    return Skill(tier, path, name, description, trigger, tuple(tools), clean(body).strip())
+
+
+def too_large(tier: Tier, path: str) -> Skill:
+    return Skill(tier, path, problem=f"it is larger than {MAX_BYTES:,} bytes")
+
+
+def too_many(tier: Tier, path: str) -> Skill:
+    return Skill(tier, path, problem=f"only {MAX_PER_TIER} skills of a tier are read")
+
+
+def one_line(value: object) -> str:
+    return " ".join(str(value).split())
+
+
+def in_force(found: Iterable[Skill]) -> list[Skill]:
+    """Given the lowest tier first. Sorted by name; letter case does not tell names apart."""
+    by_name = {skill.name.casefold(): skill for skill in found if not skill.problem}
+    return [by_name[name] for name in sorted(by_name)]

@@ -1,0 +1,141 @@
+import json
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from souveraine.agenda import agenda_of, fired
+from souveraine.errors import Invalid
+from souveraine.frontmatter import render
+from souveraine.messages import new_message
+from souveraine.schedules import new_schedule, next_time, parse_schedule, schedule_change
+from souveraine.settings.schedules import ScheduleSettings
+from souveraine.times import read_seconds, read_time, zone_named
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER
+from souveraine_consciousness.turn.window import fit
+from souveraine_memfs.files import to_file
+
+NOW = 1_900_000_000
+LIMITS = ScheduleSettings(max_per_agent=2)
+
+
+def schedule(kind, when, **fields):
+    return new_schedule(**{"name": "a", "kind": kind, "schedule": when, "prompt": "Go"} | fields)
+
+
+def file_of(schedule):
+    change = schedule_change(schedule)
+    return to_file(change.path, render(json.loads(change.frontmatter.other), change.write).encode())
+
+
+def entry_of(schedule, known=None, now=NOW, zone="UTC"):
+    return agenda_of([file_of(schedule)], {"a": known} if known else {}, zone, LIMITS, now).entries["a"]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2031-01-13T08:00:00Z",
+        "2031-01-13 9:00",
+        "13 Jan 2031 9am",
+        "January 13, 2031 at 10:00 UTC+2",
+        "13.01.2031 09:00",
+        "1/13/2031 9:00 AM",
+    ],
+)
+def test_dates_as_people_type_them(written):
+    assert read_time(written, zone_named("europe/paris")) == datetime(2031, 1, 13, 8, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("written", "cause"),
+    [
+        ("03/04/2031", "day first"),
+        ("9:00", "lacks a day"),
+        ("2031-01-13 9:00 CST", "several"),
+        ("soon", "not a time"),
+    ],
+)
+def test_an_unclear_date_is_not_guessed(written, cause):
+    with pytest.raises(Invalid, match=cause):
+        read_time(written, UTC)
+
+
+def test_a_time_of_day_is_the_next_one():
+    now = datetime(2031, 1, 13, 12, tzinfo=UTC)
+    assert [read_time(text, UTC, now).day for text in ("9am", "15:00", "tomorrow at 15:00")] == [14, 13, 14]
+
+
+def test_lengths_of_time():
+    assert {read_seconds(text) for text in ("5400", "5,400", "90 Minutes", "1h30m", "every 1.5 hours")} == {
+        5400
+    }
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ("2030-03-30T12:00Z", "2030-03-31T01:00Z"),  # 02:30 does not exist, so it fires at 03:00
+        ("2030-10-26T12:00Z", "2030-10-27T00:30Z"),
+        ("2030-10-27T00:30Z", "2030-10-28T01:30Z"),  # not again in the repeated hour
+        ("2030-10-27T01:10Z", "2030-10-28T01:30Z"),
+    ],
+)
+def test_daylight_saving(after, expected):
+    daily = schedule("cron", "30 2 * * *", timezone="Europe/Paris")
+    assert next_time(daily, datetime.fromisoformat(after), "Asia/Tokyo") == datetime.fromisoformat(expected)
+
+
+@given(
+    st.sampled_from(["once", "interval", "cron"]),
+    st.text("0123456789 *-/:,.#LTZamh+²", max_size=25) | st.text(),
+)
+def test_any_timing_works_or_is_refused(kind, when):
+    file = to_file("schedules/a.md", render({"kind": kind, "schedule": when}, "Go").encode())
+    agenda = agenda_of([file], {}, "America/New_York", LIMITS, NOW)
+    assert len(agenda.entries) + len(agenda.problems) == 1
+
+
+@given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")))
+def test_a_prompt_stays_text(text):
+    made = schedule("interval", "60", prompt=f"---\nenabled: false\n---\n{text}.", sender=text)
+    assert parse_schedule(file_of(made)) == made
+
+
+@given(st.sampled_from([("interval", "600"), ("cron", "*/10 * * * *")]), st.integers(0, 10**7))
+def test_missed_runs_collapse_into_one(timing, late):
+    entry = entry_of(schedule(*timing))
+    now = entry.state.next_at + late
+    state = fired(entry, "run", "UTC", now)
+    assert now < state.next_at <= now + 600 and state.fire_count == 1
+
+
+def test_only_a_change_of_timing_moves_the_next_time():
+    state = entry_of(schedule("interval", "600")).state
+    assert entry_of(schedule("interval", "600", prompt="New"), state, NOW + 50, "Asia/Tokyo").state == state
+    assert entry_of(schedule("interval", "900"), state, NOW + 50).state.next_at == NOW + 950
+
+
+def test_a_once_that_has_fired_stays_spent():
+    entry = entry_of(schedule("once", "2020-01-01"))
+    assert entry.state.is_due(NOW)
+    state = fired(entry, "run", "UTC", NOW)
+    assert replace(entry, state=state).spent and entry_of(entry.schedule, state, NOW + 99).spent
+
+
+def test_a_file_past_the_limit_pushes_out_no_known_one():
+    files = [file_of(schedule("interval", "60", name=name)) for name in "abc"]
+    known = {name: e.state for name, e in agenda_of(files[1:], {}, "UTC", LIMITS, NOW).entries.items()}
+    assert list(agenda_of(files, known, "UTC", LIMITS, NOW).problems) == ["schedules/a.md"]
+
+
+def test_a_schedules_message_is_the_current_exchange_in_a_full_window():
+    context = [
+        new_message(ROLE_USER, "Hello " * 50),
+        *(new_message(ROLE_ASSISTANT, "Hi " * 99) for _ in range(9)),
+    ]
+    due = new_message(ROLE_SYSTEM, "Tea " * 100)
+    due.run_id = "run-2"
+    assert fit([*context, due], 200) == [due]
