@@ -14,9 +14,10 @@ from sqlalchemy import Connection, and_, bindparam, delete, func, insert, select
 from souveraine.store.agents import Agent, get_agent, lock_agent, take_numbers
 from souveraine.store.engine import Now, upsert
 from souveraine.store.leases import LeaseLost
-from souveraine.store.schema import agents, passes, tasks
+from souveraine.store.schema import agents, passes, runs, tasks
 
 JOURNAL = "journal"
+N1 = "n1"
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ _UPDATE_HELD = (
     .where(_PASS, passes.c.claims == bindparam("held"))
     .values(lease_until=Now() + bindparam("seconds"))
 )
+# The concatenation makes the database search the few live runs, not all the runs that the agent ever had.
+_LIVE_RUN = select(runs.c.id).where(runs.c.completed_at.is_(None), runs.c.agent_id + "" == bindparam("of_agent"))
 _DUE = (
     select(tasks.c.agent_id)
     .distinct()
@@ -107,6 +110,14 @@ def agents_due(connection: Connection, name: str) -> list[str]:
     return list(connection.scalars(_DUE, {"of_pass": name}))
 
 
+def can_wait_for_turn(connection: Connection, name: str, agent_id: str, seconds: float) -> bool:
+    """Whether the agent has a live turn, and the pass's oldest task is younger than `seconds`."""
+    oldest = connection.execute(_WAITING, {"of_pass": name, "of_agent": agent_id, "most": 1}).first()
+    if oldest is None or time.time() - oldest.created_at >= seconds:
+        return False
+    return connection.execute(_LIVE_RUN, {"of_agent": agent_id}).first() is not None
+
+
 def claim(
     connection: Connection, name: str, agent_id: str, seconds: float, most: int
 ) -> tuple[PassLease, list[Task]] | None:
@@ -136,6 +147,15 @@ def hold(connection: Connection, lease: PassLease, seconds: float, /, **values: 
     which = {"of_pass": lease.name, "of_agent": lease.agent.id, "held": lease.claims, "seconds": seconds}
     if not connection.execute(_UPDATE_HELD, which | values).rowcount:
         raise LeaseLost
+
+
+def keep_details(connection: Connection, lease: PassLease, task: Task, details: Mapping[str, Any]) -> None:
+    """Leaves notes on a task for whoever takes it up after a crash."""
+    lock_agent(connection, lease.agent.id)
+    which = {"of_pass": lease.name, "of_agent": lease.agent.id}
+    if connection.scalar(select(passes.c.claims).where(_PASS), which) != lease.claims:
+        raise LeaseLost
+    connection.execute(update(tasks).where(_OF_PASS, tasks.c.number == task.number), which | {"details": details})
 
 
 def complete(connection: Connection, lease: PassLease, through: int) -> bool:

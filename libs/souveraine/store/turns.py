@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, bindparam, insert, select, tuple_, update
 
@@ -160,7 +160,8 @@ def break_off(connection: Connection, run: Run, ending: Ending, partial: Message
     )
     if partial is not None and history.find_message(connection, partial.id) is None:
         new.append(partial)
-    return end_run(connection, run, ending, new)
+    # No worker is there to read the switches, so Aster is told in any case and reads her own.
+    return end_run(connection, run, replace(ending, passes=[tasks.N1]), new)
 
 
 def cancel_run(connection: Connection, run: Run, partial: Message | None) -> list[str] | None:
@@ -184,7 +185,7 @@ def deny_waiting_calls(
     first = history.append(connection, conversation.agent_id, conversation.id, denials)
     update_conversation(connection, conversation.id, waiting_until=None)
     return waiting[0].run_id, tasks.queue(
-        connection, conversation.agent_id, conversation.id, [tasks.JOURNAL], first
+        connection, conversation.agent_id, conversation.id, [tasks.JOURNAL, tasks.N1], first
     )
 
 

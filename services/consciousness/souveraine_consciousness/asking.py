@@ -1,6 +1,7 @@
 """Single questions to a model, as the passes and tools ask them."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ from souveraine.messages import FRAMING_TOKENS, text_of
 from souveraine.store.agents import Agent
 from souveraine.text import estimate_tokens, parse_json
 from souveraine.v1.bifrost_pb2 import ChatRequest, ModelChoice, ResponseSchema, Tier
-from souveraine.v1.messages_pb2 import ROLE_SYSTEM, ROLE_USER, Message, Part
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message, Part
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -30,6 +31,8 @@ class Asker:
     """The pass or tool that asks, and the name of its answer's schema."""
     background: bool = True
     temperature: float = 0.3
+    examples: Sequence[tuple[str, str]] = ()
+    """Questions with their answers, shown as earlier turns: a small model follows those best."""
 
     async def window(self) -> int:
         """The tier's own. An agent's cap on its context does not bind the model that works for it."""
@@ -55,17 +58,18 @@ class Asker:
     async def _ask(
         self, instructions: str, material: str, max_tokens: int, schema: ResponseSchema | None
     ) -> str:
+        turns = [(ROLE_SYSTEM, instructions)]
+        for question, model_answer in self.examples:
+            turns += [(ROLE_USER, question), (ROLE_ASSISTANT, model_answer)]
+        turns.append((ROLE_USER, material))
         request = ChatRequest(
             model=self._choice(),
-            messages=[
-                Message(role=ROLE_SYSTEM, content=[Part(text=instructions)]),
-                Message(role=ROLE_USER, content=[Part(text=material)]),
-            ],
+            messages=[Message(role=role, content=[Part(text=text)]) for role, text in turns],
             schema=schema,
             max_output_tokens=max_tokens,
             temperature=self.temperature,
             background=self.background,
-            estimated_prompt_tokens=2 * FRAMING_TOKENS + estimate_tokens(instructions + material),
+            estimated_prompt_tokens=sum(FRAMING_TOKENS + estimate_tokens(text) for _, text in turns),
         )
         async for event in self.backend.peers.bifrost.Chat(request):
             if event.HasField("failure"):

@@ -22,6 +22,7 @@ class Job:
     backend: Backend
     lease: PassLease
     tasks: list[Task]
+    """A pass may cut this short, to leave the later ones for its next job."""
     more_waiting: bool | None = None
     """Known once the job is complete."""
 
@@ -63,3 +64,5 @@ class Pass:
     """The most tasks in one job."""
     gather_seconds: float = 0
     """How long to let further tasks arrive before starting."""
+    patience_seconds: float = 0
+    """How old a task may grow while the pass waits for the agent's live turns to end."""

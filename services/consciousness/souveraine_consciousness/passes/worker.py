@@ -18,6 +18,7 @@ from souveraine_consciousness.passes.definition import Job, Pass
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 1.0
+_LIVE_TURN_POLL_SECONDS = 0.25
 _MAX_AGENTS = 256
 _LONGEST_REST_SECONDS = 600
 
@@ -70,10 +71,18 @@ class PassWorker:
                 behind = False
                 while behind or self._woken[agent_id]:
                     await asyncio.sleep(0 if behind else self._pass.gather_seconds)
+                    await self._let_turns_end(agent_id)
                     self._woken[agent_id] = False
                     behind = await self._next_job(agent_id)
         finally:
             del self._woken[agent_id]
+
+    async def _let_turns_end(self, agent_id: str) -> None:
+        name, patience = self._pass.name, self._pass.patience_seconds
+        while patience:
+            if not await self._backend.store.read(tasks.can_wait_for_turn, name, agent_id, patience):
+                return
+            await asyncio.sleep(_LIVE_TURN_POLL_SECONDS)
 
     async def _next_job(self, agent_id: str) -> bool:
         """Returns whether a backlog remains."""
@@ -82,6 +91,7 @@ class PassWorker:
         if claimed is None:
             return False
         job = Job(self._backend, *claimed)
+        offered = len(job.tasks)
         try:
             await self._handle(job)
         except LeaseLost:
@@ -97,7 +107,7 @@ class PassWorker:
             )
             rest = rest_seconds(self._settings.pass_retry_seconds, job.lease.failures)
             await store.write(tasks.fail, job.lease, reason, rest)
-        return bool(job.more_waiting) and len(job.tasks) == self._pass.batch
+        return bool(job.more_waiting) and (offered == self._pass.batch or len(job.tasks) < offered)
 
     async def _handle(self, job: Job) -> None:
         """Renews the lease for as long as the pass works, and stops the pass when it is lost."""

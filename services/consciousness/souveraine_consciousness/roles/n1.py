@@ -1,7 +1,8 @@
 from souveraine.settings import Settings
 from souveraine_consciousness.passes.journal import JOURNAL
+from souveraine_consciousness.passes.n1.aster import ASTER
 from souveraine_consciousness.passes.worker import serve_passes
 
 
 async def serve(settings: Settings) -> None:
-    await serve_passes(settings, JOURNAL)
+    await serve_passes(settings, JOURNAL, ASTER)

@@ -1,0 +1,1 @@
+"""N+1: after every exchange Aster completes, verifies, persists and surfaces."""

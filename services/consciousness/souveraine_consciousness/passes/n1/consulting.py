@@ -1,0 +1,72 @@
+"""Putting exchanges before the model."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from souveraine.backend import Backend
+from souveraine.blocks import BLOCK_PATTERNS
+from souveraine.store.agents import Agent
+from souveraine.store.tasks import N1
+from souveraine.times import zone_named
+from souveraine.v1.bifrost_pb2 import TIER_STRUCTURED
+from souveraine.v1.memfs_pb2 import ReadRequest
+from souveraine_consciousness.asking import Asker, NoAnswer
+from souveraine_consciousness.passes.n1.exchanges import Exchange
+from souveraine_consciousness.passes.n1.prompt import EXAMPLES, Briefing
+from souveraine_consciousness.passes.n1.review import Review, review_shape
+from souveraine_consciousness.passes.n1.words import plain, share_in
+
+_EXAMPLE_LINES = [line for pair in EXAMPLES for text in pair for line in text.splitlines()]
+
+
+@dataclass(frozen=True)
+class Consultant:
+    asker: Asker
+    briefing: Briefing
+
+    @classmethod
+    async def of(cls, backend: Backend, agent: Agent) -> "Consultant":
+        asker, memfs = Asker(backend, agent, TIER_STRUCTURED, N1, examples=EXAMPLES), backend.memfs(agent)
+        own, memory, window = await asyncio.gather(
+            memfs.Read(ReadRequest(repository=agent.subconscious, patterns=[*BLOCK_PATTERNS, "ledger/*.md"])),
+            memfs.Read(ReadRequest(repository=agent.memory, patterns=BLOCK_PATTERNS, with_outline=True)),
+            asker.window(),
+        )
+        return cls(asker, Briefing.of(own, memory, window, zone_named(agent.config.timezone)))
+
+    async def review(self, exchanges: Sequence[Exchange], findings: Sequence[str] = ()) -> Review:
+        review = await self._ask(len(exchanges), self.briefing.material(exchanges, findings))
+        heard = "\n".join([*(exchange.transcript() for exchange in exchanges), *findings])
+        return without_echoes(review, heard, self.briefing.background)
+
+    async def answers_at_all(self) -> bool:
+        """Tells a model that is out of order from an exchange that it cannot take."""
+        try:
+            await self._ask(1, EXAMPLES[0][0])
+        except NoAnswer:
+            return False
+        return True
+
+    async def _ask(self, exchanges: int, material: str) -> Review:
+        briefing, shape = self.briefing, review_shape(exchanges)
+        return await self.asker.structured(shape, briefing.instructions, material, briefing.answer_tokens)
+
+
+def without_echoes(review: Review, heard: str, background: str) -> Review:
+    """Drops blanks, and what a small model copied from its examples or ledgers and not from the exchange."""
+
+    def is_own(text: str, sources: Sequence[str]) -> bool:
+        if plain(text) in ("", "none", "n a", "nothing"):
+            return False
+        return share_in(text, heard) >= 0.5 or all(share_in(text, line) < 0.8 for line in sources)
+
+    known = [*_EXAMPLE_LINES, *background.splitlines()]
+    return Review(
+        promises=[promise for promise in review.promises if is_own(promise, known)],
+        facts=[fact for fact in review.facts if is_own(fact.fact, _EXAMPLE_LINES)],
+        reminders=[reminder for reminder in review.reminders if is_own(reminder.about, known)],
+        alerts=[alert for alert in review.alerts if is_own(alert.text, _EXAMPLE_LINES)],
+        ledger=[observation for observation in review.ledger if is_own(observation.entry, known)],
+        read=review.read,
+    )

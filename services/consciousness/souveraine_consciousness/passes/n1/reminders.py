@@ -1,0 +1,85 @@
+"""From a reminder as the model words it to a schedule."""
+
+import re
+from datetime import datetime, timedelta
+
+from souveraine.errors import Invalid
+from souveraine.ids import derived_id
+from souveraine.schedules import Kind, Schedule, name_from, new_schedule
+from souveraine.times import read_seconds, read_time
+from souveraine_consciousness.passes.n1.review import Reminder
+
+_COUNTED = re.findall(r"\w+", "one two three four five six seven eight nine ten eleven twelve")
+_PLAINER = {
+    "half an hour": "30 minutes",
+    "daily": "every day",
+    "hourly": "every hour",
+    "tonight": "today evening",
+    "noon": "12:00",
+    "an?": "1",
+    "from now|this|next|on|at|the|and": "",
+} | {word: str(number) for number, word in enumerate(_COUNTED, 1)}
+_PARTS_OF_DAY = {"morning": "9:00", "afternoon": "15:00", "evening": "19:00", "night": "21:00"}
+_PART_OF_DAY = re.compile(rf"\b(?:in )?({'|'.join(_PARTS_OF_DAY)})\b")
+_CLOCK = re.compile(r"\d{1,2}(:\d\d)? ?[ap]m\b|\d{1,2}:\d\d")
+_WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)(?:[a-z]*days?)?\b")
+_DAYS = {"weekday": "MON-FRI", "weekend": "SAT,SUN", "day": "*", "": "*"}
+_CRON = re.compile(r"[\d*][\d*/,-]* [\d*][\d*/,-]*( \S+){3}")
+
+
+def schedule_for(reminder: Reminder, asked_at: datetime, conversation_id: str) -> Schedule:
+    """The same reminder for the same time always has the same name."""
+    kind, timing = read_when(reminder.when, asked_at)
+    return new_schedule(
+        name=f"{name_from(reminder.about)}-{derived_id('', kind, timing)[1:7]}",
+        kind=kind,
+        schedule=timing,
+        prompt=f"A reminder is due. Tell the user now: {reminder.about}",
+        source="aster",
+        created_at=asked_at.isoformat(timespec="seconds"),
+        conversation_id=conversation_id,
+    )
+
+
+def read_when(when: str, asked_at: datetime) -> tuple[Kind, str]:
+    """Counts from when the user asked, in that time's zone, however late Aster is."""
+    if _CRON.fullmatch(when):
+        return "cron", when
+    text = when.lower().rstrip(".")
+    for wording, plainer in _PLAINER.items():
+        text = re.sub(rf"\b({wording})\b(?!\.)", plainer, text)
+    text = " ".join(text.split())
+    if repeating := re.fullmatch(r"(?:every|each) (.*)", text):
+        return _repeating(repeating[1], asked_at)
+    if length := re.fullmatch(r"(?:in |after )?((?:[\d.]+ ?(?:s|m(?!ar|ay)|h|d(?!ec)|w)[a-z]* ?)+)", text):
+        moment = datetime.fromtimestamp(asked_at.timestamp() + read_seconds(length[1]), asked_at.tzinfo)
+    else:
+        moment = _moment(_with_clock(text), asked_at)
+    return "once", moment.isoformat(timespec="seconds")
+
+
+def _with_clock(text: str) -> str:
+    part = _PART_OF_DAY.search(text)
+    text = _PART_OF_DAY.sub("", text).strip()
+    return text if _CLOCK.search(text) else f"{text} {_PARTS_OF_DAY[part[1] if part else 'morning']}"
+
+
+def _moment(text: str, asked_at: datetime) -> datetime:
+    assert asked_at.tzinfo
+    if re.fullmatch(r"\d* 9:00", text):
+        raise Invalid("it names no time; write such as: in 5 minutes, tomorrow 14:00")
+    moment = read_time(re.sub(r"(?<=\d)[tz]", lambda m: m[0].upper(), text), asked_at.tzinfo, asked_at)
+    if moment < asked_at - timedelta(minutes=1):
+        raise Invalid(f"{moment:%Y-%m-%d %H:%M} is in the past")
+    return moment
+
+
+def _repeating(text: str, asked_at: datetime) -> tuple[Kind, str]:
+    assert asked_at.tzinfo
+    timed = _with_clock(text)
+    clock, days = _CLOCK.search(timed), _CLOCK.sub("", timed).strip()
+    named = ",".join(_WEEKDAY.findall(days)).upper() or _DAYS.get(days)
+    if clock and named:
+        time = read_time(clock[0], asked_at.tzinfo, asked_at)
+        return "cron", f"{time.minute} {time.hour} * * {named}"
+    return "interval", f"{read_seconds(text if text[0].isdigit() else f'1 {text}'):.0f}"

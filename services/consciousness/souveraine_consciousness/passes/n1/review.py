@@ -1,0 +1,68 @@
+"""What the model answers. Its bounds steer a small model; an answer that overruns them is still taken."""
+
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, WithJsonSchema
+
+Priority = Literal["low", "medium", "high"]
+LedgerName = Literal["assumptions", "patterns", "drift_log", "relationships", "infrastructure"]
+
+_LONGEST_LINE = 600
+
+
+def one_line(text: str) -> str:
+    """So that no text can pass for a second entry of a list or a ledger."""
+    return " ".join(text.split())
+
+
+Line = Annotated[
+    str,
+    AfterValidator(lambda text: one_line(text)[:_LONGEST_LINE]),
+    WithJsonSchema({"type": "string", "maxLength": 240}),
+]
+
+
+class Fact(BaseModel):
+    fact: Line
+    file: Line = ""
+    replaces: Line = ""
+
+
+class Reminder(BaseModel):
+    about: Line
+    when: Line
+
+
+class Alert(BaseModel):
+    text: Line
+    priority: Priority
+
+
+class Observation(BaseModel):
+    name: LedgerName
+    entry: Line
+
+
+class Review(BaseModel):
+    promises: list[Line]
+    facts: list[Fact]
+    reminders: list[Reminder]
+    alerts: list[Alert]
+    ledger: list[Observation] = []
+    read: Line = ""
+
+
+@cache
+def review_shape(exchanges: int) -> type[Review]:
+    """Has room for every exchange, and no more, since a small model fills what room it has."""
+    spare = {"promises": 1, "facts": 2, "reminders": 1, "alerts": 0, "ledger": 0}
+
+    def bound(schema: dict[str, Any]) -> None:
+        for name, more in spare.items():
+            schema["properties"][name]["maxItems"] = exchanges + more
+
+    class BoundedReview(Review):
+        model_config = ConfigDict(json_schema_extra=bound)
+
+    return BoundedReview
