@@ -74,7 +74,9 @@ _UPDATE_HELD = (
     .values(lease_until=Now() + bindparam("seconds"))
 )
 # The concatenation makes the database search the few live runs, not all the runs that the agent ever had.
-_LIVE_RUN = select(runs.c.id).where(runs.c.completed_at.is_(None), runs.c.agent_id + "" == bindparam("of_agent"))
+_LIVE_RUN = select(runs.c.id).where(
+    runs.c.completed_at.is_(None), runs.c.agent_id + "" == bindparam("of_agent")
+)
 _DUE = (
     select(tasks.c.agent_id)
     .distinct()
@@ -155,7 +157,9 @@ def keep_details(connection: Connection, lease: PassLease, task: Task, details: 
     which = {"of_pass": lease.name, "of_agent": lease.agent.id}
     if connection.scalar(select(passes.c.claims).where(_PASS), which) != lease.claims:
         raise LeaseLost
-    connection.execute(update(tasks).where(_OF_PASS, tasks.c.number == task.number), which | {"details": details})
+    connection.execute(
+        update(tasks).where(_OF_PASS, tasks.c.number == task.number), which | {"details": details}
+    )
 
 
 def complete(connection: Connection, lease: PassLease, through: int) -> bool:

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 
 from souveraine.store.compactions import N100
+from souveraine.store.tasks import N1
 from souveraine.store.turns import Ending
 from souveraine_consciousness.archivist.due import compaction_due
 from souveraine_consciousness.turn.situation import Situation
 
 FOLLOW_UPS: dict[str, Callable[[Situation, Ending], bool]] = {
+    # While calls wait for the client, the exchange has not ended.
+    N1: lambda situation, ending: situation.switches.n1_enabled and ending.wait_seconds is None,
     N100: compaction_due,
 }
 """By pass name."""

@@ -92,7 +92,7 @@ async def _share_tokens(job: Job) -> int:
 
 async def _reminder_edit(job: Job, reminder: Reminder, asked_at: datetime, conversation_id: str) -> Edit:
     schedule = schedule_for(reminder, asked_at, conversation_id)
-    check_frequency(schedule, 60)
+    check_frequency(schedule, job.backend.settings.schedules.shortest_interval_seconds)
     exists = (await read_file(job, schedule.path)).version
     summary = f"Scheduled a reminder ({reminder.when}): {reminder.about}"
     return Edit(summary, [] if exists else [schedule_change(schedule, if_version="")])

@@ -71,7 +71,9 @@ class _Sitting:
 
     async def _save(self) -> None:
         job = self._job
-        await job.backend.store.write(tasks.keep_details, job.lease, job.tasks[0], {"plan": self._plan.model_dump()})
+        await job.backend.store.write(
+            tasks.keep_details, job.lease, job.tasks[0], {"plan": self._plan.model_dump()}
+        )
 
     async def _think(self) -> None:
         try:
@@ -108,7 +110,9 @@ class _Sitting:
             if action.state in ("waiting", "begun"):
                 await carry_out(self._job, action, f"{self._operation_id}/{index}", self._save)
         findings = [f"{a.outcome}. Correct it, or leave it out." for a in plan.actions if a.state == "failed"]
-        new = [finding for finding in [*findings, *await self._file_asked_for()] if finding not in plan.findings]
+        new = [
+            finding for finding in [*findings, *await self._file_asked_for()] if finding not in plan.findings
+        ]
         plan.findings += new
         plan.rounds_acted_on, plan.settled = plan.rounds, not new or plan.rounds >= MAX_ROUNDS
         if not plan.settled:
@@ -116,7 +120,10 @@ class _Sitting:
 
     async def _file_asked_for(self) -> list[str]:
         with contextlib.suppress(Invalid, NotFound, Forbidden):
-            if self._plan.to_read and (file := await read_file(self._job, file_path(self._plan.to_read))).version:
+            if (
+                self._plan.to_read
+                and (file := await read_file(self._job, file_path(self._plan.to_read))).version
+            ):
                 return [f"You read {file.path}:\n{clip(file.body, self._consultant.briefing.room // 3)}"]
         return []
 

@@ -19,7 +19,7 @@ _HER_MARK = re.compile(r"- \[\d{4}-\d\d-\d\d\] ")
 
 
 def destination(named: str, blocks: Collection[str]) -> str:
-    """The human block, unless `named` is plainly another file. She starts no block: each costs every prompt."""
+    """The human block, unless `named` is plainly another file. She never starts a new block."""
     stem = named.strip("/ ").removesuffix(".md")
     if not _PATH.fullmatch(stem):
         return HUMAN
@@ -53,7 +53,7 @@ def outdated_text(fact: Fact, body: str) -> str:
 def fact_changes(fact: Fact, file: File, today: date, share_tokens: int) -> list[Change]:
     """Empty if the file has the fact. The changes hold only for this version of the file.
 
-    Her lines in a block may take `share_tokens`. Beyond that, or the file's limit, her oldest go to the archive.
+    Her lines in a block may take `share_tokens`. Past that, or its limit, her oldest go to the archive.
     """
     if holds(file.body, fact.fact):
         return []

@@ -1,4 +1,4 @@
-"""What Aster has decided and how far she has come. It is stored before she acts, so a crash changes nothing."""
+"""What Aster has decided and how far she has come. Stored before she acts, it outlasts a crash."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -52,10 +52,12 @@ class Plan(BaseModel):
             action = Action(
                 wanted=wanted, asked_at=source.began_at, conversation_id=source.messages[0].conversation_id
             )
-            if isinstance(wanted, Reminder) and not source.may_schedule or self._did(wanted):
+            if (isinstance(wanted, Reminder) and not source.may_schedule) or self._did(wanted):
                 action.state = "needless"
             for earlier in failed:
-                if type(earlier.wanted) is type(wanted) and share_in(subject(earlier.wanted), subject(wanted)):
+                if type(earlier.wanted) is type(wanted) and share_in(
+                    subject(earlier.wanted), subject(wanted)
+                ):
                     earlier.state = "retried"
             self.actions.append(action)
 

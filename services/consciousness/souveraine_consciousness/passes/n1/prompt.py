@@ -26,7 +26,8 @@ facts: new lasting facts that the user gave or asked to save. Optional: "file", 
 reminders: those the user asked for. "when" is like: in 5 minutes, tomorrow 14:00, 2030-01-31 09:00, \
 every Monday 9:00.
 alerts: an answer that contradicts the memory or a tool, a promise you cannot keep, or a danger.
-Optional: "ledger", [{"name", "entry"}] for assumptions, patterns, drift_log, relationships or infrastructure; \
+Optional: "ledger", [{"name", "entry"}] for assumptions, patterns, drift_log, relationships or \
+infrastructure; \
 "read", a memory file that you must see first."""
 
 

@@ -34,7 +34,7 @@ def schedule_for(reminder: Reminder, asked_at: datetime, conversation_id: str) -
         name=f"{name_from(reminder.about)}-{derived_id('', kind, timing)[1:7]}",
         kind=kind,
         schedule=timing,
-        prompt=f"A reminder is due. Tell the user now: {reminder.about}",
+        prompt=f"Remind the user: {reminder.about}",
         source="aster",
         created_at=asked_at.isoformat(timespec="seconds"),
         conversation_id=conversation_id,

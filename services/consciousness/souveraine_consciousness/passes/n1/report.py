@@ -11,7 +11,9 @@ def ledger_changes(plan: Plan, now: datetime) -> list[Change]:
     entries = [("commitments", f"Open: {promise}") for promise in _open_promises(plan)]
     for action in _done(plan):
         kept = _keeps_a_promise(plan, action)
-        entries.append(("commitments", f"Kept: {action.outcome}") if kept else ("assumptions", action.outcome))
+        entries.append(
+            ("commitments", f"Kept: {action.outcome}") if kept else ("assumptions", action.outcome)
+        )
     entries += [("commitments", f"Open: {action.outcome}") for action in _undone(plan)]
     entries += [(observation.name, observation.entry) for observation in plan.observations]
     return [

@@ -2,7 +2,9 @@
 
 import re
 
-_EMPTY_WORDS = frozenset(re.findall(r"\w+", "the user users and are was has have for with that this their you your"))
+_EMPTY_WORDS = frozenset(
+    re.findall(r"\w+", "the user users and are was has have for with that this their you your")
+)
 
 
 def plain(text: str) -> str:
