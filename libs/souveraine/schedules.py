@@ -89,7 +89,10 @@ def parse_schedule(file: File) -> Schedule:
     if file.problem:
         raise Invalid(file.problem)
     written = json.loads(file.frontmatter.other or "{}")
-    fields = {re.sub("[- ]", "_", key.lower()): value for key, value in written.items() if value is not None}
+    folded = {re.sub("[-_ ]", "", key.lower()): value for key, value in written.items() if value is not None}
+    fields = {
+        key: folded[short] for key in Schedule.model_fields if (short := key.replace("_", "")) in folded
+    }
     return new_schedule(**fields | {"name": name_of(file.path), "prompt": file.body.strip()})
 
 

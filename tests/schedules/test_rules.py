@@ -68,6 +68,14 @@ def test_a_time_of_day_is_the_next_one():
     assert [read_time(text, UTC, now).day for text in ("9am", "15:00", "tomorrow at 15:00")] == [14, 13, 14]
 
 
+def test_keys_as_people_type_them():
+    content = (
+        b"\xef\xbb\xbf---\r\nKIND: Cron\r\nSchedule: 0 9 * * *\r\nTime zone: asia/tokyo\r\n---\r\n\r\nGo\r\n"
+    )
+    expected = schedule("cron", "0 9 * * *", timezone="asia/tokyo")
+    assert parse_schedule(to_file("schedules/a.md", content)) == expected
+
+
 def test_lengths_of_time():
     assert {read_seconds(text) for text in ("5400", "5,400", "90 Minutes", "1h30m", "every 1.5 hours")} == {
         5400

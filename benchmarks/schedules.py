@@ -1,0 +1,87 @@
+"""How late schedules fire, what idle ones cost, and what looking for skills adds to a turn.
+
+Run from the project's root: python -m benchmarks.schedules [--agents N]
+"""
+
+import argparse
+import asyncio
+import statistics
+import tempfile
+import time
+from datetime import datetime
+from pathlib import Path
+
+from benchmarks.support.usage import cpu_seconds, wait_until_idle
+from souveraine.skills.tiers import find_skills
+from souveraine_memfs.layout import Layout
+from souveraine_memfs.schedule_feed import ScheduleFeed
+from souveraine_memfs.volume import Volume
+from tests.support.model import ModelServer
+from tests.support.stack import Stack
+from tests.support.waiting import wait_until
+
+
+def add_schedule(http, agent_id, timing):
+    body = {"messages": [{"role": "user", "content": "Go"}], "schedule": timing}
+    http.post(f"/v1/agents/{agent_id}/schedule", json=body).raise_for_status()
+
+
+def idle_cost(stack, label):
+    wait_until_idle(stack)
+    before = cpu_seconds(stack)
+    time.sleep(5)
+    used = cpu_seconds(stack) - before
+    print(f"idle, {label}: turn and memfs use {(used['turn'] + used['memfs']) / 5:.1%} of a core")
+
+
+def lateness(http, agent_ids):
+    due = {agent_id: time.time() + 3 + 0.13 * n for n, agent_id in enumerate(agent_ids)}
+    for agent_id, at in due.items():
+        add_schedule(http, agent_id, {"scheduled_at": at * 1000})
+    late = []
+    for agent_id, at in due.items():
+        [run] = wait_until(lambda a=agent_id: http.get("/v1/runs/", params={"agent_id": a}).json())
+        late.append(datetime.fromisoformat(run["created_at"]).timestamp() - at)
+    print(f"late by {statistics.median(late):.2f} s (median of {len(late)}), at most {max(late):.2f} s")
+
+
+async def survey(data_dir, agents):
+    feed, start = ScheduleFeed(Volume(Layout(data_dir), None, 64)), time.perf_counter()
+    await feed.survey()
+    print(f"memfs's survey at start: {1000 * (time.perf_counter() - start) / agents:.1f} ms an agent")
+
+
+async def skills(data_dir):
+    for count in (0, 20):
+        for n in range(count):
+            (folder := data_dir / "skills" / f"s{n}").mkdir(parents=True)
+            (folder / "SKILL.md").write_text(f"---\nname: s{n}\ndescription: A skill\n---\n{'word ' * 1000}")
+        taken = []
+        for _ in range(200):
+            start = time.perf_counter()
+            await find_skills(data_dir, "agent", [])
+            taken.append(1000 * (time.perf_counter() - start))
+        print(f"finding {count} skills of 5 kB on disk: {statistics.median(taken):.2f} ms (median of 200)")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--agents", type=int, default=200)
+    agents = parser.parse_args().agents
+    with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
+        data_dir = Path(folder) / "data"
+        env = {"SOUVERAINE_BIFROST__BASE_URL": model.url, "SOUVERAINE_MEMFS__EMBEDDING": "none"}
+        with Stack(data_dir, env) as stack:
+            http, body = stack.http(), {"model": model.script().handle}
+            idle_cost(stack, "no agents")
+            ids = [http.post("/v1/agents/", json=body).json()["id"] for _ in range(agents)]
+            for agent_id in ids:
+                add_schedule(http, agent_id, {"cron_expression": "0 9 1 1 *"})
+            idle_cost(stack, f"{agents} agents with a schedule each")
+            lateness(http, ids[:20])
+        asyncio.run(survey(data_dir, agents))
+        asyncio.run(skills(data_dir))
+
+
+if __name__ == "__main__":
+    main()
