@@ -5,7 +5,7 @@ import sys
 import typer
 
 from souveraine.errors import SouveraineError
-from souveraine_cli.commands import agents, chat, init, keys, server
+from souveraine_cli.commands import agents, chat, init, keys, migrate, server
 from souveraine_cli.output import print_error
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.add_typer(server.app)
 app.add_typer(init.app)
 app.add_typer(chat.app)
+app.add_typer(migrate.app)
 app.add_typer(agents.app, name="agents")
 app.add_typer(keys.app, name="keys")
 

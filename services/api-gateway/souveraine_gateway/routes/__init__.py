@@ -1,6 +1,7 @@
 """Every route. A new group is a module here and a line in `ROUTERS`, which are tried in order."""
 
 from souveraine_gateway.routes import (
+    agent_files,
     agent_tools,
     agents,
     blocks,
@@ -9,6 +10,7 @@ from souveraine_gateway.routes import (
     conversations,
     health,
     history,
+    migration,
     models,
     passages,
     runs,
@@ -22,6 +24,8 @@ ROUTERS = [
     health.router,
     models.router,
     agents.router,
+    agent_files.router,
+    migration.router,
     blocks.router,
     passages.router,
     agent_tools.router,

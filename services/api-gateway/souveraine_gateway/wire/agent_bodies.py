@@ -36,6 +36,9 @@ def known_zone(name: str) -> str:
         raise ValueError("must be a time zone's name, such as Europe/Paris") from None
 
 
+Zone = Annotated[Name, AfterValidator(known_zone)]
+
+
 class LlmConfig(Body):
     """The older way to choose a model. An endpoint named here is never contacted."""
 
@@ -71,7 +74,7 @@ class AgentUpdate(ModelFields):
     metadata: Json | None = None
     hidden: bool | None = None
     embedding: Name | None = None
-    timezone: Annotated[Name, AfterValidator(known_zone)] | None = None
+    timezone: Zone | None = None
     tool_ids: list[str] | None = None
     block_ids: Annotated[list[str], Field(max_length=256)] | None = None
     tool_rules: list[ToolRule] | None = None

@@ -102,7 +102,7 @@ def _pieces(message: Message) -> Iterator[tuple[str, Json]]:
         yield "system_message", {"content": text}
     else:
         plain = len(message.content) == 1 and message.content[0].HasField("text")
-        yield "user_message", {"content": text if plain else [_part(part) for part in message.content]}
+        yield "user_message", {"content": text if plain else [part_json(part) for part in message.content]}
 
 
 def _calls(calls: Sequence[ToolCall]) -> Json:
@@ -122,7 +122,7 @@ def _approval(approval: Approval) -> Json:
     return {"type": "approval", "tool_call_id": approval.tool_call_id, **decision}
 
 
-def _part(part: Part) -> Json:
+def part_json(part: Part) -> Json:
     if part.HasField("text"):
         return {"type": "text", "text": part.text}
     media_type, inline, data = part.image_url.removeprefix("data:").partition(";base64,")

@@ -1,0 +1,135 @@
+"""Copies a Letta server into ours. Each request is whole and safe to repeat, so a run can stop anywhere."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from souveraine.errors import SouveraineError
+from souveraine_cli.api import Api
+from souveraine_cli.letta_source import LettaSource
+from souveraine_cli.output import plain
+
+_BATCH_ITEMS = 200
+_BATCH_CHARACTERS = 2_000_000
+
+
+@dataclass
+class Copied:
+    name: str
+    source_id: str
+    id: str | None = None
+    new: bool = False
+    conversations: int = 0
+    messages: int = 0
+    """As the source lists them."""
+    passages: int = 0
+    error: str | None = None
+
+
+@dataclass
+class Report:
+    dry_run: bool
+    agents: list[Copied] = field(default_factory=list)
+    shared_blocks: int = 0
+    notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+class Migration:
+    def __init__(self, source: LettaSource, api: Api, model: str | None, *, dry_run: bool) -> None:
+        self._source = source
+        self._api = api
+        self._params = {"dry_run": dry_run} | ({"model": model} if model else {})
+        self._report = Report(dry_run)
+
+    def run(self) -> Report:
+        report = self._report
+        report.agents = [Copied(agent.get("name", ""), agent["id"]) for agent in self._source.agents()]
+        _progress(f"Found {len(report.agents)} agents")
+        holders: Counter[str] = Counter()
+        for copied in report.agents:
+            with self._noting_failure(copied):
+                holders.update(block["id"] for block in self._source.blocks(copied.source_id))
+        shared = {block_id for block_id, count in holders.items() if count > 1}
+        report.shared_blocks = len(shared)
+        for number, copied in enumerate(report.agents, 1):
+            _progress(f"[{number}/{len(report.agents)}] {copied.name}")
+            if not copied.error:
+                with self._noting_failure(copied):
+                    self._copy_agent(copied, shared)
+        with self._noting_failure(Copied("blocks that no agent holds", "")):
+            self._copy_loose_blocks([b for b in self._source.all_blocks() if b["id"] not in holders])
+        report.notes = list(dict.fromkeys(report.notes))
+        return report
+
+    def _copy_agent(self, copied: Copied, shared: set[str]) -> None:
+        source, source_id = self._source, copied.source_id
+        agent, blocks, tools = source.agent(source_id), source.blocks(source_id), source.tools(source_id)
+        entry = agent | {"block_ids": [b["id"] for b in blocks], "tool_ids": [t["id"] for t in tools]}
+        # Secrets do not travel; the server only needs to know that there were some.
+        entry |= {name: bool(agent.get(name)) for name in ("secrets", "tool_exec_environment_variables")}
+        entry["memory_blocks"] = []
+        blocks = [block | {"shared_id": block["id"] if block["id"] in shared else None} for block in blocks]
+        answer = self._define({"agents": [entry], "blocks": blocks, "tools": tools})
+        copied.id, copied.new = answer["agent_ids"][0], bool(answer["new_agent_ids"])
+        for conversation, messages in source.conversations(agent):
+            for batch in message_batches(messages):
+                self._send(copied, "messages", {"conversation": conversation, "messages": batch})
+                copied.messages += len(batch)
+                _progress(f"  {copied.messages} messages")
+            copied.conversations += 1
+        passages = source.passages(source_id)
+        while batch := list(islice(passages, _BATCH_ITEMS)):
+            if written := [passage for passage in batch if passage["text"]]:
+                self._send(copied, "passages", {"passages": written})
+            copied.passages += len(written)
+            _progress(f"  {copied.passages} passages")
+
+    def _copy_loose_blocks(self, blocks: Sequence[Any]) -> None:
+        # Were an agent unread, its own blocks would look loose.
+        for block in [] if self._report.errors else blocks:
+            with self._noting_failure(Copied(f"the block {block['id']}", "")):
+                loose = block | {"shared_id": block["id"], "label": block.get("label") or "unlabelled"}
+                self._define({"agents": [], "blocks": [loose]})
+                self._report.shared_blocks += 1
+
+    def _define(self, file: Any) -> Any:
+        answer = self._api.request("POST", "/v1/migration/definitions", json=file, params=self._params)
+        self._report.notes += answer["notes"]
+        return answer
+
+    def _send(self, copied: Copied, kind: str, body: Any) -> None:
+        if not self._report.dry_run:
+            self._api.request("POST", f"/v1/migration/agents/{copied.id}/{kind}", json=body)
+
+    @contextmanager
+    def _noting_failure(self, copied: Copied) -> Iterator[None]:
+        try:
+            yield
+        except SouveraineError as error:
+            copied.error = str(error)
+            self._report.errors.append(f"{copied.name}: {error}")
+
+
+def message_batches(messages: Sequence[Any]) -> Iterator[list[Any]]:
+    """At least one. A batch ends only before someone speaks, so that no call is parted from its result."""
+    batch: list[Any] = []
+    characters = 0
+    for message in messages:
+        full = len(batch) >= _BATCH_ITEMS or characters >= _BATCH_CHARACTERS
+        speaks = message.get("message_type") in ("user_message", "assistant_message")
+        if full and speaks and message["id"] != batch[-1]["id"]:
+            yield batch
+            batch, characters = [], 0
+        batch.append(message)
+        characters += len(json.dumps(message))
+    yield batch
+
+
+def _progress(text: str) -> None:
+    print(plain(text).replace("\n", " "), file=sys.stderr, flush=True)

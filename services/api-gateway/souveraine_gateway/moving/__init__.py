@@ -1,0 +1,1 @@
+"""Bringing agents in and taking them out."""

@@ -1,0 +1,121 @@
+"""An agent as a Letta agent file. Each field is named here, so no secret or endpoint can slip in."""
+
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from souveraine.backend import Backend
+from souveraine.blocks import TREE_LABEL
+from souveraine.store import agents, arrivals, history, tools
+from souveraine.store.agents import Agent
+from souveraine.store.conversations import Conversation
+from souveraine.store.tools import ToolRecord
+from souveraine.v1.bifrost_pb2 import ModelChoice
+from souveraine.v1.memfs_pb2 import File
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_TOOL, Message, Role
+from souveraine_gateway.agent_state import block_files
+from souveraine_gateway.moving.agent_file import EXPORTER, ToolDefinition
+from souveraine_gateway.wire.blocks import block_json
+from souveraine_gateway.wire.common import Json, date
+from souveraine_gateway.wire.messages import part_json
+from souveraine_gateway.wire.models import llm_config_json
+from souveraine_gateway.wire.tools import tool_json
+
+_PORTABLE_TOOLS = ("builtin", "custom")
+
+
+async def agent_file(backend: Backend, agent: Agent, conversation: Conversation | None) -> Json:
+    """With the messages of `conversation`, if one is given."""
+    config = agent.config
+    model = await backend.peers.bifrost.Describe(ModelChoice(handle=config.model.handle or ""))
+    files = {
+        label: file for label, file in (await block_files(backend, agent)).items() if label != TREE_LABEL
+    }
+    blocks = [
+        _block(f"block-{number}", label, file) | {"shared_id": config.shared_blocks.get(label)}
+        for number, (label, file) in enumerate(files.items())
+    ]
+    held = [t for t in await backend.store.read(tools.attached_tools, agent.id) if t.kind in _PORTABLE_TOOLS]
+    entry = {
+        "id": "agent-0",
+        "name": agent.name,
+        "description": agent.description,
+        "system": config.instructions,
+        "agent_type": config.client_data.get("agent_type") or "letta_v1_agent",
+        "metadata": config.client_data.get("metadata"),
+        "hidden": config.client_data.get("hidden"),
+        "timezone": config.timezone,
+        "tags": await backend.store.read(agents.tags_of, agent.id),
+        "llm_config": {k: v for k, v in llm_config_json(model, config.model).items() if v is not None},
+        "include_base_tools": False,
+        "block_ids": [block["id"] for block in blocks],
+        "tool_ids": [f"tool-{number}" for number in range(len(held))],
+        "tool_rules": [
+            {"type": "requires_approval", "tool_name": t.name} for t in held if t.requires_approval
+        ],
+        "_souveraine": config.switches,
+        **await backend.store.read(_history, agent, conversation),
+    }
+    return {
+        "agents": [entry],
+        "blocks": blocks,
+        "tools": [_tool(tool) | {"id": f"tool-{number}"} for number, tool in enumerate(held)],
+        **{kind: [] for kind in ("groups", "files", "sources", "mcp_servers")},
+        "metadata": {"exported_by": EXPORTER},
+        "created_at": date(time.time()),
+    }
+
+
+def _block(block_id: str, label: str, file: File) -> Json:
+    # A file in a protected folder is protected there too, without a mark of its own.
+    return block_json(block_id, label, file) | {"read_only": file.frontmatter.read_only}
+
+
+def _tool(tool: ToolRecord) -> Json:
+    definition = {
+        name: value for name, value in tool.definition.items() if name in ToolDefinition.model_fields
+    }
+    # Approval travels as the agent's rule, so that it does not become the tool's default for everyone.
+    return tool_json(tool) | definition | {"default_requires_approval": False}
+
+
+def _history(connection: Connection, agent: Agent, conversation: Conversation | None) -> Json:
+    stored: Sequence[Message] = history.between(connection, conversation.id, 0) if conversation else []
+    in_context = arrivals.ids_in_context(connection, conversation) if conversation else set()
+    said = [m for m in stored if m.role != ROLE_APPROVAL and not history.is_broken_reply(m)]
+    # Letta takes the first message for the system prompt.
+    prompt = {
+        "role": "system",
+        "content": agent.config.instructions or "",
+        "created_at": date(agent.created_at),
+    }
+    entries = [prompt, *map(_message, said)]
+    marked = [0, *(number for number, message in enumerate(said, 1) if message.id in in_context)]
+    return {
+        "messages": [
+            entry | {"id": f"message-{n}", "agent_id": "agent-0"} for n, entry in enumerate(entries)
+        ],
+        "in_context_message_ids": [f"message-{number}" for number in marked],
+    }
+
+
+def _message(message: Message) -> Json:
+    reasoning = [{"type": "reasoning", "is_native": True, "reasoning": message.reasoning}]
+    entry: Json = {
+        "role": Role.Name(message.role).removeprefix("ROLE_").lower(),
+        "content": [*(reasoning if message.reasoning else []), *map(part_json, message.content)],
+        "name": message.name or None,
+        "model": message.model or None,
+        "created_at": date(message.created_at),
+    }
+    if message.tool_calls:
+        entry["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            for call in message.tool_calls
+        ]
+    if message.role == ROLE_TOOL:
+        entry["tool_call_id"] = message.tool_call_id
+        status = "error" if message.failed else "success"
+        entry["tool_returns"] = [{"tool_call_id": message.tool_call_id, "status": status}]
+    return entry

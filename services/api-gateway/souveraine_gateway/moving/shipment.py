@@ -1,0 +1,98 @@
+"""Installs everything that an import brings, or none of it."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from souveraine.errors import SouveraineError
+from souveraine.sharing import SHARED_SHARD, shared_path, shared_repository
+from souveraine.store import agents, arrivals, shared_blocks, tasks, tools
+from souveraine.store.agents import Agent
+from souveraine.store.arrivals import Transcript
+from souveraine.store.shared_blocks import SharedBlock
+from souveraine.store.tools import ToolRecord
+from souveraine.v1.memfs_pb2 import AgentIdentity, CreateAgentRequest, File, ReadRequest
+from souveraine_gateway import block_changes
+from souveraine_gateway.context import Visit
+
+
+@dataclass
+class Arrival:
+    agent: Agent
+    tags: list[str]
+    files: list[File]
+    tools: dict[str, bool]
+    """By name: whether this agent's calls need approval."""
+    transcripts: list[Transcript]
+    stale_journals: list[str] = field(default_factory=list)
+    """Conversations that the agent's journal names by ids that they no longer have."""
+
+
+@dataclass
+class Shipment:
+    arrivals: list[Arrival] = field(default_factory=list)
+    blocks: dict[SharedBlock, File] = field(default_factory=dict)
+    tools: dict[str, ToolRecord] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What was changed or left behind, for the person who imports."""
+
+
+MakeMemory = Callable[[Visit, Arrival], Awaitable[AgentIdentity]]
+
+
+async def _new_memory(visit: Visit, arrival: Arrival) -> AgentIdentity:
+    agent = arrival.agent
+    request = CreateAgentRequest(agent_id=agent.id, name=agent.name, files=arrival.files)
+    identity = await visit.gateway.memfs(agent).CreateAgent(request)
+    await block_changes.remove_hidden_defaults(visit, agent, list(agent.config.shared_blocks))
+    return identity
+
+
+async def install(visit: Visit, shipment: Shipment, make_memory: MakeMemory = _new_memory) -> None:
+    store, arriving = visit.gateway.store, [arrival.agent for arrival in shipment.arrivals]
+    await store.write(arrivals.hide, arriving)
+    try:
+        keys = [(await make_memory(visit, arrival)).public_key for arrival in shipment.arrivals]
+        await _write_blocks(visit, shipment.blocks)
+        await store.write(_admit, shipment, keys)
+    except Exception:
+        with suppress(SouveraineError):
+            await store.write(arrivals.abandon, [agent.id for agent in arriving])
+        raise
+    for agent in arriving:
+        await visit.gateway.bus.wake(agent.id, [tasks.JOURNAL])
+
+
+async def _write_blocks(visit: Visit, blocks: dict[SharedBlock, File]) -> None:
+    """An attempt that failed later may have left some, and a read-only one cannot be written twice."""
+    if not blocks:
+        return
+    request = ReadRequest(
+        repository=shared_repository(visit.caller.user_id), paths=[shared_path(b.id) for b in blocks]
+    )
+    present = {
+        file.path: file.body for file in (await visit.gateway.peers.memfs(SHARED_SHARD).Read(request)).files
+    }
+    copies = [block_changes.copy_of(block.id, file) for block, file in blocks.items()]
+    if missing := [copy for copy in copies if present.get(copy.path) != copy.write]:
+        await block_changes.write_shared(visit, "Import shared blocks", missing)
+
+
+def _admit(connection: Connection, shipment: Shipment, keys: list[bytes]) -> None:
+    shared_blocks.add(connection, list(shipment.blocks))
+    arrivals.save_tools(connection, list(shipment.tools.values()))
+    for arrival, key in zip(shipment.arrivals, keys, strict=True):
+        agent = arrival.agent
+        arrivals.admit(connection, agent, key)
+        agents.set_tags(connection, agent.id, arrival.tags)
+        usable = tools.usable_tools(connection, agent.user_id)
+        for name, guarded in arrival.tools.items():
+            tool_id = tools.find_tool(usable, name).id
+            tools.attach_tools(connection, agent.id, [tool_id])
+            tools.set_requires_approval(connection, agent.id, tool_id, guarded or None)
+        for conversation_id in arrival.stale_journals:
+            tasks.queue(connection, agent.id, conversation_id, [tasks.JOURNAL], details={"forget": True})
+        for transcript in arrival.transcripts:
+            arrivals.add_transcript(connection, transcript)
