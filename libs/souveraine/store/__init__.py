@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -31,6 +32,12 @@ class Store:
         job = functools.partial(self.read_now, work, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._readers, job)
 
+    async def peek(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """A read of a few rows. SQLite never makes a reader wait, so there it is not worth a thread."""
+        if is_sqlite(self.engine):
+            return self.read_now(work, *args, **kwargs)
+        return await self.read(work, *args, **kwargs)
+
     async def write(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         job = functools.partial(self.write_now, work, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._writers, job)
@@ -53,6 +60,8 @@ class Store:
 def _reported() -> Iterator[None]:
     try:
         yield
+    except sqlite3.OperationalError as error:
+        raise Unavailable(f"the store failed: {error}") from error
     except (OperationalError, InterfaceError) as error:
         raise Unavailable(f"the store failed: {str(error.orig).splitlines()[0]}") from error
 

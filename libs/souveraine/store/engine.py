@@ -61,7 +61,7 @@ def begin(engine: Engine, *, write: bool) -> Iterator[Connection]:
     with engine.begin() as connection:
         if is_sqlite(engine):
             # A transaction that reads first and writes later cannot wait for the lock; it just fails.
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            connection.connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         yield connection
 
 

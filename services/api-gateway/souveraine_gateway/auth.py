@@ -29,7 +29,7 @@ class Authenticator:
             if name := headers.get("x-souveraine-user"):
                 return Caller(await self._store.write(users.ensure_user, name), operator=True)
             return Caller(users.user_id_of(users.OWNER), operator=True)
-        return await self._store.read(_caller, key, self._on_loopback and is_local(headers))
+        return await self._store.peek(_caller, key, self._on_loopback and is_local(headers))
 
 
 def _caller(connection: Connection, key: str, local: bool) -> Caller:

@@ -6,12 +6,18 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
+from sqlalchemy import Connection
 
 from souveraine.backend import Backend
 from souveraine.errors import Invalid
 from souveraine.prompt.preamble import Preambles
 from souveraine.store.agents import Agent, get_agent
-from souveraine.store.conversations import Conversation, default_conversation_id, owned_conversation
+from souveraine.store.conversations import (
+    Conversation,
+    default_conversation_id,
+    get_conversation,
+    owned_conversation,
+)
 from souveraine.store.users import Caller
 from souveraine.text import parse_json
 from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, ACTOR_USER, Actor
@@ -37,7 +43,7 @@ class Visit:
         return ACTOR_OPERATOR if self.caller.operator else ACTOR_USER
 
     async def agent(self, agent_id: str) -> Agent:
-        return await self.gateway.store.read(get_agent, agent_id, self.caller.user_id)
+        return await self.gateway.store.peek(get_agent, agent_id, self.caller.user_id)
 
     async def conversation(
         self, conversation_id: str, agent_id: str | None = None
@@ -48,8 +54,13 @@ class Visit:
         if conversation_id == "default":
             if not agent_id:
                 raise Invalid("the conversation `default` needs an agent_id")
-            conversation_id = default_conversation_id((await self.agent(agent_id)).id)
-        return await self.gateway.store.read(owned_conversation, conversation_id, self.caller.user_id)
+            return await self.gateway.store.peek(_default_conversation, agent_id, self.caller.user_id)
+        return await self.gateway.store.peek(owned_conversation, conversation_id, self.caller.user_id)
+
+
+def _default_conversation(connection: Connection, agent_id: str, user_id: str) -> tuple[Agent, Conversation]:
+    agent = get_agent(connection, agent_id, user_id)
+    return agent, get_conversation(connection, default_conversation_id(agent.id))
 
 
 async def _visit(request: Request) -> Visit:

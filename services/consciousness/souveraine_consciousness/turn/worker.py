@@ -61,7 +61,7 @@ class TurnWorker:
         """Finds the runs whose wake-up was lost, whose worker died, or that found every worker full."""
         free = self._settings.max_turns - len(self._slots)
         self._backlog = False
-        for run_id in await self._backend.store.read(turns.unclaimed_runs, free + 1):
+        for run_id in await self._backend.store.peek(turns.unclaimed_runs, free + 1):
             self._start(run_id)
 
     def _start(self, run_id: str) -> None:
