@@ -37,7 +37,7 @@ class Api:
             response = _checked(self.http.request(method, path, **options))
             return response.json() if response.content else None
 
-    def get(self, path: str, **params: Any) -> Any:
+    def get(self, path: str, /, **params: Any) -> Any:
         return self.request("GET", path, params=params)
 
     def pages(self, path: str, **params: Any) -> Iterator[Any]:

@@ -19,6 +19,7 @@ from souveraine.settings.bifrost import BifrostSettings
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.settings.consciousness import ConsciousnessSettings
 from souveraine.settings.memfs import MemfsSettings
+from souveraine.settings.network import NetworkSettings
 from souveraine.settings.schedules import ScheduleSettings
 from souveraine.settings.server import ServerSettings
 from souveraine.settings.starter import StarterSettings
@@ -40,6 +41,7 @@ class Settings(BaseSettings):
     bifrost: BifrostSettings = BifrostSettings()
     memfs: MemfsSettings = MemfsSettings()
     schedules: ScheduleSettings = ScheduleSettings()
+    network: NetworkSettings = NetworkSettings()
     starter: StarterSettings = StarterSettings()
 
     @property

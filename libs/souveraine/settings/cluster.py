@@ -19,6 +19,8 @@ class ClusterSettings(Section):
     secret: SecretStr | None = None
     """NATS's token, Redis's password and gRPC's secret."""
     secret_file: Path | None = None
+    sealing_secret: SecretStr | None = None
+    """Encrypts stored credentials in place of `secret`, which can then be changed freely."""
     drain_seconds: float = Field(5, ge=0)
     """How long a stopping service lets its work finish."""
 

@@ -481,6 +481,7 @@ class Change(_message.Message):
     DELETE_FIELD_NUMBER: _builtins.int
     MOVE_TO_FIELD_NUMBER: _builtins.int
     RESTORE_DEFAULTS_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
     FRONTMATTER_FIELD_NUMBER: _builtins.int
     IF_VERSION_FIELD_NUMBER: _builtins.int
     path: _builtins.str
@@ -493,6 +494,8 @@ class Change(_message.Message):
     """A path that must be free."""
     restore_defaults: _builtins.bool
     """Makes whichever of the Cloister's default files are missing; `path` is ignored."""
+    content: _builtins.str
+    """The whole file as a person saved it. If it has no frontmatter, the present one is kept."""
     if_version: _builtins.str
     """A conflict unless the file has this version. Empty means that it must not exist."""
     @_builtins.property
@@ -509,16 +512,17 @@ class Change(_message.Message):
         delete: _builtins.bool = ...,
         move_to: _builtins.str = ...,
         restore_defaults: _builtins.bool = ...,
+        content: _builtins.str = ...,
         frontmatter: Global___Frontmatter | None = ...,
         if_version: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_if_version", b"_if_version", "append", b"append", "delete", b"delete", "edit", b"edit", "frontmatter", b"frontmatter", "if_version", b"if_version", "move_to", b"move_to", "replace", b"replace", "restore_defaults", b"restore_defaults", "write", b"write"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_if_version", b"_if_version", "append", b"append", "content", b"content", "delete", b"delete", "edit", b"edit", "frontmatter", b"frontmatter", "if_version", b"if_version", "move_to", b"move_to", "replace", b"replace", "restore_defaults", b"restore_defaults", "write", b"write"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_if_version", b"_if_version", "append", b"append", "delete", b"delete", "edit", b"edit", "frontmatter", b"frontmatter", "if_version", b"if_version", "move_to", b"move_to", "path", b"path", "replace", b"replace", "restore_defaults", b"restore_defaults", "write", b"write"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_if_version", b"_if_version", "append", b"append", "content", b"content", "delete", b"delete", "edit", b"edit", "frontmatter", b"frontmatter", "if_version", b"if_version", "move_to", b"move_to", "path", b"path", "replace", b"replace", "restore_defaults", b"restore_defaults", "write", b"write"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__if_version: _TypeAlias = _typing.Literal["if_version"]  # noqa: Y015
     _WhichOneofArgType__if_version: _TypeAlias = _typing.Literal["_if_version", b"_if_version"]  # noqa: Y015
-    _WhichOneofReturnType_edit: _TypeAlias = _typing.Literal["write", "append", "replace", "delete", "move_to", "restore_defaults"]  # noqa: Y015
+    _WhichOneofReturnType_edit: _TypeAlias = _typing.Literal["write", "append", "replace", "delete", "move_to", "restore_defaults", "content"]  # noqa: Y015
     _WhichOneofArgType_edit: _TypeAlias = _typing.Literal["edit", b"edit"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__if_version) -> _WhichOneofReturnType__if_version | None: ...

@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from souveraine.backend import Backend
 from souveraine.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, blocks_in, label_groups
+from souveraine.identity import glyph
 from souveraine.store import agents, conversations, history, tools, turns
 from souveraine.store.agents import Agent
 from souveraine.store.conversations import Conversation
@@ -87,7 +88,7 @@ async def agent_state(backend: Backend, agent: Agent, *, with_blocks: bool = Tru
     if "souveraine.n1" in settings.server.letta_compat.extensions:
         switches = agent.switches(settings).model_dump(include=set(Switches.model_fields))
         state |= {f"souveraine.{name}": value for name, value in switches.items()}
-        state["_souveraine"] = switches | {"public_key": agent.public_key}
+        state["_souveraine"] = switches | {"public_key": agent.public_key, "glyph": glyph(agent.public_key)}
     return state
 
 

@@ -1,5 +1,6 @@
 """A commit's message: one line of subject, then a trailer for each operation that it carries out."""
 
+import re
 from collections.abc import Sequence
 from urllib.parse import quote, unquote
 
@@ -8,6 +9,7 @@ from souveraine.errors import Invalid
 MAX_OPERATION_ID = 1000
 MAX_SUBJECT = 200
 _TRAILER = "Operation-Id: "
+_PREVIOUS_KEY = "Previous-Key: "
 
 
 def one_line(text: str, most: int) -> str:
@@ -28,3 +30,13 @@ def compose(summary: str, operation_ids: Sequence[str]) -> str:
 def operations_in(message: str) -> list[str]:
     lines = message.split("\n")[1:]
     return [unquote(line.removeprefix(_TRAILER)) for line in lines if line.startswith(_TRAILER)]
+
+
+def compose_adoption(previous_key: bytes) -> str:
+    return f"Adopt this history under a new key\n\n{_PREVIOUS_KEY}{previous_key.hex()}\n"
+
+
+def previous_key_in(message: str) -> bytes | None:
+    """The key that signed the commits before this one, if it was another."""
+    match = re.search(f"\n{_PREVIOUS_KEY}([0-9a-f]{{64}})\n", message)
+    return bytes.fromhex(match[1]) if match else None

@@ -34,10 +34,10 @@ def _apply(draft: Draft, actor: Actor.ValueType, change: Change) -> None:
     check_file_path(path)
     content = draft.get(path)
     old = Document("") if content is None else files.decode(path, content)
-    _check_permission(actor, path, read_only=files.is_read_only(old))
+    check_permission(actor, path, read_only=files.is_read_only(old))
     if change.HasField("if_version"):
         _check_version(path, content, change.if_version)
-    if content is None and edit not in ("write", "append"):
+    if content is None and edit not in ("write", "append", "content"):
         if draft.is_folder(path):
             raise Invalid(f"{path} is a folder; name a file inside it")
         raise NotFound(f"there is no memory file {path}")
@@ -45,6 +45,8 @@ def _apply(draft: Draft, actor: Actor.ValueType, change: Change) -> None:
         draft.put(path, None)
     elif edit == "move_to":
         _move(draft, actor, change, old)
+    elif edit == "content":
+        draft.put(path, _saved(actor, change, old))
     else:
         draft.put(path, _edited(path, actor, change, old))
 
@@ -52,13 +54,23 @@ def _apply(draft: Draft, actor: Actor.ValueType, change: Change) -> None:
 def _move(draft: Draft, actor: Actor.ValueType, change: Change, old: Document) -> None:
     target = change.move_to
     check_file_path(target)
-    _check_permission(actor, target, read_only=False)
+    check_permission(actor, target, read_only=False)
     if draft.get(target) is not None:
         raise Conflict(f"{target} already exists")
     as_it_is = not has_frontmatter(change.path) and not has_frontmatter(target)
     content = draft.get(change.path) if as_it_is else _edited(target, actor, change, old)
     draft.put(change.path, None)
     draft.put(target, content)
+
+
+def _saved(actor: Actor.ValueType, change: Change, old: Document) -> bytes:
+    new = files.decode(change.path, clean(change.content).encode())
+    if new.problem:
+        raise Invalid(f"{change.path}: {new.problem}")
+    if files.is_read_only(new) and actor in (ACTOR_AGENT, ACTOR_ASTER):
+        raise Forbidden(f"only a person can mark {change.path} read_only")
+    base = Document(old.body, new.fields, header=new.header) if new.fields else old
+    return _edited(change.path, actor, Change(write=new.body, frontmatter=change.frontmatter), base)
 
 
 def _edited(path: str, actor: Actor.ValueType, change: Change, old: Document) -> bytes:
@@ -96,7 +108,7 @@ def _replaced(path: str, body: str, replace: Replace) -> str:
     return body.replace(replace.old, clean(replace.new))
 
 
-def _check_permission(actor: Actor.ValueType, path: str, *, read_only: bool) -> None:
+def check_permission(actor: Actor.ValueType, path: str, *, read_only: bool) -> None:
     if not may_write(actor, path, read_only=read_only):
         raise Forbidden(
             f"{path} is {'read-only' if read_only else 'protected'}: only an operator can change it"

@@ -17,6 +17,7 @@ MAX_FILE_BYTES = 8 * 2**20
 NOT_TEXT = "the file is not UTF-8 text"
 
 _READ_ONLY_LINE = re.compile(r"^read[-_ ]?only *:(?! *(false|no)\b)", re.IGNORECASE | re.MULTILINE)
+_CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
 def version_of(content: bytes) -> str:
@@ -36,6 +37,11 @@ def is_read_only(document: Document) -> bool:
         # A slip elsewhere in the frontmatter must not unlock the file.
         return bool(_READ_ONLY_LINE.search(document.body.partition("\n---")[0]))
     return bool(document.fields.get("read_only"))
+
+
+def check_no_new_markers(path: str, old: bytes | None, new: bytes | None) -> None:
+    if len(_CONFLICT_MARKER.findall(new or b"")) > len(_CONFLICT_MARKER.findall(old or b"")):
+        raise Invalid(f"{path} holds conflict markers; settle the conflict, or indent those lines")
 
 
 def encode(path: str, fields: dict[str, Any], body: str, old: Document) -> bytes:

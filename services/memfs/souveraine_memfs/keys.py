@@ -4,10 +4,16 @@ import base64
 import hashlib
 from pathlib import Path
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from souveraine.errors import Unavailable
+from souveraine.errors import Invalid, Unavailable
 from souveraine_memfs.disk import create_file
+
+_MAGIC = b"SSHSIG"
+_SCOPE = (b"git", b"", b"sha512")
+_KEY_OFFSET = 33
+"""After the magic, the version, three lengths and the algorithm's name."""
 
 
 class Key:
@@ -34,13 +40,33 @@ class Key:
 
     def sign_commit(self, payload: bytes) -> str:
         """The same payload always gets the same signature."""
-        scope = _strings(b"git", b"", b"sha512")
-        signature = self.private.sign(b"SSHSIG" + scope + _strings(hashlib.sha512(payload).digest()))
-        blob = b"SSHSIG" + (1).to_bytes(4) + _strings(_strings(b"ssh-ed25519", self.public))
-        blob += scope + _strings(_strings(b"ssh-ed25519", signature))
-        return (
-            f"-----BEGIN SSH SIGNATURE-----\n{base64.encodebytes(blob).decode()}-----END SSH SIGNATURE-----"
-        )
+        return _armoured(self.public, self.private.sign(_signed_bytes(payload)))
+
+    def sign_message(self, message: bytes) -> bytes:
+        if message.startswith(_MAGIC):
+            raise Invalid("a message cannot start with SSHSIG, since its signature could pass for a commit's")
+        return self.private.sign(message)
+
+
+def signer_of(armoured: bytes, payload: bytes) -> bytes | None:
+    """The public key that signed a commit, if the signature is good and in the form that we write."""
+    try:
+        blob = base64.b64decode(b"".join(armoured.splitlines()[1:-1]))
+        public, signature = blob[_KEY_OFFSET : _KEY_OFFSET + 32], blob[-64:]
+        Ed25519PublicKey.from_public_bytes(public).verify(signature, _signed_bytes(payload))
+    except (ValueError, InvalidSignature):
+        return None
+    return public if _armoured(public, signature).encode() == armoured else None
+
+
+def _signed_bytes(payload: bytes) -> bytes:
+    return _MAGIC + _strings(*_SCOPE, hashlib.sha512(payload).digest())
+
+
+def _armoured(public: bytes, signature: bytes) -> str:
+    fields = _strings(_strings(b"ssh-ed25519", public), *_SCOPE, _strings(b"ssh-ed25519", signature))
+    text = base64.encodebytes(_MAGIC + (1).to_bytes(4) + fields).decode()
+    return f"-----BEGIN SSH SIGNATURE-----\n{text}-----END SSH SIGNATURE-----"
 
 
 def _strings(*values: bytes) -> bytes:

@@ -8,8 +8,11 @@ import grpc
 from souveraine.rpc import serve_grpc
 from souveraine.service import Tasks
 from souveraine.settings import Settings
+from souveraine.v1.history_pb2_grpc import add_HistoryServicer_to_server
+from souveraine.v1.identity_pb2_grpc import add_IdentityServicer_to_server
 from souveraine.v1.memfs_pb2_grpc import add_MemfsServicer_to_server
 from souveraine.v1.schedules_pb2_grpc import add_ScheduleFeedServicer_to_server
+from souveraine_memfs.history_servicer import History, Identity
 from souveraine_memfs.layout import Layout
 from souveraine_memfs.operations import Operations
 from souveraine_memfs.repacker import Repacker
@@ -33,6 +36,8 @@ async def serve(settings: Settings) -> None:
 
         def add_services(server: grpc.aio.Server) -> None:
             add_ScheduleFeedServicer_to_server(schedule_feed, server)
+            add_HistoryServicer_to_server(History(volume), server)
+            add_IdentityServicer_to_server(Identity(volume), server)
             add_MemfsServicer_to_server(Memfs(volume), server)
 
         try:

@@ -16,6 +16,8 @@ from souveraine_memfs.draft import Draft
 from souveraine_memfs.keys import Key
 
 MAIN = "refs/heads/main"
+PENDING = "refs/souveraine/pending"
+"""The head, while it runs ahead of `main`."""
 _OWNER_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
 _AUTHORS = {
     pb.ACTOR_AGENT: "Agent",
@@ -109,7 +111,8 @@ class Repo:
     def reopen(self) -> None:
         """Picks up what the `git` program changed: a moved branch, or new packs."""
         self.git = pygit2.Repository(self.path, RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE)
-        self.head = Head.at(self.git.references[MAIN].peel(pygit2.Commit))
+        self.head_ref = PENDING if PENDING in self.git.references else MAIN
+        self.head = Head.at(self.git.references[self.head_ref].peel(pygit2.Commit))
 
     def commit(
         self, draft: Draft, actor: pb.Actor.ValueType, summary: str, operations: Sequence[str]

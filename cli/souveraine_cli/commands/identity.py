@@ -1,0 +1,91 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from souveraine.errors import Invalid, NotFound, SouveraineError
+from souveraine.identity import glyph, parse_public_key, verifies
+from souveraine_cli.options import AsJson, DataDir, Key, Url, User, with_api
+from souveraine_cli.output import one_line, print_json
+
+if TYPE_CHECKING:
+    from souveraine_cli.api import Api
+
+app = typer.Typer(help="Show an agent's key, sign with it, and check signatures.", no_args_is_help=True)
+
+Agent = Annotated[
+    str | None, typer.Option("--agent", help="Its name or id, if there are several.", metavar="AGENT")
+]
+PublicKey = Annotated[
+    str | None,
+    typer.Option("--public-key", help="Any key, in place of an agent. Needs no server.", metavar="HEX"),
+]
+Message = Annotated[str, typer.Option("--message", metavar="TEXT")]
+
+
+@app.command()
+def show(
+    agent: Agent = None,
+    public_key: PublicKey = None,
+    as_json: AsJson = False,
+    data_dir: DataDir = None,
+    url: Url = None,
+    key: Key = None,
+    user: User = None,
+) -> None:
+    """Print a public key and its glyph."""
+    shown = _public_key(public_key, agent, data_dir, url, key, user).hex()
+    if as_json:
+        print_json({"public_key": shown, "glyph": glyph(shown)})
+    else:
+        print(f"public key: {shown}\nglyph:      {glyph(shown)}")
+
+
+@app.command()
+@with_api
+def sign(api: "Api", message: Message, agent: Agent = None, as_json: AsJson = False) -> None:
+    """Print the agent's Ed25519 signature of a message, in hex."""
+    signed = api.request("POST", f"{_identity(api, agent)}/sign", json={"message": message})
+    if as_json:
+        print_json(signed)
+    else:
+        print(one_line(signed["signature"]))
+
+
+@app.command()
+def verify(
+    message: Message,
+    signature: Annotated[str, typer.Option("--signature", metavar="HEX")],
+    agent: Agent = None,
+    public_key: PublicKey = None,
+    data_dir: DataDir = None,
+    url: Url = None,
+    key: Key = None,
+    user: User = None,
+) -> None:
+    """Check a signature. The exit code is 0 only if it is good."""
+    signer = _public_key(public_key, agent, data_dir, url, key, user)
+    if not verifies(signer, message, signature):
+        raise SouveraineError(f"invalid signature: {signer.hex()} did not sign this message")
+    print(f"Valid signature by {signer.hex()} {glyph(signer.hex())}")
+
+
+def _public_key(
+    given: str | None, agent: str | None, data_dir: DataDir, url: Url, key: Key, user: User
+) -> bytes:
+    if given is None:
+        from souveraine_cli.api import connect
+
+        api = connect(data_dir, url, key, user)
+        given = api.get(_identity(api, agent))["public_key"]
+    elif agent is not None:
+        raise Invalid("give --agent or --public-key, not both")
+    return parse_public_key(given)
+
+
+def _identity(api: "Api", agent: str | None) -> str:
+    found = [api.agent(agent)] if agent else api.get("/v1/agents/", limit=2, slim=True)
+    if not found:
+        raise NotFound("there is no agent yet; make one with `souveraine agents create`")
+    if len(found) > 1:
+        raise Invalid("there are several agents; name one with --agent")
+    return f"/v1/agents/{found[0]['id']}/identity"
