@@ -133,6 +133,15 @@ def test_a_failing_pass_rests_and_does_not_hold_up_a_request(stack, letta, scrip
     assert not stored(letta, agent, "summary_message")
 
 
+def test_a_summariser_that_keeps_refusing_gets_smaller_pieces(stack, model_server):
+    script = model_server.script(window=4096)
+    script.on_schema("n100", lambda request: Fail(400) if request.tokens > 1200 else digest())
+    agent = archiving(stack.letta(), script, chatter(60))
+    say(stack.letta(), agent, "Hello")
+    settle(stack, agent, "n100")
+    assert len(memory_files(stack, agent, ARCHIVED)) == 1
+
+
 def test_what_arrives_during_a_slow_summary_stays_once(stack, letta, script):
     gate = Gate()
     script.on_schema("n100", digest(hold=gate))

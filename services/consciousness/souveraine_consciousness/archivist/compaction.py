@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from souveraine.errors import Conflict, Invalid, NotFound
+from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from souveraine.prompt.preamble import Preambles
 from souveraine.prompt.pressure import outlook
 from souveraine.store import compactions, history
@@ -30,7 +30,7 @@ async def handle(job: Job) -> None:
     except (NotFound, Conflict) as error:
         # The conversation is gone or waits for approval. If it goes on, its next turn leaves a new task.
         await compaction.give_up(str(error))
-    except (NoAnswer, Invalid) as error:
+    except (NoAnswer, Invalid, Forbidden, TooLarge) as error:
         if not compaction.order.request_id:
             raise
         await compaction.give_up(f"The conversation was not compacted: {error}")

@@ -14,6 +14,7 @@ from souveraine_consciousness.archivist import plans
 from souveraine_consciousness.archivist.summariser import Digest, Summariser
 from souveraine_consciousness.asking import Asker, NoAnswer
 from souveraine_consciousness.passes.definition import Job
+from souveraine_consciousness.passes.retelling import trusted_window
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ async def make_draft(job: Job, conversation: Conversation, order: Order, now: Ou
     summariser = None
     if strategy in ("summary", "sliding_reflect"):
         asker = Asker(job.backend, job.agent, TIER_FAST, N100, background=not order.request_id)
-        summariser = Summariser(asker, await asker.window())
+        summariser = Summariser(asker, trusted_window(await asker.window(), job.lease.failures))
     allowed = max(allowance(now.budget, switches.archivist_threshold), 0)
     summarised = sum(map(tokens_of, earlier))
     share = order.evict_share or job.agent.config.evict_share or DEFAULT_EVICT_SHARE

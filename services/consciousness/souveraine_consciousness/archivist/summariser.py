@@ -23,17 +23,17 @@ _MAX_PIECE_TOKENS = 48_000
 _MAX_ANSWER_TOKENS = 8192
 _ROOM_FOR_PARTS = 600
 
-_TASK = """You keep the record of a conversation between a user and an assistant. Do not continue it. \
-Answer in JSON.
-facts: lasting facts that the user stated, each one short sentence; an empty list if there are none.
-summary: {form} Carry over what matters from the earlier summary, if one is given. Keep names and numbers \
-exact. At most {words} words."""
+_TASK = (
+    "You keep the record of a conversation between a user and an assistant. Do not continue it. "
+    "In at most {words} words, with names and numbers exact, and carrying over any earlier summary, "
+    "summarise {form} Answer in JSON: `summary`, and as `facts` the lasting facts about the user, if any."
+)
 _PLAIN = "what the user said and wanted, what was done, and what is still open."
 _NINE_PARTS = (
-    "nine short labelled parts: Intent, Key ideas, Files and data, Errors and fixes, Problems solved, "
+    "it in nine short labelled parts: Intent, Key ideas, Files and data, Errors and fixes, Problems solved, "
     "What the user said, Open tasks, Current work, Next step."
 )
-_NOTE = "a note in the assistant's own voice, as 'I', of the promises and decisions that were made."
+_NOTE = "the promises and decisions that were made, as a note in the assistant's own voice, saying 'I'."
 
 
 class Digest(BaseModel):

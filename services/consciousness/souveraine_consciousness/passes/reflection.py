@@ -15,7 +15,7 @@ from souveraine_consciousness.asking import Asker, NoAnswer
 from souveraine_consciousness.inbox import Thought, post_thoughts
 from souveraine_consciousness.passes import archive
 from souveraine_consciousness.passes.definition import Job, Pass
-from souveraine_consciousness.passes.retelling import retold
+from souveraine_consciousness.passes.retelling import retold, trusted_window
 
 LONGEST_QUEUE = 8
 """More due reflections than this become one, as do those that waited through a failure."""
@@ -23,13 +23,17 @@ _MAX_MESSAGES = 400
 _MAX_MATERIAL_TOKENS = 16_000
 _MAX_ANSWER_TOKENS = 4096
 _ELEMENT_TOKENS = 500
-_INSTRUCTIONS = """You witness a conversation between a user and an assistant. Do not continue it. \
-Answer in JSON, with one short sentence about this conversation for each field:
-fold: where it first became complicated.
-chain: which subject kept coming back.
-flame: what the user felt most strongly about.
-anchor: what kept it steady.
-thought: something that the assistant should raise with the user, or null if there is nothing."""
+_INSTRUCTIONS = (
+    "You witness a conversation between a user and an assistant, "
+    "and answer questions about it in JSON, one short sentence each."
+)
+# Questions, and after the conversation: a very small model copies out descriptions that come before it.
+_QUESTIONS = """
+fold: What was the first difficulty?
+chain: Which subject kept coming back?
+flame: What did the user feel most strongly about?
+anchor: What helped or steadied the user?
+thought: Is there something to raise with the user? If not, null."""
 
 # The length steers a model that decodes by the schema. A longer answer from another is still taken.
 Element = Annotated[str, Field(min_length=1, json_schema_extra={"maxLength": 300})]
@@ -89,10 +93,10 @@ async def _reflect(job: Job) -> Draft | None:
     if not said:
         return None
     asker = Asker(job.backend, job.agent, TIER_REASONING, reflections.N25)
-    window = await asker.window()
+    window = trusted_window(await asker.window(), job.lease.failures)
     answer_tokens = min(window // 4, _MAX_ANSWER_TOKENS)
-    room = min(window * 7 // 8 - answer_tokens - estimate_tokens(_INSTRUCTIONS), _MAX_MATERIAL_TOKENS)
-    material = "\n".join(["<conversation>", *retold(said, room), "</conversation>"])
+    room = min(window * 7 // 8 - answer_tokens - estimate_tokens(_INSTRUCTIONS + _QUESTIONS), _MAX_MATERIAL_TOKENS)
+    material = "\n".join(["<conversation>", *retold(said, room), "</conversation>", _QUESTIONS])
     elements = await asker.structured(Elements, _INSTRUCTIONS, material, answer_tokens)
     if not (text := elements.text()):
         raise NoAnswer("the model's reflection is empty")

@@ -9,6 +9,12 @@ from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, R
 _SPEAKERS = {ROLE_USER: "User", ROLE_ASSISTANT: "Assistant", ROLE_TOOL: "Tool result", ROLE_SYSTEM: "Server"}
 _TOOL_TOKENS = 300
 _SHORTEST_LINE = 40
+_SURE_WINDOW = 2048
+
+
+def trusted_window(window: int, failures: int) -> int:
+    """Token counts are estimates, so a pass that keeps failing tries with half as much."""
+    return max(window // 2, min(window, _SURE_WINDOW)) if failures >= 3 else window
 
 
 def retold(messages: Iterable[Message], tokens: int) -> list[str]:
