@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import JSON, Column, Connection, Table, Text, delete, insert, select, update
 
 from souveraine.errors import Conflict
+from souveraine.ids import derived_id
 from souveraine.messages import new_message
 from souveraine.store import history, tasks
 from souveraine.store.agents import lock_agent
@@ -65,6 +66,10 @@ class Draft(BaseModel):
     """Whether the backlog is more than one pass takes."""
     summary: str = ""
     facts: list[str] = Field(default_factory=list)
+
+    def id_for(self, prefix: str, conversation_id: str) -> str:
+        """The summary and the notice of it differ only in their prefix, so a stream can name the message."""
+        return derived_id(prefix, conversation_id, str(self.number))
 
 
 def queue(connection: Connection, agent_id: str, conversation_id: str, order: Order) -> list[str]:
@@ -133,6 +138,7 @@ def apply(connection: Connection, conversation_id: str, draft: Draft) -> None:
         history.revise(connection, message)
     if draft.summary:
         summary = new_message(ROLE_SUMMARY, draft.summary)
+        summary.id = draft.id_for("message", conversation_id)
         history.append(connection, conversation.agent_id, conversation_id, [summary])
         update_conversation(connection, conversation_id, summary_message_id=summary.id)
     _drop_draft(connection, conversation_id)

@@ -95,7 +95,9 @@ async def _reflect(job: Job) -> Draft | None:
     asker = Asker(job.backend, job.agent, TIER_REASONING, reflections.N25)
     window = trusted_window(await asker.window(), job.lease.failures)
     answer_tokens = min(window // 4, _MAX_ANSWER_TOKENS)
-    room = min(window * 7 // 8 - answer_tokens - estimate_tokens(_INSTRUCTIONS + _QUESTIONS), _MAX_MATERIAL_TOKENS)
+    room = min(
+        window * 7 // 8 - answer_tokens - estimate_tokens(_INSTRUCTIONS + _QUESTIONS), _MAX_MATERIAL_TOKENS
+    )
     material = "\n".join(["<conversation>", *retold(said, room), "</conversation>", _QUESTIONS])
     elements = await asker.structured(Elements, _INSTRUCTIONS, material, answer_tokens)
     if not (text := elements.text()):

@@ -14,7 +14,7 @@ _SURE_WINDOW = 2048
 
 def trusted_window(window: int, failures: int) -> int:
     """Token counts are estimates, so a pass that keeps failing tries with half as much."""
-    return max(window // 2, min(window, _SURE_WINDOW)) if failures >= 3 else window
+    return max(window // 2, min(window, _SURE_WINDOW)) if failures >= 2 else window
 
 
 def retold(messages: Iterable[Message], tokens: int) -> list[str]:
