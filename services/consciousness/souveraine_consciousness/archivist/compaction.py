@@ -96,7 +96,11 @@ class _Compaction:
             )
 
         synthesis = Synthesis(synthesis=told, pressure=draft.pressure, path=path)
-        notice = Notice(id=draft.id_for("notice", self.conversation_id), conversation_id=self.conversation_id, synthesis=synthesis)
+        notice = Notice(
+            id=draft.id_for("notice", self.conversation_id),
+            conversation_id=self.conversation_id,
+            synthesis=synthesis,
+        )
         await self.job.complete(effect, notices=[notice])
 
     def _end(self, connection: Connection, answered: Order, outcome: Outcome) -> None:
