@@ -74,7 +74,8 @@ def save_tools(connection: Connection, records: Sequence[ToolRecord]) -> None:
         insert = upsert(connection, schema.tools)
         new = {name: insert.excluded[name] for name in ("description", "parameters", "definition")}
         connection.execute(
-            insert.on_conflict_do_update(["user_id", "name"], set_=new), list(map(vars, records))
+            insert.on_conflict_do_update(index_elements=["user_id", "name"], set_=new),
+            list(map(vars, records)),
         )
 
 

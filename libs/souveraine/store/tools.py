@@ -41,7 +41,9 @@ def publish_builtin_tools(connection: Connection, records: Sequence[ToolRecord])
     """The turn worker defines these; the gateway learns of them here."""
     insert = upsert(connection, tools)
     changing = {name: insert.excluded[name] for name in ("description", "parameters", "is_default")}
-    connection.execute(insert.on_conflict_do_update(["id"], set_=changing), [vars(r) for r in records])
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=["id"], set_=changing), [vars(r) for r in records]
+    )
 
 
 def usable_tools(connection: Connection, user_id: str) -> list[ToolRecord]:
