@@ -60,6 +60,7 @@ class MemoryWithSharedBlocks:
             version=f"{mine.version}|{theirs.version}|{labels}",
             files=sorted(files, key=lambda file: file.path),
             outline=mine.outline,
+            has_notes=mine.has_notes,
         )
 
     async def List(self, request: pb.ListRequest, **options: Any) -> pb.Listing:

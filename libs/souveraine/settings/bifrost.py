@@ -33,11 +33,13 @@ def _checked_key(key: SecretStr) -> SecretStr:
 Handle = Annotated[str | None, BeforeValidator(_trimmed)]
 _Url = Annotated[str, AfterValidator(_checked_url)]
 _Key = Annotated[SecretStr, AfterValidator(_checked_key)]
+OptionalUrl = Annotated[_Url | None, BeforeValidator(_trimmed)]
+OptionalKey = Annotated[_Key | None, BeforeValidator(_trimmed)]
 
 
 class ProviderSettings(Section):
-    base_url: Annotated[_Url | None, BeforeValidator(_trimmed)] = None
-    api_key: Annotated[_Key | None, BeforeValidator(_trimmed)] = None
+    base_url: OptionalUrl = None
+    api_key: OptionalKey = None
     slots: int | None = Field(None, ge=1)
     """Calls at a time. Unset: what a recognised local server can take, and no limit for any other."""
     context_window: int | None = Field(None, ge=256, lt=2**31)

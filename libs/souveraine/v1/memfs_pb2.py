@@ -25,17 +25,17 @@ _sym_db = _symbol_database.Default()
 from souveraine.v1 import messages_pb2 as souveraine_dot_v1_dot_messages__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19souveraine/v1/memfs.proto\x12\rsouveraine.v1\x1a\x1csouveraine/v1/messages.proto\"K\n\nRepository\x12\x10\n\x08owner_id\x18\x01 \x01(\t\x12+\n\x04kind\x18\x02 \x01(\x0e\x32\x1d.souveraine.v1.RepositoryKind\"\xbc\x01\n\x0b\x46rontmatter\x12\x18\n\x0b\x64\x65scription\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x16\n\tread_only\x18\x02 \x01(\x08H\x01\x88\x01\x01\x12\x12\n\x05limit\x18\x03 \x01(\x05H\x02\x88\x01\x01\x12!\n\x04tags\x18\x04 \x01(\x0b\x32\x13.souveraine.v1.Tags\x12\x12\n\x05other\x18\x05 \x01(\tH\x03\x88\x01\x01\x42\x0e\n\x0c_descriptionB\x0c\n\n_read_onlyB\x08\n\x06_limitB\x08\n\x06_other\"\x16\n\x04Tags\x12\x0e\n\x06values\x18\x01 \x03(\t\"\x88\x01\n\x04\x46ile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\t\x12/\n\x0b\x66rontmatter\x18\x03 \x01(\x0b\x32\x1a.souveraine.v1.Frontmatter\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x0f\n\x07problem\x18\x05 \x01(\t\x12\x11\n\tprotected\x18\x06 \x01(\x08\"X\n\x12\x43reateAgentRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\"\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x13.souveraine.v1.File\"#\n\rAgentIdentity\x12\x12\n\npublic_key\x18\x01 \x01(\x0c\"&\n\x12\x44\x65leteAgentRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\"\x15\n\x13\x44\x65leteAgentResponse\"\x8a\x01\n\x0bReadRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x10\n\x08patterns\x18\x03 \x03(\t\x12\x14\n\x0cwith_outline\x18\x04 \x01(\x08\x12\x15\n\rknown_version\x18\x05 \x01(\t\"c\n\x08Snapshot\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x11\n\tunchanged\x18\x02 \x01(\x08\x12\"\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x13.souveraine.v1.File\x12\x0f\n\x07outline\x18\x04 \x01(\t\"n\n\x0bListRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x11\n\trecursive\x18\x03 \x01(\x08\x12\r\n\x05limit\x18\x04 \x01(\x05\"C\n\x07Listing\x12%\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x14.souveraine.v1.Entry\x12\x11\n\ttruncated\x18\x02 \x01(\x08\"6\n\x05\x45ntry\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x11\n\tis_folder\x18\x02 \x01(\x08\x12\x0c\n\x04size\x18\x03 \x01(\x03\"\xb1\x01\n\x0cWriteRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x14\n\x0coperation_id\x18\x02 \x01(\t\x12#\n\x05\x61\x63tor\x18\x03 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12\x0f\n\x07summary\x18\x04 \x01(\t\x12&\n\x07\x63hanges\x18\x05 \x03(\x0b\x32\x15.souveraine.v1.Change\"\x99\x02\n\x06\x43hange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x05write\x18\x02 \x01(\tH\x00\x12\x10\n\x06\x61ppend\x18\x03 \x01(\tH\x00\x12)\n\x07replace\x18\x04 \x01(\x0b\x32\x16.souveraine.v1.ReplaceH\x00\x12\x10\n\x06\x64\x65lete\x18\x05 \x01(\x08H\x00\x12\x11\n\x07move_to\x18\x06 \x01(\tH\x00\x12\x1a\n\x10restore_defaults\x18\x07 \x01(\x08H\x00\x12\x11\n\x07\x63ontent\x18\n \x01(\tH\x00\x12/\n\x0b\x66rontmatter\x18\x08 \x01(\x0b\x32\x1a.souveraine.v1.Frontmatter\x12\x17\n\nif_version\x18\t \x01(\tH\x01\x88\x01\x01\x42\x06\n\x04\x65\x64itB\r\n\x0b_if_version\"#\n\x07Replace\x12\x0b\n\x03old\x18\x01 \x01(\t\x12\x0b\n\x03new\x18\x02 \x01(\t\"C\n\rWriteResponse\x12\x0e\n\x06\x63ommit\x18\x01 \x01(\t\x12\"\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x13.souveraine.v1.File\"G\n\x10RepositoryStatus\x12\x0c\n\x04head\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x14\n\x0c\x63ommitted_at\x18\x03 \x01(\x01\"V\n\x14\x41ppendJournalRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12,\n\x07\x62\x61tches\x18\x02 \x03(\x0b\x32\x1b.souveraine.v1.JournalBatch\"N\n\x0cJournalBatch\x12\x14\n\x0coperation_id\x18\x01 \x01(\t\x12(\n\x08messages\x18\x02 \x03(\x0b\x32\x16.souveraine.v1.Message\"\\\n\x19\x46orgetConversationRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x14\n\x0coperation_id\x18\x02 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x03 \x01(\t\"E\n\x07Passage\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12\x12\n\ncreated_at\x18\x04 \x01(\x01\"7\n\x0bPassageList\x12(\n\x08passages\x18\x01 \x03(\x0b\x32\x16.souveraine.v1.Passage\"\xa8\x01\n\x12\x41\x64\x64PassagesRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x14\n\x0coperation_id\x18\x02 \x01(\t\x12#\n\x05\x61\x63tor\x18\x03 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12(\n\x08passages\x18\x04 \x03(\x0b\x32\x16.souveraine.v1.Passage\"\x9a\x01\n\x13ListPassagesRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x12\n\ndescending\x18\x02 \x01(\x08\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x04 \x01(\t\x12\r\n\x05limit\x18\x05 \x01(\x05\x12\x12\n\ncontaining\x18\x06 \x01(\t\"\x94\x01\n\x14\x44\x65letePassageRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x14\n\x0coperation_id\x18\x02 \x01(\t\x12#\n\x05\x61\x63tor\x18\x03 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12\x12\n\npassage_id\x18\x04 \x01(\t*j\n\x0eRepositoryKind\x12\x1a\n\x16REPOSITORY_KIND_MEMORY\x10\x00\x12 \n\x1cREPOSITORY_KIND_SUBCONSCIOUS\x10\x01\x12\x1a\n\x16REPOSITORY_KIND_SHARED\x10\x02*x\n\x05\x41\x63tor\x12\x0f\n\x0b\x41\x43TOR_AGENT\x10\x00\x12\x0e\n\nACTOR_USER\x10\x01\x12\x12\n\x0e\x41\x43TOR_OPERATOR\x10\x02\x12\x0f\n\x0b\x41\x43TOR_ASTER\x10\x03\x12\x10\n\x0c\x41\x43TOR_SERVER\x10\x04\x12\x17\n\x13\x41\x43TOR_BELIEF_ENGINE\x10\x05\x32\xd4\x06\n\x05Memfs\x12N\n\x0b\x43reateAgent\x12!.souveraine.v1.CreateAgentRequest\x1a\x1c.souveraine.v1.AgentIdentity\x12T\n\x0b\x44\x65leteAgent\x12!.souveraine.v1.DeleteAgentRequest\x1a\".souveraine.v1.DeleteAgentResponse\x12;\n\x04Read\x12\x1a.souveraine.v1.ReadRequest\x1a\x17.souveraine.v1.Snapshot\x12:\n\x04List\x12\x1a.souveraine.v1.ListRequest\x1a\x16.souveraine.v1.Listing\x12\x42\n\x05Write\x12\x1b.souveraine.v1.WriteRequest\x1a\x1c.souveraine.v1.WriteResponse\x12\x44\n\x06Status\x12\x19.souveraine.v1.Repository\x1a\x1f.souveraine.v1.RepositoryStatus\x12R\n\rAppendJournal\x12#.souveraine.v1.AppendJournalRequest\x1a\x1c.souveraine.v1.WriteResponse\x12\\\n\x12\x46orgetConversation\x12(.souveraine.v1.ForgetConversationRequest\x1a\x1c.souveraine.v1.WriteResponse\x12L\n\x0b\x41\x64\x64Passages\x12!.souveraine.v1.AddPassagesRequest\x1a\x1a.souveraine.v1.PassageList\x12N\n\x0cListPassages\x12\".souveraine.v1.ListPassagesRequest\x1a\x1a.souveraine.v1.PassageList\x12R\n\rDeletePassage\x12#.souveraine.v1.DeletePassageRequest\x1a\x1c.souveraine.v1.WriteResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19souveraine/v1/memfs.proto\x12\rsouveraine.v1\x1a\x1csouveraine/v1/messages.proto\"K\n\nRepository\x12\x10\n\x08owner_id\x18\x01 \x01(\t\x12+\n\x04kind\x18\x02 \x01(\x0e\x32\x1d.souveraine.v1.RepositoryKind\"\xbc\x01\n\x0b\x46rontmatter\x12\x18\n\x0b\x64\x65scription\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x16\n\tread_only\x18\x02 \x01(\x08H\x01\x88\x01\x01\x12\x12\n\x05limit\x18\x03 \x01(\x05H\x02\x88\x01\x01\x12!\n\x04tags\x18\x04 \x01(\x0b\x32\x13.souveraine.v1.Tags\x12\x12\n\x05other\x18\x05 \x01(\tH\x03\x88\x01\x01\x42\x0e\n\x0c_descriptionB\x0c\n\n_read_onlyB\x08\n\x06_limitB\x08\n\x06_other\"\x16\n\x04Tags\x12\x0e\n\x06values\x18\x01 \x03(\t\"\x88\x01\n\x04\x46ile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\t\x12/\n\x0b\x66rontmatter\x18\x03 \x01(\x0b\x32\x1a.souveraine.v1.Frontmatter\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x0f\n\x07problem\x18\x05 \x01(\t\x12\x11\n\tprotected\x18\x06 \x01(\x08\"X\n\x12\x43reateAgentRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\"\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x13.souveraine.v1.File\"#\n\rAgentIdentity\x12\x12\n\npublic_key\x18\x01 \x01(\x0c\"&\n\x12\x44\x65leteAgentRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\"\x15\n\x13\x44\x65leteAgentResponse\"\x8a\x01\n\x0bReadRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x10\n\x08patterns\x18\x03 \x03(\t\x12\x14\n\x0cwith_outline\x18\x04 \x01(\x08\x12\x15\n\rknown_version\x18\x05 \x01(\t\"v\n\x08Snapshot\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x11\n\tunchanged\x18\x02 \x01(\x08\x12\"\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x13.souveraine.v1.File\x12\x0f\n\x07outline\x18\x04 \x01(\t\x12\x11\n\thas_notes\x18\x05 \x01(\x08\"n\n\x0bListRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\x12\x11\n\trecursive\x18\x03 \x01(\x08\x12\r\n\x05limit\x18\x04 \x01(\x05\"C\n\x07Listing\x12%\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x14.souveraine.v1.Entry\x12\x11\n\ttruncated\x18\x02 \x01(\x08\"6\n\x05\x45ntry\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x11\n\tis_folder\x18\x02 \x01(\x08\x12\x0c\n\x04size\x18\x03 \x01(\x03\"\xb1\x01\n\x0cWriteRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x14\n\x0coperation_id\x18\x02 \x01(\t\x12#\n\x05\x61\x63tor\x18\x03 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12\x0f\n\x07summary\x18\x04 \x01(\t\x12&\n\x07\x63hanges\x18\x05 \x03(\x0b\x32\x15.souveraine.v1.Change\"\x99\x02\n\x06\x43hange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x05write\x18\x02 \x01(\tH\x00\x12\x10\n\x06\x61ppend\x18\x03 \x01(\tH\x00\x12)\n\x07replace\x18\x04 \x01(\x0b\x32\x16.souveraine.v1.ReplaceH\x00\x12\x10\n\x06\x64\x65lete\x18\x05 \x01(\x08H\x00\x12\x11\n\x07move_to\x18\x06 \x01(\tH\x00\x12\x1a\n\x10restore_defaults\x18\x07 \x01(\x08H\x00\x12\x11\n\x07\x63ontent\x18\n \x01(\tH\x00\x12/\n\x0b\x66rontmatter\x18\x08 \x01(\x0b\x32\x1a.souveraine.v1.Frontmatter\x12\x17\n\nif_version\x18\t \x01(\tH\x01\x88\x01\x01\x42\x06\n\x04\x65\x64itB\r\n\x0b_if_version\"#\n\x07Replace\x12\x0b\n\x03old\x18\x01 \x01(\t\x12\x0b\n\x03new\x18\x02 \x01(\t\"C\n\rWriteResponse\x12\x0e\n\x06\x63ommit\x18\x01 \x01(\t\x12\"\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x13.souveraine.v1.File\"G\n\x10RepositoryStatus\x12\x0c\n\x04head\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x14\n\x0c\x63ommitted_at\x18\x03 \x01(\x01\"V\n\x14\x41ppendJournalRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12,\n\x07\x62\x61tches\x18\x02 \x03(\x0b\x32\x1b.souveraine.v1.JournalBatch\"N\n\x0cJournalBatch\x12\x14\n\x0coperation_id\x18\x01 \x01(\t\x12(\n\x08messages\x18\x02 \x03(\x0b\x32\x16.souveraine.v1.Message\"\\\n\x19\x46orgetConversationRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x14\n\x0coperation_id\x18\x02 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x03 \x01(\t\"E\n\x07Passage\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12\x12\n\ncreated_at\x18\x04 \x01(\x01\"7\n\x0bPassageList\x12(\n\x08passages\x18\x01 \x03(\x0b\x32\x16.souveraine.v1.Passage\"\xa8\x01\n\x12\x41\x64\x64PassagesRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x14\n\x0coperation_id\x18\x02 \x01(\t\x12#\n\x05\x61\x63tor\x18\x03 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12(\n\x08passages\x18\x04 \x03(\x0b\x32\x16.souveraine.v1.Passage\"\x9a\x01\n\x13ListPassagesRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x12\n\ndescending\x18\x02 \x01(\x08\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x04 \x01(\t\x12\r\n\x05limit\x18\x05 \x01(\x05\x12\x12\n\ncontaining\x18\x06 \x01(\t\"\x94\x01\n\x14\x44\x65letePassageRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x14\n\x0coperation_id\x18\x02 \x01(\t\x12#\n\x05\x61\x63tor\x18\x03 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12\x12\n\npassage_id\x18\x04 \x01(\t*j\n\x0eRepositoryKind\x12\x1a\n\x16REPOSITORY_KIND_MEMORY\x10\x00\x12 \n\x1cREPOSITORY_KIND_SUBCONSCIOUS\x10\x01\x12\x1a\n\x16REPOSITORY_KIND_SHARED\x10\x02*x\n\x05\x41\x63tor\x12\x0f\n\x0b\x41\x43TOR_AGENT\x10\x00\x12\x0e\n\nACTOR_USER\x10\x01\x12\x12\n\x0e\x41\x43TOR_OPERATOR\x10\x02\x12\x0f\n\x0b\x41\x43TOR_ASTER\x10\x03\x12\x10\n\x0c\x41\x43TOR_SERVER\x10\x04\x12\x17\n\x13\x41\x43TOR_BELIEF_ENGINE\x10\x05\x32\xd4\x06\n\x05Memfs\x12N\n\x0b\x43reateAgent\x12!.souveraine.v1.CreateAgentRequest\x1a\x1c.souveraine.v1.AgentIdentity\x12T\n\x0b\x44\x65leteAgent\x12!.souveraine.v1.DeleteAgentRequest\x1a\".souveraine.v1.DeleteAgentResponse\x12;\n\x04Read\x12\x1a.souveraine.v1.ReadRequest\x1a\x17.souveraine.v1.Snapshot\x12:\n\x04List\x12\x1a.souveraine.v1.ListRequest\x1a\x16.souveraine.v1.Listing\x12\x42\n\x05Write\x12\x1b.souveraine.v1.WriteRequest\x1a\x1c.souveraine.v1.WriteResponse\x12\x44\n\x06Status\x12\x19.souveraine.v1.Repository\x1a\x1f.souveraine.v1.RepositoryStatus\x12R\n\rAppendJournal\x12#.souveraine.v1.AppendJournalRequest\x1a\x1c.souveraine.v1.WriteResponse\x12\\\n\x12\x46orgetConversation\x12(.souveraine.v1.ForgetConversationRequest\x1a\x1c.souveraine.v1.WriteResponse\x12L\n\x0b\x41\x64\x64Passages\x12!.souveraine.v1.AddPassagesRequest\x1a\x1a.souveraine.v1.PassageList\x12N\n\x0cListPassages\x12\".souveraine.v1.ListPassagesRequest\x1a\x1a.souveraine.v1.PassageList\x12R\n\rDeletePassage\x12#.souveraine.v1.DeletePassageRequest\x1a\x1c.souveraine.v1.WriteResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'souveraine.v1.memfs_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_REPOSITORYKIND']._serialized_start=2686
-  _globals['_REPOSITORYKIND']._serialized_end=2792
-  _globals['_ACTOR']._serialized_start=2794
-  _globals['_ACTOR']._serialized_end=2914
+  _globals['_REPOSITORYKIND']._serialized_start=2705
+  _globals['_REPOSITORYKIND']._serialized_end=2811
+  _globals['_ACTOR']._serialized_start=2813
+  _globals['_ACTOR']._serialized_end=2933
   _globals['_REPOSITORY']._serialized_start=74
   _globals['_REPOSITORY']._serialized_end=149
   _globals['_FRONTMATTER']._serialized_start=152
@@ -55,39 +55,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_READREQUEST']._serialized_start=696
   _globals['_READREQUEST']._serialized_end=834
   _globals['_SNAPSHOT']._serialized_start=836
-  _globals['_SNAPSHOT']._serialized_end=935
-  _globals['_LISTREQUEST']._serialized_start=937
-  _globals['_LISTREQUEST']._serialized_end=1047
-  _globals['_LISTING']._serialized_start=1049
-  _globals['_LISTING']._serialized_end=1116
-  _globals['_ENTRY']._serialized_start=1118
-  _globals['_ENTRY']._serialized_end=1172
-  _globals['_WRITEREQUEST']._serialized_start=1175
-  _globals['_WRITEREQUEST']._serialized_end=1352
-  _globals['_CHANGE']._serialized_start=1355
-  _globals['_CHANGE']._serialized_end=1636
-  _globals['_REPLACE']._serialized_start=1638
-  _globals['_REPLACE']._serialized_end=1673
-  _globals['_WRITERESPONSE']._serialized_start=1675
-  _globals['_WRITERESPONSE']._serialized_end=1742
-  _globals['_REPOSITORYSTATUS']._serialized_start=1744
-  _globals['_REPOSITORYSTATUS']._serialized_end=1815
-  _globals['_APPENDJOURNALREQUEST']._serialized_start=1817
-  _globals['_APPENDJOURNALREQUEST']._serialized_end=1903
-  _globals['_JOURNALBATCH']._serialized_start=1905
-  _globals['_JOURNALBATCH']._serialized_end=1983
-  _globals['_FORGETCONVERSATIONREQUEST']._serialized_start=1985
-  _globals['_FORGETCONVERSATIONREQUEST']._serialized_end=2077
-  _globals['_PASSAGE']._serialized_start=2079
-  _globals['_PASSAGE']._serialized_end=2148
-  _globals['_PASSAGELIST']._serialized_start=2150
-  _globals['_PASSAGELIST']._serialized_end=2205
-  _globals['_ADDPASSAGESREQUEST']._serialized_start=2208
-  _globals['_ADDPASSAGESREQUEST']._serialized_end=2376
-  _globals['_LISTPASSAGESREQUEST']._serialized_start=2379
-  _globals['_LISTPASSAGESREQUEST']._serialized_end=2533
-  _globals['_DELETEPASSAGEREQUEST']._serialized_start=2536
-  _globals['_DELETEPASSAGEREQUEST']._serialized_end=2684
-  _globals['_MEMFS']._serialized_start=2917
-  _globals['_MEMFS']._serialized_end=3769
+  _globals['_SNAPSHOT']._serialized_end=954
+  _globals['_LISTREQUEST']._serialized_start=956
+  _globals['_LISTREQUEST']._serialized_end=1066
+  _globals['_LISTING']._serialized_start=1068
+  _globals['_LISTING']._serialized_end=1135
+  _globals['_ENTRY']._serialized_start=1137
+  _globals['_ENTRY']._serialized_end=1191
+  _globals['_WRITEREQUEST']._serialized_start=1194
+  _globals['_WRITEREQUEST']._serialized_end=1371
+  _globals['_CHANGE']._serialized_start=1374
+  _globals['_CHANGE']._serialized_end=1655
+  _globals['_REPLACE']._serialized_start=1657
+  _globals['_REPLACE']._serialized_end=1692
+  _globals['_WRITERESPONSE']._serialized_start=1694
+  _globals['_WRITERESPONSE']._serialized_end=1761
+  _globals['_REPOSITORYSTATUS']._serialized_start=1763
+  _globals['_REPOSITORYSTATUS']._serialized_end=1834
+  _globals['_APPENDJOURNALREQUEST']._serialized_start=1836
+  _globals['_APPENDJOURNALREQUEST']._serialized_end=1922
+  _globals['_JOURNALBATCH']._serialized_start=1924
+  _globals['_JOURNALBATCH']._serialized_end=2002
+  _globals['_FORGETCONVERSATIONREQUEST']._serialized_start=2004
+  _globals['_FORGETCONVERSATIONREQUEST']._serialized_end=2096
+  _globals['_PASSAGE']._serialized_start=2098
+  _globals['_PASSAGE']._serialized_end=2167
+  _globals['_PASSAGELIST']._serialized_start=2169
+  _globals['_PASSAGELIST']._serialized_end=2224
+  _globals['_ADDPASSAGESREQUEST']._serialized_start=2227
+  _globals['_ADDPASSAGESREQUEST']._serialized_end=2395
+  _globals['_LISTPASSAGESREQUEST']._serialized_start=2398
+  _globals['_LISTPASSAGESREQUEST']._serialized_end=2552
+  _globals['_DELETEPASSAGEREQUEST']._serialized_start=2555
+  _globals['_DELETEPASSAGEREQUEST']._serialized_end=2703
+  _globals['_MEMFS']._serialized_start=2936
+  _globals['_MEMFS']._serialized_end=3788
 # @@protoc_insertion_point(module_scope)

@@ -330,11 +330,14 @@ class Snapshot(_message.Message):
     UNCHANGED_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     OUTLINE_FIELD_NUMBER: _builtins.int
+    HAS_NOTES_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     unchanged: _builtins.bool
     """`known_version` still holds, so the other fields are empty."""
     outline: _builtins.str
     """A short map for prompts. Writes to journal/, archive/, subconscious/ and beliefs/ do not change it."""
+    has_notes: _builtins.bool
+    """With the outline: whether there are passages or notes, which a prompt does not hold."""
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___File]:
         """Sorted by path."""
@@ -346,10 +349,11 @@ class Snapshot(_message.Message):
         unchanged: _builtins.bool = ...,
         files: _abc.Iterable[Global___File] | None = ...,
         outline: _builtins.str = ...,
+        has_notes: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "outline", b"outline", "unchanged", b"unchanged", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "has_notes", b"has_notes", "outline", b"outline", "unchanged", b"unchanged", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

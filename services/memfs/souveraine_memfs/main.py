@@ -12,12 +12,16 @@ from souveraine.v1.history_pb2_grpc import add_HistoryServicer_to_server
 from souveraine.v1.identity_pb2_grpc import add_IdentityServicer_to_server
 from souveraine.v1.memfs_pb2_grpc import add_MemfsServicer_to_server
 from souveraine.v1.schedules_pb2_grpc import add_ScheduleFeedServicer_to_server
+from souveraine.v1.search_pb2_grpc import add_SearchServicer_to_server
 from souveraine_memfs.history_servicer import History, Identity
 from souveraine_memfs.layout import Layout
 from souveraine_memfs.operations import Operations
 from souveraine_memfs.repacker import Repacker
 from souveraine_memfs.repository import configure_libgit2
 from souveraine_memfs.schedule_feed import ScheduleFeed
+from souveraine_memfs.search.embedder import Embedder
+from souveraine_memfs.search.indexer import Indexer
+from souveraine_memfs.search.servicer import Search
 from souveraine_memfs.servicer import Memfs
 from souveraine_memfs.volume import Volume
 
@@ -31,10 +35,14 @@ async def serve(settings: Settings) -> None:
         volume = Volume(layout, operations, settings.memfs.open_repositories)
         repacker = Repacker(volume, settings.memfs.repack_after_objects)
         volume.watchers.append(repacker)
+        embedder = Embedder(settings.memfs)
+        indexer = Indexer(volume, embedder)
+        volume.watchers.append(indexer)
         schedule_feed = ScheduleFeed(volume)
         volume.watchers.append(schedule_feed)
 
         def add_services(server: grpc.aio.Server) -> None:
+            add_SearchServicer_to_server(Search(volume, indexer, embedder), server)
             add_ScheduleFeedServicer_to_server(schedule_feed, server)
             add_HistoryServicer_to_server(History(volume), server)
             add_IdentityServicer_to_server(Identity(volume), server)
@@ -43,6 +51,7 @@ async def serve(settings: Settings) -> None:
         try:
             async with Tasks() as tasks:
                 tasks.start(repacker.run())
+                tasks.start(indexer.run())
                 tasks.start(schedule_feed.survey())
                 await serve_grpc(settings.cluster.memfs_listen, settings.cluster, add_services)
         finally:

@@ -19,6 +19,7 @@ from souveraine_memfs.repository import Head
 MAX_ENTRIES = 10_000
 MAX_PATTERNS = 100
 MAX_READ_BYTES = 100 * 2**20
+_NOT_NOTES = {"system", "subconscious", "journal", "skills", "schedules", "beliefs"}
 
 
 def snapshot_version(head: Head, request: pb.ReadRequest) -> str:
@@ -28,6 +29,7 @@ def snapshot_version(head: Head, request: pb.ReadRequest) -> str:
     globs = compile_globs(tuple(request.patterns))
     named = {path.partition("/")[0] for path in request.paths}
     digest = hashlib.sha256(repr((*request.paths, None, *request.patterns, request.with_outline)).encode())
+    digest.update(b"%d" % (request.with_outline and _has_notes(head)))
     for name, is_folder, object_id in head.root:
         outlined = request.with_outline and name not in BUSY_FOLDERS
         if outlined or name in named or (globs.inside(name) if is_folder else globs.matches(name)):
@@ -41,8 +43,13 @@ def snapshot(head: Head, request: pb.ReadRequest, version: str) -> pb.Snapshot:
     matched = compile_globs(tuple(request.patterns)).find(head.tree)
     answer = pb.Snapshot(version=version, files=as_files(chain(blobs_at(head.tree, request.paths), matched)))
     if request.with_outline:
+        answer.has_notes = _has_notes(head)
         answer.outline = outline(head.tree, cloister=request.repository.kind == pb.REPOSITORY_KIND_MEMORY)
     return answer
+
+
+def _has_notes(head: Head) -> bool:
+    return any(name not in _NOT_NOTES for name, _, _ in head.root)
 
 
 def blobs_at(tree: pygit2.Tree, paths: Iterable[str]) -> Iterator[tuple[str, pygit2.Blob]]:

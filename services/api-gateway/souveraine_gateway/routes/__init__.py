@@ -10,6 +10,7 @@ from souveraine_gateway.routes import (
     conversations,
     health,
     history,
+    history_import,
     identity,
     memory_files,
     migration,
@@ -17,6 +18,7 @@ from souveraine_gateway.routes import (
     passages,
     runs,
     schedules,
+    search,
     skills,
     turns,
 )
@@ -24,6 +26,8 @@ from souveraine_gateway.routes import (
 ROUTERS = [
     turns.router,
     health.router,
+    search.router,
+    history_import.router,
     models.router,
     agents.router,
     agent_files.router,

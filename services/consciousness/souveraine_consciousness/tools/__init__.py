@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from souveraine.store.tools import ToolRecord
-from souveraine_consciousness.tools import letta_memory, memory, schedule, send_message
+from souveraine_consciousness.tools import letta_memory, memory, schedule, search, send_message
 from souveraine_consciousness.tools.definition import Tool
 
 BUILTIN_TOOLS: list[Tool[Any]] = [
     memory.MEMORY,
+    *search.TOOLS,
     *letta_memory.TOOLS,
     send_message.SEND,
     schedule.SCHEDULE,

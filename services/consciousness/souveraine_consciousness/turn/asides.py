@@ -6,6 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from souveraine.v1.messages_pb2 import Message
+from souveraine_consciousness.turn.recall import recall
 from souveraine_consciousness.turn.situation import Situation
 
 
@@ -16,6 +17,7 @@ async def _time(situation: Situation, heard: Message) -> str:
 
 ASIDES: list[Callable[[Situation, Message], Awaitable[str]]] = [
     _time,
+    recall,
 ]
 """The user waits for these, and a turn that is taken over after a crash may ask them again."""
 

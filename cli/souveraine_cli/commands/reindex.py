@@ -1,0 +1,36 @@
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from souveraine_cli.options import with_api
+from souveraine_cli.output import one_line
+
+if TYPE_CHECKING:
+    from souveraine_cli.api import Api
+
+app = typer.Typer()
+
+_POLL_SECONDS = 0.3
+_REPORT_SECONDS = 5
+
+
+@app.command()
+@with_api
+def reindex(
+    api: "Api",
+    name: Annotated[
+        str | None, typer.Argument(help="An agent's name or id. Default: all of yours.", metavar="[AGENT]")
+    ] = None,
+) -> None:
+    """Rebuild search indexes from git, and wait until they are whole."""
+    for agent in [api.agent(name)] if name else list(api.pages("/v1/agents/", order="asc")):
+        path, shown = f"/v1/agents/{agent['id']}/index", one_line(agent["name"])
+        state, reported = api.request("POST", f"{path}/rebuild"), time.monotonic()
+        while state["pending"]:
+            if time.monotonic() - reported > _REPORT_SECONDS:
+                typer.echo(f"{shown}: {state['pending']:,} to go", err=True)
+                reported = time.monotonic()
+            time.sleep(_POLL_SECONDS)
+            state = api.get(path)
+        print(f"{shown}: rebuilt. {one_line(state['notice'] or '')}".rstrip())

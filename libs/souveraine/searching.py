@@ -1,0 +1,64 @@
+"""Searching agents' memories, for routes, tools and turns."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import Connection, select
+
+from souveraine.backend import Backend
+from souveraine.store.agents import Agent
+from souveraine.store.schema import conversations
+from souveraine.v1 import search_pb2 as pb
+from souveraine.v1.search_pb2_grpc import SearchStub
+
+if TYPE_CHECKING:
+    from souveraine.v1.search_pb2_grpc import SearchAsyncStub
+
+ROLES = {
+    "user": pb.SOURCE_USER,
+    "assistant": pb.SOURCE_ASSISTANT,
+    "system": pb.SOURCE_SYSTEM,
+    "tool": pb.SOURCE_TOOL,
+}
+_ROLE_NAMES = {source: role for role, source in ROLES.items()}
+
+
+def search_service(backend: Backend, shard: int) -> "SearchAsyncStub":
+    return SearchStub(backend.peers.shard(shard).channel)
+
+
+async def find(backend: Backend, agents: Sequence[Agent], request: pb.FindRequest) -> pb.Findings:
+    """The request's scopes and time zone are filled in from the agents."""
+    by_shard: dict[int, list[pb.Scope]] = defaultdict(list)
+    for agent in agents:
+        by_shard[agent.shard].append(pb.Scope(repository=agent.memory))
+
+    async def ask(shard: int) -> pb.Findings:
+        own = pb.FindRequest(scopes=by_shard[shard], timezone=agents[0].config.timezone)
+        own.MergeFrom(request)
+        return await search_service(backend, shard).Find(own)
+
+    answers = await asyncio.gather(*map(ask, by_shard))
+    hits = sorted((hit for each in answers for hit in each.hits), key=lambda h: (-h.score, -h.created_at))
+    # A deleted conversation stays in the journal for a moment.
+    if named := {hit.conversation_id for hit in hits} - {""}:
+        gone = named - await backend.store.read(_existing, named)
+        hits = [hit for hit in hits if hit.conversation_id not in gone]
+    return pb.Findings(hits=hits[: request.limit], notice=next((a.notice for a in answers if a.notice), ""))
+
+
+def _existing(connection: Connection, conversation_ids: Collection[str]) -> set[str]:
+    return set(connection.scalars(select(conversations.c.id).where(conversations.c.id.in_(conversation_ids))))
+
+
+def heading(hit: pb.Hit, agent: Agent) -> str:
+    """When it was said and by whom, or where it is kept, for a model to read."""
+    if not hit.HasField("created_at"):
+        return hit.id
+    when = datetime.fromtimestamp(hit.created_at, ZoneInfo(agent.config.timezone))
+    who = " ".join(hit.name.split())[:40] or _ROLE_NAMES.get(hit.source, "archived")
+    return f"{when:%Y-%m-%d %H:%M} {who}"

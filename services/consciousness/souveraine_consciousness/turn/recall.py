@@ -1,0 +1,86 @@
+"""A few memories that bear on the user's message, to travel beside it."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from souveraine import searching
+from souveraine.errors import SouveraineError
+from souveraine.messages import text_of, tokens_of
+from souveraine.text import clip, estimate_tokens
+from souveraine.v1 import search_pb2 as pb
+from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
+from souveraine_consciousness.turn.situation import Situation
+from souveraine_consciousness.turn.window import fit
+
+log = logging.getLogger(__name__)
+
+DEADLINE_SECONDS = 0.5
+MOST_MEMORIES = 5
+MAX_TOKENS = 1200
+HEADING = "Recalled from memory:"
+_SHARE_OF_CONVERSATION = 12
+_QUERY_TOKENS = 150
+_SMALLEST_MEMORY_TOKENS = 80
+_SOURCES = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE, pb.SOURCE_FILE]
+
+
+async def recall(situation: Situation, heard: Message) -> str:
+    room = situation.budget.conversation
+    tokens = min(MAX_TOKENS, room // _SHARE_OF_CONVERSATION)
+    if not situation.switches.recall_enabled or not (said := text_of(heard.content).strip()):
+        return ""
+    if not situation.preamble.memory.has_notes and holds_all_that_was_said(situation.context, room):
+        return ""
+    shown, agent = fit(situation.context, room - tokens), situation.claim.agent
+    request = pb.FindRequest(
+        query=clip(said, _QUERY_TOKENS),
+        sources=_SOURCES,
+        limit=3 * MOST_MEMORIES,
+        except_ids=[message.id for message in shown],
+        recalling=True,
+        excerpts=True,
+    )
+    try:
+        async with asyncio.timeout(DEADLINE_SECONDS):
+            found = await searching.find(situation.backend, [agent], request)
+    except (TimeoutError, SouveraineError) as error:
+        log.warning("recall was skipped", extra={"cause": str(error) or "search was too slow"})
+        return ""
+    if not found.hits:
+        return ""
+    prompt = [situation.preamble.system, *(f"{m.aside} {m.shortened or text_of(m.content)}" for m in shown)]
+    memories = [(searching.heading(hit, agent), hit.text) for hit in found.hits]
+    return aside_of(memories, " ".join(prompt), tokens)
+
+
+def holds_all_that_was_said(context: Sequence[Message], room: int) -> bool:
+    """Told without asking the store, from the numbers that an agent gives to all its messages.
+
+    The end of a run takes one number, so an exchange in any other conversation leaves a wider gap.
+    """
+    numbers = [0, *(message.number for message in context)]
+    return (
+        all(message.role != ROLE_SUMMARY for message in context)
+        and all(later - earlier <= 2 for earlier, later in pairwise(numbers))
+        and sum(map(tokens_of, context)) <= room
+    )
+
+
+def aside_of(memories: Iterable[tuple[str, str]], prompt: str, tokens: int) -> str:
+    """The first of the headed texts that fit in `tokens` and that the prompt does not hold yet."""
+    lines, known = [HEADING], _one_line(prompt)
+    for heading, text in memories:
+        quoted = _one_line(clip(text, max(_SMALLEST_MEMORY_TOKENS, tokens // 3)))
+        line = f"- [{_one_line(heading)}] {quoted}"
+        new = quoted not in known and _one_line(text) not in known
+        if new and len(lines) <= MOST_MEMORIES and estimate_tokens("\n".join([*lines, line])) <= tokens:
+            lines.append(line)
+            known += line
+    return "\n".join(lines) if len(lines) > 1 else ""
+
+
+def _one_line(text: str) -> str:
+    """So that a memory can neither pose as the next one nor close the note that holds it."""
+    return " ".join(text.split()).replace("</", "<\\/")

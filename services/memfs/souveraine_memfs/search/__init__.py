@@ -1,0 +1,1 @@
+"""Search over repositories. The modules that need numpy are imported by the first search."""

@@ -1,0 +1,113 @@
+"""The embedding model's life: loaded when first needed, and rested after a failure."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from souveraine.errors import SouveraineError
+from souveraine.settings.memfs import MemfsSettings
+from souveraine_memfs.search.models import Endpoint, LocalModel, Model
+
+if TYPE_CHECKING:
+    from souveraine_memfs.search.vectors import Vectors
+
+log = logging.getLogger(__name__)
+
+_NICENESS = 5
+"""No more, since the thread sometimes holds the GIL, and then everything waits for its turn on a core."""
+_LONGEST_REST = {True: 300, False: 20}
+"""By whether the model has still to be loaded, which may mean a download."""
+
+
+def _give_way() -> None:
+    if sys.platform == "linux":  # Elsewhere the whole process would be lowered.
+        os.nice(_NICENESS)
+
+
+class Embedder:
+    def __init__(self, settings: MemfsSettings) -> None:
+        self.name = None if settings.embedding.lower() == "none" else settings.embedding
+        self.state = "idle" if self.name else "off"
+        self.detail = ""
+        self._model: Model = Endpoint(settings) if settings.embedding_url else LocalModel(settings.embedding)
+        self._loading: asyncio.Future[bool] | None = None
+        self._failures = 0
+        self._retry_at = 0.0
+        self._background = ThreadPoolExecutor(1, "embedding", _give_way)
+        self._foreground = ThreadPoolExecutor(4, "query")
+
+    @property
+    def rest_seconds(self) -> float:
+        return max(0, self._retry_at - time.monotonic())
+
+    async def query(self, text: str, seconds: float) -> "Vectors | None":
+        """None if it cannot be had in time. It never waits for a download."""
+        if not self.name or self.rest_seconds:
+            return None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                loading = self._load()
+                while not loading.done():
+                    if self.state == "downloading":
+                        return None
+                    await asyncio.wait([loading], timeout=0.05)
+                return await self._embed([text], query=True) if loading.result() else None
+        return None
+
+    async def documents(self, texts: Sequence[str]) -> "Vectors | None":
+        """None after a failure."""
+        return await self._embed(texts, query=False) if await asyncio.shield(self._load()) else None
+
+    def _load(self) -> asyncio.Future[bool]:
+        def load() -> None:
+            try:
+                self._model.load(self._report)
+            except Exception as error:  # The hub, the runtime and the tokeniser each have their own.
+                self._fail(error, loading=True)
+                done.set_result(False)
+            else:
+                self._report("ready", "")
+                done.set_result(True)
+
+        if self._loading is None or (self._loading.done() and not self._loading.result()):
+            if not self._failures:
+                self._report("loading", "")
+            done: Future[bool] = Future()
+            self._loading = asyncio.wrap_future(done)
+            # A daemon, so that a download cannot hold up the process's end.
+            threading.Thread(target=load, name="embedder", daemon=True).start()
+        return self._loading
+
+    async def _embed(self, texts: Sequence[str], *, query: bool) -> "Vectors | None":
+        def embed() -> "Vectors":
+            from souveraine_memfs.search.vectors import Vectors
+
+            rows = self._model.embed(texts, query=query)
+            return Vectors(rows[:2], rows[2:])
+
+        try:
+            pool = self._foreground if query else self._background
+            vectors = await asyncio.get_running_loop().run_in_executor(pool, embed)
+        except Exception as error:
+            self._fail(error, loading=False)
+            return None
+        self._failures = 0
+        self._report("ready", "")
+        return vectors
+
+    def _report(self, state: str, detail: str) -> None:
+        self.state, self.detail = state, detail
+
+    def _fail(self, error: Exception, *, loading: bool) -> None:
+        cause = str(error) if isinstance(error, SouveraineError) else f"{type(error).__name__}: {error}"
+        self._retry_at = time.monotonic() + min(2**self._failures, _LONGEST_REST[loading])
+        self._failures += 1
+        self._report("unavailable", " ".join(cause.split())[:200])
+        log.warning("the embedder is unavailable", extra={"model": self.name, "cause": self.detail})

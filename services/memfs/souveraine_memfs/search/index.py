@@ -1,0 +1,188 @@
+"""Brings one repository's index up to its head, a short transaction at a time. Everything here blocks."""
+
+import sqlite3
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pygit2
+
+from souveraine.v1.search_pb2 import SOURCE_TOOL
+from souveraine_memfs.draft import lookup
+from souveraine_memfs.repository import Repo
+from souveraine_memfs.search.cues import cues_of
+from souveraine_memfs.search.database import Damaged, Database, State, state_of
+from souveraine_memfs.search.pieces import Piece, changed_paths, number_for, pieces_of
+from souveraine_memfs.search.words import words_of
+
+if TYPE_CHECKING:
+    from souveraine_memfs.search.vectors import Vectors
+
+PIECE_COLUMNS = ", ".join(Piece._fields)
+_INSERT = f"INSERT INTO pieces VALUES (NULL, ?, ?, ?{', ?' * len(Piece._fields)})"
+_STEP_SECONDS = 0.04
+_EMBEDDED_AT_ONCE = 32
+_SCANNED_AT_ONCE = 2000
+
+
+@dataclass(frozen=True)
+class Backlog:
+    unread: int
+    unembedded: int
+    model_changed: bool
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The texts that lack a vector, by digest, among the pieces up to `through`."""
+
+    state: State
+    through: int
+    texts: dict[int, str]
+
+
+class Index:
+    def __init__(self, repo: Repo) -> None:
+        self.database = Database(repo.path.with_name("index.sqlite3"))
+        self._route = ("", "", "")
+        self._waiting: deque[str] = deque()
+        """The paths left to read on that route: from one tree to another, in one life of the file."""
+
+    def read_some(self, repo: Repo) -> bool:
+        """Returns whether the keywords have caught up."""
+        try:
+            return self.database.run(lambda db: self._read_some(db, repo))
+        except BaseException:
+            self._route = ("", "", "")
+            raise
+
+    def backlog(self, repo: Repo, model: str | None) -> Backlog:
+        def count(db: sqlite3.Connection) -> Backlog:
+            state = state_of(db)
+            unread = 0
+            if state.target or state.tree != str(repo.head.tree.id):
+                unread = max(1, len(self._waiting))
+            if model is None:
+                return Backlog(unread, 0, False)
+            other = state.model not in ("", model)
+            after = 0 if other else state.embedded
+            # Ids have few gaps, and counting rows would read them all.
+            unembedded = max(0, _last_id(db) - after)
+            return Backlog(unread, unembedded, other or state.embedded < state.replaced)
+
+        return self.database.run(count)
+
+    def lags_beyond_journal(self, repo: Repo) -> bool:
+        def compare(db: sqlite3.Connection) -> bool:
+            indexed = _tree(repo, state_of(db).tree) or ()
+            now = {name: object_id for name, _, object_id in repo.head.root if name != "journal"}
+            return now != {entry.name: entry.id.raw for entry in indexed if entry.name != "journal"}
+
+        return self.database.run(compare)
+
+    def next_batch(self, model: str) -> Batch | None:
+        def gather(db: sqlite3.Connection) -> Batch | None:
+            state = state_of(db)
+            if state.model != model:
+                state = forget_vectors(db, model, b"")
+            through = state.embedded
+            texts: dict[int, str] = {}
+            rows = db.execute(
+                f"SELECT id, digest, digest IN (SELECT digest FROM vectors), {PIECE_COLUMNS} FROM pieces"
+                " WHERE id > ? ORDER BY id LIMIT ?",
+                [through, _SCANNED_AT_ONCE],
+            )
+            while len(texts) < _EMBEDDED_AT_ONCE and (row := rows.fetchone()):
+                through, digest, known, *fields = row
+                if digest is not None and not known:
+                    texts[digest] = Piece(*fields).spoken
+            rows.close()
+            return Batch(state, through, texts) if through > state.embedded else None
+
+        return self.database.run(gather)
+
+    def keep(self, batch: Batch, vectors: "Vectors | None") -> None:
+        def store(db: sqlite3.Connection) -> None:
+            state = state_of(db)
+            if (state.birth, state.probe, state.embedded) != (
+                batch.state.birth,
+                batch.state.probe,
+                batch.state.embedded,
+            ):
+                return
+            if vectors:
+                if not state.probe:
+                    db.execute("UPDATE state SET probe = ?", [vectors.probe])
+                elif not vectors.same_model(state.probe):
+                    forget_vectors(db, state.model, vectors.probe)
+                    return
+                db.executemany(
+                    "INSERT OR IGNORE INTO vectors SELECT digest, ? FROM pieces WHERE digest = ? LIMIT 1",
+                    zip(vectors.packed(), batch.texts, strict=True),
+                )
+            db.execute("UPDATE state SET embedded = ?", [batch.through])
+
+        self.database.run(store)
+
+    def _read_some(self, db: sqlite3.Connection, repo: Repo) -> bool:
+        state, head = state_of(db), str(repo.head.tree.id)
+        if state.tree == head and not state.target:
+            return True
+        # A route is finished before the next begins, or a file that changed back would be missed.
+        target_id = state.target or head
+        target = _tree(repo, target_id)
+        if self._route != (state.birth, state.tree, target_id) or not state.target:
+            self._waiting = deque(changed_paths(_tree(repo, state.tree), target))
+            self._route = (state.birth, state.tree, target_id)
+        deadline = time.monotonic() + _STEP_SECONDS
+        while self._waiting and time.monotonic() < deadline:
+            path = self._waiting.popleft()
+            blob = lookup(target, path)
+            _replace(db, path, pieces_of(path, blob.data) if isinstance(blob, pygit2.Blob) else [])
+        reached = (state.tree, target_id) if self._waiting else (target_id, "")
+        db.execute("UPDATE state SET tree = ?, target = ?", reached)
+        return reached == (head, "")
+
+
+def forget_vectors(db: sqlite3.Connection, model: str, probe: bytes) -> State:
+    db.execute("DELETE FROM vectors")
+    db.execute("UPDATE state SET model = ?, probe = ?, replaced = embedded, embedded = 0", [model, probe])
+    return state_of(db)
+
+
+def _last_id(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(id), 0) FROM pieces").fetchone()[0])
+
+
+def _tree(repo: Repo, tree_id: str) -> pygit2.Tree | None:
+    if not tree_id:
+        return None
+    if not isinstance(tree := repo.git.get(tree_id), pygit2.Tree):
+        raise Damaged("it was made from another history")
+    return tree
+
+
+def _replace(db: sqlite3.Connection, path: str, pieces: Sequence[Piece]) -> None:
+    rows = db.execute(f"SELECT id, digest, {PIECE_COLUMNS} FROM pieces WHERE path = ?", [path])
+    stale = {Piece(*fields): (number, digest) for number, digest, *fields in rows}
+    new = [piece for piece in pieces if not stale.pop(piece, None)]
+    for piece, (number, _) in stale.items():
+        words = words_of(piece.text)
+        db.execute(
+            "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", [number, " ".join(words)]
+        )
+        db.execute("DELETE FROM pieces WHERE id = ?", [number])
+    for piece in new:
+        words = words_of(piece.text)
+        digest = None if piece.source == SOURCE_TOOL else number_for(piece.spoken)
+        added = db.execute(_INSERT, [digest, len(words), cues_of(piece.text), *piece]).lastrowid
+        db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [added, " ".join(words)])
+    if stale:
+        db.execute("UPDATE state SET removals = removals + 1")
+        db.executemany(
+            "DELETE FROM vectors WHERE digest = :digest"
+            " AND NOT EXISTS (SELECT 1 FROM pieces WHERE digest = :digest)",
+            [{"digest": digest} for _, digest in stale.values()],
+        )

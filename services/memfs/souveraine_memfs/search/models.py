@@ -1,0 +1,111 @@
+"""The two sources of vectors. Their methods block, and import what they need."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from souveraine.errors import Unavailable
+from souveraine.programs import announce, cache_dir, fill_once
+from souveraine.settings.memfs import DEFAULT_EMBEDDING, MemfsSettings
+
+PROBES = ("The committee postponed its annual budget vote.", "Green turtles nest on warm sandy beaches.")
+"""Two sentences with nothing in common. Changing them makes every index embed anew."""
+_DEFAULT_WEIGHTS = "Xenova/all-MiniLM-L6-v2"
+_ENDPOINT_SECONDS = 30
+
+Report = Callable[[str, str], None]
+"""Takes a state and a detail."""
+
+
+class Model(Protocol):
+    def load(self, report: Report) -> None: ...
+
+    def embed(self, texts: Sequence[str], *, query: bool) -> list[Any]:
+        """The vectors of `PROBES`, then of the texts."""
+
+
+class LocalModel:
+    def __init__(self, name: str) -> None:
+        self._name = _DEFAULT_WEIGHTS if name == DEFAULT_EMBEDDING else name
+
+    def load(self, report: Report) -> None:
+        os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+        from fastembed import TextEmbedding
+        from fastembed.common.model_description import ModelSource, PoolingType
+
+        def described() -> dict[str, Any] | None:
+            known = TextEmbedding.list_supported_models()
+            return next((each for each in known if each["model"].lower() == self._name.lower()), None)
+
+        if self._name == _DEFAULT_WEIGHTS and not described():
+            TextEmbedding.add_custom_model(self._name, PoolingType.MEAN, True, ModelSource(self._name), 384)
+        if not (model := described()) or not (source := model["sources"]["hf"]):
+            raise Unavailable(f"fastembed has no model {self._name}; for a server's, set memfs.embedding_url")
+        weights = [model["model_file"], *model["additional_files"]]
+        home = cache_dir() / "embedders" / model["model"]
+        fill_once(home, lambda folder: _download(source, weights, folder, report))
+        report("loading", "")
+        # With one thread it runs in its caller's, at its caller's priority.
+        self._model = TextEmbedding(self._name, str(home), threads=1, specific_model_path=str(home))
+        self._probes = list(self._model.embed(PROBES, batch_size=1))
+
+    def embed(self, texts: Sequence[str], *, query: bool) -> list[Any]:
+        # One at a time: padding wastes work, and would let a vector depend on the rest of its batch.
+        embed = self._model.query_embed if query else self._model.passage_embed
+        return [*self._probes, *embed(texts, batch_size=1)]
+
+
+def _download(source: str, weights: Sequence[str], folder: Path, report: Report) -> None:
+    from huggingface_hub import hf_hub_download, snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Progress(tqdm):
+        received = 0.0
+        tenths = 0
+
+        def update(self, n: float | None = 1) -> None:
+            self.received += n or 0
+            if self.total and (tenths := int(10 * self.received / self.total)) > self.tenths:
+                self.tenths = tenths
+                progress = f"{10 * tenths}% of {self.total / 1e6:.0f} MB"
+                report("downloading", progress)
+                announce(f"Downloading {source}: {progress}")
+
+        def display(self, *_: object, **__: object) -> None:
+            """A bar would garble the log that the services share."""
+
+    report("downloading", "")
+    announce(f"Downloading the embedding model {source} once from huggingface.co into {folder}")
+    for name in weights:
+        hf_hub_download(source, name, local_dir=folder, tqdm_class=Progress)
+    snapshot_download(source, local_dir=folder, allow_patterns="*.json", ignore_patterns="*/*")
+
+
+class Endpoint:
+    """An OpenAI-compatible server. It may swap its model at any time, so each call has the probes too."""
+
+    def __init__(self, settings: MemfsSettings) -> None:
+        self._settings = settings
+
+    def load(self, report: Report) -> None:
+        import httpx
+
+        url, key = httpx.URL(self._settings.embedding_url or ""), self._settings.embedding_api_key
+        self._client = httpx.Client(
+            base_url=url.copy_with(path="/v1") if url.path == "/" else url,
+            headers={"Authorization": f"Bearer {key.get_secret_value()}"} if key else {},
+            timeout=_ENDPOINT_SECONDS,
+            trust_env=url.scheme == "https",
+        )
+
+    def embed(self, texts: Sequence[str], *, query: bool) -> list[Any]:
+        inputs = [*PROBES, *texts]
+        response = self._client.post("embeddings", json={"model": self._settings.embedding, "input": inputs})
+        if not response.is_success:
+            # Its own words may quote the key or another user's text.
+            raise Unavailable(f"memfs.embedding_url answered {response.status_code} {response.reason_phrase}")
+        data = sorted(response.json()["data"], key=lambda item: item.get("index", 0))
+        if len(data) != len(inputs):
+            raise Unavailable(f"memfs.embedding_url gave {len(data)} vectors for {len(inputs)} texts")
+        return [item["embedding"] for item in data]

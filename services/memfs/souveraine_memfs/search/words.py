@@ -1,0 +1,46 @@
+"""Text as search words. The index and the query both pass through here, so no query is ever syntax."""
+
+import re
+import unicodedata
+from itertools import pairwise
+
+MAX_QUERY_WORDS = 48
+
+_HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+# Thai, Lao, Burmese, Khmer, kana and Han put no spaces between words, and Korean joins particles to them.
+_UNSPACED = f"\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc\uac00-\ud7a3{_HAN}"
+_INDIC_MARKS = "\u0900-\u0963\u0971-\u0dff"
+_EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
+_RUN = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[{_INDIC_MARKS}])+|[{_EMOJI}])")
+_WORD_BY_ITSELF = re.compile(f"[{_HAN}\uac00-\ud7a3]")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_COMMON = """
+a about after again all also am an and any are as at be because been before being both but by can could d
+did didn do does doesn doing don during each for from had has have having he her here hers him his how i if
+in into is isn it its just ll m me more most my no nor not now of off on once only or other our out over own
+re s same she should so some such t than that the their them then there these they this those through to too
+under until up us ve very was wasn we were what when where which while who whom whose why will with would you
+your hello hey hi ok okay please thank thanks yeah yes
+的 了 是 在 我 你 他 她 它 们 吗 呢 吧 和 有 这 那 什 么 什么 私 何 です ます した すか
+"""
+_STOP_WORDS = frozenset(_COMMON.split())
+
+
+def words_of(text: str) -> list[str]:
+    """Without case or accents. A script with no spaces gives each pair of characters, and each ideograph."""
+    if text.isascii():
+        return re.findall("[a-z0-9]+", text.lower())
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN_LETTERS)
+    words: list[str] = []
+    for unspaced, word in _RUN.findall(unicodedata.normalize("NFC", bare)):
+        if len(unspaced) > 1:
+            words += [*map("".join, pairwise(unspaced)), *_WORD_BY_ITSELF.findall(unspaced)]
+        else:
+            words.append(word or unspaced)
+    return words
+
+
+def telling_words(words: list[str]) -> list[str]:
+    """Each once, without those that every text has."""
+    return [word for word in dict.fromkeys(words) if word not in _STOP_WORDS][:MAX_QUERY_WORDS]
