@@ -258,3 +258,10 @@ def test_three_hundred_turns_with_tool_calls_in_a_small_window(stack, letta, mod
     assert [m.content for m in stored(letta, agent, "user_message")] == [f"remark {n}" for n in range(300)]
     assert len(memory_files(stack, agent, "archive/reflection_")) == 12
     assert 10 < len(notices(stack, agent, "synthesis")) < 100
+
+
+def test_the_command_line_compacts(stack, letta, http, script):
+    agent = archiving(letta, script, chatter(20))
+    done = stack.cli("memory", "compact", agent.id, "--strategy", "sliding-window")
+    assert "20 before, 10 now" in done.stdout, done.stderr
+    assert context(http, agent)["num_messages"] == 10

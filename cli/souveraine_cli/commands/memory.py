@@ -136,3 +136,23 @@ def verify(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
         )
         for key in verdict["earlier_keys"]:
             print(one_line(f"Before an import, the key was {key}"))
+
+
+@app.command()
+@with_api
+def compact(
+    api: "Api",
+    agent: AgentName,
+    strategy: Annotated[
+        str | None, typer.Option(help="summary, sliding-reflect, sliding-window, cull or microcompact.")
+    ] = None,
+    conversation: Annotated[str, typer.Option(metavar="ID")] = "default",
+) -> None:
+    """Make room in a conversation's context. Its history stays whole."""
+    from souveraine_cli.api import segment
+
+    body = {"agent_id": api.agent(agent)["id"], "strategy": strategy}
+    # The server bounds the wait.
+    done = api.request("POST", f"/v1/conversations/{segment(conversation)}/compact", json=body, timeout=None)
+    print(plain(done["summary"]))
+    print(f"Messages in the context: {done['num_messages_before']} before, {done['num_messages_after']} now.")

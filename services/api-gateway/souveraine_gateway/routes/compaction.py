@@ -3,7 +3,7 @@
 import asyncio
 from typing import Literal
 
-from souveraine.errors import Conflict, Unavailable
+from souveraine.errors import Conflict, NotFound, Unavailable
 from souveraine.ids import new_id
 from souveraine.store import compactions
 from souveraine.store.compactions import Order, Outcome
@@ -42,6 +42,8 @@ async def compact_conversation(
 ) -> Json:
     gateway, body = visit.gateway, body or CompactBody()
     agent, conversation = await visit.conversation(conversation_id, agent_id or body.agent_id)
+    if body.agent_id not in (None, agent.id):
+        raise NotFound(f"Conversation {conversation_id} not found for agent {body.agent_id}")
     request_id = new_id("compaction")
     order = Order(
         request_id=request_id,
