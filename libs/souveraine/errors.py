@@ -32,6 +32,10 @@ class TooLarge(SouveraineError):
     """Past a stated limit of size."""
 
 
+class OverLimit(SouveraineError):
+    """Past a cap on usage or on the rate of requests."""
+
+
 class Unavailable(SouveraineError):
     """A part that the request needs is down; trying later may work."""
 

@@ -7,6 +7,7 @@ from cryptography.fernet import Fernet, InvalidToken
 
 from souveraine.errors import Unavailable
 from souveraine.settings import Settings
+from souveraine.settings.cluster import ClusterSettings
 
 
 def seal(settings: Settings, text: str) -> str:
@@ -23,7 +24,11 @@ def unseal(settings: Settings, sealed: str) -> str:
         ) from None
 
 
+def derived_key(cluster: ClusterSettings, use: str) -> bytes:
+    """The same in every process, and after a restart."""
+    secret = cluster.sealing_secret.get_secret_value() if cluster.sealing_secret else cluster.read_secret()
+    return hmac.digest(secret.encode(), f"souveraine {use}".encode(), "sha256")
+
+
 def _cipher(settings: Settings) -> Fernet:
-    own = settings.cluster.sealing_secret
-    secret = own.get_secret_value() if own else settings.cluster.read_secret()
-    return Fernet(base64.urlsafe_b64encode(hmac.digest(secret.encode(), b"souveraine sealing", "sha256")))
+    return Fernet(base64.urlsafe_b64encode(derived_key(settings.cluster, "sealing")))

@@ -1,16 +1,20 @@
 """Gathers the part of a prompt that is not the conversation: memory, and the model's window."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cachetools import LRUCache, TTLCache
 
 from souveraine.backend import Backend
+from souveraine.enforcement.standing import Standing, standing_from
+from souveraine.prompt.constitution import bootstrapped, readable
 from souveraine.prompt.section import Sources
 from souveraine.prompt.system import PATTERNS, system_message
 from souveraine.skills.skill import Skill, in_force
 from souveraine.skills.tiers import find_skills
+from souveraine.store import constitutions
 from souveraine.store.agents import Agent, ModelOptions
+from souveraine.store.constitutions import NOTHING_STORED, Stored
 from souveraine.store.conversations import Conversation
 from souveraine.store.runs import RunRequest
 from souveraine.v1.bifrost_pb2 import Model, ModelChoice
@@ -27,6 +31,8 @@ class Preamble:
     options: ModelOptions
     window: int
     skills: Sequence[Skill]
+    standing: Standing
+    """As it was when the turn began. Actions are decided on afresh."""
 
 
 class Preambles:
@@ -35,17 +41,33 @@ class Preambles:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._memories = LRUCache[str, Snapshot](_MEMORY_CACHE_BYTES, lambda memory: memory.ByteSize() + 1000)
+        self._constitutions = LRUCache[str, Stored](128)
         self._models: TTLCache[str, Model] = TTLCache(1000, _MODEL_CACHE_SECONDS)
 
     async def of(self, agent: Agent, conversation: Conversation, request: RunRequest) -> Preamble:
         options = agent.config.model.overridden_by(conversation.model_options)
         options = options.overridden_by(ModelOptions(handle=request.model))
-        memory = await self._memory(agent)
+        standing = await self._standing(agent)
+        memory = readable(await self._memory(agent), standing)
         window = options.context_window or (await self._model(options.handle or "")).context_window
         settings = self._backend.settings
         skills = in_force(await find_skills(settings.data_dir, agent.id, memory.files, request.client_skills))
-        system = system_message(Sources(settings, agent, request, memory, window, skills))
-        return Preamble(memory, system, options, window, skills)
+        system = system_message(
+            Sources(settings, agent, request, memory, window, skills, bootstrapped(standing))
+        )
+        return Preamble(memory, system, options, window, skills, standing)
+
+    async def _standing(self, agent: Agent) -> Standing:
+        settings = self._backend.settings
+        if agent.constitution is None:
+            return standing_from(settings, agent.id, NOTHING_STORED)
+        # A signature names one document for good, so one that was verified need not be read again.
+        if (stored := self._constitutions.get(agent.constitution)) is None:
+            stored = replace(await self._backend.store.read(constitutions.stored, agent.id), stop=None)
+        standing = standing_from(settings, agent.id, stored)
+        if standing.policy and stored.signature:
+            self._constitutions[stored.signature] = stored
+        return standing
 
     async def _memory(self, agent: Agent) -> Snapshot:
         known = self._memories.get(agent.id, Snapshot())

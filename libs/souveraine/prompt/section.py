@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from souveraine.settings import Settings
 from souveraine.skills.skill import Skill
+from souveraine.soul import Constraint
 from souveraine.store.agents import Agent
 from souveraine.store.runs import RunRequest
 from souveraine.v1.memfs_pb2 import Snapshot
@@ -19,6 +20,8 @@ class Sources:
     """The files that match any section's patterns."""
     window: int
     skills: Sequence[Skill] = ()
+    rules: Sequence[Constraint] = ()
+    """The bootstrapped ones."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """The system message. A new section is a module here and a line in `SECTIONS`."""
 
-from souveraine.prompt import cloister, reflection, skills
+from souveraine.prompt import cloister, constitution, reflection, skills
 from souveraine.prompt.section import Sources
 
 SECTIONS = [
     cloister.INSTRUCTIONS,
     cloister.IDENTITY,
+    constitution.RULES,
     cloister.OTHER_BLOCKS,
     reflection.REFLECTION,
     cloister.MAP,

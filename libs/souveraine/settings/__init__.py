@@ -22,6 +22,7 @@ from souveraine.settings.memfs import MemfsSettings
 from souveraine.settings.network import NetworkSettings
 from souveraine.settings.schedules import ScheduleSettings
 from souveraine.settings.server import ServerSettings
+from souveraine.settings.soul import SoulSettings
 from souveraine.settings.starter import StarterSettings
 from souveraine.settings.store import StoreSettings
 from souveraine.switches import GitSwitches
@@ -42,6 +43,7 @@ class Settings(BaseSettings):
     memfs: MemfsSettings = MemfsSettings()
     schedules: ScheduleSettings = ScheduleSettings()
     network: NetworkSettings = NetworkSettings()
+    soul: SoulSettings = SoulSettings()
     starter: StarterSettings = StarterSettings()
 
     @property

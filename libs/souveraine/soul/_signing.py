@@ -26,6 +26,8 @@ def verify(constitution: Constitution, secret: str | bytes) -> Policy:
     """The policy that evaluates actions, or `Unverified`."""
     if not constitution.signature:
         raise Unverified("it is not signed")
-    if not hmac.compare_digest(sign(constitution, secret).signature.encode(), constitution.signature.encode()):
+    if not hmac.compare_digest(
+        sign(constitution, secret).signature.encode(), constitution.signature.encode()
+    ):
         raise Unverified("its signature does not match its content")
     return Policy((Layer(constitution),))

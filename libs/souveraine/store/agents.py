@@ -60,6 +60,8 @@ class Agent:
     updated_at: float = field(default_factory=time.time)
     last_run_at: float | None = None
     last_stop_reason: str | None = None
+    constitution: str | None = None
+    stop: dict[str, str] | None = None
 
     @property
     def memory(self) -> Repository:
@@ -105,6 +107,7 @@ _TAKE_NUMBERS = (
     .returning(agents.c.counter)
 )
 _UPDATE = update(agents).where(agents.c.id == bindparam("agent_id"))
+_LOCK_AND_STOP = _UPDATE.where(_READY).values(counter=agents.c.counter).returning(agents.c.stop)
 
 
 def get_agent(connection: Connection, agent_id: str, user_id: str | None = None) -> Agent:
@@ -126,6 +129,13 @@ def take_numbers(connection: Connection, agent_id: str, count: int) -> int:
 def lock_agent(connection: Connection, agent_id: str) -> None:
     """Comes before any other write to what the agent owns, so that writers cannot deadlock."""
     take_numbers(connection, agent_id, 0)
+
+
+def lock_for_new_work(connection: Connection, agent_id: str) -> str | None:
+    """As `lock_agent`. Returns why no new work may begin, if a kill switch says so."""
+    if (row := connection.execute(_LOCK_AND_STOP, {"agent_id": agent_id}).first()) is None:
+        raise NotFound(f"Agent {agent_id} not found")
+    return row.stop["reason"] if row.stop else None
 
 
 def list_agents(

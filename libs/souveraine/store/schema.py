@@ -72,6 +72,11 @@ agents = Table(
     required("updated_at", Double),
     Column("last_run_at", Double),
     Column("last_stop_reason", Text),
+    # The signature of the agent's own constitution; null while the default holds.
+    Column("constitution", Text),
+    # The action and the reason of the kill switch that has halted or paused the agent.
+    Column("stop", JSON(none_as_null=True)),
+    Column("resumed_at", Double),
     Index("agents_by_user", "user_id", "created_at"),
     partial_index("agents_in_transition", "transition", where="transition IS NOT NULL"),
 )

@@ -11,13 +11,15 @@ from typing import Any
 
 from sqlalchemy import Connection, and_, bindparam, delete, func, insert, select, update
 
-from souveraine.store.agents import Agent, get_agent, lock_agent, take_numbers
+from souveraine.store.agents import Agent, get_agent, lock_agent, lock_for_new_work, take_numbers
 from souveraine.store.engine import Now, upsert
 from souveraine.store.leases import LeaseLost
 from souveraine.store.schema import agents, passes, runs, tasks
 
 JOURNAL = "journal"
 N1 = "n1"
+UNSTOPPABLE = (JOURNAL, "inbox")
+"""These only put on record what has happened already, so no kill switch holds them."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ _DUE = (
     .where(
         tasks.c.pass_name == bindparam("of_pass"),
         agents.c.transition.is_(None),
+        agents.c.stop.is_(None) | tasks.c.pass_name.in_(UNSTOPPABLE),
         func.coalesce(passes.c.lease_until, 0) <= Now(),
     )
     .limit(1000)
@@ -125,7 +128,8 @@ def claim(
 ) -> tuple[PassLease, list[Task]] | None:
     """None when there is nothing to do, or the pass is held or resting."""
     which = {"of_pass": name, "of_agent": agent_id}
-    lock_agent(connection, agent_id)
+    if lock_for_new_work(connection, agent_id) and name not in UNSTOPPABLE:
+        return None
     waiting = [Task(*row) for row in connection.execute(_WAITING, which | {"most": most})]
     if not waiting:
         return None

@@ -10,8 +10,8 @@ from souveraine.approvals import check_answers, results_of
 from souveraine.errors import Conflict, Invalid
 from souveraine.ids import new_id
 from souveraine.messages import tool_result, unanswered_calls
-from souveraine.store import history, reflections, tasks
-from souveraine.store.agents import Agent, get_agent, lock_agent, note_run_end
+from souveraine.store import history, reflections, tasks, usage
+from souveraine.store.agents import Agent, get_agent, lock_agent, lock_for_new_work, note_run_end
 from souveraine.store.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.engine import Now
 from souveraine.store.leases import LeaseLost
@@ -70,10 +70,12 @@ def start_run(
     connection: Connection, conversation: Conversation, inputs: Sequence[Message], request: RunRequest
 ) -> tuple[Run, bool]:
     """Stores the input with its run. Returns the run and whether it is new: a repeated otid finds its own."""
-    lock_agent(connection, conversation.agent_id)
+    stopped = lock_for_new_work(connection, conversation.agent_id)
     conversation = get_conversation(connection, conversation.id)
     if repeated := _repeated_run(connection, conversation.id, inputs):
         return repeated, False
+    if stopped:
+        raise Conflict(stopped)
     if busy := active_run(connection, conversation.id):
         raise Conflict(
             f"Another request (run_id={busy.id}) is currently being processed for this conversation. "
@@ -129,6 +131,7 @@ def record(connection: Connection, run: Run, new: Sequence[Message], revised: Se
     if connection.scalar(_FENCE, {"run_id": run.id, "held": run.claims}) is None:
         raise LeaseLost
     _store(connection, run, new, revised)
+    usage.add(connection, run.agent_id, usage.TURN, usage.counts_of(new))
 
 
 def end_run(
@@ -137,6 +140,7 @@ def end_run(
     """Stores a run's last messages and frees its conversation. Returns the passes to wake."""
     now = time.time()
     first = _store(connection, run, new, revised)
+    usage.add(connection, run.agent_id, usage.TURN, usage.counts_of(new, errors=bool(ending.error)))
     values = {"status": ending.status, "stop_reason": ending.stop_reason, "error": ending.error}
     end = {"run_id": run.id, "held": run.claims, "last_number": first + len(new) - 1, "completed_at": now}
     if not connection.execute(_UPDATE_HELD, values | end).rowcount:

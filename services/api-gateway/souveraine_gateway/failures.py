@@ -15,6 +15,7 @@ _STATUSES: dict[type[errors.SouveraineError], int] = {
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.TooLarge: 413,
+    errors.OverLimit: 429,
     errors.SouveraineError: 503,
 }
 

@@ -3,6 +3,8 @@
 from fastapi import Response
 from sqlalchemy import Connection
 
+from souveraine.enforcement.caps import check_caps
+from souveraine.enforcement.replies import screen_results
 from souveraine.errors import Invalid
 from souveraine.store import conversations, turns
 from souveraine.store.conversations import Conversation
@@ -32,7 +34,11 @@ async def start(gateway: Gateway, conversation: Conversation, body: SendBody) ->
 
     def transaction(connection: Connection) -> tuple[Run, bool]:
         messages = [_message(connection, conversation, item) for item in inputs]
-        return turns.start_run(connection, conversation, messages, request)
+        screen_results(connection, gateway.settings, conversation, messages)
+        run, is_new = turns.start_run(connection, conversation, messages, request)
+        if is_new:
+            check_caps(connection, gateway.settings, conversation.agent_id)
+        return run, is_new
 
     run, is_new = await gateway.store.write(transaction)
     if is_new:

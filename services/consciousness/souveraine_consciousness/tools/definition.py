@@ -10,6 +10,7 @@ from souveraine.backend import Backend
 from souveraine.ids import derived_id
 from souveraine.store.agents import Agent
 from souveraine.store.tools import ToolRecord
+from souveraine_consciousness.guard import Guard
 
 A = TypeVar("A", bound=BaseModel)
 
@@ -21,6 +22,8 @@ class ToolContext:
     conversation_id: str
     operation_id: str
     """The same whenever this call is run, so that a write repeated after a crash does nothing."""
+    guard: Guard
+    """Has cleared the call's own scopes. A tool asks it about whatever else it finds that it must do."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,14 @@ class Tool(Generic[A]):
     """Whether parallel calls must take effect in the order in which the model made them."""
 
     scopes: Callable[[A], list[str]] | None = None
-    """The actions that a call amounts to, such as `write:memory/PATH`, besides `tool:NAME`."""
+    """The actions that a call amounts to, such as `write:memory/PATH`, besides `tool:NAME`.
+
+    If it raises, the call fails with nothing audited, so a path that climbs out is better returned as it is.
+    """
+
+    def actions(self, arguments: A) -> list[str]:
+        """All that must be allowed before a call runs."""
+        return [f"tool:{self.name}", *(self.scopes(arguments) if self.scopes else ())]
 
     def record(self) -> ToolRecord:
         parameters = _lean(self.arguments.model_json_schema())

@@ -28,6 +28,15 @@ class BlockArguments(BaseModel):
         """Prompts head a block with its path, so models send that too."""
         return path_of(self.label.strip().lstrip("/").removesuffix(".md"))
 
+    @property
+    def verbs(self) -> tuple[str, ...]:
+        """An edit that depends on what the block holds also reads it."""
+        return (
+            ("write", "read")
+            if getattr(self, "old", None) or getattr(self, "insert_line", None) not in (None, -1)
+            else ("write",)
+        )
+
 
 class ReplaceArguments(BlockArguments):
     old: str = _named("old_string", "old_str", "old_content")
@@ -99,7 +108,7 @@ def _tool(
         run,
         repeatable=True,
         ordered=True,
-        scopes=lambda a: [f"write:memory/{a.path}"],
+        scopes=lambda given: [f"{verb}:memory/{given.path}" for verb in given.verbs],
     )
 
 

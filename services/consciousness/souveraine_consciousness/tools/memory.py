@@ -6,6 +6,7 @@ from typing import Literal, assert_never
 
 from pydantic import BaseModel, Field, ValidationError
 
+from souveraine.blocks import DEFAULT_BLOCKS
 from souveraine.errors import Invalid, NotFound, describe_problems
 from souveraine.frontmatter import MEMORY_KEYS, parse
 from souveraine.store import compactions
@@ -21,6 +22,7 @@ from souveraine.v1.memfs_pb2 import (
     Replace,
     WriteRequest,
 )
+from souveraine_consciousness.guard import scopes_of
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 
 MAX_LISTED = 200
@@ -45,15 +47,38 @@ def file_path(path: str) -> str:
     return path if PurePosixPath(path).suffix.lower() in _KEPT_SUFFIXES else f"{path}.md"
 
 
+def _folder(path: str) -> str:
+    return "" if path == "." else path.strip().strip("/")
+
+
+def _scopes(arguments: MemoryArguments) -> list[str]:
+    match arguments.command:
+        case "read":
+            return [f"read:memory/{file_path(arguments.path)}"]
+        case "ls":
+            return [f"read:memory/{_folder(arguments.path)}"]
+        case "status":
+            return ["read:memory/"]
+        case "init":
+            return [f"write:memory/{path}" for path in DEFAULT_BLOCKS]
+        case "compact":
+            return []
+        case _:
+            return scopes_of([_change(arguments)])
+
+
 async def run(context: ToolContext, arguments: MemoryArguments) -> str:
     match arguments.command:
         case "read":
             return (await read_file(context, file_path(arguments.path))).body
         case "ls":
-            return await _list(context, "" if arguments.path == "." else arguments.path.strip().strip("/"))
+            return await _list(context, _folder(arguments.path))
         case "status":
             status = await context.backend.memfs(context.agent).Status(context.agent.memory)
-            return f"Last commit {status.head[:12]}: {status.summary}"
+            # A summary can name any file.
+            return f"Last commit {status.head[:12]}" + (
+                "" if context.guard.standing.may_hide else f": {status.summary}"
+            )
         case "init":
             await write(context, "Restore missing default files", Change(restore_defaults=True))
             return "The default files are in place."
@@ -68,6 +93,7 @@ async def run(context: ToolContext, arguments: MemoryArguments) -> str:
 
 
 async def read_file(context: ToolContext, path: str) -> File:
+    await context.guard.authorize_once([f"read:memory/{path}"])
     request = ReadRequest(repository=context.agent.memory, paths=[path])
     files = (await context.backend.memfs(context.agent).Read(request)).files
     if not files:
@@ -76,6 +102,7 @@ async def read_file(context: ToolContext, path: str) -> File:
 
 
 async def write(context: ToolContext, summary: str, change: Change) -> None:
+    await context.guard.authorize_once(scopes_of([change]))
     request = WriteRequest(
         repository=context.agent.memory,
         operation_id=context.operation_id,
@@ -104,7 +131,8 @@ async def _compact(context: ToolContext, strategy: str | None) -> str:
 async def _list(context: ToolContext, folder: str) -> str:
     request = ListRequest(repository=context.agent.memory, folder=folder, limit=MAX_LISTED)
     listing = await context.backend.memfs(context.agent).List(request)
-    lines = [entry.path + "/" * entry.is_folder for entry in listing.entries]
+    readable = (entry for entry in listing.entries if context.guard.permits(f"read:memory/{entry.path}"))
+    lines = [entry.path + "/" * entry.is_folder for entry in readable]
     return "\n".join(lines + ["(more not shown)"] * listing.truncated) or "(empty)"
 
 
@@ -140,4 +168,5 @@ MEMORY = Tool(
     repeatable=True,
     default=True,
     ordered=True,
+    scopes=_scopes,
 )

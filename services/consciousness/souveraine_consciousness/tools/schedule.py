@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -48,6 +49,7 @@ async def run(context: ToolContext, arguments: ScheduleArguments) -> str:
         return f"Deleted {name}."
     if arguments.command == "update":
         return await _update(context, agenda.named(name), arguments)
+    await context.guard.authorize([f"write:memory/{path_of(name)}"])
     await context.backend.store.write(_trigger, context, agenda.named(name))
     return f"{name} will fire after this turn."
 
@@ -58,8 +60,13 @@ async def _list(context: ToolContext) -> str:
         f"{e.schedule.name} ({e.schedule.kind} {e.schedule.schedule}), "
         f"next {_shown(context, e.state.due_at)}: {clip(e.schedule.prompt, 60)}"
         for e in agenda.live
+        if context.guard.permits(f"read:memory/{e.file.path}")
     ]
-    lines += [f"{path} is broken: {problem}" for path, problem in agenda.problems.items()]
+    lines += [
+        f"{path} is broken: {problem}"
+        for path, problem in agenda.problems.items()
+        if context.guard.permits(f"read:memory/{path}")
+    ]
     return "\n".join(lines) or "No schedules."
 
 
@@ -135,8 +142,10 @@ def _shown(context: ToolContext, seconds: float | None) -> str:
 
 
 def _scopes(arguments: ScheduleArguments) -> list[str]:
-    """A name is tidied or made up later, so the scope is the folder's."""
-    return [f"{'read' if arguments.command == 'list' else 'write'}:memory/{path_of('*')}"]
+    """A name is tidied or made up later, so the folder is checked first, and the file once it is known."""
+    return [
+        f"{'read' if arguments.command == 'list' else 'write'}:memory/{PurePosixPath(path_of('any')).parent}/"
+    ]
 
 
 SCHEDULE = Tool(

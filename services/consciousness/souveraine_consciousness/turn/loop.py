@@ -4,10 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sqlalchemy import Connection
+
 from souveraine.backend import Backend
+from souveraine.enforcement.caps import check_caps
+from souveraine.enforcement.switches import check_switches
+from souveraine.errors import OverLimit
 from souveraine.messages import SEND_MESSAGE, exchange_starts, speak_sent_messages, unanswered_calls
 from souveraine.prompt.preamble import Preamble, Preambles
 from souveraine.store import history, runs, turns
+from souveraine.store.leases import LeaseLost
 from souveraine.store.turns import Claim, Ending
 from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
@@ -36,13 +42,14 @@ class Turn:
         self._revised: list[Message] = []
         """Changed messages that the next write to the store takes along."""
         self._has_spoken = False
+        self._has_switches = False
         self._storing = asyncio.Lock()
 
     async def run(self) -> None:
         preamble = await self._fresh_preamble()
         await self._resume(preamble)
         stale = await self._answer_calls(self._open_calls(), may_have_run=self._run.claims > 1)
-        while not (ending := self._reason_to_stop()):
+        while not (ending := self._reason_to_stop() or await self._over_cap()):
             if stale:
                 preamble = await self._fresh_preamble()
             try:
@@ -51,19 +58,20 @@ class Turn:
                 partial = [] if failure.partial is None else [failure.partial]
                 return await self._end(preamble, Ending(failure.stop_reason, failure.reason), partial)
             reply = completion.reply
-            for call in reply.tool_calls:
-                call.wait = self._toolbox.wait_for(call)
-            self._has_spoken = self._toolbox.offers(SEND_MESSAGE) and speak_sent_messages(reply)
+            if reply.tool_calls:
+                await self._record_calls(reply)
             if not reply.tool_calls:
                 return await self._end(
                     preamble, Ending("max_tokens_exceeded" if completion.cut_short else "end_turn"), [reply]
                 )
-            await self._record(reply)
+            await self._check_switches()
             stale = await self._answer_calls(self._open_calls(), may_have_run=False)
+            await self._check_switches()
         return await self._end(preamble, ending, [])
 
     async def _fresh_preamble(self) -> Preamble:
         preamble = await self._preambles.of(self._claim.agent, self._claim.conversation, self._run.request)
+        self._has_switches = preamble.standing.has_switches
         self._toolbox.lend(skill_tools(preamble.skills))
         return preamble
 
@@ -123,12 +131,43 @@ class Turn:
             return Ending("max_steps")
         return None
 
+    async def _over_cap(self) -> Ending | None:
+        backend = self._backend
+        if backend.settings.soul.has_caps:
+            try:
+                await backend.store.read(check_caps, backend.settings, self._run.agent_id)
+            except OverLimit as error:
+                return Ending("error", str(error))
+        return None
+
+    async def _check_switches(self) -> None:
+        """A halt ends the run in the store, as a cancel does."""
+        if self._has_switches and await check_switches(self._backend, self._run.agent_id):
+            raise LeaseLost
+
+    async def _record_calls(self, reply: Message) -> None:
+        """A reply that is left with no calls, since they were all speech, is stored with the run's end."""
+
+        def transaction(connection: Connection) -> None:
+            self._has_switches = self._toolbox.screen(connection, reply).has_switches
+            may_speak = self._toolbox.offers(SEND_MESSAGE) and not self._toolbox.refuses(reply, SEND_MESSAGE)
+            self._has_spoken = may_speak and speak_sent_messages(reply)
+            if reply.tool_calls:
+                turns.record(connection, self._run, [reply], self._revised)
+
+        await self._backend.store.write(transaction)
+        if reply.tool_calls:
+            await self._take_in(reply)
+
     async def _record(self, message: Message) -> None:
         async with self._storing:
             await self._backend.store.write(turns.record, self._run, [message], self._revised)
-            self._revised = []
-            self._context.append(message)
-            await self._announce([message])
+            await self._take_in(message)
+
+    async def _take_in(self, stored: Message) -> None:
+        self._revised = []
+        self._context.append(stored)
+        await self._announce([stored])
 
     async def _end(self, preamble: Preamble, ending: Ending, new: Sequence[Message]) -> None:
         self._context.extend(new)
@@ -137,6 +176,8 @@ class Turn:
         ending = replace(ending, passes=passes_due(situation, ending), reflection_interval=interval)
         passes = await self._backend.store.write(turns.end_run, self._run, ending, new, self._revised)
         await self._announce(new)
+        if self._has_switches:
+            await check_switches(self._backend, self._run.agent_id)
         await self._frames.send(Frame(end=runs.end_of(ending.stop_reason, ending.error, self._output)))
         await self._backend.bus.wake(self._run.agent_id, passes)
 

@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic import ValidationError
+from sqlalchemy import Connection
 
 from souveraine.backend import Backend
-from souveraine.errors import Invalid, NotFound, SouveraineError, describe_problems
+from souveraine.enforcement.standing import Court, Standing, Verdict
+from souveraine.errors import Forbidden, Invalid, NotFound, SouveraineError, describe_problems
 from souveraine.messages import tool_result
+from souveraine.store import usage
 from souveraine.store.runs import ClientTool
 from souveraine.store.tools import ToolRecord
 from souveraine.store.turns import Claim
@@ -25,8 +28,9 @@ from souveraine.v1.messages_pb2 import (
     ToolSpec,
     Wait,
 )
+from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.tools import TOOL_KINDS
-from souveraine_consciousness.tools.definition import Tool, ToolContext
+from souveraine_consciousness.tools.definition import A, Tool, ToolContext
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +45,8 @@ class Toolbox:
         # A client's tool hides the server's of the same name.
         self._attached = {record.name: record for record in claim.tools if record.name not in self._client}
         self._in_order = asyncio.Lock()
+        self._screened: dict[str, tuple[Standing, list[Verdict]]] = {}
+        """By id, the verdicts on the newest reply's calls."""
         self._lent: dict[str, Tool[Any]] = {}
         self.specs = [
             _spec(tool) for tools in (self._attached.values(), self._client.values()) for tool in tools
@@ -56,22 +62,54 @@ class Toolbox:
     def offers(self, name: str) -> bool:
         return name in self._attached
 
-    def wait_for(self, call: ToolCall) -> Wait.ValueType:
-        if call.name in self._client:
-            return WAIT_CLIENT
-        record = self._attached.get(call.name)
-        return WAIT_APPROVAL if record and record.requires_approval else WAIT_NONE
+    def screen(self, connection: Connection, reply: Message) -> Standing:
+        """Decides on the reply's calls, and what each must wait for, in the transaction that stores them."""
+        court = Court(connection, self._backend.settings, self._claim.agent.id, "agent")
+        self._screened = {}
+        for call in reply.tool_calls:
+            verdicts = court.decide(self._actions(call))
+            self._screened[call.id] = court.standing, verdicts
+            call.wait = self._wait_for(call, verdicts)
+        court.close(usage.TURN)
+        return court.standing
+
+    def refuses(self, reply: Message, name: str) -> bool:
+        calls = (call for call in reply.tool_calls if call.name == name)
+        return any(verdict.denied for call in calls for verdict in self._screened[call.id][1])
 
     async def answer(self, reply: Message, call: ToolCall, *, may_have_run: bool) -> Message:
         """Always gives a result: whatever goes wrong is something the model is told."""
+        guard = Guard(self._backend, self._claim.agent.id)
         try:
-            text, failed = await self._run(reply, call, may_have_run), False
+            text, failed = await self._run(reply, call, guard, may_have_run), False
         except SouveraineError as error:
             text, failed = f"Error: {error}", True
         except Exception as error:
             log.exception("tool crashed", extra={"tool": call.name})
             text, failed = f"Error: {call.name} crashed with {type(error).__name__}", True
+        text += "".join(f"\nWarning: {warning}" for warning in guard.warnings)
         return tool_result(reply, call, clip(clean(text), MAX_RESULT_TOKENS), failed=failed)
+
+    def _actions(self, call: ToolCall) -> list[str]:
+        if call.name in self._client:
+            return [f"client:{call.name}"]
+        try:
+            tool = self._tool_for(call)
+            return tool.actions(_arguments_for(tool, call))
+        except Exception:  # The same goes wrong when the call is answered, and is reported then.
+            return [f"tool:{call.name}"]
+
+    def _wait_for(self, call: ToolCall, verdicts: Sequence[Verdict]) -> Wait.ValueType:
+        """Nobody is asked about a call that is denied anyway."""
+        if any(verdict.denied for verdict in verdicts):
+            return WAIT_NONE
+        if call.name in self._client:
+            return WAIT_CLIENT
+        required = any(verdict.evaluation.requires_approval for verdict in verdicts)
+        return WAIT_APPROVAL if required or self._needs_approval(call) else WAIT_NONE
+
+    def _needs_approval(self, call: ToolCall) -> bool:
+        return call.name in self._attached and self._attached[call.name].requires_approval
 
     def _tool_for(self, call: ToolCall) -> Tool[Any]:
         if call.name in self._lent:
@@ -84,19 +122,34 @@ class Toolbox:
             raise Invalid(f"{call.name} is a {record.kind} tool, which this server keeps but cannot run")
         return TOOL_KINDS[record.kind](record)
 
-    async def _run(self, reply: Message, call: ToolCall, may_have_run: bool) -> str:
+    async def _run(self, reply: Message, call: ToolCall, guard: Guard, may_have_run: bool) -> str:
+        approved = call.wait == WAIT_APPROVAL
+        if screened := self._screened.pop(call.id, None):
+            guard.accept(*screened)
+        elif call.name in self._client or (self._needs_approval(call) and not approved):
+            raise Forbidden("this call was refused before the server restarted, and has not run")
         tool = self._tool_for(call)
         if may_have_run and not tool.repeatable:
             raise SouveraineError("the server restarted during this call, which may or may not have run")
-        try:
-            arguments = tool.arguments.model_validate(parse_arguments(call))
-        except ValidationError as error:
-            raise Invalid(describe_problems(error.errors())) from error
+        arguments = _arguments_for(tool, call)
         context = ToolContext(
-            self._backend, self._claim.agent, reply.conversation_id, f"{reply.id}/{call.id}"
+            self._backend, self._claim.agent, reply.conversation_id, f"{reply.id}/{call.id}", guard
         )
+        queued = tool.ordered and self._in_order.locked()
         async with self._in_order if tool.ordered else contextlib.nullcontext():
+            # The constitution may have changed while the call waited for a person, a worker or its turn.
+            if queued or not screened:
+                await guard.authorize(tool.actions(arguments), approved=approved)
+            else:
+                await guard.authorize_once(tool.actions(arguments))
             return await tool.run(context, arguments)
+
+
+def _arguments_for(tool: Tool[A], call: ToolCall) -> A:
+    try:
+        return tool.arguments.model_validate(parse_arguments(call))
+    except ValidationError as error:
+        raise Invalid(describe_problems(error.errors())) from error
 
 
 def parse_arguments(call: ToolCall) -> dict[str, object]:

@@ -1,0 +1,112 @@
+"""Trips kill switches, and does what they say."""
+
+import asyncio
+import json
+import time
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from souveraine.backend import Backend
+from souveraine.enforcement.metrics import measure
+from souveraine.enforcement.standing import Court, standing_of
+from souveraine.ids import derived_id, new_id
+from souveraine.notices import publish
+from souveraine.settings import Settings
+from souveraine.store import trips, turns
+from souveraine.store.agents import get_agent
+from souveraine.store.notices import add_notices
+from souveraine.store.runs import Run
+from souveraine.store.trips import Tripped
+from souveraine.v1.events_pb2 import Alert, Notice
+
+_STOPPED = {"halt": "halted", "pause": "paused"}
+
+
+@dataclass(frozen=True)
+class _Changes:
+    new: list[Tripped]
+    over: list[str]
+    """The keys of alerts whose condition no longer holds. Halts and pauses stay until a resume."""
+
+
+@dataclass
+class _Aftermath:
+    notices: list[Notice] = field(default_factory=list)
+    halted: list[Run] = field(default_factory=list)
+    passes: list[str] = field(default_factory=list)
+
+
+async def check_switches(backend: Backend, agent_id: str) -> list[Run]:
+    """Returns the runs that it halted. Their workers are stopped last, since the caller may be one."""
+    changes = await backend.store.read(_changes, backend.settings, agent_id)
+    if not (changes.new or changes.over):
+        return []
+    aftermath = await backend.store.write(_apply, backend.settings, agent_id)
+    await publish(backend.bus, agent_id, aftermath.notices)
+    for run in aftermath.halted:
+        await backend.bus.announce_change(agent_id, run.conversation_id, run.id)
+    await backend.bus.wake(agent_id, aftermath.passes)
+    await asyncio.gather(*(backend.bus.stop_run(run.id) for run in aftermath.halted))
+    return aftermath.halted
+
+
+def resume(connection: Connection, settings: Settings, agent_id: str) -> None:
+    court = Court(connection, settings, agent_id, "operator")
+    if get_agent(connection, agent_id).stop:
+        trips.resume(connection, agent_id)
+        court.note("resume:agent", "Resumed by an operator")
+        court.close()
+
+
+def _changes(connection: Connection, settings: Settings, agent_id: str) -> _Changes:
+    if (policy := standing_of(connection, settings, agent_id).policy) is None:
+        return _Changes([], [])
+    names = {switch.metric for one in policy.constitutions for switch in one.kill_switches}
+    found = {}
+    for trip in policy.check_kill_switches(measure(connection, settings, agent_id, names)):
+        switch = trip.switch
+        key = derived_id("trip", switch.name, switch.trigger_condition, switch.action)
+        found[key] = Tripped(key, switch.name, switch.action, trip.reason, time.time())
+    known = {trip.key: trip for trip in trips.tripped(connection, agent_id)}
+    return _Changes(
+        [trip for key, trip in found.items() if key not in known],
+        [key for key, trip in known.items() if trip.action == "alert" and key not in found],
+    )
+
+
+def _apply(connection: Connection, settings: Settings, agent_id: str) -> _Aftermath:
+    court = Court(connection, settings, agent_id, "kill_switch")
+    changes, aftermath = _changes(connection, settings, agent_id), _Aftermath()
+    trips.clear(connection, agent_id, changes.over)
+    for trip in changes.new:
+        trips.add(connection, agent_id, trip)
+        court.note(f"{trip.action}:agent", trip.reason, allowed=trip.action == "alert")
+        notice = Notice(
+            id=new_id("notice"), alert=Alert(name=trip.name, action=trip.action, content=trip.reason)
+        )
+        aftermath.notices += add_notices(connection, agent_id, [notice])
+        if settings.soul.webhook_url:
+            told = {"name": trip.name, "action": trip.action, "content": trip.reason}
+            trips.queue_call(
+                connection, agent_id, notice.id, json.dumps({"id": notice.id, "agent_id": agent_id} | told)
+            )
+    court.close()
+    if strictest := next((trip for trip in changes.new if trip.action in _STOPPED), None):
+        _stop(connection, agent_id, strictest, aftermath)
+    return aftermath
+
+
+def _stop(connection: Connection, agent_id: str, trip: Tripped, aftermath: _Aftermath) -> None:
+    if (get_agent(connection, agent_id).stop or {}).get("action") == "halt":
+        return
+    reason = (
+        f"The agent is {_STOPPED[trip.action]}. {trip.reason}. "
+        f"An operator can resume it with `souveraine soul resume {agent_id}`."
+    )
+    trips.stop(connection, agent_id, trip.action, reason)
+    if trip.action == "halt":
+        trips.take_passes_away(connection, agent_id)
+        aftermath.halted = trips.live_runs(connection, agent_id)
+        for run in aftermath.halted:
+            aftermath.passes = turns.break_off(connection, run, turns.Ending("error", reason), None)

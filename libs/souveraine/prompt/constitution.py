@@ -1,0 +1,46 @@
+"""What the constitution adds to the system message, and what it keeps out."""
+
+from souveraine.enforcement.standing import Standing
+from souveraine.prompt.section import Section, Sources, tagged
+from souveraine.soul import Constraint
+from souveraine.v1.memfs_pb2 import Snapshot
+
+_WORDS = {"allow": "allowed", "deny": "denied", "require": "needs approval"}
+
+
+def bootstrapped(standing: Standing) -> list[Constraint]:
+    in_force = standing.policy.constitutions if standing.policy else ()
+    return [rule for one in in_force for rule in one.constraints if rule.bootstrapped]
+
+
+def readable(memory: Snapshot, standing: Standing) -> Snapshot:
+    if not standing.may_hide:
+        return memory
+    files = [file for file in memory.files if not standing.hides(file.path)]
+    lines = (_readable_line(line, standing) for line in memory.outline.splitlines())
+    return Snapshot(version=memory.version, files=files, outline="\n".join(filter(None, lines)))
+
+
+def _readable_line(line: str, standing: Standing) -> str:
+    """Of the memory's map, where a line is `folder/: name, name`."""
+    folder, colon, names = line.partition("/: ")
+    if not colon:
+        return line
+    if standing.hides(folder):
+        return ""
+    return (
+        folder
+        + colon
+        + ", ".join(name for name in names.split(", ") if not standing.hides(f"{folder}/{name}"))
+    )
+
+
+def _rules(sources: Sources) -> str:
+    lines = (
+        f"- {rule.name} ({rule.scope}: {_WORDS[rule.action]}). {rule.description}".rstrip()
+        for rule in sources.rules
+    )
+    return tagged("constitution", "\n".join(lines))
+
+
+RULES = Section(_rules)

@@ -1,0 +1,107 @@
+"""The gate that every action passes: a tool's call, a pass's write, a host found in a redirect."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from souveraine.backend import Backend
+from souveraine.enforcement.standing import Court, Standing, Stopped, Verdict, standing_of, with_approval
+from souveraine.errors import Forbidden
+from souveraine.store import usage
+from souveraine.v1.memfs_pb2 import Change
+
+_ACTORS = {usage.TURN: "agent"}
+
+
+@dataclass(frozen=True)
+class Scopes:
+    """The patterns in force, for a sandbox to plan its mounts by. `Guard.permits` decides for one path."""
+
+    denied: tuple[str, ...]
+    """Those of hard denies and of `require` rules."""
+    allowed: tuple[tuple[str, ...], ...]
+    """For each constitution. What any one of them leaves out is denied."""
+
+
+class Guard:
+    """Serves one call or one job. It holds nothing over from others, so a change binds the next action."""
+
+    def __init__(self, backend: Backend, agent_id: str, purpose: str = usage.TURN) -> None:
+        self._backend = backend
+        self._agent_id = agent_id
+        self._purpose = purpose
+        self.standing = Standing(None, "The constitution has not been read yet")
+        self._cleared: list[Verdict] = []
+
+    @classmethod
+    async def loaded(cls, backend: Backend, agent_id: str, purpose: str) -> "Guard":
+        """For code that calls `permits` before any `authorize`. A tool's guard is loaded already."""
+        guard = cls(backend, agent_id, purpose)
+        guard.standing = await backend.store.read(standing_of, backend.settings, agent_id)
+        return guard
+
+    async def authorize(self, scopes: Iterable[str], *, approved: bool = False) -> None:
+        """Verifies, evaluates and audits. Raises `Forbidden`, naming the rule, unless all are allowed.
+
+        A `require` rule refuses too, unless a person has `approved` the scope, now or for this guard before.
+        """
+        if wanted := list(dict.fromkeys(scopes)):
+            self.accept(*await self._backend.store.write(self._decide, wanted, approved))
+
+    async def authorize_once(self, scopes: Iterable[str]) -> None:
+        """Leaves out what this guard has cleared already."""
+        cleared = {verdict.action for verdict in self._cleared}
+        await self.authorize(scope for scope in scopes if scope not in cleared)
+
+    def accept(self, standing: Standing, verdicts: Sequence[Verdict]) -> None:
+        """Takes over verdicts that have just been audited, and raises as `authorize` does."""
+        self.standing = standing
+        if standing.fault:
+            raise Stopped(standing.fault)
+        if refused := [verdict for verdict in verdicts if not verdict.evaluation.allowed]:
+            raise Forbidden(max(refused, key=lambda verdict: verdict.denied).refusal)
+        self._cleared += verdicts
+
+    def permits(self, scope: str) -> bool:
+        """Not audited. For leaving out of a listing or a search what may not be read."""
+        return with_approval(Verdict(scope, self.standing.evaluate(scope)), self._cleared).evaluation.allowed
+
+    def hard_denied_scopes(self) -> Scopes:
+        policy = self.standing.policy
+        if policy is None or self.standing.fault:
+            return Scopes(("*",), ((),))
+        layers = [one.constraints for one in policy.constitutions]
+        return Scopes(
+            tuple(
+                rule.scope
+                for rules in layers
+                for rule in rules
+                if rule.action == "require" or (rule.action, rule.enforcement_level) == ("deny", "hard")
+            ),
+            tuple(tuple(rule.scope for rule in rules if rule.action == "allow") for rules in layers),
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        """What soft denies had to say about the cleared actions."""
+        return list(dict.fromkeys(v.evaluation.warning for v in self._cleared if v.evaluation.warning))
+
+    def _decide(
+        self, connection: Connection, scopes: list[str], approved: bool
+    ) -> tuple[Standing, list[Verdict]]:
+        actor = _ACTORS.get(self._purpose, self._purpose)
+        court = Court(connection, self._backend.settings, self._agent_id, actor)
+        verdicts = court.decide(scopes, self._cleared, answered=approved)
+        court.close(self._purpose)
+        return court.standing, verdicts
+
+
+def scopes_of(changes: Iterable[Change]) -> list[str]:
+    """For changes to the agent's memory. A replacement shows what a file holds, and a move copies it."""
+    scopes = []
+    for change in changes:
+        scopes += [f"write:memory/{path}" for path in (change.path, change.move_to) if path]
+        if change.WhichOneof("edit") in ("replace", "move_to"):
+            scopes.append(f"read:memory/{change.path}")
+    return scopes
