@@ -111,7 +111,9 @@ def append(connection: Connection, agent_id: str, entries: Sequence[StoredEntry]
 def list_entries(connection: Connection, agent_id: str, page: Page) -> list[StoredEntry]:
     c = audit_entries.c
     query = select(c.sequence, c.id, c.entry).where(c.agent_id == agent_id)
-    return [StoredEntry(**row._mapping) for row in fetch_page(connection, query, audit_entries, c.sequence, page)]
+    return [
+        StoredEntry(**row._mapping) for row in fetch_page(connection, query, audit_entries, c.sequence, page)
+    ]
 
 
 def entries_between(connection: Connection, agent_id: str, first: int, last: int) -> list[StoredEntry]:
