@@ -28,7 +28,7 @@ MAX_SENT = 50
 PATIENCE = 8
 """After this many surfacings in a row have passed over less urgent thoughts, the oldest of those goes."""
 
-_HEADINGS = {PENDING: "# Pending", INTRUSIVE: "# Intrusive (Surfacing Now)", SENT: "# Sent"}
+_HEADINGS = {PENDING: "# Pending", INTRUSIVE: "# Intrusive", SENT: "# Sent"}
 _BULLET = re.compile(r"\ufeff?( {0,3})(?:[-*+]|\d{1,9}[.)])(?:[ \t]+(?:\[([ xX]?)\](?!\S))?(.*))?")
 _RULE = re.compile(r"[-*\s]*")
 _DELIVERED = re.compile(r" - delivered [-\d: ]+(?:UTC)?$", re.IGNORECASE)
@@ -94,7 +94,7 @@ def waiting_in(boxes: dict[str, Box]) -> list[Item]:
 
 
 def choose(waiting: Sequence[Item], streak: int) -> tuple[Item, int]:
-    """The next to surface of some items, oldest first, and the new count of surfacings that passed one over."""
+    """The next to surface of some items, oldest first, and the new length of the streak."""
     first = max(waiting, key=lambda item: PRIORITIES.index(item.priority))
     passed_over = [item for item in waiting if item.priority != first.priority]
     if not passed_over:

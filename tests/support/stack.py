@@ -122,6 +122,8 @@ class Stack:
         from letta_client import Letta
 
         defaults = {"base_url": self.url, "max_retries": 0, "timeout": REQUEST_SECONDS}
+        # A strict client raises on a frame that Letta does not define.
+        defaults["default_headers"] = {"X-Souveraine-Bandwidth": "minimal"}
         client = Letta(api_key=key or "none", _strict_response_validation=True, **defaults | options)
         return self._clients.enter_context(client)
 

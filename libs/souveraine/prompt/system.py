@@ -1,6 +1,6 @@
 """The system message. A new section is a module here and a line in `SECTIONS`."""
 
-from souveraine.prompt import cloister, constitution, reflection, skills
+from souveraine.prompt import cloister, constitution, inbox, reflection, skills
 from souveraine.prompt.section import Sources
 
 SECTIONS = [
@@ -10,6 +10,7 @@ SECTIONS = [
     cloister.OTHER_BLOCKS,
     reflection.REFLECTION,
     cloister.MAP,
+    inbox.INBOX,
     skills.SKILLS,
 ]
 PATTERNS = sorted({pattern for section in SECTIONS for pattern in section.patterns})

@@ -22,6 +22,8 @@ class ServerSettings(Section):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     ping_seconds: float = Field(15, gt=0)
     """The longest silence on an event stream."""
+    await_consciousness_seconds: float = Field(30, gt=0)
+    """The longest that a send with `await_consciousness` waits for the background after its reply."""
     letta_compat: LettaCompatSettings = LettaCompatSettings()
 
     @field_validator("bind")

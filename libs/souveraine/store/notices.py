@@ -44,7 +44,7 @@ notices = Table(
 )
 
 _UNCARRIED = (
-    select(notices.c.number, notices.c.kind, notices.c.conversation_id)
+    select(notices.c.kind, notices.c.conversation_id, notices.c.body)
     .where(notices.c.agent_id == bindparam("of_agent"), ~notices.c.carried)
     .order_by(notices.c.number)
 )
@@ -62,12 +62,16 @@ def add_notices(connection: Connection, agent_id: str, new: Sequence[Notice]) ->
     return added
 
 
-def missed(connection: Connection, agent_id: str, conversation_id: str, kinds: Collection[str]) -> list[int]:
-    """The numbers of those that no send's stream has carried. A synthesis waits for its own conversation."""
+def missed(
+    connection: Connection, agent_id: str, conversation_id: str, kinds: Collection[str]
+) -> list[Notice]:
+    """Those that no send's stream has carried. A synthesis waits for its own conversation."""
+    if not kinds:
+        return []
     return [
-        row.number
+        Notice.FromString(row.body)
         for row in connection.execute(_UNCARRIED, {"of_agent": agent_id})
-        if row.kind in kinds and (row.kind != "synthesis" or row.conversation_id in (None, conversation_id))
+        if row.kind in kinds and (row.kind != "synthesis" or row.conversation_id == conversation_id)
     ]
 
 

@@ -1,4 +1,4 @@
-"""The thoughts that have surfaced. The inbox's files hold the queue; this is what keeps one from repeating."""
+"""The thoughts that have surfaced. The inbox's files hold the queue; this keeps one from repeating."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

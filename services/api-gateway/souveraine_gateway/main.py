@@ -30,7 +30,7 @@ class _Server(uvicorn.Server):
 
 async def serve(settings: Settings) -> None:
     with _listen(settings.server) as listener:
-        async with connect(settings) as backend, Hub(backend.bus, settings.cluster) as hub:
+        async with connect(settings) as backend, Hub(backend) as hub:
             await backend.store.write(users.ensure_user, users.OWNER)
             if not is_loopback(settings.server.host) and not await backend.store.read(users.any_key_created):
                 log.warning("nobody can get in yet: run `souveraine keys create --user NAME`")

@@ -6,51 +6,74 @@ from sqlalchemy import Connection
 from souveraine.enforcement.caps import check_caps
 from souveraine.enforcement.replies import screen_results
 from souveraine.errors import Invalid
-from souveraine.store import conversations, turns
+from souveraine.store import conversations, notices, turns
+from souveraine.store.agents import Agent, lock_agent
 from souveraine.store.conversations import Conversation
 from souveraine.store.runs import Run
+from souveraine.switches import Bandwidth
 from souveraine.v1.messages_pb2 import Message
-from souveraine_gateway.context import Gateway
+from souveraine_gateway.context import Gateway, Visit
+from souveraine_gateway.streaming.background import missed_notices, with_notices
 from souveraine_gateway.streaming.follower import FROM_STORE, Follower
 from souveraine_gateway.streaming.responses import run_result, run_stream
-from souveraine_gateway.wire.inputs import ApprovalInput, MessageInput, ResumeBody, SendBody
+from souveraine_gateway.wire.inputs import ApprovalInput, MessageInput, ResumeBody, SendBody, Showing
+from souveraine_gateway.wire.notices import bandwidth_for
 
 
-async def send(gateway: Gateway, conversation: Conversation, body: SendBody, *, streaming: bool) -> Response:
+async def send(
+    visit: Visit, agent: Agent, conversation: Conversation, body: SendBody, *, streaming: bool
+) -> Response:
     """The run does not depend on the connection: a client that goes away can come back to it."""
+    gateway, settings = visit.gateway, visit.gateway.settings
+    bandwidth = bandwidth_for(settings, visit.request.headers, agent.switches(settings).sensorium_bandwidth)
+    if not (streaming or body.await_consciousness):
+        bandwidth = "minimal"
     listener = await gateway.hub.listen(conversation.agent_id)
-    run, is_new = await start(gateway, conversation, body)
-    batches = Follower(gateway, run, listener).batches(catch_up=not is_new)
+    run, is_new = await start(gateway, conversation, body, bandwidth)
+    view = Showing.model_validate(run.request.client_data | {"bandwidth": bandwidth})
+    batches = with_notices(gateway, run, view, Follower(gateway, run, listener).batches(catch_up=not is_new))
     if streaming:
-        return run_stream(gateway, run, batches, pings=bool(body.include_pings))
-    return await run_result(run, batches, body)
+        return run_stream(gateway, run, batches, view, pings=bool(body.include_pings))
+    return await run_result(run, batches, view)
 
 
-async def start(gateway: Gateway, conversation: Conversation, body: SendBody) -> tuple[Run, bool]:
-    inputs = body.inputs()
+async def start(
+    gateway: Gateway, conversation: Conversation, body: SendBody, bandwidth: Bandwidth = "minimal"
+) -> tuple[Run, bool]:
+    """The run takes on the missed notices that the bandwidth shows."""
+    inputs, agent_id = body.inputs(), conversation.agent_id
     if not inputs:
         raise Invalid("send `messages` or `input`")
-    request = body.run_request()
+    view = body.showing(bandwidth)
 
     def transaction(connection: Connection) -> tuple[Run, bool]:
         messages = [_message(connection, conversation, item) for item in inputs]
         screen_results(connection, gateway.settings, conversation, messages)
-        run, is_new = turns.start_run(connection, conversation, messages, request)
+        if missed_notices(connection, agent_id, conversation.id, view):
+            # Again under the lock, or two sends could take the same notice.
+            lock_agent(connection, agent_id)
+            view.missed = tuple(n.number for n in missed_notices(connection, agent_id, conversation.id, view))
+        run, is_new = turns.start_run(connection, conversation, messages, body.run_request(view))
         if is_new:
-            check_caps(connection, gateway.settings, conversation.agent_id)
+            check_caps(connection, gateway.settings, agent_id)
+        if is_new and view.missed:
+            notices.mark_carried(connection, agent_id, view.missed)
         return run, is_new
 
     run, is_new = await gateway.store.write(transaction)
     if is_new:
         await gateway.bus.request_run(run.id)
+        await gateway.bus.announce_change(agent_id, conversation.id, "")
     return run, is_new
 
 
-async def attach(gateway: Gateway, run: Run, body: ResumeBody) -> Response:
-    seen = body.starting_after or 0
+async def attach(visit: Visit, run: Run, body: ResumeBody) -> Response:
+    gateway, seen = visit.gateway, body.starting_after or 0
+    view = Showing.model_validate(run.request.client_data)
+    view.bandwidth = bandwidth_for(gateway.settings, visit.request.headers, view.bandwidth)
     follower = Follower(gateway, run, await gateway.hub.listen(run.agent_id), frames_lost=seen >= FROM_STORE)
-    batches = follower.batches(catch_up=True)
-    return run_stream(gateway, run, batches, pings=bool(body.include_pings), starting_after=seen)
+    batches = with_notices(gateway, run, view, follower.batches(catch_up=True), seen)
+    return run_stream(gateway, run, batches, view, pings=bool(body.include_pings), starting_after=seen)
 
 
 def conversation_answered(

@@ -8,6 +8,7 @@ from souveraine_gateway.routes import (
     compaction,
     context_window,
     conversations,
+    events,
     health,
     history,
     history_import,
@@ -20,6 +21,7 @@ from souveraine_gateway.routes import (
     schedules,
     search,
     skills,
+    subconscious,
     turns,
 )
 
@@ -44,4 +46,6 @@ ROUTERS = [
     runs.router,
     schedules.router,
     skills.router,
+    events.router,
+    subconscious.router,
 ]

@@ -51,4 +51,4 @@ async def retrieve_run(visit: Visiting, run_id: str) -> Json:
 async def stream_run(visit: Visiting, run_id: str, body: ResumeBody | None = None) -> Response:
     """Replays what follows `starting_after`, then follows the run to its end."""
     run = await visit.gateway.store.read(runs.get_run, run_id, visit.caller.user_id)
-    return await sending.attach(visit.gateway, run, body or ResumeBody())
+    return await sending.attach(visit, run, body or ResumeBody())

@@ -23,17 +23,17 @@ class CancelBody(Body):
 @router.post("/conversations/{conversation_id}/messages")
 async def send_to_conversation(visit: Visiting, conversation_id: str, body: SendBody) -> Response:
     agent_id = body.agent_id or visit.request.query_params.get("agent_id")
-    _, conversation = await visit.conversation(conversation_id, agent_id)
-    return await sending.send(visit.gateway, conversation, body, streaming=body.streaming is not False)
+    agent, conversation = await visit.conversation(conversation_id, agent_id)
+    return await sending.send(visit, agent, conversation, body, streaming=body.streaming is not False)
 
 
 @router.post("/agents/{agent_id}/messages")
 async def send_to_agent(visit: Visiting, agent_id: str, body: SendBody) -> Response:
-    _, conversation = await visit.conversation("default", agent_id)
+    agent, conversation = await visit.conversation("default", agent_id)
     if answer := next((item for item in body.messages or () if isinstance(item, ApprovalInput)), None):
         answered = await visit.gateway.store.read(sending.conversation_answered, agent_id, answer)
         conversation = answered or conversation
-    return await sending.send(visit.gateway, conversation, body, streaming=bool(body.streaming))
+    return await sending.send(visit, agent, conversation, body, streaming=bool(body.streaming))
 
 
 @router.post("/agents/{agent_id}/messages/stream")
@@ -47,12 +47,10 @@ async def attach_to_conversation(
 ) -> Response:
     """Attaches to a run. A body with `messages` or `input` is a send."""
     body = body or AttachBody()
-    _, conversation = await visit.conversation(conversation_id, body.agent_id)
+    agent, conversation = await visit.conversation(conversation_id, body.agent_id)
     if body.inputs():
-        return await sending.send(visit.gateway, conversation, body, streaming=True)
-    return await sending.attach(
-        visit.gateway, await visit.gateway.store.read(_run_named, conversation, body), body
-    )
+        return await sending.send(visit, agent, conversation, body, streaming=True)
+    return await sending.attach(visit, await visit.gateway.store.read(_run_named, conversation, body), body)
 
 
 @router.post("/conversations/{conversation_id}/cancel")

@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import logging
 from collections import deque
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 from redis import RedisError
 from redis.asyncio import Redis
@@ -15,9 +15,9 @@ from redis.asyncio.client import PubSub
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from souveraine.bus import Bus
+from souveraine.backend import Backend
 from souveraine.service import Tasks, repeat
-from souveraine.settings.cluster import ClusterSettings
+from souveraine.store import activity
 from souveraine.v1.events_pb2 import Frame
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ _CHANNEL = "souveraine:frames:"
 _BACKLOG = 1000
 _LINGER_SECONDS = 60
 _REDIS_SECONDS = 2
+_CHECK_SECONDS = 2
 
 
 class Listener:
@@ -51,8 +52,10 @@ class Listener:
 
 
 class Hub:
-    def __init__(self, bus: Bus, cluster: ClusterSettings) -> None:
-        self._bus = bus
+    def __init__(self, backend: Backend) -> None:
+        cluster = backend.settings.cluster
+        self._bus = backend.bus
+        self._store = backend.store
         self._redis = Redis.from_url(
             cluster.redis_url,
             password=cluster.read_secret(),
@@ -63,6 +66,8 @@ class Hub:
         self._pubsub: PubSub | None = None
         # Held weakly, so that a response that never starts leaves nothing behind.
         self._listeners: dict[str, WeakSet[Listener]] = {}
+        self._watchers: WeakKeyDictionary[Listener, str] = WeakKeyDictionary()
+        self._counters: dict[str, int] = {}
         self._to_relay = Listener()
         self._tasks = Tasks()
 
@@ -70,6 +75,7 @@ class Hub:
         self._tasks.start(repeat(0.2, self._receive))
         self._tasks.start(repeat(0, self._relay))
         self._tasks.start(repeat(_LINGER_SECONDS, self._leave_idle_channels))
+        self._tasks.start(repeat(_CHECK_SECONDS, self._check_watched))
         await self._bus.on_frame(self._from_bus)
         return self
 
@@ -84,6 +90,23 @@ class Hub:
             with contextlib.suppress(RedisError, OSError):
                 await self._pubsub.subscribe(_CHANNEL + agent_id)
         return listener
+
+    async def watch(self, agent_id: str) -> Listener:
+        """Also gets an empty frame soon after the agent has stored anything, whatever Redis drops."""
+        listener = await self.listen(agent_id)
+        self._watchers[listener] = agent_id
+        return listener
+
+    async def _check_watched(self) -> None:
+        """One query serves all the watchers of this process."""
+        watched = set(self._watchers.values())
+        counters = await self._store.read(activity.counters, watched) if watched else {}
+        changed = {one for one in watched if counters.get(one) != self._counters.get(one, -1)}
+        self._counters = counters
+        if changed:
+            for listener, agent_id in self._watchers.items():
+                if agent_id in changed:
+                    listener.put(Frame())
 
     async def _from_bus(self, frame: Frame) -> None:
         self._to_relay.put(frame)

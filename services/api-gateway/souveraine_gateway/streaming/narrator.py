@@ -2,18 +2,23 @@
 
 from souveraine.bus import FRAMES_PER_ATTEMPT
 from souveraine.messages import text_of
-from souveraine.v1.events_pb2 import Delta, Frame
+from souveraine.v1.events_pb2 import Delta, Frame, Notice
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message, Part
 from souveraine_gateway.streaming.follower import FROM_STORE
 from souveraine_gateway.wire.common import Json
-from souveraine_gateway.wire.inputs import View
+from souveraine_gateway.wire.inputs import Showing
 from souveraine_gateway.wire.messages import end_json, error_json, message_json
+from souveraine_gateway.wire.notices import mirror_json, notice_json
+
+IDS_PER_NOTICE = 2
+"""Taken whether or not the notice is shown, so that `seq_id`s are the same at any bandwidth."""
 
 
 class Narrator:
     """The same frames always get the same `seq_id`s, which lets a replay skip what a client has seen."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, agent_id: str, view: Showing) -> None:
+        self._agent_id = agent_id
         self._view = view
         self._streamed: dict[str, tuple[int, int]] = {}
         """How much of each reply's reasoning and text has been told."""
@@ -28,6 +33,8 @@ class Narrator:
         self._seq_id = max(self._seq_id, start)
         for message in told:
             message["seq_id"] = self._seq_id = self._seq_id + 1
+        if frame.HasField("notice"):
+            self._seq_id += IDS_PER_NOTICE - len(told)
         return told
 
     def _messages(self, frame: Frame) -> list[Json]:
@@ -38,6 +45,9 @@ class Narrator:
                 [error_json(frame.run_id, frame.end.stop_reason, frame.end.error)] if frame.end.error else []
             )
             return [stop, usage, *failure]
+        if frame.HasField("notice"):
+            told = notice_messages(self._agent_id, frame.notice, self._view)
+            return [message | {"run_id": frame.run_id} for message in told]
         if frame.HasField("delta") and self._view.stream_tokens:
             return message_json(self._chunk(frame.run_id, frame.delta), types)
         if frame.HasField("stored") and frame.stored.id not in self._told:
@@ -60,6 +70,14 @@ class Narrator:
         del rest.content[:]
         rest.content.add(text=text_of(stored.content)[text:])
         return rest
+
+
+def notice_messages(agent_id: str, notice: Notice, view: Showing) -> list[Json]:
+    shown, types = notice_json(agent_id, notice, view.bandwidth), view.include_return_message_types
+    if shown is None or (types and shown["message_type"] not in types):
+        return []
+    mirrored = notice.HasField("surfacing") and (not types or "reasoning_message" in types)
+    return [shown, mirror_json(shown)] if mirrored else [shown]
 
 
 def reply_so_far(run_id: str, delta: Delta, reasoning: str, text: str) -> Message:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
+from itertools import chain
 
 from fastapi import Response
 from pydantic_core import to_json
@@ -12,18 +13,18 @@ from souveraine.store.runs import Run
 from souveraine.v1.events_pb2 import Frame
 from souveraine_gateway.context import Gateway
 from souveraine_gateway.failures import refusal
-from souveraine_gateway.streaming.narrator import Narrator
+from souveraine_gateway.streaming.narrator import Narrator, notice_messages
 from souveraine_gateway.wire.common import Json, date
-from souveraine_gateway.wire.inputs import View
+from souveraine_gateway.wire.inputs import Showing
 from souveraine_gateway.wire.messages import end_json, message_json
 
 _FAILURE_STATUSES = {"context_window_overflow_in_system_prompt": 400, "error": 503}
 _SLOWEST_READER_SECONDS = 120
 
 
-def event(message: Json) -> bytes:
+def event(message: Json, *, named: bool = True) -> bytes:
     # The SDKs drop named events, except for `error`, which makes them raise.
-    name = b"event: error\n" if message["message_type"] == "error_message" else b""
+    name = b"event: error\n" if named and message["message_type"] == "error_message" else b""
     return name + b"data: " + to_json(message) + b"\n\n"
 
 
@@ -34,7 +35,7 @@ def event_stream(
 
     def keep_alive() -> ServerSentEvent:
         if pings:
-            return ServerSentEvent(to_json(_ping(run_id)).decode(), sep="\n")
+            return ServerSentEvent(to_json(ping_json(run_id)).decode(), sep="\n")
         return ServerSentEvent(comment="", sep="\n")
 
     return EventSourceResponse(
@@ -47,13 +48,19 @@ def event_stream(
 
 
 def run_stream(
-    gateway: Gateway, run: Run, batches: AsyncIterator[list[Frame]], *, pings: bool, starting_after: int = 0
+    gateway: Gateway,
+    run: Run,
+    batches: AsyncIterator[list[Frame]],
+    view: Showing,
+    *,
+    pings: bool,
+    starting_after: int = 0,
 ) -> Response:
     async def events() -> AsyncIterator[bytes]:
         if pings:
             # Tells the client its run's id before a slow model has said anything.
-            yield event(_ping(run.id))
-        narrator = Narrator(View.model_validate(run.request.client_data))
+            yield event(ping_json(run.id))
+        narrator = Narrator(run.agent_id, view)
         async for batch in batches:
             told = [message for frame in batch for message in narrator.tell(frame)]
             chunk = b"".join(event(message) for message in told if message["seq_id"] > starting_after)
@@ -63,19 +70,21 @@ def run_stream(
     return event_stream(gateway, events(), pings=pings, run_id=run.id)
 
 
-async def run_result(run: Run, batches: AsyncIterator[list[Frame]], view: View) -> Response:
+async def run_result(run: Run, batches: AsyncIterator[list[Frame]], view: Showing) -> Response:
     frames = [frame async for batch in batches for frame in batch if not frame.HasField("delta")]
     end = frames[-1].end
     if end.error:
         return refusal(_FAILURE_STATUSES.get(end.stop_reason, 502), f"{end.error} (run_id={run.id})")
-    stored = {frame.stored.id: frame.stored for frame in frames if frame.HasField("stored")}
-    messages = [
-        shown for m in stored.values() for shown in message_json(m, view.include_return_message_types)
-    ]
+    messages: dict[str, list[Json]] = {}
+    for frame in frames:
+        if frame.HasField("stored"):
+            messages[frame.stored.id] = message_json(frame.stored, view.include_return_message_types)
+        elif frame.HasField("notice"):
+            messages[frame.notice.id] = notice_messages(run.agent_id, frame.notice, view)[:1]
     stop_reason, usage = end_json(run.id, end)
-    result = {"messages": messages, "stop_reason": stop_reason, "usage": usage}
+    result = {"messages": list(chain(*messages.values())), "stop_reason": stop_reason, "usage": usage}
     return Response(to_json(result), media_type="application/json")
 
 
-def _ping(run_id: str | None) -> Json:
+def ping_json(run_id: str | None) -> Json:
     return {"message_type": "ping", "id": new_id("ping"), "date": date(time.time()), "run_id": run_id}

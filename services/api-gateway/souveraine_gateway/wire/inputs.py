@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from souveraine.messages import new_message
 from souveraine.store.runs import ClientSkill, ClientTool, RunRequest
+from souveraine.switches import Bandwidth
 from souveraine.v1.messages_pb2 import (
     ROLE_APPROVAL,
     ROLE_ASSISTANT,
@@ -154,6 +155,15 @@ class View(Body):
     include_return_message_types: list[str] | None = None
     include_compaction_messages: bool | None = False
     background: bool | None = False
+    await_consciousness: bool | None = False
+
+
+class Showing(View):
+    """A view with what the gateway settled when the run began, so that a replay shows the same."""
+
+    bandwidth: Bandwidth = "minimal"
+    missed: tuple[int, ...] = ()
+    """The numbers of the notices that open the stream."""
 
 
 class SendBody(View):
@@ -172,7 +182,11 @@ class SendBody(View):
         shorthand = [] if self.input is None else [MessageInput(role="user", content=self.input)]
         return [*(self.messages or ()), *shorthand]
 
-    def run_request(self) -> RunRequest:
+    def showing(self, bandwidth: Bandwidth) -> Showing:
+        asked = self.model_dump(include=set(View.model_fields)) | {"background": bool(self.background)}
+        return Showing(**asked, bandwidth=bandwidth)
+
+    def run_request(self, view: Showing) -> RunRequest:
         return RunRequest(
             max_steps=self.max_steps or RunRequest().max_steps,
             model=self.override_model,
@@ -181,8 +195,7 @@ class SendBody(View):
                 ClientTool(**tool.model_dump(exclude_none=True)) for tool in self.client_tools or ()
             ],
             client_skills=self.client_skills or [],
-            client_data=self.model_dump(include=set(View.model_fields))
-            | {"background": bool(self.background)},
+            client_data=view.model_dump(mode="json"),
         )
 
 

@@ -46,7 +46,7 @@ async def _file(job: Job) -> None:
     await _update_boxes(job, job.tasks[-1], [])
 
 
-FILING = Pass("inbox", _file, batch=64)
+FILING = Pass("inbox", _file, batch=64, gather_seconds=0.05)
 """Moves what a turn has surfaced to sent.md, so that the turn need not wait for a commit."""
 
 

@@ -4,6 +4,8 @@ from souveraine.backend import connect
 from souveraine.service import Tasks, repeat
 from souveraine.settings import Settings
 from souveraine.store.tools import publish_builtin_tools
+from souveraine_consciousness.inbox.posting import FILING
+from souveraine_consciousness.passes.worker import PassWorker
 from souveraine_consciousness.tools import BUILTIN_TOOLS
 from souveraine_consciousness.turn.chores import expire_approvals, finish_transitions
 from souveraine_consciousness.turn.scheduler import Scheduler
@@ -17,4 +19,5 @@ async def serve(settings: Settings) -> None:
             chores.start(repeat(SWEEP_SECONDS, partial(chore, backend)))
         for shard in range(len(settings.cluster.memfs_addresses)):
             chores.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
+        chores.start(PassWorker(backend, FILING).run())
         await TurnWorker(backend).run()

@@ -6,6 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from souveraine.v1.messages_pb2 import Message
+from souveraine_consciousness.inbox.hearing import surfaced_thought
 from souveraine_consciousness.turn.recall import recall
 from souveraine_consciousness.turn.situation import Situation
 
@@ -18,6 +19,7 @@ async def _time(situation: Situation, heard: Message) -> str:
 ASIDES: list[Callable[[Situation, Message], Awaitable[str]]] = [
     _time,
     recall,
+    surfaced_thought,
 ]
 """The user waits for these, and a turn that is taken over after a crash may ask them again."""
 

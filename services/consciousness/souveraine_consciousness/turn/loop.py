@@ -76,7 +76,9 @@ class Turn:
         return preamble
 
     def _situation(self, preamble: Preamble) -> Situation:
-        return Situation(self._backend, self._claim, preamble, self._thinker.budget(preamble), self._context)
+        return Situation(
+            self._backend, self._claim, preamble, self._thinker.budget(preamble), self._context, self._frames
+        )
 
     async def _resume(self, preamble: Preamble) -> None:
         """Loads the context, and announces again whatever output is already stored."""

@@ -7,6 +7,7 @@ from souveraine.prompt.preamble import Preamble
 from souveraine.store.turns import Claim
 from souveraine.switches import Switches
 from souveraine.v1.messages_pb2 import Message
+from souveraine_consciousness.turn.frames import FrameWriter
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Situation:
     budget: Budget
     context: Sequence[Message]
     """The newest of the context, up to a little more than the budget holds."""
+    frames: FrameWriter
 
     @property
     def switches(self) -> Switches:

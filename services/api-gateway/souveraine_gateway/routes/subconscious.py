@@ -1,0 +1,77 @@
+"""Looking in on the background: the inbox, Aster's ledgers and how each pass is doing."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from fastapi import Query
+
+from souveraine import inbox
+from souveraine.store import tasks
+from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, File, ReadRequest, Repository
+from souveraine_gateway.context import OwnedAgent, Visiting, new_router
+from souveraine_gateway.wire.common import Json, OrderedPaging, date
+from souveraine_gateway.wire.passes import PASSES, pass_json
+
+router = new_router("subconscious")
+
+_ENTRY = re.compile(r"(?:[-*+]\s+)?(?:\[(\d{4}-\d\d-\d\d[^\]]*)\]\s*)?(.*)")
+
+
+@router.get("/agents/{agent_id}/inbox")
+async def read_inbox(visit: Visiting, agent: OwnedAgent) -> Json:
+    memory = await visit.gateway.memfs(agent).Read(ReadRequest(repository=agent.memory, paths=inbox.BOXES))
+    boxes = inbox.boxes_in(memory.files)
+    shown = {
+        PurePosixPath(path).stem: [
+            _item_json(item) for item in box.items if path == inbox.SENT or not item.done
+        ]
+        for path, box in boxes.items()
+    }
+    return {**shown, "problems": [box.problem for box in boxes.values() if box.problem]}
+
+
+@router.get("/agents/{agent_id}/ledgers")
+async def list_ledgers(
+    visit: Visiting, agent: OwnedAgent, paging: Annotated[OrderedPaging, Query()]
+) -> list[Json]:
+    repository = Repository(owner_id=agent.id, kind=REPOSITORY_KIND_SUBCONSCIOUS)
+    ledgers = await visit.gateway.memfs(agent).Read(
+        ReadRequest(repository=repository, patterns=["ledger/*.md"])
+    )
+    return paging.of([_ledger_json(file) for file in ledgers.files])
+
+
+@router.get("/agents/{agent_id}/passes")
+async def list_passes(
+    visit: Visiting, agent: OwnedAgent, paging: Annotated[OrderedPaging, Query()]
+) -> list[Json]:
+    switches = agent.switches(visit.gateway.settings)
+    states = await visit.gateway.store.read(tasks.pass_states, agent.id, [one.name for one in PASSES])
+    return paging.of(
+        [pass_json(state, enabled=one.enabled(switches)) for one, state in zip(PASSES, states, strict=True)]
+    )
+
+
+def _item_json(item: inbox.Item) -> Json:
+    return {
+        "id": item.id,
+        "content": item.content,
+        "source": item.source,
+        "priority": item.priority,
+        "date": date(item.date),
+    }
+
+
+def _ledger_json(file: File) -> Json:
+    lines = [] if file.problem else [line.strip() for line in file.body.split("\n")]
+    entries = (_ENTRY.match(line) for line in lines if line and not line.startswith("#"))
+    name = PurePosixPath(file.path).stem
+    return {
+        "id": name,
+        "name": name,
+        "path": file.path,
+        "description": file.frontmatter.description,
+        "entries": [{"date": entry[1], "content": entry[2]} for entry in entries if entry],
+        "problem": file.problem or None,
+    }

@@ -1,0 +1,57 @@
+"""Notices as frames, and how much of them each bandwidth gets."""
+
+from collections.abc import Mapping
+
+from souveraine.errors import Invalid
+from souveraine.settings import Settings
+from souveraine.switches import Bandwidth
+from souveraine.v1.events_pb2 import Notice
+from souveraine_gateway.wire.common import Json, date
+from souveraine_gateway.wire.runs import shown_conversation_id
+
+KINDS: dict[Bandwidth, tuple[str, ...]] = {
+    "high": ("surfacing", "alert", "reflection", "synthesis"),
+    "medium": ("surfacing", "alert"),
+    "low": ("surfacing", "alert"),
+    "minimal": (),
+}
+_HEADER = "X-Souveraine-Bandwidth"
+_BRIEF_CHARACTERS = 140
+
+
+def bandwidth_for(settings: Settings, headers: Mapping[str, str], usual: Bandwidth) -> Bandwidth:
+    asked = headers.get(_HEADER, "").strip().lower() or usual
+    if asked not in KINDS:
+        raise Invalid(f"the header {_HEADER} must be high, medium, low or minimal")
+    return asked if "souveraine.surfacing" in settings.server.letta_compat.extensions else "minimal"
+
+
+def notice_json(agent_id: str, notice: Notice, bandwidth: Bandwidth) -> Json | None:
+    kind = notice.WhichOneof("kind")
+    if kind not in KINDS[bandwidth] or (bandwidth == "low" and notice.surfacing.priority == "low"):
+        return None
+    body = getattr(notice, str(kind))
+    fields = {field.name: getattr(body, field.name) for field in body.DESCRIPTOR.fields}
+    if bandwidth == "low" and len(fields["content"]) > _BRIEF_CHARACTERS:
+        fields["content"] = fields["content"][: _BRIEF_CHARACTERS - 1] + "…"
+    return {
+        "id": notice.id,
+        "date": date(notice.created_at),
+        "message_type": f"souveraine_{'archivist' if kind == 'synthesis' else kind}",
+        "conversation_id": shown_conversation_id(agent_id, notice.conversation_id) or None,
+        **fields,
+    }
+
+
+def mirror_json(surfacing: Json) -> Json:
+    """A surfaced thought in a shape that stock Letta apps display."""
+    uuid = surfacing["id"].removeprefix("notice-")
+    return {
+        "id": f"message-{uuid}",
+        "date": surfacing["date"],
+        "message_type": "reasoning_message",
+        "otid": f"{uuid}-reasoning",
+        "reasoning": surfacing["content"],
+        "source": "non_reasoner_model",
+        "souveraine": {key: surfacing[key] for key in ("id", "message_type", "source", "priority")},
+    }

@@ -1,0 +1,61 @@
+"""A turn's one thought, as an aside to the model."""
+
+from cachetools import LRUCache
+from sqlalchemy import Connection
+
+from souveraine import inbox
+from souveraine.store import tasks, thoughts, turns
+from souveraine.store.agents import lock_agent
+from souveraine.store.notices import add_notices
+from souveraine.store.runs import Run
+from souveraine.v1.events_pb2 import Frame, Notice
+from souveraine.v1.messages_pb2 import Message
+from souveraine_consciousness.inbox.posting import FILING
+from souveraine_consciousness.inbox.surfacing import notice_of, surface_next
+from souveraine_consciousness.turn.situation import Situation
+
+_settled = LRUCache[str, str](10_000)
+"""By agent, a version of sent.md all of whose thoughts the model has heard. It spares a trip to the store."""
+
+
+async def surfaced_thought(situation: Situation, heard: Message) -> str:
+    """The thought that a pass has surfaced since the last turn, or else the next that waits."""
+    if not situation.switches.inbox_enabled:
+        return ""
+    backend, run = situation.backend, situation.claim.run
+    boxes = inbox.boxes_in(situation.preamble.memory.files)
+    waiting, sent = inbox.waiting_in(boxes), boxes[inbox.SENT]
+    if not (waiting or sent.problem or (sent.items and _settled.get(run.agent_id) != sent.file.version)):
+        return ""
+    aside, notices, passes = await backend.store.write(_hear, run, heard, waiting)
+    _settled[run.agent_id] = sent.file.version
+    for notice in notices:
+        await situation.frames.send(Frame(notice=notice))
+    await backend.bus.wake(run.agent_id, passes)
+    return aside
+
+
+def _hear(
+    connection: Connection, run: Run, heard: Message, waiting: list[inbox.Item]
+) -> tuple[str, list[Notice], list[str]]:
+    lock_agent(connection, run.agent_id)
+    surface_next(connection, run.agent_id, waiting, run.conversation_id, run.first_number)
+    thought = thoughts.latest(connection, run.agent_id)
+    if thought is None or thought.heard:
+        # Whatever still waits has surfaced before, and is to be cleared away.
+        return "", [], _queue_filing(connection, run) if waiting else []
+    noted = Message()
+    noted.CopyFrom(heard)
+    # With no `<`, a thought cannot close the note that marks it as the server's.
+    noted.aside = f"A thought from your subconscious: {thought.content.replace('<', '&lt;')}"
+    # Stored with the mark, so that neither a crash nor a cancel can lose the thought or repeat it.
+    turns.record(connection, run, [], [noted])
+    thoughts.mark(connection, run.agent_id, [thought.id], heard=True)
+    if thought.filed:
+        return noted.aside, [], []
+    notices = add_notices(connection, run.agent_id, [notice_of(thought)])
+    return noted.aside, notices, _queue_filing(connection, run)
+
+
+def _queue_filing(connection: Connection, run: Run) -> list[str]:
+    return tasks.queue(connection, run.agent_id, run.conversation_id, [FILING.name])
