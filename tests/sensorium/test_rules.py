@@ -1,0 +1,45 @@
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from souveraine import inbox
+from souveraine.inbox import Item
+from souveraine.v1.memfs_pb2 import File
+
+PIECES = st.sampled_from(["<!--", "-->", "\n- ", "[x]", "&lt;", "&", "---", " high ", "# ", "\r\n"])
+
+
+def box(path, body, **fields):
+    return inbox.boxes_in([File(path=path, body=body, **fields)])[path]
+
+
+@given(st.sampled_from(inbox.BOXES), st.lists(PIECES | st.text(max_size=4), min_size=1))
+def test_any_text_stays_one_item(path, pieces):
+    assume(text := inbox.one_line("".join(pieces)))
+    (read,) = box(path, box(path, "").rewritten([], [Item(text, "n25", "medium", 60)])).items
+    assert (read.content, read.source, read.priority, read.date) == (text, "n25", "medium", 60)
+
+
+@pytest.mark.parametrize("body", ["- [ ] a\n- b\n  c\n", "\ufeff* [] a \r\n\r\n2. b\r\n\tc", "+ a\r- b c\r"])
+def test_a_box_reads_the_same_however_it_was_saved(body):
+    assert [item.content for item in box(inbox.PENDING, body).items] == ["a", "b c"]
+
+
+def test_other_lines_are_kept():
+    pending = box(inbox.PENDING, "# Mine\r\n- a\r\nA note.\r\n- b\r\n")
+    assert pending.rewritten(pending.items[:1], []) == "# Mine\r\nA note.\r\n- b\r\n"
+
+
+def test_a_broken_box_is_named_and_yields_nothing():
+    broken = box(inbox.PENDING, "- a\n", problem="not text")
+    assert (broken.items, broken.problem) == ([], "subconscious/pending.md: not text")
+
+
+def test_urgent_thoughts_go_first_but_cannot_starve_another():
+    waiting, streak, order = [Item("quiet")], 0, []
+    for turn in range(inbox.PATIENCE + 2):
+        waiting.append(Item(f"loud {turn}", priority="high"))
+        item, streak = inbox.choose(waiting, streak)
+        waiting.remove(item)
+        order.append(item.content)
+    assert order == [*(f"loud {n}" for n in range(inbox.PATIENCE)), "quiet", f"loud {inbox.PATIENCE}"]
