@@ -28,9 +28,9 @@ def main():
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 8192), most_files))
     with tempfile.TemporaryDirectory() as folder, instant_model() as model, contextlib.ExitStack() as held:
-        stack = held.enter_context(
-            Stack(Path(folder) / "data", model.env | {"SOUVERAINE_MEMFS__EMBEDDING": "none"})
-        )
+        env = {"SOUVERAINE_BIFROST__BASE_URL": model.url, "SOUVERAINE_BIFROST__DEFAULT_MODEL": model.name}
+        env["SOUVERAINE_MEMFS__EMBEDDING"] = "none"
+        stack = held.enter_context(Stack(Path(folder) / "data", env))
         letta = stack.letta()
         agents = [letta.agents.create().id for _ in range(AGENTS)]
         for number in range(STREAMS):
