@@ -12,6 +12,7 @@ from datetime import datetime
 from pathlib import Path
 
 from benchmarks.support.usage import cpu_seconds, wait_until_idle
+from souveraine.settings.git import GitSettings
 from souveraine.skills.tiers import find_skills
 from souveraine_memfs.layout import Layout
 from souveraine_memfs.schedule_feed import ScheduleFeed
@@ -46,7 +47,7 @@ def lateness(http, agent_ids):
 
 
 async def survey(data_dir, agents):
-    feed, start = ScheduleFeed(Volume(Layout(data_dir), None, 64)), time.perf_counter()
+    feed, start = ScheduleFeed(Volume(Layout(data_dir, GitSettings()), None, 64)), time.perf_counter()
     await feed.survey()
     print(f"memfs's survey at start: {1000 * (time.perf_counter() - start) / agents:.1f} ms an agent")
 

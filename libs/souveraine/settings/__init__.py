@@ -18,6 +18,7 @@ from souveraine.errors import Invalid, describe_problems
 from souveraine.settings.bifrost import BifrostSettings
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.settings.consciousness import ConsciousnessSettings
+from souveraine.settings.git import GitSettings
 from souveraine.settings.memfs import MemfsSettings
 from souveraine.settings.network import NetworkSettings
 from souveraine.settings.schedules import ScheduleSettings
@@ -25,7 +26,6 @@ from souveraine.settings.server import ServerSettings
 from souveraine.settings.soul import SoulSettings
 from souveraine.settings.starter import StarterSettings
 from souveraine.settings.store import StoreSettings
-from souveraine.switches import GitSwitches
 
 RUNTIME_FILE = Path("server/runtime.toml")
 """In the data folder: what a running `souveraine up` chose, so that other commands can join it."""
@@ -38,7 +38,7 @@ class Settings(BaseSettings):
     cluster: ClusterSettings = ClusterSettings()
     store: StoreSettings = StoreSettings()
     consciousness: ConsciousnessSettings = ConsciousnessSettings()
-    git: GitSwitches = GitSwitches()
+    git: GitSettings = GitSettings()
     bifrost: BifrostSettings = BifrostSettings()
     memfs: MemfsSettings = MemfsSettings()
     schedules: ScheduleSettings = ScheduleSettings()

@@ -75,7 +75,7 @@ class Agent:
         return settings.consciousness.model_copy(update=self.config.switches)
 
     def git_switches(self, settings: Settings) -> GitSwitches:
-        return settings.git.model_copy(update=self.config.git)
+        return settings.git.for_agent(self.config.git)
 
 
 @dataclass(frozen=True)

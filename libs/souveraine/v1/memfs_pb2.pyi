@@ -209,26 +209,61 @@ class CreateAgentRequest(_message.Message):
     AGENT_ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
+    GIT_FIELD_NUMBER: _builtins.int
     agent_id: _builtins.str
     name: _builtins.str
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___File]:
         """Laid over the Cloister's defaults."""
 
+    @_builtins.property
+    def git(self) -> Global___GitChoices: ...
     def __init__(
         self,
         *,
         agent_id: _builtins.str = ...,
         name: _builtins.str = ...,
         files: _abc.Iterable[Global___File] | None = ...,
+        git: Global___GitChoices | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["git", b"git"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "files", b"files", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "files", b"files", "git", b"git", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CreateAgentRequest: _TypeAlias = CreateAgentRequest  # noqa: Y015
+
+@_typing.final
+class GitChoices(_message.Message):
+    """An agent's own git switches. The store holds the record, and memfs a copy."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REVISION_FIELD_NUMBER: _builtins.int
+    SWITCHES_FIELD_NUMBER: _builtins.int
+    SEALED_CREDENTIALS_FIELD_NUMBER: _builtins.int
+    REMOTE_BY_OPERATOR_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    switches: _builtins.str
+    """A JSON object of those that differ from the server's. Its remote has no credentials."""
+    sealed_credentials: _builtins.str
+    remote_by_operator: _builtins.bool
+    def __init__(
+        self,
+        *,
+        revision: _builtins.int = ...,
+        switches: _builtins.str = ...,
+        sealed_credentials: _builtins.str = ...,
+        remote_by_operator: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["remote_by_operator", b"remote_by_operator", "revision", b"revision", "sealed_credentials", b"sealed_credentials", "switches", b"switches"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GitChoices: _TypeAlias = GitChoices  # noqa: Y015
 
 @_typing.final
 class AgentIdentity(_message.Message):

@@ -9,13 +9,13 @@ from souveraine.backend import Backend
 from souveraine.blocks import TREE_LABEL
 from souveraine.ids import new_id
 from souveraine.lifecycle import finish_creation
-from souveraine.store import agents, conversations, history, runs, schedules, tasks, tools
+from souveraine.store import agents, conversations, git_choices, history, runs, schedules, tasks, tools
 from souveraine.store.agents import Agent
 from souveraine.store.conversations import Conversation
 from souveraine.store.paging import Page
-from souveraine.v1.memfs_pb2 import CreateAgentRequest, DeleteAgentRequest
+from souveraine.v1.memfs_pb2 import CreateAgentRequest, DeleteAgentRequest, GitChoices
 from souveraine.v1.messages_pb2 import Message
-from souveraine_gateway import block_changes
+from souveraine_gateway import block_changes, git_changes
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.agent_bodies import AgentUpdate, NewAgent
 from souveraine_gateway.wire.common import MAX_PAGE
@@ -33,11 +33,13 @@ async def create_agent(visit: Visit, body: NewAgent) -> Agent:
     for block in await block_changes.blocks_to_share(visit, body.block_ids or (), labels):
         agent.config.shared_blocks[block.label] = (await block_changes.share(visit, block)).id
     files = [block.file() for block in body.memory_blocks or () if block.label != TREE_LABEL]
-    request = CreateAgentRequest(agent_id=agent.id, name=agent.name, files=files)
+    git = git_changes.next_choices(visit, agent, body, GitChoices())
+    request = CreateAgentRequest(agent_id=agent.id, name=agent.name, files=files, git=git)
     default = Conversation(conversations.default_conversation_id(agent.id), agent.id, is_default=True)
 
     def begin(connection: Connection) -> None:
         agents.begin_creation(connection, agent, request)
+        git_choices.save_choices(connection, agent.id, git, delivered=True)
         conversations.create_conversation(connection, default)
         _set_tags_and_tools(connection, agent, body, _starting_tools(body))
 
@@ -55,10 +57,11 @@ def add_history(connection: Connection, conversation: Conversation, messages: Se
     return tasks.queue(connection, conversation.agent_id, conversation.id, [tasks.JOURNAL], first)
 
 
-def update_agent(connection: Connection, agent_id: str, body: AgentUpdate) -> Agent:
+def update_agent(connection: Connection, visit: Visit, agent_id: str, body: AgentUpdate) -> Agent:
     agents.lock_agent(connection, agent_id)
     agent = body.applied_to(agents.get_agent(connection, agent_id))
     agents.update_agent(connection, agent)
+    git_changes.note_change(connection, visit, agent, body)
     if body.timezone:
         schedules.look_again(connection, agent_id)
     _set_tags_and_tools(connection, agent, body, lambda _: False)

@@ -40,3 +40,7 @@ def previous_key_in(message: str) -> bytes | None:
     """The key that signed the commits before this one, if it was another."""
     match = re.search(f"\n{_PREVIOUS_KEY}([0-9a-f]{{64}})\n", message)
     return bytes.fromhex(match[1]) if match else None
+
+
+def has_server_trailer(message: bytes) -> bool:
+    return any(f"\n{trailer}".encode() in message for trailer in (_TRAILER, _PREVIOUS_KEY))

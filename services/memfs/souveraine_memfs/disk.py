@@ -26,3 +26,12 @@ def publish(staged: Path, target: Path) -> None:
         sync(path)
     staged.rename(target)
     sync(target.parent)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """For a file that has one writer at a time."""
+    draft = path.with_suffix(".new")
+    draft.unlink(missing_ok=True)
+    create_file(draft, content, 0o600)
+    draft.rename(path)
+    sync(path.parent)

@@ -22,8 +22,8 @@ class Key:
         self.public = private.public_key().public_bytes_raw()
 
     @classmethod
-    def create(cls, seed_folder: Path) -> "Key":
-        key = cls(Ed25519PrivateKey.generate())
+    def create(cls, seed_folder: Path, private: Ed25519PrivateKey | None = None) -> "Key":
+        key = cls(private or Ed25519PrivateKey.generate())
         seed_folder.mkdir(mode=0o700, parents=True)
         create_file(seed_folder / "private.key", key.private.private_bytes_raw(), 0o600)
         create_file(seed_folder / "public.key", key.public)

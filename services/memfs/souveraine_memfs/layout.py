@@ -1,15 +1,19 @@
-"""The folders on a volume: made whole or not at all, and deleted for good. Everything here blocks."""
+"""The folders on a volume: made whole or not at all, and deleted for good. Its plain methods block."""
 
+import asyncio
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock, Timeout
 
 from souveraine.errors import NotFound, Unavailable
+from souveraine.settings.git import GitSettings
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS
+from souveraine_memfs import choices
 from souveraine_memfs.disk import create_file, publish, sync
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.keys import Key
@@ -21,8 +25,8 @@ def addresses_of(agent_id: str) -> tuple[Address, Address]:
 
 
 class Layout:
-    def __init__(self, data_dir: Path) -> None:
-        self.data_dir = data_dir
+    def __init__(self, data_dir: Path, git: GitSettings) -> None:
+        self.data_dir, self._git = data_dir, git
         self.own_folder = data_dir / "memfs"
         self._scratch = self.own_folder / "scratch"
         self._tombstones = self.own_folder / "deleted"
@@ -55,19 +59,40 @@ class Layout:
         if not self.exists(address):
             raise NotFound(f"{address.owner_id} has no memory here")
         key = Key.load(self.data_dir / address.seed_folder)
-        return Repo(address, self.data_dir / address.folder / "memory.git", key)
+        return Repo(address, self.data_dir / address.folder / "memory.git", key, self._git)
 
     def create(self, drafts: dict[Address, Draft]) -> None:
         """Makes one owner's key and repositories. The first address is the one that holds the key."""
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             staging = Path(name)
             key = Key.create(staging / next(iter(drafts)).seed_folder)
-            for address, draft in reversed(drafts.items()):
+            for address, draft in drafts.items():
                 Repo.create(staging / address.folder / "memory.git", key, draft, "Create memory")
-                # A creation that crashed may have left Aster's, signed with a key that is gone.
-                if address.kind == REPOSITORY_KIND_SUBCONSCIOUS:
-                    self._remove(address)
-                publish(staging / address.folder, self.data_dir / address.folder)
+            self.install(staging, list(drafts))
+
+    def install(self, staging: Path, addresses: Sequence[Address]) -> None:
+        for address in reversed(addresses):
+            # A creation that crashed may have left Aster's, signed with a key that is gone.
+            if address.kind == REPOSITORY_KIND_SUBCONSCIOUS:
+                self._remove(address)
+            publish(staging / address.folder, self.data_dir / address.folder)
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Path]:
+        """A folder on the repositories' file system, gone after the block or at the next start."""
+        folder = tempfile.mkdtemp(dir=self._scratch)
+        try:
+            yield Path(folder)
+        finally:
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+    def scratch_file(self) -> IO[bytes]:
+        """Unbuffered, so that a child process can read on from where we stopped."""
+        return tempfile.TemporaryFile(dir=self._scratch, buffering=0)
+
+    def auto_pushing(self) -> list[Address]:
+        folders = (file.parent for file in self.data_dir.glob(f"agents/*/{choices.FILE_NAME}"))
+        return [Address(f.name) for f in folders if choices.switches(self._git, choices.load(f)).auto_push]
 
     def mark_deleted(self, agent_id: str) -> None:
         if not self.is_deleted(agent_id):

@@ -8,11 +8,16 @@ import grpc
 from souveraine.rpc import serve_grpc
 from souveraine.service import Tasks
 from souveraine.settings import Settings
+from souveraine.v1.bundles_pb2_grpc import add_BundlesServicer_to_server
+from souveraine.v1.git_pb2_grpc import add_GitServicer_to_server
 from souveraine.v1.history_pb2_grpc import add_HistoryServicer_to_server
 from souveraine.v1.identity_pb2_grpc import add_IdentityServicer_to_server
 from souveraine.v1.memfs_pb2_grpc import add_MemfsServicer_to_server
 from souveraine.v1.schedules_pb2_grpc import add_ScheduleFeedServicer_to_server
 from souveraine.v1.search_pb2_grpc import add_SearchServicer_to_server
+from souveraine_memfs.auto_push import AutoPush
+from souveraine_memfs.bundles import Bundles
+from souveraine_memfs.git_servicer import Git
 from souveraine_memfs.history_servicer import History, Identity
 from souveraine_memfs.layout import Layout
 from souveraine_memfs.operations import Operations
@@ -23,6 +28,7 @@ from souveraine_memfs.search.embedder import Embedder
 from souveraine_memfs.search.indexer import Indexer
 from souveraine_memfs.search.servicer import Search
 from souveraine_memfs.servicer import Memfs
+from souveraine_memfs.syncing import Syncing
 from souveraine_memfs.volume import Volume
 
 
@@ -30,7 +36,7 @@ async def serve(settings: Settings) -> None:
     configure_libgit2()
     # pygit2 keeps the GIL while it syncs, so let the event loop in between one object and the next.
     sys.setswitchinterval(0.0002)
-    layout = Layout(settings.data_dir)
+    layout = Layout(settings.data_dir, settings.git)
     with layout.claimed(), closing(Operations(layout.own_folder / "operations.sqlite3")) as operations:
         volume = Volume(layout, operations, settings.memfs.open_repositories)
         repacker = Repacker(volume, settings.memfs.repack_after_objects)
@@ -40,16 +46,22 @@ async def serve(settings: Settings) -> None:
         volume.watchers.append(indexer)
         schedule_feed = ScheduleFeed(volume)
         volume.watchers.append(schedule_feed)
+        tasks, syncing = Tasks(), Syncing(volume, settings)
+        auto_push = AutoPush(volume, syncing, settings, tasks)
+        volume.watchers.append(auto_push)
 
         def add_services(server: grpc.aio.Server) -> None:
             add_SearchServicer_to_server(Search(volume, indexer, embedder), server)
             add_ScheduleFeedServicer_to_server(schedule_feed, server)
+            add_GitServicer_to_server(Git(volume, syncing, auto_push), server)
+            add_BundlesServicer_to_server(Bundles(volume), server)
             add_HistoryServicer_to_server(History(volume), server)
             add_IdentityServicer_to_server(Identity(volume), server)
             add_MemfsServicer_to_server(Memfs(volume), server)
 
         try:
-            async with Tasks() as tasks:
+            async with tasks:
+                tasks.start(auto_push.catch_up())
                 tasks.start(repacker.run())
                 tasks.start(indexer.run())
                 tasks.start(schedule_feed.survey())

@@ -10,8 +10,11 @@ from pygit2.enums import ConfigLevel, RepositoryOpenFlag
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from souveraine.errors import Invalid
+from souveraine.settings.git import GitSettings
 from souveraine.v1 import memfs_pb2 as pb
+from souveraine_memfs import choices
 from souveraine_memfs.commit_message import compose
+from souveraine_memfs.disk import sync
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.keys import Key
 
@@ -93,12 +96,18 @@ class Head:
 class Repo:
     """Its methods block. `Volume` runs them in threads, with one writer at a time."""
 
-    def __init__(self, address: Address, path: Path, key: Key) -> None:
+    def __init__(self, address: Address, path: Path, key: Key, server: GitSettings) -> None:
         self.address, self.path, self.key = address, path, key
+        # Only an agent's own memory has switches.
+        self._server = server if address.kind == pb.REPOSITORY_KIND_MEMORY else GitSettings()
+        self.choices = choices.load(path.parent)
+        self.switches = choices.switches(self._server, self.choices)
         # Only a dead process can have left these: the volume is ours, and a repository is open only once.
         for lock in (*path.glob("*.lock"), *(path / "refs").rglob("*.lock")):
             lock.unlink()
         self.reopen()
+        if self.switches.auto_commit:
+            self.publish()
         # Ids are spread evenly over 256 folders, so one folder tells about how many there are.
         self.loose_objects = 256 * len(list(path.glob("objects/17/*")))
 
@@ -106,38 +115,76 @@ class Repo:
     def create(path: Path, key: Key, draft: Draft, summary: str) -> None:
         git = pygit2.init_repository(path, bare=True, initial_head="main")
         tree, _ = draft.store(git)
-        git.references.create(MAIN, _signed(git, key, tree, [], pb.ACTOR_SERVER, compose(summary, ())))
+        git.references.create(MAIN, signed_commit(git, key, tree, [], pb.ACTOR_SERVER, compose(summary, ())))
 
     def reopen(self) -> None:
         """Picks up what the `git` program changed: a moved branch, or new packs."""
         self.git = pygit2.Repository(self.path, RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE)
         self.head_ref = PENDING if PENDING in self.git.references else MAIN
-        self.head = Head.at(self.git.references[self.head_ref].peel(pygit2.Commit))
+        self._read_refs()
 
     def commit(
         self, draft: Draft, actor: pb.Actor.ValueType, summary: str, operations: Sequence[str]
     ) -> None:
         """Commits even if no file changed, so that a late repeat cannot undo a newer write."""
-        commit = self._store(draft, actor, compose(summary, operations))
+        self.advance(
+            self._store(draft, actor, compose(summary, operations)), publish=self.switches.auto_commit
+        )
+
+    def advance(self, commit: pygit2.Oid, *, publish: bool) -> None:
+        """Moves the head to a child of it, in one step."""
+        ref = self.head_ref if publish else PENDING
         try:
-            self.git.references.create(MAIN, commit, force=True)
+            self.git.references.create(ref, commit, force=True)
+            self.head_ref = ref
         finally:
-            self.head = Head.at(self.git.references[MAIN].peel(pygit2.Commit))
+            self._read_refs()
+        if publish:
+            self.publish()
+
+    def publish(self) -> None:
+        """Brings `main` up to the head."""
+        if self.head_ref == PENDING:
+            self.git.references.create(MAIN, self.head.commit.id, force=True)
+            self.git.references.delete(PENDING)
+            self.head_ref, self.main = MAIN, self.head.commit.id
+            # If a power cut brought the ref back, it would hide the commits made since.
+            for folder in (self.path / "refs", *self.path.glob("refs/souveraine")):
+                sync(folder)
+
+    def choose(self, new: pb.GitChoices) -> None:
+        if self.choices is None or new.revision > self.choices.revision:
+            switches = choices.switches(self._server, new)
+            choices.save(self.path.parent, new)
+            self.choices, self.switches = new, switches
+        if self.switches.auto_commit:
+            self.publish()
 
     def signed(self, commit: pygit2.Commit) -> bool:
         """Whether this repository's key signed it, as opposed to someone having pushed it."""
         signature, payload = commit.gpg_signature
         return signature is not None and signature == self.key.sign_commit(payload).encode()
 
+    def _read_refs(self) -> None:
+        head = Head.at(self.git.references[self.head_ref].peel(pygit2.Commit))
+        main = head.commit if self.head_ref == MAIN else self.git.references[MAIN].peel(pygit2.Commit)
+        self.head, self.main = head, main.id
+
     # A repack removes emptied object folders, at worst between libgit2's making one and using it.
     @retry(retry=retry_if_exception_type((OSError, KeyError)), stop=stop_after_attempt(2), reraise=True)
     def _store(self, draft: Draft, actor: pb.Actor.ValueType, message: str) -> pygit2.Oid:
         tree, written = draft.store(self.git)
         self.loose_objects += written + 1
-        return _signed(self.git, self.key, tree, [self.head.commit.id], actor, message)
+        return signed_commit(self.git, self.key, tree, [self.head.commit.id], actor, message)
 
 
-def _signed(
+def is_background(commit: pygit2.Commit) -> bool:
+    """For a commit that the server made: whether it came from neither a person nor the agent's own turn."""
+    actors = (pb.ACTOR_SERVER, pb.ACTOR_ASTER, pb.ACTOR_BELIEF_ENGINE)
+    return commit.author.name in {_AUTHORS[actor] for actor in actors}
+
+
+def signed_commit(
     git: pygit2.Repository,
     key: Key,
     tree: pygit2.Oid,

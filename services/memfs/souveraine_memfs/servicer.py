@@ -23,6 +23,7 @@ class Memfs(MemfsServicer):
     async def CreateAgent(self, request: pb.CreateAgentRequest, context: object) -> pb.AgentIdentity:
         drafts = await asyncio.to_thread(cloister.first_drafts, request.name, request.files)
         repo = await self._volume.create_agent(request.agent_id, *drafts)
+        await self._volume.choose(repo, request.git)
         return pb.AgentIdentity(public_key=repo.key.public)
 
     async def DeleteAgent(self, request: pb.DeleteAgentRequest, context: object) -> pb.DeleteAgentResponse:

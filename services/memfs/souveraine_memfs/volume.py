@@ -3,10 +3,12 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Protocol, TypeVar
 from weakref import WeakValueDictionary
 
-from souveraine.errors import NotFound
+from souveraine.errors import Conflict, NotFound
+from souveraine.v1.memfs_pb2 import GitChoices
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.layout import Layout, addresses_of
 from souveraine_memfs.operations import Operations
@@ -79,6 +81,27 @@ class Volume:
 
         addresses = addresses_of(agent_id)
         return await self._exclusively(agent_id, run)
+
+    async def choose(self, repo: Repo, choices: GitChoices) -> None:
+        """Saves an agent's git switches. Watchers are told, since `main` or the remote may have changed."""
+        await self.write(repo.address, lambda repo: repo.choose(choices))
+        self._announce(repo)
+
+    async def install_agent(self, agent_id: str, staging: Path) -> None:
+        """Moves in a key and both repositories that were made under `staging`."""
+
+        def install() -> None:
+            if self.layout.is_deleted(agent_id) or self.layout.exists(addresses[0]):
+                raise Conflict(f"the id {agent_id} is taken")
+            self.layout.install(staging, addresses)
+
+        async def run() -> None:
+            await asyncio.to_thread(install)
+            for address in addresses:
+                self._announce(await self._load(address))
+
+        addresses = addresses_of(agent_id)
+        await self._exclusively(agent_id, run)
 
     async def delete_agent(self, agent_id: str) -> None:
         async def run() -> None:

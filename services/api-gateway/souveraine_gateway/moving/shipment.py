@@ -1,5 +1,6 @@
 """Installs everything that an import brings, or none of it."""
 
+import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from souveraine.store.agents import Agent
 from souveraine.store.arrivals import Transcript
 from souveraine.store.shared_blocks import SharedBlock
 from souveraine.store.tools import ToolRecord
-from souveraine.v1.memfs_pb2 import AgentIdentity, CreateAgentRequest, File, ReadRequest
+from souveraine.v1.memfs_pb2 import AgentIdentity, CreateAgentRequest, File, GitChoices, ReadRequest
 from souveraine_gateway import block_changes
 from souveraine_gateway.context import Visit
 
@@ -44,7 +45,8 @@ MakeMemory = Callable[[Visit, Arrival], Awaitable[AgentIdentity]]
 
 async def _new_memory(visit: Visit, arrival: Arrival) -> AgentIdentity:
     agent = arrival.agent
-    request = CreateAgentRequest(agent_id=agent.id, name=agent.name, files=arrival.files)
+    git = GitChoices(switches=json.dumps(agent.config.git))
+    request = CreateAgentRequest(agent_id=agent.id, name=agent.name, files=arrival.files, git=git)
     identity = await visit.gateway.memfs(agent).CreateAgent(request)
     await block_changes.remove_hidden_defaults(visit, agent, list(agent.config.shared_blocks))
     return identity

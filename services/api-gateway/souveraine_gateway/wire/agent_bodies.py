@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, field_validator, model_validator
 
 from souveraine.blocks import path_of
+from souveraine.remotes import split_credentials
 from souveraine.store.agents import Agent
 from souveraine.switches import GitSwitches, Switches
 from souveraine_gateway.wire.blocks import NewBlock
@@ -53,8 +54,18 @@ class MemoryFields(Body):
     git_enabled: bool | None = None
     auto_commit: bool | None = None
     auto_push: bool | None = None
-    remote_template: str | None = None
+    remote_template: Annotated[str, Field(max_length=2048, pattern=r"^[^\x00-\x1f]*$")] | None = None
     context_window: Count | None = None
+
+    @field_validator("remote_template")
+    @classmethod
+    def _credentials_can_be_told(cls, template: str | None) -> str | None:
+        split_credentials(template or "")
+        return template
+
+    def without_credentials(self) -> Json:
+        url = self.remote_template and split_credentials(self.remote_template).url
+        return self.model_dump(exclude_unset=True) | ({"remote_template": url} if url else {})
 
 
 class CompactionSettings(Body):
@@ -99,7 +110,7 @@ class AgentUpdate(ModelFields):
         config.model = config.model.model_copy(update=self._older_model_changes() | self.model_changes())
         config.switches = _overridden(config.switches, self.switches or {}, Switches)
         if self.memory:
-            config.git = _overridden(config.git, self.memory.model_dump(exclude_unset=True), GitSwitches)
+            config.git = _overridden(config.git, self.memory.without_credentials(), GitSwitches)
         if "system" in self.model_fields_set:
             config.instructions = self.system
         if self.compaction_settings:

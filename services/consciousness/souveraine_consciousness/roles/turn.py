@@ -1,6 +1,7 @@
 from functools import partial
 
 from souveraine.backend import connect
+from souveraine.git_delivery import deliver_overdue_git_choices
 from souveraine.service import Tasks, repeat
 from souveraine.settings import Settings
 from souveraine.store.tools import publish_builtin_tools
@@ -15,7 +16,7 @@ from souveraine_consciousness.turn.worker import SWEEP_SECONDS, TurnWorker
 async def serve(settings: Settings) -> None:
     async with connect(settings) as backend, Tasks() as chores:
         await backend.store.write(publish_builtin_tools, [tool.record() for tool in BUILTIN_TOOLS])
-        for chore in (expire_approvals, finish_transitions):
+        for chore in (expire_approvals, finish_transitions, deliver_overdue_git_choices):
             chores.start(repeat(SWEEP_SECONDS, partial(chore, backend)))
         for shard in range(len(settings.cluster.memfs_addresses)):
             chores.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))

@@ -1,0 +1,112 @@
+"""Taking pushed or pulled commits into a memory, under a receipt that the agent signs."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import pygit2
+
+from souveraine.errors import Conflict, Invalid, TooLarge
+from souveraine.ids import new_id
+from souveraine.v1.memfs_pb2 import Actor
+from souveraine_memfs.commit_message import compose
+from souveraine_memfs.draft import subtree
+from souveraine_memfs.edits import check_permission
+from souveraine_memfs.files import check_no_new_markers
+from souveraine_memfs.history import subject_of
+from souveraine_memfs.inspection import inspect
+from souveraine_memfs.paths import check_file_path
+from souveraine_memfs.quarantine import Quarantine
+from souveraine_memfs.repository import Repo, signed_commit
+from souveraine_memfs.restoring import was_read_only
+from souveraine_memfs.trees import changed_files, content_of
+from souveraine_memfs.volume import Volume
+
+MAX_CHANGED_FILES = 200_000
+MAX_CHANGED_BYTES = 2**30
+MAX_SYSTEM_FILES = 1000
+MAX_SYSTEM_BYTES = 32 * 2**20
+
+
+class MergeConflict(Conflict):
+    def __init__(self, paths: list[str]) -> None:
+        super().__init__(f"both sides changed {', '.join(paths[:5])}{' and more' * (len(paths) > 5)}")
+        self.paths = paths
+
+
+@dataclass(frozen=True)
+class Offer:
+    quarantine: Quarantine
+    tip: pygit2.Oid
+    actor: Actor.ValueType
+    how: str
+    """`push` or `pull`."""
+    prefer: str = ""
+    """`ours` or `theirs`: whose version a conflicting file gets."""
+
+
+def contains(git: pygit2.Repository, tip: pygit2.Oid, commit: pygit2.Oid) -> bool:
+    return tip == commit or git.descendant_of(tip, commit)
+
+
+async def accept(volume: Volume, repo: Repo, offer: Offer) -> None:
+    def look() -> None:
+        git = offer.quarantine.open()
+        if not isinstance(git.get(offer.tip), pygit2.Commit):
+            raise Invalid("main must name a commit")
+        inspect(git, offer.tip, repo.head.commit.id, repo.signed)
+
+    # The slow part runs beside the agent's own writes.
+    await volume.read(repo, look)
+    await volume.write(repo.address, lambda repo: _land(repo, offer))
+
+
+def _land(repo: Repo, offer: Offer) -> None:
+    git, head = offer.quarantine.open(), repo.head.commit.id
+    if contains(git, head, offer.tip):
+        return
+    if repo.main != head:
+        raise Conflict("the memory has uncommitted changes; land them with git/commit first")
+    tree = _merged(git, head, offer)
+    check_outcome(repo.head.tree, tree, offer.actor)
+    summary = f"Accept {offer.how}: {subject_of(git[offer.tip].peel(pygit2.Commit))}"
+    # Two parents even for a fast-forward, so that every first parent is a signed commit.
+    message = compose(summary, [new_id(offer.how)])
+    receipt = signed_commit(git, repo.key, tree.id, [head, offer.tip], offer.actor, message)
+    offer.quarantine.release(repo, receipt)
+    repo.advance(receipt, publish=True)
+
+
+def _merged(git: pygit2.Repository, head: pygit2.Oid, offer: Offer) -> pygit2.Tree:
+    if contains(git, offer.tip, head):
+        return git[offer.tip].peel(pygit2.Tree)
+    index = git.merge_commits(head, offer.tip)
+    conflicts = {
+        next(side.path for side in sides if side): sides[1 if offer.prefer == "ours" else 2]
+        for sides in index.conflicts or ()
+    }
+    if conflicts and not offer.prefer:
+        raise MergeConflict(sorted(conflicts))
+    for path, chosen in conflicts.items():
+        del index.conflicts[path]
+        if chosen:
+            index.add(chosen)
+    return git[index.write_tree(git)].peel(pygit2.Tree)
+
+
+def check_outcome(old: pygit2.Tree | None, new: pygit2.Tree, actor: Actor.ValueType) -> None:
+    """Judges by the marks in the old tree, so that one push cannot both unlock and change a file."""
+    size, system_changed = 0, False
+    for count, change in enumerate(changed_files(old, new), 1):
+        check_permission(actor, change.path, read_only=was_read_only(change))
+        if (content := content_of(change.new)) is not None:
+            check_file_path(change.path)
+            check_no_new_markers(change.path, content_of(change.old), content)
+            size += len(content)
+            system_changed |= change.path.startswith("system/")
+        if count > MAX_CHANGED_FILES or size > MAX_CHANGED_BYTES:
+            raise TooLarge(f"at most {MAX_CHANGED_FILES:,} files and {MAX_CHANGED_BYTES:,} bytes may change")
+    if system_changed and (system := subtree(new, "system")):
+        blocks = islice(changed_files(None, system), MAX_SYSTEM_FILES + 1)
+        sizes = [len(content_of(block.new) or b"") for block in blocks]
+        if len(sizes) > MAX_SYSTEM_FILES or sum(sizes) > MAX_SYSTEM_BYTES:
+            raise TooLarge(f"system/ may hold {MAX_SYSTEM_FILES:,} files and {MAX_SYSTEM_BYTES:,} bytes")

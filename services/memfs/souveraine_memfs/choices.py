@@ -1,0 +1,28 @@
+"""An agent's own git switches: a copy of the store's, beside its repository."""
+
+import json
+from pathlib import Path
+
+from google.protobuf import json_format
+
+from souveraine.settings.git import GitSettings
+from souveraine.switches import GitSwitches
+from souveraine.v1.memfs_pb2 import GitChoices
+from souveraine_memfs.disk import replace_file
+
+FILE_NAME = "git.json"
+
+
+def load(folder: Path) -> GitChoices | None:
+    try:
+        return json_format.Parse((folder / FILE_NAME).read_bytes(), GitChoices())
+    except FileNotFoundError:
+        return None
+
+
+def save(folder: Path, choices: GitChoices) -> None:
+    replace_file(folder / FILE_NAME, json_format.MessageToJson(choices).encode())
+
+
+def switches(server: GitSettings, choices: GitChoices | None) -> GitSwitches:
+    return server.for_agent(json.loads(choices.switches or "{}") if choices else {})
