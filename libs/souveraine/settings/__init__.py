@@ -26,6 +26,8 @@ from souveraine.settings.server import ServerSettings
 from souveraine.settings.soul import SoulSettings
 from souveraine.settings.starter import StarterSettings
 from souveraine.settings.store import StoreSettings
+from souveraine.settings.tools import ToolSettings
+from souveraine.switches import GitSwitches
 
 RUNTIME_FILE = Path("server/runtime.toml")
 """In the data folder: what a running `souveraine up` chose, so that other commands can join it."""
@@ -43,6 +45,7 @@ class Settings(BaseSettings):
     memfs: MemfsSettings = MemfsSettings()
     schedules: ScheduleSettings = ScheduleSettings()
     network: NetworkSettings = NetworkSettings()
+    tools: ToolSettings = ToolSettings()
     soul: SoulSettings = SoulSettings()
     starter: StarterSettings = StarterSettings()
 

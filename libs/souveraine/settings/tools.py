@@ -1,0 +1,20 @@
+from pathlib import Path
+
+from pydantic import Field, HttpUrl
+
+from souveraine.settings.section import Section
+
+
+class ToolSettings(Section):
+    timeout_seconds: float = Field(120, gt=0, le=3600)
+    """For one command or one call of a custom tool."""
+    memory_mb: int = Field(1024, ge=64)
+    """For all the processes of one sandbox together."""
+    max_processes: int = Field(256, ge=8)
+    """In one sandbox. Threads count."""
+    max_file_mb: int = Field(512, ge=1)
+    readable_folders: tuple[Path, ...] = ()
+    """Shown read-only in every sandbox, beside the system's folders."""
+    python: Path | None = None
+    """Runs custom tools, in place of the server's interpreter with its standard library alone."""
+    searxng_url: HttpUrl | None = None

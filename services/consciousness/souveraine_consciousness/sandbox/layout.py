@@ -1,0 +1,142 @@
+"""What a sandbox holds, as bubblewrap's arguments."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+
+from souveraine.errors import Invalid
+from souveraine.settings import Settings
+from souveraine.settings.tools import ToolSettings
+
+WORKSPACE = "/workspace"
+START_SCRIPT = "/run/souveraine-start"
+NOBODY = 65534
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+_CONFIGURATION = ("alternatives", "ld.so.cache", "localtime", "passwd", "group", "ssl/certs", "pki/tls/certs")
+_NAME_LOOKUP = ("resolv.conf", "hosts", "nsswitch.conf")
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+class Access(IntEnum):
+    HIDDEN = 0
+    READ = 1
+    WRITE = 2
+
+
+@dataclass(frozen=True)
+class Mount:
+    path: str
+    """In the workspace, which itself is the empty path. What is mounted cannot be renamed or removed."""
+    access: Access
+    is_folder: bool = True
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    workspace: Path | None = None
+    """Without one, the program starts in an empty /tmp."""
+    mounts: Sequence[Mount] = (Mount("", Access.WRITE),)
+    """Parents first."""
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Never on a command line, so it may hold secrets."""
+    readable: Sequence[Path] = ()
+    """More files and folders, read-only and at their own paths. The data folder stays hidden."""
+    network: bool = False
+    """The machine's whole network, loopback included. Only an operator may grant it."""
+
+
+@cache
+def runs_as_nobody() -> bool:
+    """Root is exempt from the limit on processes, and owns the devices even without capabilities."""
+    if os.geteuid() != 0:
+        return False
+    ranges = (map(int, line.split()) for line in Path("/proc/self/uid_map").read_text().splitlines())
+    return any(first <= NOBODY < first + count for first, _, count in ranges)
+
+
+def arguments(settings: Settings, sandbox: Sandbox, script_descriptor: int) -> list[str]:
+    scratch = ["--perms", "1777", "--size", str(settings.tools.memory_mb << 18), "--tmpfs"]
+    found = ["--die-with-parent", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try"]
+    found += ["--hostname", "sandbox", "--cap-drop", "ALL", *(() if sandbox.network else ["--unshare-net"])]
+    found += ["--proc", "/proc", "--dev", "/dev", *scratch, "/dev/shm", *scratch, "/tmp"]
+    found += _read_only_folders(settings, sandbox)
+    found += _workspace(sandbox.workspace, sandbox.mounts) if sandbox.workspace else ()
+    found += ["--dir", "/run", "--perms", "0444", "--file", str(script_descriptor), START_SCRIPT]
+    found += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
+    if runs_as_nobody():
+        found += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--"]
+        found += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--inh-caps=-all"]
+        # In a user namespace of their own, its processes are counted apart from other sandboxes'.
+        found += ["unshare", "--map-current-user"]
+    else:
+        found += ["--unshare-user", "--"]
+    return [*found, "bash", START_SCRIPT]
+
+
+def start_script(limits: ToolSettings, sandbox: Sandbox, command: Sequence[str]) -> str:
+    """Variables are set here, after privileges are gone, since one such as LD_PRELOAD runs code."""
+    home = WORKSPACE if sandbox.workspace else "/tmp"
+    variables = {"HOME": home, "LANG": "C.UTF-8", **sandbox.environment}
+    if not all(map(_VARIABLE.fullmatch, variables)):
+        raise Invalid("a variable's name has only letters, digits and _, and does not start with a digit")
+    script = [
+        "set -e",
+        f"ulimit -c 0 -u {limits.max_processes} -d {limits.memory_mb << 10} -f {limits.max_file_mb << 10}",
+        "echo 1000 > /proc/self/oom_score_adj",
+        f"cd {home}",
+        shlex.join(["export", *(f"{name}={value}" for name, value in variables.items())]),
+        "printf . >&2",
+        shlex.join(["exec", "--", *command]),
+    ]
+    if any("\0" in line for line in script):
+        raise Invalid("a command or variable cannot hold a NUL character")
+    return "\n".join(script)
+
+
+def _read_only_folders(settings: Settings, sandbox: Sandbox) -> Iterator[str]:
+    names = _CONFIGURATION + (_NAME_LOOKUP if sandbox.network else ())
+    shown = [Path("/etc", name) for name in names]
+    for folder in map(Path, _SYSTEM):
+        if folder.is_symlink():
+            yield from ("--symlink", str(folder.readlink()), str(folder))
+        else:
+            shown.append(folder)
+    for extra in (*settings.tools.readable_folders, *sandbox.readable):
+        path = extra.expanduser().absolute()
+        if not any(path.is_relative_to(folder) for folder in (*map(Path, _SYSTEM), *shown)):
+            shown.append(path)
+    private = [path.resolve() for path in (settings.data_dir, settings.cluster.secret_file) if path]
+    for path in filter(Path.exists, shown):
+        source = path.resolve()
+        if source.is_relative_to(private[0]) or source in private:
+            raise Invalid(f"{path} is part of the server's data, which no sandbox may see")
+        # Left to itself, bubblewrap makes parents that only their owner may enter.
+        yield from ("--dir", str(path.parent), "--ro-bind", str(source), str(path))
+        for secret in private:
+            if secret.is_relative_to(source) and not any(other in secret.parents for other in private):
+                inside = str(path / secret.relative_to(source))
+                yield from _cover(inside, is_folder=secret.is_dir())
+                yield from ("--remount-ro", inside)
+
+
+def _workspace(root: Path, mounts: Sequence[Mount]) -> Iterator[str]:
+    for mount in mounts:
+        inside = str(Path(WORKSPACE, mount.path))
+        if mount.access == Access.HIDDEN:
+            yield from _cover(inside, is_folder=mount.is_folder)
+        else:
+            kind = "--bind" if mount.access == Access.WRITE else "--ro-bind"
+            yield from (kind, str(root / mount.path), inside)
+    for mount in mounts:
+        if mount.access == Access.HIDDEN:
+            yield from ("--remount-ro", str(Path(WORKSPACE, mount.path)))
+
+
+def _cover(path: str, *, is_folder: bool) -> tuple[str, ...]:
+    return ("--tmpfs", path) if is_folder else ("--ro-bind", "/dev/null", path)
