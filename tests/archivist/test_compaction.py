@@ -1,3 +1,5 @@
+import json
+
 import letta_client
 import pytest
 
@@ -265,3 +267,21 @@ def test_the_command_line_compacts(stack, letta, http, script):
     done = stack.cli("memory", "compact", agent.id, "--strategy", "sliding-window")
     assert "20 before, 10 now" in done.stdout, done.stderr
     assert context(http, agent)["num_messages"] == 10
+
+
+def test_a_stream_tells_of_a_compaction_only_when_asked(letta, http, script):
+    agent = archiving(letta, script, chatter(20), sensorium_bandwidth="minimal")
+    letta.agents.messages.compact(agent.id)
+    letta.agents.messages.compact(agent.id, extra_body={"strategy": "sliding_window"})
+
+    def told(**options):
+        # Not through the SDK, whose strict mode knows neither type in a stream.
+        body = {"input": "Hello", "streaming": True, **options}
+        lines = http.post(f"/v1/agents/{agent.id}/messages", json=body).raise_for_status().iter_lines()
+        frames = [json.loads(line.removeprefix("data:")) for line in lines if line.startswith("data: {")]
+        return [frame for frame in frames if frame["message_type"] in ("summary_message", "event_message")]
+
+    assert not told()
+    summary, event = told(include_compaction_messages=True)
+    assert [summary["id"]] == [message.id for message in stored(letta, agent, "summary_message")]
+    assert event["event_type"] == "compaction"

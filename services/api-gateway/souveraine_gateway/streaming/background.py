@@ -29,7 +29,8 @@ def missed_notices(
     connection: Connection, agent_id: str, conversation_id: str, view: Showing
 ) -> list[Notice]:
     """Those that the view would not show are left for one that does."""
-    missed = notices.missed(connection, agent_id, conversation_id, KINDS[view.bandwidth])
+    kinds = KINDS[view.bandwidth] + (("synthesis",) if view.include_compaction_messages else ())
+    missed = notices.missed(connection, agent_id, conversation_id, kinds)
     return [notice for notice in missed if notice_messages(agent_id, notice, view)]
 
 

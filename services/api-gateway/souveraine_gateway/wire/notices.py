@@ -55,3 +55,12 @@ def mirror_json(surfacing: Json) -> Json:
         "source": "non_reasoner_model",
         "souveraine": {key: surfacing[key] for key in ("id", "message_type", "source", "priority")},
     }
+
+
+def compaction_json(notice: Notice) -> Json:
+    """A compaction in Letta's shapes: the stored summary, or an event when the strategy made none."""
+    head = {"id": f"message-{notice.id.removeprefix('notice-')}", "date": date(notice.created_at)}
+    if notice.synthesis.path:
+        return head | {"message_type": "summary_message", "summary": notice.synthesis.synthesis}
+    data = {"pressure": notice.synthesis.pressure, "detail": notice.synthesis.synthesis}
+    return head | {"message_type": "event_message", "event_type": "compaction", "event_data": data}

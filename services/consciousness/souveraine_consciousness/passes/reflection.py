@@ -23,17 +23,21 @@ _MAX_MESSAGES = 400
 _MAX_MATERIAL_TOKENS = 16_000
 _MAX_ANSWER_TOKENS = 4096
 _ELEMENT_TOKENS = 500
-_INSTRUCTIONS = (
-    "You witness a conversation between a user and an assistant, "
-    "and answer questions about it in JSON, one short sentence each."
-)
-# Questions, and after the conversation: a very small model copies out descriptions that come before it.
-_QUESTIONS = """
+_INSTRUCTIONS = """You witness a conversation between a user and an assistant, and answer questions about it \
+in JSON, one short sentence each.
 fold: What was the first difficulty?
 chain: Which subject kept coming back?
 flame: What did the user feel most strongly about?
 anchor: What helped or steadied the user?
 thought: Is there something to raise with the user? If not, null."""
+# Without one, a very small model copies out the questions.
+_EXAMPLE = (
+    "<conversation>\nUser: My talk is on Monday and the slides will not open. I am panicking.\n"
+    "Assistant: Try the backup copy.\nUser: It works. Rehearsing with my brother helps too.\n</conversation>",
+    '{"fold": "The slides would not open.", "chain": "The talk on Monday.", '
+    '"flame": "The user was panicking about the slides.", '
+    '"anchor": "A backup copy and rehearsing with a brother.", "thought": null}',
+)
 
 # The length steers a model that decodes by the schema. A longer answer from another is still taken.
 Element = Annotated[str, Field(min_length=1, json_schema_extra={"maxLength": 300})]
@@ -92,13 +96,14 @@ async def _reflect(job: Job) -> Draft | None:
     )
     if not said:
         return None
-    asker = Asker(job.backend, job.agent, TIER_REASONING, reflections.N25)
+    asker = Asker(job.backend, job.agent, TIER_REASONING, reflections.N25, examples=[_EXAMPLE])
     window = trusted_window(await asker.window(), job.lease.failures)
     answer_tokens = min(window // 4, _MAX_ANSWER_TOKENS)
     room = min(
-        window * 7 // 8 - answer_tokens - estimate_tokens(_INSTRUCTIONS + _QUESTIONS), _MAX_MATERIAL_TOKENS
+        window * 7 // 8 - answer_tokens - estimate_tokens(_INSTRUCTIONS + "".join(_EXAMPLE)),
+        _MAX_MATERIAL_TOKENS,
     )
-    material = "\n".join(["<conversation>", *retold(said, room), "</conversation>", _QUESTIONS])
+    material = "\n".join(["<conversation>", *retold(said, room), "</conversation>"])
     elements = await asker.structured(Elements, _INSTRUCTIONS, material, answer_tokens)
     if not (text := elements.text()):
         raise NoAnswer("the model's reflection is empty")
