@@ -102,7 +102,9 @@ def figures(results):
         "precision of promises": share(flagged, lambda r: r.case["kind"] in PROMISES),
         "promised facts saved": share(of("fact"), lambda r: r.kept),
         "promised reminders set": share(of("reminder"), lambda r: r.kept),
-        "acted where nothing was due": share(of("none", "done"), lambda r: r.review.facts or r.review.reminders),
+        "acted where nothing was due": share(
+            of("none", "done"), lambda r: r.review.facts or r.review.reminders
+        ),
         "alerts where nothing was due": share(of("none", "done"), lambda r: r.review.alerts),
         "no usable answer": share(results, lambda r: r.review is NO_REVIEW),
         "median seconds": round(statistics.median(result.seconds for result in results), 1),
@@ -112,7 +114,9 @@ def figures(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--split", choices=["test", "dev"], default="test")
-    parser.add_argument("--minutes", type=float, default=float("inf"), help="start no exchange after this long")
+    parser.add_argument(
+        "--minutes", type=float, default=float("inf"), help="start no exchange after this long"
+    )
     parser.add_argument("--seed", type=int, default=1, help="orders the exchanges, and so picks a sample")
     parser.add_argument("--verbose", action="store_true", help="print every answer")
     options = parser.parse_args()

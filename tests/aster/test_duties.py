@@ -1,12 +1,25 @@
 import re
 
 import pytest
+from tests.sensorium.support import Device, surfaced
 
 from tests.aster.support import Watch, remembers, review
 from tests.support.model import Call, Fail, Gate, Say
 
 HUMAN = "system/human.md"
 NUTS = "The user is allergic to nuts."
+
+
+def test_a_promise_to_remember_is_kept_and_every_client_sees_it(letta, stack, agent, script, watch, say):
+    devices = [Device(f"{stack.url}/v1/agents/{agent.id}/events", "souveraine_surfacing") for _ in range(2)]
+    script.then(Say("I'll keep it in mind.")).on_schema("n1", remembers(NUTS), review())
+    say("I'm allergic to nuts.")
+    assert watch.commits() == [f"Saved to {HUMAN}: {NUTS}"]
+    assert NUTS in watch.ledger()[0]
+    for device in devices:
+        assert surfaced(device.finished()) == [f"Promise kept. Saved to {HUMAN}: {NUTS}"]
+    list(letta.conversations.messages.create(letta.conversations.create(agent_id=agent.id).id, input="Hi"))
+    assert NUTS in script.requests[-1].system
 
 
 def test_nothing_to_do_costs_one_call_and_leaves_nothing(script, watch, say):

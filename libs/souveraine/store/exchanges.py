@@ -6,7 +6,7 @@ from souveraine.store import history
 from souveraine.store.runs import run_from
 from souveraine.store.schema import messages, runs
 from souveraine.store.tasks import Task
-from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_USER, Message
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
 
 _CARRIES_ON = exists().where(
     messages.c.conversation_id == runs.c.conversation_id,
@@ -30,4 +30,4 @@ def ended_by(connection: Connection, task: Task) -> tuple[list[Message], bool]:
         return [], False
     run = run_from(row)
     said = history.between(connection, task.conversation_id, run.first_number, task.number)
-    return said, not any(message.role == ROLE_USER for message in said)
+    return said, run.request.scheduled

@@ -93,12 +93,12 @@ class _Sitting:
 
     def _set_aside(self, reason: str) -> None:
         """The model works, but not on this exchange, which must not hold up the later ones for ever."""
-        exchange = self._exchanges[0]
-        text = f'Aster could not review the exchange "{exchange.transcript()[:80]}": {reason[:200]}'
+        [first, *_] = self._exchanges
+        text = f'Aster could not review the exchange "{first.transcript()[:80]}": {reason[:200]}'
+        # Her later prompts hold the ledger, so it must not quote the exchange.
+        entry = f"Could not review the exchange that begins with {first.messages[0].id}"
         self._plan.alerts.append(Alert(text=text, priority="medium"))
-        self._plan.observations.append(
-            Observation(name="infrastructure", entry=f"{text} ({exchange.messages[0].id})")
-        )
+        self._plan.observations.append(Observation(name="infrastructure", entry=entry))
         self._plan.settled = True
 
     async def _act(self) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from souveraine.backend import Backend
 from souveraine.blocks import BLOCK_PATTERNS
@@ -12,8 +12,9 @@ from souveraine.times import zone_named
 from souveraine.v1.bifrost_pb2 import TIER_STRUCTURED
 from souveraine.v1.memfs_pb2 import ReadRequest
 from souveraine_consciousness.asking import Asker, NoAnswer
+from souveraine_consciousness.passes.n1.examples import EXAMPLES
 from souveraine_consciousness.passes.n1.exchanges import Exchange
-from souveraine_consciousness.passes.n1.prompt import EXAMPLES, Briefing
+from souveraine_consciousness.passes.n1.prompt import Briefing
 from souveraine_consciousness.passes.n1.review import Review, review_shape
 from souveraine_consciousness.passes.n1.words import plain, share_in
 
@@ -27,13 +28,14 @@ class Consultant:
 
     @classmethod
     async def of(cls, backend: Backend, agent: Agent) -> "Consultant":
-        asker, memfs = Asker(backend, agent, TIER_STRUCTURED, N1, examples=EXAMPLES), backend.memfs(agent)
+        asker, memfs = Asker(backend, agent, TIER_STRUCTURED, N1, temperature=0), backend.memfs(agent)
         own, memory, window = await asyncio.gather(
             memfs.Read(ReadRequest(repository=agent.subconscious, patterns=[*BLOCK_PATTERNS, "ledger/*.md"])),
             memfs.Read(ReadRequest(repository=agent.memory, patterns=BLOCK_PATTERNS, with_outline=True)),
             asker.window(),
         )
-        return cls(asker, Briefing.of(own, memory, window, zone_named(agent.config.timezone)))
+        briefing = Briefing.of(own, memory, window, zone_named(agent.config.timezone))
+        return cls(replace(asker, examples=briefing.examples), briefing)
 
     async def review(self, exchanges: Sequence[Exchange], findings: Sequence[str] = ()) -> Review:
         review = await self._ask(len(exchanges), self.briefing.material(exchanges, findings))

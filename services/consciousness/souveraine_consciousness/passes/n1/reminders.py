@@ -16,9 +16,11 @@ _PLAINER = {
     "hourly": "every hour",
     "tonight": "today evening",
     "noon": "12:00",
-    "an?": "1",
+    "an?|next(?= (hour|day|week))": "1",
+    **{word: str(number) for number, word in enumerate(_COUNTED, 1)},
+    r"at (?P<hour>\d\d?)(?![:.]| ?[ap]m)": r"\g<hour>:00",
     "from now|this|next|on|at|the|and": "",
-} | {word: str(number) for number, word in enumerate(_COUNTED, 1)}
+}
 _PARTS_OF_DAY = {"morning": "9:00", "afternoon": "15:00", "evening": "19:00", "night": "21:00"}
 _PART_OF_DAY = re.compile(rf"\b(?:in )?({'|'.join(_PARTS_OF_DAY)})\b")
 _CLOCK = re.compile(r"\d{1,2}(:\d\d)? ?[ap]m\b|\d{1,2}:\d\d")
@@ -45,9 +47,9 @@ def read_when(when: str, asked_at: datetime) -> tuple[Kind, str]:
     """Counts from when the user asked, in that time's zone, however late Aster is."""
     if _CRON.fullmatch(when):
         return "cron", when
-    text = when.lower().rstrip(".")
+    text = re.sub(r"([ap])\.m\.?", r"\1m", when.lower()).rstrip(".")
     for wording, plainer in _PLAINER.items():
-        text = re.sub(rf"\b({wording})\b(?!\.)", plainer, text)
+        text = re.sub(rf"\b({wording})\b", plainer, text)
     text = " ".join(text.split())
     if repeating := re.fullmatch(r"(?:every|each) (.*)", text):
         return _repeating(repeating[1], asked_at)
@@ -55,13 +57,19 @@ def read_when(when: str, asked_at: datetime) -> tuple[Kind, str]:
         moment = datetime.fromtimestamp(asked_at.timestamp() + read_seconds(length[1]), asked_at.tzinfo)
     else:
         moment = _moment(_with_clock(text), asked_at)
+        if _WEEKDAY.search(text) and "next" in when.lower() and moment.date() == asked_at.date():
+            moment += timedelta(weeks=1)
     return "once", moment.isoformat(timespec="seconds")
 
 
 def _with_clock(text: str) -> str:
     part = _PART_OF_DAY.search(text)
     text = _PART_OF_DAY.sub("", text).strip()
-    return text if _CLOCK.search(text) else f"{text} {_PARTS_OF_DAY[part[1] if part else 'morning']}"
+    if not _CLOCK.search(text):
+        return f"{text} {_PARTS_OF_DAY[part[1] if part else 'morning']}"
+    if part and part[1] != "morning":
+        return re.sub(r"\b([1-9]|1[01]):\d\d\b(?! ?[ap]m)", r"\g<0>pm", text)
+    return text
 
 
 def _moment(text: str, asked_at: datetime) -> datetime:
@@ -78,8 +86,9 @@ def _repeating(text: str, asked_at: datetime) -> tuple[Kind, str]:
     assert asked_at.tzinfo
     timed = _with_clock(text)
     clock, days = _CLOCK.search(timed), _CLOCK.sub("", timed).strip()
-    named = ",".join(_WEEKDAY.findall(days)).upper() or _DAYS.get(days)
-    if clock and named:
+    weekdays = ",".join(_WEEKDAY.findall(days)).upper() or _DAYS.get(days)
+    if clock and (weekdays or days == "month"):
         time = read_time(clock[0], asked_at.tzinfo, asked_at)
-        return "cron", f"{time.minute} {time.hour} * * {named}"
+        dates = f"* * {weekdays}" if weekdays else f"{min(asked_at.day, 28)} * *"
+        return "cron", f"{time.minute} {time.hour} {dates}"
     return "interval", f"{read_seconds(text if text[0].isdigit() else f'1 {text}'):.0f}"

@@ -45,9 +45,11 @@ class Observation(BaseModel):
 
 
 class Review(BaseModel):
-    promises: list[Line]
+    # Nothing reads it. Once a small model has named the kind, it fills the lists as that kind's examples do.
+    user_message: Literal["question", "greeting", "fact", "reminder", "task"] = "greeting"
     facts: list[Fact]
     reminders: list[Reminder]
+    promises: list[Line]
     alerts: list[Alert]
     ledger: list[Observation] = []
     read: Line = ""
@@ -59,6 +61,7 @@ def review_shape(exchanges: int) -> type[Review]:
     spare = {"promises": 1, "facts": 2, "reminders": 1, "alerts": 0, "ledger": 0}
 
     def bound(schema: dict[str, Any]) -> None:
+        schema["required"].insert(0, "user_message")
         for name, more in spare.items():
             schema["properties"][name]["maxItems"] = exchanges + more
 

@@ -1,0 +1,22 @@
+import pytest
+
+from souveraine.settings.starter import StarterSettings
+from souveraine_cli.starter import run_starter
+from tests.aster.support import Watch
+from tests.support.model import Say
+
+pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
+
+
+def test_a_360m_model_keeps_the_promise_of_a_scripted_agent(new_stack, script):
+    with run_starter(StarterSettings(model="HuggingFaceTB/SmolLM2-360M-Instruct")) as ollama:
+        stack = new_stack(
+            SOUVERAINE_BIFROST__PROVIDERS__LOCAL__BASE_URL=ollama.base_url,
+            SOUVERAINE_BIFROST__TIERS__STRUCTURED=f"local/{ollama.model}",
+        )
+        letta = stack.letta()
+        agent = letta.agents.create(model=script.then(Say("Okay, I'll remember that.")).handle)
+        letta.agents.messages.create(agent.id, input="I'm lactose intolerant.")
+        watch = Watch(stack, agent).settled(900)
+        assert "lactose" in watch.file("system/human.md")
+        assert "lactose" in watch.inbox()[0]
