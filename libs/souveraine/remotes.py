@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 _WITH_USER = re.compile(r"(https?://)([^/]*)@([^@]*)", re.IGNORECASE)
-_SCP_STYLE = re.compile(r"([\w.-]+@)?([\w.-]+):(?!//)(.*)")
+_SCP_STYLE = re.compile(r"([\w.-]+@)?([\w.-]+):(?!//|:)(.*)")
 
 
 class SplitRemote(NamedTuple):

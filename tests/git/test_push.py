@@ -39,7 +39,7 @@ def test_a_clone_that_missed_turns_pushes_and_the_agent_knows(letta, http, agent
     clone.commit({"system/human.md": "\ufeff---\r\nDescription: Sam\r\n---\r\nKeeps bees.\r\n"}, "Add bees")
     clone.git("push")
     talk(letta, http, agent)
-    assert "Keeps bees." in str(script.requests[-1])
+    assert "Keeps bees." in script.requests[-1].system
     pushed = clone.commit({"notes/a.md": "No frontmatter.\n"})
     clone.git("push")
 
@@ -63,7 +63,7 @@ def test_a_conflict_keeps_both_sides_and_its_markers_never_arrive(letta, http, a
     clone.commit(message="Merge in haste")
     assert "system/human.md holds conflict markers" in clone.attempt("push").stderr
     talk(letta, http, agent)
-    assert "<<<<<<<" not in str(script.requests[-1])
+    assert "<<<<<<<" not in script.requests[-1].text
 
     clone.commit({"system/human.md": "Likes both.\n"})
     clone.git("push")

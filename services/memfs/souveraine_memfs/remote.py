@@ -23,6 +23,14 @@ from souveraine_memfs.keys import Key
 from souveraine_memfs.repository import Repo
 
 REMOTE_SECONDS = 300
+_CONFIG = {
+    "advice.pushUpdateRejected": "false",
+    "fetch.fsckObjects": "true",
+    "fetch.unpackLimit": "1",
+    "http.followRedirects": "false",
+    "http.lowSpeedLimit": "100",
+    "http.lowSpeedTime": "60",
+}
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ def ssh_public_key(key: Key) -> str:
 
 async def reach(remote: Remote, key: Key, settings: Settings, scratch: Path, *command: str) -> None:
     """Runs a command that talks to the remote, in the repository `scratch`."""
-    config = {"http.followRedirects": "false", "fetch.fsckObjects": "true", "fetch.unpackLimit": "1"}
+    config = dict(_CONFIG)
     if settings.git.ca_file:
         config["http.sslCAInfo"] = str(settings.git.ca_file.expanduser().absolute())
     user, _, password = map(unquote, remote.credentials.partition(":"))
@@ -115,6 +123,8 @@ def _ssh_command(key: Key, settings: Settings, scratch: Path, pinned: Destinatio
         f'UserKnownHostsFile="{known_hosts.expanduser().absolute()}"',
     ]
     if pinned:
+        # ssh takes one address, and IPv4 is the likelier to be routed.
+        address = min(pinned.addresses, key=lambda each: ":" in each)
         alias = pinned.host if pinned.port == 22 else f"[{pinned.host}]:{pinned.port}"
-        options += [f"HostName={pinned.addresses[0]}", f"Port={pinned.port}", f"HostKeyAlias={alias}"]
+        options += [f"HostName={address}", f"Port={pinned.port}", f"HostKeyAlias={alias}"]
     return shlex.join(["ssh", "-F", "none", *(f"-o{option}" for option in options)])

@@ -65,7 +65,7 @@ class Syncing:
             try:
                 await reach(remote, repo.key, self._settings, quarantine.path, *push)
             except GitFailed as error:
-                if "Updates were rejected" in str(error) or "[rejected]" in str(error):
+                if "[rejected]" in str(error):
                     raise Conflict("the remote has commits that the memory lacks; git/pull first") from None
                 raise Unavailable(f"cannot push to the remote: {error}") from None
         note = json.dumps({remote.url: str(main)}).encode()
