@@ -5,7 +5,7 @@ import sys
 import typer
 
 from souveraine.errors import SouveraineError
-from souveraine_cli.commands import agents, chat, identity, init, keys, memory, migrate, reindex, server
+from souveraine_cli.commands import agents, chat, identity, init, keys, memory, migrate, reindex, server, soul
 from souveraine_cli.output import print_error
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.add_typer(agents.app, name="agents")
 app.add_typer(memory.app, name="memory")
 app.add_typer(identity.app, name="identity")
 app.add_typer(keys.app, name="keys")
+app.add_typer(soul.app, name="soul")
 
 
 def main() -> None:

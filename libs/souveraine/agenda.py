@@ -84,14 +84,18 @@ def planned(schedule: Schedule, known: State | None, zone: str, now: float) -> S
 
 
 def fired(entry: Entry, run_id: str, zone: str, now: float) -> State:
+    record = {"last_fired_at": now, "last_run_id": run_id, "fire_count": entry.state.fire_count + 1}
+    return skipped(entry, zone, now).model_copy(update=record)
+
+
+def skipped(entry: Entry, zone: str, now: float) -> State:
     """However many times were missed, the next one lies ahead. A trigger alone moves nothing."""
     schedule, next_at = entry.schedule, entry.state.next_at
     if next_at is not None and next_at <= now:
         next_at = None if schedule.kind == "once" else _next(schedule, next_at, zone)
         if next_at is not None and next_at <= now:
             next_at = _next(schedule, now, zone)
-    record = {"last_fired_at": now, "last_run_id": run_id, "fire_count": entry.state.fire_count + 1}
-    return entry.state.model_copy(update={"next_at": next_at, "triggered_for": None, **record})
+    return entry.state.model_copy(update={"next_at": next_at, "triggered_for": None})
 
 
 def _made_at(schedule: Schedule, zone: str, now: float) -> float:

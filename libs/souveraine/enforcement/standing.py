@@ -149,7 +149,7 @@ class Court:
             lost = soul.audit(
                 self._agent_id, "", self._verdicts[0].evaluation, policy=None, previous=None, secret="lost"
             )
-            gap = lost.model_copy(update={"sequence": max(self._stored.newest or 0, 0) + 1})
+            gap = lost.model_copy(update={"sequence": (self._stored.newest or 0) + 1})
             self._stored, self._can_audit = replace(self._stored, head=gap.model_dump_json()), True
 
     def close(self, purpose: str | None = None) -> None:

@@ -20,7 +20,7 @@ from souveraine.store.runs import Run
 from souveraine.store.trips import Tripped
 from souveraine.v1.events_pb2 import Alert, Notice
 
-_STOPPED = {"halt": "halted", "pause": "paused"}
+STOPPED = {"halt": "halted", "pause": "paused"}
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _apply(connection: Connection, settings: Settings, agent_id: str) -> _Afterm
                 connection, agent_id, notice.id, json.dumps({"id": notice.id, "agent_id": agent_id} | told)
             )
     court.close()
-    if strictest := next((trip for trip in changes.new if trip.action in _STOPPED), None):
+    if strictest := next((trip for trip in changes.new if trip.action in STOPPED), None):
         _stop(connection, agent_id, strictest, aftermath)
     return aftermath
 
@@ -101,7 +101,7 @@ def _stop(connection: Connection, agent_id: str, trip: Tripped, aftermath: _Afte
     if (get_agent(connection, agent_id).stop or {}).get("action") == "halt":
         return
     reason = (
-        f"The agent is {_STOPPED[trip.action]}. {trip.reason}. "
+        f"The agent is {STOPPED[trip.action]}. {trip.reason}. "
         f"An operator can resume it with `souveraine soul resume {agent_id}`."
     )
     trips.stop(connection, agent_id, trip.action, reason)

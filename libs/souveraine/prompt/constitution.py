@@ -16,9 +16,13 @@ def bootstrapped(standing: Standing) -> list[Constraint]:
 def readable(memory: Snapshot, standing: Standing) -> Snapshot:
     if not standing.may_hide:
         return memory
-    files = [file for file in memory.files if not standing.hides(file.path)]
+    shown = Snapshot()
+    shown.CopyFrom(memory)
+    del shown.files[:]
+    shown.files.extend(file for file in memory.files if not standing.hides(file.path))
     lines = (_readable_line(line, standing) for line in memory.outline.splitlines())
-    return Snapshot(version=memory.version, files=files, outline="\n".join(filter(None, lines)))
+    shown.outline = "\n".join(filter(None, lines))
+    return shown
 
 
 def _readable_line(line: str, standing: Standing) -> str:

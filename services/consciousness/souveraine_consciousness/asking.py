@@ -8,8 +8,10 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from souveraine.backend import Backend
+from souveraine.enforcement.caps import check_caps
 from souveraine.errors import SouveraineError, describe_problems
 from souveraine.messages import FRAMING_TOKENS, text_of
+from souveraine.store import usage
 from souveraine.store.agents import Agent
 from souveraine.text import estimate_tokens, parse_json
 from souveraine.v1.bifrost_pb2 import ChatRequest, ModelChoice, ResponseSchema, Tier
@@ -71,7 +73,13 @@ class Asker:
             background=self.background,
             estimated_prompt_tokens=sum(FRAMING_TOKENS + estimate_tokens(text) for _, text in turns),
         )
-        async for event in self.backend.peers.bifrost.Chat(request):
+        backend = self.backend
+        if backend.settings.soul.has_caps:
+            await backend.store.read(check_caps, backend.settings, self.agent.id)
+        async for event in backend.peers.bifrost.Chat(request):
+            if event.HasField("failure") or event.HasField("completion"):
+                counts = usage.counts_of([event.completion.reply], errors=event.HasField("failure"))
+                await backend.store.write(usage.add, self.agent.id, self.purpose, counts)
             if event.HasField("failure"):
                 raise NoAnswer(event.failure.reason)
             if event.HasField("completion") and (answer := text_of(event.completion.reply.content).strip()):

@@ -1,6 +1,5 @@
 """Passages: one file each, in one of 256 folders that its id picks."""
 
-import hashlib
 import json
 import re
 import threading
@@ -11,6 +10,7 @@ from itertools import islice
 import pygit2
 
 from souveraine.errors import Invalid, NotFound
+from souveraine.passages import FOLDER, passage_path
 from souveraine.text import clean
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_memfs.draft import lookup, subtree
@@ -18,14 +18,13 @@ from souveraine_memfs.files import decode
 from souveraine_memfs.journal_format import utc
 from souveraine_memfs.reading import MAX_ENTRIES
 
-FOLDER = "archive/passages"
 _ID = re.compile(r"passage-[A-Za-z0-9-]{1,100}")
 
 
 def path_of(passage_id: str) -> str:
     if not _ID.fullmatch(passage_id):
         raise Invalid(f"{passage_id[:80]!r} is not a passage's id")
-    return f"{FOLDER}/{hashlib.sha256(passage_id.encode()).hexdigest()[:2]}/{passage_id}.md"
+    return passage_path(passage_id)
 
 
 def id_at(path: str) -> str | None:

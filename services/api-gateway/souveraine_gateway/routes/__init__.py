@@ -6,6 +6,7 @@ from souveraine_gateway.routes import (
     agents,
     blocks,
     compaction,
+    constitution,
     context_window,
     conversations,
     events,
@@ -24,6 +25,7 @@ from souveraine_gateway.routes import (
     skills,
     subconscious,
     turns,
+    usage,
 )
 
 ROUTERS = [
@@ -47,6 +49,8 @@ ROUTERS = [
     context_window.router,
     runs.router,
     schedules.router,
+    constitution.router,
+    usage.router,
     skills.router,
     events.router,
     subconscious.router,

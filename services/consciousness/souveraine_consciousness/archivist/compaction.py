@@ -75,8 +75,7 @@ class _Compaction:
         about = Frontmatter(description=f"A synthesis of {self.conversation_id}")
         await archive.make_room(self.job, "synthesis", operation_id)
         synthesis = Change(path=path, write=draft.summary, frontmatter=about)
-        await archive.write(self.job, operation_id, "Archive a synthesis", synthesis)
-        return path
+        return path if await archive.write(self.job, operation_id, "Archive a synthesis", synthesis) else ""
 
     async def _apply(self, draft: Draft, path: str) -> None:
         told = draft.summary or (

@@ -41,6 +41,8 @@ async def save_facts(job: Job, operation_id: str, facts: Sequence[str], window: 
     files = (await job.backend.memfs(job.agent).Read(request)).files
     lines = new_lines(facts, files)
     taken = fitting(lines, next((file for file in files if file.path == FACTS_BLOCK), File()), window)
+    if taken and not await archive.may_make(job, Change(path=FACTS_BLOCK)):
+        taken = 0
     about = Frontmatter(description="Facts from earlier conversations")
     changes = [
         Change(path=path, append="".join(share), frontmatter=about)

@@ -1,10 +1,13 @@
 """Where reflections and syntheses are filed."""
 
 import logging
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from souveraine.enforcement.standing import Stopped
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, ListRequest, WriteRequest
+from souveraine_consciousness.guard import Guard, scopes_of
 from souveraine_consciousness.passes.definition import Job
 
 log = logging.getLogger(__name__)
@@ -18,7 +21,25 @@ def archive_path(kind: str, moment: float, number: int) -> str:
     return f"archive/{kind}_{datetime.fromtimestamp(moment, UTC):%Y%m%d_%H%M%S}_{number:08}.md"
 
 
-async def write(job: Job, operation_id: str, summary: str, *changes: Change) -> None:
+async def may_make(job: Job, *changes: Change) -> bool:
+    """Audited. While every action is stopped it raises, so that the job is kept for later."""
+    try:
+        await Guard(job.backend, job.agent.id, job.lease.name).authorize(scopes_of(changes))
+    except Stopped:
+        raise
+    except Forbidden:
+        return False
+    return True
+
+
+async def write(job: Job, operation_id: str, summary: str, *changes: Change) -> list[str]:
+    """Returns the paths that were written. A pass goes on without the writes that the constitution denies."""
+    if allowed := [change for change in changes if await may_make(job, change)]:
+        await _commit(job, operation_id, summary, allowed)
+    return [change.path for change in allowed]
+
+
+async def _commit(job: Job, operation_id: str, summary: str, changes: Sequence[Change]) -> None:
     request = WriteRequest(
         repository=job.agent.memory,
         operation_id=operation_id,
@@ -39,7 +60,9 @@ async def make_room(job: Job, kind: str, operation_id: str) -> None:
     names = [path.removeprefix("archive/") for path in paths[: MOST_OF_A_KIND // 2]]
     folder = f"archive/older/{datetime.now(UTC):%Y}/{names[0].removesuffix('.md')}"
     moves = [Change(path=f"archive/{name}", move_to=f"{folder}/{name}") for name in names]
+    if not await may_make(job, *moves):
+        return
     try:
-        await write(job, f"{operation_id}/room", f"File older {kind} notes away", *moves)
+        await _commit(job, f"{operation_id}/room", f"File older {kind} notes away", moves)
     except (Conflict, Forbidden, Invalid, NotFound) as error:
         log.warning("the archive was not tidied", extra={"reason": str(error)})

@@ -119,8 +119,8 @@ async def _file(job: Job, task: Task, text: str) -> str:
         about = Frontmatter(description="My latest reflection, which is in every prompt", limit=0)
         changes.append(Change(path=LATEST_REFLECTION, write=text, frontmatter=about))
     await archive.make_room(job, "reflection", operation_id)
-    await archive.write(job, operation_id, "Reflect on recent conversations", *changes)
-    return path
+    written = await archive.write(job, operation_id, "Reflect on recent conversations", *changes)
+    return path if path in written else ""
 
 
 REFLECTION = Pass(reflections.N25, handle, batch=10_000)

@@ -10,14 +10,16 @@ from souveraine_consciousness.passes.worker import PassWorker
 from souveraine_consciousness.tools import BUILTIN_TOOLS
 from souveraine_consciousness.turn.chores import expire_approvals, finish_transitions
 from souveraine_consciousness.turn.scheduler import Scheduler
+from souveraine_consciousness.turn.watch import WATCH_SECONDS, call_webhook, watch_switches
 from souveraine_consciousness.turn.worker import SWEEP_SECONDS, TurnWorker
 
 
 async def serve(settings: Settings) -> None:
     async with connect(settings) as backend, Tasks() as chores:
         await backend.store.write(publish_builtin_tools, [tool.record() for tool in BUILTIN_TOOLS])
-        for chore in (expire_approvals, finish_transitions, deliver_overdue_git_choices):
+        for chore in (expire_approvals, finish_transitions, deliver_overdue_git_choices, call_webhook):
             chores.start(repeat(SWEEP_SECONDS, partial(chore, backend)))
+        chores.start(repeat(WATCH_SECONDS, partial(watch_switches, backend)))
         for shard in range(len(settings.cluster.memfs_addresses)):
             chores.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
         chores.start(PassWorker(backend, FILING).run())

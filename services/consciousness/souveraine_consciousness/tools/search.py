@@ -92,7 +92,8 @@ async def _search(
         rest_of_day = timedelta() if ":" in end else timedelta(days=1, milliseconds=-1)
         request.end = (read_time(end, zone) + rest_of_day).timestamp()
     found = await searching.find(context.backend, [context.agent], request)
-    lines = [f"[{searching.heading(hit, context.agent)}] {' '.join(hit.text.split())}" for hit in found.hits]
+    hits = (hit for hit in found.hits if context.guard.permits(searching.read_scope(hit)))
+    lines = [f"[{searching.heading(hit, context.agent)}] {' '.join(hit.text.split())}" for hit in hits]
     return "\n".join(filter(None, [found.notice, *(lines or ["Nothing found."])]))
 
 

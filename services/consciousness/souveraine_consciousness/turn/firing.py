@@ -4,24 +4,47 @@ import contextlib
 
 from sqlalchemy import Connection
 
-from souveraine.errors import NotFound
+from souveraine.enforcement.caps import check_caps
+from souveraine.enforcement.standing import Court, Verdict
+from souveraine.errors import NotFound, OverLimit
 from souveraine.messages import new_message
 from souveraine.schedules import Said, Schedule
-from souveraine.store import runs, turns
-from souveraine.store.agents import Agent
+from souveraine.settings import Settings
+from souveraine.store import runs, turns, usage
+from souveraine.store.agents import Agent, lock_for_new_work
 from souveraine.store.conversations import Conversation, default_conversation_id, get_conversation
 from souveraine.store.runs import Run, RunRequest
 from souveraine.v1.messages_pb2 import Message, Role
 
 
-def fire(connection: Connection, agent: Agent, schedule: Schedule) -> Run | None:
-    """None while it has to wait. The caller holds the agent's lock, and records the firing with the run."""
+def fire(
+    connection: Connection, settings: Settings, agent: Agent, schedule: Schedule
+) -> Run | Verdict | None:
+    """None while it has to wait, and a verdict if the constitution refuses it, so that this time is skipped.
+
+    The caller holds the agent's lock, and records the firing with the run.
+    """
     conversation = _conversation(connection, agent, schedule)
     if conversation.waiting_until is not None or runs.active_run(connection, conversation.id):
         return None
+    court = Court(connection, settings, agent.id, "schedule")
+    if court.standing.fault or _is_held(connection, settings, agent.id):
+        return None
+    (verdict,) = court.decide([f"exec:schedule/{schedule.name}"])
+    court.close(usage.TURN)
+    if not verdict.evaluation.allowed:
+        return verdict
     request = RunRequest(scheduled=True, client_data={"background": True})
     request.max_steps = schedule.max_steps or request.max_steps
     return turns.start_run(connection, conversation, _messages(schedule), request)[0]
+
+
+def _is_held(connection: Connection, settings: Settings, agent_id: str) -> bool:
+    try:
+        check_caps(connection, settings, agent_id)
+    except OverLimit:
+        return True
+    return bool(lock_for_new_work(connection, agent_id))
 
 
 def _conversation(connection: Connection, agent: Agent, schedule: Schedule) -> Conversation:

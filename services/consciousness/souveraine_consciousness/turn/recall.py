@@ -48,10 +48,11 @@ async def recall(situation: Situation, heard: Message) -> str:
     except (TimeoutError, SouveraineError) as error:
         log.warning("recall was skipped", extra={"cause": str(error) or "search was too slow"})
         return ""
-    if not found.hits:
+    standing = situation.preamble.standing
+    if not (hits := [hit for hit in found.hits if standing.evaluate(searching.read_scope(hit)).allowed]):
         return ""
     prompt = [situation.preamble.system, *(f"{m.aside} {m.shortened or text_of(m.content)}" for m in shown)]
-    memories = [(searching.heading(hit, agent), hit.text) for hit in found.hits]
+    memories = [(searching.heading(hit, agent), hit.text) for hit in hits]
     return aside_of(memories, " ".join(prompt), tokens)
 
 

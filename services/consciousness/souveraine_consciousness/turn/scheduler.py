@@ -6,7 +6,7 @@ import logging
 
 from sqlalchemy import Connection
 
-from souveraine.agenda import Entry, agenda_of, fired
+from souveraine.agenda import Entry, agenda_of, fired, skipped
 from souveraine.backend import Backend
 from souveraine.errors import Conflict, Unavailable
 from souveraine.ids import new_id
@@ -14,6 +14,7 @@ from souveraine.schedules import name_of
 from souveraine.scheduling import read_files
 from souveraine.store import schedules
 from souveraine.store.agents import Agent, get_agent, lock_agent
+from souveraine.store.runs import Run
 from souveraine.store.schedules import Look
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, Snapshot, WriteRequest
 from souveraine.v1.schedules_pb2 import FeedPosition
@@ -83,9 +84,12 @@ class Scheduler:
         agenda = agenda_of(snapshot.files, known, zone, self._backend.settings.schedules, now)
         run_ids = []
         for entry in agenda.due(now):
-            if run := fire(connection, agent, entry.schedule):
-                run_ids.append(run.id)
-                state = fired(entry, run.id, zone, now)
+            if outcome := fire(connection, self._backend.settings, agent, entry.schedule):
+                if isinstance(outcome, Run):
+                    run_ids.append(outcome.id)
+                    state = fired(entry, outcome.id, zone, now)
+                else:
+                    state = skipped(entry, zone, now)
                 agenda.entries[entry.schedule.name] = Entry(entry.file, entry.schedule, state)
         states = {name: entry.state for name, entry in agenda.entries.items()}
         spent = [entry for entry in agenda.entries.values() if entry.spent and not entry.file.protected]

@@ -10,6 +10,7 @@ from souveraine.schedules import check_frequency, schedule_change
 from souveraine.times import zone_named
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER, Change, File, ReadRequest, WriteRequest
+from souveraine_consciousness.guard import Guard, scopes_of
 from souveraine_consciousness.passes.definition import Job
 from souveraine_consciousness.passes.n1 import facts
 from souveraine_consciousness.passes.n1.plan import Action, subject
@@ -49,7 +50,8 @@ async def carry_out(job: Job, action: Action, operation_id: str, save: Callable[
 
 
 async def _commit(job: Job, edit: Edit, operation_id: str) -> None:
-    """Every write of hers to the agent's memory. Its scopes are `write:memory/PATH` for each change."""
+    """Every write of hers to the agent's memory. She has nobody to ask, so what needs approval is refused."""
+    await Guard(job.backend, job.agent.id, job.lease.name).authorize(scopes_of(edit.changes))
     request = WriteRequest(
         repository=job.agent.memory,
         operation_id=operation_id,

@@ -14,6 +14,7 @@ from souveraine.text import clip
 from souveraine.times import zone_named
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER, WriteRequest
 from souveraine_consciousness.asking import NoAnswer
+from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.inbox import Thought, post_thoughts
 from souveraine_consciousness.passes.definition import Job, Pass
 from souveraine_consciousness.passes.n1 import report
@@ -120,10 +121,9 @@ class _Sitting:
 
     async def _file_asked_for(self) -> list[str]:
         with contextlib.suppress(Invalid, NotFound, Forbidden):
-            if (
-                self._plan.to_read
-                and (file := await read_file(self._job, file_path(self._plan.to_read))).version
-            ):
+            job, path = self._job, file_path(self._plan.to_read or "")
+            await Guard(job.backend, job.agent.id, N1).authorize([f"read:memory/{path}"])
+            if (file := await read_file(job, path)).version:
                 return [f"You read {file.path}:\n{clip(file.body, self._consultant.briefing.room // 3)}"]
         return []
 

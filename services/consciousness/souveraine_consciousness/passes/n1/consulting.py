@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 
 from souveraine.backend import Backend
 from souveraine.blocks import BLOCK_PATTERNS
+from souveraine.enforcement.standing import Stopped
+from souveraine.prompt.constitution import readable
 from souveraine.store.agents import Agent
 from souveraine.store.tasks import N1
 from souveraine.times import zone_named
 from souveraine.v1.bifrost_pb2 import TIER_STRUCTURED
 from souveraine.v1.memfs_pb2 import ReadRequest
 from souveraine_consciousness.asking import Asker, NoAnswer
+from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.passes.n1.examples import EXAMPLES
 from souveraine_consciousness.passes.n1.exchanges import Exchange
 from souveraine_consciousness.passes.n1.prompt import Briefing
@@ -28,13 +31,16 @@ class Consultant:
 
     @classmethod
     async def of(cls, backend: Backend, agent: Agent) -> "Consultant":
+        standing = (await Guard.loaded(backend, agent.id, N1)).standing
+        if standing.fault:
+            raise Stopped(standing.fault)
         asker, memfs = Asker(backend, agent, TIER_STRUCTURED, N1, temperature=0), backend.memfs(agent)
         own, memory, window = await asyncio.gather(
             memfs.Read(ReadRequest(repository=agent.subconscious, patterns=[*BLOCK_PATTERNS, "ledger/*.md"])),
             memfs.Read(ReadRequest(repository=agent.memory, patterns=BLOCK_PATTERNS, with_outline=True)),
             asker.window(),
         )
-        briefing = Briefing.of(own, memory, window, zone_named(agent.config.timezone))
+        briefing = Briefing.of(own, readable(memory, standing), window, zone_named(agent.config.timezone))
         return cls(replace(asker, examples=briefing.examples), briefing)
 
     async def review(self, exchanges: Sequence[Exchange], findings: Sequence[str] = ()) -> Review:

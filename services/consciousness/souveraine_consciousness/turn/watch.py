@@ -1,0 +1,60 @@
+"""Looks at the kill switches of agents that are not in a turn, and calls the operator's webhook."""
+
+import contextlib
+import logging
+
+from souveraine.backend import Backend
+from souveraine.enforcement.documents import server_policy
+from souveraine.enforcement.switches import check_switches
+from souveraine.errors import NotFound
+from souveraine.soul import Unverified
+from souveraine.store import constitutions, trips
+
+log = logging.getLogger(__name__)
+
+WATCH_SECONDS = 5.0
+_ATTEMPTS = 10
+_CALL_SECONDS = 5
+
+
+async def watch_switches(backend: Backend) -> None:
+    try:
+        server = server_policy(backend.settings)
+    except Unverified as error:
+        log.error("all actions are stopped", extra={"reason": str(error)})
+        return
+    everyone = bool(server and server.constitutions[0].kill_switches)
+    for agent_id in await backend.store.read(constitutions.agents_with_switches, everyone=everyone):
+        with contextlib.suppress(NotFound):
+            await check_switches(backend, agent_id)
+
+
+async def call_webhook(backend: Backend) -> None:
+    """At least once for each trip, unless every attempt fails."""
+    if (url := backend.settings.soul.webhook_url) is None:
+        return
+    for call in await backend.store.read(trips.due_calls, 20):
+        if not await backend.store.write(trips.claim_call, call, _CALL_SECONDS + 2.0**call.attempts):
+            continue
+        if problem := await _post(str(url.get_secret_value()), call.body):
+            log.warning("the webhook failed", extra={"reason": problem, "attempt": call.attempts + 1})
+        if not problem or call.attempts + 1 >= _ATTEMPTS:
+            await backend.store.write(trips.end_call, call)
+
+
+async def _post(url: str, body: str) -> str | None:
+    """What went wrong, without the address, which may hold a secret."""
+    import aiohttp  # Most servers have no webhook, and need not hold an HTTP client for one.
+
+    try:
+        async with aiohttp.request(
+            "POST",
+            url,
+            data=body,
+            headers={"Content-Type": "application/json"},
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(_CALL_SECONDS),
+        ) as response:
+            return None if response.status < 300 else f"it answered {response.status}"
+    except (aiohttp.ClientError, TimeoutError) as error:
+        return type(error).__name__
