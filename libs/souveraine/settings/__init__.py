@@ -27,7 +27,6 @@ from souveraine.settings.soul import SoulSettings
 from souveraine.settings.starter import StarterSettings
 from souveraine.settings.store import StoreSettings
 from souveraine.settings.tools import ToolSettings
-from souveraine.switches import GitSwitches
 
 RUNTIME_FILE = Path("server/runtime.toml")
 """In the data folder: what a running `souveraine up` chose, so that other commands can join it."""
