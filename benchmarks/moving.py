@@ -14,19 +14,20 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # So that it also runs as a file.
 
 from benchmarks.support.instant_model import instant_model
-from benchmarks.support.usage import wait_until_idle
 from benchmarks.turn import PASSES_OFF, turn
 from tests.moving.letta_files import agent_entry, agent_file, imported, said
 from tests.support.stack import Stack
 
 MESSAGES = 50_000
-TURNS = 100
+TURNS = 50
 
 
 def large_file():
     chance = random.Random(0)
     words = ["".join(chance.choices("abcdefghijklmnop", k=6)) for _ in range(5000)]
-    talk = [said(("user", "assistant")[n % 2], " ".join(chance.choices(words, k=125))) for n in range(MESSAGES)]
+    talk = [
+        said(("user", "assistant")[n % 2], " ".join(chance.choices(words, k=125))) for n in range(MESSAGES)
+    ]
     return agent_file(agent_entry("large", talk))
 
 
@@ -48,14 +49,12 @@ def measure(stack):
     pairs = [[turn(client, agent_id) for agent_id in agents] for _ in range(TURNS)]
     without, holding = (round(statistics.median(times), 1) for times in zip(*pairs, strict=True))
     result, importing = timed(lambda: imported(client, content))
-    _, settling = timed(lambda: wait_until_idle(stack))
     _, exporting = timed(lambda: client.agents.export_file(result.agent_ids[0]))
     return {
         "first_token_ms": without,
         "first_token_ms_with_a_shared_block": holding,
         "file_mb": round(len(content) / 1e6),
         "import_s": importing,
-        "journal_and_index_s": settling,
         "export_s": exporting,
         "gateway_peak_mb": peak_megabytes(stack.pids()["gateway"]),
     }

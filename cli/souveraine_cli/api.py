@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote
 
 import httpx
@@ -55,6 +55,12 @@ class Api:
                 if event.data:
                     yield event.json()
         raise Unavailable(f"{self.url} broke off its answer")
+
+    def download(self, path: str, file: IO[bytes], **options: Any) -> None:
+        """Leaves the file at its start."""
+        with self._reported(), self.http.stream("GET", path, **options) as response:
+            file.writelines(_checked(response).iter_bytes())
+        file.seek(0)
 
     def agent(self, name_or_id: str) -> Any:
         if name_or_id.startswith("agent-"):

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from souveraine_cli.commands import agent_files
 from souveraine_cli.options import AgentName, AsJson, with_api
 from souveraine_cli.output import one_line, plain, print_json, print_table
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from souveraine_cli.api import Api
 
 app = typer.Typer(help="Manage agents.", no_args_is_help=True)
+app.add_typer(agent_files.app)
 
 
 @app.command("list")

@@ -4,7 +4,8 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, delete, select, update
+from sqlalchemy.exc import IntegrityError
 
 from souveraine.errors import Conflict, Unavailable
 from souveraine.store import agents, conversations, history, schema, tasks
@@ -63,9 +64,14 @@ def admit(connection: Connection, agent: Agent, public_key: bytes) -> None:
         raise Unavailable(f"the import took more than {HIDDEN_SECONDS} seconds, and was undone")
 
 
-def abandon(connection: Connection, agent_ids: Sequence[str]) -> None:
-    hidden = (_ROW.id.in_(agent_ids), _ROW.transition == "importing")
-    connection.execute(update(schema.agents).where(*hidden), {"transition": "deleting"})
+def abandon(connection: Connection, agent_ids: Sequence[str], unmade: Sequence[str]) -> None:
+    """The sweep deletes the agents' memory. Those known to have none go at once, and their ids stay free."""
+    importing = _ROW.transition == "importing"
+    connection.execute(delete(schema.agents).where(_ROW.id.in_(unmade), importing))
+    connection.execute(delete(schema.tombstones).where(schema.tombstones.c.id.in_(unmade)))
+    connection.execute(
+        update(schema.agents).where(_ROW.id.in_(agent_ids), importing), {"transition": "deleting"}
+    )
 
 
 def save_tools(connection: Connection, records: Sequence[ToolRecord]) -> None:
@@ -104,13 +110,22 @@ def stored_ids(connection: Connection, conversation_id: str, ids: Sequence[str])
     return {message_id for message_id, home in found if home == conversation_id}
 
 
+def all_conversations(connection: Connection, agent_id: str) -> list[Conversation]:
+    row = schema.conversations.c
+    ids = connection.scalars(select(row.id).where(row.agent_id == agent_id).order_by(row.created_at)).all()
+    return [conversations.get_conversation(connection, conversation_id) for conversation_id in ids]
+
+
 def ids_in_context(connection: Connection, conversation: Conversation) -> set[str]:
     return set(history.context_ids(connection, conversation, most=2**31 - 1))
 
 
 def _append(connection: Connection, transcript: Transcript, new: Sequence[Message]) -> None:
     agent_id, conversation_id = transcript.conversation.agent_id, transcript.conversation.id
-    first = history.append(connection, agent_id, conversation_id, new)
+    try:
+        first = history.append(connection, agent_id, conversation_id, new)
+    except IntegrityError as error:
+        raise Conflict(f"a message of {conversation_id} has an id or otid that is taken") from error
     if evicted := [message.id for message in new if message.id not in transcript.in_context]:
         connection.execute(
             update(schema.messages).where(schema.messages.c.id.in_(evicted)), {"in_context": None}

@@ -27,18 +27,36 @@ _PORTABLE_TOOLS = ("builtin", "custom")
 
 async def agent_file(backend: Backend, agent: Agent, conversation: Conversation | None) -> Json:
     """With the messages of `conversation`, if one is given."""
-    config = agent.config
-    model = await backend.peers.bifrost.Describe(ModelChoice(handle=config.model.handle or ""))
-    files = {
-        label: file for label, file in (await block_files(backend, agent)).items() if label != TREE_LABEL
+    options = agent.config.model
+    model = await backend.peers.bifrost.Describe(ModelChoice(handle=options.handle or ""))
+    entry, blocks, held = await definitions(backend, agent)
+    entry |= {
+        "id": "agent-0",
+        "llm_config": {k: v for k, v in llm_config_json(model, options).items() if v is not None},
+        "include_base_tools": False,
+        "block_ids": [block["id"] for block in blocks],
+        "tool_ids": [tool["id"] for tool in held],
+        **await backend.store.read(_history, agent, conversation),
     }
+    return {
+        "agents": [entry],
+        "blocks": blocks,
+        "tools": held,
+        **{kind: [] for kind in ("groups", "files", "sources", "mcp_servers")},
+        "metadata": {"exported_by": EXPORTER},
+        "created_at": date(time.time()),
+    }
+
+
+async def definitions(backend: Backend, agent: Agent) -> tuple[Json, list[Json], list[Json]]:
+    """The agent's settings, blocks and tools."""
+    config, files = agent.config, await block_files(backend, agent)
     blocks = [
-        _block(f"block-{number}", label, file) | {"shared_id": config.shared_blocks.get(label)}
-        for number, (label, file) in enumerate(files.items())
+        _block(f"block-{number}", label, files[label]) | {"shared_id": config.shared_blocks.get(label)}
+        for number, label in enumerate(label for label in files if label != TREE_LABEL)
     ]
     held = [t for t in await backend.store.read(tools.attached_tools, agent.id) if t.kind in _PORTABLE_TOOLS]
-    entry = {
-        "id": "agent-0",
+    settings = {
         "name": agent.name,
         "description": agent.description,
         "system": config.instructions,
@@ -47,24 +65,13 @@ async def agent_file(backend: Backend, agent: Agent, conversation: Conversation 
         "hidden": config.client_data.get("hidden"),
         "timezone": config.timezone,
         "tags": await backend.store.read(agents.tags_of, agent.id),
-        "llm_config": {k: v for k, v in llm_config_json(model, config.model).items() if v is not None},
-        "include_base_tools": False,
-        "block_ids": [block["id"] for block in blocks],
-        "tool_ids": [f"tool-{number}" for number in range(len(held))],
         "tool_rules": [
             {"type": "requires_approval", "tool_name": t.name} for t in held if t.requires_approval
         ],
+        "compaction_settings": config.evict_share and {"sliding_window_percentage": config.evict_share},
         "_souveraine": config.switches,
-        **await backend.store.read(_history, agent, conversation),
     }
-    return {
-        "agents": [entry],
-        "blocks": blocks,
-        "tools": [_tool(tool) | {"id": f"tool-{number}"} for number, tool in enumerate(held)],
-        **{kind: [] for kind in ("groups", "files", "sources", "mcp_servers")},
-        "metadata": {"exported_by": EXPORTER},
-        "created_at": date(time.time()),
-    }
+    return settings, blocks, [_tool(tool) | {"id": f"tool-{number}"} for number, tool in enumerate(held)]
 
 
 def _block(block_id: str, label: str, file: File) -> Json:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from souveraine.errors import SouveraineError
+from souveraine.errors import Conflict, Forbidden, Invalid, SouveraineError, TooLarge
 from souveraine.sharing import SHARED_SHARD, shared_path, shared_repository
 from souveraine.store import agents, arrivals, shared_blocks, tasks, tools
 from souveraine.store.agents import Agent
@@ -55,13 +55,16 @@ async def _new_memory(visit: Visit, arrival: Arrival) -> AgentIdentity:
 async def install(visit: Visit, shipment: Shipment, make_memory: MakeMemory = _new_memory) -> None:
     store, arriving = visit.gateway.store, [arrival.agent for arrival in shipment.arrivals]
     await store.write(arrivals.hide, arriving)
+    ids, keys = [agent.id for agent in arriving], []
     try:
-        keys = [(await make_memory(visit, arrival)).public_key for arrival in shipment.arrivals]
+        for arrival in shipment.arrivals:
+            keys.append((await make_memory(visit, arrival)).public_key)
         await _write_blocks(visit, shipment.blocks)
         await store.write(_admit, shipment, keys)
-    except Exception:
+    except Exception as error:
+        refused = isinstance(error, Invalid | Conflict | TooLarge | Forbidden)
         with suppress(SouveraineError):
-            await store.write(arrivals.abandon, [agent.id for agent in arriving])
+            await store.write(arrivals.abandon, ids, ids[len(keys) :] if refused else [])
         raise
     for agent in arriving:
         await visit.gateway.bus.wake(agent.id, [tasks.JOURNAL])

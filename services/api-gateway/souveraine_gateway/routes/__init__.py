@@ -26,6 +26,7 @@ from souveraine_gateway.routes import (
     subconscious,
     turns,
     usage,
+    whole_agents,
 )
 
 ROUTERS = [
@@ -36,6 +37,7 @@ ROUTERS = [
     models.router,
     agents.router,
     agent_files.router,
+    whole_agents.router,
     migration.router,
     blocks.router,
     memory_files.router,

@@ -1,0 +1,65 @@
+"""A whole agent as a folder. The server's tar holds git bundles; the folder holds bare repositories."""
+
+import io
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from souveraine import whole_agent
+from souveraine.errors import Invalid, Unavailable
+
+_REPOSITORIES = {whole_agent.MEMORY: "memory.git", whole_agent.SUBCONSCIOUS: "subconscious.git"}
+
+
+def unpack(file: IO[bytes], folder: Path) -> None:
+    """The folder appears whole or not at all, and only its owner can enter it."""
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
+        draft = Path(scratch, "agent")
+        draft.mkdir(mode=0o700)
+        with tarfile.open(fileobj=file, mode="r:") as archive:
+            for name, member in whole_agent.checked_members(archive).items():
+                (draft / name).parent.mkdir(mode=0o700, exist_ok=True)
+                (draft / name).touch(mode=0o600)
+                with (
+                    archive.extractfile(member) or io.BytesIO() as source,
+                    (draft / name).open("wb") as target,
+                ):
+                    shutil.copyfileobj(source, target)
+        for bundle, repository in _REPOSITORIES.items():
+            _git("clone", "--bare", "--branch", "main", "--", draft / bundle, draft / repository)
+            _git("--git-dir", draft / repository, "remote", "remove", "origin")
+            (draft / bundle).unlink()
+        draft.rename(folder)
+
+
+def pack(folder: Path, file: IO[bytes]) -> None:
+    if not (folder / whole_agent.AGENT).is_file():
+        raise Invalid(f"{folder} holds no {whole_agent.AGENT}")
+    paths = [
+        folder / whole_agent.AGENT,
+        *folder.glob(whole_agent.KEY),
+        *folder.glob("conversations/conv-*.json"),
+    ]
+    with tarfile.open(fileobj=file, mode="w") as archive, tempfile.TemporaryDirectory() as scratch:
+        for path in paths:
+            # A link would send some other file of this machine to the server.
+            if not path.resolve().is_relative_to(folder.resolve()):
+                raise Invalid(f"{path} leads out of {folder}")
+            archive.add(path.resolve(), path.relative_to(folder).as_posix(), recursive=False)
+        for bundle, repository in _REPOSITORIES.items():
+            # Cloned first, since git obeys the config of a repository that it works in.
+            clone = Path(scratch, repository)
+            _git("clone", "--bare", "--no-local", "--", (folder / repository).resolve(), clone)
+            _git("--git-dir", clone, "bundle", "create", Path(scratch, bundle), "main")
+            archive.add(Path(scratch, bundle), bundle)
+
+
+def _git(*arguments: str | Path) -> None:
+    if not shutil.which("git"):
+        raise Unavailable("moving a whole agent needs git on this machine")
+    done = subprocess.run(["git", *arguments], capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise Invalid(f"git failed: {done.stderr.strip()[-300:]}")

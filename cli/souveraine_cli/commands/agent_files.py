@@ -1,0 +1,90 @@
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from souveraine.errors import Conflict, Invalid
+from souveraine_cli.files import write_private
+from souveraine_cli.options import AgentName, AsJson, with_api
+from souveraine_cli.output import one_line, print_json
+
+if TYPE_CHECKING:
+    from souveraine_cli.api import Api
+
+app = typer.Typer()
+
+_PATIENCE_SECONDS = 900
+
+
+@app.command("export")
+@with_api
+def export_agent(
+    api: "Api",
+    agent: AgentName,
+    path: Annotated[Path, typer.Argument(help="The .af file to write; with --whole, a new folder.")],
+    whole: Annotated[bool, typer.Option("--whole", help="All conversations and both repositories.")] = False,
+    with_key: Annotated[bool, typer.Option("--with-key", help="With --whole: the private key too.")] = False,
+) -> None:
+    """Write an agent as a Letta agent file, or whole as a folder."""
+    from souveraine_cli import agent_folder
+
+    if with_key and not whole:
+        raise Invalid("an agent file holds no key; add --whole")
+    if path.exists():
+        raise Conflict(f"{path} already exists")
+    route = f"/v1/agents/{api.agent(agent)['id']}/export"
+    with _reported(path), tempfile.TemporaryFile() as file:
+        if whole:
+            api.download(f"{route}/whole", file, params={"with_key": with_key}, timeout=_PATIENCE_SECONDS)
+            agent_folder.unpack(file, path.absolute())
+        else:
+            api.download(route, file, timeout=_PATIENCE_SECONDS)
+            write_private(path, file.read().decode())
+    print(one_line(path))
+
+
+@app.command("import")
+@with_api
+def import_agent(
+    api: "Api",
+    path: Annotated[Path, typer.Argument(help="An .af file, or a folder from `export --whole`.")],
+    name: Annotated[str | None, typer.Option(help="Another name for the agent.")] = None,
+    model: Annotated[str | None, typer.Option(help="Another model for it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring agents in and print their ids. What was left behind goes to standard error."""
+    from souveraine_cli import agent_folder
+
+    fields = {field: value for field, value in (("name", name), ("model", model)) if value}
+    body: dict[str, Any]
+    with _reported(path), tempfile.TemporaryFile() if path.is_dir() else path.open("rb") as file:
+        if path.is_dir():
+            agent_folder.pack(path, file)
+            file.seek(0)
+            route, body = "/v1/agents/import/whole", {"content": file, "params": fields}
+        else:
+            route, body = "/v1/agents/import", {"files": {"file": ("agent.af", file)}, "data": fields}
+        result = api.request("POST", route, timeout=_PATIENCE_SECONDS, **body)
+    if as_json:
+        print_json(result)
+        return
+    for note in result["notes"]:
+        print(one_line(note), file=sys.stderr)
+    for agent_id in result["agent_ids"]:
+        print(one_line(agent_id))
+
+
+@contextmanager
+def _reported(path: Path) -> Iterator[None]:
+    from tarfile import TarError
+
+    try:
+        yield
+    except OSError as error:
+        raise Invalid(f"{path}: {error.strerror}") from error
+    except TarError as error:
+        raise Invalid(f"the server's answer is no exported agent: {error}") from error

@@ -1,0 +1,108 @@
+"""Writes a whole agent into a tar: its state, every conversation, both repositories and perhaps its key."""
+
+import asyncio
+import io
+import json
+import tarfile
+import tempfile
+from typing import IO
+
+from google.protobuf.json_format import MessageToDict
+from sqlalchemy import Connection
+
+from souveraine import whole_agent
+from souveraine.backend import Backend
+from souveraine.store import arrivals, history, tasks
+from souveraine.store.agents import Agent
+from souveraine.store.conversations import Conversation
+from souveraine.v1.bundles_pb2 import ExportKeyRequest
+from souveraine.v1.bundles_pb2_grpc import BundlesStub
+from souveraine_gateway.moving.exporting import definitions
+from souveraine_gateway.wire.common import Json, date
+
+FORMAT = 1
+_JOURNAL_POLLS = 25
+
+
+async def pack(backend: Backend, agent: Agent, file: IO[bytes], *, with_key: bool) -> None:
+    bundles = BundlesStub(backend.peers.shard(agent.shard).channel)
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        conversations = await backend.store.read(arrivals.all_conversations, agent.id)
+        for conversation in conversations:
+            record = await backend.store.read(_conversation_json, conversation)
+            await asyncio.to_thread(
+                _add_json, archive, whole_agent.conversation_file(conversation.id), record
+            )
+        state = await _agent_json(backend, agent) | {"conversations": [each.id for each in conversations]}
+        await asyncio.to_thread(_add_json, archive, whole_agent.AGENT, state)
+        if with_key:
+            key = await bundles.ExportKey(ExportKeyRequest(agent_id=agent.id))
+            _add(archive, whole_agent.KEY, io.BytesIO(key.private_key))
+        for name, repository in (
+            (whole_agent.MEMORY, agent.memory),
+            (whole_agent.SUBCONSCIOUS, agent.subconscious),
+        ):
+            with tempfile.TemporaryFile() as bundle:
+                async for piece in bundles.ExportRepository(repository):
+                    await asyncio.to_thread(bundle.write, piece.data)
+                await asyncio.to_thread(_add, archive, name, bundle)
+
+
+async def _agent_json(backend: Backend, agent: Agent) -> Json:
+    entry, blocks, tools = await definitions(backend, agent)
+    model = agent.config.model
+    return {
+        "format": FORMAT,
+        "id": agent.id,
+        "public_key": agent.public_key,
+        "created_at": date(agent.created_at),
+        "updated_at": date(agent.updated_at),
+        **entry,
+        "llm_config": {"model": model.handle, "max_tokens": model.max_output_tokens}
+        | model.model_dump(exclude={"handle", "max_output_tokens"}),
+        # A remote's address may hold credentials.
+        "memory": {
+            name: on for name, on in agent.config.git.items() if name in ("git_enabled", "auto_commit")
+        },
+        "memory_blocks": [{"label": block["label"], "value": block["value"]} for block in blocks],
+        "shared_blocks": [block for block in blocks if block["shared_id"]],
+        "tools": [tool["name"] for tool in tools],
+        "tool_definitions": [tool for tool in tools if tool["tool_type"] == "custom"],
+        "journal_complete": await _journal_catches_up(backend, agent),
+    }
+
+
+async def _journal_catches_up(backend: Backend, agent: Agent) -> bool:
+    for _ in range(_JOURNAL_POLLS):
+        if not (await backend.store.read(tasks.pass_states, agent.id, [tasks.JOURNAL]))[0].lag:
+            return True
+        await asyncio.sleep(0.2)
+    return False
+
+
+def _conversation_json(connection: Connection, conversation: Conversation) -> Json:
+    messages = history.between(connection, conversation.id, 0)
+    in_context = arrivals.ids_in_context(connection, conversation)
+    return {
+        "id": conversation.id,
+        "is_default": conversation.is_default,
+        "hidden": conversation.hidden,
+        "title": conversation.title,
+        "description": conversation.description,
+        "model_options": conversation.model_options.model_dump(exclude_none=True),
+        "created_at": date(conversation.created_at),
+        "archived_at": date(conversation.archived_at),
+        "in_context_message_ids": [message.id for message in messages if message.id in in_context],
+        "messages": [MessageToDict(message, preserving_proto_field_name=True) for message in messages],
+    }
+
+
+def _add_json(archive: tarfile.TarFile, name: str, value: Json) -> None:
+    _add(archive, name, io.BytesIO(json.dumps(value, ensure_ascii=False, indent=2).encode()))
+
+
+def _add(archive: tarfile.TarFile, name: str, content: IO[bytes]) -> None:
+    member = tarfile.TarInfo(name)
+    member.size, member.mode = content.seek(0, io.SEEK_END), 0o600
+    content.seek(0)
+    archive.addfile(member, content)

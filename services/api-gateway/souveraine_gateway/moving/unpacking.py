@@ -1,0 +1,185 @@
+"""Restores a whole agent from its tar. The members are read in place: none is written to a folder."""
+
+import asyncio
+import tarfile
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from typing import IO, Annotated, Literal, TypeVar
+
+from google.protobuf.json_format import ParseDict, ParseError
+from pydantic import Field, ValidationError
+
+from souveraine import whole_agent
+from souveraine.errors import Invalid, Unavailable, describe_problems
+from souveraine.ids import derived_id, new_id
+from souveraine.store import arrivals
+from souveraine.store.agents import ModelOptions
+from souveraine.store.arrivals import Transcript
+from souveraine.store.conversations import Conversation, default_conversation_id
+from souveraine.text import parse_json
+from souveraine.v1.bundles_pb2 import ImportAgentPiece
+from souveraine.v1.bundles_pb2_grpc import BundlesStub
+from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_MEMORY, REPOSITORY_KIND_SUBCONSCIOUS, AgentIdentity
+from souveraine.v1.messages_pb2 import Message, Role
+from souveraine_gateway.context import Visit
+from souveraine_gateway.moving.agent_file import AgentFile, Entry, FileAgent, FileBlock, FileTool
+from souveraine_gateway.moving.planning import Choices, plan_import
+from souveraine_gateway.moving.shipment import Arrival, Shipment, install
+from souveraine_gateway.wire.common import Json, Moment, Name
+
+_PIECE_BYTES = 2**20
+_LAST_SECOND = 2e11
+_BUNDLES = {
+    REPOSITORY_KIND_MEMORY: whole_agent.MEMORY,
+    REPOSITORY_KIND_SUBCONSCIOUS: whole_agent.SUBCONSCIOUS,
+}
+
+
+class SavedGit(Entry):
+    git_enabled: bool | None = None
+    auto_commit: bool | None = None
+
+
+class SavedAgent(FileAgent):
+    format: Literal[1]
+    id: Annotated[str, Field(pattern=r"^agent-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")]
+    created_at: Moment
+    memory: SavedGit = Field(default_factory=SavedGit)
+    shared_blocks: list[FileBlock] = Field(default_factory=list)
+    tools: list[Name] = Field(default_factory=list)
+    tool_definitions: list[FileTool] = Field(default_factory=list)
+    conversations: list[str]
+    journal_complete: bool = False
+
+    def as_file(self) -> AgentFile:
+        """Its own blocks are left out, since the repository holds them."""
+        defined = {tool.name: tool for tool in self.tool_definitions}
+        tools = [defined.get(name) or FileTool(id=name, name=name) for name in dict.fromkeys(self.tools)]
+        ids = {
+            "block_ids": [block.id for block in self.shared_blocks],
+            "tool_ids": [tool.id for tool in tools],
+        }
+        return AgentFile(
+            agents=[self.model_copy(update=ids | {"memory_blocks": []})],
+            blocks=self.shared_blocks,
+            tools=tools,
+        )
+
+
+class SavedConversation(Entry):
+    is_default: bool = False
+    hidden: bool = False
+    title: str | None = None
+    description: str | None = None
+    model_options: ModelOptions = Field(default_factory=ModelOptions)
+    created_at: Moment
+    archived_at: Moment | None = None
+    in_context_message_ids: set[str]
+    messages: list[Json]
+
+
+E = TypeVar("E", bound=Entry)
+
+
+async def restore(visit: Visit, file: IO[bytes], name: str | None, choices: Choices) -> Shipment:
+    try:
+        with tarfile.open(fileobj=file, mode="r:") as archive:
+            members = await asyncio.to_thread(whole_agent.checked_members, archive)
+            return await _Unpacker(archive, members).restore(visit, name, choices)
+    except tarfile.TarError as error:
+        raise Invalid(f"the exported agent is cut short or is no tar: {error}") from error
+
+
+class _Unpacker:
+    def __init__(self, archive: tarfile.TarFile, members: dict[str, tarfile.TarInfo]) -> None:
+        self._archive = archive
+        self._members = members
+
+    async def restore(self, visit: Visit, name: str | None, choices: Choices) -> Shipment:
+        saved = await asyncio.to_thread(self._parsed, whole_agent.AGENT, SavedAgent)
+        saved.name = name or saved.name
+        taken = await visit.gateway.store.read(arrivals.used_ids, [saved.id])
+        agent_id = new_id("agent") if taken else saved.id
+        shipment = await plan_import(visit, saved.as_file(), [agent_id], choices)
+        (arrival,) = shipment.arrivals
+        arrival.agent = replace(arrival.agent, created_at=saved.created_at.timestamp())
+        arrival.agent.config.git = saved.memory.model_dump(exclude_none=True)
+        # The journal names messages by their ids, so it is written again when those change.
+        journaled = saved.journal_complete and not taken
+        arrival.stale_journals = [] if journaled else saved.conversations
+        arrival.transcripts = [
+            await asyncio.to_thread(
+                self._transcript, each, agent_id, renamed=bool(taken), journaled=journaled
+            )
+            for each in dict.fromkeys(saved.conversations)
+        ]
+        if default_conversation_id(agent_id) not in [each.conversation.id for each in arrival.transcripts]:
+            raise Invalid(f"the exported agent lacks the default conversation of {saved.id}")
+        if taken:
+            shipment.notes.append(f"The id {saved.id} has been used here, so the agent has a new one.")
+        if whole_agent.KEY not in self._members:
+            shipment.notes.append("The agent came without its key, so it has a new one.")
+        await install(visit, shipment, self._import_memory)
+        return shipment
+
+    def _transcript(self, saved_id: str, agent_id: str, *, renamed: bool, journaled: bool) -> Transcript:
+        def here(old: str) -> str:
+            return derived_id(old.partition("-")[0], agent_id, old) if renamed else old
+
+        name = whole_agent.conversation_file(saved_id)
+        saved = self._parsed(name, SavedConversation)
+        messages = [_message(name, record) for record in saved.messages]
+        for message in messages:
+            # Runs stay behind.
+            message.id, message.run_id = here(message.id), ""
+        conversation = Conversation(
+            default_conversation_id(agent_id) if saved.is_default and renamed else here(saved_id),
+            agent_id,
+            saved.is_default,
+            saved.hidden,
+            saved.title,
+            saved.description,
+            saved.model_options,
+            created_at=saved.created_at.timestamp(),
+            archived_at=saved.archived_at.timestamp() if saved.archived_at else None,
+        )
+        return Transcript(conversation, messages, set(map(here, saved.in_context_message_ids)), journaled)
+
+    async def _import_memory(self, visit: Visit, arrival: Arrival) -> AgentIdentity:
+        bundles = BundlesStub(visit.gateway.peers.shard(arrival.agent.shard).channel)
+        for identity in [each async for each in bundles.ImportAgent(self._pieces(arrival.agent.id))]:
+            return identity
+        raise Unavailable("memfs ended the import without an answer")
+
+    async def _pieces(self, agent_id: str) -> AsyncIterator[ImportAgentPiece]:
+        key = self._open(whole_agent.KEY).read(1024) if whole_agent.KEY in self._members else b""
+        yield ImportAgentPiece(agent_id=agent_id, private_key=key)
+        for kind, name in _BUNDLES.items():
+            bundle = self._open(name)
+            while data := await asyncio.to_thread(bundle.read, _PIECE_BYTES):
+                yield ImportAgentPiece(kind=kind, data=data)
+
+    def _parsed(self, name: str, shape: type[E]) -> E:
+        content = self._open(name).read()
+        try:
+            return shape.model_validate(parse_json(content))
+        except Invalid as error:
+            raise Invalid(f"{name}: {error}") from error
+        except ValidationError as error:
+            raise Invalid(f"{name}: {describe_problems(error.errors())}") from error
+
+    def _open(self, name: str) -> IO[bytes]:
+        if name not in self._members or (file := self._archive.extractfile(self._members[name])) is None:
+            raise Invalid(f"the exported agent has no {name}")
+        return file
+
+
+def _message(file_name: str, record: Json) -> Message:
+    try:
+        message = ParseDict(record, Message(), ignore_unknown_fields=True)
+    except ParseError as error:
+        raise Invalid(f"{file_name}: {error}") from error
+    has_role = message.role in Role.values()[1:]
+    if not (message.id.startswith("message-") and has_role and 0 <= message.created_at < _LAST_SECOND):
+        raise Invalid(f"{file_name}: every message needs an id, a role and a time")
+    return message

@@ -1,0 +1,124 @@
+import io
+import json
+import stat
+import subprocess
+import tarfile
+
+import pytest
+
+from tests.moving.letta_files import blocks, history, story, tool_schemas
+from tests.support.model import Call, Say
+from tests.support.waiting import wait_until
+
+
+def run(stack, *arguments):
+    done = stack.cli("agents", *arguments)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def git(repository, *arguments):
+    return subprocess.run(["git", "--git-dir", repository, *arguments], capture_output=True, text=True).stdout
+
+
+def memory_of(stack, agent_id):
+    return stack.data_dir / "agents" / agent_id / "memory.git"
+
+
+def public_key(letta, agent_id):
+    return letta.agents.retrieve(agent_id).model_extra["_souveraine"]["public_key"]
+
+
+@pytest.fixture
+def lived(other_stack, script):
+    """An agent on the other server with a past, and its second conversation."""
+    source = other_stack.letta()
+    team = source.blocks.create(label="team", value="Ship it.")
+    quiet = {"_souveraine": {"n1_enabled": False}}
+    agent = source.agents.create(model=script.handle, block_ids=[team.id], tags=["kept"], extra_body=quiet)
+    script.then(Call("memory", {"command": "write", "path": "notes/cat", "content": "Miso"}), Say("Noted."))
+    source.agents.messages.create(agent.id, input="Remember the quokka")
+    side = source.conversations.create(agent_id=agent.id, summary="Aside")
+    list(source.conversations.messages.create(side.id, input="Psst"))
+    source.agents.passages.create(agent.id, text="Sam works in Lyon.")
+    return source, agent, side
+
+
+def test_a_whole_agent_moves_with_its_ids_history_and_key(stack, letta, other_stack, script, lived, tmp_path):
+    source, agent, side = lived
+    folder = tmp_path / "agent"
+    run(other_stack, "export", agent.id, folder, "--whole", "--with-key")
+    assert stat.S_IMODE((folder / "seed/private.key").stat().st_mode) == 0o600
+    assert json.loads((folder / "agent.json").read_text())["tags"] == ["kept"]
+    assert (folder / f"conversations/{side.id}.json").is_file()
+    assert git(folder / "memory.git", "show", "main:notes/cat.md").endswith("Miso")
+
+    assert run(stack, "import", folder).stdout == f"{agent.id}\n"
+    for view in (blocks, history, tool_schemas, public_key):
+        assert view(letta, agent.id) == view(source, agent.id)
+    assert story(letta.conversations.messages.list(side.id)) == story(
+        source.conversations.messages.list(side.id)
+    )
+    assert letta.agents.passages.list(agent.id) == source.agents.passages.list(agent.id)
+    assert git(folder / "memory.git", "rev-parse", "main") in git(
+        memory_of(stack, agent.id), "rev-list", "main"
+    )
+    letta.agents.messages.create(agent.id, input="Where am I?")
+    assert all(text in script.requests[-1].text for text in ("Remember the quokka", "Ship it."))
+
+
+def test_a_copy_beside_the_original_has_new_ids_and_a_new_key(other_stack, lived, tmp_path):
+    source, agent, _ = lived
+    run(other_stack, "export", agent.id, tmp_path / "agent", "--whole")
+    assert not (tmp_path / "agent/seed").exists()
+    done = run(other_stack, "import", tmp_path / "agent", "--name", "twin")
+    copy = done.stdout.strip()
+    assert all(note in done.stderr for note in ("has been used here", "without its key"))
+    assert history(source, copy) == history(source, agent.id)
+    assert public_key(source, copy) != public_key(source, agent.id)
+
+    first, old = (source.agents.messages.list(each, order="asc").items[0].id for each in (copy, agent.id))
+    wait_until(lambda: git(memory_of(other_stack, copy), "grep", first, "main"))
+    assert not git(memory_of(other_stack, copy), "grep", old, "main")
+
+
+def test_an_agent_file_through_the_command_line(stack, letta, other_stack, lived, tmp_path):
+    source, agent, _ = lived
+    run(other_stack, "export", agent.id, tmp_path / "agent.af")
+    assert history(letta, run(stack, "import", tmp_path / "agent.af").stdout.strip()) == history(
+        source, agent.id
+    )
+    assert "already exists" in other_stack.cli("agents", "export", agent.id, tmp_path / "agent.af").stderr
+    assert "No such file" in stack.cli("agents", "import", tmp_path / "missing.af").stderr
+
+
+def repacked(tar, changes):
+    """A change is a member's new content, or None to leave it out."""
+    with tarfile.open(fileobj=io.BytesIO(tar)) as archive:
+        contents = {member.name: archive.extractfile(member).read() for member in archive} | changes
+    with tarfile.open(fileobj=(result := io.BytesIO()), mode="w") as archive:
+        for name, content in contents.items():
+            if content is not None:
+                member = tarfile.TarInfo(name)
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+    return result.getvalue()
+
+
+def test_a_damaged_export_is_refused_and_creates_nothing(http, other_stack, lived):
+    _, agent, side = lived
+    route = f"/v1/agents/{agent.id}/export/whole"
+    assert other_stack.http().get(route, params={"with_key": True}).status_code == 403
+    tar, conversation = other_stack.http().get(route).content, f"conversations/{side.id}.json"
+    before = http.get("/v1/agents/count").json()
+    for cause, body in {
+        "cut short": tar[:700],
+        "has no place": repacked(tar, {"../outside": b"x"}),
+        f"has no {conversation}": repacked(tar, {conversation: None}),
+        "agent.json: not valid JSON": repacked(tar, {"agent.json": b"{"}),
+        "bundle": repacked(tar, {"memory.bundle": b"junk"}),
+    }.items():
+        refused = http.post("/v1/agents/import/whole", content=body)
+        assert (refused.status_code, cause in refused.text) == (400, True), refused.text
+    assert http.get("/v1/agents/count").json() == before
+    assert http.post("/v1/agents/import/whole", content=tar).json()["agent_ids"] == [agent.id]
