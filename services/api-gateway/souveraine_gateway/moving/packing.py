@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from souveraine import whole_agent
 from souveraine.backend import Backend
-from souveraine.store import arrivals, history, tasks
+from souveraine.store import arrivals, constitutions, history, tasks
 from souveraine.store.agents import Agent
 from souveraine.store.conversations import Conversation
 from souveraine.v1.bundles_pb2 import ExportKeyRequest
@@ -51,6 +51,7 @@ async def pack(backend: Backend, agent: Agent, file: IO[bytes], *, with_key: boo
 async def _agent_json(backend: Backend, agent: Agent) -> Json:
     entry, blocks, tools = await definitions(backend, agent)
     model = agent.config.model
+    constitution = (await backend.store.read(constitutions.stored, agent.id)).document
     return {
         "format": FORMAT,
         "id": agent.id,
@@ -68,6 +69,7 @@ async def _agent_json(backend: Backend, agent: Agent) -> Json:
         "shared_blocks": [block for block in blocks if block["shared_id"]],
         "tools": [tool["name"] for tool in tools],
         "tool_definitions": [tool for tool in tools if tool["tool_type"] == "custom"],
+        "constitution": constitution and json.loads(constitution),
         "journal_complete": await _journal_catches_up(backend, agent),
     }
 

@@ -29,6 +29,8 @@ class Arrival:
     transcripts: list[Transcript]
     stale_journals: list[str] = field(default_factory=list)
     """Conversations that the agent's journal names by ids that they no longer have."""
+    finish: Callable[[Connection], None] | None = None
+    """Whatever else belongs in the transaction that admits the agent."""
 
 
 @dataclass
@@ -101,3 +103,5 @@ def _admit(connection: Connection, shipment: Shipment, keys: list[bytes]) -> Non
             tasks.queue(connection, agent.id, conversation_id, [tasks.JOURNAL], details={"forget": True})
         for transcript in arrival.transcripts:
             arrivals.add_transcript(connection, transcript)
+        if arrival.finish:
+            arrival.finish(connection)

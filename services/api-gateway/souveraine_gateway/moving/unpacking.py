@@ -1,25 +1,37 @@
 """Restores a whole agent from its tar. The members are read in place: none is written to a folder."""
 
 import asyncio
+import json
 import tarfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Annotated, Literal, TypeVar
 
 from google.protobuf.json_format import ParseDict, ParseError
 from pydantic import Field, ValidationError
+from sqlalchemy import Connection
 
-from souveraine import whole_agent
+from souveraine import soul, whole_agent
+from souveraine.enforcement.documents import key_for, read_constitution
+from souveraine.enforcement.standing import Court
 from souveraine.errors import Invalid, Unavailable, describe_problems
+from souveraine.git_delivery import deliver_git_choices
 from souveraine.ids import derived_id, new_id
-from souveraine.store import arrivals
+from souveraine.settings import Settings
+from souveraine.store import arrivals, git_choices
 from souveraine.store.agents import ModelOptions
 from souveraine.store.arrivals import Transcript
 from souveraine.store.conversations import Conversation, default_conversation_id
 from souveraine.text import parse_json
 from souveraine.v1.bundles_pb2 import ImportAgentPiece
 from souveraine.v1.bundles_pb2_grpc import BundlesStub
-from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_MEMORY, REPOSITORY_KIND_SUBCONSCIOUS, AgentIdentity
+from souveraine.v1.memfs_pb2 import (
+    REPOSITORY_KIND_MEMORY,
+    REPOSITORY_KIND_SUBCONSCIOUS,
+    AgentIdentity,
+    GitChoices,
+)
 from souveraine.v1.messages_pb2 import Message, Role
 from souveraine_gateway.context import Visit
 from souveraine_gateway.moving.agent_file import AgentFile, Entry, FileAgent, FileBlock, FileTool
@@ -48,6 +60,7 @@ class SavedAgent(FileAgent):
     shared_blocks: list[FileBlock] = Field(default_factory=list)
     tools: list[Name] = Field(default_factory=list)
     tool_definitions: list[FileTool] = Field(default_factory=list)
+    constitution: Json | None = None
     conversations: list[str]
     journal_complete: bool = False
 
@@ -119,7 +132,16 @@ class _Unpacker:
             shipment.notes.append(f"The id {saved.id} has been used here, so the agent has a new one.")
         if whole_agent.KEY not in self._members:
             shipment.notes.append("The agent came without its key, so it has a new one.")
+        if saved.constitution and not visit.caller.operator:
+            shipment.notes.append(
+                "The agent's constitution was not carried, since only an operator can set one."
+            )
+        constitution = saved.constitution if visit.caller.operator else None
+        arrival.finish = _rules_of(visit.gateway.settings, agent_id, constitution)
         await install(visit, shipment, self._import_memory)
+        # The agent is here now, and the sweep delivers what this cannot.
+        with suppress(Unavailable):
+            await deliver_git_choices(visit.gateway, agent_id)
         return shipment
 
     def _transcript(self, saved_id: str, agent_id: str, *, renamed: bool, journaled: bool) -> Transcript:
@@ -172,6 +194,20 @@ class _Unpacker:
         if name not in self._members or (file := self._archive.extractfile(self._members[name])) is None:
             raise Invalid(f"the exported agent has no {name}")
         return file
+
+
+def _rules_of(settings: Settings, agent_id: str, constitution: Json | None) -> Callable[[Connection], None]:
+    """Saves what binds the agent: its git switches, and its constitution under this server's signature."""
+    written = read_constitution(json.dumps(constitution).encode()) if constitution else None
+
+    def save(connection: Connection) -> None:
+        git_choices.save_choices(connection, agent_id, GitChoices(revision=1), delivered=False)
+        if written:
+            court = Court(connection, settings, agent_id, "operator")
+            court.amend(soul.sign(written, key_for(settings, "constitution", agent_id)))
+            court.close()
+
+    return save
 
 
 def _message(file_name: str, record: Json) -> Message:
