@@ -82,6 +82,32 @@ def test_a_copy_beside_the_original_has_new_ids_and_a_new_key(other_stack, lived
     assert not git(memory_of(other_stack, copy), "grep", old, "main")
 
 
+def test_the_rules_that_bind_an_agent_travel_with_it(other_stack, script, lived):
+    source, agent, _ = lived
+    source.agents.update(agent.id, extra_body={"memory": {"auto_commit": False}})
+    operator = other_stack.operator()
+    tar = operator.get(f"/v1/agents/{agent.id}/export/whole").content
+    rules = {"constraints": [{"name": "Hands off", "action": "deny", "scope": "tool:memory"}]}
+    tar = repacked(tar, {"agent.json": json.dumps(state_in(tar) | {"constitution": rules}).encode()})
+    (copy,) = operator.post("/v1/agents/import/whole", content=tar).json()["agent_ids"]
+
+    script.then(Call("memory", {"command": "ls"}))
+    source.agents.messages.create(copy, input="Look")
+    assert "tool:memory is not allowed" in script.requests[-1].last
+    committed = git(memory_of(other_stack, copy), "rev-parse", "main")
+    source.agents.blocks.update("human", agent_id=copy, value="Not committed yet.")
+    assert git(memory_of(other_stack, copy), "rev-parse", "main") == committed
+    again = state_in(operator.get(f"/v1/agents/{copy}/export/whole").content)
+    assert again["constitution"]["constraints"][0]["name"] == "Hands off"
+    by_user = other_stack.http().post("/v1/agents/import/whole", content=tar).json()
+    assert "constitution was not carried" in " ".join(by_user["notes"])
+
+
+def state_in(tar):
+    with tarfile.open(fileobj=io.BytesIO(tar)) as archive:
+        return json.load(archive.extractfile("agent.json"))
+
+
 def test_an_agent_file_through_the_command_line(stack, letta, other_stack, lived, tmp_path):
     source, agent, _ = lived
     run(other_stack, "export", agent.id, tmp_path / "agent.af")
