@@ -72,7 +72,7 @@ def _evidence(
     db: sqlite3.Connection, table: Table, request: pb.FindRequest, query: Vectors | None
 ) -> ranking.Evidence:
     every_word = words_of(request.query)
-    words = telling_words(every_word)
+    words = telling_words(every_word, chatting=request.recalling)
     speakers = sorted({speaker for word in words for speaker in table.names.get(word, ())})
     if request.mode == pb.SEARCH_MODE_HYBRID and pb.SOURCE_PASSAGE not in request.sources:
         # In a chat, a name is mostly said by the others.

@@ -1,5 +1,6 @@
 """Brings one repository's index up to its head, a short transaction at a time. Everything here blocks."""
 
+import logging
 import sqlite3
 import time
 from collections import deque
@@ -19,6 +20,8 @@ from souveraine_memfs.search.words import words_of
 
 if TYPE_CHECKING:
     from souveraine_memfs.search.vectors import Vectors
+
+log = logging.getLogger(__name__)
 
 PIECE_COLUMNS = ", ".join(Piece._fields)
 _INSERT = f"INSERT INTO pieces VALUES (NULL, ?, ?, ?{', ?' * len(Piece._fields)})"
@@ -147,7 +150,8 @@ class Index:
 
 
 def forget_vectors(db: sqlite3.Connection, model: str, probe: bytes) -> State:
-    db.execute("DELETE FROM vectors")
+    if db.execute("DELETE FROM vectors").rowcount:
+        log.warning("the embedder changed, so an index is embedded again", extra={"model": model})
     db.execute("UPDATE state SET model = ?, probe = ?, replaced = embedded, embedded = 0", [model, probe])
     return state_of(db)
 

@@ -60,7 +60,11 @@ def _download(source: str, weights: Sequence[str], folder: Path, report: Report)
     from huggingface_hub import hf_hub_download, snapshot_download
     from huggingface_hub.utils.tqdm import tqdm
 
-    class Progress(tqdm):
+    class NoBar(tqdm):
+        def display(self, *_: object, **__: object) -> None:
+            """A bar would garble the log that the services share."""
+
+    class Progress(NoBar):
         received = 0.0
         tenths = 0
 
@@ -72,14 +76,13 @@ def _download(source: str, weights: Sequence[str], folder: Path, report: Report)
                 report("downloading", progress)
                 announce(f"Downloading {source}: {progress}")
 
-        def display(self, *_: object, **__: object) -> None:
-            """A bar would garble the log that the services share."""
-
     report("downloading", "")
     announce(f"Downloading the embedding model {source} once from huggingface.co into {folder}")
     for name in weights:
         hf_hub_download(source, name, local_dir=folder, tqdm_class=Progress)
-    snapshot_download(source, local_dir=folder, allow_patterns="*.json", ignore_patterns="*/*")
+    snapshot_download(
+        source, local_dir=folder, allow_patterns="*.json", ignore_patterns="*/*", tqdm_class=NoBar
+    )
 
 
 class Endpoint:

@@ -20,6 +20,7 @@ from souveraine_memfs.search.words import telling_words, words_of
 from souveraine_memfs.volume import Volume
 
 if TYPE_CHECKING:
+    from souveraine_memfs.search.table import Table
     from souveraine_memfs.search.vectors import Vectors
 
 MAX_SCOPES = 1000
@@ -46,7 +47,7 @@ class Search(SearchServicer):
         if request.limit < 1:
             raise Invalid("limit must be at least 1")
         request.query = request.query[:QUERY_CHARACTERS]
-        if request.recalling and not telling_words(words_of(request.query)):
+        if request.recalling and not telling_words(words_of(request.query), chatting=True):
             return pb.Findings()
         patience = _RECALL_PATIENCE_SECONDS if request.recalling else _PATIENCE_SECONDS
         deadline = time.monotonic() + patience
@@ -106,6 +107,8 @@ class Search(SearchServicer):
                 break
             # The search itself came upon damage, or upon another model's vectors.
             backlog = await self._backlog(repo)
+            if backlog.model_changed:
+                break
         return pb.Findings(hits=hits, notice=_notice(backlog, query is not None))
 
     async def _catch_up(
@@ -120,7 +123,8 @@ class Search(SearchServicer):
         while True:
             backlog = await self._backlog(repo)
             soon = by_meaning and self._embedder.state == "ready" and 0 < backlog.unembedded <= _FEW_PIECES
-            if not (backlog.unread or soon) or time.monotonic() > deadline:
+            worth_waiting = backlog.unread or (soon and not backlog.model_changed)
+            if not worth_waiting or time.monotonic() > deadline:
                 return backlog
             await self._indexer.progress()
 

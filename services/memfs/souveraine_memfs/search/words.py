@@ -24,7 +24,13 @@ under until up us ve very was wasn we were what when where which while who whom 
 your hello hey hi ok okay please thank thanks yeah yes
 的 了 是 在 我 你 他 她 它 们 吗 呢 吧 和 有 这 那 什 么 什么 私 何 です ます した すか
 """
+_SMALL_TALK = """
+afternoon anything bye cool evening explain fine get give go going good goodbye great help know let like make
+morning need nice really remember remind said say show something sorry sure tell thing think time want well
+write 你好 好 谢谢 谢
+"""
 _STOP_WORDS = frozenset(_COMMON.split())
+_NO_TOPIC = _STOP_WORDS.union(_SMALL_TALK.split())
 
 
 def words_of(text: str) -> list[str]:
@@ -41,6 +47,7 @@ def words_of(text: str) -> list[str]:
     return words
 
 
-def telling_words(words: list[str]) -> list[str]:
-    """Each once, without those that every text has."""
-    return [word for word in dict.fromkeys(words) if word not in _STOP_WORDS][:MAX_QUERY_WORDS]
+def telling_words(words: list[str], *, chatting: bool = False) -> list[str]:
+    """Each once, without those that every text has. A message has more of those than a query."""
+    idle = _NO_TOPIC if chatting else _STOP_WORDS
+    return [word for word in dict.fromkeys(words) if word not in idle][:MAX_QUERY_WORDS]

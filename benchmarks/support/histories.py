@@ -1,0 +1,42 @@
+"""Agents with an imported history, on a stack that never asks a chat model."""
+
+import contextlib
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.model import ModelServer
+from tests.support.stack import Stack
+
+_AT_ONCE = 25_000
+
+
+@contextlib.contextmanager
+def running(embedding="", embedding_url=""):
+    with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
+        env = {
+            "SOUVERAINE_BIFROST__BASE_URL": model.url,
+            "SOUVERAINE_BIFROST__DEFAULT_MODEL": model.script().handle,
+            "SOUVERAINE_MEMFS__EMBEDDING": embedding,
+            "SOUVERAINE_MEMFS__EMBEDDING_URL": embedding_url,
+        }
+        with Stack(Path(folder) / "data", env) as stack:
+            yield stack
+
+
+def post(http, path, **body):
+    return http.post(path, json=body).raise_for_status().json()
+
+
+def bring(http, agent_id, messages):
+    """Into a new conversation. Returns the messages' ids."""
+    path = f"/v1/conversations/{post(http, f'/v1/conversations?agent_id={agent_id}')['id']}/import"
+    shares = (messages[start : start + _AT_ONCE] for start in range(0, len(messages), _AT_ONCE))
+    return [each for share in shares for each in post(http, path, messages=share)["message_ids"]]
+
+
+def wait_until_indexed(http, agent_id):
+    while (state := http.get(f"/v1/agents/{agent_id}/index").raise_for_status().json())["pending"]:
+        time.sleep(0.5)
+    if state["notice"]:
+        raise SystemExit(state["notice"])
