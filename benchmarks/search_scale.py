@@ -46,9 +46,8 @@ def measure(http, memfs, agent, questions, pool):
     print(f"  {'first search':28} {timed(search, questions[0]):.0f} ms")
     before = sum(memfs.cpu_times()[:2])
     report("search", [timed(search, query) for query in questions])
-    print(
-        f"  {'memfs CPU for a search':28} {1000 * (sum(memfs.cpu_times()[:2]) - before) / len(questions):.1f} ms"
-    )
+    used = sum(memfs.cpu_times()[:2]) - before
+    print(f"  {'memfs CPU for a search':28} {1000 * used / len(questions):.1f} ms")
     archive, texts = f"/v1/agents/{agent}/archival-memory", [each["content"] for each in pool[:WRITES]]
     report("write a passage", [timed(post, http, archive, text=text) for text in texts])
     one = f"/v1/conversations/{agent}/import"

@@ -3,14 +3,13 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, select
 
 from souveraine.backend import Backend
-from souveraine.passages import passage_path
 from souveraine.store.agents import Agent
 from souveraine.store.schema import conversations
 from souveraine.v1 import search_pb2 as pb
@@ -57,10 +56,7 @@ def _existing(connection: Connection, conversation_ids: Collection[str]) -> set[
 
 
 def read_scope(hit: pb.Hit) -> str:
-    """What showing the hit to the agent amounts to. A message is named by its day's folder."""
-    if hit.source in _ROLE_NAMES:
-        return f"read:memory/journal/{datetime.fromtimestamp(hit.created_at, UTC):%Y-%m/%d}"
-    return f"read:memory/{passage_path(hit.id) if hit.source == pb.SOURCE_PASSAGE else hit.id}"
+    return f"read:memory/{hit.path}"
 
 
 def heading(hit: pb.Hit, agent: Agent) -> str:

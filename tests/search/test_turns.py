@@ -57,3 +57,16 @@ def test_what_has_left_a_small_window_is_recalled_within_a_budget(http, model_se
     recalled = script.requests[-1].last.partition(HEADING)[2]
     assert "471" in recalled
     assert estimate_tokens(recalled) < 4096 // 12
+
+
+def test_what_the_constitution_hides_is_neither_found_nor_recalled(stack, script, memory):
+    memory.archive("The boiler code is 4711")
+    operator, path = stack.operator(), f"/v1/agents/{memory.id}/constitution"
+    constitution = operator.get(path).json()
+    rule = {"name": "sealed", "action": "deny", "scope": "read:memory/archive/passages/*"}
+    constitution["constraints"].append(rule)
+    operator.put(path, json=constitution).raise_for_status()
+    script.then(Call("archival_memory_search", {"query": "boiler"}), Say("No idea."))
+    memory.settle().say("What is the boiler code?")
+    assert script.requests[-1].last == "Nothing found."
+    assert "4711" not in script.requests[-1].text

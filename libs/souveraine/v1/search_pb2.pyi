@@ -182,6 +182,7 @@ class Hit(_message.Message):
     TAGS_FIELD_NUMBER: _builtins.int
     CREATED_AT_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
     source: Global___Source.ValueType
     id: _builtins.str
     """A message's or a passage's id, or a file's path."""
@@ -192,6 +193,8 @@ class Hit(_message.Message):
     created_at: _builtins.float
     score: _builtins.float
     """Comparable between repositories."""
+    path: _builtins.str
+    """The file that holds it."""
     @_builtins.property
     def repository(self) -> _memfs_pb2.Repository: ...
     @_builtins.property
@@ -208,10 +211,11 @@ class Hit(_message.Message):
         tags: _abc.Iterable[_builtins.str] | None = ...,
         created_at: _builtins.float | None = ...,
         score: _builtins.float = ...,
+        path: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "created_at", b"created_at", "repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "conversation_id", b"conversation_id", "created_at", b"created_at", "id", b"id", "name", b"name", "repository", b"repository", "score", b"score", "source", b"source", "tags", b"tags", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "conversation_id", b"conversation_id", "created_at", b"created_at", "id", b"id", "name", b"name", "path", b"path", "repository", b"repository", "score", b"score", "source", b"source", "tags", b"tags", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__created_at: _TypeAlias = _typing.Literal["created_at"]  # noqa: Y015
     _WhichOneofArgType__created_at: _TypeAlias = _typing.Literal["_created_at", b"_created_at"]  # noqa: Y015

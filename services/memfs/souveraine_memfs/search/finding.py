@@ -126,6 +126,7 @@ def _hit(
         repository=scope.repository,
         source=pb.Source.ValueType(piece.source),
         id=piece.ref,
+        path=piece.path,
         conversation_id=piece.conversation,
         name=piece.name,
         text=text,
