@@ -130,6 +130,13 @@ class Bus:
 
         return await self._nats.subscribe(_PING, cb=answer)
 
+    async def request(self, subject: str, data: bytes, timeout: float) -> Msg:
+        return await self._nats.request(subject, data, timeout)
+
+    async def on_request(self, subject: str, handle: Callable[[Msg], Awaitable[None]]) -> None:
+        """Each request goes to one of the processes that call this."""
+        await self._nats.subscribe(subject, queue="workers", cb=handle)
+
     async def _publish(self, subject: str, payload: Payload) -> None:
         try:
             await self._nats.publish(subject, payload.SerializeToString())

@@ -7,9 +7,14 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, func, or_, select
 
-from souveraine.errors import NotFound, Unavailable
+from souveraine.errors import Conflict, NotFound, TooLarge, Unavailable
 from souveraine.store.engine import upsert
-from souveraine.store.schema import agent_tools, tools
+from souveraine.store.schema import agent_tools, tools, users
+
+DEFAULT_RETURN_LIMIT = 50_000
+MAX_RETURN_LIMIT = 200_000
+"""In characters, of what a custom tool returns."""
+MAX_TOOLS_PER_USER = 1000
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,27 @@ def find_tool(records: Sequence[ToolRecord], id_or_name: str) -> ToolRecord:
     if not found:
         raise NotFound(f"Tool {id_or_name} not found")
     return max(found, key=lambda record: record.user_id is not None)
+
+
+def lock_tools(connection: Connection, user_id: str) -> list[ToolRecord]:
+    """As `usable_tools`, and no other writer changes the user's tools until the transaction ends."""
+    connection.execute(users.update().where(users.c.id == user_id).values(created_at=users.c.created_at))
+    return usable_tools(connection, user_id)
+
+
+def save_tool(connection: Connection, record: ToolRecord, usable: Sequence[ToolRecord]) -> None:
+    """Adds or replaces a user's tool. `usable` is from `lock_tools`."""
+    others = [other for other in usable if other.user_id and other.id != record.id]
+    if any(other.name == record.name for other in others):
+        raise Conflict(f"a tool named {record.name} already exists")
+    if len(others) >= MAX_TOOLS_PER_USER:
+        raise TooLarge(f"a user has at most {MAX_TOOLS_PER_USER} tools")
+    insert = upsert(connection, tools).values(vars(record))
+    connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=vars(record)))
+
+
+def delete_tool(connection: Connection, tool_id: str) -> None:
+    connection.execute(delete(tools).where(tools.c.id == tool_id))
 
 
 def attached_tools(connection: Connection, agent_id: str) -> list[ToolRecord]:

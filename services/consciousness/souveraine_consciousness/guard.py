@@ -1,6 +1,6 @@
 """The gate that every action passes: a tool's call, a pass's write, a host found in a redirect."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -62,6 +62,19 @@ class Guard:
         if refused := [verdict for verdict in verdicts if not verdict.evaluation.allowed]:
             raise Forbidden(max(refused, key=lambda verdict: verdict.denied).refusal)
         self._cleared += verdicts
+
+    async def note_refusals(self, reasons: Mapping[str, str], *, counted: bool = True) -> None:
+        """Audits, by scope, what the address guard or the sandbox withholds. `counted` makes them denials."""
+
+        def note(connection: Connection) -> None:
+            actor = _ACTORS.get(self._purpose, self._purpose)
+            court = Court(connection, self._backend.settings, self._agent_id, actor)
+            for scope, reason in reasons.items():
+                court.note(scope, reason, allowed=False)
+            court.close(self._purpose if counted else None)
+
+        if reasons:
+            await self._backend.store.write(note)
 
     def permits(self, scope: str) -> bool:
         """Not audited. For leaving out of a listing or a search what may not be read."""

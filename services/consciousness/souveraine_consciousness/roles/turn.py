@@ -1,5 +1,6 @@
 from functools import partial
 
+from souveraine import errands
 from souveraine.backend import connect
 from souveraine.git_delivery import deliver_overdue_git_choices
 from souveraine.service import Tasks, repeat
@@ -9,6 +10,7 @@ from souveraine_consciousness.inbox.posting import FILING
 from souveraine_consciousness.passes.worker import PassWorker
 from souveraine_consciousness.tools import BUILTIN_TOOLS
 from souveraine_consciousness.turn.chores import expire_approvals, finish_transitions
+from souveraine_consciousness.turn.errands import ERRANDS
 from souveraine_consciousness.turn.scheduler import Scheduler
 from souveraine_consciousness.turn.watch import WATCH_SECONDS, call_webhook, watch_switches
 from souveraine_consciousness.turn.worker import SWEEP_SECONDS, TurnWorker
@@ -23,4 +25,5 @@ async def serve(settings: Settings) -> None:
         for shard in range(len(settings.cluster.memfs_addresses)):
             chores.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
         chores.start(PassWorker(backend, FILING).run())
+        chores.start(errands.serve(backend, ERRANDS))
         await TurnWorker(backend).run()

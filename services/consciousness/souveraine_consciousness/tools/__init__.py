@@ -4,7 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from souveraine.store.tools import ToolRecord
-from souveraine_consciousness.tools import letta_memory, memory, schedule, search, send_message
+from souveraine_consciousness.tools import (
+    bash,
+    custom,
+    files,
+    letta_memory,
+    memory,
+    schedule,
+    search,
+    send_message,
+    web,
+)
 from souveraine_consciousness.tools.definition import Tool
 
 BUILTIN_TOOLS: list[Tool[Any]] = [
@@ -13,10 +23,14 @@ BUILTIN_TOOLS: list[Tool[Any]] = [
     *letta_memory.TOOLS,
     send_message.SEND,
     schedule.SCHEDULE,
+    *files.TOOLS,
+    bash.BASH,
+    *web.TOOLS,
 ]
 _BY_NAME = {tool.name: tool for tool in BUILTIN_TOOLS}
 
 TOOL_KINDS: dict[str, Callable[[ToolRecord], Tool[Any]]] = {
     "builtin": lambda record: _BY_NAME[record.name],
+    "custom": custom.custom_tool,
 }
 """How a stored tool of each kind is made runnable."""

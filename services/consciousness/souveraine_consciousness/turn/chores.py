@@ -9,6 +9,7 @@ from souveraine.lifecycle import finish_creation
 from souveraine.store import agents, conversations, turns
 from souveraine.store.agents import Transition
 from souveraine.v1.memfs_pb2 import DeleteAgentRequest
+from souveraine_consciousness.workspace.folder import remove_workspace
 
 log = logging.getLogger(__name__)
 
@@ -41,4 +42,5 @@ async def finish_transitions(backend: Backend) -> None:
 
 async def _finish_deletion(backend: Backend, transition: Transition) -> None:
     await backend.peers.memfs(transition.shard).DeleteAgent(DeleteAgentRequest(agent_id=transition.agent_id))
+    await remove_workspace(backend.settings, transition.agent_id)
     await backend.store.write(agents.remove_agent, transition.agent_id)

@@ -1,0 +1,72 @@
+"""What the gateway may ask of a turn worker, outside any run."""
+
+import json
+
+from google.protobuf.message import Message as Payload
+from pydantic import ValidationError
+from sqlalchemy import Connection
+
+from souveraine.backend import Backend
+from souveraine.enforcement.switches import check_switches
+from souveraine.errands import Handler
+from souveraine.errors import Conflict, Invalid, SouveraineError, describe_problems
+from souveraine.ids import new_id
+from souveraine.store import agents, tools, usage
+from souveraine.store.agents import Agent
+from souveraine.store.conversations import default_conversation_id
+from souveraine.store.tools import ToolRecord
+from souveraine.text import clean, clip, parse_json
+from souveraine.v1.errands_pb2 import RunTool, ToolRun
+from souveraine_consciousness.guard import Guard
+from souveraine_consciousness.tools import TOOL_KINDS, custom
+from souveraine_consciousness.tools.definition import ToolContext
+
+_RESULT_TOKENS = 40_000
+
+
+async def run_tool(backend: Backend, request: RunTool) -> ToolRun:
+    """As in a turn, whatever goes wrong in the tool is its result."""
+    agent, record = await backend.store.write(_admit, request)
+    guard = Guard(backend, agent.id)
+    context = ToolContext(backend, agent, default_conversation_id(agent.id), new_id("call"), guard)
+    try:
+        return await _run(context, record, request.arguments)
+    except SouveraineError as error:
+        return ToolRun(failed=True, value=_as_json(f"Error: {error}"))
+    finally:
+        await check_switches(backend, agent.id)
+
+
+def _admit(connection: Connection, request: RunTool) -> tuple[Agent, ToolRecord]:
+    if reason := agents.lock_for_new_work(connection, request.agent_id):
+        raise Conflict(reason)
+    record = tools.find_tool(tools.attached_tools(connection, request.agent_id), request.name)
+    usage.add(connection, request.agent_id, usage.TURN, usage.Counts(tool_calls=1))
+    return agents.get_agent(connection, request.agent_id), record
+
+
+async def _run(context: ToolContext, record: ToolRecord, written: str) -> ToolRun:
+    if record.kind not in TOOL_KINDS:
+        raise Invalid(f"{record.name} is a {record.kind} tool, which this server keeps but cannot run")
+    tool = TOOL_KINDS[record.kind](record)
+    try:
+        arguments = tool.arguments.model_validate(parse_json(written))
+    except ValidationError as error:
+        raise Invalid(describe_problems(error.errors())) from error
+    await context.guard.authorize(tool.actions(arguments))
+    if record.kind != "custom":
+        return ToolRun(value=_as_json(await tool.run(context, arguments)))
+    result = await custom.call(context, record, arguments.root)
+    value = (
+        _as_json(f"Error: {result.error}") if result.error else json.dumps(result.value, ensure_ascii=False)
+    )
+    return ToolRun(failed=bool(result.error), value=value, stdout=result.stdout, stderr=result.stderr)
+
+
+def _as_json(text: str) -> str:
+    return json.dumps(clip(clean(text), _RESULT_TOKENS), ensure_ascii=False)
+
+
+ERRANDS: dict[type[Payload], Handler] = {
+    RunTool: run_tool,
+}

@@ -1,0 +1,73 @@
+"""One bounded GET. Imported on first use, since most workers never need an HTTP client."""
+
+import socket
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
+
+from souveraine.errors import Unavailable
+
+MAX_BODY_BYTES = 2 << 20
+"""After decompression. The rest is not read."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    location: str | None
+    content_type: str
+    charset: str | None
+    body: bytes
+    cut_short: bool
+
+
+class _Pinned(AbstractResolver):
+    """Answers with the addresses that were checked, whatever the name resolves to by now."""
+
+    def __init__(self, addresses: Sequence[str]) -> None:
+        self._addresses = addresses
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST,
+            )
+            for address in self._addresses
+        ]
+
+    async def close(self) -> None:
+        pass
+
+
+async def get(
+    url: str, host: str, *, addresses: Sequence[str] = (), query: Mapping[str, str] | None = None
+) -> Answer:
+    """Follows no redirect and uses no proxy. Errors name the host, since a URL may hold a password."""
+    connector = aiohttp.TCPConnector(resolver=_Pinned(addresses) if addresses else None)
+    try:
+        async with (
+            aiohttp.ClientSession(connector=connector, headers={"User-Agent": "Souveraine"}) as session,
+            session.get(url, params=query, allow_redirects=False) as response,
+        ):
+            body = bytearray()
+            while len(body) <= MAX_BODY_BYTES and (chunk := await response.content.read(1 << 16)):
+                body += chunk
+            return Answer(
+                response.status,
+                response.headers.get("Location") if 300 <= response.status < 400 else None,
+                response.content_type,
+                response.charset,
+                bytes(body[:MAX_BODY_BYTES]),
+                len(body) > MAX_BODY_BYTES,
+            )
+    except (aiohttp.ClientError, ValueError) as error:
+        raise Unavailable(f"{host} gave no usable answer ({type(error).__name__})") from None
