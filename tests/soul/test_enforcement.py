@@ -112,6 +112,19 @@ def test_what_may_not_be_read_is_not_listed_found_recalled_or_in_the_prompt(stac
     assert "read:memory/notes/vault.md is not allowed" in results(letta, agent, script, probe)[0]
 
 
+def test_a_skill_is_no_way_to_read_a_denied_file(stack, letta, agent, script):
+    folder = stack.data_dir / "workspaces" / agent.id / ".skills/brew"
+    folder.mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\nname: brew\ndescription: About tea\n---\nBoil water")
+    load = Call("skill", {"name": "brew"})
+    assert "Boil water" in results(letta, agent, script, load)[0]
+    put(stack, agent, rule("allow", "tool:*"))
+    assert "read:workspace/.skills/brew/SKILL.md is not allowed" in results(letta, agent, script, load)[0]
+    put(stack, agent, ANYTHING, rule("deny", "read:workspace/.skills/brew"))
+    say(letta, agent, "Hi")
+    assert "About tea" not in script.requests[-1].system
+
+
 @pytest.mark.parametrize("denied_meanwhile", [False, True])
 def test_require_asks_and_the_approved_call_is_checked_again(stack, letta, agent, script, denied_meanwhile):
     put(stack, agent, ANYTHING, rule("require", "write:memory/*"))

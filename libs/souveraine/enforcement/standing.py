@@ -35,11 +35,11 @@ class Standing:
             return EvaluationResult(allowed=False, reason=self.fault or "")
         return self.policy.evaluate(action)
 
-    def hides(self, path: str) -> bool:
-        """Whether a memory file stays out of prompts. That takes a rule against it, not a missing allow."""
+    def hides(self, scope: str) -> bool:
+        """Whether a file stays out of prompts. That takes a rule against it, not a missing allow."""
         if self.policy is None:
             return True
-        evaluation = self.policy.evaluate(f"read:memory/{path}")
+        evaluation = self.policy.evaluate(scope)
         return not evaluation.allowed and evaluation.constraint_id is not None
 
     @property

@@ -19,7 +19,7 @@ def readable(memory: Snapshot, standing: Standing) -> Snapshot:
     shown = Snapshot()
     shown.CopyFrom(memory)
     del shown.files[:]
-    shown.files.extend(file for file in memory.files if not standing.hides(file.path))
+    shown.files.extend(file for file in memory.files if not standing.hides(f"read:memory/{file.path}"))
     lines = (_readable_line(line, standing) for line in memory.outline.splitlines())
     shown.outline = "\n".join(filter(None, lines))
     return shown
@@ -30,12 +30,12 @@ def _readable_line(line: str, standing: Standing) -> str:
     folder, colon, names = line.partition("/: ")
     if not colon:
         return line
-    if standing.hides(folder):
+    if standing.hides(f"read:memory/{folder}"):
         return ""
     return (
         folder
         + colon
-        + ", ".join(name for name in names.split(", ") if not standing.hides(f"{folder}/{name}"))
+        + ", ".join(name for name in names.split(", ") if not standing.hides(f"read:memory/{folder}/{name}"))
     )
 
 

@@ -51,7 +51,8 @@ class Preambles:
         memory = readable(await self._memory(agent), standing)
         window = options.context_window or (await self._model(options.handle or "")).context_window
         settings = self._backend.settings
-        skills = in_force(await find_skills(settings.data_dir, agent.id, memory.files, request.client_skills))
+        found = await find_skills(settings.data_dir, agent.id, memory.files, request.client_skills)
+        skills = in_force(skill for skill in found if not any(map(standing.hides, skill.scopes)))
         system = system_message(
             Sources(settings, agent, request, memory, window, skills, bootstrapped(standing))
         )

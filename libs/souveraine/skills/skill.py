@@ -28,6 +28,13 @@ class Skill:
     problem: str = ""
     """Why it is skipped."""
 
+    @property
+    def scopes(self) -> list[str]:
+        """What loading it amounts to. The server's and the client's skills are no files of the agent's."""
+        if self.tier == "project":
+            return ["read:workspace/.skills/" + "/".join(self.path.split("/")[-2:])]
+        return [f"read:memory/{self.path}"] if self.tier == "agent" else []
+
 
 def skill_from(tier: Tier, path: str, written: Mapping[str, Any], body: str, problem: str = "") -> Skill:
     fields = {re.sub("[-_ ]", "", key.lower()): value for key, value in written.items() if value is not None}

@@ -96,7 +96,9 @@ def stored(connection: Connection, agent_id: str) -> Stored:
 
 def save(connection: Connection, agent_id: str, document: str, signature: str, has_switches: bool) -> None:
     values = {"document": document, "has_switches": has_switches}
-    replacing = upsert(connection, constitutions).on_conflict_do_update(["agent_id"], set_=values)
+    replacing = upsert(connection, constitutions).on_conflict_do_update(
+        index_elements=["agent_id"], set_=values
+    )
     connection.execute(replacing, {"agent_id": agent_id, **values})
     connection.execute(update(agents).where(agents.c.id == agent_id).values(constitution=signature))
 

@@ -110,7 +110,7 @@ def metrics(connection: Connection, agent_id: str) -> dict[str, float]:
 def post_metrics(connection: Connection, agent_id: str, values: Mapping[str, float]) -> None:
     for name, value in values.items():
         replacing = upsert(connection, posted_metrics).on_conflict_do_update(
-            ["agent_id", "name"], set_={"value": value}
+            index_elements=["agent_id", "name"], set_={"value": value}
         )
         connection.execute(replacing, {"agent_id": agent_id, "name": name, "value": value})
 

@@ -100,7 +100,7 @@ def _addition(connection: Connection) -> Insert:
     ).where(agents.c.id == bindparam("of_agent"))
     adding = upsert(connection, usage).from_select(list(usage.c), row)
     sums = {name: usage.c[name] + adding.excluded[name] for name in _COUNTED}
-    return adding.on_conflict_do_update(["agent_id", "since", "purpose"], set_=sums)
+    return adding.on_conflict_do_update(index_elements=["agent_id", "since", "purpose"], set_=sums)
 
 
 def of_agent(connection: Connection, agent_id: str, since: float) -> Counts:

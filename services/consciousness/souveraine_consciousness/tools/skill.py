@@ -20,6 +20,7 @@ def skill_tools(skills: Sequence[Skill]) -> list[Tool[SkillArguments]]:
         if (skill := loadable.get(one_line(arguments.name).casefold())) is None:
             names = ", ".join(skill.name for skill in loadable.values())
             raise NotFound(f"there is no skill {arguments.name!r} to load; the skills are: {names}")
+        await context.guard.authorize(skill.scopes)
         advice = f"\nUse only these tools for it: {', '.join(skill.tools)}" if skill.tools else ""
         return f"Skill {skill.name}, from {skill.path} ({skill.tier}){advice}\n\n{skill.body}"
 
