@@ -28,13 +28,16 @@ _DENIED = {
     "The covenant is protected": "write:memory/system/covenant/*",
     "Beliefs are protected": "write:memory/beliefs/*",
 }
+_PROTECTED = "only an operator may change these files"
 DEFAULT = Constitution(
     operator_id="souveraine",
     issued_at="1970-01-01T00:00:00.000Z",
-    constraints=tuple(
-        Constraint.model_validate({"id": f"default/{scope}", "name": name, "action": action, "scope": scope})
-        for action, rules in (("allow", _ALLOWED), ("deny", _DENIED))
-        for name, scope in rules.items()
+    constraints=(
+        *(Constraint(id=f"default/{s}", name=name, action="allow", scope=s) for name, s in _ALLOWED.items()),
+        *(
+            Constraint(id=f"default/{s}", name=name, description=_PROTECTED, action="deny", scope=s)
+            for name, s in _DENIED.items()
+        ),
     ),
 )
 
