@@ -1,9 +1,9 @@
 import re
 
 import pytest
-from tests.sensorium.support import Device, surfaced
 
 from tests.aster.support import Watch, remembers, review
+from tests.sensorium.support import Device, surfaced
 from tests.support.model import Call, Fail, Gate, Say
 
 HUMAN = "system/human.md"
