@@ -15,8 +15,9 @@ def test_a_360m_model_keeps_the_promise_of_a_scripted_agent(new_stack, script):
             SOUVERAINE_BIFROST__TIERS__STRUCTURED=f"local/{ollama.model}",
         )
         letta = stack.letta()
-        agent = letta.agents.create(model=script.then(Say("Okay, I'll remember that.")).handle)
-        letta.agents.messages.create(agent.id, input="I'm lactose intolerant.")
+        script.then(Say("I will remind you in 15 minutes."))
+        agent = letta.agents.create(model=script.handle)
+        letta.agents.messages.create(agent.id, input="Remind me in 15 minutes to move the car.")
         watch = Watch(stack, agent).settled(900)
-        assert "lactose" in watch.file("system/human.md")
-        assert "lactose" in watch.inbox()[0]
+        assert "car" in watch.file(watch.files("schedules")[0])
+        assert any("Promise kept" in thought for thought in watch.inbox())

@@ -59,7 +59,7 @@ def test_times_as_models_word_them(when, kind, timing):
     assert (found_kind, found[: len(timing)]) == (kind, timing)
 
 
-@pytest.mark.parametrize("when", ["", "soon", "5", "2020-01-01 09:00", "every so often", "every"])
+@pytest.mark.parametrize("when", ["", "soon", "5", "2030-03-06 10:00", "every so often", "every"])
 def test_what_is_no_future_time_is_refused(when):
     with pytest.raises(Invalid):
         read_when(when, WEDNESDAY)

@@ -15,7 +15,7 @@ def _fact(user: str, promise: str, fact: str) -> tuple[str, str]:
 
 
 def _reminder(user: str, promise: str, about: str, when: str) -> tuple[str, str]:
-    return _example("reminder", user, promise, reminders=[{"about": about, "when": when}], promises=[promise])
+    return _example("timer", user, promise, reminders=[{"about": about, "when": when}], promises=[promise])
 
 
 EXAMPLES = (

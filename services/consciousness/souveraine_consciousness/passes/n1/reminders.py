@@ -77,8 +77,8 @@ def _moment(text: str, asked_at: datetime) -> datetime:
     if re.fullmatch(r"\d* 9:00", text):
         raise Invalid("it names no time; write such as: in 5 minutes, tomorrow 14:00")
     moment = read_time(re.sub(r"(?<=\d)[tz]", lambda m: m[0].upper(), text), asked_at.tzinfo, asked_at)
-    if moment < asked_at - timedelta(minutes=1):
-        raise Invalid(f"{moment:%Y-%m-%d %H:%M} is in the past")
+    if moment <= asked_at:
+        raise Invalid(f"{moment:%Y-%m-%d %H:%M} is not in the future")
     return moment
 
 

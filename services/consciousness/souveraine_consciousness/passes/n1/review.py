@@ -46,7 +46,7 @@ class Observation(BaseModel):
 
 class Review(BaseModel):
     # Nothing reads it. Once a small model has named the kind, it fills the lists as that kind's examples do.
-    user_message: Literal["question", "greeting", "fact", "reminder", "task"] = "greeting"
+    user_message: Literal["question", "greeting", "fact", "timer", "task"] = "greeting"
     facts: list[Fact]
     reminders: list[Reminder]
     promises: list[Line]
