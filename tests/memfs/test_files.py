@@ -120,6 +120,7 @@ async def test_restoring_defaults_makes_only_what_is_missing(memory):
 
 
 async def test_a_snapshot_holds_until_what_it_covers_changes(memory):
+    await memory.change("archive/first.md", write="A snapshot says whether there is any such note.")
     first = await memory.read(**PROMPT)
     await memory.change("journal/note.md", write="x", also=[pb.Change(path="archive/a.md", write="x")])
     assert await memory.read(**PROMPT, known_version=first.version) == pb.Snapshot(
