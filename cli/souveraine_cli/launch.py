@@ -5,12 +5,15 @@ import sys
 from pathlib import Path
 
 from souveraine.errors import SouveraineError
+from souveraine.settings import config_file
+from souveraine.settings.privacy import make_private
 from souveraine_cli import services
 from souveraine_cli.output import print_error
 
 
 def launch(what: str, data_dir: str | None, host: str | None, port: int | None) -> None:
     folder = Path(data_dir) if data_dir else None
+    make_private(config_file(folder))
     if what == "up":
         from souveraine_cli.supervisor.up import up
 

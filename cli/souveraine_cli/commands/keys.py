@@ -1,8 +1,10 @@
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
-from souveraine_cli.options import DataDir
+from souveraine_cli.options import AsJson, DataDir
+from souveraine_cli.output import plain, print_json, print_table
 
 app = typer.Typer(help="Manage API keys.", no_args_is_help=True)
 
@@ -21,3 +23,42 @@ def create(
 
     with open_store(load_settings(data_dir)) as store:
         print(store.write_now(users.create_key, user, operator=operator))
+
+
+@app.command("list")
+def list_keys(data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """Show every key's id, user and state. The keys themselves are not kept."""
+    from souveraine.settings import load_settings
+    from souveraine.store import open_store, users
+
+    with open_store(load_settings(data_dir)) as store:
+        keys = store.read_now(users.list_keys)
+    if as_json:
+        return print_json(
+            [vars(k) | {"created_at": _date(k.created_at), "revoked_at": _date(k.revoked_at)} for k in keys]
+        )
+    return print_table(
+        ["ID", "USER", "KIND", "CREATED", "REVOKED"],
+        (
+            [k.id, k.user, "operator" if k.operator else "ordinary", _date(k.created_at), _date(k.revoked_at)]
+            for k in keys
+        ),
+    )
+
+
+@app.command()
+def revoke(
+    key: Annotated[str, typer.Argument(help="The key's id, or the key itself.", metavar="KEY")],
+    data_dir: DataDir = None,
+) -> None:
+    """Stop a key from working, for good. Its user's agents stay."""
+    from souveraine.settings import load_settings
+    from souveraine.store import open_store, users
+
+    with open_store(load_settings(data_dir)) as store:
+        revoked = store.write_now(users.revoke_key, plain(key).strip())
+    print(f"Revoked {revoked.id}, a key of {plain(revoked.user)}.")
+
+
+def _date(seconds: float | None) -> str | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

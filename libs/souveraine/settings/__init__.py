@@ -19,6 +19,7 @@ from souveraine.settings.bifrost import BifrostSettings
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.settings.consciousness import ConsciousnessSettings
 from souveraine.settings.git import GitSettings
+from souveraine.settings.limits import LimitSettings
 from souveraine.settings.memfs import MemfsSettings
 from souveraine.settings.network import NetworkSettings
 from souveraine.settings.schedules import ScheduleSettings
@@ -43,6 +44,7 @@ class Settings(BaseSettings):
     bifrost: BifrostSettings = BifrostSettings()
     memfs: MemfsSettings = MemfsSettings()
     schedules: ScheduleSettings = ScheduleSettings()
+    limits: LimitSettings = LimitSettings()
     network: NetworkSettings = NetworkSettings()
     tools: ToolSettings = ToolSettings()
     soul: SoulSettings = SoulSettings()

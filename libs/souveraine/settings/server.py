@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +25,8 @@ class ServerSettings(Section):
     """The longest silence on an event stream."""
     await_consciousness_seconds: float = Field(30, gt=0)
     """The longest that a send with `await_consciousness` waits for the background after its reply."""
+    cors_origins: tuple[str, ...] = ()
+    """Web origins whose pages may call the API with a key, or `*` for all."""
     letta_compat: LettaCompatSettings = LettaCompatSettings()
 
     @field_validator("bind")
@@ -33,6 +36,17 @@ class ServerSettings(Section):
         if not host or not port.isdecimal() or not 0 < int(port) < 65536:
             raise ValueError("must be HOST:PORT, such as 127.0.0.1:8283")
         return bind
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _are_origins(cls, written: tuple[str, ...]) -> tuple[str, ...]:
+        """Spelt as browsers send them."""
+        origins = [origin.strip().lower().rstrip("/") for origin in written]
+        if not all(re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/?#@*\s]+", origin) for origin in origins):
+            raise ValueError("each must be * or SCHEME://HOST[:PORT], such as https://app.example")
+        return tuple(
+            origin.removesuffix(":443" if origin.startswith("https:") else ":80") for origin in origins
+        )
 
     @field_validator("data_dir")
     @classmethod

@@ -3,11 +3,12 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, insert, select
+from sqlalchemy import Connection, bindparam, insert, or_, select
 
-from souveraine.errors import Invalid
+from souveraine.errors import Invalid, NotFound
 from souveraine.ids import derived_id, new_id
 from souveraine.store.engine import upsert
 from souveraine.store.schema import api_keys, users
@@ -20,6 +21,9 @@ _BY_DIGEST = select(api_keys.c.user_id, api_keys.c.operator, api_keys.c.id).wher
     api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
 )
 _ANY_KEY = select(api_keys.c.id).limit(1)
+_KEYS = select(
+    api_keys.c.id, users.c.name, api_keys.c.operator, api_keys.c.created_at, api_keys.c.revoked_at
+).join_from(api_keys, users)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,20 @@ class Caller:
     user_id: str
     operator: bool
     key_id: str | None = None
+
+    @property
+    def keyless(self) -> bool:
+        """Let in only because the server has no key yet. The server's own secret is an operator's."""
+        return self.key_id is None and not self.operator
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    user: str
+    operator: bool
+    created_at: float
+    revoked_at: float | None
 
 
 def user_id_of(name: str) -> str:
@@ -53,6 +71,30 @@ def create_key(connection: Connection, user_name: str, *, operator: bool = False
     }
     connection.execute(insert(api_keys), row)
     return key
+
+
+def list_keys(connection: Connection) -> list[Key]:
+    return [Key(*row) for row in connection.execute(_KEYS.order_by(api_keys.c.created_at, api_keys.c.id))]
+
+
+def find_key(connection: Connection, id_or_key: str) -> Key:
+    named = or_(api_keys.c.id == id_or_key, api_keys.c.digest == _digest(id_or_key))
+    if (row := connection.execute(_KEYS.where(named)).first()) is None:
+        # Not quoted, since it may be a key with a slip in it.
+        raise NotFound("there is no such key; `souveraine keys list` shows their ids")
+    return Key(*row)
+
+
+def revoke_key(connection: Connection, id_or_key: str) -> Key:
+    key_id = find_key(connection, id_or_key).id
+    live = api_keys.update().where(api_keys.c.id == key_id, api_keys.c.revoked_at.is_(None))
+    connection.execute(live.values(revoked_at=time.time()))
+    return find_key(connection, key_id)
+
+
+def revoked_among(connection: Connection, key_ids: Sequence[str]) -> set[str]:
+    query = select(api_keys.c.id).where(api_keys.c.id.in_(key_ids), api_keys.c.revoked_at.is_not(None))
+    return set(connection.scalars(query))
 
 
 def caller_for(connection: Connection, key: str) -> Caller | None:

@@ -3,7 +3,9 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 
+from souveraine_gateway.bodies import BodyLimits
 from souveraine_gateway.context import Gateway
 from souveraine_gateway.door import Door
 from souveraine_gateway.failures import add_failure_handlers
@@ -20,8 +22,19 @@ def create_app(gateway: Gateway) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.gateway = gateway
+    app.state.body_limits = BodyLimits(gateway.settings.limits)
     for router in ROUTERS:
         app.include_router(router)
     add_failure_handlers(app)
     app.add_middleware(Door, gateway=gateway)
+    if origins := gateway.settings.server.cors_origins:
+        # Outside the door: a preflight carries no key, and a page must be able to read a refusal.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["*"],
+            allow_private_network=True,
+        )
     return app

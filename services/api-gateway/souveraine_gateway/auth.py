@@ -26,7 +26,7 @@ class Authenticator:
         key = offered_key(headers)
         if hmac.compare_digest(key.encode(), self._secret):
             # Whoever can read the data folder, as the CLI does, is an operator and may act for any user.
-            if name := headers.get("x-souveraine-user"):
+            if name := headers.get("x-souveraine-user", "").encode("latin-1").decode(errors="replace"):
                 return Caller(await self._store.write(users.ensure_user, name), operator=True)
             return Caller(users.user_id_of(users.OWNER), operator=True)
         return await self._store.peek(_caller, key, self._on_loopback and is_local(headers))
@@ -37,7 +37,7 @@ def _caller(connection: Connection, key: str, local: bool) -> Caller:
         return Caller(users.user_id_of(users.OWNER), operator=False)
     if key and (caller := users.caller_for(connection, key)):
         return caller
-    problem = "This key is not known" if key else "This request needs a key"
+    problem = "This key is revoked or not known" if key else "This request needs a key"
     raise Unauthenticated(f"{problem}. Make one with `souveraine keys create --user NAME`.")
 
 
@@ -46,6 +46,9 @@ def offered_key(headers: Headers) -> str:
     scheme, _, value = (headers.get("authorization") or headers.get("x-bare-password", "")).partition(" ")
     if scheme.lower() != "basic":
         return value.strip()
+    if "origin" in headers:
+        # A browser adds a Basic password that it remembers to any site's requests.
+        return ""
     try:
         return base64.b64decode(value).decode().partition(":")[2]
     except ValueError:

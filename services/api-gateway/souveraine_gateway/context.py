@@ -1,11 +1,9 @@
 """What a route is given: the gateway's connections, the caller, and the things that the caller owns."""
 
-from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from fastapi.routing import APIRoute
+from fastapi import APIRouter, Depends, Request
 from sqlalchemy import Connection
 
 from souveraine.backend import Backend
@@ -19,8 +17,8 @@ from souveraine.store.conversations import (
     owned_conversation,
 )
 from souveraine.store.users import Caller
-from souveraine.text import parse_json
 from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, ACTOR_USER, Actor
+from souveraine_gateway.bodies import CleanRoute
 from souveraine_gateway.streaming.hub import Hub
 
 
@@ -77,24 +75,6 @@ async def _owned_agent(visit: Visiting, agent_id: str) -> Agent:
 OwnedAgent = Annotated[Agent, Depends(_owned_agent)]
 
 
-class _CleanRequest(Request):
-    async def json(self) -> Any:
-        try:
-            return parse_json(await self.body())
-        except Invalid as error:
-            raise HTTPException(422, f"body: {error}") from error
-
-
-class _CleanRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_clean(request: Request) -> Response:
-            return await handle(_CleanRequest(request.scope, request.receive))
-
-        return handle_clean
-
-
 def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
     """Its routes get JSON bodies whose text is safe to store."""
-    return APIRouter(prefix=prefix, tags=[tag], route_class=_CleanRoute)
+    return APIRouter(prefix=prefix, tags=[tag], route_class=CleanRoute)

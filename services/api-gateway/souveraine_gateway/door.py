@@ -1,29 +1,58 @@
 """Every request passes here before its body is read. A route is closed unless it is listed as public."""
 
+import time
+
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from souveraine.errors import Invalid, SouveraineError
+from souveraine.errors import Invalid, SouveraineError, Unauthenticated
 from souveraine_gateway.auth import Authenticator
 from souveraine_gateway.context import Gateway
 from souveraine_gateway.failures import response_for
+from souveraine_gateway.limits import Rate
+from souveraine_gateway.open_streams import OpenStreams, stays_open
 
 PUBLIC_PATHS = {"/v1/health", "/openapi.json"}
 
 
 class Door:
     def __init__(self, app: ASGIApp, gateway: Gateway) -> None:
+        limits = gateway.settings.limits
         self._app = app
         self._authenticator = Authenticator(gateway)
+        self._streams = OpenStreams(gateway)
+        self._keys = Rate(
+            limits.requests_per_second,
+            limits.burst_seconds,
+            f"one key may send {limits.requests_per_second:g} requests a second (limits.requests_per_second)",
+        )
+        self._strangers = Rate(
+            limits.keyless_requests_per_second,
+            limits.burst_seconds,
+            "too many requests without a valid key came from this address",
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # Clients disagree about trailing slashes, and some do not follow redirects.
         scope["path"] = scope["path"].rstrip("/") or "/"
         try:
-            if "\0" in scope["path"] or b"%00" in scope["query_string"]:
-                raise Invalid("the URL holds a NUL character")
-            if scope["path"] not in PUBLIC_PATHS:
-                scope["caller"] = await self._authenticator.identify(Headers(scope=scope))
+            await self._admit(scope)
+            if stays_open(scope["method"], scope["path"]):
+                return await self._streams.serve(self._app, scope, receive, send)
         except SouveraineError as error:
             return await response_for(error)(scope, receive, send)
         return await self._app(scope, receive, send)
+
+    async def _admit(self, scope: Scope) -> None:
+        """A valid key is never charged for strangers at its address, which may be a proxy's."""
+        address, now = (scope.get("client") or ("",))[0], time.monotonic()
+        if scope["path"] in PUBLIC_PATHS and not self._strangers.wait(address, now):
+            return
+        try:
+            caller = scope["caller"] = await self._authenticator.identify(Headers(scope=scope))
+        except Unauthenticated:
+            self._strangers.spend(address, now)
+            raise
+        self._keys.spend(caller.key_id or caller.user_id, now)
+        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+            raise Invalid("the URL holds a NUL character")

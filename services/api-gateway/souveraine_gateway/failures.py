@@ -1,6 +1,8 @@
 """Errors as Letta clients read them: a status, and a `detail` that is a string."""
 
-from fastapi import FastAPI, Request
+from collections.abc import Mapping
+
+from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
@@ -20,15 +22,30 @@ _STATUSES: dict[type[errors.SouveraineError], int] = {
 }
 
 
-def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
+class Throttled(errors.OverLimit):
+    """Past a limit that passes by itself. Nothing was done, so the request can be sent again."""
+
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     # The SDKs would repeat a POST after a 409 or a 5xx, and a repeat with no otid is a second message.
     return JSONResponse({"detail": clean(detail)}, status, headers or {"x-should-retry": "false"})
 
 
-def response_for(error: errors.SouveraineError) -> JSONResponse:
+def as_http_error(error: errors.SouveraineError) -> HTTPException:
+    if isinstance(error, Throttled):
+        return HTTPException(429, str(error), {"Retry-After": str(error.seconds)})
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     special = {401: {"WWW-Authenticate": 'Basic realm="Souveraine"'}, 503: {"Retry-After": "1"}}
-    return refusal(status, str(error), special.get(status))
+    return HTTPException(status, str(error), special.get(status))
+
+
+def response_for(error: errors.SouveraineError) -> JSONResponse:
+    refused = as_http_error(error)
+    return refusal(refused.status_code, refused.detail, refused.headers)
 
 
 def add_failure_handlers(app: FastAPI) -> None:

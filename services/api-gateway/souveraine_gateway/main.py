@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import logging
+import resource
 import socket
 from collections.abc import Iterator
 
@@ -16,9 +17,12 @@ from souveraine.store import users
 from souveraine_gateway.app import create_app
 from souveraine_gateway.auth import is_loopback
 from souveraine_gateway.context import Gateway
+from souveraine_gateway.protocol import BoundedHeads
 from souveraine_gateway.streaming.hub import Hub
 
 log = logging.getLogger(__name__)
+
+_OPEN_FILES = 65_536
 
 
 class _Server(uvicorn.Server):
@@ -29,6 +33,7 @@ class _Server(uvicorn.Server):
 
 
 async def serve(settings: Settings) -> None:
+    _allow_many_sockets()
     with _listen(settings.server) as listener:
         async with connect(settings) as backend, Hub(backend) as hub:
             await backend.store.write(users.ensure_user, users.OWNER)
@@ -36,6 +41,7 @@ async def serve(settings: Settings) -> None:
                 log.warning("nobody can get in yet: run `souveraine keys create --user NAME`")
             config = uvicorn.Config(
                 create_app(Gateway(**vars(backend), hub=hub, preambles=Preambles(backend))),
+                http=BoundedHeads,
                 lifespan="off",
                 ws="none",
                 log_config=None,
@@ -52,6 +58,14 @@ async def serve(settings: Settings) -> None:
             finally:
                 server.should_exit = AppStatus.should_exit = True
                 await serving
+
+
+def _allow_many_sockets() -> None:
+    """The usual soft limit of 1,024 files is below what one user's streams may take."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft != resource.RLIM_INFINITY and soft < _OPEN_FILES:
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _listen(server: ServerSettings) -> socket.socket:
