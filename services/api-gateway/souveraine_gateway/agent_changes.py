@@ -19,6 +19,7 @@ from souveraine_gateway import block_changes, git_changes
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.agent_bodies import AgentUpdate, NewAgent
 from souveraine_gateway.wire.common import MAX_PAGE
+from souveraine_gateway.wire.secrets import with_secrets
 
 
 def blank_agent(visit: Visit, agent_id: str) -> Agent:
@@ -29,6 +30,7 @@ def blank_agent(visit: Visit, agent_id: str) -> Agent:
 async def create_agent(visit: Visit, body: NewAgent) -> Agent:
     backend = visit.gateway
     agent = body.applied_to(blank_agent(visit, body.id or new_id("agent")))
+    agent = with_secrets(backend.settings, agent, body.secrets)
     labels = [block.label for block in body.memory_blocks or ()]
     for block in await block_changes.blocks_to_share(visit, body.block_ids or (), labels):
         agent.config.shared_blocks[block.label] = (await block_changes.share(visit, block)).id
@@ -60,6 +62,7 @@ def add_history(connection: Connection, conversation: Conversation, messages: Se
 def update_agent(connection: Connection, visit: Visit, agent_id: str, body: AgentUpdate) -> Agent:
     agents.lock_agent(connection, agent_id)
     agent = body.applied_to(agents.get_agent(connection, agent_id))
+    agent = with_secrets(visit.gateway.settings, agent, body.secrets)
     agents.update_agent(connection, agent)
     git_changes.note_change(connection, visit, agent, body)
     if body.timezone:

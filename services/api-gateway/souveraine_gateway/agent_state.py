@@ -16,6 +16,7 @@ from souveraine.v1.memfs_pb2 import File, ListRequest, ReadRequest
 from souveraine_gateway.wire.blocks import block_json, held_block_id, tree_file
 from souveraine_gateway.wire.common import Json, date
 from souveraine_gateway.wire.models import llm_config_json, model_settings_json
+from souveraine_gateway.wire.secrets import secrets_json
 from souveraine_gateway.wire.tools import tool_json
 
 MAX_CONTEXT_IDS = 1000
@@ -76,6 +77,7 @@ async def agent_state(backend: Backend, agent: Agent, *, with_blocks: bool = Tru
         "memory_blocks": blocks,
         "memory": {"blocks": blocks, "context_window": llm_config["context_window"], **git},
         "sources": [],
+        "secrets": secrets_json(agent),
         "timezone": config.timezone,
         "created_at": date(agent.created_at),
         "updated_at": date(agent.updated_at),

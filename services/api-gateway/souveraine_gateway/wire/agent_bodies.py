@@ -14,6 +14,7 @@ from souveraine_gateway.wire.blocks import NewBlock
 from souveraine_gateway.wire.common import Body, Count, Json, Name, Tags
 from souveraine_gateway.wire.inputs import MAX_MESSAGES, MessageInput
 from souveraine_gateway.wire.models import ModelFields, Temperature
+from souveraine_gateway.wire.secrets import Secrets
 
 AgentType = Literal[
     "letta_v1_agent",
@@ -88,6 +89,9 @@ class AgentUpdate(ModelFields):
     timezone: Zone | None = None
     tool_ids: list[str] | None = None
     block_ids: Annotated[list[str], Field(max_length=256)] | None = None
+    secrets: Secrets | None = Field(
+        None, repr=False, validation_alias=AliasChoices("secrets", "tool_exec_environment_variables")
+    )
     tool_rules: list[ToolRule] | None = None
     llm_config: LlmConfig | None = None
     max_tokens: Count | None = None

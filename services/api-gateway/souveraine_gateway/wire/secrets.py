@@ -1,0 +1,42 @@
+"""An agent's secrets. They go in, and only their names come out."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from souveraine.ids import derived_id
+from souveraine.sealing import seal
+from souveraine.settings import Settings
+from souveraine.store.agents import Agent
+from souveraine_gateway.wire.common import Json
+
+MASK = "********"
+"""Shown for every value. Sent back, it keeps the value, since clients change one secret by sending all."""
+
+Secrets = Annotated[
+    dict[
+        Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=128)],
+        Annotated[str, Field(max_length=16_000)],
+    ],
+    Field(max_length=64),
+]
+
+
+def with_secrets(settings: Settings, agent: Agent, secrets: dict[str, str] | None) -> Agent:
+    """Replaces them all, unless `secrets` is None."""
+    if secrets is None:
+        return agent
+    kept = agent.config.sealed_secrets
+    sealed = {
+        key: kept[key] if value == MASK and key in kept else seal(settings, value)
+        for key, value in secrets.items()
+    }
+    return replace(agent, config=agent.config.model_copy(update={"sealed_secrets": sealed}))
+
+
+def secrets_json(agent: Agent) -> list[Json]:
+    return [
+        {"id": derived_id("agent-env", agent.id, key), "agent_id": agent.id, "key": key, "value": MASK}
+        for key in sorted(agent.config.sealed_secrets)
+    ]
