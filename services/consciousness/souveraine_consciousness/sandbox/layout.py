@@ -14,7 +14,7 @@ from souveraine.settings import Settings
 from souveraine.settings.tools import ToolSettings
 
 WORKSPACE = "/workspace"
-START_SCRIPT = "/run/souveraine-start"
+_START_SCRIPT = "/run/souveraine-start"
 NOBODY = 65534
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
@@ -67,7 +67,7 @@ def arguments(settings: Settings, sandbox: Sandbox, script_descriptor: int) -> l
     found += ["--proc", "/proc", "--dev", "/dev", *scratch, "/dev/shm", *scratch, "/tmp"]
     found += _read_only_folders(settings, sandbox)
     found += _workspace(sandbox.workspace, sandbox.mounts) if sandbox.workspace else ()
-    found += ["--dir", "/run", "--perms", "0444", "--file", str(script_descriptor), START_SCRIPT]
+    found += ["--dir", "/run", "--perms", "0444", "--file", str(script_descriptor), _START_SCRIPT]
     found += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
     if runs_as_nobody():
         found += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--"]
@@ -76,7 +76,7 @@ def arguments(settings: Settings, sandbox: Sandbox, script_descriptor: int) -> l
         found += ["unshare", "--map-current-user"]
     else:
         found += ["--unshare-user", "--"]
-    return [*found, "bash", START_SCRIPT]
+    return [*found, "bash", _START_SCRIPT]
 
 
 def start_script(limits: ToolSettings, sandbox: Sandbox, command: Sequence[str]) -> str:

@@ -2,15 +2,17 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from souveraine.errors import Unavailable
 from souveraine.programs import Program, ensure_program
@@ -18,8 +20,10 @@ from souveraine.service import Tasks
 from souveraine.settings import Settings
 from souveraine.settings.tools import ToolSettings
 from souveraine_consciousness.sandbox import layout
-from souveraine_consciousness.sandbox.census import Census
 from souveraine_consciousness.sandbox.layout import Sandbox
+
+if TYPE_CHECKING:
+    from souveraine_consciousness.sandbox.census import Census
 
 BUBBLEWRAP = Program("bwrap", "bubblewrap>=0.8", debian="bubblewrap")
 MAX_OUTPUT_BYTES = 16 << 20
@@ -40,6 +44,7 @@ class Running:
 
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self._process = process
+        self._census: Census | None = None
         self._pipes: list[asyncio.BaseTransport] = []
         waiter = ThreadPoolExecutor(1, "sandbox")
         self._ended = asyncio.wrap_future(waiter.submit(process.wait))
@@ -69,16 +74,22 @@ class Running:
         await self.wait()
 
     def stop(self, reason: str | None = None) -> None:
-        """The group holds the sandbox's first process, whose end is the end of all the others."""
+        self.stopped_for = self.stopped_for or reason
+        if self._census:
+            self._census.end_all()
         if self._process.returncode is None:
-            self.stopped_for = self.stopped_for or reason
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
 
-    async def watch(self, limits: ToolSettings) -> None:
+    def watch(self, first_pid: int, limits: ToolSettings) -> Coroutine[Any, Any, None]:
+        from souveraine_consciousness.sandbox.census import Census
+
+        self._census = Census(first_pid)
+        return self._hold_to(limits, self._census)
+
+    async def _hold_to(self, limits: ToolSettings, census: "Census") -> None:
         """The kernel's limit on memory is for each process, not for their sum."""
-        census = Census(self._process.pid)
-        while self._process.returncode is None:
+        while not self.stopped_for:
             await asyncio.sleep(_CENSUS_SECONDS)
             processes, memory = await asyncio.to_thread(census.take)
             if memory > limits.memory_mb << 20:
@@ -100,18 +111,20 @@ async def spawn(settings: Settings, sandbox: Sandbox, command: Sequence[str]) ->
     """Runs until the block ends or this process dies. Raises `Unavailable` where no sandbox can be had."""
     if sys.platform != "linux":
         raise Unavailable(f"this system has no sandbox, so nothing was run. {_REMEDY}")
-    running = Running(_start(await asyncio.to_thread(_bubblewrap), settings, sandbox, command))
-    try:
+    program = await asyncio.to_thread(_bubblewrap)
+    async with contextlib.AsyncExitStack() as held:
+        report = held.enter_context(os.fdopen(os.memfd_create("report"), "rb"))
+        running = Running(_start(program, settings, sandbox, command, report.fileno()))
+        held.push_async_callback(running.close)
         await running.connect()
         # The start script writes a dot once it is inside and under its limits.
         if (first := await running.stderr.read(1)) != b".":
             reason = (first + await running.stderr.read()).decode(errors="replace").strip()
             raise Unavailable(f"the sandbox cannot start ({reason}), so nothing was run. {_REMEDY}")
-        async with Tasks() as tasks:
-            tasks.start(running.watch(settings.tools))
-            yield running
-    finally:
-        await running.close()
+        report.seek(0)
+        tasks = await held.enter_async_context(Tasks())
+        tasks.start(running.watch(json.load(report)["child-pid"], settings.tools))
+        yield running
 
 
 async def run(
@@ -152,7 +165,7 @@ async def _collect(running: Running, stream: asyncio.StreamReader, kept_bytes: i
 
 
 def _start(
-    program: Path, settings: Settings, sandbox: Sandbox, command: Sequence[str]
+    program: Path, settings: Settings, sandbox: Sandbox, command: Sequence[str], report: int
 ) -> subprocess.Popen[bytes]:
     """Not through uvloop, whose children inherit open files."""
     with os.fdopen(os.memfd_create("start"), "w+b") as script:
@@ -161,12 +174,12 @@ def _start(
         try:
             # From the loop's thread, since --die-with-parent means the thread that started it.
             return subprocess.Popen(
-                [program, *layout.arguments(settings, sandbox, script.fileno())],
+                [program, "--info-fd", str(report), *layout.arguments(settings, sandbox, script.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env={"PATH": "/usr/local/bin:/usr/bin:/bin"},
-                pass_fds=[script.fileno()],
+                pass_fds=[script.fileno(), report],
                 start_new_session=True,
             )
         except OSError as error:
