@@ -5,7 +5,19 @@ import sys
 import typer
 
 from souveraine.errors import SouveraineError
-from souveraine_cli.commands import agents, chat, identity, init, keys, memory, migrate, reindex, server, soul
+from souveraine_cli.commands import (
+    agents,
+    beliefs,
+    chat,
+    identity,
+    init,
+    keys,
+    memory,
+    migrate,
+    reindex,
+    server,
+    soul,
+)
 from souveraine_cli.output import print_error
 
 app = typer.Typer(
@@ -19,6 +31,7 @@ app.add_typer(init.app)
 app.add_typer(chat.app)
 app.add_typer(migrate.app)
 app.add_typer(reindex.app)
+app.add_typer(beliefs.app)
 app.add_typer(agents.app, name="agents")
 app.add_typer(memory.app, name="memory")
 app.add_typer(identity.app, name="identity")

@@ -44,7 +44,7 @@ def show(
 @with_api
 def sign(api: "Api", message: Message, agent: Agent = None, as_json: AsJson = False) -> None:
     """Print the agent's Ed25519 signature of a message, in hex."""
-    signed = api.request("POST", f"{_identity(api, agent)}/sign", json={"message": message})
+    signed = api.request("POST", f"{chosen_agent(api, agent)}/identity/sign", json={"message": message})
     if as_json:
         print_json(signed)
     else:
@@ -76,16 +76,17 @@ def _public_key(
         from souveraine_cli.api import connect
 
         api = connect(data_dir, url, key, user)
-        given = api.get(_identity(api, agent))["public_key"]
+        given = api.get(f"{chosen_agent(api, agent)}/identity")["public_key"]
     elif agent is not None:
         raise Invalid("give --agent or --public-key, not both")
     return parse_public_key(given)
 
 
-def _identity(api: "Api", agent: str | None) -> str:
+def chosen_agent(api: "Api", agent: str | None) -> str:
+    """The path of the named agent, or of the only one."""
     found = [api.agent(agent)] if agent else api.get("/v1/agents/", limit=2, slim=True)
     if not found:
         raise NotFound("there is no agent yet; make one with `souveraine agents create`")
     if len(found) > 1:
         raise Invalid("there are several agents; name one with --agent")
-    return f"/v1/agents/{found[0]['id']}/identity"
+    return f"/v1/agents/{found[0]['id']}"

@@ -1,6 +1,6 @@
 """The system message. A new section is a module here and a line in `SECTIONS`."""
 
-from souveraine.prompt import cloister, constitution, inbox, reflection, skills
+from souveraine.prompt import beliefs, cloister, constitution, inbox, reflection, skills
 from souveraine.prompt.section import Sources
 
 SECTIONS = [
@@ -8,6 +8,7 @@ SECTIONS = [
     cloister.IDENTITY,
     constitution.RULES,
     cloister.OTHER_BLOCKS,
+    beliefs.BELIEFS,
     reflection.REFLECTION,
     cloister.MAP,
     inbox.INBOX,

@@ -8,6 +8,7 @@ from souveraine.store.schema import messages, runs
 from souveraine.store.tasks import Task
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
 
+_NO_END = 2**62
 _CARRIES_ON = exists().where(
     messages.c.conversation_id == runs.c.conversation_id,
     messages.c.number >= runs.c.first_number,
@@ -25,9 +26,20 @@ _OPENING_RUN = (
 
 def ended_by(connection: Connection, task: Task) -> tuple[list[Message], bool]:
     """The whole exchange, and whether a schedule began it. Empty if the conversation has been deleted."""
-    which = {"conversation_id": task.conversation_id, "first": task.first_number}
+    return _exchange(connection, task.conversation_id, task.first_number, task.number)
+
+
+def latest(connection: Connection, conversation_id: str) -> tuple[list[Message], bool]:
+    """As `ended_by`, for the exchange that is under way."""
+    return _exchange(connection, conversation_id, _NO_END, _NO_END)
+
+
+def _exchange(
+    connection: Connection, conversation_id: str, first: int, last: int
+) -> tuple[list[Message], bool]:
+    which = {"conversation_id": conversation_id, "first": first}
     if (row := connection.execute(_OPENING_RUN, which).first()) is None:
         return [], False
     run = run_from(row)
-    said = history.between(connection, task.conversation_id, run.first_number, task.number)
+    said = history.between(connection, conversation_id, run.first_number, last)
     return said, run.request.scheduled

@@ -12,6 +12,7 @@ from souveraine.ids import new_id
 from souveraine.messages import tool_result, unanswered_calls
 from souveraine.store import history, reflections, tasks, usage
 from souveraine.store.agents import Agent, get_agent, lock_agent, lock_for_new_work, note_run_end
+from souveraine.store.beliefs import BELIEFS
 from souveraine.store.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.engine import Now
 from souveraine.store.leases import LeaseLost
@@ -164,8 +165,8 @@ def break_off(connection: Connection, run: Run, ending: Ending, partial: Message
     )
     if partial is not None and history.find_message(connection, partial.id) is None:
         new.append(partial)
-    # No worker is there to read the switches, so Aster is told in any case and reads her own.
-    return end_run(connection, run, replace(ending, passes=[tasks.N1]), new)
+    # No worker is there to read the switches, so these passes are told in any case and read their own.
+    return end_run(connection, run, replace(ending, passes=[tasks.N1, BELIEFS]), new)
 
 
 def cancel_run(connection: Connection, run: Run, partial: Message | None) -> list[str] | None:

@@ -24,6 +24,10 @@ class NoAnswer(SouveraineError):
     """The model failed, said nothing, or said something that does not fit."""
 
 
+class Misfit(NoAnswer):
+    """It did answer, so asking the same again is unlikely to help."""
+
+
 @dataclass(frozen=True)
 class Asker:
     backend: Backend
@@ -50,9 +54,9 @@ class Asker:
         try:
             return shape.model_validate(parse_json(answer))
         except ValidationError as error:
-            raise NoAnswer(f"the model's answer does not fit: {describe_problems(error.errors())}") from error
+            raise Misfit(f"the model's answer does not fit: {describe_problems(error.errors())}") from error
         except SouveraineError as error:
-            raise NoAnswer(f"the model's answer is {error}") from error
+            raise Misfit(f"the model's answer is {error}") from error
 
     def _choice(self) -> ModelChoice:
         return ModelChoice(handle=self.agent.config.model.handle or "", tier=self.tier)

@@ -4,6 +4,7 @@ from souveraine_gateway.routes import (
     agent_files,
     agent_tools,
     agents,
+    beliefs,
     blocks,
     compaction,
     constitution,
@@ -60,4 +61,5 @@ ROUTERS = [
     skills.router,
     events.router,
     subconscious.router,
+    beliefs.router,
 ]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from souveraine.store.beliefs import BELIEFS, INGEST
 from souveraine.store.tasks import JOURNAL, PassState
 from souveraine.switches import Switches
 from souveraine_gateway.wire.common import Json, date
@@ -21,6 +22,8 @@ PASSES = (
     KnownPass("n1", lambda switches: switches.n1_enabled),
     KnownPass("n25", lambda switches: switches.reflection_enabled),
     KnownPass("n100", lambda switches: switches.archivist_enabled),
+    KnownPass(BELIEFS, lambda switches: switches.beliefs_enabled),
+    KnownPass(INGEST, lambda switches: switches.beliefs_enabled, awaited=False),
 )
 
 

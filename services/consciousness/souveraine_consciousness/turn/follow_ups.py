@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from souveraine.store.beliefs import BELIEFS
 from souveraine.store.compactions import N100
 from souveraine.store.tasks import N1
 from souveraine.store.turns import Ending
@@ -12,6 +13,7 @@ FOLLOW_UPS: dict[str, Callable[[Situation, Ending], bool]] = {
     # While calls wait for the client, the exchange has not ended.
     N1: lambda situation, ending: situation.switches.n1_enabled and ending.wait_seconds is None,
     N100: compaction_due,
+    BELIEFS: lambda situation, ending: situation.switches.beliefs_enabled and ending.wait_seconds is None,
 }
 """By pass name."""
 

@@ -17,6 +17,7 @@ from souveraine.store.leases import LeaseLost
 from souveraine.store.turns import Claim, Ending
 from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
+from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
 from souveraine_consciousness.tools.skill import skill_tools
 from souveraine_consciousness.turn.asides import aside_for
 from souveraine_consciousness.turn.follow_ups import passes_due
@@ -72,7 +73,8 @@ class Turn:
     async def _fresh_preamble(self) -> Preamble:
         preamble = await self._preambles.of(self._claim.agent, self._claim.conversation, self._run.request)
         self._has_switches = preamble.standing.has_switches
-        self._toolbox.lend(skill_tools(preamble.skills))
+        has_beliefs = self._claim.agent.switches(self._backend.settings).beliefs_enabled
+        self._toolbox.lend([*skill_tools(preamble.skills), *(BELIEF_TOOLS if has_beliefs else ())])
         return preamble
 
     def _situation(self, preamble: Preamble) -> Situation:

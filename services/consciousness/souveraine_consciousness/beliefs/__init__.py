@@ -1,0 +1,1 @@
+"""The belief engine. The tool, the pass and ingesting all learn through `weighing.Scales.weigh`."""

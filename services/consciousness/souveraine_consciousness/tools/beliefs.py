@@ -1,0 +1,96 @@
+"""The belief engine's tools. They are not attached to agents: a turn has them while beliefs are on."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from souveraine import searching
+from souveraine.beliefs.episodes import EPISODES, KEPT
+from souveraine.beliefs.notes import KNOWLEDGE, read_notes
+from souveraine.beliefs.shelf import Shelf
+from souveraine.beliefs.updating import bearing_on
+from souveraine.beliefs.words import likeness, one_line, share, slug, words
+from souveraine.store import exchanges
+from souveraine.v1 import search_pb2 as pb
+from souveraine_consciousness.beliefs.sources import found_on_web, said_by_user
+from souveraine_consciousness.beliefs.weighing import Scales
+from souveraine_consciousness.tools.definition import Tool, ToolContext
+
+MOST_WEB_WINDOWS = 3
+_BELIEFS, _FACTS, _EPISODES, _MEMORIES = 5, 10, 4, 4
+
+
+class Recall(BaseModel):
+    query: str
+
+
+class Integrate(BaseModel):
+    topic: str
+    text: str
+
+
+async def _integrate(context: ToolContext, arguments: Integrate) -> str:
+    """The agent's text only points at the passages to weigh. No model is shown it."""
+    backend = context.backend
+    exchange, scheduled = await backend.store.read(exchanges.latest, context.conversation_id)
+    wanted = words(f"{arguments.topic} {arguments.text}")
+    pages = sorted(found_on_web(exchange), key=lambda page: -share(wanted, words(page.text)))
+    scales = Scales(backend, context.agent, background=False)
+    outcomes = [
+        await scales.weigh(source, slug(arguments.topic))
+        for source in [*said_by_user(exchange, scheduled=scheduled), *pages[:MOST_WEB_WINDOWS]]
+    ]
+    if changed := {belief.path: belief for outcome in outcomes for belief in outcome.changed}:
+        shown = (
+            f"- {b.line()}" for path, b in changed.items() if context.guard.permits(f"read:memory/{path}")
+        )
+        return "\n".join(["The evidence was counted.", *shown])
+    reasons = dict.fromkeys(outcome.refusal or "it adds nothing to your beliefs" for outcome in outcomes)
+    reason = "; ".join(reasons) or "there was none"
+    return f"No belief changed. Only what the user or a web page said can count, and {reason}."
+
+
+async def _recall(context: ToolContext, arguments: Recall) -> str:
+    backend, agent, query = context.backend, context.agent, arguments.query
+    sources = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE]
+    said, fact_files, episodes = await asyncio.gather(
+        searching.find(
+            backend, [agent], pb.FindRequest(query=query, sources=sources, limit=_MEMORIES, excerpts=True)
+        ),
+        _files_under(context, [KNOWLEDGE], query, _FACTS),
+        _files_under(context, [EPISODES, KEPT], query, _EPISODES),
+    )
+    shelf = await Shelf.of(backend, agent, [hit.id for hit in fact_files])
+    readable = [b for b in shelf.beliefs.values() if context.guard.permits(f"read:memory/{b.path}")]
+    facts = [fact for hit in fact_files for fact in shelf.read(hit.id, read_notes) or ()]
+    facts.sort(key=lambda fact: (-likeness(fact.text, query), -fact.mentions))
+    memories = [hit for hit in said.hits if context.guard.permits(searching.read_scope(hit))]
+    lines = [
+        *(f"[belief] {belief.line()}" for belief in bearing_on(query, readable)[:_BELIEFS]),
+        *(f"[fact, sources: {fact.mentions}] {fact.text}" for fact in facts[:_FACTS]),
+        *(f"[episode] {one_line(hit.text)}" for hit in episodes),
+        *(f"[{searching.heading(hit, agent)}] {one_line(hit.text)}" for hit in memories),
+    ]
+    return "\n".join(filter(None, [said.notice, *(lines or ["Nothing found."])]))
+
+
+async def _files_under(context: ToolContext, folders: Sequence[str], query: str, most: int) -> list[pb.Hit]:
+    scopes = [pb.Scope(repository=context.agent.memory, folder=folder) for folder in folders]
+    request = pb.FindRequest(scopes=scopes, query=query, sources=[pb.SOURCE_FILE], limit=most, excerpts=True)
+    found = await searching.search_service(context.backend, context.agent.shard).Find(request)
+    return [hit for hit in found.hits if context.guard.permits(searching.read_scope(hit))]
+
+
+BELIEF_TOOLS: list[Tool[Any]] = [
+    Tool("recall_memory", "Look up your beliefs, facts and past episodes.", Recall, _recall, repeatable=True),
+    Tool(
+        "integrate_knowledge",
+        "Weigh evidence that the user or a web page has just given, and update your beliefs.",
+        Integrate,
+        _integrate,
+        repeatable=True,
+        ordered=True,
+    ),
+]
