@@ -9,6 +9,7 @@ from souveraine_consciousness.tools import (
     custom,
     files,
     letta_memory,
+    mcp,
     memory,
     schedule,
     search,
@@ -32,5 +33,6 @@ _BY_NAME = {tool.name: tool for tool in BUILTIN_TOOLS}
 TOOL_KINDS: dict[str, Callable[[ToolRecord], Tool[Any]]] = {
     "builtin": lambda record: _BY_NAME[record.name],
     "custom": custom.custom_tool,
+    "mcp": mcp.mcp_tool,
 }
 """How a stored tool of each kind is made runnable."""

@@ -17,8 +17,9 @@ from souveraine.store.conversations import default_conversation_id
 from souveraine.store.tools import ToolRecord
 from souveraine.text import clean, clip, parse_json
 from souveraine.v1.errands_pb2 import RunTool, ToolRun
+from souveraine.v1.mcp_pb2 import RefreshMcpTools, RunMcpTool
 from souveraine_consciousness.guard import Guard
-from souveraine_consciousness.tools import TOOL_KINDS, custom
+from souveraine_consciousness.tools import TOOL_KINDS, custom, mcp
 from souveraine_consciousness.tools.definition import ToolContext
 
 _RESULT_TOKENS = 40_000
@@ -69,4 +70,6 @@ def _as_json(text: str) -> str:
 
 ERRANDS: dict[type[Payload], Handler] = {
     RunTool: run_tool,
+    RefreshMcpTools: mcp.refresh_tools,
+    RunMcpTool: mcp.run_for_user,
 }
