@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import json
 import sys
@@ -32,6 +33,7 @@ class Remote:
         async def endless():
             while True:
                 yield b" " * 65536
+                await asyncio.sleep(0)
 
         if scope["type"] == "http":
             self.headers.append({name.decode(): value.decode() for name, value in scope["headers"]})
