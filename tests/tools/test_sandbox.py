@@ -71,7 +71,7 @@ def test_where_bubblewrap_cannot_start_nothing_runs(tmp_path):
         "from souveraine_consciousness.sandbox import *;"
         f"asyncio.run(run(Settings(), Sandbox(), ['touch', '{tmp_path}/ran']))"
     )
-    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     said = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True).stderr
     assert "No permissions to create new namespace), so nothing was run" in said
     assert "user namespaces" in said
