@@ -62,6 +62,13 @@ def test_bash_is_no_way_round_a_denied_path(stack, http, hands):
     } <= withheld
 
 
+def test_a_command_cannot_lock_the_next_one_out(stack, hands):
+    hands.place("a/rules", "be kind")
+    put(stack, hands.agent, ANYTHING, rule("deny", "write:workspace/a/rules"))
+    assert hands.bash("chmod 0 a .") == "(no output)"
+    assert hands.bash("cat a/rules") == "be kind"
+
+
 def test_bash_gets_only_what_a_narrow_constitution_allows(stack, hands):
     for path in ("in/a", "out/b", "other/c"):
         hands.place(path, path)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import posixpath
-import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from souveraine.errors import Forbidden, TooLarge
 from souveraine.soul._scopes import fold, normalise
 from souveraine_consciousness.guard import Scopes
 from souveraine_consciousness.sandbox.layout import Access, Mount
+from souveraine_consciousness.workspace.folder import reopen
 from souveraine_consciousness.workspace.paths import scope, walk
 
 Permits = Callable[[str], bool]
@@ -82,7 +82,10 @@ def _spellings(root: Path, path: str) -> list[str]:
         inner = []
         for parent in found:
             alike = {name}
-            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            if parent:
+                _check_no_link(root, parent)
+            if (root / parent).is_dir():
+                reopen(root / parent)
                 alike |= {entry.name for entry in (root / parent).iterdir() if fold(entry.name) == fold(name)}
             inner += [posixpath.join(parent, one) for one in sorted(alike)]
         found = inner
@@ -93,10 +96,13 @@ def _mount(root: Path, path: str, access: Access, made: list[Path]) -> Mount:
     if not os.path.lexists(root / path):
         (root / path).mkdir()
         made.append(root / path)
-    mode = (root / path).lstat().st_mode
-    if stat.S_ISLNK(mode):
+    _check_no_link(root, path)
+    return Mount(path, access, (root / path).is_dir())
+
+
+def _check_no_link(root: Path, path: str) -> None:
+    if (root / path).is_symlink():
         raise _refusal(f"a rule covers {path}, which is a symbolic link")
-    return Mount(path, access, stat.S_ISDIR(mode))
 
 
 def _check_no_second_names(root: Path, mount: Mount, permits: Permits) -> None:

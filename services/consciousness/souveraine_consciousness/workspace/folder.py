@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import fcntl
 import os
+import stat
 import subprocess
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -25,7 +26,15 @@ async def ensure_workspace(backend: Backend, agent_id: str) -> Path:
         root.mkdir(exist_ok=True)
         # Checked afterwards: a deletion that this read misses has yet to remove the folder.
         await asyncio.shield(_remove_if_orphaned(backend, agent_id))
+    reopen(root)
     return root
+
+
+def reopen(folder: Path) -> None:
+    """A command that closed a folder which the next one needs would lock itself out for good."""
+    mode = folder.stat().st_mode
+    if ~mode & stat.S_IRWXU:
+        folder.chmod(mode | stat.S_IRWXU)
 
 
 async def remove_workspace(settings: Settings, agent_id: str) -> None:
