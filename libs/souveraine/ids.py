@@ -8,6 +8,11 @@ def new_id(prefix: str) -> str:
     return f"{prefix}-{uuid.uuid4()}"
 
 
+def renamed_id(prefix: str, other: str) -> str:
+    """The same UUID under another prefix."""
+    return f"{prefix}-{other.partition('-')[2]}"
+
+
 def derived_id(prefix: str, *seeds: str) -> str:
     """The same id for the same seeds, so that work repeated after a crash names the same thing."""
     digest = hashlib.sha256("\0".join(seeds).encode()).digest()

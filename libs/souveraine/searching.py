@@ -10,7 +10,10 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection, select
 
 from souveraine.backend import Backend
+from souveraine.passages import folder_of
+from souveraine.sharing import SHARED_SHARD, shared_repository
 from souveraine.store.agents import Agent
+from souveraine.store.archives import Archive
 from souveraine.store.schema import conversations
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.search_pb2_grpc import SearchStub
@@ -31,14 +34,21 @@ def search_service(backend: Backend, shard: int) -> "SearchAsyncStub":
     return SearchStub(backend.peers.shard(shard).channel)
 
 
-async def find(backend: Backend, agents: Sequence[Agent], request: pb.FindRequest) -> pb.Findings:
-    """The request's scopes and time zone are filled in from the agents."""
+async def find(
+    backend: Backend, agents: Sequence[Agent], request: pb.FindRequest, archives: Sequence[Archive] = ()
+) -> pb.Findings:
+    """The request's scopes and time zone are filled in from the agents, whose archives join `archives`."""
     by_shard: dict[int, list[pb.Scope]] = defaultdict(list)
     for agent in agents:
         by_shard[agent.shard].append(pb.Scope(repository=agent.memory))
+    held = {(agent.user_id, archive_id) for agent in agents for archive_id in agent.config.archives}
+    if pb.SOURCE_PASSAGE in request.sources:
+        for user_id, archive_id in sorted(held | {(archive.user_id, archive.id) for archive in archives}):
+            scope = pb.Scope(repository=shared_repository(user_id), folder=folder_of(archive_id))
+            by_shard[SHARED_SHARD].append(scope)
 
     async def ask(shard: int) -> pb.Findings:
-        own = pb.FindRequest(scopes=by_shard[shard], timezone=agents[0].config.timezone)
+        own = pb.FindRequest(scopes=by_shard[shard], timezone=agents[0].config.timezone if agents else "")
         own.MergeFrom(request)
         return await search_service(backend, shard).Find(own)
 

@@ -282,6 +282,7 @@ def test_a_stream_tells_of_a_compaction_only_when_asked(letta, http, script):
         return [frame for frame in frames if frame["message_type"] in ("summary_message", "event_message")]
 
     assert not told()
-    summary, event = told(include_compaction_messages=True)
+    event, summary, *without_a_summary = told(include_compaction_messages=True)
+    assert [frame["message_type"] for frame in without_a_summary] == ["event_message", "summary_message"]
     assert [summary["id"]] == [message.id for message in stored(letta, agent, "summary_message")]
     assert event["event_type"] == "compaction"

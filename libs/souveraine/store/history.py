@@ -168,6 +168,11 @@ def take_out_of_context(connection: Connection, ids: Sequence[str]) -> None:
         connection.execute(update(messages).where(messages.c.id.in_(some)).values(in_context=None))
 
 
+def empty_context(connection: Connection, conversation_id: str) -> None:
+    held = update(messages).where(messages.c.conversation_id == conversation_id, _IN_CONTEXT)
+    connection.execute(held.values(in_context=None))
+
+
 def _batches(ids: Sequence[str]) -> list[Sequence[str]]:
     return [ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE)]
 

@@ -1,6 +1,6 @@
 """Keyset paging. Cursors are ids, and `after` always means further along in the requested order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, Table, literal, select, tuple_
@@ -22,6 +22,14 @@ class Page:
     def backwards(self) -> bool:
         """With only `before`, the page is the one that ends at the cursor."""
         return bool(self.before) and not self.after
+
+    def beyond(self, cursor: str) -> "Page":
+        """The next one in the direction of travel."""
+        return (
+            replace(self, offset=0, before=cursor)
+            if self.backwards
+            else replace(self, offset=0, after=cursor)
+        )
 
 
 def fetch_page(

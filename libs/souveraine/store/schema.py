@@ -1,5 +1,6 @@
 """The core tables. Times are seconds since the epoch. A change here needs a migration."""
 
+import time
 from typing import Any
 
 from sqlalchemy import (
@@ -151,6 +152,8 @@ messages = Table(
     required("tokens", Integer),
     # A souveraine.v1.Message.
     required("body", LargeBinary),
+    # Orders the messages of different agents. A message's own time may be any, if it was imported.
+    required("stored_at", Double, default=time.time, server_default="0"),
     Index("messages_in_order", "conversation_id", "number", unique=True),
     partial_index("messages_in_context", "conversation_id", "number", where="in_context IS NOT NULL"),
     partial_index("messages_by_otid", "conversation_id", "otid", where="otid IS NOT NULL", unique=True),

@@ -727,10 +727,16 @@ class Passage(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     TAGS_FIELD_NUMBER: _builtins.int
     CREATED_AT_FIELD_NUMBER: _builtins.int
+    ARCHIVE_ID_FIELD_NUMBER: _builtins.int
+    METADATA_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """`passage-<uuid>`, chosen by the caller."""
     text: _builtins.str
     created_at: _builtins.float
+    archive_id: _builtins.str
+    """Set for a passage in a shared repository."""
+    metadata: _builtins.str
+    """A JSON object, or empty."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -740,10 +746,12 @@ class Passage(_message.Message):
         text: _builtins.str = ...,
         tags: _abc.Iterable[_builtins.str] | None = ...,
         created_at: _builtins.float = ...,
+        archive_id: _builtins.str = ...,
+        metadata: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["created_at", b"created_at", "id", b"id", "tags", b"tags", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archive_id", b"archive_id", "created_at", b"created_at", "id", b"id", "metadata", b"metadata", "tags", b"tags", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -754,16 +762,20 @@ class PassageList(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PASSAGES_FIELD_NUMBER: _builtins.int
+    AFTER_TIME_FIELD_NUMBER: _builtins.int
+    after_time: _builtins.float
+    """The `created_at` of the passage that the request's `after` named."""
     @_builtins.property
     def passages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Passage]: ...
     def __init__(
         self,
         *,
         passages: _abc.Iterable[Global___Passage] | None = ...,
+        after_time: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["passages", b"passages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_time", b"after_time", "passages", b"passages"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -803,12 +815,34 @@ Global___AddPassagesRequest: _TypeAlias = AddPassagesRequest  # noqa: Y015
 class ListPassagesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class CursorTimesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     REPOSITORY_FIELD_NUMBER: _builtins.int
     DESCENDING_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     BEFORE_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     CONTAINING_FIELD_NUMBER: _builtins.int
+    ARCHIVE_ID_FIELD_NUMBER: _builtins.int
+    CURSOR_TIMES_FIELD_NUMBER: _builtins.int
     descending: _builtins.bool
     """Ordered by `created_at`. The cursors are passage ids, relative to that order."""
     after: _builtins.str
@@ -816,8 +850,13 @@ class ListPassagesRequest(_message.Message):
     limit: _builtins.int
     containing: _builtins.str
     """Only passages that hold this text, in any letter case."""
+    archive_id: _builtins.str
     @_builtins.property
     def repository(self) -> Global___Repository: ...
+    @_builtins.property
+    def cursor_times(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The `created_at` of cursors that may be passages of some other place."""
+
     def __init__(
         self,
         *,
@@ -827,10 +866,12 @@ class ListPassagesRequest(_message.Message):
         before: _builtins.str = ...,
         limit: _builtins.int = ...,
         containing: _builtins.str = ...,
+        archive_id: _builtins.str = ...,
+        cursor_times: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "containing", b"containing", "descending", b"descending", "limit", b"limit", "repository", b"repository"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "archive_id", b"archive_id", "before", b"before", "containing", b"containing", "cursor_times", b"cursor_times", "descending", b"descending", "limit", b"limit", "repository", b"repository"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -844,9 +885,11 @@ class DeletePassageRequest(_message.Message):
     OPERATION_ID_FIELD_NUMBER: _builtins.int
     ACTOR_FIELD_NUMBER: _builtins.int
     PASSAGE_ID_FIELD_NUMBER: _builtins.int
+    ARCHIVE_ID_FIELD_NUMBER: _builtins.int
     operation_id: _builtins.str
     actor: Global___Actor.ValueType
     passage_id: _builtins.str
+    archive_id: _builtins.str
     @_builtins.property
     def repository(self) -> Global___Repository: ...
     def __init__(
@@ -856,10 +899,11 @@ class DeletePassageRequest(_message.Message):
         operation_id: _builtins.str = ...,
         actor: Global___Actor.ValueType = ...,
         passage_id: _builtins.str = ...,
+        archive_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "operation_id", b"operation_id", "passage_id", b"passage_id", "repository", b"repository"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "archive_id", b"archive_id", "operation_id", b"operation_id", "passage_id", b"passage_id", "repository", b"repository"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

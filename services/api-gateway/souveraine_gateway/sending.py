@@ -76,10 +76,15 @@ async def attach(visit: Visit, run: Run, body: ResumeBody) -> Response:
     return run_stream(gateway, run, batches, view, pings=bool(body.include_pings), starting_after=seen)
 
 
-def conversation_answered(
-    connection: Connection, agent_id: str, answer: ApprovalInput
-) -> Conversation | None:
-    """For clients that approve through the agent and name no conversation."""
+async def addressed(visit: Visit, agent_id: str, body: SendBody) -> tuple[Agent, Conversation]:
+    """The default conversation, unless the body answers calls that wait in another."""
+    agent, conversation = await visit.conversation("default", agent_id)
+    if answer := next((item for item in body.messages or () if isinstance(item, ApprovalInput)), None):
+        return agent, await visit.gateway.store.read(_answered, agent_id, answer) or conversation
+    return agent, conversation
+
+
+def _answered(connection: Connection, agent_id: str, answer: ApprovalInput) -> Conversation | None:
     named = {answer.approval_request_id, *(item.tool_call_id for item in answer.answers)}
     for conversation in conversations.waiting_conversations(connection, agent_id):
         waiting = turns.waiting_calls(connection, conversation)

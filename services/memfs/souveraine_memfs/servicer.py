@@ -12,13 +12,13 @@ from souveraine_memfs.draft import Draft
 from souveraine_memfs.repository import Address, Repo
 from souveraine_memfs.volume import Volume
 
-_CATALOGUES = 16
+_CATALOGUES = 64
 
 
 class Memfs(MemfsServicer):
     def __init__(self, volume: Volume) -> None:
         self._volume = volume
-        self._catalogue = lru_cache(_CATALOGUES)(lambda _address: passages.Catalogue())
+        self._catalogue = lru_cache(_CATALOGUES)(lambda _address, archive_id: passages.Catalogue(archive_id))
 
     async def CreateAgent(self, request: pb.CreateAgentRequest, context: object) -> pb.AgentIdentity:
         drafts = await asyncio.to_thread(cloister.first_drafts, request.name, request.files)
@@ -115,7 +115,7 @@ class Memfs(MemfsServicer):
             self._once(repo, request.operation_id, request.actor, summary, add)
             # A repeat is answered in full even if the passage has been deleted since.
             return pb.PassageList(
-                passages=[passages.find(repo.head.tree, p.id) or p for p in request.passages]
+                passages=[passages.find(repo.head.tree, p.id, p.archive_id) or p for p in request.passages]
             )
 
         return await self._volume.write(Address.of(request.repository), write)
@@ -123,15 +123,15 @@ class Memfs(MemfsServicer):
     async def ListPassages(self, request: pb.ListPassagesRequest, context: object) -> pb.PassageList:
         repo = await self._for_reading(request.repository)
         if repo is None:
+            if (request.after or request.before) and not request.cursor_times:
+                raise NotFound("there is no passage to page from")
             return pb.PassageList()
-        catalogue = self._catalogue(repo.address)
-        return pb.PassageList(
-            passages=await self._volume.read(repo, lambda: catalogue.page(repo.head.tree, request))
-        )
+        catalogue = self._catalogue(repo.address, request.archive_id)
+        return await self._volume.read(repo, lambda: catalogue.page(repo.head.tree, request))
 
     async def DeletePassage(self, request: pb.DeletePassageRequest, context: object) -> pb.WriteResponse:
         def delete(draft: Draft) -> None:
-            path = passages.path_of(request.passage_id)
+            path = passages.path_of(request.passage_id, request.archive_id)
             if draft.get(path) is None:
                 raise NotFound(f"there is no passage {request.passage_id}")
             edits.apply_changes(draft, request.actor, [pb.Change(path=path, delete=True)])

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
@@ -5,8 +6,10 @@ from fastapi import Query
 from sqlalchemy import Connection
 
 from souveraine.errors import NotFound
-from souveraine.store import history
+from souveraine.store import history, timeline
 from souveraine.store.paging import Page
+from souveraine.store.timeline import Span
+from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.context import Visit, Visiting, new_router
 from souveraine_gateway.wire.common import Json, Paging
 from souveraine_gateway.wire.messages import message_json, roles_for
@@ -24,6 +27,10 @@ class ConversationHistoryQuery(HistoryQuery):
     agent_id: str | None = None
 
 
+class AllHistoryQuery(ConversationHistoryQuery):
+    conversation_id: str | None = None
+
+
 class AgentHistoryQuery(HistoryQuery):
     conversation_id: str = "default"
 
@@ -33,7 +40,7 @@ async def list_conversation_messages(
     visit: Visiting, conversation_id: str, query: Annotated[ConversationHistoryQuery, Query()]
 ) -> list[Json]:
     _, conversation = await visit.conversation(conversation_id, query.agent_id)
-    return await visit.gateway.store.read(_shown_page, conversation.id, query, _page(visit, query))
+    return await _messages_of(visit, conversation.id, query)
 
 
 @router.get("/agents/{agent_id}/messages")
@@ -43,7 +50,14 @@ async def list_agent_messages(
     agent, conversation = await visit.conversation(query.conversation_id, agent_id)
     if agent.id != agent_id:
         raise NotFound(f"Conversation {query.conversation_id} not found for agent {agent_id}")
-    return await visit.gateway.store.read(_shown_page, conversation.id, query, _page(visit, query))
+    return await _messages_of(visit, conversation.id, query)
+
+
+@router.get("/messages")
+async def list_all_messages(visit: Visiting, query: Annotated[AllHistoryQuery, Query()]) -> list[Json]:
+    if not query.conversation_id:
+        return await messages_in(visit, Span(visit.caller.user_id, query.agent_id), query)
+    return await list_conversation_messages(visit, query.conversation_id, query)
 
 
 @router.get("/messages/{message_id}")
@@ -56,6 +70,22 @@ async def retrieve_message(visit: Visiting, message_id: str) -> list[Json]:
     return message_json(message)
 
 
+async def messages_in(visit: Visit, span: Span, query: HistoryQuery) -> list[Json]:
+    def fetch(connection: Connection, page: Page) -> list[Message]:
+        roles = roles_for(query.include_return_message_types)
+        return [message for _, message in timeline.list_messages(connection, span, roles, page)]
+
+    return await visit.gateway.store.read(_shown_page, fetch, query, _page(visit, query))
+
+
+async def _messages_of(visit: Visit, conversation_id: str, query: HistoryQuery) -> list[Json]:
+    def fetch(connection: Connection, page: Page) -> list[Message]:
+        roles = roles_for(query.include_return_message_types)
+        return history.list_messages(connection, conversation_id, roles, page)
+
+    return await visit.gateway.store.read(_shown_page, fetch, query, _page(visit, query))
+
+
 def _page(visit: Visit, query: HistoryQuery) -> Page:
     """The SDKs' cursors follow the order. For other clients `before` means older, whatever the order."""
     page = query.page(100)
@@ -64,13 +94,18 @@ def _page(visit: Visit, query: HistoryQuery) -> Page:
     return page
 
 
-def _shown_page(connection: Connection, conversation_id: str, query: HistoryQuery, page: Page) -> list[Json]:
+def _shown_page(
+    connection: Connection,
+    fetch: Callable[[Connection, Page], list[Message]],
+    query: HistoryQuery,
+    page: Page,
+) -> list[Json]:
     """Never splits a stored message, and is empty only at the end, because that is where pagers stop."""
     types, step = query.include_return_message_types, -1 if page.backwards else 1
     groups: list[list[Json]] = []
     count = 0
     while count < page.limit:
-        stored = history.list_messages(connection, conversation_id, roles_for(types), page)[::step]
+        stored = fetch(connection, page)[::step]
         for message in stored:
             group = (
                 message_json(message, types)
@@ -84,6 +119,5 @@ def _shown_page(connection: Connection, conversation_id: str, query: HistoryQuer
             count += len(group)
         if len(stored) < page.limit:
             break
-        page = replace(page, offset=0)
-        page = replace(page, before=stored[-1].id) if page.backwards else replace(page, after=stored[-1].id)
+        page = page.beyond(stored[-1].id)
     return [shown for group in groups[::step] for shown in group]

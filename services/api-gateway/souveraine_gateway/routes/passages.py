@@ -1,12 +1,17 @@
+import json
 import time
+from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import Query
 from pydantic import Field
 
+from souveraine.errors import NotFound
 from souveraine.ids import new_id
-from souveraine.v1.memfs_pb2 import AddPassagesRequest, DeletePassageRequest, ListPassagesRequest, Passage
+from souveraine.v1.memfs_pb2 import Passage
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
+from souveraine_gateway.shelves import merged_page, shelves_of
 from souveraine_gateway.wire.common import Body, Json, Moment, Paging, Tags, date
 
 router = new_router("passages")
@@ -34,6 +39,8 @@ def passage_json(passage: Passage) -> Json:
         "text": passage.text,
         "tags": list(passage.tags),
         "created_at": date(passage.created_at),
+        "archive_id": passage.archive_id or None,
+        "metadata": json.loads(passage.metadata or "{}"),
     }
 
 
@@ -41,31 +48,19 @@ def passage_json(passage: Passage) -> Json:
 async def list_passages(
     visit: Visiting, agent: OwnedAgent, query: Annotated[PassageQuery, Query()]
 ) -> list[Json]:
-    page = query.page(100)
-    request = ListPassagesRequest(
-        repository=agent.memory,
-        descending=page.descending or not query.ascending,
-        after=page.after or "",
-        before=page.before or "",
-        limit=page.limit,
-        containing=query.search or "",
-    )
-    return [passage_json(p) for p in (await visit.gateway.memfs(agent).ListPassages(request)).passages]
+    page = replace(query.page(100), descending=query.order == "desc" or not query.ascending)
+    return [passage_json(p) for p in await merged_page(shelves_of(visit, agent), page, query.search or "")]
 
 
 @router.post("/agents/{agent_id}/archival-memory")
 async def create_passage(visit: Visiting, agent: OwnedAgent, body: NewPassage) -> list[Json]:
-    passage = body.passage()
-    request = AddPassagesRequest(
-        repository=agent.memory, operation_id=passage.id, actor=visit.actor, passages=[passage]
-    )
-    return [passage_json(p) for p in (await visit.gateway.memfs(agent).AddPassages(request)).passages]
+    return [passage_json(p) for p in await shelves_of(visit, agent)[0].add([body.passage()])]
 
 
 @router.delete("/agents/{agent_id}/archival-memory/{passage_id}")
 async def delete_passage(visit: Visiting, agent: OwnedAgent, passage_id: str) -> Json:
-    request = DeletePassageRequest(
-        repository=agent.memory, operation_id=new_id("edit"), actor=visit.actor, passage_id=passage_id
-    )
-    await visit.gateway.memfs(agent).DeletePassage(request)
-    return {"id": passage_id, "deleted": True}
+    for shelf in shelves_of(visit, agent):
+        with suppress(NotFound):
+            await shelf.delete(passage_id)
+            return {"id": passage_id, "deleted": True}
+    raise NotFound(f"there is no passage {passage_id}")

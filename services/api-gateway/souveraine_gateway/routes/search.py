@@ -1,4 +1,6 @@
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -9,11 +11,15 @@ from sqlalchemy import Connection
 
 from souveraine import searching
 from souveraine.errors import NotFound
-from souveraine.store import agents, runs, tasks
+from souveraine.passages import archive_at
+from souveraine.sharing import SHARED_SHARD, shared_repository
+from souveraine.store import agents, archives, runs, tasks
 from souveraine.store.agents import Agent, AgentFilter
+from souveraine.store.archives import Archive
 from souveraine.store.paging import Page
 from souveraine.text import clean
 from souveraine.v1 import search_pb2 as pb
+from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.wire.common import MAX_PAGE, Body, Json, Moment, Tags, date
 
@@ -100,8 +106,12 @@ async def search_messages(visit: Visiting, body: MessageSearch, response: Respon
 
 @router.post("/passages/search")
 async def search_passages(visit: Visiting, body: PassageSearch, response: Response) -> list[Json]:
+    store, user_id = visit.gateway.store, visit.caller.user_id
+    among = await _agents(visit, body.agent_id)
     if body.archive_id:
-        raise NotFound(f"Archive {body.archive_id} not found")
+        among, shared = [], [await store.read(archives.get, user_id, body.archive_id)]
+    else:
+        shared = [] if body.agent_id else await store.read(archives.of_user, user_id, Page(MAX_AGENTS))
     request = body.request(body.query or "", body.limit or 50, body.start_date, body.end_date)
     request.MergeFrom(body.filters())
     return [
@@ -112,11 +122,14 @@ async def search_passages(visit: Visiting, body: PassageSearch, response: Respon
                 "tags": list(hit.tags),
                 "created_at": date(hit.created_at) if hit.HasField("created_at") else None,
                 "file_name": None if hit.source == pb.SOURCE_PASSAGE else hit.id,
+                "archive_id": archive_at(hit.path) or None,
             },
             "score": hit.score,
-            "metadata": {"agent_id": hit.repository.owner_id},
+            "metadata": {}
+            if hit.repository.kind == REPOSITORY_KIND_SHARED
+            else {"agent_id": hit.repository.owner_id},
         }
-        for hit in await _find(visit, await _agents(visit, body.agent_id), request, response)
+        for hit in await _find(visit, among, request, response, shared)
     ]
 
 
@@ -146,6 +159,12 @@ async def index_state(visit: Visiting, agent: OwnedAgent) -> Json:
     # Each stage is counted before the one that it feeds, so nothing can slip between two counts.
     unrecorded = await visit.gateway.store.read(_unrecorded, agent)
     state = await searching.search_service(visit.gateway, agent.shard).IndexStatus(agent.memory)
+    if agent.config.archives:
+        with suppress(NotFound):  # The user's repository is made by its first write.
+            service = searching.search_service(visit.gateway, SHARED_SHARD)
+            shared = await service.IndexStatus(shared_repository(agent.user_id))
+            state.unread += shared.unread
+            state.unembedded += shared.unembedded
     stalled = state.embedder == "unavailable"
     return {
         "pending": unrecorded + state.unread + (0 if stalled else state.unembedded),
@@ -179,9 +198,13 @@ async def _agents(visit: Visit, agent_id: str | None) -> list[Agent]:
 
 
 async def _find(
-    visit: Visit, among: list[Agent], request: pb.FindRequest, response: Response
+    visit: Visit,
+    among: list[Agent],
+    request: pb.FindRequest,
+    response: Response,
+    shared: Sequence[Archive] = (),
 ) -> list[pb.Hit]:
-    found = await searching.find(visit.gateway, among[:MAX_AGENTS], request)
+    found = await searching.find(visit.gateway, among[:MAX_AGENTS], request, shared)
     notices = [found.notice]
     if len(among) > MAX_AGENTS:
         notices.append(f"Only the {MAX_AGENTS} agents that ran last were searched; name an agent_id.")

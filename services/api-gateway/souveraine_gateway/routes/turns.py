@@ -11,7 +11,7 @@ from souveraine.store.runs import Run, RunFilter
 from souveraine_gateway import cancelling, sending
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import MAX_PAGE, Body
-from souveraine_gateway.wire.inputs import ApprovalInput, AttachBody, SendBody
+from souveraine_gateway.wire.inputs import AttachBody, SendBody
 
 router = new_router("turns")
 
@@ -29,10 +29,7 @@ async def send_to_conversation(visit: Visiting, conversation_id: str, body: Send
 
 @router.post("/agents/{agent_id}/messages")
 async def send_to_agent(visit: Visiting, agent_id: str, body: SendBody) -> Response:
-    agent, conversation = await visit.conversation("default", agent_id)
-    if answer := next((item for item in body.messages or () if isinstance(item, ApprovalInput)), None):
-        answered = await visit.gateway.store.read(sending.conversation_answered, agent_id, answer)
-        conversation = answered or conversation
+    agent, conversation = await sending.addressed(visit, agent_id, body)
     return await sending.send(visit, agent, conversation, body, streaming=bool(body.streaming))
 
 

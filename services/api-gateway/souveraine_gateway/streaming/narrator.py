@@ -10,7 +10,7 @@ from souveraine_gateway.wire.inputs import Showing
 from souveraine_gateway.wire.messages import end_json, error_json, message_json
 from souveraine_gateway.wire.notices import compaction_json, mirror_json, notice_json
 
-IDS_PER_NOTICE = 2
+IDS_PER_NOTICE = 3
 """Taken whether or not the notice is shown, so that `seq_id`s are the same at any bandwidth."""
 
 
@@ -75,8 +75,8 @@ class Narrator:
 def notice_messages(agent_id: str, notice: Notice, view: Showing) -> list[Json]:
     shown, types = notice_json(agent_id, notice, view.bandwidth), view.include_return_message_types
     if notice.HasField("synthesis"):
-        letta = compaction_json(notice) if view.include_compaction_messages else None
-        return [m for m in (shown, letta) if m and (not types or m["message_type"] in types)]
+        letta = compaction_json(notice) if view.include_compaction_messages else []
+        return [m for m in (shown, *letta) if m and (not types or m["message_type"] in types)]
     if shown is None or (types and shown["message_type"] not in types):
         return []
     mirrored = notice.HasField("surfacing") and (not types or "reasoning_message" in types)

@@ -80,7 +80,8 @@ async def run_result(run: Run, batches: AsyncIterator[list[Frame]], view: Showin
         if frame.HasField("stored"):
             messages[frame.stored.id] = message_json(frame.stored, view.include_return_message_types)
         elif frame.HasField("notice"):
-            messages[frame.notice.id] = notice_messages(run.agent_id, frame.notice, view)[:1]
+            told = notice_messages(run.agent_id, frame.notice, view)
+            messages[frame.notice.id] = [message for message in told if "souveraine" not in message]
     stop_reason, usage = end_json(run.id, end)
     result = {"messages": list(chain(*messages.values())), "stop_reason": stop_reason, "usage": usage}
     return Response(to_json(result), media_type="application/json")

@@ -57,10 +57,17 @@ def mirror_json(surfacing: Json) -> Json:
     }
 
 
-def compaction_json(notice: Notice) -> Json:
-    """A compaction in Letta's shapes: the stored summary, or an event when the strategy made none."""
-    head = {"id": f"message-{notice.id.removeprefix('notice-')}", "date": date(notice.created_at)}
-    if notice.synthesis.path:
-        return head | {"message_type": "summary_message", "summary": notice.synthesis.synthesis}
-    data = {"pressure": notice.synthesis.pressure, "detail": notice.synthesis.synthesis}
-    return head | {"message_type": "event_message", "event_type": "compaction", "event_data": data}
+def compaction_json(notice: Notice) -> list[Json]:
+    """Letta Code opens a line for the event and closes it at the summary, so neither comes alone."""
+    uuid = notice.id.removeprefix("notice-")
+    head = {"id": f"message-{uuid}", "date": date(notice.created_at)}
+    event = {"event_type": "compaction", "event_data": {"pressure": notice.synthesis.pressure}}
+    return [
+        head | {"message_type": "event_message", "otid": f"{uuid}-event"} | event,
+        head
+        | {
+            "message_type": "summary_message",
+            "otid": f"{uuid}-summary",
+            "summary": notice.synthesis.synthesis,
+        },
+    ]

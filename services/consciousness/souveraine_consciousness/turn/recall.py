@@ -31,7 +31,8 @@ async def recall(situation: Situation, heard: Message) -> str:
     tokens = min(MAX_TOKENS, room // _SHARE_OF_CONVERSATION)
     if not situation.switches.recall_enabled or not (said := text_of(heard.content).strip()):
         return ""
-    if not situation.preamble.memory.has_notes and holds_all_that_was_said(situation.context, room):
+    has_notes = situation.preamble.memory.has_notes or situation.claim.agent.config.archives
+    if not has_notes and holds_all_that_was_said(situation.context, room):
         return ""
     shown, agent = fit(situation.context, room - tokens), situation.claim.agent
     request = pb.FindRequest(

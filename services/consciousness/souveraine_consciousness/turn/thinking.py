@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from souveraine.backend import Backend
 from souveraine.errors import Unavailable
-from souveraine.ids import new_id
+from souveraine.ids import renamed_id
 from souveraine.messages import new_message, tokens_of
 from souveraine.prompt.budget import SMALLEST_CONVERSATION, Budget
 from souveraine.prompt.preamble import Preamble
@@ -53,7 +53,7 @@ class Thinker:
             budget = self.budget(preamble)
             request = self._request(preamble, context, budget)
             reply = new_message(ROLE_ASSISTANT)
-            reply.step_id = new_id("step")
+            reply.step_id = renamed_id("step", reply.id)
             outcome = await self._stream(request, reply)
             if isinstance(outcome, Completion):
                 if outcome.prompt_truncated:

@@ -1,0 +1,91 @@
+import letta_client
+import pytest
+
+from tests.support.chat import say
+from tests.support.model import Call
+
+
+def day(number):
+    return f"2026-01-{number:02}T00:00:00Z"
+
+
+def texts(letta, agent, **options):
+    return [passage.text for passage in letta.agents.passages.list(agent.id, **options)]
+
+
+@pytest.fixture
+def archive(letta):
+    return letta.archives.create(name="handbook")
+
+
+def test_holders_list_search_and_recall_an_archive_and_others_do_not(letta, script, agent, archive):
+    stranger, other = letta.agents.create(model=script.handle), letta.archives.create(name="private")
+    passage = letta.archives.passages.create(archive.id, text="The zeppelin hangar code is 4471.")
+    letta.archives.passages.create(other.id, text="The zeppelin hangar hides a safe.")
+    letta.agents.archives.attach(archive.id, agent_id=agent.id)
+
+    def found(holder):
+        return [hit.id for hit in letta.agents.passages.search(holder.id, query="zeppelin hangar").results]
+
+    assert (found(agent), found(stranger)) == ([passage.id], [])
+    [hit] = letta.passages.search(query="zeppelin", archive_id=archive.id)
+    assert (hit.passage.id, hit.passage.archive_id) == (passage.id, archive.id)
+
+    script.then(Call("archival_memory_search", {"query": "zeppelin"}))
+    say(letta, agent, "What is the zeppelin hangar code?")
+    recalled, searched = (request.last for request in script.requests)
+    assert "4471" in recalled and "4471" in searched and "safe" not in recalled + searched
+
+    letta.agents.archives.detach(archive.id, agent_id=agent.id)
+    assert (found(agent), texts(letta, agent)) == ([], [])
+
+
+def test_pages_run_through_the_agents_passages_and_its_archives(letta, agent, archive):
+    letta.agents.archives.attach(archive.id, agent_id=agent.id)
+    letta.archives.passages.create_many(
+        archive.id, passages=[{"text": str(n), "created_at": day(n)} for n in (2, 3, 5)]
+    )
+    for number in (1, 4):
+        letta.agents.passages.create(agent.id, text=str(number), created_at=day(number))
+    ids = [passage.id for passage in letta.agents.passages.list(agent.id)]
+    assert texts(letta, agent) == list("12345")
+    assert texts(letta, agent, after=ids[0], limit=3) == list("234")
+    assert texts(letta, agent, after=ids[2], ascending=False) == list("21")
+    assert texts(letta, agent, before=ids[4], limit=2) == list("34")
+    assert texts(letta, agent, after=ids[0], before=ids[2]) == ["2"]
+
+    letta.agents.passages.delete(ids[1], agent_id=agent.id)
+    assert texts(letta, agent, after=ids[1]) == list("345")
+    with pytest.raises(letta_client.NotFoundError):
+        texts(letta, agent, after="passage-unknown")
+
+
+def test_a_batch_keeps_its_order(letta, agent, archive):
+    letta.agents.archives.attach(archive.id, agent_id=agent.id)
+    given = [str(number) for number in range(30)]
+    letta.archives.passages.create_many(archive.id, passages=[{"text": text} for text in given])
+    assert texts(letta, agent) == given
+
+
+def test_deleting_an_archive_takes_it_from_its_holders_and_the_index(letta, agent, archive):
+    letta.agents.archives.attach(archive.id, agent_id=agent.id)
+    letta.archives.passages.create(archive.id, text="Quokkas eat leaves.")
+    assert letta.passages.search(query="quokkas")
+    letta.archives.delete(archive.id)
+    assert not letta.passages.search(query="quokkas")
+    assert (texts(letta, agent), list(letta.archives.list(agent_id=agent.id))) == ([], [])
+    with pytest.raises(letta_client.NotFoundError):
+        letta.archives.passages.create(archive.id, text="Too late.")
+
+
+def test_another_user_cannot_reach_an_archive(stack, letta, archive):
+    other = stack.letta(stack.secret, default_headers={"X-Souveraine-User": "archive-stranger"})
+    theirs = other.agents.create()
+    assert list(other.archives.list()) == []
+    for attempt in (
+        lambda: other.archives.retrieve(archive.id),
+        lambda: other.agents.archives.attach(archive.id, agent_id=theirs.id),
+        lambda: other.passages.search(query="x", archive_id=archive.id),
+    ):
+        with pytest.raises(letta_client.NotFoundError):
+            attempt()
