@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 Bandwidth = Literal["high", "medium", "low", "minimal"]
+Distilling = Literal["always", "never", "auto"]
 Strategy = Annotated[
     Literal["summary", "sliding_reflect", "sliding_window", "cull", "microcompact"],
     BeforeValidator(lambda name: name.lower().replace("-", "_") if isinstance(name, str) else name),
@@ -24,6 +25,7 @@ class Switches(BaseModel):
     archivist_strategy: Strategy = "summary"
     beliefs_enabled: bool = False
     recall_enabled: bool = True
+    distilling: Distilling = "auto"
     sensorium_bandwidth: Bandwidth = "high"
 
 

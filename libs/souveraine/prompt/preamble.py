@@ -46,7 +46,7 @@ class Preambles:
 
     async def of(self, agent: Agent, conversation: Conversation, request: RunRequest) -> Preamble:
         options = agent.config.model.overridden_by(conversation.model_options)
-        options = options.overridden_by(ModelOptions(handle=request.model))
+        options = options.overridden_by(request.options).overridden_by(ModelOptions(handle=request.model))
         standing = await self._standing(agent)
         memory = readable(await self._memory(agent), standing)
         window = options.context_window or (await self._model(options.handle or "")).context_window

@@ -1,6 +1,6 @@
 """The system message. A new section is a module here and a line in `SECTIONS`."""
 
-from souveraine.prompt import beliefs, cloister, constitution, inbox, reflection, skills
+from souveraine.prompt import beliefs, client, cloister, constitution, inbox, reflection, skills
 from souveraine.prompt.section import Sources
 
 SECTIONS = [
@@ -13,6 +13,7 @@ SECTIONS = [
     cloister.MAP,
     inbox.INBOX,
     skills.SKILLS,
+    client.INSTRUCTIONS,
 ]
 PATTERNS = sorted({pattern for section in SECTIONS for pattern in section.patterns})
 

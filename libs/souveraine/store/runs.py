@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 from souveraine.errors import NotFound
 from souveraine.messages import total_usage
 from souveraine.store import history
-from souveraine.store.agents import get_agent
+from souveraine.store.agents import ModelOptions, get_agent
 from souveraine.store.paging import Page, fetch_page
 from souveraine.store.schema import agents, runs
 from souveraine.v1.events_pb2 import RunEnd
@@ -35,6 +35,11 @@ class RunRequest(BaseModel):
     max_steps: int = 50
     model: str | None = None
     instructions: str | None = None
+    options: ModelOptions = Field(default_factory=ModelOptions)
+    client_instructions: str = ""
+    """Added to the agent's own, where `instructions` replaces them."""
+    can_approve: bool = True
+    """Whether the client can ask a person. If not, a call that needs approval is refused."""
     client_tools: list[ClientTool] = Field(default_factory=list)
     client_skills: list[ClientSkill] = Field(default_factory=list)
     scheduled: bool = False

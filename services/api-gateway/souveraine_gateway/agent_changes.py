@@ -1,7 +1,7 @@
 """Creating, updating and deleting an agent."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from sqlalchemy import Connection
 
@@ -20,6 +20,9 @@ from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.agent_bodies import AgentUpdate, NewAgent
 from souveraine_gateway.wire.common import MAX_PAGE
 from souveraine_gateway.wire.secrets import with_secrets
+
+_TASK_BYTES = 512 << 10
+"""The journal takes several tasks in one call to memfs, which must stay short."""
 
 
 def blank_agent(visit: Visit, agent_id: str) -> Agent:
@@ -55,8 +58,20 @@ async def create_agent(visit: Visit, body: NewAgent) -> Agent:
 
 def add_history(connection: Connection, conversation: Conversation, messages: Sequence[Message]) -> list[str]:
     """Stores messages that no run made. Returns the passes to wake."""
-    first = history.append(connection, conversation.agent_id, conversation.id, messages)
-    return tasks.queue(connection, conversation.agent_id, conversation.id, [tasks.JOURNAL], first)
+    passes: list[str] = []
+    for some in _shares(messages):
+        first = history.append(connection, conversation.agent_id, conversation.id, some)
+        passes = tasks.queue(connection, conversation.agent_id, conversation.id, [tasks.JOURNAL], first)
+    return passes
+
+
+def _shares(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
+    start = size = 0
+    for end, message in enumerate(messages, 1):
+        size += message.ByteSize()
+        if size >= _TASK_BYTES or end == len(messages):
+            yield messages[start:end]
+            start, size = end, 0
 
 
 def update_agent(connection: Connection, visit: Visit, agent_id: str, body: AgentUpdate) -> Agent:

@@ -9,6 +9,7 @@ from souveraine_gateway.bodies import BodyLimits
 from souveraine_gateway.context import Gateway
 from souveraine_gateway.door import Door
 from souveraine_gateway.failures import add_failure_handlers
+from souveraine_gateway.openai.errors import OpenAIErrors
 from souveraine_gateway.routes import ROUTERS
 
 
@@ -27,6 +28,7 @@ def create_app(gateway: Gateway) -> FastAPI:
         app.include_router(router)
     add_failure_handlers(app)
     app.add_middleware(Door, gateway=gateway)
+    app.add_middleware(OpenAIErrors)
     if origins := gateway.settings.server.cors_origins:
         # Outside the door: a preflight carries no key, and a page must be able to read a refusal.
         app.add_middleware(

@@ -12,6 +12,7 @@ from souveraine_gateway.routes import (
     context_window,
     conversations,
     events,
+    forks,
     git,
     health,
     history,
@@ -23,6 +24,7 @@ from souveraine_gateway.routes import (
     memory_files,
     migration,
     models,
+    openai,
     passages,
     runs,
     schedules,
@@ -39,6 +41,7 @@ from souveraine_gateway.routes import (
 
 ROUTERS = [
     turns.router,
+    openai.router,
     health.router,
     search.router,
     history_import.router,
@@ -57,6 +60,7 @@ ROUTERS = [
     agent_tools.router,
     tools.router,
     conversations.router,
+    forks.router,
     history.router,
     compaction.router,
     context_window.router,

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -27,8 +27,6 @@ router = new_router("conversations")
 
 MAX_MESSAGES = 50_000
 MAX_MESSAGE_BYTES = 2 << 20
-_TASK_BYTES = 512 << 10
-"""The journal takes several tasks in one call to memfs, which must stay short."""
 _LATEST = 32_503_680_000
 
 
@@ -96,13 +94,4 @@ def _store(connection: Connection, conversation: Conversation, messages: Sequenc
     if messages:
         newest = max(conversation.last_message_at or 0, *(message.created_at for message in messages))
         conversations.update_conversation(connection, conversation.id, last_message_at=newest)
-    return list({name for some in _shares(messages) for name in add_history(connection, conversation, some)})
-
-
-def _shares(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
-    start = size = 0
-    for end, message in enumerate(messages, 1):
-        size += message.ByteSize()
-        if size >= _TASK_BYTES or end == len(messages):
-            yield messages[start:end]
-            start, size = end, 0
+    return add_history(connection, conversation, messages)

@@ -1,6 +1,7 @@
 """The agent loop. Each step is stored before anything follows from it, so another worker can go on."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,9 +21,11 @@ from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolC
 from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
 from souveraine_consciousness.tools.skill import skill_tools
 from souveraine_consciousness.turn.asides import aside_for
+from souveraine_consciousness.turn.distilling import distil, newest_results
 from souveraine_consciousness.turn.follow_ups import passes_due
 from souveraine_consciousness.turn.frames import FrameWriter
 from souveraine_consciousness.turn.situation import Situation
+from souveraine_consciousness.turn.stalls import Stalls
 from souveraine_consciousness.turn.thinking import StepFailed, Thinker
 from souveraine_consciousness.turn.toolbox import Toolbox
 
@@ -37,7 +40,10 @@ class Turn:
         self._run = claim.run
         self._frames = FrameWriter(backend.bus, claim.run)
         self._toolbox = Toolbox(backend, claim)
-        self._thinker = Thinker(backend, self._frames, self._toolbox.specs)
+        two_phase = claim.agent.switches(backend.settings).distilling == "always"
+        one_call = two_phase or claim.run.request.options.parallel_tool_calls is False
+        self._thinker = Thinker(backend, self._frames, self._toolbox.specs, one_call=one_call)
+        self._stalls = Stalls()
         self._context: list[Message] = []
         self._output: list[Message] = []
         self._revised: list[Message] = []
@@ -53,12 +59,17 @@ class Turn:
         while not (ending := self._reason_to_stop() or await self._over_cap()):
             if stale:
                 preamble = await self._fresh_preamble()
+            self._revised += await distil(self._situation(preamble))
             try:
-                completion = await self._thinker.think(preamble, self._context)
+                completion = await self._thinker.think(
+                    preamble, self._stalls.advised(self._context), may_call=not self._stalls.stalled
+                )
             except StepFailed as failure:
                 partial = [] if failure.partial is None else [failure.partial]
                 return await self._end(preamble, Ending(failure.stop_reason, failure.reason), partial)
             reply = completion.reply
+            if self._stalls.stalled and not reply.content:
+                return await self._end(preamble, Ending("max_steps"), [])
             if reply.tool_calls:
                 await self._record_calls(reply)
             if not reply.tool_calls:
@@ -66,7 +77,9 @@ class Turn:
                     preamble, Ending("max_tokens_exceeded" if completion.cut_short else "end_turn"), [reply]
                 )
             await self._check_switches()
+            began = time.monotonic()
             stale = await self._answer_calls(self._open_calls(), may_have_run=False)
+            self._stalls.note(reply, newest_results(self._context), time.monotonic() - began)
             await self._check_switches()
         return await self._end(preamble, ending, [])
 

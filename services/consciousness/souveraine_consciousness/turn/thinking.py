@@ -37,21 +37,26 @@ class StepFailed(Exception):
 
 
 class Thinker:
-    def __init__(self, backend: Backend, frames: FrameWriter, tools: Sequence[ToolSpec]) -> None:
+    def __init__(
+        self, backend: Backend, frames: FrameWriter, tools: Sequence[ToolSpec], *, one_call: bool
+    ) -> None:
         self._backend = backend
         self._frames = frames
         self._tools = tools
+        self._one_call = one_call
         self._proven_window: int | None = None
 
     def budget(self, preamble: Preamble) -> Budget:
         window = min(preamble.window, self._proven_window or preamble.window)
         return Budget.of(window, preamble.system, self._tools, preamble.options.max_output_tokens)
 
-    async def think(self, preamble: Preamble, context: Sequence[Message]) -> Completion:
+    async def think(self, preamble: Preamble, context: Sequence[Message], *, may_call: bool) -> Completion:
         """Token counts are estimates, so a provider that finds the prompt too long gets a shorter one."""
         for retries_left in reversed(range(_OVERFLOW_RETRIES + 1)):
             budget = self.budget(preamble)
             request = self._request(preamble, context, budget)
+            if not may_call:
+                request.ClearField("tools")
             reply = new_message(ROLE_ASSISTANT)
             reply.step_id = renamed_id("step", reply.id)
             outcome = await self._stream(request, reply)
@@ -62,6 +67,9 @@ class Thinker:
                     Message(id=reply.id, step_id=reply.step_id, created_at=reply.created_at)
                 )
                 outcome.reply.role = ROLE_ASSISTANT
+                # Not every provider heeds what it is asked. A dropped call can be made in the next step.
+                if self._one_call or not may_call:
+                    del outcome.reply.tool_calls[int(may_call) :]
                 return outcome
             streamed = bool(reply.content or reply.reasoning)
             if outcome.kind != bifrost_pb2.FAILURE_KIND_CONTEXT_OVERFLOW or streamed or not retries_left:
@@ -92,7 +100,7 @@ class Thinker:
             ],
             tools=self._tools,
             temperature=options.temperature,
-            parallel_tool_calls=options.parallel_tool_calls,
+            parallel_tool_calls=False if self._one_call else options.parallel_tool_calls,
             max_output_tokens=_output_cap(options, budget.window - prompt_tokens),
             estimated_prompt_tokens=prompt_tokens,
         )

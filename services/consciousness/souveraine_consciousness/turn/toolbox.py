@@ -47,6 +47,8 @@ class Toolbox:
         self._in_order = asyncio.Lock()
         self._screened: dict[str, tuple[Standing, list[Verdict]]] = {}
         """By id, the verdicts on the newest reply's calls."""
+        self._unasked: set[str] = set()
+        """Those of them that need an approval which the client cannot give."""
         self._lent: dict[str, Tool[Any]] = {}
         self.specs = [
             _spec(tool) for tools in (self._attached.values(), self._client.values()) for tool in tools
@@ -65,17 +67,21 @@ class Toolbox:
     def screen(self, connection: Connection, reply: Message) -> Standing:
         """Decides on the reply's calls, and what each must wait for, in the transaction that stores them."""
         court = Court(connection, self._backend.settings, self._claim.agent.id, "agent")
-        self._screened = {}
+        self._screened, self._unasked = {}, set()
         for call in reply.tool_calls:
             verdicts = court.decide(self._actions(call))
             self._screened[call.id] = court.standing, verdicts
             call.wait = self._wait_for(call, verdicts)
+            if call.wait == WAIT_APPROVAL and not self._claim.run.request.can_approve:
+                call.wait = WAIT_NONE
+                self._unasked.add(call.id)
         court.close(usage.TURN)
         return court.standing
 
     def refuses(self, reply: Message, name: str) -> bool:
-        calls = (call for call in reply.tool_calls if call.name == name)
-        return any(verdict.denied for call in calls for verdict in self._screened[call.id][1])
+        ids = {call.id for call in reply.tool_calls if call.name == name}
+        denied = any(verdict.denied for one in ids for verdict in self._screened[one][1])
+        return denied or bool(ids & self._unasked)
 
     async def answer(self, reply: Message, call: ToolCall, *, may_have_run: bool) -> Message:
         """Always gives a result: whatever goes wrong is something the model is told."""
@@ -123,6 +129,10 @@ class Toolbox:
         return TOOL_KINDS[record.kind](record)
 
     async def _run(self, reply: Message, call: ToolCall, guard: Guard, may_have_run: bool) -> str:
+        if call.id in self._unasked:
+            raise Forbidden(
+                "this call needs a person's approval, which this app cannot ask for; it has not run"
+            )
         approved = call.wait == WAIT_APPROVAL
         if screened := self._screened.pop(call.id, None):
             guard.accept(*screened)

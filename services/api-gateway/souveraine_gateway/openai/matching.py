@@ -1,0 +1,74 @@
+"""Finds how much of a transcript is stored already, and where."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from souveraine.store import history, marks, runs
+from souveraine.store.paging import Page
+from souveraine.store.runs import Run
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER, Message
+from souveraine_gateway.openai.telling import client_calls
+from souveraine_gateway.openai.transcript import Link, bare, reply_digest
+
+
+@dataclass(frozen=True)
+class Match:
+    conversation_id: str
+    number: int
+    """The conversation agrees with the transcript up to here."""
+    position: int
+    """The last link that it holds."""
+    has_reply: bool = True
+    """False when the client has another reply to that link."""
+
+
+def replies_of(connection: Connection, run: Run) -> list[Message]:
+    return [m for m in runs.output_of(connection, run) if m.role == ROLE_ASSISTANT and not m.failed]
+
+
+def longest_prefix(connection: Connection, links: Sequence[Link]) -> Match | None:
+    position = marks.last_known(connection, [link.digest for link in links])
+    if position is None:
+        return None
+    link = links[position]
+    if match := _with_reply(connection, link.digest, link, position):
+        return match
+    if (mark := marks.newest(connection, link.digest)) is None or mark.number is None:
+        return None
+    run = runs.get_run(connection, mark.run_id) if mark.run_id else None
+    # A client that gives up on its tool calls takes them, or their whole message, out of its transcript.
+    if run and run.stop_reason == "requires_approval" and run.last_number is not None:
+        gave_up = not any(message.tool_calls for message in link.reply)
+        if gave_up and bare(link.reply) in ("", bare(replies_of(connection, run))):
+            return Match(mark.conversation_id, run.last_number, position)
+    return Match(mark.conversation_id, mark.number, position, has_reply=False)
+
+
+def same_ending(connection: Connection, links: Sequence[Link]) -> Match | None:
+    """A conversation that has the last link with its reply, whatever came before it."""
+    return _with_reply(connection, links[-1].aliases[0], links[-1], len(links) - 1)
+
+
+def only_trimmed(connection: Connection, links: Sequence[Link], ending: Match) -> bool:
+    """Whether the transcript is that conversation without its oldest messages."""
+    stored = [m for m in recently_said(connection, ending, links) if m.number <= ending.number]
+    sent = (m for link in links for m in (*link.said, *link.reply) if m.role in (ROLE_USER, ROLE_ASSISTANT))
+    return bare(stored).endswith(bare(sent))
+
+
+def recently_said(connection: Connection, match: Match, links: Sequence[Link]) -> list[Message]:
+    """As far back as the transcript can reach, with room for the steps that the client never saw."""
+    page = Page(4 * len(links) + 100, descending=True)
+    newest = history.list_messages(connection, match.conversation_id, [ROLE_USER, ROLE_ASSISTANT], page)
+    return [message for message in reversed(newest) if not message.failed]
+
+
+def _with_reply(connection: Connection, digest: str, link: Link, position: int) -> Match | None:
+    for run in marks.runs_without_reply(connection, digest):
+        replies = replies_of(connection, run)
+        reply = reply_digest(bare(replies), client_calls(replies, run.stop_reason))
+        marks.note_reply(connection, digest, run, reply)
+    mark = marks.with_reply(connection, digest, link.reply_digest)
+    return Match(mark.conversation_id, mark.through, position) if mark and mark.through is not None else None

@@ -1,0 +1,168 @@
+"""Stores what is new in a transcript and starts its run, in one transaction."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from sqlalchemy import Connection
+
+from souveraine.approvals import results_of
+from souveraine.enforcement.caps import check_caps
+from souveraine.enforcement.replies import screen_results
+from souveraine.ids import new_id
+from souveraine.messages import new_message, text_of, unanswered_calls
+from souveraine.settings import Settings
+from souveraine.store import agents, conversations, forks, history, marks, runs, turns
+from souveraine.store.conversations import Conversation
+from souveraine.store.marks import Mark
+from souveraine.store.runs import Run, RunRequest
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_ASSISTANT, ClientResult, Message, Part
+from souveraine_gateway.agent_changes import add_history
+from souveraine_gateway.openai import matching
+from souveraine_gateway.openai.matching import Match
+from souveraine_gateway.openai.transcript import Link, bare
+
+RETRY_SECONDS = 600
+"""For this long after a run has ended, the same request may be a retry of it."""
+_TITLE_CHARACTERS = 60
+
+
+@dataclass
+class Placement:
+    settings: Settings
+    agent_id: str
+    links: Sequence[Link]
+    request: RunRequest
+    is_retry: bool | None
+    """None when the client does not say."""
+    passes: set[str] = field(default_factory=set)
+    """Those to wake afterwards."""
+
+    def begin(self, connection: Connection) -> tuple[Run, bool]:
+        """Returns the run, and whether it is new."""
+        agents.lock_agent(connection, self.agent_id)
+        earlier, last = self.links[:-1], self.links[-1]
+        # An opening that was seen before is more likely a new chat than a regenerated reply.
+        opens = len(earlier) == 1
+        same = marks.newest(connection, last.digest)
+        run = runs.get_run(connection, same.run_id) if same and same.run_id else None
+        recent = run and (run.completed_at or time.time()) > time.time() - RETRY_SECONDS
+        twin = run if run and recent and run.request == self.request else None
+        if twin and self.is_retry and (twin.active or twin.status == "completed"):
+            return twin, False
+        if run and (recent or not opens) and _ended_in_silence(connection, run):
+            return self._start(
+                connection, conversations.get_conversation(connection, run.conversation_id), []
+            )
+        match = None if opens else matching.longest_prefix(connection, earlier)
+        whole = match and match.has_reply and match.position == len(earlier) - 1
+        if same and not (whole and match and marks.ends_at(connection, match.conversation_id, match.number)):
+            if twin and twin.active and not (opens and self.is_retry is False):
+                return twin, False
+            if same.number is not None and not opens:
+                return self._start(
+                    connection, _going_on_from(connection, same.conversation_id, same.number), []
+                )
+        ending = None if opens or whole else matching.same_ending(connection, earlier)
+        if ending and matching.only_trimmed(connection, earlier, ending):
+            match = ending
+        return self._go_on(connection, match, ending)
+
+    def _go_on(self, connection: Connection, match: Match | None, ending: Match | None) -> tuple[Run, bool]:
+        if match is None:
+            conversation, new = self._new_conversation(connection), list(self.links)
+        else:
+            conversation = _going_on_from(connection, match.conversation_id, match.number)
+            edited = [] if match.has_reply else [replace(self.links[match.position], said=[])]
+            new = [*edited, *self.links[match.position + 1 :]]
+        *past, last = new
+        if past and past[0].answers_calls:
+            reply, answer = self._answer(connection, conversation, past[0])
+            past[0] = replace(past[0], said=results_of(reply, answer.approvals))
+            conversations.update_conversation(connection, conversation.id, waiting_until=None)
+        elif not new[0].answers_calls and (
+            denied := turns.deny_waiting_calls(connection, conversation, "the client went on without it")
+        ):
+            self.passes.update(denied[1])
+        if past := [link for link in past if link.said or link.reply]:
+            self._add_past(connection, conversation, past, self._heard_before(connection, match, ending))
+        inputs = [self._answer(connection, conversation, last)[1]] if last.answers_calls else last.said
+        return self._start(connection, conversation, inputs)
+
+    def _new_conversation(self, connection: Connection) -> Conversation:
+        title = " ".join(text_of(self.links[1].said[0].content).split())[:_TITLE_CHARACTERS]
+        conversation = Conversation(new_id("conv"), self.agent_id, title=title or None)
+        conversations.create_conversation(connection, conversation)
+        return conversation
+
+    def _answer(
+        self, connection: Connection, conversation: Conversation, link: Link
+    ) -> tuple[Message, Message]:
+        """The newest reply, and the link's results as the answer to all of its open calls."""
+        step = history.last_step(connection, conversation.id)
+        results = {result.tool_call_id: ClientResult(content=result.content) for result in link.said}
+        missing = ClientResult(content=[Part(text="The client sent no result.")], failed=True)
+        answer = new_message(ROLE_APPROVAL)
+        for call in unanswered_calls(step[0], step):
+            answer.approvals.add(tool_call_id=call.id, result=results.get(call.id, missing))
+        # Calls that were copied or imported have not waited yet.
+        conversations.update_conversation(connection, conversation.id, waiting_until=time.time())
+        screen_results(connection, self.settings, conversation, [answer])
+        return step[0], answer
+
+    def _heard_before(self, connection: Connection, match: Match | None, ending: Match | None) -> list[str]:
+        """What the branches that an edit leaves behind have given the journal already, as bare text."""
+        said = matching.recently_said(connection, ending, self.links) if ending else []
+        if match:
+            said += [
+                m for m in matching.recently_said(connection, match, self.links) if m.number > match.number
+            ]
+        replies = groupby(said, key=lambda message: message.role == ROLE_ASSISTANT)
+        return [*(bare([message]) for message in said), *(bare(some) for spoken, some in replies if spoken)]
+
+    def _add_past(
+        self, connection: Connection, conversation: Conversation, past: Sequence[Link], heard: Sequence[str]
+    ) -> None:
+        messages = [message for link in past for message in (*link.said, *link.reply)]
+        known = set(filter(None, heard))
+        # A client whose user stopped a reply keeps the part that it had been sent.
+        if not past[0].said and any(text.startswith(bare(messages[:1])) for text in known):
+            known.add(bare(messages[:1]))
+        for journaled, some in groupby(messages, key=lambda message: bare([message]) in known):
+            if journaled:
+                history.append(connection, self.agent_id, conversation.id, list(some))
+            else:
+                self.passes.update(add_history(connection, conversation, list(some)))
+        marks.add(connection, [_mark(conversation, link) for link in past if link is not self.links[0]])
+
+    def _start(
+        self, connection: Connection, conversation: Conversation, inputs: Sequence[Message]
+    ) -> tuple[Run, bool]:
+        run, _ = turns.start_run(connection, conversation, inputs, self.request)
+        check_caps(connection, self.settings, self.agent_id)
+        last, number = self.links[-1], agents.take_numbers(connection, self.agent_id, 0) - 1
+        aliases = [Mark(alias, conversation.id, None, run.id) for alias in last.aliases]
+        marks.add(connection, [Mark(last.digest, conversation.id, number, run.id), *aliases])
+        return run, True
+
+
+def _ended_in_silence(connection: Connection, run: Run) -> bool:
+    """Then the same request can run again where it stands."""
+    if run.last_number is None or run.stop_reason == "requires_approval":
+        return False
+    at_end = marks.ends_at(connection, run.conversation_id, run.last_number)
+    return at_end and not bare(matching.replies_of(connection, run))
+
+
+def _going_on_from(connection: Connection, conversation_id: str, number: int) -> Conversation:
+    conversation = conversations.get_conversation(connection, conversation_id)
+    if marks.ends_at(connection, conversation_id, number):
+        return conversation
+    return forks.fork(connection, conversation, number)
+
+
+def _mark(conversation: Conversation, link: Link) -> Mark:
+    number = link.said[-1].number if link.said else link.reply[0].number - 1
+    through = link.reply[-1].number if link.reply else number
+    return Mark(link.digest, conversation.id, number, None, link.reply_digest, through)

@@ -1,0 +1,113 @@
+"""A run as a chat completion, whole or streamed."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+
+from fastapi import Response
+from pydantic_core import to_json
+
+from souveraine.store.runs import Run
+from souveraine.v1.events_pb2 import Frame, RunEnd
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT
+from souveraine_gateway.failures import refusal
+from souveraine_gateway.openai import telling
+from souveraine_gateway.openai.bodies import StreamOptions
+from souveraine_gateway.openai.errors import error_json
+from souveraine_gateway.openai.progress import Progress
+from souveraine_gateway.wire.common import Json
+
+_PROGRESS_SECONDS = 1.0
+_DONE = b"data: [DONE]\n\n"
+_RESTARTED = "the server restarted during this reply and began it anew; send the request again"
+
+
+def _head(run: Run, model: str, kind: str) -> Json:
+    return {"id": f"chatcmpl-{run.id}", "object": kind, "created": int(run.created_at), "model": model}
+
+
+async def completion(run: Run, model: str, batches: AsyncIterator[list[Frame]]) -> Response:
+    frames = [frame async for batch in batches for frame in batch if not frame.HasField("delta")]
+    end = frames[-1].end
+    if failure := telling.failure_of(end):
+        return refusal(*failure)
+    replies = {frame.stored.id: frame.stored for frame in frames if frame.stored.role == ROLE_ASSISTANT}
+    message = telling.message_json(list(replies.values()), end)
+    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": telling.finish_reason(end)}
+    body = _head(run, model, "chat.completion") | {
+        "choices": [choice],
+        "usage": telling.usage_json(end.usage),
+    }
+    return Response(to_json(body), media_type="application/json")
+
+
+class Chunks:
+    def __init__(self, run: Run, model: str, options: StreamOptions) -> None:
+        self._run = run
+        self._options = options
+        self._head = _head(run, model, "chat.completion.chunk")
+        self._teller = telling.Teller()
+        self._progress = Progress()
+
+    async def of(self, batches: AsyncIterator[list[Frame]]) -> AsyncIterator[bytes]:
+        opening = {
+            "type": "context_build",
+            "run_id": self._run.id,
+            "conversation_id": self._run.conversation_id,
+        }
+        yield self._chunk({"role": "assistant", "content": ""}) + self._events([opening])
+        async for batch in _with_pauses(batches) if self._options.include_progress else batches:
+            try:
+                told = b"".join(self._tell(batch))
+            except telling.Diverged:
+                yield _data(error_json(503, _RESTARTED)) + _DONE
+                return
+            if told:
+                yield told
+
+    def _tell(self, batch: list[Frame]) -> Iterator[bytes]:
+        if not batch:
+            yield self._events(self._progress.still_running(time.monotonic()))
+            return
+        for frame in telling.without_dead_attempts(batch):
+            yield self._events(self._progress.tell(frame, time.monotonic()))
+            yield from map(self._chunk, self._teller.tell(frame))
+            if frame.HasField("end"):
+                yield from self._ending(frame.end)
+
+    def _ending(self, end: RunEnd) -> Iterator[bytes]:
+        if failure := telling.failure_of(end):
+            yield _data(error_json(*failure))
+        else:
+            calls = telling.client_calls(list(self._teller.replies.values()), end.stop_reason)
+            for index, call in enumerate(calls):
+                yield self._chunk({"tool_calls": [{"index": index, **telling.call_json(call)}]})
+            yield self._chunk({}, telling.finish_reason(end))
+            if self._options.include_usage:
+                yield _data(self._head | {"choices": [], "usage": telling.usage_json(end.usage)})
+        yield self._events([{"type": "done", "stop_reason": end.stop_reason}]) + _DONE
+
+    def _chunk(self, delta: Json, finish_reason: str | None = None) -> bytes:
+        return _data(self._head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+
+    def _events(self, events: Iterable[Json]) -> bytes:
+        shown = events if self._options.include_progress else ()
+        return b"".join(b"event: progress\n" + _data(event) for event in shown)
+
+
+def _data(value: Json) -> bytes:
+    return b"data: " + to_json(value) + b"\n\n"
+
+
+async def _with_pauses(batches: AsyncIterator[list[Frame]]) -> AsyncIterator[list[Frame]]:
+    """Adds an empty batch for each second of silence."""
+    while True:
+        coming = asyncio.ensure_future(anext(batches, None))
+        try:
+            while not (await asyncio.wait([coming], timeout=_PROGRESS_SECONDS))[0]:
+                yield []
+        finally:
+            coming.cancel()
+        if (batch := coming.result()) is None:
+            return
+        yield batch
