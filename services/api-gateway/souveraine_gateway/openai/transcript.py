@@ -74,7 +74,7 @@ def _grouped(sent: Sequence[ChatMessage]) -> list[Link]:
         parts = [part.part() for part in item.content or () if part.text or part.refusal or part.image_url]
         if item.role == "tool":
             if (call := open_calls.pop(item.tool_call_id, None)) is None:
-                raise Invalid(f"messages.{position}.tool_call_id answers no open call of the reply before it")
+                raise Invalid(f"messages.{position}.tool_call_id: the reply before it has no such open call")
             if links[-1].reply:
                 links.append(Link([]))
             links[-1].said.append(tool_result(caller, call, ""))
@@ -90,7 +90,7 @@ def _grouped(sent: Sequence[ChatMessage]) -> list[Link]:
                 links[-1].reply.append(caller)
         elif item.role == "user" and parts:
             links.append(Link([new_message(ROLE_USER)]))
-            links[-1].said[0].MergeFrom(Message(content=parts, name=item.name))
+            links[-1].said[0].MergeFrom(Message(content=parts, name=item.name or ""))
             open_calls = {}
     return links
 

@@ -11,6 +11,7 @@ from souveraine_consciousness.tools import (
     letta_memory,
     mcp,
     memory,
+    research,
     schedule,
     search,
     send_message,
@@ -27,6 +28,7 @@ BUILTIN_TOOLS: list[Tool[Any]] = [
     *files.TOOLS,
     bash.BASH,
     *web.TOOLS,
+    research.WEB_RESEARCH,
 ]
 _BY_NAME = {tool.name: tool for tool in BUILTIN_TOOLS}
 

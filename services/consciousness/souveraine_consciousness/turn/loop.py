@@ -19,6 +19,7 @@ from souveraine.store.turns import Claim, Ending
 from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
 from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
+from souveraine_consciousness.tools.research import WEB_RESEARCH
 from souveraine_consciousness.tools.skill import skill_tools
 from souveraine_consciousness.turn.asides import aside_for
 from souveraine_consciousness.turn.distilling import distil, newest_results
@@ -86,8 +87,10 @@ class Turn:
     async def _fresh_preamble(self) -> Preamble:
         preamble = await self._preambles.of(self._claim.agent, self._claim.conversation, self._run.request)
         self._has_switches = preamble.standing.has_switches
-        has_beliefs = self._claim.agent.switches(self._backend.settings).beliefs_enabled
-        self._toolbox.lend([*skill_tools(preamble.skills), *(BELIEF_TOOLS if has_beliefs else ())])
+        settings, lent = self._backend.settings, [*skill_tools(preamble.skills)]
+        if self._claim.agent.switches(settings).beliefs_enabled:
+            lent += [*BELIEF_TOOLS, WEB_RESEARCH] if settings.tools.searxng_url else BELIEF_TOOLS
+        self._toolbox.lend(lent)
         return preamble
 
     def _situation(self, preamble: Preamble) -> Situation:
