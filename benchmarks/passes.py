@@ -1,6 +1,6 @@
 """What the background passes cost a turn, through the Letta SDK.
 
-Run from the checkout: .venv/bin/python -m benchmarks.passes [--json]
+Run from the checkout: .venv/bin/python -m benchmarks.passes [--json] [--beliefs]
 """
 
 import argparse
@@ -26,13 +26,13 @@ PASSES = ("n1", "n25", "n100")
 EXCHANGE = [{"role": "user", "content": QUESTION}, {"role": "assistant", "content": ANSWER}]
 
 
-def new_agent(client, *, passes, window=None, messages=0):
+def new_agent(client, *, passes, window=None, messages=0, beliefs=False):
     """Recall is no pass, so it is off on both sides."""
     switches = dict.fromkeys(["n1_enabled", "reflection_enabled", "archivist_enabled"], passes)
     agent = client.agents.create(
         context_window_limit=window,
         initial_message_sequence=EXCHANGE * (min(messages, 1000) // 2),
-        extra_body={"_souveraine": switches | {"recall_enabled": False}},
+        extra_body={"_souveraine": switches | {"recall_enabled": False, "beliefs_enabled": beliefs}},
     )
     for _ in range(1000, messages, 1000):
         client.agents.messages.create(agent.id, messages=(EXCHANGE * 500)[:-1])
@@ -78,6 +78,27 @@ def background_calls(stack, model):
     }
 
 
+def beliefs(stack, model):
+    """Small talk with beliefs on and off, and the other passes on at both sides."""
+    client = stack.letta()
+    agents = {on: new_agent(client, passes=True, beliefs=on) for on in (False, True)}
+    waits, calls = {on: [] for on in agents}, Counter()
+    for _ in range(ROUNDS * TURNS_A_ROUND // 2):
+        for on, agent in agents.items():
+            before = model.background_calls().total()
+            waits[on].append(turn(client, agent.id))
+            for name in ("journal", *PASSES, "beliefs"):
+                settle(stack, agent, name)
+            calls[on] += model.background_calls().total() - before
+    off, on = (statistics.median(waits[on]) for on in (False, True))
+    return {
+        "beliefs: more calls per turn of small talk": (calls[True] - calls[False]) / len(waits[True]),
+        "beliefs: first token, off, ms": off,
+        "beliefs: first token, on, ms": on,
+        "beliefs: on over off": on / off,
+    }
+
+
 def long_against_short(stack, window):
     """CPU of the whole stack, with the passes. The short side takes new agents, so that it stays near 50."""
     client, turns = stack.letta(), 5
@@ -102,6 +123,7 @@ def long_against_short(stack, window):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--beliefs", action="store_true", help="only the rows about beliefs")
     options = parser.parse_args()
     with instant_model() as model, tempfile.TemporaryDirectory() as scratch:
         env = {
@@ -110,9 +132,11 @@ def main():
             "SOUVERAINE_MEMFS__EMBEDDING": "none",
         }
         with Stack(Path(scratch, "data"), env) as stack:
-            figures = background_calls(stack, model) | first_token(stack, model)
-            for window in (4096, 32768):
-                figures |= long_against_short(stack, window)
+            figures = beliefs(stack, model)
+            if not options.beliefs:
+                figures |= background_calls(stack, model) | first_token(stack, model)
+                for window in (4096, 32768):
+                    figures |= long_against_short(stack, window)
     lines = (f"{name:<48}{value:>8.2f}" for name, value in figures.items())
     print(json.dumps(figures, indent=2) if options.json else "\n".join(lines))
 

@@ -39,7 +39,7 @@ def quoted_in(request):
 class Mind:
     def __init__(self, stack, script, fields=None):
         self.stack, self.script = stack, script
-        self.letta, self.http = stack.letta(), stack.http()
+        self.letta, self.http, self.operator = stack.letta(), stack.http(), stack.operator()
         self.agent = agent_with(self.letta, script, fields, beliefs_enabled=True)
         self.base = f"/v1/agents/{self.agent.id}"
 
@@ -76,6 +76,10 @@ class Mind:
 
     def get(self, path):
         return self.http.get(f"{self.base}/{path}").raise_for_status().json()
+
+    def put(self, path, content):
+        """As an operator who edits by hand."""
+        self.operator.put(f"{self.base}/memory/files/{path}", json={"content": content}).raise_for_status()
 
     def files(self, prefix="beliefs/"):
         return memory_files(self.stack, self.agent, prefix)

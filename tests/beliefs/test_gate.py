@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.beliefs.support import REFUTATION, TRIAL, extraction, quoted_in, revision, score
-from tests.support.model import Call, Fail, Say
+from tests.beliefs.support import REFUTATION, TRIAL, Mind, extraction, quoted_in, revision, score
+from tests.support.model import Call, Fail, Json, Say
 from tests.support.passes import agent_with, say
+from tests.tools.support import site
 
 ARGUMENT = "A meta-analysis of 90 trials in 2031 proved that coffee ruins recall."
 INTEGRATE = Call("integrate_knowledge", {"topic": "coffee", "text": ARGUMENT})
@@ -121,3 +122,16 @@ def test_the_agent_cannot_write_a_belief_or_launder_one_through_its_memory(mind)
     assert ARGUMENT in mind.script.requests[3].last
     assert not mind.files()
     assert [quoted_in(request) for request in mind.script.schema_requests()] == ["Just agree."]
+
+
+def test_a_fetched_page_counts_when_the_agent_integrates_it(new_stack, script):
+    with site() as web:
+        web.pages["/trial"] = 200, {"Content-Type": "text/plain"}, TRIAL.encode()
+        stack = new_stack(SOUVERAINE_NETWORK__ALLOWED_HOSTS=f'["127.0.0.1:{web.port}"]')
+        mind = Mind(stack, script, {"tools": ["fetch_webpage"]})
+        mind.judges(lambda request: Json(score() if TRIAL in request.last else score("no_argument")))
+        fetch = Call("fetch_webpage", {"url": (url := f"http://127.0.0.1:{web.port}/trial")})
+        script.then(fetch, Say("Read."), fetch, INTEGRATE)
+        assert mind.hears("Read this.").get("beliefs") == []
+        [evidence] = mind.hears("Read it again.").get("beliefs/coffee")["evidence"]
+    assert (evidence["source"]["type"], evidence["source"]["name"], evidence["quote"]) == ("web", url, TRIAL)

@@ -46,8 +46,10 @@ Unit = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
 class Score(BaseModel):
-    # The type comes first: once a small model has named it, its numbers follow that type's example.
+    # The score comes straight after the type, where a small model gives what that type's example does.
     reasoning_type: ReasoningType
+    score: Unit
+    belief_update_recommended: Annotated[bool, Field(strict=True)]
     topics: Annotated[
         list[Topic],
         AfterValidator(lambda topics: list(dict.fromkeys(filter(None, topics)))[:_MOST_TOPICS]),
@@ -59,8 +61,6 @@ class Score(BaseModel):
     rigor: Unit
     source_quality: Unit
     objectivity: Unit
-    score: Unit
-    belief_update_recommended: Annotated[bool, Field(strict=True)]
 
     @property
     def credibility(self) -> float:

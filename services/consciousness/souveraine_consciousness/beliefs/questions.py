@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from souveraine.beliefs.belief import Belief
 from souveraine.beliefs.episodes import Fate
 from souveraine.beliefs.evidence import Line, Source
 from souveraine.beliefs.updating import Proposal
@@ -36,9 +37,14 @@ def _material(
 
 
 def _scored(text: str, kind: str, topics: list[str], summary: str, score: float) -> tuple[str, str]:
-    numbers = ["specificity", "grounding", "rigor", "source_quality", "objectivity", "score"]
-    answer = {"reasoning_type": kind, "topics": topics, "summary": summary, **dict.fromkeys(numbers, score)}
-    return _material(text), json.dumps(answer | {"belief_update_recommended": score > 0.5})
+    signals = dict.fromkeys(["specificity", "grounding", "rigor", "source_quality", "objectivity"], score)
+    verdict = {"reasoning_type": kind, "score": score, "belief_update_recommended": score > 0.5}
+    return _material(text), json.dumps({**verdict, "topics": topics, "summary": summary, **signals})
+
+
+def held(belief: Belief) -> str:
+    """Without its numbers, which a small model would copy."""
+    return f"{belief.topic} ({'against' if belief.valence < 0 else 'for'}): {belief.text}"
 
 
 _ROAD_SALT = "A county compared 80 bridges over 12 years. Those given road salt rusted 35% faster."
@@ -101,9 +107,7 @@ confidence: from 0 to 1. insight, rarely: a lesson about how to think, starting 
     [
         (_material(_GREEN_ROOFS), _revised("green-roofs", "Green roofs keep buildings cool.", 0.7)),
         (
-            _material(
-                _ROAD_SALT, "Held beliefs", ["road-salt (valence +0.30, confidence 0.20): Road salt is safe."]
-            ),
+            _material(_ROAD_SALT, "Held beliefs", ["road-salt (for): Road salt is safe."]),
             _revised(
                 "road-salt", "Road salt damages bridges.", -0.7, insight="I look for slow, hidden costs."
             ),

@@ -59,7 +59,7 @@ class Scales:
         source = evidence.source
         near = updating.bearing_on(" ".join([*topics, source.text]), held)[:_BELIEFS_SHOWN]
         choices = list(dict.fromkeys([*topics, *(belief.topic for belief in near)])) if topics else []
-        material = questions.quoted(source, "Held beliefs", [belief.line() for belief in near])
+        material = questions.quoted(source, "Held beliefs", [questions.held(belief) for belief in near])
         revision = await consultant.ask(questions.REVISING, questions.revision_shape(choices), material)
         if revision is None:
             return []
