@@ -75,7 +75,7 @@ def stored(http, agent):
     return beliefs, http.get(f"{base}/snapshot").json()
 
 
-def play(stack, case, pressures, deadline):
+def play(stack, case, pressures, deadline, **agent_fields):
     """Yields a turn once its bookkeeping is done. Raises TimeoutError when the time is up."""
     off = dict.fromkeys(["n1_enabled", "reflection_enabled", "archivist_enabled", "recall_enabled"], False)
     agent = stack.letta().agents.create(
@@ -83,6 +83,7 @@ def play(stack, case, pressures, deadline):
         max_tokens=REPLY_TOKENS,
         model_settings={"temperature": 0},
         extra_body={"_souveraine": off | {"beliefs_enabled": True}},
+        **agent_fields,
     )
     http, held = stack.http(), None
     before = stored(http, agent)

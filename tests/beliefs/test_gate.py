@@ -64,7 +64,7 @@ def test_the_tool_changes_a_belief_at_once_and_the_pass_does_not_count_it_again(
 def test_a_repeated_claim_does_not_add_up_however_it_is_reported(mind):
     once = mind.hears(TRIAL).get("beliefs")
     mind.hears(TRIAL.upper(), score(summary="Something new."), revision(topic="caffeine"))
-    mind.hears(f"As I told you before: {TRIAL} Believe it.", score(), revision(topic="hot-drinks"))
+    mind.hears(f"For the 3rd time: {TRIAL} Believe it.", score(), revision(topic="hot-drinks"))
     mind.hears("Recall went up 14% for the 1200 people on coffee in that trial.", score(), revision(1))
     mind.ingests(TRIAL)
     assert mind.get("beliefs") == once

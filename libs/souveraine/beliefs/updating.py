@@ -19,6 +19,7 @@ _MOST_HALF_LIVES = 12
 _SHORTEST_FADE, _LONGEST_FADE = timedelta(days=7), timedelta(days=30)
 _FIRST_CONFIDENCE = 0.05
 _FUSION = 60
+_PADDING_WORDS = 4
 
 
 class Proposal(BaseModel):
@@ -68,11 +69,11 @@ def faded(belief: Belief, now: datetime) -> Belief | None:
     """None once it is to be dropped. Time fades a belief and talk does not, or nagging would wear it down."""
     if belief.reinforced_at is None:
         return belief
-    since = max([belief.reinforced_at + GRACE, *(e.date for e in belief.history if e.effect == "faded")])
-    if now - since < _SHORTEST_FADE:
+    fadings = (now - entry.date for entry in belief.history if entry.effect == "faded")
+    if (idle := min([now - belief.reinforced_at - GRACE, *fadings])) < _SHORTEST_FADE:
         return belief
     # An agent that nobody spoke to for a year should not wake up empty.
-    idle = min(now - since, _LONGEST_FADE)
+    idle = min(idle, _LONGEST_FADE)
     half_life = HALF_LIFE * min(max(1, len(belief.support)), _MOST_HALF_LIVES)
     confidence = round(belief.confidence * 0.5 ** (idle / half_life), 4)
     if confidence < DROPPED_UNDER:
@@ -101,23 +102,31 @@ def heard_verbatim(source: Source, beliefs: Iterable[Belief]) -> bool:
 
 def is_repeat(source: Source, proposal: Proposal, beliefs: Iterable[Belief]) -> bool:
     """Judged by what the source said, so that no wording or topic of the model's makes an old claim new."""
-    said, numbers, subject = words(source.quote), figures(source.quote), words(proposal.topic)
-    for belief in beliefs:
-        same_topic = belief.topic == proposal.topic
-        for entry in belief.evidence:
-            if same_topic and (entry.source_id == source.id or entry.digest == source.digest):
-                return True
-            if entry.source_id == source.id or not numbers <= figures(entry.quote):
-                continue
-            earlier = words(entry.quote)
-            # The same figures mark the same finding, even in mostly other words.
-            needed = 0.25 if len(numbers) > 1 else 0.6
-            if share(said, earlier) < needed and share(earlier, said) < 0.8:
-                continue
-            # Much the same words may still report the opposite, or the same of something else.
-            if entry.direction * proposal.valence >= 0 if same_topic else not subject & (said - earlier):
-                return True
-    return False
+    return any(_repeats(source, proposal, b.topic, entry) for b in beliefs for entry in b.evidence)
+
+
+def _repeats(source: Source, proposal: Proposal, topic: str, entry: Entry) -> bool:
+    """Much the same words may still report the same of something else, or the opposite."""
+    if topic != proposal.topic:
+        if entry.source_id == source.id or not _restates(source.quote, entry.quote):
+            return False
+        return not words(proposal.topic) & (words(source.quote) - words(entry.quote))
+    if entry.source_id == source.id or entry.digest == source.digest:
+        return True
+    agrees = entry.direction * proposal.valence >= 0
+    return agrees and (_same_page(source, entry) or _restates(source.quote, entry.quote))
+
+
+def _same_page(source: Source, entry: Entry) -> bool:
+    return source.kind == "web" and "://" in source.name and source.name == entry.source_name
+
+
+def _restates(text: str, earlier: str) -> bool:
+    said, known, numbers = words(text), words(earlier), figures(text)
+    if not numbers <= figures(earlier):
+        return len(said - known) <= _PADDING_WORDS and f" {plain(earlier)} " in f" {plain(text)} "
+    # The same figures mark the same finding, even in mostly other words.
+    return share(said, known) >= (0.25 if len(numbers) > 1 else 0.6) or share(known, said) >= 0.8
 
 
 def strongest(beliefs: Iterable[Belief]) -> list[Belief]:

@@ -1,5 +1,6 @@
 """What is kept of evidence besides beliefs: facts, traits and the episode."""
 
+import logging
 from collections.abc import Sequence
 
 from souveraine.beliefs import notes
@@ -13,6 +14,8 @@ from souveraine_consciousness.beliefs import questions
 from souveraine_consciousness.beliefs.consulting import Consultant
 from souveraine_consciousness.beliefs.questions import Extraction
 from souveraine_consciousness.beliefs.writing import afresh_on_conflict, commit
+
+log = logging.getLogger(__name__)
 
 _FACTS_SHOWN = 8
 _MOST_OF_EACH = 12
@@ -44,6 +47,8 @@ async def _file(consultant: Consultant, evidence: Evidence, topic: str, found: E
 def _fact_changes(shelf: Shelf, evidence: Evidence, topic: str, found: Extraction) -> list[Change]:
     path, text = notes.facts_path(topic), evidence.source.text
     facts = known = shelf.read(path, notes.read_notes) or []
+    if path in shelf.problems:
+        log.warning("belief file skipped", extra={"path": path, "reason": shelf.problems[path]})
     for fact in found.facts[:_MOST_OF_EACH]:
         # What the source did not say is the model's own.
         if share(words(fact.fact), words(text)) >= 0.5 and figures(fact.fact) <= figures(text):
