@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from tests.openai_api.chatting import WEATHER, Chat, client_for, result, stored, user
-from tests.support.chat import history, kinds
+from tests.support.chat import events, history, kinds
 from tests.support.model import BreakOff, Call, Calls, Gate, Say
 
 
@@ -112,7 +112,11 @@ def test_a_reply_that_breaks_off_raises_and_can_be_asked_for_again(chat, letta, 
 
 
 def test_a_crash_never_garbles_a_stream_and_the_door_speaks_openai(new_stack, script):
-    stack = new_stack(SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS=3)
+    stack = new_stack(
+        SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS=3,
+        SOUVERAINE_LIMITS__MAX_BODY_MB=1,
+        SOUVERAINE_LIMITS__MAX_STREAMS=2,
+    )
     agent, client = stack.letta().agents.create(model=script.handle), client_for(stack)
     gate = Gate()
     script.then(*[Say("one two three", hold=gate, after=2)] * 2)
@@ -123,6 +127,9 @@ def test_a_crash_never_garbles_a_stream_and_the_door_speaks_openai(new_stack, sc
         while said != "one two":
             said += next(stream).choices[0].delta.content
         streams.append(stream)
+    with pytest.raises(openai.RateLimitError) as refused:
+        Chat(client, agent).send("One too many")
+    assert refused.value.code == "rate_limit_exceeded"
     script.fallback = lambda request: Say("one two three" if "Same" in request.last else "un deux trois")
     stack.kill("turn")
     assert "".join(chunk.choices[0].delta.content or "" for chunk in streams[0]) == " three"
@@ -130,9 +137,34 @@ def test_a_crash_never_garbles_a_stream_and_the_door_speaks_openai(new_stack, sc
         next(streams[1])
 
     key = stack.create_key("stranger")
+    with pytest.raises(openai.APIStatusError) as refused:
+        Chat(client_for(stack, key), agent).send("x" * 1_100_000)
+    assert (refused.value.status_code, refused.value.code) == (413, "request_too_large")
     with pytest.raises(openai.AuthenticationError) as refused:
         client_for(stack, "wrong").models.list()
     assert refused.value.code == "invalid_api_key"
     assert list(client_for(stack, key).models.list()) == []
     with pytest.raises(openai.NotFoundError):
         Chat(client_for(stack, key), agent).send("Hi")
+
+
+def test_bad_json_and_unknown_routes_have_openais_shape(http):
+    too_deep = http.post(
+        "/v1/chat/completions", content=b"[" * 1000, headers={"Content-Type": "application/json"}
+    )
+    for response, status in ((too_deep, 400), (http.get("/openai/v1/embeddings"), 404)):
+        assert (response.status_code, response.json()["error"]["type"]) == (status, "invalid_request_error")
+
+
+def test_a_slow_tool_reports_progress(http, letta, script):
+    agent = letta.agents.create(model=script.handle, tools=["bash"])
+    script.then(Call("bash", {"command": "sleep 600"}))
+    options = {"include_progress": True}
+    body = {"model": agent.id, "messages": [user("Wait")], "stream": True, "stream_options": options}
+    with http.stream("POST", "/v1/chat/completions", json=body) as response:
+        stream = events(response)
+        assert next(event for event in stream if event.get("type") == "tool_progress")["name"] == "bash"
+        letta.conversations.cancel(response.headers["X-Souveraine-Conversation"])
+        assert [event["error"]["message"] for event in stream if "error" in event] == [
+            "the run was cancelled"
+        ]
