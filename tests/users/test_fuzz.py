@@ -1,0 +1,23 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+UNSHARE = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+
+
+@pytest.mark.timeout(600)
+def test_generated_requests_get_no_server_error():
+    if not shutil.which("unshare"):
+        pytest.skip("generated requests need a network namespace, and `unshare` is not installed")
+    if (tried := subprocess.run([*UNSHARE, "true"], capture_output=True, text=True)).returncode:
+        pytest.skip(f"generated requests need a network namespace: {tried.stderr.strip()}")
+    command = [*UNSHARE, sys.executable, "-m", "tests.users.fuzz"]
+    ran = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    statuses = json.loads(ran.stdout.splitlines()[-1])
+    assert statuses["2xx"] > 200 and statuses["4xx"] > 200
