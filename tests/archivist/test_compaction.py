@@ -216,7 +216,7 @@ def test_the_agent_can_compact_without_a_model(stack, letta, script):
 
 def test_an_agents_own_strategy_blanks_old_results_in_prompts_only(letta, script):
     agent = archiving(letta, script, [], archivist_strategy="microcompact")
-    script.then(*[Call("memory", {"command": "status"})] * 7)
+    script.then(*[Call("memory", {"command": "status", "path": f"{n}"}) for n in range(7)])
     say(letta, agent, "Look.")
     letta.agents.messages.compact(agent.id)
     say(letta, agent, "Thanks.")

@@ -37,8 +37,8 @@ def newest_results(context: Sequence[Message]) -> list[Message]:
 
 
 def due(mode: Distilling, results: Sequence[Message], room: int) -> list[Message]:
-    """For `auto`, a result is large when it takes more than half of the room, or more than its share."""
-    limit = 0 if mode == "always" else room // max(2, len(results))
+    """For `auto`, a result is large when it takes more than its share of three quarters of the room."""
+    limit = 0 if mode == "always" else room * 3 // 4 // max(1, len(results))
     raw = [] if mode == "never" else [result for result in results if not result.HasField("shortened")]
     return [result for result in raw if estimate_tokens(text_of(result.content)) > limit]
 
