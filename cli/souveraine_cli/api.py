@@ -46,14 +46,14 @@ class Api:
             yield from page
             params["after"] = page[-1]["id"]
 
-    def stream(self, method: str, path: str, **options: Any) -> Iterator[Any]:
-        """The frames of an event stream."""
+    def stream(self, method: str, path: str, **options: Any) -> Iterator[tuple[str, Any]]:
+        """The frames of an event stream, each after its SSE id."""
         with self._reported(), self.http.stream(method, path, **options) as response:
             for event in EventSource(_checked(response)).iter_sse():
                 if event.data == "[DONE]":
                     return
                 if event.data:
-                    yield event.json()
+                    yield event.id, event.json()
         raise Unavailable(f"{self.url} broke off its answer")
 
     def download(self, path: str, file: IO[bytes], **options: Any) -> None:
@@ -110,4 +110,5 @@ def _checked(response: httpx.Response) -> httpx.Response:
     except (ValueError, KeyError, TypeError):
         detail = f"{response.url} answered {response.status_code} {response.reason_phrase}"
     kinds = {400: Invalid, 422: Invalid, 404: NotFound, 409: Conflict}
+    kinds |= dict.fromkeys((502, 503, 504), Unavailable)
     raise kinds.get(response.status_code, SouveraineError)(detail[:1000])

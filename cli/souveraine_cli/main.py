@@ -23,6 +23,7 @@ from souveraine_cli.output import print_error
 app = typer.Typer(
     help="A self-hosted, Letta-compatible server for AI agents that persist.",
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )

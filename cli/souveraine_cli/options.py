@@ -15,6 +15,7 @@ Key = Annotated[str | None, typer.Option("--key", help="An API key.", envvar="SO
 User = Annotated[str | None, typer.Option("--user", help="Act for this user, not `owner`.", metavar="NAME")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AgentName = Annotated[str, typer.Argument(help="The agent's name or id.", metavar="AGENT")]
+Conversation = Annotated[str, typer.Option("--conversation", help="A conversation's id.", metavar="ID")]
 
 
 def with_api(command: Callable[..., None]) -> Callable[..., None]:

@@ -34,3 +34,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for line in lines:
         cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
         print("  ".join(cells).rstrip())
+
+
+def print_remark(text: str) -> None:
+    print(f"({one_line(text)})", file=sys.stderr)

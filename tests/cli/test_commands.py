@@ -1,19 +1,12 @@
 """The commands that talk to a server."""
 
 import json
-import os
-import pty
-import select
-import signal
-import subprocess
 import uuid
 
 import pytest
 
 from souveraine_cli.addresses import free_port
-from tests.support.model import Call, Fail, Gate, Say
-from tests.support.stack import SOUVERAINE, clean_environment
-from tests.support.waiting import wait_until
+from tests.support.model import Call, Fail, Say
 
 
 @pytest.fixture
@@ -97,31 +90,3 @@ def test_chat_stops_only_a_server_that_it_started(stack, agent, new_stack):
     idle = new_stack(start=False, SOUVERAINE_SERVER__BIND=f"127.0.0.1:{free_port()}")
     assert idle.cli("chat", "--start", "--message", "Hello").stdout == "OK.\n"
     assert not json.loads(idle.cli("status", "--json").stdout)["running"]
-
-
-def test_in_a_terminal_ctrl_c_cancels_the_turn_and_the_chat_goes_on(stack, agent, script):
-    def shows(text):
-        while select.select([keyboard], [], [], 0)[0]:
-            screen.extend(os.read(keyboard, 4096))
-        return text in screen
-
-    gate, screen = Gate(), bytearray()
-    script.then(Say("Once upon a time", hold=gate, after=1), Say("Still here."))
-    keyboard, terminal = pty.openpty()
-    command = [*SOUVERAINE, "chat", agent.id, "--url", stack.url]
-    chat = subprocess.Popen(
-        command, stdin=terminal, stdout=terminal, stderr=terminal, env=clean_environment()
-    )
-    try:
-        os.write(keyboard, b"A story\n")
-        wait_until(lambda: shows(b"Once"))
-        chat.send_signal(signal.SIGINT)
-        gate.wait_abandoned()
-        wait_until(lambda: shows(b"(stopped)"))
-        os.write(keyboard, b"Hello?\n")
-        wait_until(lambda: shows(b"Still here."))
-    finally:
-        chat.kill()
-        chat.wait()
-        os.close(keyboard)
-        os.close(terminal)

@@ -27,7 +27,7 @@ def beliefs(
     agent: Agent = None,
     as_json: AsJson = False,
 ) -> None:
-    """List an agent's beliefs, strongest first, or show why it holds one."""
+    """List an agent's beliefs, or show why it holds one. The strongest come first."""
     from souveraine_cli.api import segment
 
     base = chosen_agent(api, agent)
@@ -61,7 +61,7 @@ def ingest(
     files: Annotated[list[Path], typer.Argument(help="Text files, in UTF-8.", metavar="FILE...")],
     agent: Agent = None,
 ) -> None:
-    """Have an agent weigh documents as evidence, and wait until it has."""
+    """Have an agent weigh documents as evidence. Waits until it has."""
     base, failures = chosen_agent(api, agent), 0
     for file in files:
         try:

@@ -1,18 +1,25 @@
 import contextlib
+import os
+import sys
 from typing import Annotated
 
 import typer
 
 from souveraine.errors import Invalid
-from souveraine_cli.options import DataDir, Key, Url, User
+from souveraine_cli.options import Conversation, DataDir, Key, Url, User
 
 app = typer.Typer()
 
 
 @app.command()
 def chat(
-    agent: Annotated[str | None, typer.Argument(help="A name or id. Default: the oldest agent.")] = None,
-    message: Annotated[str | None, typer.Option("--message", "-m", help="Print one answer and exit.")] = None,
+    agent: Annotated[
+        str | None, typer.Argument(help="A name or id. Default: the oldest agent.", metavar="[AGENT]")
+    ] = None,
+    message: Annotated[
+        str | None, typer.Option("--message", "-m", help="Print one answer and exit.", metavar="TEXT")
+    ] = None,
+    conversation: Conversation = "default",
     start: Annotated[
         bool, typer.Option("--start", help="If no server runs, start one for the length of the chat.")
     ] = False,
@@ -22,8 +29,9 @@ def chat(
     user: User = None,
 ) -> None:
     """Talk to an agent. If there is none, a first one is made."""
-    from souveraine_cli import conversation
     from souveraine_cli.api import connect
+    from souveraine_cli.chat import piped
+    from souveraine_cli.chat.link import find_partner
 
     if start and url:
         raise Invalid("--start runs a server on this machine, so it does not go with --url")
@@ -32,9 +40,13 @@ def chat(
             from souveraine_cli.supervisor.background import server_running
 
             cleanup.enter_context(server_running(data_dir))
-        api = connect(data_dir, url, key, user)
-        partner = api.agent(agent) if agent else conversation.first_agent(api)
-        if message is None:
-            conversation.converse(api, partner)
+        link = find_partner(connect(data_dir, url, key, user), agent, conversation)
+        if message is not None:
+            piped.answer(link, message)
+        elif sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
+            from souveraine_cli.chat.session import Session
+
+            Session(link).run()
         else:
-            conversation.answer(api, partner, message)
+            for line in filter(None, map(str.strip, sys.stdin)):
+                piped.answer(link, line)

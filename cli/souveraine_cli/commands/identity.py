@@ -19,7 +19,7 @@ PublicKey = Annotated[
     str | None,
     typer.Option("--public-key", help="Any key, in place of an agent. Needs no server.", metavar="HEX"),
 ]
-Message = Annotated[str, typer.Option("--message", metavar="TEXT")]
+Message = Annotated[str, typer.Option("--message", "-m", metavar="TEXT")]
 
 
 @app.command()

@@ -22,7 +22,7 @@ def init(
     model: Annotated[str | None, typer.Option(help="The default model. Default: the first listed.")] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Connect your own model provider: check that it answers, then save it."""
+    """Connect your own model provider. It is saved only if it answers."""
     import asyncio
 
     from souveraine.settings import config_file

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from souveraine.errors import SouveraineError, Unavailable
-from souveraine_cli.options import AgentName, AsJson, with_api
+from souveraine_cli.options import AgentName, AsJson, Conversation, with_api
 from souveraine_cli.output import one_line, plain, print_json, print_table
 
 if TYPE_CHECKING:
@@ -59,7 +59,9 @@ def log(
     api: "Api",
     agent: AgentName,
     path: Under = "",
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000)] = 20,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, max=1000, help="How many of the newest.")
+    ] = 20,
     as_json: AsJson = False,
 ) -> None:
     """Show who changed what, newest first."""
@@ -146,7 +148,7 @@ def compact(
     strategy: Annotated[
         str | None, typer.Option(help="summary, sliding-reflect, sliding-window, cull or microcompact.")
     ] = None,
-    conversation: Annotated[str, typer.Option(metavar="ID")] = "default",
+    conversation: Conversation = "default",
 ) -> None:
     """Make room in a conversation's context. Its history stays whole."""
     from souveraine_cli.api import segment

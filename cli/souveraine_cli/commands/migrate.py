@@ -25,7 +25,7 @@ def migrate(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Copy agents, conversations, passages and shared blocks from a Letta server. Safe to repeat."""
+    """Copy from a Letta server. Takes agents, conversations, passages and shared blocks; safe to repeat."""
     from souveraine_cli.letta_source import LettaSource
     from souveraine_cli.migration import Migration
 

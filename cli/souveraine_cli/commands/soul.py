@@ -92,7 +92,7 @@ def check(
 def audit(
     api: "Api",
     agent: AgentName,
-    limit: Annotated[int, typer.Option(min=1, help="How many of the newest.")] = 50,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many of the newest.")] = 50,
     as_json: AsJson = False,
 ) -> None:
     """List what was allowed and refused, newest last."""

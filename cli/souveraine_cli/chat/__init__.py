@@ -1,0 +1,1 @@
+"""`souveraine chat`: a viewport in a terminal, and plain text in a pipe."""

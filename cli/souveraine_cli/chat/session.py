@@ -1,0 +1,280 @@
+"""A chat in a terminal.
+
+Everything shown comes from the agent's event stream, whichever device caused it. A send's own stream adds
+only the notices from before the chat opened.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from rich.text import Text
+
+from souveraine.errors import SouveraineError
+from souveraine_cli.chat import status
+from souveraine_cli.chat.activity import Activity
+from souveraine_cli.chat.drawing import draw, marked
+from souveraine_cli.chat.link import DROPPED, Link, approval_message, find_partner, user_message
+from souveraine_cli.chat.repeats import Repeats
+from souveraine_cli.chat.screen import Screen
+from souveraine_cli.chat.slash import COMMANDS, SlashCompleter
+from souveraine_cli.chat.threads import relay
+from souveraine_cli.chat.traces import ShownNotices, input_history
+from souveraine_cli.chat.transcript import Transcript, is_notice
+from souveraine_cli.output import one_line, print_remark
+
+_RECENT_MESSAGES = 12
+
+
+class Session:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._transcript = Transcript()
+        self._screen = Screen(self, input_history(), SlashCompleter(link))
+        self._repeats, self._notices, self._activity = Repeats(), ShownNotices(), Activity()
+        self._queued: list[str] = []
+        self._sending: Any = None
+        """The message that the event stream has yet to show."""
+        self._unsent: Any = None
+        """The last that failed. It may have arrived all the same, so it is sent again with its otid."""
+        self._asked: Any = None
+        self._stopping = self._switching = False
+        self._offline = self._hint = ""
+        self._pressure: float | None = None
+        self._since = time.monotonic()
+
+    def run(self) -> None:
+        events = self._link.events()
+        next(events)  # Before the history is read, so that nothing falls between them.
+        recent = self._link.recent(_RECENT_MESSAGES)
+
+        def begin() -> None:
+            self._enter((self._link, recent))
+            self._advance()
+            relay(lambda: events, self._on_event, lambda e: self._screen.app.exit(exception=e), self._advance)
+            self._screen.app.create_background_task(self._spin())
+
+        try:
+            self._screen.app.run(pre_run=begin)
+        finally:
+            self._give_back()
+            self._screen.draft.append_to_history()
+        if self._link.conversation != "default":
+            print_remark(f"to come back: souveraine chat --conversation {self._link.conversation}")
+
+    def take_lines(self, width: int) -> list[str]:
+        return self._transcript.take_lines(width)
+
+    def tail(self, width: int, rows: int) -> list[str]:
+        lines = [*self._transcript.tail(width, rows), ""]
+        sending = self._sending and self._sending.get("content")
+        for text in filter(None, [sending, *self._queued]):
+            lines += draw(marked("›", one_line(text[:1000]), "dim"), width)[:1]
+        if self._offline:
+            lines += draw(status.progress(f"reconnecting: {self._offline}", self._since, "yellow"), width)
+        elif self._busy:
+            doing = "stopping" if self._stopping else self._activity.doing or "sending"
+            lines += draw(status.progress(doing, self._since), width)
+        return lines
+
+    def footer(self, width: int) -> list[str]:
+        hint = Text(self._hint or ("Ctrl-C stops" if self._busy else "/help · Ctrl-D leaves"), "dim")
+        if call := self._activity.question:
+            hint = Text(f"Allow {one_line(call['name'])}? y, or n [reason]", "bold yellow")
+        return draw(status.footer(self._link.agent["name"], self._pressure, hint), width)
+
+    def submit(self, text: str) -> bool:
+        self._hint = ""
+        if text.startswith("/") and not text.startswith("//"):
+            return self._command(text)
+        if self._activity.question:
+            if not self._activity.decide(text):
+                self._transcript.remark("Answer y or n first. Your text is still in the draft.")
+                return False
+            if not self._activity.question:
+                self._send(approval_message(self._activity.decisions))
+        else:
+            self._queued.append(text.removeprefix("/"))
+        self._advance()
+        return True
+
+    def interrupt(self) -> None:
+        if self._busy or self._activity.question:
+            self._give_back()
+            self._stopping = True
+            if not self._sending:
+                self._cancel()
+        elif self._screen.draft.text:
+            self._screen.draft.reset(append_to_history=True)
+        else:
+            self._hint = "Ctrl-D leaves"
+
+    @property
+    def _busy(self) -> bool:
+        return bool(self._sending or self._activity.doing)
+
+    def _advance(self) -> None:
+        """Does whatever the last change has made due."""
+        if (call := self._activity.question) and call is not self._asked:
+            self._transcript.ask(call)
+        self._asked = call
+        if self._queued and not (self._busy or call or self._switching):
+            text = self._queued.pop(0)
+            again = self._unsent and self._unsent["content"] == text
+            self._send(self._unsent if again else user_message(text))
+        self._screen.app.invalidate()
+
+    async def _spin(self) -> None:
+        while True:
+            await asyncio.sleep(status.SPIN_SECONDS)
+            if self._busy or self._offline:
+                self._screen.app.invalidate()
+            else:
+                self._since = time.monotonic()
+
+    def _call(
+        self,
+        work: Callable[[], Any],
+        take: Callable[[Any], object],
+        fail: Callable[[SouveraineError], object] | None = None,
+    ) -> None:
+        relay(lambda: [work()], take, fail or self._transcript.complain, self._advance)
+
+    def _on_event(self, frame: Any) -> None:
+        kind = frame["message_type"]
+        self._offline = frame["reason"] if kind == DROPPED else ""
+        if is_notice(frame):
+            self._on_notice(frame)
+        elif kind == DROPPED:
+            self._repeats.news(frame)
+        elif frame.get("conversation_id") == self._link.conversation:
+            self._activity.note(frame)
+            if news := self._repeats.news(frame):
+                self._transcript.show(news)
+            self._note_arrival(frame.get("otid"))
+            if kind == "stop_reason":
+                self._stopping &= bool(self._sending)
+                self._measure()
+
+    def _on_notice(self, frame: Any) -> None:
+        if not is_notice(frame) or frame["id"] in self._notices:
+            return
+        if frame["message_type"] == "souveraine_archivist":
+            if frame["conversation_id"] != self._link.conversation:
+                return
+            self._measure()
+        self._notices.add(frame["id"])
+        self._transcript.show(frame)
+
+    def _note_arrival(self, otid: str | None) -> None:
+        if self._unsent and self._unsent["otid"] == otid:
+            if not self._sending and self._screen.draft.text == _as_typed(self._unsent["content"]):
+                self._screen.draft.reset()
+            self._unsent = None
+        if self._sending and self._sending["otid"] == otid:
+            self._sending = None
+            if self._stopping:
+                self._cancel()
+
+    def _send(self, message: Any) -> None:
+        def failed(error: SouveraineError) -> None:
+            if self._sending is not message:
+                return
+            self._sending, self._stopping = None, False
+            self._transcript.complain(f"Not sent: {error}")
+            if "content" in message:
+                self._unsent = message
+                self._queued.insert(0, message["content"])
+            else:
+                self._activity.decisions = []
+                self._call(partial(self._link.recent, _RECENT_MESSAGES), self._recheck)
+            self._give_back()
+
+        self._sending = message
+        link = self._link
+        relay(lambda: filter(is_notice, link.send(message)), self._on_notice, failed, self._advance)
+
+    def _recheck(self, recent: list[Any]) -> None:
+        """No event tells that waiting calls were cancelled or ran out of time."""
+        if not Activity.after(recent).waiting:
+            self._activity.waiting = {}
+
+    def _give_back(self) -> None:
+        draft = self._screen.draft
+        if self._queued:
+            draft.text = "\n".join(filter(None, [*map(_as_typed, self._queued), draft.text]))
+            draft.cursor_position = len(draft.text)
+            self._queued.clear()
+
+    def _cancel(self) -> None:
+        def done(_: None) -> None:
+            if self._activity.question:
+                self._activity, self._stopping = Activity(), False
+                self._transcript.remark("Denied.")
+
+        def failed(error: SouveraineError) -> None:
+            self._stopping = False
+            self._transcript.complain(f"Not stopped: {error}")
+
+        self._call(self._link.cancel, done, failed)
+
+    def _measure(self) -> None:
+        def take(context: Any) -> None:
+            self._pressure = context["pressure"]
+
+        look = partial(self._link.get, "context", conversation_id=self._link.conversation)
+        self._call(look, take, lambda _: take({"pressure": None}))
+
+    def _command(self, text: str) -> bool:
+        name, _, argument = (part.strip() for part in text[1:].partition(" "))
+        if name not in COMMANDS:
+            self._transcript.complain(
+                f"There is no command /{name[:40]}. See /help, or start with // to send it."
+            )
+            return False
+        self._transcript.add(marked("›", text, "dim"))
+        if name == "quit":
+            self._screen.app.exit()
+        elif name == "new" or (name == "open" and argument):
+            self._switch(partial(_new if name == "new" else _existing, self._link, argument))
+        elif look := COMMANDS[name].look:
+            self._call(partial(look, self._link, argument), self._transcript.add)
+        return True
+
+    def _switch(self, find: Callable[[], Link]) -> None:
+        def failed(error: object) -> None:
+            self._switching = False
+            self._transcript.complain(error)
+            self._give_back()
+
+        if self._busy:
+            return self._transcript.complain("A turn is under way. Wait for it, or stop it with Ctrl-C.")
+        self._switching = True
+        return self._call(lambda: (link := find(), link.recent(_RECENT_MESSAGES)), self._enter, failed)
+
+    def _enter(self, opened: tuple[Link, list[Any]]) -> None:
+        self._link, recent = opened
+        self._repeats, self._activity = Repeats(), Activity.after(recent)
+        self._switching, self._unsent = False, None
+        self._transcript.begin(self._link.agent, self._link.conversation)
+        for message in recent:
+            self._repeats.news(message, whole=True)
+            self._transcript.show(message)
+        self._transcript.end_reply()
+        self._measure()
+
+
+def _as_typed(text: str) -> str:
+    return "/" * text.startswith("/") + text
+
+
+def _new(link: Link, title: str) -> Link:
+    body = {"agent_id": link.agent["id"], "summary": title or None}
+    return replace(link, conversation=link.api.request("POST", "/v1/conversations", json=body)["id"])
+
+
+def _existing(link: Link, conversation: str) -> Link:
+    return find_partner(link.api, link.agent["id"], conversation)
