@@ -133,10 +133,9 @@ def test_slash_commands(chat, stack, letta, agent):
     letta.agents.blocks.update("human", agent_id=agent.id, value="Sam likes [bold]tea")
     letta.agents.passages.create(agent.id, text="The hives stand behind the shed.")
     terminal = chat(agent)
-    for keys, offered in [("/mem", "List a folder"), ("\t system/hu", "system/human.md")]:
-        terminal.type(keys)
-        terminal.sees(offered)
-    terminal.type("\t")
+    terminal.type("/mem\t")
+    terminal.sees("› /memory")
+    terminal.type(" system/hu\t")
     terminal.sees("/memory system/human.md")
     for keys, shown in [
         ("", "Sam likes [bold]tea"),

@@ -4,7 +4,7 @@ import itertools
 import time
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx
@@ -43,6 +43,13 @@ class Link:
 
     def route(self, path: str) -> str:
         return f"/v1/agents/{segment(self.agent['id'])}/{path}"
+
+    def to(self, conversation: str) -> "Link":
+        return find_partner(self.api, self.agent["id"], conversation)
+
+    def to_new(self, title: str) -> "Link":
+        body = {"agent_id": self.agent["id"], "summary": title or None}
+        return replace(self, conversation=self.api.request("POST", "/v1/conversations", json=body)["id"])
 
     def recent(self, count: int) -> list[Any]:
         return list(self.get("messages", conversation_id=self.conversation, order="desc", limit=count))[::-1]

@@ -13,6 +13,7 @@ from prompt_toolkit.filters import Condition, has_focus
 from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import (
+    AnyContainer,
     BufferControl,
     CompletionsMenu,
     Dimension,
@@ -65,6 +66,10 @@ def _size() -> Size:
     return Size(rows or 24, columns or 80)
 
 
+def _offers(draft: Buffer) -> bool:
+    return bool(draft.complete_state and draft.complete_state.completions)
+
+
 class Screen:
     def __init__(self, shown: Shown, history: History, completer: Completer) -> None:
         self._shown = shown
@@ -74,6 +79,8 @@ class Screen:
         self.draft = Buffer(
             history=history, completer=ThreadedCompleter(completer), complete_while_typing=True
         )
+        self._tabbed: str | None = None
+        self.draft.on_completions_changed += self._honour_tab
         self.app: Application[None] = Application(
             self._layout(),
             _STYLE,
@@ -99,7 +106,7 @@ class Screen:
             wrap_lines=True,
             get_line_prefix=lambda line, wrap: [("class:prompt", "  " if line or wrap else "› ")],
         )
-        parts = [
+        parts: list[AnyContainer] = [
             rows(lambda: "\n".join(self._tail), lambda: max(len(self._tail) - 1, 0)),
             Window(height=1, char="─", style="class:rule"),
             draft,
@@ -120,12 +127,23 @@ class Screen:
             elif (text := draft.text.strip()) and self._shown.submit(text):
                 draft.reset(append_to_history=True)
 
+        @keys.add("tab", filter=typing & Condition(lambda: not _offers(draft)))
+        def complete(_: KeyPressEvent) -> None:
+            self._tabbed = draft.text
+            draft.start_completion()
+
         keys.add("escape", "enter", filter=typing)(lambda _: draft.insert_text("\n"))
         keys.add("c-c", filter=typing)(lambda _: self._shown.interrupt())
         keys.add("<sigint>")(lambda _: self._shown.interrupt())
         keys.add("c-d", filter=typing & Condition(lambda: not draft.text))(lambda _: self.app.exit())
         keys.add("c-z")(lambda _: self.app.suspend_to_background())
         return keys
+
+    def _honour_tab(self, draft: Buffer) -> None:
+        """prompt_toolkit would drop a Tab that is pressed while the choices are being fetched."""
+        if draft.text == self._tabbed and _offers(draft):
+            self._tabbed = None
+            draft.complete_next()
 
     def _begin_frame(self, _: object) -> None:
         rows, columns = _size()

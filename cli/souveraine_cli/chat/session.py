@@ -7,7 +7,6 @@ only the notices from before the chat opened.
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,7 @@ from souveraine.errors import SouveraineError
 from souveraine_cli.chat import status
 from souveraine_cli.chat.activity import Activity
 from souveraine_cli.chat.drawing import draw, marked
-from souveraine_cli.chat.link import DROPPED, Link, approval_message, find_partner, user_message
+from souveraine_cli.chat.link import DROPPED, Link, approval_message, user_message
 from souveraine_cli.chat.repeats import Repeats
 from souveraine_cli.chat.screen import Screen
 from souveraine_cli.chat.slash import COMMANDS, SlashCompleter
@@ -239,7 +238,7 @@ class Session:
         if name == "quit":
             self._screen.app.exit()
         elif name == "new" or (name == "open" and argument):
-            self._switch(partial(_new if name == "new" else _existing, self._link, argument))
+            self._switch(partial(self._link.to_new if name == "new" else self._link.to, argument))
         elif look := COMMANDS[name].look:
             self._call(partial(look, self._link, argument), self._transcript.add)
         return True
@@ -269,12 +268,3 @@ class Session:
 
 def _as_typed(text: str) -> str:
     return "/" * text.startswith("/") + text
-
-
-def _new(link: Link, title: str) -> Link:
-    body = {"agent_id": link.agent["id"], "summary": title or None}
-    return replace(link, conversation=link.api.request("POST", "/v1/conversations", json=body)["id"])
-
-
-def _existing(link: Link, conversation: str) -> Link:
-    return find_partner(link.api, link.agent["id"], conversation)

@@ -72,7 +72,7 @@ def _search(link: Link, words: str) -> RenderableType:
 def _beliefs(link: Link, topic: str) -> RenderableType:
     if topic:
         belief = link.get(f"beliefs/{segment(topic)}")
-        changes = ((_when(e["date"]), *_stance(e), e["reason"]) for e in belief["history"])
+        changes = ((_when(e["date"]), *_stance(e), e["reason"] or "") for e in belief["history"])
         title = indented(Text(one_line(belief["text"]), "bold"))
         return Group(title, table(["WHEN", "VALENCE", "CONFIDENCE", "WHY"], changes))
     rows = [(b["topic"], *_stance(b), b["text"]) for b in link.get("beliefs", limit=_LISTED)]
