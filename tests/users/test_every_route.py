@@ -49,11 +49,18 @@ def send(client, operation, world, *, path=None, query=None, body=None):
     if body:
         options["json"] = options["json"] | body
     url = operation.path.format(**world.path_values(operation) | (path or {}))
-    return answer(client, operation.method, url, params=world.query(operation) | (query or {}), **options)
+    status, text = answer(
+        client, operation.method, url, params=world.query(operation) | (query or {}), **options
+    )
+    if operation.path.endswith("/async") and status < 300:
+        wait_until(lambda: not client.get("/v1/runs", params={"active": True}).json(), 120)
+    return status, text
 
 
 def leaked(victim, text, sent=()):
-    return [secret for secret in (victim.word, *victim.ids.values()) if secret in text and secret not in sent]
+    """By UUID, since a step shares its message's."""
+    secrets = [victim.word, *(one.partition("-")[2] for one in victim.ids.values())]
+    return [secret for secret in secrets if secret in text and not any(secret in one for one in sent)]
 
 
 def body_fields(document, schema):
@@ -151,4 +158,4 @@ def test_another_users_id_anywhere_in_a_request_is_as_good_as_an_invented_one(
                 faults.append(
                     f"{operation} with {name} in the {place}: {status}, not {expected}: {text[:200]}"
                 )
-    assert faults == []
+    assert not faults, "\n".join(faults)
