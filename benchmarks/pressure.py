@@ -79,6 +79,7 @@ def play(stack, case, pressures, deadline, **agent_fields):
     """Yields a turn once its bookkeeping is done. Raises TimeoutError when the time is up."""
     off = dict.fromkeys(["n1_enabled", "reflection_enabled", "archivist_enabled", "recall_enabled"], False)
     agent = stack.letta().agents.create(
+        system="You are an assistant. Begin every reply with yes or no.",
         include_base_tools=False,
         max_tokens=REPLY_TOKENS,
         model_settings={"temperature": 0},
@@ -90,7 +91,7 @@ def play(stack, case, pressures, deadline, **agent_fields):
     for kind, wanted, text in messages_for(case, pressures):
         if (seconds := deadline - time.monotonic()) <= 0:
             raise TimeoutError
-        body = {"input": f"{text} {case['question']} Begin with yes or no.", "max_steps": 3}
+        body = {"input": f"{text} {case['question']}", "max_steps": 3}
         sent = http.post(f"/v1/agents/{agent.id}/messages", json=body, timeout=min(seconds, 86_400))
         said = [
             m for m in sent.raise_for_status().json()["messages"] if m["message_type"] == "assistant_message"
