@@ -204,10 +204,12 @@ def test_no_wishes_take_the_last_evidence_of_a_belief(wishes, data):
 
 def test_what_the_agent_wrote_is_no_source():
     heard, reply = new_message(ROLE_USER, "Look it up."), new_message(ROLE_ASSISTANT, "My own view.")
-    search = reply.tool_calls.add(id="1", name="web_search", arguments='{"query": "trials prove me right"}')
+    search = reply.tool_calls.add(
+        id="1", name="web_search", arguments='{"query": "90 trials all prove me right"}'
+    )
     shell = reply.tool_calls.add(id="2", name="bash", arguments="{}")
     results = [
-        tool_result(reply, search, "trials prove me right: A hit."),
+        tool_result(reply, search, "90 trials all prove me right: A hit."),
         tool_result(reply, shell, "Echo."),
     ]
     exchange = [heard, reply, *results]

@@ -14,6 +14,8 @@ WEB_TOOLS = frozenset({"fetch_webpage", "web_search", "web_research"})
 """Memory, files, the shell and unknown tools can all hand the agent its own words back."""
 MOST_WINDOWS = 8
 """Of the user's words in one exchange. Anything longer is for ingesting."""
+_CLAIM_WORDS = 6
+"""A shorter query is only a subject, which an honest page names too."""
 
 
 def said_by_user(exchange: Sequence[Message], *, scheduled: bool) -> list[Source]:
@@ -34,7 +36,7 @@ def found_on_web(exchange: Sequence[Message]) -> Iterator[Source]:
         if result.role == ROLE_TOOL and not result.failed and call and call.name in WEB_TOOLS:
             text, asked = text_of(result.content), _arguments(call)
             # A search or a page may quote what it was asked.
-            for phrase in (value for value in asked.values() if " " in value.strip()):
+            for phrase in (value for value in asked.values() if len(value.split()) >= _CLAIM_WORDS):
                 text = text.replace(phrase, "")
             name = asked.get("url", call.name)
             yield from sources_in("web", result.id, text, _date(result), name, result.conversation_id)
