@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.aster.support import review
+from tests.beliefs.support import TRIAL, Mind
 from tests.support.chat import say, transcript
 from tests.support.model import Call, Fail, Gate, Json, Say
 from tests.support.passes import agent_with, notices
@@ -154,6 +155,22 @@ def test_slash_commands(chat, stack, letta, agent):
     assert stack.cli("chat", "--conversation", conversation, "-m", "Hi").stdout == "OK.\n"
     assert [text for _, text in transcript(letta, agent, conversation)[::2]] == ["/etc is a folder", "Hi"]
     assert transcript(letta, agent) == []
+
+
+def test_a_reflection_shows_and_a_belief_is_explained(chat, stack, script):
+    mind = Mind(stack, script).judges()
+    mind.http.patch(mind.base, json={"_souveraine": {"reflection_enabled": True, "reflection_interval": 1}})
+    script.on_schema("n25", Json(dict.fromkeys(["fold", "chain", "flame", "anchor"], "Evidence moves me.")))
+    terminal = chat(mind.agent)
+    terminal.type(f"{TRIAL}\r")
+    terminal.sees("◇ reflection  /memory archive/")
+    wait_until(lambda: mind.get("beliefs"), 90)
+    terminal.type("/beliefs\r")
+    terminal.sees("Coffee helps recall.")
+    terminal.type("/beliefs cof\t")
+    terminal.sees("› /beliefs coffee")
+    terminal.type("\r")
+    terminal.sees("Judged empirical_data.")
 
 
 def test_a_dropped_connection_resumes_and_a_failed_send_keeps_the_draft(chat, cable, letta, agent, script):

@@ -9,6 +9,7 @@ from rich.text import Text
 from souveraine_cli.chat.drawing import Blocks, Markdown, brief, draw, indented, marked
 from souveraine_cli.output import one_line, plain
 
+_EXCERPT_CHARACTERS = 800
 _RESULT_LINES = _THINKING_ROWS = 3
 _STOPS = {"cancelled": "Stopped.", "max_steps": "Stopped at the limit of steps."}
 # A question or an error message follows all but the first.
@@ -135,7 +136,8 @@ def _notice(frame: Any) -> RenderableType:
     text = plain(frame.get("content") or frame.get("synthesis") or "").strip()
     if path := frame.get("path"):
         title = Text.assemble((name, f"bold {colour}"), (f"  /memory {one_line(path)}", "dim"))
-        return marked(mark, Group(title, Text(brief(text, 600), colour)), colour)
+        excerpt = text[:_EXCERPT_CHARACTERS] + "…" * (len(text) > _EXCERPT_CHARACTERS)
+        return marked(mark, Group(title, Markdown(excerpt)), colour)
     return marked(mark, Text.assemble((f"{name}  ", f"bold {colour}"), (text, f"italic {colour}")), colour)
 
 
