@@ -17,6 +17,7 @@ from sqlalchemy import (
     delete,
     insert,
     select,
+    true,
     update,
 )
 
@@ -89,6 +90,10 @@ def numbered(connection: Connection, agent_id: str, numbers: Collection[int]) ->
 
 def between(connection: Connection, agent_id: str, after: int, through: int) -> list[Notice]:
     return _read(connection, agent_id, notices.c.number.between(after + 1, through))
+
+
+def latest(connection: Connection, agent_id: str) -> list[Notice]:
+    return _read(connection, agent_id, true())
 
 
 def awaited(connection: Connection, agent_id: str, run_id: str) -> list[Notice]:

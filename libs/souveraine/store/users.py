@@ -59,6 +59,10 @@ def ensure_user(connection: Connection, name: str) -> str:
     return user_id_of(name)
 
 
+def name_of(connection: Connection, user_id: str) -> str:
+    return str(connection.execute(select(users.c.name).where(users.c.id == user_id)).scalar_one())
+
+
 def create_key(connection: Connection, user_name: str, *, operator: bool = False) -> str:
     """Returns the key. Only its digest is kept."""
     key = f"sk-souv-{secrets.token_urlsafe(32)}"

@@ -11,6 +11,7 @@ from souveraine_gateway.context import Gateway
 from souveraine_gateway.failures import response_for
 from souveraine_gateway.limits import Rate
 from souveraine_gateway.open_streams import OpenStreams, stays_open
+from souveraine_gateway.routes.viewport import is_viewport_path
 
 PUBLIC_PATHS = {"/v1/health", "/openapi.json"}
 
@@ -46,7 +47,8 @@ class Door:
     async def _admit(self, scope: Scope) -> None:
         """A valid key is never charged for strangers at its address, which may be a proxy's."""
         address, now = (scope.get("client") or ("",))[0], time.monotonic()
-        if scope["path"] in PUBLIC_PATHS and not self._strangers.wait(address, now):
+        is_public = scope["path"] in PUBLIC_PATHS or is_viewport_path(scope["path"])
+        if is_public and not self._strangers.wait(address, now):
             return
         try:
             caller = scope["caller"] = await self._authenticator.identify(Headers(scope=scope))

@@ -7,6 +7,7 @@ from souveraine_gateway.routes import (
     archives,
     beliefs,
     blocks,
+    caller,
     compaction,
     constitution,
     context_window,
@@ -36,6 +37,7 @@ from souveraine_gateway.routes import (
     turns,
     unsupported,
     usage,
+    viewport,
     whole_agents,
 )
 
@@ -68,6 +70,8 @@ ROUTERS = [
     schedules.router,
     constitution.router,
     usage.router,
+    caller.router,
+    viewport.router,
     skills.router,
     events.router,
     subconscious.router,

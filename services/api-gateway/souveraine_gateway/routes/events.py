@@ -1,16 +1,19 @@
 """The long-lived streams of all that an agent or one of its conversations does."""
 
 from functools import partial
+from typing import Annotated
 
-from fastapi import Response
+from fastapi import Query, Response
 
+from souveraine.store import notices
 from souveraine.store.agents import Agent
 from souveraine_gateway.auth import Authenticator
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.streaming.cursor import parse_cursor
 from souveraine_gateway.streaming.responses import event_stream
 from souveraine_gateway.streaming.watcher import Watcher, starting_point
-from souveraine_gateway.wire.notices import bandwidth_for
+from souveraine_gateway.wire.common import Json, OrderedPaging
+from souveraine_gateway.wire.notices import bandwidth_for, notice_json
 
 router = new_router("events")
 
@@ -26,6 +29,16 @@ async def conversation_events(
 ) -> Response:
     agent, conversation = await visit.conversation(conversation_id, agent_id)
     return await _events(visit, agent, conversation.id, after)
+
+
+@router.get("/agents/{agent_id}/notices")
+async def list_notices(
+    visit: Visiting, agent: OwnedAgent, paging: Annotated[OrderedPaging, Query()]
+) -> list[Json]:
+    """The background's latest frames, oldest first, for a client that was not there to get them."""
+    bandwidth = bandwidth_for(visit.gateway.settings, visit.request.headers, "high")
+    kept = await visit.gateway.store.read(notices.latest, agent.id)
+    return paging.of([shown for notice in kept if (shown := notice_json(agent.id, notice, bandwidth))])
 
 
 async def _events(visit: Visit, agent: Agent, conversation_id: str | None, after: str | None) -> Response:

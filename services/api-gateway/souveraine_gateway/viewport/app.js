@@ -1,0 +1,19 @@
+import { html, render, useEffect } from "./lib/ui.js";
+import { get, session } from "./lib/api.js";
+import { useLoad } from "./lib/hooks.js";
+import { useRoute } from "./lib/route.js";
+import { Loaded } from "./parts/states.js";
+import { Shell } from "./shell/shell.js";
+import { SignIn } from "./shell/sign-in.js";
+
+function App() {
+  const route = useRoute();
+  const caller = useLoad(() => get("caller"));
+  useEffect(() => session.addEventListener("refused", caller.reload), []);
+  if (caller.error?.status === 401 || route.parts[0] === "key") {
+    return html`<${SignIn} optional=${!caller.error} />`;
+  }
+  return html`<${Loaded} from=${caller}>${(who) => html`<${Shell} caller=${who} route=${route} />`}<//>`;
+}
+
+render(html`<${App} />`, document.getElementById("app"));

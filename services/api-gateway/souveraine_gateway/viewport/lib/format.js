@@ -1,0 +1,15 @@
+const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const counts = new Intl.NumberFormat();
+const shortCounts = new Intl.NumberFormat(undefined, { notation: "compact" });
+
+/** A date that a person typed into a file may be no date at all, and is then shown as it is. */
+export const moment = (date) => (Number.isNaN(Date.parse(date)) ? date : moments.format(new Date(date)));
+export const count = (number) => counts.format(number);
+export const shortCount = (number) => shortCounts.format(number);
+export const percent = (share) => `${Math.round(share * 100)}%`;
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const words = (name) => name.replaceAll(/[_-]/g, " ");
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+const PASS_NAMES = { turn: "Replies", n1: "Aster", n25: "Reflection", n100: "Archivist" };
+export const passName = (name) => PASS_NAMES[name] ?? sentence(words(name));

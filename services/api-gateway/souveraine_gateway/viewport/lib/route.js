@@ -1,0 +1,26 @@
+// A place in the app is `#/PART/PART?NAME=VALUE`, so that every view can be linked to and the server has one page.
+import { queryText } from "./api.js";
+import { useEffect, useState } from "./ui.js";
+
+export const link = (parts, query) => `#/${parts.join("/")}${queryText(query)}`;
+
+export const go = (href) => location.assign(href);
+
+export const chatLink = (agent, conversation) => link([agent.id, "chat"], { conversation });
+export const fileLink = (agent, path) => link([agent.id, "memory", "files"], { path });
+export const historyLink = (agent, path) => link([agent.id, "memory", "history"], { path });
+
+function currentRoute() {
+  const [path, query] = location.hash.slice(2).split("?");
+  return { parts: path.split("/"), query: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+export function useRoute() {
+  const [route, setRoute] = useState(currentRoute);
+  useEffect(() => {
+    const update = () => setRoute(currentRoute());
+    addEventListener("hashchange", update);
+    update();
+  }, []);
+  return route;
+}

@@ -1,0 +1,37 @@
+import { get, under } from "../lib/api.js";
+import { passName } from "../lib/format.js";
+import { useWatch } from "../lib/hooks.js";
+import { fileLink } from "../lib/route.js";
+import { html } from "../lib/ui.js";
+import { Heading, Row, Rows, Tag, When } from "../parts/controls.js";
+import { Loaded, Problem } from "../parts/states.js";
+
+const BOXES = [
+  { name: "intrusive", title: "Pressing", empty: "Nothing is pressing." },
+  { name: "pending", title: "Waiting", empty: "No thought is waiting." },
+  { name: "sent", title: "Surfaced", empty: "No thought has surfaced yet." },
+];
+const TONES = { high: "bad", medium: "warn" };
+
+const thought = ({ content, source, priority, date }) => html`
+  <${Row} about=${html`${source && passName(source)} ${date && "· "}<${When} date=${date} />`}
+    side=${html`<${Tag} tone=${TONES[priority]}>${priority}<//>`}>
+    <p class="thought verbatim">${content}</p>
+  <//>
+`;
+
+export function Inbox({ agent }) {
+  const inbox = useWatch(() => get(under(agent, "inbox")));
+  const box = ({ name, title, empty }) => html`
+    <section aria-label=${title}>
+      <h3>${title} <a href=${fileLink(agent, `subconscious/${name}.md`)}>${name}.md</a></h3>
+      ${inbox.data[name].length ? html`<${Rows} of=${inbox.data[name]}>${thought}<//>` : html`<p class="note">${empty}</p>`}
+    </section>
+  `;
+  return html`
+    <${Heading} title="Inbox">Thoughts from the background. One surfaces each turn, the most urgent first.<//>
+    <${Loaded} from=${inbox}>
+      ${({ problems }) => [problems.map((problem) => html`<${Problem} error=${problem} />`), BOXES.map(box)]}
+    <//>
+  `;
+}

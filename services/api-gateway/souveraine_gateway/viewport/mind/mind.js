@@ -1,0 +1,8 @@
+import { tabbed } from "../parts/tabs.js";
+import { Beliefs } from "./beliefs.js";
+import { Inbox } from "./inbox.js";
+import { Ledgers } from "./ledgers.js";
+import { Passes } from "./passes.js";
+import { Schedules } from "./schedules.js";
+
+export const Mind = tabbed({ inbox: Inbox, beliefs: Beliefs, ledgers: Ledgers, schedules: Schedules, passes: Passes });

@@ -1,0 +1,73 @@
+import { get, patch, under } from "../lib/api.js";
+import { moment, passName, percent, plural } from "../lib/format.js";
+import { useWatch } from "../lib/hooks.js";
+import { html } from "../lib/ui.js";
+import { Action, Adding, Field, Heading, Row, Rows, Tag } from "../parts/controls.js";
+import { Loaded, Problem } from "../parts/states.js";
+
+const PASSES = {
+  journal: { does: () => "Records every exchange. Always on." },
+  n1: { setting: "n1_enabled", does: () => "N+1. Reviews each reply, and keeps the promises in it." },
+  n25: {
+    setting: "reflection_enabled",
+    does: (switches) => `N+25. Looks back at every ${plural(switches.reflection_interval, "message")}.`,
+  },
+  n100: {
+    setting: "archivist_enabled",
+    does: (switches) => `N+100. Makes room when the context is ${percent(switches.archivist_threshold)} full.`,
+  },
+  beliefs: { setting: "beliefs_enabled", does: () => "Weighs the evidence in each exchange, and revises beliefs." },
+  ingest: { does: () => "Weighs documents that it is given. On whenever beliefs are." },
+};
+const DURING_TURNS = [
+  { title: "Whispers", setting: "inbox_enabled", does: "Lets thoughts from the inbox surface." },
+  { title: "Recall", setting: "recall_enabled", does: "Brings memories that bear on a message along with it." },
+];
+
+function State({ pass: { enabled, failures, lag } }) {
+  if (!enabled) return html`<${Tag}>off<//>`;
+  if (failures) return html`<${Tag} tone="bad">${plural(failures, "failure")}<//>`;
+  return lag ? html`<${Tag} tone="warn">${plural(lag, "task")} behind<//>` : html`<${Tag} tone="good">up to date<//>`;
+}
+
+export function Passes({ agent, onChange }) {
+  const passes = useWatch(() => get(under(agent, "passes")));
+  const switches = agent._souveraine;
+  if (!switches) return html`<${Problem} error="This server hides the passes: it lacks the extension souveraine.n1." />`;
+
+  async function change(changes) {
+    await patch(under(agent), { _souveraine: changes });
+    await Promise.all([onChange(), passes.reload()]);
+  }
+
+  const tune = ({ interval, threshold }) =>
+    change({ reflection_interval: Number(interval), archivist_threshold: threshold / 100 });
+  const toggle = (title, setting) => html`
+    <${Action} class="switch" role="switch" aria-label=${title} aria-checked=${switches[setting]}
+      act=${() => change({ [setting]: !switches[setting] })} />
+  `;
+  const passRow = (pass) => {
+    const { setting, does } = PASSES[pass.name] ?? {};
+    const last = pass.last_success_at ? `Last ran ${moment(pass.last_success_at)}.` : "Has not run yet.";
+    return html`
+      <${Row} about="${does?.(switches) ?? ""} ${last}" side=${setting && toggle(passName(pass.name), setting)}>
+        <strong>${passName(pass.name)}</strong> <${State} pass=${pass} />
+        <${Problem} error=${pass.failures > 0 && pass.last_error} />
+      <//>
+    `;
+  };
+  const turnRow = ({ title, setting, does }) =>
+    html`<${Row} about=${does} side=${toggle(title, setting)}><strong>${title}</strong><//>`;
+  return html`
+    <${Heading} title="Passes">They work behind the reply, which never waits for them.<//>
+    <${Loaded} from=${passes}>${(all) => html`<${Rows} of=${all}>${passRow}<//>`}<//>
+    <h3>During a turn</h3>
+    <${Rows} of=${DURING_TURNS}>${turnRow}<//>
+    <${Adding} title="Change when they run" button="Save" submit=${tune}>
+      <${Field} label="Messages between reflections" name="interval" type="number" min="1" required
+        defaultValue=${switches.reflection_interval} />
+      <${Field} label="Context pressure that calls the archivist, in percent" name="threshold" type="number" min="1"
+        max="100" required defaultValue=${Math.round(switches.archivist_threshold * 100)} />
+    <//>
+  `;
+}

@@ -1,0 +1,17 @@
+import { html } from "../lib/ui.js";
+
+const PATHS = {
+  chat: "M4 5h16v11H10l-4 4v-4H4z",
+  memory: "M5 20V11c0-4 4-6.5 7-8 3 1.5 7 4 7 8v9zM12 11v9",
+  mind: "M12 3a9 9 0 1 0 9 9 7 7 0 0 1-9-9zM17 4v4M15 6h4",
+  rules: "M12 4v16M8 20h8M5 7h14M5 7l-3 7h6zM19 7l-3 7h6z",
+  settings: "M4 7h9M17 7h3M4 17h3M11 17h9M13 4.5h4v5h-4zM7 14.5h4v5H7z",
+  back: "m14 6-6 6 6 6",
+  send: "M12 19V5M6 11l6-6 6 6",
+  stop: "M7 7h10v10H7z",
+  image: "M4 5h16v14H4zM4 16l5-5 4 4 2-2 5 5M15.5 9h.01",
+  add: "M12 5v14M5 12h14",
+  close: "M7 7l10 10M17 7 7 17",
+};
+
+export const Icon = ({ name }) => html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${PATHS[name]} /></svg>`;

@@ -1,0 +1,31 @@
+// The empty, loading and error states that every view shares.
+import { sentence } from "../lib/format.js";
+import { html } from "../lib/ui.js";
+
+export const Loading = () => html`<p class="loading" role="status">Loading…</p>`;
+
+export const Empty = ({ title, children }) => html`
+  <div class="empty">
+    <h3>${title}</h3>
+    <p>${children}</p>
+  </div>
+`;
+
+export function Problem({ error, retry, children }) {
+  if (!error) return null;
+  return html`
+    <div class="problem" role="alert">
+      <p>${children} ${sentence(error.message ?? error)}</p>
+      ${retry && html`<button type="button" onClick=${() => retry()}>Try again</button>`}
+    </div>
+  `;
+}
+
+/** Its child is a function of what was loaded. `empty` stands in for a list with nothing in it. */
+export function Loaded({ from: { data, error, reload }, empty, children: show }) {
+  const content = () => (empty && !data.length ? empty : show(data));
+  return html`
+    <${Problem} error=${error} retry=${reload} />
+    ${data === undefined ? !error && html`<${Loading} />` : content()}
+  `;
+}
