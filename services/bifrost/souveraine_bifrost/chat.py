@@ -12,6 +12,7 @@ from souveraine.settings.bifrost import BifrostSettings
 from souveraine.v1.bifrost_pb2 import ChatEvent, ChatRequest, Failure, ModelChoice
 from souveraine_bifrost.dialect import Dialect, adapted, blames_output_cap
 from souveraine_bifrost.failures import ModelError
+from souveraine_bifrost.images import blames_images, without_images
 from souveraine_bifrost.models import Models, Target
 from souveraine_bifrost.prompt import offers_json_tools, request_body
 from souveraine_bifrost.reply import Reply
@@ -84,7 +85,9 @@ class Chat:
                     provider.learn_window(target.name, error.window)
                 if self._spoken:
                     raise
-                if (better := adapted(dialect, error, provider.settings)) != dialect:
+                if blames_images(self._request, error):
+                    self._request = without_images(self._request)
+                elif (better := adapted(dialect, error, provider.settings)) != dialect:
                     dialect = better
                 elif capped and self._output_cap(dialect) and blames_output_cap(error):
                     capped = False
