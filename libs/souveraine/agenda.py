@@ -13,6 +13,7 @@ from souveraine.times import read_time, zone_named
 from souveraine.v1.memfs_pb2 import File
 
 _FRESH_SECONDS = 86_400
+_SERVED_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,22 @@ def planned(schedule: Schedule, known: State | None, zone: str, now: float) -> S
     timing = f"{schedule.kind} {when[schedule.kind]} {schedule.enabled}"
     if known and known.timing == timing:
         return known
+    if known and _has_served(known):
+        known = None
     start = now if known else _made_at(schedule, zone, now)
     next_at = _next(schedule, start, zone) if schedule.enabled else None
     return (known or State()).model_copy(update={"timing": timing, "next_at": next_at})
+
+
+def served(states: Mapping[str, State]) -> dict[str, State]:
+    """The latest `once` schedules to have fired, so that a restore of their files does not repeat them."""
+    names = [name for name, state in states.items() if _has_served(state)]
+    names.sort(key=lambda name: states[name].last_fired_at or 0)
+    return {name: states[name] for name in names[-_SERVED_KEPT:]}
+
+
+def _has_served(state: State) -> bool:
+    return state.timing.startswith("once ") and state.fire_count > 0 and state.due_at is None
 
 
 def fired(entry: Entry, run_id: str, zone: str, now: float) -> State:

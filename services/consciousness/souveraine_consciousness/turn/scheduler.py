@@ -6,7 +6,7 @@ import logging
 
 from sqlalchemy import Connection
 
-from souveraine.agenda import Entry, agenda_of, fired, skipped
+from souveraine.agenda import Entry, agenda_of, fired, served, skipped
 from souveraine.backend import Backend
 from souveraine.errors import Conflict, Unavailable
 from souveraine.ids import new_id
@@ -98,7 +98,7 @@ class Scheduler:
         # A file that is broken for a while goes on where it was.
         states |= {name: known[name] for name in map(name_of, agenda.problems) if name in known}
         schedules.save_states(
-            connection, agent.id, states, snapshot.version if snapshot.files else "", look_at
+            connection, agent.id, served(known) | states, snapshot.version if snapshot.files else "", look_at
         )
         return run_ids, spent
 
