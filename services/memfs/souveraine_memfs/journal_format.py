@@ -12,6 +12,8 @@ from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, R
 from souveraine_memfs.commit_message import one_line
 
 TOOL_TOKENS = 300
+MESSAGE_TOKENS = 1_000_000
+"""Quoted, this is at most 7 MB: no import takes a history that holds a file over the size limit."""
 _ROLES = {ROLE_SYSTEM: "system", ROLE_USER: "user", ROLE_ASSISTANT: "assistant", ROLE_TOOL: "tool"}
 _ENTRY = re.compile(
     r"^(?:## [^\n]*\n)?<!-- (\{[^\n]*\}) -->(?:\n|\Z)((?:>[^\n]*(?:\n|\Z))*)\n?", re.MULTILINE
@@ -42,9 +44,8 @@ def entries_of(message: Message) -> list[Entry]:
     if message.role not in _ROLES:
         return []
     text = text_of(message.content)
-    said = [
-        (_ROLES[message.role], message.name, clip(text, TOOL_TOKENS) if message.role == ROLE_TOOL else text)
-    ]
+    most = TOOL_TOKENS if message.role == ROLE_TOOL else MESSAGE_TOKENS
+    said = [(_ROLES[message.role], message.name, clip(text, most))]
     calls = [("tool_call", call.name, clip(call.arguments, TOOL_TOKENS)) for call in message.tool_calls]
     return [
         Entry(message.id, message.conversation_id, role, name, message.created_at, words)
