@@ -6,7 +6,8 @@ from datetime import datetime
 
 from souveraine.blocks import BLOCK_PATTERNS
 from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
-from souveraine.schedules import check_frequency, schedule_change
+from souveraine.schedules import check_frequency
+from souveraine.scheduling import addition
 from souveraine.times import zone_named
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER, Change, File, ReadRequest, WriteRequest
@@ -97,4 +98,4 @@ async def _reminder_edit(job: Job, reminder: Reminder, asked_at: datetime, conve
     check_frequency(schedule, job.backend.settings.schedules.shortest_interval_seconds)
     exists = (await read_file(job, schedule.path)).version
     summary = f"Scheduled a reminder ({reminder.when}): {reminder.about}"
-    return Edit(summary, [] if exists else [schedule_change(schedule, if_version="")])
+    return Edit(summary, [] if exists else [await addition(job.backend, job.agent, schedule)])
