@@ -6,6 +6,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil import parser
+from dateutil.relativedelta import relativedelta
 
 from souveraine.errors import Invalid
 
@@ -13,6 +14,7 @@ MAX_CHARACTERS = 200
 MAX_SECONDS = 100 * 365 * 86_400
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_STEPS_AHEAD = (relativedelta(), relativedelta(days=1), relativedelta(months=1), relativedelta(years=1))
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?![a-z])[, ]*")
 
 
@@ -44,7 +46,7 @@ def read_seconds(text: str) -> float:
 
 
 def read_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
-    """`zone` applies unless the text has its own. With `now`, the date or the year may be left out."""
+    """`zone` applies unless the text has its own. With `now`, one that lacks a date or a year lies ahead."""
     written = re.sub(r"(?i)\b(UTC|GMT)(?=[+-]\d)", "", text.strip())  # dateutil reads UTC+2 as -02:00
     if now is None:
         moment = _parse(written, datetime(2000, 1, 1, tzinfo=zone))
@@ -54,8 +56,8 @@ def read_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
     today = now.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
     if relative := re.fullmatch(r"(?i)(.*)\b(today|tomorrow)\b(.*)", written[: MAX_CHARACTERS + 1]):
         return _parse(relative[1] + relative[3], today + timedelta(days=relative[2].lower() == "tomorrow"))
-    moment = _parse(written, today)
-    return moment if moment.timestamp() > now.timestamp() else _parse(written, today + timedelta(days=1))
+    readings = (_parse(written, today + step) for step in _STEPS_AHEAD)
+    return next((each for each in readings if each.timestamp() > now.timestamp()), _parse(written, today))
 
 
 def _parse(text: str, default: datetime) -> datetime:

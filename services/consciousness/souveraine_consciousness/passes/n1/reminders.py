@@ -53,7 +53,9 @@ def read_when(when: str, asked_at: datetime) -> tuple[Kind, str]:
     text = " ".join(text.split())
     if repeating := re.fullmatch(r"(?:every|each) (.*)", text):
         return _repeating(repeating[1], asked_at)
-    if length := re.fullmatch(r"(?:in |after )?((?:[\d.]+ ?(?:s|m(?!ar|ay)|h|d(?!ec)|w)[a-z]* ?)+)", text):
+    if length := re.fullmatch(
+        r"(?:in |after )?((?:[\d.]+ ?(?:s(?!ep|t)|m(?!ar|ay)|h|d(?!ec)|w)[a-z]* ?)+)", text
+    ):
         moment = datetime.fromtimestamp(asked_at.timestamp() + read_seconds(length[1]), asked_at.tzinfo)
     else:
         moment = _moment(_with_clock(text), asked_at)
