@@ -4,7 +4,7 @@ import json
 import re
 import threading
 from bisect import bisect_left, bisect_right
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from itertools import islice
 
 import pygit2
@@ -47,9 +47,11 @@ def to_passage(passage_id: str, content: bytes, archive_id: str = "") -> pb.Pass
     document = decode(path_of(passage_id), content)
     try:
         moment = datetime.fromisoformat(str(document.fields.get("created_at")))
-        created_at = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except ValueError:
-        created_at = 0
+        moment = datetime.fromtimestamp(0, UTC)
+    # At the calendar's ends, a time cannot be shown in every zone.
+    dated = MINYEAR < moment.year < MAXYEAR
+    created_at = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if dated else 0
     metadata = document.fields.get("metadata")
     return pb.Passage(
         id=passage_id,
