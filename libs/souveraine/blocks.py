@@ -1,4 +1,8 @@
-"""Memory blocks: the Markdown files under `system/`, which every prompt holds."""
+"""Memory blocks: the Markdown files under `system/`, which every prompt holds.
+
+A memory with a `MEMORY.md` at its root has Letta Code's root layout. The Markdown files beside that one are
+blocks too, and a new block goes there unless its label has a slash.
+"""
 
 import re
 from collections.abc import Collection, Iterable
@@ -6,6 +10,11 @@ from collections.abc import Collection, Iterable
 from souveraine.v1.memfs_pb2 import File
 
 BLOCK_PATTERNS = ("system/**",)
+"""In the root layout, memfs answers these with the root's Markdown files as well."""
+ROOT_LABEL = "MEMORY"
+ROOT_INDEX = f"{ROOT_LABEL}.md"
+LATEST_REFLECTION = "latest_reflection.md"
+"""At the root, but never a block: the prompt has a section for it."""
 TREE_LABEL = "memory_filesystem"
 """The block that is no file: it shows the current tree."""
 MANDATE_LABEL = "subconscious.n1"
@@ -29,20 +38,39 @@ def path_of(label: str) -> str:
     return f"system/{label.removeprefix('system/')}.md"
 
 
+def at_root(path: str) -> str:
+    """Where the root layout keeps the block that the Cloister keeps at `path`. Other paths stay."""
+    name = path.removeprefix("system/")
+    return name if name.endswith(".md") and "/" not in name and name != LATEST_REFLECTION else path
+
+
+def deciding_paths(path: str) -> list[str]:
+    """The files that `home_of` must see."""
+    return [ROOT_INDEX, at_root(path), path]
+
+
+def home_of(path: str, present: Collection[str]) -> str:
+    """Where the block that the Cloister keeps at `path` is, or would be made, among the `present` paths."""
+    if ROOT_INDEX in present and (at_root(path) in present or path not in present):
+        return at_root(path)
+    return path
+
+
 def is_untouched_default(file: File) -> bool:
-    if file.path not in DEFAULT_BLOCKS or file.protected:
+    default = DEFAULT_BLOCKS.get(file.path) or DEFAULT_BLOCKS.get(f"system/{file.path}")
+    if default is None or file.protected:
         return False
-    text = "(.+, )?".join(map(re.escape, DEFAULT_BLOCKS[file.path][1].split("{name}")))
+    text = "(.+, )?".join(map(re.escape, default[1].split("{name}")))
     return bool(re.fullmatch(text, file.body))
 
 
 def blocks_in(files: Iterable[File]) -> dict[str, File]:
-    """By label, which is the path without `system/` and `.md`."""
-    return {
-        file.path[len("system/") : -len(".md")]: file
-        for file in files
-        if file.path.startswith("system/") and file.path.lower().endswith(".md")
-    }
+    """By label, which is the path without `system/` and `.md`. The root's file hides one in `system/`."""
+    by_path = {file.path: file for file in files}
+    paths = [path for path in by_path if path.startswith("system/") and path.lower().endswith(".md")]
+    if ROOT_INDEX in by_path:
+        paths += [path for path in by_path if at_root(f"system/{path}") == path]
+    return {path.removeprefix("system/")[: -len(".md")]: by_path[path] for path in paths}
 
 
 def label_groups(labels: Collection[str]) -> tuple[list[str], list[str]]:

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from souveraine.errors import Invalid, TooLarge
-from souveraine.text import clean_json
+from souveraine.text import clean_json, parse_json
 
 MAX_HEADER_CHARACTERS = 65_536
 MAX_NESTING = 20
@@ -19,6 +19,7 @@ MEMORY_KEYS = ("description", "read_only", "tags", "limit")
 
 _OPENING = re.compile(r"\s*?^---[ \t]*\n", re.MULTILINE)
 _CLOSING = re.compile(r"^---[ \t]*(?:\n|\Z)", re.MULTILINE)
+_FOLD = " | fields: "
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
 _BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
 
@@ -47,12 +48,12 @@ def parse(text: str) -> Document:
         return Document(text, problem="the frontmatter has no closing `---` line")
     source = text[opening.end() : closing.start()]
     try:
-        written = _load(source)
+        written = _unfolded(_load(source))
         fields = _tidy(written)
     except yaml.MarkedYAMLError as error:
         line = text.count("\n", 0, opening.end()) + 1 + (error.problem_mark.line if error.problem_mark else 0)
         return Document(text, problem=f"the frontmatter is not YAML: {error.problem} (line {line})")
-    except (yaml.YAMLError, ValueError, TypeError, LookupError) as error:
+    except (yaml.YAMLError, Invalid, ValueError, TypeError, LookupError) as error:
         return Document(text, problem=f"the frontmatter cannot be read: {' '.join(str(error).split())}")
     return Document(text[closing.end() :], fields, header=f"---\n{source}---\n" if fields == written else "")
 
@@ -67,6 +68,24 @@ def render(fields: Mapping[str, Any], body: str) -> str:
     if len(source) > MAX_HEADER_CHARACTERS:
         raise TooLarge(f"frontmatter may hold {MAX_HEADER_CHARACTERS:,} characters")
     return f"---\n{source}---\n{body}"
+
+
+def folded(fields: Mapping[str, Any]) -> dict[str, str]:
+    """For readers that allow only `name` and `description`. `parse` takes the rest out of the name again."""
+    rest = {key: value for key, value in fields.items() if key not in ("name", "description")}
+    name = str(fields["name"] or "").partition(_FOLD)[0] or "Untitled"
+    return {
+        "name": name + _FOLD + json.dumps(rest, ensure_ascii=False) if rest else name,
+        "description": fields["description"],
+    }
+
+
+def _unfolded(written: dict[str, Any]) -> dict[str, Any]:
+    name, fold, rest = str(written.get("name")).partition(_FOLD)
+    if not (fold and rest.startswith("{")):
+        return written
+    fields: dict[str, Any] = parse_json(rest)
+    return fields | written | {"name": name}
 
 
 def canonical_key(key: str) -> str:

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from souveraine.blocks import path_of
+from souveraine.blocks import ROOT_INDEX, at_root, path_of
 from souveraine.errors import Invalid, SouveraineError
 from souveraine.peers import Peers
 from souveraine.store.agents import Agent
@@ -55,7 +55,8 @@ class MemoryWithSharedBlocks:
         if f"{parts[0].version}|{parts[1].version}|{labels}" == request.known_version:
             return pb.Snapshot(version=request.known_version, unchanged=True)
         mine, theirs = await _whole(self._own, own, parts[0]), await _whole(self._shared, shared, parts[1])
-        files = [file for file in mine.files if file.path not in wanted] + self._as_held(theirs.files)
+        hidden = {*wanted, *map(at_root, wanted)} - {ROOT_INDEX, *request.paths} | set(wanted)
+        files = [file for file in mine.files if file.path not in hidden] + self._as_held(theirs.files)
         return pb.Snapshot(
             version=f"{mine.version}|{theirs.version}|{labels}",
             files=sorted(files, key=lambda file: file.path),

@@ -1,9 +1,9 @@
 """The latest reflection. It has a file of its own, so that no turn has to look through archive/."""
 
+from souveraine.blocks import LATEST_REFLECTION
 from souveraine.prompt.section import Section, Sources, tagged
 from souveraine.text import clip
 
-LATEST_REFLECTION = "latest_reflection.md"
 _MAX_TOKENS = 400
 
 

@@ -5,7 +5,16 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
-from souveraine.blocks import MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, is_untouched_default, path_of
+from souveraine.blocks import (
+    MANDATE_LABEL,
+    MANDATE_PATH,
+    ROOT_INDEX,
+    TREE_LABEL,
+    deciding_paths,
+    home_of,
+    is_untouched_default,
+    path_of,
+)
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
 from souveraine.ids import new_id
 from souveraine.sharing import SHARED_SHARD, shared_path, shared_repository
@@ -44,7 +53,7 @@ async def update_block(visit: Visit, block: Block, body: BlockUpdate) -> Block:
     elif label in home.config.shared_blocks:
         raise shared_blocks.label_taken(home, label)
     else:
-        move = Change(path=edit.path, move_to=path_of(label))
+        move = Change(path=edit.path, move_to=(await _own_file(visit, home, label)).path)
         await _write_own(visit, home, f"Rename block {block.label}", [edit, move])
         ids = {label: block.id, block.label: unused_block_id(home.id)}
         await visit.gateway.store.write(shared_blocks.pin_own_ids, home.id, ids)
@@ -175,8 +184,15 @@ async def _update_shared(visit: Visit, block: SharedBlock, edit: Change, label: 
 
 
 async def _own_files(visit: Visit, agent: Agent, labels: Sequence[str]) -> list[File]:
-    request = ReadRequest(repository=agent.memory, paths=map(path_of, labels))
-    return list((await visit.gateway.peers.memfs(agent.shard).Read(request)).files)
+    return [file for label in labels if (file := await _own_file(visit, agent, label)).version]
+
+
+async def _own_file(visit: Visit, agent: Agent, label: str) -> File:
+    """One that does not exist has only the path that it would have."""
+    request = ReadRequest(repository=agent.memory, paths=deciding_paths(path_of(label)))
+    files = {file.path: file for file in (await visit.gateway.peers.memfs(agent.shard).Read(request)).files}
+    path = home_of(path_of(label), files)
+    return files.get(path) or File(path=path)
 
 
 async def _write_own(
@@ -204,9 +220,13 @@ def _gives_way(block: Block) -> bool:
     return isinstance(block.home, Agent) and is_untouched_default(block.file)
 
 
+def _is_part_of_agent(block: Block) -> bool:
+    return block.label in NOT_FILES or block.file.path == ROOT_INDEX
+
+
 def _is_fixture(block: Block) -> bool:
     own = isinstance(block.home, Agent)
-    return own and (block.label in NOT_FILES or block.file.protected or _gives_way(block))
+    return own and (_is_part_of_agent(block) or block.file.protected or _gives_way(block))
 
 
 def _check_room(agent: Agent, held: Sequence[Block], label: str) -> None:
@@ -215,7 +235,7 @@ def _check_room(agent: Agent, held: Sequence[Block], label: str) -> None:
 
 
 def _check_movable(visit: Visit, block: Block) -> None:
-    if block.label in NOT_FILES:
+    if _is_part_of_agent(block):
         raise Invalid(f"{block.label} is part of its agent, and cannot be shared, detached or deleted")
     if block.file.protected and not visit.caller.operator:
         raise Forbidden(f"the block {block.label} is read-only: only an operator can move or delete it")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from souveraine.blocks import DEFAULT_BLOCKS, MANDATE_LABEL, MANDATE_PATH, path_of
+from souveraine.blocks import DEFAULT_BLOCKS, MANDATE_LABEL, MANDATE_PATH, ROOT_LABEL, at_root, path_of
 from souveraine.errors import Invalid
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_memfs.commit_message import one_line
@@ -38,10 +38,14 @@ _SUBCONSCIOUS = {
 _BY_KIND = {pb.REPOSITORY_KIND_MEMORY: _MEMORY, pb.REPOSITORY_KIND_SUBCONSCIOUS: _SUBCONSCIOUS}
 
 
-def defaults(kind: pb.RepositoryKind.ValueType, name: str = "") -> list[pb.Change]:
+def defaults(kind: pb.RepositoryKind.ValueType, name: str = "", *, root: bool = False) -> list[pb.Change]:
     called = f"{one_line(name, 100)}, " if name.strip() else ""
     return [
-        pb.Change(path=path, write=body.format(name=called), frontmatter=pb.Frontmatter(description=about))
+        pb.Change(
+            path=at_root(path) if root else path,
+            write=body.format(name=called),
+            frontmatter=pb.Frontmatter(description=about),
+        )
         for path, (about, body) in _BY_KIND.get(kind, {}).items()
     ]
 
@@ -52,12 +56,15 @@ def first_drafts(name: str, files: Sequence[pb.File]) -> tuple[Draft, Draft]:
         raise Invalid("two of the agent's files have the same path")
     memory, subconscious = Draft(None), Draft(None)
     given = [pb.Change(path=file.path, write=file.body, frontmatter=file.frontmatter) for file in files]
-    apply_changes(memory, pb.ACTOR_OPERATOR, defaults(pb.REPOSITORY_KIND_MEMORY, name))
+    root = any(file.path == path_of(ROOT_LABEL) for file in files)
+    apply_changes(memory, pb.ACTOR_OPERATOR, defaults(pb.REPOSITORY_KIND_MEMORY, name, root=root))
     apply_changes(subconscious, pb.ACTOR_OPERATOR, defaults(pb.REPOSITORY_KIND_SUBCONSCIOUS))
     mandates = [change for change in given if change.path == path_of(MANDATE_LABEL)]
     for mandate in mandates:
         given.remove(mandate)
         mandate.path = MANDATE_PATH
+    for change in given if root else ():
+        change.path = at_root(change.path)
     apply_changes(memory, pb.ACTOR_OPERATOR, given)
     apply_changes(subconscious, pb.ACTOR_OPERATOR, mandates)
     return memory, subconscious

@@ -1,5 +1,7 @@
 """Changes to a tree, held in memory until all of them have been accepted."""
 
+from collections.abc import Iterator
+
 import pygit2
 from pygit2.enums import FileMode
 
@@ -52,6 +54,13 @@ class Draft:
         if folder.is_folder(name):
             raise Conflict(f"{path} is a folder; name a file inside it")
         folder._edits[name] = content
+
+    def written(self, prefix: str = "") -> Iterator[tuple[str, bytes]]:
+        for name, entry in self._edits.items():
+            if isinstance(entry, bytes):
+                yield prefix + name, entry
+            elif entry is not None:
+                yield from entry.written(f"{prefix}{name}/")
 
     def store(self, git: pygit2.Repository) -> tuple[pygit2.Oid, int]:
         """Writes the objects. Gives the tree's id and how many objects that took."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from souveraine.blocks import ROOT_INDEX
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from souveraine.frontmatter import Document
 from souveraine.text import clean
@@ -20,12 +21,15 @@ def apply_changes(
     if len(changes) > MAX_CHANGES:
         raise TooLarge(f"one write may hold {MAX_CHANGES:,} changes")
     for change in changes:
+        if change.path == ROOT_INDEX and (change.delete or change.move_to):
+            raise Invalid(f"{ROOT_INDEX} makes the files beside it blocks, so only a push can take it away")
         if not change.restore_defaults:
             _apply(draft, actor, change)
             continue
         for default in defaults:
             # An operator may have taken a protected file away on purpose.
-            if draft.get(default.path) is None and may_write(actor, default.path, read_only=False):
+            missing = all(draft.get(path) is None for path in (default.path, f"system/{default.path}"))
+            if missing and may_write(actor, default.path, read_only=False):
                 _apply(draft, actor, default)
 
 

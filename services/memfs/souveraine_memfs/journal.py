@@ -13,7 +13,7 @@ import pygit2
 
 from souveraine import frontmatter
 from souveraine.v1.messages_pb2 import Message
-from souveraine_memfs import journal_format
+from souveraine_memfs import journal_format, root_layout
 from souveraine_memfs.draft import Draft, subtree
 from souveraine_memfs.globs import compile_globs
 
@@ -55,6 +55,9 @@ def _append_to_day(draft: Draft, day: date, entries: list[bytes]) -> None:
     folder = f"journal/{day.isoformat()[:7]}/{day.day:02}"
     number = max(1, _last_part(subtree(draft.base, folder)))
     header = frontmatter.render({"description": f"What was said on {day} (UTC)"}, "").encode()
+    if root_layout.applies(draft):
+        # Named for its day, so that all the day's parts begin alike.
+        header = root_layout.conformed(f"{folder}/{day}.md", header)
     part = bytearray(draft.get(_part_path(folder, number)) or header)
     # A part that an operator saved in another form is left as it is.
     edited = not (part.startswith(header) and part.endswith(b"\n"))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from souveraine.blocks import ROOT_INDEX
 from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import ACTOR_BELIEF_ENGINE, ACTOR_OPERATOR, ACTOR_SERVER, Actor
 
@@ -70,4 +71,4 @@ def may_write(actor: Actor.ValueType, path: str, *, read_only: bool) -> bool:
 
 
 def has_frontmatter(path: str) -> bool:
-    return path.lower().endswith(".md") and path != "MEMORY.md"
+    return path.lower().endswith(".md") and path != ROOT_INDEX

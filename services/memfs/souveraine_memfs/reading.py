@@ -7,14 +7,16 @@ from itertools import chain, islice
 
 import pygit2
 
+from souveraine.blocks import BLOCK_PATTERNS, ROOT_INDEX
 from souveraine.errors import Invalid, NotFound, TooLarge
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_memfs.draft import lookup
 from souveraine_memfs.files import to_file
-from souveraine_memfs.globs import compile_globs
+from souveraine_memfs.globs import Globs, compile_globs
 from souveraine_memfs.outline import BUSY_FOLDERS, outline
 from souveraine_memfs.paths import check_path
 from souveraine_memfs.repository import Head
+from souveraine_memfs.root_layout import LIMITS_FILE, is_blank_index
 
 MAX_ENTRIES = 10_000
 MAX_PATTERNS = 100
@@ -26,7 +28,7 @@ def snapshot_version(head: Head, request: pb.ReadRequest) -> str:
     """A digest of the top-level entries that the request can reach. It reads nothing from git."""
     if len(request.paths) > MAX_ENTRIES or len(request.patterns) > MAX_PATTERNS:
         raise TooLarge(f"one read may name {MAX_ENTRIES:,} paths and {MAX_PATTERNS} patterns")
-    globs = compile_globs(tuple(request.patterns))
+    globs = _globs(head, request)
     named = {path.partition("/")[0] for path in request.paths}
     digest = hashlib.sha256(repr((*request.paths, None, *request.patterns, request.with_outline)).encode())
     digest.update(b"%d" % (request.with_outline and _has_notes(head)))
@@ -40,7 +42,7 @@ def snapshot_version(head: Head, request: pb.ReadRequest) -> str:
 def snapshot(head: Head, request: pb.ReadRequest, version: str) -> pb.Snapshot:
     for path in request.paths:
         check_path(path)
-    matched = compile_globs(tuple(request.patterns)).find(head.tree)
+    matched = (each for each in _globs(head, request).find(head.tree) if not is_blank_index(*each))
     answer = pb.Snapshot(version=version, files=as_files(chain(blobs_at(head.tree, request.paths), matched)))
     if request.with_outline:
         answer.has_notes = _has_notes(head)
@@ -48,8 +50,20 @@ def snapshot(head: Head, request: pb.ReadRequest, version: str) -> pb.Snapshot:
     return answer
 
 
+def _globs(head: Head, request: pb.ReadRequest) -> Globs:
+    with_root = BLOCK_PATTERNS[0] in request.patterns and _has_root_layout(head)
+    return compile_globs((*request.patterns, *["*.md"] * with_root))
+
+
+def _has_root_layout(head: Head) -> bool:
+    return any(name == ROOT_INDEX and not is_folder for name, is_folder, _ in head.root)
+
+
 def _has_notes(head: Head) -> bool:
-    return any(name not in _NOT_NOTES for name, _, _ in head.root)
+    others = [name for name, _, _ in head.root if name not in _NOT_NOTES]
+    if _has_root_layout(head):
+        return any(not name.endswith(".md") and name != LIMITS_FILE for name in others)
+    return bool(others)
 
 
 def blobs_at(tree: pygit2.Tree, paths: Iterable[str]) -> Iterator[tuple[str, pygit2.Blob]]:

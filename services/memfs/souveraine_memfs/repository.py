@@ -12,7 +12,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 from souveraine.errors import Invalid
 from souveraine.settings.git import GitSettings
 from souveraine.v1 import memfs_pb2 as pb
-from souveraine_memfs import choices
+from souveraine_memfs import choices, root_layout
 from souveraine_memfs.commit_message import compose
 from souveraine_memfs.disk import sync
 from souveraine_memfs.draft import Draft
@@ -114,6 +114,7 @@ class Repo:
     @staticmethod
     def create(path: Path, key: Key, draft: Draft, summary: str) -> None:
         git = pygit2.init_repository(path, bare=True, initial_head="main")
+        root_layout.conform(draft)
         tree, _ = draft.store(git)
         git.references.create(MAIN, signed_commit(git, key, tree, [], pb.ACTOR_SERVER, compose(summary, ())))
 
@@ -173,6 +174,7 @@ class Repo:
     # A repack removes emptied object folders, at worst between libgit2's making one and using it.
     @retry(retry=retry_if_exception_type((OSError, KeyError)), stop=stop_after_attempt(2), reraise=True)
     def _store(self, draft: Draft, actor: pb.Actor.ValueType, message: str) -> pygit2.Oid:
+        root_layout.conform(draft)
         tree, written = draft.store(self.git)
         self.loose_objects += written + 1
         return signed_commit(self.git, self.key, tree, [self.head.commit.id], actor, message)

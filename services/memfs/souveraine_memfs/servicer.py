@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import lru_cache
 
+from souveraine.blocks import ROOT_INDEX
 from souveraine.errors import Invalid, NotFound
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.memfs_pb2_grpc import MemfsServicer
@@ -58,8 +59,8 @@ class Memfs(MemfsServicer):
         def write(repo: Repo) -> pb.WriteResponse:
             changes = request.changes
             restoring = any(change.restore_defaults for change in changes)
-            defaults = cloister.defaults(repo.address.kind) if restoring else []
             before = repo.head.tree
+            defaults = cloister.defaults(repo.address.kind, root=ROOT_INDEX in before) if restoring else []
             commit = self._once(
                 repo,
                 request.operation_id,

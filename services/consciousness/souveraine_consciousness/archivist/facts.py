@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from souveraine.blocks import BLOCK_PATTERNS
+from souveraine.blocks import BLOCK_PATTERNS, home_of
 from souveraine.text import estimate_tokens
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter, ReadRequest
 from souveraine_consciousness.passes import archive
@@ -40,13 +40,14 @@ async def save_facts(job: Job, operation_id: str, facts: Sequence[str], window: 
     request = ReadRequest(repository=job.agent.memory, paths=[overflow], patterns=BLOCK_PATTERNS)
     files = (await job.backend.memfs(job.agent).Read(request)).files
     lines = new_lines(facts, files)
-    taken = fitting(lines, next((file for file in files if file.path == FACTS_BLOCK), File()), window)
-    if taken and not await archive.may_make(job, Change(path=FACTS_BLOCK)):
+    block = home_of(FACTS_BLOCK, [file.path for file in files])
+    taken = fitting(lines, next((file for file in files if file.path == block), File()), window)
+    if taken and not await archive.may_make(job, Change(path=block)):
         taken = 0
     about = Frontmatter(description="Facts from earlier conversations")
     changes = [
         Change(path=path, append="".join(share), frontmatter=about)
-        for path, share in ((FACTS_BLOCK, lines[:taken]), (overflow, lines[taken:]))
+        for path, share in ((block, lines[:taken]), (overflow, lines[taken:]))
         if share
     ]
     if changes:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from souveraine.prompt.reflection import LATEST_REFLECTION
+from souveraine.blocks import LATEST_REFLECTION
 from souveraine.store import reflections
 from souveraine.store.tasks import Task
 from souveraine.text import clip, estimate_tokens

@@ -6,7 +6,7 @@ from typing import Literal, assert_never
 
 from pydantic import BaseModel, Field, ValidationError
 
-from souveraine.blocks import DEFAULT_BLOCKS
+from souveraine.blocks import DEFAULT_BLOCKS, at_root, deciding_paths, home_of
 from souveraine.errors import Invalid, NotFound, describe_problems
 from souveraine.frontmatter import MEMORY_KEYS, parse
 from souveraine.store import compactions
@@ -93,6 +93,7 @@ async def run(context: ToolContext, arguments: MemoryArguments) -> str:
 
 
 async def read_file(context: ToolContext, path: str) -> File:
+    path = await _located(context, path)
     await context.guard.authorize_once([f"read:memory/{path}"])
     request = ReadRequest(repository=context.agent.memory, paths=[path])
     files = (await context.backend.memfs(context.agent).Read(request)).files
@@ -101,13 +102,25 @@ async def read_file(context: ToolContext, path: str) -> File:
     return files[0]
 
 
+async def _located(context: ToolContext, path: str) -> str:
+    """In the root layout, `system/human.md` means the root's `human.md`."""
+    if at_root(path) == path:
+        return path
+    request = ReadRequest(repository=context.agent.memory, paths=deciding_paths(path))
+    return home_of(
+        path, [file.path for file in (await context.backend.memfs(context.agent).Read(request)).files]
+    )
+
+
 async def write(context: ToolContext, summary: str, change: Change) -> None:
+    """Leaves the file's true path in the change."""
+    named, change.path = change.path, await _located(context, change.path)
     await context.guard.authorize_once(scopes_of([change]))
     request = WriteRequest(
         repository=context.agent.memory,
         operation_id=context.operation_id,
         actor=ACTOR_AGENT,
-        summary=summary,
+        summary=summary.replace(named, change.path),
         changes=[change],
     )
     # Read anew, since the block may have been shared while this turn ran.

@@ -11,6 +11,7 @@ import pygit2
 from souveraine.text import clean
 from souveraine.v1 import search_pb2 as pb
 from souveraine_memfs import files, journal, journal_format, passages
+from souveraine_memfs.root_layout import LIMITS_FILE
 
 PIECE_BYTES = 1000
 _SOURCES = {"user": pb.SOURCE_USER, "assistant": pb.SOURCE_ASSISTANT, "system": pb.SOURCE_SYSTEM}
@@ -45,7 +46,7 @@ def number_for(text: str) -> int:
 
 def changed_paths(old: pygit2.Object | None, new: pygit2.Object | None, path: str = "") -> Iterator[str]:
     """Unlike libgit2's diff, this lets other threads run, and opens no folder that is unchanged."""
-    if (old is not None and new is not None and old.id == new.id) or path == "subconscious":
+    if (old is not None and new is not None and old.id == new.id) or path in ("subconscious", LIMITS_FILE):
         return
     if isinstance(old, pygit2.Blob) or isinstance(new, pygit2.Blob):
         yield path

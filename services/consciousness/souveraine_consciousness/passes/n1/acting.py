@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from souveraine.blocks import BLOCK_PATTERNS
+from souveraine.blocks import BLOCK_PATTERNS, ROOT_INDEX
 from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
 from souveraine.schedules import check_frequency
 from souveraine.scheduling import addition
@@ -83,7 +83,10 @@ async def _fact_edit(job: Job, fact: Fact, asked_at: datetime) -> Edit:
     file = blocks.get(path) or await read_file(job, path)
     old = facts.outdated_text(fact, file.body)
     summary = f"Saved to {path}: {fact.fact}" + (f" (was: {old})" if old else "")
-    return Edit(summary, facts.fact_changes(fact, file, asked_at.date(), await _share_tokens(job)))
+    at_root = ROOT_INDEX in blocks and "/" not in path
+    return Edit(
+        summary, facts.fact_changes(fact, file, asked_at.date(), await _share_tokens(job), at_root=at_root)
+    )
 
 
 async def _share_tokens(job: Job) -> int:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from datetime import date
 
-from souveraine.blocks import path_of
+from souveraine.blocks import LATEST_REFLECTION, ROOT_INDEX, home_of, path_of
 from souveraine.errors import Invalid
 from souveraine.text import estimate_tokens
 from souveraine.v1.memfs_pb2 import Change, File, Replace
@@ -21,16 +21,17 @@ _HER_MARK = re.compile(r"- \[\d{4}-\d\d-\d\d\] ")
 def destination(named: str, blocks: Collection[str]) -> str:
     """The human block, unless `named` is plainly another file. She never starts a new block."""
     stem = named.strip("/ ").removesuffix(".md")
+    human = home_of(HUMAN, blocks)
     if not _PATH.fullmatch(stem):
-        return HUMAN
+        return human
     for block in blocks:
-        if block.lower() == path_of(stem.lower()):
-            return block
+        if path_of(block.lower()[: -len(".md")]) == path_of(stem.lower()) and block != LATEST_REFLECTION:
+            return home_of(block, blocks)
     path = f"{stem}.md"
     if path.lower().startswith("system/covenant/"):
         return path  # To be refused, so that the user hears of the attempt.
-    is_path = "/" in stem or named.endswith(".md")
-    return path if is_path and not path.lower().startswith(("system/", *_KEPT_BY_THE_SERVER)) else HUMAN
+    is_path = "/" in stem or (named.endswith(".md") and ROOT_INDEX not in blocks)
+    return path if is_path and not path.lower().startswith(("system/", *_KEPT_BY_THE_SERVER)) else human
 
 
 def holds(body: str, fact: str) -> bool:
@@ -50,10 +51,13 @@ def outdated_text(fact: Fact, body: str) -> str:
     return old if old and body.count(old) == 1 and words(old) & words(fact.fact) else ""
 
 
-def fact_changes(fact: Fact, file: File, today: date, share_tokens: int) -> list[Change]:
+def fact_changes(
+    fact: Fact, file: File, today: date, share_tokens: int, *, at_root: bool = False
+) -> list[Change]:
     """Empty if the file has the fact. The changes hold only for this version of the file.
 
     Her lines in a block may take `share_tokens`. Past that, or its limit, her oldest go to the archive.
+    `at_root` says that the file is a block of the root layout.
     """
     if holds(file.body, fact.fact):
         return []
@@ -66,7 +70,7 @@ def fact_changes(fact: Fact, file: File, today: date, share_tokens: int) -> list
     else:
         changes = [Change(path=path, append=line)]
         body += "\n" * bool(body and not body.endswith("\n")) + line
-    if path.startswith("system/") and (moved := _overflow(body, line, file, share_tokens)):
+    if (at_root or path.startswith("system/")) and (moved := _overflow(body, line, file, share_tokens)):
         # Room is made first, since a limit is checked after each change.
         changes[:0] = [Change(path=path, replace=Replace(old=each, new="")) for each in moved]
         changes.append(Change(path=f"archive/facts-{today:%Y-%m}.md", append="".join(moved)))
