@@ -7,11 +7,11 @@ import uuid
 import httpx
 import letta_client
 import pytest
-from tests.users.world import quick_mcp_server
 
 from tests.support.chat import ended_run, kinds, spoken
 from tests.support.model import Call, Gate, Json, Say
 from tests.support.waiting import wait_until
+from tests.users.world import quick_mcp_server
 
 DOUBLE = 'def double(n: int):\n    """Doubles a number."""\n    return n * 2'
 # The SDK deprecates two calls that the tour must make all the same.
