@@ -84,12 +84,18 @@ def exchange_starts(messages: Sequence[Message]) -> list[int]:
 
 
 def tokens_of(message: Message) -> int:
-    """What the message costs in a prompt."""
+    """What the message costs in a prompt. Every turn asks this of every message in its context."""
     if message.role == ROLE_APPROVAL:
         return 0
-    text = message.shortened if message.HasField("shortened") else text_of(message.content)
-    total = FRAMING_TOKENS + estimate_tokens(text) + estimate_tokens(message.aside)
-    total += IMAGE_TOKENS * sum(part.HasField("image_url") for part in message.content)
+    total, texts = FRAMING_TOKENS, [message.aside]
+    for part in message.content:
+        if text := part.text:
+            texts.append(text)
+        elif part.image_url:
+            total += IMAGE_TOKENS
+    if message.HasField("shortened"):
+        texts[1:] = [message.shortened]
+    total += estimate_tokens("".join(texts))
     if message.tool_calls:
         # Reasoning is replayed only beside calls.
         total += estimate_tokens(message.reasoning)

@@ -13,6 +13,7 @@ from souveraine.v1.messages_pb2 import (
     ROLE_USER,
     Message,
     Part,
+    ToolCall,
 )
 
 Step = list[Message]
@@ -26,13 +27,15 @@ def steps_of(messages: Sequence[Message]) -> list[Step]:
     """Puts each result behind its call, wherever it was stored. Providers refuse either without the other."""
     results = {(m.step_id, m.tool_call_id): m for m in messages if m.role == ROLE_TOOL}
 
-    def with_results(message: Message) -> Iterable[Message]:
-        yield message
-        for call in message.tool_calls:
-            result = results.get((message.step_id, call.id))
-            yield tool_result(message, call, "No result.", failed=True) if result is None else result
+    def result_of(message: Message, call: ToolCall) -> Message:
+        result = results.get((message.step_id, call.id))
+        return tool_result(message, call, "No result.", failed=True) if result is None else result
 
-    return [list(with_results(m)) for m in messages if m.role not in (ROLE_TOOL, ROLE_APPROVAL)]
+    return [
+        [m, *(result_of(m, call) for call in m.tool_calls)] if m.tool_calls else [m]
+        for m in messages
+        if m.role not in (ROLE_TOOL, ROLE_APPROVAL)
+    ]
 
 
 def fit(messages: Sequence[Message], budget: int) -> list[Message]:
@@ -53,22 +56,25 @@ def for_model(message: Message) -> Message:
     if message.role in (ROLE_SYSTEM, ROLE_SUMMARY):
         heading = "Earlier in this conversation:\n" if message.role == ROLE_SUMMARY else ""
         heading += message.aside and f"{message.aside}\n"
-        return Message(role=ROLE_USER, content=[_note(heading + _shown_text(message))])
-    if not message.aside and not message.HasField("shortened"):
+        return Message(role=ROLE_USER, content=[Part(text=_note(heading + _shown_text(message)))])
+    shortened = message.HasField("shortened")
+    if not message.aside and not shortened:
         return message
-    shown = Message(content=[_note(message.aside)] if message.aside else [])
+    shown = Message()
+    if message.aside:
+        shown.content.add(text=_note(message.aside))
     shown.MergeFrom(message)
-    if message.HasField("shortened"):
-        del shown.content[bool(message.aside) :]
-        shown.content.append(Part(text=message.shortened))
-        shown.content.extend(part for part in message.content if part.HasField("image_url"))
     shown.ClearField("aside")
-    shown.ClearField("shortened")
+    if shortened:
+        del shown.content[bool(message.aside) :]
+        shown.content.add(text=message.shortened)
+        shown.content.extend(part for part in message.content if part.HasField("image_url"))
+        shown.ClearField("shortened")
     return shown
 
 
-def _note(text: str) -> Part:
-    return Part(text=f"<context>{text}</context>")
+def _note(text: str) -> str:
+    return f"<context>{text}</context>"
 
 
 def _shown_text(message: Message) -> str:
