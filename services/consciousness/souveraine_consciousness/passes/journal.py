@@ -1,28 +1,38 @@
 """Copies every exchange into the agent's journal. It needs no model and has no switch."""
 
-from itertools import groupby
-
 from souveraine.store import tasks
 from souveraine.store.history import is_broken_reply
 from souveraine.v1.memfs_pb2 import AppendJournalRequest, ForgetConversationRequest, JournalBatch
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY
 from souveraine_consciousness.passes.definition import Job, Pass
 
+_CALL_BYTES = 8 << 20
+"""A call is sent once it holds this much, so that no backlog can outgrow gRPC's limit."""
+
 
 async def handle(job: Job) -> None:
-    memfs, agent_id = job.backend.memfs(job.agent), job.agent.id
-    for forgetting, run_of_tasks in groupby(job.tasks, key=lambda task: "forget" in task.details):
-        if forgetting:
-            for task in run_of_tasks:
-                await memfs.ForgetConversation(
-                    ForgetConversationRequest(
-                        agent_id=agent_id,
-                        operation_id=job.operation_id(task),
-                        conversation_id=task.conversation_id,
-                    )
+    memfs, unsent = job.backend.memfs(job.agent), AppendJournalRequest(agent_id=job.agent.id)
+
+    async def send() -> None:
+        if unsent.batches:
+            await memfs.AppendJournal(unsent)
+            del unsent.batches[:]
+
+    for task in job.tasks:
+        if "forget" in task.details:
+            await send()
+            await memfs.ForgetConversation(
+                ForgetConversationRequest(
+                    agent_id=job.agent.id,
+                    operation_id=job.operation_id(task),
+                    conversation_id=task.conversation_id,
                 )
-        elif batches := [batch for task in run_of_tasks if (batch := await _batch(job, task)).messages]:
-            await memfs.AppendJournal(AppendJournalRequest(agent_id=agent_id, batches=batches))
+            )
+        elif (batch := await _batch(job, task)).messages:
+            unsent.batches.append(batch)
+            if unsent.ByteSize() > _CALL_BYTES:
+                await send()
+    await send()
 
 
 async def _batch(job: Job, task: tasks.Task) -> JournalBatch:
