@@ -12,10 +12,19 @@ from souveraine.v1.events_pb2 import Delta
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.streaming.narrator import reply_so_far
 
+_ALREADY_ENDED = "already ended"
+
 
 async def cancel(backend: Backend, active: Sequence[Run], waiting: Sequence[Conversation]) -> dict[str, str]:
     """Ends the runs and denies the waiting calls. Returns each run's outcome."""
     outcomes = {run.id: await _cancel_run(backend, run) for run in active}
+    for run in active:
+        # It may have ended just now, with calls that wait.
+        if outcomes[run.id] == _ALREADY_ENDED:
+            waiting = [
+                *waiting,
+                await backend.store.read(conversations.get_conversation, run.conversation_id),
+            ]
     for conversation in waiting:
         if denied := await backend.store.write(
             turns.deny_waiting_calls, conversation, "the user cancelled it"
@@ -41,7 +50,7 @@ async def _cancel_run(backend: Backend, run: Run) -> str:
     passes = await backend.store.write(turns.cancel_run, run, await _partial_reply(backend, run))
     await backend.bus.announce_change(run.agent_id, run.conversation_id, run.id)
     if passes is None:
-        return "already ended"
+        return _ALREADY_ENDED
     await backend.bus.wake(run.agent_id, passes)
     return "cancelled"
 
