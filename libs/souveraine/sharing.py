@@ -55,7 +55,8 @@ class MemoryWithSharedBlocks:
         if f"{parts[0].version}|{parts[1].version}|{labels}" == request.known_version:
             return pb.Snapshot(version=request.known_version, unchanged=True)
         mine, theirs = await _whole(self._own, own, parts[0]), await _whole(self._shared, shared, parts[1])
-        hidden = {*wanted, *map(at_root, wanted)} - {ROOT_INDEX, *request.paths} | set(wanted)
+        # In the root layout, a block of the agent's own with the same label is at the root.
+        hidden = {*wanted, *(set(map(at_root, wanted)) - {ROOT_INDEX, *request.paths})}
         files = [file for file in mine.files if file.path not in hidden] + self._as_held(theirs.files)
         return pb.Snapshot(
             version=f"{mine.version}|{theirs.version}|{labels}",

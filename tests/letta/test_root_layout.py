@@ -80,6 +80,10 @@ def test_a_pushed_index_makes_the_files_beside_it_blocks(stack, letta, tmp_path)
     assert blocks(letta, agent)["project"].value == "A bridge"
     assert "A bridge" in letta.agents.recompile(agent.id)
 
+    clone.git("pull", "--rebase")
+    clone.commit({f"{number}.md": "One too many" for number in range(1000)})
+    assert "the root may hold 1,000 files" in clone.attempt("push").stderr
+
 
 @given(st.dictionaries(st.sampled_from(["kind", "metadata"]), words | st.lists(words)), words, words)
 def test_folded_fields_take_two_lines_and_come_back(rest, description, body):

@@ -156,10 +156,11 @@ def conversations(letta, script, agent):
     assert compacted.num_messages_after == len(talks.retrieve(talk.id).in_context_message_ids) < 4
 
     script.then(Say("Never.", hold=Gate()))
-    run_id = next(talks.messages.create(talk.id, input="Wait", include_pings=True)).run_id
-    attached = talks.messages.stream(talk.id)
+    sent = talks.messages.create(talk.id, input="Wait", include_pings=True)
+    run_id, attached = next(sent).run_id, talks.messages.stream(talk.id)
     assert talks.cancel(talk.id) == {run_id: "cancelled"}
-    assert [frame.stop_reason for frame in attached if frame.message_type == "stop_reason"] == ["cancelled"]
+    for frames in (sent, attached):
+        assert [frame.stop_reason for frame in frames if frame.message_type == "stop_reason"] == ["cancelled"]
     talks.delete(talk.id)
     gone(talks.retrieve, talk.id)
 

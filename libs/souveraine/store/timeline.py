@@ -31,9 +31,10 @@ def list_messages(
     """Each with its agent's id, in the order in which they were stored."""
     query = select(agents.c.id, messages.c.body).select_from(_OWNED)
     query = query.where(agents.c.user_id == span.user_id, agents.c.transition.is_(None))
+    positions = query.with_only_columns(*_ORDER)
     for cursor, further in ((page.after, True), (page.before, False)):
         if cursor:
-            edge = connection.execute(query.with_only_columns(*_ORDER).where(messages.c.id == cursor)).first()
+            edge = connection.execute(positions.where(messages.c.id == cursor)).first()
             if edge is None:
                 raise NotFound(f"the paging cursor {cursor} names nothing in this list")
             key = tuple_(*_ORDER)

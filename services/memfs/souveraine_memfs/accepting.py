@@ -5,13 +5,14 @@ from itertools import islice
 
 import pygit2
 
+from souveraine.blocks import BLOCK_PATTERNS, ROOT_INDEX
 from souveraine.errors import Conflict, Invalid, TooLarge
 from souveraine.ids import new_id
 from souveraine.v1.memfs_pb2 import Actor
 from souveraine_memfs.commit_message import compose
-from souveraine_memfs.draft import subtree
 from souveraine_memfs.edits import check_permission
 from souveraine_memfs.files import check_no_new_markers
+from souveraine_memfs.globs import compile_globs
 from souveraine_memfs.history import subject_of
 from souveraine_memfs.inspection import inspect
 from souveraine_memfs.paths import check_file_path
@@ -102,11 +103,17 @@ def check_outcome(old: pygit2.Tree | None, new: pygit2.Tree, actor: Actor.ValueT
             check_file_path(change.path)
             check_no_new_markers(change.path, content_of(change.old), content)
             size += len(content)
-            system_changed |= change.path.startswith("system/")
+            system_changed |= change.path.startswith("system/") or "/" not in change.path
         if count > MAX_CHANGED_FILES or size > MAX_CHANGED_BYTES:
             raise TooLarge(f"at most {MAX_CHANGED_FILES:,} files and {MAX_CHANGED_BYTES:,} bytes may change")
-    if system_changed and (system := subtree(new, "system")):
-        blocks = islice(changed_files(None, system), MAX_SYSTEM_FILES + 1)
-        sizes = [len(content_of(block.new) or b"") for block in blocks]
-        if len(sizes) > MAX_SYSTEM_FILES or sum(sizes) > MAX_SYSTEM_BYTES:
-            raise TooLarge(f"system/ may hold {MAX_SYSTEM_FILES:,} files and {MAX_SYSTEM_BYTES:,} bytes")
+    if system_changed:
+        _check_blocks(new)
+
+
+def _check_blocks(tree: pygit2.Tree) -> None:
+    """Every turn reads them all."""
+    patterns = (*BLOCK_PATTERNS, *["*.md"] * (ROOT_INDEX in tree))
+    sizes = [blob.size for _, blob in islice(compile_globs(patterns).find(tree), MAX_SYSTEM_FILES + 1)]
+    if len(sizes) > MAX_SYSTEM_FILES or sum(sizes) > MAX_SYSTEM_BYTES:
+        where = "system/ and the root" if ROOT_INDEX in tree else "system/"
+        raise TooLarge(f"{where} may hold {MAX_SYSTEM_FILES:,} files and {MAX_SYSTEM_BYTES:,} bytes")
