@@ -14,6 +14,7 @@ from tests.support.stack import Stack
 from tests.viewport.browser import CHROMIUM, SCREENS, chromium
 
 SAMPLES = 5
+WAYS = ("by its address, empty cache", "by its address, full cache", "from the list of agents")
 # On the page's own clock, from the start of navigation to the frame after the newest message was drawn.
 NOTE_WHEN_SHOWN = """
 window.shown = new Promise((resolve) => new MutationObserver(() => {
@@ -22,6 +23,11 @@ window.shown = new Promise((resolve) => new MutationObserver(() => {
   }
 }).observe(document, { childList: true, subtree: true }));
 """
+OPEN_FROM_LIST = """async () => {
+  const start = performance.now();
+  document.querySelector("nav a[href$=chat]").click();
+  return (await window.shown) - start;
+}"""
 TRANSFERRED = """async () => {
   await document.fonts.ready;
   const loaded = [...performance.getEntriesByType("navigation"), ...performance.getEntriesByType("resource")];
@@ -40,7 +46,7 @@ def long_conversation(http, count):
 
 
 def measure(browser, url):
-    """Milliseconds with an empty cache and with a full one, then the number of files and their bytes."""
+    """Milliseconds for each of `WAYS`, then the first page's files and their bytes."""
     with browser.new_context(**SCREENS["desktop"]) as context:
         context.add_init_script(NOTE_WHEN_SHOWN)
         page = context.new_page()
@@ -48,7 +54,11 @@ def measure(browser, url):
         first = page.evaluate("window.shown")
         files, size = page.evaluate(TRANSFERRED)
         page.reload()
-        return first, page.evaluate("window.shown"), files, size
+        again = page.evaluate("window.shown")
+        page.get_by_role("link", name="New agent").click()
+        page.reload()
+        page.get_by_role("link", name="Long").wait_for()
+        return first, again, page.evaluate(OPEN_FROM_LIST), files, size
 
 
 def main():
@@ -66,9 +76,9 @@ def main():
         with Stack(Path(folder) / "data", env) as stack, chromium() as browser:
             url = f"{stack.url}/#/{long_conversation(stack.http(), count)}/chat"
             wait_until_idle(stack)
-            first, again, files, sizes = zip(*(measure(browser, url) for _ in range(SAMPLES)), strict=True)
+            *timings, files, sizes = zip(*(measure(browser, url) for _ in range(SAMPLES)), strict=True)
     print(f"first page: {max(sizes) / 1000:.0f} KB in {max(files)} files, with headers (target: 250 KB)")
-    for label, times in (("empty cache", first), ("full cache", again)):
+    for label, times in zip(WAYS, timings, strict=True):
         print(f"{count:,} messages, {label}: median {statistics.median(times):.0f} ms (target: 1,000 ms)")
 
 

@@ -198,7 +198,6 @@ def test_rules_need_an_operator_who_amends_and_resumes(stack, device, letta, scr
     device.fill({"Action to try": "tool:memory"})
     device.press("Check")
     expect(device.role("status")).to_contain_text("denied")
-    device.text("New rule").click()
     device.look("constitution")
 
     script.then(Call("memory", {"command": "ls"}), Say("I may not. I'll remember that."))

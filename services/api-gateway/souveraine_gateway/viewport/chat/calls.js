@@ -39,7 +39,11 @@ export function ApprovalRequest({ item, outcomes, agent, conversation }) {
   function decide(id, approve) {
     const made = { ...decisions, [id]: approve };
     setDecisions(made);
-    const approvals = waiting.map(({ tool_call_id }) => ({ tool_call_id, approve: made[tool_call_id], reason }));
+    const approvals = waiting.map(({ tool_call_id }) => ({
+      tool_call_id,
+      approve: made[tool_call_id],
+      reason,
+    }));
     if (approvals.every((approval) => approval.approve !== undefined)) answer.run(approvals);
   }
 
@@ -49,11 +53,15 @@ export function ApprovalRequest({ item, outcomes, agent, conversation }) {
   `;
   return html`
     <section class="card approval" aria-label="Approval">
-      ${waiting.map((call) => html`
+      ${waiting.map(
+        (call) => html`
         <h3>${agent.name} asks to use <code>${call.name}</code></h3>
         <pre>${indented(call.arguments)}</pre>
-        <div class="buttons">${choice(call.tool_call_id, true, "Approve")}${choice(call.tool_call_id, false, "Deny")}</div>
-      `)}
+        <div class="buttons">
+          ${choice(call.tool_call_id, true, "Approve")}${choice(call.tool_call_id, false, "Deny")}
+        </div>
+      `,
+      )}
       <${Field} label="Reason, if you deny" value=${reason} onInput=${(event) => setReason(event.target.value)} />
       <${Problem} error=${answer.error} />
     </section>

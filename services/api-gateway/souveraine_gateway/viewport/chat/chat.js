@@ -23,9 +23,14 @@ function OneChat({ agent, id }) {
       <${Picker} agent=${agent} id=${id} />
       ${messages && html`<${Gauge} agent=${agent} id=${id} changes=${changes} />`}
     </div>
-    <div ref=${log} class="scroll from-bottom" tabindex="0" role="log" aria-label="Conversation" aria-busy=${conversation.running}>
+    <div ref=${log} class="scroll from-bottom" tabindex="0" role="log" aria-label="Conversation"
+      aria-busy=${conversation.running}>
       <div class="transcript">
-        ${messages ? html`<${Transcript} agent=${agent} conversation=${conversation} />` : !status.error && html`<${Loading} />`}
+        ${
+          messages
+            ? html`<${Transcript} agent=${agent} conversation=${conversation} />`
+            : !status.error && html`<${Loading} />`
+        }
         ${cannotOpen && html`<${Problem} error=${status.error} />`}
       </div>
     </div>

@@ -73,9 +73,15 @@ export function Composer({ agent, id, conversation, onSent }) {
         <textarea ref=${box} rows="1" aria-label="Message" placeholder="Write to ${agent.name}" value=${text}
           readonly=${send.busy} onInput=${(event) => write(event.target.value)} onPaste=${paste}
           onKeyDown=${(event) => isSendKey(event) && submit(event)}></textarea>
-        ${conversation.running
-          ? html`<${Action} class="round primary" aria-label="Stop" act=${conversation.stop}><${Icon} name="stop" /><//>`
-          : html`<button class="round primary" aria-label="Send" disabled=${!canSend}><${Icon} name="send" /></button>`}
+        ${
+          conversation.running
+            ? html`<${Action} class="round primary" aria-label="Stop" act=${conversation.stop}>
+                <${Icon} name="stop" />
+              <//>`
+            : html`<button class="round primary" aria-label="Send" disabled=${!canSend}>
+                <${Icon} name="send" />
+              </button>`
+        }
       </div>
     </form>
   `;

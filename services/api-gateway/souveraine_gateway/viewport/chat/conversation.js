@@ -15,7 +15,13 @@ export function useConversation(agent, id) {
   const query = { agent_id: agent.id };
 
   async function page(after) {
-    const found = await get(path("messages"), { ...query, after, order: "desc", limit: PAGE, include_err: true });
+    const found = await get(path("messages"), {
+      ...query,
+      after,
+      order: "desc",
+      limit: PAGE,
+      include_err: true,
+    });
     return { messages: oldestFirst(found), hasOlder: found.length > PAGE - MOST_PIECES };
   }
 
@@ -29,7 +35,10 @@ export function useConversation(agent, id) {
     update(withFrames(frames));
     if (frames.some((frame) => frame.message_type === "stop_reason")) {
       // If this fails, the streamed text stands.
-      page().then(({ messages }) => update(withStored(messages)), () => {});
+      page().then(
+        ({ messages }) => update(withStored(messages)),
+        () => {},
+      );
     }
   }
 

@@ -5,7 +5,10 @@ import { html } from "../lib/ui.js";
 
 /** How full the model's window is, with a mark where the archivist steps in. */
 export function Gauge({ agent, id, changes }) {
-  const { data: context, error } = useLoad(() => get(under(agent, "context"), { conversation_id: id }), [changes]);
+  const { data: context, error } = useLoad(
+    () => get(under(agent, "context"), { conversation_id: id }),
+    [changes],
+  );
   if (!context) return error && html`<span class="gauge" title=${error.message}>Context unknown</span>`;
   const { archivist_enabled: compacts, archivist_threshold: threshold } = agent._souveraine ?? {};
   const { pressure, context_window_size_current: used, context_window_size_max: room } = context;

@@ -69,12 +69,14 @@ const VIEWS = {
   souveraine_reflection: ({ item, agent }) =>
     html`<${Interlude} kind="Reflection" text=${item.content} path=${item.path} agent=${agent} />`,
   souveraine_archivist: ({ item, agent }) => html`
-    <${Interlude} kind="Synthesis" about="at ${percent(item.pressure)} pressure" text=${item.synthesis} path=${item.path} agent=${agent} />
+    <${Interlude} kind="Synthesis" about="at ${percent(item.pressure)} pressure" text=${item.synthesis}
+      path=${item.path} agent=${agent} />
   `,
   souveraine_alert: ({ item, agent }) => html`
     <${Problem} error=${item.content}><a href=${link([agent.id, "rules", "kill-switches"])}>Kill switches</a>:<//>
   `,
-  error_message: ({ item }) => html`<${Problem} error=${item}>Your message is kept, but the reply failed.<//>`,
+  error_message: ({ item }) =>
+    html`<${Problem} error=${item}>Your message is kept, but the reply failed.<//>`,
   stop_reason: ({ item: { stop_reason: reason } }) =>
     !UNREMARKABLE_STOPS.includes(reason) && html`<p class="note">Stopped: ${words(reason)}</p>`,
 };

@@ -8,13 +8,19 @@ import { Icon } from "../parts/icon.js";
 
 export function Picker({ agent, id }) {
   const { data: listed = [] } = useLoad(() => getAll("conversations", { agent_id: agent.id }));
-  const titles = new Map([[id, "This conversation"], ["default", "Main conversation"]]);
+  const titles = new Map([
+    [id, "This conversation"],
+    ["default", "Main conversation"],
+  ]);
   for (const other of listed) titles.set(other.id, other.summary ?? moment(other.created_at));
   const begin = async () => go(chatLink(agent, (await post("conversations", { agent_id: agent.id })).id));
   return html`
-    <select aria-label="Choose a conversation" value=${id} onChange=${(event) => go(chatLink(agent, event.target.value))}>
+    <select aria-label="Choose a conversation" value=${id}
+      onChange=${(event) => go(chatLink(agent, event.target.value))}>
       ${[...titles].map(([value, title]) => html`<option key=${value} value=${value}>${title}</option>`)}
     </select>
-    <${Action} class="round" aria-label="New conversation" title="New conversation" act=${begin}><${Icon} name="add" /><//>
+    <${Action} class="round" aria-label="New conversation" title="New conversation" act=${begin}>
+      <${Icon} name="add" />
+    <//>
   `;
 }

@@ -45,7 +45,12 @@ function withFrame(state, frame) {
     case "usage_statistics":
       return state;
     case "stop_reason":
-      return { ...state, messages: joined(state.messages, frame), running: false, changes: state.changes + 1 };
+      return {
+        ...state,
+        messages: joined(state.messages, frame),
+        running: false,
+        changes: state.changes + 1,
+      };
     case "error_message":
       return { ...state, messages: joined(state.messages, frame) };
     default:
@@ -57,14 +62,17 @@ function joined(messages, frame) {
   const at = messages.findLastIndex((message) => keyOf(message) === keyOf(frame));
   if (at < 0) return [...messages, frame];
   const [known, field] = [messages[at], STREAMED_FIELDS[frame.message_type]];
-  return known.whole || !field ? messages : messages.with(at, { ...known, [field]: known[field] + frame[field] });
+  return known.whole || !field
+    ? messages
+    : messages.with(at, { ...known, [field]: known[field] + frame[field] });
 }
 
 /** The messages in their order, with each notice where it came. */
 export function timeline({ messages, notices, hasOlder }) {
   const time = (item) => Date.parse(item.date);
   const waiting = notices.filter((notice) => !hasOlder || time(notice) >= time(messages[0]));
-  const isTold = ({ summary }) => summary && waiting.some(({ synthesis }) => synthesis && summary.includes(synthesis));
+  const isTold = ({ summary }) =>
+    summary && waiting.some(({ synthesis }) => synthesis && summary.includes(synthesis));
   const items = [];
   for (const message of messages.filter((message) => !isTold(message))) {
     while (waiting.length && time(waiting[0]) < time(message)) items.push(waiting.shift());

@@ -2,6 +2,5 @@
 import htm from "../vendor/htm/htm.module.js";
 
 export const { createContext, render } = globalThis.preact;
-export const { useContext, useEffect, useId, useLayoutEffect, useRef, useState } =
-  globalThis.preactHooks;
+export const { useContext, useEffect, useId, useLayoutEffect, useRef, useState } = globalThis.preactHooks;
 export const html = htm.bind(globalThis.preact.h);

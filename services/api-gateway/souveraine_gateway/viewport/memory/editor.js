@@ -17,14 +17,22 @@ export function Editor({ route, draft, setDraft, onClose }) {
     await onClose();
   }
 
+  const rows = theirs ? 7 : 14;
   const happened = theirs?.version ? "changed" : "was deleted";
   return html`
-    <${Problem} error=${theirs && `This file ${happened} while you were editing. Take what you want from the
-      other version into yours, then save. The other stays in the history.`} />
+    <${Problem} error=${
+      theirs &&
+      `This file ${happened} while you were editing. Take what you want from the
+      other version into yours, then save. The other stays in the history.`
+    } />
     <div class="sides">
-      <${Field} label="Your version" as="textarea" class="source" rows="14" spellcheck=${false} value=${draft.text}
+      <${Field} label="Your version" as="textarea" class="source" rows=${rows} spellcheck=${false} value=${draft.text}
         onInput=${(event) => setDraft({ ...draft, text: event.target.value })} />
-      ${theirs && html`<${Field} label="Saved meanwhile" as="textarea" class="source" rows="14" readonly value=${theirs.content} />`}
+      ${
+        theirs &&
+        html`<${Field} label="Saved meanwhile" as="textarea" class="source"
+          rows=${rows} readonly value=${theirs.content} />`
+      }
     </div>
     <div class="buttons">
       <${Action} class="primary" act=${save}>${theirs ? "Save yours over it" : "Save"}<//>

@@ -36,11 +36,13 @@ export function File({ agent, path, onDelete }) {
       <p class="note">${description} ${isProtected && html`<${Tag} tone="warn">protected<//>`}</p>
       <${Problem} error=${problem} />
       <div class="card">
-        ${!body.trim()
-          ? html`<p class="note">This file is empty.</p>`
-          : path.endsWith(".md")
-            ? html`<${Markdown} text=${withoutComments(body)} />`
-            : html`<pre>${body}</pre>`}
+        ${
+          !body.trim()
+            ? html`<p class="note">This file is empty.</p>`
+            : path.endsWith(".md")
+              ? html`<${Markdown} text=${withoutComments(body)} />`
+              : html`<pre>${body}</pre>`
+        }
       </div>
       <div class="buttons">
         ${isProtected ? html`<${OperatorsOnly} to="change this file">${changing}<//>` : changing}
@@ -53,9 +55,11 @@ export function File({ agent, path, onDelete }) {
     <article class="file">
       <a class="to-files" href=${fileLink(agent)}>‹ All files</a>
       <h2>${path}</h2>
-      ${draft
-        ? html`<${Editor} route=${route} draft=${draft} setDraft=${setDraft} onClose=${close} />`
-        : html`<${Loaded} from=${file}>${reading}<//>`}
+      ${
+        draft
+          ? html`<${Editor} route=${route} draft=${draft} setDraft=${setDraft} onClose=${close} />`
+          : html`<${Loaded} from=${file}>${reading}<//>`
+      }
     </article>
   `;
 }

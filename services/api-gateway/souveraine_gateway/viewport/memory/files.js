@@ -27,25 +27,33 @@ export function Files({ agent, query: { path } }) {
           <${Field} label="Path" name="path" placeholder="archive/recipes.md" required autocapitalize="off" />
         <//>
       </nav>
-      ${path
-        ? html`<${File} key=${path} agent=${agent} path=${path} onDelete=${changed} />`
-        : html`
+      ${
+        path
+          ? html`<${File} key=${path} agent=${agent} path=${path} onDelete=${changed} />`
+          : html`
             <${Empty} title="The Cloister">
               All that ${agent.name} remembers is in these files. Those under system/ are in its every prompt.
             <//>
-          `}
+          `
+      }
     </div>
   `;
 }
 
 function Listing({ folder, ...shared }) {
   const { agent, chosen, changes } = shared;
-  const entries = useLoad(() => getAll(under(agent, "memory/files"), { folder, recursive: false }), [changes]);
+  const entries = useLoad(
+    () => getAll(under(agent, "memory/files"), { folder, recursive: false }),
+    [changes],
+  );
   const entry = (found) => html`
     <li key=${found.path}>
-      ${found.is_folder
-        ? html`<${Folder} entry=${found} ...${shared} />`
-        : html`<a href=${fileLink(agent, found.path)} aria-current=${current(found.path === chosen)}>${nameOf(found)}</a>`}
+      ${
+        found.is_folder
+          ? html`<${Folder} entry=${found} ...${shared} />`
+          : html`<a href=${fileLink(agent, found.path)} aria-current=${current(found.path === chosen)}>
+            ${nameOf(found)}</a>`
+      }
     </li>
   `;
   return html`<${Loaded} from=${entries}>${(all) => html`<ul>${all.map(entry)}</ul>`}<//>`;

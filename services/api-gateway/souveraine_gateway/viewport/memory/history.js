@@ -7,6 +7,7 @@ import { Action, Heading, More, Rows, Tag, When } from "../parts/controls.js";
 import { Empty, Loaded } from "../parts/states.js";
 
 const LINE_KINDS = { "+": "ins", "-": "del" };
+const NO_NEWLINE = "\\ No newline at end of file";
 const MOST_LINES = 2000;
 
 export const History = ({ agent, query: { path } }) => html`
@@ -23,12 +24,15 @@ function Commits({ agent, path }) {
 
   async function restore(commit, path) {
     const { changes, skipped } = await post(under(agent, "memory/restore"), { commit, path });
-    const unchanged = skipped.length ? `It takes an operator's key to restore ${path}.` : `${path} is already so.`;
+    const unchanged = skipped.length
+      ? `It takes an operator's key to restore ${path}.`
+      : `${path} is already so.`;
     setOutcome(changes.length ? `Restored ${path}.` : unchanged);
     await commits.reload();
   }
 
-  const commit = (found) => html`<${Commit} key=${found.id} commit=${found} agent=${agent} path=${path} restore=${restore} />`;
+  const commit = (found) =>
+    html`<${Commit} key=${found.id} commit=${found} agent=${agent} path=${path} restore=${restore} />`;
   return html`
     ${outcome && html`<p class="card outcome" role="status">${outcome}</p>`}
     <${Loaded} from=${commits} empty=${html`<${Empty} title="No changes">Nothing has been written at this path.<//>`}>
@@ -75,7 +79,11 @@ function Diff({ agent, commit, path, restore }) {
 }
 
 function Patch({ text }) {
-  const lines = text.slice(Math.max(0, text.search(/^@@/m))).trimEnd().split("\n");
+  const lines = text
+    .slice(Math.max(0, text.search(/^@@/m)))
+    .trimEnd()
+    .split("\n")
+    .filter((line) => line !== NO_NEWLINE);
   return html`
     <pre class="patch">
       ${lines.slice(0, MOST_LINES).map((line) => html`<${LINE_KINDS[line[0]] ?? "span"}>${line}<//>`)}

@@ -5,14 +5,28 @@ import { useLoad } from "../lib/hooks.js";
 import { chatLink, fileLink, link } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
 import { Heading, Row, Rows, Tag } from "../parts/controls.js";
-import { axis, colour, join, paths, Plot } from "../parts/plot.js";
+import { axis, colour, DAY_SECONDS, join, paths, Plot } from "../parts/plot.js";
 import { Loaded } from "../parts/states.js";
 
-const signs = new Intl.NumberFormat(undefined, { signDisplay: "exceptZero", minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const signs = new Intl.NumberFormat(undefined, {
+  signDisplay: "exceptZero",
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+});
 const SHORTEST_SPAN_SECONDS = 60;
 
 export const signed = (number) => signs.format(number);
 export const beliefLink = (agent, topic) => link([agent.id, "mind", "beliefs"], { topic });
+
+function tickLabels(plot, ticks, side, space, step) {
+  const day = { month: "short", day: "numeric" };
+  const time = { timeStyle: step < 60 ? "medium" : "short" };
+  const dates = ticks.map((tick) => new Date(tick * 1000));
+  return dates.map(
+    (date) =>
+      date.toLocaleDateString([], day) + (step < DAY_SECONDS ? `\n${date.toLocaleTimeString([], time)}` : ""),
+  );
+}
 
 /** `lines` are a label, a history and the field of it to draw. Each holds its last value until now. */
 function HistoryPlot({ label, lines }) {
@@ -23,13 +37,15 @@ function HistoryPlot({ label, lines }) {
     const times = [...points.keys()].sort((one, other) => one - other);
     return [times, times.map((time) => points.get(time))];
   });
+  const changesIn = (plot, line) =>
+    [...plot.data[line].keys()].filter((at) => plot.data[line][at] != null).slice(0, -1);
   const series = ({ label }, at) => ({
     label,
     stroke: colour(at),
     width: 2,
     spanGaps: true,
     paths: paths.stepped({ align: 1 }),
-    points: { show: true, size: 7, fill: colour(at) },
+    points: { show: true, size: 7, fill: colour(at), filter: changesIn },
     value: (plot, value) => (value == null ? "" : signed(value)),
   });
   const margin = (first, last) => Math.max(last - first, SHORTEST_SPAN_SECONDS) * 0.04;
@@ -39,14 +55,21 @@ function HistoryPlot({ label, lines }) {
       x: { range: (plot, first, last) => [first - margin(first, last), last + margin(first, last)] },
       y: { range: [-1.05, 1.05] },
     },
-    axes: [axis({ grid: { show: false }, space: 80 }), axis({ size: 40 })],
-    series: [{ label: "When", value: (plot, time) => (time ? moment(new Date(time * 1000)) : "") }, ...lines.map(series)],
+    axes: [axis({ grid: { show: false }, space: 90, values: tickLabels }), axis({ size: 40 })],
+    series: [
+      { label: "When", value: (plot, time) => (time ? moment(new Date(time * 1000)) : "") },
+      ...lines.map(series),
+    ],
   };
   return html`<${Plot} label=${label} options=${options} data=${join(tables)} />`;
 }
 
 export function ValencePlot({ beliefs }) {
-  const lines = beliefs.map(({ topic, history }) => ({ label: sentence(words(topic)), history, field: "valence" }));
+  const lines = beliefs.map(({ topic, history }) => ({
+    label: sentence(words(topic)),
+    history,
+    field: "valence",
+  }));
   return html`<${HistoryPlot} label="The strongest beliefs over time" lines=${lines} />`;
 }
 
@@ -55,7 +78,9 @@ export function Belief({ agent, topic }) {
   const show = ({ text, history, evidence, path }) => {
     const lines = ["valence", "confidence"].map((field) => ({ label: sentence(field), history, field }));
     const change = (entry) => {
-      const cited = evidence.find(({ date, source }) => date === entry.date && source?.id === entry.source?.id);
+      const cited = evidence.find(
+        ({ date, source }) => date === entry.date && source?.id === entry.source?.id,
+      );
       return html`<${Change} agent=${agent} entry=${{ ...entry, ...cited }} />`;
     };
     return html`
@@ -68,11 +93,19 @@ export function Belief({ agent, topic }) {
   return html`<a href=${beliefLink(agent)}>‹ All beliefs</a><${Loaded} from=${belief}>${show}<//>`;
 }
 
-function Change({ agent, entry: { date, effect, valence, confidence, reason, reasoning_type: kind, quote, source } }) {
-  const about = [moment(date), `now ${signed(valence)}`, `${percent(confidence)} confident`, kind && words(kind)];
+function Change({
+  agent,
+  entry: { date, effect, valence, confidence, reason, reasoning_type: kind, quote, source },
+}) {
+  const about = [
+    moment(date),
+    `now ${signed(valence)}`,
+    `${percent(confidence)} confident`,
+    kind && words(kind),
+  ];
   return html`
-    <${Row} about=${about.filter(Boolean).join(" · ")} side=${html`<${Tag}>${words(effect)}<//>`}>
-      <p>${reason}</p>
+    <${Row} about=${about.filter(Boolean).join(" · ")}>
+      <p><${Tag}>${words(effect)}<//> ${reason}</p>
       ${quote && html`<blockquote class="quote thought verbatim">${quote}</blockquote>`}
       ${source && html`<${Source} agent=${agent} source=${source} />`}
     <//>
@@ -92,7 +125,8 @@ function Source({ agent, source: { type, id, name, conversation_id: conversation
 }
 
 function Message({ id }) {
-  const textOf = ({ content = "" }) => (Array.isArray(content) ? content.map((part) => part.text).join("\n") : content);
+  const textOf = ({ content = "" }) =>
+    Array.isArray(content) ? content.map((part) => part.text).join("\n") : content;
   const pieces = useLoad(() => get(`messages/${encodeURIComponent(id)}`));
   return html`<${Loaded} from=${pieces}>${(all) => html`<p class="verbatim">${all.map(textOf)}</p>`}<//>`;
 }

@@ -11,16 +11,21 @@ import { Belief, beliefLink, signed, ValencePlot } from "./belief.js";
 const PLOTTED = 6;
 
 export const Beliefs = ({ agent, query: { topic } }) =>
-  topic ? html`<${Belief} key=${topic} agent=${agent} topic=${topic} />` : html`<${AllBeliefs} agent=${agent} />`;
+  topic
+    ? html`<${Belief} key=${topic} agent=${agent} topic=${topic} />`
+    : html`<${AllBeliefs} agent=${agent} />`;
 
 function AllBeliefs({ agent }) {
   const beliefs = useWatch(() => getAll(under(agent, "beliefs")));
   const { data: snapshot, error } = useLoad(() => get(under(agent, "snapshot")));
   const empty = html`
     <${Empty} title="No beliefs yet">
-      ${agent._souveraine?.beliefs_enabled
-        ? "They form when a conversation or a document brings evidence."
-        : html`They are off for ${agent.name}. Switch them on under <a href=${link([agent.id, "mind", "passes"])}>Passes</a>.`}
+      ${
+        agent._souveraine?.beliefs_enabled
+          ? "They form when a conversation or a document brings evidence."
+          : html`They are off for ${agent.name}.
+              Switch them on under <a href=${link([agent.id, "mind", "passes"])}>Passes</a>.`
+      }
     <//>
   `;
   const row = ({ topic, text, valence, confidence, evidence_count: pieces }) => html`

@@ -25,7 +25,11 @@ export function Inbox({ agent }) {
   const box = ({ name, title, empty }) => html`
     <section aria-label=${title}>
       <h3>${title} <a href=${fileLink(agent, `subconscious/${name}.md`)}>${name}.md</a></h3>
-      ${inbox.data[name].length ? html`<${Rows} of=${inbox.data[name]}>${thought}<//>` : html`<p class="note">${empty}</p>`}
+      ${
+        inbox.data[name].length
+          ? html`<${Rows} of=${inbox.data[name]}>${thought}<//>`
+          : html`<p class="note">${empty}</p>`
+      }
     </section>
   `;
   return html`

@@ -14,7 +14,11 @@ const ledger = ({ name, description, entries, problem }) => html`
         <span class="row-text"><strong>${sentence(words(name))}</strong><small>${description}</small></span>
         <${Tag} tone=${entries.length ? "accent" : ""}>${count(entries.length)}<//>
       </summary>
-      ${entries.length ? html`<${Rows} of=${entries.toReversed()}>${entry}<//>` : html`<p class="note">No entries yet.</p>`}
+      ${
+        entries.length
+          ? html`<${Rows} of=${entries.toReversed()}>${entry}<//>`
+          : html`<p class="note">No entries yet.</p>`
+      }
     </details>
     <${Problem} error=${problem} />
   </li>

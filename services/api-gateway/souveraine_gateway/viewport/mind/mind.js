@@ -5,4 +5,10 @@ import { Ledgers } from "./ledgers.js";
 import { Passes } from "./passes.js";
 import { Schedules } from "./schedules.js";
 
-export const Mind = tabbed({ inbox: Inbox, beliefs: Beliefs, ledgers: Ledgers, schedules: Schedules, passes: Passes });
+export const Mind = tabbed({
+  inbox: Inbox,
+  beliefs: Beliefs,
+  ledgers: Ledgers,
+  schedules: Schedules,
+  passes: Passes,
+});

@@ -14,26 +14,37 @@ const PASSES = {
   },
   n100: {
     setting: "archivist_enabled",
-    does: (switches) => `N+100. Makes room when the context is ${percent(switches.archivist_threshold)} full.`,
+    does: (switches) =>
+      `N+100. Makes room when the context is ${percent(switches.archivist_threshold)} full.`,
   },
-  beliefs: { setting: "beliefs_enabled", does: () => "Weighs the evidence in each exchange, and revises beliefs." },
+  beliefs: {
+    setting: "beliefs_enabled",
+    does: () => "Weighs the evidence in each exchange, and revises beliefs.",
+  },
   ingest: { does: () => "Weighs documents that it is given. On whenever beliefs are." },
 };
 const DURING_TURNS = [
   { title: "Whispers", setting: "inbox_enabled", does: "Lets thoughts from the inbox surface." },
-  { title: "Recall", setting: "recall_enabled", does: "Brings memories that bear on a message along with it." },
+  {
+    title: "Recall",
+    setting: "recall_enabled",
+    does: "Brings memories that bear on a message along with it.",
+  },
 ];
 
 function State({ pass: { enabled, failures, lag } }) {
   if (!enabled) return html`<${Tag}>off<//>`;
   if (failures) return html`<${Tag} tone="bad">${plural(failures, "failure")}<//>`;
-  return lag ? html`<${Tag} tone="warn">${plural(lag, "task")} behind<//>` : html`<${Tag} tone="good">up to date<//>`;
+  return lag
+    ? html`<${Tag} tone="warn">${plural(lag, "task")} behind<//>`
+    : html`<${Tag} tone="good">up to date<//>`;
 }
 
 export function Passes({ agent, onChange }) {
   const passes = useWatch(() => get(under(agent, "passes")));
   const switches = agent._souveraine;
-  if (!switches) return html`<${Problem} error="This server hides the passes: it lacks the extension souveraine.n1." />`;
+  if (!switches)
+    return html`<${Problem} error="This server hides the passes: it lacks the extension souveraine.n1." />`;
 
   async function change(changes) {
     await patch(under(agent), { _souveraine: changes });

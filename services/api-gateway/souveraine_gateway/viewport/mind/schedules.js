@@ -8,7 +8,9 @@ import { Empty, Loaded, Problem } from "../parts/states.js";
 
 function describe({ schedule, next_scheduled_time: next, souveraine: { enabled, fire_count: fired } }) {
   const coming = enabled ? next && `next ${moment(next)}` : "paused";
-  return [schedule.cron_expression ?? "Once", coming, `fired ${plural(fired, "time")}`].filter(Boolean).join(" · ");
+  return [schedule.cron_expression ?? "Once", coming, `fired ${plural(fired, "time")}`]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 export function Schedules({ agent }) {
@@ -29,13 +31,20 @@ export function Schedules({ agent }) {
       <a class="button" href=${fileLink(agent, entry.souveraine.path)}>Edit</a>
       <${Action} act=${destroy} confirm="Delete this schedule?">Delete<//>
     `;
-    return html`<${Row} key=${entry.id} about=${describe(entry)} side=${side}>${entry.message.messages.at(-1).content}<//>`;
+    return html`<${Row} key=${entry.id} about=${describe(entry)}
+      side=${side}>${entry.message.messages.at(-1).content}<//>`;
   };
   const list = ({ scheduled_messages: entries, problems }) => html`
-    ${problems.map(({ path, problem }) => html`<${Problem} error=${problem}><a href=${fileLink(agent, path)}>${path}</a>:<//>`)}
-    ${entries.length
-      ? html`<${Rows} of=${entries}>${row}<//>`
-      : html`<${Empty} title="Nothing is scheduled">Add a schedule here, or ask ${agent.name} to remind you.<//>`}
+    ${problems.map(
+      ({ path, problem }) => html`<${Problem} error=${problem}>
+        <a href=${fileLink(agent, path)}>${path}</a>:
+      <//>`,
+    )}
+    ${
+      entries.length
+        ? html`<${Rows} of=${entries}>${row}<//>`
+        : html`<${Empty} title="Nothing is scheduled">Add a schedule here, or ask ${agent.name} to remind you.<//>`
+    }
   `;
   return html`
     <${Heading} title="Schedules">Turns that start by themselves. Each is a file in the memory.<//>
@@ -44,10 +53,12 @@ export function Schedules({ agent }) {
       <${Field} label="Prompt" name="prompt" as="textarea" rows="2" required />
       <${Field} label="How often" options=${{ once: "Once", cron: "Again and again" }}
         onChange=${(event) => setRepeats(event.target.value === "cron")} />
-      ${repeats
-        ? html`<${Field} key="cron" label="Cron expression" name="cron" required
+      ${
+        repeats
+          ? html`<${Field} key="cron" label="Cron expression" name="cron" required
             hint="Such as 0 9 * * MON-FRI, or @daily. In the agent's time zone, ${agent.timezone}." />`
-        : html`<${Field} key="at" label="When" name="at" type="datetime-local" required />`}
+          : html`<${Field} key="at" label="When" name="at" type="datetime-local" required />`
+      }
     <//>
   `;
 }

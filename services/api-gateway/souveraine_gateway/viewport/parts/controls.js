@@ -1,6 +1,6 @@
 import { moment } from "../lib/format.js";
 import { useAction } from "../lib/hooks.js";
-import { html, useId } from "../lib/ui.js";
+import { html, useId, useRef } from "../lib/ui.js";
 import { Problem } from "./states.js";
 
 /** A button that waits for its action and says why it failed. With `confirm`, it asks that first. */
@@ -37,7 +37,8 @@ export function Form({ submit, button, clears, children, ...attributes }) {
 export function Field({ label, hint, options, as = options ? "select" : "input", chosen, ...attributes }) {
   const id = useId();
   const choices = Object.entries(options ?? {}).map(
-    ([value, text]) => html`<option key=${value} value=${value} defaultSelected=${value === chosen}>${text}</option>`,
+    ([value, text]) =>
+      html`<option key=${value} value=${value} defaultSelected=${value === chosen}>${text}</option>`,
   );
   return html`
     <div class="field">
@@ -49,12 +50,20 @@ export function Field({ label, hint, options, as = options ? "select" : "input",
 }
 
 /** A form that stays folded away until it is wanted. */
-export const Adding = ({ title, ...form }) => html`
-  <details class="adding">
-    <summary>${title}</summary>
-    <${Form} clears ...${form} />
-  </details>
-`;
+export function Adding({ title, submit, ...form }) {
+  const fold = useRef();
+  async function submitAndFold(fields) {
+    await submit(fields);
+    fold.current?.removeAttribute("open");
+    fold.current?.firstChild.focus();
+  }
+  return html`
+    <details class="adding" ref=${fold}>
+      <summary>${title}</summary>
+      <${Form} clears submit=${submitAndFold} ...${form} />
+    </details>
+  `;
+}
 
 export const More = ({ pages }) => pages.more && html`<${Action} act=${pages.more}>Show more<//>`;
 

@@ -1,6 +1,7 @@
 import uPlot from "../vendor/uplot/uPlot.esm.js";
 import { html, useEffect, useRef } from "../lib/ui.js";
 
+export const DAY_SECONDS = 86_400;
 const HEIGHT = 250;
 const COLOURS = 6;
 const darkness = matchMedia("(prefers-color-scheme: dark)");

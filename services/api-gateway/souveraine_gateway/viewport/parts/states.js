@@ -11,11 +11,14 @@ export const Empty = ({ title, children }) => html`
   </div>
 `;
 
+/** The server puts commands and field names between backticks. */
+const withCode = (text) => text.split("`").map((piece, at) => (at % 2 ? html`<code>${piece}</code>` : piece));
+
 export function Problem({ error, retry, children }) {
   if (!error) return null;
   return html`
     <div class="problem" role="alert">
-      <p>${children} ${sentence(error.message ?? error)}</p>
+      <p>${children} ${withCode(sentence(error.message ?? error))}</p>
       ${retry && html`<button type="button" onClick=${() => retry()}>Try again</button>`}
     </div>
   `;

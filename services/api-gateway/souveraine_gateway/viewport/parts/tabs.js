@@ -10,7 +10,8 @@ export function tabbed(views) {
     const [agentId, section, asked] = props.route.parts;
     const shown = Object.hasOwn(views, asked) ? asked : Object.keys(views)[0];
     const tab = (name) =>
-      html`<a href=${link([agentId, section, name])} aria-current=${current(name === shown)}>${sentence(words(name))}</a>`;
+      html`<a href=${link([agentId, section, name])} aria-current=${current(name === shown)}>
+        ${sentence(words(name))}</a>`;
     return html`
       <nav class="tabs" aria-label=${sentence(section)}>${Object.keys(views).map(tab)}</nav>
       <div class="scroll" key=${shown}>

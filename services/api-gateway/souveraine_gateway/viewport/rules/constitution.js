@@ -8,13 +8,18 @@ import { Verdict } from "./verdict.js";
 
 const TONES = { allow: "good", deny: "bad", require: "warn" };
 const ACTIONS = { deny: "Deny", require: "Require approval", allow: "Allow" };
-const LEVELS = { hard: "Hard: a deny refuses", soft: "Soft: a deny warns", advisory: "Advisory: a deny is only audited" };
+const LEVELS = {
+  hard: "Hard: a deny refuses",
+  soft: "Soft: a deny warns",
+  advisory: "Advisory: a deny is only audited",
+};
 const SCOPES = "Such as exec:bash, tool:memory, net:example.org or write:memory/system/*";
 
 export function Constitution({ agent }) {
   const rules = useClauses(agent, "constraints");
   const row = (rule) => html`
-    <${Row} key=${rule.id} about=${html`<code>${rule.scope}</code> ${rule.description}`} side=${rules.removal(rule)}>
+    <${Row} key=${rule.id} about=${html`<code>${rule.scope}</code><p>${rule.description}</p>`}
+      side=${rules.removal(rule)}>
       <${Tag} tone=${TONES[rule.action]}>${rule.action}<//> <strong>${rule.name}</strong> ${" "}
       ${rule.enforcementLevel !== "hard" && html`<${Tag}>${rule.enforcementLevel}<//>`}
       ${rule.bootstrapped && html`<${Tag} tone="accent">in every prompt<//>`}
@@ -22,8 +27,11 @@ export function Constitution({ agent }) {
   `;
   const add = (fields) => rules.add({ ...fields, bootstrapped: "bootstrapped" in fields });
   return html`
-    <${Heading} title="Constitution">Signed, and checked in code before every action. No prompt or memory can change it.<//>
-    <${Loaded} from=${rules} empty=${html`<${Empty} title="No rules">With nothing allowed, every action is denied.<//>`}>
+    <${Heading} title="Constitution">
+      Signed, and checked in code before every action. No prompt or memory can change it.
+    <//>
+    <${Loaded} from=${rules} empty=${html`<${Empty} title="No rules">
+      With nothing allowed, every action is denied.<//>`}>
       ${(all) => html`<${Rows} of=${all}>${row}<//>`}
     <//>
     <${OperatorsOnly} to="amend the constitution">
@@ -33,7 +41,9 @@ export function Constitution({ agent }) {
         <${Field} label="Scope" name="scope" hint=${SCOPES} required autocapitalize="off" />
         <${Field} label="Enforcement" name="enforcementLevel" options=${LEVELS} />
         <${Field} label="Description" name="description" />
-        <label class="check"><input type="checkbox" name="bootstrapped" /> Also tell the model, in every prompt</label>
+        <label class="check">
+          <input type="checkbox" name="bootstrapped" /> Also tell the model, in every prompt
+        </label>
       <//>
     <//>
     <${Trial} agent=${agent} />

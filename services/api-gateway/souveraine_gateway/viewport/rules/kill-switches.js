@@ -7,7 +7,11 @@ import { OperatorsOnly } from "../parts/operator.js";
 import { Empty, Loaded } from "../parts/states.js";
 import { useClauses } from "./amending.js";
 
-const ACTIONS = { pause: "Pause: take no new work", halt: "Halt: also end what is running", alert: "Alert only" };
+const ACTIONS = {
+  pause: "Pause: take no new work",
+  halt: "Halt: also end what is running",
+  alert: "Alert only",
+};
 
 export function KillSwitches({ agent }) {
   const switches = useClauses(agent, "killSwitches");
@@ -18,13 +22,18 @@ export function KillSwitches({ agent }) {
   async function resume() {
     const { state } = await post(under(agent, "resume"));
     await standing.reload();
-    if (state !== "running") throw new Error("A switch tripped again at once, because its condition still holds.");
+    if (state !== "running")
+      throw new Error("A switch tripped again at once, because its condition still holds.");
   }
 
   const state = ({ state, reason }) => html`
     <div class="card standing ${state}" role="status">
       <h3>${agent.name} is ${state}</h3>
-      ${reason && html`<p>${reason}</p><${OperatorsOnly} to="resume"><${Action} class="primary" act=${resume}>Resume<//><//>`}
+      ${
+        reason &&
+        html`<p>${reason}</p>
+          <${OperatorsOnly} to="resume"><${Action} class="primary" act=${resume}>Resume<//><//>`
+      }
     </div>
   `;
   const row = (one) => html`
@@ -33,9 +42,12 @@ export function KillSwitches({ agent }) {
       ${tripped.some(({ name }) => name === one.name) && html`<${Tag} tone="bad">tripped<//>`}
     <//>
   `;
-  const metric = ([name, value]) => html`<dt><code>${name}</code></dt><dd>${value == null ? "none" : count(value)}</dd>`;
+  const metric = ([name, value]) =>
+    html`<dt><code>${name}</code></dt><dd>${value == null ? "none" : count(value)}</dd>`;
   return html`
-    <${Heading} title="Kill switches">When a measure passes its limit, the agent is stopped until an operator resumes it.<//>
+    <${Heading} title="Kill switches">
+      When a measure passes its limit, the agent is stopped until an operator resumes it.
+    <//>
     <${Loaded} from=${standing}>${state}<//>
     <${Loaded} from=${switches} empty=${html`<${Empty} title="No switches">This agent's constitution sets none.<//>`}>
       ${(all) => html`<${Rows} of=${all}>${row}<//>`}
@@ -43,7 +55,8 @@ export function KillSwitches({ agent }) {
     <${OperatorsOnly} to="add or remove a switch">
       <${Adding} title="New switch" button="Add switch" submit=${add}>
         <${Field} label="Name" name="name" required />
-        <${Field} label="Condition" name="triggerCondition" hint="Such as tool_calls_per_minute > 60" required autocapitalize="off" />
+        <${Field} label="Condition" name="triggerCondition"
+          hint="Such as tool_calls_per_minute > 60" required autocapitalize="off" />
         <${Field} label="Effect" name="action" options=${ACTIONS} />
       <//>
     <//>

@@ -4,4 +4,9 @@ import { Constitution } from "./constitution.js";
 import { KillSwitches } from "./kill-switches.js";
 import { Usage } from "./usage.js";
 
-export const Rules = tabbed({ constitution: Constitution, audit: Audit, "kill-switches": KillSwitches, usage: Usage });
+export const Rules = tabbed({
+  constitution: Constitution,
+  audit: Audit,
+  "kill-switches": KillSwitches,
+  usage: Usage,
+});

@@ -32,7 +32,8 @@ export function AgentPage({ route, onChange }) {
       <nav class="sections" aria-label="Sections">${Object.keys(SECTIONS).map(tab)}</nav>
     <//>
     <${Loaded} from=${agent}>
-      ${(data) => html`<${Section} key=${shown} name=${shown} agent=${data} route=${route} onChange=${changed} onDelete=${onChange} />`}
+      ${(data) => html`<${Section} key=${shown} name=${shown} agent=${data} route=${route}
+        onChange=${changed} onDelete=${onChange} />`}
     <//>
   `;
 }

@@ -31,11 +31,14 @@ export function NewAgent({ onChange }) {
     <${Bar} title="New agent" />
     <div class="scroll">
       <div class="page narrow">
-        <${Heading} title="Begin with a name">An agent keeps its memory, and goes on thinking after it has replied.<//>
+        <${Heading} title="Begin with a name">
+          An agent keeps its memory, and goes on thinking after it has replied.
+        <//>
         <${Form} submit=${create} button="Create agent">
           <${Field} label="Name" name="name" required maxlength="200" autocomplete="off" />
           <${ModelField} otherwise="The server's default" />
-          <${Field} label="Persona" name="persona" as="textarea" rows="3" hint="Optional. Who it is, in its own words." />
+          <${Field} label="Persona" name="persona" as="textarea" rows="3"
+            hint="Optional. Who it is, in its own words." />
         <//>
         <${Heading} title="Or bring one in">From an agent file that Letta or Souveraine exported.<//>
         <${Form} submit=${importFile} button="Import" clears>

@@ -31,7 +31,9 @@ export function Settings({ agent, onChange, onDelete }) {
           <${Field} label="Name" name="name" defaultValue=${agent.name} required maxlength="200" />
           <${ModelField} otherwise="Keep ${agent.model}" />
         <//>
-        <${Heading} title="Identity">It signs every change to its memory with this key, whose start the glyph shows.<//>
+        <${Heading} title="Identity">
+          It signs every change to its memory with this key, whose start the glyph shows.
+        <//>
         <dl class="facts">
           <dt>Id</dt>
           <dd><code>${agent.id}</code></dd>

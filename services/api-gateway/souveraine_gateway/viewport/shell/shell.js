@@ -1,8 +1,8 @@
-import { getAll } from "../lib/api.js";
-import { useLoad } from "../lib/hooks.js";
+import { usePages } from "../lib/hooks.js";
 import { chatLink, link } from "../lib/route.js";
 import { recall } from "../lib/storage.js";
 import { html, useRef } from "../lib/ui.js";
+import { More } from "../parts/controls.js";
 import { Glyph } from "../parts/glyph.js";
 import { Icon } from "../parts/icon.js";
 import { Caller } from "../parts/operator.js";
@@ -13,7 +13,7 @@ import { NewAgent } from "./new-agent.js";
 import { signOut } from "./sign-in.js";
 
 export function Shell({ caller, route }) {
-  const agents = useLoad(() => getAll("agents", { slim: true }));
+  const agents = usePages("agents", { slim: true });
   const main = useRef();
   const [place] = route.parts;
   return html`
@@ -22,9 +22,11 @@ export function Shell({ caller, route }) {
         <button class="skip" onClick=${() => main.current.focus()}>Skip to content</button>
         <${Rail} agents=${agents} caller=${caller} place=${place} />
         <main ref=${main} tabindex="-1">
-          ${place.startsWith("agent-")
-            ? html`<${AgentPage} key=${place} route=${route} onChange=${agents.reload} />`
-            : html`<${NewAgent} onChange=${agents.reload} />`}
+          ${
+            place.startsWith("agent-")
+              ? html`<${AgentPage} key=${place} route=${route} onChange=${agents.reload} />`
+              : html`<${NewAgent} onChange=${agents.reload} />`
+          }
         </main>
       </div>
     <//>
@@ -40,18 +42,23 @@ function Rail({ agents, caller, place }) {
   `;
   return html`
     <aside class="rail">
-      <a class="brand" href=${link([])}><img src="viewport/icons/icon.svg" alt="" width="28" height="28" />Souveraine</a>
+      <a class="brand" href=${link([])}>
+        <img src="viewport/icons/icon.svg" alt="" width="28" height="28" />Souveraine
+      </a>
       <nav aria-label="Agents">
-        <${Loaded} from=${agents} empty=${html`<p class="note">No agents yet.</p>`}>${(all) => all.map(entry)}<//>
         <a class="agent" href=${link(["new"])} aria-current=${current(place === "new")}>
           <span class="glyph blank"><${Icon} name="add" /></span>New agent
         </a>
+        <${Loaded} from=${agents} empty=${html`<p class="note">No agents yet.</p>`}>${(all) => all.map(entry)}<//>
+        <${More} pages=${agents} />
       </nav>
       <footer>
         <span>${caller.user}${caller.operator && ", operator"}</span>
-        ${recall("key")
-          ? html`<button class="quiet" onClick=${signOut}>Sign out</button>`
-          : html`<a href=${link(["key"])}>Use a key</a>`}
+        ${
+          recall("key")
+            ? html`<button class="quiet" onClick=${signOut}>Sign out</button>`
+            : html`<a href=${link(["key"])}>Use a key</a>`
+        }
       </footer>
     </aside>
   `;

@@ -29,8 +29,8 @@ export const SignIn = ({ optional }) => html`
       <${Field} label="Key" name="key" type="password" autocomplete="current-password" required autofocus />
     <//>
     <p class="note">
-      Make a key on the server with <code>souveraine keys create --user NAME</code>, and add <code>--operator</code> for
-      one that can change the rules. It is kept in this browser until you sign out.
+      Make a key on the server with <code>souveraine keys create --user NAME</code>, and add
+      ${" "}<code>--operator</code> for one that can change the rules. It is kept in this browser until you sign out.
     </p>
     ${optional && html`<a href=${link([])}>Back</a>`}
   </main>
