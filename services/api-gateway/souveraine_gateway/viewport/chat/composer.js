@@ -34,7 +34,9 @@ export function Composer({ agent, id, conversation, onSent }) {
     setDraft(null);
     onSent();
   });
-  const canSend = !send.busy && !conversation.running && Boolean(text.trim() || images.length);
+  // Not before the event stream is open, or a run that fails at once would go unseen.
+  const isFree = Boolean(conversation.messages) && !send.busy && !conversation.running;
+  const canSend = isFree && Boolean(text.trim() || images.length);
 
   function submit(event) {
     event.preventDefault();
