@@ -14,7 +14,10 @@ QUICK = {"SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS": 3}
 
 
 def mid_reply(letta, script):
-    """A turn whose model has said two words and waits. Asked again, the model answers at once."""
+    """A turn whose model has said two words and waits. Asked again, the model answers at once.
+
+    Read or close the stream: httpx deadlocks if the garbage collector closes one during a request.
+    """
     gate = Gate()
     script.then(Say(REPLY, hold=gate, after=2))
     script.fallback = Say(REPLY)
@@ -32,6 +35,7 @@ def test_turns_survive_the_death_of_any_one_process(new_stack, model_server, sub
             stack.kill(name)
             gate.open()
             if name == "gateway":
+                stream.close()
                 stack.wait_healthy()
                 stream = letta.runs.messages.stream(first.run_id, starting_after=first.seq_id)
             chunks = [first, *stream]
@@ -47,7 +51,8 @@ def test_a_turn_finishes_by_itself_after_a_power_cut_that_takes_the_bus_data(new
     stack = new_stack()
     letta = stack.letta()
     finished = letta.agents.messages.create(letta.agents.create().id, input="Earlier").messages[0]
-    agent, _, first, _ = mid_reply(letta, script)
+    agent, _, first, stream = mid_reply(letta, script)
+    stream.close()
     letta.agents.update(agent.id, context_window_limit=20_000)
     stack.kill_all()
     shutil.rmtree(stack.data_dir / "server/nats")
@@ -61,7 +66,8 @@ def test_a_turn_finishes_by_itself_after_a_power_cut_that_takes_the_bus_data(new
 def test_a_worker_given_up_for_dead_cannot_write(new_stack, script):
     stack = new_stack(**QUICK)
     letta = stack.letta()
-    agent, gate, first, _ = mid_reply(letta, script)
+    agent, gate, first, stream = mid_reply(letta, script)
+    stream.close()
     frozen = psutil.Process(stack.pids()["turn"])
     frozen.suspend()
     try:
