@@ -23,7 +23,6 @@ from pathlib import Path
 from souveraine.backend import connect
 from souveraine.errors import Invalid
 from souveraine.messages import new_message, tool_result
-from souveraine.settings import load_settings
 from souveraine.store.agents import get_agent
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
 from souveraine_consciousness.asking import NoAnswer
@@ -69,9 +68,9 @@ def exchange_of(case):
     return Exchange([*messages, new_message(ROLE_ASSISTANT, case["assistant"])])
 
 
-async def evaluate(data_dir, agent_id, cases, minutes, verbose):
+async def evaluate(settings, agent_id, cases, minutes, verbose):
     results, deadline = [], time.monotonic() + minutes * 60
-    async with connect(load_settings(data_dir)) as backend:
+    async with connect(settings) as backend:
         consultant = await Consultant.of(backend, await backend.store.read(get_agent, agent_id))
         for case in cases:
             if (started := time.monotonic()) > deadline:
@@ -130,7 +129,7 @@ def main():
         Stack(Path(scratch, "data"), env | {"SOUVERAINE_MEMFS__EMBEDDING": "none"}) as stack,
     ):
         agent = stack.letta().agents.create()
-        results = asyncio.run(evaluate(stack.data_dir, agent.id, cases, options.minutes, options.verbose))
+        results = asyncio.run(evaluate(stack.settings(), agent.id, cases, options.minutes, options.verbose))
     for name, figure in figures(results).items():
         print(f"{name}: {figure}")
 

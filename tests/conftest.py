@@ -19,13 +19,14 @@ _log_shown_from: dict[Stack, int] = {}
 
 
 @contextlib.contextmanager
-def _managed_stack(data_dir, model_server, env):
+def _managed_stack(data_dir, model_server, env, store=None):
     defaults = {
         "SOUVERAINE_BIFROST__BASE_URL": model_server.url,
         "SOUVERAINE_BIFROST__DEFAULT_MODEL": "scripted",
         "SOUVERAINE_MEMFS__EMBEDDING": "none",
     }
-    stack = Stack(data_dir, {name: value for name, value in (defaults | env).items() if value is not None})
+    env = {name: value for name, value in (defaults | env).items() if value is not None}
+    stack = Stack(data_dir, env, store)
     _log_shown_from[stack] = 0
     try:
         yield stack
@@ -67,8 +68,9 @@ def new_stack(tmp_path, model_server):
     numbers = itertools.count()
     with contextlib.ExitStack() as stacks:
 
-        def make(start=True, **env):
-            stack = stacks.enter_context(_managed_stack(tmp_path / f"data{next(numbers)}", model_server, env))
+        def make(start=True, store=None, **env):
+            data_dir = tmp_path / f"data{next(numbers)}"
+            stack = stacks.enter_context(_managed_stack(data_dir, model_server, env, store))
             return stack.start() if start else stack
 
         yield make

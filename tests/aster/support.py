@@ -1,8 +1,6 @@
 """What Aster's tests share: her answers, and what she left behind."""
 
-import sqlite3
 import subprocess
-from contextlib import closing
 
 from tests.support.model import Json
 from tests.support.waiting import wait_until
@@ -47,8 +45,7 @@ class Watch:
         return self.git("log", "--format=%s", "--author=Aster", "main").splitlines()
 
     def query(self, sql):
-        with closing(sqlite3.connect(self.stack.data_dir / "server/database.sqlite3", timeout=30)) as store:
-            return store.execute(sql, [self.id]).fetchall()
+        return self.stack.sql(sql, self.id)
 
     def lag(self):
         return len(self.query("SELECT 1 FROM tasks WHERE pass_name = 'n1' AND agent_id = ?"))

@@ -1,7 +1,5 @@
 """Facts, traits, episodes, fading and forgetting, and what a crash does to them."""
 
-import sqlite3
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from tests.beliefs.support import REFUTATION, TRIAL, Mind, extraction, revision, score
@@ -114,5 +112,4 @@ def test_killing_the_worker_mid_bookkeeping_loses_nothing_and_counts_nothing_twi
     assert [subject.split()[0] for subject in mind.commits()] == ["Belief", "Take"]
     assert "- mentions: 1\n" in "".join(mind.files("beliefs/knowledge/").values())
     assert len(mind.files("beliefs/episodes/")) == 1
-    with closing(sqlite3.connect(stack.data_dir / "server/database.sqlite3")) as database:
-        assert database.execute("SELECT * FROM belief_answers").fetchall() == []
+    assert stack.sql("SELECT * FROM belief_answers") == []

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sqlite3
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -133,7 +132,8 @@ def test_auto_push_outlasts_an_outage_and_a_crash(site, mirrored):
 
 def test_a_change_that_memfs_never_heard_of_is_delivered(site, mirrored):
     # The store as a gateway leaves it by dying between its write and its call.
-    with closing(sqlite3.connect(site.stack.data_dir / "server/database.sqlite3", timeout=30)) as db, db:
-        db.execute("UPDATE agents SET config = ? WHERE id = ?", ('{"git": {"auto_push": true}}', mirrored.id))
-        db.execute("UPDATE git_choices SET revision = 2, delivered = 0 WHERE agent_id = ?", (mirrored.id,))
+    site.stack.sql("UPDATE agents SET config = ? WHERE id = ?", '{"git": {"auto_push": true}}', mirrored.id)
+    site.stack.sql(
+        "UPDATE git_choices SET revision = 2, delivered = ? WHERE agent_id = ?", False, mirrored.id
+    )
     assert wait_until(lambda: mirrored.status()["pushed"], 60) == mirrored.status()["main"]

@@ -1,7 +1,5 @@
 import json
-import sqlite3
 import uuid
-from contextlib import closing
 
 import letta_client
 import pytest
@@ -154,8 +152,7 @@ BAD_FILES = {
 
 
 def rows_named(stack, name):
-    with closing(sqlite3.connect(stack.data_dir / "server/database.sqlite3")) as database:
-        return database.execute("SELECT id FROM agents WHERE name = ?", [name]).fetchall()
+    return stack.sql("SELECT id FROM agents WHERE name = ?", name)
 
 
 @pytest.mark.parametrize("cause", BAD_FILES)

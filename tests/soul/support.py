@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 from tests.support.model import Call, Say
 
 
@@ -37,11 +34,3 @@ def results(letta, agent, script, *calls, **options):
     script.then(*calls, Say("Done."))
     messages = letta.agents.messages.create(agent.id, input="Go", **options).messages
     return [message.tool_return for message in messages if message.message_type == "tool_return_message"]
-
-
-def sql(stack, statement, *values):
-    with (
-        closing(sqlite3.connect(stack.data_dir / "server/database.sqlite3", timeout=30)) as database,
-        database,
-    ):
-        return database.execute(statement, values).fetchall()

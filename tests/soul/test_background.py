@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.aster.support import Watch, remembers, review
-from tests.soul.support import ANYTHING, audited, memory, put, results, rule, sql, switch
+from tests.soul.support import ANYTHING, audited, memory, put, results, rule, switch
 from tests.support.chat import say
 from tests.support.model import Gate, Json
 from tests.support.passes import agent_with, failures, memory_files, settle
@@ -96,7 +96,7 @@ def test_a_halt_stops_aster_and_her_work_waits(stack, letta, script):
 def test_aster_waits_while_the_constitution_is_broken(stack, letta, script):
     agent = agent_with(letta, script, n1_enabled=True)
     put(stack, agent)
-    sql(stack, "DELETE FROM constitutions WHERE agent_id = ?", agent.id)
+    stack.sql("DELETE FROM constitutions WHERE agent_id = ?", agent.id)
     script.on_schema("n1", remembers(NUTS))
     say(letta, agent, "I'm allergic to nuts.")
     wait_until(lambda: failures(stack, agent, "n1"))

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.soul.support import ANYTHING, audited, memory, put, results, rule, sql
+from tests.soul.support import ANYTHING, audited, memory, put, results, rule
 from tests.support.chat import kinds, say, spoken
 from tests.support.model import Call, Gate, Say
 from tests.support.passes import agent_with, memory_files
@@ -208,7 +208,7 @@ def test_a_tampered_constitution_stops_all_actions_until_it_is_saved_again(
     put(stack, agent, ANYTHING, rule("deny", "net:*"))
     assert results(letta, agent, script, NOTE)[0].startswith("Done")
     for statement in TAMPERING[how]:
-        sql(stack, statement, *[agent.id, other.id][: 1 + ("?2" in statement)])
+        stack.sql(statement, *[agent.id, other.id][: 1 + ("?2" in statement)])
     assert "failed verification" in results(letta, agent, script, NOTE)[0]
     assert http.get(f"/v1/agents/{agent.id}/constitution").status_code == 409
     put(stack, agent)
@@ -217,10 +217,10 @@ def test_a_tampered_constitution_stops_all_actions_until_it_is_saved_again(
 
 def test_an_older_constitution_cannot_be_put_back(stack, letta, agent, script):
     old = put(stack, agent)["signature"]
-    ((document,),) = sql(stack, "SELECT document FROM constitutions WHERE agent_id = ?", agent.id)
+    ((document,),) = stack.sql("SELECT document FROM constitutions WHERE agent_id = ?", agent.id)
     put(stack, agent, ANYTHING, rule("deny", "tool:memory"))
-    sql(stack, "UPDATE constitutions SET document = ? WHERE agent_id = ?", document, agent.id)
-    sql(stack, "UPDATE agents SET constitution = ? WHERE id = ?", old, agent.id)
+    stack.sql("UPDATE constitutions SET document = ? WHERE agent_id = ?", document, agent.id)
+    stack.sql("UPDATE agents SET constitution = ? WHERE id = ?", old, agent.id)
     assert "failed verification" in results(letta, agent, script, NOTE)[0]
 
 
@@ -239,7 +239,7 @@ def test_a_changed_or_shortened_audit_is_detected_for_good(stack, letta, http, a
     results(letta, agent, script, NOTE, NOTE)
     path = f"/v1/agents/{agent.id}/audit/verify"
     assert http.get(path).json().items() >= {"valid": True, "entries": 4}.items()
-    sql(stack, statement, agent.id)
+    stack.sql(statement, agent.id)
     assert not http.get(path).json()["valid"]
     put(stack, agent)
     assert results(letta, agent, script, NOTE)[0].startswith("Done")

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.soul.support import ANYTHING, audited, memory, put, results, rule, sql, switch
+from tests.soul.support import ANYTHING, audited, memory, put, results, rule, switch
 from tests.support.chat import say
 from tests.support.model import Gate, Say
 from tests.support.passes import agent_with, notices, settle
@@ -63,7 +63,7 @@ def test_a_posted_metric_stops_the_agent_while_its_model_speaks(stack, letta, ht
     settle(stack, agent, "journal")
     assert resume(stack, agent) != "running"
     assert post(stack, agent, views=900)["state"] != "running"
-    assert sql(stack, "SELECT 1 FROM tasks WHERE agent_id = ? AND pass_name = 'n1'", agent.id)
+    assert stack.sql("SELECT 1 FROM tasks WHERE agent_id = ? AND pass_name = 'n1'", agent.id)
     assert not script.schema_requests()
     assert resume(stack, agent) == "running"
     settle(stack, agent, "n1")
@@ -90,7 +90,7 @@ def test_the_machines_gauges_are_real_and_an_alert_is_sent_once(stack, letta, ag
 def test_a_metric_that_goes_missing_trips_its_switch_with_no_turn_running(stack, http, agent):
     post(stack, agent, views=900)
     put(stack, agent, switches=[switch("views < 500", "pause")])
-    sql(stack, "DELETE FROM posted_metrics WHERE agent_id = ?", agent.id)
+    stack.sql("DELETE FROM posted_metrics WHERE agent_id = ?", agent.id)
     reason = wait_until(lambda: http.get(f"/v1/agents/{agent.id}/kill-switches").json()["reason"])
     assert "views has no value" in reason
 
@@ -150,7 +150,7 @@ def test_the_servers_rules_caps_and_webhook_and_a_restart(new_stack, tmp_path, s
     send(as_thrifty, first)
     assert [run.status for run in thrifty.runs.list(agent_id=first.id).items] == ["failed"]
     thrifty.agents.delete(first.id)
-    wait_until(lambda: not sql(stack, "SELECT 1 FROM agents WHERE id = ?", first.id))
+    wait_until(lambda: not stack.sql("SELECT 1 FROM agents WHERE id = ?", first.id))
     refused = send(as_thrifty, second)
     assert refused.status_code == 429 and "This user has used" in refused.json()["detail"]
 

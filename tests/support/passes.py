@@ -1,8 +1,6 @@
 """Looking at what the background passes have done."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 import pygit2
 
@@ -10,31 +8,26 @@ from souveraine.v1.events_pb2 import Notice
 from tests.support.waiting import wait_until
 
 
-def _rows(stack, query, *values):
-    with closing(sqlite3.connect(stack.data_dir / "server/database.sqlite3", timeout=30)) as database:
-        return database.execute(query, values).fetchall()
-
-
 def settle(stack, agent, name, timeout=90):
     """Until the pass has no task left."""
     query = "SELECT 1 FROM tasks WHERE agent_id = ? AND pass_name = ?"
-    wait_until(lambda: not _rows(stack, query, agent.id, name), timeout)
+    wait_until(lambda: not stack.sql(query, agent.id, name), timeout)
 
 
 def failures(stack, agent, name):
-    rows = _rows(stack, "SELECT failures FROM passes WHERE agent_id = ? AND name = ?", agent.id, name)
+    rows = stack.sql("SELECT failures FROM passes WHERE agent_id = ? AND name = ?", agent.id, name)
     return rows[0][0] if rows else 0
 
 
 def drafted(stack, agent):
     """What N+25 and N+100 have decided for the agent and not yet finished, as text."""
-    reflections = _rows(stack, "SELECT details FROM tasks WHERE agent_id = ?", agent.id)
+    reflections = stack.sql("SELECT details FROM tasks WHERE agent_id = ?", agent.id)
     joined = "compaction_drafts JOIN conversations ON id = conversation_id"
-    return json.dumps(reflections + _rows(stack, f"SELECT draft FROM {joined} WHERE agent_id = ?", agent.id))
+    return json.dumps(reflections + stack.sql(f"SELECT draft FROM {joined} WHERE agent_id = ?", agent.id))
 
 
 def notices(stack, agent, kind):
-    rows = _rows(stack, "SELECT body FROM notices WHERE agent_id = ? ORDER BY number", agent.id)
+    rows = stack.sql("SELECT body FROM notices WHERE agent_id = ? ORDER BY number", agent.id)
     return [getattr(n, kind) for (body,) in rows if (n := Notice.FromString(body)).HasField(kind)]
 
 

@@ -9,13 +9,16 @@ from pathlib import Path
 import httpx
 import psutil
 
+from souveraine.settings import load_settings
 from souveraine_cli.addresses import free_port
 from souveraine_cli.supervisor.folder import is_running, read_processes
 from souveraine_cli.supervisor.group import ProcessGroup
+from tests.support.stores import chosen_store, database_for, run_sql
 from tests.support.waiting import wait_until
 
 SOUVERAINE = [sys.executable, "-m", "souveraine_cli"]
 REQUEST_SECONDS = 60
+STORE_URL = "SOUVERAINE_STORE__URL"
 
 
 def clean_environment():
@@ -31,11 +34,16 @@ def has_ended(process):
 
 
 class Stack:
-    """`env` holds variables by their full names. It may be changed between `stop()` and `start()`."""
+    """`env` holds variables by their full names. It may be changed between `stop()` and `start()`.
 
-    def __init__(self, data_dir, env=None):
+    `store` is "sqlite" or "postgresql", for a stack that must not follow SOUVERAINE_TEST_STORE.
+    """
+
+    def __init__(self, data_dir, env=None, store=None):
         self.data_dir = Path(data_dir)
         self.env = dict(env or {})
+        if STORE_URL not in self.env and (store or chosen_store()) == "postgresql":
+            self.env[STORE_URL] = database_for(self.data_dir)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.process = None
@@ -151,6 +159,17 @@ class Stack:
         """Runs a command with this stack's `--data-dir`, and gives the CompletedProcess, as text."""
         command, env = self._invocation(args)
         return subprocess.run(command, env=env, input=input, capture_output=True, text=True, timeout=timeout)
+
+    @property
+    def store_url(self):
+        return self.env.get(STORE_URL) or f"sqlite:///{self.data_dir}/server/database.sqlite3"
+
+    def settings(self):
+        """For joining the stack from this process."""
+        return load_settings(self.data_dir, store={"url": self.store_url})
+
+    def sql(self, statement, *values):
+        return run_sql(self.store_url, statement, values)
 
     def log_text(self):
         return self.log_path.read_text(errors="replace") if self.log_path.exists() else ""

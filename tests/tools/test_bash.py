@@ -11,7 +11,7 @@ def test_a_command_sees_nothing_of_the_server(stack, hands, model_server, closed
     other.place("diary", "private words")
     data = stack.data_dir
     key = data / "agents" / hands.agent.id / "seed/private.key"
-    for path in (key, data / "server/secret", data / "server/database.sqlite3", other.root / "diary"):
+    for path in (key, data / "server/secret", data / "server/runtime.toml", other.root / "diary"):
         assert path.exists()
         assert "No such file" in hands.bash(f"cat {path}")
     assert "No such file" in hands.bash(f"cat ../{other.agent.id}/diary")
