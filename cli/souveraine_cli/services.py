@@ -3,6 +3,7 @@
 import importlib
 import json
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,10 +27,10 @@ def launch_command(what: str, data_dir: Path | None, host: str | None, port: int
     return [sys.executable, "-P", "-m", "souveraine_cli.launch", what, flags]
 
 
-def run(name: str, settings: "Settings") -> None:
+def run(name: str, settings: "Settings", siblings: Mapping[str, str] | None = None) -> None:
     from souveraine.service import run_service
 
-    run_service(name, importlib.import_module(MODULES[name]).serve, settings)
+    run_service(name, importlib.import_module(MODULES[name]).serve, settings, siblings or {})
 
 
 def settings_with_flags(

@@ -12,6 +12,7 @@ from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_e
 
 from souveraine import errors
 from souveraine.settings.cluster import ClusterSettings
+from souveraine.telemetry.readiness import READINESS
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +44,17 @@ _CLIENT = [
     ("grpc.lb_policy_name", "round_robin"),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),  # A restarted container has a new address.
     ("grpc.enable_http_proxy", 0),
 ]
-_SERVER = [*_BOTH_ENDS, ("grpc.http2.min_ping_interval_without_data_ms", 10_000), ("grpc.so_reuseport", 0)]
+_SERVER = [
+    *_BOTH_ENDS,
+    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+    ("grpc.so_reuseport", 0),
+    # A client looks its service up again, and so finds new replicas, only when a connection ends.
+    ("grpc.max_connection_age_ms", 60_000),
+    ("grpc.max_connection_age_grace_ms", 2**31 - 1),  # No limit: calls in flight keep the old connection.
+]
 
 
 class Peer:
@@ -175,6 +184,7 @@ async def serve_grpc(
     except RuntimeError as error:
         raise errors.Unavailable(f"cannot listen on {listen}: the port is taken or not allowed") from error
     await server.start()
+    READINESS.started()
     log.info("listening", extra={"address": listen})
     try:
         await asyncio.Future()

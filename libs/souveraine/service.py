@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import logging
 import signal
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any
 
 import uvloop
 
 from souveraine.logs import configure_logs
 from souveraine.settings import Settings
+from souveraine.telemetry.readiness import READINESS
 
 log = logging.getLogger(__name__)
 
@@ -18,13 +19,27 @@ Serve = Callable[[Settings], Coroutine[Any, Any, None]]
 """Runs until it is cancelled, then winds down."""
 
 
-def run_service(name: str, serve: Serve, settings: Settings) -> None:
+def run_service(name: str, serve: Serve, settings: Settings, siblings: Mapping[str, str]) -> None:
+    """`siblings` are the telemetry addresses of the other services for which this one speaks."""
+
     async def until_signalled() -> None:
-        task = asyncio.create_task(serve(settings))
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-        with contextlib.suppress(asyncio.CancelledError):
-            await task
+        async with contextlib.AsyncExitStack() as telemetry:
+            if settings.telemetry.listen:
+                from souveraine.telemetry.listener import Listener
+
+                await telemetry.enter_async_context(
+                    Listener(name, siblings).listening(settings.telemetry.listen)
+                )
+            task = asyncio.create_task(serve(settings))
+
+            def drain() -> None:
+                READINESS.draining = True
+                task.cancel()
+
+            for number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, drain)
+            with contextlib.suppress(asyncio.CancelledError):
+                await task
 
     configure_logs(name, settings.server.log_level)
     uvloop.run(until_signalled())

@@ -5,6 +5,7 @@ import gc
 import importlib
 import signal
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -81,13 +82,25 @@ def _start(family: Family, data_dir: Path | None, given: Settings) -> None:
 
     secret = settings.cluster.read_secret()
     family.start(*(brokers.broker(name, ports[name], secret, given.data_dir / "server") for name in ports))
+    runners = _runners(settings)
     for shared, names in _START_ORDER:
         for module in shared:
             importlib.import_module(module)
         family.wait_until(lambda: all(map(listening, ports.values())))
-        family.start(*(ForkedChild(name, partial(services.run, name, settings)) for name in names))
+        family.start(*(ForkedChild(name, runners[name]) for name in names))
     family.wait_until(lambda: healthy(settings.server))
     announce(f"Souveraine is ready at {gateway_url(settings.server)}, with its data in {settings.data_dir}")
+
+
+def _runners(settings: Settings) -> dict[str, Callable[[], None]]:
+    """The gateway takes `telemetry.listen`, and speaks there for the others, which listen on loopback."""
+    runners: dict[str, Callable[[], None]] = {}
+    siblings: dict[str, str] = {}
+    for name in [name for name in services.MODULES if name != "gateway"]:
+        siblings[name] = settings.telemetry.listen and f"{LOOPBACK}:{free_port()}"
+        own = settings.telemetry.model_copy(update={"listen": siblings[name]})
+        runners[name] = partial(services.run, name, settings.model_copy(update={"telemetry": own}))
+    return runners | {"gateway": partial(services.run, "gateway", settings, siblings)}
 
 
 def _cluster(given: Settings, broker_ports: dict[str, int]) -> dict[str, Any]:

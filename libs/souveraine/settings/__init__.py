@@ -27,6 +27,7 @@ from souveraine.settings.server import ServerSettings
 from souveraine.settings.soul import SoulSettings
 from souveraine.settings.starter import StarterSettings
 from souveraine.settings.store import StoreSettings
+from souveraine.settings.telemetry import TelemetrySettings
 from souveraine.settings.tools import ToolSettings
 
 RUNTIME_FILE = Path("server/runtime.toml")
@@ -49,6 +50,7 @@ class Settings(BaseSettings):
     tools: ToolSettings = ToolSettings()
     soul: SoulSettings = SoulSettings()
     starter: StarterSettings = StarterSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
 
     @property
     def data_dir(self) -> Path:

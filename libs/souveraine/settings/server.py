@@ -9,6 +9,13 @@ from souveraine.settings.section import Section
 Extension = Literal["souveraine.n1", "souveraine.surfacing", "souveraine.git"]
 
 
+def require_host_and_port(address: str, example: str) -> str:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port) < 65536:
+        raise ValueError(f"must be HOST:PORT, such as {example}")
+    return address
+
+
 class LettaCompatSettings(Section):
     version: Literal["1.0"] = "1.0"
     extensions: frozenset[Extension] = frozenset({"souveraine.n1", "souveraine.surfacing", "souveraine.git"})
@@ -32,10 +39,7 @@ class ServerSettings(Section):
     @field_validator("bind")
     @classmethod
     def _is_host_and_port(cls, bind: str) -> str:
-        host, _, port = bind.rpartition(":")
-        if not host or not port.isdecimal() or not 0 < int(port) < 65536:
-            raise ValueError("must be HOST:PORT, such as 127.0.0.1:8283")
-        return bind
+        return require_host_and_port(bind, "127.0.0.1:8283")
 
     @field_validator("cors_origins")
     @classmethod

@@ -14,6 +14,7 @@ from souveraine.prompt.preamble import Preambles
 from souveraine.settings import Settings
 from souveraine.settings.server import ServerSettings
 from souveraine.store import users
+from souveraine.telemetry.readiness import READINESS
 from souveraine_gateway.app import create_app
 from souveraine_gateway.auth import is_loopback
 from souveraine_gateway.context import Gateway
@@ -53,6 +54,8 @@ async def serve(settings: Settings) -> None:
             )
             server = _Server(config)
             serving = asyncio.create_task(server.serve([listener]))
+            # Only the store: without the other parts a gateway still serves much, and can say what is down.
+            READINESS.started(backend.require_store)
             try:
                 await asyncio.shield(serving)
             finally:

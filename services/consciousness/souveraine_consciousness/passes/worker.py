@@ -11,6 +11,7 @@ from souveraine.service import Tasks, repeat
 from souveraine.settings import Settings
 from souveraine.store import tasks
 from souveraine.store.leases import LeaseLost
+from souveraine.telemetry.readiness import READINESS
 from souveraine.text import clean
 from souveraine.v1.events_pb2 import TasksQueued
 from souveraine_consciousness.passes.definition import Job, Pass
@@ -27,6 +28,7 @@ async def serve_passes(settings: Settings, *passes: Pass) -> None:
     async with connect(settings) as backend, asyncio.TaskGroup() as workers:
         for one in passes:
             workers.create_task(PassWorker(backend, one).run())
+        READINESS.started(backend.require_store, backend.require_peers)
         await asyncio.Future()
 
 

@@ -6,6 +6,7 @@ from souveraine.git_delivery import deliver_overdue_git_choices
 from souveraine.service import Tasks, repeat
 from souveraine.settings import Settings
 from souveraine.store.tools import publish_builtin_tools
+from souveraine.telemetry.readiness import READINESS
 from souveraine_consciousness.inbox.posting import FILING
 from souveraine_consciousness.passes.worker import PassWorker
 from souveraine_consciousness.tools import BUILTIN_TOOLS
@@ -26,4 +27,5 @@ async def serve(settings: Settings) -> None:
             chores.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
         chores.start(PassWorker(backend, FILING).run())
         chores.start(errands.serve(backend, ERRANDS))
+        READINESS.started(backend.require_store, backend.require_peers)
         await TurnWorker(backend).run()

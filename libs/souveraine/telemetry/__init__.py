@@ -1,0 +1,1 @@
+"""What operators see of a service: its readiness, its metrics and its traces."""

@@ -1,0 +1,30 @@
+"""Prometheus's text format: one process's metrics, and several processes' as one page."""
+
+import re
+from collections.abc import Iterable
+
+from prometheus_client import REGISTRY, Metric, generate_latest
+
+
+class _OfService:
+    def __init__(self, service: str) -> None:
+        self._label = {"service": service}
+
+    def collect(self) -> Iterable[Metric]:
+        for family in REGISTRY.collect():
+            if family.samples and not family.name.startswith("python_"):
+                family.samples = [s._replace(labels=self._label | s.labels) for s in family.samples]
+                yield family
+
+
+def page_of(service: str) -> str:
+    return generate_latest(_OfService(service)).decode()
+
+
+def merged(pages: Iterable[str]) -> str:
+    """The format wants all of a metric's samples under one heading."""
+    families: dict[str, list[str]] = {}
+    for page in pages:
+        for heading, samples in re.findall(r"^(# HELP .*\n# TYPE .*\n)((?:[^#].*\n)*)", page, re.MULTILINE):
+            families.setdefault(heading, []).append(samples)
+    return "".join(heading + "".join(samples) for heading, samples in families.items())

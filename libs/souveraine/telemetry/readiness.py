@@ -1,0 +1,39 @@
+"""Whether this process can do its job. Nothing is checked until somebody asks."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from souveraine.errors import SouveraineError
+
+Need = Callable[[], Awaitable[object]]
+"""Raises an error that says what is missing."""
+
+_PATIENCE_SECONDS = 2
+
+
+class Readiness:
+    def __init__(self) -> None:
+        self.draining = False
+        self._needs: tuple[Need, ...] | None = None
+
+    def started(self, *needs: Need) -> None:
+        """From now until the drain, the process is ready whenever its needs are met."""
+        self._needs = needs
+
+    async def obstacle(self) -> str | None:
+        if self.draining:
+            return "draining"
+        if self._needs is None:
+            return "starting"
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                for need in self._needs:
+                    await need()
+        except SouveraineError as error:
+            return str(error)
+        except TimeoutError:
+            return f"the store or a service gave no answer in {_PATIENCE_SECONDS} s"
+        return None
+
+
+READINESS = Readiness()
