@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from souveraine.errors import Unavailable
+from souveraine.huggingface import download_top_files
 from souveraine.programs import Program, announce, cache_dir, ensure_program, fill_once
 from souveraine.settings.starter import StarterSettings
 from souveraine_cli.addresses import LOOPBACK, free_port, listening
@@ -113,18 +114,11 @@ def _home(settings: StarterSettings) -> Path:
 
 
 def _download(model: str) -> Path:
-    from huggingface_hub import snapshot_download
-
     # Outside the model's home, which a second try empties, so that an interrupted download goes on.
     weights = cache_dir() / "downloads" / model
     announce(f"Downloading {model} once from huggingface.co into {cache_dir()}")
     try:
-        snapshot_download(
-            model,
-            local_dir=weights,
-            allow_patterns=["*.safetensors", "*.json", "*.txt"],
-            ignore_patterns=["*/*"],
-        )
+        download_top_files(model, (".safetensors", ".json", ".txt"), weights)
     except Exception as error:  # It raises its HTTP library's errors as well as its own.
         raise Unavailable(f"cannot download the starter model {model}: {one_line(error)[:300]}") from error
     return weights

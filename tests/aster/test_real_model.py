@@ -4,12 +4,13 @@ from souveraine.settings.starter import StarterSettings
 from souveraine_cli.starter import run_starter
 from tests.aster.support import Watch
 from tests.support.model import Say
+from tests.support.real_models import offered
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
 
 
 def test_a_360m_model_gives_aster_an_answer_that_she_can_use(new_stack, script):
-    with run_starter(StarterSettings(model="HuggingFaceTB/SmolLM2-360M-Instruct")) as ollama:
+    with run_starter(StarterSettings(model=offered("360M"))) as ollama:
         stack = new_stack(
             SOUVERAINE_BIFROST__PROVIDERS__LOCAL__BASE_URL=ollama.base_url,
             SOUVERAINE_BIFROST__TIERS__STRUCTURED=f"local/{ollama.model}",

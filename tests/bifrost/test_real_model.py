@@ -8,12 +8,13 @@ from souveraine.v1.bifrost_pb2 import ResponseSchema
 from souveraine.v1.messages_pb2 import ROLE_SYSTEM, ROLE_USER
 from souveraine_cli.starter import run_starter
 from tests.bifrost.harness import MEMORY, running_bifrost
+from tests.support.real_models import offered
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
 
 
 def test_ollama_with_nothing_set_but_its_address(tmp_path):
-    starter = StarterSettings(model="HuggingFaceTB/SmolLM2-360M-Instruct", context_window=3072)
+    starter = StarterSettings(model=offered("360M"), context_window=3072)
     with (
         run_starter(starter) as ollama,
         running_bifrost(tmp_path, f'base_url = "{ollama.base_url}"') as bifrost,

@@ -3,16 +3,15 @@ import pytest
 
 from souveraine.settings.starter import StarterSettings
 from souveraine_cli.starter import run_starter
+from tests.support.real_models import offered
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(900)]
-
-SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def test_the_whole_conversation_reaches_the_model_as_chatml():
     turns = [("system", "Be brief."), ("user", "Hi"), ("assistant", "Hello"), ("user", "Bye")]
     messages = [{"role": role, "content": content} for role, content in turns]
-    with run_starter(StarterSettings(model=SMALL_MODEL)) as ollama:
+    with run_starter(StarterSettings(model=offered("135M"))) as ollama:
         body = {"model": ollama.model, "messages": messages, "stream": False, "_debug_render_only": True}
         answer = httpx.post(f"http://127.0.0.1:{ollama.port}/api/chat", json=body, timeout=120).json()
     expected = "".join(f"<|im_start|>{role}\n{content}<|im_end|>\n" for role, content in turns)
@@ -24,7 +23,7 @@ def test_the_starter_answers_and_its_agent_moves_on_after_init(new_stack, model_
         start=False,
         SOUVERAINE_BIFROST__BASE_URL=None,
         SOUVERAINE_BIFROST__DEFAULT_MODEL=None,
-        SOUVERAINE_STARTER__MODEL=SMALL_MODEL,
+        SOUVERAINE_STARTER__MODEL=offered("135M"),
         SOUVERAINE_CONSCIOUSNESS__N1_ENABLED="false",
     ).start(timeout=600)
     assert "starter model" in stack.log_text()

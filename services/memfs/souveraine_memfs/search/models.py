@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from souveraine.errors import Unavailable
+from souveraine.huggingface import download_top_files
 from souveraine.programs import announce, cache_dir, fill_once
 from souveraine.settings.memfs import DEFAULT_EMBEDDING, MemfsSettings
 
@@ -57,7 +58,7 @@ class LocalModel:
 
 
 def _download(source: str, weights: Sequence[str], folder: Path, report: Report) -> None:
-    from huggingface_hub import hf_hub_download, snapshot_download
+    from huggingface_hub import hf_hub_download
     from huggingface_hub.utils.tqdm import tqdm
 
     class NoBar(tqdm):
@@ -80,9 +81,7 @@ def _download(source: str, weights: Sequence[str], folder: Path, report: Report)
     announce(f"Downloading the embedding model {source} once from huggingface.co into {folder}")
     for name in weights:
         hf_hub_download(source, name, local_dir=folder, tqdm_class=Progress)
-    snapshot_download(
-        source, local_dir=folder, allow_patterns="*.json", ignore_patterns="*/*", tqdm_class=NoBar
-    )
+    download_top_files(source, (".json",), folder, tqdm_class=NoBar)
 
 
 class Endpoint:
