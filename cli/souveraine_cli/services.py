@@ -30,7 +30,7 @@ def launch_command(what: str, data_dir: Path | None, host: str | None, port: int
 def run(name: str, settings: "Settings", siblings: Mapping[str, str] | None = None) -> None:
     from souveraine.service import run_service
 
-    run_service(name, importlib.import_module(MODULES[name]).serve, settings, siblings or {})
+    run_service(name, importlib.import_module(MODULES[name]).serve, settings, siblings)
 
 
 def settings_with_flags(

@@ -19,7 +19,9 @@ Serve = Callable[[Settings], Coroutine[Any, Any, None]]
 """Runs until it is cancelled, then winds down."""
 
 
-def run_service(name: str, serve: Serve, settings: Settings, siblings: Mapping[str, str]) -> None:
+def run_service(
+    name: str, serve: Serve, settings: Settings, siblings: Mapping[str, str] | None = None
+) -> None:
     """`siblings` are the telemetry addresses of the other services for which this one speaks."""
 
     async def until_signalled() -> None:
@@ -28,7 +30,7 @@ def run_service(name: str, serve: Serve, settings: Settings, siblings: Mapping[s
                 from souveraine.telemetry.listener import Listener
 
                 await telemetry.enter_async_context(
-                    Listener(name, siblings).listening(settings.telemetry.listen)
+                    Listener(name, siblings or {}).listening(settings.telemetry.listen)
                 )
             task = asyncio.create_task(serve(settings))
 
