@@ -7,6 +7,7 @@ from souveraine.errors import NotFound, Unavailable
 from souveraine_cli.api import Api, segment
 
 _PAGE = 100
+_PASSAGE_FIELDS = ("id", "text", "tags", "created_at", "metadata", "archive_id")
 _RELATIONS = ("tags", "secrets", "sources", "identities", "managed_group")
 
 
@@ -34,7 +35,14 @@ class LettaSource:
 
     def passages(self, agent_id: str) -> Iterator[Any]:
         for passage in self._each(f"/v1/agents/{segment(agent_id)}/archival-memory", ascending=True):
-            yield {field: passage.get(field) for field in ("id", "text", "tags", "created_at")}
+            yield {field: passage.get(field) for field in _PASSAGE_FIELDS}
+
+    def archives(self, agent_id: str) -> list[Any]:
+        try:
+            return list(self._each("/v1/archives/", agent_id=agent_id, order="asc"))
+        except NotFound:
+            # Before Letta had archives, every passage was one agent's own.
+            return []
 
     def conversations(self, agent: Any) -> Iterator[tuple[Any, list[Any]]]:
         """Each with its messages, oldest first."""

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -36,6 +36,7 @@ class Report:
     dry_run: bool
     agents: list[Copied] = field(default_factory=list)
     shared_blocks: int = 0
+    shared_archives: int = 0
     notes: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
@@ -46,22 +47,30 @@ class Migration:
         self._api = api
         self._params = {"dry_run": dry_run} | ({"model": model} if model else {})
         self._report = Report(dry_run)
+        self._archives_copied: set[str] = set()
 
     def run(self) -> Report:
         report = self._report
         report.agents = [Copied(agent.get("name", ""), agent["id"]) for agent in self._source.agents()]
         _progress(f"Found {len(report.agents)} agents")
         holders: Counter[str] = Counter()
+        archives: dict[str, list[Any]] = {}
         for copied in report.agents:
             with self._noting_failure(copied):
                 holders.update(block["id"] for block in self._source.blocks(copied.source_id))
+                archives[copied.source_id] = self._source.archives(copied.source_id)
         shared = {block_id for block_id, count in holders.items() if count > 1}
         report.shared_blocks = len(shared)
+        readers = Counter(archive["id"] for held in archives.values() for archive in held)
+        report.shared_archives = sum(count > 1 for count in readers.values())
         for number, copied in enumerate(report.agents, 1):
             _progress(f"[{number}/{len(report.agents)}] {copied.name}")
             if not copied.error:
                 with self._noting_failure(copied):
                     self._copy_agent(copied, shared)
+                    self._copy_passages(
+                        copied, [a for a in archives[copied.source_id] if readers[a["id"]] > 1]
+                    )
         with self._noting_failure(Copied("blocks that no agent holds", "")):
             self._copy_loose_blocks([b for b in self._source.all_blocks() if b["id"] not in holders])
         report.notes = list(dict.fromkeys(report.notes))
@@ -83,12 +92,23 @@ class Migration:
                 copied.messages += len(batch)
                 _progress(f"  {copied.messages} messages")
             copied.conversations += 1
-        passages = source.passages(source_id)
+
+    def _copy_passages(self, copied: Copied, shared_archives: Sequence[Any]) -> None:
+        """Letta lists passages only by agent, so a shared archive is filled from the first that holds it."""
+        shared = {archive["id"]: archive for archive in shared_archives}
+        for archive in shared_archives:
+            self._send(copied, "passages", {"archive": archive, "passages": []})
+        passages = (passage for passage in self._source.passages(copied.source_id) if passage["text"])
         while batch := list(islice(passages, _BATCH_ITEMS)):
-            if written := [passage for passage in batch if passage["text"]]:
-                self._send(copied, "passages", {"passages": written})
-            copied.passages += len(written)
+            by_archive: dict[str | None, list[Any]] = defaultdict(list)
+            for passage in batch:
+                by_archive[passage["archive_id"] if passage["archive_id"] in shared else None].append(passage)
+            for archive_id, held in by_archive.items():
+                if archive_id not in self._archives_copied:
+                    self._send(copied, "passages", {"archive": shared.get(archive_id), "passages": held})
+            copied.passages += len(batch)
             _progress(f"  {copied.passages} passages")
+        self._archives_copied.update(shared)
 
     def _copy_loose_blocks(self, blocks: Sequence[Any]) -> None:
         # Were an agent unread, its own blocks would look loose.

@@ -86,6 +86,8 @@ class OldLetta:
         limit, (kind, owner, rest) = int(query.get("limit", 50)), [*path.split("/", 4)[2:], ""][:3]
         if self.broken and path.endswith(self.broken) and "after" in query:
             return 500, {"detail": "An unknown error occurred"}
+        if kind == "archives":
+            return 404, {"detail": "Not Found"}
         if rest == "messages":
             return 200, self._messages(self.held[owner, rest], query, limit)
         if rest:

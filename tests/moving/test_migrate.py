@@ -113,6 +113,10 @@ def test_from_another_souveraine(stack, letta, other_stack, script):
     side = source.conversations.create(agent_id=one.id)
     list(source.conversations.messages.create(side.id, input="Aside"))
     source.agents.passages.create(one.id, text="The cat is Miso.", tags=["pets"])
+    library = source.archives.create(name="library")
+    source.archives.passages.create(library.id, text="Bees dance.", metadata={"page": 3})
+    for agent in (one, two):
+        source.agents.archives.attach(library.id, agent_id=agent.id)
     before = history(source, one.id)
 
     migrate(stack, other_stack.url)
@@ -124,6 +128,8 @@ def test_from_another_souveraine(stack, letta, other_stack, script):
         source.conversations.messages.list(side.id)
     )
     assert letta.agents.passages.list(one.id) == source.agents.passages.list(one.id)
+    letta.archives.passages.create(library.id, text="Ants march.")
+    assert [p.text for p in letta.agents.passages.list(two.id)] == ["Bees dance.", "Ants march."]
     letta.agents.blocks.update("team", agent_id=one.id, value="Wait.")
     assert blocks(letta, two.id)["team"]["value"] == "Wait."
 

@@ -48,6 +48,7 @@ def _show(report: "Report") -> None:
         rows.append((agent.name, agent.id, state, agent.conversations, agent.messages, agent.passages))
     print_table(["NAME", "ID", "STATE", "CONVERSATIONS", "MESSAGES", "PASSAGES"], rows)
     print(f"Shared blocks: {report.shared_blocks}")
+    print(f"Shared archives: {report.shared_archives}")
     for note in report.notes:
         print(one_line(note))
     if report.dry_run:

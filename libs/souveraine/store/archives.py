@@ -47,6 +47,11 @@ def get(connection: Connection, user_id: str, archive_id: str) -> Archive:
     return Archive(*row)
 
 
+def owner_of(connection: Connection, archive_id: str) -> str | None:
+    owner: str | None = connection.scalar(select(archives.c.user_id).where(archives.c.id == archive_id))
+    return owner
+
+
 def of_user(
     connection: Connection,
     user_id: str,

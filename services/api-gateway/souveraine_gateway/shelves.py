@@ -27,11 +27,14 @@ class Shelf:
     actor: pb.Actor.ValueType
     archive_id: str = ""
 
-    async def add(self, passages: Sequence[pb.Passage]) -> Sequence[pb.Passage]:
+    async def add(self, passages: Sequence[pb.Passage], operation_id: str = "") -> Sequence[pb.Passage]:
         for passage in passages:
             passage.archive_id = self.archive_id
         request = pb.AddPassagesRequest(
-            repository=self.repository, operation_id=new_id("edit"), actor=self.actor, passages=passages
+            repository=self.repository,
+            operation_id=operation_id or new_id("edit"),
+            actor=self.actor,
+            passages=passages,
         )
         return (await self.memfs.AddPassages(request)).passages
 

@@ -8,18 +8,19 @@ from sqlalchemy import Connection
 
 from souveraine.errors import Conflict
 from souveraine.ids import derived_id
-from souveraine.store import agents, arrivals, conversations, runs, tasks
+from souveraine.store import agents, archives, arrivals, conversations, runs, tasks
 from souveraine.store.agents import Agent
+from souveraine.store.archives import Archive
 from souveraine.store.arrivals import Transcript
 from souveraine.store.conversations import Conversation
-from souveraine.v1.memfs_pb2 import AddPassagesRequest
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.moving.agent_file import AgentFile, Entry
 from souveraine_gateway.moving.listed_messages import ListedMessage, regrouped
 from souveraine_gateway.moving.planning import Choices, plan_import
 from souveraine_gateway.moving.shipment import install
 from souveraine_gateway.moving.transcripts import transcript_of
-from souveraine_gateway.routes.passages import NewPassage
+from souveraine_gateway.routes.archives import ArchivedPassage, NewArchive
+from souveraine_gateway.shelves import archive_shelf, shelves_of
 from souveraine_gateway.wire.agent_bodies import NewAgent
 from souveraine_gateway.wire.common import Body, Json, Moment, Name
 
@@ -43,12 +44,17 @@ class MessageBatch(Body):
     messages: Annotated[list[ListedMessage], Field(max_length=20_000)]
 
 
-class SourcePassage(NewPassage):
+class SourcePassage(ArchivedPassage):
     id: Annotated[str, Field(pattern=r"^passage-[A-Za-z0-9-]{1,100}$")]
 
 
+class SourceArchive(NewArchive):
+    id: Annotated[str, Field(pattern=r"^archive-[A-Za-z0-9-]{1,100}$")]
+
+
 class PassageBatch(Body):
-    passages: Annotated[list[SourcePassage], Field(min_length=1, max_length=500)]
+    passages: Annotated[list[SourcePassage], Field(max_length=500)]
+    archive: SourceArchive | None = None
 
 
 @router.post("/definitions")
@@ -85,15 +91,15 @@ async def copy_messages(visit: Visiting, agent: OwnedAgent, body: MessageBatch) 
 
 @router.post("/agents/{agent_id}/passages")
 async def copy_passages(visit: Visiting, agent: OwnedAgent, body: PassageBatch) -> Json:
+    """With an `archive` they go into its copy, which is made if need be, and which the agent then holds."""
+    shelf = shelves_of(visit, agent)[0]
+    if body.archive:
+        shelf = archive_shelf(visit, await visit.gateway.store.write(_hold_copy, agent, body.archive))
     passages = [source.passage() for source in body.passages]
     for passage, source in zip(passages, body.passages, strict=True):
         passage.id = source.id
-    operation_id = derived_id("migration", *(passage.id for passage in passages))
-    await visit.gateway.memfs(agent).AddPassages(
-        AddPassagesRequest(
-            repository=agent.memory, operation_id=operation_id, actor=visit.actor, passages=passages
-        )
-    )
+    if passages:
+        await shelf.add(passages, derived_id("migration", *(passage.id for passage in passages)))
     return {"passage_ids": [passage.id for passage in passages]}
 
 
@@ -123,6 +129,19 @@ def _copy_of(agent: Agent, source: SourceConversation) -> Conversation:
         created_at=created_at,
         archived_at=created_at if source.archived else None,
     )
+
+
+def _hold_copy(connection: Connection, agent: Agent, source: SourceArchive) -> str:
+    """The copy's id, which is the source's unless another user's archive has that."""
+    agents.lock_agent(connection, agent.id)
+    archive_id = source.id
+    if archives.owner_of(connection, archive_id) not in (None, agent.user_id):
+        archive_id = derived_id("archive", agent.user_id, source.id)
+    if archives.owner_of(connection, archive_id) is None:
+        archives.add(connection, Archive(archive_id, agent.user_id, source.name, source.description))
+    if archive_id not in agent.config.archives:
+        archives.set_attached(connection, agent.id, archive_id, attached=True)
+    return archive_id
 
 
 def _add_between_turns(connection: Connection, transcript: Transcript) -> int:
