@@ -241,6 +241,24 @@ def test_a_conversation_is_compacted_apart_from_the_others(letta, http, script):
     assert http.post(f"/v1/agents/{agent.id}/summarize", json={"strategy": "shred"}).status_code == 422
 
 
+def test_a_deleted_conversation_takes_its_syntheses_with_it(stack, letta, http, script):
+    script.on_schema("n100", digest("About walnuts."), digest("About quinces."))
+    agent = archiving(letta, script, chatter(10))
+    letta.agents.messages.compact(agent.id)
+    conversation = letta.conversations.create(agent_id=agent.id)
+    for text in ("one", "two", "three"):
+        list(letta.conversations.messages.create(conversation.id, input=text))
+    letta.conversations.messages.compact(conversation.id)
+
+    def found():
+        return str(letta.agents.passages.search(agent.id, query="quinces"))
+
+    wait_until(lambda: "About quinces" in found())
+    letta.conversations.delete(conversation.id)
+    wait_until(lambda: "About quinces" not in found())
+    assert list(memory_files(stack, agent, ARCHIVED).values()) == ["About walnuts."]
+
+
 @pytest.mark.timeout(600)
 def test_three_hundred_turns_with_tool_calls_in_a_small_window(stack, letta, model_server):
     script = model_server.script(window=4096)

@@ -1,7 +1,9 @@
 """Compactions that were asked for, and those that are decided but not yet applied."""
 
+import time
+
 from pydantic import BaseModel, Field
-from sqlalchemy import JSON, Column, Connection, Table, Text, delete, insert, select, update
+from sqlalchemy import JSON, Column, Connection, Table, Text, delete, func, insert, select, update
 
 from souveraine.errors import Conflict
 from souveraine.ids import derived_id
@@ -16,6 +18,8 @@ from souveraine.v1.messages_pb2 import ROLE_SUMMARY
 
 N100 = "n100"
 AWAITING_APPROVAL = "The agent is waiting for approval of tool calls. Answer them, or cancel, then compact."
+ANSWER_KEPT_SECONDS = 3600
+"""Long enough for a route to read the answer, and for a repeated tool call to find its request."""
 
 compaction_requests = Table(
     "compaction_requests",
@@ -82,6 +86,7 @@ def request(connection: Connection, agent_id: str, conversation_id: str, order: 
     lock_agent(connection, agent_id)
     if get_conversation(connection, conversation_id).waiting_until is not None:
         raise Conflict(AWAITING_APPROVAL)
+    _drop_old_requests(connection, conversation_id)
     adding = upsert(connection, compaction_requests).on_conflict_do_nothing()
     row = {"id": order.request_id, "conversation_id": conversation_id}
     if not connection.scalar(adding.returning(compaction_requests.c.id), row):
@@ -94,7 +99,7 @@ def request(connection: Connection, agent_id: str, conversation_id: str, order: 
 
 def answer(connection: Connection, order: Order, outcome: Outcome) -> None:
     asked = update(compaction_requests).where(compaction_requests.c.id == order.request_id)
-    connection.execute(asked.values(outcome=outcome.model_dump()))
+    connection.execute(asked.values(outcome=outcome.model_dump() | {"answered_at": time.time()}))
 
 
 def outcome_of(connection: Connection, conversation_id: str, request_id: str) -> Outcome | None:
@@ -147,6 +152,13 @@ def apply(connection: Connection, conversation_id: str, draft: Draft) -> None:
 def _still_fits(connection: Connection, conversation: Conversation, draft: Draft) -> bool:
     planned = [*draft.evicted, *draft.shortened]
     return conversation.summary_message_id == draft.replaces and history.all_in_context(connection, planned)
+
+
+def _drop_old_requests(connection: Connection, conversation_id: str) -> None:
+    row = compaction_requests.c
+    old = func.coalesce(row.outcome["answered_at"].as_float(), 0) < time.time() - ANSWER_KEPT_SECONDS
+    answered = (row.conversation_id == conversation_id, row.outcome.is_not(None))
+    connection.execute(delete(compaction_requests).where(*answered, old))
 
 
 def _drop_draft(connection: Connection, conversation_id: str) -> None:

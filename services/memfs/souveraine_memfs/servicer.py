@@ -10,6 +10,7 @@ from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.memfs_pb2_grpc import MemfsServicer
 from souveraine_memfs import cloister, edits, journal, passages, reading
 from souveraine_memfs.draft import Draft
+from souveraine_memfs.forgetting import forget_conversation
 from souveraine_memfs.repository import Address, Repo
 from souveraine_memfs.volume import Volume
 
@@ -100,7 +101,7 @@ class Memfs(MemfsServicer):
                 request.operation_id,
                 pb.ACTOR_SERVER,
                 f"Forget {request.conversation_id}",
-                lambda draft: journal.forget(draft, request.conversation_id),
+                lambda draft: forget_conversation(draft, request.conversation_id),
             )
 
         if not request.conversation_id:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from souveraine import syntheses
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from souveraine.prompt.preamble import Preambles
 from souveraine.prompt.pressure import outlook
@@ -11,7 +12,7 @@ from souveraine.store import compactions, history
 from souveraine.store.compactions import N100, Draft, Order, Outcome
 from souveraine.store.conversations import get_conversation
 from souveraine.v1.events_pb2 import Notice, Synthesis
-from souveraine.v1.memfs_pb2 import Change, Frontmatter
+from souveraine.v1.memfs_pb2 import Change, ForgetConversationRequest, Frontmatter
 from souveraine_consciousness.archivist.drafting import make_draft
 from souveraine_consciousness.archivist.facts import save_facts
 from souveraine_consciousness.asking import NoAnswer
@@ -29,6 +30,7 @@ async def handle(job: Job) -> None:
         await compaction.run()
     except (NotFound, Conflict) as error:
         # The conversation is gone or waits for approval. If it goes on, its next turn leaves a new task.
+        await compaction.forget_if_deleted()
         await compaction.give_up(str(error))
     except (NoAnswer, Invalid, Forbidden, TooLarge) as error:
         if not compaction.order.request_id:
@@ -67,12 +69,25 @@ class _Compaction:
     async def give_up(self, reason: str) -> None:
         await self.job.complete(lambda connection: self._end(connection, self.order, Outcome(error=reason)))
 
+    async def forget_if_deleted(self) -> None:
+        """A synthesis may have been filed after the deletion had cleared the others away."""
+        job = self.job
+        try:
+            await job.backend.store.read(get_conversation, self.conversation_id)
+        except NotFound:
+            request = ForgetConversationRequest(
+                agent_id=job.agent.id,
+                operation_id=f"{N100}/forget/{job.tasks[-1].number}",
+                conversation_id=self.conversation_id,
+            )
+            await job.backend.memfs(job.agent).ForgetConversation(request)
+
     async def _file(self, draft: Draft, window: int) -> str:
         operation_id = f"{N100}/{draft.number}"
         if draft.facts:
             await save_facts(self.job, f"{operation_id}/facts", draft.facts, window)
         path = archive.archive_path("synthesis", draft.made_at, draft.number)
-        about = Frontmatter(description=f"A synthesis of {self.conversation_id}")
+        about = Frontmatter(description=syntheses.description(self.conversation_id))
         await archive.make_room(self.job, "synthesis", operation_id)
         synthesis = Change(path=path, write=draft.summary, frontmatter=about)
         return path if await archive.write(self.job, operation_id, "Archive a synthesis", synthesis) else ""
