@@ -15,6 +15,7 @@ MAX_SECONDS = 100 * 365 * 86_400
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _STEPS_AHEAD = (relativedelta(), relativedelta(days=1), relativedelta(months=1), relativedelta(years=1))
+_RELATIVE_DAY = re.compile(r"(.*?)\b((?:the )?day after )?(today|tomorrow)\b(.*)", re.IGNORECASE)
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?![a-z])[, ]*")
 
 
@@ -54,8 +55,9 @@ def read_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
             raise Invalid(f"{text!r} lacks a day, a month or a year; write such as 2030-01-31 09:00")
         return moment
     today = now.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
-    if relative := re.fullmatch(r"(?i)(.*)\b(today|tomorrow)\b(.*)", written[: MAX_CHARACTERS + 1]):
-        return _parse(relative[1] + relative[3], today + timedelta(days=relative[2].lower() == "tomorrow"))
+    if relative := _RELATIVE_DAY.fullmatch(written[: MAX_CHARACTERS + 1]):
+        before, further, day, after = relative.groups()
+        return _parse(before + after, today + timedelta(days=bool(further) + (day.lower() == "tomorrow")))
     readings = (_parse(written, today + step) for step in _STEPS_AHEAD)
     return next((each for each in readings if each.timestamp() > now.timestamp()), _parse(written, today))
 

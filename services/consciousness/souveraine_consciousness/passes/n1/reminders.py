@@ -3,6 +3,8 @@
 import re
 from datetime import datetime, timedelta
 
+from dateutil.relativedelta import relativedelta
+
 from souveraine.errors import Invalid
 from souveraine.ids import derived_id
 from souveraine.schedules import Kind, Schedule, name_from, new_schedule
@@ -16,7 +18,10 @@ _PLAINER = {
     "hourly": "every hour",
     "tonight": "today evening",
     "noon": "12:00",
-    "an?|next(?= (hour|day|week))": "1",
+    "a fortnight": "2 weeks",
+    "a couple of": "2",
+    "'s? time": "",
+    r"an?|next(?= (hour|day|week|month|year)\b)": "1",
     **{word: str(number) for number, word in enumerate(_COUNTED, 1)},
     r"at (?P<hour>\d\d?)(?![:.]| ?[ap]m)": r"\g<hour>:00",
     "from now|this|next|on|at|the|and": "",
@@ -26,6 +31,13 @@ _PART_OF_DAY = re.compile(rf"\b(?:in )?({'|'.join(_PARTS_OF_DAY)})\b")
 _CLOCK = re.compile(r"\d{1,2}(:\d\d)? ?[ap]m\b|\d{1,2}:\d\d")
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)(?:[a-z]*days?)?\b")
 _DAYS = {"weekday": "MON-FRI", "weekend": "SAT,SUN", "day": "*", "": "*"}
+_CALENDAR_STEPS = {
+    "day": relativedelta(days=1),
+    "week": relativedelta(weeks=1),
+    "month": relativedelta(months=1),
+    "year": relativedelta(years=1),
+}
+_DAYS_AHEAD = re.compile(rf"(?:\b(?:in|after) )?(?<![\w.:])(\d{{1,3}}) ?({'|'.join(_CALENDAR_STEPS)})s?\b")
 _CRON = re.compile(r"[\d*][\d*/,-]* [\d*][\d*/,-]*( \S+){3}")
 
 
@@ -53,7 +65,9 @@ def read_when(when: str, asked_at: datetime) -> tuple[Kind, str]:
     text = " ".join(text.split())
     if repeating := re.fullmatch(r"(?:every|each) (.*)", text):
         return _repeating(repeating[1], asked_at)
-    if length := re.fullmatch(
+    if on_a_later_day := _on_a_later_day(text, asked_at):
+        moment = on_a_later_day
+    elif length := re.fullmatch(
         r"(?:in |after )?((?:[\d.]+ ?(?:s(?!ep|t)|m(?!ar|ay)|h|d(?!ec)|w)[a-z]* ?)+)", text
     ):
         moment = datetime.fromtimestamp(asked_at.timestamp() + read_seconds(length[1]), asked_at.tzinfo)
@@ -62,6 +76,18 @@ def read_when(when: str, asked_at: datetime) -> tuple[Kind, str]:
         if _WEEKDAY.search(text) and "next" in when.lower() and moment.date() == asked_at.date():
             moment += timedelta(weeks=1)
     return "once", moment.isoformat(timespec="seconds")
+
+
+def _on_a_later_day(text: str, asked_at: datetime) -> datetime | None:
+    """For `in 2 months` or `in 3 days 17:00`. Without a time of day it is the time of asking."""
+    assert asked_at.tzinfo
+    if not (ahead := _DAYS_AHEAD.search(text)) or not int(ahead[1]):
+        return None
+    day = asked_at + _CALENDAR_STEPS[ahead[2]] * int(ahead[1])
+    if not (rest := _DAYS_AHEAD.sub("", text, count=1).strip()):
+        return day
+    clock = _with_clock(rest).strip()
+    return read_time(f"{day:%Y-%m-%d} {clock}", asked_at.tzinfo) if _CLOCK.fullmatch(clock) else None
 
 
 def _with_clock(text: str) -> str:
