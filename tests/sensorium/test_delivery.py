@@ -1,5 +1,6 @@
 import psutil
 
+from tests.aster.support import review
 from tests.sensorium.support import Device, frames_of, inbox_of, raises, send, surfaced, write_box
 from tests.support.model import Fail, Gate, Say
 from tests.support.waiting import wait_until
@@ -58,6 +59,18 @@ def test_items_typed_by_hand_surface_one_a_turn(http, agent):
     assert [surfaced(send(http, agent)) for _ in range(4)] == [["urgent"], ["first"], ["second"], []]
     wait_until(lambda: len(inbox_of(http, agent)["sent"]) == 3)
     assert inbox_of(http, agent)["pending"] == []
+
+
+def test_a_pass_finishes_though_neither_box_can_be_written_to(stack, http, agent, script):
+    for name in ("pending", "intrusive"):
+        write_box(stack.operator(), agent, name, "---\ndescription: Closed\nread_only: true\n---\n")
+    script.on_schema(
+        "n1", review(alerts=[{"text": text, "priority": "high"} for text in (THOUGHT, "Renew it.")])
+    )
+    assert surfaced(send(http, agent, await_consciousness=True)) == [THOUGHT]
+    passes = {one["name"]: one for one in http.get(f"/v1/agents/{agent.id}/passes").json()}
+    assert (passes["n1"]["lag"], passes["n1"]["failures"]) == (0, 0)
+    assert len(inbox_of(http, agent)["problems"]) == 2
 
 
 def test_narrow_bandwidths_leave_a_thought_for_a_wider_one(letta, http, agent):

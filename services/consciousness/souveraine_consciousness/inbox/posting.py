@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
 
 from souveraine import inbox
-from souveraine.errors import Conflict, Invalid
+from souveraine.errors import Conflict
 from souveraine.ids import new_id
 from souveraine.inbox import INTRUSIVE, PENDING, SENT, Box, Item
 from souveraine.notices import publish
@@ -109,7 +109,9 @@ def _changes(
     added: dict[str, list[Item]] = {PENDING: [], INTRUSIVE: []}
     for item in new:
         path = _box_for(boxes, item)
-        if sum(not other.done for other in boxes[path].items) + len(added[path]) < inbox.MAX_WAITING:
+        if path is None:
+            log.warning("thought dropped", extra={"reason": "neither box can be written to"})
+        elif sum(not other.done for other in boxes[path].items) + len(added[path]) < inbox.MAX_WAITING:
             added[path].append(item)
         else:
             log.warning("thought dropped", extra={"reason": f"{path} is full"})
@@ -129,9 +131,7 @@ def _changes(
     ]
 
 
-def _box_for(boxes: dict[str, Box], item: Item) -> str:
+def _box_for(boxes: dict[str, Box], item: Item) -> str | None:
     """The other box stands in for a broken one."""
-    for path in (PENDING, INTRUSIVE) if item.priority == "low" else (INTRUSIVE, PENDING):
-        if not boxes[path].problem:
-            return path
-    raise Invalid(f"the inbox has no box to write to: {boxes[PENDING].problem}; {boxes[INTRUSIVE].problem}")
+    choices = (PENDING, INTRUSIVE) if item.priority == "low" else (INTRUSIVE, PENDING)
+    return next((path for path in choices if not boxes[path].problem), None)
