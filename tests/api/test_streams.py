@@ -1,6 +1,4 @@
 import json
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,6 +6,7 @@ from letta_client import ConflictError, NotFoundError
 
 from tests.support.chat import ended_run, events, history, kinds, say, spoken, transcript
 from tests.support.model import Call, Gate, Say
+from tests.support.typescript import needs_npm, run_with_sdk
 
 REPLY = "one two three four five six"
 
@@ -169,20 +168,8 @@ def test_images_and_overrides_reach_the_model(letta, agent, model_server):
     assert history(letta, agent)[0].content[1].source.data == "AAAA"
 
 
-@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js and npm")
+@needs_npm
 def test_the_typescript_sdk_streams_a_turn(stack, script, tmp_path):
     script.then(Say(REPLY))
-    install = [
-        "npm",
-        "install",
-        "--no-audit",
-        "--no-fund",
-        "--prefix",
-        tmp_path,
-        "@letta-ai/letta-client@1.12.1",
-    ]
-    subprocess.run(install, check=True, capture_output=True)
-    program = shutil.copy(Path(__file__).with_name("stream_a_turn.mjs"), tmp_path)
-    ran = subprocess.run(["node", program, stack.url, script.handle], capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stderr
-    assert json.loads(ran.stdout) == {"text": REPLY, "stop": "end_turn", "stored": 2}
+    printed = run_with_sdk(Path(__file__).with_name("stream_a_turn.mjs"), tmp_path, stack.url, script.handle)
+    assert printed == {"text": REPLY, "stop": "end_turn", "stored": 2}

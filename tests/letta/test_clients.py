@@ -1,17 +1,14 @@
 """The requests that Letta's apps make, in their order and with their oddities."""
 
 import json
-import shutil
-import subprocess
 import uuid
 from pathlib import Path
-
-import pytest
 
 from tests.aster.support import review
 from tests.support.chat import events
 from tests.support.model import Call, Gate, Say
 from tests.support.passes import settle
+from tests.support.typescript import needs_npm, run_with_sdk
 
 READ = {"name": "Read", "description": "Reads a file", "parameters": {"type": "object", "properties": {}}}
 
@@ -181,20 +178,8 @@ def test_a_reader_of_bare_data_lines_gets_replies_calls_and_whispers(stack, http
     assert (whisper["source"], whisper["priority"]) == ("n1", "high") and "oven" in whisper["content"]
 
 
-@pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js and npm")
+@needs_npm
 def test_a_typescript_app_sees_the_switches_and_sends_through_stream(stack, script, agent, tmp_path):
     script.then(Say("Hello!"))
-    install = [
-        "npm",
-        "install",
-        "--no-audit",
-        "--no-fund",
-        "--prefix",
-        tmp_path,
-        "@letta-ai/letta-client@1.12.1",
-    ]
-    subprocess.run(install, check=True, capture_output=True)
-    program = shutil.copy(Path(__file__).with_name("desktop_app.mjs"), tmp_path)
-    ran = subprocess.run(["node", program, stack.url, agent.id], capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stderr
-    assert json.loads(ran.stdout) == {"listed": True, "n1": True, "said": "Hello!"}
+    printed = run_with_sdk(Path(__file__).with_name("desktop_app.mjs"), tmp_path, stack.url, agent.id)
+    assert printed == {"listed": True, "n1": True, "said": "Hello!"}

@@ -16,6 +16,7 @@ from souveraine_gateway.openai.bodies import StreamOptions
 from souveraine_gateway.openai.errors import error_json
 from souveraine_gateway.openai.progress import Progress
 from souveraine_gateway.wire.common import Json
+from souveraine_gateway.wire.usage import usage_json
 
 _PROGRESS_SECONDS = 1.0
 _DONE = b"data: [DONE]\n\n"
@@ -36,7 +37,7 @@ async def completion(run: Run, model: str, batches: AsyncIterator[list[Frame]]) 
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": telling.finish_reason(end)}
     body = _head(run, model, "chat.completion") | {
         "choices": [choice],
-        "usage": telling.usage_json(end.usage),
+        "usage": usage_json(end.usage),
     }
     return Response(to_json(body), media_type="application/json")
 
@@ -84,7 +85,7 @@ class Chunks:
                 yield self._chunk({"tool_calls": [{"index": index, **telling.call_json(call)}]})
             yield self._chunk({}, telling.finish_reason(end))
             if self._options.include_usage:
-                yield _data(self._head | {"choices": [], "usage": telling.usage_json(end.usage)})
+                yield _data(self._head | {"choices": [], "usage": usage_json(end.usage)})
         yield self._events([{"type": "done", "stop_reason": end.stop_reason}]) + _DONE
 
     def _chunk(self, delta: Json, finish_reason: str | None = None) -> bytes:

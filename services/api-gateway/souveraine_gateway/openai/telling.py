@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from souveraine.bus import FRAMES_PER_ATTEMPT
 from souveraine.messages import text_of
 from souveraine.v1.events_pb2 import Frame, RunEnd
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_CLIENT, Message, ToolCall, Usage
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_CLIENT, Message, ToolCall
 from souveraine_gateway.wire.common import Json
 
 _BETWEEN_STEPS = "\n\n"
@@ -35,16 +35,6 @@ def failure_of(end: RunEnd) -> tuple[int, str] | None:
 def call_json(call: ToolCall) -> Json:
     function = {"name": call.name, "arguments": call.arguments or "{}"}
     return {"id": call.id, "type": "function", "function": function}
-
-
-def usage_json(usage: Usage) -> Json:
-    return {
-        "prompt_tokens": usage.prompt_tokens,
-        "completion_tokens": usage.completion_tokens,
-        "total_tokens": usage.prompt_tokens + usage.completion_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-    }
 
 
 def message_json(replies: Sequence[Message], end: RunEnd) -> Json:

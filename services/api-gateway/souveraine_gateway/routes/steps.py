@@ -13,11 +13,12 @@ from souveraine.store import history, runs, timeline
 from souveraine.store.paging import Page
 from souveraine.store.runs import Run
 from souveraine.store.timeline import Span
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message, Usage
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
 from souveraine_gateway.context import Visiting, new_router
 from souveraine_gateway.routes.history import HistoryQuery, messages_in
 from souveraine_gateway.wire.common import Json, Moment, OrderedPaging, Paging, date
 from souveraine_gateway.wire.messages import message_json
+from souveraine_gateway.wire.usage import usage_json
 
 router = new_router("runs")
 
@@ -55,16 +56,6 @@ async def _owned_step(visit: Visiting, step_id: str) -> tuple[str, Message]:
 
 OwnedRun = Annotated[Run, Depends(_owned_run)]
 OwnedStep = Annotated[tuple[str, Message], Depends(_owned_step)]
-
-
-def usage_json(usage: Usage) -> Json:
-    return {
-        "prompt_tokens": usage.prompt_tokens,
-        "completion_tokens": usage.completion_tokens,
-        "total_tokens": usage.prompt_tokens + usage.completion_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-    }
 
 
 def step_json(agent_id: str, reply: Message) -> Json:

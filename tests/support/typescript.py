@@ -1,0 +1,18 @@
+"""Programs that use Letta's TypeScript SDK."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js and npm")
+
+
+def run_with_sdk(program, folder, *arguments):
+    """Installs the SDK in `folder`, and gives the JSON that the program prints."""
+    install = ["npm", "install", "--no-audit", "--no-fund", "--prefix", folder]
+    subprocess.run([*install, "@letta-ai/letta-client@1.12.1"], check=True, capture_output=True)
+    ran = subprocess.run(["node", shutil.copy(program, folder), *arguments], capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    return json.loads(ran.stdout)
