@@ -12,6 +12,7 @@ from souveraine.errors import Conflict, NotFound
 from souveraine.settings import Settings
 from souveraine.store.engine import upsert
 from souveraine.store.paging import Page, fetch_page, keep_position
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import agent_tags, agents
 from souveraine.switches import GitSwitches, Switches
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, CreateAgentRequest, Repository
@@ -27,7 +28,8 @@ class ModelOptions(BaseModel):
     parallel_tool_calls: bool | None = None
 
     def overridden_by(self, other: "ModelOptions") -> "ModelOptions":
-        return self.model_copy(update=other.model_dump(exclude_none=True))
+        given = {name: value for name, value in vars(other).items() if value is not None}
+        return self.model_copy(update=given) if given else self
 
 
 class AgentConfig(BaseModel):
@@ -103,20 +105,21 @@ AgentOrder = Literal["created_at", "updated_at", "last_run_at"]
 
 _READY = agents.c.transition.is_(None)
 _AGENTS = select(*(agents.c[name] for name in Agent.__dataclass_fields__)).where(_READY)
-_BY_ID = _AGENTS.where(agents.c.id == bindparam("agent_id"))
-_TAKE_NUMBERS = (
+_BY_ID = Prepared(_AGENTS.where(agents.c.id == bindparam("agent_id")))
+_TAKE_NUMBERS = Prepared(
     update(agents)
     .where(agents.c.id == bindparam("agent_id"), _READY)
     .values(counter=agents.c.counter + bindparam("count"))
     .returning(agents.c.counter)
 )
-_UPDATE = update(agents).where(agents.c.id == bindparam("agent_id"))
-_LOCK_AND_STOP = _UPDATE.where(_READY).values(counter=agents.c.counter).returning(agents.c.stop)
+_ROW_UPDATE = update(agents).where(agents.c.id == bindparam("agent_id"))
+_UPDATE = Prepared(_ROW_UPDATE)
+_LOCK_AND_STOP = Prepared(_ROW_UPDATE.where(_READY).values(counter=agents.c.counter).returning(agents.c.stop))
 
 
 def get_agent(connection: Connection, agent_id: str, user_id: str | None = None) -> Agent:
     """With `user_id`, another user's agent is as missing as one that never was."""
-    row = connection.execute(_BY_ID, {"agent_id": agent_id}).first()
+    row = _BY_ID.first(connection, {"agent_id": agent_id})
     if row is None or user_id not in (None, row.user_id):
         raise NotFound(f"Agent {agent_id} not found")
     return _agent(row)
@@ -124,7 +127,7 @@ def get_agent(connection: Connection, agent_id: str, user_id: str | None = None)
 
 def take_numbers(connection: Connection, agent_id: str, count: int) -> int:
     """Returns the first of `count` new numbers, and holds the agent's row until the transaction ends."""
-    last = connection.scalar(_TAKE_NUMBERS, {"agent_id": agent_id, "count": count})
+    last = _TAKE_NUMBERS.scalar(connection, {"agent_id": agent_id, "count": count})
     if last is None:
         raise NotFound(f"Agent {agent_id} not found")
     return int(last) - count + 1
@@ -137,7 +140,7 @@ def lock_agent(connection: Connection, agent_id: str) -> None:
 
 def lock_for_new_work(connection: Connection, agent_id: str) -> str | None:
     """As `lock_agent`. Returns why no new work may begin, if a kill switch says so."""
-    if (row := connection.execute(_LOCK_AND_STOP, {"agent_id": agent_id}).first()) is None:
+    if (row := _LOCK_AND_STOP.first(connection, {"agent_id": agent_id})) is None:
         raise NotFound(f"Agent {agent_id} not found")
     return row.stop["reason"] if row.stop else None
 
@@ -176,17 +179,17 @@ def update_agent(connection: Connection, agent: Agent) -> None:
     """Saves the name, description and config of an agent that was read under `lock_agent`."""
     values = {"name": agent.name, "description": agent.description, "updated_at": time.time()}
     config = agent.config.model_dump(exclude_defaults=True)
-    connection.execute(_UPDATE, {"agent_id": agent.id, "config": config, **values})
+    _UPDATE.run(connection, {"agent_id": agent.id, "config": config, **values})
 
 
 def note_run_end(connection: Connection, agent_id: str, stop_reason: str) -> None:
     values = {"last_run_at": time.time(), "last_stop_reason": stop_reason}
-    connection.execute(_UPDATE, {"agent_id": agent_id, **values})
+    _UPDATE.run(connection, {"agent_id": agent_id, **values})
 
 
 def begin_deletion(connection: Connection, agent: Agent) -> None:
     keep_position(connection, agent.id, agent.created_at)
-    connection.execute(_UPDATE, {"agent_id": agent.id, "transition": "deleting"})
+    _UPDATE.run(connection, {"agent_id": agent.id, "transition": "deleting"})
 
 
 def remove_agent(connection: Connection, agent_id: str) -> None:
@@ -230,4 +233,4 @@ def _matching(user_id: str, wanted: AgentFilter) -> Select[Any]:
 
 
 def _agent(row: Row[Any]) -> Agent:
-    return Agent(**{**row._mapping, "config": AgentConfig.model_validate(row.config)})
+    return Agent(**{**row._asdict(), "config": AgentConfig.model_validate(row.config)})

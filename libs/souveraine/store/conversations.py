@@ -12,6 +12,7 @@ from souveraine.store import tasks
 from souveraine.store.agents import Agent, ModelOptions, get_agent, lock_agent
 from souveraine.store.engine import Now
 from souveraine.store.paging import Page, fetch_page, keep_position
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import agents, conversations
 
 
@@ -41,8 +42,8 @@ class ConversationFilter:
 
 ConversationOrder = Literal["created_at", "last_message_at"]
 
-_BY_ID = select(conversations).where(conversations.c.id == bindparam("conversation_id"))
-_UPDATE = update(conversations).where(conversations.c.id == bindparam("conversation_id"))
+_BY_ID = Prepared(select(conversations).where(conversations.c.id == bindparam("conversation_id")))
+_UPDATE = Prepared(update(conversations).where(conversations.c.id == bindparam("conversation_id")))
 
 
 def default_conversation_id(agent_id: str) -> str:
@@ -55,7 +56,7 @@ def create_conversation(connection: Connection, conversation: Conversation) -> N
 
 
 def get_conversation(connection: Connection, conversation_id: str) -> Conversation:
-    row = connection.execute(_BY_ID, {"conversation_id": conversation_id}).first()
+    row = _BY_ID.first(connection, {"conversation_id": conversation_id})
     if row is None:
         raise NotFound(f"Conversation {conversation_id} not found")
     return _conversation(row)
@@ -90,7 +91,7 @@ def list_conversations(
 
 
 def update_conversation(connection: Connection, conversation_id: str, /, **values: Any) -> None:
-    connection.execute(_UPDATE, {"conversation_id": conversation_id, "updated_at": time.time(), **values})
+    _UPDATE.run(connection, {"conversation_id": conversation_id, "updated_at": time.time(), **values})
 
 
 def waiting_conversations(connection: Connection, agent_id: str) -> list[Conversation]:
@@ -115,4 +116,4 @@ def delete_conversation(connection: Connection, conversation: Conversation) -> l
 
 
 def _conversation(row: Row[Any]) -> Conversation:
-    return Conversation(**{**row._mapping, "model_options": ModelOptions.model_validate(row.model_options)})
+    return Conversation(**{**row._asdict(), "model_options": ModelOptions.model_validate(row.model_options)})

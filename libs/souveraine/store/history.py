@@ -1,6 +1,8 @@
 """The messages of conversations. They are only ever added; compaction changes which are in the context."""
 
+import time
 from collections.abc import Collection, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
@@ -10,27 +12,28 @@ from souveraine.messages import FRAMING_TOKENS, tokens_of
 from souveraine.store.agents import take_numbers
 from souveraine.store.conversations import Conversation
 from souveraine.store.paging import Page, fetch_page
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import conversations, messages
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_SYSTEM, ROLE_USER, Message, Role
 
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation_id")
 _IN_CONTEXT = messages.c.in_context.is_not(None)
-_INSERT = insert(messages)
-_REVISE = update(messages).where(messages.c.id == bindparam("message_id"))
+_INSERT = Prepared(insert(messages))
+_REVISE = Prepared(update(messages).where(messages.c.id == bindparam("message_id")))
 _BY_ID = select(messages.c.body).where(messages.c.id == bindparam("message_id"))
-_BY_OTID = select(messages.c.body).where(_IN_CONVERSATION, messages.c.otid == bindparam("wanted"))
+_BY_OTID = Prepared(select(messages.c.body).where(_IN_CONVERSATION, messages.c.otid == bindparam("wanted")))
 _BETWEEN = (
     select(messages.c.body)
     .where(_IN_CONVERSATION, messages.c.number.between(bindparam("first"), bindparam("last")))
     .order_by(messages.c.number)
 )
-_NEWEST_IN_CONTEXT = (
+_NEWEST_IN_CONTEXT = Prepared(
     select(messages.c.body, messages.c.tokens, messages.c.role)
     .where(_IN_CONVERSATION, _IN_CONTEXT)
     .order_by(messages.c.number.desc())
     .limit(bindparam("most"))
 )
-_SUMMARY = (
+_SUMMARY = Prepared(
     select(messages.c.body)
     .join_from(conversations, messages, messages.c.id == conversations.c.summary_message_id)
     .where(conversations.c.id == bindparam("conversation_id"))
@@ -65,10 +68,10 @@ def append(connection: Connection, agent_id: str, conversation_id: str, new: Seq
                 "in_context": None if left_out else 1,
                 "tokens": tokens_of(message),
                 "body": message.SerializeToString(),
+                "stored_at": time.time(),
             }
         )
-    if rows:
-        connection.execute(_INSERT, rows)
+    _INSERT.run_each(connection, rows)
     return first
 
 
@@ -79,7 +82,7 @@ def is_broken_reply(message: Message) -> bool:
 def revise(connection: Connection, message: Message) -> None:
     """Saves what is kept beside a message for prompts: its aside or its shortened form."""
     values = {"tokens": tokens_of(message), "body": message.SerializeToString()}
-    connection.execute(_REVISE, {"message_id": message.id, **values})
+    _REVISE.run(connection, {"message_id": message.id, **values})
 
 
 def find_message(connection: Connection, message_id: str) -> Message | None:
@@ -94,7 +97,7 @@ def get_message(connection: Connection, message_id: str) -> Message:
 
 
 def find_by_otid(connection: Connection, conversation_id: str, otid: str) -> Message | None:
-    body = connection.scalar(_BY_OTID, {"conversation_id": conversation_id, "wanted": otid})
+    body = _BY_OTID.scalar(connection, {"conversation_id": conversation_id, "wanted": otid})
     return None if body is None else Message.FromString(body)
 
 
@@ -120,23 +123,25 @@ def recent_context(connection: Connection, conversation: Conversation, tokens: i
     So a turn costs the same however long the conversation is. One huge message counts as a quarter of
     `tokens`, since a prompt would clip it rather than lose all that came before.
     """
-    found, total = [], 0
+    found, total, largest = [], 0, tokens // 4
     span = {"conversation_id": conversation.id, "most": tokens // FRAMING_TOKENS + 1000}
-    with connection.execute(_NEWEST_IN_CONTEXT, span) as rows:
+    with closing(_NEWEST_IN_CONTEXT.stream(connection, span)) as rows:
         for body, cost, role in rows:
             found.append(Message.FromString(body))
-            total += min(cost, tokens // 4)
+            total += cost if cost < largest else largest
             # A system message may open an exchange, but the newest run's may also follow its user's words.
-            opens = role == ROLE_USER or (role == ROLE_SYSTEM and found[-1].run_id != found[0].run_id)
-            if total > tokens and opens:
+            if total > tokens and (
+                role == ROLE_USER or (role == ROLE_SYSTEM and found[-1].run_id != found[0].run_id)
+            ):
                 break
     return [*_summary(connection, conversation.id), *reversed(found)]
 
 
 def _summary(connection: Connection, conversation_id: str) -> list[Message]:
     """As it is now: a compaction may have replaced it since the conversation was read."""
-    bodies = connection.scalars(_SUMMARY, {"conversation_id": conversation_id})
-    return [Message.FromString(body) for body in bodies]
+    return [
+        Message.FromString(row.body) for row in _SUMMARY.all(connection, {"conversation_id": conversation_id})
+    ]
 
 
 def oldest_context(connection: Connection, conversation: Conversation, most: int) -> list[Message]:

@@ -23,6 +23,7 @@ from sqlalchemy import (
 
 from souveraine.ids import new_id
 from souveraine.store.agents import lock_agent, take_numbers
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import belongs_to, conversations, metadata, required
 from souveraine.v1.events_pb2 import Notice
 
@@ -44,7 +45,7 @@ notices = Table(
     Index("notices_by_conversation", "conversation_id"),
 )
 
-_UNCARRIED = (
+_UNCARRIED = Prepared(
     select(notices.c.kind, notices.c.conversation_id, notices.c.body)
     .where(notices.c.agent_id == bindparam("of_agent"), ~notices.c.carried)
     .order_by(notices.c.number)
@@ -71,7 +72,7 @@ def missed(
         return []
     return [
         Notice.FromString(row.body)
-        for row in connection.execute(_UNCARRIED, {"of_agent": agent_id})
+        for row in _UNCARRIED.all(connection, {"of_agent": agent_id})
         if row.kind in kinds and (row.kind != "synthesis" or row.conversation_id == conversation_id)
     ]
 

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import Connection, Integer, Table, bindparam, func, insert, select, update
 
 from souveraine.store import tasks
+from souveraine.store.prepared import Prepared
 from souveraine.store.runs import Run
 from souveraine.store.schema import belongs_to, conversations, messages, metadata, required
 from souveraine.store.schema import tasks as task_rows
@@ -26,8 +27,10 @@ _HEARD_IN_RUN = select(func.count()).where(
     messages.c.role == ROLE_USER,
 )
 _SET = update(reflection_counts).where(reflection_counts.c.agent_id == bindparam("of_agent"))
-_ADD = _SET.values(heard=reflection_counts.c.heard + _HEARD_IN_RUN.scalar_subquery()).returning(
-    reflection_counts.c.heard
+_ADD = Prepared(
+    _SET.values(heard=reflection_counts.c.heard + _HEARD_IN_RUN.scalar_subquery()).returning(
+        reflection_counts.c.heard
+    )
 )
 
 
@@ -36,7 +39,7 @@ def count_run(connection: Connection, run: Run, interval: int | None) -> list[st
     if run.request.scheduled:
         return []
     span = {"of_conversation": run.conversation_id, "first": run.first_number, "last": run.first_output - 1}
-    heard = connection.scalar(_ADD, span | {"of_agent": run.agent_id})
+    heard = _ADD.scalar(connection, span | {"of_agent": run.agent_id})
     if heard is None:
         heard = connection.scalar(_HEARD_IN_RUN, span) or 0
         connection.execute(insert(reflection_counts), {"agent_id": run.agent_id, "heard": heard})

@@ -12,6 +12,7 @@ from souveraine.messages import total_usage
 from souveraine.store import history
 from souveraine.store.agents import ModelOptions, get_agent
 from souveraine.store.paging import Page, fetch_page
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import agents, runs
 from souveraine.v1.events_pb2 import RunEnd
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
@@ -80,19 +81,19 @@ class RunFilter:
     background: bool | None = None
 
 
-_BY_ID = select(runs).where(runs.c.id == bindparam("run_id"))
-_ACTIVE = select(runs).where(
-    runs.c.conversation_id == bindparam("conversation_id"), runs.c.completed_at.is_(None)
+_BY_ID = Prepared(select(runs).where(runs.c.id == bindparam("run_id")))
+_ACTIVE = Prepared(
+    select(runs).where(runs.c.conversation_id == bindparam("conversation_id"), runs.c.completed_at.is_(None))
 )
 
 
 def run_from(row: Row[Any]) -> Run:
-    return Run(**{**row._mapping, "request": RunRequest.model_validate(row.request)})
+    return Run(**{**row._asdict(), "request": RunRequest.model_validate(row.request)})
 
 
 def get_run(connection: Connection, run_id: str, user_id: str | None = None) -> Run:
     missing = NotFound(f"Run {run_id} not found")
-    if (row := connection.execute(_BY_ID, {"run_id": run_id}).first()) is None:
+    if (row := _BY_ID.first(connection, {"run_id": run_id})) is None:
         raise missing
     if user_id is not None:
         try:
@@ -103,7 +104,7 @@ def get_run(connection: Connection, run_id: str, user_id: str | None = None) -> 
 
 
 def active_run(connection: Connection, conversation_id: str) -> Run | None:
-    row = connection.execute(_ACTIVE, {"conversation_id": conversation_id}).first()
+    row = _ACTIVE.first(connection, {"conversation_id": conversation_id})
     return run_from(row) if row else None
 
 

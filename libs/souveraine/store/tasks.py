@@ -9,11 +9,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, and_, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, and_, bindparam, delete, func, insert, or_, select, update
 
 from souveraine.store.agents import Agent, get_agent, lock_agent, lock_for_new_work, take_numbers
 from souveraine.store.engine import Now, upsert
 from souveraine.store.leases import LeaseLost
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import agents, passes, runs, tasks
 
 JOURNAL = "journal"
@@ -54,7 +55,7 @@ class PassState:
     """Tasks that wait."""
 
 
-_INSERT = insert(tasks)
+_INSERT = Prepared(insert(tasks))
 _OF_PASS = and_(tasks.c.pass_name == bindparam("of_pass"), tasks.c.agent_id == bindparam("of_agent"))
 _WAITING = (
     select(*(tasks.c[name] for name in Task.__dataclass_fields__))
@@ -79,7 +80,7 @@ _UPDATE_HELD = (
 _LIVE_RUN = select(runs.c.id).where(
     runs.c.completed_at.is_(None), runs.c.agent_id + "" == bindparam("of_agent")
 )
-_DUE = (
+_DUE = Prepared(
     select(tasks.c.agent_id)
     .distinct()
     .join_from(tasks, agents)
@@ -87,7 +88,7 @@ _DUE = (
     .where(
         tasks.c.pass_name == bindparam("of_pass"),
         agents.c.transition.is_(None),
-        agents.c.stop.is_(None) | tasks.c.pass_name.in_(UNSTOPPABLE),
+        agents.c.stop.is_(None) | or_(*(tasks.c.pass_name == name for name in UNSTOPPABLE)),
         func.coalesce(passes.c.lease_until, 0) <= Now(),
     )
     .limit(1000)
@@ -106,13 +107,12 @@ def queue(
     task = Task(
         take_numbers(connection, agent_id, 1), conversation_id, first_number, dict(details or {}), time.time()
     )
-    if pass_names:
-        connection.execute(_INSERT, [vars(task) | {"agent_id": agent_id, "pass_name": n} for n in pass_names])
+    _INSERT.run_each(connection, [vars(task) | {"agent_id": agent_id, "pass_name": n} for n in pass_names])
     return list(pass_names)
 
 
 def agents_due(connection: Connection, name: str) -> list[str]:
-    return list(connection.scalars(_DUE, {"of_pass": name}))
+    return [row.agent_id for row in _DUE.all(connection, {"of_pass": name})]
 
 
 def can_wait_for_turn(connection: Connection, name: str, agent_id: str, seconds: float) -> bool:
@@ -191,7 +191,7 @@ def pass_states(connection: Connection, agent_id: str, names: Sequence[str]) -> 
     query = select(p.name, p.cursor, p.failures, p.last_success_at, p.last_error).where(
         p.agent_id == agent_id
     )
-    known = {row.name: dict(row._mapping) for row in connection.execute(query)}
+    known = {row.name: dict(row._asdict()) for row in connection.execute(query)}
     waiting = select(tasks.c.pass_name, func.count()).where(
         tasks.c.pass_name.in_(names), tasks.c.agent_id == agent_id
     )

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, func, or_, select
 
 from souveraine.errors import Conflict, NotFound, TooLarge, Unavailable
 from souveraine.store.engine import upsert
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import agent_tools, tools, users
 
 DEFAULT_RETURN_LIMIT = 50_000
@@ -31,7 +32,7 @@ class ToolRecord:
     created_at: float = field(default_factory=time.time)
 
 
-_ATTACHED = (
+_ATTACHED = Prepared(
     select(
         *(column for column in tools.c if column.name != "requires_approval"),
         func.coalesce(agent_tools.c.requires_approval, tools.c.requires_approval).label("requires_approval"),
@@ -53,7 +54,7 @@ def publish_builtin_tools(connection: Connection, records: Sequence[ToolRecord])
 
 def usable_tools(connection: Connection, user_id: str) -> list[ToolRecord]:
     query = select(tools).where(or_(tools.c.user_id == user_id, tools.c.user_id.is_(None)))
-    records = [ToolRecord(**row._mapping) for row in connection.execute(query.order_by(tools.c.name))]
+    records = [ToolRecord(**row._asdict()) for row in connection.execute(query.order_by(tools.c.name))]
     if not records:
         raise Unavailable("no turn worker has started yet")
     return records
@@ -89,7 +90,7 @@ def delete_tool(connection: Connection, tool_id: str) -> None:
 
 
 def attached_tools(connection: Connection, agent_id: str) -> list[ToolRecord]:
-    return [ToolRecord(**row._mapping) for row in connection.execute(_ATTACHED, {"agent_id": agent_id})]
+    return [ToolRecord(**row._asdict()) for row in _ATTACHED.all(connection, {"agent_id": agent_id})]
 
 
 def attach_tools(connection: Connection, agent_id: str, tool_ids: Sequence[str]) -> None:

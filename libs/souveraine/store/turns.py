@@ -16,23 +16,24 @@ from souveraine.store.beliefs import BELIEFS
 from souveraine.store.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.engine import Now
 from souveraine.store.leases import LeaseLost
+from souveraine.store.prepared import Prepared
 from souveraine.store.runs import Run, RunRequest, Status, active_run, get_run, run_from
 from souveraine.store.schema import agents, runs
 from souveraine.store.tools import ToolRecord, attached_tools
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message, ToolCall
 
 _ACTIVE = runs.c.completed_at.is_(None)
-_INSERT = insert(runs)
-_CLAIM = (
+_INSERT = Prepared(insert(runs))
+_CLAIM = Prepared(
     update(runs)
     .where(runs.c.id == bindparam("run_id"), _ACTIVE, runs.c.lease_until <= Now())
     .values(status="running", claims=runs.c.claims + 1, lease_until=Now() + bindparam("seconds"))
     .returning(runs)
 )
 _HELD = (runs.c.id == bindparam("run_id"), runs.c.claims == bindparam("held"), _ACTIVE)
-_FENCE = select(runs.c.id).where(*_HELD).with_for_update()
-_UPDATE_HELD = update(runs).where(*_HELD)
-_UNCLAIMED = (
+_FENCE = Prepared(select(runs.c.id).where(*_HELD).with_for_update())
+_UPDATE_HELD = Prepared(update(runs).where(*_HELD))
+_UNCLAIMED = Prepared(
     select(runs.c.id)
     .join(agents)
     .where(_ACTIVE, runs.c.lease_until <= Now(), agents.c.transition.is_(None))
@@ -90,7 +91,7 @@ def start_run(
     run = Run(
         run_id, conversation.agent_id, conversation.id, "created", request, first, first + len(inputs), now
     )
-    connection.execute(_INSERT, vars(run) | {"request": request.model_dump(exclude_defaults=True)})
+    _INSERT.run(connection, vars(run) | {"request": request.model_dump(exclude_defaults=True)})
     return run, True
 
 
@@ -105,7 +106,7 @@ def waiting_calls(
 
 
 def claim_run(connection: Connection, run_id: str, seconds: float) -> Claim | None:
-    if not (row := connection.execute(_CLAIM, {"run_id": run_id, "seconds": seconds}).first()):
+    if not (row := _CLAIM.first(connection, {"run_id": run_id, "seconds": seconds})):
         return None
     run = run_from(row)
     agent, conversation = (
@@ -116,7 +117,7 @@ def claim_run(connection: Connection, run_id: str, seconds: float) -> Claim | No
 
 
 def unclaimed_runs(connection: Connection, most: int) -> list[str]:
-    return list(connection.scalars(_UNCLAIMED, {"most": most}))
+    return [row.id for row in _UNCLAIMED.all(connection, {"most": most})]
 
 
 def extend_leases(connection: Connection, held: Sequence[Run], seconds: float) -> set[str]:
@@ -129,7 +130,7 @@ def extend_leases(connection: Connection, held: Sequence[Run], seconds: float) -
 def record(connection: Connection, run: Run, new: Sequence[Message], revised: Sequence[Message] = ()) -> None:
     """Stores a worker's progress, unless the run has been taken from it."""
     lock_agent(connection, run.agent_id)
-    if connection.scalar(_FENCE, {"run_id": run.id, "held": run.claims}) is None:
+    if _FENCE.scalar(connection, {"run_id": run.id, "held": run.claims}) is None:
         raise LeaseLost
     _store(connection, run, new, revised)
     usage.add(connection, run.agent_id, usage.TURN, usage.counts_of(new))
@@ -144,7 +145,7 @@ def end_run(
     usage.add(connection, run.agent_id, usage.TURN, usage.counts_of(new, errors=bool(ending.error)))
     values = {"status": ending.status, "stop_reason": ending.stop_reason, "error": ending.error}
     end = {"run_id": run.id, "held": run.claims, "last_number": first + len(new) - 1, "completed_at": now}
-    if not connection.execute(_UPDATE_HELD, values | end).rowcount:
+    if not _UPDATE_HELD.run(connection, values | end):
         raise LeaseLost
     waiting_until = None if ending.wait_seconds is None else now + ending.wait_seconds
     update_conversation(connection, run.conversation_id, last_message_at=now, waiting_until=waiting_until)

@@ -23,6 +23,7 @@ from sqlalchemy import (
 
 from souveraine.messages import total_usage
 from souveraine.store.engine import upsert
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import agents, belongs_to, metadata, required
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, Message
 
@@ -63,7 +64,7 @@ usage = Table(
     Index("usage_by_user", "user_id", "since"),
 )
 _SUMS = [func.coalesce(func.sum(usage.c[name]), 0) for name in _COUNTED]
-_adding: dict[str, Insert] = {}
+_adding: dict[str, Prepared] = {}
 
 
 def counts_of(messages: Sequence[Message], errors: int = 0) -> Counts:
@@ -80,11 +81,11 @@ def add(connection: Connection, agent_id: str, purpose: str, counts: Counts) -> 
     if counts == Counts():
         return
     if (dialect := connection.dialect.name) not in _adding:
-        _adding[dialect] = _addition(connection)
+        _adding[dialect] = Prepared(_addition(connection))
     now = time.time()
     when = {"bucket": now - now % BUCKET_SECONDS, "of_day": int(now // DAY_SECONDS)}
     values = {f"more_{name}": count for name, count in vars(counts).items()}
-    connection.execute(_adding[dialect], {"of_agent": agent_id, "of_purpose": purpose, **when, **values})
+    _adding[dialect].run(connection, {"of_agent": agent_id, "of_purpose": purpose, **when, **values})
 
 
 def _addition(connection: Connection) -> Insert:

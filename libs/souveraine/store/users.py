@@ -11,16 +11,19 @@ from sqlalchemy import Connection, bindparam, insert, or_, select
 from souveraine.errors import Invalid, NotFound
 from souveraine.ids import derived_id, new_id
 from souveraine.store.engine import upsert
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import api_keys, users
 
 OWNER = "owner"
 """The user of a server that has no keys, and of the CLI."""
 MAX_NAME = 100
 
-_BY_DIGEST = select(api_keys.c.user_id, api_keys.c.operator, api_keys.c.id).where(
-    api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
+_BY_DIGEST = Prepared(
+    select(api_keys.c.user_id, api_keys.c.operator, api_keys.c.id).where(
+        api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
+    )
 )
-_ANY_KEY = select(api_keys.c.id).limit(1)
+_ANY_KEY = Prepared(select(api_keys.c.id).limit(1))
 _KEYS = select(
     api_keys.c.id, users.c.name, api_keys.c.operator, api_keys.c.created_at, api_keys.c.revoked_at
 ).join_from(api_keys, users)
@@ -102,13 +105,13 @@ def revoked_among(connection: Connection, key_ids: Sequence[str]) -> set[str]:
 
 
 def caller_for(connection: Connection, key: str) -> Caller | None:
-    row = connection.execute(_BY_DIGEST, {"digest": _digest(key)}).first()
+    row = _BY_DIGEST.first(connection, {"digest": _digest(key)})
     return Caller(*row) if row else None
 
 
 def any_key_created(connection: Connection) -> bool:
     """Revoked keys count: revoking the last one must not open the server."""
-    return connection.scalar(_ANY_KEY) is not None
+    return _ANY_KEY.scalar(connection, {}) is not None
 
 
 def _digest(key: str) -> str:
