@@ -82,10 +82,7 @@ class Bus:
         await self._publish(f"souveraine.frames.{frame.run_id or frame.agent_id}", frame)
 
     async def announce_change(self, agent_id: str, conversation_id: str, run_id: str) -> None:
-        """Tells a run's followers to look at the store, where someone other than its worker has ended it.
-
-        With no run, it tells those who watch the agent.
-        """
+        """Tells a run's followers to look at the store, where someone other than its worker has ended it."""
         await self.publish_frame(Frame(agent_id=agent_id, conversation_id=conversation_id, run_id=run_id))
 
     async def on_frame(self, handle: Callable[[Frame], Awaitable[None]]) -> None:

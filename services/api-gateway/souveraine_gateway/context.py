@@ -1,5 +1,6 @@
 """What a route is given: the gateway's connections, the caller, and the things that the caller owns."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -26,6 +27,7 @@ from souveraine_gateway.streaming.hub import Hub
 class Gateway(Backend):
     hub: Hub
     preambles: Preambles
+    stopping: asyncio.Future[None]
 
 
 @dataclass(frozen=True)

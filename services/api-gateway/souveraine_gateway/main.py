@@ -6,7 +6,6 @@ import socket
 from collections.abc import Iterator
 
 import uvicorn
-from sse_starlette.sse import AppStatus
 
 from souveraine.backend import connect
 from souveraine.errors import Unavailable
@@ -40,8 +39,11 @@ async def serve(settings: Settings) -> None:
             await backend.store.write(users.ensure_user, users.OWNER)
             if not is_loopback(settings.server.host) and not await backend.store.read(users.any_key_created):
                 log.warning("nobody can get in yet: run `souveraine keys create --user NAME`")
+            gateway = Gateway(
+                **vars(backend), hub=hub, preambles=Preambles(backend), stopping=asyncio.Future()
+            )
             config = uvicorn.Config(
-                create_app(Gateway(**vars(backend), hub=hub, preambles=Preambles(backend))),
+                create_app(gateway),
                 http=BoundedHeads,
                 lifespan="off",
                 ws="none",
@@ -59,7 +61,8 @@ async def serve(settings: Settings) -> None:
             try:
                 await asyncio.shield(serving)
             finally:
-                server.should_exit = AppStatus.should_exit = True
+                server.should_exit = True
+                gateway.stopping.set_result(None)
                 await serving
 
 

@@ -63,7 +63,7 @@ async def start(
     run, is_new = await gateway.store.write(transaction)
     if is_new:
         await gateway.bus.request_run(run.id)
-        await gateway.bus.announce_change(agent_id, conversation.id, "")
+        gateway.hub.announce_news(agent_id)
     return run, is_new
 
 

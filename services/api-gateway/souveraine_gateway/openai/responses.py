@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
 
 from fastapi import Response
 from pydantic_core import to_json
@@ -50,7 +50,7 @@ class Chunks:
         self._teller = telling.Teller()
         self._progress = Progress()
 
-    async def of(self, batches: AsyncIterator[list[Frame]]) -> AsyncIterator[bytes]:
+    async def of(self, batches: AsyncIterator[list[Frame]]) -> AsyncGenerator[bytes, None]:
         opening = {
             "type": "context_build",
             "run_id": self._run.id,

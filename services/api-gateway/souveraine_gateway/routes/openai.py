@@ -52,7 +52,7 @@ async def create_chat_completion(visit: Visiting, body: ChatBody) -> Response:
     run, is_new = await gateway.store.write(placement.begin)
     if is_new:
         await gateway.bus.request_run(run.id)
-        await gateway.bus.announce_change(agent.id, run.conversation_id, "")
+        gateway.hub.announce_news(agent.id)
         await gateway.bus.wake(agent.id, sorted(placement.passes))
     batches = Follower(gateway, run, listener).batches(catch_up=not is_new)
     if body.stream:

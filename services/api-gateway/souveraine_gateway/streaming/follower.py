@@ -1,6 +1,6 @@
 """One run's frames, in order and complete, from whichever source has them.
 
-Redis is quickest. After a gap or a silence JetStream is asked. When it lacks the frames too, or the run
+The hub is quickest. After a gap or a silence JetStream is asked. When it lacks the frames too, or the run
 was ended from outside, the stored messages stand in for them.
 """
 
@@ -22,6 +22,7 @@ FROM_STORE = 100 * FRAMES_PER_ATTEMPT
 PIECES_PER_FRAME = 4
 """Their numbers leave room for all the messages that a client may be shown for one."""
 _SILENCE_SECONDS = 1.0
+_GAP_SECONDS = 0.01
 
 
 class Follower:
@@ -46,8 +47,8 @@ class Follower:
         deadline = time.monotonic() + _SILENCE_SECONDS
         batch: list[Frame] = []
         while not batch and (left := deadline - time.monotonic()) > 0:
-            for frame in await self._listener.take(left):
-                if frame.run_id != self._run.id or 0 < frame.number <= self._number:
+            for frame in await self._arrivals(left):
+                if 0 < frame.number <= self._number:
                     continue
                 if self._frames_lost and frame.HasField("delta"):
                     continue
@@ -55,6 +56,16 @@ class Follower:
                     return batch + await self._recover(expected=frame.number)
                 batch.append(self._accepted(frame))
         return batch or await self._recover()
+
+    async def _arrivals(self, seconds: float) -> list[Frame]:
+        """A frame that another gateway relays may be overtaken, so a gap is given a moment to close."""
+        frames = self._own(await self._listener.take(seconds))
+        if frames and frames[-1].number > self._number + len(frames) and not self._frames_lost:
+            frames = self._own(frames + await self._listener.take(_GAP_SECONDS))
+        return frames
+
+    def _own(self, frames: list[Frame]) -> list[Frame]:
+        return sorted((f for f in frames if f.run_id == self._run.id), key=lambda frame: frame.number)
 
     async def _recover(self, expected: int = 0) -> list[Frame]:
         # The store first: if it says that the run has ended, its worker has no frames left to send.

@@ -1,32 +1,24 @@
-"""Carries frames from JetStream through Redis to the gateways whose clients want them.
+"""Carries frames from JetStream to this gateway's clients, and through the relay to the other gateways'.
 
-Redis may drop or reorder frames, so nothing here promises delivery; a follower mends its own gaps.
+Frames may be lost or reordered on the way; a follower mends its own gaps.
 """
 
 import asyncio
 import contextlib
-import logging
 from collections import deque
+from functools import partial
 from weakref import WeakKeyDictionary, WeakSet
-
-from redis import RedisError
-from redis.asyncio import Redis
-from redis.asyncio.client import PubSub
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
 
 from souveraine.backend import Backend
 from souveraine.service import Tasks, repeat
 from souveraine.store import activity
 from souveraine.v1.events_pb2 import Frame
+from souveraine_gateway.streaming.relay import Relay
 
-log = logging.getLogger(__name__)
-
-_CHANNEL = "souveraine:frames:"
 _BACKLOG = 1000
 _LINGER_SECONDS = 60
-_REDIS_SECONDS = 2
 _CHECK_SECONDS = 2
+_NEWS_SECONDS = 0.05
 
 
 class Listener:
@@ -53,27 +45,20 @@ class Listener:
 
 class Hub:
     def __init__(self, backend: Backend) -> None:
-        cluster = backend.settings.cluster
         self._bus = backend.bus
         self._store = backend.store
-        self._redis = Redis.from_url(
-            cluster.redis_url,
-            password=cluster.read_secret(),
-            retry=Retry(NoBackoff(), 0),
-            socket_connect_timeout=_REDIS_SECONDS,
-            socket_keepalive=True,
-        )
-        self._pubsub: PubSub | None = None
+        self._relay = Relay(backend.settings.cluster)
         # Held weakly, so that a response that never starts leaves nothing behind.
         self._listeners: dict[str, WeakSet[Listener]] = {}
         self._watchers: WeakKeyDictionary[Listener, str] = WeakKeyDictionary()
         self._counters: dict[str, int] = {}
+        self._news: dict[str, asyncio.TimerHandle] = {}
         self._to_relay = Listener()
         self._tasks = Tasks()
 
     async def __aenter__(self) -> "Hub":
-        self._tasks.start(repeat(0.2, self._receive))
-        self._tasks.start(repeat(0, self._relay))
+        self._tasks.start(repeat(0.2, partial(self._relay.receive, self._listeners, self._deliver)))
+        self._tasks.start(repeat(0, self._publish))
         self._tasks.start(repeat(_LINGER_SECONDS, self._leave_idle_channels))
         self._tasks.start(repeat(_CHECK_SECONDS, self._check_watched))
         await self._bus.on_frame(self._from_bus)
@@ -81,14 +66,13 @@ class Hub:
 
     async def __aexit__(self, *_: object) -> None:
         await self._tasks.__aexit__()
-        await self._redis.aclose()
+        await self._relay.close()
 
     async def listen(self, agent_id: str) -> Listener:
         listener, is_new = Listener(), agent_id not in self._listeners
         self._listeners.setdefault(agent_id, WeakSet()).add(listener)
-        if is_new and self._pubsub:
-            with contextlib.suppress(RedisError, OSError):
-                await self._pubsub.subscribe(_CHANNEL + agent_id)
+        if is_new:
+            await self._relay.join(agent_id)
         return listener
 
     async def watch(self, agent_id: str) -> Listener:
@@ -108,37 +92,36 @@ class Hub:
                 if agent_id in changed:
                     listener.put(Frame())
 
+    def announce_news(self, agent_id: str) -> None:
+        """Has the agent's watchers look at the store, unless a run's first frame does that in a moment."""
+        if agent_id not in self._news:
+            self._news[agent_id] = asyncio.get_running_loop().call_later(
+                _NEWS_SECONDS, self._tell_news, agent_id
+            )
+
+    def _tell_news(self, agent_id: str) -> None:
+        del self._news[agent_id]
+        self._tell(Frame(agent_id=agent_id))
+
     async def _from_bus(self, frame: Frame) -> None:
+        if frame.number == 1 and (news := self._news.pop(frame.agent_id, None)):
+            news.cancel()
+        self._tell(frame)
+
+    def _tell(self, frame: Frame) -> None:
+        """This gateway's listeners at once, and the others' through Redis."""
+        self._deliver(frame)
         self._to_relay.put(frame)
 
-    async def _relay(self) -> None:
-        pipeline = self._redis.pipeline(transaction=False)
-        for frame in await self._to_relay.take(None):
-            pipeline.publish(_CHANNEL + frame.agent_id, frame.SerializeToString())
-        with contextlib.suppress(RedisError, OSError):
-            async with asyncio.timeout(_REDIS_SECONDS):
-                await pipeline.execute()
+    def _deliver(self, frame: Frame) -> None:
+        for listener in self._listeners.get(frame.agent_id, ()):
+            listener.put(frame)
 
-    async def _receive(self) -> None:
-        try:
-            async with self._redis.pubsub(ignore_subscribe_messages=True) as pubsub:
-                await pubsub.subscribe(_CHANNEL)
-                self._pubsub = pubsub
-                await pubsub.subscribe(_CHANNEL, *(_CHANNEL + agent_id for agent_id in self._listeners))
-                async for message in pubsub.listen():
-                    frame = Frame.FromString(message["data"])
-                    for listener in self._listeners.get(frame.agent_id, ()):
-                        listener.put(frame)
-        except (RedisError, OSError) as error:
-            if self._pubsub:
-                log.warning("lost Redis; streams poll JetStream meanwhile", extra={"reason": str(error)})
-        finally:
-            self._pubsub = None
+    async def _publish(self) -> None:
+        await self._relay.publish(await self._to_relay.take(None))
 
     async def _leave_idle_channels(self) -> None:
         idle = [agent_id for agent_id, listeners in self._listeners.items() if not listeners]
         for agent_id in idle:
             del self._listeners[agent_id]
-        if idle and self._pubsub:
-            with contextlib.suppress(RedisError, OSError):
-                await self._pubsub.unsubscribe(*(_CHANNEL + agent_id for agent_id in idle))
+        await self._relay.leave(idle)

@@ -1,25 +1,24 @@
 """A run as an HTTP response: an event stream, or one JSON document once it has ended."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from itertools import chain
 
 from fastapi import Response
 from pydantic_core import to_json
-from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from souveraine.ids import new_id
 from souveraine.store.runs import Run
 from souveraine.v1.events_pb2 import Frame
 from souveraine_gateway.context import Gateway
 from souveraine_gateway.failures import refusal
+from souveraine_gateway.streaming.event_stream import EventStream
 from souveraine_gateway.streaming.narrator import Narrator, notice_messages
 from souveraine_gateway.wire.common import Json, date
 from souveraine_gateway.wire.inputs import Showing
 from souveraine_gateway.wire.messages import end_json, message_json
 
 _FAILURE_STATUSES = {"context_window_overflow_in_system_prompt": 400, "error": 503}
-_SLOWEST_READER_SECONDS = 120
 
 
 def event(message: Json, *, named: bool = True) -> bytes:
@@ -29,21 +28,11 @@ def event(message: Json, *, named: bool = True) -> bytes:
 
 
 def event_stream(
-    gateway: Gateway, events: AsyncIterator[bytes], *, pings: bool, run_id: str | None
+    gateway: Gateway, events: AsyncGenerator[bytes, None], *, pings: bool, run_id: str | None
 ) -> Response:
     """Silence is broken by a ping message if the client asked for those, and otherwise by a comment."""
-
-    def keep_alive() -> ServerSentEvent:
-        if pings:
-            return ServerSentEvent(to_json(ping_json(run_id)).decode(), sep="\n")
-        return ServerSentEvent(comment="", sep="\n")
-
-    return EventSourceResponse(
-        events,
-        ping=gateway.settings.server.ping_seconds,
-        ping_message_factory=keep_alive,
-        send_timeout=_SLOWEST_READER_SECONDS,
-        shutdown_grace_period=gateway.settings.cluster.drain_seconds if run_id else 0,
+    return EventStream(
+        gateway, events, lambda: event(ping_json(run_id)) if pings else b": \n\n", drains=run_id is not None
     )
 
 
@@ -56,7 +45,7 @@ def run_stream(
     pings: bool,
     starting_after: int = 0,
 ) -> Response:
-    async def events() -> AsyncIterator[bytes]:
+    async def events() -> AsyncGenerator[bytes, None]:
         if pings:
             # Tells the client its run's id before a slow model has said anything.
             yield event(ping_json(run.id))

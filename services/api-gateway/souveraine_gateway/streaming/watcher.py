@@ -6,7 +6,7 @@ as a send would follow it. So nothing depends on Redis, and a stream on which no
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 
 from sqlalchemy import Connection
 
@@ -63,7 +63,7 @@ class Watcher:
         self._following: dict[str, asyncio.Task[None]] = {}
         """By conversation."""
 
-    async def events(self, check_key: Callable[[], Awaitable[object]]) -> AsyncIterator[bytes]:
+    async def events(self, check_key: Callable[[], Awaitable[object]]) -> AsyncGenerator[bytes, None]:
         """Ends when what is watched is deleted, the caller's key is revoked or the store fails."""
         # Gives the client an id to resume from before anything has happened.
         yield self._event(ping_json(None))
