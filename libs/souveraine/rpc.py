@@ -3,12 +3,12 @@
 import asyncio
 import hmac
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, cast
 
 import grpc
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_exponential
 
 from souveraine import errors
 from souveraine.settings.cluster import ClusterSettings
@@ -31,6 +31,7 @@ _CODES: dict[type[errors.SouveraineError], grpc.StatusCode] = {
 _KINDS = {code: kind for kind, code in _CODES.items()} | {
     grpc.StatusCode.FAILED_PRECONDITION: errors.Unavailable
 }
+_CONNECTION_BROKE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _SECRET_HEADER = "souveraine-secret"
 _MAX_DETAIL = 600  # Details travel in a header, which gRPC caps at 8 KB once percent-encoded.
 _BOTH_ENDS = [
@@ -84,20 +85,18 @@ class Peer:
         method = self._channel.unary_unary(*args, **kwargs)
 
         async def call(request: Any, timeout: float = CALL_SECONDS) -> Any:
-            async def once() -> Any:
-                return await method(request, timeout=timeout, metadata=self._metadata, wait_for_ready=True)
-
             # Every unary call is safe to repeat: writes carry an operation id.
-            retrying = AsyncRetrying(
-                retry=retry_if_exception(_connection_broke),
-                stop=stop_after_delay(timeout),
-                wait=wait_exponential(0.05, max=1),
-                reraise=True,
-            )
-            try:
-                return await retrying(once)
-            except grpc.aio.AioRpcError as error:
-                raise self._translated(error) from error
+            deadline, pause = time.monotonic() + timeout, 0.05
+            while True:
+                try:
+                    return await method(
+                        request, timeout=timeout, metadata=self._metadata, wait_for_ready=True
+                    )
+                except grpc.aio.AioRpcError as error:
+                    if error.code() not in _CONNECTION_BROKE or time.monotonic() >= deadline:
+                        raise self._translated(error) from error
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, 1)
 
         return call
 
@@ -127,11 +126,6 @@ class Peer:
         if kind := _KINDS.get(error.code()):
             return kind(error.details())
         return errors.Unavailable(f"{self._name} did not answer: {error.details()}")
-
-
-def _connection_broke(error: BaseException) -> bool:
-    broken = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
-    return isinstance(error, grpc.aio.AioRpcError) and error.code() in broken
 
 
 class _Guard(grpc.aio.ServerInterceptor):

@@ -4,13 +4,18 @@ from hypothesis import strategies as st
 from souveraine.ids import derived_id
 from souveraine.messages import new_message, text_of, tokens_of, tool_result
 from souveraine.text import clip, estimate_tokens
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER, ToolCall
-from souveraine_consciousness.turn.window import fit, for_model
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER, Message, ToolCall
+from souveraine_consciousness.turn.window import fit, show
 
 sizes = st.sampled_from([1, 30, 400, 20_000])
 exchanges = st.lists(
     st.tuples(sizes, st.lists(st.lists(sizes, min_size=1, max_size=3), max_size=3)), min_size=1
 )
+
+
+def for_model(message):
+    show(message, shown := Message())
+    return shown
 
 
 def conversation(shape):
@@ -33,7 +38,8 @@ def conversation(shape):
 def test_a_fitted_prompt_is_within_budget_and_keeps_calls_with_results(shape, budget):
     messages = conversation(shape[:12])
     before = [message.SerializeToString() for message in messages]
-    fitted = fit(messages, budget)
+    fitted = fit(messages, budget).messages
+    assert fit(messages, budget).tokens == sum(map(tokens_of, fitted))
 
     assert sum(map(tokens_of, fitted)) <= budget
     assert fitted[0].role == ROLE_USER
@@ -51,7 +57,7 @@ def test_a_fitted_prompt_is_within_budget_and_keeps_calls_with_results(shape, bu
 
 def test_a_trimmed_prompt_keeps_its_start_on_most_turns():
     messages = conversation([(100, [])] * 400)
-    starts = [fit(messages[:count], 6000)[0].id for count in range(200, 400)]
+    starts = [fit(messages[:count], 6000).messages[0].id for count in range(200, 400)]
     assert len(set(starts)) < 30
 
 

@@ -146,4 +146,4 @@ def test_a_schedules_message_is_the_current_exchange_in_a_full_window():
     ]
     due = new_message(ROLE_SYSTEM, "Tea " * 100)
     due.run_id = "run-2"
-    assert fit([*context, due], 200) == [due]
+    assert fit([*context, due], 200).messages == [due]

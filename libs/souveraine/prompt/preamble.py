@@ -45,11 +45,10 @@ class Preambles:
         self._models: TTLCache[str, Model] = TTLCache(1000, _MODEL_CACHE_SECONDS)
 
     async def of(self, agent: Agent, conversation: Conversation, request: RunRequest) -> Preamble:
-        options = agent.config.model.overridden_by(conversation.model_options)
-        options = options.overridden_by(request.options).overridden_by(ModelOptions(handle=request.model))
+        options = _options(agent, conversation, request)
         standing = await self._standing(agent)
         memory = readable(await self._memory(agent), standing)
-        window = options.context_window or (await self._model(options.handle or "")).context_window
+        window = await self._window(options)
         settings = self._backend.settings
         found = await find_skills(settings.data_dir, agent.id, memory.files, request.client_skills)
         skills = in_force(skill for skill in found if not any(map(standing.hides, skill.scopes)))
@@ -57,6 +56,9 @@ class Preambles:
             Sources(settings, agent, request, memory, window, skills, bootstrapped(standing))
         )
         return Preamble(memory, system, options, window, skills, standing)
+
+    async def window(self, agent: Agent, conversation: Conversation, request: RunRequest) -> int:
+        return await self._window(_options(agent, conversation, request))
 
     async def _standing(self, agent: Agent) -> Standing:
         settings = self._backend.settings
@@ -82,9 +84,16 @@ class Preambles:
             self._memories[agent.id] = memory
         return memory
 
-    async def _model(self, handle: str) -> Model:
-        if (model := self._models.get(handle)) is None:
+    async def _window(self, options: ModelOptions) -> int:
+        if options.context_window:
+            return options.context_window
+        if (model := self._models.get(handle := options.handle or "")) is None:
             model = self._models[handle] = await self._backend.peers.bifrost.Describe(
                 ModelChoice(handle=handle)
             )
-        return model
+        return model.context_window
+
+
+def _options(agent: Agent, conversation: Conversation, request: RunRequest) -> ModelOptions:
+    options = agent.config.model.overridden_by(conversation.model_options).overridden_by(request.options)
+    return options.overridden_by(ModelOptions(handle=request.model))

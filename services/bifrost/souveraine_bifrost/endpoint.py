@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from pydantic_core import to_json
 
 from souveraine.settings.bifrost import BifrostSettings, ProviderSettings
 from souveraine.v1.bifrost_pb2 import ChatDelta
@@ -138,7 +139,12 @@ class Endpoint:
             async with asyncio.timeout_at(deadline):
                 # A redirect would take the prompt to a place that the operator did not name.
                 response = await self._session.request(
-                    method, url, json=body, headers=self._headers, proxy=self._proxy, allow_redirects=False
+                    method,
+                    url,
+                    data=body and aiohttp.BytesPayload(to_json(body), content_type="application/json"),
+                    headers=self._headers,
+                    proxy=self._proxy,
+                    allow_redirects=False,
                 )
                 if response.status >= 300:
                     wait = retry_after(response.headers, datetime.now(UTC))

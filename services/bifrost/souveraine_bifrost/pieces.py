@@ -122,6 +122,8 @@ class Calls:
         return None if (call_id and latest.id) or complete else latest
 
     def finish(self, ids_in_prompt: Iterable[str]) -> list[ToolCall]:
+        if not self._calls:
+            return []
         taken, calls = {"", *ids_in_prompt}, []
         for call in self._calls:
             if not call.name.strip():

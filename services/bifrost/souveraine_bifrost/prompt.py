@@ -13,6 +13,8 @@ from souveraine_bifrost import json_tools
 from souveraine_bifrost.dialect import Dialect
 
 Json = dict[str, Any]
+Piece = str | Json
+"""A text, or an image."""
 
 
 def offers_json_tools(request: ChatRequest, dialect: Dialect) -> bool:
@@ -55,27 +57,37 @@ def wire_messages(messages: Sequence[Message], dialect: Dialect, instructions: s
     wire: list[Json] = []
     ids = _CallIds()
     # Results carry only text, and nothing may come between them, so their images follow the last.
-    images: list[Json] = []
-    for message in messages:
-        if message.role == ROLE_TOOL:
-            result = text_of(message.content)
-            wire.append({"role": "tool", "tool_call_id": ids.answer(message.tool_call_id), "content": result})
-            images += _parts(part for part in message.content if part.image_url)
+    images: list[Piece] = []
+    for message in messages[:]:
+        role, content = message.role, message.content[:]
+        if role == ROLE_TOOL:
+            wire.append(
+                {
+                    "role": "tool",
+                    "tool_call_id": ids.answer(message.tool_call_id),
+                    "content": [text_of(content)],
+                }
+            )
+            images += _pieces(part for part in content if part.image_url)
             continue
-        _add(wire, "user", images)
-        images = []
-        if message.role == ROLE_SYSTEM and not wire:
-            system.append(text_of(message.content))
-        elif message.role == ROLE_ASSISTANT:
-            _add(wire, "assistant", _parts(message.content), _call_fields(message, dialect, ids))
+        if images:
+            _add(wire, "user", images)
+            images = []
+        if role == ROLE_SYSTEM and not wire:
+            system.append(text_of(content))
+        elif role == ROLE_ASSISTANT:
+            _add(
+                wire,
+                "assistant",
+                _pieces(content),
+                _call_fields(message, dialect, ids) if message.tool_calls else None,
+            )
         else:
             # A later system message keeps its place, so that the cached start of the prompt holds.
-            speaker = "System" if message.role == ROLE_SYSTEM else message.name
-            _add(wire, "user", _parts(message.content, speaker) or [_text("")])
+            _add(wire, "user", _pieces(content, "System" if role == ROLE_SYSTEM else message.name) or [""])
     _add(wire, "user", images)
     for entry in wire:
-        if isinstance(parts := entry["content"], list) and all(part["type"] == "text" for part in parts):
-            entry["content"] = "\n\n".join(part["text"] for part in parts)
+        entry["content"] = _content(entry["content"])
     lead = "\n\n".join(filter(None, [*system, instructions]))
     return [{"role": "system", "content": lead}, *wire] if lead else wire
 
@@ -98,34 +110,36 @@ class _CallIds:
         return (self._unanswered.get(stored) or [stored]).pop(0)
 
 
-def _add(wire: list[Json], role: str, parts: list[Json], fields: Json | None = None) -> None:
-    if not parts and not fields:
+def _add(wire: list[Json], role: str, pieces: list[Piece], fields: Json | None = None) -> None:
+    if not pieces and not fields:
         return
-    if not wire or wire[-1]["role"] != role:
-        wire.append({"role": role, "content": []})
-    wire[-1]["content"] += parts
-    wire[-1].update(fields or {})
+    if wire and wire[-1]["role"] == role:
+        wire[-1]["content"] += pieces
+    else:
+        wire.append({"role": role, "content": pieces})
+    if fields:
+        wire[-1].update(fields)
 
 
-def _text(text: str) -> Json:
-    return {"type": "text", "text": text}
+def _pieces(content: Iterable[Part], speaker: str = "") -> list[Piece]:
+    pieces: list[Piece] = []
+    for part in content:
+        if text := part.text:
+            # The `name` field takes few characters, and most chat templates drop it.
+            pieces.append(f"{speaker}: {text}" if speaker else text)
+            speaker = ""
+        elif url := part.image_url:
+            pieces.append({"type": "image_url", "image_url": {"url": url}})
+    return pieces
 
 
-def _parts(content: Iterable[Part], speaker: str = "") -> list[Json]:
-    parts = [
-        {"type": "image_url", "image_url": {"url": part.image_url}} if part.image_url else _text(part.text)
-        for part in content
-        if part.image_url or part.text
-    ]
-    # The `name` field takes few characters, and most chat templates drop it.
-    if speaker and (first := next((part for part in parts if "text" in part), None)):
-        first["text"] = f"{speaker}: {first['text']}"
-    return parts
+def _content(pieces: list[Any]) -> str | list[Json]:
+    if dict not in map(type, pieces):
+        return "\n\n".join(pieces)
+    return [{"type": "text", "text": piece} if isinstance(piece, str) else piece for piece in pieces]
 
 
 def _call_fields(message: Message, dialect: Dialect, ids: _CallIds) -> Json:
-    if not message.tool_calls:
-        return {}
     fields: Json = {
         "tool_calls": [
             {

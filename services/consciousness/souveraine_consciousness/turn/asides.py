@@ -1,6 +1,5 @@
 """What varies by turn. It travels beside the user's message, so that the system message can stay the same."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -25,4 +24,4 @@ ASIDES: list[Callable[[Situation, Message], Awaitable[str]]] = [
 
 
 async def aside_for(situation: Situation, heard: Message) -> str:
-    return "\n".join(filter(None, await asyncio.gather(*(aside(situation, heard) for aside in ASIDES))))
+    return "\n".join(filter(None, [await aside(situation, heard) for aside in ASIDES]))

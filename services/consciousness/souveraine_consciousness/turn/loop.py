@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from sqlalchemy import Connection
 
@@ -54,7 +55,12 @@ class Turn:
         self._storing = asyncio.Lock()
 
     async def run(self) -> None:
-        preamble = await self._fresh_preamble()
+        claim = self._claim
+        window = await self._preambles.window(claim.agent, claim.conversation, self._run.request)
+        preamble, self._context = await asyncio.gather(
+            self._fresh_preamble(),
+            self._backend.store.read(history.recent_context, claim.conversation, window),
+        )
         await self._resume(preamble)
         stale = await self._answer_calls(self._open_calls(), may_have_run=self._run.claims > 1)
         while not (ending := self._reason_to_stop() or await self._over_cap()):
@@ -99,15 +105,12 @@ class Turn:
         )
 
     async def _resume(self, preamble: Preamble) -> None:
-        """Loads the context, and announces again whatever output is already stored."""
-        tokens = max(0, self._thinker.budget(preamble).conversation)
-        self._context = await self._backend.store.read(
-            history.recent_context, self._claim.conversation, tokens
-        )
+        """Announces again whatever output is already stored, and gives the user's message its aside."""
         newest = self._context[-1].number if self._context else 0
         if self._run.claims > 1 or newest >= self._run.first_output:
             await self._announce(await self._backend.store.read(runs.output_of, self._run))
-        heard = next((self._context[index] for index in reversed(exchange_starts(self._context))), None)
+        own = [*takewhile(lambda m: m.number >= self._run.first_number, reversed(self._context))][::-1]
+        heard = next((own[index] for index in reversed(exchange_starts(own))), None)
         if heard is not None and heard.run_id == self._run.id and not heard.aside:
             heard.aside = await aside_for(self._situation(preamble), heard)
             self._revised.append(heard)

@@ -34,7 +34,7 @@ async def recall(situation: Situation, heard: Message) -> str:
     has_notes = situation.preamble.memory.has_notes or situation.claim.agent.config.archives
     if not has_notes and holds_all_that_was_said(situation.context, room):
         return ""
-    shown, agent = fit(situation.context, room - tokens), situation.claim.agent
+    shown, agent = fit(situation.context, room - tokens).messages, situation.claim.agent
     request = pb.FindRequest(
         query=clip(said, _QUERY_TOKENS),
         sources=_SOURCES,

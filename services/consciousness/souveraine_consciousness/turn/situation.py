@@ -19,7 +19,7 @@ class Situation:
     preamble: Preamble
     budget: Budget
     context: Sequence[Message]
-    """The newest of the context, up to a little more than the budget holds."""
+    """The newest of the context, up to a little more than the window holds."""
     frames: FrameWriter
 
     @property

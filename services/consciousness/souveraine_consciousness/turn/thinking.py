@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from souveraine.backend import Backend
 from souveraine.errors import Unavailable
 from souveraine.ids import renamed_id
-from souveraine.messages import new_message, tokens_of
+from souveraine.messages import new_message
 from souveraine.prompt.budget import SMALLEST_CONVERSATION, Budget
 from souveraine.prompt.preamble import Preamble
 from souveraine.store.agents import ModelOptions
@@ -16,7 +16,7 @@ from souveraine.v1.bifrost_pb2 import ChatRequest, Completion, Failure, ModelCho
 from souveraine.v1.events_pb2 import Delta, Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Message, Part, ToolSpec
 from souveraine_consciousness.turn.frames import FrameWriter
-from souveraine_consciousness.turn.window import fit, for_model
+from souveraine_consciousness.turn.window import fit, show
 
 log = logging.getLogger(__name__)
 
@@ -90,20 +90,21 @@ class Thinker:
                 "larger window.",
             )
         fitted = fit(context, budget.conversation)
-        prompt_tokens = budget.fixed + sum(map(tokens_of, fitted))
+        prompt_tokens = budget.fixed + fitted.tokens
         options = preamble.options
-        return ChatRequest(
+        request = ChatRequest(
             model=ModelChoice(handle=options.handle or ""),
-            messages=[
-                Message(role=ROLE_SYSTEM, content=[Part(text=preamble.system)]),
-                *map(for_model, fitted),
-            ],
+            messages=[Message(role=ROLE_SYSTEM, content=[Part(text=preamble.system)])],
             tools=self._tools,
             temperature=options.temperature,
             parallel_tool_calls=False if self._one_call else options.parallel_tool_calls,
             max_output_tokens=_output_cap(options, budget.window - prompt_tokens),
             estimated_prompt_tokens=prompt_tokens,
         )
+        add = request.messages.add
+        for message in fitted.messages:
+            show(message, add())
+        return request
 
     async def _stream(self, request: ChatRequest, reply: Message) -> Completion | Failure:
         """Publishes the deltas. After a failure, `reply` holds what was published."""

@@ -1,7 +1,7 @@
 """Fitting a context into a model's window without a model. Pure; the stored messages are not changed."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from dataclasses import dataclass
 
 from souveraine.messages import exchange_starts, text_of, tokens_of, tool_result
 from souveraine.text import clip, estimate_tokens
@@ -12,7 +12,6 @@ from souveraine.v1.messages_pb2 import (
     ROLE_TOOL,
     ROLE_USER,
     Message,
-    Part,
     ToolCall,
 )
 
@@ -21,6 +20,13 @@ Step = list[Message]
 
 _SMALLEST_CLIP = 48
 _CLIPPED_ARGUMENTS = '{"note": "too long to show"}'
+
+
+@dataclass(slots=True)
+class _Weighed:
+    first: Message
+    messages: Step
+    tokens: int
 
 
 def steps_of(messages: Sequence[Message]) -> list[Step]:
@@ -38,39 +44,45 @@ def steps_of(messages: Sequence[Message]) -> list[Step]:
     ]
 
 
-def fit(messages: Sequence[Message], budget: int) -> list[Message]:
+@dataclass(frozen=True)
+class Fitted:
+    messages: list[Message]
+    tokens: int
+
+
+def fit(messages: Sequence[Message], budget: int) -> Fitted:
     """The summary and the current exchange, clipped if they must be, and the newest others that fit."""
-    steps = steps_of(messages)
-    if _cost(steps) <= budget:
-        return _flat(steps)
-    summary = [_clipped(step, budget // 4) for step in steps if step[0].role == ROLE_SUMMARY]
-    steps = [step for step in steps if step[0].role != ROLE_SUMMARY]
-    start = max(exchange_starts([step[0] for step in steps]), default=0)
-    current = _squeezed(steps[start:], budget - _cost(summary))
-    earlier = [_clipped(step, budget // 4) for step in steps[:start]]
-    return _flat([*summary, *_newest(earlier, budget - _cost(summary) - _cost(current)), *current])
+    steps = [_weighed(step) for step in steps_of(messages)]
+    if _cost(steps) > budget:
+        summary = [_clipped(step, budget // 4) for step in steps if step.first.role == ROLE_SUMMARY]
+        steps = [step for step in steps if step.first.role != ROLE_SUMMARY]
+        start = max(exchange_starts([step.first for step in steps]), default=0)
+        current = _squeezed(steps[start:], budget - _cost(summary))
+        earlier = [_clipped(step, budget // 4) for step in steps[:start]]
+        steps = [*summary, *_newest(earlier, budget - _cost(summary) - _cost(current)), *current]
+    return Fitted([message for step in steps for message in step.messages], _cost(steps))
 
 
-def for_model(message: Message) -> Message:
-    """The server's own words go in a marked note, in a user's turn: templates allow one system message."""
-    if message.role in (ROLE_SYSTEM, ROLE_SUMMARY):
-        heading = "Earlier in this conversation:\n" if message.role == ROLE_SUMMARY else ""
+def show(message: Message, shown: Message) -> None:
+    """Fills `shown` with what the model is to see. It is already part of a request, which spares a copy.
+
+    The server's own words go in a marked note, in a user's turn: templates allow one system message.
+    """
+    if (role := message.role) in (ROLE_SYSTEM, ROLE_SUMMARY):
+        heading = "Earlier in this conversation:\n" if role == ROLE_SUMMARY else ""
         heading += message.aside and f"{message.aside}\n"
-        return Message(role=ROLE_USER, content=[Part(text=_note(heading + _shown_text(message)))])
-    shortened = message.HasField("shortened")
-    if not message.aside and not shortened:
-        return message
-    shown = Message()
-    if message.aside:
-        shown.content.add(text=_note(message.aside))
+        shown.role, shown.content.add().text = ROLE_USER, _note(heading + _shown_text(message))
+        return
+    if aside := message.aside:
+        shown.content.add().text = _note(aside)
     shown.MergeFrom(message)
-    shown.ClearField("aside")
-    if shortened:
-        del shown.content[bool(message.aside) :]
+    if aside:
+        shown.aside = ""
+    if message.HasField("shortened"):
+        del shown.content[bool(aside) :]
         shown.content.add(text=message.shortened)
         shown.content.extend(part for part in message.content if part.HasField("image_url"))
         shown.ClearField("shortened")
-    return shown
 
 
 def _note(text: str) -> str:
@@ -81,15 +93,15 @@ def _shown_text(message: Message) -> str:
     return message.shortened if message.HasField("shortened") else text_of(message.content)
 
 
-def _cost(steps: Iterable[Step]) -> int:
-    return sum(map(tokens_of, chain.from_iterable(steps)))
+def _weighed(step: Step) -> _Weighed:
+    return _Weighed(step[0], step, sum(map(tokens_of, step)))
 
 
-def _flat(steps: Iterable[Step]) -> list[Message]:
-    return list(chain.from_iterable(steps))
+def _cost(steps: Iterable[_Weighed]) -> int:
+    return sum(step.tokens for step in steps)
 
 
-def _newest(steps: Sequence[Step], budget: int) -> Sequence[Step]:
+def _newest(steps: Sequence[_Weighed], budget: int) -> Sequence[_Weighed]:
     """Starts with an exchange, and at the same one turn after turn for as long as it can.
 
     A start that moved with every turn would empty the provider's prompt cache each time. So of the starts
@@ -97,20 +109,20 @@ def _newest(steps: Sequence[Step], budget: int) -> Sequence[Step]:
     """
     starts, total = [], 0
     for index in reversed(range(len(steps))):
-        total += _cost([steps[index]])
+        total += steps[index].tokens
         if total > budget:
             break
-        if steps[index][0].role in (ROLE_USER, ROLE_SYSTEM):
+        if steps[index].first.role in (ROLE_USER, ROLE_SYSTEM):
             starts.append((index, total))
     else:
         return steps
     if not starts:
         return []
     full_enough = [index for index, cost in starts if cost >= budget * 3 // 4] or [starts[-1][0]]
-    return steps[max(full_enough, key=lambda index: steps[index][0].id) :]
+    return steps[max(full_enough, key=lambda index: steps[index].first.id) :]
 
 
-def _squeezed(steps: list[Step], budget: int) -> list[Step]:
+def _squeezed(steps: list[_Weighed], budget: int) -> list[_Weighed]:
     """Clips the largest messages first. If that is not enough, the steps after the first go, oldest first."""
     cap = budget
     while cap > _SMALLEST_CLIP:
@@ -124,8 +136,10 @@ def _squeezed(steps: list[Step], budget: int) -> list[Step]:
     return clipped
 
 
-def _clipped(step: Step, cap: int) -> Step:
-    return [message if tokens_of(message) <= cap else _clipped_message(message, cap) for message in step]
+def _clipped(step: _Weighed, cap: int) -> _Weighed:
+    if step.tokens <= cap:
+        return step
+    return _weighed([m if tokens_of(m) <= cap else _clipped_message(m, cap) for m in step.messages])
 
 
 def _clipped_message(message: Message, cap: int) -> Message:
