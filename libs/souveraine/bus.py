@@ -16,8 +16,10 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamConfig
 
+from souveraine.logs import current_run_id
 from souveraine.service import Tasks, repeat
 from souveraine.settings.cluster import ClusterSettings
+from souveraine.telemetry.tracing import traceparent
 from souveraine.v1.events_pb2 import Frame, RunRequested, StopRun, TasksQueued
 
 log = logging.getLogger(__name__)
@@ -66,14 +68,17 @@ class Bus:
             await self._nats.close()
 
     async def request_run(self, run_id: str) -> None:
-        await self._publish("souveraine.work.turn", RunRequested(run_id=run_id))
+        await self._publish("souveraine.work.turn", RunRequested(run_id=run_id, traceparent=traceparent()))
 
     async def on_run_requested(self, handle: Callable[[RunRequested], Awaitable[None]]) -> Subscription:
         return await self._consume(_WORK, "turn", "souveraine.work.turn", RunRequested, handle)
 
     async def wake(self, agent_id: str, pass_names: list[str]) -> None:
         for name in pass_names:
-            await self._publish(f"souveraine.work.{name}", TasksQueued(agent_id=agent_id, pass_name=name))
+            event = TasksQueued(
+                agent_id=agent_id, pass_name=name, run_id=current_run_id(), traceparent=traceparent()
+            )
+            await self._publish(f"souveraine.work.{name}", event)
 
     async def on_tasks_queued(self, name: str, handle: Callable[[TasksQueued], Awaitable[None]]) -> None:
         await self._consume(_WORK, name, f"souveraine.work.{name}", TasksQueued, handle)

@@ -1,32 +1,34 @@
 """One JSON object per line on standard error. Pass fields with `extra=`."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from contextvars import ContextVar
 from types import MappingProxyType
 
 from pythonjsonlogger.json import JsonFormatter
 
+from souveraine.telemetry import metrics
+
 _fields: ContextVar[Mapping[str, str]] = ContextVar("log_fields", default=MappingProxyType({}))
 
 
-@contextmanager
-def log_fields(**fields: str) -> Iterator[None]:
-    """Adds the fields to every line logged inside, by this task and the tasks it starts."""
-    token = _fields.set({**_fields.get(), **fields})
-    try:
-        yield
-    finally:
-        _fields.reset(token)
+def set_log_fields(**fields: str) -> None:
+    """Replaces the fields on every line that this task, and the tasks that it starts, log from now on."""
+    _fields.set({name: value for name, value in fields.items() if value})
+
+
+def current_run_id() -> str:
+    return _fields.get().get("run_id", "")
 
 
 def _add_fields(record: logging.LogRecord) -> bool:
     record.__dict__.update(_fields.get())
+    metrics.LOG_LINES.labels(record.levelname.lower()).inc()
     return True
 
 
 def configure_logs(service: str, level: str) -> None:
+    metrics.LOG_LINES.labels("error")  # So that the first error shows as an increase.
     handler = logging.StreamHandler()
     handler.addFilter(_add_fields)
     handler.setFormatter(

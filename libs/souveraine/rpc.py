@@ -5,13 +5,15 @@ import hmac
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any, cast
 
 import grpc
 
 from souveraine import errors
+from souveraine.logs import current_run_id, set_log_fields
 from souveraine.settings.cluster import ClusterSettings
+from souveraine.telemetry import metrics, tracing
 from souveraine.telemetry.readiness import READINESS
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,7 @@ _KINDS = {code: kind for kind, code in _CODES.items()} | {
 }
 _CONNECTION_BROKE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _SECRET_HEADER = "souveraine-secret"
+_ORIGIN_HEADER = "souveraine-origin"
 _MAX_DETAIL = 600  # Details travel in a header, which gRPC caps at 8 KB once percent-encoded.
 _BOTH_ENDS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -64,7 +67,7 @@ class Peer:
     def __init__(self, name: str, address: str, cluster: ClusterSettings) -> None:
         self._name = name
         self._channel = grpc.aio.insecure_channel(address, options=_CLIENT)
-        self._metadata = ((_SECRET_HEADER, cluster.read_secret()),)
+        self._secret = cluster.read_secret()
 
     @property
     def channel(self) -> grpc.aio.Channel:
@@ -90,7 +93,7 @@ class Peer:
             while True:
                 try:
                     return await method(
-                        request, timeout=timeout, metadata=self._metadata, wait_for_ready=True
+                        request, timeout=timeout, metadata=self._metadata(), wait_for_ready=True
                     )
                 except grpc.aio.AioRpcError as error:
                     if error.code() not in _CONNECTION_BROKE or time.monotonic() >= deadline:
@@ -111,7 +114,7 @@ class Peer:
             ready = self._channel.get_state() == grpc.ChannelConnectivity.READY
             if not ready and not await self.reachable(CALL_SECONDS):
                 raise errors.Unavailable(f"{self._name} cannot be reached")
-            stream = method(request, timeout=timeout, metadata=self._metadata)
+            stream = method(request, timeout=timeout, metadata=self._metadata())
             try:
                 async for item in stream:
                     yield item
@@ -122,6 +125,10 @@ class Peer:
 
         return call
 
+    def _metadata(self) -> tuple[tuple[str, str], ...]:
+        origin = f"{current_run_id()}/{tracing.traceparent()}"
+        return (_SECRET_HEADER, self._secret), (_ORIGIN_HEADER, origin)
+
     def _translated(self, error: grpc.aio.AioRpcError) -> errors.SouveraineError:
         if kind := _KINDS.get(error.code()):
             return kind(error.details())
@@ -129,7 +136,7 @@ class Peer:
 
 
 class _Guard(grpc.aio.ServerInterceptor):
-    """Checks the secret before a handler runs, and turns its errors into status codes."""
+    """Checks the secret before a handler runs, observes it, and turns its errors into status codes."""
 
     def __init__(self, secret: str) -> None:
         self._secret = secret.encode()
@@ -138,14 +145,14 @@ class _Guard(grpc.aio.ServerInterceptor):
         handler = await continuation(handler_call_details)
         if handler is None:
             return None
-        offered = dict(handler_call_details.invocation_metadata).get(_SECRET_HEADER, "").encode()
+        method, headers = handler_call_details.method, dict(handler_call_details.invocation_metadata)
 
         async def unary(request: Any, context: Any) -> Any:
-            async with self._guarded(offered, context):
+            async with self._guarded(method, headers, context):
                 return await handler.unary_unary(request, context)
 
         async def stream(request: Any, context: Any) -> AsyncIterator[Any]:
-            async with self._guarded(offered, context):
+            async with self._guarded(method, headers, context):
                 async for item in (handler.unary_stream or handler.stream_stream)(request, context):
                     yield item
 
@@ -154,17 +161,28 @@ class _Guard(grpc.aio.ServerInterceptor):
         return handler._replace(**{"stream_stream" if handler.request_streaming else "unary_stream": stream})
 
     @asynccontextmanager
-    async def _guarded(self, offered: bytes, context: Any) -> AsyncIterator[None]:
-        if not hmac.compare_digest(offered, self._secret):
-            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "cluster.secret differs between services")
+    async def _guarded(self, method: str, headers: dict[str, str], context: Any) -> AsyncIterator[None]:
+        began, method = time.monotonic(), method.rpartition(".")[2]
+
+        async def fail(code: grpc.StatusCode, detail: str) -> None:
+            metrics.RPC_ERRORS.labels(method, code.name.lower()).inc()
+            await context.abort(code, detail[:_MAX_DETAIL])
+
+        if not hmac.compare_digest(headers.get(_SECRET_HEADER, "").encode(), self._secret):
+            await fail(grpc.StatusCode.UNAUTHENTICATED, "cluster.secret differs between services")
+        run_id, _, parent = headers.get(_ORIGIN_HEADER, "").partition("/")
+        set_log_fields(run_id=run_id)
         try:
-            yield
+            # The sweeps' calls have no parent, and would bury the traces that matter.
+            with tracing.span(method, parent) if parent else nullcontext():
+                yield
         except errors.SouveraineError as error:
-            code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
-            await context.abort(code, str(error)[:_MAX_DETAIL])
+            await fail(next(code for kind, code in _CODES.items() if isinstance(error, kind)), str(error))
         except Exception as error:
             log.exception("call failed")
-            await context.abort(grpc.StatusCode.INTERNAL, repr(error)[:_MAX_DETAIL])
+            await fail(grpc.StatusCode.INTERNAL, repr(error))
+        finally:
+            metrics.RPC_SECONDS.labels(method).observe(time.monotonic() - began)
 
 
 async def serve_grpc(

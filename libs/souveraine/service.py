@@ -11,6 +11,8 @@ import uvloop
 
 from souveraine.logs import configure_logs
 from souveraine.settings import Settings
+from souveraine.telemetry import tracing
+from souveraine.telemetry.listener import Listener
 from souveraine.telemetry.readiness import READINESS
 
 log = logging.getLogger(__name__)
@@ -27,11 +29,11 @@ def run_service(
     async def until_signalled() -> None:
         async with contextlib.AsyncExitStack() as telemetry:
             if settings.telemetry.listen:
-                from souveraine.telemetry.listener import Listener
-
                 await telemetry.enter_async_context(
                     Listener(name, siblings or {}).listening(settings.telemetry.listen)
                 )
+            if endpoint := settings.telemetry.otlp_endpoint:
+                telemetry.enter_context(tracing.exporting(name, str(endpoint)))
             task = asyncio.create_task(serve(settings))
 
             def drain() -> None:

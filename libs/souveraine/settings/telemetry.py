@@ -1,4 +1,4 @@
-from pydantic import field_validator
+from pydantic import HttpUrl, field_validator
 
 from souveraine.settings.section import Section
 from souveraine.settings.server import require_host_and_port
@@ -7,6 +7,8 @@ from souveraine.settings.server import require_host_and_port
 class TelemetrySettings(Section):
     listen: str = ""
     """Where `/metrics`, `/live` and `/ready` are served. Empty means nowhere."""
+    otlp_endpoint: HttpUrl | None = None
+    """A collector that takes traces as OTLP over HTTP."""
 
     @field_validator("listen")
     @classmethod

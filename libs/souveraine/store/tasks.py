@@ -115,6 +115,13 @@ def agents_due(connection: Connection, name: str) -> list[str]:
     return [row.agent_id for row in _DUE.all(connection, {"of_pass": name})]
 
 
+def backlog(connection: Connection, name: str) -> tuple[int, float | None]:
+    """Without the tasks that a kill switch holds."""
+    waiting = select(func.count(), func.min(tasks.c.created_at)).join_from(tasks, agents)
+    count, since = connection.execute(waiting.where(tasks.c.pass_name == name, agents.c.stop.is_(None))).one()
+    return count, since
+
+
 def can_wait_for_turn(connection: Connection, name: str, agent_id: str, seconds: float) -> bool:
     """Whether the agent has a live turn, and the pass's oldest task is younger than `seconds`."""
     oldest = connection.execute(_WAITING, {"of_pass": name, "of_agent": agent_id, "most": 1}).first()

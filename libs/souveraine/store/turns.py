@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection, bindparam, insert, select, tuple_, update
+from sqlalchemy import Connection, bindparam, func, insert, select, tuple_, update
 
 from souveraine.approvals import check_answers, results_of
 from souveraine.errors import Conflict, Invalid
@@ -118,6 +118,12 @@ def claim_run(connection: Connection, run_id: str, seconds: float) -> Claim | No
 
 def unclaimed_runs(connection: Connection, most: int) -> list[str]:
     return [row.id for row in _UNCLAIMED.all(connection, {"most": most})]
+
+
+def backlog(connection: Connection) -> tuple[int, float | None]:
+    waiting = select(func.count(), func.min(runs.c.created_at)).where(_ACTIVE, runs.c.lease_until <= Now())
+    count, since = connection.execute(waiting).one()
+    return count, since
 
 
 def extend_leases(connection: Connection, held: Sequence[Run], seconds: float) -> set[str]:

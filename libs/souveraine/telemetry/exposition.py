@@ -12,8 +12,9 @@ class _OfService:
 
     def collect(self) -> Iterable[Metric]:
         for family in REGISTRY.collect():
-            if family.samples and not family.name.startswith("python_"):
-                family.samples = [s._replace(labels=self._label | s.labels) for s in family.samples]
+            kept = [sample for sample in family.samples if not sample.name.endswith("_created")]
+            if kept and not family.name.startswith("python_"):
+                family.samples = [s._replace(labels=self._label | s.labels) for s in kept]
                 yield family
 
 

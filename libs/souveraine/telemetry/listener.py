@@ -12,10 +12,12 @@ from http import HTTPStatus
 
 from souveraine.errors import Unavailable
 from souveraine.telemetry.exposition import merged, page_of
+from souveraine.telemetry.metrics import BEFORE_SCRAPE
 from souveraine.telemetry.readiness import READINESS
 
 _REQUEST_SECONDS = 10
 _SIBLING_SECONDS = 4
+_LOOK_SECONDS = 1
 
 
 def _host_and_port(address: str) -> tuple[str, int]:
@@ -75,6 +77,11 @@ class Listener:
         return "".join(lines)
 
     async def _metrics(self) -> str:
+        for look in BEFORE_SCRAPE:
+            # The rest of the page matters most when the store is down.
+            with contextlib.suppress(Unavailable, OSError):
+                async with asyncio.timeout(_LOOK_SECONDS):
+                    await look()
         pages = await self._ask_siblings("/metrics")
         return merged([page_of(self._service), *pages.values()])
 

@@ -9,6 +9,7 @@ from souveraine_gateway.bodies import BodyLimits
 from souveraine_gateway.context import Gateway
 from souveraine_gateway.door import Door
 from souveraine_gateway.failures import add_failure_handlers
+from souveraine_gateway.observing import Observing
 from souveraine_gateway.openai.errors import OpenAIErrors
 from souveraine_gateway.routes import ROUTERS
 
@@ -21,6 +22,7 @@ def create_app(gateway: Gateway) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.gateway = gateway
     app.state.body_limits = BodyLimits(gateway.settings.limits)
@@ -39,4 +41,5 @@ def create_app(gateway: Gateway) -> FastAPI:
             expose_headers=["*"],
             allow_private_network=True,
         )
+    app.add_middleware(Observing)
     return app

@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 from souveraine.enforcement.caps import check_caps
 from souveraine.enforcement.replies import screen_results
 from souveraine.errors import Invalid
+from souveraine.logs import set_log_fields
 from souveraine.store import conversations, notices, turns
 from souveraine.store.agents import Agent, lock_agent
 from souveraine.store.conversations import Conversation
@@ -61,6 +62,7 @@ async def start(
         return run, is_new
 
     run, is_new = await gateway.store.write(transaction)
+    set_log_fields(run_id=run.id)
     if is_new:
         await gateway.bus.request_run(run.id)
         gateway.hub.announce_news(agent_id)
@@ -68,6 +70,7 @@ async def start(
 
 
 async def attach(visit: Visit, run: Run, body: ResumeBody) -> Response:
+    set_log_fields(run_id=run.id)
     gateway, seen = visit.gateway, body.starting_after or 0
     view = Showing.model_validate(run.request.client_data)
     view.bandwidth = bandwidth_for(gateway.settings, visit.request.headers, view.bandwidth)

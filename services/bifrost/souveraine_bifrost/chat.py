@@ -3,13 +3,16 @@
 import asyncio
 import logging
 import random
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 
 from souveraine.settings.bifrost import BifrostSettings
+from souveraine.telemetry import metrics
 from souveraine.v1.bifrost_pb2 import ChatEvent, ChatRequest, Failure, ModelChoice
+from souveraine.v1.messages_pb2 import Usage
 from souveraine_bifrost.dialect import Dialect, adapted, blames_output_cap
 from souveraine_bifrost.failures import ModelError
 from souveraine_bifrost.images import blames_images, without_images
@@ -102,10 +105,18 @@ class Chat:
             self._request, target.name, dialect, self._output_cap(dialect) if capped else None
         )
         reply = Reply(self._request, enveloped=offers_json_tools(self._request, dialect))
-        async with aclosing(target.provider.endpoint.stream(body, reply)) as deltas:
-            async for delta in deltas:
-                yield ChatEvent(delta=delta)
-        completion = reply.completion(target.handle)
+        provider, began = target.provider.name, time.monotonic()
+        try:
+            async with aclosing(target.provider.endpoint.stream(body, reply)) as deltas:
+                async for delta in deltas:
+                    if not (self._spoken or self._request.background):
+                        metrics.MODEL_FIRST_TOKEN.labels(provider).observe(time.monotonic() - began)
+                    yield ChatEvent(delta=delta)
+            completion = reply.completion(target.handle)
+        except ModelError:
+            metrics.MODEL_CALLS.labels(provider, "failed").inc()
+            raise
+        _count(provider, completion.reply.usage, "background" if self._request.background else "turn")
         if reply.reasoning_field:
             dialect = replace(dialect, reasoning_field=reply.reasoning_field)
         target.provider.answered(target.name, dialect)
@@ -116,6 +127,12 @@ class Chat:
         if offers_json_tools(self._request, dialect):
             return min(asked or most, most)
         return asked or (most if dialect.tools_as_json else None)
+
+
+def _count(provider: str, usage: Usage, purpose: str) -> None:
+    metrics.MODEL_CALLS.labels(provider, "ok").inc()
+    for field, tokens in usage.ListFields():
+        metrics.TOKENS.labels(provider, field.name.removesuffix("_tokens"), purpose).inc(tokens)
 
 
 async def _last_event(attempt: partial[Events]) -> ChatEvent:

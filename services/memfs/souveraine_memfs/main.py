@@ -1,5 +1,6 @@
 """The memfs process."""
 
+import shutil
 import sys
 from contextlib import closing
 
@@ -8,6 +9,7 @@ import grpc
 from souveraine.rpc import serve_grpc
 from souveraine.service import Tasks
 from souveraine.settings import Settings
+from souveraine.telemetry import metrics
 from souveraine.v1.bundles_pb2_grpc import add_BundlesServicer_to_server
 from souveraine.v1.git_pb2_grpc import add_GitServicer_to_server
 from souveraine.v1.history_pb2_grpc import add_HistoryServicer_to_server
@@ -37,6 +39,7 @@ async def serve(settings: Settings) -> None:
     # pygit2 keeps the GIL while it syncs, so let the event loop in between one object and the next.
     sys.setswitchinterval(0.0002)
     layout = Layout(settings.data_dir, settings.git)
+    metrics.DISK_FREE.labels("memory").set_function(lambda: shutil.disk_usage(layout.own_folder).free)
     with layout.claimed(), closing(Operations(layout.own_folder / "operations.sqlite3")) as operations:
         volume = Volume(layout, operations, settings.memfs.open_repositories)
         repacker = Repacker(volume, settings.memfs.repack_after_objects)

@@ -6,6 +6,7 @@ from fastapi import Response
 from sqlalchemy import Connection
 
 from souveraine.errors import Invalid, NotFound
+from souveraine.logs import set_log_fields
 from souveraine.store import agents
 from souveraine.store.agents import Agent, AgentFilter
 from souveraine.store.paging import Page
@@ -50,6 +51,7 @@ async def create_chat_completion(visit: Visiting, body: ChatBody) -> Response:
     placement = Placement(gateway.settings, agent.id, links, body.run_request(), is_retry)
     listener = await gateway.hub.listen(agent.id)
     run, is_new = await gateway.store.write(placement.begin)
+    set_log_fields(run_id=run.id)
     if is_new:
         await gateway.bus.request_run(run.id)
         gateway.hub.announce_news(agent.id)

@@ -3,14 +3,18 @@
 import asyncio
 import contextlib
 import logging
+import time
+from functools import partial
 
 from souveraine.backend import Backend, connect
 from souveraine.errors import NotFound, SouveraineError
-from souveraine.logs import log_fields
+from souveraine.logs import set_log_fields
 from souveraine.service import Tasks, repeat
 from souveraine.settings import Settings
 from souveraine.store import tasks
 from souveraine.store.leases import LeaseLost
+from souveraine.telemetry import metrics, tracing
+from souveraine.telemetry.queues import report_queue
 from souveraine.telemetry.readiness import READINESS
 from souveraine.text import clean
 from souveraine.v1.events_pb2 import TasksQueued
@@ -42,40 +46,39 @@ class PassWorker:
         self._settings = backend.settings.consciousness
         self._pass = one
         self._tasks = Tasks()
-        self._woken: dict[str, bool] = {}
-        """The agents being served, and whether each was woken again meanwhile."""
+        self._woken: dict[str, TasksQueued | None] = {}
+        """The agents being served, and what has last woken each since its job began."""
 
     async def run(self) -> None:
+        report_queue(self._backend.store, self._pass.name, partial(tasks.backlog, name=self._pass.name))
         async with self._tasks:
             await self._backend.bus.on_tasks_queued(self._pass.name, self._queued)
             await repeat(_SWEEP_SECONDS, self._sweep)
 
     async def _queued(self, event: TasksQueued) -> None:
-        self._wake(event.agent_id)
+        self._wake(event)
 
     async def _sweep(self) -> None:
-        for agent_id in await self._backend.store.read(tasks.agents_due, self._pass.name):
-            self._wake(agent_id)
+        for agent_id in await self._backend.store.peek(tasks.agents_due, self._pass.name):
+            self._wake(self._woken.get(agent_id) or TasksQueued(agent_id=agent_id))
 
-    def _wake(self, agent_id: str) -> None:
-        if agent_id not in self._woken:
+    def _wake(self, event: TasksQueued) -> None:
+        if event.agent_id not in self._woken:
             if len(self._woken) >= _MAX_AGENTS:
                 return
-            self._tasks.start(self._serve(agent_id))
-        self._woken[agent_id] = True
+            self._tasks.start(self._serve(event.agent_id))
+        self._woken[event.agent_id] = event
 
     async def _serve(self, agent_id: str) -> None:
         try:
-            with (
-                log_fields(agent_id=agent_id, pass_name=self._pass.name),
-                contextlib.suppress(LeaseLost, NotFound),
-            ):
+            with contextlib.suppress(LeaseLost, NotFound):
                 behind = False
                 while behind or self._woken[agent_id]:
                     await asyncio.sleep(0 if behind else self._pass.gather_seconds)
                     await self._let_turns_end(agent_id)
-                    self._woken[agent_id] = False
-                    behind = await self._next_job(agent_id)
+                    cause, self._woken[agent_id] = self._woken[agent_id] or TasksQueued(), None
+                    set_log_fields(agent_id=agent_id, pass_name=self._pass.name, run_id=cause.run_id)
+                    behind = await self._next_job(agent_id, cause.traceparent)
         finally:
             del self._woken[agent_id]
 
@@ -86,16 +89,18 @@ class PassWorker:
                 return
             await asyncio.sleep(_LIVE_TURN_POLL_SECONDS)
 
-    async def _next_job(self, agent_id: str) -> bool:
+    async def _next_job(self, agent_id: str, traceparent: str) -> bool:
         """Returns whether a backlog remains."""
         store, seconds = self._backend.store, self._settings.lease_seconds
         claimed = await store.write(tasks.claim, self._pass.name, agent_id, seconds, self._pass.batch)
         if claimed is None:
             return False
         job = Job(self._backend, *claimed)
-        offered = len(job.tasks)
+        offered, began, outcome = len(job.tasks), time.time(), "ok"
+        metrics.WAIT_SECONDS.labels(self._pass.name).observe(began - job.tasks[0].created_at)
         try:
-            await self._handle(job)
+            with tracing.span(self._pass.name, traceparent, agent_id=agent_id):
+                await self._handle(job)
         except LeaseLost:
             raise
         except asyncio.CancelledError:
@@ -103,12 +108,13 @@ class PassWorker:
                 await store.write(tasks.hold, job.lease, 0)
             raise
         except Exception as error:
-            reason = clean(str(error) or type(error).__name__)
+            outcome, reason = "failed", clean(str(error) or type(error).__name__)
             log.warning(
                 "pass failed", extra={"reason": reason}, exc_info=not isinstance(error, SouveraineError)
             )
             rest = rest_seconds(self._settings.pass_retry_seconds, job.lease.failures)
             await store.write(tasks.fail, job.lease, reason, rest)
+        metrics.PASS_SECONDS.labels(self._pass.name, outcome).observe(time.time() - began)
         return bool(job.more_waiting) and (offered == self._pass.batch or len(job.tasks) < offered)
 
     async def _handle(self, job: Job) -> None:

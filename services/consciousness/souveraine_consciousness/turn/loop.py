@@ -17,6 +17,7 @@ from souveraine.prompt.preamble import Preamble, Preambles
 from souveraine.store import history, runs, turns
 from souveraine.store.leases import LeaseLost
 from souveraine.store.turns import Claim, Ending
+from souveraine.telemetry import metrics
 from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
 from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
@@ -203,6 +204,7 @@ class Turn:
             await check_switches(self._backend, self._run.agent_id)
         await self._frames.send(Frame(end=runs.end_of(ending.stop_reason, ending.error, self._output)))
         await self._backend.bus.wake(self._run.agent_id, passes)
+        metrics.TURN_SECONDS.labels(ending.stop_reason).observe(time.time() - self._run.created_at)
 
     async def _announce(self, stored: Sequence[Message]) -> None:
         for message in stored:

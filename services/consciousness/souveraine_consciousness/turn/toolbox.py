@@ -18,6 +18,7 @@ from souveraine.store import usage
 from souveraine.store.runs import ClientTool
 from souveraine.store.tools import ToolRecord
 from souveraine.store.turns import Claim
+from souveraine.telemetry import metrics, tracing
 from souveraine.text import clean, clip, parse_json
 from souveraine.v1.messages_pb2 import (
     WAIT_APPROVAL,
@@ -87,12 +88,14 @@ class Toolbox:
         """Always gives a result: whatever goes wrong is something the model is told."""
         guard = Guard(self._backend, self._claim.agent.id)
         try:
-            text, failed = await self._run(reply, call, guard, may_have_run), False
+            with tracing.span("tool", tracing.traceparent(), tool=call.name[:64]):
+                text, failed = await self._run(reply, call, guard, may_have_run), False
         except SouveraineError as error:
             text, failed = f"Error: {error}", True
         except Exception as error:
             log.exception("tool crashed", extra={"tool": call.name})
             text, failed = f"Error: {call.name} crashed with {type(error).__name__}", True
+        metrics.TOOL_CALLS.labels("failed" if failed else "ok").inc()
         text += "".join(f"\nWarning: {warning}" for warning in guard.warnings)
         return tool_result(reply, call, clip(clean(text), MAX_RESULT_TOKENS), failed=failed)
 

@@ -3,17 +3,20 @@
 import asyncio
 import contextlib
 import logging
+import time
 from dataclasses import dataclass
 
 from souveraine.backend import Backend
 from souveraine.errors import NotFound, Unavailable
-from souveraine.logs import log_fields
+from souveraine.logs import set_log_fields
 from souveraine.prompt.preamble import Preambles
 from souveraine.service import Tasks, repeat
 from souveraine.store import turns
 from souveraine.store.leases import LeaseLost
 from souveraine.store.runs import Run
 from souveraine.store.turns import Claim, Ending
+from souveraine.telemetry import metrics, tracing
+from souveraine.telemetry.queues import report_queue
 from souveraine.v1.events_pb2 import RunRequested
 from souveraine_consciousness.turn.loop import Turn
 
@@ -42,6 +45,7 @@ class TurnWorker:
 
     async def run(self) -> None:
         bus = self._backend.bus
+        report_queue(self._backend.store, "turn", turns.backlog)
         async with self._tasks:
             self._tasks.start(repeat(self._settings.lease_seconds / 5, self._renew_leases))
             await bus.on_stop_run(self._stop)
@@ -55,7 +59,7 @@ class TurnWorker:
                 await self._drain()
 
     async def _requested(self, event: RunRequested) -> None:
-        self._start(event.run_id)
+        self._start(event.run_id, event.traceparent)
 
     async def _sweep(self) -> None:
         """Finds the runs whose wake-up was lost, whose worker died, or that found every worker full."""
@@ -64,11 +68,11 @@ class TurnWorker:
         for run_id in await self._backend.store.peek(turns.unclaimed_runs, free + 1):
             self._start(run_id)
 
-    def _start(self, run_id: str) -> None:
+    def _start(self, run_id: str, traceparent: str = "") -> None:
         if len(self._slots) >= self._settings.max_turns:
             self._backlog = True
         elif run_id not in self._slots and not self._draining:
-            slot = self._slots[run_id] = _Slot(self._tasks.start(self._serve(run_id)))
+            slot = self._slots[run_id] = _Slot(self._tasks.start(self._serve(run_id, traceparent)))
             slot.task.add_done_callback(lambda _: self._freed(run_id))
 
     def _freed(self, run_id: str) -> None:
@@ -76,12 +80,14 @@ class TurnWorker:
         if self._backlog and not self._draining:
             self._tasks.start(self._sweep())
 
-    async def _serve(self, run_id: str) -> None:
+    async def _serve(self, run_id: str, traceparent: str) -> None:
+        set_log_fields(run_id=run_id)
         # A run or an agent that is gone or taken is no longer this worker's concern.
-        with log_fields(run_id=run_id), contextlib.suppress(LeaseLost, NotFound):
+        with tracing.span("turn", traceparent, run_id=run_id), contextlib.suppress(LeaseLost, NotFound):
             claim = await self._backend.store.write(turns.claim_run, run_id, self._settings.lease_seconds)
             if claim:
                 self._slots[run_id].run = claim.run
+                metrics.WAIT_SECONDS.labels("turn").observe(time.time() - claim.run.created_at)
                 await self._attempt(claim)
 
     async def _attempt(self, claim: Claim) -> None:
@@ -103,6 +109,7 @@ class TurnWorker:
 
     async def _give_up(self, run: Run, reason: str) -> None:
         passes = await self._backend.store.write(turns.break_off, run, Ending("error", reason), None)
+        metrics.TURN_SECONDS.labels("error").observe(time.time() - run.created_at)
         await self._backend.bus.announce_change(run.agent_id, run.conversation_id, run.id)
         await self._backend.bus.wake(run.agent_id, passes)
 
