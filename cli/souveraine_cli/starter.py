@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -126,21 +127,50 @@ def _download(model: str) -> Path:
 
 def _convert(settings: StarterSettings, weights: Path) -> None:
     announce(f"Converting {settings.model} for Ollama, which takes up to a few minutes")
-    recipe = weights / "Modelfile"
-    recipe.write_text(f"FROM .{_CHATML}")
     with _serving(settings) as ollama:
-        created = subprocess.run(
-            [ensure_program(OLLAMA), "create", ollama.model, "--quantize", "q8_0", "--file", recipe],
-            env=ollama.environment(),
-            stdin=subprocess.DEVNULL,
-            stderr=None if os.isatty(2) else subprocess.PIPE,  # Its progress is for terminals alone.
-            check=False,
-        )
+        _create(ollama, weights, ".", "--quantize", "q8_0")
+        if _splits_like_smollm(weights):
+            _create(ollama, weights, f"./{_with_smollm_splitting(settings, weights).name}")
+    shutil.rmtree(weights)
+
+
+def _create(ollama: Ollama, folder: Path, source: str, *flags: str) -> None:
+    recipe = folder / "Modelfile"
+    recipe.write_text(f"FROM {source}{_CHATML}")
+    created = subprocess.run(
+        [ensure_program(OLLAMA), "create", ollama.model, *flags, "--file", recipe],
+        env=ollama.environment(),
+        stdin=subprocess.DEVNULL,
+        stderr=None if os.isatty(2) else subprocess.PIPE,  # Its progress is for terminals alone.
+        check=False,
+    )
     if created.returncode:
         reason = (created.stderr or b"see above").decode(errors="replace").rpartition("Error:")[2]
-        raise Unavailable(f"Ollama cannot convert {settings.model}: {reason[-300:]}")
-    shutil.rmtree(weights)
-    _drop_unused_blobs(_home(settings) / "models")
+        raise Unavailable(f"Ollama cannot convert {ollama.settings.model}: {reason[-300:]}")
+    _drop_unused_blobs(_home(ollama.settings) / "models")
+
+
+def _splits_like_smollm(weights: Path) -> bool:
+    try:
+        steps = json.loads((weights / "tokenizer.json").read_bytes())["pre_tokenizer"]["pretokenizers"]
+    except (FileNotFoundError, KeyError, TypeError):
+        return False
+    return [step["type"] for step in steps] == ["Digits", "ByteLevel"]
+
+
+def _with_smollm_splitting(settings: StarterSettings, folder: Path) -> Path:
+    """Ollama does not recognise this tokenizer, and would cut prompts at all punctuation: `It`, `'`, `s`.
+
+    The model never saw such tokens, and answers them with stray spaces.
+    """
+    converted = max((_home(settings) / "models/blobs").iterdir(), key=lambda blob: blob.stat().st_size)
+    corrected = folder / "corrected.gguf"
+    rewrite = [sys.executable, "-P", "-m", "gguf.scripts.gguf_new_metadata", "--pre-tokenizer=smollm"]
+    done = subprocess.run([*rewrite, "--force", converted, corrected], capture_output=True, check=False)
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise Unavailable(f"cannot set the tokenizer of {settings.model}: {reason[-300:]}")
+    return corrected
 
 
 def _drop_unused_blobs(models: Path) -> None:

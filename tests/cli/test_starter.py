@@ -1,5 +1,7 @@
 import httpx
 import pytest
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
 
 from souveraine.settings.starter import StarterSettings
 from souveraine_cli.starter import run_starter
@@ -16,6 +18,17 @@ def test_the_whole_conversation_reaches_the_model_as_chatml():
         answer = httpx.post(f"http://127.0.0.1:{ollama.port}/api/chat", json=body, timeout=120).json()
     expected = "".join(f"<|im_start|>{role}\n{content}<|im_end|>\n" for role, content in turns)
     assert answer["_debug_info"]["rendered_template"] == expected + "<|im_start|>assistant\n"
+
+
+def test_a_prompt_is_cut_into_the_tokens_that_the_model_was_trained_on():
+    model = offered("135M")
+    prompt = """It's Sam's, isn't it? He said "hi" (twice) in 2024."""
+    with run_starter(StarterSettings(model=model)) as ollama:
+        body = {"model": ollama.model, "prompt": prompt, "raw": True, "options": {"num_predict": 1}}
+        url = f"http://127.0.0.1:{ollama.port}/api/generate"
+        answer = httpx.post(url, json=body | {"stream": False}, timeout=120).json()
+    own = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+    assert answer["prompt_eval_count"] == len(own.encode(prompt).ids)
 
 
 def test_the_starter_answers_and_its_agent_moves_on_after_init(new_stack, model_server):
