@@ -18,8 +18,14 @@ def launch(what: str, data_dir: str | None, host: str | None, port: int | None) 
         from souveraine_cli.supervisor.up import up
 
         up(folder, host, port)
+        return
+    settings = services.settings_with_flags(what, folder, host, port)
+    if what == "bifrost" and not settings.bifrost.configured:
+        from souveraine_cli.supervisor.up import serve_bifrost_with_starter
+
+        serve_bifrost_with_starter(settings)
     else:
-        services.run(what, services.settings_with_flags(what, folder, host, port))
+        services.run(what, settings)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ import gc
 import importlib
 import signal
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from souveraine.errors import Invalid
 from souveraine.logs import configure_logs
 from souveraine.programs import announce, ensure_program
 from souveraine.settings import Settings, load_settings
+from souveraine.settings.bifrost import BifrostSettings
 from souveraine_cli import services, starter
 from souveraine_cli.addresses import LOOPBACK, free_port, gateway_url, healthy, listening, require_free
 from souveraine_cli.supervisor import brokers, folder
@@ -32,26 +34,53 @@ _STOP_ORDER = (("gateway", *_WORKERS), ("memfs", "bifrost"), ("nats", "redis", "
 
 
 def up(data_dir: Path | None, host: str | None, port: int | None) -> None:
-    gc.disable()  # Freed gaps in pages that the children share would be filled, and so copied, by each.
-    for number in STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # Honour `nohup`.
-            signal.signal(number, lambda *_: sys.exit(0))
+    _become_supervisor()
     settings = load_settings(data_dir)
     require_enabled(settings)
     with (
         folder.claim(settings.data_dir) as lock,
         contextlib.closing(ProcessGroup(remove=folder.run_files(settings.data_dir), hold=[lock])) as group,
+        _supervised(Family(settings.data_dir, group), settings) as family,
     ):
-        family = Family(settings.data_dir, group)
-        try:
-            # Read again, now that whatever a killed run left behind is gone.
-            _start(family, data_dir, services.settings_with_flags("gateway", data_dir, host, port))
-            gc.enable()
-            family.keep_running()
-        finally:
-            for number in STOP_SIGNALS:
-                signal.signal(number, signal.SIG_IGN)
-            family.stop(_STOP_ORDER, patience=settings.cluster.drain_seconds + 3)
+        # Read again, now that whatever a killed run left behind is gone.
+        _start(family, data_dir, services.settings_with_flags("gateway", data_dir, host, port))
+
+
+def serve_bifrost_with_starter(given: Settings) -> None:
+    """`serve bifrost` with no provider: it keeps a starter of its own, as `up` does."""
+    _become_supervisor()
+    configure_logs("bifrost", given.server.log_level)
+    given.cluster.read_secret()  # Ahead of a long download.
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        contextlib.closing(ProcessGroup()) as group,
+        _supervised(Family(Path(scratch), group), given) as family,
+    ):
+        family.run_to_end(ForkedChild("downloads", partial(_download_starter, given)))
+        provider = _start_starter(family, given, Path(scratch))
+        bifrost = BifrostSettings(**given.bifrost.model_dump(exclude_unset=True) | provider)
+        settings = given.model_copy(update={"bifrost": bifrost})
+        family.start(ForkedChild("bifrost", partial(services.run, "bifrost", settings)))
+
+
+def _become_supervisor() -> None:
+    gc.disable()  # Freed gaps in pages that the children share would be filled, and so copied, by each.
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # Honour `nohup`.
+            signal.signal(number, lambda *_: sys.exit(0))
+
+
+@contextlib.contextmanager
+def _supervised(family: Family, settings: Settings) -> Iterator[Family]:
+    """The block starts the children. They are then kept running until a signal comes."""
+    try:
+        yield family
+        gc.enable()
+        family.keep_running()
+    finally:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        family.stop(_STOP_ORDER, patience=settings.cluster.drain_seconds + 3)
 
 
 def require_enabled(settings: Settings) -> None:
@@ -63,8 +92,12 @@ def download_missing(settings: Settings) -> None:
     for name in brokers.needed(settings):
         ensure_program(brokers.PROGRAMS[name])
     if not settings.bifrost.configured:
-        announce(starter.notice(settings.starter))
-        starter.prepare(settings.starter)
+        _download_starter(settings)
+
+
+def _download_starter(settings: Settings) -> None:
+    announce(starter.notice(settings.starter))
+    starter.prepare(settings.starter)
 
 
 def _start(family: Family, data_dir: Path | None, given: Settings) -> None:
@@ -77,7 +110,7 @@ def _start(family: Family, data_dir: Path | None, given: Settings) -> None:
     chosen = {"server": {"bind": given.server.bind}, "cluster": _cluster(given, ports)}
     folder.write_runtime(given.data_dir, chosen)
     if not given.bifrost.configured:
-        chosen["bifrost"] = _start_starter(family, given)
+        chosen["bifrost"] = _start_starter(family, given, given.data_dir / "server")
     settings = load_settings(data_dir, **chosen)
 
     secret = settings.cluster.read_secret()
@@ -120,10 +153,10 @@ def _cluster(given: Settings, broker_ports: dict[str, int]) -> dict[str, Any]:
     return chosen
 
 
-def _start_starter(family: Family, given: Settings) -> dict[str, Any]:
+def _start_starter(family: Family, given: Settings, logs: Path) -> dict[str, Any]:
     """The model is loaded before any service starts, so that health never comes ahead of it."""
     ollama = starter.Ollama(given.starter, free_port())
-    family.start(ollama.child(given.data_dir / "server/ollama.log"))
+    family.start(ollama.child(logs / "ollama.log"))
     family.wait_until(lambda: listening(ollama.port))
     ollama.load()
     return ollama.bifrost_settings()

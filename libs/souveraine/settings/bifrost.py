@@ -81,7 +81,7 @@ class BifrostSettings(ProviderSettings):
 
     @property
     def configured(self) -> bool:
-        """Whether the operator named a provider. Without one, `souveraine up` runs the starter model."""
+        """Whether the operator named a provider. Without one, the starter model answers."""
         return self.base_url is not None or bool(self.providers)
 
     @property

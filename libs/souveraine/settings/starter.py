@@ -4,7 +4,7 @@ from souveraine.settings.section import Section
 
 
 class StarterSettings(Section):
-    """The model that `souveraine up` runs when no provider is configured."""
+    """The model that `up` and `serve bifrost` run when no provider is configured."""
 
     model: str = Field("HuggingFaceTB/SmolLM2-1.7B-Instruct", pattern=r"^\w[\w.-]*/\w[\w.-]*$")
     """A repository on huggingface.co with safetensors weights that speaks ChatML, as all of SmolLM2 does."""
