@@ -61,10 +61,12 @@ def measure(stack):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, instant_model() as model:
-        env = {"SOUVERAINE_BIFROST__BASE_URL": model.url, "SOUVERAINE_BIFROST__DEFAULT_MODEL": model.name}
-        with Stack(Path(folder) / "data", PASSES_OFF | env) as stack:
-            print(json.dumps(measure(stack), indent=2))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        instant_model() as model,
+        Stack(Path(folder) / "data", PASSES_OFF | model.env) as stack,
+    ):
+        print(json.dumps(measure(stack), indent=2))
 
 
 if __name__ == "__main__":

@@ -53,9 +53,9 @@ def first_token(stack, model):
     waits = {passes: [] for passes in agents}
     for _ in range(ROUNDS):
         for passes, agent in agents.items():
-            model.delay_background(BACKGROUND_SECONDS)
+            model.delay("background", BACKGROUND_SECONDS)
             waits[passes] += [turn(client, agent.id) for _ in range(TURNS_A_ROUND)]
-            model.delay_background(0)
+            model.delay("background", 0)
             wait_until_done(stack, agent)
     off, on = (statistics.median(waits[passes]) for passes in (False, True))
     return {"first token, passes off, ms": off, "first token, passes on, ms": on, "on over off": on / off}
@@ -126,11 +126,7 @@ def main():
     parser.add_argument("--beliefs", action="store_true", help="only the rows about beliefs")
     options = parser.parse_args()
     with instant_model() as model, tempfile.TemporaryDirectory() as scratch:
-        env = {
-            "SOUVERAINE_BIFROST__BASE_URL": model.url,
-            "SOUVERAINE_BIFROST__DEFAULT_MODEL": model.name,
-            "SOUVERAINE_MEMFS__EMBEDDING": "none",
-        }
+        env = model.env | {"SOUVERAINE_MEMFS__EMBEDDING": "none"}
         with Stack(Path(scratch, "data"), env) as stack:
             figures = beliefs(stack, model)
             if not options.beliefs:

@@ -1,6 +1,6 @@
 """What a turn costs, through the Letta SDK, against a model that answers 20 tokens at once.
 
-Run from the checkout: .venv/bin/python -m benchmarks.turn [--defaults] [--json]
+Run from the checkout: .venv/bin/python -m benchmarks.turn [--only passes-off|defaults] [--json]
 """
 
 import argparse
@@ -23,6 +23,7 @@ from tests.support.stack import Stack
 
 AGENTS = 16
 WARM_UP_TURNS = 10
+SHORT_TURNS = 20
 QUESTION = "What shall we do today?"
 PASSES_OFF = {
     "SOUVERAINE_MEMFS__EMBEDDING": "none",
@@ -31,6 +32,7 @@ PASSES_OFF = {
         for switch in ("N1", "REFLECTION", "ARCHIVIST", "RECALL")
     },
 }
+SETUPS = {"passes-off": PASSES_OFF, "defaults": {}}
 
 
 def turn(client, agent_id):
@@ -77,6 +79,22 @@ def turns_a_second(client, turns_each):
         return AGENTS * turns_each / (time.perf_counter() - started)
 
 
+def cost(stack, client, agent_ids, lowest):
+    """Of one turn for each id in the list, with all the work behind the replies."""
+    wait_until_idle(stack)
+    before = cpu_seconds(stack)
+    waits = [turn(client, agent_id) for agent_id in agent_ids]
+    wait_until_idle(stack)
+    cpu = {name: seconds * 1000 / len(waits) for name, seconds in (cpu_seconds(stack) - before).items()}
+    return {
+        "first token, median, ms": statistics.median(waits),
+        "first token, 95th percentile, ms": statistics.quantiles(waits, n=20)[-1],
+        "first token over floor": statistics.median(waits) / lowest,
+        "CPU per turn, ms": sum(cpu.values()),
+        **{f"CPU per turn, ms: {name}": value for name, value in sorted(cpu.items())},
+    }
+
+
 def measure(stack, model, turns):
     figures = {"start to healthy, s": start_seconds(stack)}
     client = stack.letta()
@@ -87,46 +105,48 @@ def measure(stack, model, turns):
     prompt = json.dumps([request["messages"], request.get("tools", [])], ensure_ascii=False)
     figures["first prompt with its tools, estimated tokens"] = estimate_tokens(prompt)
     wait_until_idle(stack)
-    memory, before = pss_megabytes(stack), cpu_seconds(stack)
-
-    waits = [turn(client, agent_id) for _ in range(turns)]
-    wait_until_idle(stack)
-    cpu = {name: seconds * 1000 / turns for name, seconds in (cpu_seconds(stack) - before).items()}
-    lowest = statistics.median(floor(model, turns))
+    memory = pss_megabytes(stack)
+    lowest = figures["floor, median, ms"] = statistics.median(floor(model, turns))
+    young = [client.agents.create().id for _ in range(max(1, turns // SHORT_TURNS))]
+    lengths = {"short": [one for one in young for _ in range(SHORT_TURNS)], "long": [agent_id] * turns}
+    for length, agent_ids in lengths.items():
+        figures |= {
+            f"{length}: {row}": value for row, value in cost(stack, client, agent_ids, lowest).items()
+        }
     return figures | {
-        "floor, median, ms": lowest,
-        "first token, median, ms": statistics.median(waits),
-        "first token, 95th percentile, ms": statistics.quantiles(waits, n=20)[-1],
-        "first token over floor": statistics.median(waits) / lowest,
-        "CPU per turn, ms": sum(cpu.values()),
-        **{f"CPU per turn, ms: {name}": value for name, value in sorted(cpu.items())},
         f"turns a second, {AGENTS} agents": turns_a_second(client, max(1, turns // 10)),
         "PSS at rest, MB": memory.total(),
         **{f"PSS at rest, MB: {name}": value for name, value in sorted(memory.items())},
     }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--defaults", action="store_true", help="leave the passes and the embedder on")
-    parser.add_argument("--turns", type=int, default=200, help="turns timed in one conversation")
-    parser.add_argument("--json", action="store_true")
-    options = parser.parse_args()
+def measured(env, turns):
     with instant_model() as model, tempfile.TemporaryDirectory() as scratch:
-        env = {"SOUVERAINE_BIFROST__BASE_URL": model.url, "SOUVERAINE_BIFROST__DEFAULT_MODEL": model.name}
-        stack = Stack(Path(scratch, "data"), env if options.defaults else env | PASSES_OFF)
+        stack = Stack(Path(scratch, "data"), model.env | env)
         try:
-            figures = measure(stack, model, options.turns)
+            return measure(stack, model, turns)
         except Exception:
             print(stack.log_text()[-5000:], file=sys.stderr)
             raise
         finally:
             stack.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--only", choices=SETUPS)
+    parser.add_argument("--turns", type=int, default=200, help="turns timed for each length of conversation")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    columns = {
+        name: measured(env, options.turns) for name, env in SETUPS.items() if options.only in (None, name)
+    }
     if options.json:
-        print(json.dumps(figures, indent=2))
-    else:
-        for name, value in figures.items():
-            print(f"{name:<48}{value:>8.1f}")
+        print(json.dumps(columns, indent=2))
+        return
+    print(" " * 52 + "".join(f"{name:>12}" for name in columns))
+    for row in next(iter(columns.values())):
+        print(f"{row:<52}" + "".join(f"{figures.get(row, 0):>12.1f}" for figures in columns.values()))
 
 
 if __name__ == "__main__":

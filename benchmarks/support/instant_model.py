@@ -1,13 +1,18 @@
 """The scripted model in a process of its own, so that its work does not slow the measuring client."""
 
 import contextlib
+import json
 import multiprocessing
 import time
 from collections import Counter
 
-from tests.support.model import ModelServer, Say
+from tests.support.model import Json, ModelServer, Raw, chunk
+from tests.support.model_requests import smallest
+from tests.support.model_steps import words
 
 ANSWER = " ".join(f"word{number}" for number in range(20))
+_CHUNKS = [*(chunk(content=word) for word in words(ANSWER)), chunk("stop")]
+_REPLY = Raw([*(f"data: {json.dumps(one)}\n\n" for one in _CHUNKS), "data: [DONE]\n\n"])
 
 
 class InstantModel:
@@ -17,6 +22,10 @@ class InstantModel:
         self._pipe = pipe
         self.url = pipe.recv()
 
+    @property
+    def env(self):
+        return {"SOUVERAINE_BIFROST__BASE_URL": self.url, "SOUVERAINE_BIFROST__DEFAULT_MODEL": self.name}
+
     def first_request(self):
         """The body of the first chat request that the model got."""
         return self._ask("first_request")
@@ -25,8 +34,9 @@ class InstantModel:
         """How many there have been, by the name of their schema."""
         return self._ask("background_calls")
 
-    def delay_background(self, seconds):
-        self._ask("delay_background", seconds)
+    def delay(self, kind, seconds):
+        """`kind` is "background" or "turns"."""
+        self._ask("delay", kind, seconds)
 
     def _ask(self, *question):
         self._pipe.send(question)
@@ -34,32 +44,35 @@ class InstantModel:
 
 
 class _Controls:
-    """The same questions, answered in the model's process."""
+    """The same questions, answered in the model's process. It checks and keeps no request."""
 
     def __init__(self, script):
-        self._script = script
-        self._seconds = 0
-        self._answer, script.answer = script.answer, self._answer_in_time
+        self._first = None
+        self._background_calls = Counter()
+        self._seconds = Counter()
+        script.answer = self._answer
 
     def first_request(self):
-        return dict(self._script.requests[0])
+        return self._first
 
     def background_calls(self):
-        return Counter(request.schema_name for request in self._script.schema_requests())
+        return self._background_calls
 
-    def delay_background(self, seconds):
-        self._seconds = seconds
+    def delay(self, kind, seconds):
+        self._seconds[kind] = seconds
 
-    def _answer_in_time(self, request):
-        step = self._answer(request)
+    def _answer(self, request):
+        if seconds := self._seconds["background" if request.schema_name else "turns"]:
+            time.sleep(seconds)
         if request.schema_name:
-            time.sleep(self._seconds)
-        return step
+            self._background_calls[request.schema_name] += 1
+            return Json(smallest(request.schema))
+        self._first = self._first or dict(request)
+        return _REPLY
 
 
 def _serve(pipe):
     with ModelServer() as server, contextlib.suppress(EOFError):
-        server.default.fallback = Say(ANSWER)
         controls = _Controls(server.default)
         pipe.send(server.url)
         while True:

@@ -112,6 +112,11 @@ _TAKE_NUMBERS = Prepared(
     .values(counter=agents.c.counter + bindparam("count"))
     .returning(agents.c.counter)
 )
+_UNFINISHED = Prepared(
+    select(agents.c.id, agents.c.shard, agents.c.creation_request)
+    .where(~_READY, (agents.c.transition == "deleting") | (agents.c.created_at < bindparam("before")))
+    .limit(100)
+)
 _ROW_UPDATE = update(agents).where(agents.c.id == bindparam("agent_id"))
 _UPDATE = Prepared(_ROW_UPDATE)
 _LOCK_AND_STOP = Prepared(_ROW_UPDATE.where(_READY).values(counter=agents.c.counter).returning(agents.c.stop))
@@ -199,11 +204,11 @@ def remove_agent(connection: Connection, agent_id: str) -> None:
 
 def unfinished_transitions(connection: Connection, creation_seconds: float) -> list[Transition]:
     """Deletions, and creations that are so old that their gateway must have given up."""
-    overdue = (agents.c.transition == "deleting") | (agents.c.created_at < time.time() - creation_seconds)
-    query = select(agents.c.id, agents.c.shard, agents.c.creation_request).where(~_READY, overdue)
     return [
         Transition(agent_id, shard, CreateAgentRequest.FromString(request) if request else None)
-        for agent_id, shard, request in connection.execute(query.limit(100))
+        for agent_id, shard, request in _UNFINISHED.all(
+            connection, {"before": time.time() - creation_seconds}
+        )
     ]
 
 

@@ -43,6 +43,7 @@ class ConversationFilter:
 ConversationOrder = Literal["created_at", "last_message_at"]
 
 _BY_ID = Prepared(select(conversations).where(conversations.c.id == bindparam("conversation_id")))
+_OVERDUE = Prepared(select(conversations).where(conversations.c.waiting_until < Now()).limit(100))
 _UPDATE = Prepared(update(conversations).where(conversations.c.id == bindparam("conversation_id")))
 
 
@@ -101,8 +102,7 @@ def waiting_conversations(connection: Connection, agent_id: str) -> list[Convers
 
 
 def waited_too_long(connection: Connection) -> list[Conversation]:
-    query = select(conversations).where(conversations.c.waiting_until < Now()).limit(100)
-    return [_conversation(row) for row in connection.execute(query)]
+    return [_conversation(row) for row in _OVERDUE.all(connection, {})]
 
 
 def delete_conversation(connection: Connection, conversation: Conversation) -> list[str]:

@@ -6,6 +6,7 @@ from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text, select
 
 from souveraine.store.agents import Agent
 from souveraine.store.engine import upsert
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import belongs_to, metadata
 from souveraine.v1.memfs_pb2 import GitChoices
 
@@ -18,6 +19,7 @@ git_choices = Table(
     Column("remote_by_operator", Boolean, nullable=False),
     Column("delivered", Boolean, nullable=False, index=True),
 )
+_UNDELIVERED = Prepared(select(git_choices.c.agent_id).where(~git_choices.c.delivered).limit(100))
 
 
 def choices_of(connection: Connection, agent: Agent) -> GitChoices:
@@ -44,4 +46,4 @@ def mark_delivered(connection: Connection, agent_id: str, revision: int) -> None
 
 
 def undelivered(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(git_choices.c.agent_id).where(~git_choices.c.delivered).limit(100)))
+    return [row.agent_id for row in _UNDELIVERED.all(connection, {})]

@@ -4,9 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pydantic import BaseModel
-from sqlalchemy import JSON, BigInteger, Column, Connection, Double, Table, Text, case, select, update
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Connection,
+    Double,
+    Table,
+    Text,
+    bindparam,
+    case,
+    select,
+    update,
+)
 
 from souveraine.store.engine import Now, upsert
+from souveraine.store.prepared import Prepared
 from souveraine.store.schema import agents, belongs_to, metadata, partial_index, required
 
 agendas = Table(
@@ -51,6 +64,11 @@ class Look:
 
 _ROW = agendas.c
 _DUE = select(_ROW.agent_id, _ROW.revision).join(agents).where(_ROW.look_at <= Now())
+_DUE_IN_SHARD = Prepared(
+    _DUE.where(agents.c.shard == bindparam("of_shard"), agents.c.transition.is_(None))
+    .order_by(_ROW.look_at)
+    .limit(bindparam("most"))
+)
 
 
 def note_versions(connection: Connection, versions: Mapping[str, str]) -> None:
@@ -68,8 +86,7 @@ def look_again(connection: Connection, agent_id: str, seconds: float = 0) -> Non
 
 
 def due_looks(connection: Connection, shard: int, most: int) -> list[Look]:
-    query = _DUE.where(agents.c.shard == shard, agents.c.transition.is_(None))
-    return [Look(*row) for row in connection.execute(query.order_by(_ROW.look_at).limit(most))]
+    return [Look(*row) for row in _DUE_IN_SHARD.all(connection, {"of_shard": shard, "most": most})]
 
 
 def take_look(connection: Connection, look: Look) -> float | None:

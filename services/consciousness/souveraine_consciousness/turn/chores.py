@@ -17,7 +17,7 @@ _CREATION_SECONDS = 10
 
 
 async def expire_approvals(backend: Backend) -> None:
-    for conversation in await backend.store.read(conversations.waited_too_long):
+    for conversation in await backend.store.peek(conversations.waited_too_long):
         with contextlib.suppress(NotFound):
             denied = await backend.store.write(
                 turns.deny_waiting_calls, conversation, "nobody answered in time"
@@ -28,7 +28,7 @@ async def expire_approvals(backend: Backend) -> None:
 
 async def finish_transitions(backend: Backend) -> None:
     """Completes the agents that are half created or half deleted."""
-    for transition in await backend.store.read(agents.unfinished_transitions, _CREATION_SECONDS):
+    for transition in await backend.store.peek(agents.unfinished_transitions, _CREATION_SECONDS):
         try:
             if transition.creation is None:
                 await _finish_deletion(backend, transition)

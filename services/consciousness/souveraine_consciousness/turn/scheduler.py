@@ -44,7 +44,7 @@ class Scheduler:
             log.warning("schedules wait", extra={"reason": str(error)})
             return
         for _ in range(_ROUNDS):
-            looks = await self._backend.store.read(schedules.due_looks, self._shard, _AT_ONCE)
+            looks = await self._backend.store.peek(schedules.due_looks, self._shard, _AT_ONCE)
             await asyncio.gather(*map(self._attend, looks))
             if len(looks) < _AT_ONCE:
                 break
