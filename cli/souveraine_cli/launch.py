@@ -4,8 +4,9 @@ import json
 import sys
 from pathlib import Path
 
+from souveraine.data_format import require_usable
 from souveraine.errors import SouveraineError
-from souveraine.settings import config_file
+from souveraine.settings import config_file, load_settings
 from souveraine.settings.privacy import make_private
 from souveraine_cli import services
 from souveraine_cli.output import print_error
@@ -13,6 +14,7 @@ from souveraine_cli.output import print_error
 
 def launch(what: str, data_dir: str | None, host: str | None, port: int | None) -> None:
     folder = Path(data_dir) if data_dir else None
+    require_usable(load_settings(folder).data_dir)
     make_private(config_file(folder))
     if what == "up":
         from souveraine_cli.supervisor.up import up

@@ -7,6 +7,7 @@ import typer
 from souveraine.errors import SouveraineError
 from souveraine_cli.commands import (
     agents,
+    backup,
     beliefs,
     chat,
     identity,
@@ -17,6 +18,7 @@ from souveraine_cli.commands import (
     reindex,
     server,
     soul,
+    store,
 )
 from souveraine_cli.output import print_error
 
@@ -33,11 +35,13 @@ app.add_typer(chat.app)
 app.add_typer(migrate.app)
 app.add_typer(reindex.app)
 app.add_typer(beliefs.app)
+app.add_typer(backup.app)
 app.add_typer(agents.app, name="agents")
 app.add_typer(memory.app, name="memory")
 app.add_typer(identity.app, name="identity")
 app.add_typer(keys.app, name="keys")
 app.add_typer(soul.app, name="soul")
+app.add_typer(store.app, name="store")
 
 
 def main() -> None:

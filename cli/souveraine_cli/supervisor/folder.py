@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from souveraine.errors import Conflict, Unavailable
-from souveraine.settings import RUNTIME_FILE
+from souveraine.settings import RUNTIME_FILE, Settings
 from souveraine_cli.files import write_private
 
 _LOCK = Path("server/up.lock")
@@ -66,6 +66,14 @@ def ensure_secret(data_dir: Path) -> Path:
     if not path.exists():
         write_private(path, secrets.token_hex(32) + "\n")
     return path
+
+
+def with_own_secret(settings: Settings) -> Settings:
+    """For a command that needs the secret of an `up` that is not running."""
+    if settings.cluster.secret or settings.cluster.secret_file:
+        return settings
+    cluster = settings.cluster.model_copy(update={"secret_file": settings.data_dir / _SECRET})
+    return settings.model_copy(update={"cluster": cluster})
 
 
 def write_runtime(data_dir: Path, sections: Mapping[str, Mapping[str, Any]]) -> None:

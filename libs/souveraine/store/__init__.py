@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, Engine
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import DatabaseError, InterfaceError, OperationalError
 
+from souveraine.data_format import require_usable
 from souveraine.errors import Unavailable
 from souveraine.settings import Settings
 from souveraine.store.engine import begin, create_store_engine, is_sqlite
@@ -19,6 +20,7 @@ from souveraine.store.migrate import migrate
 P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[Concatenate[Connection, P], T]
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Store:
@@ -43,11 +45,11 @@ class Store:
         return await asyncio.get_running_loop().run_in_executor(self._writers, job)
 
     def read_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with _reported(), begin(self.engine, write=False) as connection:
+        with reported(), begin(self.engine, write=False) as connection:
             return work(connection, *args, **kwargs)
 
     def write_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with _reported(), begin(self.engine, write=True) as connection:
+        with reported(), begin(self.engine, write=True) as connection:
             return work(connection, *args, **kwargs)
 
     def close(self) -> None:
@@ -57,20 +59,26 @@ class Store:
 
 
 @contextmanager
-def _reported() -> Iterator[None]:
+def reported() -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
         raise Unavailable(f"the store failed: {error}") from error
     except (OperationalError, InterfaceError) as error:
         raise Unavailable(f"the store failed: {str(error.orig).splitlines()[0]}") from error
+    except (sqlite3.DatabaseError, DatabaseError) as error:
+        cause = getattr(error, "orig", error)
+        if getattr(cause, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
+            raise
+        raise Unavailable(f"the store is damaged ({cause}): restore a backup") from error
 
 
 @contextmanager
 def open_store(settings: Settings) -> Iterator[Store]:
+    require_usable(settings.data_dir)
     store = Store(create_store_engine(settings))
     try:
-        with _reported():
+        with reported():
             migrate(store.engine)
         yield store
     finally:

@@ -6,21 +6,42 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pydantic import SecretStr
 from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, event, make_url
 from sqlalchemy.dialects import sqlite
+from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.expression import FunctionElement
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
 
-from souveraine.errors import Unavailable
+from souveraine.errors import Invalid, Unavailable
 from souveraine.settings import Settings
 
+APPLICATION_NAME = "souveraine"
 _BUSY_SECONDS = 30
 
 
+def _url(settings: Settings) -> URL:
+    if not settings.store.url:
+        return URL.create("sqlite", database=str(settings.data_dir / "server" / "database.sqlite3"))
+    try:
+        return make_url(settings.store.url.get_secret_value())
+    except (ArgumentError, ValueError):
+        raise Invalid("store.url must look like postgresql://USER:PASSWORD@HOST:PORT/NAME") from None
+
+
+def sqlite_file(settings: Settings) -> Path | None:
+    url = _url(settings)
+    return Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+
+
+def with_store_at(settings: Settings, file: Path) -> Settings:
+    url = URL.create("sqlite", database=str(file)).render_as_string()
+    return settings.model_copy(update={"store": settings.store.model_copy(update={"url": SecretStr(url)})})
+
+
 def create_store_engine(settings: Settings) -> Engine:
-    default = URL.create("sqlite", database=str(settings.data_dir / "server" / "database.sqlite3"))
-    url = make_url(settings.store.url.get_secret_value()) if settings.store.url else default
+    url = _url(settings)
     if url.get_backend_name() != "sqlite":
         return create_engine(
             url.set(drivername="postgresql+psycopg"),
@@ -28,7 +49,11 @@ def create_store_engine(settings: Settings) -> Engine:
             pool_pre_ping=True,
             hide_parameters=True,
             # A frozen worker must not hold an agent's row for ever.
-            connect_args={"connect_timeout": 10, "options": "-c idle_in_transaction_session_timeout=15s"},
+            connect_args={
+                "connect_timeout": 10,
+                "application_name": APPLICATION_NAME,
+                "options": "-c idle_in_transaction_session_timeout=15s",
+            },
         )
     path = Path(url.database or "")
     try:

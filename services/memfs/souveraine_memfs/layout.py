@@ -4,20 +4,29 @@ import asyncio
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from filelock import FileLock, Timeout
 
-from souveraine.errors import NotFound, Unavailable
+from souveraine.data_format import FORMAT, FORMAT_FILE
+from souveraine.errors import Invalid, NotFound, Unavailable
 from souveraine.settings.git import GitSettings
-from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS
+from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED, REPOSITORY_KIND_SUBCONSCIOUS
 from souveraine_memfs import choices
-from souveraine_memfs.disk import create_file, publish, sync
+from souveraine_memfs.disk import create_file, publish, replace_file, sync
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.keys import Key
 from souveraine_memfs.repository import Address, Repo
+
+TOMBSTONES = "memfs/deleted"
+HOLDINGS = ("agents", "subconscious-agents", "users", TOMBSTONES)
+"""The folders with all that a volume holds and cannot rebuild."""
+
+
+class VolumeInUse(Unavailable):
+    """Another process has the volume's lock."""
 
 
 def addresses_of(agent_id: str) -> tuple[Address, Address]:
@@ -29,22 +38,54 @@ class Layout:
         self.data_dir, self._git = data_dir, git
         self.own_folder = data_dir / "memfs"
         self._scratch = self.own_folder / "scratch"
-        self._tombstones = self.own_folder / "deleted"
+        self._tombstones = data_dir / TOMBSTONES
+        self.operations_file = self.own_folder / "operations.sqlite3"
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Keeps other processes off the volume, and finishes what a crash interrupted."""
         with ExitStack() as held:
             try:
-                for name in ("memfs", "memfs/deleted", "agents", "subconscious-agents", "users"):
+                for name in ("memfs", *HOLDINGS):
                     (self.data_dir / name).mkdir(mode=0o700, parents=True, exist_ok=True)
                 held.enter_context(FileLock(self.own_folder / "lock", timeout=0))
                 self._recover()
             except Timeout as error:
-                raise Unavailable(f"another memfs is using the data folder {self.data_dir}") from error
+                raise VolumeInUse(f"another memfs is using the data folder {self.data_dir}") from error
             except OSError as error:
                 raise Unavailable(f"cannot use the data folder {self.data_dir}: {error.strerror}") from error
             yield
+
+    def note_format(self) -> None:
+        try:
+            if not (self.data_dir / FORMAT_FILE).exists():
+                replace_file(self.data_dir / FORMAT_FILE, f"{FORMAT}\n".encode())
+        except OSError as error:
+            raise Unavailable(f"cannot use the data folder {self.data_dir}: {error.strerror}") from error
+
+    def owners(self) -> dict[str, Sequence[Address]]:
+        """Each agent and user with a repository, and those repositories: first the one with the key."""
+        found: dict[str, Sequence[Address]] = {}
+        for name in ("agents", "users"):
+            for folder in filter(Path.is_dir, (self.data_dir / name).iterdir()):
+                with suppress(Invalid):  # A stray folder.
+                    shared = [Address(folder.name, REPOSITORY_KIND_SHARED)]
+                    found[folder.name] = addresses_of(folder.name) if name == "agents" else shared
+        return found
+
+    def deleted_agents(self) -> set[str]:
+        return {file.name for file in self._tombstones.iterdir()}
+
+    def replace_all(self, staging: Path) -> None:
+        """Puts the folders under `staging` in the place of all that the volume holds."""
+        for repository in staging.glob("*/*/memory.git"):
+            (repository / "refs").mkdir(exist_ok=True)  # Empty if all are packed, but git wants it.
+        for name in HOLDINGS:
+            (staging / name).mkdir(parents=True, exist_ok=True)
+            (staging / name).chmod(0o700)
+            self._discard(self.data_dir / name)
+            publish(staging / name, self.data_dir / name)
+        self._remove_deleted()
 
     def is_deleted(self, agent_id: str) -> bool:
         return (self._tombstones / agent_id).exists()
@@ -105,7 +146,9 @@ class Layout:
             self._remove(address)
 
     def _remove(self, address: Address) -> None:
-        folder = self.data_dir / address.folder
+        self._discard(self.data_dir / address.folder)
+
+    def _discard(self, folder: Path) -> None:
         if folder.exists():
             with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as trash:
                 folder.rename(Path(trash) / "removed")
@@ -116,6 +159,9 @@ class Layout:
         self._scratch.mkdir(exist_ok=True)
         sync(self.own_folder)
         sync(self.data_dir)
+        self._remove_deleted()
+
+    def _remove_deleted(self) -> None:
         present = {folder.name for folder in (self.data_dir / "agents").iterdir()}
-        for agent_id in present.intersection(file.name for file in self._tombstones.iterdir()):
+        for agent_id in present & self.deleted_agents():
             self.remove_agent(agent_id)

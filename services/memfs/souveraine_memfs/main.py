@@ -17,6 +17,7 @@ from souveraine.v1.identity_pb2_grpc import add_IdentityServicer_to_server
 from souveraine.v1.memfs_pb2_grpc import add_MemfsServicer_to_server
 from souveraine.v1.schedules_pb2_grpc import add_ScheduleFeedServicer_to_server
 from souveraine.v1.search_pb2_grpc import add_SearchServicer_to_server
+from souveraine.v1.volumes_pb2_grpc import add_VolumesServicer_to_server
 from souveraine_memfs.auto_push import AutoPush
 from souveraine_memfs.bundles import Bundles
 from souveraine_memfs.git_servicer import Git
@@ -32,6 +33,7 @@ from souveraine_memfs.search.servicer import Search
 from souveraine_memfs.servicer import Memfs
 from souveraine_memfs.syncing import Syncing
 from souveraine_memfs.volume import Volume
+from souveraine_memfs.volumes_servicer import Volumes
 
 
 async def serve(settings: Settings) -> None:
@@ -40,7 +42,8 @@ async def serve(settings: Settings) -> None:
     sys.setswitchinterval(0.0002)
     layout = Layout(settings.data_dir, settings.git)
     metrics.DISK_FREE.labels("memory").set_function(lambda: shutil.disk_usage(layout.own_folder).free)
-    with layout.claimed(), closing(Operations(layout.own_folder / "operations.sqlite3")) as operations:
+    with layout.claimed(), closing(Operations(layout.operations_file)) as operations:
+        layout.note_format()
         volume = Volume(layout, operations, settings.memfs.open_repositories)
         repacker = Repacker(volume, settings.memfs.repack_after_objects)
         volume.watchers.append(repacker)
@@ -60,6 +63,7 @@ async def serve(settings: Settings) -> None:
             add_BundlesServicer_to_server(Bundles(volume), server)
             add_HistoryServicer_to_server(History(volume), server)
             add_IdentityServicer_to_server(Identity(volume), server)
+            add_VolumesServicer_to_server(Volumes(volume), server)
             add_MemfsServicer_to_server(Memfs(volume), server)
 
         try:

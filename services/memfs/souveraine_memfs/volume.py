@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Protocol, TypeVar
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from souveraine.errors import Conflict, NotFound
 from souveraine.v1.memfs_pb2 import GitChoices
@@ -13,8 +14,10 @@ from souveraine_memfs.draft import Draft
 from souveraine_memfs.layout import Layout, addresses_of
 from souveraine_memfs.operations import Operations
 from souveraine_memfs.repository import Address, Repo
+from souveraine_memfs.snapshot import Moment
 
 T = TypeVar("T")
+_REPLACING_SECONDS = 24 * 3600
 
 
 class Watcher(Protocol):
@@ -34,6 +37,9 @@ class Volume:
     def __init__(self, layout: Layout, operations: Operations, most_open: int) -> None:
         self.layout, self.operations = layout, operations
         self.watchers: list[Watcher] = []
+        self.snapshots: WeakSet[Moment] = WeakSet()
+        """Those of the backups under way. Each sees an owner's files before they change."""
+        self._pauses: set[asyncio.Event] = set()
         self._most_open = most_open
         self._recent: OrderedDict[Address, Repo] = OrderedDict()
         # One that left `_recent` while in use is found here, so no repository is ever open twice.
@@ -106,17 +112,47 @@ class Volume:
     async def delete_agent(self, agent_id: str) -> None:
         async def run() -> None:
             await asyncio.to_thread(self.layout.mark_deleted, agent_id)
-            for address in addresses:
-                self._recent.pop(address, None)
-                self._open.pop(address, None)
-            for address in addresses:
-                for watcher in self.watchers:
-                    await watcher.deleted(address)
-                await asyncio.to_thread(self.operations.forget, address)
+            await self._let_go(addresses)
             await asyncio.to_thread(self.layout.remove_agent, agent_id)
 
         addresses = addresses_of(agent_id)
         await self._exclusively(agent_id, run)
+
+    async def replace_all(self, staging: Path) -> None:
+        """For a restore."""
+
+        async def run() -> None:
+            async with self.paused(_REPLACING_SECONDS):
+                for addresses in (await asyncio.to_thread(self.layout.owners)).values():
+                    await self._let_go(addresses)
+                await asyncio.to_thread(self.layout.replace_all, staging)
+            # Opening may move `main`, by settings that only a running memfs is sure to have.
+            if self.watchers:
+                for addresses in (await asyncio.to_thread(self.layout.owners)).values():
+                    self._announce(await self.open(addresses[0]))
+
+        await asyncio.shield(run())
+
+    @asynccontextmanager
+    async def paused(self, seconds: float) -> AsyncIterator[None]:
+        """No write runs during the block. If it takes too long, they resume, and it ends with an error."""
+        over = asyncio.Event()
+
+        def resume() -> None:
+            self._pauses.discard(over)
+            over.set()
+
+        self._pauses.add(over)
+        timer = asyncio.get_running_loop().call_later(seconds, resume)
+        try:
+            if self._running:
+                await asyncio.wait(self._running)
+            yield
+            if over.is_set():
+                raise Conflict(f"memfs could not pause its writes for this within {seconds:g} s; try again")
+        finally:
+            timer.cancel()
+            resume()
 
     async def drain(self) -> None:
         await asyncio.gather(*self._running, return_exceptions=True)
@@ -124,13 +160,26 @@ class Volume:
     async def _exclusively(self, owner_id: str, work: Callable[[], Awaitable[T]]) -> T:
         async def locked() -> T:
             async with self._locks.setdefault(owner_id, asyncio.Lock()):
+                for snapshot in list(self.snapshots):
+                    await asyncio.to_thread(snapshot.keep, owner_id)
                 return await work()
 
+        while self._pauses:
+            await next(iter(self._pauses)).wait()
         # A thread cannot be cancelled, so a caller that gives up must not release the lock under it.
         task = asyncio.create_task(locked())
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         return await asyncio.shield(task)
+
+    async def _let_go(self, addresses: Sequence[Address]) -> None:
+        for address in addresses:
+            self._recent.pop(address, None)
+            self._open.pop(address, None)
+        for address in addresses:
+            for watcher in self.watchers:
+                await watcher.deleted(address)
+            await asyncio.to_thread(self.operations.forget, address)
 
     async def _create(self, drafts: dict[Address, Draft]) -> None:
         if not await asyncio.to_thread(self.layout.exists, next(iter(drafts))):

@@ -1,0 +1,42 @@
+"""The memfs shards: running ones over gRPC, or the data folder's own volume while no memfs has it."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+from typing import Protocol, cast
+
+from souveraine.errors import Unavailable
+from souveraine.peers import Peers
+from souveraine.settings import Settings
+from souveraine.v1 import volumes_pb2 as pb
+from souveraine.v1.volumes_pb2_grpc import VolumesStub
+from souveraine_memfs.layout import Layout
+from souveraine_memfs.operations import Operations
+from souveraine_memfs.volume import Volume
+from souveraine_memfs.volumes_servicer import Volumes
+
+_REACH_SECONDS = 10
+
+
+class Shard(Protocol):
+    def Survey(self, request: pb.SurveyRequest, /) -> Awaitable[pb.VolumeState]: ...
+
+    def Snapshot(self, requests: AsyncIterator[pb.ResumeWrites], /) -> AsyncIterator[pb.VolumePiece]: ...
+
+    def Replace(self, pieces: AsyncIterator[pb.VolumePiece], /) -> AsyncGenerator[pb.VolumeState]: ...
+
+
+@contextmanager
+def own_volume(settings: Settings) -> Iterator[list[Shard]]:
+    layout = Layout(settings.data_dir, settings.git)
+    with layout.claimed(), closing(Operations(layout.operations_file)) as operations:
+        yield [Volumes(Volume(layout, operations, most_open=1))]
+
+
+@asynccontextmanager
+async def running_shards(settings: Settings) -> AsyncIterator[list[Shard]]:
+    async with Peers(settings.cluster) as peers:
+        addresses = settings.cluster.memfs_addresses
+        for number, address in enumerate(addresses):
+            if not await peers.shard(number).reachable(_REACH_SECONDS):
+                raise Unavailable(f"memfs shard {number} does not answer at {address}: start it first")
+        yield [cast(Shard, VolumesStub(peers.shard(number).channel)) for number in range(len(addresses))]

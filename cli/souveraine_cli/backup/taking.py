@@ -1,0 +1,140 @@
+"""Taking a backup.
+
+The store and the repositories must be of the same moment. With older repositories, the store would call work
+done that they lack. With newer ones, they would hold operation ids that the restored store hands out again,
+and memfs would pass over those writes as repeats. So every shard pauses its writes while the store's snapshot
+is opened. What comes out is what a power cut at that moment would have left, which the services recover from.
+"""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+from sqlalchemy import Connection, func, select, update
+
+from souveraine.data_format import FORMAT, require_usable
+from souveraine.errors import Invalid, NotFound
+from souveraine.settings import Settings
+from souveraine.store import Store, open_store, reported
+from souveraine.store.copying import replace_rows, snapshot
+from souveraine.store.engine import sqlite_file, with_store_at
+from souveraine.store.schema import agents
+from souveraine.v1.volumes_pb2 import ResumeWrites, VolumePiece
+from souveraine_cli.backup import contents
+from souveraine_cli.backup.contents import Manifest
+from souveraine_cli.backup.shards import Shard, own_volume, running_shards
+from souveraine_cli.backup.writing import Writer
+from souveraine_cli.supervisor import folder
+from souveraine_memfs.layout import TOMBSTONES, VolumeInUse
+
+Warn = Callable[[str], None]
+
+
+async def take_backup(
+    settings: Settings, config: Path, file: IO[bytes], scratch: Path, warn: Warn
+) -> Manifest:
+    """`scratch` is a folder with room for a copy of the store."""
+    require_usable(settings.data_dir)
+    if (database := sqlite_file(settings)) and not database.exists():
+        raise NotFound(f"there is nothing to back up: {database} does not exist")
+    settings = folder.with_own_secret(settings)
+    writer = Writer(file, lambda path, reason: warn(f"left out {path[:300]}: {reason}"))
+    async with AsyncExitStack() as held:
+        held.callback(writer.abandon)
+        shards = await _shards(settings, held)
+        copy = Path(held.enter_context(tempfile.TemporaryDirectory(dir=scratch, prefix=".backup-")), "store")
+        with open_store(settings) as live, open_store(with_store_at(settings, copy)) as copied:
+            streams = await _cut(shards, live, copied)
+            paths = [await _add_shard(writer, number, pieces) for number, pieces in enumerate(streams)]
+            count = copied.write_now(_reconcile, paths, warn)
+        writer.add_path(contents.STORE, copy)
+        files = _add_files(writer, settings, config)
+        manifest = Manifest(
+            format=FORMAT,
+            created_at=datetime.now(UTC).replace(microsecond=0),
+            agents=count,
+            shards=len(shards),
+            files=files,
+            entries=writer.entries,
+        )
+        writer.add_bytes(contents.MANIFEST, manifest.model_dump_json(indent=2).encode())
+        writer.finish()
+    return manifest
+
+
+async def _shards(settings: Settings, held: AsyncExitStack) -> list[Shard]:
+    is_here = len(settings.cluster.memfs_addresses) == 1 and (settings.data_dir / "memfs").is_dir()
+    if is_here and not folder.is_running(settings.data_dir):
+        with suppress(VolumeInUse):
+            return held.enter_context(own_volume(settings))
+    return await held.enter_async_context(running_shards(settings))
+
+
+async def _cut(shards: Sequence[Shard], live: Store, copied: Store) -> list[AsyncIterator[VolumePiece]]:
+    """Copies the store, and gives each shard's files as they were at the same moment."""
+    opened = asyncio.Event()
+
+    async def resume() -> AsyncIterator[ResumeWrites]:
+        await opened.wait()
+        yield ResumeWrites()
+
+    streams = [shard.Snapshot(resume()) for shard in shards]
+    with reported(), ExitStack() as held:
+        live.engine.connect().close()  # Connecting is slow, so not during the pause.
+        try:
+            await asyncio.gather(*map(anext, streams))
+            source = held.enter_context(snapshot(live.engine))
+        finally:
+            opened.set()
+        await asyncio.gather(*map(anext, streams))
+        await copied.write(replace_rows, source)
+    return streams
+
+
+async def _add_shard(writer: Writer, number: int, pieces: AsyncIterator[VolumePiece]) -> set[str]:
+    """Returns the paths of its agents' keys and tombstones."""
+    noted = set()
+    async for piece in pieces:
+        if not writer.in_file:
+            writer.begin(f"{contents.SHARDS}/{number}/{piece.path}", piece.size)
+        writer.write(piece.data)
+        if piece.path.startswith(TOMBSTONES) or piece.path.endswith("/seed/private.key"):
+            noted.add(piece.path)
+    return noted
+
+
+def _reconcile(connection: Connection, paths: Sequence[set[str]], warn: Warn) -> int:
+    """Returns how many agents there are. One that was deleted before its turn came is deleted here too."""
+    is_ready = agents.c.transition.is_(None)
+    for agent_id, shard in connection.execute(select(agents.c.id, agents.c.shard).where(is_ready)).all():
+        if shard >= len(paths):
+            raise Invalid(f"{agent_id} lives on memfs shard {shard}; add it to cluster.memfs_addresses")
+        if f"{TOMBSTONES}/{agent_id}" in paths[shard]:
+            connection.execute(update(agents).where(agents.c.id == agent_id).values(transition="deleting"))
+        elif f"agents/{agent_id}/seed/private.key" not in paths[shard]:
+            warn(f"left out the memory of {agent_id}: memfs shard {shard} does not have it")
+    return connection.scalar(select(func.count()).where(is_ready)) or 0
+
+
+def _add_files(writer: Writer, settings: Settings, config: Path) -> list[str]:
+    """Returns the names of the operator's single files."""
+    home, git = settings.data_dir, settings.git
+    writer.add_bytes(contents.SECRET, f"{settings.cluster.read_secret()}\n".encode())
+    if sealing := settings.cluster.sealing_secret:
+        writer.add_bytes(contents.SEALING_SECRET, sealing.get_secret_value().encode())
+    named = (settings.soul.constitution_file, git.ssh_key_file, git.known_hosts_file, git.ca_file)
+    candidates = [*map(Path, contents.FILES), *(path.expanduser() for path in named if path)]
+    singles = {
+        str(path.relative_to(home)): path
+        for path in map(home.joinpath, candidates)
+        if path.is_relative_to(home) and path.is_file()
+        if not {"..", *contents.FOLDERS} & set(path.relative_to(home).parts)
+    }
+    for name, path in ({contents.CONFIG: config} | singles | {n: home / n for n in contents.FOLDERS}).items():
+        if path.exists():
+            writer.add_path(name, path)
+    return list(singles)

@@ -1,0 +1,109 @@
+"""`backup` and `restore`."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Annotated
+
+import typer
+
+from souveraine.errors import Conflict, Invalid, Unavailable
+from souveraine_cli.options import DataDir
+from souveraine_cli.output import one_line, print_remark
+
+app = typer.Typer()
+
+_PIPE = Path("-")
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="Such as home.tar.gz, or - for standard output.")],
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Copy the whole installation into one file, whether or not it is running."""
+    import asyncio
+
+    from souveraine.settings import config_file, load_settings
+    from souveraine_cli.backup.taking import take_backup
+
+    settings = load_settings(data_dir)
+    piped = file == _PIPE
+    if piped and sys.stdout.isatty():
+        raise Invalid("standard output is a terminal: redirect it, or name a file")
+    scratch = settings.data_dir if piped else file.absolute().parent
+    with (
+        _as_one_line(f"cannot back up to {file}"),
+        open(sys.stdout.fileno(), "wb", closefd=False) if piped else _new_file(file, overwrite) as output,
+    ):
+        made = asyncio.run(take_backup(settings, config_file(data_dir), output, scratch, print_remark))
+    place = "standard output" if piped else file
+    print(one_line(f"Backed up {_agents(made.agents)} to {place}. It holds every secret."), file=sys.stderr)
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A backup, or - for standard input.")],
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Delete the data that is there.")] = False,
+    remote_memfs: Annotated[
+        bool,
+        typer.Option(
+            "--remote-memfs", help="Send the repositories to the running shards at cluster.memfs_addresses."
+        ),
+    ] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Check a backup, and put it in place. The server must be stopped."""
+    import asyncio
+
+    from souveraine.settings import config_file, load_settings
+    from souveraine_cli.backup.restoring import restore_backup
+
+    settings, config = load_settings(data_dir), config_file(data_dir)
+    with (
+        _as_one_line(f"cannot restore {file} into {settings.data_dir}"),
+        nullcontext(sys.stdin.buffer) if file == _PIPE else file.open("rb") as source,
+    ):
+        found = asyncio.run(
+            restore_backup(
+                settings, config, source, print_remark, overwrite=overwrite, remote_memfs=remote_memfs
+            )
+        )
+    moment = f"{found.created_at:%Y-%m-%d %H:%M} UTC"
+    print(one_line(f"Restored {_agents(found.agents)}, as of {moment}, into {settings.data_dir}."))
+
+
+@contextmanager
+def _new_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
+    """Private, and under its name only once it is whole and on the disk."""
+    from souveraine_memfs.disk import sync
+
+    if path.exists() and not (overwrite and path.is_file()):
+        remedy = "choose another name, or add --overwrite" if path.is_file() else "name a file, or -"
+        raise Conflict(f"{path} exists: {remedy}")
+    with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".backup-") as folder:
+        draft = Path(folder, "draft")
+        draft.touch(0o600)
+        with draft.open("wb") as output:
+            yield output
+            output.flush()
+            os.fsync(output.fileno())
+        draft.replace(path)
+    sync(path.absolute().parent)
+
+
+@contextmanager
+def _as_one_line(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        raise Unavailable(f"{what}: {error.strerror or error}{where}") from error
+
+
+def _agents(count: int) -> str:
+    return f"{count} agent{'' if count == 1 else 's'}"

@@ -1,0 +1,108 @@
+"""The `Volumes` gRPC service. The command line calls it directly on a volume that no memfs is using."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from pathlib import Path
+
+from souveraine import space
+from souveraine.errors import Invalid, Unavailable
+from souveraine.v1 import volumes_pb2 as pb
+from souveraine.v1.volumes_pb2_grpc import VolumesServicer
+from souveraine_memfs import git_program
+from souveraine_memfs.layout import HOLDINGS, TOMBSTONES
+from souveraine_memfs.repository import Address
+from souveraine_memfs.snapshot import Moment, tips
+from souveraine_memfs.volume import Volume
+
+PAUSE_SECONDS = 10
+"""The longest that a backup can hold up writes, should it die or freeze in the middle."""
+
+
+class Volumes(VolumesServicer):
+    def __init__(self, volume: Volume) -> None:
+        self._volume, self._layout = volume, volume.layout
+
+    async def Survey(self, request: pb.SurveyRequest, context: object = None) -> pb.VolumeState:
+        return await asyncio.to_thread(self._state)
+
+    async def Snapshot(
+        self, request_iterator: AsyncIterator[pb.ResumeWrites], context: object = None
+    ) -> AsyncIterator[pb.VolumePiece]:
+        async with self._volume.paused(PAUSE_SECONDS):
+            snapshot = await asyncio.to_thread(Moment, self._layout)
+            self._volume.snapshots.add(snapshot)
+            yield pb.VolumePiece()
+            if await anext(aiter(request_iterator), None) is None:
+                return
+        yield pb.VolumePiece()
+        for owner_id, addresses in snapshot.owners.items():
+            try:
+                for address in addresses:
+                    async for piece in self._repository(snapshot, address):
+                        yield piece
+            except (Unavailable, git_program.GitFailed, OSError) as error:
+                if not self._layout.is_deleted(owner_id):
+                    raise Unavailable(f"cannot copy the memory of {owner_id}: {error}") from error
+                snapshot.deleted.add(owner_id)
+        self._volume.snapshots.discard(snapshot)
+        for agent_id in snapshot.deleted:
+            yield pb.VolumePiece(path=f"{TOMBSTONES}/{agent_id}")
+
+    async def Replace(
+        self, request_iterator: AsyncIterator[pb.VolumePiece], context: object = None
+    ) -> AsyncGenerator[pb.VolumeState]:
+        pieces = aiter(request_iterator)
+        async with self._layout.scratch() as staging:
+            async for piece in pieces:
+                if not piece.path:
+                    break
+                await asyncio.to_thread(_append, staging, piece)
+            yield pb.VolumeState()
+            if await anext(pieces, None) is not None:
+                await self._volume.replace_all(staging)
+                yield await asyncio.to_thread(self._state)
+
+    async def _repository(self, snapshot: Moment, address: Address) -> AsyncIterator[pb.VolumePiece]:
+        files = await asyncio.to_thread(snapshot.take, address)
+        async with self._layout.scratch() as packs:
+            with self._layout.scratch_file() as wanted:
+                wanted.write(tips(files))
+                wanted.seek(0)
+                command = ("nice", "git", "pack-objects", "--revs", "--quiet", "--delta-base-offset")
+                repository = self._layout.data_dir / address.folder / "memory.git"
+                await git_program.run(repository, *command, str(packs / "pack"), stdin=wanted)
+            for path, data in files.items():
+                yield pb.VolumePiece(path=f"{address.folder}/{path}", size=len(data), data=data)
+            pieces = pieces_under(packs, f"{address.folder}/memory.git/objects/pack")
+            while piece := await asyncio.to_thread(next, pieces, None):
+                yield piece
+
+    def _state(self) -> pb.VolumeState:
+        folder = self._layout.own_folder
+        return pb.VolumeState(
+            owners=len(self._layout.owners()),
+            free_bytes=space.free_bytes(folder),
+            write_problem=space.write_problem(folder),
+        )
+
+
+def pieces_under(folder: Path, prefix: str) -> Iterator[pb.VolumePiece]:
+    """The files in and below `folder`, or that one file, with `prefix` in its place."""
+    for file in filter(Path.is_file, [folder, *folder.rglob("*")]):
+        path, size = str(prefix / file.relative_to(folder)), file.stat().st_size
+        with file.open("rb") as content:
+            for _ in range(0, size or 1, git_program.PIECE_BYTES):
+                yield pb.VolumePiece(path=path, size=size, data=content.read(git_program.PIECE_BYTES))
+
+
+def _append(staging: Path, piece: pb.VolumePiece) -> None:
+    if ".." in piece.path.split("/") or not piece.path.startswith(tuple(f"{name}/" for name in HOLDINGS)):
+        raise Invalid(f"{piece.path[:200]!r} is no file of a memfs volume")
+    path = staging / piece.path
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(0o600)
+        with path.open("ab") as file:
+            file.write(piece.data)
+    except OSError as error:
+        raise Unavailable(f"cannot write to memfs's volume: {error.strerror}") from error
