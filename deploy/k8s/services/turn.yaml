@@ -1,0 +1,41 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: turn
+spec:
+  selector:
+    matchLabels: { app.kubernetes.io/component: turn }
+  template:
+    metadata:
+      labels: { app.kubernetes.io/component: turn }
+    spec:
+      containers:
+        - name: souveraine
+          args: [serve, turn]
+          resources:
+            requests: { cpu: 250m, memory: 256Mi }
+            limits: { memory: 2Gi }
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: turn
+spec:
+  scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: turn }
+  minReplicas: 2
+  maxReplicas: 8
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: { type: AverageValue, averageValue: 600m } # One process can use about one core.
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: turn
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: { app.kubernetes.io/component: turn }
