@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.containers import brokers_for
 from tests.support.model import ModelServer
 from tests.support.stack import Stack
 
@@ -58,7 +59,8 @@ def model_server():
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory, model_server):
     """Shared by the session: make no key on it and kill nothing in it. `new_stack` is for that."""
-    with _managed_stack(tmp_path_factory.mktemp("stack") / "data", model_server, {}) as stack:
+    data_dir = tmp_path_factory.mktemp("stack") / "data"
+    with brokers_for(data_dir) as brokers, _managed_stack(data_dir, model_server, brokers) as stack:
         yield stack.start()
 
 

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from souveraine.settings import RUNTIME_FILE, load_settings
+from tests.support.containers import containers_wanted
 from tests.support.stack import has_ended
 from tests.support.waiting import wait_until
 
@@ -25,6 +26,7 @@ def refusal(stack):
     return result.stderr
 
 
+@pytest.mark.skipif(containers_wanted(), reason="NATS and Redis are not this stack's own")
 def test_status_lists_one_live_process_for_each_name(stack):
     report = status(stack)
     assert (report["healthy"], report["url"]) == (True, stack.url)

@@ -19,6 +19,7 @@ import psycopg
 from souveraine.programs import Program, ensure_program
 from souveraine_cli.addresses import free_port
 from souveraine_cli.supervisor.group import ProcessGroup
+from tests.support.containers import containers_wanted, postgres_container
 from tests.support.waiting import wait_until
 
 USER = "souveraine"
@@ -129,6 +130,8 @@ class Postgres:
 @functools.cache
 def shared_postgres():
     """Started on first use, and ended with this process."""
+    if containers_wanted():
+        return postgres_container()
     server = Postgres()
     atexit.register(server.close)
     return server.start()
