@@ -87,7 +87,7 @@ class Script:
 
 
 class ModelServer:
-    def __init__(self, port=0):
+    def __init__(self, port=0, host="127.0.0.1"):
         self.scripts = {}
         self.pages = {}
         """Further paths to answer a GET on, such as a provider's native ones: JSON or a Fail."""
@@ -95,11 +95,11 @@ class ModelServer:
         """The path of every request."""
         self.connections = []
         self.default = self.script(name="scripted")
-        self._port = port
+        self._host, self._port = host, port
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self._port}/v1"
+        return f"http://{self._host}:{self._port}/v1"
 
     def script(self, window=32768, name=None, native_tools=True):
         script = Script(name or f"scripted-{uuid.uuid4().hex[:8]}", window, native_tools)
@@ -107,7 +107,7 @@ class ModelServer:
         return script
 
     def start(self):
-        self._http = _Server(("127.0.0.1", self._port), _Handler)
+        self._http = _Server((self._host, self._port), _Handler)
         self._http.model = self
         self._port = self._http.server_address[1]
         threading.Thread(target=self._http.serve_forever, args=(0.05,), daemon=True).start()

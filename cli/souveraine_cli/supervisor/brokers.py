@@ -23,26 +23,28 @@ def broker(name: str, port: int, secret: str, folder: Path) -> ProgramChild:
     """The secret goes into a private file, since anyone on the machine can read a command line."""
     config = folder / f"{name}.conf"
     program = ensure_program(PROGRAMS[name])
-    token = _quoted(secret)
     if name == "nats":
         command: list[str | Path] = [program, "--config", config]
-        lines = [
-            f"listen: {LOOPBACK}:{port}",
-            f"authorization {{ token: {token} }}",
-            f"jetstream {{ store_dir: {_quoted(folder / 'nats')} }}",
-        ]
+        write_private(config, nats_config(LOOPBACK, port, secret, folder / "nats"))
     else:
         command = [program, config]
-        lines = [
-            f"bind {LOOPBACK}",
-            f"port {port}",
-            f"requirepass {token}",
-            f"dir {_quoted(folder)}",
-            'save ""',
-            "appendonly no",
-        ]
-    write_private(config, "\n".join(lines) + "\n")
+        write_private(config, redis_config(LOOPBACK, port, secret, folder))
     return ProgramChild(name, command, folder / f"{name}.log")
+
+
+def nats_config(host: str, port: int, secret: str, folder: Path) -> str:
+    return (
+        f'listen: "{host}:{port}"\n'
+        f"authorization {{ token: {_quoted(secret)} }}\n"
+        f"jetstream {{ store_dir: {_quoted(folder)} }}\n"
+    )
+
+
+def redis_config(host: str, port: int, secret: str, folder: Path) -> str:
+    return (
+        f"bind {host}\nport {port}\nrequirepass {_quoted(secret)}\n"
+        f'dir {_quoted(folder)}\nsave ""\nappendonly no\n'
+    )
 
 
 def _quoted(value: object) -> str:

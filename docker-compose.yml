@@ -1,0 +1,148 @@
+# docker compose up -d --wait
+# docker compose exec gateway cat /data/first-key
+#
+# Settings go in a .env file beside this one, or in /data/config.toml. docs/deploying.md has the rest.
+name: souveraine
+
+x-confined: &confined
+  user: "10001:10001"
+  read_only: true
+  tmpfs: ["/tmp:mode=1777"]
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges]
+  restart: unless-stopped
+  logging:
+    driver: json-file
+    options: { max-size: 10m, max-file: "3" }
+
+x-environment: &environment
+  SOUVERAINE_CLUSTER__NATS_URL: nats://nats:4222
+  SOUVERAINE_CLUSTER__REDIS_URL: redis://redis:6379
+  SOUVERAINE_CLUSTER__BIFROST_ADDRESS: bifrost:8284
+  SOUVERAINE_CLUSTER__MEMFS_ADDRESSES: '["memfs:8285"]'
+  SOUVERAINE_CLUSTER__SECRET_FILE: /data/server/secret
+  # These are also taken from the shell.
+  SOUVERAINE_BIFROST__BASE_URL:
+  SOUVERAINE_BIFROST__API_KEY:
+  SOUVERAINE_BIFROST__DEFAULT_MODEL:
+  SOUVERAINE_MEMFS__EMBEDDING:
+  SOUVERAINE_STARTER__MODEL:
+
+x-souveraine: &souveraine
+  <<: *confined
+  image: ${SOUVERAINE_IMAGE:-souveraine:local}
+  pull_policy: never
+  env_file: [{ path: .env, required: false }]
+  environment: *environment
+  extra_hosts: ["host.docker.internal:${HOST_GATEWAY:-host-gateway}"]
+  volumes: [data:/data, cache:/cache]
+
+x-health: &health
+  test: [CMD, curl, -fsS, --noproxy, "*", http://127.0.0.1:9283/ready]
+  interval: 5s
+  timeout: 4s
+  # The first start may have to download the starter model.
+  start_period: 2h
+
+x-service: &service
+  <<: *souveraine
+  healthcheck: *health
+  stop_grace_period: 30s
+  depends_on:
+    first-key: { condition: service_completed_successfully }
+    nats: { condition: service_started }
+    redis: { condition: service_started }
+    memfs: { condition: service_started }
+    bifrost: { condition: service_started }
+
+x-after-secrets: &after-secrets
+  secrets: { condition: service_completed_successfully }
+
+services:
+  secrets:
+    <<: *souveraine
+    build:
+      context: .
+      args: [BASE_IMAGE]
+    entrypoint: [python, -m, souveraine_cli.first_start, secrets, /secrets, /nats]
+    # A new volume takes its owner from this image, and NATS's has no such folder.
+    volumes: [data:/data, secrets:/secrets, nats:/nats]
+    restart: "no"
+
+  first-key:
+    <<: *souveraine
+    entrypoint: [python, -m, souveraine_cli.first_start, key]
+    depends_on: *after-secrets
+    restart: "no"
+
+  gateway:
+    <<: *service
+    command: [serve, gateway]
+    ports: ["${SOUVERAINE_PUBLISH:-8283}:8283"]
+    healthcheck:
+      <<: *health
+      test: [CMD, curl, -fsS, --noproxy, "*", http://127.0.0.1:8283/v1/health/]
+
+  turn:
+    <<: *service
+    command: [serve, turn]
+
+  n1:
+    <<: *service
+    command: [serve, n1]
+
+  n25:
+    <<: *service
+    command: [serve, n25]
+
+  n100:
+    <<: *service
+    command: [serve, n100]
+
+  memfs:
+    <<: *service
+    command: [serve, memfs]
+    depends_on: *after-secrets
+
+  bifrost:
+    <<: *service
+    command: [serve, bifrost]
+    depends_on: *after-secrets
+
+  # For commands that need the server stopped: docker compose run --rm cli --help
+  cli:
+    <<: *souveraine
+    profiles: [cli]
+    # NATS's data is shown where a restore looks for it, to empty it.
+    volumes: [data:/data, cache:/cache, nats:/data/server/nats]
+    depends_on: *after-secrets
+    restart: "no"
+
+  nats:
+    <<: *confined
+    image: ${NATS_IMAGE:-docker.io/library/nats:2.11-alpine}
+    entrypoint: [nats-server, --config, /secrets/nats.conf, --http_port, "8222"]
+    volumes: [secrets:/secrets:ro, nats:/nats]
+    depends_on: *after-secrets
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, http://127.0.0.1:8222/healthz]
+      interval: 5s
+      start_period: 1m
+
+  redis:
+    <<: *confined
+    image: ${REDIS_IMAGE:-docker.io/library/redis:8-alpine}
+    entrypoint: [redis-server, /secrets/redis.conf]
+    volumes: [secrets:/secrets:ro]
+    depends_on: *after-secrets
+    healthcheck:
+      # Asking for the password is answer enough.
+      test: [CMD-SHELL, redis-cli ping 2>&1 | grep -q NOAUTH]
+      interval: 5s
+      start_period: 1m
+
+volumes:
+  data:
+  cache:
+  secrets:
+  nats:
