@@ -8,6 +8,7 @@ from souveraine.settings import Settings
 from souveraine_cli.addresses import LOOPBACK
 from souveraine_cli.files import write_private
 from souveraine_cli.supervisor.child import ProgramChild
+from souveraine_cli.supervisor.pulse import JetStreamPulse
 
 PROGRAMS = {
     "nats": Program("nats-server", conda="nats-server >=2.9", debian="nats-server"),
@@ -29,14 +30,18 @@ def broker(name: str, port: int, secret: str, folder: Path) -> ProgramChild:
     else:
         command = [program, config]
         write_private(config, redis_config(LOOPBACK, port, secret, folder))
-    return ProgramChild(name, command, folder / f"{name}.log")
+    child = ProgramChild(name, command, folder / f"{name}.log")
+    if name == "nats":
+        child.is_hung = JetStreamPulse(port, secret).has_stopped
+    return child
 
 
 def nats_config(host: str, port: int, secret: str, folder: Path) -> str:
     return (
         f'listen: "{host}:{port}"\n'
         f"authorization {{ token: {_quoted(secret)} }}\n"
-        f"jetstream {{ store_dir: {_quoted(folder)} }}\n"
+        # Left to itself, NATS takes the limit from the space that is free as it starts, and keeps it.
+        f"jetstream {{ store_dir: {_quoted(folder)}, max_file_store: 1GB }}\n"
     )
 
 

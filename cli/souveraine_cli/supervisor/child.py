@@ -32,6 +32,7 @@ class Child:
         self.name = name
         self.pid: int | None = None
         self.restart_at = 0.0
+        self.is_hung: Callable[[], bool] = lambda: False
         self._output = output
         self._started_at = 0.0
         self._delay: float | None = None

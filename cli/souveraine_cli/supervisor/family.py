@@ -19,6 +19,7 @@ class Family:
         self._data_dir = data_dir
         self._group = group
         self._children: list[Child] = []
+        self._recorded: dict[str, int] = {}
 
     def run_to_end(self, child: Child) -> None:
         child.start(self._group)
@@ -47,8 +48,10 @@ class Family:
             time.sleep(0.1)
 
     def _tend(self, *, starting: bool) -> None:
-        before = self._pids()
         for child in self._children:
+            if child.pid and child.is_hung():
+                log.warning("killing a child that no longer answers", extra={"child": child.name})
+                child.send(signal.SIGKILL)
             if (code := child.reap()) is not None:
                 reason = child.last_words() if code > 0 else ""
                 if starting and code > 0:
@@ -56,7 +59,7 @@ class Family:
                 log.warning("restarting", extra={"child": child.name, "code": code, "reason": reason})
             if child.pid is None and time.monotonic() >= child.restart_at:
                 child.start(self._group)
-        if self._pids() != before:
+        if self._pids() != self._recorded:
             self._record()
 
     def _pids(self) -> dict[str, int]:
@@ -64,6 +67,7 @@ class Family:
 
     def _record(self) -> None:
         write_processes(self._data_dir, self._pids())
+        self._recorded = self._pids()
 
     def stop(self, stages: Sequence[Sequence[str]], patience: float) -> None:
         for names in stages:
