@@ -13,6 +13,7 @@ from tests.support.model import ModelServer
 from tests.support.stack import Stack
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("long", derandomize=False, deadline=None, database=None, max_examples=2_000)
 settings.load_profile("seeded")
 
 _log_shown_from: dict[Stack, int] = {}

@@ -1,0 +1,109 @@
+"""Whatever a provider sends ends as a reply that can be stored and sent back, or as a named failure."""
+
+import json
+from datetime import UTC, datetime
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from souveraine.messages import text_of
+from souveraine.text import parse_json
+from souveraine.v1.bifrost_pb2 import ChatRequest, Completion
+from souveraine_bifrost.failures import ModelError, refusal, retry_after
+from souveraine_bifrost.reply import Reply
+from tests.fuzz.damage import damaged_json, damaged_text
+from tests.support.model import chunk
+
+EVENTS = [
+    chunk(reasoning_details=[{"type": "reasoning.text", "text": "Hm", "index": 0}]),
+    chunk(reasoning_content="So", reasoning_details=[{"type": "reasoning.text", "text": "So", "index": 0}]),
+    chunk(content="<think>Well</think> Hel"),
+    chunk(content=[{"type": "text", "text": "lo"}]),
+    chunk(tool_calls=[{"index": 0, "id": "call_1", "function": {"name": "ls", "arguments": '{"a"'}}]),
+    chunk("tool_calls", tool_calls=[{"index": 0, "function": {"arguments": ": 1}"}}]),
+    {"choices": [], "usage": {"prompt_tokens": 9, "prompt_tokens_details": {"cached_tokens": 3}}},
+]
+ENVELOPES = [
+    '{"reply": "Caf\\u00e9 \\ud83d\\ude00\\n"}',
+    '```json\n{"tool": "ls", "arguments": {"a": [1]}}\n```',
+]
+PIECES = [
+    "\\u",
+    "\\ud83d",
+    "\\x",
+    "NaN",
+    "\n\ndata: ",
+    "\nerror: ",
+    "[DONE]",
+    "<think>",
+    "</think>",
+    '"reply": ',
+]
+
+
+def stream_of(events):
+    return "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
+
+
+def outcome(stream, *, enveloped=False):
+    """The stored reply, or None after a failure."""
+    reply, deltas = Reply(ChatRequest(), enveloped=enveloped), []
+    try:
+        for line in stream.encode().split(b"\n"):
+            reply.read_line(line)
+            deltas.append(reply.take_delta())
+        reply.finish()
+        deltas.append(reply.take_delta())
+        message = Completion.FromString(reply.completion("m").SerializeToString()).reply
+    except ModelError as error:
+        assert str(error)
+        return None
+    # Clients are sent what follows the part that was streamed.
+    assert (
+        text_of(message.content).startswith(text := "".join(d.text for d in deltas if d)) or not text.strip()
+    )
+    assert message.reasoning.startswith("".join(delta.reasoning for delta in deltas if delta))
+    assert len({call.id for call in message.tool_calls}) == len(message.tool_calls)
+    assert isinstance(parse_json(message.reasoning_details or "[]"), list)
+    return text_of(message.content), [(call.name, call.arguments) for call in message.tool_calls]
+
+
+def test_the_sample_is_a_whole_reply():
+    assert outcome(stream_of(EVENTS)) == ("Hello", [("ls", '{"a": 1}')])
+
+
+@given(damaged_json(EVENTS), st.booleans())
+def test_events_of_the_wrong_shape(events, enveloped):
+    assert outcome(stream_of(events), enveloped=enveloped) != ("", [])
+
+
+@given(damaged_text([stream_of(EVENTS)], PIECES))
+def test_a_damaged_stream(stream):
+    assert outcome(stream) != ("", [])
+
+
+@given(damaged_text([*ENVELOPES, "<think>Hm</think>Hi"], PIECES), st.integers(1, 5), st.booleans())
+def test_damaged_content_reads_the_same_however_it_is_cut(content, size, enveloped):
+    def cut_every(step):
+        events = [chunk(content=content[at : at + step]) for at in range(0, len(content), step)]
+        return outcome(stream_of([*events, chunk("stop")]), enveloped=enveloped)
+
+    assert cut_every(size) == cut_every(10_000)
+
+
+ERROR = {
+    "error": {"message": "The maximum context length is 4096 tokens", "code": "400", "detail": [{"a": 1}]}
+}
+
+
+@given(
+    damaged_json(ERROR).map(json.dumps) | damaged_text([json.dumps(ERROR)]), st.sampled_from([0, 400, 503])
+)
+def test_any_error_body_gives_a_reason(body, status):
+    error = refusal(body, status)
+    assert str(error).partition(": ")[2] and 0 <= error.window < 2**31
+
+
+@given(damaged_text(["7", "1.5", "Thu, 01 Jan 2026 00:00:09 GMT", "Thu, 01 Jan 2026 00:00:09 +0100"]))
+def test_any_retry_after_is_a_wait_or_none(value):
+    assert (retry_after({"retry-after": value}, datetime(2026, 1, 1, tzinfo=UTC)) or 0) >= 0
