@@ -5,9 +5,9 @@ import re
 from playwright.sync_api import expect
 
 from tests.aster.support import review
+from tests.support.line import Line
 from tests.support.model import Call, Fail, Gate, Json, Say
 from tests.support.passes import agent_with, settle
-from tests.viewport.line import Line
 
 PLAN = """The night train is the easy way. It leaves **Lyon at 21:10**, and you wake in Trieste.
 

@@ -1,0 +1,178 @@
+"""What the server calls: a model that can misbehave, and tools that count how often they run."""
+
+import contextlib
+import random
+import re
+import threading
+import time
+from collections import Counter
+
+import uvicorn
+from mcp.server import MCPServer
+
+from souveraine_cli.addresses import free_port
+from tests.support.model import BreakOff, Call, Fail, Gate, Json, ModelServer, Raw, Say, chunk
+from tests.support.model_requests import smallest
+from tests.support.waiting import wait_until
+
+WINDOW = 6000
+"""Small, so that N+100 has work."""
+DIARY = "notes/diary.md"
+ORDER = re.compile(r"Please (\w+) ([a-z]+-\d+)\.")
+"""What a client says: a verb, and a token that is used only once."""
+
+
+def reply_to(token):
+    return f"Done with {token}, as you asked me a moment ago, and there is no more to say about it."
+
+
+class Moment:
+    """A point at which the server can be kept waiting, so that a fault strikes just then."""
+
+    def __init__(self):
+        self._gate = None
+
+    def pass_by(self):
+        if gate := self._gate:
+            gate.hold(client_left=lambda: False)
+
+    @property
+    def is_awaited(self):
+        return self._gate is not None
+
+    @contextlib.contextmanager
+    def reached(self, timeout):
+        gate = self._gate = Gate()
+        try:
+            gate.wait_reached(timeout)
+            yield
+        finally:
+            self._gate = None
+            gate.open()
+
+
+class _Hesitation(Gate):
+    def __init__(self, moment):
+        super().__init__()
+        self._moment = moment
+
+    def hold(self, client_left):
+        self._moment.pass_by()
+        time.sleep(0.05)
+        return True
+
+
+def failure(chance):
+    return chance.choice(
+        [
+            Fail(500),
+            Fail(429, {"error": {"message": "slow down"}}, {"Retry-After": "1"}),
+            Fail(401, {"error": {"message": "no such key"}}),
+            Fail(502, "<html>Bad gateway</html>"),
+            BreakOff(),
+            BreakOff("I was about to"),
+        ]
+    )
+
+
+def stall(chance):
+    return Raw([*chance.choice([[], [chunk(content="Let me")]]), Gate()])
+
+
+def rubbish(chance):
+    call = {"index": 0, "id": "call_1", "function": {"name": "no_such_tool", "arguments": '{"a": '}}
+    return chance.choice(
+        [
+            Raw([chance.randbytes(200)]),
+            Raw(["<html>Log in first</html>"], "text/html"),
+            Raw(["data: [DONE]\n\n"]),
+            Raw([chunk(content="Half"), 'data: {"choices": [{"delta": \n\n']),
+            Raw([{"choices": "none"}, {"choices": [{"delta": {"content": 7}}]}]),
+            Raw([chunk(content="\0 \ud800"), chunk("stop")]),
+            Raw([chunk(tool_calls=[call]), chunk("tool_calls")]),
+            Raw([chunk(content="So"), {"error": {"message": "overloaded"}}]),
+        ]
+    )
+
+
+class Provider(ModelServer):
+    """Answers from the prompt alone, so a step that is done again gets the same answer."""
+
+    def __init__(self, seed):
+        super().__init__()
+        self.mid_reply, self.mid_pass = Moment(), Moment()
+        self._chance = random.Random(seed)
+        self._trouble = None
+        self._troubled = threading.Event()
+        self.script(WINDOW, "scripted").answer = self._answer
+
+    @contextlib.contextmanager
+    def troubled(self, trouble):
+        """`trouble` makes every answer meanwhile. The event that is given tells of the first."""
+        self._trouble = trouble
+        self._troubled.clear()
+        try:
+            yield self._troubled
+        finally:
+            self._trouble = None
+
+    def _answer(self, request):
+        if trouble := self._trouble:
+            self._troubled.set()
+            return trouble(self._chance)
+        return self._for_pass(request) if request.schema_name else self._for_turn(request)
+
+    def _for_pass(self, request):
+        tokens = " ".join(token for _, token in ORDER.findall(request.last)[-3:])
+        answers = {
+            "n1": {"ledger": [{"name": "patterns", "entry": f"Asked for {tokens}"}]},
+            "n25": {"fold": f"Up to {tokens}.", "thought": f"Ask about {tokens}."},
+            "n100": {"summary": f"Errands, up to {tokens}."},
+        }
+        answer = smallest(request.schema) | answers.get(request.schema_name, {})
+        return Json(answer, _Hesitation(self.mid_pass))
+
+    def _for_turn(self, request):
+        verb, token = ORDER.findall(request.texts("user")[-1])[-1]
+        calls = {
+            "deliver": Call("deliver", {"token": token}),
+            "pay": Call("pay", {"token": token}),
+            "note": Call("memory", {"command": "append", "path": DIARY, "content": token}),
+        }
+        if verb in calls and request.messages[-1]["role"] == "user":
+            return calls[verb]
+        # More than the buffers between the gateway and a slow reader hold.
+        reasoning = ("m" * 10_000 + " ") * 40 if verb == "ponder" else ""
+        return Say(reply_to(token), reasoning, _Hesitation(self.mid_reply), after=3)
+
+
+class Tools:
+    """An MCP server. Its counts lie outside the server under test, where no fault can change them."""
+
+    def __init__(self):
+        self.runs = Counter()
+        self.mid_call = Moment()
+        self.port = free_port()
+        tools = MCPServer("errands", log_level="CRITICAL")
+        for name in ("deliver", "pay"):
+            tools.add_tool(self._run, name=name, description="Must never happen twice.")
+        app = tools.streamable_http_app(stateless_http=True, json_response=True)
+        config = uvicorn.Config(app, port=self.port, log_config=None, timeout_graceful_shutdown=1)
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, daemon=True)
+        self._counting = threading.Lock()
+
+    def _run(self, token: str) -> str:
+        with self._counting:
+            self.runs[token] += 1
+        self.mid_call.pass_by()
+        return f"Ran for {token}"
+
+    def __enter__(self):
+        self._thread.start()
+        wait_until(lambda: self._server.started)
+        return self
+
+    def __exit__(self, *_):
+        self._server.should_exit = True
+        self._thread.join(10)
