@@ -79,10 +79,10 @@ def assert_refused_or_usable(http, document):
         reply = http.post(f"{path}/messages", json={"input": "Are you there?"})
         assert reply.is_success or "window" in reply.text, reply.text
         for part in ("", "/messages", "/context"):
-            assert (shown := http.get(path + part)).is_success, shown.text
-        assert (again := upload(http, http.get(f"{path}/export").raise_for_status().content)).is_success, (
-            again.text
-        )
+            shown = http.get(path + part)
+            assert shown.is_success, shown.text
+        again = upload(http, http.get(f"{path}/export").raise_for_status().content)
+        assert again.is_success, again.text
         for each in (agent_id, *again.json()["agent_ids"]):
             http.delete(f"/v1/agents/{each}").raise_for_status()
     return True
@@ -98,7 +98,14 @@ def test_a_damaged_agent_file_is_refused_whole_or_gives_an_agent_that_answers_an
     assert_refused_or_usable(http, document)
 
 
-YAML = "name: Ani\ntags: [a, b]\nmemory:\n  git_enabled: true\nreflection: {interval: 5}\narchivist:\n  threshold: 0.5\n"
+YAML = """name: Ani
+tags: [a, b]
+memory:
+  git_enabled: true
+reflection: {interval: 5}
+archivist:
+  threshold: 0.5
+"""
 
 
 @given(text=damaged_text([YAML], ["&a ", "*a", "? ", "- ", "!!set ", "---\n", '"\\ud800"', "uuid: "]))

@@ -61,7 +61,12 @@ def test_a_skill_has_a_name_and_a_description_or_a_problem(text):
     assert skill.problem or (skill.name and skill.description and "\n" not in skill.name + skill.description)
 
 
-BOX = "# Pending\n- [ ] Ask about it <!-- n25 high 2026-01-02T03:04:05Z -->\n2. Second\n   thought\nMine.\n* [x] Done"
+BOX = """# Pending
+- [ ] Ask about it <!-- n25 high 2026-01-02T03:04:05Z -->
+2. Second
+   thought
+Mine.
+* [x] Done"""
 MARKDOWN = [
     "\n- ",
     "\n  - ",
