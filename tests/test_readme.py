@@ -22,6 +22,6 @@ def test_the_sdk_example_prints_the_agents_answer(stack, model_server):
 def test_every_page_is_listed_and_every_link_leads_somewhere():
     pages = sorted((ROOT / "docs").glob("*.md"))
     assert [page.name for page in pages if f"docs/{page.name}" not in (ROOT / "README.md").read_text()] == []
-    for page in [ROOT / "README.md", *pages]:
+    for page in [*ROOT.glob("*.md"), *pages]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

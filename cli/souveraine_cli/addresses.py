@@ -46,9 +46,13 @@ def gateway_url(server: ServerSettings) -> str:
 
 
 def healthy(server: ServerSettings) -> bool:
+    return health_status(server, timeout=2) == 200
+
+
+def health_status(server: ServerSettings, timeout: float) -> int | None:
     try:
-        with contextlib.closing(http.client.HTTPConnection(_own_address(server), timeout=2)) as connection:
-            connection.request("GET", "/v1/health/")
-            return connection.getresponse().status == 200
+        with contextlib.closing(http.client.HTTPConnection(_own_address(server), timeout=timeout)) as link:
+            link.request("GET", "/v1/health/")
+            return link.getresponse().status
     except (OSError, http.client.HTTPException):
-        return False
+        return None

@@ -10,6 +10,7 @@ from souveraine_cli.commands import (
     backup,
     beliefs,
     chat,
+    doctor,
     identity,
     init,
     keys,
@@ -35,6 +36,7 @@ app.add_typer(chat.app)
 app.add_typer(migrate.app)
 app.add_typer(reindex.app)
 app.add_typer(beliefs.app)
+app.add_typer(doctor.app)
 app.add_typer(backup.app)
 app.add_typer(agents.app, name="agents")
 app.add_typer(memory.app, name="memory")

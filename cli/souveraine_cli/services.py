@@ -1,5 +1,6 @@
 """The services, by the names that `serve` and `status` use."""
 
+import gc
 import importlib
 import json
 import sys
@@ -30,7 +31,12 @@ def launch_command(what: str, data_dir: Path | None, host: str | None, port: int
 def run(name: str, settings: "Settings", siblings: Mapping[str, str] | None = None) -> None:
     from souveraine.service import run_service
 
-    run_service(name, importlib.import_module(MODULES[name]).serve, settings, siblings)
+    # What imports make lasts as long as the process, so the collector need never look at it.
+    gc.disable()
+    serve = importlib.import_module(MODULES[name]).serve
+    gc.freeze()
+    gc.enable()
+    run_service(name, serve, settings, siblings)
 
 
 def settings_with_flags(

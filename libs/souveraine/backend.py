@@ -1,7 +1,9 @@
 """Everything that the gateway and the workers connect to."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
@@ -12,10 +14,13 @@ from souveraine.settings import Settings
 from souveraine.sharing import MemoryWithSharedBlocks
 from souveraine.store import Store, open_store
 from souveraine.store.agents import Agent
+from souveraine.store.engine import sqlite_file
 from souveraine.store.users import any_key_created
 
 if TYPE_CHECKING:
     from souveraine.v1.memfs_pb2_grpc import MemfsAsyncStub
+
+log = logging.getLogger(__name__)
 
 _PEER_SECONDS = 0.5
 
@@ -42,6 +47,20 @@ class Backend:
 
 @asynccontextmanager
 async def connect(settings: Settings) -> AsyncIterator[Backend]:
-    with open_store(settings) as store:
+    settings.cluster.read_secret()  # A missing one is no reason to wait.
+    with ExitStack() as held:
+        store = await _wait_for_store(settings, held)
         async with Peers(settings.cluster) as peers, Bus(settings.cluster) as bus:
             yield Backend(settings, store, bus, peers)
+
+
+async def _wait_for_store(settings: Settings, held: ExitStack) -> Store:
+    """PostgreSQL may start later than this service. A file that cannot be opened will stay so."""
+    while True:
+        try:
+            return held.enter_context(open_store(settings))
+        except Unavailable as error:
+            if sqlite_file(settings):
+                raise
+            log.warning("waiting for the store", extra={"reason": str(error)})
+        await asyncio.sleep(1)

@@ -36,7 +36,7 @@ _FRAMES = StreamConfig(
     allow_direct=True,
 )
 _STOP = "souveraine.stop"
-_PING = "souveraine.ping.turn"
+_PING = "souveraine.ping."
 _STOP_SECONDS = 0.5
 
 
@@ -119,18 +119,18 @@ class Bus:
 
         await self._nats.subscribe(_STOP, cb=answer)
 
-    async def turn_worker_answers(self, timeout: float) -> bool:
+    async def worker_answers(self, name: str, timeout: float) -> bool:
         try:
-            await self._nats.request(_PING, b"", timeout)
+            await self._nats.request(_PING + name, b"", timeout)
         except nats.errors.Error:
             return False
         return True
 
-    async def answer_pings(self) -> Subscription:
+    async def answer_pings(self, name: str) -> Subscription:
         async def answer(message: Msg) -> None:
             await message.respond(b"")
 
-        return await self._nats.subscribe(_PING, cb=answer)
+        return await self._nats.subscribe(_PING + name, cb=answer)
 
     async def request(self, subject: str, data: bytes, timeout: float) -> Msg:
         return await self._nats.request(subject, data, timeout)

@@ -16,7 +16,9 @@ from nats.aio.msg import Msg
 
 from souveraine import errors
 from souveraine.backend import Backend
+from souveraine.bus import Bus
 from souveraine.service import Tasks
+from souveraine.settings import Settings
 from souveraine.text import clean
 from souveraine.v1.errands_pb2 import ErrandReply
 
@@ -32,13 +34,13 @@ MAX_AT_ONCE = 16
 _SPARE_SECONDS = 15
 
 
-async def send(backend: Backend, request: Payload, reply_type: type[R]) -> R:
+async def send(bus: Bus, settings: Settings, request: Payload, reply_type: type[R]) -> R:
     """Raises whatever `SouveraineError` the worker's handler raised."""
     if request.ByteSize() > MAX_BYTES:
         raise errors.TooLarge(f"the request is larger than {MAX_BYTES} bytes")
     try:
-        message = await backend.bus.request(
-            _subject(type(request)), request.SerializeToString(), _seconds(backend) + _SPARE_SECONDS
+        message = await bus.request(
+            _subject(type(request)), request.SerializeToString(), _seconds(settings) + _SPARE_SECONDS
         )
     except nats.errors.NoRespondersError:
         raise errors.Unavailable("no turn worker is running") from None
@@ -59,10 +61,10 @@ async def serve(backend: Backend, handlers: Mapping[type[Payload], Handler]) -> 
         if places.locked():
             raise errors.OverLimit(f"the turn worker is busy with {MAX_AT_ONCE} such requests; try again")
         try:
-            async with places, asyncio.timeout(_seconds(backend)):
+            async with places, asyncio.timeout(_seconds(backend.settings)):
                 payload = (await handlers[type(request)](backend, request)).SerializeToString()
         except TimeoutError:
-            raise errors.Conflict(f"this was stopped after {_seconds(backend):g} s") from None
+            raise errors.Conflict(f"this was stopped after {_seconds(backend.settings):g} s") from None
         if len(payload) > MAX_BYTES:
             raise errors.TooLarge(f"the answer is larger than {MAX_BYTES} bytes")
         return payload
@@ -93,6 +95,6 @@ def _subject(kind: type[Payload]) -> str:
     return f"souveraine.errand.{kind.__name__}"
 
 
-def _seconds(backend: Backend) -> float:
+def _seconds(settings: Settings) -> float:
     """Longer than a tool's own limit, whose error says more."""
-    return backend.settings.tools.timeout_seconds + _SPARE_SECONDS
+    return settings.tools.timeout_seconds + _SPARE_SECONDS

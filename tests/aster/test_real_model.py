@@ -9,8 +9,8 @@ from tests.support.real_models import offered
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
 
 
-def test_a_360m_model_gives_aster_an_answer_that_she_can_use(new_stack, script):
-    with run_starter(StarterSettings(model=offered("360M"))) as ollama:
+def test_a_real_model_gives_aster_an_answer_that_she_can_use(new_stack, script):
+    with run_starter(StarterSettings(model=offered("135M"))) as ollama:
         stack = new_stack(
             SOUVERAINE_BIFROST__PROVIDERS__LOCAL__BASE_URL=ollama.base_url,
             SOUVERAINE_BIFROST__TIERS__STRUCTURED=f"local/{ollama.model}",

@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
 
 
 def test_ollama_with_nothing_set_but_its_address(tmp_path):
-    starter = StarterSettings(model=offered("360M"), context_window=3072)
+    starter = StarterSettings(model=offered("135M"), context_window=3072)
     with (
         run_starter(starter) as ollama,
         running_bifrost(tmp_path, f'base_url = "{ollama.base_url}"') as bifrost,

@@ -9,8 +9,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tests.faults import disk
 from tests.faults.broken.sitecustomize import GUARDS, environment_without
+from tests.support import disk
 from tests.support.stores import STORES
 
 _SHOWN_PROBLEMS = 10
@@ -32,7 +32,7 @@ def main():
     if reason := disk.why_no_small_disk():
         print(f"The full disk is left out, for lack of a mount namespace: {reason}", flush=True)
     else:
-        command = disk.with_small_disk(folder / "disk", *command)
+        command = disk.with_small_disk(folder / "disk", 512, *command)
     # In this process's place, so that a signal meant for the run reaches it.
     return os.execvp(command[0], command)
 

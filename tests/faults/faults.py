@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import psutil
 
-from tests.faults import disk, outside
+from tests.faults import outside
 from tests.faults.rig import LEASE_SECONDS, PATIENCE_SECONDS, SERVICES, WORKERS, signal_all
+from tests.support import disk
 from tests.support.waiting import wait_until
 
 MOMENTS = ("any time", "any time", "mid-reply", "mid-call", "mid-pass")

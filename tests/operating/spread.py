@@ -12,7 +12,7 @@ from souveraine_cli.addresses import free_port
 from souveraine_cli.services import launch_command
 from souveraine_cli.supervisor.brokers import PROGRAMS
 from souveraine_cli.supervisor.group import ProcessGroup
-from tests.support.stack import Stack, clean_environment
+from tests.support.stack import STORE_URL, Stack, clean_environment
 from tests.support.waiting import wait_until
 
 STATELESS = ("gateway", "turn", "n1", "n25", "n100", "bifrost")
@@ -21,8 +21,8 @@ STATELESS = ("gateway", "turn", "n1", "n25", "n100", "bifrost")
 class Spread(Stack):
     """A process is a name and a replica's number. `cli` runs where the workers do."""
 
-    def __init__(self, data_dir, model_server, store="postgresql", **env):
-        super().__init__(data_dir, store=store)
+    def __init__(self, data_dir, model_server, store_url):
+        super().__init__(data_dir, {STORE_URL: store_url})
         self.ports = {(name, n): free_port() for name in ("gateway", "bifrost", "memfs") for n in (0, 1)}
         self.ports |= {("gateway", 0): self.port, ("nats", 0): free_port(), ("redis", 0): free_port()}
         self.running = {}
@@ -40,7 +40,6 @@ class Spread(Stack):
             # As a headless service's name would resolve.
             "SOUVERAINE_CLUSTER__BIFROST_ADDRESS": f"ipv4:{at['bifrost', 0]},{at['bifrost', 1]}",
             "SOUVERAINE_CLUSTER__MEMFS_ADDRESSES": json.dumps([at["memfs", 0], at["memfs", 1]]),
-            **env,
         }
 
     @property

@@ -1,5 +1,3 @@
-import importlib
-import pkgutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,31 +5,36 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-import souveraine.store
 from souveraine.errors import Invalid
-from souveraine.settings import load_settings
 from souveraine.store import open_store
+from souveraine.store.copying import all_tables
 from souveraine.store.schema import metadata
+from tests.support.stack import Stack
 
 
-def test_the_migrations_make_the_tables_that_the_code_uses(tmp_path):
-    for module in pkgutil.iter_modules(souveraine.store.__path__, "souveraine.store."):
-        importlib.import_module(module.name)
+@pytest.fixture
+def settings(tmp_path):
+    return Stack(tmp_path).settings()
 
-    def differences(_):
-        with open_store(load_settings(tmp_path)) as store:
-            return store.read_now(
-                lambda connection: compare_metadata(MigrationContext.configure(connection), metadata)
-            )
+
+def test_the_migrations_make_the_tables_that_the_code_uses(settings):
+    assert all_tables()
+    with open_store(settings) as store:
+        found = store.read_now(lambda link: compare_metadata(MigrationContext.configure(link), metadata))
+    assert found == []
+
+
+def test_several_may_start_on_an_empty_store_at_once(settings):
+    def revisions(_):
+        with open_store(settings) as store:
+            return store.read_now(lambda link: link.scalar(text("SELECT count(*) FROM alembic_version")))
 
     with ThreadPoolExecutor(3) as starting_at_once:
-        assert list(starting_at_once.map(differences, range(3))) == [[], [], []]
+        assert list(starting_at_once.map(revisions, range(3))) == [1, 1, 1]
 
 
-def test_a_newer_store_is_refused(tmp_path):
-    with open_store(load_settings(tmp_path)) as store:
-        store.write_now(
-            lambda connection: connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
-        )
-    with pytest.raises(Invalid, match="newer"), open_store(load_settings(tmp_path)):
+def test_a_newer_store_is_refused(settings):
+    with open_store(settings) as store:
+        store.write_now(lambda link: link.execute(text("UPDATE alembic_version SET version_num = '9999'")))
+    with pytest.raises(Invalid, match="newer"), open_store(settings):
         pass

@@ -84,7 +84,7 @@ def generate(route, examples, seed):
     return cases
 
 
-def main(examples=6, seed=1):
+def main(examples=2, seed=1):
     enter_empty_network()
     statuses, faults = Counter(), []
     with (

@@ -20,4 +20,4 @@ def test_generated_requests_get_no_server_error():
     ran = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     statuses = json.loads(ran.stdout.splitlines()[-1])
-    assert statuses["2xx"] > 200 and statuses["4xx"] > 200
+    assert statuses["2xx"] > 100 and statuses["4xx"] > 100

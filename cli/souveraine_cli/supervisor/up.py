@@ -26,8 +26,8 @@ from souveraine_cli.supervisor.group import ProcessGroup
 _WORKERS = ("turn", "n1", "n25", "n100")
 # Each stage is forked as soon as the imports that it shares with later ones are loaded.
 _START_ORDER = (
-    (("souveraine.service", "souveraine.rpc"), ("memfs", "bifrost")),
-    (("souveraine.backend",), ("gateway", *_WORKERS)),
+    (("souveraine.service", "souveraine.rpc", "aiohttp"), ("memfs", "bifrost")),
+    (("souveraine.backend", "souveraine.prompt.preamble"), ("gateway", *_WORKERS)),
 )
 # Callers go before what they call, so that work in flight can finish.
 _STOP_ORDER = (("gateway", *_WORKERS), ("memfs", "bifrost"), ("nats", "redis", "ollama"))
@@ -100,11 +100,21 @@ def _download_starter(settings: Settings) -> None:
     starter.prepare(settings.starter)
 
 
+def _try_store(settings: Settings) -> None:
+    """The services would wait for one that does not answer, but whoever starts `up` wants to be told."""
+    from souveraine.store import open_store
+
+    with open_store(settings):
+        pass
+
+
 def _start(family: Family, data_dir: Path | None, given: Settings) -> None:
     configure_logs("up", given.server.log_level)
     require_free(given.server.host, given.server.port)
     # In a child, since the downloaders start threads and are large.
     family.run_to_end(ForkedChild("downloads", partial(download_missing, given)))
+    if given.store.url:
+        family.run_to_end(ForkedChild("store", partial(_try_store, given)))
 
     ports = {name: free_port() for name in brokers.needed(given)}
     chosen = {"server": {"bind": given.server.bind}, "cluster": _cluster(given, ports)}

@@ -101,3 +101,20 @@ class ToolRun(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ToolRun: _TypeAlias = ToolRun  # noqa: Y015
+
+@_typing.final
+class TrySandbox(_message.Message):
+    """Starts a sandbox that does nothing, for `souveraine doctor`. Answered with itself."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrySandbox: _TypeAlias = TrySandbox  # noqa: Y015

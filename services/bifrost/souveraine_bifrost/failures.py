@@ -89,5 +89,5 @@ def retry_after(headers: Mapping[str, str], now: datetime) -> float | None:
             return float(value) * unit
     try:
         return max(0, (parsedate_to_datetime(headers.get("retry-after", "")) - now).total_seconds())
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         return None

@@ -87,10 +87,8 @@ async def run_tool(
     visit: Visiting, agent: OwnedAgent, tool_name: str, body: ToolArguments | None = None
 ) -> Json:
     arguments = json.dumps(body.args if body else {}, ensure_ascii=False)
-    ran = await errands.send(
-        visit.gateway, RunTool(agent_id=agent.id, name=tool_name, arguments=arguments), ToolRun
-    )
-    return tool_run_json(ran)
+    request = RunTool(agent_id=agent.id, name=tool_name, arguments=arguments)
+    return tool_run_json(await errands.send(visit.gateway.bus, visit.gateway.settings, request, ToolRun))
 
 
 @router.get("/agents/{agent_id}/secrets")

@@ -20,7 +20,7 @@ async def health(request: Request) -> Json:
     gateway: Gateway = request.app.state.gateway
     missing, worker_answers, _ = await asyncio.gather(
         gateway.peers.unreachable(_PATIENCE_SECONDS),
-        gateway.bus.turn_worker_answers(_PATIENCE_SECONDS),
+        gateway.bus.worker_answers("turn", _PATIENCE_SECONDS),
         gateway.store.read(users.any_key_created),
     )
     if not worker_answers:

@@ -104,7 +104,7 @@ async def run_mcp_tool(
         tool_id=tools.find_tool(await _tools(visit, mcp_server_id), tool_id).id,
         arguments=json.dumps(body.args if body else {}, ensure_ascii=False),
     )
-    return tool_run_json(await errands.send(visit.gateway, request, ToolRun))
+    return tool_run_json(await errands.send(visit.gateway.bus, visit.gateway.settings, request, ToolRun))
 
 
 async def _owned(visit: Visit, server_id: str) -> McpServer:
@@ -126,7 +126,7 @@ async def _sealed(visit: Visit, config: McpConfig) -> str:
 
 async def _refresh(visit: Visit, server: McpServer) -> McpToolChanges:
     request = RefreshMcpTools(user_id=server.user_id, server_id=server.id)
-    return await errands.send(visit.gateway, request, McpToolChanges)
+    return await errands.send(visit.gateway.bus, visit.gateway.settings, request, McpToolChanges)
 
 
 async def _with_tools_listed(visit: Visit, server: McpServer) -> Json:

@@ -53,6 +53,7 @@ class PassWorker:
         report_queue(self._backend.store, self._pass.name, partial(tasks.backlog, name=self._pass.name))
         async with self._tasks:
             await self._backend.bus.on_tasks_queued(self._pass.name, self._queued)
+            await self._backend.bus.answer_pings(self._pass.name)
             await repeat(_SWEEP_SECONDS, self._sweep)
 
     async def _queued(self, event: TasksQueued) -> None:

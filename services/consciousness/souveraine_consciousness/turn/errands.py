@@ -16,8 +16,9 @@ from souveraine.store.agents import Agent
 from souveraine.store.conversations import default_conversation_id
 from souveraine.store.tools import ToolRecord
 from souveraine.text import clean, clip, parse_json
-from souveraine.v1.errands_pb2 import RunTool, ToolRun
+from souveraine.v1.errands_pb2 import RunTool, ToolRun, TrySandbox
 from souveraine.v1.mcp_pb2 import RefreshMcpTools, RunMcpTool
+from souveraine_consciousness import sandbox
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.tools import TOOL_KINDS, custom, mcp
 from souveraine_consciousness.tools.definition import ToolContext
@@ -68,8 +69,14 @@ def _as_json(text: str) -> str:
     return json.dumps(clip(clean(text), _RESULT_TOKENS), ensure_ascii=False)
 
 
+async def try_sandbox(backend: Backend, request: TrySandbox) -> TrySandbox:
+    await sandbox.run(backend.settings, sandbox.Sandbox(), ["true"])
+    return request
+
+
 ERRANDS: dict[type[Payload], Handler] = {
     RunTool: run_tool,
+    TrySandbox: try_sandbox,
     RefreshMcpTools: mcp.refresh_tools,
     RunMcpTool: mcp.run_for_user,
 }

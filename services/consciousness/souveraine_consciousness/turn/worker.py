@@ -49,7 +49,7 @@ class TurnWorker:
         async with self._tasks:
             self._tasks.start(repeat(self._settings.lease_seconds / 5, self._renew_leases))
             await bus.on_stop_run(self._stop)
-            subscriptions = [await bus.on_run_requested(self._requested), await bus.answer_pings()]
+            subscriptions = [await bus.on_run_requested(self._requested), await bus.answer_pings("turn")]
             try:
                 await repeat(SWEEP_SECONDS, self._sweep)
             finally:

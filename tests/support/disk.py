@@ -6,29 +6,20 @@ import os
 import subprocess
 import tempfile
 
-_MOUNT = 'mount -t tmpfs -o size=512m faults "$0"'
 # Only a namespace's root can mount, and PostgreSQL refuses to run as root.
 _AS_NOBODY = 'exec unshare --map-user=65534 --map-group=65534 "$@"'
 
 
-def with_small_disk(folder, *command):
+def with_small_disk(folder, megabytes, *command):
     """A command line that runs `command`, which alone sees the disk at `folder`."""
-    return [
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        f"{_MOUNT} && {_AS_NOBODY}",
-        folder,
-        *command,
-    ]
+    script = f'mount -t tmpfs -o size={megabytes}m small "$0" && {_AS_NOBODY}'
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, folder, *command]
 
 
 def why_no_small_disk():
     with tempfile.TemporaryDirectory() as folder:
         try:
-            tried = subprocess.run(with_small_disk(folder, "true"), capture_output=True, text=True)
+            tried = subprocess.run(with_small_disk(folder, 1, "true"), capture_output=True, text=True)
         except FileNotFoundError:
             return "there is no `unshare` program"
     return (tried.stderr.strip() or "`unshare` failed") if tried.returncode else None

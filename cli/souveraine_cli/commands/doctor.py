@@ -1,0 +1,29 @@
+import typer
+
+from souveraine_cli.options import AsJson, DataDir
+from souveraine_cli.output import one_line, print_json
+
+app = typer.Typer()
+
+
+@app.command()
+def doctor(data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """Check the disk, the store, each service, the model and the sandbox, and say what to do."""
+    import asyncio
+    import dataclasses
+    import logging
+
+    from souveraine.settings import load_settings
+    from souveraine_cli.doctor.examining import examine
+
+    logging.disable()  # The clients would log what the findings say.
+    findings = asyncio.run(examine(load_settings(data_dir)))
+    if as_json:
+        print_json([dataclasses.asdict(finding) for finding in findings])
+    else:
+        for finding in findings:
+            print(f"{finding.status:9}{finding.name:9}{one_line(finding.detail)}")
+            if finding.remedy:
+                print(f"{'':18}{finding.remedy}")
+    if any(finding.status == "failed" for finding in findings):
+        raise typer.Exit(1)

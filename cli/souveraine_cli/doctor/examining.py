@@ -1,0 +1,55 @@
+"""Every check, made as far as the parts that answer allow."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+from souveraine import errands
+from souveraine.bus import Bus
+from souveraine.peers import Peers
+from souveraine.settings import Settings
+from souveraine.v1.errands_pb2 import TrySandbox
+from souveraine_cli.doctor import parts
+from souveraine_cli.doctor.finding import Finding, outcome
+from souveraine_cli.doctor.model import check_model
+from souveraine_cli.doctor.storage import check_disk, check_store
+from souveraine_consciousness import sandbox
+
+
+async def examine(settings: Settings) -> list[Finding]:
+    found = [check_disk(settings.data_dir), await check_store(settings)]
+    cluster = settings.cluster
+    if not (cluster.secret or cluster.secret_file):  # `up` names one for as long as it runs.
+        detail = f"none is running in {settings.data_dir}"
+        found.append(Finding("server", "failed", detail, "Start it with `souveraine up`."))
+        return [*found, *await check_model(settings, None), await _check_sandbox(settings, None)]
+
+    async with Peers(cluster) as peers, AsyncExitStack() as held:
+        bus, nats = await parts.join_bus(cluster, held)
+        workers = asyncio.ensure_future(parts.check_workers(bus))
+        *others, bifrost = await asyncio.gather(
+            parts.check_redis(cluster),
+            parts.check_gateway(settings),
+            *(parts.check_shard(peers, number) for number in range(len(cluster.memfs_addresses))),
+            parts.check_bifrost(peers),
+        )
+        found += [nats, *others, bifrost, *await workers]
+        answering = {finding.name for finding in found if finding.status == "ok"}
+        found += await check_model(settings, peers if "bifrost" in answering else None)
+        return [*found, await _check_sandbox(settings, bus if "turn" in answering else None)]
+
+
+async def _check_sandbox(settings: Settings, bus: Bus | None) -> Finding:
+    """On a turn worker where one runs, since its container may differ from this one."""
+
+    async def start_one() -> str:
+        if bus:
+            await errands.send(bus, settings, TrySandbox(), TrySandbox)
+            return "starts on a turn worker"
+        await sandbox.run(settings, sandbox.Sandbox(), ["true"])
+        return "starts here"
+
+    found = await outcome("sandbox", start_one(), "")
+    if found.status == "ok":
+        return found
+    remedy = "Only `bash`, custom tools and stdio MCP servers need it. In compose, add sandbox.yml."
+    return Finding("sandbox", "warning", found.detail, remedy)

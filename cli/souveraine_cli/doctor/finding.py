@@ -1,0 +1,21 @@
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import Literal
+
+from souveraine.errors import SouveraineError
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    remedy: str = ""
+
+
+async def outcome(name: str, check: Awaitable[str], remedy: str) -> Finding:
+    """`check` says what it found, or raises an error that says what is wrong."""
+    try:
+        return Finding(name, "ok", await check)
+    except SouveraineError as error:
+        return Finding(name, "failed", str(error), remedy)

@@ -1,0 +1,46 @@
+"""The data folder, memfs's volumes and the store."""
+
+import asyncio
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import inspect
+
+from souveraine import space
+from souveraine.data_format import require_usable
+from souveraine.settings import Settings
+from souveraine.store import Store
+from souveraine.store.engine import create_store_engine, sqlite_file
+from souveraine_cli.doctor.finding import Finding, outcome
+
+_LOW_BYTES = 1_000_000_000
+
+
+def judge_disk(name: str, free_bytes: int, write_problem: str) -> Finding:
+    if write_problem:
+        remedy = "Free some space, or let the server's user write there."
+        return Finding(name, "failed", f"cannot be written: {write_problem}", remedy)
+    if free_bytes < _LOW_BYTES:
+        remedy = "Free some space: on a full disk every message is refused."
+        return Finding(name, "warning", f"{free_bytes / 1e6:.0f} MB free", remedy)
+    return Finding(name, "ok", f"{free_bytes / 1e9:.1f} GB free")
+
+
+def check_disk(data_dir: Path) -> Finding:
+    """Of the nearest folder that exists, since the first start makes the rest."""
+    folder = next(filter(Path.exists, (data_dir, *data_dir.absolute().parents)))
+    return judge_disk("disk", space.free_bytes(folder), space.write_problem(folder))
+
+
+async def check_store(settings: Settings) -> Finding:
+    def look() -> str:
+        require_usable(settings.data_dir)
+        file = sqlite_file(settings)
+        if file and not file.exists():
+            return "SQLite, to be made at the first start"
+        with closing(Store(create_store_engine(settings))) as store:
+            store.read_now(lambda connection: inspect(connection).get_table_names())
+        return f"SQLite, in {file}" if file else "PostgreSQL"
+
+    remedy = "Check store.url and that its server runs. Restore a backup if the store is damaged."
+    return await outcome("store", asyncio.to_thread(look), remedy)
