@@ -25,7 +25,7 @@ from tests.operating.format_1 import unpacked
 from tests.operating.load import Load, agreed_words, new_agent, send
 from tests.support.postgres import shared_postgres
 from tests.support.stack import SOUVERAINE, STORE_URL, clean_environment
-from tests.support.stores import STORES
+from tests.support.stores import STORES, chosen_store
 from tests.support.waiting import wait_until
 
 
@@ -34,8 +34,8 @@ def found(http, agent_id, word):
     return word in [hit["content"] for hit in hits]
 
 
-@pytest.mark.parametrize(("source", "target"), [STORES, STORES[::-1]])
-def test_a_backup_under_load_restores_into_an_empty_folder(new_stack, script, tmp_path, source, target):
+def test_a_backup_under_load_restores_into_an_empty_folder(new_stack, script, tmp_path):
+    source, target = STORES if chosen_store() == "sqlite" else reversed(STORES)
     # So that repacking, too, goes on beside the backup.
     old = new_stack(store=source, SOUVERAINE_MEMFS__REPACK_AFTER_OBJECTS=20)
     key = old.create_key("owner")
