@@ -103,7 +103,9 @@ def agents(model):
                 f"{size:,} agents: {figures}, {pss_megabytes(stack).total():.0f} MB, idle {idle_share(stack)}"
             )
         sizes = [path.lstat().st_blocks * 512 for path in stack.data_dir.glob("*agents/**/*")]
-        print(f"On disk, an agent: {sum(sizes) / size / 1000:.0f} kB, {len(sizes) / size:.0f} files and folders")
+        print(
+            f"On disk, an agent: {sum(sizes) / size / 1000:.0f} kB, {len(sizes) / size:.0f} files and folders"
+        )
 
 
 def open_stream(stack, agent_id):
