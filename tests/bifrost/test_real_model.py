@@ -25,7 +25,8 @@ def test_ollama_with_nothing_set_but_its_address(tmp_path):
         greeting = bifrost.chat("", [persona, new_message(ROLE_USER, "Hello")], tools=[MEMORY], temperature=0)
         assert greeting.calls == []
         assert greeting.streamed == greeting.text
-        assert greeting.text.lower().startswith(("hello", "hi"))
+        # A model that is shown its tools badly answers with JSON, where this one should talk.
+        assert greeting.text[0].isalpha() and "{" not in greeting.text
 
         shape = {"type": "object", "properties": {"greets": {"type": "boolean"}}, "required": ["greets"]}
         schema = ResponseSchema(name="verdict", schema=json.dumps(shape))
