@@ -17,7 +17,7 @@ from nats.aio.subscription import Subscription
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamConfig
 
 from souveraine.logs import current_run_id
-from souveraine.service import Tasks, repeat
+from souveraine.service import Tasks, cancellable, repeat
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.telemetry.tracing import traceparent
 from souveraine.v1.events_pb2 import Frame, RunRequested, StopRun, TasksQueued
@@ -98,9 +98,10 @@ class Bus:
         """A run's frames past a position in the stream, as far as they are kept."""
         while self._nats.is_connected:
             try:
-                kept = await self._jetstream.get_msg(
-                    str(_FRAMES.name), after + 1, f"souveraine.frames.{run_id}", direct=True, next=True
-                )
+                with cancellable():
+                    kept = await self._jetstream.get_msg(
+                        str(_FRAMES.name), after + 1, f"souveraine.frames.{run_id}", direct=True, next=True
+                    )
             except nats.errors.Error:
                 return
             frame = Frame.FromString(kept.data or b"")
@@ -110,7 +111,7 @@ class Bus:
     async def stop_run(self, run_id: str) -> None:
         """Returns once the run's worker has let go, or soon after if no live worker holds it."""
         with contextlib.suppress(nats.errors.Error):
-            await self._nats.request(_STOP, StopRun(run_id=run_id).SerializeToString(), _STOP_SECONDS)
+            await self.request(_STOP, StopRun(run_id=run_id).SerializeToString(), _STOP_SECONDS)
 
     async def on_stop_run(self, stop: Callable[[str], Awaitable[bool]]) -> None:
         async def answer(message: Msg) -> None:
@@ -121,7 +122,7 @@ class Bus:
 
     async def worker_answers(self, name: str, timeout: float) -> bool:
         try:
-            await self._nats.request(_PING + name, b"", timeout)
+            await self.request(_PING + name, b"", timeout)
         except nats.errors.Error:
             return False
         return True
@@ -133,7 +134,8 @@ class Bus:
         return await self._nats.subscribe(_PING + name, cb=answer)
 
     async def request(self, subject: str, data: bytes, timeout: float) -> Msg:
-        return await self._nats.request(subject, data, timeout)
+        with cancellable():
+            return await self._nats.request(subject, data, timeout)
 
     async def on_request(self, subject: str, handle: Callable[[Msg], Awaitable[None]]) -> None:
         """Each request goes to one of the processes that call this."""
@@ -141,7 +143,8 @@ class Bus:
 
     async def _publish(self, subject: str, payload: Payload) -> None:
         try:
-            await self._nats.publish(subject, payload.SerializeToString())
+            with cancellable():
+                await self._nats.publish(subject, payload.SerializeToString())
         except nats.errors.Error as error:
             log.warning("not published", extra={"subject": subject, "reason": str(error)})
 
@@ -175,10 +178,11 @@ class Bus:
     async def _declare(self) -> None:
         """Makes whichever streams and consumers are missing."""
         try:
-            for stream in (_WORK, _FRAMES):
-                await self._jetstream.add_stream(stream)
-            for stream, consumer in self._consumers:
-                await self._jetstream.add_consumer(str(stream.name), consumer)
+            with cancellable():
+                for stream in (_WORK, _FRAMES):
+                    await self._jetstream.add_stream(stream)
+                for stream, consumer in self._consumers:
+                    await self._jetstream.add_consumer(str(stream.name), consumer)
         except (TimeoutError, nats.errors.Error) as error:
             log.warning("JetStream is not ready", extra={"reason": str(error)})
 

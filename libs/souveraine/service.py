@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import signal
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from typing import Any
 
 import uvloop
@@ -49,11 +49,25 @@ def run_service(
     uvloop.run(until_signalled())
 
 
+@contextlib.contextmanager
+def cancellable() -> Iterator[None]:
+    """For calls that may swallow a cancellation, as nats-py's do, and Python 3.11's `wait_for`."""
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    try:
+        yield
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError
+
+
 async def repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
     """Does a chore now and after every pause. A failure is logged, and the next round still comes."""
     while True:
         try:
-            await chore()
+            with cancellable():
+                await chore()
         except Exception:
             log.exception("chore failed", extra={"chore": getattr(chore, "__qualname__", "")})
         await asyncio.sleep(seconds)

@@ -13,6 +13,8 @@ from tests.search.helpers import QUIET
 from tests.support.model import Call, Say
 from tests.support.waiting import wait_until
 
+PAUSE_SECONDS = 0.2
+"""Between one client's turns. Without it the load starves the processes that a test is starting."""
 WORD = re.compile(r"word\d+x\d+")
 
 
@@ -75,7 +77,7 @@ class Load:
                 response = send(next(gateways), agent_id, word)
                 return response.status_code != 503 and response
 
-        while not self._over.is_set():
+        while not self._over.wait(PAUSE_SECONDS):
             word = f"word{number}x{len(self.answered[agent_id])}"
             response = wait_until(attempt, 120)
             assert response.status_code == 200, response.text

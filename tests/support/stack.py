@@ -164,9 +164,9 @@ class Stack:
     def store_url(self):
         return self.env.get(STORE_URL) or f"sqlite:///{self.data_dir}/server/database.sqlite3"
 
-    def settings(self):
+    def settings(self, **sections):
         """For joining the stack from this process."""
-        return load_settings(self.data_dir, store={"url": self.store_url})
+        return load_settings(self.data_dir, store={"url": self.store_url}, **sections)
 
     def sql(self, statement, *values):
         return run_sql(self.store_url, statement, values)

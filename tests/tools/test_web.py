@@ -6,7 +6,6 @@ import pytest
 
 from souveraine.backend import connect
 from souveraine.errors import Forbidden, Invalid, Unavailable
-from souveraine.settings import load_settings
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.web import fetch_page
 from souveraine_consciousness.web.readable import from_html
@@ -25,7 +24,7 @@ TEXT = "Opening hours\nFrom nine, see the map (/map).\n- Tea\na\n  b"
 @pytest.fixture
 async def fetch(stack, agent, open_site):
     """Every name resolves to loopback, where only the open site's port is allowed."""
-    settings = load_settings(stack.data_dir, network={"allowed_hosts": [f"127.0.0.1:{open_site.port}"]})
+    settings = stack.settings(network={"allowed_hosts": [f"127.0.0.1:{open_site.port}"]})
 
     async def resolve(host, port):
         fetch.looked_up.append(host)
