@@ -14,6 +14,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx
 from letta_client import RateLimitError
 
 from benchmarks.support.histories import post
@@ -68,6 +69,11 @@ def new_agents(stack, count):
 def at_once(work, items):
     with ThreadPoolExecutor(len(items)) as pool:
         return list(pool.map(work, items))
+
+
+def wide_client(stack):
+    """The SDK's own pool would hold back all but 100 requests."""
+    return stack.letta(http_client=httpx.Client(limits=httpx.Limits(max_connections=None)))
 
 
 def messages(model):
@@ -125,7 +131,7 @@ def crowd(model):
         settle(stack)
         print(f"1,000 idle streams: {idle_share(stack)}, {pss_megabytes(stack).total():.0f} MB")
         model.delay("turns", SLOW_SECONDS)
-        client = stack.letta()
+        client = wide_client(stack)
         slowest = max(at_once(lambda agent_id: turn(client, agent_id), talking)) / 1000
         model.delay("turns", 0)
         print(f"200 turns of {SLOW_SECONDS} s beside them: all answered, the last after {slowest:.1f} s")
@@ -134,7 +140,7 @@ def crowd(model):
 def overload(model):
     limits = {"SOUVERAINE_CONSCIOUSNESS__MAX_TURNS": 20, "SOUVERAINE_LIMITS__MAX_STREAMS": 100}
     with running(model, **limits) as stack:
-        client, agent_ids = stack.letta(), new_agents(stack, 200)
+        client, agent_ids = wide_client(stack), new_agents(stack, 200)
 
         def outcome(agent_id):
             try:

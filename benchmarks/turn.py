@@ -115,6 +115,7 @@ def measure(stack, model, turns):
         }
     return figures | {
         f"turns a second, {AGENTS} agents": turns_a_second(client, max(1, turns // 10)),
+        "PSS after all these turns, MB": pss_megabytes(stack).total(),
         "PSS at rest, MB": memory.total(),
         **{f"PSS at rest, MB: {name}": value for name, value in sorted(memory.items())},
     }

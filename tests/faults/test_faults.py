@@ -12,7 +12,7 @@ from tests.faults.trial import endure
 
 
 def test_one_fault_of_each_sort_leaves_nothing_lost_doubled_or_stuck():
-    command = [sys.executable, "-m", "tests.faults", "--seed=1", "--faults=12"]
+    command = [sys.executable, "-m", "tests.faults", "--seed=1", "--faults=12", "--store=postgresql"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 

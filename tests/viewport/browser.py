@@ -6,6 +6,8 @@ import shutil
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+HEADLESS_SHELL = shutil.which("chromium-headless-shell")
+"""The same engine with no browser around the page, at half the cost."""
 SCREENS = {
     "desktop": {"viewport": {"width": 1280, "height": 860}, "color_scheme": "light"},
     "phone": {
@@ -25,10 +27,11 @@ _FLAGS = [
 ]
 
 
+def launch(browser_type, program=CHROMIUM):
+    return browser_type.launch(executable_path=program, args=_FLAGS)
+
+
 @contextlib.contextmanager
-def chromium():
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS) as browser,
-    ):
+def chromium(program=CHROMIUM):
+    with sync_playwright() as playwright, launch(playwright.chromium, program) as browser:
         yield browser

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.viewport.browser import CHROMIUM, SCREENS, chromium
+from tests.viewport.browser import CHROMIUM, HEADLESS_SHELL, SCREENS, chromium
 from tests.viewport.device import WAIT_MS, Device
 
 expect.set_options(timeout=WAIT_MS)
@@ -12,7 +12,7 @@ def browser():
     """Not for the session: Playwright keeps an event loop running, which asyncio tests cannot share."""
     if not CHROMIUM:
         pytest.skip("needs `chromium` on the PATH")
-    with chromium() as browser:
+    with chromium(HEADLESS_SHELL or CHROMIUM) as browser:
         yield browser
 
 

@@ -8,6 +8,7 @@ from tests.aster.support import review
 from tests.beliefs.support import REFUTATION, TRIAL, Mind, revision, score
 from tests.support.model import Call, Say
 from tests.support.passes import agent_with, say, settle
+from tests.viewport.browser import launch
 
 
 def test_signing_in_then_making_exporting_and_importing_an_agent(stack, new_device, letta, tmp_path):
@@ -57,7 +58,7 @@ def test_signing_in_then_making_exporting_and_importing_an_agent(stack, new_devi
     assert device.page.evaluate("localStorage.length") == 0
 
 
-def test_it_works_by_keyboard_and_can_be_installed(device, letta, script):
+def test_it_works_by_keyboard(device, letta, script):
     agent = agent_with(letta, script)
     device.open(agent).sees("Say something")
     keyboard, message = device.page.keyboard, device.field("Message")
@@ -73,10 +74,16 @@ def test_it_works_by_keyboard_and_can_be_installed(device, letta, script):
     keyboard.press("Enter")
     expect(device.role("article")).to_have_text(["Hello", "OK."])
 
-    devtools = device.context.new_cdp_session(device.page)
-    manifest = devtools.send("Page.getAppManifest")
-    assert manifest["errors"] == [] and manifest["manifest"]["startUrl"] == f"{device.url}/"
-    obstacles = devtools.send("Page.getInstallabilityErrors")["installabilityErrors"]
+
+def test_it_can_be_installed(browser, stack):
+    # Only the whole browser installs apps, so only it can say what stands in the way.
+    with launch(browser.browser_type) as whole:
+        page = whole.new_page()
+        page.goto(stack.url)
+        devtools = page.context.new_cdp_session(page)
+        manifest = devtools.send("Page.getAppManifest")
+        obstacles = devtools.send("Page.getInstallabilityErrors")["installabilityErrors"]
+    assert manifest["errors"] == [] and manifest["manifest"]["startUrl"] == f"{stack.url}/"
     assert {obstacle["errorId"] for obstacle in obstacles} <= {"in-incognito"}
 
 

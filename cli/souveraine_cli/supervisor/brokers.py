@@ -49,6 +49,7 @@ def redis_config(host: str, port: int, secret: str, folder: Path) -> str:
     return (
         f"bind {host}\nport {port}\nrequirepass {_quoted(secret)}\n"
         f'dir {_quoted(folder)}\nsave ""\nappendonly no\n'
+        "hz 1\n"  # It holds no keys to expire, and each tick costs an idle machine.
     )
 
 

@@ -45,7 +45,7 @@ class Family:
             except (Unavailable, OSError) as error:  # A full disk, say, must not end the healthy children.
                 log.error("cannot restart or record a process", extra={"reason": str(error)})
                 time.sleep(1)
-            time.sleep(0.1)
+            time.sleep(0.25)
 
     def _tend(self, *, starting: bool) -> None:
         for child in self._children:

@@ -33,7 +33,7 @@ async def call_webhook(backend: Backend) -> None:
     """At least once for each trip, unless every attempt fails."""
     if (url := backend.settings.soul.webhook_url) is None:
         return
-    for call in await backend.store.read(trips.due_calls, 20):
+    for call in await backend.store.peek(trips.due_calls, 20):
         if not await backend.store.write(trips.claim_call, call, _CALL_SECONDS + 2.0**call.attempts):
             continue
         if problem := await _post(str(url.get_secret_value()), call.body):
