@@ -114,6 +114,13 @@ def agents(model):
         )
 
 
+def idle(model):
+    with running(model) as stack:
+        new_agents(stack, 10)
+        settle(stack)
+        print(f"Idle, with 10 agents: {idle_share(stack)}")
+
+
 def open_stream(stack, agent_id):
     client = socket.create_connection(("127.0.0.1", stack.port), timeout=60)
     client.sendall(f"GET /v1/agents/{agent_id}/events HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
@@ -170,7 +177,7 @@ def endurance(model):
             )
 
 
-PARTS = {part.__name__: part for part in (messages, agents, crowd, overload, endurance)}
+PARTS = {part.__name__: part for part in (messages, agents, idle, crowd, overload, endurance)}
 
 
 def main():

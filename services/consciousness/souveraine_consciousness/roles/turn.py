@@ -20,9 +20,10 @@ from souveraine_consciousness.turn.worker import SWEEP_SECONDS, TurnWorker
 async def serve(settings: Settings) -> None:
     async with connect(settings) as backend, Tasks() as chores:
         await backend.store.write(publish_builtin_tools, [tool.record() for tool in BUILTIN_TOOLS])
-        for chore in (expire_approvals, finish_transitions, deliver_overdue_git_choices, call_webhook):
+        for chore in (expire_approvals, call_webhook):
             chores.start(repeat(SWEEP_SECONDS, partial(chore, backend)))
-        chores.start(repeat(WATCH_SECONDS, partial(watch_switches, backend)))
+        for chore in (watch_switches, finish_transitions, deliver_overdue_git_choices):
+            chores.start(repeat(WATCH_SECONDS, partial(chore, backend)))
         for shard in range(len(settings.cluster.memfs_addresses)):
             chores.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
         chores.start(PassWorker(backend, FILING).run())
