@@ -2,12 +2,13 @@
 
 import contextlib
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from souveraine import frontmatter, inbox
 from souveraine.errors import Invalid, TooLarge
 from souveraine.skills.skill import skill_from
+from souveraine.text import clean
 from souveraine.v1.memfs_pb2 import File
 from souveraine_memfs import journal_format
 from souveraine_memfs.journal_format import Entry
@@ -104,7 +105,7 @@ def test_a_thought_moves_to_sent_and_leaves_the_others_as_they_were(body, data):
 
 
 ENTRY = journal_format.render(Entry("message-1", "conv-1", "user", "Ann", 60.0, "Hello\n\nthere"))
-said = damaged_text(["Hi", ENTRY], ["<!-- {", "} -->", "\n> ", "\n## "])
+said = damaged_text(["Hi", ENTRY], ["<!-- {", "} -->", "\n> ", "\n## "]).map(clean)
 
 
 @given(
@@ -120,6 +121,9 @@ def test_journal_entries_come_back_as_written_and_go_by_conversation(entries):
 
 
 @given(damaged_text([ENTRY], ["NaN", "Infinity", "\\ud800", "e400", "000000000000"]))
+@example(ENTRY.replace("60.0", "Infinity"))
+@example(ENTRY.replace("60.0", "9" * 400))
+@example(ENTRY.replace('"Ann"', '"\\ud800"'))
 def test_a_damaged_journal_entry_is_usable_or_passed_over_and_spares_the_next(damaged):
     *entries, last = journal_format.parse(f"{damaged}\n\n{ENTRY}")
     assert [last] == journal_format.parse(ENTRY)

@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from souveraine.messages import text_of
@@ -83,6 +83,7 @@ def test_a_damaged_stream(stream):
 
 
 @given(damaged_text([*ENVELOPES, "<think>Hm</think>Hi"], PIECES), st.integers(1, 5), st.booleans())
+@example(r'{"reply": "\uCaf\u00e9"}', 1, True)
 def test_damaged_content_reads_the_same_however_it_is_cut(content, size, enveloped):
     def cut_every(step):
         events = [chunk(content=content[at : at + step]) for at in range(0, len(content), step)]

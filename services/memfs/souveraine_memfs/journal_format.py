@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from souveraine.errors import Invalid
 from souveraine.messages import text_of
-from souveraine.text import clip
+from souveraine.text import clean, clip
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
 from souveraine_memfs.commit_message import one_line
 
@@ -86,8 +86,10 @@ def _entry(match: re.Match[str]) -> Entry | None:
     try:
         facts = json.loads(match[1])
         message, conversation, role, name = (
-            str(facts[k]) for k in ("message", "conversation", "role", "name")
+            clean(str(facts[k])) for k in ("message", "conversation", "role", "name")
         )
-        return Entry(message, conversation, role, name, float(facts["time"]), text)
-    except (ValueError, KeyError, TypeError, RecursionError):
+        seconds = float(facts["time"])
+        utc(seconds)
+        return Entry(message, conversation, role, name, seconds, text)
+    except (Invalid, ValueError, KeyError, TypeError, OverflowError, RecursionError):
         return None
