@@ -24,7 +24,8 @@ def _let_any_worker_write():
     from souveraine.store.schema import runs
 
     held = (runs.c.id == bindparam("run_id"), runs.c.claims >= bindparam("held"))
-    turns._FENCE, turns._UPDATE_HELD = select(runs.c.id).where(*held), update(runs).where(*held)
+    turns._FENCE = turns.Prepared(select(runs.c.id).where(*held))
+    turns._UPDATE_HELD = turns.Prepared(update(runs).where(*held))
     turns.extend_leases = _keeping_all(turns.extend_leases)
 
 
