@@ -37,7 +37,8 @@ def downloaded():
         for arguments in (["pack", f"@letta-ai/letta-code@{VERSION}"], install):
             subprocess.run(["npm", "--silent", *arguments], cwd=staging, check=True, capture_output=True)
         with tarfile.open(next(staging.glob("*.tgz"))) as archive:
-            archive.extractall(staging, filter=getattr(tarfile, "data_filter", None))
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python 3.11.4 and later.
+            archive.extractall(staging)
         staging.rename(folder)
     return folder
 
