@@ -6,7 +6,7 @@ from tests.aster.support import Watch
 from tests.support.model import Say
 from tests.support.real_models import offered
 
-pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.real_model, pytest.mark.long, pytest.mark.timeout(1200)]
 
 
 def test_a_real_model_gives_aster_an_answer_that_she_can_use(new_stack, script):

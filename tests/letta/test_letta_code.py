@@ -43,6 +43,7 @@ def downloaded():
     return folder
 
 
+@pytest.mark.long
 @pytest.mark.timeout(900)
 def test_letta_code_works_unchanged(tmp_path):
     if not shutil.which("npm"):

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from souveraine_cli.addresses import listening
 from tests.operating.commands import done, refusal
 from tests.operating.load import Load, agreed_words, new_agent, send
@@ -14,6 +16,7 @@ from tests.support.waiting import wait_until
 BOTH = (0, 1)
 
 
+@pytest.mark.long
 def test_a_rolling_restart_under_load_loses_and_doubles_nothing(tmp_path, model_server, script):
     with Postgres() as postgres, Spread(tmp_path / "data", model_server, postgres.new_database()) as spread:
         # Callers first, and then all migrate the empty store at once.
