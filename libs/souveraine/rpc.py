@@ -5,7 +5,7 @@ import hmac
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any, cast
 
 import grpc
@@ -36,6 +36,7 @@ _KINDS = {code: kind for kind, code in _CODES.items()} | {
 _CONNECTION_BROKE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _SECRET_HEADER = "souveraine-secret"
 _ORIGIN_HEADER = "souveraine-origin"
+_HEAR_OUT_SECONDS = 2
 _MAX_DETAIL = 600  # Details travel in a header, which gRPC caps at 8 KB once percent-encoded.
 _BOTH_ENDS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -135,6 +136,14 @@ class Peer:
         return errors.Unavailable(f"{self._name} did not answer: {error.details()}")
 
 
+async def _hear_out(requests: AsyncIterator[Any]) -> None:
+    """A grpc.aio client that is refused in the middle of a write loses the reason, so let it finish."""
+    with suppress(Exception):
+        async with asyncio.timeout(_HEAR_OUT_SECONDS):
+            async for _ in requests:
+                pass
+
+
 class _Guard(grpc.aio.ServerInterceptor):
     """Checks the secret before a handler runs, observes it, and turns its errors into status codes."""
 
@@ -153,8 +162,13 @@ class _Guard(grpc.aio.ServerInterceptor):
 
         async def stream(request: Any, context: Any) -> AsyncIterator[Any]:
             async with self._guarded(method, headers, context):
-                async for item in (handler.unary_stream or handler.stream_stream)(request, context):
-                    yield item
+                try:
+                    async for item in (handler.unary_stream or handler.stream_stream)(request, context):
+                        yield item
+                except errors.SouveraineError:
+                    if handler.request_streaming:
+                        await _hear_out(request)
+                    raise
 
         if not handler.response_streaming:
             return handler._replace(unary_unary=unary)

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from souveraine import frontmatter, inbox
 from souveraine.errors import Invalid, TooLarge
 from souveraine.skills.skill import skill_from
-from souveraine.text import clean
 from souveraine.v1.memfs_pb2 import File
 from souveraine_memfs import journal_format
 from souveraine_memfs.journal_format import Entry
@@ -105,7 +104,7 @@ def test_a_thought_moves_to_sent_and_leaves_the_others_as_they_were(body, data):
 
 
 ENTRY = journal_format.render(Entry("message-1", "conv-1", "user", "Ann", 60.0, "Hello\n\nthere"))
-said = damaged_text(["Hi", ENTRY], ["<!-- {", "} -->", "\n> ", "\n## "]).map(clean)
+said = damaged_text(["Hi", ENTRY], ["<!-- {", "} -->", "\n> ", "\n## "])
 
 
 @given(

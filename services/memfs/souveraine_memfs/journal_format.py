@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from souveraine.errors import Invalid
 from souveraine.messages import text_of
-from souveraine.text import clean, clip
+from souveraine.text import clip
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
 from souveraine_memfs.commit_message import one_line
 
@@ -85,8 +85,10 @@ def _entry(match: re.Match[str]) -> Entry | None:
     text = "\n".join(line[1:].removeprefix(" ") for line in match[2].removesuffix("\n").split("\n"))
     try:
         facts = json.loads(match[1])
+        # JSON can spell half a surrogate pair, which UTF-8 cannot.
         message, conversation, role, name = (
-            clean(str(facts[k])) for k in ("message", "conversation", "role", "name")
+            str(facts[k]).encode(errors="replace").decode()
+            for k in ("message", "conversation", "role", "name")
         )
         seconds = float(facts["time"])
         utc(seconds)
