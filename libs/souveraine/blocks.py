@@ -64,6 +64,18 @@ def is_untouched_default(file: File) -> bool:
     return bool(re.fullmatch(text, file.body))
 
 
+def merged_block(base: File, ours: File, theirs: File) -> File:
+    """Two edits of one block as one. Where both changed a line, both new lines stay."""
+    frontmatter = theirs.frontmatter if ours.frontmatter == base.frontmatter else ours.frontmatter
+    if theirs.body == base.body:
+        return File(body=ours.body, frontmatter=frontmatter)
+    before, mine = set(base.body.split("\n")), ours.body.split("\n")
+    removed = before - {*mine, ""}
+    kept = [line for line in theirs.body.split("\n") if line not in removed]
+    known = before.union(kept)
+    return File(body="\n".join(kept + [line for line in mine if line not in known]), frontmatter=frontmatter)
+
+
 def blocks_in(files: Iterable[File]) -> dict[str, File]:
     """By label, which is the path without `system/` and `.md`. The root's file hides one in `system/`."""
     by_path = {file.path: file for file in files}

@@ -68,7 +68,8 @@ def agents_beginning(connection: Connection, user_id: str, prefix: str = "") -> 
     """The creation time and id of the user's agents whose ids begin with `prefix`."""
     row = schema.agents.c
     query = select(row.created_at, row.id).where(row.user_id == user_id, row.transition.is_(None))
-    return list(connection.execute(query.where(row.id.startswith(prefix, autoescape=True))).tuples())
+    found = connection.execute(query.where(row.id.startswith(prefix, autoescape=True)))
+    return [(created_at, agent_id) for created_at, agent_id in found]
 
 
 def deleted_position(connection: Connection, block_id: str) -> float | None:

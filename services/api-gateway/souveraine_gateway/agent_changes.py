@@ -7,6 +7,8 @@ from sqlalchemy import Connection
 
 from souveraine.backend import Backend
 from souveraine.blocks import TREE_LABEL
+from souveraine.errors import SouveraineError
+from souveraine.git_delivery import deliver_git_choices
 from souveraine.ids import new_id
 from souveraine.lifecycle import finish_creation
 from souveraine.store import agents, conversations, git_choices, history, runs, schedules, tasks, tools
@@ -16,6 +18,7 @@ from souveraine.store.paging import Page
 from souveraine.v1.memfs_pb2 import CreateAgentRequest, DeleteAgentRequest, GitChoices
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway import block_changes, git_changes
+from souveraine_gateway.block_changes import BlockSwap
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.agent_bodies import AgentUpdate, NewAgent
 from souveraine_gateway.wire.common import MAX_PAGE
@@ -35,8 +38,8 @@ async def create_agent(visit: Visit, body: NewAgent) -> Agent:
     agent = body.applied_to(blank_agent(visit, body.id or new_id("agent")))
     agent = with_secrets(backend.settings, agent, body.secrets)
     labels = [block.label for block in body.memory_blocks or ()]
-    for block in await block_changes.blocks_to_share(visit, body.block_ids or (), labels):
-        agent.config.shared_blocks[block.label] = (await block_changes.share(visit, block)).id
+    swap = BlockSwap(await block_changes.blocks_to_share(visit, body.block_ids or (), labels))
+    opening = [item.message() for item in body.initial_message_sequence or ()]
     files = [block.file() for block in body.memory_blocks or () if block.label != TREE_LABEL]
     git = git_changes.next_choices(visit, agent, body, GitChoices())
     request = CreateAgentRequest(agent_id=agent.id, name=agent.name, files=files, git=git)
@@ -50,8 +53,17 @@ async def create_agent(visit: Visit, body: NewAgent) -> Agent:
 
     await backend.store.write(begin)
     await finish_creation(backend, agent.shard, request)
-    await block_changes.remove_hidden_defaults(visit, agent, list(agent.config.shared_blocks))
-    if opening := [item.message() for item in body.initial_message_sequence or ()]:
+    if swap.attached:
+        # Other agents' blocks move only now, when neither the store nor memfs can refuse the new agent.
+        try:
+            for block in swap.unshared:
+                await block_changes.share(visit, block)
+            await backend.store.write(swap.record, agent.id)
+        except SouveraineError:
+            await delete_agent(backend, agent)
+            raise
+        await block_changes.remove_hidden_defaults(visit, agent, [block.label for block in swap.attached])
+    if opening:
         await backend.bus.wake(agent.id, await backend.store.write(add_history, default, opening))
     return await backend.store.read(agents.get_agent, agent.id)
 
@@ -74,7 +86,34 @@ def _shares(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
             start, size = end, 0
 
 
-def update_agent(connection: Connection, visit: Visit, agent_id: str, body: AgentUpdate) -> Agent:
+async def update_agent(visit: Visit, agent: Agent, body: AgentUpdate) -> Agent:
+    store = visit.gateway.store
+    swap = (
+        BlockSwap() if body.block_ids is None else await block_changes.plan_swap(visit, agent, body.block_ids)
+    )
+
+    def rehearse(connection: Connection) -> None:
+        with connection.begin_nested() as savepoint:
+            _save_update(connection, visit, agent.id, body)
+            savepoint.rollback()
+
+    def save(connection: Connection) -> Agent:
+        swap.record(connection, agent.id)
+        return _save_update(connection, visit, agent.id, body)
+
+    if swap.unshared:
+        # Moving a block is a commit that no rollback undoes, so the store must accept the rest first.
+        await store.write(rehearse)
+        for block in swap.unshared:
+            await block_changes.share(visit, block)
+    updated = await store.write(save)
+    await block_changes.remove_hidden_defaults(visit, updated, [block.label for block in swap.attached])
+    if git_changes.changes_git(body):
+        await deliver_git_choices(visit.gateway, agent.id)
+    return updated
+
+
+def _save_update(connection: Connection, visit: Visit, agent_id: str, body: AgentUpdate) -> Agent:
     agents.lock_agent(connection, agent_id)
     agent = body.applied_to(agents.get_agent(connection, agent_id))
     agent = with_secrets(visit.gateway.settings, agent, body.secrets)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -13,6 +14,7 @@ from souveraine.blocks import (
     deciding_paths,
     home_of,
     is_untouched_default,
+    merged_block,
     path_of,
 )
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
@@ -23,7 +25,7 @@ from souveraine.store.agents import Agent
 from souveraine.store.paging import keep_position
 from souveraine.store.shared_blocks import SharedBlock
 from souveraine.v1.memfs_pb2 import Change, File, ReadRequest, WriteRequest
-from souveraine_gateway.block_lookup import Block, blocks_of, find_block
+from souveraine_gateway.block_lookup import Block, blocks_of, find_block, shared_file
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.blocks import NOT_FILES, BlockUpdate, NewBlock, shareable, unused_block_id
 
@@ -74,7 +76,7 @@ async def delete_block(visit: Visit, block: Block) -> None:
 async def attach_block(visit: Visit, agent: Agent, block: Block) -> None:
     held = await blocks_of(visit, agent)
     if all(other.id != block.id for other in held):
-        _check_room(agent, held, block.label)
+        _check_label_free(agent, held, block.label)
         await visit.gateway.store.write(shared_blocks.attach, agent.id, await share(visit, block))
     if isinstance(block.home, SharedBlock) or block.home.id != agent.id:
         await remove_hidden_defaults(visit, agent, [block.label])
@@ -88,19 +90,37 @@ async def detach_block(visit: Visit, agent: Agent, block_id: str) -> None:
     await visit.gateway.store.write(shared_blocks.detach, agent.id, block_id)
 
 
-async def set_blocks(visit: Visit, agent: Agent, block_ids: Sequence[str]) -> None:
-    """Attaches these and detaches the rest, but for protected files and untouched defaults."""
+@dataclass(frozen=True)
+class BlockSwap:
+    """The blocks that an agent is to gain and to lose. All of them have been checked."""
+
+    attached: Sequence[Block] = ()
+    detached: Sequence[Block] = ()
+
+    @property
+    def unshared(self) -> list[Block]:
+        """Those that must first move out of an agent's own memory."""
+        return [block for block in (*self.attached, *self.detached) if isinstance(block.home, Agent)]
+
+    def record(self, connection: Connection, agent_id: str) -> None:
+        for block in self.detached:
+            shared_blocks.detach(connection, agent_id, block.id)
+        for block in self.attached:
+            shared_blocks.attach(connection, agent_id, _as_shared(block))
+
+
+async def plan_swap(visit: Visit, agent: Agent, block_ids: Sequence[str]) -> BlockSwap:
+    """To attach these and detach the rest, but for protected files and untouched defaults."""
     held = await blocks_of(visit, agent)
     staying = [block for block in held if block.id in block_ids or _is_fixture(block)]
     held_ids = {block.id for block in held}
     coming = await blocks_to_share(visit, [each for each in block_ids if each not in held_ids])
     for block in coming:
-        _check_room(agent, staying, block.label)
-    for block in held:
-        if block not in staying:
-            await detach_block(visit, await visit.agent(agent.id), block.id)
-    for block in coming:
-        await attach_block(visit, await visit.agent(agent.id), block)
+        _check_label_free(agent, staying, block.label)
+    leaving = [block for block in held if block not in staying]
+    for block in leaving:
+        shareable(block.label)
+    return BlockSwap(coming, leaving)
 
 
 async def blocks_to_share(visit: Visit, block_ids: Sequence[str], labels: Sequence[str] = ()) -> list[Block]:
@@ -121,24 +141,37 @@ async def share(visit: Visit, block: Block) -> SharedBlock:
     if isinstance(owner := block.home, SharedBlock):
         return owner
     _check_movable(visit, block)
-    shared = SharedBlock(block.id, owner.user_id, shareable(block.label), owner.created_at)
+    shared, summary = _as_shared(block), f"Share block {block.label}"
 
     def record(connection: Connection) -> None:
         shared_blocks.pin_own_ids(connection, owner.id, {block.label: unused_block_id(owner.id)})
         shared_blocks.add(connection, [shared])
         shared_blocks.attach(connection, owner.id, shared)
 
-    summary, files = f"Share block {block.label}", [block.file]
+    copied: File | None = None
     for _ in range(_SHARING_ATTEMPTS):
-        await write_shared(visit, summary, [copy_of(block.id, files[0])], f"{block.id}/{files[0].version}")
-        await visit.gateway.store.write(record)
-        with suppress(Conflict):
-            await _write_own(visit, owner, summary, [_removal(files[0])])
+        # Read in this order, the agent's file is never older than a copy that another request made.
+        copy = await shared_file(visit, block.id) or File()
+        own = await _own_file(visit, owner, block.label)
+        if copied is None and await visit.gateway.store.read(shared_blocks.find, owner.user_id, block.id):
             return shared
-        # The agent edited its file meanwhile, or another request has just moved it.
-        if not (files := await _own_files(visit, owner, [block.label])):
+        if not own.version:
+            if copied is None:
+                raise NotFound(f"Block {block.id} not found")
+            return shared
+        change = copy_of(block.id, own if copied is None else merged_block(copied, own, copy))
+        change.if_version = copy.version
+        with suppress(Conflict):
+            await write_shared(visit, summary, [change])
+            await visit.gateway.store.write(record)
+            copied = own
+            await _write_own(visit, owner, summary, [_removal(own)])
             return shared
     raise Conflict(f"the block {block.label} keeps changing; try again")
+
+
+def _as_shared(block: Block) -> SharedBlock:
+    return SharedBlock(block.id, block.home.user_id, shareable(block.label), block.home.created_at)
 
 
 async def remove_hidden_defaults(visit: Visit, agent: Agent, labels: Sequence[str]) -> None:
@@ -156,10 +189,10 @@ def copy_of(block_id: str, file: File) -> Change:
     return change
 
 
-async def write_shared(visit: Visit, summary: str, changes: Sequence[Change], operation_id: str = "") -> None:
+async def write_shared(visit: Visit, summary: str, changes: Sequence[Change]) -> None:
     request = WriteRequest(
         repository=shared_repository(visit.caller.user_id),
-        operation_id=operation_id or new_id("edit"),
+        operation_id=new_id("edit"),
         actor=visit.actor,
         summary=summary,
         changes=changes,
@@ -174,7 +207,7 @@ async def _update_shared(visit: Visit, block: SharedBlock, edit: Change, label: 
         holder_ids = (await store.read(shared_blocks.holders, block.user_id))[block.id]
         holders = [await visit.agent(agent_id) for agent_id in holder_ids]
     for agent in holders:
-        _check_room(agent, await blocks_of(visit, agent), label)
+        _check_label_free(agent, await blocks_of(visit, agent), label)
     edit.path = shared_path(block.id)
     await write_shared(visit, f"Update block {block.label}", [edit])
     if label != block.label:
@@ -229,7 +262,7 @@ def _is_fixture(block: Block) -> bool:
     return own and (_is_part_of_agent(block) or block.file.protected or _gives_way(block))
 
 
-def _check_room(agent: Agent, held: Sequence[Block], label: str) -> None:
+def _check_label_free(agent: Agent, held: Sequence[Block], label: str) -> None:
     if any(block.label == label and not _gives_way(block) for block in held):
         raise shared_blocks.label_taken(agent, label)
 

@@ -45,10 +45,8 @@ async def blocks_of(visit: Visit, agent: Agent) -> list[Block]:
 
 async def find_block(visit: Visit, block_id: str) -> Block:
     user_id, gateway = visit.caller.user_id, visit.gateway
-    if shared := await _shared(visit, block_id):
-        request = ReadRequest(repository=shared_repository(user_id), paths=[shared_path(block_id)])
-        for file in (await gateway.peers.memfs(SHARED_SHARD).Read(request)).files:
-            return Block(block_id, shared.label, file, shared)
+    if (shared := await _shared(visit, block_id)) and (file := await shared_file(visit, block_id)):
+        return Block(block_id, shared.label, file, shared)
     for _, agent_id in await gateway.store.read(
         shared_blocks.agents_beginning, user_id, agent_prefix(block_id)
     ):
@@ -56,6 +54,11 @@ async def find_block(visit: Visit, block_id: str) -> Block:
             if block.id == block_id:
                 return block
     raise NotFound(f"Block {block_id} not found")
+
+
+async def shared_file(visit: Visit, block_id: str) -> File | None:
+    request = ReadRequest(repository=shared_repository(visit.caller.user_id), paths=[shared_path(block_id)])
+    return next(iter((await visit.gateway.peers.memfs(SHARED_SHARD).Read(request)).files), None)
 
 
 async def page_of_blocks(visit: Visit, page: Page, wanted: Callable[[Block], bool]) -> list[Block]:

@@ -6,14 +6,12 @@ from typing import Annotated, Literal
 from fastapi import Query
 
 from souveraine.errors import NotFound
-from souveraine.git_delivery import deliver_git_choices
 from souveraine.store import agents
 from souveraine.store.agents import Agent, AgentFilter, AgentOrder
 from souveraine.store.runs import RunRequest
-from souveraine_gateway import agent_changes, block_changes
+from souveraine_gateway import agent_changes
 from souveraine_gateway.agent_state import agent_state
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
-from souveraine_gateway.git_changes import changes_git
 from souveraine_gateway.wire.agent_bodies import AgentUpdate, NewAgent
 from souveraine_gateway.wire.common import Json, Paging
 
@@ -69,12 +67,7 @@ async def retrieve_agent(visit: Visiting, agent: OwnedAgent) -> Json:
 
 @router.patch("/agents/{agent_id}")
 async def update_agent(visit: Visiting, agent: OwnedAgent, body: AgentUpdate) -> Json:
-    if body.block_ids is not None:
-        await block_changes.set_blocks(visit, agent, body.block_ids)
-    updated = await visit.gateway.store.write(agent_changes.update_agent, visit, agent.id, body)
-    if changes_git(body):
-        await deliver_git_choices(visit.gateway, agent.id)
-    return await agent_state(visit.gateway, updated)
+    return await agent_state(visit.gateway, await agent_changes.update_agent(visit, agent, body))
 
 
 @router.delete("/agents/{agent_id}")

@@ -1,5 +1,6 @@
 """The bodies that create and update an agent."""
 
+import json
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -29,6 +30,8 @@ AgentType = Literal[
 ]
 _AGENT_ID = r"^(agent-)?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 _KEPT_FOR_CLIENTS = {"metadata", "agent_type", "embedding", "hidden"}
+MAX_DESCRIPTION_CHARACTERS = 16_384
+MAX_METADATA_CHARACTERS = 65_536
 
 
 def known_zone(name: str) -> str:
@@ -39,6 +42,16 @@ def known_zone(name: str) -> str:
 
 
 Zone = Annotated[Name, AfterValidator(known_zone)]
+Description = Annotated[str, Field(max_length=MAX_DESCRIPTION_CHARACTERS)]
+
+
+def _small_enough(metadata: Json) -> Json:
+    if len(json.dumps(metadata, ensure_ascii=False)) > MAX_METADATA_CHARACTERS:
+        raise ValueError(f"may have at most {MAX_METADATA_CHARACTERS:,} characters as JSON")
+    return metadata
+
+
+Metadata = Annotated[Json, AfterValidator(_small_enough)]
 
 
 class LlmConfig(Body):
@@ -80,10 +93,10 @@ class ToolRule(Body):
 
 class AgentUpdate(ModelFields):
     name: Name | None = None
-    description: str | None = None
+    description: Description | None = None
     system: str | None = None
     tags: Tags | None = None
-    metadata: Json | None = None
+    metadata: Metadata | None = None
     hidden: bool | None = None
     embedding: Name | None = None
     timezone: Zone | None = None
