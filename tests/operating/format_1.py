@@ -1,65 +1,42 @@
-"""A small data folder of format 1, which every later version must open. Its secret and keys guard nothing.
+"""Two data folders that commit 209a781 wrote, one for each database. Every later version must open them.
 
-`python -m tests.operating.format_1` made format-1.tar.gz. Never replace it: a later format gets its own.
+`make_format_1.py` made them. Their secrets and keys guard nothing. Never replace them: a later format gets
+its own.
 """
 
 import json
 import subprocess
-import tarfile
-import tempfile
 from pathlib import Path
 
-from tests.operating.load import agreed_words, new_agent, send
-from tests.soul.support import ANYTHING, rule
-from tests.support.model import ModelServer
-from tests.support.stack import Stack
+import psycopg
 
-FIXTURE = Path(__file__).with_name("format-1.tar.gz")
-AGENT = "agent-00000000-0000-4000-8000-000000000001"
-MODEL = "format-1"
-KEPT = ("format", "agents", "subconscious-agents", "users", "memfs", "workspaces", "skills", "expected.json")
+TALKER, BELIEVER, WAITER, THINKER, SLEEPER = (
+    f"agent-00000000-0000-4000-8000-00000000000{n}" for n in "12345"
+)
+"""Cut off in a turn; holding a belief; waiting for approval; cut off in every pass; with a schedule due."""
+SECRET = "under the third stone"
+DUMP, EXPECTED = "postgresql.sql", "expected.json"
 
 
-def unpacked(data_dir):
+def fixture(store):
+    return Path(__file__).with_name(f"format-1-{store}.tar.xz")
+
+
+def model_of(agent_id):
+    return f"format-1-{agent_id[-1]}"
+
+
+def unpacked(data_dir, postgres_url=None):
+    """With the URL of an empty database, the PostgreSQL installation. Otherwise the SQLite one."""
     data_dir.mkdir(parents=True)
-    subprocess.run(["tar", "-xzf", FIXTURE, "--no-same-owner", "-C", data_dir], check=True)
+    archive = fixture("postgresql" if postgres_url else "sqlite")
+    subprocess.run(["tar", "-xJf", archive, "--no-same-owner", "-C", data_dir], check=True)
+    if postgres_url:
+        with psycopg.connect(postgres_url) as database:
+            database.execute((data_dir / DUMP).read_bytes())
     return data_dir
 
 
-def fill(stack, script):
-    key = stack.create_key("owner", operator=True)
-    http, letta, base = stack.http(key), stack.letta(key), f"/v1/agents/{AGENT}"
-    team = letta.blocks.create(label="team", value="We ship on Monday.")
-    human = [{"label": "human", "value": "Grows beans."}]
-    new_agent(http, script, id=AGENT, memory_blocks=human, block_ids=[team.id], secrets={"TOKEN": "sealed"})
-    rules = [rule("deny", "write:memory/private/*"), ANYTHING]
-    http.put(f"{base}/constitution", json={"constraints": rules}).raise_for_status()
-    letta.agents.passages.create(AGENT, text="The shed key is under the pot.")
-    in_2100 = {"scheduled_at": 4102444800000}
-    letta.agents.schedule.create(AGENT, messages=[{"role": "user", "content": "Sow."}], schedule=in_2100)
-    for word in ("word0x0", "word0x1"):
-        send(http, AGENT, word).raise_for_status()
-    agreed_words(stack, http, AGENT)
-    files = {
-        f"workspaces/{AGENT}/plan.txt": "Beans, then peas.\n",
-        "skills/pruning/SKILL.md": "---\nname: pruning\ndescription: Prunes trees\n---\nCut in winter.\n",
-        "expected.json": json.dumps({"key": key, "identity": http.get(f"{base}/identity").json()}),
-    }
-    for name, text in files.items():
-        (stack.data_dir / name).parent.mkdir(parents=True, exist_ok=True)
-        (stack.data_dir / name).write_text(text)
-
-
-def main():
-    with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
-        env = {"SOUVERAINE_BIFROST__BASE_URL": model.url, "SOUVERAINE_MEMFS__EMBEDDING": "none"}
-        with Stack(Path(folder, "data"), env, "sqlite") as stack:
-            fill(stack, model.script(name=MODEL))
-        stack.sql("PRAGMA wal_checkpoint(TRUNCATE)")
-        with tarfile.open(FIXTURE, "x:gz") as archive:
-            for name in (*KEPT, "server/secret", "server/database.sqlite3"):
-                archive.add(stack.data_dir / name, name)
-
-
-if __name__ == "__main__":
-    main()
+def expected(data_dir):
+    """The keys, some ids, and `answers`: what that commit answered to a GET of each path."""
+    return json.loads((data_dir / EXPECTED).read_text())
