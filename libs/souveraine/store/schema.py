@@ -16,6 +16,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -209,6 +210,16 @@ passes = Table(
     required("failures", Integer),
     Column("last_success_at", Double),
     Column("last_error", Text),
+    # Whether `lease_until` is the end of a rest, and not of a worker's hold.
+    required("resting", Boolean, server_default=false()),
+    # Billed model calls since the pass last made progress.
+    required("paid_calls", Integer, server_default="0"),
+    # While it is paused, a digest of the models and settings under which it failed.
+    Column("paused_under", Text),
+    # How many exchanges it has given up on since a person last resumed it, and why the latest.
+    required("set_aside", Integer, server_default="0"),
+    Column("last_set_aside", Text),
+    partial_index("passes_paused", "name", where="paused_under IS NOT NULL"),
 )
 
 # Where deleted things stood in their lists, so that a client can delete while it pages.

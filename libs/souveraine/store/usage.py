@@ -1,6 +1,7 @@
-"""What agents use, counted by purpose in buckets of ten seconds."""
+"""What agents use, by purpose and model: in buckets of ten seconds, and by the day once it is old."""
 
 import time
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,7 +18,9 @@ from sqlalchemy import (
     Text,
     bindparam,
     case,
+    delete,
     func,
+    insert,
     select,
 )
 
@@ -30,6 +33,7 @@ from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, Message
 TURN = "turn"
 BUCKET_SECONDS = 10
 DAY_SECONDS = 86_400
+_DAYS_AT_ONCE = 20
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,24 @@ class Counts:
     tool_calls: int = 0
     errors: int = 0
     denials: int = 0
+    microdollars: int = 0
+    stopped_calls: int = 0
+    """Model calls that were billed but gave no reply: cancelled, broken off or empty."""
+    estimated_calls: int = 0
+    """Those whose tokens the provider did not count."""
+    unpriced_calls: int = 0
 
     @property
     def tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
+    @property
+    def dollars(self) -> float:
+        return self.microdollars / 1e6
+
 
 _COUNTED = list(Counts.__dataclass_fields__)
+_BUCKET = ("agent_id", "since", "purpose", "model")
 
 usage = Table(
     "usage",
@@ -59,8 +74,11 @@ usage = Table(
     required("since", Double),
     required("day", BigInteger),
     required("purpose", Text),
+    # Empty for what is no model call, such as tool calls and denials.
+    required("model", Text, server_default=""),
     *(required(name, BigInteger) for name in _COUNTED),
-    Index("usage_by_agent", "agent_id", "since", "purpose", unique=True),
+    Index("usage_by_agent", *_BUCKET, unique=True),
+    Index("usage_by_day", "day"),
     Index("usage_by_user", "user_id", "since"),
 )
 _SUMS = [func.coalesce(func.sum(usage.c[name]), 0) for name in _COUNTED]
@@ -77,7 +95,7 @@ def counts_of(messages: Sequence[Message], errors: int = 0) -> Counts:
     )
 
 
-def add(connection: Connection, agent_id: str, purpose: str, counts: Counts) -> None:
+def add(connection: Connection, agent_id: str, purpose: str, counts: Counts, model: str = "") -> None:
     if counts == Counts():
         return
     if (dialect := connection.dialect.name) not in _adding:
@@ -85,7 +103,8 @@ def add(connection: Connection, agent_id: str, purpose: str, counts: Counts) -> 
     now = time.time()
     when = {"bucket": now - now % BUCKET_SECONDS, "of_day": int(now // DAY_SECONDS)}
     values = {f"more_{name}": count for name, count in vars(counts).items()}
-    _adding[dialect].run(connection, {"of_agent": agent_id, "of_purpose": purpose, **when, **values})
+    whose = {"of_agent": agent_id, "of_purpose": purpose, "of_model": model}
+    _adding[dialect].run(connection, whose | when | values)
 
 
 def _addition(connection: Connection) -> Insert:
@@ -97,11 +116,32 @@ def _addition(connection: Connection) -> Insert:
         case((agents.c.resumed_at > bucket, agents.c.resumed_at), else_=bucket),
         bindparam("of_day", type_=BigInteger),
         bindparam("of_purpose", type_=Text),
+        bindparam("of_model", type_=Text),
         *(bindparam(f"more_{name}", type_=BigInteger) for name in _COUNTED),
     ).where(agents.c.id == bindparam("of_agent"))
     adding = upsert(connection, usage).from_select(list(usage.c), row)
     sums = {name: usage.c[name] + adding.excluded[name] for name in _COUNTED}
-    return adding.on_conflict_do_update(index_elements=["agent_id", "since", "purpose"], set_=sums)
+    return adding.on_conflict_do_update(index_elements=_BUCKET, set_=sums)
+
+
+def roll_up(connection: Connection, today: int) -> bool:
+    """Joins some agents' buckets into one row a day. Returns whether more are left.
+
+    Yesterday's stay, since kill switches count the last 24 hours.
+    """
+    c = usage.c
+    old = select(c.user_id, c.agent_id, c.day).where(c.day < today - 1, c.since > c.day * DAY_SECONDS)
+    days = connection.execute(old.distinct().limit(_DAYS_AT_ONCE)).all()
+    for user_id, agent_id, day in days:
+        # Summed from what the deletion returns, so that two workers cannot count a row twice.
+        buckets = delete(usage).where(c.user_id == user_id, c.agent_id == agent_id, c.day == day)
+        totals = defaultdict[tuple[str, str], Counter[str]](Counter)
+        for row in connection.execute(buckets.returning(usage)).mappings():
+            totals[row["purpose"], row["model"]].update({name: row[name] for name in _COUNTED})
+        whose = {"user_id": user_id, "agent_id": agent_id, "day": day, "since": day * DAY_SECONDS}
+        for (purpose, model), counts in totals.items():
+            connection.execute(insert(usage), {**whose, "purpose": purpose, "model": model, **counts})
+    return len(days) == _DAYS_AT_ONCE
 
 
 def of_agent(connection: Connection, agent_id: str, since: float) -> Counts:
