@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from souveraine.errors import Invalid, NotFound
-from souveraine.schedules import Schedule, check_frequency, name_of, next_time, parse_schedule
+from souveraine.schedules import Schedule, check_frequency, ignored_keys, name_of, next_time, parse_schedule
 from souveraine.settings.schedules import ScheduleSettings
 from souveraine.store.schedules import State
+from souveraine.stray_files import is_stray
 from souveraine.times import read_time, zone_named
 from souveraine.v1.memfs_pb2 import File
 
@@ -38,6 +39,14 @@ class Agenda:
     def live(self) -> list[Entry]:
         return [entry for _, entry in sorted(self.entries.items()) if not entry.spent]
 
+    @property
+    def faults(self) -> dict[str, str]:
+        """The problems, and the files that fire although a key in them is ignored."""
+        ignored = {entry.file.path: ignored_keys(entry.file) for entry in self.live}
+        return self.problems | {
+            path: f"it fires, but {causes[0]}" for path, causes in ignored.items() if causes
+        }
+
     def named(self, name: str) -> Entry:
         if name in self.entries and not self.entries[name].spent:
             return self.entries[name]
@@ -57,6 +66,8 @@ def agenda_of(
     agenda = Agenda({}, {})
     # Those already known come first, so that a file past the limit cannot push one of them out.
     for file in sorted(files, key=lambda file: name_of(file.path) not in states):
+        if is_stray(file.path):
+            continue
         try:
             if len(agenda.entries) >= limits.max_per_agent:
                 raise Invalid(f"an agent may have {limits.max_per_agent} schedules")

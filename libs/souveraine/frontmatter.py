@@ -1,19 +1,22 @@
 """Markdown with YAML frontmatter. What `render` writes, `parse` gives back exactly."""
 
+import difflib
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 
+from souveraine import lenient_yaml
 from souveraine.errors import Invalid, TooLarge
-from souveraine.text import clean_json, parse_json
+from souveraine.lenient_yaml import MAX_NESTING
+from souveraine.text import parse_json
 
 MAX_HEADER_CHARACTERS = 65_536
-MAX_NESTING = 20
 MAX_LIMIT = 2**31 - 1
 MEMORY_KEYS = ("description", "read_only", "tags", "limit")
 
@@ -33,6 +36,13 @@ class Document:
     """Why the frontmatter could not be read. The whole text is then the body."""
     header: str = ""
     """The frontmatter as written, with its fences and comments, unless reading had to tidy it."""
+    repeated_key: str = ""
+    """One that was written twice. Its last value counts."""
+
+    @property
+    def fault(self) -> str:
+        """Why a write of this text is refused."""
+        return self.problem or (self.repeated_key and f"`{self.repeated_key}` is given twice")
 
 
 def parse(text: str) -> Document:
@@ -48,14 +58,19 @@ def parse(text: str) -> Document:
         return Document(text, problem="the frontmatter has no closing `---` line")
     source = text[opening.end() : closing.start()]
     try:
-        written = _unfolded(_load(source))
+        if len(source) > MAX_HEADER_CHARACTERS:
+            raise ValueError(f"it is longer than {MAX_HEADER_CHARACTERS:,} characters")
+        written = _unfolded(lenient_yaml.load(source))
         fields = _tidy(written)
     except yaml.MarkedYAMLError as error:
         line = text.count("\n", 0, opening.end()) + 1 + (error.problem_mark.line if error.problem_mark else 0)
         return Document(text, problem=f"the frontmatter is not YAML: {error.problem} (line {line})")
     except (yaml.YAMLError, Invalid, ValueError, TypeError, LookupError) as error:
         return Document(text, problem=f"the frontmatter cannot be read: {' '.join(str(error).split())}")
-    return Document(text[closing.end() :], fields, header=f"---\n{source}---\n" if fields == written else "")
+    counts = Counter(map(canonical_key, lenient_yaml.keys_in(source)))
+    repeated = next((key for key, count in counts.items() if count > 1), "")
+    header = f"---\n{source}---\n" if fields == written and not repeated else ""
+    return Document(text[closing.end() :], fields, header=header, repeated_key=repeated)
 
 
 def render(fields: Mapping[str, Any], body: str) -> str:
@@ -96,8 +111,22 @@ def canonical_key(key: str) -> str:
     return key.lower() if key in (key.upper(), key.title(), key.capitalize()) else key
 
 
-class _Loader(yaml.CSafeLoader):
-    pass
+def bare_key(key: str) -> str:
+    """The same for `Time zone`, `time_zone` and `timezone`."""
+    return re.sub("[-_ ]", "", key.lower())
+
+
+def unknown_key(key: str, known: Collection[str]) -> str:
+    """The cause, with the nearest of the `known` keys or else all of them."""
+    nearest = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.75)
+    remedy = f"did you mean `{nearest[0]}`?" if nearest else f"the keys are {', '.join(known)}"
+    return f"`{key[:60]}` is not a key of this file; {remedy}"
+
+
+def boolean(key: str, written: Any) -> bool:
+    if (value := _BOOLEANS.get(str(written).strip().lower())) is None:
+        raise Invalid(f"{key} must be true or false")
+    return value
 
 
 class _Dumper(yaml.SafeDumper):
@@ -114,35 +143,13 @@ class _Dumper(yaml.SafeDumper):
         super().serialize(node)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-
-
-def _load(source: str) -> dict[str, Any]:
-    if len(source) > MAX_HEADER_CHARACTERS:
-        raise ValueError(f"it is longer than {MAX_HEADER_CHARACTERS:,} characters")
-    depth = 0
-    for event in yaml.parse(source, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_NESTING:
-            raise ValueError(f"it is nested more than {MAX_NESTING} levels deep")
-        if isinstance(event, yaml.AliasEvent):
-            raise ValueError("it uses a YAML alias; put text that starts with `*` in quotes")
-    loaded = yaml.load(source, _Loader)
-    if not isinstance(loaded, dict | None):
-        raise ValueError("it is not a list of `key: value` lines")
-    fields: dict[str, Any] = clean_json(json.loads(json.dumps(loaded or {}, default=str), parse_constant=str))
-    return fields
-
-
 def _tidy(written: dict[str, Any]) -> dict[str, Any]:
     fields = {canonical_key(key): value for key, value in written.items()}
     fields = {key: value for key, value in fields.items() if value is not None or key not in MEMORY_KEYS}
     if "description" in fields:
         fields["description"] = str(fields["description"])
     if "read_only" in fields:
-        fields["read_only"] = _BOOLEANS.get(str(fields["read_only"]).strip().lower())
-        if fields["read_only"] is None:
-            raise ValueError("read_only must be true or false")
+        fields["read_only"] = boolean("read_only", fields["read_only"])
     if "limit" in fields:
         digits = re.sub(r"[, ](?=\d{3})", "", str(fields["limit"]).strip())
         if not digits.isdecimal() or int(digits) > MAX_LIMIT:

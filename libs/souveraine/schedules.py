@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from datetime import UTC, datetime
 from itertools import islice, pairwise
 from typing import Any, Literal
@@ -10,11 +11,13 @@ from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from souveraine.errors import Invalid, describe_problems
+from souveraine.frontmatter import bare_key, boolean, unknown_key
 from souveraine.times import MAX_CHARACTERS, read_seconds, read_time, zone_named
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
 
 FOLDER = "schedules"
-PATTERN = f"{FOLDER}/*.md"
+PATTERN = f"{FOLDER}/**"
+"""Every file there, so that a misnamed one is reported."""
 MAX_PROMPT_CHARACTERS = 32_000
 
 Kind = Literal["once", "interval", "cron"]
@@ -69,6 +72,12 @@ class Schedule(BaseModel):
         return path_of(self.name)
 
 
+_KEYS = [key for key in Schedule.model_fields if key != "prompt"]
+_NOT_ENABLED = ("disabled", "paused")
+_FIELDS = {bare_key(key): key for key in _KEYS} | {"tz": "timezone"} | dict.fromkeys(_NOT_ENABLED, "enabled")
+"""By each spelling of its key."""
+
+
 def name_from(text: str) -> str:
     """A file name for any title."""
     return re.sub(r"\W+", "-", text.lower()).strip("-")[:60].strip("-") or "schedule"
@@ -86,14 +95,28 @@ def new_schedule(**fields: Any) -> Schedule:
 
 def parse_schedule(file: File) -> Schedule:
     """Raises `Invalid`, with the cause, for a broken file."""
+    if file.path != path_of(name := name_of(file.path)) or "/" in name:
+        raise Invalid(f"a schedule's file is {path_of('NAME')}, with .md in lower case")
     if file.problem:
         raise Invalid(file.problem)
+    fields: dict[str, Any] = {}
+    for key, value in _written(file).items():
+        if field := _FIELDS.get(bare_key(key)):
+            fields[field] = not boolean(key, value) if bare_key(key) in _NOT_ENABLED else value
+    return new_schedule(**fields | {"name": name, "prompt": file.body.strip()})
+
+
+def ignored_keys(file: File) -> list[str]:
+    """Why each key that has no effect is ignored."""
+    fields = {key: _FIELDS.get(bare_key(key)) for key in _written(file)}
+    twice = [field for field, count in Counter(filter(None, fields.values())).items() if count > 1]
+    unknown = [unknown_key(key, _KEYS) for key, field in fields.items() if not field]
+    return unknown + [f"`{field}` is given twice" for field in twice]
+
+
+def _written(file: File) -> dict[str, Any]:
     written = json.loads(file.frontmatter.other or "{}")
-    folded = {re.sub("[-_ ]", "", key.lower()): value for key, value in written.items() if value is not None}
-    fields = {
-        key: folded[short] for key in Schedule.model_fields if (short := key.replace("_", "")) in folded
-    }
-    return new_schedule(**fields | {"name": name_of(file.path), "prompt": file.body.strip()})
+    return {key: value for key, value in written.items() if value is not None}
 
 
 def path_of(name: str) -> str:
@@ -104,17 +127,18 @@ def name_of(path: str) -> str:
     return path.removeprefix(f"{FOLDER}/").removesuffix(".md")
 
 
-def schedule_change(schedule: Schedule, if_version: str | None = None) -> Change:
-    """Makes or replaces the schedule's file. An empty `if_version` refuses to replace one."""
+def schedule_change(schedule: Schedule, replaced: File | None = None) -> Change:
+    """Makes the schedule's file, or replaces the version of it that was read."""
+    replaced = replaced or File()
     always = schedule.model_dump(include={"name", "kind", "schedule", "source", "enabled"})
     chosen = schedule.model_dump(exclude_defaults=True, exclude={"prompt"})
     # A null takes a key out of the file that is replaced.
-    fields = {key: None for key in Schedule.model_fields if key != "prompt"} | always | chosen
+    fields = {key: None for key in _written(replaced) if bare_key(key) in _FIELDS} | always | chosen
     return Change(
         path=schedule.path,
         write=f"{schedule.prompt}\n",
         frontmatter=Frontmatter(description=f"Schedule {schedule.name}", other=json.dumps(fields)),
-        if_version=if_version,
+        if_version=replaced.version,
     )
 
 

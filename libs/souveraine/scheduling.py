@@ -43,4 +43,4 @@ async def addition(backend: Backend, agent: Agent, schedule: Schedule) -> Change
         >= most
     ):
         raise Invalid(f"an agent may have {most} schedules; delete one first")
-    return schedule_change(schedule, if_version="")
+    return schedule_change(schedule)

@@ -1,6 +1,7 @@
 """Times, lengths of time and time zones, read as people type them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -39,7 +40,7 @@ def read_seconds(text: str) -> float:
     written = re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text.strip().lower()).removeprefix("every ")
     written += "s" if re.fullmatch(r"[\d.]+", written) else ""
     if not written or len(written) > MAX_CHARACTERS or _AMOUNT.sub("", written):
-        raise Invalid(f"{text[:60]!r} is not a length of time; write seconds, or such as 90m or 2 hours")
+        raise Invalid(f"{text[:60]!r} is not a length of time; write seconds, or such as 1h30m or 2 hours")
     seconds = sum(float(amount) * _UNITS[unit[0]] for amount, unit in _AMOUNT.findall(written))
     if not 0 < seconds <= MAX_SECONDS:
         raise Invalid("a length of time must be more than zero and at most 100 years")
@@ -60,6 +61,17 @@ def read_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
         return _parse(before + after, today + timedelta(days=bool(further) + (day.lower() == "tomorrow")))
     readings = (_parse(written, today + step) for step in _STEPS_AHEAD)
     return next((each for each in readings if each.timestamp() > now.timestamp()), _parse(written, today))
+
+
+def read_moment(text: str) -> datetime:
+    """A date in a file's record: ISO 8601, Unix time or a written date. UTC unless it has an offset."""
+    # Eight digits are a date, as in 20261220.
+    if unix := re.fullmatch(r"(\d{9,10})(\d{3}|\.\d+)?", text.strip()):
+        return datetime.fromtimestamp(int(unix[1]), UTC)
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text.strip())
+        return moment.replace(tzinfo=moment.tzinfo or UTC)
+    return read_time(text, UTC)
 
 
 def _parse(text: str, default: datetime) -> datetime:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from tests.aster.support import review
-from tests.git.clones import Clone, url_of
+from tests.git.clones import Clone, store_unchecked, url_of
 from tests.search.helpers import Memory
 from tests.sensorium.support import inbox_of, raises, send, surfaced
 from tests.support.chat import kinds, say, transcript
@@ -52,9 +52,9 @@ def test_pushed_edits_are_found_even_with_a_date_that_no_zone_can_show(stack, ht
     assert texts == {"Quinces ripen in October.", "Quinces make jam."}
 
 
-def test_a_broken_inbox_file_is_named_and_kept_while_thoughts_go_on(stack, http, agent, script, tmp_path):
+def test_a_broken_inbox_file_is_named_and_kept_while_thoughts_go_on(stack, http, agent, script):
     path, broken = "subconscious/intrusive.md", "---\ntags: [unclosed\n---\n- Mine\n"
-    push(stack, agent.id, tmp_path, {path: broken})
+    store_unchecked(stack, agent.id, {path: broken})
     script.on_schema("n1", raises("Renew the passport."), review())
     assert surfaced(send(http, agent, await_consciousness=True)) == ["Renew the passport."]
     (problem,) = inbox_of(http, agent)["problems"]

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from tests.beliefs.support import REFUTATION, TRIAL, Mind, extraction, revision, score
+from tests.git.clones import store_unchecked
 from tests.support.model import Call, Fail, Gate, Json
 from tests.support.passes import say
 
@@ -64,7 +65,7 @@ def test_unreinforced_beliefs_fade_and_go(mind):
 
 
 def test_a_broken_file_is_named_kept_and_skipped(mind):
-    mind.put("beliefs/coffee.md", belief_file("Coffee is fine.", "lots"))
+    store_unchecked(mind.stack, mind.agent.id, {"beliefs/coffee.md": belief_file("Coffee is fine.", "lots")})
     both = {"beliefs": revision()["beliefs"] + revision(topic="placebos")["beliefs"]}
     assert [b["topic"] for b in mind.hears(TRIAL, score(), both).get("beliefs")] == ["placebos"]
     assert mind.files()["beliefs/coffee.md"] == "Coffee is fine.\n"

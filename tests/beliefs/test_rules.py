@@ -216,3 +216,13 @@ def test_what_the_agent_wrote_is_no_source():
     assert [source.text for source in said_by_user(exchange, scheduled=False)] == ["Look it up."]
     assert said_by_user(exchange, scheduled=True) == []
     assert [source.text for source in found_on_web(exchange)] == [": A hit."]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["reinforced_at: 20261220", "Reinforced-At: 20 Dec 2026", "reinforced_at: 1797724800"],
+)
+def test_a_beliefs_date_as_people_type_it(line):
+    content = f"---\nvalence: .5\nconfidence: 0.50\n{line}\n---\nTea calms."
+    belief = read_belief(files.to_file("beliefs/tea.md", content.encode()))
+    assert (belief.reinforced_at, belief.confidence) == (datetime(2026, 12, 20, tzinfo=UTC), 0.5)

@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 
 class Clone:
@@ -43,3 +45,15 @@ class Clone:
 def url_of(stack, agent_id, key=None):
     server = stack.url.replace("//", f"//letta:{key}@") if key else stack.url
     return f"{server}/v1/git/{agent_id}/state.git"
+
+
+def store_unchecked(stack, agent_id, files):
+    """Adds files that a write would refuse, as a memory may hold from earlier, by restoring a commit."""
+    with tempfile.TemporaryDirectory() as folder, stack.operator() as operator:
+        clone = Clone.of(url_of(stack, agent_id), Path(folder) / "clone")
+        commit = clone.commit(files)
+        clone.git("revert", "--no-edit", commit)
+        clone.git("push")
+        for path in files:
+            restore = {"commit": commit, "path": path}
+            operator.post(f"/v1/agents/{agent_id}/memory/restore", json=restore).raise_for_status()

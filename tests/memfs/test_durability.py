@@ -108,8 +108,8 @@ async def test_files_as_people_save_them(own_memory, tmp_path):
         "windows.md": clean.replace("\n", "\r\n").encode("utf-8-sig"),
         "case.md": clean.replace("description", "Description").encode(),
         "bare.md": b"one\r\ntwo\r\n",
-        "broken.md": b"---\ndescription: a: b\n---\none\ntwo\n",
-        "broken-locked.md": b"---\ndescription: a: b\nread_only: true\n---\n",
+        "broken.md": b"---\ntags: [a]]\n---\none\ntwo\n",
+        "broken-locked.md": b"---\ntags: [a]]\nread_only: true\n---\n",
         "latin.md": b"caf\xe9",
     }
     memory.server.stop()

@@ -58,13 +58,13 @@ async def test_edits_and_frontmatter(memory):
     await memory.change("a.md", replace={"old": "one", "new": "1"})
     with pytest.raises(Invalid, match="limit of 9"):
         await memory.change("a.md", append="three")
-    [file] = (await memory.change("a.md", move_to="skills/tea/SKILL.md")).files
+    [file] = (await memory.change("a.md", move_to="notes/tea/brewing.md")).files
     assert (file.body, file.frontmatter) == ("1\ntwo", pb.Frontmatter(**fields))
     assert await memory.file("a.md") is None
     await memory.change(file.path, frontmatter={"limit": 0, "tags": {}, "other": '{"name": null}'})
     assert memory.git("show", f"main:{file.path}") == '---\ndescription: "Brew\\ntea"\n---\n1\ntwo'
     await memory.change(file.path, delete=True)
-    assert "skills" not in memory.git("ls-tree", "main")
+    assert "notes" not in memory.git("ls-tree", "main")
 
 
 async def test_a_refused_write_changes_nothing(memory):
@@ -94,10 +94,11 @@ async def test_a_refused_write_changes_nothing(memory):
 async def test_protected_files(memory):
     await memory.change("locked.md", write="x", frontmatter={"read_only": True}, actor=pb.ACTOR_USER)
     others = set(pb.Actor.values()) - {pb.ACTOR_OPERATOR}
+    belief = {"other": '{"valence": 1, "confidence": 1}'}
     for path, refused in {
         "locked.md": others,
         "system/covenant/new.md": others,
-        "System/Covenant/new.md": others,
+        "system/Covenant/new.md": others,
         "beliefs/tea.md": others - {pb.ACTOR_BELIEF_ENGINE},
         "journal/2026-05/06/0001.md": others - {pb.ACTOR_SERVER},
     }.items():
@@ -107,7 +108,9 @@ async def test_protected_files(memory):
         with pytest.raises((Forbidden, Conflict)):
             await memory.change("system/state.md", move_to=path)
         for actor in set(pb.Actor.values()) - refused:
-            assert (await memory.change(path, write="y", actor=actor)).files[0].protected
+            assert (await memory.change(path, write="y", frontmatter=belief, actor=actor)).files[0].protected
+    with pytest.raises(Forbidden):
+        await memory.change("System/Covenant/new.md", write="y")
     with pytest.raises(Forbidden):
         await memory.change("system/human.md", frontmatter={"read_only": True})
     assert (await memory.change("journal/2026-05-06.md", append="note")).files[0].body == "note"
@@ -128,7 +131,7 @@ async def test_a_snapshot_holds_until_what_it_covers_changes(memory):
     )
     for path in ("system/deep/er.md", "root.md", "skills/a/SKILL.md", "subconscious/sent.md", "new/a.md"):
         known = (await memory.read(**PROMPT)).version
-        await memory.change(path, write="new")
+        await memory.change(path, write="new", frontmatter={"other": '{"name": "a"}'})
         fresh = await memory.read(**PROMPT, known_version=known)
         assert path in [file.path for file in fresh.files if file.body == "new"] or "new/" in fresh.outline
         assert not fresh.unchanged

@@ -65,6 +65,33 @@ def test_frontmatter_as_people_type_it():
     assert frontmatter.parse(text.replace("\n", "")).fields == expected
 
 
+@pytest.mark.parametrize(
+    "value", ["1:30", "0600", "0x1f", "1_000", "1.10", "no", "Off", "+1", "a: b", "@daily"]
+)
+def test_a_value_keeps_its_spelling(value):
+    assert frontmatter.parse(f"---\nname: {value}\n---\n").fields == {"name": value}
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("Use when: it's asked # mine", "Use when: it's asked"),
+        ("Use when:\n  asked: twice", "Use when: asked: twice"),
+        ("\n  Use when: asked", "Use when: asked"),
+        ("[draft]", "[draft]"),
+        ("Fixes #12", "Fixes #12"),
+        ('"Tea" time', '"Tea" time'),
+        ('"Tea: \\"time\\"" # mine', 'Tea: "time"'),
+        ("`brew` *hot* tea", "`brew` *hot* tea"),
+        (">-\n  Two\n  lines", "Two lines"),
+        ("true", "true"),
+    ],
+)
+def test_a_description_is_prose(written, read):
+    document = frontmatter.parse(f"---\ndescription: {written}\nlimit: 5\n---\n")
+    assert document.fields == {"description": read, "limit": 5}
+
+
 @given(st.lists(st.sampled_from(["a", "b.md", "/", "/", ".", "..", "\\", ".git", "\n", " "]), max_size=6))
 def test_an_accepted_path_stays_inside_the_memory(pieces):
     path = "".join(pieces)

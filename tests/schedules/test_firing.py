@@ -4,6 +4,7 @@ from datetime import datetime
 import pytest
 from letta_client import BadRequestError, NotFoundError, UnprocessableEntityError
 
+from tests.git.clones import store_unchecked
 from tests.support.model_steps import Call, Gate, Say
 from tests.support.waiting import wait_until
 
@@ -127,12 +128,12 @@ def test_the_tool_updates_triggers_and_deletes(letta, http, agent, script):
     assert call("list") == "No schedules."
 
 
-def test_files_are_the_truth_and_a_broken_one_is_named_and_kept(letta, http, agent, script):
+def test_files_are_the_truth_and_a_broken_one_is_named_and_kept(stack, letta, http, agent, script):
     def write(name, header):
         content = f"---\r\n{header}\r\n---\r\nFeed the cat\r\n"
         use(letta, agent, script, "memory", command="write", path=f"schedules/{name}", content=content)
 
-    write("bad", "kind: once\r\nschedule: 03/04/2031")
+    store_unchecked(stack, agent.id, {"schedules/bad.md": "---\nkind: once\nschedule: 03/04/2031\n---\nGo"})
     write("daily", "Kind: CRON\r\nschedule: 0 9 * * *")
     [problem] = listed(http, agent)["problems"]
     assert problem["path"] == "schedules/bad.md" and "day first or month first" in problem["problem"]

@@ -90,6 +90,19 @@ def test_broken_skills_are_skipped_and_named(letta, http, agent, script, project
     assert "the skills are: good" in load(letta, agent, script, "outside")
 
 
+def test_a_skill_on_disk_is_loaded_or_named_however_it_was_filed(http, agent, project):
+    save(project, "first", text("brew", "One"))
+    save(project, "second", text("Brew", "Two"))
+    (project / "second/SKILL.md").rename(project / "second/Skill.MD")
+    (project / "loose.md").write_text(text("loose", "Three"))
+    (project / "README.md").write_text("Mine")
+    answer = http.get(f"/v1/agents/{agent.id}/skills").json()
+    assert [skill["path"] for skill in answer["skills"]] == [".skills/second/Skill.MD"]
+    causes = {problem["path"]: problem["problem"] for problem in answer["problems"]}
+    assert causes.keys() == {".skills/first/SKILL.md", ".skills/loose.md"}
+    assert "same name" in causes[".skills/first/SKILL.md"] and "NAME/SKILL.md" in causes[".skills/loose.md"]
+
+
 def test_only_the_operators_folder_may_be_a_link(tmp_path):
     save(tmp_path / "elsewhere", "a", text("a", "Private"))
     (tmp_path / ".skills").symlink_to(tmp_path / "elsewhere")

@@ -9,9 +9,11 @@ from souveraine.beliefs import records
 from souveraine.beliefs.records import Moment
 from souveraine.beliefs.words import one_line, slug
 from souveraine.errors import Invalid
+from souveraine.frontmatter import unknown_key
 from souveraine.v1.memfs_pb2 import Change, File
 
 FOLDER = "beliefs"
+_KEYS = ("valence", "confidence", "reinforced_at")
 
 Valence = Annotated[float, Field(ge=-1, le=1)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
@@ -82,7 +84,7 @@ def path_of(topic: str) -> str:
 
 
 def topic_at(path: str) -> str:
-    return slug(path.removeprefix(f"{FOLDER}/").removesuffix(".md"))
+    return slug(path.removeprefix(f"{FOLDER}/").lower().removesuffix(".md"))
 
 
 def read_belief(file: File) -> Belief:
@@ -94,7 +96,13 @@ def read_belief(file: File) -> Belief:
     )
 
 
+def ignored_keys(file: File) -> list[str]:
+    """Why each key that has no effect is ignored. The root layout gives every file a `name`."""
+    keys = () if file.problem else records.header(file)
+    return [unknown_key(key, _KEYS) for key in keys if key not in (*_KEYS, "name")]
+
+
 def write_belief(belief: Belief, version: str) -> Change:
-    fields = belief.model_dump(mode="json", include={"valence", "confidence", "reinforced_at"})
+    fields = belief.model_dump(mode="json", include=set(_KEYS))
     body = f"{belief.text}\n\n{records.render(belief.history, 'date')}"
     return records.writing(belief.path, version, f"My belief about {belief.topic}", fields, body)

@@ -3,14 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from souveraine.beliefs.words import one_line
 from souveraine.errors import Invalid, describe_problems
-from souveraine.times import read_time
+from souveraine.times import read_moment
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
 
 T = TypeVar("T", bound=BaseModel)
@@ -19,18 +19,14 @@ _HEADING = re.compile(r"^##+[ \t]+(.*)$", re.MULTILINE)
 _FIELD = re.compile(r"[-*+]\s+(\w+)\s*:(.*)")
 
 
-def _any_spelling(written: Any, read_iso: ValidatorFunctionWrapHandler) -> Any:
+def _any_spelling(written: Any) -> datetime:
     try:
-        return read_iso(written)
-    except ValidationError:
-        return read_time(str(written), UTC)
+        return read_moment(str(written))
+    except Invalid as error:
+        raise ValueError(str(error)) from None  # So that pydantic names the field.
 
 
-Moment = Annotated[
-    datetime,
-    WrapValidator(_any_spelling),
-    AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or UTC)),
-]
+Moment = Annotated[datetime, BeforeValidator(_any_spelling)]
 
 
 def split(file: File, heading: str) -> tuple[str, list[dict[str, str]]]:
@@ -60,7 +56,8 @@ def render(records: Iterable[BaseModel], heading: str) -> str:
 def header(file: File) -> dict[str, Any]:
     if file.problem:
         raise Invalid(file.problem)
-    return {key.lower(): value for key, value in json.loads(file.frontmatter.other or "{}").items()}
+    written = json.loads(file.frontmatter.other or "{}")
+    return {re.sub("[- ]", "_", key.lower()): value for key, value in written.items()}
 
 
 def checked(shape: type[T], fields: Mapping[str, Any]) -> T:

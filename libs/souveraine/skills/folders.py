@@ -12,11 +12,14 @@ from cachetools import LRUCache, cached
 
 from souveraine import frontmatter
 from souveraine.skills.skill import (
-    FILE_NAMES,
+    FILE_NAME,
     MAX_BYTES,
     MAX_PER_TIER,
+    MISFILED,
     Skill,
     Tier,
+    is_loose,
+    is_skill_file,
     skill_from,
     too_large,
     too_many,
@@ -33,29 +36,33 @@ def skills_in(folder: Path, tier: Tier) -> list[Skill]:
     try:
         with ExitStack() as held:
             root = _open(held, folder, flags, None)
-            with os.scandir(root) as entries:
-                names = sorted(
-                    entry.name
-                    for entry in islice(entries, _MAX_ENTRIES)
-                    if not entry.name.startswith(".") and not entry.is_file(follow_symlinks=False)
-                )
+            is_file = _entries(root)
+            names = [name for name in is_file if not name.startswith(".") and not is_file[name]]
             found = [
                 _read(root, name, flags, tier, f"{folder.name}/{_shown(name)}")
                 for name in names[:MAX_PER_TIER]
             ]
     except OSError as error:
         return [Skill(tier, folder.name, problem=_cause(error))]
+    loose = (name for name in is_file if is_file[name] and is_loose(name))
+    found += [Skill(tier, f"{folder.name}/{_shown(name)}", problem=MISFILED) for name in loose]
     return found + [too_many(tier, folder.name)] * (len(names) > MAX_PER_TIER)
+
+
+def _entries(folder: int) -> dict[str, bool]:
+    """By name, in order, whether each is a plain file."""
+    with os.scandir(folder) as entries:
+        found = [(e.name, e.is_file(follow_symlinks=False)) for e in islice(entries, _MAX_ENTRIES)]
+    return dict(sorted(found))
 
 
 def _read(root: int, name: str, flags: int, tier: Tier, path: str) -> Skill:
     try:
         with ExitStack() as held:
             folder = _open(held, name, flags, root)
-            file_name = next(
-                (n for n in FILE_NAMES if os.access(n, os.F_OK, dir_fd=folder, follow_symlinks=False)),
-                FILE_NAMES[0],
-            )
+            file_name = FILE_NAME
+            if not os.access(file_name, os.F_OK, dir_fd=folder, follow_symlinks=False):
+                file_name = next(filter(is_skill_file, _entries(folder)), FILE_NAME)
             path += f"/{file_name}"
             file = _open(held, file_name, flags, folder)
             if not stat.S_ISREG(os.fstat(file).st_mode):

@@ -1,13 +1,16 @@
 """What a skill is, and which of several with one name counts. Pure."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from souveraine.frontmatter import bare_key
+from souveraine.stray_files import is_stray
 from souveraine.text import clean
 
-FILE_NAMES = ("SKILL.md", "skill.md")
+FILE_NAME = "SKILL.md"
+MISFILED = f"a skill is a folder of its own, as in skills/NAME/{FILE_NAME}"
 MAX_BYTES = 100_000
 MAX_PER_TIER = 200
 MAX_NAME_CHARACTERS = 100
@@ -37,7 +40,7 @@ class Skill:
 
 
 def skill_from(tier: Tier, path: str, written: Mapping[str, Any], body: str, problem: str = "") -> Skill:
-    fields = {re.sub("[-_ ]", "", key.lower()): value for key, value in written.items() if value is not None}
+    fields = {bare_key(key): value for key, value in written.items() if value is not None}
     name, description = one_line(fields.get("name", "")), one_line(fields.get("description", ""))
     if not problem and not (name and description):
         problem = f"the frontmatter has no `{'description' if name else 'name'}`"
@@ -48,6 +51,26 @@ def skill_from(tier: Tier, path: str, written: Mapping[str, Any], body: str, pro
     tools = re.findall(r"[^\s,'\"\[\]]+", str(fields.get("tools", "")))
     trigger = one_line(fields.get("whentouse", ""))
     return Skill(tier, path, name, description, trigger, tuple(tools), clean(body).strip())
+
+
+def is_skill_file(path: str) -> bool:
+    return path.rpartition("/")[2].lower() == FILE_NAME.lower()
+
+
+def is_loose(name: str) -> bool:
+    """Whether a file that lies beside the skills' folders was likely meant as a skill."""
+    return name.lower().endswith(".md") and name.lower() != "readme.md" and not is_stray(name)
+
+
+def with_twins_named(found: Sequence[Skill]) -> list[Skill]:
+    """Of one tier's skills with the same name the last counts, and the others get that as their problem."""
+    last = {(skill.tier, skill.name.casefold()): skill for skill in found if not skill.problem}
+    return [
+        skill
+        if skill.problem or (twin := last[skill.tier, skill.name.casefold()]) is skill
+        else replace(skill, problem=f"{twin.path} has the same name")
+        for skill in found
+    ]
 
 
 def too_large(tier: Tier, path: str) -> Skill:

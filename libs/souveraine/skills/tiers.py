@@ -8,20 +8,24 @@ from pathlib import Path
 
 from souveraine.skills.folders import skills_in
 from souveraine.skills.skill import (
-    FILE_NAMES,
+    FILE_NAME,
     MAX_BYTES,
     MAX_PER_TIER,
+    MISFILED,
     Skill,
     Tier,
+    is_loose,
     one_line,
     skill_from,
     too_large,
     too_many,
+    with_twins_named,
 )
 from souveraine.store.runs import ClientSkill
 from souveraine.v1.memfs_pb2 import File
 
-PATTERNS = tuple(f"skills/*/{name}" for name in FILE_NAMES)
+PATTERNS = (f"skills/*/{FILE_NAME}", "skills/*.md")
+"""The second finds files that lack a folder, so that they are reported."""
 
 _BUNDLED = Path(__file__).with_name("bundled")
 
@@ -30,13 +34,14 @@ async def find_skills(
     data_dir: Path, agent_id: str, memory: Iterable[File], client: Sequence[ClientSkill] = ()
 ) -> list[Skill]:
     """Lowest tier first, the broken and the replaced among them."""
-    return [
+    found = [
         *await _on_disk(_BUNDLED, "bundled"),
         *await _on_disk(data_dir / "skills", "user"),
         *_in_memory(memory),
         *await _on_disk(data_dir / "workspaces" / agent_id / ".skills", "project"),
         *(Skill("client", one_line(s.location), one_line(s.name), one_line(s.description)) for s in client),
     ]
+    return with_twins_named(found)
 
 
 async def _on_disk(folder: Path, tier: Tier) -> list[Skill]:
@@ -47,14 +52,20 @@ async def _on_disk(folder: Path, tier: Tier) -> list[Skill]:
 
 
 def _in_memory(memory: Iterable[File]) -> list[Skill]:
-    files = [file for file in memory if file.path.startswith("skills/")]
+    inside = {file.path.removeprefix("skills/"): file for file in memory if file.path.startswith("skills/")}
+    files = [file for name, file in inside.items() if "/" in name]
     return [
-        *map(_from_file, files[:MAX_PER_TIER]),
+        *map(skill_in_memory, files[:MAX_PER_TIER]),
+        *(
+            Skill("agent", f"skills/{name}", problem=MISFILED)
+            for name in inside
+            if "/" not in name and is_loose(name)
+        ),
         *[too_many("agent", "skills")] * (len(files) > MAX_PER_TIER),
     ]
 
 
-def _from_file(file: File) -> Skill:
+def skill_in_memory(file: File) -> Skill:
     if file.ByteSize() > MAX_BYTES:
         return too_large("agent", file.path)
     fields = json.loads(file.frontmatter.other or "{}") | {"description": file.frontmatter.description}

@@ -10,7 +10,9 @@ from souveraine.errors import Conflict, Invalid, TooLarge
 from souveraine.ids import new_id
 from souveraine.v1.memfs_pb2 import Actor
 from souveraine_memfs.commit_message import compose
+from souveraine_memfs.draft import Draft
 from souveraine_memfs.edits import check_permission
+from souveraine_memfs.file_checks import check_files
 from souveraine_memfs.files import check_no_new_markers
 from souveraine_memfs.globs import compile_globs
 from souveraine_memfs.history import subject_of
@@ -69,6 +71,8 @@ def _land(repo: Repo, offer: Offer) -> None:
         raise Conflict("the memory has uncommitted changes; land them with git/commit first")
     tree = _merged(git, head, offer)
     check_outcome(repo.head.tree, tree, offer.actor)
+    changed = (change.path for change in changed_files(repo.head.tree, tree))
+    check_files(Draft(repo.head.tree), Draft(tree), changed)
     summary = f"Accept {offer.how}: {subject_of(git[offer.tip].peel(pygit2.Commit))}"
     # Two parents even for a fast-forward, so that every first parent is a signed commit.
     message = compose(summary, [new_id(offer.how)])

@@ -41,6 +41,15 @@ class Draft:
         entry = self._entry(name)
         return isinstance(entry, Draft) and (entry.is_folder(rest) if rest else not entry._is_empty())
 
+    def names(self, folder: str) -> list[str]:
+        """Of the files and folders in it."""
+        if folder:
+            name, _, rest = folder.partition("/")
+            entry = self._entry(name)
+            return entry.names(rest) if isinstance(entry, Draft) else []
+        names = {entry.name or "" for entry in self.base or ()} | self._edits.keys()
+        return sorted(name for name in names if self._edits.get(name, b"") is not None)
+
     def put(self, path: str, content: bytes | None) -> None:
         """None removes the file, and with it any folder left empty."""
         *parents, name = path.split("/")

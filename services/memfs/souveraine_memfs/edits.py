@@ -69,8 +69,8 @@ def _move(draft: Draft, actor: Actor.ValueType, change: Change, old: Document) -
 
 def _saved(actor: Actor.ValueType, change: Change, old: Document) -> bytes:
     new = files.decode(change.path, clean(change.content).encode())
-    if new.problem:
-        raise Invalid(f"{change.path}: {new.problem}")
+    if new.fault:
+        raise Invalid(f"{change.path}: {new.fault}")
     if files.is_read_only(new) and actor in (ACTOR_AGENT, ACTOR_ASTER):
         raise Forbidden(f"only a person can mark {change.path} read_only")
     base = Document(old.body, new.fields, header=new.header) if new.fields else old

@@ -1,4 +1,7 @@
-"""Patterns in which `*` stays within a folder and `**` crosses folders. Nothing else is special."""
+"""Patterns in which `*` stays within a folder and `**` crosses folders. Nothing else is special.
+
+A Markdown file's name matches in any letter case, since people write `Skill.md` and `notes.MD`.
+"""
 
 import fnmatch
 import re
@@ -55,7 +58,9 @@ def _steps(pattern: str) -> Steps:
     # `a/**` is `a/**/*`, and `a/**.md` is `a/**/*.md`.
     pattern = re.sub(r"(^|/)\*\*(?=[^/]|$)", r"\1**/*", pattern)
     names = re.sub(r"(?<![^/])(\*\*/)+", "**/", pattern).split("/")
-    return tuple(
-        None if name == "**" else re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", name)))
-        for name in names
-    )
+    return tuple(None if name == "**" else _step(name) for name in names)
+
+
+def _step(name: str) -> re.Pattern[str]:
+    flags = re.IGNORECASE if name.endswith(".md") else re.NOFLAG
+    return re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", name)), flags)

@@ -12,6 +12,7 @@ import pygit2
 from souveraine.errors import Invalid, NotFound
 from souveraine.passages import archive_at, folder_of, passage_path
 from souveraine.text import clean
+from souveraine.times import read_moment
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_memfs.draft import lookup, subtree
 from souveraine_memfs.files import decode
@@ -46,12 +47,12 @@ def to_change(passage: pb.Passage) -> pb.Change:
 def to_passage(passage_id: str, content: bytes, archive_id: str = "") -> pb.Passage:
     document = decode(path_of(passage_id), content)
     try:
-        moment = datetime.fromisoformat(str(document.fields.get("created_at")))
-    except ValueError:
+        moment = read_moment(str(document.fields.get("created_at")))
+    except Invalid:
         moment = datetime.fromtimestamp(0, UTC)
     # At the calendar's ends, a time cannot be shown in every zone.
     dated = MINYEAR < moment.year < MAXYEAR
-    created_at = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if dated else 0
+    created_at = moment.timestamp() if dated else 0
     metadata = document.fields.get("metadata")
     return pb.Passage(
         id=passage_id,

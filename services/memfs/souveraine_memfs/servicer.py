@@ -10,6 +10,7 @@ from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.memfs_pb2_grpc import MemfsServicer
 from souveraine_memfs import cloister, edits, journal, passages, reading
 from souveraine_memfs.draft import Draft
+from souveraine_memfs.file_checks import check_files
 from souveraine_memfs.forgetting import forget_conversation
 from souveraine_memfs.repository import Address, Repo
 from souveraine_memfs.volume import Volume
@@ -62,13 +63,15 @@ class Memfs(MemfsServicer):
             restoring = any(change.restore_defaults for change in changes)
             before = repo.head.tree
             defaults = cloister.defaults(repo.address.kind, root=ROOT_INDEX in before) if restoring else []
-            commit = self._once(
-                repo,
-                request.operation_id,
-                request.actor,
-                request.summary,
-                lambda draft: edits.apply_changes(draft, request.actor, changes, defaults),
-            )
+
+            def edit(draft: Draft) -> None:
+                edits.apply_changes(draft, request.actor, changes, defaults)
+                # A refusal of what code wrote would only stop its pass for good.
+                if request.actor not in (pb.ACTOR_SERVER, pb.ACTOR_BELIEF_ENGINE):
+                    written = [path for path, _ in draft.written()]
+                    check_files(Draft(before), draft, written)
+
+            commit = self._once(repo, request.operation_id, request.actor, request.summary, edit)
             paths = {change.move_to or change.path for change in changes if not change.restore_defaults}
             paths.update(default.path for default in defaults if default.path not in before)
             return pb.WriteResponse(

@@ -31,7 +31,7 @@ async def list_schedules(
     return {
         "scheduled_messages": [schedule_json(agent, entry) for entry in following[:limit]],
         "has_next_page": len(following) > limit,
-        "problems": [{"path": path, "problem": problem} for path, problem in agenda.problems.items()],
+        "problems": [{"path": path, "problem": problem} for path, problem in agenda.faults.items()],
     }
 
 

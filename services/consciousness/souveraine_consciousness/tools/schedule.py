@@ -64,7 +64,7 @@ async def _list(context: ToolContext) -> str:
     ]
     lines += [
         f"{path} is broken: {problem}"
-        for path, problem in agenda.problems.items()
+        for path, problem in agenda.faults.items()
         if context.guard.permits(f"read:memory/{path}")
     ]
     return "\n".join(lines) or "No schedules."
@@ -99,9 +99,7 @@ async def _update(context: ToolContext, entry: Entry, arguments: ScheduleArgumen
     schedule = new_schedule(**entry.schedule.model_dump() | changes)
     if "kind" in changes:
         first_time(context.backend, context.agent, schedule)
-    await write(
-        context, f"Update the schedule {schedule.name}", schedule_change(schedule, entry.file.version)
-    )
+    await write(context, f"Update the schedule {schedule.name}", schedule_change(schedule, entry.file))
     return f"Updated {schedule.name}."
 
 
