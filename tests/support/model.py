@@ -87,7 +87,7 @@ class Script:
 
 
 class ModelServer:
-    def __init__(self, port=0, host="127.0.0.1"):
+    def __init__(self, port=0, host="127.0.0.1", handler=None):
         self.scripts = {}
         self.pages = {}
         """Further paths to answer a GET on, such as a provider's native ones: JSON or a Fail."""
@@ -96,6 +96,7 @@ class ModelServer:
         self.connections = []
         self.default = self.script(name="scripted")
         self._host, self._port = host, port
+        self._handler = handler or Handler
 
     @property
     def url(self):
@@ -107,7 +108,7 @@ class ModelServer:
         return script
 
     def start(self):
-        self._http = _Server((self._host, self._port), _Handler)
+        self._http = _Server((self._host, self._port), self._handler)
         self._http.model = self
         self._port = self._http.server_address[1]
         threading.Thread(target=self._http.serve_forever, args=(0.05,), daemon=True).start()
@@ -138,7 +139,7 @@ class _Server(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
