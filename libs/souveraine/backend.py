@@ -13,7 +13,7 @@ from souveraine.peers import Peers
 from souveraine.settings import Settings
 from souveraine.sharing import MemoryWithSharedBlocks
 from souveraine.store import Store, open_store
-from souveraine.store.agents import Agent
+from souveraine.store.agents import Agent, get_agent
 from souveraine.store.engine import sqlite_file
 from souveraine.store.users import any_key_created
 
@@ -36,6 +36,10 @@ class Backend:
         if agent.config.shared_blocks:
             return cast("MemfsAsyncStub", MemoryWithSharedBlocks(self.peers, agent))
         return self.peers.memfs(agent.shard)
+
+    async def current_memfs(self, agent: Agent) -> "MemfsAsyncStub":
+        """For an agent that was read a while ago: one of its blocks may have been shared since."""
+        return self.memfs(await self.store.peek(get_agent, agent.id))
 
     async def require_store(self) -> None:
         await self.store.read(any_key_created)

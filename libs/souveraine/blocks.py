@@ -7,7 +7,9 @@ blocks too, and a new block goes there unless its label has a slash.
 import re
 from collections.abc import Collection, Iterable
 
-from souveraine.v1.memfs_pb2 import File
+from souveraine.errors import Invalid
+from souveraine.text import estimate_tokens
+from souveraine.v1.memfs_pb2 import BlockRoom, File
 
 BLOCK_PATTERNS = ("system/**",)
 """In the root layout, memfs answers these with the root's Markdown files as well."""
@@ -20,6 +22,8 @@ TREE_LABEL = "memory_filesystem"
 MANDATE_LABEL = "subconscious.n1"
 """The block that shows Aster's mandate, which is `MANDATE_PATH` in her own repository."""
 MANDATE_PATH = "system/subconscious.md"
+DEFAULT_LIMIT = 100_000
+"""The most characters in a block that has no limit of its own."""
 
 _ABOUT_ASTER = (
     "After each reply, Aster completes what was promised, verifies what was said, "
@@ -62,6 +66,27 @@ def is_untouched_default(file: File) -> bool:
         return False
     text = "(.+, )?".join(map(re.escape, default[1].split("{name}")))
     return bool(re.fullmatch(text, file.body))
+
+
+def block_text(file: File) -> str:
+    """As a prompt shows it."""
+    heading = f"## {file.path}{' (read-only)' if file.protected else ''}"
+    if description := " ".join(file.frontmatter.description.split()):
+        heading += f": {description}"
+    return f"{heading}\n{file.body.strip()}".rstrip()
+
+
+def block_tokens(files: Iterable[File]) -> int:
+    return sum(estimate_tokens(block_text(file)) + 1 for file in files)
+
+
+def check_room(room: BlockRoom | None, growth: int) -> None:
+    if room is not None and room.window and growth > room.tokens:
+        raise Invalid(
+            f"this adds about {growth:,} tokens to the blocks, which are in every prompt, and "
+            f"{room.agent_name} has room for {room.tokens:,} more in its window of {room.window:,}. "
+            "Shorten a block, keep the text in a file such as notes/topic.md, or use a larger window"
+        )
 
 
 def merged_block(base: File, ours: File, theirs: File) -> File:

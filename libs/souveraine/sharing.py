@@ -82,7 +82,12 @@ class MemoryWithSharedBlocks:
         if request.repository != self._memory:
             return await self._own.Write(request, **options)
         own, shared = (
-            pb.WriteRequest(repository=repository, actor=request.actor, summary=request.summary)
+            pb.WriteRequest(
+                repository=repository,
+                actor=request.actor,
+                summary=request.summary,
+                block_room=request.block_room,
+            )
             for repository in (self._memory, self._repository)
         )
         own.operation_id = request.operation_id

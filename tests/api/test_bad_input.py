@@ -107,12 +107,10 @@ def test_a_failure_in_json_tells_the_sdk_not_to_send_again(stack, agent, script)
 
 def test_a_fixed_prompt_past_the_window_names_both_numbers(letta, model_server):
     script = model_server.script(window=4096)
-    agent = letta.agents.create(
-        model=script.handle, memory_blocks=[{"label": "big", "value": "word " * 6000}]
-    )
+    agent = letta.agents.create(model=script.handle, system="word " * 6000)
     with pytest.raises(BadRequestError, match=r"about \d{4,} tokens.*window of 4096"):
         say(letta, agent, "Hi")
-    letta.agents.blocks.update("big", agent_id=agent.id, value="small")
+    letta.agents.update(agent.id, system="small")
     assert say(letta, agent, "Hi") == "OK."
 
 

@@ -1,10 +1,8 @@
 """The sections that show the memory itself."""
 
-from collections.abc import Iterable, Mapping
-
-from souveraine.blocks import BLOCK_PATTERNS, blocks_in, label_groups
+from souveraine.blocks import BLOCK_PATTERNS, block_text, blocks_in, label_groups
 from souveraine.prompt.section import Section, Sources, tagged
-from souveraine.v1.memfs_pb2 import File
+from souveraine.prompt.truncation import NOTICE
 
 _INSTRUCTIONS = (
     "You are {name}, an assistant with a lasting memory. Your memory follows. "
@@ -18,24 +16,19 @@ def _instructions(sources: Sources) -> str:
 
 
 def _identity(sources: Sources) -> str:
-    blocks = blocks_in(sources.memory.files)
-    return _shown(blocks, label_groups(blocks)[0])
+    return "\n\n".join(_shown(sources, group=0))
 
 
 def _other_blocks(sources: Sources) -> str:
+    return "\n\n".join(_shown(sources, group=1) + ([NOTICE] if sources.truncation else []))
+
+
+def _shown(sources: Sources, group: int) -> list[str]:
     blocks = blocks_in(sources.memory.files)
-    return _shown(blocks, label_groups(blocks)[1])
-
-
-def _shown(blocks: Mapping[str, File], labels: Iterable[str]) -> str:
-    return "\n\n".join(_block(blocks[label]) for label in labels)
-
-
-def _block(file: File) -> str:
-    heading = f"## {file.path}{' (read-only)' if file.protected else ''}"
-    if description := " ".join(file.frontmatter.description.split()):
-        heading += f": {description}"
-    return f"{heading}\n{file.body.strip()}".rstrip()
+    labels = label_groups(blocks)[group]
+    if cut := sources.truncation:
+        return [cut.texts[label] for label in labels if label in cut.texts]
+    return [block_text(blocks[label]) for label in labels]
 
 
 INSTRUCTIONS = Section(_instructions)

@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from cachetools import LRUCache, TTLCache
 
 from souveraine.backend import Backend
+from souveraine.blocks import block_tokens, blocks_in
 from souveraine.enforcement.standing import Standing, standing_from
+from souveraine.prompt.budget import Budget
 from souveraine.prompt.constitution import bootstrapped, readable
 from souveraine.prompt.section import Sources
 from souveraine.prompt.system import PATTERNS, system_message
+from souveraine.prompt.truncation import truncate
 from souveraine.skills.skill import Skill, in_force
 from souveraine.skills.tiers import find_skills
 from souveraine.store import constitutions
@@ -19,6 +22,7 @@ from souveraine.store.conversations import Conversation
 from souveraine.store.runs import RunRequest
 from souveraine.v1.bifrost_pb2 import Model, ModelChoice
 from souveraine.v1.memfs_pb2 import ReadRequest, Snapshot
+from souveraine.v1.messages_pb2 import ToolSpec
 
 _MEMORY_CACHE_BYTES = 16 << 20
 _MODEL_CACHE_SECONDS = 5
@@ -33,6 +37,21 @@ class Preamble:
     skills: Sequence[Skill]
     standing: Standing
     """As it was when the turn began. Actions are decided on afresh."""
+    sources: Sources
+
+    def whole_budget(self, tools: Sequence[ToolSpec]) -> Budget:
+        """As it would be with no block cut short."""
+        cut = self.sources.truncation
+        system = system_message(replace(self.sources, truncation=None)) if cut else self.system
+        return Budget.of(self.window, system, tools, self.options.max_output_tokens)
+
+    def fitted(self, tools: Sequence[ToolSpec]) -> "Preamble":
+        """With its blocks cut short, if beside these tools they leave too little room for a conversation."""
+        blocks, budget = blocks_in(self.memory.files), self.whole_budget(tools)
+        if not budget.is_crowded(used := block_tokens(blocks.values())):
+            return self
+        sources = replace(self.sources, truncation=truncate(blocks, budget.block_allowance(used)))
+        return replace(self, system=system_message(sources), sources=sources)
 
 
 class Preambles:
@@ -52,10 +71,8 @@ class Preambles:
         settings = self._backend.settings
         found = await find_skills(settings.data_dir, agent.id, memory.files, request.client_skills)
         skills = in_force(skill for skill in found if not any(map(standing.hides, skill.scopes)))
-        system = system_message(
-            Sources(settings, agent, request, memory, window, skills, bootstrapped(standing))
-        )
-        return Preamble(memory, system, options, window, skills, standing)
+        sources = Sources(settings, agent, request, memory, window, skills, bootstrapped(standing))
+        return Preamble(memory, system_message(sources), options, window, skills, standing, sources)
 
     async def window(self, agent: Agent, conversation: Conversation, request: RunRequest) -> int:
         return await self._window(_options(agent, conversation, request))

@@ -53,11 +53,19 @@ def is_pressed(budget: Budget, threshold: float, conversation_tokens: int) -> bo
     return SMALLEST_ALLOWANCE <= allowance(budget, threshold) < conversation_tokens
 
 
-async def outlook(store: Store, preambles: Preambles, agent: Agent, conversation: Conversation) -> Outlook:
+async def outlook(
+    store: Store,
+    preambles: Preambles,
+    agent: Agent,
+    conversation: Conversation,
+    given: RunRequest | None = None,
+) -> Outlook:
+    """For a request like the conversation's latest, unless one is given."""
+
     def read(connection: Connection) -> tuple[RunRequest, list[ToolRecord], ContextSize]:
         wanted = RunFilter(conversation_id=conversation.id)
         latest = list_runs(connection, agent.user_id, wanted, Page(1, descending=True))
-        request = latest[0].request if latest else RunRequest()
+        request = given or (latest[0].request if latest else RunRequest())
         return (
             request,
             attached_tools(connection, agent.id),
@@ -72,6 +80,6 @@ async def outlook(store: Store, preambles: Preambles, agent: Agent, conversation
         for tools in (attached, request.client_tools)
         for tool in tools
     }
-    preamble = await preambles.of(agent, conversation, request)
+    preamble = (await preambles.of(agent, conversation, request)).fitted(list(specs.values()))
     budget = Budget.of(preamble.window, preamble.system, specs.values(), preamble.options.max_output_tokens)
     return Outlook(preamble, list(specs.values()), budget, size)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from souveraine.prompt.truncation import Truncation
 from souveraine.settings import Settings
 from souveraine.skills.skill import Skill
 from souveraine.soul import Constraint
@@ -22,6 +23,8 @@ class Sources:
     skills: Sequence[Skill] = ()
     rules: Sequence[Constraint] = ()
     """The bootstrapped ones."""
+    truncation: Truncation | None = None
+    """Set when the window cannot hold the blocks whole."""
 
 
 @dataclass(frozen=True)

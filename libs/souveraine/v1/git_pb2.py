@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from souveraine.v1 import memfs_pb2 as souveraine_dot_v1_dot_memfs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17souveraine/v1/git.proto\x12\rsouveraine.v1\x1a\x19souveraine/v1/memfs.proto\"\x9a\x01\n\x0fGitRequestPiece\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12#\n\x05\x61\x63tor\x18\x02 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12\x0c\n\x04push\x18\x03 \x01(\x08\x12\x11\n\tadvertise\x18\x04 \x01(\x08\x12\x13\n\x0bversion_two\x18\x05 \x01(\x08\x12\x0c\n\x04gzip\x18\x06 \x01(\x08\x12\x0c\n\x04\x64\x61ta\x18\x07 \x01(\x0c\" \n\x10GitResponsePiece\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"S\n\x13\x43onfigureGitRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12*\n\x07\x63hoices\x18\x02 \x01(\x0b\x32\x19.souveraine.v1.GitChoices\"\x1e\n\nGitRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\"T\n\x0bPullRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12#\n\x05\x61\x63tor\x18\x02 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12\x0e\n\x06prefer\x18\x03 \x01(\t\"\xb7\x01\n\tGitStatus\x12\x0c\n\x04head\x18\x01 \x01(\t\x12\x0c\n\x04main\x18\x02 \x01(\t\x12\x13\n\x0buncommitted\x18\x03 \x03(\t\x12\x0e\n\x06remote\x18\x04 \x01(\t\x12\x0e\n\x06pushed\x18\x05 \x01(\t\x12\x12\n\npush_error\x18\x06 \x01(\t\x12\x16\n\x0essh_public_key\x18\x07 \x01(\t\x12-\n\x08\x63onflict\x18\x08 \x01(\x0b\x32\x1b.souveraine.v1.PullConflict\";\n\x0cPullConflict\x12\x0c\n\x04ours\x18\x01 \x01(\t\x12\x0e\n\x06theirs\x18\x02 \x01(\t\x12\r\n\x05paths\x18\x03 \x03(\t2\xbc\x03\n\x03Git\x12O\n\x08ServeGit\x12\x1e.souveraine.v1.GitRequestPiece\x1a\x1f.souveraine.v1.GitResponsePiece(\x01\x30\x01\x12L\n\x0c\x43onfigureGit\x12\".souveraine.v1.ConfigureGitRequest\x1a\x18.souveraine.v1.GitStatus\x12\x43\n\x0cGetGitStatus\x12\x19.souveraine.v1.GitRequest\x1a\x18.souveraine.v1.GitStatus\x12\x44\n\rCommitPending\x12\x19.souveraine.v1.GitRequest\x1a\x18.souveraine.v1.GitStatus\x12\x43\n\x0cPushToRemote\x12\x19.souveraine.v1.GitRequest\x1a\x18.souveraine.v1.GitStatus\x12\x46\n\x0ePullFromRemote\x12\x1a.souveraine.v1.PullRequest\x1a\x18.souveraine.v1.GitStatusb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17souveraine/v1/git.proto\x12\rsouveraine.v1\x1a\x19souveraine/v1/memfs.proto\"\xc8\x01\n\x0fGitRequestPiece\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12#\n\x05\x61\x63tor\x18\x02 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12\x0c\n\x04push\x18\x03 \x01(\x08\x12\x11\n\tadvertise\x18\x04 \x01(\x08\x12\x13\n\x0bversion_two\x18\x05 \x01(\x08\x12\x0c\n\x04gzip\x18\x06 \x01(\x08\x12\x0c\n\x04\x64\x61ta\x18\x07 \x01(\x0c\x12,\n\nblock_room\x18\x08 \x01(\x0b\x32\x18.souveraine.v1.BlockRoom\" \n\x10GitResponsePiece\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"S\n\x13\x43onfigureGitRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12*\n\x07\x63hoices\x18\x02 \x01(\x0b\x32\x19.souveraine.v1.GitChoices\"\x1e\n\nGitRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\"\x82\x01\n\x0bPullRequest\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12#\n\x05\x61\x63tor\x18\x02 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12\x0e\n\x06prefer\x18\x03 \x01(\t\x12,\n\nblock_room\x18\x04 \x01(\x0b\x32\x18.souveraine.v1.BlockRoom\"\xb7\x01\n\tGitStatus\x12\x0c\n\x04head\x18\x01 \x01(\t\x12\x0c\n\x04main\x18\x02 \x01(\t\x12\x13\n\x0buncommitted\x18\x03 \x03(\t\x12\x0e\n\x06remote\x18\x04 \x01(\t\x12\x0e\n\x06pushed\x18\x05 \x01(\t\x12\x12\n\npush_error\x18\x06 \x01(\t\x12\x16\n\x0essh_public_key\x18\x07 \x01(\t\x12-\n\x08\x63onflict\x18\x08 \x01(\x0b\x32\x1b.souveraine.v1.PullConflict\";\n\x0cPullConflict\x12\x0c\n\x04ours\x18\x01 \x01(\t\x12\x0e\n\x06theirs\x18\x02 \x01(\t\x12\r\n\x05paths\x18\x03 \x03(\t2\xbc\x03\n\x03Git\x12O\n\x08ServeGit\x12\x1e.souveraine.v1.GitRequestPiece\x1a\x1f.souveraine.v1.GitResponsePiece(\x01\x30\x01\x12L\n\x0c\x43onfigureGit\x12\".souveraine.v1.ConfigureGitRequest\x1a\x18.souveraine.v1.GitStatus\x12\x43\n\x0cGetGitStatus\x12\x19.souveraine.v1.GitRequest\x1a\x18.souveraine.v1.GitStatus\x12\x44\n\rCommitPending\x12\x19.souveraine.v1.GitRequest\x1a\x18.souveraine.v1.GitStatus\x12\x43\n\x0cPushToRemote\x12\x19.souveraine.v1.GitRequest\x1a\x18.souveraine.v1.GitStatus\x12\x46\n\x0ePullFromRemote\x12\x1a.souveraine.v1.PullRequest\x1a\x18.souveraine.v1.GitStatusb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,19 +33,19 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'souveraine.v1.git_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_GITREQUESTPIECE']._serialized_start=70
-  _globals['_GITREQUESTPIECE']._serialized_end=224
-  _globals['_GITRESPONSEPIECE']._serialized_start=226
-  _globals['_GITRESPONSEPIECE']._serialized_end=258
-  _globals['_CONFIGUREGITREQUEST']._serialized_start=260
-  _globals['_CONFIGUREGITREQUEST']._serialized_end=343
-  _globals['_GITREQUEST']._serialized_start=345
-  _globals['_GITREQUEST']._serialized_end=375
-  _globals['_PULLREQUEST']._serialized_start=377
-  _globals['_PULLREQUEST']._serialized_end=461
-  _globals['_GITSTATUS']._serialized_start=464
-  _globals['_GITSTATUS']._serialized_end=647
-  _globals['_PULLCONFLICT']._serialized_start=649
-  _globals['_PULLCONFLICT']._serialized_end=708
-  _globals['_GIT']._serialized_start=711
-  _globals['_GIT']._serialized_end=1155
+  _globals['_GITREQUESTPIECE']._serialized_end=270
+  _globals['_GITRESPONSEPIECE']._serialized_start=272
+  _globals['_GITRESPONSEPIECE']._serialized_end=304
+  _globals['_CONFIGUREGITREQUEST']._serialized_start=306
+  _globals['_CONFIGUREGITREQUEST']._serialized_end=389
+  _globals['_GITREQUEST']._serialized_start=391
+  _globals['_GITREQUEST']._serialized_end=421
+  _globals['_PULLREQUEST']._serialized_start=424
+  _globals['_PULLREQUEST']._serialized_end=554
+  _globals['_GITSTATUS']._serialized_start=557
+  _globals['_GITSTATUS']._serialized_end=740
+  _globals['_PULLCONFLICT']._serialized_start=742
+  _globals['_PULLCONFLICT']._serialized_end=801
+  _globals['_GIT']._serialized_start=804
+  _globals['_GIT']._serialized_end=1248
 # @@protoc_insertion_point(module_scope)

@@ -32,6 +32,7 @@ class GitRequestPiece(_message.Message):
     VERSION_TWO_FIELD_NUMBER: _builtins.int
     GZIP_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    BLOCK_ROOM_FIELD_NUMBER: _builtins.int
     agent_id: _builtins.str
     actor: _memfs_pb2.Actor.ValueType
     push: _builtins.bool
@@ -41,6 +42,8 @@ class GitRequestPiece(_message.Message):
     version_two: _builtins.bool
     gzip: _builtins.bool
     data: _builtins.bytes
+    @_builtins.property
+    def block_room(self) -> _memfs_pb2.BlockRoom: ...
     def __init__(
         self,
         *,
@@ -51,10 +54,11 @@ class GitRequestPiece(_message.Message):
         version_two: _builtins.bool = ...,
         gzip: _builtins.bool = ...,
         data: _builtins.bytes = ...,
+        block_room: _memfs_pb2.BlockRoom | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["block_room", b"block_room"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "advertise", b"advertise", "agent_id", b"agent_id", "data", b"data", "gzip", b"gzip", "push", b"push", "version_two", b"version_two"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "advertise", b"advertise", "agent_id", b"agent_id", "block_room", b"block_room", "data", b"data", "gzip", b"gzip", "push", b"push", "version_two", b"version_two"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -128,20 +132,24 @@ class PullRequest(_message.Message):
     AGENT_ID_FIELD_NUMBER: _builtins.int
     ACTOR_FIELD_NUMBER: _builtins.int
     PREFER_FIELD_NUMBER: _builtins.int
+    BLOCK_ROOM_FIELD_NUMBER: _builtins.int
     agent_id: _builtins.str
     actor: _memfs_pb2.Actor.ValueType
     prefer: _builtins.str
     """`ours` or `theirs`: whose version a conflicting file gets. Empty leaves the conflict standing."""
+    @_builtins.property
+    def block_room(self) -> _memfs_pb2.BlockRoom: ...
     def __init__(
         self,
         *,
         agent_id: _builtins.str = ...,
         actor: _memfs_pb2.Actor.ValueType = ...,
         prefer: _builtins.str = ...,
+        block_room: _memfs_pb2.BlockRoom | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["block_room", b"block_room"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "agent_id", b"agent_id", "prefer", b"prefer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "agent_id", b"agent_id", "block_room", b"block_room", "prefer", b"prefer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -256,6 +256,7 @@ class RestoreRequest(_message.Message):
     ACTOR_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
+    BLOCK_ROOM_FIELD_NUMBER: _builtins.int
     operation_id: _builtins.str
     actor: _memfs_pb2.Actor.ValueType
     revision: _builtins.str
@@ -263,6 +264,8 @@ class RestoreRequest(_message.Message):
     """A file or a folder. Empty means the whole memory."""
     @_builtins.property
     def repository(self) -> _memfs_pb2.Repository: ...
+    @_builtins.property
+    def block_room(self) -> _memfs_pb2.BlockRoom: ...
     def __init__(
         self,
         *,
@@ -271,10 +274,11 @@ class RestoreRequest(_message.Message):
         actor: _memfs_pb2.Actor.ValueType = ...,
         revision: _builtins.str = ...,
         path: _builtins.str = ...,
+        block_room: _memfs_pb2.BlockRoom | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["block_room", b"block_room", "repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "operation_id", b"operation_id", "path", b"path", "repository", b"repository", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "block_room", b"block_room", "operation_id", b"operation_id", "path", b"path", "repository", b"repository", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

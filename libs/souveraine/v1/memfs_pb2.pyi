@@ -484,6 +484,7 @@ class WriteRequest(_message.Message):
     ACTOR_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
+    BLOCK_ROOM_FIELD_NUMBER: _builtins.int
     operation_id: _builtins.str
     actor: Global___Actor.ValueType
     summary: _builtins.str
@@ -492,6 +493,8 @@ class WriteRequest(_message.Message):
     def repository(self) -> Global___Repository: ...
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]: ...
+    @_builtins.property
+    def block_room(self) -> Global___BlockRoom: ...
     def __init__(
         self,
         *,
@@ -500,14 +503,43 @@ class WriteRequest(_message.Message):
         actor: Global___Actor.ValueType = ...,
         summary: _builtins.str = ...,
         changes: _abc.Iterable[Global___Change] | None = ...,
+        block_room: Global___BlockRoom | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["block_room", b"block_room", "repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "changes", b"changes", "operation_id", b"operation_id", "repository", b"repository", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "block_room", b"block_room", "changes", b"changes", "operation_id", b"operation_id", "repository", b"repository", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WriteRequest: _TypeAlias = WriteRequest  # noqa: Y015
+
+@_typing.final
+class BlockRoom(_message.Message):
+    """By how much a write may make the blocks grow. Without one, only each block's own limit holds."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKENS_FIELD_NUMBER: _builtins.int
+    AGENT_NAME_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    tokens: _builtins.int
+    agent_name: _builtins.str
+    """These two are for the refusal."""
+    window: _builtins.int
+    def __init__(
+        self,
+        *,
+        tokens: _builtins.int = ...,
+        agent_name: _builtins.str = ...,
+        window: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_name", b"agent_name", "tokens", b"tokens", "window", b"window"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BlockRoom: _TypeAlias = BlockRoom  # noqa: Y015
 
 @_typing.final
 class Change(_message.Message):
@@ -523,6 +555,7 @@ class Change(_message.Message):
     CONTENT_FIELD_NUMBER: _builtins.int
     FRONTMATTER_FIELD_NUMBER: _builtins.int
     IF_VERSION_FIELD_NUMBER: _builtins.int
+    IF_EXISTS_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     write: _builtins.str
     """The new body. Makes the file if need be."""
@@ -537,6 +570,8 @@ class Change(_message.Message):
     """The whole file as a person saved it. If it has no frontmatter, the present one is kept."""
     if_version: _builtins.str
     """A conflict unless the file has this version. Empty means that it must not exist."""
+    if_exists: _builtins.bool
+    """Never makes the file."""
     @_builtins.property
     def replace(self) -> Global___Replace: ...
     @_builtins.property
@@ -554,10 +589,11 @@ class Change(_message.Message):
         content: _builtins.str = ...,
         frontmatter: Global___Frontmatter | None = ...,
         if_version: _builtins.str | None = ...,
+        if_exists: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_if_version", b"_if_version", "append", b"append", "content", b"content", "delete", b"delete", "edit", b"edit", "frontmatter", b"frontmatter", "if_version", b"if_version", "move_to", b"move_to", "replace", b"replace", "restore_defaults", b"restore_defaults", "write", b"write"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_if_version", b"_if_version", "append", b"append", "content", b"content", "delete", b"delete", "edit", b"edit", "frontmatter", b"frontmatter", "if_version", b"if_version", "move_to", b"move_to", "path", b"path", "replace", b"replace", "restore_defaults", b"restore_defaults", "write", b"write"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_if_version", b"_if_version", "append", b"append", "content", b"content", "delete", b"delete", "edit", b"edit", "frontmatter", b"frontmatter", "if_exists", b"if_exists", "if_version", b"if_version", "move_to", b"move_to", "path", b"path", "replace", b"replace", "restore_defaults", b"restore_defaults", "write", b"write"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__if_version: _TypeAlias = _typing.Literal["if_version"]  # noqa: Y015
     _WhichOneofArgType__if_version: _TypeAlias = _typing.Literal["_if_version", b"_if_version"]  # noqa: Y015

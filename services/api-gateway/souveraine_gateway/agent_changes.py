@@ -89,7 +89,9 @@ def _shares(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
 async def update_agent(visit: Visit, agent: Agent, body: AgentUpdate) -> Agent:
     store = visit.gateway.store
     swap = (
-        BlockSwap() if body.block_ids is None else await block_changes.plan_swap(visit, agent, body.block_ids)
+        BlockSwap()
+        if body.block_ids is None
+        else await block_changes.plan_swap(visit, body.applied_to(agent), body.block_ids)
     )
 
     def rehearse(connection: Connection) -> None:

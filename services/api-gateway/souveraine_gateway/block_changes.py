@@ -6,11 +6,15 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from souveraine.block_writes import block_room, shared_block_room, write_memory
 from souveraine.blocks import (
+    DEFAULT_LIMIT,
     MANDATE_LABEL,
     MANDATE_PATH,
     ROOT_INDEX,
     TREE_LABEL,
+    block_tokens,
+    check_room,
     deciding_paths,
     home_of,
     is_untouched_default,
@@ -24,7 +28,7 @@ from souveraine.store import shared_blocks
 from souveraine.store.agents import Agent
 from souveraine.store.paging import keep_position
 from souveraine.store.shared_blocks import SharedBlock
-from souveraine.v1.memfs_pb2 import Change, File, ReadRequest, WriteRequest
+from souveraine.v1.memfs_pb2 import BlockRoom, Change, File, ReadRequest, Repository, WriteRequest
 from souveraine_gateway.block_lookup import Block, blocks_of, find_block, shared_file
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.blocks import NOT_FILES, BlockUpdate, NewBlock, shareable, unused_block_id
@@ -34,7 +38,8 @@ _SHARING_ATTEMPTS = 5
 
 async def create_block(visit: Visit, body: NewBlock) -> Block:
     block = SharedBlock(new_id("block"), visit.caller.user_id, shareable(body.label))
-    await write_shared(visit, f"Create block {block.label}", [copy_of(block.id, body.file())])
+    change = Change(path=shared_path(block.id), write=body.value, frontmatter=body.frontmatter())
+    await write_shared(visit, f"Create block {block.label}", [change])
     await visit.gateway.store.write(shared_blocks.add, [block])
     return await find_block(visit, block.id)
 
@@ -50,13 +55,16 @@ async def update_block(visit: Visit, block: Block, body: BlockUpdate) -> Block:
         edit.write = body.value
     if isinstance(home, SharedBlock):
         await _update_shared(visit, home, edit, label)
+    elif _is_mandate(block):
+        await _write_own(visit, home, f"Update block {label}", [edit], mandate=True)
     elif label == block.label:
-        await _write_own(visit, home, f"Update block {label}", [edit], mandate=_is_mandate(block))
+        await write_memory(visit.gateway, home, _request(visit, home.memory, f"Update block {label}", [edit]))
     elif label in home.config.shared_blocks:
         raise shared_blocks.label_taken(home, label)
     else:
         move = Change(path=edit.path, move_to=(await _own_file(visit, home, label)).path)
-        await _write_own(visit, home, f"Rename block {block.label}", [edit, move])
+        request = _request(visit, home.memory, f"Rename block {block.label}", [edit, move])
+        await write_memory(visit.gateway, home, request)
         ids = {label: block.id, block.label: unused_block_id(home.id)}
         await visit.gateway.store.write(shared_blocks.pin_own_ids, home.id, ids)
     return await find_block(visit, block.id)
@@ -77,6 +85,7 @@ async def attach_block(visit: Visit, agent: Agent, block: Block) -> None:
     held = await blocks_of(visit, agent)
     if all(other.id != block.id for other in held):
         _check_label_free(agent, held, block.label)
+        await _check_room(visit, agent, [block], [other for other in held if other.label == block.label])
         await visit.gateway.store.write(shared_blocks.attach, agent.id, await share(visit, block))
     if isinstance(block.home, SharedBlock) or block.home.id != agent.id:
         await remove_hidden_defaults(visit, agent, [block.label])
@@ -120,6 +129,7 @@ async def plan_swap(visit: Visit, agent: Agent, block_ids: Sequence[str]) -> Blo
     leaving = [block for block in held if block not in staying]
     for block in leaving:
         shareable(block.label)
+    await _check_room(visit, agent, coming, leaving)
     return BlockSwap(coming, leaving)
 
 
@@ -184,19 +194,15 @@ async def remove_hidden_defaults(visit: Visit, agent: Agent, labels: Sequence[st
 
 def copy_of(block_id: str, file: File) -> Change:
     change = Change(path=shared_path(block_id), write=file.body, frontmatter=file.frontmatter)
-    if 0 < file.frontmatter.limit < len(file.body):
+    if (file.frontmatter.limit or DEFAULT_LIMIT) < len(file.body):
         change.frontmatter.limit = len(file.body)
     return change
 
 
-async def write_shared(visit: Visit, summary: str, changes: Sequence[Change]) -> None:
-    request = WriteRequest(
-        repository=shared_repository(visit.caller.user_id),
-        operation_id=new_id("edit"),
-        actor=visit.actor,
-        summary=summary,
-        changes=changes,
-    )
+async def write_shared(
+    visit: Visit, summary: str, changes: Sequence[Change], room: BlockRoom | None = None
+) -> None:
+    request = _request(visit, shared_repository(visit.caller.user_id), summary, changes, room)
     await visit.gateway.peers.memfs(SHARED_SHARD).Write(request)
 
 
@@ -209,7 +215,8 @@ async def _update_shared(visit: Visit, block: SharedBlock, edit: Change, label: 
     for agent in holders:
         _check_label_free(agent, await blocks_of(visit, agent), label)
     edit.path = shared_path(block.id)
-    await write_shared(visit, f"Update block {block.label}", [edit])
+    room = await shared_block_room(visit.gateway, block.user_id, [block.id])
+    await write_shared(visit, f"Update block {block.label}", [edit], room)
     if label != block.label:
         await store.write(shared_blocks.relabel, block, label)
     for agent in holders:
@@ -231,14 +238,25 @@ async def _own_file(visit: Visit, agent: Agent, label: str) -> File:
 async def _write_own(
     visit: Visit, agent: Agent, summary: str, changes: Sequence[Change], *, mandate: bool = False
 ) -> None:
-    request = WriteRequest(
-        repository=agent.subconscious if mandate else agent.memory,
+    request = _request(visit, agent.subconscious if mandate else agent.memory, summary, changes)
+    await visit.gateway.peers.memfs(agent.shard).Write(request)
+
+
+def _request(
+    visit: Visit,
+    repository: Repository,
+    summary: str,
+    changes: Sequence[Change],
+    room: BlockRoom | None = None,
+) -> WriteRequest:
+    return WriteRequest(
+        repository=repository,
         operation_id=new_id("edit"),
         actor=visit.actor,
         summary=summary,
         changes=changes,
+        block_room=room,
     )
-    await visit.gateway.peers.memfs(agent.shard).Write(request)
 
 
 def _removal(file: File) -> Change:
@@ -265,6 +283,11 @@ def _is_fixture(block: Block) -> bool:
 def _check_label_free(agent: Agent, held: Sequence[Block], label: str) -> None:
     if any(block.label == label and not _gives_way(block) for block in held):
         raise shared_blocks.label_taken(agent, label)
+
+
+async def _check_room(visit: Visit, agent: Agent, gained: Sequence[Block], lost: Sequence[Block]) -> None:
+    if (growth := block_tokens(b.file for b in gained) - block_tokens(b.file for b in lost)) > 0:
+        check_room(await block_room(visit.gateway, agent), growth)
 
 
 def _check_movable(visit: Visit, block: Block) -> None:

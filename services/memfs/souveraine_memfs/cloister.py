@@ -2,9 +2,18 @@
 
 from collections.abc import Sequence
 
-from souveraine.blocks import DEFAULT_BLOCKS, MANDATE_LABEL, MANDATE_PATH, ROOT_LABEL, at_root, path_of
+from souveraine.blocks import (
+    DEFAULT_BLOCKS,
+    MANDATE_LABEL,
+    MANDATE_PATH,
+    ROOT_INDEX,
+    ROOT_LABEL,
+    at_root,
+    path_of,
+)
 from souveraine.errors import Invalid
 from souveraine.v1 import memfs_pb2 as pb
+from souveraine_memfs.block_limits import check_growth
 from souveraine_memfs.commit_message import one_line
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.edits import apply_changes
@@ -67,4 +76,6 @@ def first_drafts(name: str, files: Sequence[pb.File]) -> tuple[Draft, Draft]:
         change.path = at_root(change.path)
     apply_changes(memory, pb.ACTOR_OPERATOR, given)
     apply_changes(subconscious, pb.ACTOR_OPERATOR, mandates)
+    # The root's index has no frontmatter to hold a higher limit.
+    check_growth(None, memory, [change.path for change in given if change.path != ROOT_INDEX], None)
     return memory, subconscious

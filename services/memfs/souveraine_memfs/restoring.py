@@ -7,6 +7,7 @@ import pygit2
 from souveraine.errors import NotFound, TooLarge
 from souveraine.v1 import history_pb2 as pb
 from souveraine_memfs import files
+from souveraine_memfs.block_limits import check_growth
 from souveraine_memfs.draft import Draft, lookup
 from souveraine_memfs.edits import MAX_CHANGES, check_permission
 from souveraine_memfs.history import resolve
@@ -37,6 +38,7 @@ def restore(repo: Repo, request: pb.RestoreRequest) -> pb.Restoration:
         files.check_no_new_markers(change.path, content_of(change.old), content_of(change.new))
         draft.put(change.path, content_of(change.new))
         answer.changes.add(path=change.path, kind=change.kind)
+    check_growth(repo.head.tree, draft, (change.path for change in answer.changes), request.block_room)
     if answer.changes:
         summary = f"Restore {path or 'memory'} from {str(source.id)[:10]}"
         repo.commit(draft, request.actor, summary, [request.operation_id])

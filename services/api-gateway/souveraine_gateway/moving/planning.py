@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from souveraine.blocks import TREE_LABEL, path_of
+from souveraine.blocks import DEFAULT_LIMIT, TREE_LABEL, path_of
 from souveraine.errors import Invalid, NotFound
 from souveraine.ids import derived_id, new_id
 from souveraine.store import tools
@@ -161,9 +161,9 @@ class _Planner:
 
     def _file(self, block: NewBlock) -> File:
         file = block.file()
-        if 0 < file.frontmatter.limit < len(file.body):
+        if (limit := block.limit or DEFAULT_LIMIT) < len(file.body):
             self._note(
-                f"The block {block.label} was over its limit of {block.limit}, which is now {len(file.body)}."
+                f"The block {block.label} was over its limit of {limit}, which is now {len(file.body)}."
             )
             file.frontmatter.limit = len(file.body)
         return file

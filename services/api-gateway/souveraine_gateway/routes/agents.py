@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from fastapi import Query
 
 from souveraine.errors import NotFound
+from souveraine.prompt.pressure import outlook
 from souveraine.store import agents
 from souveraine.store.agents import Agent, AgentFilter, AgentOrder
 from souveraine.store.runs import RunRequest
@@ -80,4 +81,5 @@ async def delete_agent(visit: Visiting, agent: OwnedAgent) -> Json:
 async def recompile_agent(visit: Visiting, agent_id: str) -> str:
     """The system prompt as the next turn would have it. It is never stale, so nothing needs rebuilding."""
     agent, conversation = await visit.conversation("default", agent_id)
-    return (await visit.gateway.preambles.of(agent, conversation, RunRequest())).system
+    now = await outlook(visit.gateway.store, visit.gateway.preambles, agent, conversation, RunRequest())
+    return now.preamble.system

@@ -6,10 +6,8 @@ from souveraine.errors import NotFound
 from souveraine.messages import text_of, tokens_of
 from souveraine.prompt import cloister
 from souveraine.prompt.pressure import outlook
-from souveraine.prompt.section import Sources
 from souveraine.store import history
 from souveraine.store.agents import Agent
-from souveraine.store.runs import RunRequest
 from souveraine.text import estimate_tokens
 from souveraine.v1.memfs_pb2 import ListRequest
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, Message, Role, ToolSpec
@@ -28,7 +26,7 @@ async def retrieve_context(visit: Visiting, agent: OwnedAgent, conversation_id: 
     now = await outlook(gateway.store, gateway.preambles, agent, conversation)
     context = await gateway.store.read(history.recent_context, conversation, now.budget.window)
     summary = next((message for message in context if message.role == ROLE_SUMMARY), None)
-    sources = Sources(gateway.settings, agent, RunRequest(), now.preamble.memory, now.budget.window)
+    sources = now.preamble.sources
     core = "\n\n".join(section.render(sources) for section in (cloister.IDENTITY, cloister.OTHER_BLOCKS))
     memory_map = cloister.MAP.render(sources)
     summary_tokens = 0 if summary is None else tokens_of(summary)

@@ -8,6 +8,7 @@ from fastapi import Response
 from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
 from starlette.requests import ClientDisconnect
 
+from souveraine.block_writes import block_room
 from souveraine.errors import Forbidden, Invalid, NotFound
 from souveraine.store.agents import Agent
 from souveraine.v1 import git_pb2 as pb
@@ -60,7 +61,12 @@ async def git_push(visit: Visiting, agent: OwnedAgent) -> Json:
 
 @router.post("/agents/{agent_id}/git/pull")
 async def git_pull(visit: Visiting, agent: OwnedAgent, body: PullBody | None = None) -> Response:
-    request = pb.PullRequest(agent_id=agent.id, actor=visit.actor, prefer=(body and body.prefer) or "")
+    request = pb.PullRequest(
+        agent_id=agent.id,
+        actor=visit.actor,
+        prefer=(body and body.prefer) or "",
+        block_room=await block_room(visit.gateway, agent),
+    )
     status = await _git(visit, agent).PullFromRemote(request, timeout=_REMOTE_SECONDS)
     answer = _status_json(visit, agent, status)
     if not status.HasField("conflict"):
@@ -101,13 +107,14 @@ def _status_json(visit: Visit, agent: Agent, status: pb.GitStatus) -> Json:
 
 
 async def _smart_http(visit: Visit, agent_id: str, service: Service, *, advertise: bool) -> Response:
-    headers = visit.request.headers
+    headers, push = visit.request.headers, service == "git-receive-pack"
 
     async def request() -> AsyncIterator[pb.GitRequestPiece]:
         yield pb.GitRequestPiece(
             agent_id=agent_id,
             actor=visit.actor,
-            push=service == "git-receive-pack",
+            push=push,
+            block_room=room,
             advertise=advertise,
             version_two="version=2" in headers.get("git-protocol", "").split(":"),
             gzip=headers.get("content-encoding", "").lower() in ("gzip", "x-gzip"),
@@ -124,7 +131,8 @@ async def _smart_http(visit: Visit, agent_id: str, service: Service, *, advertis
             yield piece.data
 
     try:
-        git = _git(visit, await visit.agent(agent_id))
+        git = _git(visit, agent := await visit.agent(agent_id))
+        room = await block_room(visit.gateway, agent) if push and not advertise else None
         # No web page can send this type to another site without asking first.
         if not advertise and headers.get("content-type") != f"application/x-{service}-request":
             raise Invalid(f"the Content-Type must be application/x-{service}-request")

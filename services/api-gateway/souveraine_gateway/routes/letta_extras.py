@@ -6,6 +6,7 @@ from fastapi import Query
 from sqlalchemy import Connection, select
 
 from souveraine.errors import Conflict, Invalid
+from souveraine.prompt.pressure import outlook
 from souveraine.settings.memfs import DEFAULT_EMBEDDING
 from souveraine.store import agents, conversations, history, runs, schema
 from souveraine.store.conversations import Conversation
@@ -62,7 +63,8 @@ async def recompile_conversation(
     agent, conversation = await visit.conversation(
         conversation_id, agent_id or (body.agent_id if body else None)
     )
-    return (await visit.gateway.preambles.of(agent, conversation, RunRequest())).system
+    now = await outlook(visit.gateway.store, visit.gateway.preambles, agent, conversation, RunRequest())
+    return now.preamble.system
 
 
 @router.get("/agents/{agent_id}/repositories")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from fastapi import Query
 from fastapi.responses import JSONResponse
 
+from souveraine.block_writes import block_room, write_memory
 from souveraine.errors import Conflict, NotFound
 from souveraine.ids import new_id
 from souveraine.store.agents import Agent
@@ -122,6 +123,7 @@ async def restore(visit: Visiting, agent: OwnedAgent, body: RestoreBody) -> Json
         actor=visit.actor,
         revision=body.commit,
         path=body.path,
+        block_room=await block_room(visit.gateway, agent),
     )
     done = await _history(visit, agent).Restore(request)
     changes = list(map(change_json, done.changes))
@@ -154,4 +156,4 @@ async def _write(visit: Visit, agent: Agent, change: Change, summary: str) -> st
         summary=summary,
         changes=[change],
     )
-    return (await visit.gateway.memfs(agent).Write(request)).commit
+    return (await write_memory(visit.gateway, agent, request)).commit

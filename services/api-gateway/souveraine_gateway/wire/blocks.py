@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.blocks import MANDATE_LABEL, TREE_LABEL, path_of
+from souveraine.blocks import DEFAULT_LIMIT, MANDATE_LABEL, TREE_LABEL, path_of
 from souveraine.errors import Invalid
 from souveraine.ids import derived_id, new_id
 from souveraine.store.agents import Agent
@@ -14,8 +14,6 @@ from souveraine.v1 import memfs_pb2
 from souveraine.v1.memfs_pb2 import File, Frontmatter, Listing
 from souveraine_gateway.wire.common import Body, Json, Name, Paging, Tags
 
-REPORTED_LIMIT = 100_000
-"""For a block that has no limit: clients expect a number."""
 NOT_FILES = (TREE_LABEL, MANDATE_LABEL)
 """Shown as blocks, though they are no files of the agent's memory."""
 
@@ -119,7 +117,7 @@ def block_json(identifier: str, label: str, file: File) -> Json:
         "label": label,
         "value": file.body,
         "description": frontmatter.description or None,
-        "limit": frontmatter.limit or max(REPORTED_LIMIT, len(file.body)),
+        "limit": frontmatter.limit or max(DEFAULT_LIMIT, len(file.body)),
         "read_only": file.protected,
         "tags": list(frontmatter.tags.values),
         "metadata": metadata if isinstance(metadata, dict) else {},

@@ -6,11 +6,11 @@ from typing import Literal, assert_never
 
 from pydantic import BaseModel, Field, ValidationError
 
+from souveraine.block_writes import write_memory
 from souveraine.blocks import DEFAULT_BLOCKS, at_root, deciding_paths, home_of
 from souveraine.errors import Invalid, NotFound, describe_problems
 from souveraine.frontmatter import MEMORY_KEYS, parse
 from souveraine.store import compactions
-from souveraine.store.agents import get_agent
 from souveraine.store.compactions import Order
 from souveraine.v1.memfs_pb2 import (
     ACTOR_AGENT,
@@ -96,7 +96,8 @@ async def read_file(context: ToolContext, path: str) -> File:
     path = await _located(context, path)
     await context.guard.authorize_once([f"read:memory/{path}"])
     request = ReadRequest(repository=context.agent.memory, paths=[path])
-    files = (await context.backend.memfs(context.agent).Read(request)).files
+    memfs = await context.backend.current_memfs(context.agent)
+    files = (await memfs.Read(request)).files
     if not files:
         raise NotFound(f"{path} does not exist")
     return files[0]
@@ -107,9 +108,8 @@ async def _located(context: ToolContext, path: str) -> str:
     if at_root(path) == path:
         return path
     request = ReadRequest(repository=context.agent.memory, paths=deciding_paths(path))
-    return home_of(
-        path, [file.path for file in (await context.backend.memfs(context.agent).Read(request)).files]
-    )
+    memfs = await context.backend.current_memfs(context.agent)
+    return home_of(path, [file.path for file in (await memfs.Read(request)).files])
 
 
 async def write(context: ToolContext, summary: str, change: Change) -> None:
@@ -123,9 +123,7 @@ async def write(context: ToolContext, summary: str, change: Change) -> None:
         summary=summary.replace(named, change.path),
         changes=[change],
     )
-    # Read anew, since the block may have been shared while this turn ran.
-    agent = await context.backend.store.read(get_agent, context.agent.id)
-    await context.backend.memfs(agent).Write(request)
+    await write_memory(context.backend, context.agent, request, context.conversation_id)
 
 
 async def _compact(context: ToolContext, strategy: str | None) -> str:
@@ -143,7 +141,7 @@ async def _compact(context: ToolContext, strategy: str | None) -> str:
 
 async def _list(context: ToolContext, folder: str) -> str:
     request = ListRequest(repository=context.agent.memory, folder=folder, limit=MAX_LISTED)
-    listing = await context.backend.memfs(context.agent).List(request)
+    listing = await (await context.backend.current_memfs(context.agent)).List(request)
     readable = (entry for entry in listing.entries if context.guard.permits(f"read:memory/{entry.path}"))
     lines = [entry.path + "/" * entry.is_folder for entry in readable]
     return "\n".join(lines + ["(more not shown)"] * listing.truncated) or "(empty)"

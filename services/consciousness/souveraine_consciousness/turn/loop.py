@@ -15,6 +15,7 @@ from souveraine.errors import OverLimit
 from souveraine.messages import SEND_MESSAGE, exchange_starts, speak_sent_messages, unanswered_calls
 from souveraine.prompt.preamble import Preamble, Preambles
 from souveraine.store import history, runs, turns
+from souveraine.store.agents import Agent, get_agent
 from souveraine.store.leases import LeaseLost
 from souveraine.store.turns import Claim, Ending
 from souveraine.telemetry import metrics
@@ -31,6 +32,7 @@ from souveraine_consciousness.turn.situation import Situation
 from souveraine_consciousness.turn.stalls import Stalls
 from souveraine_consciousness.turn.thinking import StepFailed, Thinker
 from souveraine_consciousness.turn.toolbox import Toolbox
+from souveraine_consciousness.turn.truncation_alert import alert_if_truncated
 
 
 class Turn:
@@ -59,14 +61,14 @@ class Turn:
         claim = self._claim
         window = await self._preambles.window(claim.agent, claim.conversation, self._run.request)
         preamble, self._context = await asyncio.gather(
-            self._fresh_preamble(),
+            self._fresh_preamble(claim.agent),
             self._backend.store.read(history.recent_context, claim.conversation, window),
         )
         await self._resume(preamble)
         stale = await self._answer_calls(self._open_calls(), may_have_run=self._run.claims > 1)
         while not (ending := self._reason_to_stop() or await self._over_cap()):
             if stale:
-                preamble = await self._fresh_preamble()
+                preamble = await self._fresh_preamble(await self._with_current_blocks())
             self._revised += await distil(self._situation(preamble))
             try:
                 completion = await self._thinker.think(
@@ -91,14 +93,22 @@ class Turn:
             await self._check_switches()
         return await self._end(preamble, ending, [])
 
-    async def _fresh_preamble(self) -> Preamble:
-        preamble = await self._preambles.of(self._claim.agent, self._claim.conversation, self._run.request)
+    async def _fresh_preamble(self, agent: Agent) -> Preamble:
+        preamble = await self._preambles.of(agent, self._claim.conversation, self._run.request)
         self._has_switches = preamble.standing.has_switches
         settings, lent = self._backend.settings, [*skill_tools(preamble.skills)]
         if self._claim.agent.switches(settings).beliefs_enabled:
             lent += [*BELIEF_TOOLS, WEB_RESEARCH] if settings.tools.searxng_url else BELIEF_TOOLS
         self._toolbox.lend(lent)
+        preamble = preamble.fitted(self._toolbox.specs)
+        await alert_if_truncated(self._backend, preamble)
         return preamble
+
+    async def _with_current_blocks(self) -> Agent:
+        """The run keeps the settings that it began with, but a block that is shared meanwhile has moved."""
+        agent = self._claim.agent
+        held = (await self._backend.store.peek(get_agent, agent.id)).config.shared_blocks
+        return replace(agent, config=agent.config.model_copy(update={"shared_blocks": held}))
 
     def _situation(self, preamble: Preamble) -> Situation:
         return Situation(

@@ -73,7 +73,11 @@ const VIEWS = {
       path=${item.path} agent=${agent} />
   `,
   souveraine_alert: ({ item, agent }) => html`
-    <${Problem} error=${item.content}><a href=${link([agent.id, "rules", "kill-switches"])}>Kill switches</a>:<//>
+    <${Problem} error=${item.content}>
+      ${item.action === "truncate"
+        ? html`<a href=${link([agent.id, "memory", "files"])}>Memory</a>:`
+        : html`<a href=${link([agent.id, "rules", "kill-switches"])}>Kill switches</a>:`}
+    <//>
   `,
   error_message: ({ item }) =>
     html`<${Problem} error=${item}>Your message is kept, but the reply failed.<//>`,

@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from souveraine.block_writes import block_room, write_memory
 from souveraine.blocks import BLOCK_PATTERNS, ROOT_INDEX
 from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
 from souveraine.schedules import check_frequency
 from souveraine.scheduling import addition
+from souveraine.store.agents import get_agent
 from souveraine.times import zone_named
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER, Change, File, ReadRequest, WriteRequest
@@ -60,12 +62,13 @@ async def _commit(job: Job, edit: Edit, operation_id: str) -> None:
         summary=edit.summary,
         changes=edit.changes,
     )
-    await job.backend.memfs(job.agent).Write(request)
+    await write_memory(job.backend, job.agent, request)
 
 
 async def read_file(job: Job, path: str) -> File:
     """One that does not exist has no version."""
-    found = await job.backend.memfs(job.agent).Read(ReadRequest(repository=job.agent.memory, paths=[path]))
+    memfs = await job.backend.current_memfs(job.agent)
+    found = await memfs.Read(ReadRequest(repository=job.agent.memory, paths=[path]))
     return found.files[0] if found.files else File(path=path)
 
 
@@ -77,16 +80,19 @@ async def _edit_for(job: Job, action: Action) -> Edit:
 
 
 async def _fact_edit(job: Job, fact: Fact, asked_at: datetime) -> Edit:
-    request = ReadRequest(repository=job.agent.memory, patterns=BLOCK_PATTERNS)
-    blocks = {file.path: file for file in (await job.backend.memfs(job.agent).Read(request)).files}
+    agent = await job.backend.store.peek(get_agent, job.agent.id)
+    request = ReadRequest(repository=agent.memory, patterns=BLOCK_PATTERNS)
+    blocks = {file.path: file for file in (await job.backend.memfs(agent).Read(request)).files}
     path = facts.destination(fact.file, blocks)
     file = blocks.get(path) or await read_file(job, path)
     old = facts.outdated_text(fact, file.body)
     summary = f"Saved to {path}: {fact.fact}" + (f" (was: {old})" if old else "")
     at_root = ROOT_INDEX in blocks and "/" not in path
-    return Edit(
-        summary, facts.fact_changes(fact, file, asked_at.date(), await _share_tokens(job), at_root=at_root)
+    share, room = await _share_tokens(job), await block_room(job.backend, agent)
+    changes = facts.fact_changes(
+        fact, file, asked_at.date(), share, at_root=at_root, room_tokens=room.tokens if room else None
     )
+    return Edit(summary, changes)
 
 
 async def _share_tokens(job: Job) -> int:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from datetime import date
 
-from souveraine.blocks import LATEST_REFLECTION, ROOT_INDEX, home_of, path_of
+from souveraine.blocks import DEFAULT_LIMIT, LATEST_REFLECTION, ROOT_INDEX, home_of, path_of
 from souveraine.errors import Invalid
 from souveraine.text import estimate_tokens
 from souveraine.v1.memfs_pb2 import Change, File, Replace
@@ -52,12 +52,18 @@ def outdated_text(fact: Fact, body: str) -> str:
 
 
 def fact_changes(
-    fact: Fact, file: File, today: date, share_tokens: int, *, at_root: bool = False
+    fact: Fact,
+    file: File,
+    today: date,
+    share_tokens: int,
+    *,
+    at_root: bool = False,
+    room_tokens: int | None = None,
 ) -> list[Change]:
     """Empty if the file has the fact. The changes hold only for this version of the file.
 
-    Her lines in a block may take `share_tokens`. Past that, or its limit, her oldest go to the archive.
-    `at_root` says that the file is a block of the root layout.
+    Her lines in a block may take `share_tokens`, and the block may grow by `room_tokens`. Past that, or its
+    limit, her oldest go to the archive. `at_root` says that the file is a block of the root layout.
     """
     if holds(file.body, fact.fact):
         return []
@@ -70,7 +76,8 @@ def fact_changes(
     else:
         changes = [Change(path=path, append=line)]
         body += "\n" * bool(body and not body.endswith("\n")) + line
-    if (at_root or path.startswith("system/")) and (moved := _overflow(body, line, file, share_tokens)):
+    is_block = at_root or path.startswith("system/")
+    if is_block and (moved := _overflow(body, line, file, share_tokens, room_tokens)):
         # Room is made first, since a limit is checked after each change.
         changes[:0] = [Change(path=path, replace=Replace(old=each, new="")) for each in moved]
         changes.append(Change(path=f"archive/facts-{today:%Y-%m}.md", append="".join(moved)))
@@ -78,11 +85,13 @@ def fact_changes(
     return changes
 
 
-def _overflow(body: str, newest: str, file: File, share_tokens: int) -> list[str]:
+def _overflow(body: str, newest: str, file: File, share_tokens: int, room_tokens: int | None) -> list[str]:
     hers = [line for line in file.body.splitlines(keepends=True) if _HER_MARK.match(line)]
     movable = [line for line in hers if body.count(line) == 1 == file.body.count(line)]
     tokens, characters = estimate_tokens("".join([*movable, newest])), len(body)
-    limit, moved = file.frontmatter.limit or characters, []
+    if room_tokens is not None:
+        share_tokens = min(share_tokens, estimate_tokens("".join(movable)) + room_tokens - 1)
+    limit, moved = file.frontmatter.limit or max(DEFAULT_LIMIT, len(file.body)), []
     for line in movable:
         if tokens <= share_tokens and characters <= limit:
             break
