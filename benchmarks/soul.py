@@ -52,7 +52,7 @@ def new_agent(connection, settings):
     agents.begin_creation(connection, agent, CreateAgentRequest())
     agents.finish_creation(connection, agent.id, b"")
     court = Court(connection, settings, agent.id, "operator")
-    court.amend(soul.sign(constitution(), key_for(settings, "constitution", agent.id)))
+    court.amend(soul.sign(constitution(), key_for(settings, "constitution", agent.id)), users.OWNER)
     court.close()
     return agent.id
 

@@ -109,6 +109,6 @@ def _checked(response: httpx.Response) -> httpx.Response:
         detail = str(response.json()["detail"])
     except (ValueError, KeyError, TypeError):
         detail = f"{response.url} answered {response.status_code} {response.reason_phrase}"
-    kinds = {400: Invalid, 422: Invalid, 404: NotFound, 409: Conflict}
+    kinds = {400: Invalid, 422: Invalid, 404: NotFound, 409: Conflict, 412: Conflict}
     kinds |= dict.fromkeys((502, 503, 504), Unavailable)
     raise kinds.get(response.status_code, SouveraineError)(detail[:1000])

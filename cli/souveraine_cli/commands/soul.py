@@ -44,14 +44,24 @@ def edit(
     api: "Api",
     agent: AgentName,
     file: Annotated[Path | None, typer.Option(help="Save this JSON file, and open no editor.")] = None,
+    if_version: Annotated[
+        str | None,
+        typer.Option(help="Save only if this is still the constitution's signature.", metavar="SIGNATURE"),
+    ] = None,
 ) -> None:
     """Change the constitution in $EDITOR. The server checks it and signs it."""
+    from souveraine_cli.api import segment
+
     path = f"{_base(api, agent)}/constitution"
-    source = file or _edited(_current(api, path))
+    if (source := file) is None:
+        current = _current(api, path)
+        if_version = if_version or current.get("signature")
+        source = _edited({k: v for k, v in current.items() if k not in ("issuedAt", "signature")})
+    headers = {"Content-Type": "application/json"}
+    if if_version is not None:
+        headers["If-Match"] = f'"{segment(if_version)}"'
     try:
-        saved = api.request(
-            "PUT", path, content=source.read_bytes(), headers={"Content-Type": "application/json"}
-        )
+        saved = api.request("PUT", path, content=source.read_bytes(), headers=headers)
     except OSError as error:
         raise Invalid(f"cannot read {source}: {error.strerror}") from error
     except SouveraineError as error:
@@ -107,12 +117,15 @@ def audit(
 @app.command()
 @with_api
 def resume(api: "Api", agent: AgentName) -> None:
-    """Let a halted or paused agent work again."""
-    state = api.request("POST", f"{_base(api, agent)}/resume")
+    """Let a halted or paused agent work again. Given by its id, it may be any user's."""
+    stopped = next((one for one in api.pages("/v1/stopped-agents") if one["id"] == agent), None)
+    base = f"/v1/agents/{agent}" if stopped else _base(api, agent)
+    state = api.request("POST", f"{base}/resume")
     if state["state"] != "running":
         reasons = "; ".join(trip["reason"] for trip in state["tripped"])
+        how = f": `souveraine soul edit {agent} --user {shlex.quote(stopped['user'])}`" if stopped else ""
         raise Conflict(
-            f"The agent is {state['state']} again: {reasons}. Change the metric or the switch first."
+            f"The agent is {state['state']} again: {reasons}. Change the metric or the switch first{how}."
         )
     print("The agent is running.")
 
@@ -123,11 +136,10 @@ def _base(api: "Api", agent: str) -> str:
 
 def _current(api: "Api", path: str) -> Any:
     try:
-        constitution = api.get(path)
+        return api.get(path)
     except Conflict as error:
         print_error(error)
         return {"constraints": [], "killSwitches": []}
-    return {name: value for name, value in constitution.items() if name not in ("issuedAt", "signature")}
 
 
 def _edited(document: Any) -> Path:

@@ -1,12 +1,14 @@
 """How an agent stands at one moment: its verified policy, or why it may do nothing."""
 
 import hmac
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from souveraine import soul
+from souveraine.enforcement.amendments import describe_amendment
 from souveraine.enforcement.documents import key_for, own_policy, server_policy
 from souveraine.errors import Forbidden
 from souveraine.settings import Settings
@@ -88,7 +90,8 @@ def standing_from(settings: Settings, agent_id: str, stored: Stored) -> Standing
         return Standing(
             None,
             f"All actions are stopped, since the agent's constitution failed verification: {error}. "
-            f"An operator must save it again: `souveraine soul edit {agent_id}`.",
+            f"An operator must save it again: `souveraine soul edit {agent_id} "
+            f"--user {shlex.quote(stored.user_name)}`.",
         )
     halted = stored.stop["reason"] if stored.stop and stored.stop["action"] == "halt" else None
     return Standing(soul.merge(server, policy) if server else policy, halted)
@@ -128,11 +131,20 @@ class Court:
         return verdicts
 
     def note(self, action: str, reason: str, *, allowed: bool = True) -> None:
-        """For what an operator or a kill switch does."""
+        """For what a person or a kill switch does."""
         self._verdicts.append(Verdict(action, EvaluationResult(allowed=allowed, reason=reason)))
 
-    def amend(self, constitution: soul.Constitution) -> None:
+    def own_constitution(self) -> soul.Constitution | None:
+        """The agent's, or the default. None when it fails verification."""
+        try:
+            policy = own_policy(self._settings, self._agent_id, self._stored.signature, self._stored.document)
+        except Unverified:
+            return None
+        return policy.constitutions[0]
+
+    def amend(self, constitution: soul.Constitution, by: str) -> None:
         """Puts a signed constitution in force. This also lets a broken audit trail go on, behind a gap."""
+        reasons = describe_amendment(by, self.own_constitution(), constitution)
         document, signature = constitution.model_dump_json(), constitution.signature
         constitutions.save(
             self._connection, self._agent_id, document, signature, bool(constitution.kill_switches)
@@ -144,7 +156,8 @@ class Court:
             server = None
         policy = own_policy(self._settings, self._agent_id, signature, document)
         self.standing = Standing(soul.merge(server, policy) if server else policy)
-        self.note("amend:constitution", f"Saved by an operator, as {constitution.operator_id}")
+        for reason in reasons:
+            self.note("amend:constitution", reason)
         if not self._can_audit:
             lost = soul.audit(
                 self._agent_id, "", self._verdicts[0].evaluation, policy=None, previous=None, secret="lost"

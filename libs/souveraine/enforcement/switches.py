@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from souveraine.backend import Backend
+from souveraine.enforcement.amendments import describe_caller
 from souveraine.enforcement.metrics import measure
 from souveraine.enforcement.standing import Court, standing_of
 from souveraine.ids import derived_id, new_id
@@ -18,6 +19,7 @@ from souveraine.store.agents import get_agent
 from souveraine.store.notices import add_notices
 from souveraine.store.runs import Run
 from souveraine.store.trips import Tripped
+from souveraine.store.users import Caller
 from souveraine.v1.events_pb2 import Alert, Notice
 
 STOPPED = {"halt": "halted", "pause": "paused"}
@@ -51,11 +53,11 @@ async def check_switches(backend: Backend, agent_id: str) -> list[Run]:
     return aftermath.halted
 
 
-def resume(connection: Connection, settings: Settings, agent_id: str) -> None:
+def resume(connection: Connection, settings: Settings, agent_id: str, caller: Caller) -> None:
     court = Court(connection, settings, agent_id, "operator")
     if get_agent(connection, agent_id).stop:
         trips.resume(connection, agent_id)
-        court.note("resume:agent", "Resumed by an operator")
+        court.note("resume:agent", f"Resumed by {describe_caller(connection, caller)}")
         court.close()
 
 

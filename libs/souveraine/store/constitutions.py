@@ -21,7 +21,7 @@ from sqlalchemy import (
 from souveraine.errors import NotFound
 from souveraine.store.engine import upsert
 from souveraine.store.paging import Page, fetch_page
-from souveraine.store.schema import agents, belongs_to, metadata, required
+from souveraine.store.schema import agents, belongs_to, metadata, required, users
 
 constitutions = Table(
     "constitutions",
@@ -60,6 +60,7 @@ class Stored:
     head: str | None
     seal: str | None
     newest: int | None
+    user_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,9 @@ _STORED = (
         audit_heads.c.entry,
         audit_heads.c.seal,
         _NEWEST.scalar_subquery(),
+        users.c.name,
     )
-    .select_from(agents.outerjoin(constitutions).outerjoin(audit_heads))
+    .select_from(agents.join(users).outerjoin(constitutions).outerjoin(audit_heads))
     .where(agents.c.id == bindparam("agent_id"))
 )
 _APPEND = insert(audit_entries)

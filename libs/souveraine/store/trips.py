@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from sqlalchemy import Column, Connection, Double, Integer, Table, Text, delete, insert, select, update
 
 from souveraine.store.engine import Now, upsert
+from souveraine.store.paging import Page, fetch_page
 from souveraine.store.runs import Run, run_from
-from souveraine.store.schema import agents, belongs_to, metadata, passes, required, runs
+from souveraine.store.schema import agents, belongs_to, metadata, passes, required, runs, users
 from souveraine.store.tasks import UNSTOPPABLE
 
 trips = Table(
@@ -56,6 +57,22 @@ class WebhookCall:
     id: str
     body: str
     attempts: int
+
+
+@dataclass(frozen=True)
+class StoppedAgent:
+    id: str
+    name: str
+    user: str
+    stop: dict[str, str]
+
+
+def stopped_agents(connection: Connection, page: Page) -> list[StoppedAgent]:
+    """Of every user. Found through their trips, which are few, so that no other agent's row is read."""
+    stopping = select(trips.c.agent_id).where(trips.c.action != "alert")
+    query = select(agents.c.id, agents.c.name, users.c.name, agents.c.stop).join_from(agents, users)
+    query = query.where(agents.c.id.in_(stopping), agents.c.stop.is_not(None), agents.c.transition.is_(None))
+    return [StoppedAgent(*row) for row in fetch_page(connection, query, agents, agents.c.created_at, page)]
 
 
 def tripped(connection: Connection, agent_id: str) -> list[Tripped]:

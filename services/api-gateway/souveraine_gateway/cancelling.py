@@ -5,18 +5,21 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from souveraine.backend import Backend
+from souveraine.enforcement.replies import deny_waiting_calls
 from souveraine.store import conversations, runs, turns
 from souveraine.store.conversations import Conversation
 from souveraine.store.runs import Run
 from souveraine.v1.events_pb2 import Delta
 from souveraine.v1.messages_pb2 import Message
+from souveraine_gateway.context import Visit
 from souveraine_gateway.streaming.narrator import reply_so_far
 
 _ALREADY_ENDED = "already ended"
 
 
-async def cancel(backend: Backend, active: Sequence[Run], waiting: Sequence[Conversation]) -> dict[str, str]:
+async def cancel(visit: Visit, active: Sequence[Run], waiting: Sequence[Conversation]) -> dict[str, str]:
     """Ends the runs and denies the waiting calls. Returns each run's outcome."""
+    backend = visit.gateway
     outcomes = {run.id: await _cancel_run(backend, run) for run in active}
     for run in active:
         # It may have ended just now, with calls that wait.
@@ -27,7 +30,7 @@ async def cancel(backend: Backend, active: Sequence[Run], waiting: Sequence[Conv
             ]
     for conversation in waiting:
         if denied := await backend.store.write(
-            turns.deny_waiting_calls, conversation, "the user cancelled it"
+            deny_waiting_calls, backend.settings, conversation, "the user cancelled it", visit.caller
         ):
             run_id, passes = denied
             outcomes[run_id] = "cancelled"
@@ -35,13 +38,13 @@ async def cancel(backend: Backend, active: Sequence[Run], waiting: Sequence[Conv
     return outcomes
 
 
-async def cancel_conversation(backend: Backend, conversation: Conversation) -> dict[str, str]:
+async def cancel_conversation(visit: Visit, conversation: Conversation) -> dict[str, str]:
     def unfinished(connection: Connection) -> tuple[list[Run], list[Conversation]]:
         run = runs.active_run(connection, conversation.id)
         current = conversations.get_conversation(connection, conversation.id)
         return [run] if run else [], [current] if current.waiting_until else []
 
-    return await cancel(backend, *await backend.store.read(unfinished))
+    return await cancel(visit, *await visit.gateway.store.read(unfinished))
 
 
 async def _cancel_run(backend: Backend, run: Run) -> str:

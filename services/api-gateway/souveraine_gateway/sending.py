@@ -4,7 +4,7 @@ from fastapi import Response
 from sqlalchemy import Connection
 
 from souveraine.enforcement.caps import check_caps
-from souveraine.enforcement.replies import screen_results
+from souveraine.enforcement.replies import audit_decisions, screen_results
 from souveraine.errors import Invalid
 from souveraine.logs import set_log_fields
 from souveraine.store import conversations, notices, turns
@@ -13,7 +13,7 @@ from souveraine.store.conversations import Conversation
 from souveraine.store.runs import Run
 from souveraine.switches import Bandwidth
 from souveraine.v1.messages_pb2 import Message
-from souveraine_gateway.context import Gateway, Visit
+from souveraine_gateway.context import Visit
 from souveraine_gateway.streaming.background import missed_notices, with_notices
 from souveraine_gateway.streaming.follower import FROM_STORE, Follower
 from souveraine_gateway.streaming.responses import run_result, run_stream
@@ -30,7 +30,7 @@ async def send(
     if not (streaming or body.await_consciousness):
         bandwidth = "minimal"
     listener = await gateway.hub.listen(conversation.agent_id)
-    run, is_new = await start(gateway, conversation, body, bandwidth)
+    run, is_new = await start(visit, conversation, body, bandwidth)
     view = Showing.model_validate(run.request.client_data | {"bandwidth": bandwidth})
     batches = with_notices(gateway, run, view, Follower(gateway, run, listener).batches(catch_up=not is_new))
     if streaming:
@@ -39,10 +39,10 @@ async def send(
 
 
 async def start(
-    gateway: Gateway, conversation: Conversation, body: SendBody, bandwidth: Bandwidth = "minimal"
+    visit: Visit, conversation: Conversation, body: SendBody, bandwidth: Bandwidth = "minimal"
 ) -> tuple[Run, bool]:
     """The run takes on the missed notices that the bandwidth shows."""
-    inputs, agent_id = body.inputs(), conversation.agent_id
+    gateway, inputs, agent_id = visit.gateway, body.inputs(), conversation.agent_id
     if not inputs:
         raise Invalid("send `messages` or `input`")
     view = body.showing(bandwidth)
@@ -50,6 +50,7 @@ async def start(
     def transaction(connection: Connection) -> tuple[Run, bool]:
         messages = [_message(connection, conversation, item) for item in inputs]
         screen_results(connection, gateway.settings, conversation, messages)
+        audit_decisions(connection, gateway.settings, conversation, messages, visit.caller)
         if missed_notices(connection, agent_id, conversation.id, view):
             # Again under the lock, or two sends could take the same notice.
             lock_agent(connection, agent_id)

@@ -13,12 +13,12 @@ from pydantic import Field, ValidationError
 from sqlalchemy import Connection
 
 from souveraine import soul, whole_agent
+from souveraine.enforcement.amendments import describe_caller
 from souveraine.enforcement.documents import key_for, read_constitution
 from souveraine.enforcement.standing import Court
 from souveraine.errors import Invalid, Unavailable, describe_problems
 from souveraine.git_delivery import deliver_git_choices
 from souveraine.ids import derived_id, new_id
-from souveraine.settings import Settings
 from souveraine.store import arrivals, git_choices
 from souveraine.store.agents import ModelOptions
 from souveraine.store.arrivals import Transcript
@@ -137,7 +137,7 @@ class _Unpacker:
                 "The agent's constitution was not carried, since only an operator can set one."
             )
         constitution = saved.constitution if visit.caller.operator else None
-        arrival.finish = _rules_of(visit.gateway.settings, agent_id, constitution)
+        arrival.finish = _rules_of(visit, agent_id, constitution)
         await install(visit, shipment, self._import_memory)
         # The agent is here now, and the sweep delivers what this cannot.
         with suppress(Unavailable):
@@ -196,15 +196,17 @@ class _Unpacker:
         return file
 
 
-def _rules_of(settings: Settings, agent_id: str, constitution: Json | None) -> Callable[[Connection], None]:
+def _rules_of(visit: Visit, agent_id: str, constitution: Json | None) -> Callable[[Connection], None]:
     """Saves what binds the agent: its git switches, and its constitution under this server's signature."""
+    settings = visit.gateway.settings
     written = read_constitution(json.dumps(constitution).encode()) if constitution else None
 
     def save(connection: Connection) -> None:
         git_choices.save_choices(connection, agent_id, GitChoices(revision=1), delivered=False)
         if written:
             court = Court(connection, settings, agent_id, "operator")
-            court.amend(soul.sign(written, key_for(settings, "constitution", agent_id)))
+            signed = soul.sign(written, key_for(settings, "constitution", agent_id))
+            court.amend(signed, f"{describe_caller(connection, visit.caller)} in an import")
             court.close()
 
     return save

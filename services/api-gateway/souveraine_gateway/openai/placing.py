@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from souveraine.approvals import results_of
 from souveraine.enforcement.caps import check_caps
-from souveraine.enforcement.replies import screen_results
+from souveraine.enforcement.replies import deny_waiting_calls, screen_results
 from souveraine.ids import new_id
 from souveraine.messages import new_message, text_of, unanswered_calls
 from souveraine.settings import Settings
@@ -82,7 +82,9 @@ class Placement:
             past[0] = replace(past[0], said=results_of(reply, answer.approvals))
             conversations.update_conversation(connection, conversation.id, waiting_until=None)
         elif not new[0].answers_calls and (
-            denied := turns.deny_waiting_calls(connection, conversation, "the client went on without it")
+            denied := deny_waiting_calls(
+                connection, self.settings, conversation, "the client went on without it"
+            )
         ):
             self.passes.update(denied[1])
         if past := [link for link in past if link.said or link.reply]:

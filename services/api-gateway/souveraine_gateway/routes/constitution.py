@@ -1,58 +1,46 @@
-"""An agent's constitution, its audit trail and its kill switches."""
+"""An agent's constitution and its audit trail."""
 
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Query
-from pydantic import Field, RootModel
+from fastapi import Header, HTTPException, Query, Response
 from sqlalchemy import Connection
 
 from souveraine import soul
 from souveraine.enforcement import switches, trail
+from souveraine.enforcement.amendments import describe_caller
 from souveraine.enforcement.documents import key_for
-from souveraine.enforcement.metrics import BUILT_IN, check_metrics_known, measure
+from souveraine.enforcement.metrics import check_metrics_known
 from souveraine.enforcement.standing import Court, standing_of
-from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
-from souveraine.settings import Settings
+from souveraine.errors import Conflict, Invalid, TooLarge
 from souveraine.soul import Constitution
 from souveraine.store import constitutions, trips
-from souveraine.store.agents import Agent, get_agent, lock_agent
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
-from souveraine_gateway.wire.common import Json, Paging, date
+from souveraine_gateway.operators import OperatedAgent
+from souveraine_gateway.wire.common import Json, Paging
 
 router = new_router("constitution")
 
 MAX_DOCUMENT_BYTES = 500_000
-MAX_METRICS = 100
-
-MetricName = Annotated[str, Field(pattern=r"^[a-z_][a-z0-9_.]{0,99}$")]
-MetricValue = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-
-
-class Metrics(RootModel[Annotated[dict[MetricName, MetricValue], Field(max_length=MAX_METRICS)]]):
-    """Values by name."""
-
-
-async def _operated_agent(visit: Visiting, agent: OwnedAgent) -> Agent:
-    if not visit.caller.operator:
-        raise Forbidden("This needs an operator's key: `souveraine keys create --user NAME --operator`.")
-    return agent
-
-
-OperatedAgent = Annotated[Agent, Depends(_operated_agent)]
 
 
 @router.get("/agents/{agent_id}/constitution")
-async def retrieve_constitution(visit: Visiting, agent: OwnedAgent) -> Constitution:
-    """The agent's own, or the default. 409 if it fails verification."""
+async def retrieve_constitution(visit: Visiting, agent: OwnedAgent, response: Response) -> Constitution:
+    """The agent's own, or the default. 409 if it fails verification. Its signature is its version."""
     standing = await visit.gateway.store.read(standing_of, visit.gateway.settings, agent.id)
     if standing.policy is None:
         raise Conflict(standing.fault)
-    return standing.policy.constitutions[-1]
+    return _versioned(standing.policy.constitutions[-1], response)
 
 
 @router.put("/agents/{agent_id}/constitution")
-async def replace_constitution(visit: Visiting, agent: OperatedAgent, body: Constitution) -> Constitution:
-    """Whatever signature it comes with, the server signs it anew."""
+async def replace_constitution(
+    visit: Visiting,
+    agent: OperatedAgent,
+    body: Constitution,
+    response: Response,
+    if_match: Annotated[str | None, Header()] = None,
+) -> Constitution:
+    """Whatever signature it comes with, the server signs it anew. 412 if `If-Match` is outdated."""
     gateway = visit.gateway
     signed = soul.sign(body, key_for(gateway.settings, "constitution", agent.id))
     if len(signed.model_dump_json().encode()) > MAX_DOCUMENT_BYTES:
@@ -60,8 +48,9 @@ async def replace_constitution(visit: Visiting, agent: OperatedAgent, body: Cons
 
     def amend(connection: Connection) -> None:
         court = Court(connection, gateway.settings, agent.id, "operator")
+        _check_version(if_match, court.own_constitution())
         check_metrics_known(signed, trips.metrics(connection, agent.id))
-        court.amend(signed)
+        court.amend(signed, describe_caller(connection, visit.caller))
         court.close()
 
     try:
@@ -69,7 +58,23 @@ async def replace_constitution(visit: Visiting, agent: OperatedAgent, body: Cons
     except Invalid as error:
         raise HTTPException(422, str(error)) from error
     await switches.check_switches(gateway, agent.id)
-    return signed
+    return _versioned(signed, response)
+
+
+def _versioned(constitution: Constitution, response: Response) -> Constitution:
+    response.headers["ETag"] = f'"{constitution.signature}"'
+    return constitution
+
+
+def _check_version(if_match: str | None, current: Constitution | None) -> None:
+    if if_match is None:
+        return
+    # Weak tags count too, since a proxy that compresses an answer weakens its tag.
+    named = {tag.strip().removeprefix("W/").strip('"') for tag in if_match.split(",")}
+    if not (current and named & {"*", current.signature}):
+        raise HTTPException(
+            412, "The constitution has changed since you read it. Make your change to the newest one."
+        )
 
 
 @router.get("/agents/{agent_id}/constitution/check")
@@ -102,47 +107,4 @@ async def verify_audit(visit: Visiting, agent: OwnedAgent) -> Json:
         "problem": None,
         "entries": last.sequence if last else 0,
         "hash": last and last.hash,
-    }
-
-
-@router.get("/agents/{agent_id}/kill-switches")
-async def retrieve_switches(visit: Visiting, agent: OwnedAgent) -> Json:
-    return await visit.gateway.store.read(_switches_json, visit.gateway.settings, agent.id)
-
-
-@router.post("/agents/{agent_id}/metrics")
-async def post_metrics(visit: Visiting, agent: OperatedAgent, body: Metrics) -> Json:
-    """A value holds until the next one is posted."""
-
-    def post(connection: Connection) -> None:
-        lock_agent(connection, agent.id)
-        if measured := sorted(body.root.keys() & BUILT_IN):
-            raise Invalid(f"the server measures {measured[0]} itself")
-        if len(body.root | trips.metrics(connection, agent.id)) > MAX_METRICS:
-            raise Invalid(f"an agent may have {MAX_METRICS} posted metrics")
-        trips.post_metrics(connection, agent.id, body.root)
-
-    await visit.gateway.store.write(post)
-    await switches.check_switches(visit.gateway, agent.id)
-    return await retrieve_switches(visit, agent)
-
-
-@router.post("/agents/{agent_id}/resume")
-async def resume_agent(visit: Visiting, agent: OperatedAgent) -> Json:
-    """A switch whose condition still holds trips again at once, which the answer shows."""
-    await visit.gateway.store.write(switches.resume, visit.gateway.settings, agent.id)
-    await switches.check_switches(visit.gateway, agent.id)
-    return await retrieve_switches(visit, agent)
-
-
-def _switches_json(connection: Connection, settings: Settings, agent_id: str) -> Json:
-    stop = get_agent(connection, agent_id).stop
-    return {
-        "state": switches.STOPPED[stop["action"]] if stop else "running",
-        "reason": stop["reason"] if stop else None,
-        "tripped": [
-            {"name": t.name, "action": t.action, "reason": t.reason, "tripped_at": date(t.tripped_at)}
-            for t in trips.tripped(connection, agent_id)
-        ],
-        "metrics": measure(connection, settings, agent_id, BUILT_IN),
     }

@@ -131,7 +131,7 @@ async def delete_conversation(visit: Visiting, conversation_id: str) -> Json:
     agent, conversation = await visit.conversation(conversation_id)
     if conversation.is_default:
         raise Invalid("an agent's default conversation goes only with the agent")
-    await cancel_conversation(visit.gateway, conversation)
+    await cancel_conversation(visit, conversation)
     passes = await visit.gateway.store.write(conversations.delete_conversation, conversation)
     await visit.gateway.bus.wake(agent.id, passes)
     return {"id": conversation.id, "deleted": True}

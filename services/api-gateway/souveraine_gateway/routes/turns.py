@@ -55,7 +55,7 @@ async def cancel_conversation(
     visit: Visiting, conversation_id: str, agent_id: str | None = None
 ) -> dict[str, str]:
     _, conversation = await visit.conversation(conversation_id, agent_id)
-    return await cancelling.cancel_conversation(visit.gateway, conversation)
+    return await cancelling.cancel_conversation(visit, conversation)
 
 
 @router.post("/agents/{agent_id}/messages/cancel")
@@ -73,7 +73,7 @@ async def cancel_agent(visit: Visiting, agent: OwnedAgent, body: CancelBody | No
         ]
         return [run for run in active if not named or run.id in named], waiting
 
-    outcomes = await cancelling.cancel(visit.gateway, *await visit.gateway.store.read(unfinished))
+    outcomes = await cancelling.cancel(visit, *await visit.gateway.store.read(unfinished))
     return dict.fromkeys(named, "not active") | outcomes
 
 

@@ -4,9 +4,10 @@ import contextlib
 import logging
 
 from souveraine.backend import Backend
+from souveraine.enforcement.replies import deny_waiting_calls
 from souveraine.errors import NotFound, SouveraineError
 from souveraine.lifecycle import finish_creation
-from souveraine.store import agents, conversations, turns
+from souveraine.store import agents, conversations
 from souveraine.store.agents import Transition
 from souveraine.v1.memfs_pb2 import DeleteAgentRequest
 from souveraine_consciousness.workspace.folder import remove_workspace
@@ -20,7 +21,7 @@ async def expire_approvals(backend: Backend) -> None:
     for conversation in await backend.store.peek(conversations.waited_too_long):
         with contextlib.suppress(NotFound):
             denied = await backend.store.write(
-                turns.deny_waiting_calls, conversation, "nobody answered in time"
+                deny_waiting_calls, backend.settings, conversation, "nobody answered in time"
             )
             if denied:
                 await backend.bus.wake(conversation.agent_id, denied[1])

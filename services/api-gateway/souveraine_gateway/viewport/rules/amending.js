@@ -1,8 +1,10 @@
-import { get, put, under } from "../lib/api.js";
+import { get, request, under } from "../lib/api.js";
 import { useLoad } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
 import { Action } from "../parts/controls.js";
 import { useIsOperator } from "../parts/operator.js";
+
+const SAVE_ATTEMPTS = 5;
 
 /** One of a constitution's two lists, `constraints` or `killSwitches`, and the ways to change it. */
 export function useClauses(agent, list) {
@@ -10,10 +12,16 @@ export function useClauses(agent, list) {
   const clauses = useLoad(async () => (await get(route))[list]);
   const isOperator = useIsOperator();
 
-  // Made to the newest document, so that another operator's amendment is not undone.
-  async function amend(change) {
+  // Made to the newest document, and made again if another operator's save came in between.
+  async function amend(change, attempts = SAVE_ATTEMPTS) {
     const { issuedAt, signature, ...newest } = await get(route);
-    await put(route, { ...newest, [list]: change(newest[list]) });
+    const body = { ...newest, [list]: change(newest[list]) };
+    try {
+      await request("PUT", route, { body, headers: { "If-Match": `"${signature}"` } });
+    } catch (error) {
+      if (error.status !== 412 || attempts === 1) throw error;
+      return amend(change, attempts - 1);
+    }
     await clauses.reload();
   }
 

@@ -1,10 +1,11 @@
-import { get, post, under } from "../lib/api.js";
+import { get, under } from "../lib/api.js";
 import { count } from "../lib/format.js";
 import { useWatch } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
-import { Action, Adding, Field, Heading, Row, Rows, Tag } from "../parts/controls.js";
+import { Adding, Field, Heading, Row, Rows, Tag } from "../parts/controls.js";
 import { OperatorsOnly } from "../parts/operator.js";
 import { Empty, Loaded } from "../parts/states.js";
+import { Standing } from "../parts/stopped.js";
 import { useClauses } from "./amending.js";
 
 const ACTIONS = {
@@ -19,23 +20,7 @@ export function KillSwitches({ agent }) {
   const { tripped = [], metrics = {} } = standing.data ?? {};
   const add = (fields) => switches.add(fields).then(standing.reload);
 
-  async function resume() {
-    const { state } = await post(under(agent, "resume"));
-    await standing.reload();
-    if (state !== "running")
-      throw new Error("A switch tripped again at once, because its condition still holds.");
-  }
-
-  const state = ({ state, reason }) => html`
-    <div class="card standing ${state}" role="status">
-      <h3>${agent.name} is ${state}</h3>
-      ${
-        reason &&
-        html`<p>${reason}</p>
-          <${OperatorsOnly} to="resume"><${Action} class="primary" act=${resume}>Resume<//><//>`
-      }
-    </div>
-  `;
+  const state = (now) => html`<${Standing} agent=${agent} ...${now} onChange=${standing.reload} />`;
   const row = (one) => html`
     <${Row} key=${one.id} about=${html`<code>${one.triggerCondition}</code>`} side=${switches.removal(one)}>
       <${Tag}>${one.action}<//> <strong>${one.name}</strong> ${" "}

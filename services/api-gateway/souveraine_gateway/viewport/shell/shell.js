@@ -1,4 +1,6 @@
-import { usePages } from "../lib/hooks.js";
+import { getAll } from "../lib/api.js";
+import { plural } from "../lib/format.js";
+import { usePages, useWatch } from "../lib/hooks.js";
 import { chatLink, link } from "../lib/route.js";
 import { recall } from "../lib/storage.js";
 import { html, useRef } from "../lib/ui.js";
@@ -11,29 +13,31 @@ import { current } from "../parts/tabs.js";
 import { AgentPage } from "./agent-page.js";
 import { NewAgent } from "./new-agent.js";
 import { signOut } from "./sign-in.js";
+import { StoppedAgents } from "./stopped-agents.js";
 
 export function Shell({ caller, route }) {
   const agents = usePages("agents", { slim: true });
+  const stopped = useWatch(async () => (caller.operator ? getAll("stopped-agents") : []));
   const main = useRef();
   const [place] = route.parts;
+  function page() {
+    if (place === "stopped") return html`<${StoppedAgents} stopped=${stopped} />`;
+    return place.startsWith("agent-")
+      ? html`<${AgentPage} key=${place} route=${route} onChange=${agents.reload} />`
+      : html`<${NewAgent} onChange=${agents.reload} />`;
+  }
   return html`
     <${Caller.Provider} value=${caller}>
       <div class="shell ${place ? "" : "at-home"}">
         <button class="skip" onClick=${() => main.current.focus()}>Skip to content</button>
-        <${Rail} agents=${agents} caller=${caller} place=${place} />
-        <main ref=${main} tabindex="-1">
-          ${
-            place.startsWith("agent-")
-              ? html`<${AgentPage} key=${place} route=${route} onChange=${agents.reload} />`
-              : html`<${NewAgent} onChange=${agents.reload} />`
-          }
-        </main>
+        <${Rail} agents=${agents} stopped=${stopped.data ?? []} caller=${caller} place=${place} />
+        <main ref=${main} tabindex="-1">${page()}</main>
       </div>
     <//>
   `;
 }
 
-function Rail({ agents, caller, place }) {
+function Rail({ agents, stopped, caller, place }) {
   const entry = (agent) => html`
     <a key=${agent.id} class="agent" href=${chatLink(agent)} aria-current=${current(agent.id === place)}>
       <${Glyph} agent=${agent} />
@@ -49,6 +53,12 @@ function Rail({ agents, caller, place }) {
         <a class="agent" href=${link(["new"])} aria-current=${current(place === "new")}>
           <span class="glyph blank"><${Icon} name="add" /></span>New agent
         </a>
+        ${
+          stopped.length > 0 &&
+          html`<a class="agent" href=${link(["stopped"])} aria-current=${current(place === "stopped")}>
+            <span class="glyph blank"><${Icon} name="stop" /></span>${plural(stopped.length, "stopped agent")}
+          </a>`
+        }
         <${Loaded} from=${agents} empty=${html`<p class="note">No agents yet.</p>`}>${(all) => all.map(entry)}<//>
         <${More} pages=${agents} />
       </nav>
