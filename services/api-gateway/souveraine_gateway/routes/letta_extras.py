@@ -42,7 +42,7 @@ async def send_without_waiting(visit: Visiting, agent_id: str, body: AsyncBody) 
     _, conversation = await sending.addressed(visit, agent_id, body)
     if body.callback_url:
         raise Invalid("callback_url is not supported. Poll the run, or follow the agent's events.")
-    run, _ = await sending.start(visit.gateway, conversation, body.model_copy(update={"background": True}))
+    run, _ = await sending.start(visit, conversation, body.model_copy(update={"background": True}))
     return run_json(run)
 
 
@@ -50,7 +50,7 @@ async def send_without_waiting(visit: Visiting, agent_id: str, body: AsyncBody) 
 async def reset_messages(visit: Visiting, agent_id: str) -> Json:
     """Empties the default conversation's context. The history and the memory stay."""
     agent, conversation = await visit.conversation("default", agent_id)
-    await cancel_conversation(visit.gateway, conversation)
+    await cancel_conversation(visit, conversation)
     await visit.gateway.store.write(_empty_context, conversation)
     return await agent_state(visit.gateway, agent)
 
