@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 
 import souveraine.store
 from souveraine.errors import Conflict, Unavailable
-from souveraine.store.engine import APPLICATION_NAME, begin, is_sqlite
+from souveraine.store.engine import APPLICATION_NAME, begin, is_pooled, is_sqlite
 from souveraine.store.schema import metadata, tools, users
 
 _BATCH_ROWS = 200
@@ -85,9 +85,14 @@ def require_unused(engine: Engine, what: str) -> None:
         used = _is_open_elsewhere(Path(engine.url.database or ""))
     else:
         with engine.connect() as connection:
+            if is_pooled(connection):
+                raise Conflict(
+                    f"{what} is behind a pooler, which hides who else uses it: "
+                    "stop the pooler, and give this command the address of PostgreSQL itself"
+                )
             used = bool(connection.scalar(_OTHER_SESSIONS, {"name": APPLICATION_NAME}))
     if used:
-        raise Conflict(f"{what} is in use: stop the gateway and the workers first")
+        raise Conflict(f"{what} is in use: stop the gateway, the workers and bifrost first")
 
 
 def _is_open_elsewhere(file: Path) -> bool:

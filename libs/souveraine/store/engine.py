@@ -11,6 +11,7 @@ from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, ev
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.pool import ConnectionPoolEntry
 from sqlalchemy.sql.expression import FunctionElement
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
 
@@ -19,6 +20,8 @@ from souveraine.settings import Settings
 
 APPLICATION_NAME = "souveraine"
 _BUSY_SECONDS = 30
+# A frozen worker must not hold an agent's row for ever.
+_IDLE_LIMIT = "idle_in_transaction_session_timeout = '15s'"
 
 
 def _url(settings: Settings) -> URL:
@@ -43,18 +46,15 @@ def with_store_at(settings: Settings, file: Path) -> Settings:
 def create_store_engine(settings: Settings) -> Engine:
     url = _url(settings)
     if url.get_backend_name() != "sqlite":
-        return create_engine(
+        engine = create_engine(
             url.set(drivername="postgresql+psycopg"),
             pool_size=6,
             pool_pre_ping=True,
             hide_parameters=True,
-            # A frozen worker must not hold an agent's row for ever.
-            connect_args={
-                "connect_timeout": 10,
-                "application_name": APPLICATION_NAME,
-                "options": "-c idle_in_transaction_session_timeout=15s",
-            },
+            connect_args={"connect_timeout": 10, "application_name": APPLICATION_NAME},
         )
+        event.listen(engine, "connect", _prepare_postgresql, insert=True)
+        return engine
     path = Path(url.database or "")
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -63,6 +63,22 @@ def create_store_engine(settings: Settings) -> Engine:
     engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _BUSY_SECONDS})
     event.listen(engine, "connect", _prepare_sqlite)
     return engine
+
+
+def _prepare_postgresql(connection: Any, entry: ConnectionPoolEntry) -> None:
+    """A pooler such as PgBouncer may run each transaction in another session, so nothing is kept in one."""
+    # A pooler greets its clients with a process id of its own making.
+    pooled = connection.execute("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid
+    entry.info["pooled"] = pooled
+    if pooled:
+        connection.prepare_threshold = None
+    else:
+        connection.execute(f"SET {_IDLE_LIMIT}")
+    connection.commit()
+
+
+def is_pooled(connection: Connection) -> bool:
+    return bool(connection.info.get("pooled"))
 
 
 # Switching a new file to WAL ignores the busy timeout, and several processes open it at once.
@@ -87,6 +103,8 @@ def begin(engine: Engine, *, write: bool) -> Iterator[Connection]:
         if is_sqlite(engine):
             # A transaction that reads first and writes later cannot wait for the lock; it just fails.
             connection.connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        elif is_pooled(connection):
+            connection.exec_driver_sql(f"SET LOCAL {_IDLE_LIMIT}")
         yield connection
 
 
