@@ -12,7 +12,7 @@ DataDir = Annotated[
 ]
 Url = Annotated[str | None, typer.Option("--url", help="A server elsewhere.", metavar="URL")]
 Key = Annotated[str | None, typer.Option("--key", help="An API key.", envvar="SOUVERAINE_KEY", metavar="KEY")]
-User = Annotated[str | None, typer.Option("--user", help="Act for this user, not `owner`.", metavar="NAME")]
+User = Annotated[str | None, typer.Option("--user", help="Act for another user.", metavar="NAME")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AgentName = Annotated[str, typer.Argument(help="The agent's name or id.", metavar="AGENT")]
 Conversation = Annotated[str, typer.Option("--conversation", help="A conversation's id.", metavar="ID")]

@@ -4,14 +4,17 @@ from typing import Annotated
 import typer
 
 from souveraine_cli.options import AsJson, DataDir
-from souveraine_cli.output import plain, print_json, print_table
+from souveraine_cli.output import plain, print_json, print_remark, print_table
 
 app = typer.Typer(help="Manage API keys.", no_args_is_help=True)
 
 
 @app.command()
 def create(
-    user: Annotated[str, typer.Option(help="Whose key it is. A new name makes a new user.")] = "owner",
+    user: Annotated[
+        str | None,
+        typer.Option(help="Whose key it is, if not the server's first user's. A new name makes a new user."),
+    ] = None,
     operator: Annotated[
         bool, typer.Option("--operator", help="Let it change constitutions and protected files.")
     ] = False,
@@ -22,7 +25,20 @@ def create(
     from souveraine.store import open_store, users
 
     with open_store(load_settings(data_dir)) as store:
-        print(store.write_now(users.create_key, user, operator=operator))
+        store.write_now(users.ensure_owner)
+        before = store.read_now(users.name_of, users.OWNER_ID)
+        name = before if user is None else user
+        print(store.write_now(users.create_key, name, operator=operator))
+        if name == before or not store.read_now(users.owns_anything, users.OWNER_ID):
+            return
+        owner = store.read_now(users.name_of, users.OWNER_ID)
+        if owner != before:
+            print_remark(f"What was made without a key now belongs to {owner}, for whom commands act.")
+        elif owner == users.OWNER:
+            print_remark(
+                f"What was made without a key belongs to {owner}, and this key does not reach it. "
+                f"For one that does: souveraine keys create --user {owner}"
+            )
 
 
 @app.command("list")

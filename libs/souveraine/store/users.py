@@ -6,16 +6,19 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, insert, or_, select
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
 from souveraine.errors import Invalid, NotFound
 from souveraine.ids import derived_id, new_id
+from souveraine.store.copying import all_tables
 from souveraine.store.engine import upsert
 from souveraine.store.prepared import Prepared
 from souveraine.store.schema import api_keys, users
 
 OWNER = "owner"
-"""The user of a server that has no keys, and of the CLI."""
+"""The first user's name, until the first key gives it another."""
+OWNER_ID = derived_id("user", OWNER)
+"""The first user: that of a server with no keys, and of the CLI."""
 MAX_NAME = 100
 
 _BY_DIGEST = Prepared(
@@ -50,16 +53,21 @@ class Key:
     revoked_at: float | None
 
 
-def user_id_of(name: str) -> str:
-    return derived_id("user", name)
+def ensure_owner(connection: Connection) -> None:
+    _add_user(connection, OWNER_ID, OWNER)
 
 
 def ensure_user(connection: Connection, name: str) -> str:
     if not 0 < len(name.strip()) <= MAX_NAME or not name.isprintable():
         raise Invalid(f"a user's name must be 1 to {MAX_NAME} printable characters")
-    row = {"id": user_id_of(name), "name": name, "created_at": time.time()}
+    ensure_owner(connection)
+    _add_user(connection, new_id("user"), name)
+    return str(connection.execute(select(users.c.id).where(users.c.name == name)).scalar_one())
+
+
+def _add_user(connection: Connection, user_id: str, name: str) -> None:
+    row = {"id": user_id, "name": name, "created_at": time.time()}
     connection.execute(upsert(connection, users).on_conflict_do_nothing(), row)
-    return user_id_of(name)
 
 
 def name_of(connection: Connection, user_id: str) -> str:
@@ -67,17 +75,37 @@ def name_of(connection: Connection, user_id: str) -> str:
 
 
 def create_key(connection: Connection, user_name: str, *, operator: bool = False) -> str:
-    """Returns the key. Only its digest is kept."""
+    """Returns the key, of which only a digest is kept. A first key for an operator takes over the owner."""
+    user_id = ensure_user(connection, user_name)
+    # So that only one of two keys made at once is the first.
+    connection.execute(select(users.c.id).where(users.c.id == OWNER_ID).with_for_update(key_share=True))
+    is_first = not any_key_created(connection)
+    if operator and is_first and user_id != OWNER_ID and not owns_anything(connection, user_id):
+        # The owner is renamed, since its id also names the repository of its shared blocks.
+        connection.execute(delete(users).where(users.c.id == user_id))
+        connection.execute(update(users).where(users.c.id == OWNER_ID).values(name=user_name))
+        user_id = OWNER_ID
     key = f"sk-souv-{secrets.token_urlsafe(32)}"
     row = {
         "id": new_id("key"),
-        "user_id": ensure_user(connection, user_name),
+        "user_id": user_id,
         "digest": _digest(key),
         "operator": operator,
         "created_at": time.time(),
     }
     connection.execute(insert(api_keys), row)
     return key
+
+
+def owns_anything(connection: Connection, user_id: str) -> bool:
+    """Whether any row but a key belongs to the user."""
+    columns = (
+        link.parent
+        for table in all_tables()
+        for link in table.foreign_keys
+        if table is not api_keys and link.references(users)
+    )
+    return any(connection.scalar(select(1).where(column == user_id).limit(1)) for column in columns)
 
 
 def list_keys(connection: Connection) -> list[Key]:

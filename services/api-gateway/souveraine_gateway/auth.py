@@ -28,13 +28,13 @@ class Authenticator:
             # Whoever can read the data folder, as the CLI does, is an operator and may act for any user.
             if name := headers.get("x-souveraine-user", "").encode("latin-1").decode(errors="replace"):
                 return Caller(await self._store.write(users.ensure_user, name), operator=True)
-            return Caller(users.user_id_of(users.OWNER), operator=True)
+            return Caller(users.OWNER_ID, operator=True)
         return await self._store.peek(_caller, key, self._on_loopback and is_local(headers))
 
 
 def _caller(connection: Connection, key: str, local: bool) -> Caller:
     if local and not users.any_key_created(connection):
-        return Caller(users.user_id_of(users.OWNER), operator=False)
+        return Caller(users.OWNER_ID, operator=False)
     if key and (caller := users.caller_for(connection, key)):
         return caller
     problem = "This key is revoked or not known" if key else "This request needs a key"
