@@ -2,17 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator, Sequence
 
 from fastapi import Response
 from pydantic_core import to_json
 
+from souveraine.ids import new_id
 from souveraine.store.runs import Run
+from souveraine.v1.bifrost_pb2 import Completion
 from souveraine.v1.events_pb2 import Frame, RunEnd
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
 from souveraine_gateway.failures import refusal
 from souveraine_gateway.openai import telling
-from souveraine_gateway.openai.bodies import StreamOptions
+from souveraine_gateway.openai.bodies import ChatBody, StreamOptions
 from souveraine_gateway.openai.errors import error_json
 from souveraine_gateway.openai.progress import Progress
 from souveraine_gateway.wire.common import Json
@@ -23,8 +25,8 @@ _DONE = b"data: [DONE]\n\n"
 _RESTARTED = "the server restarted during this reply and began it anew; send the request again"
 
 
-def _head(run: Run, model: str, kind: str) -> Json:
-    return {"id": f"chatcmpl-{run.id}", "object": kind, "created": int(run.created_at), "model": model}
+def _head(answer_id: str, created_at: float, model: str, kind: str) -> Json:
+    return {"id": f"chatcmpl-{answer_id}", "object": kind, "created": int(created_at), "model": model}
 
 
 async def completion(run: Run, model: str, batches: AsyncIterator[list[Frame]]) -> Response:
@@ -33,12 +35,31 @@ async def completion(run: Run, model: str, batches: AsyncIterator[list[Frame]]) 
     if failure := telling.failure_of(end):
         return refusal(*failure)
     replies = {frame.stored.id: frame.stored for frame in frames if frame.stored.role == ROLE_ASSISTANT}
-    message = telling.message_json(list(replies.values()), end)
+    return _whole(_head(run.id, run.created_at, model, "chat.completion"), list(replies.values()), end)
+
+
+def reply_without_run(body: ChatBody, answer: Completion) -> Response:
+    """A model's finished answer. A stream has its text in one chunk."""
+    end = RunEnd(
+        stop_reason="max_tokens_exceeded" if answer.cut_short else "end_turn", usage=answer.reply.usage
+    )
+    kind = "chat.completion.chunk" if body.stream else "chat.completion"
+    head = _head(new_id("task"), time.time(), body.model, kind)
+    if not body.stream:
+        return _whole(head, [answer.reply], end)
+    events = [
+        _chunk(head, telling.message_json([answer.reply], end)),
+        _chunk(head, {}, telling.finish_reason(end)),
+    ]
+    if body.stream_options and body.stream_options.include_usage:
+        events.append(_usage_chunk(head, end))
+    return Response(b"".join(events) + _DONE, media_type="text/event-stream")
+
+
+def _whole(head: Json, replies: Sequence[Message], end: RunEnd) -> Response:
+    message = telling.message_json(replies, end)
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": telling.finish_reason(end)}
-    body = _head(run, model, "chat.completion") | {
-        "choices": [choice],
-        "usage": usage_json(end.usage),
-    }
+    body = head | {"choices": [choice], "usage": usage_json(end.usage)}
     return Response(to_json(body), media_type="application/json")
 
 
@@ -46,7 +67,7 @@ class Chunks:
     def __init__(self, run: Run, model: str, options: StreamOptions) -> None:
         self._run = run
         self._options = options
-        self._head = _head(run, model, "chat.completion.chunk")
+        self._head = _head(run.id, run.created_at, model, "chat.completion.chunk")
         self._teller = telling.Teller()
         self._progress = Progress()
 
@@ -85,15 +106,23 @@ class Chunks:
                 yield self._chunk({"tool_calls": [{"index": index, **telling.call_json(call)}]})
             yield self._chunk({}, telling.finish_reason(end))
             if self._options.include_usage:
-                yield _data(self._head | {"choices": [], "usage": usage_json(end.usage)})
+                yield _usage_chunk(self._head, end)
         yield self._events([{"type": "done", "stop_reason": end.stop_reason}]) + _DONE
 
     def _chunk(self, delta: Json, finish_reason: str | None = None) -> bytes:
-        return _data(self._head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+        return _chunk(self._head, delta, finish_reason)
 
     def _events(self, events: Iterable[Json]) -> bytes:
         shown = events if self._options.include_progress else ()
         return b"".join(b"event: progress\n" + _data(event) for event in shown)
+
+
+def _chunk(head: Json, delta: Json, finish_reason: str | None = None) -> bytes:
+    return _data(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+
+
+def _usage_chunk(head: Json, end: RunEnd) -> bytes:
+    return _data(head | {"choices": [], "usage": usage_json(end.usage)})
 
 
 def _data(value: Json) -> bytes:

@@ -11,7 +11,9 @@ from souveraine.store import agents
 from souveraine.store.agents import Agent, AgentFilter
 from souveraine.store.paging import Page
 from souveraine_gateway.context import Visiting, new_router
+from souveraine_gateway.openai import open_webui
 from souveraine_gateway.openai.bodies import ChatBody, StreamOptions
+from souveraine_gateway.openai.client_tasks import answer_task
 from souveraine_gateway.openai.placing import Placement
 from souveraine_gateway.openai.responses import Chunks, completion
 from souveraine_gateway.openai.transcript import links_of
@@ -44,6 +46,9 @@ async def create_chat_completion(visit: Visiting, body: ChatBody) -> Response:
     """The run does not depend on the connection, so that a retry can attach to it."""
     gateway = visit.gateway
     agent = await gateway.store.peek(_agent_for, visit.caller.user_id, body.model)
+    if open_webui.is_task(body):
+        return await answer_task(gateway, agent, body)
+    open_webui.move_retrieved_text(body)
     links = await asyncio.to_thread(links_of, agent.id, body.user, body.messages)
     # OpenAI's SDKs count their own retries in this header.
     retries = visit.request.headers.get("x-stainless-retry-count")

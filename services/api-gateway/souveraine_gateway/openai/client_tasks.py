@@ -1,0 +1,50 @@
+"""An app's request for a title or the like. The agent's model answers it, and only usage is stored."""
+
+from fastapi import Response
+
+from souveraine.enforcement.caps import check_caps
+from souveraine.errors import Conflict
+from souveraine.messages import tokens_of
+from souveraine.store import usage
+from souveraine.store.agents import Agent
+from souveraine.v1.bifrost_pb2 import TIER_FAST, ChatEvent, ChatRequest, ModelChoice
+from souveraine.v1.messages_pb2 import ROLE_SYSTEM, ROLE_USER, Message
+from souveraine_gateway.context import Gateway
+from souveraine_gateway.failures import refusal
+from souveraine_gateway.openai.bodies import ChatBody
+from souveraine_gateway.openai.responses import reply_without_run
+
+PURPOSE = "client_task"
+
+
+async def answer_task(gateway: Gateway, agent: Agent, body: ChatBody) -> Response:
+    if agent.stop:
+        raise Conflict(agent.stop["reason"])
+    messages = [
+        Message(role=ROLE_SYSTEM if sent.instructs else ROLE_USER, content=[p.part() for p in sent.content])
+        for sent in body.messages
+        if sent.content
+    ]
+    request = ChatRequest(
+        model=ModelChoice(handle=agent.config.model.handle or "", tier=TIER_FAST),
+        messages=messages,
+        max_output_tokens=body.max_completion_tokens or body.max_tokens,
+        temperature=body.temperature,
+        estimated_prompt_tokens=sum(map(tokens_of, messages)),
+    )
+    outcome = await _call_model(gateway, agent, request)
+    if outcome.HasField("completion"):
+        return reply_without_run(body, outcome.completion)
+    return refusal(502, outcome.failure.reason or "the model said nothing")
+
+
+async def _call_model(gateway: Gateway, agent: Agent, request: ChatRequest) -> ChatEvent:
+    """Within the caps, and counted. Gives the completion or the failure."""
+    if gateway.settings.soul.has_caps:
+        await gateway.store.read(check_caps, gateway.settings, agent.id)
+    async for event in gateway.peers.bifrost.Chat(request):
+        if event.HasField("failure") or event.HasField("completion"):
+            counts = usage.counts_of([event.completion.reply], errors=event.HasField("failure"))
+            await gateway.store.write(usage.add, agent.id, PURPOSE, counts)
+            return event
+    return ChatEvent()
