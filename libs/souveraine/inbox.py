@@ -1,4 +1,4 @@
-"""The inbox's three files, and which thought comes next. Pure.
+"""The inbox's files, and which thought comes next. Pure.
 
 An item is a Markdown bullet with the lines indented under it. What the server knows about it goes in a
 trailing comment. Every other line is its owner's, and is kept as it is.
@@ -20,6 +20,9 @@ PENDING, INTRUSIVE, SENT = BOXES = (
     "subconscious/intrusive.md",
     "subconscious/sent.md",
 )
+OVERFLOW = "subconscious/overflow.md"
+"""Thoughts that wait for room in a box. Turns read only the boxes, which therefore stay small."""
+FILES = (*BOXES, OVERFLOW)
 PRIORITIES = ("low", "medium", "high")
 SOURCES = ("n1", "n25", "n100")
 MAX_CHARACTERS = 1000
@@ -28,7 +31,7 @@ MAX_SENT = 50
 PATIENCE = 8
 """After this many surfacings in a row have passed over less urgent thoughts, the oldest of those goes."""
 
-_HEADINGS = {PENDING: "# Pending", INTRUSIVE: "# Intrusive", SENT: "# Sent"}
+_HEADINGS = {PENDING: "# Pending", INTRUSIVE: "# Intrusive", SENT: "# Sent", OVERFLOW: "# Overflow"}
 _BULLET = re.compile(r"\ufeff?( {0,3})(?:[-*+]|\d{1,9}[.)])(?:[ \t]+(?:\[([ xX]?)\](?!\S))?(.*))?")
 _RULE = re.compile(r"[-*\s]*")
 _DELIVERED = re.compile(r" - delivered [-\d: ]+(?:UTC)?$", re.IGNORECASE)
@@ -74,14 +77,14 @@ def one_line(text: str) -> str:
 
 
 def boxes_in(files: Iterable[File]) -> dict[str, Box]:
-    found = {file.path: file for file in files if file.path in BOXES}
-    return {path: _box(found.get(path, File(path=path))) for path in BOXES}
+    found = {file.path: file for file in files if file.path in FILES}
+    return {path: _box(found.get(path, File(path=path))) for path in FILES}
 
 
 def waiting_in(boxes: dict[str, Box]) -> list[Item]:
     """Oldest first, each thought once. An item with no date is as old as the one above it."""
     aged = []
-    for path in (INTRUSIVE, PENDING):
+    for path in (INTRUSIVE, PENDING, OVERFLOW):
         date = 0.0
         for item in boxes[path].items:
             date = item.date or date
@@ -91,6 +94,33 @@ def waiting_in(boxes: dict[str, Box]) -> list[Item]:
     for _, item in sorted(aged, key=lambda pair: pair[0]):
         unique.setdefault(item.id, item)
     return list(unique.values())
+
+
+def box_for(item: Item) -> str:
+    return PENDING if item.priority == "low" else INTRUSIVE
+
+
+def place(boxes: dict[str, Box], new: Sequence[Item], gone: Collection[str]) -> dict[str, list[Item]]:
+    """By path, what to add: new thoughts, and those of the overflow that now have room.
+
+    `gone` are the ids that are about to leave. A thought is left out only if no file can be written to.
+    """
+    staying = {
+        path: [item for item in boxes[path].items if not item.done and item.id not in gone]
+        for path in (PENDING, INTRUSIVE, OVERFLOW)
+        if not boxes[path].problem
+    }
+    added: dict[str, list[Item]] = {path: [] for path in staying}
+    queue = [*((item, False) for item in staying.get(OVERFLOW, ())), *((item, True) for item in new)]
+    for item, is_new in queue:
+        # The other box stands in for one that cannot be written to.
+        path = next((path for path in (box_for(item), PENDING, INTRUSIVE) if path in added), None)
+        always = item.priority == "high" or OVERFLOW not in added
+        if path and (always or len(staying[path]) + len(added[path]) < MAX_WAITING):
+            added[path].append(item)
+        elif is_new and OVERFLOW in added:
+            added[OVERFLOW].append(item)
+    return added
 
 
 def choose(waiting: Sequence[Item], streak: int) -> tuple[Item, int]:

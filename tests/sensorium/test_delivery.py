@@ -71,6 +71,7 @@ def test_a_pass_finishes_though_neither_box_can_be_written_to(stack, http, agent
     passes = {one["name"]: one for one in http.get(f"/v1/agents/{agent.id}/passes").json()}
     assert (passes["n1"]["lag"], passes["n1"]["failures"]) == (0, 0)
     assert len(inbox_of(http, agent)["problems"]) == 2
+    assert [item["content"] for item in inbox_of(http, agent)["intrusive"]] == ["Renew it."]
 
 
 def test_narrow_bandwidths_leave_a_thought_for_a_wider_one(letta, http, agent):
@@ -126,3 +127,24 @@ def test_events_arrive_without_redis_and_no_thought_repeats_after_a_crash(new_st
     http = stack.start().http()
     assert [surfaced(send(http, agent, await_consciousness=True)) for _ in range(2)] == [[THOUGHT], []]
     assert "".join(script.requests[-1].texts("user")).count(THOUGHT) == 1
+
+
+def test_a_full_box_loses_no_thought(http, agent, script):
+    def waiting():
+        return [item["content"] for item in inbox_of(http, agent)["pending"]]
+
+    write_box(http, agent, "pending", "".join(f"- Old {number}\n" for number in range(202)))
+    script.on_schema("n1", raises(THOUGHT, "low"), review())
+    assert surfaced(send(http, agent, await_consciousness=True)) == ["Old 0"]
+    assert waiting() == [*(f"Old {number}" for number in range(1, 202)), THOUGHT]
+    write_box(http, agent, "pending", "- Last\n")
+    assert surfaced(send(http, agent, await_consciousness=True)) == ["Last"]
+    wait_until(lambda: THOUGHT in surfaced(send(http, agent, await_consciousness=True)))
+
+
+def test_a_thought_that_is_typed_in_again_surfaces_again(http, agent):
+    write_box(http, agent, "pending", "- Check the backup\n")
+    assert surfaced(send(http, agent)) == ["Check the backup"]
+    wait_until(lambda: http.get(f"/v1/agents/{agent.id}/notices").json() and inbox_of(http, agent)["sent"])
+    write_box(http, agent, "pending", "- Check the backup\n")
+    wait_until(lambda: surfaced(send(http, agent, await_consciousness=True)) == ["Check the backup"], 10)

@@ -93,6 +93,13 @@ def unfiled(connection: Connection, agent_id: str) -> list[Surfaced]:
     return [Surfaced(*row) for row in connection.execute(query)]
 
 
+def forget_filed(connection: Connection, agent_id: str, ids: Collection[str]) -> None:
+    """Lets those surface again that have been heard and filed."""
+    done = (thoughts.c.agent_id == agent_id, thoughts.c.heard, thoughts.c.filed)
+    if ids and (again := set(ids).intersection(connection.scalars(select(thoughts.c.id).where(*done)))):
+        connection.execute(delete(thoughts).where(*done, thoughts.c.id.in_(again)))
+
+
 def mark(connection: Connection, agent_id: str, ids: Collection[str], **values: bool) -> None:
     which = (thoughts.c.agent_id == agent_id, thoughts.c.id.in_(ids))
     connection.execute(update(thoughts).where(*which).values(values))

@@ -40,7 +40,7 @@ def check_files(before: Draft, draft: Draft, paths: Iterable[str]) -> None:
 
 def _check_spelling(path: str) -> None:
     folder, slash, rest = path.partition("/")
-    meant = path.lower() if path.lower() in inbox.BOXES else f"{folder.lower()}/{rest}"
+    meant = path.lower() if path.lower() in inbox.FILES else f"{folder.lower()}/{rest}"
     if slash and folder.lower() in _READ_FOLDERS and path != meant:
         raise Invalid(f"letter case matters here; name it {meant}")
 

@@ -20,14 +20,12 @@ _ENTRY = re.compile(r"(?:[-*+]\s+)?(?:\[(\d{4}-\d\d-\d\d[^\]]*)\]\s*)?(.*)")
 
 @router.get("/agents/{agent_id}/inbox")
 async def read_inbox(visit: Visiting, agent: OwnedAgent) -> Json:
-    memory = await visit.gateway.memfs(agent).Read(ReadRequest(repository=agent.memory, paths=inbox.BOXES))
+    memory = await visit.gateway.memfs(agent).Read(ReadRequest(repository=agent.memory, paths=inbox.FILES))
     boxes = inbox.boxes_in(memory.files)
-    shown = {
-        PurePosixPath(path).stem: [
-            _item_json(item) for item in box.items if path == inbox.SENT or not item.done
-        ]
-        for path, box in boxes.items()
-    }
+    items = {path: [i for i in box.items if path == inbox.SENT or not i.done] for path, box in boxes.items()}
+    for item in items.pop(inbox.OVERFLOW):
+        items[inbox.box_for(item)].append(item)
+    shown = {PurePosixPath(path).stem: list(map(_item_json, each)) for path, each in items.items()}
     return {**shown, "problems": [box.problem for box in boxes.values() if box.problem]}
 
 

@@ -12,7 +12,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 from souveraine import inbox
 from souveraine.errors import Conflict
 from souveraine.ids import new_id
-from souveraine.inbox import INTRUSIVE, PENDING, SENT, Box, Item
+from souveraine.inbox import OVERFLOW, SENT, Box, Item
 from souveraine.notices import publish
 from souveraine.store import tasks, thoughts
 from souveraine.store.agents import lock_agent
@@ -59,7 +59,7 @@ FILING = Pass("inbox", _file, batch=64, gather_seconds=0.05)
 async def _update_boxes(job: Job, task: Task, posted: Sequence[Item]) -> None:
     """Each step starts from what the files and the store now say, so it can be repeated from any point."""
     backend, agent = job.backend, job.agent
-    memory = await backend.memfs(agent).Read(ReadRequest(repository=agent.memory, paths=inbox.BOXES))
+    memory = await backend.memfs(agent).Read(ReadRequest(repository=agent.memory, paths=inbox.FILES))
     boxes = inbox.boxes_in(memory.files)
     for problem in filter(None, (box.problem for box in boxes.values())):
         log.warning("inbox file left alone", extra={"reason": problem})
@@ -70,6 +70,8 @@ async def _update_boxes(job: Job, task: Task, posted: Sequence[Item]) -> None:
         if posted:
             waiting, turn = [*inbox.waiting_in(boxes), *new], task.first_number or task.number
             surface_next(connection, agent.id, waiting, task.conversation_id, turn)
+        # Passes date their thoughts, so one without a date that is back in a box was typed in again.
+        thoughts.forget_filed(connection, agent.id, [i.id for i in inbox.waiting_in(boxes) if i.date is None])
         return thoughts.surfaced_ids(connection, agent.id), thoughts.unfiled(connection, agent.id)
 
     known, unfiled = await backend.store.write(surface)
@@ -106,19 +108,14 @@ def _unseen(boxes: dict[str, Box], posted: Sequence[Item]) -> list[Item]:
 def _changes(
     boxes: dict[str, Box], new: Sequence[Item], surfaced: set[str], unfiled: Sequence[Surfaced]
 ) -> list[Change]:
-    added: dict[str, list[Item]] = {PENDING: [], INTRUSIVE: []}
-    for item in new:
-        path = _box_for(boxes, item)
-        if path is None:
-            log.warning("thought dropped", extra={"reason": "neither box can be written to"})
-        elif sum(not other.done for other in boxes[path].items) + len(added[path]) < inbox.MAX_WAITING:
-            added[path].append(item)
-        else:
-            log.warning("thought dropped", extra={"reason": f"{path} is full"})
-    bodies = {
-        path: boxes[path].rewritten([item for item in boxes[path].items if item.id in surfaced], items)
-        for path, items in added.items()
-    }
+    added = inbox.place(boxes, new, surfaced)
+    if new and not added:
+        log.warning("thoughts dropped", extra={"reason": "every file of the inbox is closed"})
+    moved = {item.id for items in added.values() for item in items}
+    bodies = {}
+    for path, items in added.items():
+        leaving = surfaced | moved if path == OVERFLOW else surfaced
+        bodies[path] = boxes[path].rewritten([i for i in boxes[path].items if i.id in leaving], items)
     sent = boxes[SENT]
     arriving = _unseen({SENT: sent}, [Item(t.content, t.source, t.priority, t.surfaced_at) for t in unfiled])
     if arriving and not sent.problem:
@@ -129,9 +126,3 @@ def _changes(
         for path, body in bodies.items()
         if body != boxes[path].file.body
     ]
-
-
-def _box_for(boxes: dict[str, Box], item: Item) -> str | None:
-    """The other box stands in for a broken one."""
-    choices = (PENDING, INTRUSIVE) if item.priority == "low" else (INTRUSIVE, PENDING)
-    return next((path for path in choices if not boxes[path].problem), None)
