@@ -8,7 +8,8 @@ import pygit2
 from souveraine.blocks import BLOCK_PATTERNS, ROOT_INDEX
 from souveraine.errors import Conflict, Invalid, TooLarge
 from souveraine.ids import new_id
-from souveraine.v1.memfs_pb2 import Actor
+from souveraine.v1.memfs_pb2 import Actor, BlockRoom
+from souveraine_memfs.block_limits import check_growth
 from souveraine_memfs.commit_message import compose
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.edits import check_permission
@@ -43,6 +44,7 @@ class Offer:
     actor: Actor.ValueType
     how: str
     """`push` or `pull`."""
+    block_room: BlockRoom
     prefer: str = ""
     """`ours` or `theirs`: whose version a conflicting file gets."""
 
@@ -71,8 +73,9 @@ def _land(repo: Repo, offer: Offer) -> None:
         raise Conflict("the memory has uncommitted changes; land them with git/commit first")
     tree = _merged(git, head, offer)
     check_outcome(repo.head.tree, tree, offer.actor)
-    changed = (change.path for change in changed_files(repo.head.tree, tree))
+    changed = [change.path for change in changed_files(repo.head.tree, tree)]
     check_files(Draft(repo.head.tree), Draft(tree), changed)
+    check_growth(repo.head.tree, Draft(tree), changed, offer.block_room)
     summary = f"Accept {offer.how}: {subject_of(git[offer.tip].peel(pygit2.Commit))}"
     # Two parents even for a fast-forward, so that every first parent is a signed commit.
     message = compose(summary, [new_id(offer.how)])

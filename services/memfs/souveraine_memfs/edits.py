@@ -41,7 +41,7 @@ def _apply(draft: Draft, actor: Actor.ValueType, change: Change) -> None:
     check_permission(actor, path, read_only=files.is_read_only(old))
     if change.HasField("if_version"):
         _check_version(path, content, change.if_version)
-    if content is None and edit not in ("write", "append", "content"):
+    if content is None and (change.if_exists or edit not in ("write", "append", "content")):
         if draft.is_folder(path):
             raise Invalid(f"{path} is a folder; name a file inside it")
         raise NotFound(f"there is no memory file {path}")

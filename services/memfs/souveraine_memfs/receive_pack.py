@@ -8,7 +8,7 @@ from typing import IO
 import pygit2
 
 from souveraine.errors import Conflict, Invalid, SouveraineError
-from souveraine.v1.memfs_pb2 import Actor
+from souveraine.v1.memfs_pb2 import Actor, BlockRoom
 from souveraine_memfs.accepting import MergeConflict, Offer, accept, contains
 from souveraine_memfs.commit_message import one_line
 from souveraine_memfs.history import first_parents
@@ -72,7 +72,12 @@ def read_commands(body: IO[bytes]) -> list[Command]:
 
 
 async def receive(
-    volume: Volume, repo: Repo, actor: Actor.ValueType, commands: list[Command], pack: IO[bytes]
+    volume: Volume,
+    repo: Repo,
+    actor: Actor.ValueType,
+    room: BlockRoom,
+    commands: list[Command],
+    pack: IO[bytes],
 ) -> None:
     command, *others = commands
     if others or command.ref != MAIN.encode():
@@ -83,7 +88,7 @@ async def receive(
         await take_pack(quarantine.path, pack)
         await volume.read(repo, lambda: _check_builds_on_main(quarantine.open(), repo.main, command))
         try:
-            await accept(volume, repo, Offer(quarantine, command.new, actor, "push"))
+            await accept(volume, repo, Offer(quarantine, command.new, actor, "push", room))
         except MergeConflict as conflict:
             raise Conflict(f"{conflict}; run `git pull --rebase`, settle it and push again") from None
 

@@ -9,6 +9,7 @@ from souveraine.errors import Invalid, NotFound
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.memfs_pb2_grpc import MemfsServicer
 from souveraine_memfs import cloister, edits, journal, passages, reading
+from souveraine_memfs.block_limits import check_growth
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.file_checks import check_files
 from souveraine_memfs.forgetting import forget_conversation
@@ -70,6 +71,8 @@ class Memfs(MemfsServicer):
                 if request.actor not in (pb.ACTOR_SERVER, pb.ACTOR_BELIEF_ENGINE):
                     written = [path for path, _ in draft.written()]
                     check_files(Draft(before), draft, written)
+                    touched = [*written, *(change.path for change in changes if change.path)]
+                    check_growth(before, draft, touched, request.block_room, shared=repo.address.shared)
 
             commit = self._once(repo, request.operation_id, request.actor, request.summary, edit)
             paths = {change.move_to or change.path for change in changes if not change.restore_defaults}

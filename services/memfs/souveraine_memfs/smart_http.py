@@ -66,7 +66,7 @@ async def _push(
         return b""
     if not refusal:
         try:
-            await receive_pack.receive(volume, repo, request.actor, commands, body)
+            await receive_pack.receive(volume, repo, request.actor, request.block_room, commands, body)
         except SouveraineError as error:
             refusal = error
     return receive_pack.report(commands, refusal)

@@ -50,7 +50,7 @@ class Syncing:
             except GitFailed as error:
                 raise Unavailable(f"cannot pull from the remote: {error}") from None
             tip = pygit2.Oid(hex=(quarantine.path / _THEIRS).read_text().strip())
-            offer = Offer(quarantine, tip, request.actor, "pull", request.prefer)
+            offer = Offer(quarantine, tip, request.actor, "pull", request.block_room, request.prefer)
             try:
                 await accept(self._volume, repo, offer)
             except MergeConflict as conflict:
