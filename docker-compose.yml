@@ -27,6 +27,7 @@ x-environment: &environment
   SOUVERAINE_BIFROST__DEFAULT_MODEL:
   SOUVERAINE_MEMFS__EMBEDDING:
   SOUVERAINE_STARTER__MODEL:
+  TZ:
 
 x-souveraine: &souveraine
   <<: *confined

@@ -48,6 +48,7 @@ class _Agent(_Table):
     uuid: UUID | None = None
     name: str | None = None
     model: str | None = None
+    timezone: str | None = None
     tags: list[str] | None = None
     memory: _Memory | None = None
     subconscious: _Subconscious | None = None

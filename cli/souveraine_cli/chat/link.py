@@ -10,6 +10,7 @@ from typing import Any
 import httpx
 
 from souveraine.errors import Invalid, NotFound, SouveraineError, Unavailable
+from souveraine.local_zone import local_zone
 from souveraine_cli.api import Api, segment
 from souveraine_cli.output import print_remark
 
@@ -115,4 +116,4 @@ def _first_agent(api: Api) -> Any:
     if agents := api.get("/v1/agents/", order="asc", limit=1):
         return agents[0]
     print_remark(f"made a first agent, {FIRST_NAME}")
-    return api.request("POST", "/v1/agents/", json={"name": FIRST_NAME})
+    return api.request("POST", "/v1/agents/", json={"name": FIRST_NAME, "timezone": local_zone()})
