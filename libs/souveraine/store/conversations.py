@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select,
 
 from souveraine.errors import NotFound
 from souveraine.ids import derived_id
-from souveraine.store import tasks
+from souveraine.store import inherited, tasks
 from souveraine.store.agents import Agent, ModelOptions, get_agent, lock_agent
 from souveraine.store.engine import Now
 from souveraine.store.paging import Page, fetch_page, keep_position
@@ -109,10 +109,9 @@ def delete_conversation(connection: Connection, conversation: Conversation) -> l
     """Takes its messages and runs with it. Returns the passes to wake."""
     lock_agent(connection, conversation.agent_id)
     keep_position(connection, conversation.id, conversation.created_at)
+    details = {"forget": True, "times": inherited.message_times(connection, conversation.id)}
     connection.execute(delete(conversations).where(conversations.c.id == conversation.id))
-    return tasks.queue(
-        connection, conversation.agent_id, conversation.id, [tasks.JOURNAL], details={"forget": True}
-    )
+    return tasks.queue(connection, conversation.agent_id, conversation.id, [tasks.JOURNAL], details=details)
 
 
 def _conversation(row: Row[Any]) -> Conversation:

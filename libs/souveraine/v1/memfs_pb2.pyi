@@ -713,7 +713,10 @@ class JournalBatch(_message.Message):
 
     OPERATION_ID_FIELD_NUMBER: _builtins.int
     MESSAGES_FIELD_NUMBER: _builtins.int
+    COPIES_FIELD_NUMBER: _builtins.int
     operation_id: _builtins.str
+    copies: _builtins.bool
+    """The messages may be copies: leave out what the journal holds with the same time, role and text."""
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[_messages_pb2.Message]: ...
     def __init__(
@@ -721,10 +724,11 @@ class JournalBatch(_message.Message):
         *,
         operation_id: _builtins.str = ...,
         messages: _abc.Iterable[_messages_pb2.Message] | None = ...,
+        copies: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages", b"messages", "operation_id", b"operation_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["copies", b"copies", "messages", b"messages", "operation_id", b"operation_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

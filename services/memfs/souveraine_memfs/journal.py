@@ -6,16 +6,17 @@ grouped by hundreds, as in `journal/2026-05/06/0100/0142.md`, so that no folder 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date
 
 import pygit2
 
 from souveraine import frontmatter
-from souveraine.v1.messages_pb2 import Message
+from souveraine.v1.memfs_pb2 import JournalBatch
 from souveraine_memfs import journal_format, root_layout
 from souveraine_memfs.draft import Draft, subtree
 from souveraine_memfs.globs import compile_globs
+from souveraine_memfs.journal_format import Entry
 
 PART_BYTES = 32 * 1024
 _GROUP = 100
@@ -27,13 +28,35 @@ def is_record(path: str) -> bool:
     return bool(_RECORD.fullmatch(path))
 
 
-def append(draft: Draft, messages: Iterable[Message]) -> None:
-    days: dict[date, list[bytes]] = defaultdict(list)
-    for message in messages:
-        for entry in journal_format.entries_of(message):
-            days[journal_format.utc(entry.created_at).date()].append(journal_format.render(entry).encode())
-    for day, entries in days.items():
-        _append_to_day(draft, day, entries)
+def append(draft: Draft, batches: Iterable[JournalBatch]) -> None:
+    days: dict[date, list[tuple[Entry, bool]]] = defaultdict(list)
+    for batch in batches:
+        for entry in (entry for message in batch.messages for entry in journal_format.entries_of(message)):
+            days[journal_format.utc(entry.created_at).date()].append((entry, batch.copies))
+    for day, offered in days.items():
+        if entries := [journal_format.render(entry).encode() for entry in _new_among(draft, day, offered)]:
+            _append_to_day(draft, day, entries)
+
+
+def _new_among(draft: Draft, day: date, offered: list[tuple[Entry, bool]]) -> Iterator[Entry]:
+    """Each comes with whether it is a copy. A copy is new only while nothing like it is recorded."""
+    has_copies = any(is_copy for _, is_copy in offered)
+    held = {(e.created_at, e.role, e.text) for e in _entries_on(draft, day)} if has_copies else set()
+    for entry, is_copy in offered:
+        likeness = (entry.created_at, entry.role, entry.text)
+        if not (is_copy and likeness in held):
+            held.add(likeness)
+            yield entry
+
+
+def _entries_on(draft: Draft, day: date) -> Iterator[Entry]:
+    if (folder := subtree(draft.base, _folder_of(day))) is not None:
+        for _, blob in compile_globs(("**",)).find(folder):
+            yield from journal_format.parse(blob.data.decode(errors="replace"))
+
+
+def _folder_of(day: date) -> str:
+    return f"journal/{day.isoformat()[:7]}/{day.day:02}"
 
 
 def forget(draft: Draft, conversation_id: str) -> None:
@@ -52,7 +75,7 @@ def forget(draft: Draft, conversation_id: str) -> None:
 
 
 def _append_to_day(draft: Draft, day: date, entries: list[bytes]) -> None:
-    folder = f"journal/{day.isoformat()[:7]}/{day.day:02}"
+    folder = _folder_of(day)
     number = max(1, _last_part(subtree(draft.base, folder)))
     header = frontmatter.render({"description": f"What was said on {day} (UTC)"}, "").encode()
     if root_layout.applies(draft):

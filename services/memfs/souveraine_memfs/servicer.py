@@ -90,10 +90,10 @@ class Memfs(MemfsServicer):
                 if not self._volume.operations.commit_of(repo, batch.operation_id):
                     new.setdefault(batch.operation_id, batch)
             if new:
-                messages = [message for batch in new.values() for message in batch.messages]
+                count = sum(len(batch.messages) for batch in new.values())
                 draft = Draft(repo.head.tree)
-                journal.append(draft, messages)
-                repo.commit(draft, pb.ACTOR_SERVER, f"Record {_count(len(messages), 'message')}", list(new))
+                journal.append(draft, new.values())
+                repo.commit(draft, pb.ACTOR_SERVER, f"Record {_count(count, 'message')}", list(new))
             return pb.WriteResponse(commit=str(repo.head.commit.id))
 
         return await self._volume.write(Address(request.agent_id), write)

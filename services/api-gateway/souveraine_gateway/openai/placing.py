@@ -1,7 +1,7 @@
 """Stores what is new in a transcript and starts its run, in one transaction."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -113,24 +113,35 @@ class Placement:
         screen_results(connection, self.settings, conversation, [answer])
         return step[0], answer
 
-    def _heard_before(self, connection: Connection, match: Match | None, ending: Match | None) -> list[str]:
-        """What the branches that an edit leaves behind have given the journal already, as bare text."""
+    def _heard_before(
+        self, connection: Connection, match: Match | None, ending: Match | None
+    ) -> dict[str, float]:
+        """What the branches that an edit leaves behind have given the journal: by bare text, its time."""
         said = matching.recently_said(connection, ending, self.links) if ending else []
         if match:
             said += [
                 m for m in matching.recently_said(connection, match, self.links) if m.number > match.number
             ]
         replies = groupby(said, key=lambda message: message.role == ROLE_ASSISTANT)
-        return [*(bare([message]) for message in said), *(bare(some) for spoken, some in replies if spoken)]
+        texts = [*([message] for message in said), *(list(some) for spoken, some in replies if spoken)]
+        return {bare(some): some[0].created_at for some in texts}
 
     def _add_past(
-        self, connection: Connection, conversation: Conversation, past: Sequence[Link], heard: Sequence[str]
+        self,
+        connection: Connection,
+        conversation: Conversation,
+        past: Sequence[Link],
+        heard: Mapping[str, float],
     ) -> None:
         messages = [message for link in past for message in (*link.said, *link.reply)]
-        known = set(filter(None, heard))
+        known = {text: said_at for text, said_at in heard.items() if text}
         # A client whose user stopped a reply keeps the part that it had been sent.
-        if not past[0].said and any(text.startswith(bare(messages[:1])) for text in known):
-            known.add(bare(messages[:1]))
+        opening = bare(messages[:1])
+        if not past[0].said and (whole := next((text for text in known if text.startswith(opening)), None)):
+            known[opening] = known[whole]
+        # With its original's time, a copy takes that one's place in the journal if its branch is deleted.
+        for message in messages:
+            message.created_at = known.get(bare([message]), message.created_at)
         for journaled, some in groupby(messages, key=lambda message: bare([message]) in known):
             if journaled:
                 history.append(connection, self.agent_id, conversation.id, list(some))
