@@ -13,6 +13,7 @@ MAX_NESTING = 20
 
 _PROSE_KEY = re.compile(r"description|when[-_ ]?to[-_ ]?use|argument-hint", re.IGNORECASE)
 _ENTRY = re.compile(r"^(\w[\w -]*):((?:[ \t].*)?(?:\n+[ \t].*)*)$", re.MULTILINE)
+_PASTED_SPACE = re.compile(r"^(\w[\w -]*:)\xa0", re.MULTILINE)
 _COMMENT = re.compile(r"(?<=\s)#(?!\S).*")
 _NOT_PLAIN = re.compile(
     r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|~|null|)(?:\s+\#[^\n]*)*  # quoted, or nothing
@@ -41,7 +42,7 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node
 
 def load(source: str) -> dict[str, Any]:
     """JSON values. Raises YAML's errors, with the lines of `source`, or `ValueError`."""
-    source = _ENTRY.sub(_with_text_quoted, source)
+    source = _ENTRY.sub(_with_text_quoted, _PASTED_SPACE.sub(r"\1 ", source))
     depth = 0
     for event in yaml.parse(source, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

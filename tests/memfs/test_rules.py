@@ -62,6 +62,7 @@ def test_frontmatter_as_people_type_it():
     text += "at: 2026-05-06\r\n---"
     expected = {"name": "tea", "read_only": True, "tags": ["a", "b"], "limit": 4000, "at": "2026-05-06"}
     assert frontmatter.parse(text).fields == expected
+    assert frontmatter.parse(text.replace(": ", ":\xa0")).fields == expected
     assert frontmatter.parse(text.replace("\n", "")).fields == expected
 
 

@@ -50,9 +50,10 @@ def _check_text(path: str, content: bytes) -> None:
     if not (in_prompt or path.lower().endswith(_TEXT_SUFFIXES)):
         return
     document = files.decode(path, content)
-    # Without its BOM, UTF-16 can pass for UTF-8 that is half NULs.
-    if document.problem == files.NOT_TEXT or b"\0" in content:
+    if document.problem == files.NOT_TEXT:
         raise Invalid(f"{files.NOT_TEXT}; save it as UTF-8")
+    if b"\0" in content:
+        raise Invalid(f"{files.NOT_TEXT}: it holds NUL bytes, as UTF-16 does; save it as UTF-8")
     # The other files of a skill are never parsed, and may be templates.
     if document.fault and (not path.startswith("skills/") or skill.is_skill_file(path)):
         raise Invalid(document.fault)
