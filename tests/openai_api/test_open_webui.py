@@ -76,3 +76,11 @@ def test_a_question_with_retrieved_text_stays_in_its_conversation(chat, letta, a
         chat.messages[-2] = user(question)
     chat.send("Thanks")
     assert [said[::2] for said in stored(letta, agent)] == [[*questions, "Thanks"]]
+
+
+def test_retrieved_text_leaves_a_small_window_room_for_the_agent(client, letta, script):
+    agent = letta.agents.create(model=script.handle, context_window_limit=4096)
+    question = RETRIEVAL.format("Bees swarm in May. " * 5000) + "\nWhen?"
+    client.chat.completions.create(model=agent.id, messages=[user(question)])
+    assert "characters left out" in script.requests[-1].system
+    assert "too large" not in script.requests[-1].system

@@ -2,7 +2,7 @@
 
 import re
 
-from souveraine_gateway.openai.bodies import ChatBody, ChatMessage, ChatPart
+from souveraine_gateway.openai.bodies import ChatBody, ChatMessage
 
 # The openings of the default templates in its `config.py` and `utils/context_compaction.py`.
 _HEADING = r"\s*### Task:\s*"
@@ -34,16 +34,15 @@ def is_task(body: ChatBody) -> bool:
     return chooses_tools or bool(_TASK.match(text) or _REWORDED_TASK.fullmatch(text))
 
 
-def move_retrieved_text(body: ChatBody) -> None:
-    """Makes a system message of what was put before a question, since later requests have the bare one."""
+def take_retrieved_text(body: ChatBody) -> str:
+    """Takes out what was put before a question, since later requests have the bare one."""
     retrieved = ""
     for message in body.messages:
         for part in (message.content or ()) if message.role == "user" else ():
             found = _RETRIEVED.match(part.text or "")
             if found and (question := _question(found.string[found.end() :].strip())):
                 retrieved, part.text = found[0], question
-    if retrieved:
-        body.messages.append(ChatMessage(role="system", content=[ChatPart(type="text", text=retrieved)]))
+    return retrieved
 
 
 def _question(rest: str) -> str:

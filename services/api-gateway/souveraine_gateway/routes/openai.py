@@ -9,10 +9,13 @@ from souveraine.errors import Invalid, NotFound
 from souveraine.logs import set_log_fields
 from souveraine.store import agents
 from souveraine.store.agents import Agent, AgentFilter
+from souveraine.store.conversations import Conversation
 from souveraine.store.paging import Page
-from souveraine_gateway.context import Visiting, new_router
+from souveraine.store.runs import RunRequest
+from souveraine.text import clip
+from souveraine_gateway.context import Gateway, Visiting, new_router
 from souveraine_gateway.openai import open_webui
-from souveraine_gateway.openai.bodies import ChatBody, StreamOptions
+from souveraine_gateway.openai.bodies import ChatBody, ChatMessage, ChatPart, StreamOptions
 from souveraine_gateway.openai.client_tasks import answer_task
 from souveraine_gateway.openai.placing import Placement
 from souveraine_gateway.openai.responses import Chunks, completion
@@ -24,6 +27,7 @@ from souveraine_gateway.wire.common import Json
 router = new_router("openai", prefix="")
 
 MAX_MODELS = 10_000
+_RETRIEVED_SHARE = 3
 
 
 @router.get("/openai/v1/models")
@@ -48,7 +52,8 @@ async def create_chat_completion(visit: Visiting, body: ChatBody) -> Response:
     agent = await gateway.store.peek(_agent_for, visit.caller.user_id, body.model)
     if open_webui.is_task(body):
         return await answer_task(gateway, agent, body)
-    open_webui.move_retrieved_text(body)
+    if retrieved := open_webui.take_retrieved_text(body):
+        body.messages.append(await _as_instruction(gateway, agent, retrieved))
     links = await asyncio.to_thread(links_of, agent.id, body.user, body.messages)
     # OpenAI's SDKs count their own retries in this header.
     retries = visit.request.headers.get("x-stainless-retry-count")
@@ -69,6 +74,13 @@ async def create_chat_completion(visit: Visiting, body: ChatBody) -> Response:
         response = await completion(run, body.model, batches)
     response.headers["X-Souveraine-Conversation"] = run.conversation_id
     return response
+
+
+async def _as_instruction(gateway: Gateway, agent: Agent, retrieved: str) -> ChatMessage:
+    """Cut to fit, or a long document would crowd out the agent's blocks."""
+    window = await gateway.preambles.window(agent, Conversation("", agent.id), RunRequest())
+    text = clip(retrieved, window // _RETRIEVED_SHARE)
+    return ChatMessage(role="system", content=[ChatPart(type="text", text=text)])
 
 
 def _agent_for(connection: Connection, user_id: str, model: str) -> Agent:
