@@ -53,12 +53,12 @@ class Backend:
 async def connect(settings: Settings) -> AsyncIterator[Backend]:
     settings.cluster.read_secret()  # A missing one is no reason to wait.
     with ExitStack() as held:
-        store = await _wait_for_store(settings, held)
+        store = await wait_for_store(settings, held)
         async with Peers(settings.cluster) as peers, Bus(settings.cluster) as bus:
             yield Backend(settings, store, bus, peers)
 
 
-async def _wait_for_store(settings: Settings, held: ExitStack) -> Store:
+async def wait_for_store(settings: Settings, held: ExitStack) -> Store:
     """PostgreSQL may start later than this service. A file that cannot be opened will stay so."""
     while True:
         try:
