@@ -41,6 +41,7 @@ def pack(folder: Path, file: IO[bytes]) -> None:
     paths = [
         folder / whole_agent.AGENT,
         *folder.glob(whole_agent.KEY),
+        *folder.glob(whole_agent.WORKSPACE),
         *folder.glob("conversations/conv-*.json"),
     ]
     with tarfile.open(fileobj=file, mode="w") as archive, tempfile.TemporaryDirectory() as scratch:

@@ -30,7 +30,12 @@ async def block_room(backend: Backend, agent: Agent, conversation_id: str = "") 
             now = await outlook(backend.store, Preambles(backend), agent, conversation)
         used = block_tokens(blocks_in(now.preamble.memory.files).values())
         allowed = now.preamble.whole_budget(now.tools).block_allowance(used)
-        return BlockRoom(tokens=max(0, allowed - used), agent_name=agent.name, window=now.budget.window)
+        return BlockRoom(
+            tokens=max(0, allowed - used),
+            agent_name=agent.name,
+            window=now.budget.window,
+            shared_labels=agent.config.shared_blocks,
+        )
     return None
 
 
@@ -61,6 +66,7 @@ async def write_memory(
         room = await block_room(backend, agent, conversation_id)
         if room := await shared_block_room(backend, agent.user_id, shared, room):
             request.block_room.CopyFrom(room)
+            request.block_room.shared_labels[:] = list(agent.config.shared_blocks)
     if present:
         for change in request.changes:
             change.if_exists = change.path in present

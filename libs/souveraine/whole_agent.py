@@ -9,9 +9,11 @@ AGENT = "agent.json"
 KEY = "seed/private.key"
 MEMORY = "memory.bundle"
 SUBCONSCIOUS = "subconscious.bundle"
+WORKSPACE = "workspace.tar"
 MAX_BYTES = 4 * 2**30
 MAX_JSON_BYTES = 256 * 2**20
 MAX_FILES = 100_000
+MAX_WORKSPACE_FILES = 1_000_000
 
 _CONVERSATION = re.compile(r"conversations/conv-[0-9a-f-]{36}\.json")
 
@@ -25,12 +27,12 @@ def checked_members(archive: tarfile.TarFile) -> dict[str, tarfile.TarInfo]:
     members: dict[str, tarfile.TarInfo] = {}
     for count, member in enumerate(archive):
         name = member.name
-        known = name in (AGENT, KEY, MEMORY, SUBCONSCIOUS) or _CONVERSATION.fullmatch(name)
+        known = name in (AGENT, KEY, MEMORY, SUBCONSCIOUS, WORKSPACE) or _CONVERSATION.fullmatch(name)
         if not known or not member.isreg() or member.issparse():
             raise Invalid(f"{name[:100]!r} has no place in an exported agent")
         if count >= MAX_FILES:
             raise TooLarge(f"an exported agent may have {MAX_FILES:,} files")
-        if name not in (MEMORY, SUBCONSCIOUS) and member.size > MAX_JSON_BYTES:
+        if name not in (MEMORY, SUBCONSCIOUS, WORKSPACE) and member.size > MAX_JSON_BYTES:
             raise TooLarge(f"{name} has more than {MAX_JSON_BYTES // 2**20} MiB")
         members[name] = member
     for name in (AGENT, MEMORY, SUBCONSCIOUS):

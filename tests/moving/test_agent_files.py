@@ -140,14 +140,14 @@ def test_a_tool_without_code_gives_the_model_an_error(letta, script):
     assert "crashed" not in script.requests[-1].last
 
 
-BAD_LABEL = {"id": "block-0", "label": "../outside", "value": "x"}
+BAD_NOTE = {"files": [{"path": "../outside", "body": "x"}]}
 BAD_FILES = {
     "cut short": lambda good: agent_file(good)[:-30],
     "holds no `agents`": lambda good: b"[]",
     "legacy format": lambda good: b'{"core_memory": []}',
     "needs block-9": lambda good: agent_file(good, agent_entry("b", block_ids=["block-9"])),
     "agents.1.messages.1.role": lambda good: agent_file(good, agent_entry("b", [said("wizard", "x")])),
-    "outside": lambda good: agent_file(good, agent_entry("b", block_ids=["block-0"]), blocks=[BAD_LABEL]),
+    "outside": lambda good: agent_file(good, agent_entry("b", souveraine=BAD_NOTE)),
 }
 
 

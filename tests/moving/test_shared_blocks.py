@@ -3,6 +3,7 @@ import uuid
 import letta_client
 import pytest
 
+from tests.git.clones import Clone, url_of
 from tests.support.model import Call, Say
 
 
@@ -155,3 +156,14 @@ def test_each_user_lists_only_their_own_and_can_delete_while_paging(stack, letta
 def test_labels_that_no_shared_block_can_have(letta, label):
     with pytest.raises(letta_client.BadRequestError, match="label"):
         letta.blocks.create(label=label, value="x")
+
+
+def test_no_push_or_restore_lands_where_a_shared_block_would_hide_it(stack, letta, http, agent, tmp_path):
+    own = letta.agents.blocks.update("human", agent_id=agent.id, value="Old.")
+    letta.agents.create(block_ids=[own.id])
+    restored = http.post(f"/v1/agents/{agent.id}/memory/restore", json={"commit": "HEAD~1"}).json()
+    assert (restored["changes"], restored["skipped"]) == ([], ["system/human.md"])
+
+    clone = Clone.of(url_of(stack, agent.id), tmp_path / "clone")
+    clone.commit({"system/human.md": "New."})
+    assert "a shared block has the label human" in clone.attempt("push").stderr

@@ -1,3 +1,4 @@
+import json
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -26,10 +27,13 @@ def export_agent(
     api: "Api",
     agent: AgentName,
     path: Annotated[Path, typer.Argument(help="The .af file to write; with --whole, a new folder.")],
-    whole: Annotated[bool, typer.Option("--whole", help="All conversations and both repositories.")] = False,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="With every conversation, the memory's history and the workspace.")
+    ] = False,
     with_key: Annotated[bool, typer.Option("--with-key", help="With --whole: the private key too.")] = False,
 ) -> None:
-    """Write an agent as a Letta agent file, or whole as a folder."""
+    """Write an agent as a Letta agent file, or whole as a folder. What is left out goes to standard error."""
+    from souveraine import whole_agent
     from souveraine_cli import agent_folder
 
     if with_key and not whole:
@@ -41,9 +45,13 @@ def export_agent(
         if whole:
             api.download(f"{route}/whole", file, params={"with_key": with_key}, timeout=_PATIENCE_SECONDS)
             agent_folder.unpack(file, path.absolute())
+            saved = json.loads((path / whole_agent.AGENT).read_bytes())
         else:
             api.download(route, file, timeout=_PATIENCE_SECONDS)
-            write_private(path, file.read().decode())
+            write_private(path, text := file.read().decode())
+            (saved,) = json.loads(text)["agents"]
+    for part in saved.get("souveraine", {}).get("left_out", ()):
+        print(one_line(f"Left out: {part}."), file=sys.stderr)
     print(one_line(path))
 
 

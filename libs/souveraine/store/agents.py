@@ -45,6 +45,8 @@ class AgentConfig(BaseModel):
     """The ids of the shared blocks that the agent holds, by label."""
     own_block_ids: dict[str, str] = Field(default_factory=dict)
     """By label, the ids that no longer follow from the label, because a block was renamed or shared."""
+    original_labels: dict[str, str] = Field(default_factory=dict)
+    """By label, what the agent's own blocks were called in the file that they came from, if that differs."""
     archives: list[str] = Field(default_factory=list)
     """The ids of the archives that the agent holds."""
     sealed_secrets: dict[str, str] = Field(default_factory=dict)

@@ -94,8 +94,11 @@ def detach(connection: Connection, agent_id: str, block_id: str) -> None:
 
 
 def pin_own_ids(connection: Connection, agent_id: str, ids: dict[str, str]) -> None:
+    """For labels that a block has taken or left. They no longer stand in for imported ones."""
     agent = _locked(connection, agent_id)
     agent.config.own_block_ids |= ids
+    for label in ids:
+        agent.config.original_labels.pop(label, None)
     agents.update_agent(connection, agent)
 
 

@@ -522,20 +522,26 @@ class BlockRoom(_message.Message):
     TOKENS_FIELD_NUMBER: _builtins.int
     AGENT_NAME_FIELD_NUMBER: _builtins.int
     WINDOW_FIELD_NUMBER: _builtins.int
+    SHARED_LABELS_FIELD_NUMBER: _builtins.int
     tokens: _builtins.int
     agent_name: _builtins.str
     """These two are for the refusal."""
     window: _builtins.int
+    @_builtins.property
+    def shared_labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A shared block would hide a block of the agent's own that had one of these labels."""
+
     def __init__(
         self,
         *,
         tokens: _builtins.int = ...,
         agent_name: _builtins.str = ...,
         window: _builtins.int = ...,
+        shared_labels: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_name", b"agent_name", "tokens", b"tokens", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_name", b"agent_name", "shared_labels", b"shared_labels", "tokens", b"tokens", "window", b"window"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

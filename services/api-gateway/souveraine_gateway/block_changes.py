@@ -32,6 +32,7 @@ from souveraine.v1.memfs_pb2 import BlockRoom, Change, File, ReadRequest, Reposi
 from souveraine_gateway.block_lookup import Block, blocks_of, find_block, shared_file
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.blocks import NOT_FILES, BlockUpdate, NewBlock, shareable, unused_block_id
+from souveraine_gateway.wire.labels import set_original_label, shown_label
 
 _SHARING_ATTEMPTS = 5
 
@@ -45,7 +46,10 @@ async def create_block(visit: Visit, body: NewBlock) -> Block:
 
 
 async def update_block(visit: Visit, block: Block, body: BlockUpdate) -> Block:
-    label, home = (body.label or block.label).removeprefix("system/"), block.home
+    shown, home = shown_label(block.label, block.file), block.home
+    asked = None if body.label == shown else body.label
+    label = (asked or block.label).removeprefix("system/")
+    drops_original = bool(asked) and shown != block.label
     if TREE_LABEL in (block.label, label):
         raise Forbidden(f"{TREE_LABEL} is read-only: it shows the files that exist")
     if label != block.label and MANDATE_LABEL in (block.label, label):
@@ -54,11 +58,15 @@ async def update_block(visit: Visit, block: Block, body: BlockUpdate) -> Block:
     if body.value is not None:
         edit.write = body.value
     if isinstance(home, SharedBlock):
+        if drops_original:
+            set_original_label(edit.frontmatter, None)
         await _update_shared(visit, home, edit, label)
     elif _is_mandate(block):
         await _write_own(visit, home, f"Update block {label}", [edit], mandate=True)
     elif label == block.label:
         await write_memory(visit.gateway, home, _request(visit, home.memory, f"Update block {label}", [edit]))
+        if drops_original:
+            await visit.gateway.store.write(shared_blocks.pin_own_ids, home.id, {label: block.id})
     elif label in home.config.shared_blocks:
         raise shared_blocks.label_taken(home, label)
     else:
@@ -75,6 +83,7 @@ async def delete_block(visit: Visit, block: Block) -> None:
     summary, store = f"Delete block {block.label}", visit.gateway.store
     if isinstance(block.home, Agent):
         await _write_own(visit, block.home, summary, [Change(path=block.file.path, delete=True)])
+        await store.write(shared_blocks.pin_own_ids, block.home.id, {block.label: block.id})
         await store.write(keep_position, block.id, block.home.created_at)
     else:
         await store.write(shared_blocks.remove, block.home)
@@ -163,7 +172,8 @@ async def share(visit: Visit, block: Block) -> SharedBlock:
         # Read in this order, the agent's file is never older than a copy that another request made.
         copy = await shared_file(visit, block.id) or File()
         own = await _own_file(visit, owner, block.label)
-        if copied is None and await visit.gateway.store.read(shared_blocks.find, owner.user_id, block.id):
+        recorded = await visit.gateway.store.read(shared_blocks.find, owner.user_id, block.id)
+        if recorded and copied is None:
             return shared
         if not own.version:
             if copied is None:
@@ -171,6 +181,7 @@ async def share(visit: Visit, block: Block) -> SharedBlock:
             return shared
         change = copy_of(block.id, own if copied is None else merged_block(copied, own, copy))
         change.if_version = copy.version
+        set_original_label(change.frontmatter, owner.config.original_labels.get(block.label))
         with suppress(Conflict):
             await write_shared(visit, summary, [change])
             await visit.gateway.store.write(record)

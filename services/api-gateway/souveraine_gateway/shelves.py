@@ -15,6 +15,7 @@ from souveraine.store.paging import Page
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_gateway.block_changes import write_shared
 from souveraine_gateway.context import Visit
+from souveraine_gateway.wire.common import MAX_PAGE
 
 if TYPE_CHECKING:
     from souveraine.v1.memfs_pb2_grpc import MemfsAsyncStub
@@ -52,6 +53,14 @@ class Shelf:
         request = pb.ListPassagesRequest(repository=self.repository, archive_id=self.archive_id)
         request.MergeFrom(wanted)
         return await self.memfs.ListPassages(request)
+
+    async def all(self) -> list[pb.Passage]:
+        found: list[pb.Passage] = []
+        request = pb.ListPassagesRequest(limit=MAX_PAGE)
+        while page := (await self.page(request)).passages:
+            found += page
+            request.after = page[-1].id
+        return found
 
 
 def archive_shelf(visit: Visit, archive_id: str) -> Shelf:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pygit2
 
 from souveraine.blocks import DEFAULT_LIMIT, ROOT_INDEX, block_tokens, blocks_in, check_room
-from souveraine.errors import Invalid
+from souveraine.errors import Conflict, Invalid
 from souveraine.v1.memfs_pb2 import BlockRoom, File
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.files import to_file
@@ -29,6 +29,10 @@ def check_growth(
     # A block that was moved or renamed has not grown.
     bodies = {file.body for file in old.values() if file.path not in new}
     for path, file in new.items():
+        if not shared and (label := hiding_label(path, after, room)):
+            raise Conflict(
+                f"a shared block has the label {label}, and would hide {path}; edit that block instead"
+            )
         limit, size = file.frontmatter.limit or DEFAULT_LIMIT, len(file.body)
         if size > max(limit, len(old[path].body) if path in old else 0) and file.body not in bodies:
             raise Invalid(
@@ -36,6 +40,15 @@ def check_growth(
                 "shorten it, or give it a higher limit"
             )
     check_room(room, block_tokens(new.values()) - block_tokens(old.values()))
+
+
+def hiding_label(path: str, draft: Draft, room: BlockRoom | None) -> str | None:
+    """The label of the shared block that the agent sees in place of a file at this path."""
+    if not (room and room.shared_labels) or path == ROOT_INDEX:
+        return None
+    layout = [File(path=ROOT_INDEX)] * (draft.get(ROOT_INDEX) is not None)
+    labels = (label for label, file in blocks_in([*layout, File(path=path)]).items() if file.path == path)
+    return next((label for label in labels if label in room.shared_labels), None)
 
 
 def _blocks(draft: Draft, paths: set[str], *, shared: bool) -> dict[str, File]:

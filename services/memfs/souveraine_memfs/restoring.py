@@ -7,7 +7,7 @@ import pygit2
 from souveraine.errors import NotFound, TooLarge
 from souveraine.v1 import history_pb2 as pb
 from souveraine_memfs import files
-from souveraine_memfs.block_limits import check_growth
+from souveraine_memfs.block_limits import check_growth, hiding_label
 from souveraine_memfs.draft import Draft, lookup
 from souveraine_memfs.edits import MAX_CHANGES, check_permission
 from souveraine_memfs.history import resolve
@@ -31,7 +31,8 @@ def restore(repo: Repo, request: pb.RestoreRequest) -> pb.Restoration:
     # Deletions first, since a file may take a folder's place.
     for change in sorted(changes, key=lambda change: change.new is not None):
         read_only = was_read_only(change)
-        if change.path != path and not may_write(request.actor, change.path, read_only=read_only):
+        hidden = hiding_label(change.path, draft, request.block_room)
+        if change.path != path and (hidden or not may_write(request.actor, change.path, read_only=read_only)):
             answer.skipped.append(change.path)
             continue
         check_permission(request.actor, change.path, read_only=read_only)

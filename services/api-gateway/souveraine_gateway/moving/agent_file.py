@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from souveraine.errors import Invalid
 from souveraine.text import parse_json
+from souveraine_gateway.moving.extras import Extras
 from souveraine_gateway.wire.agent_bodies import AgentType, CompactionSettings, LlmConfig, ToolRule, Zone
 from souveraine_gateway.wire.blocks import NewBlock
 from souveraine_gateway.wire.common import Body, Json, Moment, Name, Tags
@@ -60,7 +61,13 @@ class FileMessage(Entry):
     tool_returns: list[FileReturn] = Field(default_factory=list)
 
 
-class FileBlock(Entry, NewBlock):
+class InlineBlock(Entry, NewBlock):
+    label: Annotated[str, Field(max_length=1024)] = ""
+    stored_label: Annotated[str, Field(max_length=1024)] = ""
+    """Our addition: the label that names its file, where `label` cannot. An import fills it in for all."""
+
+
+class FileBlock(InlineBlock):
     id: str
     shared_id: str | None = None
     """Our addition: the id that a shared block had on its server, so that separate imports share it again."""
@@ -106,6 +113,7 @@ class AgentSettings(Entry):
     agent_type: AgentType | None = None
     metadata: Json | None = None
     hidden: bool | None = None
+    embedding: Name | None = None
     timezone: Zone | None = None
     compaction_settings: CompactionSettings | None = None
     switches: Json | None = Field(None, alias="_souveraine")
@@ -117,11 +125,12 @@ class FileAgent(AgentSettings):
     model: Name | None = None
     llm_config: FileLlmConfig = Field(default_factory=FileLlmConfig)
     block_ids: Annotated[list[str], Field(max_length=1000)] = Field(default_factory=list)
-    memory_blocks: Annotated[list[NewBlock], Field(max_length=1000)] = Field(default_factory=list)
+    memory_blocks: Annotated[list[InlineBlock], Field(max_length=1000)] = Field(default_factory=list)
     tool_ids: Annotated[list[str], Field(max_length=1000)] = Field(default_factory=list)
     tool_rules: list[ToolRule] = Field(default_factory=list)
     messages: list[FileMessage] = Field(default_factory=list)
     in_context_message_ids: list[str] | None = None
+    extras: Extras = Field(default_factory=Extras, alias="souveraine")
 
     secrets: Any = None
     tool_exec_environment_variables: Any = None

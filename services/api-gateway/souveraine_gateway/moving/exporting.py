@@ -15,19 +15,19 @@ from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import File
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_TOOL, Message, Role
 from souveraine_gateway.agent_state import block_files
+from souveraine_gateway.context import Visit
 from souveraine_gateway.moving.agent_file import EXPORTER, ToolDefinition
+from souveraine_gateway.moving.contents import PORTABLE_TOOLS, file_extras
 from souveraine_gateway.wire.blocks import block_json
 from souveraine_gateway.wire.common import Json, date
 from souveraine_gateway.wire.messages import part_json
 from souveraine_gateway.wire.models import llm_config_json
 from souveraine_gateway.wire.tools import tool_json
 
-_PORTABLE_TOOLS = ("builtin", "custom")
 
-
-async def agent_file(backend: Backend, agent: Agent, conversation: Conversation | None) -> Json:
+async def agent_file(visit: Visit, agent: Agent, conversation: Conversation | None) -> Json:
     """With the messages of `conversation`, if one is given."""
-    options = agent.config.model
+    backend, options = visit.gateway, agent.config.model
     model = await backend.peers.bifrost.Describe(ModelChoice(handle=options.handle or ""))
     entry, blocks, held = await definitions(backend, agent)
     entry |= {
@@ -36,6 +36,7 @@ async def agent_file(backend: Backend, agent: Agent, conversation: Conversation 
         "include_base_tools": False,
         "block_ids": [block["id"] for block in blocks],
         "tool_ids": [tool["id"] for tool in held],
+        "souveraine": await file_extras(visit, agent, conversation),
         **await backend.store.read(_history, agent, conversation),
     }
     return {
@@ -55,7 +56,7 @@ async def definitions(backend: Backend, agent: Agent) -> tuple[Json, list[Json],
         _block(f"block-{number}", label, files[label]) | {"shared_id": config.shared_blocks.get(label)}
         for number, label in enumerate(label for label in files if label != TREE_LABEL)
     ]
-    held = [t for t in await backend.store.read(tools.attached_tools, agent.id) if t.kind in _PORTABLE_TOOLS]
+    held = [t for t in await backend.store.read(tools.attached_tools, agent.id) if t.kind in PORTABLE_TOOLS]
     settings = {
         "name": agent.name,
         "description": agent.description,
@@ -76,7 +77,8 @@ async def definitions(backend: Backend, agent: Agent) -> tuple[Json, list[Json],
 
 def _block(block_id: str, label: str, file: File) -> Json:
     # A file in a protected folder is protected there too, without a mark of its own.
-    return block_json(block_id, label, file) | {"read_only": file.frontmatter.read_only}
+    block = block_json(block_id, label, file) | {"read_only": file.frontmatter.read_only}
+    return block if block["label"] == label else block | {"stored_label": label}
 
 
 def _tool(tool: ToolRecord) -> Json:

@@ -1,10 +1,11 @@
-"""Writes a whole agent into a tar: its state, every conversation, both repositories and perhaps its key."""
+"""Writes a whole agent into a tar: its state, conversations, repositories, workspace and perhaps its key."""
 
 import asyncio
 import io
 import json
 import tarfile
 import tempfile
+from pathlib import Path
 from typing import IO
 
 from google.protobuf.json_format import MessageToDict
@@ -12,19 +13,26 @@ from sqlalchemy import Connection
 
 from souveraine import whole_agent
 from souveraine.backend import Backend
-from souveraine.store import arrivals, constitutions, history, tasks
+from souveraine.errors import TooLarge
+from souveraine.store import arrivals, history, tasks
 from souveraine.store.agents import Agent
 from souveraine.store.conversations import Conversation
+from souveraine.text import clean
 from souveraine.v1.bundles_pb2 import ExportKeyRequest
 from souveraine.v1.bundles_pb2_grpc import BundlesStub
+from souveraine.workspaces import workspace_path
+from souveraine_gateway.context import Visit
+from souveraine_gateway.moving.contents import common_extras, named
 from souveraine_gateway.moving.exporting import definitions
+from souveraine_gateway.moving.workspace_tar import write_workspace
 from souveraine_gateway.wire.common import Json, date
 
 FORMAT = 1
 _JOURNAL_POLLS = 25
 
 
-async def pack(backend: Backend, agent: Agent, file: IO[bytes], *, with_key: bool) -> None:
+async def pack(visit: Visit, agent: Agent, file: IO[bytes], *, with_key: bool) -> None:
+    backend = visit.gateway
     bundles = BundlesStub(backend.peers.shard(agent.shard).channel)
     with tarfile.open(fileobj=file, mode="w") as archive:
         conversations = await backend.store.read(arrivals.all_conversations, agent.id)
@@ -33,7 +41,10 @@ async def pack(backend: Backend, agent: Agent, file: IO[bytes], *, with_key: boo
             await asyncio.to_thread(
                 _add_json, archive, whole_agent.conversation_file(conversation.id), record
             )
-        state = await _agent_json(backend, agent) | {"conversations": [each.id for each in conversations]}
+        unread = await asyncio.to_thread(_add_workspace, archive, workspace_path(backend.settings, agent.id))
+        state = await _agent_json(visit, agent)
+        state["conversations"] = [each.id for each in conversations]
+        state["souveraine"]["left_out"] += named("workspace files that could not be read", unread)
         await asyncio.to_thread(_add_json, archive, whole_agent.AGENT, state)
         if with_key:
             key = await bundles.ExportKey(ExportKeyRequest(agent_id=agent.id))
@@ -46,12 +57,24 @@ async def pack(backend: Backend, agent: Agent, file: IO[bytes], *, with_key: boo
                 async for piece in bundles.ExportRepository(repository):
                     await asyncio.to_thread(bundle.write, piece.data)
                 await asyncio.to_thread(_add, archive, name, bundle)
+    if file.tell() > whole_agent.MAX_BYTES:
+        raise TooLarge(f"the agent has more than the {whole_agent.MAX_BYTES >> 30} GiB that an import takes")
 
 
-async def _agent_json(backend: Backend, agent: Agent) -> Json:
+def _add_workspace(archive: tarfile.TarFile, root: Path) -> list[str]:
+    if not root.is_dir():
+        return []
+    with tempfile.TemporaryFile() as file:
+        unread = write_workspace(root, file)
+        _add(archive, whole_agent.WORKSPACE, file)
+    return [clean(path) for path in unread]
+
+
+async def _agent_json(visit: Visit, agent: Agent) -> Json:
+    backend = visit.gateway
     entry, blocks, tools = await definitions(backend, agent)
     model = agent.config.model
-    constitution = (await backend.store.read(constitutions.stored, agent.id)).document
+    extras = await common_extras(visit, agent) | {"original_labels": agent.config.original_labels}
     return {
         "format": FORMAT,
         "id": agent.id,
@@ -59,6 +82,7 @@ async def _agent_json(backend: Backend, agent: Agent) -> Json:
         "created_at": date(agent.created_at),
         "updated_at": date(agent.updated_at),
         **entry,
+        "embedding": agent.config.client_data.get("embedding"),
         "llm_config": {"model": model.handle, "max_tokens": model.max_output_tokens}
         | model.model_dump(exclude={"handle", "max_output_tokens"}),
         # A remote's address may hold credentials.
@@ -69,7 +93,8 @@ async def _agent_json(backend: Backend, agent: Agent) -> Json:
         "shared_blocks": [block for block in blocks if block["shared_id"]],
         "tools": [tool["name"] for tool in tools],
         "tool_definitions": [tool for tool in tools if tool["tool_type"] == "custom"],
-        "constitution": constitution and json.loads(constitution),
+        "constitution": extras.pop("constitution"),
+        "souveraine": extras,
         "journal_complete": await _journal_catches_up(backend, agent),
     }
 

@@ -9,8 +9,9 @@ from typing import TypeVar
 from souveraine.blocks import DEFAULT_LIMIT, TREE_LABEL, path_of
 from souveraine.errors import Invalid, NotFound
 from souveraine.ids import derived_id, new_id
-from souveraine.store import tools
+from souveraine.store import archives, tools
 from souveraine.store.agents import ModelOptions
+from souveraine.store.archives import Archive
 from souveraine.store.conversations import Conversation, default_conversation_id
 from souveraine.store.shared_blocks import SharedBlock
 from souveraine.store.tools import ToolRecord
@@ -26,11 +27,16 @@ from souveraine_gateway.moving.agent_file import (
     FileAgent,
     FileBlock,
     FileTool,
+    InlineBlock,
 )
+from souveraine_gateway.moving.extras import Extras, SavedArchive
+from souveraine_gateway.moving.rules import constitution_saver
 from souveraine_gateway.moving.shipment import Arrival, Shipment
 from souveraine_gateway.moving.transcripts import transcript_of
+from souveraine_gateway.shelves import archive_shelf
 from souveraine_gateway.wire.agent_bodies import NewAgent
-from souveraine_gateway.wire.blocks import NewBlock, shareable
+from souveraine_gateway.wire.blocks import shareable
+from souveraine_gateway.wire.labels import free_label, set_original_label, storable_label
 
 T = TypeVar("T")
 
@@ -47,18 +53,39 @@ async def plan_import(visit: Visit, file: AgentFile, agent_ids: Sequence[str], c
     gateway = visit.gateway
     models = (await gateway.peers.bifrost.ListModels(ListModelsRequest())).models
     usable = await gateway.store.read(tools.usable_tools, visit.caller.user_id)
+    await asyncio.to_thread(_choose_stored_labels, file)
     planner = _Planner(visit, file, choices, models)
     holders = Counter(block_id for agent in file.agents for block_id in set(agent.block_ids))
     for block in file.blocks:
-        if block.label != TREE_LABEL and (block.shared_id or holders[block.id] != 1):
+        if block.stored_label != TREE_LABEL and (block.shared_id or holders[block.id] != 1):
             await planner.share(block)
     for tool in file.tools:
         planner.define(tool, usable)
     for entry, agent_id in zip(file.agents, agent_ids, strict=True):
-        await asyncio.to_thread(planner.receive, entry, agent_id)
+        held = [await planner.hold(archive) for archive in entry.extras.archives]
+        await asyncio.to_thread(planner.receive, entry, agent_id, held)
     if left := file.not_carried():
         planner.shipment.notes.append(f"Not carried: {', '.join(left)}.")
     return planner.shipment
+
+
+def _choose_stored_labels(file: AgentFile) -> None:
+    """Labels that differ stay different within an agent. One that is a clean path keeps that path."""
+    by_id = {block.id: block for block in file.blocks}
+    held = [
+        {block.label for block in [*agent.memory_blocks, *filter(None, map(by_id.get, agent.block_ids))]}
+        for agent in file.agents
+    ]
+    taken: list[set[str]] = [set() for _ in held]
+    blocks = [*file.blocks, *(block for agent in file.agents for block in agent.memory_blocks)]
+    stored: dict[str, str] = {}
+    for block in sorted(blocks, key=lambda block: storable_label(block.label) != block.label):
+        if block.label not in stored:
+            beside = [labels for labels, holder in zip(taken, held, strict=True) if block.label in holder]
+            stored[block.label] = free_label(storable_label(block.stored_label or block.label), beside)
+            for labels in beside:
+                labels.add(stored[block.label])
+        block.stored_label = stored[block.label]
 
 
 class _Planner:
@@ -75,7 +102,7 @@ class _Planner:
         self._note = self.shipment.notes.append
 
     async def share(self, block: FileBlock) -> None:
-        user_id, label, block_id = self._visit.caller.user_id, shareable(block.label), new_id("block")
+        user_id, label, block_id = self._visit.caller.user_id, shareable(block.stored_label), new_id("block")
         if block.shared_id:
             copy_id = derived_id("block", user_id, block.shared_id)
             earlier = await self._shared_block(block.shared_id) or await self._shared_block(copy_id)
@@ -91,7 +118,30 @@ class _Planner:
                     f"The shared block {label} differs from {earlier.id}, so it became a separate block."
                 )
         self._shared[block.id] = block_id
-        self.shipment.blocks[SharedBlock(block_id, user_id, label)] = self._file(block)
+        self.shipment.blocks[SharedBlock(block_id, user_id, label)] = file = self._file(block)
+        if label != block.label:
+            set_original_label(file.frontmatter, block.label)
+
+    async def hold(self, saved: SavedArchive) -> str:
+        """The id of an archive here that has all these passages. It is made if there is none."""
+        store, user_id = self._visit.gateway.store, self._visit.caller.user_id
+        archive_id, changed = new_id("archive"), False
+        for candidate in (saved.id, derived_id("archive", user_id, saved.id)):
+            if any(archive.id == candidate for archive in self.shipment.archives):
+                return candidate
+            if (owner := await store.read(archives.owner_of, candidate)) is None:
+                archive_id = candidate
+                break
+            if owner == user_id:
+                texts = {passage.text for passage in await archive_shelf(self._visit, candidate).all()}
+                if all(passage.text in texts for passage in saved.passages):
+                    return candidate
+                changed = True
+        if changed:
+            self._note(f"The archive {saved.name} has changed here, so the file's became a separate archive.")
+        archive = Archive(archive_id, user_id, saved.name, saved.description)
+        self.shipment.archives[archive] = [passage.passage() for passage in saved.passages]
+        return archive_id
 
     def define(self, tool: FileTool, usable: Sequence[ToolRecord]) -> None:
         present = next(
@@ -118,20 +168,26 @@ class _Planner:
             definition=tool.definition(),
         )
 
-    def receive(self, entry: FileAgent, agent_id: str) -> None:
+    def receive(self, entry: FileAgent, agent_id: str, archive_ids: Sequence[str]) -> None:
         settings = entry.model_dump(
             include=set(AgentSettings.model_fields), exclude_unset=True, by_alias=True
         )
         agent = NewAgent.model_validate(settings).applied_to(blank_agent(self._visit, agent_id))
         agent.config.model = self._model(entry, agent.name)
-        blocks = [b for b in _named(self._blocks, entry.block_ids, agent.name) if b.label != TREE_LABEL]
-        paths = Counter(path_of(block.label) for block in [*blocks, *entry.memory_blocks])
+        agent.config.archives = list(dict.fromkeys(archive_ids))
+        blocks = [
+            b for b in _named(self._blocks, entry.block_ids, agent.name) if b.stored_label != TREE_LABEL
+        ]
+        paths = Counter(path_of(block.stored_label) for block in [*blocks, *entry.memory_blocks])
         if twice := [path for path, count in paths.items() if count > 1]:
             raise Invalid(f"two blocks of {agent.name} have the same label, and would both be {twice[0]}")
         agent.config.shared_blocks = {
-            shareable(b.label): self._shared[b.id] for b in blocks if b.id in self._shared
+            shareable(b.stored_label): self._shared[b.id] for b in blocks if b.id in self._shared
         }
         own = [*(block for block in blocks if block.id not in self._shared), *entry.memory_blocks]
+        agent.config.original_labels = entry.extras.original_labels | {
+            block.stored_label: block.label for block in own if block.stored_label != block.label
+        }
         guarded = {rule.tool_name for rule in entry.tool_rules if rule.type == "requires_approval"}
         held = {
             tool.name: tool.name in guarded or tool.default_requires_approval
@@ -141,26 +197,46 @@ class _Planner:
         said = entry.messages[1:] if entry.messages and entry.messages[0].role == "system" else entry.messages
         default = Conversation(default_conversation_id(agent.id), agent.id, is_default=True)
         transcript = transcript_of(default, said, entry.in_context_message_ids or None, packed=self._packed)
-        self.shipment.arrivals.append(
-            Arrival(agent, entry.tags, list(map(self._file, own)), held, [transcript])
-        )
+        arrival = Arrival(agent, entry.tags, list(map(self._file, own)), held, [transcript])
+        self._add_extras(arrival, entry.extras)
+        self.shipment.arrivals.append(arrival)
         if left := entry.not_carried():
             self._note(f"{agent.name}: not carried: {', '.join(left)}.")
 
-    def _model(self, entry: FileAgent, agent_name: str) -> ModelOptions:
-        if self._choices.model:
-            return ModelOptions(handle=self._choices.model)
-        llm = entry.llm_config
-        if (wanted := entry.model or llm.handle or llm.model) is None:
-            return ModelOptions()
-        exact = [wanted for model in self._models if wanted in (model.handle, model.name)]
-        if handles := exact or [model.handle for model in self._models if model.name == llm.model]:
-            return ModelOptions(**llm.model_dump(exclude={"model", "handle"}), handle=handles[0])
-        self._note(f"{agent_name}: the model {wanted} is not configured here, so it uses the default model.")
-        return ModelOptions()
+    def _add_extras(self, arrival: Arrival, extras: Extras) -> None:
+        agent = arrival.agent
+        arrival.files += [saved.file() for saved in extras.files]
+        arrival.passages = [saved.passage() for saved in extras.passages]
+        if count := sum(saved.path.startswith("schedules/") and bool(saved.fields) for saved in extras.files):
+            self._note(f"{agent.name} has {count} schedule{'s' * (count > 1)}, which will fire here too.")
+        if extras.constitution and self._visit.caller.operator:
+            arrival.last_steps.append(constitution_saver(self._visit, agent.id, extras.constitution))
+        elif extras.constitution:
+            self._note(f"{agent.name}: its constitution was not carried, since only an operator can set one.")
+        if extras.left_out:
+            self._note(f"{agent.name}: the export left out {'; '.join(extras.left_out)}.")
 
-    def _file(self, block: NewBlock) -> File:
+    def _model(self, entry: FileAgent, agent_name: str) -> ModelOptions:
+        llm, chosen = entry.llm_config, entry.extras.model_options
+        wanted = chosen.handle if chosen else entry.model or llm.handle or llm.model
+        if self._choices.model or wanted is None:
+            return (chosen or ModelOptions()).model_copy(update={"handle": self._choices.model})
+        exact = [model for model in self._models if wanted in (model.handle, model.name)]
+        if not (found := exact or [model for model in self._models if model.name == llm.model]):
+            self._note(
+                f"{agent_name}: the model {wanted} is not configured here, so it uses the default model."
+            )
+            return (chosen or ModelOptions()).model_copy(update={"handle": None})
+        if chosen is None:
+            chosen = ModelOptions(**llm.model_dump(exclude={"model", "handle"}))
+            # Such a file always reports a window. Only one below the model's can have been a choice.
+            if (chosen.context_window or 0) >= found[0].context_window:
+                chosen.context_window = None
+        return chosen.model_copy(update={"handle": wanted if exact else found[0].handle})
+
+    def _file(self, block: InlineBlock) -> File:
         file = block.file()
+        file.path = path_of(block.stored_label)
         if (limit := block.limit or DEFAULT_LIMIT) < len(file.body):
             self._note(
                 f"The block {block.label} was over its limit of {limit}, which is now {len(file.body)}."

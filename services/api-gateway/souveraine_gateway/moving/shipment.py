@@ -1,7 +1,7 @@
 """Installs everything that an import brings, or none of it."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,14 +9,17 @@ from sqlalchemy import Connection
 
 from souveraine.errors import Conflict, Forbidden, Invalid, SouveraineError, TooLarge
 from souveraine.sharing import SHARED_SHARD, shared_path, shared_repository
-from souveraine.store import agents, arrivals, shared_blocks, tasks, tools
+from souveraine.store import agents, archives, arrivals, shared_blocks, tasks, tools
 from souveraine.store.agents import Agent
+from souveraine.store.archives import Archive
 from souveraine.store.arrivals import Transcript
 from souveraine.store.shared_blocks import SharedBlock
 from souveraine.store.tools import ToolRecord
-from souveraine.v1.memfs_pb2 import AgentIdentity, CreateAgentRequest, File, GitChoices, ReadRequest
+from souveraine.v1.memfs_pb2 import AgentIdentity, CreateAgentRequest, File, GitChoices, Passage, ReadRequest
 from souveraine_gateway import block_changes
 from souveraine_gateway.context import Visit
+from souveraine_gateway.shelves import Shelf, archive_shelf, shelves_of
+from souveraine_gateway.wire.common import MAX_PAGE
 
 
 @dataclass
@@ -27,9 +30,10 @@ class Arrival:
     tools: dict[str, bool]
     """By name: whether this agent's calls need approval."""
     transcripts: list[Transcript]
+    passages: list[Passage] = field(default_factory=list)
     stale_journals: list[str] = field(default_factory=list)
     """Conversations that the agent's journal names by ids that they no longer have."""
-    finish: Callable[[Connection], None] | None = None
+    last_steps: list[Callable[[Connection], None]] = field(default_factory=list)
     """Whatever else belongs in the transaction that admits the agent."""
 
 
@@ -37,6 +41,7 @@ class Arrival:
 class Shipment:
     arrivals: list[Arrival] = field(default_factory=list)
     blocks: dict[SharedBlock, File] = field(default_factory=dict)
+    archives: dict[Archive, list[Passage]] = field(default_factory=dict)
     tools: dict[str, ToolRecord] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What was changed or left behind, for the person who imports."""
@@ -61,6 +66,9 @@ async def install(visit: Visit, shipment: Shipment, make_memory: MakeMemory = _n
     try:
         for arrival in shipment.arrivals:
             keys.append((await make_memory(visit, arrival)).public_key)
+            await _fill(shelves_of(visit, arrival.agent)[0], arrival.passages)
+        for archive, passages in shipment.archives.items():
+            await _fill(archive_shelf(visit, archive.id), passages)
         await _write_blocks(visit, shipment.blocks)
         await store.write(_admit, shipment, keys)
     except Exception as error:
@@ -70,6 +78,11 @@ async def install(visit: Visit, shipment: Shipment, make_memory: MakeMemory = _n
         raise
     for agent in arriving:
         await visit.gateway.bus.wake(agent.id, [tasks.JOURNAL])
+
+
+async def _fill(shelf: Shelf, passages: Sequence[Passage]) -> None:
+    for start in range(0, len(passages), MAX_PAGE):
+        await shelf.add(passages[start : start + MAX_PAGE])
 
 
 async def _write_blocks(visit: Visit, blocks: dict[SharedBlock, File]) -> None:
@@ -89,6 +102,8 @@ async def _write_blocks(visit: Visit, blocks: dict[SharedBlock, File]) -> None:
 
 def _admit(connection: Connection, shipment: Shipment, keys: list[bytes]) -> None:
     shared_blocks.add(connection, list(shipment.blocks))
+    for archive in shipment.archives:
+        archives.add(connection, archive)
     arrivals.save_tools(connection, list(shipment.tools.values()))
     for arrival, key in zip(shipment.arrivals, keys, strict=True):
         agent = arrival.agent
@@ -103,5 +118,5 @@ def _admit(connection: Connection, shipment: Shipment, keys: list[bytes]) -> Non
             tasks.queue(connection, agent.id, conversation_id, [tasks.JOURNAL], details={"forget": True})
         for transcript in arrival.transcripts:
             arrivals.add_transcript(connection, transcript)
-        if arrival.finish:
-            arrival.finish(connection)
+        for step in arrival.last_steps:
+            step(connection)

@@ -1,22 +1,18 @@
-"""Restores a whole agent from its tar. The members are read in place: none is written to a folder."""
+"""Restores a whole agent from its tar. The members are read in place: only the workspace is unpacked."""
 
 import asyncio
-import json
+import shutil
 import tarfile
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Annotated, Literal, TypeVar
 
 from google.protobuf.json_format import ParseDict, ParseError
 from pydantic import Field, ValidationError
-from sqlalchemy import Connection
 
-from souveraine import soul, whole_agent
-from souveraine.enforcement.amendments import describe_caller
-from souveraine.enforcement.documents import key_for, read_constitution
-from souveraine.enforcement.standing import Court
-from souveraine.errors import Invalid, Unavailable, describe_problems
+from souveraine import whole_agent
+from souveraine.errors import Conflict, Invalid, Unavailable, describe_problems
 from souveraine.git_delivery import deliver_git_choices
 from souveraine.ids import derived_id, new_id
 from souveraine.store import arrivals, git_choices
@@ -33,10 +29,12 @@ from souveraine.v1.memfs_pb2 import (
     GitChoices,
 )
 from souveraine.v1.messages_pb2 import Message, Role
+from souveraine.workspaces import workspace_path
 from souveraine_gateway.context import Visit
 from souveraine_gateway.moving.agent_file import AgentFile, Entry, FileAgent, FileBlock, FileTool
 from souveraine_gateway.moving.planning import Choices, plan_import
 from souveraine_gateway.moving.shipment import Arrival, Shipment, install
+from souveraine_gateway.moving.workspace_tar import restore_workspace
 from souveraine_gateway.wire.common import Json, Moment, Name
 
 _PIECE_BYTES = 2**20
@@ -72,8 +70,9 @@ class SavedAgent(FileAgent):
             "block_ids": [block.id for block in self.shared_blocks],
             "tool_ids": [tool.id for tool in tools],
         }
+        extras = self.extras.model_copy(update={"constitution": self.constitution})
         return AgentFile(
-            agents=[self.model_copy(update=ids | {"memory_blocks": []})],
+            agents=[self.model_copy(update=ids | {"memory_blocks": [], "extras": extras})],
             blocks=self.shared_blocks,
             tools=tools,
         )
@@ -132,12 +131,10 @@ class _Unpacker:
             shipment.notes.append(f"The id {saved.id} has been used here, so the agent has a new one.")
         if whole_agent.KEY not in self._members:
             shipment.notes.append("The agent came without its key, so it has a new one.")
-        if saved.constitution and not visit.caller.operator:
-            shipment.notes.append(
-                "The agent's constitution was not carried, since only an operator can set one."
-            )
-        constitution = saved.constitution if visit.caller.operator else None
-        arrival.finish = _rules_of(visit, agent_id, constitution)
+        choices_made = GitChoices(revision=1)
+        arrival.last_steps.append(
+            lambda connection: git_choices.save_choices(connection, agent_id, choices_made, delivered=False)
+        )
         await install(visit, shipment, self._import_memory)
         # The agent is here now, and the sweep delivers what this cannot.
         with suppress(Unavailable):
@@ -168,10 +165,20 @@ class _Unpacker:
         return Transcript(conversation, messages, set(map(here, saved.in_context_message_ids)), journaled)
 
     async def _import_memory(self, visit: Visit, arrival: Arrival) -> AgentIdentity:
+        """The workspace goes first, since a refusal here must leave nothing behind."""
         bundles = BundlesStub(visit.gateway.peers.shard(arrival.agent.shard).channel)
-        for identity in [each async for each in bundles.ImportAgent(self._pieces(arrival.agent.id))]:
-            return identity
-        raise Unavailable("memfs ended the import without an answer")
+        workspace = workspace_path(visit.gateway.settings, arrival.agent.id)
+        if workspace.exists():
+            raise Conflict(f"the id {arrival.agent.id} is taken: the data folder has a workspace for it")
+        try:
+            if whole_agent.WORKSPACE in self._members:
+                await asyncio.to_thread(restore_workspace, self._open(whole_agent.WORKSPACE), workspace)
+            for identity in [each async for each in bundles.ImportAgent(self._pieces(arrival.agent.id))]:
+                return identity
+            raise Unavailable("memfs ended the import without an answer")
+        except Exception:
+            await asyncio.to_thread(shutil.rmtree, workspace, ignore_errors=True)
+            raise
 
     async def _pieces(self, agent_id: str) -> AsyncIterator[ImportAgentPiece]:
         key = self._open(whole_agent.KEY).read(1024) if whole_agent.KEY in self._members else b""
@@ -194,22 +201,6 @@ class _Unpacker:
         if name not in self._members or (file := self._archive.extractfile(self._members[name])) is None:
             raise Invalid(f"the exported agent has no {name}")
         return file
-
-
-def _rules_of(visit: Visit, agent_id: str, constitution: Json | None) -> Callable[[Connection], None]:
-    """Saves what binds the agent: its git switches, and its constitution under this server's signature."""
-    settings = visit.gateway.settings
-    written = read_constitution(json.dumps(constitution).encode()) if constitution else None
-
-    def save(connection: Connection) -> None:
-        git_choices.save_choices(connection, agent_id, GitChoices(revision=1), delivered=False)
-        if written:
-            court = Court(connection, settings, agent_id, "operator")
-            signed = soul.sign(written, key_for(settings, "constitution", agent_id))
-            court.amend(signed, f"{describe_caller(connection, visit.caller)} in an import")
-            court.close()
-
-    return save
 
 
 def _message(file_name: str, record: Json) -> Message:

@@ -69,7 +69,7 @@ async def export_agent(
     agent, conversation = await visit.conversation(conversation_id, agent_id)
     if agent.id != agent_id:
         raise NotFound(f"Conversation {conversation_id} not found for agent {agent_id}")
-    file = await agent_file(visit.gateway, agent, None if scrub_messages else conversation)
+    file = await agent_file(visit, agent, None if scrub_messages else conversation)
     return Response(
         await asyncio.to_thread(json.dumps, file, ensure_ascii=False), media_type="application/json"
     )

@@ -27,7 +27,7 @@ async def export_whole_agent(visit: Visiting, agent: OwnedAgent, with_key: bool 
         raise Forbidden("only an operator can export an agent's private key")
     with ExitStack() as on_failure:
         file = on_failure.enter_context(tempfile.TemporaryFile())
-        await pack(visit.gateway, agent, file, with_key=with_key)
+        await pack(visit, agent, file, with_key=with_key)
         on_failure.pop_all()
     headers = {"Content-Length": str(file.tell())}
     return StreamingResponse(_chunks(file), headers=headers, media_type="application/x-tar")

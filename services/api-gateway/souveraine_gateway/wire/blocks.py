@@ -13,6 +13,7 @@ from souveraine.store.agents import Agent
 from souveraine.v1 import memfs_pb2
 from souveraine.v1.memfs_pb2 import File, Frontmatter, Listing
 from souveraine_gateway.wire.common import Body, Json, Name, Paging, Tags
+from souveraine_gateway.wire.labels import shown_label
 
 NOT_FILES = (TREE_LABEL, MANDATE_LABEL)
 """Shown as blocks, though they are no files of the agent's memory."""
@@ -114,7 +115,7 @@ def block_json(identifier: str, label: str, file: File) -> Json:
     metadata = json.loads(frontmatter.other or "{}").get("metadata")
     return {
         "id": identifier,
-        "label": label,
+        "label": shown_label(label, file),
         "value": file.body,
         "description": frontmatter.description or None,
         "limit": frontmatter.limit or max(DEFAULT_LIMIT, len(file.body)),

@@ -13,10 +13,7 @@ from souveraine.backend import Backend
 from souveraine.errors import NotFound, Unavailable
 from souveraine.settings import Settings
 from souveraine.store.agents import get_agent
-
-
-def workspace_path(settings: Settings, agent_id: str) -> Path:
-    return settings.data_dir / "workspaces" / agent_id
+from souveraine.workspaces import workspace_path
 
 
 async def ensure_workspace(backend: Backend, agent_id: str) -> Path:

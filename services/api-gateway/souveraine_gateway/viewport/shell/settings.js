@@ -1,17 +1,21 @@
 import { patch, remove, request, under } from "../lib/api.js";
 import { go, link } from "../lib/route.js";
-import { html } from "../lib/ui.js";
+import { html, useState } from "../lib/ui.js";
 import { Action, Field, Form, Heading } from "../parts/controls.js";
 import { ModelField } from "./model-field.js";
 
+/** Gives what the file leaves out. */
 async function download(agent) {
-  const response = await request("GET", under(agent, "export"));
-  const href = URL.createObjectURL(new Blob([await response.blob()], { type: "application/octet-stream" }));
+  const text = await (await request("GET", under(agent, "export"))).text();
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: `${agent.name}.af` }).click();
   URL.revokeObjectURL(href);
+  return JSON.parse(text).agents[0].souveraine.left_out;
 }
 
 export function Settings({ agent, onChange, onDelete }) {
+  const [exported, setExported] = useState();
+
   async function save({ name, model }) {
     await patch(under(agent), { name, model: model || undefined });
     await onChange();
@@ -40,11 +44,22 @@ export function Settings({ agent, onChange, onDelete }) {
           <dt>Public key</dt>
           <dd><code>${agent._souveraine?.public_key}</code></dd>
         </dl>
-        <${Heading} title="Take it with you">An agent file holds its memory and its main conversation.<//>
-        <${Action} act=${() => download(agent)}>Export .af<//>
+        <${Heading} title="Take it with you">
+          An agent file holds its memory, schedules, rules and main conversation. For its other conversations, its
+          history and its workspace, run <code>souveraine agents export --whole</code>.
+        <//>
+        <${Action} act=${async () => setExported({ id: agent.id, leftOut: await download(agent) })}>Export .af<//>
+        ${exported?.id === agent.id && html`<${Exported} leftOut=${exported.leftOut} />`}
         <${Heading} title="Delete">Its conversations, memory, history and key all go. This cannot be undone.<//>
         <${Action} class="danger" act=${destroy} confirm="Delete ${agent.name} for good?">Delete agent<//>
       </div>
     </div>
   `;
 }
+
+const Exported = ({ leftOut }) => html`
+  <div class="card" role="status">
+    <p>Exported. The file leaves out:</p>
+    <ul>${leftOut.map((part) => html`<li>${part}</li>`)}</ul>
+  </div>
+`;

@@ -1,0 +1,98 @@
+"""Gathers an agent's extras for an export, and names what the export leaves out."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from souveraine import passages
+from souveraine.blocks import LATEST_REFLECTION, ROOT_INDEX, blocks_in
+from souveraine.store import archives, arrivals, constitutions, tools
+from souveraine.store.agents import Agent
+from souveraine.store.conversations import Conversation
+from souveraine.v1.memfs_pb2 import File, ListRequest, ReadRequest
+from souveraine.workspaces import workspace_path
+from souveraine_gateway.context import Visit
+from souveraine_gateway.moving.extras import JOURNAL_RECORDS, MAX_FILES, file_json, passage_json
+from souveraine_gateway.shelves import archive_shelf, shelves_of
+from souveraine_gateway.wire.common import Json
+
+PORTABLE_TOOLS = ("builtin", "custom")
+_SYNTHESES = "archive/*synthesis_*.md"
+"""Each belongs to a conversation, and could no longer be deleted with it."""
+_FROM_MESSAGES = (LATEST_REFLECTION, "archive/*reflection_*.md", "subconscious/*", "beliefs/*")
+_NAMED = 10
+
+
+async def common_extras(visit: Visit, agent: Agent) -> Json:
+    """What both kinds of export hold."""
+    store, config, held = visit.gateway.store, agent.config, []
+    for archive_id in config.archives:
+        archive = await store.read(archives.get, agent.user_id, archive_id)
+        about = {"id": archive.id, "name": archive.name, "description": archive.description}
+        held.append(about | {"passages": [*map(passage_json, await archive_shelf(visit, archive.id).all())]})
+    attached = await store.read(tools.attached_tools, agent.id)
+    left_out = [
+        *named("secrets", sorted(config.sealed_secrets)),
+        *named("MCP tools", [tool.name for tool in attached if tool.kind not in PORTABLE_TOOLS]),
+        *["its git remote"] * bool(config.git.get("remote_template")),
+        "its runs, pending approvals and audit trail",
+    ]
+    document = (await store.read(constitutions.stored, agent.id)).document
+    return {
+        "model_options": config.model.model_dump(mode="json", exclude_none=True),
+        "constitution": document and json.loads(document),
+        "archives": held,
+        "left_out": left_out,
+    }
+
+
+async def file_extras(visit: Visit, agent: Agent, conversation: Conversation | None) -> Json:
+    """For an agent file. Without a conversation, what the passes drew from messages stays out too."""
+    gateway, extras = visit.gateway, await common_extras(visit, agent)
+    unwanted = [_SYNTHESES, *(() if conversation else _FROM_MESSAGES)]
+    paths, unlisted = await _paths_outside_blocks(visit, agent)
+    paths = [path for path in paths if not any(fnmatchcase(path, pattern) for pattern in unwanted)]
+    request = ReadRequest(repository=agent.memory, paths=paths[:MAX_FILES])
+    files = (await gateway.peers.memfs(agent.shard).Read(request)).files
+    binary = [file.path for file in files if file.problem and "\ufffd" in file.body]
+    others = len(await gateway.store.read(arrivals.all_conversations, agent.id)) - 1
+    workspace = workspace_path(gateway.settings, agent.id)
+    left_out = [
+        *["its messages, reflections, inbox and beliefs"] * (conversation is None),
+        *[f"{others} other conversation{'s' * (others > 1)}"] * bool(others),
+        *["its workspace"] * await asyncio.to_thread(lambda: any(workspace.glob("*"))),
+        *named("memory files that are not text", binary),
+        *named(f"memory files past the first {MAX_FILES:,}", [*paths[MAX_FILES:], *unlisted]),
+        *["its git switches"] * bool(agent.config.git),
+        "its key, its memory's history, its syntheses and Aster's ledgers",
+    ]
+    return extras | {
+        "files": [file_json(file) for file in files if file.path not in binary],
+        "passages": [*map(passage_json, await shelves_of(visit, agent)[0].all())],
+        "left_out": left_out + extras["left_out"],
+    }
+
+
+def named(kind: str, names: Sequence[str]) -> list[str]:
+    """One item for `left_out`, or none."""
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return [f"{kind} ({', '.join(names[:_NAMED])}{more})"] if names else []
+
+
+async def _paths_outside_blocks(visit: Visit, agent: Agent) -> tuple[list[str], list[str]]:
+    """Without passages and the journal's records. Second come the folders that are too full to list."""
+    memfs, folders, unlisted = visit.gateway.peers.memfs(agent.shard), [""], []
+    paths: list[str] = []
+    for folder in folders:
+        listing = await memfs.List(ListRequest(repository=agent.memory, folder=folder))
+        unlisted += [f"{folder}/"] * listing.truncated
+        for entry in listing.entries:
+            if entry.path != passages.FOLDER and not JOURNAL_RECORDS.match(entry.path):
+                (folders if entry.is_folder else paths).append(entry.path)
+    layout = [File(path=ROOT_INDEX)] * (ROOT_INDEX in paths)
+
+    def is_block(file: File) -> bool:
+        return file in blocks_in([*layout, file]).values()
+
+    return [path for path in paths if not is_block(File(path=path))], unlisted

@@ -1,0 +1,28 @@
+"""An imported agent's constitution."""
+
+import json
+from collections.abc import Callable
+
+from sqlalchemy import Connection
+
+from souveraine import soul
+from souveraine.enforcement.amendments import describe_caller
+from souveraine.enforcement.documents import key_for, read_constitution
+from souveraine.enforcement.standing import Court
+from souveraine_gateway.context import Visit
+from souveraine_gateway.wire.common import Json
+
+
+def constitution_saver(visit: Visit, agent_id: str, document: Json) -> Callable[[Connection], None]:
+    """Checks the document now. The result saves it, under this server's signature."""
+    settings = visit.gateway.settings
+    signed = soul.sign(
+        read_constitution(json.dumps(document).encode()), key_for(settings, "constitution", agent_id)
+    )
+
+    def save(connection: Connection) -> None:
+        court = Court(connection, settings, agent_id, "operator")
+        court.amend(signed, f"{describe_caller(connection, visit.caller)} in an import")
+        court.close()
+
+    return save
