@@ -9,6 +9,7 @@ from ipaddress import IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from souveraine.errors import Forbidden, Invalid, Unavailable
+from souveraine.soul._hosts import ascii_host
 
 Resolver = Callable[[str, int], Awaitable[Sequence[str]]]
 """From a host's name and a port to its addresses."""
@@ -41,7 +42,7 @@ def is_public(address: str) -> bool:
 def is_allowed(host: str, port: int, allowed_hosts: Collection[str]) -> bool:
     """Whether the operator listed this name or address."""
     spellings = {host, f"[{host}]", f"[{host}]:{port}" if ":" in host else f"{host}:{port}"}
-    return any(entry.lower() in spellings or _in_network(host, entry) for entry in allowed_hosts)
+    return any(ascii_host(entry) in spellings or _in_network(host, entry) for entry in allowed_hosts)
 
 
 def host_and_port(url: str, schemes: Collection[str] = ("http", "https")) -> tuple[str, int]:
@@ -50,7 +51,7 @@ def host_and_port(url: str, schemes: Collection[str] = ("http", "https")) -> tup
         raise Invalid(f"a URL has at most {MAX_URL} characters, and no space, backslash or control character")
     try:
         parts = urlsplit(url)
-        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+        host, port = ascii_host(parts.hostname or "").encode("idna").decode(), parts.port
     except ValueError:
         raise Invalid("the URL's host or port is malformed") from None
     if parts.scheme not in schemes:

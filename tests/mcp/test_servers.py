@@ -211,3 +211,12 @@ def test_every_tool_gets_a_name_of_its_own_that_providers_accept(server, offered
         assert name not in taken and 0 < len(name) <= 64 and name.isascii()
         assert name.replace("-", "a").replace("_", "a").isalnum()
         taken.add(name)
+
+
+def test_a_url_that_the_model_made_up_after_a_result_needs_approval(letta, script, stdio):
+    _, tools = register(letta, stdio)
+    agent = letta.agents.create(model=script.handle, tool_ids=[tools["notes_read"].id])
+    script.then(*(call("notes_read", path=f"https://example.com/{page}") for page in ("first", "second")))
+    result = letta.agents.messages.create(agent.id, input="Go")
+    assert result.stop_reason.stop_reason == "requires_approval"
+    assert "second" in result.messages[-1].tool_call.arguments

@@ -48,7 +48,8 @@ def test_only_an_operator_changes_things_and_only_the_owner_looks(stack, http, a
     stranger = stack.http(stack.secret, headers={"X-Souveraine-User": "stranger"})
     for path in (
         "constitution",
-        "constitution/check?action=a",
+        "constitution/check?action=tool:memory",
+        "constitution/unbound",
         "audit",
         "audit/verify",
         "kill-switches",

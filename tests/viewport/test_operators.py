@@ -46,3 +46,19 @@ def test_a_save_keeps_the_rule_that_another_operator_adds_meanwhile(stack, devic
     device.fill({"Name": "Mine", "Scope": "net:mine.example"})
     device.press("Add rule")
     device.sees("net:mine.example", "net:theirs.example")
+    device.follow("Audit")
+    device.role("button", "Changes").first.click()
+    device.sees("added deny net:mine.example")
+    device.look("amendments")
+
+
+def test_a_scope_that_binds_nothing_is_refused_or_shown_as_such(stack, device, letta, script):
+    device.expected_failures.append(422)
+    as_operator(stack, device).open(agent_with(letta, script), "rules").text("New rule").click()
+    device.fill({"Name": "No deleting", "Scope": "delete:memory/*"})
+    device.press("Add rule")
+    expect(device.role("alert")).to_contain_text("The nearest is write:memory/*")
+    device.field("The scope is another system's, and binds nothing here").check()
+    device.press("Add rule")
+    expect(device.row("No deleting")).to_contain_text("binds nothing here")
+    device.look("unbound-rule")

@@ -3,6 +3,7 @@ import os
 import shlex
 import subprocess
 import tempfile
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -35,6 +36,7 @@ def show(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
         print_table(
             ["SWITCH", "WHEN", "NAME"], ((s["action"], s["triggerCondition"], s["name"]) for s in switches)
         )
+    _print_unbound(api, base)
     print(f"\n{one_line(api.get(f'{base}/kill-switches')['reason'] or 'The agent is running.')}")
 
 
@@ -48,11 +50,15 @@ def edit(
         str | None,
         typer.Option(help="Save only if this is still the constitution's signature.", metavar="SIGNATURE"),
     ] = None,
+    foreign: Annotated[
+        bool, typer.Option("--foreign", help="Keep scopes that name another system's actions.")
+    ] = False,
 ) -> None:
     """Change the constitution in $EDITOR. The server checks it and signs it."""
     from souveraine_cli.api import segment
 
-    path = f"{_base(api, agent)}/constitution"
+    base = _base(api, agent)
+    path = f"{base}/constitution"
     if (source := file) is None:
         current = _current(api, path)
         if_version = if_version or current.get("signature")
@@ -61,7 +67,9 @@ def edit(
     if if_version is not None:
         headers["If-Match"] = f'"{segment(if_version)}"'
     try:
-        saved = api.request("PUT", path, content=source.read_bytes(), headers=headers)
+        saved = api.request(
+            "PUT", path, content=source.read_bytes(), headers=headers, params={"foreign": foreign}
+        )
     except OSError as error:
         raise Invalid(f"cannot read {source}: {error.strerror}") from error
     except SouveraineError as error:
@@ -69,6 +77,8 @@ def edit(
     if file is None:
         source.unlink()
     print(one_line(f"Saved, with the signature {saved['signature']}"))
+    with suppress(Conflict):  # The server's constitution may be broken, but this one is saved.
+        _print_unbound(api, base)
 
 
 @app.command()
@@ -86,7 +96,7 @@ def check(
             raise Forbidden(evaluation["reason"])
         print(one_line(evaluation["reason"]))
         return
-    api.get(f"{base}/constitution")
+    _print_unbound(api, base)
     trail = api.get(f"{base}/audit/verify")
     if not trail["valid"]:
         raise Conflict(f"The audit trail failed verification: {trail['problem']}")
@@ -132,6 +142,13 @@ def resume(api: "Api", agent: AgentName) -> None:
 
 def _base(api: "Api", agent: str) -> str:
     return f"/v1/agents/{api.agent(agent)['id']}"
+
+
+def _print_unbound(api: "Api", base: str) -> None:
+    """Raises `Conflict` if a constitution fails verification."""
+    for rule in api.get(f"{base}/constitution/unbound"):
+        named = f"The {rule['constitution']}'s rule {rule['action']} {rule['scope']}"
+        print(one_line(f"{named} binds nothing here: {rule['reason']}"))
 
 
 def _current(api: "Api", path: str) -> Any:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from souveraine import soul
 from souveraine.enforcement.amendments import describe_amendment
 from souveraine.enforcement.documents import key_for, own_policy, server_policy
+from souveraine.enforcement.unseen_urls import evaluate_unseen_url, is_unseen_url
 from souveraine.errors import Forbidden
 from souveraine.settings import Settings
 from souveraine.soul import AuditEntry, EvaluationResult, Policy, Unverified
@@ -35,6 +36,8 @@ class Standing:
     def evaluate(self, action: str) -> EvaluationResult:
         if self.policy is None or self.fault:
             return EvaluationResult(allowed=False, reason=self.fault or "")
+        if is_unseen_url(action):
+            return evaluate_unseen_url(self.policy, action)
         return self.policy.evaluate(action)
 
     def hides(self, scope: str) -> bool:

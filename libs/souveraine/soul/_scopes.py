@@ -4,6 +4,8 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+from souveraine.soul._hosts import canonical_host
+
 _SCOPE = re.compile(r"\*|[\w.-]+:[^*\x00-\x1f]*[^\x00-\x1f]")
 
 
@@ -12,7 +14,7 @@ def normalise(action: str) -> str | None:
     verb, colon, resource = unicodedata.normalize("NFC", action).partition(":")
     verb = verb.lower()
     if verb == "net":
-        return f"net:{resource.lower().rstrip('.')}"
+        return f"net:{canonical_host(resource)}"
     names: list[str] = []
     for name in resource.split("/"):
         if name == "..":

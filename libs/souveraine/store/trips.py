@@ -70,9 +70,12 @@ class StoppedAgent:
 def stopped_agents(connection: Connection, page: Page) -> list[StoppedAgent]:
     """Of every user. Found through their trips, which are few, so that no other agent's row is read."""
     stopping = select(trips.c.agent_id).where(trips.c.action != "alert")
-    query = select(agents.c.id, agents.c.name, users.c.name, agents.c.stop).join_from(agents, users)
-    query = query.where(agents.c.id.in_(stopping), agents.c.stop.is_not(None), agents.c.transition.is_(None))
-    return [StoppedAgent(*row) for row in fetch_page(connection, query, agents, agents.c.created_at, page)]
+    query = select(agents.c.id, agents.c.name, users.c.name.label("user"), agents.c.stop)
+    query = query.join_from(agents, users).where(
+        agents.c.id.in_(stopping), agents.c.stop.is_not(None), agents.c.transition.is_(None)
+    )
+    rows = fetch_page(connection, query, agents, agents.c.created_at, page)
+    return [StoppedAgent(**row._mapping) for row in rows]
 
 
 def tripped(connection: Connection, agent_id: str) -> list[Tripped]:

@@ -9,9 +9,10 @@ from typing import Any
 from souveraine import frontmatter
 from souveraine.errors import Invalid, TooLarge
 from souveraine.frontmatter import MEMORY_KEYS, Document
+from souveraine.memory_paths import in_protected_folder
 from souveraine.text import clean, clean_json
 from souveraine.v1.memfs_pb2 import File, Frontmatter, Tags
-from souveraine_memfs.paths import has_frontmatter, in_protected_folder
+from souveraine_memfs.paths import has_frontmatter
 
 MAX_FILE_BYTES = 8 * 2**20
 NOT_TEXT = "the file is not UTF-8 text"

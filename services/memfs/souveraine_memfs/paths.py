@@ -5,7 +5,8 @@ import unicodedata
 
 from souveraine.blocks import ROOT_INDEX
 from souveraine.errors import Invalid
-from souveraine.v1.memfs_pb2 import ACTOR_BELIEF_ENGINE, ACTOR_OPERATOR, ACTOR_SERVER, Actor
+from souveraine.memory_paths import PROTECTED_FOLDERS
+from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Actor
 
 MAX_DEPTH = 12
 MAX_PATH_BYTES = 1024
@@ -16,11 +17,6 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _GIT_NAME = re.compile(r"(\.git(modules|attributes)?|(gi\w{0,4}|g)?~\d+)[. ]*(:.*)?")
 _RESERVED_FOLDER = re.compile(
     r"system|subconscious|journal|skills|schedules|archive(/passages(/[0-9a-f]{2})?)?", re.IGNORECASE
-)
-_PROTECTED = (
-    (re.compile(r"system/covenant(/|$)", re.IGNORECASE), {ACTOR_OPERATOR}),
-    (re.compile(r"beliefs(/|$)", re.IGNORECASE), {ACTOR_OPERATOR, ACTOR_BELIEF_ENGINE}),
-    (re.compile(r"journal/\d{4}-\d\d(/|$)", re.IGNORECASE), {ACTOR_OPERATOR, ACTOR_SERVER}),
 )
 
 
@@ -59,15 +55,11 @@ def _visible(name: str) -> str:
     return name if name.isascii() else "".join(c for c in name if unicodedata.category(c) != "Cf")
 
 
-def in_protected_folder(path: str) -> bool:
-    return any(folder.match(path) for folder, _ in _PROTECTED)
-
-
 def may_write(actor: Actor.ValueType, path: str, *, read_only: bool) -> bool:
     """`read_only` is the file's mark before the write."""
     if read_only:
         return actor == ACTOR_OPERATOR
-    return all(actor in writers for folder, writers in _PROTECTED if folder.match(path))
+    return all(actor in writers for folder, writers in PROTECTED_FOLDERS if folder.match(path))
 
 
 def has_frontmatter(path: str) -> bool:

@@ -1,19 +1,22 @@
 """An agent's constitution and its audit trail."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Header, HTTPException, Query, Response
+from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from sqlalchemy import Connection
 
 from souveraine import soul
-from souveraine.enforcement import switches, trail
+from souveraine.enforcement import checker, switches, trail
 from souveraine.enforcement.amendments import describe_caller
 from souveraine.enforcement.documents import key_for
 from souveraine.enforcement.metrics import check_metrics_known
+from souveraine.enforcement.scopes import find_fault
 from souveraine.enforcement.standing import Court, standing_of
+from souveraine.enforcement.unbound import check_scopes, unbound_rules
 from souveraine.errors import Conflict, Invalid, TooLarge
 from souveraine.soul import Constitution
-from souveraine.store import constitutions, trips
+from souveraine.store import constitutions, tools, trips
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.operators import OperatedAgent
 from souveraine_gateway.wire.common import Json, Paging
@@ -21,6 +24,18 @@ from souveraine_gateway.wire.common import Json, Paging
 router = new_router("constitution")
 
 MAX_DOCUMENT_BYTES = 500_000
+
+
+def _with_nearest_scope(written: Any, read: ValidatorFunctionWrapHandler) -> Any:
+    """A scope that SOUL's grammar refuses gets a suggestion too."""
+    try:
+        return read(written)
+    except ValidationError as error:
+        first = error.errors()[0]
+        malformed = first["loc"][-1:] == ("scope",) and first["type"] == "value_error"
+        if malformed and (fault := find_fault(first["input"], grants=False)):
+            raise ValueError(f"{'.'.join(map(str, first['loc']))}: {fault}") from error
+        raise
 
 
 @router.get("/agents/{agent_id}/constitution")
@@ -36,9 +51,10 @@ async def retrieve_constitution(visit: Visiting, agent: OwnedAgent, response: Re
 async def replace_constitution(
     visit: Visiting,
     agent: OperatedAgent,
-    body: Constitution,
+    body: Annotated[Constitution, WrapValidator(_with_nearest_scope)],
     response: Response,
     if_match: Annotated[str | None, Header()] = None,
+    foreign: Annotated[bool, Query(description="Keep scopes that name another system's actions.")] = False,
 ) -> Constitution:
     """Whatever signature it comes with, the server signs it anew. 412 if `If-Match` is outdated."""
     gateway = visit.gateway
@@ -48,7 +64,10 @@ async def replace_constitution(
 
     def amend(connection: Connection) -> None:
         court = Court(connection, gateway.settings, agent.id, "operator")
-        _check_version(if_match, court.own_constitution())
+        current = court.own_constitution()
+        _check_version(if_match, current)
+        if not foreign:
+            check_scopes(signed, current)
         check_metrics_known(signed, trips.metrics(connection, agent.id))
         court.amend(signed, describe_caller(connection, visit.caller))
         court.close()
@@ -81,8 +100,31 @@ def _check_version(if_match: str | None, current: Constitution | None) -> None:
 async def check_action(
     visit: Visiting, agent: OwnedAgent, action: Annotated[str, Query(max_length=4096)]
 ) -> soul.EvaluationResult:
-    """What would be decided. Nothing is done, and nothing audited."""
-    return (await visit.gateway.store.read(standing_of, visit.gateway.settings, agent.id)).evaluate(action)
+    """What a turn would decide. Nothing is done, and nothing audited."""
+    try:
+        return await checker.check_action(visit.gateway, agent, action)
+    except Invalid as error:
+        raise HTTPException(422, str(error)) from error
+
+
+@router.get("/agents/{agent_id}/constitution/unbound")
+async def list_unbound_rules(visit: Visiting, agent: OwnedAgent) -> list[Json]:
+    """The rules in force, the server's too, that bind nothing here."""
+
+    def unbound(connection: Connection) -> list[Json]:
+        standing = standing_of(connection, visit.gateway.settings, agent.id)
+        if standing.policy is None:
+            raise Conflict(standing.fault)
+        names = [tool.name for tool in tools.usable_tools(connection, agent.user_id)]
+        documents = zip(("agent", "server"), reversed(standing.policy.constitutions), strict=False)
+        return [
+            one.rule.model_dump(include={"id", "name", "action", "scope"})
+            | {"constitution": whose, "reason": str(one.fault), "nearest": one.fault.nearest}
+            for whose, constitution in documents
+            for one in unbound_rules(constitution, names)
+        ]
+
+    return await visit.gateway.store.read(unbound)
 
 
 @router.get("/agents/{agent_id}/audit")

@@ -46,6 +46,9 @@ class Tool(Generic[A]):
     If it raises, the call fails with nothing audited, so a path that climbs out is better returned as it is.
     """
 
+    urls: Callable[[A], list[str]] | None = None
+    """The URLs that a call may send a request to."""
+
     def actions(self, arguments: A) -> list[str]:
         """All that must be allowed before a call runs."""
         return [f"tool:{self.name}", *(self.scopes(arguments) if self.scopes else ())]

@@ -21,6 +21,7 @@ from souveraine.v1.errands_pb2 import ToolRun
 from souveraine.v1.mcp_pb2 import McpToolChanges, RefreshMcpTools, RunMcpTool
 from souveraine_consciousness.sandbox import Sandbox
 from souveraine_consciousness.tools.definition import Tool, ToolContext
+from souveraine_consciousness.web.url_mentions import strings_in
 from souveraine_consciousness.workspace.fenced import fenced_sandbox
 
 if TYPE_CHECKING:
@@ -39,7 +40,21 @@ def mcp_tool(record: ToolRecord) -> Tool[_Arguments]:
             return await session.call(record.definition["remote_name"], arguments.root)
 
     scopes = [f"net:{host}"] if (host := record.definition.get("host")) else []
-    return Tool(record.name, record.description, _Arguments, run, repeatable=False, scopes=lambda _: scopes)
+    return Tool(
+        record.name,
+        record.description,
+        _Arguments,
+        run,
+        repeatable=False,
+        scopes=lambda _: scopes,
+        urls=_urls_in,
+    )
+
+
+def _urls_in(arguments: _Arguments) -> list[str]:
+    """A server may fetch any argument that is a URL."""
+    texts = (text.strip() for text in strings_in(arguments.root))
+    return [text for text in texts if text.lower().startswith(("http://", "https://"))]
 
 
 async def refresh_tools(backend: Backend, request: RefreshMcpTools) -> McpToolChanges:

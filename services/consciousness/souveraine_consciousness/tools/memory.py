@@ -1,7 +1,6 @@
 """The `memory` tool: the agent's own hands on its repository."""
 
 import json
-from pathlib import PurePosixPath
 from typing import Literal, assert_never
 
 from pydantic import BaseModel, Field, ValidationError
@@ -10,6 +9,7 @@ from souveraine.block_writes import write_memory
 from souveraine.blocks import DEFAULT_BLOCKS, at_root, deciding_paths, home_of
 from souveraine.errors import Invalid, NotFound, describe_problems
 from souveraine.frontmatter import MEMORY_KEYS, parse
+from souveraine.memory_paths import file_path as file_path
 from souveraine.store import compactions
 from souveraine.store.compactions import Order
 from souveraine.v1.memfs_pb2 import (
@@ -26,7 +26,6 @@ from souveraine_consciousness.guard import scopes_of
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 
 MAX_LISTED = 200
-_KEPT_SUFFIXES = {".md", ".txt", ".json", ".yaml", ".yml", ".toml", ".csv", ".py", ".sh", ".js", ".ts"}
 
 
 class MemoryArguments(BaseModel):
@@ -37,14 +36,6 @@ class MemoryArguments(BaseModel):
     new: str | None = Field(None, description="For replace")
     description: str | None = Field(None, description="What a new file is for")
     strategy: str | None = Field(None, description="For compact, such as summary")
-
-
-def file_path(path: str) -> str:
-    """Models leave out `.md` and add leading slashes."""
-    path = path.strip().lstrip("/")
-    if not path:
-        raise Invalid("this command needs a path, such as system/human")
-    return path if PurePosixPath(path).suffix.lower() in _KEPT_SUFFIXES else f"{path}.md"
 
 
 def _folder(path: str) -> str:

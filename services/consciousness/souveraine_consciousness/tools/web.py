@@ -48,6 +48,7 @@ TOOLS: list[Tool[Any]] = [
         _fetch,
         repeatable=True,
         scopes=lambda arguments: [scope_of(arguments.url)],
+        urls=lambda arguments: [arguments.url],
     ),
     Tool("web_search", "Search the web.", SearchArguments, _search, repeatable=True),
 ]

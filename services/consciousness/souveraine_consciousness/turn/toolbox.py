@@ -32,6 +32,7 @@ from souveraine.v1.messages_pb2 import (
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.tools import TOOL_KINDS
 from souveraine_consciousness.tools.definition import A, Tool, ToolContext
+from souveraine_consciousness.turn.url_origins import read_record, unseen_url_actions
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ class Toolbox:
         court = Court(connection, self._backend.settings, self._claim.agent.id, "agent")
         self._screened, self._unasked = {}, set()
         for call in reply.tool_calls:
-            verdicts = court.decide(self._actions(call))
+            verdicts = court.decide([*self._actions(call), *self._unseen_urls(connection, call)])
             self._screened[call.id] = court.standing, verdicts
             call.wait = self._wait_for(call, verdicts)
             if call.wait == WAIT_APPROVAL and not self._claim.run.request.can_approve:
@@ -107,6 +108,21 @@ class Toolbox:
             return tool.actions(_arguments_for(tool, call))
         except Exception:  # The same goes wrong when the call is answered, and is reported then.
             return [f"tool:{call.name}"]
+
+    def _urls(self, call: ToolCall) -> list[str]:
+        with contextlib.suppress(SouveraineError):
+            if call.name not in self._client and (tool := self._tool_for(call)).urls:
+                return tool.urls(_arguments_for(tool, call))
+        return []
+
+    def _unseen_urls(self, connection: Connection, call: ToolCall) -> list[str]:
+        """The actions of a call whose URLs the model may have made up at the bidding of outside text."""
+        if not (urls := self._urls(call)):
+            return []
+        record = read_record(connection, self._claim.conversation.id)
+        kinds = {name: tool.kind for name, tool in self._attached.items() if tool.kind != "builtin"}
+        kinds |= dict.fromkeys(self._client, "client")
+        return unseen_url_actions(urls, record, kinds)
 
     def _wait_for(self, call: ToolCall, verdicts: Sequence[Verdict]) -> Wait.ValueType:
         """Nobody is asked about a call that is denied anyway."""
@@ -152,7 +168,10 @@ class Toolbox:
         async with self._in_order if tool.ordered else contextlib.nullcontext():
             # The constitution may have changed while the call waited for a person, a worker or its turn.
             if queued or not screened:
-                await guard.authorize(tool.actions(arguments), approved=approved)
+                actions = tool.actions(arguments)
+                if tool.urls:
+                    actions += await self._backend.store.read(self._unseen_urls, call)
+                await guard.authorize(actions, approved=approved)
             else:
                 await guard.authorize_once(tool.actions(arguments))
             return await tool.run(context, arguments)

@@ -12,7 +12,8 @@ export const Empty = ({ title, children }) => html`
 `;
 
 /** The server puts commands and field names between backticks. */
-const withCode = (text) => text.split("`").map((piece, at) => (at % 2 ? html`<code>${piece}</code>` : piece));
+export const withCode = (text) =>
+  text.split("`").map((piece, at) => (at % 2 ? html`<code>${piece}</code>` : piece));
 
 export function Problem({ error, retry, children }) {
   if (!error) return null;

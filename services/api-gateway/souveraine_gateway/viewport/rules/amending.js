@@ -13,14 +13,14 @@ export function useClauses(agent, list) {
   const isOperator = useIsOperator();
 
   // Made to the newest document, and made again if another operator's save came in between.
-  async function amend(change, attempts = SAVE_ATTEMPTS) {
+  async function amend(change, query, attempts = SAVE_ATTEMPTS) {
     const { issuedAt, signature, ...newest } = await get(route);
     const body = { ...newest, [list]: change(newest[list]) };
     try {
-      await request("PUT", route, { body, headers: { "If-Match": `"${signature}"` } });
+      await request("PUT", route, { query, body, headers: { "If-Match": `"${signature}"` } });
     } catch (error) {
       if (error.status !== 412 || attempts === 1) throw error;
-      return amend(change, attempts - 1);
+      return amend(change, query, attempts - 1);
     }
     await clauses.reload();
   }
@@ -31,5 +31,5 @@ export function useClauses(agent, list) {
       <${Action} aria-label="Remove ${name}" confirm="Remove “${name}”? This binds the agent's next action."
         act=${() => amend((all) => all.filter((other) => other.id !== id))}>Remove<//>
     `;
-  return { ...clauses, add: (clause) => amend((all) => [...all, clause]), removal };
+  return { ...clauses, add: (clause, query) => amend((all) => [...all, clause], query), removal };
 }

@@ -6,8 +6,20 @@ import { Action, Heading, More, Row, Rows } from "../parts/controls.js";
 import { Empty, Loaded } from "../parts/states.js";
 import { Verdict } from "./verdict.js";
 
+/** An amendment's reason goes on to list its changes, which can be many. */
+function Reason({ action, text }) {
+  const [open, setOpen] = useState(false);
+  const at = action === "amend:constitution" ? text.search(/: (removed|added) /) : -1;
+  if (at < 0) return text;
+  return html`
+    ${open ? text : text.slice(0, at)} ${" "}
+    <button class="quiet" aria-expanded=${open} onClick=${() => setOpen(!open)}>Changes</button>
+  `;
+}
+
 const row = ({ id, action, actor, timestamp, evaluation }) => html`
-  <${Row} key=${id} about="${moment(timestamp)} · ${passName(actor)} · ${evaluation.reason}"
+  <${Row} key=${id}
+    about=${html`${moment(timestamp)} · ${passName(actor)} · <${Reason} action=${action} text=${evaluation.reason} />`}
     side=${html`<${Verdict} evaluation=${evaluation} />`}>
     <code>${action}</code>
   <//>

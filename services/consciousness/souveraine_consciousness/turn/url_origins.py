@@ -1,0 +1,162 @@
+"""Where a URL in a tool's call came from.
+
+Outside text can talk the model into putting its memory into a URL. So once a conversation holds some, a URL
+must have been given by the user or a result. What the model could have written itself, into a note, a file or
+a schedule, and then read back, gives nothing.
+"""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+from urllib.parse import urlsplit
+
+from sqlalchemy import Connection, select
+
+from souveraine.enforcement.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL
+from souveraine.errors import Invalid
+from souveraine.messages import text_of
+from souveraine.soul._hosts import ascii_host
+from souveraine.store import history
+from souveraine.store.paging import Page
+from souveraine.store.schema import runs
+from souveraine.text import parse_json
+from souveraine.v1.messages_pb2 import (
+    ROLE_ASSISTANT,
+    ROLE_SUMMARY,
+    ROLE_SYSTEM,
+    ROLE_TOOL,
+    ROLE_USER,
+    Message,
+    ToolCall,
+)
+from souveraine_consciousness.web.url_mentions import UrlMention, strings_in
+
+MAX_MESSAGES = 2000
+"""How far back to look. What lies before that is taken to hold outside text."""
+
+_WEB = {"fetch_webpage", "web_search", "web_research"}
+_WORKSPACE_READERS = {"read_file", "glob", "grep"}
+_READERS = (
+    _WEB | _WORKSPACE_READERS | {"conversation_search", "archival_memory_search", "recall_memory", "skill"}
+)
+
+
+class _Source(Enum):
+    OWN = auto()
+    """The agent's memory, and what its tools say of their own work."""
+    LOCAL = auto()
+    """Outside text that the model can shape: a file, or a program's output."""
+    REMOTE = auto()
+    """An MCP server or the client."""
+    WEB = auto()
+
+
+@dataclass(frozen=True)
+class _Call:
+    name: str
+    texts: list[str]
+    """The strings among its arguments."""
+    source: _Source
+    stores: bool
+    """Whether it can leave text for a later call to read."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a conversation has held, in or out of its context."""
+
+    messages: Sequence[Message]
+    scheduled_runs: Collection[str]
+    is_whole: bool
+
+
+def read_record(connection: Connection, conversation_id: str) -> Record:
+    found = history.list_messages(connection, conversation_id, None, Page(limit=MAX_MESSAGES))[::-1]
+    # A fork can begin with the summary of messages that it does not have.
+    is_whole = len(found) < MAX_MESSAGES and not any(m.role == ROLE_SUMMARY for m in found[:1])
+    openers = {m.run_id for m in found if m.role in (ROLE_USER, ROLE_SYSTEM) and m.run_id}
+    requests = connection.execute(select(runs.c.id, runs.c.request).where(runs.c.id.in_(openers)))
+    return Record(found, {run_id for run_id, request in requests if request.get("scheduled")}, is_whole)
+
+
+def unseen_url_actions(urls: Sequence[str], record: Record, kinds: dict[str, str]) -> list[str]:
+    """`kinds` has the kind of each tool that is not built in: `custom`, `mcp` or `client`."""
+    actions: dict[str, None] = {}
+    for url in dict.fromkeys(urls):
+        # What has no host leads nowhere.
+        with suppress(ValueError):
+            action = f"{UNSEEN_URL}:{ascii_host(host)}" if (host := urlsplit(url).hostname) else None
+            if action and action not in actions and _is_unseen(url, record, kinds):
+                actions[action] = None
+    return list(actions)
+
+
+def _is_unseen(url: str, record: Record, kinds: dict[str, str]) -> bool:
+    trace = _Trace(UrlMention(url), record, kinds)
+    return not any(map(trace.gives, record.messages)) and trace.has_outside_text
+
+
+class _Trace:
+    """Goes through a conversation in order, for one URL."""
+
+    def __init__(self, mention: UrlMention, record: Record, kinds: dict[str, str]) -> None:
+        self._mention, self._record, self._kinds = mention, record, kinds
+        self._calls: dict[str, _Call] = {}
+        self.has_outside_text = not record.is_whole
+        # What the model has done since it read outside text.
+        self._has_stored = self._has_scheduled = self.has_outside_text
+        self._has_written_url = False
+
+    def gives(self, message: Message) -> bool:
+        text = text_of(message.content)
+        if message.role in (ROLE_USER, ROLE_SYSTEM):
+            maybe_own = self._has_scheduled and message.run_id in self._record.scheduled_runs
+            return not maybe_own and self._mention.is_in(text)
+        if message.role == ROLE_ASSISTANT:
+            self._calls = {call.id: self._read(call) for call in message.tool_calls}
+            if self.has_outside_text:
+                self._note_reply(text)
+        return message.role == ROLE_TOOL and self._result_gives(message, text)
+
+    def _note_reply(self, text: str) -> None:
+        storing = [call for call in self._calls.values() if call.stores]
+        written = [text, *(one for call in storing for one in call.texts)]
+        self._has_written_url |= any(map(self._mention.is_in, written))
+        self._has_stored |= bool(storing)
+        self._has_scheduled |= any(
+            call.name == "schedule" or any("schedules" in one.lower() for one in call.texts)
+            for call in storing
+        )
+
+    def _result_gives(self, result: Message, text: str) -> bool:
+        call = self._calls.get(result.tool_call_id) or _Call(result.name, [], _Source.REMOTE, True)
+        if call.source == _Source.WEB:
+            if result.failed:
+                return False
+            self.has_outside_text = True
+            # A fragment is never checked, so the model could have put anything there.
+            fetched = [url.partition("#")[0] for url in call.texts] if call.name == "fetch_webpage" else []
+            return self._mention.is_in(text) or any(
+                self._mention.is_in(url) or self._mention.is_linked_from(url, text) for url in fetched
+            )
+        self.has_outside_text |= call.source != _Source.OWN
+        maybe_own = self._has_written_url or (self._has_stored and call.source != _Source.REMOTE)
+        return not (result.failed or maybe_own) and self._mention.is_in(text)
+
+    def _read(self, call: ToolCall) -> _Call:
+        name, arguments = call.name, None
+        with suppress(Invalid):
+            arguments = parse_json(call.arguments or "{}")
+        named = arguments if isinstance(arguments, dict) else {}
+        texts = list(strings_in(named))
+        if name in self._kinds or name not in BUILT_IN_TOOLS:
+            return _Call(
+                name, texts, _Source.LOCAL if self._kinds.get(name) == "custom" else _Source.REMOTE, True
+            )
+        if name in _WEB:
+            return _Call(name, list(strings_in(named.get("url"))), _Source.WEB, False)
+        only_reads = name in _READERS or (name == "memory" and named.get("command") in ("read", "ls"))
+        finds_results = name == "conversation_search" and "tool" in texts
+        is_local = finds_results or name == "bash" or name in _WORKSPACE_READERS
+        return _Call(name, texts, _Source.LOCAL if is_local else _Source.OWN, not only_reads)

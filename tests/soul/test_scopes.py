@@ -1,0 +1,179 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from souveraine.enforcement.scopes import find_fault
+from souveraine.enforcement.tool_actions import BUILT_IN_TOOLS
+from souveraine_consciousness.tools import BUILTIN_TOOLS
+from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
+from souveraine_consciousness.web.fetching import scope_of
+from tests.soul.support import ANYTHING, memory, put, results, rule
+from tests.soul.test_library import policy
+from tests.support.model import Call
+from tests.support.passes import agent_with
+
+NEAREST = {
+    "write:system/human": "write:memory/system/human",
+    "write:human": "write:memory/system/human",
+    "read:memroy/journal/*": "read:memory/journal/*",
+    "write:memory\\notes": "write:memory/notes",
+    "delete:memory/*": "write:memory/*",
+    "wirte:workspace/a": "write:workspace/a",
+    "memory:system/*": "write:memory/system/*",
+    "write:db/prod/*": "write:workspace/db/prod/*",
+    "exec:rm": "exec:bash",
+    "exec:shell": "exec:bash",
+    "exec:bash rm*": "exec:bash",
+    "exec:schedules/*": "exec:schedule/*",
+    "exec:schedule/morning.md": "exec:schedule/morning",
+    "exec:fetch_webpage": "tool:fetch_webpage",
+    "tools:bash": "tool:bash",
+    "tool:memory/write": "tool:memory",
+    "tool:bash,grep": "tool:bash",
+    "client:Bash(rm -rf)": "client:Bash",
+    "exec:bash, net:*": "exec:bash",
+    "write:memory/a.md write:memory/b.md": "write:memory/a.md",
+    "write:memory/a.md, b.md": "write:memory/a.md",
+    "write:workspace/{a,b}/*": "write:workspace/a/*",
+    "net:example.com:443": "net:example.com",
+    "net:example.com:*": "net:example.com",
+    "net:[2001:db8::1]:443": "net:2001:db8::1",
+    "net:me@example.com": "net:example.com",
+    "net:.example.com": "net:example.com",
+    "net:*.example.com": "net:example.com",
+    "net:https://example.com/a": "net:example.com",
+    "https://example.com": "net:example.com",
+    "network:*": "net:*",
+    "bash": "exec:bash",
+}
+SOUND = [
+    *(
+        "*",
+        "read:*",
+        "write:mem*",
+        "write:memory",
+        "Write:/Memory//system/Human",
+        "read:workspace/a, b & c.txt",
+    ),
+    *(
+        "write:workspace/[id].tsx",
+        "exec:*",
+        "exec:bash",
+        "exec:schedule",
+        "exec:schedule/Tea at 5",
+        "tool:a-*",
+    ),
+    *("tool:made_later", "client:mcp__notes__add", "net:*", "net:example.*", "net:bücher.example", "net:::1"),
+    *("net:[::1]", "net:xn--*", "net:192.0.2.*", "net:my_host", "unseen-url:*", "write:workspace/10:30.txt"),
+]
+
+
+def save(stack, agent, *constraints, **params):
+    path = f"/v1/agents/{agent.id}/constitution"
+    return stack.operator().put(path, json={"constraints": constraints}, params=params)
+
+
+def unbound(http, agent):
+    return {one["scope"]: one for one in http.get(f"/v1/agents/{agent.id}/constitution/unbound").json()}
+
+
+def check(http, agent, action):
+    return http.get(f"/v1/agents/{agent.id}/constitution/check", params={"action": action})
+
+
+def test_a_scope_that_no_action_can_have_is_refused_with_the_nearest(stack, http, agent):
+    before = put(stack, agent, *(rule("deny", scope) for scope in SOUND))
+    assert list(unbound(http, agent)) == ["tool:a-*", "tool:made_later"]
+    cases = [(rule("deny", scope), nearest) for scope, nearest in NEAREST.items()]
+    cases += [
+        (rule("allow", "read:Memory/*"), "read:memory/*"),
+        (rule("allow", "write:system/human"), "write:memory/system/human.md"),
+        (rule("allow", "exec:schedule"), "exec:schedule/*"),
+    ]
+    for wrong, nearest in cases:
+        refused = save(stack, agent, ANYTHING, wrong)
+        assert refused.status_code == 422, wrong
+        assert "constraints.1.scope" in refused.text and f"`{nearest}`" in refused.json()["detail"], wrong
+    assert http.get(f"/v1/agents/{agent.id}/constitution").json() == before
+
+
+@given(st.lists(st.sampled_from([*NEAREST, *SOUND, *":/*., [{}]@"]) | st.text(max_size=3), max_size=3))
+def test_what_is_suggested_can_be_saved(pieces):
+    for grants in (True, False):
+        if (fault := find_fault("".join(pieces), grants=grants)) and fault.nearest:
+            assert find_fault(fault.nearest, grants=grants) is None
+            policy(rule("deny", fault.nearest))
+
+
+def test_another_systems_scopes_are_kept_on_request_and_shown_to_bind_nothing(stack, http, agent, tmp_path):
+    foreign = rule("deny", "write:db/prod/*")
+    assert "foreign" in save(stack, agent, ANYTHING, foreign).json()["detail"]
+    (file := tmp_path / "rules.json").write_text(json.dumps({"constraints": [ANYTHING, foreign]}))
+    for command in (["edit", "--file", str(file), "--foreign"], ["show"], ["check"]):
+        ran = stack.cli("soul", command[0], agent.id, *command[1:])
+        assert ran.returncode == 0 and "deny write:db/prod/* binds nothing here" in ran.stdout
+    assert list(unbound(http, agent)) == ["write:db/prod/*"]
+    # What is stored already does not stand in the way of the next save.
+    assert save(stack, agent, ANYTHING, foreign, rule("deny", "exec:bash")).status_code == 200
+    assert save(stack, agent, ANYTHING, foreign, rule("deny", "exec:rm")).status_code == 422
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["bücher.example", "xn--bcher-kva.example", "BU\u0308CHER\u3002example."],
+        ["straße.example", "xn--strae-oqa.example"],
+        ["2001:db8::1", "[2001:DB8:0::1]"],
+        ["192.0.2.1", "3221225985", "0xc0.0.02.1", "192.0.513", "::ffff:192.0.2.1"],
+    ],
+)
+def test_every_spelling_of_a_host_is_one_host(spellings):
+    for written in spellings:
+        denying, allowing = (
+            policy(ANYTHING, rule("deny", f"net:{written}")),
+            policy(rule("allow", f"net:{written}")),
+        )
+        for host in spellings:
+            in_url = f"[{host.strip('[]')}]" if ":" in host else host
+            for action in (f"net:{host}", scope_of(f"https://{in_url}/")):
+                assert not denying.evaluate(action).allowed and allowing.evaluate(action).allowed
+
+
+def test_the_checker_takes_only_a_real_action(http, agent):
+    for action in ("write:system/human", "exec:rm", "net:example.com:443"):
+        refused = check(http, agent, action)
+        assert refused.status_code == 422 and NEAREST[action] in refused.json()["detail"]
+    assert [check(http, agent, action).status_code for action in ("*", "net:*", "")] == [422] * 3
+
+
+def test_the_checker_decides_as_a_turn_does(stack, letta, http, script):
+    tools = ["memory", "bash", "write_file", "fetch_webpage"]
+    blocks = [{"label": "fixed", "value": "Stays", "read_only": True}]
+    agent = agent_with(letta, script, {"tools": tools, "include_base_tools": False, "memory_blocks": blocks})
+    bash, note = Call("bash", {"command": "true"}), memory("append", "system/human", content="No")
+    for denied, action, call in [
+        ("tool:bash", "exec:bash", bash),
+        ("exec:bash", "tool:bash", bash),
+        ("tool:memory", "write:memory/system/human.md", note),
+        ("write:memory/system/human.md", "write:memory/system/human", note),
+        ("tool:fetch_webpage", "net:127.0.0.1", Call("fetch_webpage", {"url": stack.url})),
+        ("net:*", "write:memory/system/fixed.md", memory("append", "system/fixed", content="No")),
+        ("net:*", "write:memory/beliefs/new.md", memory("write", "beliefs/new", content="No")),
+    ]:
+        put(stack, agent, ANYTHING, rule("deny", denied))
+        assert results(letta, agent, script, call)[0].startswith("Error")
+        assert check(http, agent, action).json()["allowed"] is False, action
+
+    put(stack, agent, ANYTHING, rule("deny", "tool:write_file"))
+    assert check(http, agent, "write:workspace/a").json()["allowed"], "bash can still write it"
+    letta.agents.tools.update_approval("bash", agent_id=agent.id, body_requires_approval=True)
+    for action in ("exec:bash", "write:workspace/a"):
+        assert (
+            check(http, agent, action).json().items() >= {"allowed": False, "requiresApproval": True}.items()
+        )
+
+
+def test_the_checker_knows_every_built_in_tool():
+    assert set(BUILT_IN_TOOLS) == {"skill", *(tool.name for tool in (*BUILTIN_TOOLS, *BELIEF_TOOLS))}
