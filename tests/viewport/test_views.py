@@ -8,6 +8,7 @@ from tests.aster.support import review
 from tests.beliefs.support import REFUTATION, TRIAL, Mind, revision, score
 from tests.support.model import Call, Say
 from tests.support.passes import agent_with, say, settle
+from tests.support.waiting import wait_until
 from tests.viewport.browser import launch
 
 
@@ -40,6 +41,9 @@ def test_signing_in_then_making_exporting_and_importing_an_agent(stack, new_devi
         device.press("Export .af")
     assert download.value.suggested_filename == f"{name}.af"
     assert json.loads(download.value.path().read_text())["agents"][0]["name"] == name
+    device.field("Time zone").select_option("Asia/Tokyo")
+    device.press("Save")
+    wait_until(lambda: letta.agents.retrieve(agent.id).timezone == "Asia/Tokyo")
     device.look("settings")
     device.press("Delete agent")
     device.follow("New agent")

@@ -13,11 +13,17 @@ async function download(agent) {
   return JSON.parse(text).agents[0].souveraine.left_out;
 }
 
+/** Browsers leave UTC out of their list, and know some zones by older names. */
+function zonesWith(current) {
+  const names = new Set([current, "UTC", ...Intl.supportedValuesOf("timeZone")]);
+  return Object.fromEntries([...names].sort().map((name) => [name, name.replaceAll("_", " ")]));
+}
+
 export function Settings({ agent, onChange, onDelete }) {
   const [exported, setExported] = useState();
 
-  async function save({ name, model }) {
-    await patch(under(agent), { name, model: model || undefined });
+  async function save({ name, model, timezone }) {
+    await patch(under(agent), { name, model: model || undefined, timezone });
     await onChange();
   }
 
@@ -34,6 +40,8 @@ export function Settings({ agent, onChange, onDelete }) {
         <${Form} key=${agent.updated_at} submit=${save} button="Save">
           <${Field} label="Name" name="name" defaultValue=${agent.name} required maxlength="200" />
           <${ModelField} otherwise="Keep ${agent.model}" />
+          <${Field} label="Time zone" name="timezone" options=${zonesWith(agent.timezone)} chosen=${agent.timezone}
+            hint="Its clock and its schedules follow this." />
         <//>
         <${Heading} title="Identity">
           It signs every change to its memory with this key, whose start the glyph shows.
