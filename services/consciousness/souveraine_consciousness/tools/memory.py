@@ -1,6 +1,5 @@
 """The `memory` tool: the agent's own hands on its repository."""
 
-import json
 from typing import Literal, assert_never
 
 from pydantic import BaseModel, Field, ValidationError
@@ -8,7 +7,6 @@ from pydantic import BaseModel, Field, ValidationError
 from souveraine.block_writes import write_memory
 from souveraine.blocks import DEFAULT_BLOCKS, at_root, deciding_paths, home_of
 from souveraine.errors import Invalid, NotFound, describe_problems
-from souveraine.frontmatter import MEMORY_KEYS, parse
 from souveraine.memory_paths import file_path as file_path
 from souveraine.store import compactions
 from souveraine.store.compactions import Order
@@ -152,13 +150,8 @@ def _change(arguments: MemoryArguments) -> Change:
     if arguments.command == "append":
         return Change(path=path, append=arguments.content, frontmatter=frontmatter)
     # A schedule or a skill is made by its frontmatter, which the model can only give inside the content.
-    if path.startswith(("schedules/", "skills/")) and path.endswith(".md"):
-        document = parse(arguments.content)
-        if document.problem:
-            raise Invalid(document.problem)
-        frontmatter.description = document.fields.get("description", frontmatter.description)
-        frontmatter.other = json.dumps({k: v for k, v in document.fields.items() if k not in MEMORY_KEYS})
-        return Change(path=path, write=document.body, frontmatter=frontmatter)
+    if path.startswith(("schedules/", "skills/")):
+        return Change(path=path, content=arguments.content, frontmatter=frontmatter)
     return Change(path=path, write=arguments.content, frontmatter=frontmatter)
 
 
