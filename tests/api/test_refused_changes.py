@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from souveraine import block_writes
 from souveraine.backend import connect
 from souveraine.store.users import Caller
 from souveraine.v1.memfs_pb2 import Change, WriteRequest
@@ -110,3 +111,18 @@ def test_a_slow_second_sharing_undoes_no_write(stack, letta, owner, agent):
 
     visiting(stack, owner, share_late)
     assert notes_of(letta, owner).value == "Three."
+
+
+def test_a_write_follows_a_block_that_is_shared_at_the_last_moment(stack, letta, owner, agent, monkeypatch):
+    async def share_instead(*_):
+        letta.agents.blocks.attach(notes_of(letta, owner).id, agent_id=agent.id)
+
+    async def append(visit):
+        writer, change = await visit.agent(owner.id), Change(path="system/notes.md", append="Two.")
+        request = WriteRequest(repository=writer.memory, operation_id="late", changes=[change])
+        await block_writes.write_memory(visit.gateway, writer, request)
+
+    # The room is measured after the last look at the store, and before the write.
+    monkeypatch.setattr(block_writes, "block_room", share_instead)
+    visiting(stack, owner, append)
+    assert notes_of(letta, agent).value == "One.\nTwo."
