@@ -164,3 +164,21 @@ def test_history_pages_is_compacted_and_has_other_conversations(stack, device, h
     expect(device.role("article")).to_have_text(["A fresh start.", "OK."])
     device.field("Choose a conversation").select_option(label="Main conversation")
     device.sees("Remark 99.")
+
+
+def test_a_drafts_images_outlast_a_reload_until_they_are_sent(device, http, letta, script):
+    agent, picture = agent_with(letta, script), http.get("/viewport/icons/icon-192.png").content
+    chooser = device.open(agent).page.locator("input[type=file]")
+    chooser.set_input_files({"name": "door.png", "mimeType": "image/png", "buffer": picture})
+    expect(device.role("button", "Remove image 1")).to_be_visible()
+    device.page.reload()
+    expect(device.role("button", "Remove image 1")).to_be_visible()
+    script.then(Say("A door."))
+    device.say("What is this?")
+    device.sees("A door.")
+    assert base64.b64encode(picture).decode() in str(script.requests[0].messages)
+    expect(device.field("Message")).to_have_value("")
+    device.page.reload()
+    device.field("Message").fill("And now?")
+    expect(device.role("button", "Send")).to_be_enabled()
+    expect(device.role("button", "Remove image 1")).to_have_count(0)

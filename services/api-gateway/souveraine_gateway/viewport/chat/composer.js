@@ -1,9 +1,9 @@
 import { useAction, useDraft } from "../lib/hooks.js";
-import { html, useLayoutEffect, useRef, useState } from "../lib/ui.js";
+import { html, useLayoutEffect, useRef } from "../lib/ui.js";
 import { Action } from "../parts/controls.js";
 import { Icon } from "../parts/icon.js";
 import { Problem } from "../parts/states.js";
-import { IMAGE_TYPES, withImages } from "./images.js";
+import { IMAGE_TYPES, useDraftImages, withImages } from "./images.js";
 
 // Not randomUUID, which a page served over plain HTTP lacks.
 const newOtid = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -15,27 +15,28 @@ const isSendKey = (event) =>
 export function Composer({ agent, id, conversation, onSent }) {
   // The otid stays with an unchanged draft, so that sending it again after a lost answer cannot say it twice.
   const [draft, setDraft] = useDraft(`message.${agent.id}.${id}`);
-  const [images, setImages] = useState([]);
+  const [keptImages, setImages] = useDraftImages(`images.${agent.id}.${id}`);
+  const images = keptImages ?? [];
   const [box, chooser] = [useRef(), useRef()];
   const text = draft?.text ?? "";
   const write = (text) => setDraft({ text, otid: newOtid() });
 
-  function changeImages(changed) {
-    setImages(changed);
+  async function changeImages(changed) {
     write(box.current.value);
+    await setImages(changed);
   }
 
   const attach = useAction(async (files) => changeImages(await withImages(images, files)));
   const send = useAction(async () => {
     const pictures = images.map((url) => ({ type: "image", source: { url } }));
     const content = [...(text.trim() ? [{ type: "text", text }] : []), ...pictures];
-    await conversation.send({ role: "user", content, otid: draft.otid });
-    setImages([]);
+    await conversation.send({ role: "user", content, otid: draft?.otid });
+    await setImages([]);
     setDraft(null);
     onSent();
   });
   // Not before the event stream is open, or a run that fails at once would go unseen.
-  const isFree = Boolean(conversation.messages) && !send.busy && !conversation.running;
+  const isFree = Boolean(conversation.messages && keptImages) && !send.busy && !conversation.running;
   const canSend = isFree && Boolean(text.trim() || images.length);
 
   function submit(event) {

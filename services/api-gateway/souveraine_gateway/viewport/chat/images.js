@@ -1,3 +1,6 @@
+import { keepLarge, recallLarge } from "../lib/storage.js";
+import { useEffect, useState } from "../lib/ui.js";
+
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/webp", "image/gif"];
 const MOST_IMAGES = 4;
 const MOST_MEGABYTES = 8;
@@ -19,4 +22,15 @@ export async function withImages(attached, files) {
   if (attached.length + files.length > MOST_IMAGES)
     throw new Error(`A message can hold ${MOST_IMAGES} images.`);
   return [...attached, ...(await Promise.all(files.map(dataUrl)))];
+}
+
+/** A draft's images, which outlast a reload. They are undefined until they have been read. */
+export function useDraftImages(name) {
+  const [images, setImages] = useState();
+  useEffect(() => void recallLarge(name).then((kept) => setImages((shown) => shown ?? kept ?? [])), []);
+  async function change(changed) {
+    await keepLarge(name, changed.length ? changed : null);
+    setImages(changed);
+  }
+  return [images, change];
 }

@@ -2,6 +2,7 @@ import { post, under } from "../lib/api.js";
 import { html } from "../lib/ui.js";
 import { Action } from "./controls.js";
 import { OperatorsOnly } from "./operator.js";
+import { withCode } from "./states.js";
 
 /** Whether an agent runs, with the reason and the way to resume it if it does not. */
 export function Standing({ agent, title = agent.name, state, reason, onChange }) {
@@ -16,7 +17,7 @@ export function Standing({ agent, title = agent.name, state, reason, onChange })
       <h3>${title} is ${state}</h3>
       ${
         reason &&
-        html`<p>${reason}</p>
+        html`<p>${withCode(reason)}</p>
           <${OperatorsOnly} to="resume"><${Action} class="primary" act=${resume}>Resume<//><//>`
       }
     </div>

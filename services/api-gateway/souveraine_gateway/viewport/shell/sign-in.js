@@ -16,8 +16,8 @@ async function signIn(fields) {
   else location.reload();
 }
 
-export function signOut() {
-  forgetAll();
+export async function signOut() {
+  await forgetAll();
   startAfresh();
 }
 
