@@ -18,6 +18,7 @@ from sqlalchemy import (
     update,
 )
 
+from souveraine.store.agents import lock_agent
 from souveraine.store.engine import Now, upsert
 from souveraine.store.prepared import Prepared
 from souveraine.store.schema import agents, belongs_to, metadata, partial_index, required
@@ -33,6 +34,8 @@ agendas = Table(
     # When a worker should next read the files: a schedule is due then, or they have changed.
     Column("look_at", Double),
     required("states", JSON),
+    # The latest time that the clock has shown at a write. If it lies ahead, the clock was set back.
+    required("written_at", Double, server_default="0"),
     partial_index("agendas_to_look_at", "look_at", where="look_at IS NOT NULL"),
 )
 
@@ -41,6 +44,8 @@ class State(BaseModel):
     timing: str = ""
     """What `next_at` was worked out from."""
     next_at: float | None = None
+    planned_at: float | None = None
+    """When it was worked out."""
     triggered_for: float | None = None
     """The time of an extra firing that was asked for."""
     trigger_id: str = ""
@@ -62,7 +67,10 @@ class Look:
     revision: int
 
 
+_CORRECTION_SECONDS = 3 * 3600
+"""As in cron: a clock that goes back by more was wrong, so what fired meanwhile does not count."""
 _ROW = agendas.c
+_WRITTEN_NOW = case((_ROW.written_at > Now(), _ROW.written_at), else_=Now())
 _DUE = select(_ROW.agent_id, _ROW.revision).join(agents).where(_ROW.look_at <= Now())
 _DUE_IN_SHARD = Prepared(
     _DUE.where(agents.c.shard == bindparam("of_shard"), agents.c.transition.is_(None))
@@ -81,7 +89,7 @@ def note_versions(connection: Connection, versions: Mapping[str, str]) -> None:
 
 
 def look_again(connection: Connection, agent_id: str, seconds: float = 0) -> None:
-    values = {"look_at": Now() + seconds, "revision": _ROW.revision + 1}
+    values = {"look_at": Now() + seconds, "revision": _ROW.revision + 1, "written_at": _WRITTEN_NOW}
     connection.execute(update(agendas).where(_ROW.agent_id == agent_id).values(values))
 
 
@@ -104,8 +112,45 @@ def save_states(
     connection: Connection, agent_id: str, states: Mapping[str, State], version: str, look_at: float | None
 ) -> None:
     """For states that were read under `lock_agent`."""
-    stored = {name: state.model_dump(exclude_defaults=True) for name, state in states.items()}
-    _change(connection, agent_id, states=stored, version=version, look_at=look_at)
+    before, now = states_of(connection, agent_id), connection.execute(select(Now())).scalar_one()
+    stamped = {
+        name: state.model_copy(update={"planned_at": now})
+        for name, state in states.items()
+        if state.next_at != before.get(name, State()).next_at
+    }
+    stored = _stored({**states, **stamped})
+    _change(connection, agent_id, states=stored, version=version, look_at=look_at, written_at=_WRITTEN_NOW)
+
+
+def written_ahead(connection: Connection, slack_seconds: float) -> list[str]:
+    ahead = select(_ROW.agent_id).where(_ROW.written_at > Now() + slack_seconds)
+    return list(connection.scalars(ahead.order_by(_ROW.agent_id).limit(1000)))
+
+
+def plan_anew(connection: Connection, agent_id: str) -> None:
+    lock_agent(connection, agent_id)
+    now = connection.execute(select(Now())).scalar_one()
+    states = {name: set_back(state, now) for name, state in states_of(connection, agent_id).items()}
+    _change(connection, agent_id, states=_stored(states), look_at=0, written_at=now)
+
+
+def set_back(state: State, now: float) -> State:
+    """Forgets a recurring schedule's next time if it was worked out at a time that is still to come."""
+    if state.triggered_for:
+        state = state.model_copy(update={"triggered_for": min(state.triggered_for, now)})
+    planned_at = state.planned_at or state.last_fired_at or 0
+    if state.next_at is None or planned_at <= now or state.timing.startswith("once "):
+        return state
+    # After a small step back, the time that has just fired would come again.
+    if planned_at - now < min(_CORRECTION_SECONDS, state.next_at - planned_at):
+        return state
+    return state.model_copy(
+        update={"timing": "", "last_fired_at": min(state.last_fired_at or 0, now) or None}
+    )
+
+
+def _stored(states: Mapping[str, State]) -> dict[str, object]:
+    return {name: state.model_dump(exclude_defaults=True) for name, state in states.items()}
 
 
 def _change(connection: Connection, agent_id: str, **values: object) -> None:
@@ -115,6 +160,7 @@ def _change(connection: Connection, agent_id: str, **values: object) -> None:
         "version": "",
         "revision": 0,
         "look_at": 0,
+        "written_at": Now(),
         "states": values.get("states", {}),
     }
     changes = {"revision": _ROW.revision + 1, **values}

@@ -11,6 +11,7 @@ from souveraine_consciousness.inbox.posting import FILING
 from souveraine_consciousness.passes.worker import PassWorker
 from souveraine_consciousness.tools import BUILTIN_TOOLS
 from souveraine_consciousness.turn.chores import expire_approvals, finish_transitions
+from souveraine_consciousness.turn.clock import follow_clock
 from souveraine_consciousness.turn.errands import ERRANDS
 from souveraine_consciousness.turn.scheduler import Scheduler
 from souveraine_consciousness.turn.watch import WATCH_SECONDS, call_webhook, watch_switches
@@ -22,7 +23,7 @@ async def serve(settings: Settings) -> None:
         await backend.store.write(publish_builtin_tools, [tool.record() for tool in BUILTIN_TOOLS])
         for chore in (expire_approvals, call_webhook):
             chores.start(repeat(SWEEP_SECONDS, partial(chore, backend)))
-        for chore in (watch_switches, finish_transitions, deliver_overdue_git_choices):
+        for chore in (watch_switches, finish_transitions, deliver_overdue_git_choices, follow_clock):
             chores.start(repeat(WATCH_SECONDS, partial(chore, backend)))
         for shard in range(len(settings.cluster.memfs_addresses)):
             chores.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))

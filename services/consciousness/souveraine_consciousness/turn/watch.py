@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 WATCH_SECONDS = 5.0
 _ATTEMPTS = 10
 _CALL_SECONDS = 5
+LONGEST_RETRY_SECONDS = _CALL_SECONDS + 2.0**_ATTEMPTS
 
 
 async def watch_switches(backend: Backend) -> None:
