@@ -40,6 +40,10 @@ class Unavailable(SouveraineError):
     """A part that the request needs is down; trying later may work."""
 
 
+class Damaged(Unavailable):
+    """Stored data is missing or garbled, and stays so until an operator acts."""
+
+
 def describe_problems(problems: Sequence[Mapping[str, Any]]) -> str:
     """pydantic's findings as one line. The rejected values are left out, since they may be secrets."""
     return "; ".join(

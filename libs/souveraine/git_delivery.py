@@ -5,7 +5,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from souveraine.backend import Backend
-from souveraine.errors import NotFound
+from souveraine.errors import Damaged, NotFound
 from souveraine.store import agents, git_choices
 from souveraine.v1.git_pb2 import ConfigureGitRequest
 from souveraine.v1.git_pb2_grpc import GitStub
@@ -19,7 +19,7 @@ async def deliver_git_choices(backend: Backend, agent_id: str) -> None:
 
 async def deliver_overdue_git_choices(backend: Backend) -> None:
     for agent_id in await backend.store.peek(git_choices.undelivered):
-        with suppress(NotFound):
+        with suppress(NotFound, Damaged):
             await deliver_git_choices(backend, agent_id)
 
 

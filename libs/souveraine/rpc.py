@@ -28,6 +28,7 @@ _CODES: dict[type[errors.SouveraineError], grpc.StatusCode] = {
     errors.NotFound: grpc.StatusCode.NOT_FOUND,
     errors.Conflict: grpc.StatusCode.ABORTED,
     errors.TooLarge: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.Damaged: grpc.StatusCode.DATA_LOSS,
     errors.SouveraineError: grpc.StatusCode.FAILED_PRECONDITION,
 }
 _KINDS = {code: kind for kind, code in _CODES.items()} | {

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from souveraine.blocks import ROOT_INDEX, at_root, path_of
-from souveraine.errors import Invalid, SouveraineError
+from souveraine.errors import Damaged, Invalid, SouveraineError
 from souveraine.peers import Peers
 from souveraine.store.agents import Agent
 from souveraine.v1 import memfs_pb2 as pb
@@ -51,6 +51,9 @@ class MemoryWithSharedBlocks:
         own.known_version, _, rest = request.known_version.partition("|")
         shared.known_version = rest.partition("|")[0]
         parts = await asyncio.gather(self._own.Read(own, **options), self._shared.Read(shared, **options))
+        if parts[1].version == "empty":
+            folder = f"users/{self._repository.owner_id}"
+            raise Damaged(f"{folder}, which holds shared blocks, is missing: run `souveraine doctor`")
         labels = zlib.crc32(repr(sorted(wanted.items())).encode())
         if f"{parts[0].version}|{parts[1].version}|{labels}" == request.known_version:
             return pb.Snapshot(version=request.known_version, unchanged=True)

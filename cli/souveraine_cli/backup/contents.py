@@ -26,3 +26,5 @@ class Manifest(BaseModel):
     """The operator's single files, which go back to the same paths in the data folder."""
     entries: int
     """How many come before this one."""
+    faults: list[str] = Field(default_factory=list)
+    """What was damaged or missing when the backup was taken."""

@@ -1,7 +1,7 @@
 """The memfs shards: running ones over gRPC, or the data folder's own volume while no memfs has it."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
 from typing import Protocol, cast
 
 from souveraine.errors import Unavailable
@@ -9,7 +9,8 @@ from souveraine.peers import Peers
 from souveraine.settings import Settings
 from souveraine.v1 import volumes_pb2 as pb
 from souveraine.v1.volumes_pb2_grpc import VolumesStub
-from souveraine_memfs.layout import Layout
+from souveraine_cli.supervisor.folder import is_running
+from souveraine_memfs.layout import Layout, VolumeInUse
 from souveraine_memfs.operations import Operations
 from souveraine_memfs.volume import Volume
 from souveraine_memfs.volumes_servicer import Volumes
@@ -23,6 +24,24 @@ class Shard(Protocol):
     def Snapshot(self, requests: AsyncIterator[pb.ResumeWrites], /) -> AsyncIterator[pb.VolumePiece]: ...
 
     def Replace(self, pieces: AsyncIterator[pb.VolumePiece], /) -> AsyncGenerator[pb.VolumeState]: ...
+
+    def Examine(self, request: pb.SurveyRequest, /) -> AsyncIterator[pb.OwnerState]: ...
+
+    def Repair(self, request: pb.RepairRequest, /) -> AsyncIterator[pb.Repairs]: ...
+
+
+def is_volume_here(settings: Settings) -> bool:
+    """Whether the data folder is the one shard's volume, and no `up` is running in it."""
+    home = settings.data_dir
+    is_volume = any((home / name).is_dir() for name in ("memfs", "agents"))
+    return len(settings.cluster.memfs_addresses) == 1 and is_volume and not is_running(home)
+
+
+async def reach_shards(settings: Settings, held: AsyncExitStack) -> list[Shard]:
+    if is_volume_here(settings):
+        with suppress(VolumeInUse):
+            return held.enter_context(own_volume(settings))
+    return await held.enter_async_context(running_shards(settings))
 
 
 @contextmanager

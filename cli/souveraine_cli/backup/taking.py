@@ -9,7 +9,7 @@ is opened. What comes out is what a power cut at that moment would have left, wh
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
@@ -19,38 +19,42 @@ from sqlalchemy import Connection, func, select, update
 from souveraine.data_format import FORMAT, require_usable
 from souveraine.errors import Invalid, NotFound
 from souveraine.settings import Settings
+from souveraine.sharing import SHARED_SHARD
 from souveraine.store import Store, open_store, reported
 from souveraine.store.copying import replace_rows, snapshot
 from souveraine.store.engine import sqlite_file, with_store_at
+from souveraine.store.loss import require_store_file
 from souveraine.store.schema import agents
+from souveraine.store.shared_blocks import shared_blocks
+from souveraine.text import clean
 from souveraine.v1.volumes_pb2 import ResumeWrites, VolumePiece
 from souveraine_cli.backup import contents
 from souveraine_cli.backup.contents import Manifest
-from souveraine_cli.backup.shards import Shard, own_volume, running_shards
+from souveraine_cli.backup.shards import Shard, reach_shards
 from souveraine_cli.backup.writing import Writer
 from souveraine_cli.supervisor import folder
-from souveraine_memfs.layout import TOMBSTONES, VolumeInUse
+from souveraine_memfs.layout import TOMBSTONES
 
 Warn = Callable[[str], None]
 
 
-async def take_backup(
-    settings: Settings, config: Path, file: IO[bytes], scratch: Path, warn: Warn
-) -> Manifest:
+async def take_backup(settings: Settings, config: Path, file: IO[bytes], scratch: Path) -> Manifest:
     """`scratch` is a folder with room for a copy of the store."""
     require_usable(settings.data_dir)
+    require_store_file(settings)
     if (database := sqlite_file(settings)) and not database.exists():
         raise NotFound(f"there is nothing to back up: {database} does not exist")
     settings = folder.with_own_secret(settings)
-    writer = Writer(file, lambda path, reason: warn(f"left out {path[:300]}: {reason}"))
+    faults: list[str] = []
+    writer = Writer(file, lambda fault: faults.append(clean(fault)))
     async with AsyncExitStack() as held:
         held.callback(writer.abandon)
-        shards = await _shards(settings, held)
+        shards = await reach_shards(settings, held)
         copy = Path(held.enter_context(tempfile.TemporaryDirectory(dir=scratch, prefix=".backup-")), "store")
-        with open_store(settings) as live, open_store(with_store_at(settings, copy)) as copied:
+        with open_store(settings) as live, open_store(with_store_at(settings, copy), to_fill=True) as copied:
             streams = await _cut(shards, live, copied)
-            paths = [await _add_shard(writer, number, pieces) for number, pieces in enumerate(streams)]
-            count = copied.write_now(_reconcile, paths, warn)
+            paths = [await _add_shard(writer, *numbered, faults.append) for numbered in enumerate(streams)]
+            count = copied.write_now(_reconcile, paths, faults.append)
         writer.add_path(contents.STORE, copy)
         files = _add_files(writer, settings, config)
         manifest = Manifest(
@@ -60,18 +64,11 @@ async def take_backup(
             shards=len(shards),
             files=files,
             entries=writer.entries,
+            faults=faults,
         )
         writer.add_bytes(contents.MANIFEST, manifest.model_dump_json(indent=2).encode())
         writer.finish()
     return manifest
-
-
-async def _shards(settings: Settings, held: AsyncExitStack) -> list[Shard]:
-    is_here = len(settings.cluster.memfs_addresses) == 1 and (settings.data_dir / "memfs").is_dir()
-    if is_here and not folder.is_running(settings.data_dir):
-        with suppress(VolumeInUse):
-            return held.enter_context(own_volume(settings))
-    return await held.enter_async_context(running_shards(settings))
 
 
 async def _cut(shards: Sequence[Shard], live: Store, copied: Store) -> list[AsyncIterator[VolumePiece]]:
@@ -95,19 +92,23 @@ async def _cut(shards: Sequence[Shard], live: Store, copied: Store) -> list[Asyn
     return streams
 
 
-async def _add_shard(writer: Writer, number: int, pieces: AsyncIterator[VolumePiece]) -> set[str]:
-    """Returns the paths of its agents' keys and tombstones."""
+async def _add_shard(
+    writer: Writer, number: int, pieces: AsyncIterator[VolumePiece], fault: Warn
+) -> set[str]:
+    """Returns the paths of its owners' folders and of its tombstones."""
     noted = set()
     async for piece in pieces:
+        if piece.fault:
+            fault(piece.fault)
+            continue
         if not writer.in_file:
             writer.begin(f"{contents.SHARDS}/{number}/{piece.path}", piece.size)
         writer.write(piece.data)
-        if piece.path.startswith(TOMBSTONES) or piece.path.endswith("/seed/private.key"):
-            noted.add(piece.path)
+        noted.add(piece.path if piece.path.startswith(TOMBSTONES) else "/".join(piece.path.split("/")[:2]))
     return noted
 
 
-def _reconcile(connection: Connection, paths: Sequence[set[str]], warn: Warn) -> int:
+def _reconcile(connection: Connection, paths: Sequence[set[str]], fault: Warn) -> int:
     """Returns how many agents there are. One that was deleted before its turn came is deleted here too."""
     is_ready = agents.c.transition.is_(None)
     for agent_id, shard in connection.execute(select(agents.c.id, agents.c.shard).where(is_ready)).all():
@@ -115,8 +116,11 @@ def _reconcile(connection: Connection, paths: Sequence[set[str]], warn: Warn) ->
             raise Invalid(f"{agent_id} lives on memfs shard {shard}; add it to cluster.memfs_addresses")
         if f"{TOMBSTONES}/{agent_id}" in paths[shard]:
             connection.execute(update(agents).where(agents.c.id == agent_id).values(transition="deleting"))
-        elif f"agents/{agent_id}/seed/private.key" not in paths[shard]:
-            warn(f"left out the memory of {agent_id}: memfs shard {shard} does not have it")
+        elif f"agents/{agent_id}" not in paths[shard]:
+            fault(f"agents/{agent_id} is missing from memfs shard {shard}")
+    for user_id in connection.scalars(select(shared_blocks.c.user_id).distinct()):
+        if f"users/{user_id}" not in paths[SHARED_SHARD]:
+            fault(f"users/{user_id}, with that user's shared blocks, is missing")
     return connection.scalar(select(func.count()).where(is_ready)) or 0
 
 

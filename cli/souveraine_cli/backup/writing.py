@@ -18,10 +18,10 @@ _READ = os.O_RDONLY | os.O_NONBLOCK
 
 
 class Writer:
-    def __init__(self, file: IO[bytes], left_out: Callable[[str, str], None]) -> None:
-        """`left_out` is told the path and the reason."""
+    def __init__(self, file: IO[bytes], fault: Callable[[str], None]) -> None:
+        """`fault` is told of each file that the backup lacks, or has only in part."""
         self.entries = 0
-        self._left_out = left_out
+        self._fault = fault
         self._gzip = gzip.GzipFile("", "wb", compresslevel=3, fileobj=file)
         self._remaining = 0
         self._size = 0
@@ -79,8 +79,13 @@ class Writer:
                     wanted = min(self._remaining, 64 * io.DEFAULT_BUFFER_SIZE)
                     # The size is written already, so a file that has shrunk is filled up.
                     self.write(os.read(descriptor, wanted) or bytes(wanted))
+                if os.lseek(descriptor, 0, os.SEEK_CUR) < entry.size:
+                    self._fault(f"{name[:300]} shrank while it was copied, so its copy ends in zeros")
         finally:
             os.close(descriptor)
+
+    def _left_out(self, name: str, reason: str) -> None:
+        self._fault(f"{name[:300]} is left out: {reason}")
 
     def _add_child(self, name: str, child: str, folder: int) -> None:
         """By descriptor, so that an agent's command cannot swap in a link to the server's own files."""

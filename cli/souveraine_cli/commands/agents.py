@@ -5,7 +5,7 @@ import typer
 
 from souveraine_cli.commands import agent_files
 from souveraine_cli.options import AgentName, AsJson, with_api
-from souveraine_cli.output import one_line, plain, print_json, print_table
+from souveraine_cli.output import one_line, plain, print_json, print_remark, print_table
 
 if TYPE_CHECKING:
     from souveraine_cli.api import Api
@@ -23,6 +23,8 @@ def list_agents(api: "Api", as_json: AsJson = False) -> None:
         print_json(agents)
     else:
         print_table(["NAME", "ID", "MODEL"], ((a["name"], a["id"], a.get("model")) for a in agents))
+        for problem in filter(None, (agent.get("souveraine.problem") for agent in agents)):
+            print_remark(problem)
 
 
 @app.command()

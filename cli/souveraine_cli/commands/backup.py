@@ -1,10 +1,11 @@
 """`backup` and `restore`."""
 
 import os
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Annotated
 
@@ -17,6 +18,8 @@ from souveraine_cli.output import one_line, print_remark
 app = typer.Typer()
 
 _PIPE = Path("-")
+_EXIT_DAMAGED = 3
+"""The file was written, but something was damaged or left out."""
 
 
 @app.command()
@@ -36,13 +39,19 @@ def backup(
     if piped and sys.stdout.isatty():
         raise Invalid("standard output is a terminal: redirect it, or name a file")
     scratch = settings.data_dir if piped else file.absolute().parent
+    if piped and stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+        with suppress(OSError):  # The shell made it, as a rule for everyone to read.
+            os.fchmod(sys.stdout.fileno(), 0o600)
     with (
         _as_one_line(f"cannot back up to {file}"),
         open(sys.stdout.fileno(), "wb", closefd=False) if piped else _new_file(file, overwrite) as output,
     ):
-        made = asyncio.run(take_backup(settings, config_file(data_dir), output, scratch, print_remark))
+        made = asyncio.run(take_backup(settings, config_file(data_dir), output, scratch))
     place = "standard output" if piped else file
     print(one_line(f"Backed up {_agents(made.agents)} to {place}. It holds every secret."), file=sys.stderr)
+    if made.faults:
+        _report(made.faults, "The backup has the rest. Keep your earlier ones, and run")
+        raise typer.Exit(_EXIT_DAMAGED)
 
 
 @app.command()
@@ -75,6 +84,14 @@ def restore(
         )
     moment = f"{found.created_at:%Y-%m-%d %H:%M} UTC"
     print(one_line(f"Restored {_agents(found.agents)}, as of {moment}, into {settings.data_dir}."))
+    if found.faults:
+        _report(found.faults, "That was so when the backup was taken. Run")
+
+
+def _report(faults: list[str], advice: str) -> None:
+    for fault in faults:
+        print(one_line(f"Fault: {fault}"), file=sys.stderr)
+    print(f"{advice} `souveraine doctor`.", file=sys.stderr)
 
 
 @contextmanager

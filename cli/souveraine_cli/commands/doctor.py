@@ -1,23 +1,35 @@
+from typing import Annotated
+
 import typer
 
 from souveraine_cli.options import AsJson, DataDir
-from souveraine_cli.output import one_line, print_json
+from souveraine_cli.output import one_line, print_json, print_remark
 
 app = typer.Typer()
 
 
 @app.command()
-def doctor(data_dir: DataDir = None, as_json: AsJson = False) -> None:
-    """Check the disk, the store, each service, the model and the sandbox, and say what to do."""
+def doctor(
+    repair: Annotated[
+        bool, typer.Option("--repair", help="First repair damaged repositories and keys.")
+    ] = False,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check the disk, the store, the memory, each service, the model and the sandbox, and say what to do."""
     import asyncio
     import dataclasses
     import logging
 
     from souveraine.settings import load_settings
     from souveraine_cli.doctor.examining import examine
+    from souveraine_cli.doctor.memory import repair_memory
 
     logging.disable()  # The clients would log what the findings say.
-    findings = asyncio.run(examine(load_settings(data_dir)))
+    settings = load_settings(data_dir)
+    if repair:
+        asyncio.run(repair_memory(settings, print_remark))
+    findings = asyncio.run(examine(settings))
     if as_json:
         print_json([dataclasses.asdict(finding) for finding in findings])
     else:

@@ -35,7 +35,7 @@ def copy(
             require_unused(store.engine, name)
             if which is moved and store.read_now(holds_data):
                 raise Conflict("the other database holds data already: give an empty one")
-    with open_store(settings) as source, open_store(moved) as target, reported():
+    with open_store(settings) as source, open_store(moved, to_fill=True) as target, reported():
         with snapshot(source.engine) as rows:
             count = target.write_now(replace_rows, rows)
         print(f"Copied {count:,} rows. Set store.url to the new database, then start the server.")

@@ -1,1 +1,1 @@
-"""`souveraine doctor`: what is wrong with an installation, and what to do about it. It changes nothing."""
+"""`souveraine doctor`: what is wrong with an installation, and what to do about it."""

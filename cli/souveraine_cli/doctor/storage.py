@@ -4,13 +4,13 @@ import asyncio
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import inspect
-
 from souveraine import space
 from souveraine.data_format import require_usable
 from souveraine.settings import Settings
 from souveraine.store import Store
 from souveraine.store.engine import create_store_engine, sqlite_file
+from souveraine.store.integrity import require_whole
+from souveraine.store.loss import require_store_file, require_store_rows
 from souveraine_cli.doctor.finding import Finding, outcome
 
 _LOW_BYTES = 1_000_000_000
@@ -35,11 +35,13 @@ def check_disk(data_dir: Path) -> Finding:
 async def check_store(settings: Settings) -> Finding:
     def look() -> str:
         require_usable(settings.data_dir)
+        require_store_file(settings)
         file = sqlite_file(settings)
         if file and not file.exists():
             return "SQLite, to be made at the first start"
         with closing(Store(create_store_engine(settings))) as store:
-            store.read_now(lambda connection: inspect(connection).get_table_names())
+            store.read_now(require_whole)
+            store.read_now(require_store_rows, settings.data_dir)
         return f"SQLite, in {file}" if file else "PostgreSQL"
 
     remedy = "Check store.url and that its server runs. Restore a backup if the store is damaged."

@@ -111,10 +111,11 @@ def _try_store(settings: Settings) -> None:
 def _start(family: Family, data_dir: Path | None, given: Settings) -> None:
     configure_logs("up", given.server.log_level)
     require_free(given.server.host, given.server.port)
+    file = given.data_dir / "server/database.sqlite3"
+    if given.store.url or not (file.exists() and file.stat().st_size):
+        family.run_to_end(ForkedChild("store", partial(_try_store, given)))
     # In a child, since the downloaders start threads and are large.
     family.run_to_end(ForkedChild("downloads", partial(download_missing, given)))
-    if given.store.url:
-        family.run_to_end(ForkedChild("store", partial(_try_store, given)))
 
     ports = {name: free_port() for name in brokers.needed(given)}
     chosen = {"server": {"bind": given.server.bind}, "cluster": _cluster(given, ports)}

@@ -12,15 +12,17 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DatabaseError, InterfaceError, OperationalError
 
 from souveraine.data_format import require_usable
-from souveraine.errors import Unavailable
+from souveraine.errors import Damaged, Unavailable
 from souveraine.settings import Settings
 from souveraine.store.engine import begin, create_store_engine, is_sqlite
+from souveraine.store.loss import require_store_file, require_store_rows
 from souveraine.store.migrate import migrate
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[Concatenate[Connection, P], T]
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_POSTGRESQL_DAMAGE = ("XX001", "XX002")
 
 
 class Store:
@@ -68,16 +70,22 @@ def reported() -> Iterator[None]:
         raise Unavailable(f"the store failed: {str(error.orig).splitlines()[0]}") from error
     except (sqlite3.DatabaseError, DatabaseError) as error:
         cause = getattr(error, "orig", error)
-        if getattr(cause, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
+        is_damage = getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+        if not is_damage and getattr(cause, "sqlstate", "") not in _POSTGRESQL_DAMAGE:
             raise
-        raise Unavailable(f"the store is damaged ({cause}): restore a backup") from error
+        raise Damaged(f"the store is damaged ({str(cause).splitlines()[0]}): restore a backup") from error
 
 
 @contextmanager
-def open_store(settings: Settings) -> Iterator[Store]:
+def open_store(settings: Settings, *, to_fill: bool = False) -> Iterator[Store]:
+    """`to_fill` is for the target of a copy, which may be empty though the data folder is not."""
     require_usable(settings.data_dir)
+    if not to_fill:
+        require_store_file(settings)
     store = Store(create_store_engine(settings))
     try:
+        if not to_fill:
+            store.read_now(require_store_rows, settings.data_dir)
         with reported():
             migrate(store.engine)
         yield store

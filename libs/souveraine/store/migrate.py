@@ -12,15 +12,13 @@ _ADVISORY_LOCK = 0x534F5556
 
 
 def migrate(engine: Engine) -> None:
-    # A migration's file name starts with its revision, which spares an ordinary start the import of Alembic.
-    newest = max(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
     with begin(engine, write=False) as connection:
-        if _is_at(connection, newest):
+        if is_current(connection):
             return
     with begin(engine, write=True) as connection:
         if not is_sqlite(connection):
             connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
-        if not _is_at(connection, newest):
+        if not is_current(connection):
             from alembic import command, config
 
             alembic = config.Config(attributes={"connection": connection})
@@ -28,7 +26,9 @@ def migrate(engine: Engine) -> None:
             command.upgrade(alembic, "head")
 
 
-def _is_at(connection: Connection, newest: str) -> bool:
+def is_current(connection: Connection) -> bool:
+    # A migration's file name starts with its revision, which spares an ordinary start the import of Alembic.
+    newest = max(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
     if not inspect(connection).has_table("alembic_version"):
         return False
     current: str = connection.scalar(text("SELECT version_num FROM alembic_version")) or ""

@@ -22,23 +22,30 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from souveraine.v1 import memfs_pb2 as souveraine_dot_v1_dot_memfs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsouveraine/v1/volumes.proto\x12\rsouveraine.v1\"\x0f\n\rSurveyRequest\"H\n\x0bVolumeState\x12\x0e\n\x06owners\x18\x01 \x01(\x03\x12\x12\n\nfree_bytes\x18\x02 \x01(\x03\x12\x15\n\rwrite_problem\x18\x03 \x01(\t\"\x0e\n\x0cResumeWrites\"7\n\x0bVolumePiece\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x32\xdd\x01\n\x07Volumes\x12\x42\n\x06Survey\x12\x1c.souveraine.v1.SurveyRequest\x1a\x1a.souveraine.v1.VolumeState\x12G\n\x08Snapshot\x12\x1b.souveraine.v1.ResumeWrites\x1a\x1a.souveraine.v1.VolumePiece(\x01\x30\x01\x12\x45\n\x07Replace\x12\x1a.souveraine.v1.VolumePiece\x1a\x1a.souveraine.v1.VolumeState(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsouveraine/v1/volumes.proto\x12\rsouveraine.v1\x1a\x19souveraine/v1/memfs.proto\"\x0f\n\rSurveyRequest\"X\n\x0bVolumeState\x12\x0e\n\x06owners\x18\x01 \x01(\x03\x12\x12\n\nfree_bytes\x18\x02 \x01(\x03\x12\x15\n\rwrite_problem\x18\x03 \x01(\t\x12\x0e\n\x06\x61gents\x18\x04 \x01(\x03\"[\n\nOwnerState\x12\x10\n\x08owner_id\x18\x01 \x01(\t\x12\x12\n\npublic_key\x18\x02 \x01(\x0c\x12\x0e\n\x06\x66\x61ults\x18\x03 \x03(\t\x12\x17\n\x0fhas_git_choices\x18\x04 \x01(\x08\"f\n\rRepairRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12&\n\x03git\x18\x02 \x01(\x0b\x32\x19.souveraine.v1.GitChoices\"A\n\x07Repairs\x12\x0c\n\x04\x64one\x18\x01 \x03(\t\x12(\n\x05state\x18\x02 \x01(\x0b\x32\x19.souveraine.v1.OwnerState\"\x0e\n\x0cResumeWrites\"F\n\x0bVolumePiece\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\r\n\x05\x66\x61ult\x18\x04 \x01(\t2\xe5\x02\n\x07Volumes\x12\x42\n\x06Survey\x12\x1c.souveraine.v1.SurveyRequest\x1a\x1a.souveraine.v1.VolumeState\x12G\n\x08Snapshot\x12\x1b.souveraine.v1.ResumeWrites\x1a\x1a.souveraine.v1.VolumePiece(\x01\x30\x01\x12\x45\n\x07Replace\x12\x1a.souveraine.v1.VolumePiece\x1a\x1a.souveraine.v1.VolumeState(\x01\x30\x01\x12\x44\n\x07\x45xamine\x12\x1c.souveraine.v1.SurveyRequest\x1a\x19.souveraine.v1.OwnerState0\x01\x12@\n\x06Repair\x12\x1c.souveraine.v1.RepairRequest\x1a\x16.souveraine.v1.Repairs0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'souveraine.v1.volumes_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SURVEYREQUEST']._serialized_start=46
-  _globals['_SURVEYREQUEST']._serialized_end=61
-  _globals['_VOLUMESTATE']._serialized_start=63
-  _globals['_VOLUMESTATE']._serialized_end=135
-  _globals['_RESUMEWRITES']._serialized_start=137
-  _globals['_RESUMEWRITES']._serialized_end=151
-  _globals['_VOLUMEPIECE']._serialized_start=153
-  _globals['_VOLUMEPIECE']._serialized_end=208
-  _globals['_VOLUMES']._serialized_start=211
-  _globals['_VOLUMES']._serialized_end=432
+  _globals['_SURVEYREQUEST']._serialized_start=73
+  _globals['_SURVEYREQUEST']._serialized_end=88
+  _globals['_VOLUMESTATE']._serialized_start=90
+  _globals['_VOLUMESTATE']._serialized_end=178
+  _globals['_OWNERSTATE']._serialized_start=180
+  _globals['_OWNERSTATE']._serialized_end=271
+  _globals['_REPAIRREQUEST']._serialized_start=273
+  _globals['_REPAIRREQUEST']._serialized_end=375
+  _globals['_REPAIRS']._serialized_start=377
+  _globals['_REPAIRS']._serialized_end=442
+  _globals['_RESUMEWRITES']._serialized_start=444
+  _globals['_RESUMEWRITES']._serialized_end=458
+  _globals['_VOLUMEPIECE']._serialized_start=460
+  _globals['_VOLUMEPIECE']._serialized_end=530
+  _globals['_VOLUMES']._serialized_start=533
+  _globals['_VOLUMES']._serialized_end=890
 # @@protoc_insertion_point(module_scope)

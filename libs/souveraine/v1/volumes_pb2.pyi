@@ -3,8 +3,11 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from souveraine.v1 import memfs_pb2 as _memfs_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -38,25 +41,111 @@ class VolumeState(_message.Message):
     OWNERS_FIELD_NUMBER: _builtins.int
     FREE_BYTES_FIELD_NUMBER: _builtins.int
     WRITE_PROBLEM_FIELD_NUMBER: _builtins.int
+    AGENTS_FIELD_NUMBER: _builtins.int
     owners: _builtins.int
     """Agents and users with a repository here."""
     free_bytes: _builtins.int
     write_problem: _builtins.str
     """Why nothing can be written, if so."""
+    agents: _builtins.int
+    """The agents among the owners."""
     def __init__(
         self,
         *,
         owners: _builtins.int = ...,
         free_bytes: _builtins.int = ...,
         write_problem: _builtins.str = ...,
+        agents: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["free_bytes", b"free_bytes", "owners", b"owners", "write_problem", b"write_problem"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "free_bytes", b"free_bytes", "owners", b"owners", "write_problem", b"write_problem"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___VolumeState: _TypeAlias = VolumeState  # noqa: Y015
+
+@_typing.final
+class OwnerState(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OWNER_ID_FIELD_NUMBER: _builtins.int
+    PUBLIC_KEY_FIELD_NUMBER: _builtins.int
+    FAULTS_FIELD_NUMBER: _builtins.int
+    HAS_GIT_CHOICES_FIELD_NUMBER: _builtins.int
+    owner_id: _builtins.str
+    public_key: _builtins.bytes
+    """Empty if the private key cannot be read."""
+    has_git_choices: _builtins.bool
+    @_builtins.property
+    def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        owner_id: _builtins.str = ...,
+        public_key: _builtins.bytes = ...,
+        faults: _abc.Iterable[_builtins.str] | None = ...,
+        has_git_choices: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "has_git_choices", b"has_git_choices", "owner_id", b"owner_id", "public_key", b"public_key"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OwnerState: _TypeAlias = OwnerState  # noqa: Y015
+
+@_typing.final
+class RepairRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPOSITORY_FIELD_NUMBER: _builtins.int
+    GIT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def repository(self) -> _memfs_pb2.Repository:
+        """The agent's memory, or the user's shared repository."""
+
+    @_builtins.property
+    def git(self) -> _memfs_pb2.GitChoices:
+        """As the store has them."""
+
+    def __init__(
+        self,
+        *,
+        repository: _memfs_pb2.Repository | None = ...,
+        git: _memfs_pb2.GitChoices | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["git", b"git", "repository", b"repository"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["git", b"git", "repository", b"repository"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RepairRequest: _TypeAlias = RepairRequest  # noqa: Y015
+
+@_typing.final
+class Repairs(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DONE_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def done(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def state(self) -> Global___OwnerState: ...
+    def __init__(
+        self,
+        *,
+        done: _abc.Iterable[_builtins.str] | None = ...,
+        state: Global___OwnerState | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["state", b"state"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Repairs: _TypeAlias = Repairs  # noqa: Y015
 
 @_typing.final
 class ResumeWrites(_message.Message):
@@ -82,21 +171,25 @@ class VolumePiece(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Relative to the volume."""
     size: _builtins.int
     """Of the whole file."""
     data: _builtins.bytes
+    fault: _builtins.str
+    """In a snapshot, instead of a file: something that is wrong with the files of an owner."""
     def __init__(
         self,
         *,
         path: _builtins.str = ...,
         size: _builtins.int = ...,
         data: _builtins.bytes = ...,
+        fault: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "path", b"path", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "fault", b"fault", "path", b"path", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

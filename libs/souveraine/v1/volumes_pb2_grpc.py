@@ -50,6 +50,16 @@ class VolumesStub:
                 request_serializer=souveraine_dot_v1_dot_volumes__pb2.VolumePiece.SerializeToString,
                 response_deserializer=souveraine_dot_v1_dot_volumes__pb2.VolumeState.FromString,
                 _registered_method=True)
+        self.Examine = channel.unary_stream(
+                '/souveraine.v1.Volumes/Examine',
+                request_serializer=souveraine_dot_v1_dot_volumes__pb2.SurveyRequest.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_volumes__pb2.OwnerState.FromString,
+                _registered_method=True)
+        self.Repair = channel.unary_stream(
+                '/souveraine.v1.Volumes/Repair',
+                request_serializer=souveraine_dot_v1_dot_volumes__pb2.RepairRequest.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_volumes__pb2.Repairs.FromString,
+                _registered_method=True)
 
 
 class VolumesServicer:
@@ -78,6 +88,20 @@ class VolumesServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Examine(self, request, context):
+        """Reads every file of every owner.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Repair(self, request, context):
+        """One answer. It is a stream so that it has no deadline.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_VolumesServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -95,6 +119,16 @@ def add_VolumesServicer_to_server(servicer, server):
                     servicer.Replace,
                     request_deserializer=souveraine_dot_v1_dot_volumes__pb2.VolumePiece.FromString,
                     response_serializer=souveraine_dot_v1_dot_volumes__pb2.VolumeState.SerializeToString,
+            ),
+            'Examine': grpc.unary_stream_rpc_method_handler(
+                    servicer.Examine,
+                    request_deserializer=souveraine_dot_v1_dot_volumes__pb2.SurveyRequest.FromString,
+                    response_serializer=souveraine_dot_v1_dot_volumes__pb2.OwnerState.SerializeToString,
+            ),
+            'Repair': grpc.unary_stream_rpc_method_handler(
+                    servicer.Repair,
+                    request_deserializer=souveraine_dot_v1_dot_volumes__pb2.RepairRequest.FromString,
+                    response_serializer=souveraine_dot_v1_dot_volumes__pb2.Repairs.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -179,6 +213,60 @@ class Volumes:
             '/souveraine.v1.Volumes/Replace',
             souveraine_dot_v1_dot_volumes__pb2.VolumePiece.SerializeToString,
             souveraine_dot_v1_dot_volumes__pb2.VolumeState.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Examine(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/souveraine.v1.Volumes/Examine',
+            souveraine_dot_v1_dot_volumes__pb2.SurveyRequest.SerializeToString,
+            souveraine_dot_v1_dot_volumes__pb2.OwnerState.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Repair(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/souveraine.v1.Volumes/Repair',
+            souveraine_dot_v1_dot_volumes__pb2.RepairRequest.SerializeToString,
+            souveraine_dot_v1_dot_volumes__pb2.Repairs.FromString,
             options,
             channel_credentials,
             insecure,

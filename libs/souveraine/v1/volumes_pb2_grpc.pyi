@@ -42,6 +42,10 @@ class VolumesStub:
     """Takes files up to a piece with no path, and answers. A second such piece puts them in the place of
     everything that the volume holds; without it nothing changes.
     """
+    Examine: _grpc.UnaryStreamMultiCallable[_volumes_pb2.SurveyRequest, _volumes_pb2.OwnerState]
+    """Reads every file of every owner."""
+    Repair: _grpc.UnaryStreamMultiCallable[_volumes_pb2.RepairRequest, _volumes_pb2.Repairs]
+    """One answer. It is a stream so that it has no deadline."""
 
 @_typing.type_check_only
 class VolumesAsyncStub(VolumesStub):
@@ -57,6 +61,10 @@ class VolumesAsyncStub(VolumesStub):
     """Takes files up to a piece with no path, and answers. A second such piece puts them in the place of
     everything that the volume holds; without it nothing changes.
     """
+    Examine: _aio.UnaryStreamMultiCallable[_volumes_pb2.SurveyRequest, _volumes_pb2.OwnerState]  # type: ignore[assignment]
+    """Reads every file of every owner."""
+    Repair: _aio.UnaryStreamMultiCallable[_volumes_pb2.RepairRequest, _volumes_pb2.Repairs]  # type: ignore[assignment]
+    """One answer. It is a stream so that it has no deadline."""
 
 class VolumesServicer(metaclass=_abc_1.ABCMeta):
     """A shard's volume as a whole: for backups, restores and `souveraine doctor`."""
@@ -87,5 +95,21 @@ class VolumesServicer(metaclass=_abc_1.ABCMeta):
         """Takes files up to a piece with no path, and answers. A second such piece puts them in the place of
         everything that the volume holds; without it nothing changes.
         """
+
+    @_abc_1.abstractmethod
+    def Examine(
+        self,
+        request: _volumes_pb2.SurveyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_volumes_pb2.OwnerState], _abc.AsyncIterator[_volumes_pb2.OwnerState]]:
+        """Reads every file of every owner."""
+
+    @_abc_1.abstractmethod
+    def Repair(
+        self,
+        request: _volumes_pb2.RepairRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_volumes_pb2.Repairs], _abc.AsyncIterator[_volumes_pb2.Repairs]]:
+        """One answer. It is a stream so that it has no deadline."""
 
 def add_VolumesServicer_to_server(servicer: VolumesServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

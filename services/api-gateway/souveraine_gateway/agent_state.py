@@ -1,11 +1,13 @@
 """Letta's AgentState, gathered from the store, memfs and bifrost."""
 
 import asyncio
+from contextlib import suppress
 
 from sqlalchemy import Connection
 
 from souveraine.backend import Backend
 from souveraine.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, blocks_in, label_groups
+from souveraine.errors import Damaged, NotFound
 from souveraine.identity import glyph
 from souveraine.store import agents, conversations, history, tools, turns
 from souveraine.store.agents import Agent
@@ -92,6 +94,20 @@ async def agent_state(backend: Backend, agent: Agent, *, with_blocks: bool = Tru
         state |= {f"souveraine.{name}": value for name, value in switches.items()}
         state["_souveraine"] = switches | {"public_key": agent.public_key, "glyph": glyph(agent.public_key)}
     return state
+
+
+async def listed_state(backend: Backend, agent: Agent, *, with_blocks: bool = True) -> Json | None:
+    """None if it was deleted meanwhile. A damaged memory is named in place of its blocks."""
+    try:
+        return await agent_state(backend, agent, with_blocks=with_blocks)
+    except Damaged as error:
+        problem = str(error)
+    except NotFound as error:
+        problem = f"{error}: run `souveraine doctor`"
+    with suppress(NotFound):
+        agent = await backend.store.read(agents.get_agent, agent.id)
+        return await agent_state(backend, agent, with_blocks=False) | {"souveraine.problem": problem}
+    return None
 
 
 def _stored_fields(connection: Connection, agent_id: str) -> Json:

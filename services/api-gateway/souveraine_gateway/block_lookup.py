@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from souveraine.errors import NotFound
+from souveraine.errors import Damaged, NotFound
 from souveraine.sharing import SHARED_BLOCKS, SHARED_SHARD, shared_path, shared_repository
 from souveraine.store import shared_blocks
 from souveraine.store.agents import Agent
@@ -81,7 +81,9 @@ async def each_block(
     user_id, gateway = visit.caller.user_id, visit.gateway
     shared = {block.id: block for block in await gateway.store.read(shared_blocks.of_user, user_id)}
     request = ReadRequest(repository=shared_repository(user_id), patterns=[SHARED_BLOCKS])
-    files = {file.path: file for file in (await gateway.peers.memfs(SHARED_SHARD).Read(request)).files}
+    files: dict[str, File] = {}
+    with suppress(Damaged):  # The list of agents and `doctor` name it. The other blocks can still be listed.
+        files = {file.path: file for file in (await gateway.peers.memfs(SHARED_SHARD).Read(request)).files}
     homes = await gateway.store.read(shared_blocks.agents_beginning, user_id)
     homes += [(block.created_at, block.id) for block in shared.values() if shared_path(block.id) in files]
     for created_at, home in sorted(homes, reverse=downwards):
@@ -97,7 +99,7 @@ async def each_block(
 
 
 async def _own_files(visit: Visit, agent_id: str) -> list[Block]:
-    with suppress(NotFound):
+    with suppress(NotFound, Damaged):
         held = await blocks_of(visit, await visit.agent(agent_id))
         return [block for block in held if isinstance(block.home, Agent) and block.label not in NOT_FILES]
     return []

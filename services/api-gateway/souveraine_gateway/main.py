@@ -7,13 +7,16 @@ from collections.abc import Iterator
 
 import uvicorn
 
-from souveraine.backend import connect
+from souveraine.backend import Backend, connect
 from souveraine.errors import Unavailable
 from souveraine.prompt.preamble import Preambles
 from souveraine.settings import Settings
 from souveraine.settings.server import ServerSettings
 from souveraine.store import users
+from souveraine.store.loss import StoreLost, has_had_agents
 from souveraine.telemetry.readiness import READINESS
+from souveraine.v1.volumes_pb2 import SurveyRequest
+from souveraine.v1.volumes_pb2_grpc import VolumesStub
 from souveraine_gateway.app import create_app
 from souveraine_gateway.auth import is_loopback
 from souveraine_gateway.context import Gateway
@@ -59,11 +62,26 @@ async def serve(settings: Settings) -> None:
             # Only the store: without the other parts a gateway still serves much, and can say what is down.
             READINESS.started(backend.require_store)
             try:
-                await asyncio.shield(serving)
+                await asyncio.gather(asyncio.shield(serving), _refuse_lost_store(backend))
             finally:
                 server.should_exit = True
                 gateway.stopping.set_result(None)
                 await serving
+
+
+async def _refuse_lost_store(backend: Backend) -> None:
+    """Opening the store makes this check in the data folder, but memfs's volumes may be elsewhere."""
+    for number in range(len(backend.settings.cluster.memfs_addresses)):
+        volumes, state = VolumesStub(backend.peers.shard(number).channel), None
+        while state is None or state.agents:
+            try:
+                if await backend.store.read(has_had_agents):
+                    return
+                if state:
+                    raise StoreLost("the store is empty", f"memfs shard {number}")
+                state = await volumes.Survey(SurveyRequest())
+            except Unavailable:
+                await asyncio.sleep(1)
 
 
 def _allow_many_sockets() -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from google.protobuf import json_format
 
+from souveraine.errors import Damaged
 from souveraine.settings.git import GitSettings
 from souveraine.switches import GitSwitches
 from souveraine.v1.memfs_pb2 import GitChoices
@@ -18,6 +19,8 @@ def load(folder: Path) -> GitChoices | None:
         return json_format.Parse((folder / FILE_NAME).read_bytes(), GitChoices())
     except FileNotFoundError:
         return None
+    except (json_format.ParseError, ValueError, PermissionError) as error:
+        raise Damaged(f"{FILE_NAME} cannot be read") from error
 
 
 def save(folder: Path, choices: GitChoices) -> None:

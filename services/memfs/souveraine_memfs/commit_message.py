@@ -32,8 +32,17 @@ def operations_in(message: str) -> list[str]:
     return [unquote(line.removeprefix(_TRAILER)) for line in lines if line.startswith(_TRAILER)]
 
 
-def compose_adoption(previous_key: bytes) -> str:
-    return f"Adopt this history under a new key\n\n{_PREVIOUS_KEY}{previous_key.hex()}\n"
+def compose_adoption(previous_key: bytes, operation_ids: Sequence[str] = ()) -> str:
+    return with_previous_key(compose("Adopt this history under a new key", operation_ids), previous_key)
+
+
+def with_previous_key(message: str, previous_key: bytes | None) -> str:
+    """In place of any that the message names."""
+    message = re.sub(f"\n{_PREVIOUS_KEY}[0-9a-f]{{64}}(?=\n)", "", message)
+    if not previous_key:
+        return message
+    gap = "\n" if operations_in(message) else "\n\n"
+    return f"{message.rstrip()}{gap}{_PREVIOUS_KEY}{previous_key.hex()}\n"
 
 
 def previous_key_in(message: str) -> bytes | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from souveraine.errors import Invalid, Unavailable
+from souveraine.errors import Damaged, Invalid
 from souveraine_memfs.disk import create_file
 
 _MAGIC = b"SSHSIG"
@@ -34,9 +34,15 @@ class Key:
         try:
             return cls(Ed25519PrivateKey.from_private_bytes((seed_folder / "private.key").read_bytes()))
         except (FileNotFoundError, PermissionError, ValueError) as error:
-            raise Unavailable(
-                f"seed/private.key of {seed_folder.parent.name} must be a readable file of 32 bytes"
-            ) from error
+            raise Damaged("private.key must be a readable file of 32 bytes") from error
+
+    @staticmethod
+    def stated_public(seed_folder: Path) -> bytes:
+        """Empty if the file cannot be read."""
+        try:
+            return (seed_folder / "public.key").read_bytes()
+        except OSError:
+            return b""
 
     def sign_commit(self, payload: bytes) -> str:
         """The same payload always gets the same signature."""

@@ -11,10 +11,12 @@ from typing import IO
 from filelock import FileLock, Timeout
 
 from souveraine.data_format import FORMAT, FORMAT_FILE
-from souveraine.errors import Invalid, NotFound, Unavailable
+from souveraine.errors import Damaged, Invalid, NotFound, Unavailable
 from souveraine.settings.git import GitSettings
-from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED, REPOSITORY_KIND_SUBCONSCIOUS
+from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED, REPOSITORY_KIND_SUBCONSCIOUS, GitChoices
 from souveraine_memfs import choices
+from souveraine_memfs.damage import faults
+from souveraine_memfs.damage.repair import repair
 from souveraine_memfs.disk import create_file, publish, replace_file, sync
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.keys import Key
@@ -94,13 +96,35 @@ class Layout:
         """The folder that holds the key is the last to arrive, so it speaks for Aster's too."""
         if not address.shared and self.is_deleted(address.owner_id):
             return False
-        return (self.data_dir / address.seed_folder).parent.joinpath("memory.git").exists()
+        return (self.data_dir / address.seed_folder).parent.is_dir()
 
     def open(self, address: Address) -> Repo:
         if not self.exists(address):
             raise NotFound(f"{address.owner_id} has no memory here")
-        key = Key.load(self.data_dir / address.seed_folder)
-        return Repo(address, self.data_dir / address.folder / "memory.git", key, self._git)
+        try:
+            key = Key.load(self.data_dir / address.seed_folder)
+            repo = Repo(address, self.data_dir / address.folder / "memory.git", key, self._git)
+            if not repo.signed(repo.head.commit) and faults.other_signer(repo.head.commit, key):
+                raise Damaged("the key has changed")
+        except (Damaged, *faults.UNREADABLE) as error:
+            found = faults.faults_of(self.data_dir, address, every_object=False)
+            if fault := "; ".join(found) or faults.head_fault(self.data_dir / address.folder / "memory.git"):
+                raise faults.damage_error(address, fault) from error
+            raise
+        return repo
+
+    def faults_of(self, addresses: Sequence[Address], *, every_object: bool) -> list[str]:
+        """Of one owner, whose repositories share a key."""
+        found = (faults.faults_of(self.data_dir, each, every_object=every_object) for each in addresses)
+        return list(dict.fromkeys(fault for some in found for fault in some))
+
+    def repair(self, addresses: Sequence[Address], git: GitChoices) -> list[str]:
+        if not self.exists(addresses[0]):
+            raise NotFound(f"{addresses[0].owner_id} has no memory here")
+        try:
+            return repair(self.data_dir, self._scratch, addresses, git)
+        except OSError as error:
+            raise Unavailable(f"cannot repair {addresses[0].folder}: {error}") from error
 
     def create(self, drafts: dict[Address, Draft]) -> None:
         """Makes one owner's key and repositories. The first address is the one that holds the key."""
@@ -132,8 +156,12 @@ class Layout:
         return tempfile.TemporaryFile(dir=self._scratch, buffering=0)
 
     def auto_pushing(self) -> list[Address]:
-        folders = (file.parent for file in self.data_dir.glob(f"agents/*/{choices.FILE_NAME}"))
-        return [Address(f.name) for f in folders if choices.switches(self._git, choices.load(f)).auto_push]
+        found = []
+        for file in self.data_dir.glob(f"agents/*/{choices.FILE_NAME}"):
+            with suppress(Damaged):
+                if choices.switches(self._git, choices.load(file.parent)).auto_push:
+                    found.append(Address(file.parent.name))
+        return found
 
     def mark_deleted(self, agent_id: str) -> None:
         if not self.is_deleted(agent_id):

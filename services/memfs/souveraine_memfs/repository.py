@@ -21,6 +21,7 @@ from souveraine_memfs.keys import Key
 MAIN = "refs/heads/main"
 PENDING = "refs/souveraine/pending"
 """The head, while it runs ahead of `main`."""
+COMMITTER = "Souveraine"
 _OWNER_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
 _AUTHORS = {
     pb.ACTOR_AGENT: "Agent",
@@ -42,6 +43,10 @@ def configure_libgit2() -> None:
     pygit2.settings.owner_validation = False
     for level in (ConfigLevel.SYSTEM, ConfigLevel.XDG, ConfigLevel.GLOBAL):
         pygit2.settings.search_path[level] = ""
+
+
+def open_git(path: Path) -> pygit2.Repository:
+    return pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE)
 
 
 @dataclass(frozen=True)
@@ -120,7 +125,7 @@ class Repo:
 
     def reopen(self) -> None:
         """Picks up what the `git` program changed: a moved branch, or new packs."""
-        self.git = pygit2.Repository(self.path, RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE)
+        self.git = open_git(self.path)
         self.head_ref = PENDING if PENDING in self.git.references else MAIN
         self._read_refs()
 
@@ -198,7 +203,7 @@ def signed_commit(
         raise Invalid(f"there is no actor {actor}")
     name = _AUTHORS[actor]
     author = pygit2.Signature(name, f"{name.lower().replace(' ', '-')}@souveraine.invalid")
-    committer = pygit2.Signature("Souveraine", "souveraine@souveraine.invalid")
+    committer = pygit2.Signature(COMMITTER, "souveraine@souveraine.invalid")
     # pygit2 returns text here, though its stub says Oid.
     payload = str(git.create_commit_string(author, committer, message, tree, [*parents]))
     return git.create_commit_with_signature(payload, key.sign_commit(payload.encode()))

@@ -10,11 +10,11 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from souveraine.errors import Unavailable
+from souveraine.errors import Damaged
 from souveraine_memfs.layout import Layout
 from souveraine_memfs.repository import Address
 
-_LEFT_OUT = re.compile(r"(memory\.git/(objects|hooks)|index\.sqlite3.*|.*\.lock|[^/]*\.new)")
+_LEFT_OUT = re.compile(r"(memory\.git/(objects|hooks)|index\.sqlite3.*|damaged-.*|.*\.lock|[^/]*\.new)")
 _TIP = re.compile(rb"^[0-9a-f]{40}\b", re.MULTILINE)
 
 SmallFiles = dict[str, bytes]
@@ -45,7 +45,7 @@ class Moment:
         self.keep(address.owner_id)
         files = self._kept.pop(address)
         if isinstance(files, OSError):
-            raise Unavailable(f"cannot read {files.filename}: {files.strerror}")
+            raise Damaged(f"cannot read {files.filename}: {files.strerror}")
         return files
 
 

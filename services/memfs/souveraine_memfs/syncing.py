@@ -73,14 +73,14 @@ class Syncing:
 
 
 def last_pushed(repo: Repo) -> str:
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, ValueError):  # Without the note, all is pushed again.
         return str(json.loads((repo.path.parent / "pushed.json").read_bytes()).get(remote_url(repo), ""))
     return ""
 
 
 def standing_conflict(repo: Repo) -> PullConflict | None:
     """The last pull's, unless a person has since merged it in a clone."""
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, ValueError, KeyError):  # The next pull finds it again.
         conflict = PullConflict(**json.loads((repo.path.parent / "conflict.json").read_bytes()))
         if not contains(repo.git, repo.head.commit.id, pygit2.Oid(hex=conflict.theirs)):
             return conflict

@@ -3,13 +3,14 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
-from souveraine.errors import Conflict, NotFound
+from souveraine.errors import Conflict, Damaged, NotFound, SouveraineError
 from souveraine.v1.memfs_pb2 import GitChoices
+from souveraine_memfs.damage import faults
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.layout import Layout, addresses_of
 from souveraine_memfs.operations import Operations
@@ -57,10 +58,20 @@ class Volume:
         """Runs `work` in a thread, beside any writer."""
         try:
             return await asyncio.to_thread(work)
-        except Exception:
-            if self._open.get(repo.address) is not repo:
-                raise NotFound(f"{repo.address.owner_id} was deleted") from None
+        except Exception as error:
+            if not isinstance(error, SouveraineError) or self._open.get(repo.address) is not repo:
+                await self.explain(repo.address, error)
             raise
+
+    async def explain(self, address: Address, error: Exception) -> None:
+        """Raises the cause of a failure to use a repository, if that was its deletion or damage to it."""
+        if not await asyncio.to_thread(self.layout.exists, address):
+            raise NotFound(f"{address.owner_id} was deleted") from None
+        path = self.layout.data_dir / address.folder / "memory.git"
+        if isinstance(error, faults.UNREADABLE) and (
+            fault := await asyncio.to_thread(faults.head_fault, path)
+        ):
+            raise faults.damage_error(address, fault) from error
 
     async def write(self, address: Address, work: Callable[[Repo], T]) -> T:
         """Runs `work` in a thread as the owner's only writer, then tells the watchers."""
@@ -71,7 +82,7 @@ class Volume:
             repo = await self._load(address)
             before = repo.head.commit.id
             try:
-                return await asyncio.to_thread(work, repo)
+                return await self.read(repo, lambda: work(repo))
             finally:
                 if repo.head.commit.id != before:
                     self._announce(repo)
@@ -109,6 +120,19 @@ class Volume:
         addresses = addresses_of(agent_id)
         await self._exclusively(agent_id, run)
 
+    async def repair(self, addresses: Sequence[Address], git: GitChoices) -> list[str]:
+        """Of one owner's files. Says what it did."""
+
+        async def run() -> list[str]:
+            for address in addresses:
+                self._close(address)
+            done = await asyncio.to_thread(self.layout.repair, addresses, git)
+            for address in addresses:
+                self._announce(await self._load(address))
+            return done
+
+        return await self._exclusively(addresses[0].owner_id, run)
+
     async def delete_agent(self, agent_id: str) -> None:
         async def run() -> None:
             await asyncio.to_thread(self.layout.mark_deleted, agent_id)
@@ -129,7 +153,8 @@ class Volume:
             # Opening may move `main`, by settings that only a running memfs is sure to have.
             if self.watchers:
                 for addresses in (await asyncio.to_thread(self.layout.owners)).values():
-                    self._announce(await self.open(addresses[0]))
+                    with suppress(Damaged):
+                        self._announce(await self.open(addresses[0]))
 
         await asyncio.shield(run())
 
@@ -174,12 +199,15 @@ class Volume:
 
     async def _let_go(self, addresses: Sequence[Address]) -> None:
         for address in addresses:
-            self._recent.pop(address, None)
-            self._open.pop(address, None)
+            self._close(address)
         for address in addresses:
             for watcher in self.watchers:
                 await watcher.deleted(address)
             await asyncio.to_thread(self.operations.forget, address)
+
+    def _close(self, address: Address) -> None:
+        self._recent.pop(address, None)
+        self._open.pop(address, None)
 
     async def _create(self, drafts: dict[Address, Draft]) -> None:
         if not await asyncio.to_thread(self.layout.exists, next(iter(drafts))):

@@ -1,15 +1,17 @@
 """The `Volumes` gRPC service. The command line calls it directly on a volume that no memfs is using."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from souveraine import space
-from souveraine.errors import Invalid, Unavailable
+from souveraine.errors import Damaged, Invalid, Unavailable
 from souveraine.v1 import volumes_pb2 as pb
 from souveraine.v1.volumes_pb2_grpc import VolumesServicer
-from souveraine_memfs import git_program
-from souveraine_memfs.layout import HOLDINGS, TOMBSTONES
+from souveraine_memfs import choices, git_program
+from souveraine_memfs.keys import Key
+from souveraine_memfs.layout import HOLDINGS, TOMBSTONES, addresses_of
 from souveraine_memfs.repository import Address
 from souveraine_memfs.snapshot import Moment, tips
 from souveraine_memfs.volume import Volume
@@ -37,10 +39,9 @@ class Volumes(VolumesServicer):
         yield pb.VolumePiece()
         for owner_id, addresses in snapshot.owners.items():
             try:
-                for address in addresses:
-                    async for piece in self._repository(snapshot, address):
-                        yield piece
-            except (Unavailable, git_program.GitFailed, OSError) as error:
+                async for piece in self._owner(snapshot, addresses):
+                    yield piece
+            except (Unavailable, OSError) as error:
                 if not self._layout.is_deleted(owner_id):
                     raise Unavailable(f"cannot copy the memory of {owner_id}: {error}") from error
                 snapshot.deleted.add(owner_id)
@@ -62,25 +63,74 @@ class Volumes(VolumesServicer):
                 await self._volume.replace_all(staging)
                 yield await asyncio.to_thread(self._state)
 
-    async def _repository(self, snapshot: Moment, address: Address) -> AsyncIterator[pb.VolumePiece]:
-        files = await asyncio.to_thread(snapshot.take, address)
-        async with self._layout.scratch() as packs:
-            with self._layout.scratch_file() as wanted:
-                wanted.write(tips(files))
-                wanted.seek(0)
-                command = ("nice", "git", "pack-objects", "--revs", "--quiet", "--delta-base-offset")
-                repository = self._layout.data_dir / address.folder / "memory.git"
-                await git_program.run(repository, *command, str(packs / "pack"), stdin=wanted)
-            for path, data in files.items():
-                yield pb.VolumePiece(path=f"{address.folder}/{path}", size=len(data), data=data)
-            pieces = pieces_under(packs, f"{address.folder}/memory.git/objects/pack")
-            while piece := await asyncio.to_thread(next, pieces, None):
-                yield piece
+    async def Examine(
+        self, request: pb.SurveyRequest, context: object = None
+    ) -> AsyncIterator[pb.OwnerState]:
+        for addresses in (await asyncio.to_thread(self._layout.owners)).values():
+            state = await asyncio.to_thread(self._examine, addresses)
+            if self._layout.exists(addresses[0]):
+                yield state
+
+    async def Repair(self, request: pb.RepairRequest, context: object = None) -> AsyncIterator[pb.Repairs]:
+        address = Address.of(request.repository)
+        addresses = [address] if address.shared else addresses_of(address.owner_id)
+        done = await self._volume.repair(addresses, request.git)
+        yield pb.Repairs(done=done, state=await asyncio.to_thread(self._examine, addresses))
+
+    def _examine(self, addresses: Sequence[Address]) -> pb.OwnerState:
+        own, data_dir = addresses[0], self._layout.data_dir
+        state = pb.OwnerState(
+            owner_id=own.owner_id,
+            faults=self._layout.faults_of(addresses, every_object=True),
+            has_git_choices=(data_dir / own.folder / choices.FILE_NAME).exists(),
+        )
+        with suppress(Damaged):
+            state.public_key = Key.load(data_dir / own.seed_folder).public
+        return state
+
+    async def _owner(self, snapshot: Moment, addresses: Sequence[Address]) -> AsyncIterator[pb.VolumePiece]:
+        """Damage is copied as it is, so that it can be repaired after a restore, and is reported."""
+        faults = await asyncio.to_thread(self._layout.faults_of, addresses, every_object=False)
+        for address in addresses:
+            try:
+                files = await asyncio.to_thread(snapshot.take, address)
+            except Damaged as error:
+                faults.append(f"{address.folder} is left out: {error}")
+                continue
+            objects = f"{address.folder}/memory.git/objects"
+            async with self._layout.scratch() as packs:
+                pieces = pieces_under(packs, f"{objects}/pack")
+                if not faults and (complaint := await self._pack(address, tips(files), packs)):
+                    faults.append(f"{address.folder}/memory.git cannot be packed: {complaint}")
+                if faults:
+                    pieces = pieces_under(self._layout.data_dir / objects, objects)
+                for path, data in files.items():
+                    yield pb.VolumePiece(path=f"{address.folder}/{path}", size=len(data), data=data)
+                while piece := await asyncio.to_thread(next, pieces, None):
+                    yield piece
+        if faults and not self._layout.exists(addresses[0]):
+            raise Unavailable("its folder has gone")
+        for fault in faults:
+            yield pb.VolumePiece(fault=fault)
+
+    async def _pack(self, address: Address, wanted: bytes, packs: Path) -> str:
+        """Gives git's complaint, if it has one."""
+        command = ("nice", "git", "pack-objects", "--revs", "--quiet", "--delta-base-offset")
+        repository = self._layout.data_dir / address.folder / "memory.git"
+        with self._layout.scratch_file() as revisions:
+            revisions.write(wanted)
+            revisions.seek(0)
+            try:
+                await git_program.run(repository, *command, str(packs / "pack"), stdin=revisions)
+            except git_program.GitFailed as error:
+                return str(error)
+        return ""
 
     def _state(self) -> pb.VolumeState:
-        folder = self._layout.own_folder
+        folder, owners = self._layout.own_folder, self._layout.owners()
         return pb.VolumeState(
-            owners=len(self._layout.owners()),
+            owners=len(owners),
+            agents=sum(not addresses[0].shared for addresses in owners.values()),
             free_bytes=space.free_bytes(folder),
             write_problem=space.write_problem(folder),
         )

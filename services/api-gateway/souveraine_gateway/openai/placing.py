@@ -47,7 +47,7 @@ class Placement:
         opens = len(earlier) == 1
         same = marks.newest(connection, last.digest)
         run = runs.get_run(connection, same.run_id) if same and same.run_id else None
-        recent = run and (run.completed_at or time.time()) > time.time() - RETRY_SECONDS
+        recent = run and abs(time.time() - (run.completed_at or time.time())) < RETRY_SECONDS
         twin = run if run and recent and run.request == self.request else None
         if twin and self.is_retry and (twin.active or twin.status == "completed"):
             return twin, False

@@ -1,17 +1,15 @@
 import asyncio
-from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import Query
 
-from souveraine.errors import NotFound
 from souveraine.prompt.pressure import outlook
 from souveraine.store import agents
-from souveraine.store.agents import Agent, AgentFilter, AgentOrder
+from souveraine.store.agents import AgentFilter, AgentOrder
 from souveraine.store.runs import RunRequest
 from souveraine_gateway import agent_changes
-from souveraine_gateway.agent_state import agent_state
+from souveraine_gateway.agent_state import agent_state, listed_state
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.agent_bodies import AgentUpdate, NewAgent
 from souveraine_gateway.wire.common import Json, Paging
@@ -41,13 +39,8 @@ async def list_agents(visit: Visiting, query: Annotated[AgentQuery, Query()]) ->
     found = await visit.gateway.store.read(
         agents.list_agents, visit.caller.user_id, query.wanted(), order, page
     )
-
-    async def unless_deleted_meanwhile(agent: Agent) -> Json | None:
-        with suppress(NotFound):
-            return await agent_state(visit.gateway, agent, with_blocks=not query.slim)
-        return None
-
-    return [state for state in await asyncio.gather(*map(unless_deleted_meanwhile, found)) if state]
+    states = (listed_state(visit.gateway, agent, with_blocks=not query.slim) for agent in found)
+    return [state for state in await asyncio.gather(*states) if state]
 
 
 @router.get("/agents/count")

@@ -6,7 +6,7 @@ from souveraine.errors import NotFound
 from souveraine.store import shared_blocks
 from souveraine.store.agents import Agent
 from souveraine_gateway import block_changes
-from souveraine_gateway.agent_state import agent_blocks, agent_state
+from souveraine_gateway.agent_state import agent_blocks, agent_state, listed_state
 from souveraine_gateway.block_lookup import Block, blocks_of, each_block, find_block, page_of_blocks
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.wire.blocks import BlockQuery, BlockUpdate, NewBlock
@@ -61,7 +61,8 @@ async def list_block_holders(
     else:
         ids = (await visit.gateway.store.read(shared_blocks.holders, home.user_id))[block_id]
     page = paging.of([{"id": agent_id} for agent_id in ids])
-    return [await agent_state(visit.gateway, await visit.agent(holder["id"])) for holder in page]
+    states = [await listed_state(visit.gateway, await visit.agent(holder["id"])) for holder in page]
+    return [state for state in states if state]
 
 
 @router.patch("/agents/{agent_id}/core-memory/blocks/attach/{block_id}")

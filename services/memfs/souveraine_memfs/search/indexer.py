@@ -91,8 +91,8 @@ class Indexer:
     async def in_thread(self, address: Address, work: Callable[[], T]) -> T:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-        except Exception:
-            await self._volume.open(address)  # Not found, if that is the cause.
+        except Exception as error:
+            await self._volume.explain(address, error)
             raise
 
     def _gathered(self, address: Address, index: Index) -> None:

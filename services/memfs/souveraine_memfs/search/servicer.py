@@ -1,6 +1,5 @@
 """The `Search` gRPC service."""
 
-import contextlib
 import sqlite3
 import threading
 import time
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
-from souveraine.errors import Invalid, NotFound, TooLarge
+from souveraine.errors import Damaged, Invalid, NotFound, TooLarge
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.memfs_pb2 import Repository
 from souveraine.v1.search_pb2_grpc import SearchServicer
@@ -56,9 +55,16 @@ class Search(SearchServicer):
         hits: list[pb.Hit] = []
         notices = [self._embedder_notice(request.mode) if by_meaning and not query else ""]
         for scope in request.scopes:
-            # An agent may be deleted meanwhile, and a shared repository is made by its first write.
-            with contextlib.suppress(NotFound):
+            try:
                 found = await self._find(request, scope, query, deadline)
+            except NotFound:
+                # An agent may be deleted meanwhile, and a shared repository is made by its first write.
+                continue
+            except Damaged as error:
+                if len(request.scopes) == 1:
+                    raise
+                notices.insert(0, f"Not everything was searched, since {error}.")
+            else:
                 hits += found.hits
                 notices.append(found.notice)
         hits.sort(key=lambda hit: (-hit.score, -hit.created_at))

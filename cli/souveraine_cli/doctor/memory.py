@@ -1,0 +1,153 @@
+"""Agents' repositories and keys, and users' shared blocks, checked against the store and repaired."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, closing
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select, update
+
+from souveraine.errors import Invalid, SouveraineError
+from souveraine.settings import Settings
+from souveraine.sharing import SHARED_SHARD, shared_repository
+from souveraine.store import Store, git_choices, open_store
+from souveraine.store.agents import get_agent
+from souveraine.store.engine import create_store_engine
+from souveraine.store.schema import agents, tombstones, users
+from souveraine.store.shared_blocks import shared_blocks
+from souveraine.v1.memfs_pb2 import GitChoices, Repository
+from souveraine.v1.volumes_pb2 import OwnerState, RepairRequest, SurveyRequest
+from souveraine_cli.backup.shards import Shard, is_volume_here, reach_shards
+from souveraine_cli.doctor.finding import Finding
+from souveraine_memfs.repository import configure_libgit2
+
+_REPAIR = (
+    "Put the files back from a backup, or run `souveraine doctor --repair`, which keeps all that is left."
+)
+_PUT_BACK = "Mount its volume or restore a backup. Failing that, make the empty folder and add --repair."
+_STRAY = (
+    "If the store is older than the folders, put the newer one back. Otherwise move the folder elsewhere."
+)
+
+
+@dataclass(frozen=True)
+class Owner:
+    """An agent or a user, as the store has it."""
+
+    title: str
+    shard: int
+    repository: Repository
+    public_key: str = ""
+    needs_folder: bool = True
+    needs_git_choices: bool = False
+
+
+@dataclass(frozen=True)
+class Trouble:
+    owner: Owner
+    faults: Sequence[str]
+    has_folder: bool
+
+
+async def check_memory(settings: Settings, *, shards_answer: bool) -> list[Finding]:
+    if not (shards_answer or is_volume_here(settings)):
+        return []
+    try:
+        async with AsyncExitStack() as held:
+            store = held.enter_context(closing(Store(create_store_engine(settings))))
+            count, troubles, strays = await _survey(store, await reach_shards(settings, held))
+    except SouveraineError as error:
+        return [Finding("memory", "warning", f"cannot be checked: {error}", "Mend that first.")]
+    found = [
+        Finding("memory", "failed", _described(each), _REPAIR if each.has_folder else _PUT_BACK)
+        for each in troubles
+    ]
+    found += [Finding("memory", "warning", f"the store does not know {stray}", _STRAY) for stray in strays]
+    return found or [Finding("memory", "ok", f"{count:,} checked, and whole")]
+
+
+async def repair_memory(settings: Settings, tell: Callable[[str], None]) -> None:
+    """Leaves a folder that is missing altogether alone, since its volume may only be unmounted."""
+    configure_libgit2()
+    async with AsyncExitStack() as held:
+        store = held.enter_context(open_store(settings))
+        shards = await reach_shards(settings, held)
+        for owner in [each.owner for each in (await _survey(store, shards))[1] if each.has_folder]:
+            owner_id = owner.repository.owner_id
+            git = await store.read(_git_choices, owner_id) if owner.public_key else GitChoices()
+            try:
+                [repairs] = [
+                    each
+                    async for each in shards[owner.shard].Repair(
+                        RepairRequest(repository=owner.repository, git=git)
+                    )
+                ]
+            except SouveraineError as error:
+                tell(f"{owner.title}: not repaired: {error}")
+                continue
+            for step in repairs.done:
+                tell(f"{owner.title}: {step}")
+            if owner.public_key not in ("", key := repairs.state.public_key.hex()):
+                await store.write(_set_public_key, owner_id, key)
+                tell(f"{owner.title}: its public key is now {key}")
+
+
+async def _survey(store: Store, shards: Sequence[Shard]) -> tuple[int, list[Trouble], list[str]]:
+    """How many owners have files, those in trouble, and the folders that belong to nobody."""
+    before = await store.read(_owners)
+    states = {
+        (number, state.owner_id): state
+        for number, shard in enumerate(shards)
+        async for state in shard.Examine(SurveyRequest())
+    }
+    troubles = []
+    # Whoever came, went or changed meanwhile is not judged.
+    for owner_id, owner in (await store.read(_owners)).items():
+        if owner.shard >= len(shards):
+            raise Invalid(f"{owner_id} lives on memfs shard {owner.shard}; add it to cluster.memfs_addresses")
+        state = states.get((owner.shard, owner_id))
+        if before.get(owner_id) == owner and (faults := _faults(owner, state)):
+            troubles.append(Trouble(owner, faults, has_folder=state is not None))
+    known = await store.read(_every_id)
+    return len(states), troubles, [owner_id for _, owner_id in states if owner_id not in known]
+
+
+def _faults(owner: Owner, state: OwnerState | None) -> list[str]:
+    folder = f"{'agents' if owner.public_key else 'users'}/{owner.repository.owner_id}"
+    if state is None:
+        return [f"the folder {folder} is missing"] * owner.needs_folder
+    faults = list(state.faults)
+    if owner.needs_git_choices and not state.has_git_choices:
+        faults.append(f"{folder}/git.json is missing")
+    if not faults and owner.public_key not in ("", state.public_key.hex()):
+        faults.append("its key is not the one that the store names")
+    return faults
+
+
+def _described(trouble: Trouble) -> str:
+    return f"{trouble.owner.title}: {'; '.join(trouble.faults)}"
+
+
+def _owners(connection: Connection) -> dict[str, Owner]:
+    sharing = set(connection.scalars(select(shared_blocks.c.user_id).distinct()))
+    owners = {
+        id_: Owner(f"what {name} shares", SHARED_SHARD, shared_repository(id_), needs_folder=id_ in sharing)
+        for id_, name in connection.execute(select(users.c.id, users.c.name))
+    }
+    row, delivered = agents.c, git_choices.git_choices.c.delivered
+    query = select(row.id, row.name, row.shard, row.public_key, delivered).outerjoin(git_choices.git_choices)
+    for id_, name, shard, key, has_choices in connection.execute(query.where(row.transition.is_(None))):
+        memory = Repository(owner_id=id_)
+        owners[id_] = Owner(f"{name} ({id_})", shard, memory, key, needs_git_choices=bool(has_choices))
+    return owners
+
+
+def _every_id(connection: Connection) -> set[str]:
+    return {id_ for table in (users, agents, tombstones) for id_ in connection.scalars(select(table.c.id))}
+
+
+def _git_choices(connection: Connection, agent_id: str) -> GitChoices:
+    return git_choices.choices_of(connection, get_agent(connection, agent_id))
+
+
+def _set_public_key(connection: Connection, agent_id: str, key: str) -> None:
+    connection.execute(update(agents).where(agents.c.id == agent_id).values(public_key=key))

@@ -1,0 +1,110 @@
+"""What is wrong with an owner's files. All of it is read from the disk, past any cache, and blocks."""
+
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pygit2
+
+from souveraine.errors import Damaged
+from souveraine_memfs import choices, git_program
+from souveraine_memfs.commit_message import one_line
+from souveraine_memfs.keys import Key, signer_of
+from souveraine_memfs.repository import COMMITTER, MAIN, PENDING, Address, open_git
+
+UNREADABLE = (pygit2.GitError, KeyError, ValueError, OSError)
+"""What pygit2 raises for a ref or an object that is missing or garbled."""
+
+
+def damage_error(address: Address, fault: object) -> Damaged:
+    whose = "the shared blocks and archives" if address.shared else "the memory"
+    return Damaged(f"{whose} of {address.owner_id} cannot be used ({fault}): run `souveraine doctor`")
+
+
+def faults_of(data_dir: Path, address: Address, *, every_object: bool) -> list[str]:
+    """Each names a file by its path in the data folder."""
+    folder, faults, key = data_dir / address.folder, [], None
+    try:
+        key = Key.load(data_dir / address.seed_folder)
+        if key.public != Key.stated_public(data_dir / address.seed_folder):
+            faults.append(f"{address.seed_folder}/public.key is not the private key's")
+    except Damaged as error:
+        faults.append(f"{address.seed_folder}/{error}")
+    try:
+        choices.load(folder)
+    except Damaged as error:
+        faults.append(f"{address.folder}/{error}")
+    path = folder / "memory.git"
+    if fault := ref_fault(path):
+        return [*faults, f"{address.folder}/{fault}"]
+    if key and (head := head_of(path)) and other_signer(head, key):
+        faults.append(f"{address.seed_folder}/private.key is not the key that signed the history")
+    # Twice, since a repack can take a file from under the first.
+    if every_object and object_fault(path) and (fault := object_fault(path)):
+        faults.append(f"{address.folder}/memory.git has damaged objects: {fault}")
+    return faults
+
+
+def ref_fault(path: Path) -> str:
+    if not path.is_dir():
+        return "memory.git is missing"
+    try:
+        git = open_git(path)
+    except UNREADABLE:
+        return "memory.git is no repository that git can open"
+    for ref in dict.fromkeys((MAIN, head_ref(path))):
+        if commit_at(git, ref) is None and ref in (MAIN, head_ref(path)):  # It may have been published.
+            return f"memory.git/{ref} names no commit that can be read"
+    if not is_on_main(path):
+        return "memory.git/HEAD does not name main"
+    return ""
+
+
+def is_on_main(path: Path) -> bool:
+    with suppress(OSError):
+        return (path / "HEAD").read_bytes().strip() == f"ref: {MAIN}".encode()
+    return False
+
+
+def object_fault(path: Path) -> str:
+    command = ["git", "fsck", "--no-dangling", "--no-progress", "--no-reflogs"]
+    done = subprocess.run(command, cwd=path, env=git_program.environment(), capture_output=True)
+    said = (done.stdout or done.stderr).decode(errors="replace").partition("\n")[0]
+    return (one_line(said, 200) or "git fsck failed") if done.returncode else ""
+
+
+def head_fault(path: Path) -> str:
+    """Reads the files at the head. For telling damage from another cause of a failure."""
+    if fault := ref_fault(path):
+        return fault
+    git, where = open_git(path), ""
+    try:
+        unread = [("", head.tree_id) for head in [commit_at(git, head_ref(path))] if head]
+        while unread:
+            where, oid = unread.pop()
+            if isinstance(found := git[oid], pygit2.Tree):
+                unread += [(f"{where}/{entry.name}".lstrip("/"), entry.id) for entry in found]
+    except UNREADABLE:
+        return f"git cannot read {where or 'the list of files'}"
+    return ""
+
+
+def head_ref(path: Path) -> str:
+    return PENDING if (path / PENDING).exists() else MAIN
+
+
+def head_of(path: Path) -> pygit2.Commit | None:
+    return commit_at(open_git(path), head_ref(path))
+
+
+def commit_at(git: pygit2.Repository, ref: str) -> pygit2.Commit | None:
+    with suppress(*UNREADABLE):
+        return git.references[ref].peel(pygit2.Commit)
+    return None
+
+
+def other_signer(commit: pygit2.Commit, key: Key) -> bytes | None:
+    """The key with which a server signed the commit, unless that is `key`."""
+    signature, payload = commit.gpg_signature
+    signer = signature and commit.committer.name == COMMITTER and signer_of(signature, payload)
+    return signer if signer and signer != key.public else None

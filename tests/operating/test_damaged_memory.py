@@ -1,0 +1,204 @@
+"""Repositories and keys with files that are missing, emptied or garbled."""
+
+import json
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pygit2
+
+from tests.operating.commands import done
+from tests.operating.load import agreed_words, new_agent, send
+from tests.support.sqlite_damage import zero_root_page
+
+MAIN = "memory.git/refs/heads/main"
+
+
+def emptied(name):
+    def damage(folder):
+        (folder / name).unlink()
+        (folder / name).touch()
+
+    return damage
+
+
+def removed(name):
+    return lambda folder: shutil.rmtree(path) if (path := folder / name).is_dir() else path.unlink()
+
+
+def overwritten(name, content):
+    return lambda folder: (folder / name).write_bytes(content)
+
+
+def to_object(revision, change):
+    def damage(folder):
+        oid = str(pygit2.Repository(folder / "memory.git").revparse_single(revision).id)
+        change(f"memory.git/objects/{oid[:2]}/{oid[2:]}")(folder)
+
+    return damage
+
+
+def to_aster(damage):
+    return lambda folder: damage(folder.parents[1] / f"subconscious-agents/{folder.name}-sub")
+
+
+UNUSABLE = {
+    "main emptied": emptied(MAIN),
+    "main deleted": removed(MAIN),
+    "main names nothing": overwritten(MAIN, b"1" * 40 + b"\n"),
+    "HEAD deleted": removed("memory.git/HEAD"),
+    "config garbled": overwritten("memory.git/config", b"[\0\xff"),
+    "key deleted": removed("seed/private.key"),
+    "key zeroed": overwritten("seed/private.key", bytes(32)),
+    "git.json emptied": emptied("git.json"),
+    "last commit emptied": to_object("main", emptied),
+    "a block emptied": to_object("main:system/human.md", emptied),
+    "a folder lost": to_object("main:system", removed),
+}
+UNNOTICED = {
+    "an old commit lost": to_object("main~4", removed),
+    "an old version lost": to_object("main~4:notes.md", removed),
+    "public key deleted": removed("seed/public.key"),
+    "git.json deleted": removed("git.json"),
+    "Aster's main emptied": to_aster(emptied(MAIN)),
+    "Aster's folder deleted": to_aster(removed(".")),
+}
+
+
+def prepared(stack, script, name, **fields):
+    """Its commits are: creation, notes.md twice, the journal, the human, and last.md."""
+    http, human = stack.http(), [{"label": "human", "value": "Grows beans."}]
+    agent_id = new_agent(http, script, name=name, memory_blocks=human, **fields)
+    send(http, agent_id, "word0x0").raise_for_status()
+    agreed_words(stack, http, agent_id)
+    base = f"/v1/agents/{agent_id}"
+    http.patch(f"{base}/core-memory/blocks/human", json={"value": "Grows peas."}).raise_for_status()
+    http.put(f"{base}/memory/files/last.md", json={"content": "Last"}).raise_for_status()
+    return agent_id
+
+
+def memory_findings(result):
+    return [each for each in json.loads(result.stdout) if each["name"] == "memory"]
+
+
+def assert_works(stack, agent_id):
+    send(stack.http(), agent_id, "word0x1").raise_for_status()
+    assert_whole(stack, agent_id)
+
+
+def assert_whole(stack, agent_id):
+    http, base = stack.http(), f"/v1/agents/{agent_id}"
+    assert agreed_words(stack, http, agent_id) == ["word0x0", "word0x1"]
+    repository = stack.data_dir / "agents" / agent_id / "memory.git"
+    subprocess.run(["git", "-C", repository, "fsck", "--strict"], check=True, capture_output=True)
+    signed = http.post(f"{base}/identity/sign", json={"message": "Me"}).json()
+    assert http.post(f"{base}/identity/verify", json={"message": "Me", **signed}).json()["valid"]
+
+
+def test_damage_stays_with_its_agent_is_backed_up_and_is_repaired(new_stack, script, subtests, tmp_path):
+    stack, damages = new_stack(), UNUSABLE | UNNOTICED
+    http, sound = stack.http(), prepared(stack, script, "sound")
+    with ThreadPoolExecutor(len(damages)) as threads:
+        ids = dict(zip(damages, threads.map(partial(prepared, stack, script), damages), strict=True))
+    stack.stop()
+    for name, damage in damages.items():
+        damage(stack.data_dir / "agents" / ids[name])
+    stack.start()
+
+    listed = {agent["name"]: agent for agent in http.get("/v1/agents").raise_for_status().json()}
+    assert listed.keys() == {"sound", *damages}
+    assert "souveraine.problem" not in listed["sound"]
+    blocks = http.get("/v1/blocks", params={"limit": 1000}).raise_for_status().json()
+    assert listed["sound"]["blocks"][0]["id"] in [block["id"] for block in blocks]
+    found = http.post("/v1/messages/search", json={"query": "word0x0"}).raise_for_status()
+    assert sound in [hit["agent_id"] for hit in found.json()]
+    assert "Not everything was searched" in found.headers["X-Souveraine-Search-Notice"]
+    assert_works(stack, sound)
+    for name in UNUSABLE:
+        with subtests.test(f"named: {name}"):
+            assert "souveraine doctor" in listed[name]["souveraine.problem"]
+            assert "souveraine doctor" in http.get(f"/v1/agents/{ids[name]}").json()["detail"]
+
+    examined, backup = stack.cli("doctor", "--json"), stack.cli("backup", tmp_path / "backup.tar.gz")
+    assert (examined.returncode, backup.returncode) == (1, 3), backup.stderr
+    named = {each["detail"].partition(" (")[0] for each in memory_findings(examined)}
+    assert named == set(damages)
+    assert [name for name in damages if ids[name] not in backup.stderr] == ["git.json deleted"]
+    assert sound not in backup.stderr
+
+    # The backup has all that was left, so its copy can be repaired too, with no server running.
+    copy = new_stack(start=False)
+    assert "Fault: " in done(copy.cli("restore", tmp_path / "backup.tar.gz")).stderr
+    for place in (copy, stack):
+        repaired = place.cli("doctor", "--repair", "--json")
+        assert [each["status"] for each in memory_findings(repaired)] == ["ok"], repaired.stdout
+        assert "without the last change to system/human.md;" in repaired.stderr
+    for name, agent_id in ids.items():
+        with subtests.test(f"repaired: {name}"):
+            base = f"/v1/agents/{agent_id}"
+            trees = (
+                pygit2.Repository(p.data_dir / "agents" / agent_id / "memory.git") for p in (copy, stack)
+            )
+            assert len({git.revparse_single("main").tree_id for git in trees}) == 1
+            send(http, agent_id, "word0x1").raise_for_status()
+            human = "Grows beans." if name in ("a block emptied", "a folder lost") else "Grows peas."
+            assert http.get(f"{base}/core-memory/blocks/human").json()["value"] == human
+            has_last = http.get(f"{base}/memory/files/last.md").status_code == 200
+            assert has_last == (name != "last commit emptied")
+            same_key = (
+                http.get(f"{base}/identity").json()["public_key"] == listed[name]["_souveraine"]["public_key"]
+            )
+            assert same_key == (not name.startswith("key "))
+    for name, agent_id in ids.items():
+        with subtests.test(f"whole: {name}"):
+            assert_whole(stack, agent_id)
+    done(stack.cli("backup", tmp_path / "later.tar.gz"))
+
+
+def test_shared_blocks_missing_folders_and_derived_files(new_stack, script, tmp_path):
+    stack = new_stack()
+    http, team = stack.http(), stack.letta().blocks.create(label="team", value="We ship on Monday.")
+    holder, sound = prepared(stack, script, "holder", block_ids=[team.id]), prepared(stack, script, "sound")
+    gone = prepared(stack, script, "gone")
+    held_back = prepared(stack, script, "held back", memory={"auto_commit": False})
+    stack.stop()
+    [shared] = (stack.data_dir / "users").iterdir()
+    emptied(MAIN)(shared)
+    emptied(MAIN)(stack.data_dir / "agents" / held_back)
+    shutil.move(stack.data_dir / "agents" / gone, tmp_path / "gone")
+    for name in ("pushed.json", "conflict.json"):
+        (stack.data_dir / "agents" / sound / name).touch()
+    for file, table in (("memfs/operations.sqlite3", "cursors"), (f"agents/{sound}/index.sqlite3", "pieces")):
+        zero_root_page(stack.data_dir / file, table)
+    stack.start()
+
+    def problems():
+        return {
+            a["id"] for a in http.get("/v1/agents").raise_for_status().json() if "souveraine.problem" in a
+        }
+
+    assert problems() == {holder, gone, held_back}
+    assert http.get("/v1/blocks").raise_for_status().json()
+    assert "souveraine doctor" in http.post(f"/v1/agents/{holder}/messages", json={"input": "word0x0"}).text
+    assert_works(stack, sound)
+    assert http.get(f"/v1/agents/{sound}/git/status").raise_for_status().json()["clean"]
+    assert http.post("/v1/messages/search", json={"query": "word0x0", "agent_id": sound}).json()
+
+    # A folder that is missing altogether may be on a volume that is not mounted.
+    [left] = memory_findings(stack.cli("doctor", "--repair", "--json"))
+    assert left["detail"] == f"gone ({gone}): the folder agents/{gone} is missing"
+    assert problems() == {gone}
+    assert http.get(f"/v1/blocks/{team.id}").json()["value"] == "We ship on Monday."
+    assert not http.get(f"/v1/agents/{held_back}/git/status").json()["clean"]
+    assert_works(stack, held_back)
+
+    stack.stop()
+    shutil.move(tmp_path / "gone", stack.data_dir / "agents" / gone)
+    shutil.rmtree(shared)
+    backup = stack.cli("backup", tmp_path / "backup.tar.gz")
+    assert backup.returncode == 3 and shared.name in backup.stderr
+    stack.start()
+    assert problems() == {holder}
+    [left] = memory_findings(stack.cli("doctor", "--json"))
+    assert f"users/{shared.name} is missing" in left["detail"]
