@@ -17,6 +17,7 @@ from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import File, ListRequest, ReadRequest
 from souveraine_gateway.wire.blocks import block_json, held_block_id, tree_file
 from souveraine_gateway.wire.common import Json, date
+from souveraine_gateway.wire.labels import set_original_label
 from souveraine_gateway.wire.models import llm_config_json, model_settings_json
 from souveraine_gateway.wire.secrets import secrets_json
 from souveraine_gateway.wire.tools import tool_json
@@ -34,6 +35,9 @@ async def block_files(backend: Backend, agent: Agent) -> dict[str, File]:
         _mandate(backend, agent),
     )
     files = blocks_in(snapshot.files)
+    for label, original in agent.config.original_labels.items():
+        if label in files and label not in agent.config.shared_blocks:
+            set_original_label(files[label].frontmatter, original)
     in_prompts = {label: files[label] for group in label_groups(files) for label in group}
     return in_prompts | mandate | {TREE_LABEL: tree_file(listing)}
 

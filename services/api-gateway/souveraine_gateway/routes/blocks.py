@@ -11,6 +11,7 @@ from souveraine_gateway.block_lookup import Block, blocks_of, each_block, find_b
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.wire.blocks import BlockQuery, BlockUpdate, NewBlock
 from souveraine_gateway.wire.common import Json, OrderedPaging
+from souveraine_gateway.wire.labels import shown_label
 
 router = new_router("blocks")
 
@@ -95,7 +96,9 @@ async def update_agent_block(visit: Visiting, agent: OwnedAgent, label: str, bod
 
 
 async def _labelled(visit: Visit, agent: Agent, label: str) -> Block:
-    blocks = {block.label: block for block in await blocks_of(visit, agent)}
+    held = await blocks_of(visit, agent)
+    blocks = {block.label: block for block in held}
+    blocks |= {shown_label(block.label, block.file): block for block in held}
     if block := blocks.get(label) or blocks.get(label.removeprefix("system/")):
         return block
     raise NotFound(f"Block {label} not found for agent {agent.id}")

@@ -1,0 +1,71 @@
+"""Labels in agent files that cannot be paths."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from souveraine.blocks import path_of
+from souveraine_gateway.wire.blocks import shareable
+from souveraine_gateway.wire.labels import storable_label
+from souveraine_memfs.paths import check_file_path
+from tests.moving.letta_files import agent_entry, agent_file, blocks, imported
+
+ODD_LABELS = [
+    *(
+        "/notes/today",
+        "notes/today",
+        "/.directory",
+        "../outside",
+        "a//b/",
+        "C:\\temp",
+        "two\nlines",
+        ".git/x",
+    ),
+    *(
+        "system/persona",
+        "/MEMORY",
+        "/memory_filesystem",
+        "é" * 250,
+        "x/" * 20 + "y",
+        "...",
+        "",
+        "n",
+        "n.md/x",
+    ),
+]
+
+
+@pytest.mark.parametrize("holders", [1, 2], ids=["own", "shared"])
+def test_labels_that_are_no_paths_come_back_as_they_were(letta, http, script, holders):
+    entries = [{"id": f"block-{n}", "label": label, "value": f"<{n}>"} for n, label in enumerate(ODD_LABELS)]
+    agents = [agent_entry("odd", block_ids=[entry["id"] for entry in entries])] * holders
+    agent_id = imported(letta, agent_file(*agents, blocks=entries), model=script.handle).agent_ids[0]
+    wanted = {entry["label"]: entry["value"] for entry in entries}.items()
+
+    exported = letta.agents.export_file(agent_id)
+    assert {block["label"]: block["value"] for block in json.loads(exported)["blocks"]}.items() >= wanted
+    tar = http.get(f"/v1/agents/{agent_id}/export/whole").content
+    copies = imported(letta, exported.encode()).agent_ids
+    copies += http.post("/v1/agents/import/whole", content=tar).json()["agent_ids"]
+    for each in (agent_id, *copies):
+        assert {b.label: b.value for b in letta.agents.retrieve(each).blocks}.items() >= wanted
+    letta.agents.messages.create(agent_id, input="Hello")
+    assert all(value in script.requests[-1].system for _, value in wanted)
+
+    block = letta.agents.blocks.update("/notes/today", agent_id=agent_id, label="/notes/today", value="New.")
+    assert (block.label, blocks(letta, agent_id)["notes/today"]["value"]) == ("/notes/today", "<1>")
+    other = letta.agents.create(block_ids=[block.id])
+    assert blocks(letta, other.id)["/notes/today"]["value"] == "New."
+    assert letta.blocks.update(block.id, label="plain").label == "plain"
+    odd = letta.agents.blocks.retrieve("/.directory", agent_id=agent_id)
+    assert letta.blocks.update(odd.id, label=".directory").label == ".directory"
+
+
+@given(st.text("ab/\\. \n:~1é", max_size=40) | st.text(max_size=1024) | st.sampled_from(ODD_LABELS))
+def test_every_label_has_a_path(label):
+
+    stored = storable_label(label)
+    check_file_path(path_of(stored))
+    assert shareable(stored) == stored == storable_label(stored)
