@@ -33,14 +33,23 @@ def create(
     api: "Api",
     name: Annotated[str | None, typer.Argument(help="The agent's name.")] = None,
     model: Annotated[str | None, typer.Option(help="Without one, it follows the server's default.")] = None,
-    file: Annotated[Path | None, typer.Option(help="An agent.yaml. NAME and --model override it.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="Such as Asia/Tokyo. By default this machine's.")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option(help="An agent.yaml. NAME and the options override it.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make an agent and print its id."""
+    from souveraine.local_zone import local_zone
+    from souveraine.times import zone_named
     from souveraine_cli.agent_yaml import read_agent_yaml
 
     body = read_agent_yaml(file) if file else {}
     body |= {field: value for field, value in (("name", name), ("model", model)) if value is not None}
+    named = timezone or body.get("timezone")
+    body["timezone"] = str(zone_named(named)) if named else local_zone()
     agent = api.request("POST", "/v1/agents/", json=body)
     if as_json:
         print_json(agent)
@@ -56,7 +65,7 @@ def show(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
     if as_json:
         print_json(state)
         return
-    facts = {field: state.get(field) for field in ("name", "id", "model", "created_at")}
+    facts = {field: state.get(field) for field in ("name", "id", "model", "timezone", "created_at")}
     facts["tags"] = ", ".join(state["tags"])
     facts["tools"] = ", ".join(tool["name"] for tool in state["tools"])
     for field, value in facts.items():
@@ -71,6 +80,19 @@ def rename(api: "Api", agent: AgentName, new_name: str) -> None:
     """Give an agent another name. Its id and memory stay."""
     renamed = api.request("PATCH", f"/v1/agents/{api.agent(agent)['id']}", json={"name": new_name})
     print(one_line(f"{renamed['id']} is now named {renamed['name']}"))
+
+
+@app.command("timezone")
+@with_api
+def set_timezone(
+    api: "Api", agent: AgentName, zone: Annotated[str, typer.Argument(help="Such as Asia/Tokyo.")]
+) -> None:
+    """Move an agent to another time zone. Schedules that name none of their own follow it."""
+    from souveraine.times import zone_named
+
+    body = {"timezone": str(zone_named(zone))}
+    moved = api.request("PATCH", f"/v1/agents/{api.agent(agent)['id']}", json=body)
+    print(one_line(f"{moved['name']} is now in {moved['timezone']}"))
 
 
 @app.command()
