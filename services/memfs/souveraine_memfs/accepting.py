@@ -8,6 +8,7 @@ import pygit2
 from souveraine.blocks import BLOCK_PATTERNS, ROOT_INDEX
 from souveraine.errors import Conflict, Invalid, TooLarge
 from souveraine.ids import new_id
+from souveraine.settings.schedules import ScheduleSettings
 from souveraine.v1.memfs_pb2 import Actor, BlockRoom
 from souveraine_memfs.block_limits import check_growth
 from souveraine_memfs.commit_message import compose
@@ -62,10 +63,10 @@ async def accept(volume: Volume, repo: Repo, offer: Offer) -> None:
 
     # The slow part runs beside the agent's own writes.
     await volume.read(repo, look)
-    await volume.write(repo.address, lambda repo: _land(repo, offer))
+    await volume.write(repo.address, lambda repo: _land(repo, offer, volume.schedule_limits))
 
 
-def _land(repo: Repo, offer: Offer) -> None:
+def _land(repo: Repo, offer: Offer, limits: ScheduleSettings) -> None:
     git, head = offer.quarantine.open(), repo.head.commit.id
     if contains(git, head, offer.tip):
         return
@@ -74,7 +75,7 @@ def _land(repo: Repo, offer: Offer) -> None:
     tree = _merged(git, head, offer)
     check_outcome(repo.head.tree, tree, offer.actor)
     changed = [change.path for change in changed_files(repo.head.tree, tree)]
-    check_files(Draft(repo.head.tree), Draft(tree), changed)
+    check_files(Draft(repo.head.tree), Draft(tree), changed, limits)
     check_growth(repo.head.tree, Draft(tree), changed, offer.block_room)
     summary = f"Accept {offer.how}: {subject_of(git[offer.tip].peel(pygit2.Commit))}"
     # Two parents even for a fast-forward, so that every first parent is a signed commit.

@@ -1,13 +1,15 @@
 """Refuses a file that its reader would skip or misread, so that the writer hears of it at once."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from souveraine import inbox, schedules
 from souveraine.beliefs import belief, episodes, notes, snapshot
 from souveraine.beliefs.shelf import DIGEST
 from souveraine.errors import Invalid
+from souveraine.settings.schedules import ScheduleSettings
 from souveraine.skills import skill
 from souveraine.skills.tiers import skill_in_memory
 from souveraine.stray_files import is_stray
@@ -21,8 +23,9 @@ _TEXT_SUFFIXES = (".md", ".markdown", ".txt")
 _MEANT_AS_SKILL = re.compile(r"skills?\.(md|markdown|txt)(\.\w+)?", re.IGNORECASE)
 
 
-def check_files(before: Draft, draft: Draft, paths: Iterable[str]) -> None:
+def check_files(before: Draft, draft: Draft, paths: Iterable[str], limits: ScheduleSettings) -> None:
     """`draft` is the memory as a write to `paths` would leave it."""
+    adds_schedule = False
     for path in paths:
         if (content := draft.get(path)) is None:
             continue
@@ -33,9 +36,12 @@ def check_files(before: Draft, draft: Draft, paths: Iterable[str]) -> None:
                 continue
             if old is None:
                 _check_spelling(path)
-            _check_meaning(draft, path, content, old)
+            _check_meaning(draft, path, content, old, limits)
         except Invalid as error:
             raise Invalid(f"{path}: {error}") from None
+        adds_schedule |= old is None and path.startswith(f"{schedules.FOLDER}/")
+    if adds_schedule and _too_many_schedules(draft, limits.max_per_agent):
+        raise Invalid(f"an agent may have {limits.max_per_agent} schedules; delete one first")
 
 
 def _check_spelling(path: str) -> None:
@@ -59,10 +65,13 @@ def _check_text(path: str, content: bytes) -> None:
         raise Invalid(document.fault)
 
 
-def _check_meaning(draft: Draft, path: str, content: bytes, old: bytes | None) -> None:
+def _check_meaning(
+    draft: Draft, path: str, content: bytes, old: bytes | None, limits: ScheduleSettings
+) -> None:
     folder = path.partition("/")[0]
     if folder == schedules.FOLDER:
-        schedules.parse_schedule(files.to_file(path, content))
+        schedule = schedules.parse_schedule(files.to_file(path, content))
+        schedules.check_frequency(schedule, limits.shortest_interval_seconds)
         _check_keys(schedules.ignored_keys, path, content, old)
     elif folder == "skills":
         _check_skill(draft, path, content)
@@ -107,3 +116,14 @@ def _reader_under_beliefs(path: str) -> Callable[[File], object]:
     if folder in (episodes.EPISODES, episodes.KEPT, episodes.ARCHIVED):
         return episodes.read_episode
     raise Invalid(f"a belief's file is {belief.path_of('TOPIC')}")
+
+
+def _too_many_schedules(draft: Draft, most: int) -> bool:
+    paths = [f"{schedules.FOLDER}/{name}" for name in draft.names(schedules.FOLDER)]
+    return len(paths) > most and sum(1 for _ in _schedules_at(draft, paths)) > most
+
+
+def _schedules_at(draft: Draft, paths: Iterable[str]) -> Iterator[schedules.Schedule]:
+    for path in paths:
+        with suppress(Invalid):
+            yield schedules.parse_schedule(files.to_file(path, draft.get(path) or b""))

@@ -44,7 +44,7 @@ async def serve(settings: Settings) -> None:
     metrics.DISK_FREE.labels("memory").set_function(lambda: shutil.disk_usage(layout.own_folder).free)
     with layout.claimed(), closing(Operations(layout.operations_file)) as operations:
         layout.note_format()
-        volume = Volume(layout, operations, settings.memfs.open_repositories)
+        volume = Volume(layout, operations, settings.memfs.open_repositories, settings.schedules)
         repacker = Repacker(volume, settings.memfs.repack_after_objects)
         volume.watchers.append(repacker)
         embedder = Embedder(settings.memfs)

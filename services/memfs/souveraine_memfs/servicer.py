@@ -70,7 +70,7 @@ class Memfs(MemfsServicer):
                 # A refusal of what code wrote would only stop its pass for good.
                 if request.actor not in (pb.ACTOR_SERVER, pb.ACTOR_BELIEF_ENGINE):
                     written = [path for path, _ in draft.written()]
-                    check_files(Draft(before), draft, written)
+                    check_files(Draft(before), draft, written, self._volume.schedule_limits)
                     touched = [*written, *(change.path for change in changes if change.path)]
                     check_growth(before, draft, touched, request.block_room, shared=repo.address.shared)
 

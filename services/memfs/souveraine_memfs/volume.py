@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 from souveraine.errors import Conflict, Damaged, NotFound, SouveraineError
+from souveraine.settings.schedules import ScheduleSettings
 from souveraine.v1.memfs_pb2 import GitChoices
 from souveraine_memfs.damage import faults
 from souveraine_memfs.draft import Draft
@@ -35,7 +36,14 @@ class Watcher(Protocol):
 
 
 class Volume:
-    def __init__(self, layout: Layout, operations: Operations, most_open: int) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        operations: Operations,
+        most_open: int,
+        schedule_limits: ScheduleSettings | None = None,
+    ) -> None:
+        self.schedule_limits = schedule_limits or ScheduleSettings()
         self.layout, self.operations = layout, operations
         self.watchers: list[Watcher] = []
         self.snapshots: WeakSet[Moment] = WeakSet()
