@@ -92,9 +92,7 @@ def test_what_happens_after_the_moment_of_a_backup_is_not_in_it(new_stack, scrip
 
     monkeypatch.setattr(taking, "_cut", cut_then_change)
     with (tmp_path / "backup").open("wb") as file:
-        manifest = asyncio.run(
-            taking.take_backup(settings, config_file(stack.data_dir), file, tmp_path)
-        )
+        manifest = asyncio.run(taking.take_backup(settings, config_file(stack.data_dir), file, tmp_path))
     assert manifest.agents == 1
 
     done(stack.cli("restore", tmp_path / "backup", "--overwrite"))

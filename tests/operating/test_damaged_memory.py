@@ -202,3 +202,25 @@ def test_shared_blocks_missing_folders_and_derived_files(new_stack, script, tmp_
     assert problems() == {holder}
     [left] = memory_findings(stack.cli("doctor", "--json"))
     assert f"users/{shared.name} is missing" in left["detail"]
+
+
+def test_a_repair_keeps_what_was_pushed_and_a_lost_folder_is_never_read_as_empty(new_stack, script, tmp_path):
+    stack = new_stack()
+    http, agent_id, clone = stack.http(), prepared(stack, script, "pushed to"), tmp_path / "clone"
+    base, folder = f"/v1/agents/{agent_id}", stack.data_dir / "agents" / agent_id
+    git = ["git", "-c", "user.name=Me", "-c", "user.email=me@example.invalid", "-C", clone]
+    subprocess.run(["git", "clone", "-q", f"{stack.url}/v1/git/{agent_id}/state.git", clone], check=True)
+    (clone / "last.md").write_text("Pushed")
+    for command in (["commit", "-qam", "Mine"], ["push", "-q"]):
+        subprocess.run([*git, *command], check=True)
+    receipt = pygit2.Repository(folder / "memory.git").revparse_single("main").id
+    http.put(f"{base}/memory/files/garden/beds/peas.md", json={"content": "Peas"}).raise_for_status()
+
+    to_object("main:garden/beds", removed)(folder)
+    stack.kill("memfs")
+    assert "souveraine doctor" in http.get(f"{base}/memory/files/garden/beds/peas.md").text
+    emptied(MAIN)(folder)  # Under a memfs that has the repository open.
+    assert stack.cli("backup", tmp_path / "backup.tar.gz").returncode == 3
+    assert "without the last change to garden/beds/;" in stack.cli("doctor", "--repair").stderr
+    assert pygit2.Repository(folder / "memory.git").revparse_single("main~1").id == receipt
+    assert_works(stack, agent_id)
