@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from souveraine.errors import Invalid
+from souveraine.stray_files import is_stray
 from souveraine.text import estimate_tokens
 from souveraine.v1.memfs_pb2 import BlockRoom, File
 
@@ -71,6 +72,10 @@ def is_untouched_default(file: File) -> bool:
 def block_text(file: File) -> str:
     """As a prompt shows it."""
     heading = f"## {file.path}{' (read-only)' if file.protected else ''}"
+    if file.problem:
+        heading += f" ({file.problem}; tell the user)"
+        if not file.path.lower().endswith((".md", ".txt")):
+            return heading  # Such as a picture.
     if description := " ".join(file.frontmatter.description.split()):
         heading += f": {description}"
     return f"{heading}\n{file.body.strip()}".rstrip()
@@ -102,12 +107,18 @@ def merged_block(base: File, ours: File, theirs: File) -> File:
 
 
 def blocks_in(files: Iterable[File]) -> dict[str, File]:
-    """By label, which is the path without `system/` and `.md`. The root's file hides one in `system/`."""
+    """By label, which is the path without `system/` and `.md`. The root's file hides one in `system/`.
+
+    Any other file under `system/` is in prompts too. It has no label, and goes by its path.
+    """
     by_path = {file.path: file for file in files}
     paths = [path for path in by_path if path.startswith("system/") and path.lower().endswith(".md")]
     if ROOT_INDEX in by_path:
         paths += [path for path in by_path if at_root(f"system/{path}") == path]
-    return {path.removeprefix("system/")[: -len(".md")]: by_path[path] for path in paths}
+    blocks = {path.removeprefix("system/")[: -len(".md")]: by_path[path] for path in paths}
+    others = by_path.keys() - {file.path for file in blocks.values()}
+    shown = (p for p in others if p.startswith("system/") and not (p.endswith(".md") or is_stray(p)))
+    return blocks | {path: by_path[path] for path in shown}
 
 
 def label_groups(labels: Collection[str]) -> tuple[list[str], list[str]]:

@@ -1,9 +1,7 @@
 """Files that tools leave in a folder, and that nobody means as a schedule, a skill or a block."""
 
-from souveraine.blocks import ROOT_INDEX
-
 
 def is_stray(path: str) -> bool:
     """Such as `.gitkeep`, an editor's backup, or Letta Code's index of the folder."""
     name = path.rpartition("/")[2]
-    return name.startswith(".") or name.endswith("~") or name == ROOT_INDEX
+    return name.startswith(".") or name.endswith("~") or name == "MEMORY.md"

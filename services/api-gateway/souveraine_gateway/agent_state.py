@@ -34,7 +34,7 @@ async def block_files(backend: Backend, agent: Agent) -> dict[str, File]:
         memfs.List(ListRequest(repository=agent.memory, recursive=True, limit=_TREE_ENTRIES)),
         _mandate(backend, agent),
     )
-    files = blocks_in(snapshot.files)
+    files = {label: file for label, file in blocks_in(snapshot.files).items() if label != file.path}
     for label, original in agent.config.original_labels.items():
         if label in files and label not in agent.config.shared_blocks:
             set_original_label(files[label].frontmatter, original)

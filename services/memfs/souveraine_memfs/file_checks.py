@@ -15,7 +15,7 @@ from souveraine.skills.tiers import skill_in_memory
 from souveraine.stray_files import is_stray
 from souveraine.times import read_moment
 from souveraine.v1.memfs_pb2 import File
-from souveraine_memfs import files, passages
+from souveraine_memfs import files, passages, root_layout
 from souveraine_memfs.draft import Draft
 
 _READ_FOLDERS = ("system", "schedules", "skills", "beliefs", "subconscious")
@@ -35,7 +35,7 @@ def check_files(before: Draft, draft: Draft, paths: Iterable[str], limits: Sched
             if is_stray(path):
                 continue
             if old is None:
-                _check_spelling(path)
+                _check_spelling(draft, path)
             _check_meaning(draft, path, content, old, limits)
         except Invalid as error:
             raise Invalid(f"{path}: {error}") from None
@@ -44,8 +44,10 @@ def check_files(before: Draft, draft: Draft, paths: Iterable[str], limits: Sched
         raise Invalid(f"an agent may have {limits.max_per_agent} schedules; delete one first")
 
 
-def _check_spelling(path: str) -> None:
+def _check_spelling(draft: Draft, path: str) -> None:
     folder, slash, rest = path.partition("/")
+    if not slash and path[-3:] in (".MD", ".Md") and root_layout.applies(draft):
+        raise Invalid(f"letter case matters here; name it {path[:-3]}.md")
     meant = path.lower() if path.lower() in inbox.FILES else f"{folder.lower()}/{rest}"
     if slash and folder.lower() in _READ_FOLDERS and path != meant:
         raise Invalid(f"letter case matters here; name it {meant}")
