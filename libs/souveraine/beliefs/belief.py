@@ -13,6 +13,8 @@ from souveraine.frontmatter import unknown_key
 from souveraine.v1.memfs_pb2 import Change, File
 
 FOLDER = "beliefs"
+DIGEST = "beliefs/self/strongest.md"
+"""Derived, so that a turn reads one small file however many beliefs there are."""
 _KEYS = ("valence", "confidence", "reinforced_at")
 
 Valence = Annotated[float, Field(ge=-1, le=1)]

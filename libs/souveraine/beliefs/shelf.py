@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from souveraine.backend import Backend
 from souveraine.beliefs import records
-from souveraine.beliefs.belief import FOLDER, read_belief, topic_at
+from souveraine.beliefs.belief import DIGEST, FOLDER, read_belief, topic_at
 from souveraine.beliefs.notes import TRAITS, read_notes
 from souveraine.beliefs.snapshot import SNAPSHOT, Personality, read_personality
 from souveraine.beliefs.updating import strongest
@@ -15,8 +15,6 @@ from souveraine.v1.memfs_pb2 import Change, File, ReadRequest
 
 T = TypeVar("T")
 
-DIGEST = "beliefs/self/strongest.md"
-"""Derived, so that a turn reads one small file however many beliefs there are."""
 MOST_BELIEFS = 200
 _BELIEFS_IN_DIGEST = 15
 _TRAITS_IN_DIGEST = 3

@@ -3,7 +3,7 @@
 from itertools import accumulate
 
 from souveraine.beliefs import snapshot
-from souveraine.beliefs.shelf import DIGEST
+from souveraine.beliefs.belief import DIGEST
 from souveraine.prompt.section import Section, Sources, tagged
 from souveraine.text import clip, estimate_tokens
 

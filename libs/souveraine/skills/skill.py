@@ -1,5 +1,6 @@
 """What a skill is, and which of several with one name counts. Pure."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from souveraine.frontmatter import bare_key
 from souveraine.stray_files import is_stray
 from souveraine.text import clean
+from souveraine.v1.memfs_pb2 import File
 
 FILE_NAME = "SKILL.md"
 MISFILED = f"a skill is a folder of its own, as in skills/NAME/{FILE_NAME}"
@@ -51,6 +53,13 @@ def skill_from(tier: Tier, path: str, written: Mapping[str, Any], body: str, pro
     tools = re.findall(r"[^\s,'\"\[\]]+", str(fields.get("tools", "")))
     trigger = one_line(fields.get("whentouse", ""))
     return Skill(tier, path, name, description, trigger, tuple(tools), clean(body).strip())
+
+
+def skill_in_memory(file: File) -> Skill:
+    if file.ByteSize() > MAX_BYTES:
+        return too_large("agent", file.path)
+    fields = json.loads(file.frontmatter.other or "{}") | {"description": file.frontmatter.description}
+    return skill_from("agent", file.path, fields, file.body, file.problem)
 
 
 def is_skill_file(path: str) -> bool:

@@ -1,7 +1,6 @@
 """Finding an agent's skills."""
 
 import asyncio
-import json
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,15 +8,13 @@ from pathlib import Path
 from souveraine.skills.folders import skills_in
 from souveraine.skills.skill import (
     FILE_NAME,
-    MAX_BYTES,
     MAX_PER_TIER,
     MISFILED,
     Skill,
     Tier,
     is_loose,
     one_line,
-    skill_from,
-    too_large,
+    skill_in_memory,
     too_many,
     with_twins_named,
 )
@@ -63,10 +60,3 @@ def _in_memory(memory: Iterable[File]) -> list[Skill]:
         ),
         *[too_many("agent", "skills")] * (len(files) > MAX_PER_TIER),
     ]
-
-
-def skill_in_memory(file: File) -> Skill:
-    if file.ByteSize() > MAX_BYTES:
-        return too_large("agent", file.path)
-    fields = json.loads(file.frontmatter.other or "{}") | {"description": file.frontmatter.description}
-    return skill_from("agent", file.path, fields, file.body, file.problem)

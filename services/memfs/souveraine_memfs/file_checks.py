@@ -7,11 +7,9 @@ from pathlib import PurePosixPath
 
 from souveraine import inbox, schedules
 from souveraine.beliefs import belief, episodes, notes, snapshot
-from souveraine.beliefs.shelf import DIGEST
 from souveraine.errors import Invalid
 from souveraine.settings.schedules import ScheduleSettings
 from souveraine.skills import skill
-from souveraine.skills.tiers import skill_in_memory
 from souveraine.stray_files import is_stray
 from souveraine.times import read_moment
 from souveraine.v1.memfs_pb2 import File
@@ -77,7 +75,7 @@ def _check_meaning(
         _check_keys(schedules.ignored_keys, path, content, old)
     elif folder == "skills":
         _check_skill(draft, path, content)
-    elif folder == belief.FOLDER and path != DIGEST:
+    elif folder == belief.FOLDER and path != belief.DIGEST:
         _reader_under_beliefs(path)(files.to_file(path, content))
         if path.count("/") == 1:
             _check_keys(belief.ignored_keys, path, content, old)
@@ -98,7 +96,7 @@ def _check_skill(draft: Draft, path: str, content: bytes) -> None:
         misfiled = skill.is_loose(name)
     elif len(folders) == 1 and skill.is_skill_file(name):
         misfiled = False
-        if problem := skill_in_memory(files.to_file(path, content)).problem:
+        if problem := skill.skill_in_memory(files.to_file(path, content)).problem:
             raise Invalid(problem)
     else:
         beside = draft.names(f"skills/{folders[0]}") if _MEANT_AS_SKILL.fullmatch(name) else None
