@@ -29,7 +29,8 @@ RUN scripts/bootstrap --no-dev --no-editable
 
 FROM system
 RUN useradd --uid 10001 --user-group --home-dir /tmp --no-create-home souveraine \
-    && install -d -o souveraine -g souveraine -m 700 /data /cache /secrets /nats
+    && install -d -o souveraine -g souveraine -m 700 /data /data/secrets /cache /nats /secrets \
+    && cd /secrets && install -d -o souveraine -g souveraine -m 700 gateway turn n1 n25 n100 memfs bifrost nats redis
 COPY --from=build /opt/souveraine /opt/souveraine
 ENV PATH=/opt/souveraine/bin:$PATH \
     XDG_CACHE_HOME=/cache \

@@ -20,14 +20,19 @@ x-environment: &environment
   SOUVERAINE_CLUSTER__REDIS_URL: redis://redis:6379
   SOUVERAINE_CLUSTER__BIFROST_ADDRESS: bifrost:8284
   SOUVERAINE_CLUSTER__MEMFS_ADDRESSES: '["memfs:8285"]'
-  SOUVERAINE_CLUSTER__SECRET_FILE: /data/server/secret
+  SOUVERAINE_BIFROST__API_KEY: "" # Keeps the one in .env from all but bifrost.
   # These are also taken from the shell.
   SOUVERAINE_BIFROST__BASE_URL:
-  SOUVERAINE_BIFROST__API_KEY:
   SOUVERAINE_BIFROST__DEFAULT_MODEL:
   SOUVERAINE_MEMFS__EMBEDDING:
   SOUVERAINE_STARTER__MODEL:
   TZ:
+
+x-as-operator: &as-operator
+  SOUVERAINE_CLUSTER__SECRET_FILE: /data/secrets/operator
+
+x-with-provider-key: &with-provider-key
+  SOUVERAINE_BIFROST__API_KEY: ${SOUVERAINE_BIFROST__API_KEY:-}
 
 x-souveraine: &souveraine
   <<: *confined
@@ -66,8 +71,20 @@ services:
       context: .
       args: [BASE_IMAGE]
     entrypoint: [python, -m, souveraine_cli.first_start, secrets, /secrets, /nats]
-    # A new volume takes its owner from this image, and NATS's has no such folder.
-    volumes: [data:/data, secrets:/secrets, nats:/nats]
+    volumes:
+      - data:/data
+      - secrets:/secrets
+      - nats:/nats # A new volume takes its owner from this image, and NATS's has no such folder.
+      # Each service mounts its own over /data/secrets, and so sees only those that it needs.
+      - secrets-gateway:/secrets/gateway
+      - secrets-turn:/secrets/turn
+      - secrets-n1:/secrets/n1
+      - secrets-n25:/secrets/n25
+      - secrets-n100:/secrets/n100
+      - secrets-memfs:/secrets/memfs
+      - secrets-bifrost:/secrets/bifrost
+      - secrets-nats:/secrets/nats
+      - secrets-redis:/secrets/redis
     restart: "no"
 
   first-key:
@@ -79,6 +96,8 @@ services:
   gateway:
     <<: *service
     command: [serve, gateway]
+    environment: { <<: [*as-operator, *environment] }
+    volumes: [data:/data, cache:/cache, secrets-gateway:/data/secrets:ro]
     ports: ["${SOUVERAINE_PUBLISH:-8283}:8283"]
     healthcheck:
       <<: *health
@@ -87,33 +106,41 @@ services:
   turn:
     <<: *service
     command: [serve, turn]
+    volumes: [data:/data, cache:/cache, secrets-turn:/data/secrets:ro]
 
   n1:
     <<: *service
     command: [serve, n1]
+    volumes: [data:/data, cache:/cache, secrets-n1:/data/secrets:ro]
 
   n25:
     <<: *service
     command: [serve, n25]
+    volumes: [data:/data, cache:/cache, secrets-n25:/data/secrets:ro]
 
   n100:
     <<: *service
     command: [serve, n100]
+    volumes: [data:/data, cache:/cache, secrets-n100:/data/secrets:ro]
 
   memfs:
     <<: *service
     command: [serve, memfs]
+    volumes: [data:/data, cache:/cache, secrets-memfs:/data/secrets:ro]
     depends_on: *after-secrets
 
   bifrost:
     <<: *service
     command: [serve, bifrost]
+    environment: { <<: [*with-provider-key, *environment] }
+    volumes: [data:/data, cache:/cache, secrets-bifrost:/data/secrets:ro]
     depends_on: *after-secrets
 
-  # For commands that need the server stopped: docker compose run --rm cli --help
+  # For backups, and commands that need the server stopped: docker compose run --rm cli --help
   cli:
     <<: *souveraine
     profiles: [cli]
+    environment: { <<: [*as-operator, *environment] }
     # NATS's data is shown where a restore looks for it, to empty it.
     volumes: [data:/data, cache:/cache, nats:/data/server/nats]
     depends_on: *after-secrets
@@ -121,9 +148,9 @@ services:
 
   nats:
     <<: *confined
-    image: ${NATS_IMAGE:-docker.io/library/nats:2.11-alpine}
+    image: ${NATS_IMAGE:-docker.io/library/nats:2.15-alpine}
     entrypoint: [nats-server, --config, /secrets/nats.conf, --http_port, "8222"]
-    volumes: [secrets:/secrets:ro, nats:/nats]
+    volumes: [secrets-nats:/secrets:ro, nats:/nats]
     depends_on: *after-secrets
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, http://127.0.0.1:8222/healthz]
@@ -134,7 +161,7 @@ services:
     <<: *confined
     image: ${REDIS_IMAGE:-docker.io/library/redis:8-alpine}
     entrypoint: [redis-server, /secrets/redis.conf]
-    volumes: [secrets:/secrets:ro]
+    volumes: [secrets-redis:/secrets:ro]
     depends_on: *after-secrets
     healthcheck:
       # Asking for the password is answer enough.
@@ -145,5 +172,14 @@ services:
 volumes:
   data:
   cache:
-  secrets:
   nats:
+  secrets:
+  secrets-gateway:
+  secrets-turn:
+  secrets-n1:
+  secrets-n25:
+  secrets-n100:
+  secrets-memfs:
+  secrets-bifrost:
+  secrets-nats:
+  secrets-redis:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.containers import brokers_for
+from tests.support.containers import brokers_for_shared_stack
 from tests.support.model import ModelServer
 from tests.support.stack import Stack
 
@@ -61,7 +61,7 @@ def model_server():
 def stack(tmp_path_factory, model_server):
     """Shared by the session: make no key on it and kill nothing in it. `new_stack` is for that."""
     data_dir = tmp_path_factory.mktemp("stack") / "data"
-    with brokers_for(data_dir) as brokers, _managed_stack(data_dir, model_server, brokers) as stack:
+    with brokers_for_shared_stack() as brokers, _managed_stack(data_dir, model_server, brokers) as stack:
         yield stack.start()
 
 

@@ -6,7 +6,7 @@ from souveraine.errors import Unavailable
 
 
 def write_private(path: Path, text: str) -> None:
-    """Replaces the file in one step, with mode 0600."""
+    """Replaces the file in one step that outlasts a power cut, with mode 0600."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("wb", dir=path.parent, delete=False) as draft:
@@ -14,5 +14,10 @@ def write_private(path: Path, text: str) -> None:
             draft.flush()
             os.fsync(draft.fileno())
         Path(draft.name).replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
     except OSError as error:
         raise Unavailable(f"cannot write {path}: {error.strerror}") from error

@@ -1,6 +1,5 @@
 """The steps that docker-compose.yml runs ahead of the services. Each is safe to repeat at every start."""
 
-import secrets
 import sys
 from pathlib import Path
 
@@ -9,26 +8,45 @@ from sqlalchemy import Connection
 from souveraine.errors import SouveraineError
 from souveraine.programs import announce
 from souveraine.settings import load_settings
+from souveraine.settings.cluster import HOLDERS, PASSWORDS, SECRETS_FOLDER
 from souveraine.store import open_store, users
 from souveraine_cli.files import write_private
 from souveraine_cli.output import print_error
+from souveraine_cli.secret_files import ensure_secrets, new_secret, secret_file
 from souveraine_cli.supervisor import brokers
-from souveraine_cli.supervisor.folder import ensure_secret
 
 KEY_FILE = "first-key"
 
 
 def write_secrets(folder: str, nats_store: str) -> None:
-    """What NATS, Redis and PostgreSQL need to know, in a folder of its own: they do not see the data."""
+    """Fills a folder for each container with the secrets that it needs. Each is a volume of its own."""
     settings = load_settings()
-    ensure_secret(settings.data_dir)
-    secret = settings.cluster.read_secret()
-    write_private(Path(folder, "nats.conf"), brokers.nats_config("0.0.0.0", 4222, secret, Path(nats_store)))
-    write_private(Path(folder, "redis.conf"), brokers.redis_config("0.0.0.0", 6379, secret, Path("/tmp")))
+    ensure_secrets(settings, PASSWORDS)
+    kept, operator = settings.data_dir / SECRETS_FOLDER, secret_file(settings.data_dir, "operator")
+    if operator.exists() and not settings.cluster.secret_file:
+        operator.replace(kept / "operator")
+    for purpose, holders in HOLDERS.items():
+        # The second marks a rotation that has not finished, so that the services refuse to start.
+        for file in (kept / purpose, kept / f"{purpose}.next"):
+            for service in holders:
+                if file.exists():
+                    write_private(Path(folder, service, file.name), file.read_text())
+                else:
+                    Path(folder, service, file.name).unlink(missing_ok=True)
+    nats, redis = settings.cluster.read_secret("nats"), settings.cluster.read_secret("redis")
+    write_private(
+        Path(folder, "nats/nats.conf"), brokers.nats_config("0.0.0.0", 4222, nats, Path(nats_store))
+    )
+    write_private(
+        Path(folder, "redis/redis.conf"), brokers.redis_config("0.0.0.0", 6379, redis, Path("/tmp"))
+    )
+    # Earlier versions left the operator's secret in these, where the store's clients can read it.
+    for name in ("nats.conf", "redis.conf"):
+        Path(folder, name).unlink(missing_ok=True)
     # PostgreSQL reads its password only once, so it cannot follow a secret that a restore replaces.
     password = Path(folder, "postgres-password")
     if not password.exists():
-        write_private(password, secrets.token_hex(32))
+        write_private(password, new_secret())
     write_private(Path(folder, "pgpass"), f"*:*:*:*:{password.read_text()}\n")
 
 

@@ -17,6 +17,7 @@ from souveraine_cli.commands import (
     memory,
     migrate,
     reindex,
+    secrets,
     server,
     soul,
     store,
@@ -42,6 +43,7 @@ app.add_typer(agents.app, name="agents")
 app.add_typer(memory.app, name="memory")
 app.add_typer(identity.app, name="identity")
 app.add_typer(keys.app, name="keys")
+app.add_typer(secrets.app, name="secrets")
 app.add_typer(soul.app, name="soul")
 app.add_typer(store.app, name="store")
 

@@ -15,6 +15,7 @@ services:
   n1: *client
   n25: *client
   n100: *client
+  bifrost: *client
 
   postgres:
     image: ${POSTGRES_IMAGE:-docker.io/library/postgres:17-bookworm}

@@ -51,7 +51,6 @@ class Backend:
 
 @asynccontextmanager
 async def connect(settings: Settings) -> AsyncIterator[Backend]:
-    settings.cluster.read_secret()  # A missing one is no reason to wait.
     with ExitStack() as held:
         store = await wait_for_store(settings, held)
         async with Peers(settings.cluster) as peers, Bus(settings.cluster) as bus:

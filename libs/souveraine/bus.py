@@ -51,7 +51,7 @@ class Bus:
     async def __aenter__(self) -> "Bus":
         await self._nats.connect(
             self._cluster.nats_url,
-            token=self._cluster.read_secret(),
+            token=self._cluster.read_secret("nats"),
             max_reconnect_attempts=-1,
             reconnect_time_wait=0.2,  # type: ignore[arg-type]
             ping_interval=10,

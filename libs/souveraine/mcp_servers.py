@@ -67,11 +67,11 @@ class McpServer:
     created_at: float
 
     def config(self, settings: Settings) -> McpConfig:
-        return _CONFIG.validate_json(unseal(settings, self.sealed_config))
+        return _CONFIG.validate_json(unseal(settings, self.sealed_config, "tools"))
 
 
 def seal_config(settings: Settings, config: McpConfig) -> str:
-    return seal(settings, config.model_dump_json())
+    return seal(settings, config.model_dump_json(), "tools")
 
 
 def local_name(server_name: str, remote_name: str, taken: Collection[str]) -> str:

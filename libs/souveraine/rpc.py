@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import grpc
 
@@ -66,10 +66,10 @@ _SERVER = [
 class Peer:
     """A channel to one service. A stub built on `channel` raises our errors and outlasts a restart."""
 
-    def __init__(self, name: str, address: str, cluster: ClusterSettings) -> None:
+    def __init__(self, name: Literal["memfs", "bifrost"], address: str, cluster: ClusterSettings) -> None:
         self._name = name
         self._channel = grpc.aio.insecure_channel(address, options=_CLIENT)
-        self._secret = cluster.read_secret()
+        self._secret = cluster.read_secret(name)
 
     @property
     def channel(self) -> grpc.aio.Channel:
@@ -184,7 +184,10 @@ class _Guard(grpc.aio.ServerInterceptor):
             await context.abort(code, detail[:_MAX_DETAIL])
 
         if not hmac.compare_digest(headers.get(_SECRET_HEADER, "").encode(), self._secret):
-            await fail(grpc.StatusCode.UNAUTHENTICATED, "cluster.secret differs between services")
+            await fail(
+                grpc.StatusCode.UNAUTHENTICATED,
+                "the secret differs between services: compare `souveraine secrets list`",
+            )
         run_id, _, parent = headers.get(_ORIGIN_HEADER, "").partition("/")
         set_log_fields(run_id=run_id)
         try:
@@ -204,7 +207,7 @@ async def serve_grpc(
     listen: str, cluster: ClusterSettings, add_services: Callable[[grpc.aio.Server], None]
 ) -> None:
     """Serves until cancelled, then lets calls in flight finish."""
-    server = grpc.aio.server(interceptors=[_Guard(cluster.read_secret())], options=_SERVER)
+    server = grpc.aio.server(interceptors=[_Guard(cluster.callers_secret())], options=_SERVER)
     add_services(server)
     try:
         server.add_insecure_port(listen)

@@ -132,6 +132,9 @@ def test_a_second_gateway_joins_a_running_up(stack, agent):
 
 def test_the_operators_own_redis_is_used(stack, new_stack):
     cluster = load_settings(stack.data_dir).cluster
-    own = new_stack(SOUVERAINE_CLUSTER__REDIS_URL=cluster.redis_url, SOUVERAINE_CLUSTER__SECRET=stack.secret)
+    own = new_stack(
+        SOUVERAINE_CLUSTER__REDIS_URL=cluster.redis_url,
+        SOUVERAINE_CLUSTER__SECRET=cluster.read_secret("redis"),
+    )
     assert own.pids().keys() == NAMES - {"redis"}
     assert own.cli("chat", "--message", "Hello").stdout == "OK.\n"

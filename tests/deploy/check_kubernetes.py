@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from souveraine.programs import Program, ensure_program
+from souveraine.settings.cluster import HOLDERS, setting_of
 from souveraine_cli.addresses import free_port
 from souveraine_cli.supervisor.group import ProcessGroup
 from tests.support.waiting import wait_until
@@ -142,3 +143,22 @@ def test_every_shard_has_its_address(folder):
     assert json.loads(shards["data"]["SOUVERAINE_CLUSTER__MEMFS_ADDRESSES"]) == [
         f"dns:///memfs-{number}.memfs:8285" for number in range(count)
     ]
+
+
+@each_installation
+def test_each_pod_gets_the_secrets_that_it_needs_and_no_others(folder):
+    for name, pod in pods(build(folder)).items():
+        variables = pod["spec"]["containers"][0].get("env", ())
+        sources = {
+            each["name"]: each["valueFrom"]["secretKeyRef"] for each in variables if "valueFrom" in each
+        }
+        got = {
+            source["key"]: variable for variable, source in sources.items() if source["name"] == "purposes"
+        }
+        if name in ("nats", "redis"):
+            assert got.keys() == {name}
+        else:
+            needed = [purpose for purpose, holders in HOLDERS.items() if name in (*holders, "cli")]
+            assert got == {
+                purpose: f"SOUVERAINE_CLUSTER__{setting_of(purpose).upper()}" for purpose in needed
+            }

@@ -59,3 +59,17 @@ def test_compose_restarts_and_checks_every_lasting_service_and_publishes_only_th
     assert lasting == {*MODULES, "nats", "redis"}
     assert all("healthcheck" in services[name] for name in lasting)
     assert [name for name, service in services.items() if "ports" in service] == ["gateway"]
+
+
+def test_compose_covers_the_folder_of_secrets_with_each_services_own():
+    services = yaml.safe_load(COMPOSE[0].read_text())["services"]
+    for name in (*MODULES, "nats", "redis"):
+        place = "/data/secrets" if name in MODULES else "/secrets"
+        assert [each for each in services[name]["volumes"] if "secrets" in each] == [
+            f"secrets-{name}:{place}:ro"
+        ]
+        assert f"secrets-{name}:/secrets/{name}" in services["secrets"]["volumes"]
+    with_key = [
+        name for name in MODULES if services[name]["environment"]["SOUVERAINE_BIFROST__API_KEY"] != ""
+    ]
+    assert with_key == ["bifrost"]

@@ -1,30 +1,49 @@
+import shutil
 import stat
 import subprocess
 import sys
 
-from souveraine.settings import load_settings
+from souveraine.sealing import seal, unseal
+from souveraine.settings import Settings, load_settings
+from souveraine.settings.cluster import HOLDERS, PASSWORDS
 from souveraine.store import open_store, users
+from souveraine_cli.files import write_private
 from tests.support.stack import clean_environment
 
 
 def step(data, *args):
-    env = clean_environment() | {
-        "SOUVERAINE_SERVER__DATA_DIR": str(data),
-        "SOUVERAINE_CLUSTER__SECRET_FILE": str(data / "server/secret"),
-    }
+    env = clean_environment() | {"SOUVERAINE_SERVER__DATA_DIR": str(data)}
     command = [sys.executable, "-m", "souveraine_cli.first_start", *args]
     return subprocess.run(command, env=env, capture_output=True, text=True)
 
 
-def test_the_brokers_follow_a_restored_secret_and_postgresql_keeps_its_password(tmp_path):
+def test_each_container_gets_only_its_secrets_and_older_data_keeps_its_keys(tmp_path):
+    data, shared = tmp_path / "data", tmp_path / "secrets"
+    write_private(data / "server/secret", "from before\n")
+    write_private(shared / "nats.conf", "from before")
+    sealed = seal(Settings(cluster={"secret": "from before"}), "token", "git")
+    assert step(data, "secrets", shared, "/nats").returncode == 0
+    assert not (data / "server/secret").exists()
+    files = [path for path in shared.rglob("*") if path.is_file()]
+    assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
+    for purpose in ("operator", *PASSWORDS, "signing", "providers"):
+        secret = (data / "secrets" / purpose).read_text().strip()
+        told = {path.parent.name for path in files if secret in path.read_text()}
+        assert told == {*HOLDERS[purpose], *({purpose} & {"nats", "redis"})}
+    shutil.copytree(shared / "memfs", tmp_path / "container/secrets")
+    assert unseal(load_settings(tmp_path / "container"), sealed, "git") == "token"
+
+
+def test_the_brokers_follow_a_changed_secret_and_postgresql_keeps_its_password(tmp_path):
     data, shared = tmp_path / "data", tmp_path / "secrets"
     assert step(data, "secrets", shared, "/nats").returncode == 0
     password = (shared / "postgres-password").read_text()
-    (data / "server/secret").write_text("restored\n")
+    for name in ("nats", "redis"):
+        (data / "secrets" / name).write_text(f"new for {name}\n")
     assert step(data, "secrets", shared, "/nats").returncode == 0
-    assert all('"restored"' in (shared / name).read_text() for name in ("nats.conf", "redis.conf"))
+    for name in ("nats", "redis"):
+        assert f'"new for {name}"' in (shared / name / f"{name}.conf").read_text()
     assert (shared / "pgpass").read_text() == f"*:*:*:*:{password}\n"
-    assert {stat.S_IMODE(path.stat().st_mode) for path in shared.iterdir()} == {0o600}
 
 
 def test_the_first_key_is_an_operators_and_is_made_once_even_if_its_file_is_deleted(tmp_path):

@@ -65,7 +65,7 @@ def test_only_hosts_are_read_as_scp_style():
 
 
 def test_a_sealed_secret_needs_the_secret_that_sealed_it():
-    sealed = seal(Settings(cluster={"secret": "old"}), "tøken")
-    assert unseal(Settings(cluster={"secret": "new", "sealing_secret": "old"}), sealed) == "tøken"
+    sealed = seal(Settings(cluster={"secret": "old"}), "tøken", "git")
+    assert unseal(Settings(cluster={"secret": "new", "sealing_secret": "old"}), sealed, "git") == "tøken"
     with pytest.raises(Unavailable, match="sealing_secret"):
-        unseal(Settings(cluster={"secret": "new"}), sealed)
+        unseal(Settings(cluster={"secret": "new"}), sealed, "git")

@@ -214,8 +214,6 @@ def test_a_damaged_backup_is_refused_before_anything_is_touched(home, backup, tm
 def test_mistakes_are_one_line(home, backup, tmp_path):
     assert "nothing to back up" in refusal(run("backup", tmp_path / "file", data_dir=tmp_path / "none"))
     assert "No such file" in refusal(run("restore", tmp_path / "file", data_dir=tmp_path / "none"))
-    other = {"SOUVERAINE_CLUSTER__SECRET": "another"}
-    assert "sealing_secret" in refusal(run("restore", "-", data_dir=tmp_path / "none", input=backup, **other))
     assert list(tmp_path.iterdir()) == []
     (tmp_path / "file").write_text("Last week's")
     assert "--overwrite" in refusal(run("backup", tmp_path / "file", data_dir=home))

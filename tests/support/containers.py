@@ -11,11 +11,10 @@ import secrets
 
 import psycopg
 
-from souveraine_cli.supervisor.folder import ensure_secret
 from tests.support.waiting import wait_until
 
 IMAGES = {
-    "NATS_IMAGE": "docker.io/library/nats:2.11-alpine",
+    "NATS_IMAGE": "docker.io/library/nats:2.15-alpine",
     "REDIS_IMAGE": "docker.io/library/redis:8-alpine",
     "POSTGRES_IMAGE": "docker.io/library/postgres:17-bookworm",
 }
@@ -39,19 +38,21 @@ def _running(name, port, command, ready, **env):
 
 
 @contextlib.contextmanager
-def brokers_for(data_dir):
-    """The variables that keep that folder's `up` from starting a NATS and a Redis. None unless wanted."""
+def brokers_for_shared_stack():
+    """The variables that keep `up` from starting a NATS and a Redis. None unless wanted."""
     if not containers_wanted():
         yield {}
         return
-    secret = ensure_secret(data_dir).read_text().strip()
+    token, password = secrets.token_hex(16), secrets.token_hex(16)
     with (
-        _running("nats", 4222, ["--jetstream", "--auth", secret], "Server is ready") as nats,
-        _running("redis", 6379, ["redis-server", "--requirepass", secret], "Ready to accept") as redis,
+        _running("nats", 4222, ["--jetstream", "--auth", token], "Server is ready") as nats,
+        _running("redis", 6379, ["redis-server", "--requirepass", password], "Ready to accept") as redis,
     ):
         yield {
             "SOUVERAINE_CLUSTER__NATS_URL": f"nats://{nats}",
             "SOUVERAINE_CLUSTER__REDIS_URL": f"redis://{redis}",
+            "SOUVERAINE_CLUSTER__NATS_SECRET": token,
+            "SOUVERAINE_CLUSTER__REDIS_SECRET": password,
         }
 
 

@@ -1,18 +1,16 @@
-"""The backup's settings and secrets in a place that may differ from the one they came from."""
+"""The backup's settings in a place that may differ from the one they came from."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 import tomlkit
 
-from souveraine.errors import Invalid
-from souveraine.settings import Settings
 from souveraine_cli.backup import contents
 from souveraine_cli.backup.reading import Damaged
 from souveraine_cli.files import write_private
 
 _SET_ASIDE = "config.restored.toml"
-_PORTABLE_IN_CLUSTER = ("sealing_secret", "drain_seconds")
+_PORTABLE_IN_CLUSTER = ("drain_seconds",)
 
 
 def _portable_config(staging: Path) -> tomlkit.TOMLDocument | None:
@@ -28,28 +26,6 @@ def _portable_config(staging: Path) -> tomlkit.TOMLDocument | None:
     for key in set(config.get("cluster", {})) - set(_PORTABLE_IN_CLUSTER):
         del config["cluster"][key]
     return config
-
-
-def require_same_seal(settings: Settings, staging: Path, config: Path) -> None:
-    """Stored credentials and signed constitutions can be read only with the secret that sealed them."""
-    cluster, secret = settings.cluster, (staging / contents.SECRET).read_text().strip()
-    separate = staging / contents.SEALING_SECRET
-    sealed_with = separate.read_text() if separate.exists() else secret
-    saved = _portable_config(staging) or tomlkit.document()
-    if cluster.sealing_secret:
-        in_force = cluster.sealing_secret.get_secret_value()
-    elif not config.exists() and (configured := saved.get("cluster", {}).get("sealing_secret")):
-        in_force = configured
-    elif cluster.secret or cluster.secret_file not in (None, settings.data_dir / contents.SECRET):
-        in_force = cluster.read_secret()
-    else:
-        in_force = secret
-    if in_force != sealed_with:
-        member = contents.SEALING_SECRET if separate.exists() else contents.SECRET
-        raise Invalid(
-            "the backup was sealed with another secret than this installation's, so nothing was changed: "
-            f"set cluster.sealing_secret, for every service, to what `tar -xzOf FILE {member}` prints"
-        )
 
 
 def install_config(home: Path, staging: Path, config: Path, warn: Callable[[str], None]) -> None:

@@ -16,13 +16,14 @@ from sqlalchemy import Connection, update
 from souveraine.data_format import FORMAT, FORMAT_FILE, RESTORING_FILE
 from souveraine.errors import Conflict, Invalid, Unavailable
 from souveraine.settings import Settings
+from souveraine.settings.cluster import Purpose
 from souveraine.store import Store, reported
 from souveraine.store.copying import holds_data, replace_rows, require_unused, snapshot
 from souveraine.store.engine import create_store_engine, sqlite_file, with_store_at
 from souveraine.store.migrate import migrate
 from souveraine.store.schema import agents
 from souveraine.v1.volumes_pb2 import SurveyRequest, VolumePiece
-from souveraine_cli.backup import contents, placing
+from souveraine_cli.backup import contents, keys, placing
 from souveraine_cli.backup.contents import Manifest
 from souveraine_cli.backup.reading import unpack
 from souveraine_cli.backup.shards import Shard, own_volume, running_shards
@@ -44,9 +45,9 @@ async def restore_backup(
     async with AsyncExitStack() as held:
         staging = held.enter_context(_staging(home))
         manifest = unpack(file, staging)
-        placing.require_same_seal(settings, staging, config)
+        saved = keys.saved_keys(staging)
         source = with_store_at(settings, staging / contents.STORE)
-        _upgrade(source, shards=len(settings.cluster.memfs_addresses))
+        _upgrade(source, settings, saved)
 
         target = held.enter_context(closing(Store(create_store_engine(settings))))
         with reported():
@@ -65,6 +66,7 @@ async def restore_backup(
             write_private(home / RESTORING_FILE, "")
         _install_store(settings, target, source)
         _install_files(home, staging, manifest)
+        keys.install_secrets(settings, staging, saved)
         placing.install_config(home, staging, config, warn)
         _finish(home)
     return manifest
@@ -87,8 +89,9 @@ def _staging(home: Path) -> Iterator[Path]:
                 folder.rmdir()
 
 
-def _upgrade(source: Settings, shards: int) -> None:
-    """Brings the backup's store to this version's schema, and its agents to the shards that there are."""
+def _upgrade(source: Settings, settings: Settings, saved: dict[Purpose, str]) -> None:
+    """Brings the backup's store to this version's schema, and to the shards and keys that there are."""
+    shards = len(settings.cluster.memfs_addresses)
 
     def regroup(connection: Connection) -> None:
         connection.execute(update(agents).values(shard=agents.c.shard % shards))
@@ -96,6 +99,7 @@ def _upgrade(source: Settings, shards: int) -> None:
     with closing(Store(create_store_engine(source))) as store, reported():
         migrate(store.engine)
         store.write_now(regroup)
+        store.write_now(keys.move_to_given_keys, settings, saved)
 
 
 async def _data_present(
@@ -174,7 +178,7 @@ def _install_files(home: Path, staging: Path, manifest: Manifest) -> None:
         for new in list((staging / name).glob("*")):
             (home / name).mkdir(mode=0o700, exist_ok=True)
             shutil.move(new, home / name)
-    for name in (contents.SECRET, *manifest.files):
+    for name in manifest.files:
         (home / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         shutil.move(staging / name, home / name)
     # Its frames are of what happened after the backup.

@@ -28,11 +28,11 @@ from souveraine.store.schema import agents
 from souveraine.store.shared_blocks import shared_blocks
 from souveraine.text import clean
 from souveraine.v1.volumes_pb2 import ResumeWrites, VolumePiece
-from souveraine_cli.backup import contents
+from souveraine_cli.backup import contents, keys
 from souveraine_cli.backup.contents import Manifest
 from souveraine_cli.backup.shards import Shard, reach_shards
 from souveraine_cli.backup.writing import Writer
-from souveraine_cli.supervisor import folder
+from souveraine_cli.secret_files import with_own_secret
 from souveraine_memfs.layout import TOMBSTONES
 
 Warn = Callable[[str], None]
@@ -44,7 +44,7 @@ async def take_backup(settings: Settings, config: Path, file: IO[bytes], scratch
     require_store_file(settings)
     if (database := sqlite_file(settings)) and not database.exists():
         raise NotFound(f"there is nothing to back up: {database} does not exist")
-    settings = folder.with_own_secret(settings)
+    settings = with_own_secret(settings)
     faults: list[str] = []
     writer = Writer(file, lambda fault: faults.append(clean(fault)))
     async with AsyncExitStack() as held:
@@ -55,6 +55,7 @@ async def take_backup(settings: Settings, config: Path, file: IO[bytes], scratch
             streams = await _cut(shards, live, copied)
             paths = [await _add_shard(writer, *numbered, faults.append) for numbered in enumerate(streams)]
             count = copied.write_now(_reconcile, paths, faults.append)
+            copied.read_now(keys.add_secrets, writer, settings, faults.append)
         writer.add_path(contents.STORE, copy)
         files = _add_files(writer, settings, config)
         manifest = Manifest(
@@ -127,9 +128,6 @@ def _reconcile(connection: Connection, paths: Sequence[set[str]], fault: Warn) -
 def _add_files(writer: Writer, settings: Settings, config: Path) -> list[str]:
     """Returns the names of the operator's single files."""
     home, git = settings.data_dir, settings.git
-    writer.add_bytes(contents.SECRET, f"{settings.cluster.read_secret()}\n".encode())
-    if sealing := settings.cluster.sealing_secret:
-        writer.add_bytes(contents.SEALING_SECRET, sealing.get_secret_value().encode())
     named = (settings.soul.constitution_file, git.ssh_key_file, git.known_hosts_file, git.ca_file)
     candidates = [*map(Path, contents.FILES), *(path.expanduser() for path in named if path)]
     singles = {

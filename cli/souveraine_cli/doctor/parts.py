@@ -28,7 +28,7 @@ def _start(service: str) -> str:
 
 
 def _start_broker(name: str, setting: str) -> str:
-    return f"Start {name}, and check cluster.{setting} and that it takes the cluster's secret."
+    return f"Start {name}, and check cluster.{setting} and that it takes the {name.lower()} secret."
 
 
 async def join_bus(cluster: ClusterSettings, held: AsyncExitStack) -> tuple[Bus | None, Finding]:
@@ -42,7 +42,7 @@ async def join_bus(cluster: ClusterSettings, held: AsyncExitStack) -> tuple[Bus 
 async def check_redis(cluster: ClusterSettings) -> Finding:
     async def ping() -> str:
         try:
-            async with Redis.from_url(cluster.redis_url, password=cluster.read_secret()) as redis:
+            async with Redis.from_url(cluster.redis_url, password=cluster.read_secret("redis")) as redis:
                 await asyncio.wait_for(redis.execute_command("PING"), _PATIENCE_SECONDS)  # type: ignore[no-untyped-call]
         except (RedisError, OSError) as error:
             raise Unavailable(str(error) or "no answer") from error

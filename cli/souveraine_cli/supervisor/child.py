@@ -1,14 +1,16 @@
-"""One supervised process: an outside program, or a fork of the supervisor."""
+"""One supervised process: an outside program, or a function of ours."""
 
 import contextlib
 import gc
 import os
+import pickle
 import signal
 import sys
 import tempfile
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, NoReturn
 
@@ -17,6 +19,8 @@ from souveraine_cli.output import one_line
 from souveraine_cli.supervisor.group import ProcessGroup
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+CAN_FORK = sys.platform == "linux"
+"""On macOS, system libraries may have started threads, and a fork that uses them can crash."""
 _STEADY_SECONDS = 10
 
 
@@ -94,10 +98,11 @@ class ProgramChild(Child):
             raise Unavailable(f"cannot run {path}: {error.strerror}") from error
 
 
-class ForkedChild(Child):
-    """Shares the supervisor's imports, which saves each service most of its start time and memory.
+class PythonChild(Child):
+    """A fork shares the supervisor's imports, which saves each service most of its start time and memory.
 
     The supervisor must therefore hold no thread, event loop, database connection or gRPC channel.
+    Where forking is unsafe the child is a new interpreter, so `work` must be fit for `pickle`.
     """
 
     def __init__(self, name: str, work: Callable[[], object]) -> None:
@@ -105,33 +110,60 @@ class ForkedChild(Child):
         self._work = work
 
     def _spawn(self, group: ProcessGroup) -> int:
+        if not CAN_FORK:
+            return self._new_interpreter(group)
         # A collection in the child would otherwise write to, and so copy, every shared page.
         gc.freeze()
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
-            return os.fork() or self._live(group)
+            return os.fork() or work_and_exit(self.name, partial(self._as_fork, group), self._output.fileno())
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
-    def _live(self, group: ProcessGroup) -> NoReturn:
-        code = 1
-        try:
-            group.join_after_fork()
-            for number in STOP_SIGNALS:
-                signal.signal(number, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-            with contextlib.suppress(OSError):  # The name that Linux's `top` shows.
-                Path("/proc/self/comm").write_text(f"souv-{self.name}")
-            gc.enable()
-            self._work()
-            code = 0
-        except SouveraineError as error:
-            self._output.write(one_line(error).encode())
-        except BaseException as error:
-            traceback.print_exc()
-            self._output.write(one_line(repr(error)).encode())
-        finally:
-            with contextlib.suppress(OSError):
-                sys.stderr.flush()
-            os._exit(code)
+    def _as_fork(self, group: ProcessGroup) -> None:
+        group.join_after_fork()
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        gc.enable()
+        self._work()
+
+    def _new_interpreter(self, group: ProcessGroup) -> int:
+        # The settings hold secrets, so they go in a file that has no name.
+        with tempfile.TemporaryFile() as work:
+            pickle.dump(self._work, work)
+            work.seek(0)
+            report = max(work.fileno(), self._output.fileno()) + 1
+            streams = [
+                (os.POSIX_SPAWN_DUP2, work.fileno(), 0),
+                (os.POSIX_SPAWN_DUP2, self._output.fileno(), report),
+            ]
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                "souveraine_cli.supervisor.spawned",
+                self.name,
+                str(report),
+            ]
+            return os.posix_spawn(command[0], command, os.environ, file_actions=streams, setpgroup=group.id)
+
+
+def work_and_exit(name: str, work: Callable[[], object], report: int) -> NoReturn:
+    """The life of a `PythonChild`. Why it gave up is written to the descriptor `report`."""
+    code = 1
+    try:
+        with contextlib.suppress(OSError):  # The name that Linux's `top` shows.
+            Path("/proc/self/comm").write_text(f"souv-{name}")
+        work()
+        code = 0
+    except SouveraineError as error:
+        os.write(report, one_line(error).encode())
+    except BaseException as error:
+        traceback.print_exc()
+        os.write(report, one_line(repr(error)).encode())
+    finally:
+        with contextlib.suppress(OSError):
+            sys.stderr.flush()
+        os._exit(code)

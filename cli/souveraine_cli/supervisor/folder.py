@@ -2,7 +2,6 @@
 
 import fcntl
 import json
-import secrets
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,12 +9,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from souveraine.errors import Conflict, Unavailable
-from souveraine.settings import RUNTIME_FILE, Settings
+from souveraine.settings import RUNTIME_FILE
 from souveraine_cli.files import write_private
 
 _LOCK = Path("server/up.lock")
 _PROCESSES = Path("server/processes.json")
-_SECRET = Path("server/secret")
 _LOCK_WAIT_SECONDS = 2
 """Long enough for the children of a killed run to go."""
 
@@ -59,21 +57,6 @@ def _try_lock(file: IO[str], kind: int) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def ensure_secret(data_dir: Path) -> Path:
-    path = data_dir / _SECRET
-    if not path.exists():
-        write_private(path, secrets.token_hex(32) + "\n")
-    return path
-
-
-def with_own_secret(settings: Settings) -> Settings:
-    """For a command that needs the secret of an `up` that is not running."""
-    if settings.cluster.secret or settings.cluster.secret_file:
-        return settings
-    cluster = settings.cluster.model_copy(update={"secret_file": settings.data_dir / _SECRET})
-    return settings.model_copy(update={"cluster": cluster})
 
 
 def write_runtime(data_dir: Path, sections: Mapping[str, Mapping[str, Any]]) -> None:

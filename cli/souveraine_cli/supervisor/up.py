@@ -16,10 +16,18 @@ from souveraine.logs import configure_logs
 from souveraine.programs import announce, ensure_program
 from souveraine.settings import Settings, load_settings
 from souveraine.settings.bifrost import BifrostSettings
+from souveraine.settings.cluster import setting_of
 from souveraine_cli import services, starter
 from souveraine_cli.addresses import LOOPBACK, free_port, gateway_url, healthy, listening, require_free
+from souveraine_cli.secret_files import (
+    ensure_secrets,
+    new_secret,
+    passwords_left_open,
+    purpose_named,
+    secret_file,
+)
 from souveraine_cli.supervisor import brokers, folder
-from souveraine_cli.supervisor.child import STOP_SIGNALS, ForkedChild
+from souveraine_cli.supervisor.child import CAN_FORK, STOP_SIGNALS, PythonChild
 from souveraine_cli.supervisor.family import Family
 from souveraine_cli.supervisor.group import ProcessGroup
 
@@ -50,17 +58,17 @@ def serve_bifrost_with_starter(given: Settings) -> None:
     """`serve bifrost` with no provider: it keeps a starter of its own, as `up` does."""
     _become_supervisor()
     configure_logs("bifrost", given.server.log_level)
-    given.cluster.read_secret()  # Ahead of a long download.
+    given.cluster.for_service("bifrost")  # Checks its secrets ahead of a long download.
     with (
         tempfile.TemporaryDirectory() as scratch,
         contextlib.closing(ProcessGroup()) as group,
         _supervised(Family(Path(scratch), group), given) as family,
     ):
-        family.run_to_end(ForkedChild("downloads", partial(_download_starter, given)))
+        family.run_to_end(PythonChild("downloads", partial(_download_starter, given)))
         provider = _start_starter(family, given, Path(scratch))
         bifrost = BifrostSettings(**given.bifrost.model_dump(exclude_unset=True) | provider)
         settings = given.model_copy(update={"bifrost": bifrost})
-        family.start(ForkedChild("bifrost", partial(services.run, "bifrost", settings)))
+        family.start(PythonChild("bifrost", partial(services.run, "bifrost", settings)))
 
 
 def _become_supervisor() -> None:
@@ -113,9 +121,9 @@ def _start(family: Family, data_dir: Path | None, given: Settings) -> None:
     require_free(given.server.host, given.server.port)
     file = given.data_dir / "server/database.sqlite3"
     if given.store.url or not (file.exists() and file.stat().st_size):
-        family.run_to_end(ForkedChild("store", partial(_try_store, given)))
+        family.run_to_end(PythonChild("store", partial(_try_store, given)))
     # In a child, since the downloaders start threads and are large.
-    family.run_to_end(ForkedChild("downloads", partial(download_missing, given)))
+    family.run_to_end(PythonChild("downloads", partial(download_missing, given)))
 
     ports = {name: free_port() for name in brokers.needed(given)}
     chosen = {"server": {"bind": given.server.bind}, "cluster": _cluster(given, ports)}
@@ -124,14 +132,15 @@ def _start(family: Family, data_dir: Path | None, given: Settings) -> None:
         chosen["bifrost"] = _start_starter(family, given, given.data_dir / "server")
     settings = load_settings(data_dir, **chosen)
 
-    secret = settings.cluster.read_secret()
-    family.start(*(brokers.broker(name, ports[name], secret, given.data_dir / "server") for name in ports))
+    for name, port in ports.items():
+        secret = settings.cluster.read_secret(purpose_named(name))
+        family.start(brokers.broker(name, port, secret, given.data_dir / "server"))
     runners = _runners(settings)
     for shared, names in _START_ORDER:
-        for module in shared:
+        for module in shared if CAN_FORK else ():
             importlib.import_module(module)
         family.wait_until(lambda: all(map(listening, ports.values())))
-        family.start(*(ForkedChild(name, runners[name]) for name in names))
+        family.start(*(PythonChild(name, runners[name]) for name in names))
     family.wait_until(lambda: healthy(settings.server))
     announce(f"Souveraine is ready at {gateway_url(settings.server)}, with its data in {settings.data_dir}")
 
@@ -153,8 +162,12 @@ def _cluster(given: Settings, broker_ports: dict[str, int]) -> dict[str, Any]:
     chosen: dict[str, Any] = {
         f"{name}_url": f"{name}://{LOOPBACK}:{port}" for name, port in broker_ports.items()
     }
+    chosen |= {setting_of(purpose): new_secret() for purpose in passwords_left_open(cluster)}
+    ensure_secrets(given)
     if not cluster.secret:
-        chosen["secret_file"] = str((cluster.secret_file or folder.ensure_secret(given.data_dir)).absolute())
+        chosen["secret_file"] = str(
+            (cluster.secret_file or secret_file(given.data_dir, "operator")).absolute()
+        )
     if "bifrost_address" not in named:
         listen = cluster.bifrost_listen if "bifrost_listen" in named else f"{LOOPBACK}:{free_port()}"
         chosen |= {"bifrost_listen": listen, "bifrost_address": listen}

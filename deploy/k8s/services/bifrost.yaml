@@ -18,9 +18,16 @@ spec:
             limits: { memory: 4Gi } # The starter model needs this much. With a provider, 512Mi will do.
           ports:
             - { name: grpc, containerPort: 8284 }
+          env:
+            - name: SOUVERAINE_CLUSTER__BIFROST_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: bifrost } }
+            - name: SOUVERAINE_CLUSTER__PROVIDERS_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: providers } }
           envFrom:
             - configMapRef: { name: settings }
-            - secretRef: { name: souveraine }
+            - configMapRef: { name: stores }
+            - secretRef: { name: souveraine, optional: true }
+            - secretRef: { name: postgres }
             - secretRef: { name: provider, optional: true }
           volumeMounts:
             - { name: cache, mountPath: /cache }

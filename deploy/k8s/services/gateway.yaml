@@ -12,6 +12,15 @@ spec:
       containers:
         - name: souveraine
           args: [serve, gateway]
+          env:
+            - name: SOUVERAINE_CLUSTER__SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: operator } }
+            - name: SOUVERAINE_CLUSTER__REDIS_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: redis } }
+            - name: SOUVERAINE_CLUSTER__TOOLS_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: tools } }
+            - name: SOUVERAINE_CLUSTER__GIT_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: git } }
           resources:
             requests: { cpu: 250m, memory: 192Mi }
             limits: { memory: 1Gi }

@@ -23,9 +23,13 @@ spec:
             - { name: grpc, containerPort: 8285 }
           env:
             - { name: XDG_CACHE_HOME, value: /data/cache } # Keeps the embedding model over restarts.
+            - name: SOUVERAINE_CLUSTER__MEMFS_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: memfs } }
+            - name: SOUVERAINE_CLUSTER__GIT_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: git } }
           envFrom:
             - configMapRef: { name: settings }
-            - secretRef: { name: souveraine }
+            - secretRef: { name: souveraine, optional: true }
           volumeMounts:
             - { name: data, mountPath: /data }
   volumeClaimTemplates:

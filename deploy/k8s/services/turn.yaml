@@ -12,6 +12,9 @@ spec:
       containers:
         - name: souveraine
           args: [serve, turn]
+          env:
+            - name: SOUVERAINE_CLUSTER__TOOLS_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: tools } }
           resources:
             requests: { cpu: 250m, memory: 256Mi }
             limits: { memory: 2Gi }

@@ -12,12 +12,12 @@ spec:
     spec:
       containers:
         - name: store
-          image: docker.io/library/nats:2.11-alpine
+          image: docker.io/library/nats:2.15-alpine
           command: [nats-server, --config, /etc/nats/nats.conf]
           env:
             - name: SECRET
               valueFrom:
-                secretKeyRef: { name: souveraine, key: SOUVERAINE_CLUSTER__SECRET }
+                secretKeyRef: { name: purposes, key: nats }
             # NATS parses a variable's value, and would take a bare one that starts with a digit for a number.
             - { name: QUOTED_SECRET, value: '"$(SECRET)"' }
           ports:

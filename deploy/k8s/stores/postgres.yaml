@@ -69,4 +69,4 @@ spec:
       from:
         - podSelector:
             matchExpressions:
-              - { key: app.kubernetes.io/component, operator: In, values: [gateway, turn, n1, n25, n100, cli] }
+              - { key: app.kubernetes.io/component, operator: In, values: [gateway, turn, n1, n25, n100, bifrost, cli] }

@@ -18,7 +18,7 @@ spec:
           env:
             - name: SECRET
               valueFrom:
-                secretKeyRef: { name: souveraine, key: SOUVERAINE_CLUSTER__SECRET }
+                secretKeyRef: { name: purposes, key: redis }
           ports:
             - { name: redis, containerPort: 6379 }
           resources:
@@ -53,4 +53,4 @@ spec:
       from:
         - podSelector:
             matchExpressions:
-              - { key: app.kubernetes.io/component, operator: In, values: [gateway] }
+              - { key: app.kubernetes.io/component, operator: In, values: [gateway, cli] }

@@ -9,7 +9,6 @@ from pydantic import ValidationError
 from souveraine import soul
 from souveraine.enforcement.metrics import check_metrics_known
 from souveraine.errors import Invalid, describe_problems
-from souveraine.sealing import derived_key
 from souveraine.settings import Settings
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.soul import Constitution, Constraint, Policy, Unverified
@@ -49,7 +48,7 @@ def key_for(settings: Settings, use: str, agent_id: str) -> bytes:
 
 @lru_cache(4)
 def _root_key(cluster: ClusterSettings) -> bytes:
-    return derived_key(cluster, "soul")
+    return bytes.fromhex(cluster.read_secret("signing"))
 
 
 def own_policy(settings: Settings, agent_id: str, signature: str | None, document: str | None) -> Policy:

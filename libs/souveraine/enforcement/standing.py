@@ -103,13 +103,13 @@ def standing_from(settings: Settings, agent_id: str, stored: Stored) -> Standing
 def head_holds(settings: Settings, agent_id: str, stored: Stored) -> bool:
     if stored.head is None:
         return stored.signature is None and stored.newest is None
-    expected = _seal(settings, agent_id, stored.head, stored.signature)
+    expected = head_seal(settings, agent_id, stored.head, stored.signature)
     if not hmac.compare_digest(expected.encode(), (stored.seal or "").encode()):
         return False
     return (stored.newest or 0) <= AuditEntry.model_validate_json(stored.head).sequence
 
 
-def _seal(settings: Settings, agent_id: str, entry: str, signature: str | None) -> str:
+def head_seal(settings: Settings, agent_id: str, entry: str, signature: str | None) -> str:
     return hmac.digest(key_for(settings, "head", agent_id), f"{signature}\n{entry}".encode(), "sha256").hex()
 
 
@@ -189,7 +189,7 @@ class Court:
                 actor=self._actor,
             )
             rows.append(StoredEntry(entry.sequence, entry.id, entry.model_dump_json()))
-        seal = _seal(self._settings, self._agent_id, rows[-1].entry, self._stored.signature)
+        seal = head_seal(self._settings, self._agent_id, rows[-1].entry, self._stored.signature)
         constitutions.append(self._connection, self._agent_id, rows, seal)
 
 

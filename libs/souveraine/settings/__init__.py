@@ -90,11 +90,14 @@ def _layered(flags: dict[str, Any], *files: dict[str, Any]) -> Settings:
             return (init_settings, env_settings, *(InitSettingsSource(settings_cls, file) for file in files))
 
     try:
-        return Layered(**flags)
+        loaded = Layered(**flags)
     except ValidationError as error:
         raise Invalid(f"bad setting {describe_problems(error.errors())}") from error
     except SettingsError as error:
         raise Invalid(f"bad setting: {error}") from error
+    # Of the plain class, which can be pickled for a child that is not forked.
+    sections: dict[str, Any] = dict(loaded) | {"cluster": loaded.cluster.with_folder(loaded.data_dir)}
+    return Settings.model_construct(loaded.model_fields_set, **sections)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

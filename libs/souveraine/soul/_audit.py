@@ -29,7 +29,7 @@ def audit(
         sequence=previous.sequence + 1 if previous else 1,
         previous_hash=previous.hash if previous else "",
     )
-    return entry.model_copy(update={"hash": _hash(entry, secret)})
+    return entry.model_copy(update={"hash": entry_hash(entry, secret)})
 
 
 def verify_audit(
@@ -38,7 +38,7 @@ def verify_audit(
     """Returns the last entry. Compare it with one kept elsewhere: nothing else shows a cut-off end."""
     for entry in entries:
         sequence, previous_hash = (previous.sequence + 1, previous.hash) if previous else (1, "")
-        if not hmac.compare_digest(_hash(entry, secret).encode(), entry.hash.encode()):
+        if not hmac.compare_digest(entry_hash(entry, secret).encode(), entry.hash.encode()):
             raise Unverified(f"entry {sequence} has been changed")
         if (entry.sequence, entry.previous_hash) != (sequence, previous_hash):
             raise Unverified(f"entry {sequence} is missing or out of place")
@@ -46,5 +46,5 @@ def verify_audit(
     return previous
 
 
-def _hash(entry: AuditEntry, secret: str | bytes) -> str:
+def entry_hash(entry: AuditEntry, secret: str | bytes) -> str:
     return digest(entry.model_dump(exclude={"hash"}), secret)

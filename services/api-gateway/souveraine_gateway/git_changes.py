@@ -23,7 +23,7 @@ def next_choices(visit: Visit, agent: Agent, body: AgentUpdate, previous: GitCho
     choices = GitChoices(revision=previous.revision + 1, switches=json.dumps(agent.config.git))
     if body.memory and "remote_template" in body.memory.model_fields_set:
         if credentials := split_credentials(body.memory.remote_template or "").credentials:
-            choices.sealed_credentials = seal(visit.gateway.settings, credentials)
+            choices.sealed_credentials = seal(visit.gateway.settings, credentials, "git")
         choices.remote_by_operator = visit.caller.operator
     else:
         choices.sealed_credentials = previous.sealed_credentials

@@ -39,7 +39,7 @@ async def serve(settings: Settings) -> None:
     _allow_many_sockets()
     with _listen(settings.server) as listener:
         async with connect(settings) as backend, Hub(backend) as hub:
-            await backend.store.write(users.ensure_user, users.OWNER)
+            await backend.store.write(users.ensure_owner)
             if not is_loopback(settings.server.host) and not await backend.store.read(users.any_key_created):
                 log.warning("nobody can get in yet: run `souveraine keys create --user NAME`")
             gateway = Gateway(

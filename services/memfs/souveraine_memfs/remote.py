@@ -52,7 +52,7 @@ def remote_of(repo: Repo, settings: Settings) -> Remote:
     if choices is None or "remote_template" not in json.loads(choices.switches or "{}"):
         return Remote(url, split_credentials(settings.git.remote_template or "").credentials, trusted=True)
     sealed = choices.sealed_credentials
-    return Remote(url, sealed and unseal(settings, sealed), choices.remote_by_operator)
+    return Remote(url, sealed and unseal(settings, sealed, "git"), choices.remote_by_operator)
 
 
 def ssh_key(key: Key) -> Ed25519PrivateKey:

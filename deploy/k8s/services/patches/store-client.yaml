@@ -10,11 +10,20 @@ spec:
     spec:
       containers:
         - name: souveraine
+          env:
+            - name: SOUVERAINE_CLUSTER__NATS_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: nats } }
+            - name: SOUVERAINE_CLUSTER__MEMFS_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: memfs } }
+            - name: SOUVERAINE_CLUSTER__BIFROST_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: bifrost } }
+            - name: SOUVERAINE_CLUSTER__SIGNING_SECRET
+              valueFrom: { secretKeyRef: { name: purposes, key: signing } }
           envFrom:
             - configMapRef: { name: settings }
             - configMapRef: { name: stores }
             - configMapRef: { name: shards }
-            - secretRef: { name: souveraine }
+            - secretRef: { name: souveraine, optional: true }
             - secretRef: { name: postgres }
           volumeMounts:
             - { name: workspaces, mountPath: /data }

@@ -26,7 +26,7 @@ class Relay:
     def __init__(self, cluster: ClusterSettings) -> None:
         self._redis = Redis.from_url(
             cluster.redis_url,
-            password=cluster.read_secret(),
+            password=cluster.read_secret("redis"),
             retry=Retry(NoBackoff(), 0),
             socket_timeout=None,
             socket_connect_timeout=_REDIS_SECONDS,

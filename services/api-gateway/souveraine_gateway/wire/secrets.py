@@ -29,7 +29,7 @@ def with_secrets(settings: Settings, agent: Agent, secrets: dict[str, str] | Non
         return agent
     kept = agent.config.sealed_secrets
     sealed = {
-        key: kept[key] if value == MASK and key in kept else seal(settings, value)
+        key: kept[key] if value == MASK and key in kept else seal(settings, value, "tools")
         for key, value in secrets.items()
     }
     return replace(agent, config=agent.config.model_copy(update={"sealed_secrets": sealed}))

@@ -46,7 +46,7 @@ async def call(context: ToolContext, record: ToolRecord, arguments: dict[str, An
         "agent": {"id": agent.id, "name": agent.name},
         "limit": min(record.definition.get("return_char_limit") or DEFAULT_RETURN_LIMIT, MAX_RETURN_LIMIT),
     }
-    secrets = {key: unseal(settings, sealed) for key, sealed in agent.config.sealed_secrets.items()}
+    secrets = {key: unseal(settings, sealed, "tools") for key, sealed in agent.config.sealed_secrets.items()}
     runner = resources.files(sandbox).joinpath("python_runner.py").read_text()
     python, readable = _interpreter(settings.tools.python)
     outcome = await sandbox.run(
