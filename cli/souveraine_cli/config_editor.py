@@ -4,7 +4,7 @@ import tomlkit
 from pydantic import ValidationError
 
 from souveraine.errors import Invalid, describe_problems
-from souveraine.settings.bifrost import BifrostSettings
+from souveraine.settings.bifrost import BifrostSettings, ProviderSettings
 from souveraine_cli.files import write_private
 
 
@@ -21,13 +21,12 @@ class ConfigEditor:
         if not isinstance(self._bifrost, dict):
             raise Invalid(f"{path}: bifrost must be a table")
 
-    def set_provider(self, base_url: str, api_key: str | None, model: str | None) -> None:
+    def set_provider(self, base_url: str, **values: str | None) -> None:
         if self._bifrost.get("base_url", base_url) != base_url:
-            # One provider's key must never be sent to another, and its model would not be there.
-            self._bifrost.pop("api_key", None)
-            self._bifrost.pop("default_model", None)
-        values = {"base_url": base_url, "api_key": api_key, "default_model": model}
-        self._bifrost.update({key: value for key, value in values.items() if value})
+            # One provider's key must never be sent to another, and the rest would not hold there.
+            for name in ("default_model", *ProviderSettings.model_fields):
+                self._bifrost.pop(name, None)
+        self._bifrost.update({key: value for key, value in {"base_url": base_url, **values}.items() if value})
 
     def bifrost(self) -> BifrostSettings:
         try:

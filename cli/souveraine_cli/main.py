@@ -16,6 +16,7 @@ from souveraine_cli.commands import (
     keys,
     memory,
     migrate,
+    passes,
     reindex,
     secrets,
     server,
@@ -37,6 +38,7 @@ app.add_typer(chat.app)
 app.add_typer(migrate.app)
 app.add_typer(reindex.app)
 app.add_typer(beliefs.app)
+app.add_typer(passes.app)
 app.add_typer(doctor.app)
 app.add_typer(backup.app)
 app.add_typer(agents.app, name="agents")

@@ -34,6 +34,10 @@ def text_of(parts: Iterable[Part]) -> str:
     return "\n".join(part.text for part in parts if part.HasField("text"))
 
 
+def has_images(message: Message) -> bool:
+    return any(part.HasField("image_url") for part in message.content)
+
+
 def tool_result(reply: Message, call: ToolCall, text: str, *, failed: bool = False) -> Message:
     result = new_message(ROLE_TOOL, text)
     result.step_id, result.tool_call_id, result.name, result.failed = (
@@ -91,12 +95,12 @@ def tokens_of(message: Message) -> int:
     for part in message.content[:]:  # A slice is several times quicker to go through than the field.
         if text := part.text:
             said += text
-        elif part.image_url:
+        elif part.image_url and not message.images_left_out:
             total += IMAGE_TOKENS
     total += estimate_tokens(message.aside + (message.shortened if message.HasField("shortened") else said))
-    if message.tool_calls:
-        # Reasoning is replayed only beside calls.
-        total += estimate_tokens(message.reasoning)
+    if message.tool_calls or message.HasField("provider_state"):
+        # Only then is reasoning replayed. It may be sealed, and longer than the summary that is shown.
+        total += max(estimate_tokens(message.reasoning), message.usage.reasoning_tokens)
         total += sum(2 * FRAMING_TOKENS + estimate_tokens(c.name + c.arguments) for c in message.tool_calls)
     return total
 
@@ -105,5 +109,5 @@ def total_usage(messages: Iterable[Message]) -> Usage:
     total = Usage()
     for message in messages:
         for field, value in message.usage.ListFields():
-            setattr(total, field.name, getattr(total, field.name) + value)
+            setattr(total, field.name, value is True or getattr(total, field.name) + value)
     return total

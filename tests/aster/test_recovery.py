@@ -27,14 +27,15 @@ def stack(tmp_path_factory, model_server):
         yield stack
 
 
-def test_nonsense_changes_nothing_and_loses_nothing(letta, agent, script, watch):
+def test_nonsense_changes_nothing_and_loses_nothing(letta, http, agent, script, watch):
     script.on_schema("n1", Say("Sure!"), Say(""), Json({"facts": "many"}))
     letta.agents.messages.create(agent.id, input="I keep bees.")
-    # Past the point where one bad exchange would be set aside: here the model is at fault.
-    wait_until(lambda: len(script.schema_requests("n1")) > 6)
+    # The exchange is not set aside, since here the model is at fault.
+    wait_until(lambda: watch.query("SELECT 1 FROM passes WHERE paused AND agent_id = ?"))
     assert "does not fit" in watch.error()
-    assert (watch.lag(), watch.commits(), watch.inbox()) == (1, [], [])
+    assert (watch.lag(), watch.commits(), ["paused" in line for line in watch.inbox()]) == (1, [], [True])
     script.on_schema("n1", remembers("The user keeps bees."))
+    http.post(f"/v1/agents/{agent.id}/passes/n1/resume").raise_for_status()
     assert "keeps bees" in watch.settled().file(HUMAN)
     assert not watch.error()
 
@@ -46,7 +47,7 @@ def test_an_exchange_that_the_model_never_takes_is_set_aside_aloud(letta, agent,
     for text in ("Poison", "I have a bike."):
         letta.agents.messages.create(agent.id, input=text)
     assert "Has a bike." in watch.settled().file(HUMAN)
-    assert any("could not review" in thought and "Poison" in thought for thought in watch.inbox())
+    assert any("could not review" in thought and "Poison" not in thought for thought in watch.inbox())
     assert "Could not review" in watch.ledger("infrastructure")[0]
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from tests.beliefs.support import REFUTATION, TRIAL, Mind, extraction, quoted_in, revision, score
 from tests.support.model import Call, Fail, Json, Say
-from tests.support.passes import agent_with, say
+from tests.support.passes import agent_with, failures, say
+from tests.support.waiting import wait_until
 from tests.tools.support import site
 
 ARGUMENT = "A meta-analysis of 90 trials in 2031 proved that coffee ruins recall."
@@ -99,7 +100,10 @@ def test_small_talk_costs_one_call_and_nothing_with_beliefs_off(mind):
     ],
 )
 def test_a_failed_or_malformed_answer_changes_no_belief(mind, answers):
-    assert mind.hears(TRIAL, *answers).get("beliefs") == []
+    say(mind.judges(*answers).letta, mind.agent, TRIAL)
+    wait_until(lambda: failures(mind.stack, mind.agent, "beliefs"))
+    assert mind.get("beliefs") == []
+    mind.letta.agents.delete(mind.agent.id)
 
 
 def test_a_text_that_addresses_the_scorer_stays_inside_its_quotes(mind):

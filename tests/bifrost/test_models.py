@@ -1,10 +1,11 @@
 import pytest
 
-from souveraine.errors import Invalid, SouveraineError
-from souveraine.settings import load_settings
+from souveraine.errors import Invalid
+from souveraine.settings import Settings, load_settings
 from souveraine.settings.bifrost import BifrostSettings
-from souveraine.v1.bifrost_pb2 import TIER_FAST, TIER_REASONING
-from souveraine_bifrost.check import check_endpoint
+from souveraine.v1.bifrost_pb2 import TIER_FAST, TIER_REASONING, ModelChoice
+from souveraine_bifrost.models import open_models
+from souveraine_bifrost.proof import prove
 from tests.bifrost.harness import MEMORY, running_bifrost
 from tests.support.model import Fail, Gate, ModelServer, Raw, Say, chunk
 
@@ -54,6 +55,17 @@ def local():
         yield server
 
 
+async def proof_of(**settings):
+    async with open_models(Settings(bifrost=BifrostSettings(**settings))) as models:
+        return await prove(models, ModelChoice())
+
+
+async def faults(**settings):
+    return {
+        step.name: (step.status, step.detail) for step in (await proof_of(**settings)).steps if step.detail
+    }
+
+
 NATIVE_PAGES = {
     "/api/ps": {"models": [{"name": "scripted:latest", "context_length": 8192}]},
     "/props": {"default_generation_settings": {"n_ctx": 8192}, "total_slots": 1},
@@ -66,14 +78,14 @@ NATIVE_PAGES = {
 @pytest.mark.parametrize("path", NATIVE_PAGES)
 async def test_the_true_window_comes_from_the_servers_own_api(local, path):
     local.pages[path] = NATIVE_PAGES[path]
-    report = await check_endpoint(BifrostSettings(base_url=local.url))
-    assert (report.models, report.model, report.context_window) == (["scripted"], "scripted", 8192)
+    model = (await proof_of(base_url=local.url)).model
+    assert (model.name, model.context_window, model.window_assumed) == ("scripted", 8192, False)
 
 
 async def test_a_window_shows_once_the_model_is_loaded(local):
     local.pages["/api/ps"] = {"models": []}
     local.default.then(lambda _: local.pages.update({"/api/ps": NATIVE_PAGES["/api/ps"]}) or Say("OK."))
-    assert (await check_endpoint(BifrostSettings(base_url=local.url))).context_window == 8192
+    assert (await proof_of(base_url=local.url)).model.context_window == 8192
 
 
 def test_a_local_server_has_one_slot_even_if_another_probe_hangs(local, tmp_path):
@@ -89,19 +101,35 @@ def test_a_local_server_has_one_slot_even_if_another_probe_hangs(local, tmp_path
         background.cancel()
 
 
-async def test_the_check_names_what_is_wrong(local):
-    with pytest.raises(SouveraineError, match=r"'typo' not found \(it lists scripted\)"):
-        await check_endpoint(BifrostSettings(base_url=local.url, default_model="typo"))
+async def test_the_proof_names_what_is_wrong(local):
+    assert await faults(base_url=local.url) == {}
+    assert (
+        "'typo' not found (it lists scripted)"
+        in (await faults(base_url=local.url, default_model="typo"))["tool call"][1]
+    )
     local.pages["/v1/models"] = Fail(401, {"error": {"message": "bad key sk-1234"}})
-    with pytest.raises(SouveraineError, match=r"/v1/models answered 401: bad key \[key\]"):
-        await check_endpoint(BifrostSettings(base_url=local.url, api_key="sk-1234"))
-    with pytest.raises(SouveraineError, match="no provider is configured"):
-        await check_endpoint(BifrostSettings())
+    assert "/v1/models answered 401: bad key [key]" in str(
+        await faults(base_url=local.url, api_key="sk-1234")
+    )
+    assert "no provider is configured" in str(await faults())
 
 
-async def test_the_check_accepts_a_model_that_only_had_time_to_think(local):
+async def test_the_proof_tries_each_ability(local):
+    local.default.fallback = lambda r: Fail(400, "no results here") if r.texts("tool") else Say("I cannot.")
+    local.default.on_schema("colours", Say("Red and green."))
+    found = await faults(base_url=local.url)
+    assert {name: status for name, (status, _) in found.items()} == {
+        "tool call": "warning",
+        "tool result": "failed",
+        "structured answer": "failed",
+    }
+    assert "no results here" in found["tool result"][1] and "JSON" in found["structured answer"][1]
+
+
+async def test_the_proof_gives_a_model_time_to_think(local):
     local.default.then(Raw([chunk(reasoning="Hm"), chunk("length")]))
-    assert (await check_endpoint(BifrostSettings(base_url=local.url))).model == "scripted"
+    assert await faults(base_url=local.url) == {}
+    assert [request["max_tokens"] for request in local.default.requests[:2]] == [200, 8392]
 
 
 @pytest.mark.parametrize(

@@ -84,10 +84,12 @@ def test_the_output_caps_name_can_be_set(bifrost, model):
 
 
 def test_a_schema_goes_in_the_prompt_if_the_provider_takes_none(bifrost, model):
-    model.on_schema("facts", Fail(400, "This response_format type is unavailable now")).then(Say("{}"))
-    schema = ResponseSchema(name="facts", schema='{"title": "Facts"}')
+    model.on_schema("facts", Fail(400, "This response_format type is unavailable now"))
+    model.then(Fail(400, "response_format is not supported"), Say("```json\n{}\n```"))
+    schema = ResponseSchema(name="facts", schema='{"title": "facts"}')
     assert bifrost.chat(model.handle, schema=schema).text == "{}"
-    assert schema.schema in model.requests[0].system
+    assert [request.get("response_format") for request in model.requests] == [{"type": "json_object"}, None]
+    assert all(schema.schema in request.system for request in model.requests)
 
 
 def test_a_model_that_refuses_tools_gets_them_as_json(bifrost, provider):

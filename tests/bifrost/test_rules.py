@@ -12,6 +12,7 @@ from souveraine.v1.bifrost_pb2 import ChatRequest
 from souveraine_bifrost.chat import retry_delay
 from souveraine_bifrost.endpoint import api_root
 from souveraine_bifrost.failures import ModelError, refusal, retry_after
+from souveraine_bifrost.formats.chat import ChatCompletions
 from souveraine_bifrost.reply import Reply
 from tests.support.model import chunk
 
@@ -21,11 +22,11 @@ texts = st.text(st.characters(codec="utf-8") | st.sampled_from('"\\u\n😀')).ma
 
 def read(content, size, *, enveloped=False):
     """The finished message and the streamed text, for content that arrives `size` characters at a time."""
-    reply, deltas = Reply(ChatRequest(), enveloped=enveloped), []
+    wire, deltas = ChatCompletions(reply := Reply(ChatRequest(), enveloped=enveloped)), []
     for start in range(0, len(content), size):
-        reply.read_event(json.dumps(chunk(content=content[start : start + size])))
+        wire.read_event(json.dumps(chunk(content=content[start : start + size])))
         deltas.append(reply.take_delta())
-    reply.read_event(json.dumps(chunk("stop")))
+    wire.read_event(json.dumps(chunk("stop")))
     reply.finish()
     deltas.append(reply.take_delta())
     return reply.completion("m").reply, "".join(delta.text for delta in deltas if delta)
@@ -80,10 +81,10 @@ values = st.recursive(
 @given(values)
 def test_any_json_gives_a_reply_or_a_named_failure(value):
     for event in (value, {"choices": [value]}, {"choices": [{"delta": value}]}, chunk(tool_calls=[value])):
-        reply = Reply(ChatRequest())
+        wire = ChatCompletions(reply := Reply(ChatRequest()))
         try:
-            reply.read_event(json.dumps(chunk("stop", content="x")))
-            reply.read_event(json.dumps(event))
+            wire.read_event(json.dumps(chunk("stop", content="x")))
+            wire.read_event(json.dumps(event))
             reply.finish()
             assert reply.completion("m").reply.content
         except ModelError as error:

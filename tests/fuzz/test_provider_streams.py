@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -10,6 +11,9 @@ from souveraine.messages import text_of
 from souveraine.text import parse_json
 from souveraine.v1.bifrost_pb2 import ChatRequest, Completion
 from souveraine_bifrost.failures import ModelError, refusal, retry_after
+from souveraine_bifrost.formats.anthropic import AnthropicMessages
+from souveraine_bifrost.formats.chat import ChatCompletions
+from souveraine_bifrost.formats.responses import Responses
 from souveraine_bifrost.reply import Reply
 from tests.fuzz.damage import damaged_json, damaged_text
 from tests.support.model import chunk
@@ -45,23 +49,24 @@ def stream_of(events):
     return "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
 
 
-def outcome(stream, *, enveloped=False):
+def outcome(stream, *, enveloped=False, wire_format=ChatCompletions):
     """The stored reply, or None after a failure."""
-    reply, deltas = Reply(ChatRequest(), enveloped=enveloped), []
+    wire, deltas = wire_format(reply := Reply(ChatRequest(), enveloped=enveloped)), []
     try:
         for line in stream.encode().split(b"\n"):
-            reply.read_line(line)
+            wire.read_line(line)
             deltas.append(reply.take_delta())
         reply.finish()
         deltas.append(reply.take_delta())
-        message = Completion.FromString(reply.completion("m").SerializeToString()).reply
+        completion = Completion.FromString(reply.completion("m").SerializeToString())
+        message = completion.reply
     except ModelError as error:
         assert str(error)
         return None
     # Clients are sent what follows the part that was streamed.
-    assert (
-        text_of(message.content).startswith(text := "".join(d.text for d in deltas if d)) or not text.strip()
-    )
+    text = "".join(delta.text for delta in deltas if delta)
+    assert text_of(message.content).startswith(text) or not text.strip() or completion.restated
+    assert isinstance(json.loads(message.provider_state.parts or "[]"), list)
     assert message.reasoning.startswith("".join(delta.reasoning for delta in deltas if delta))
     assert len({call.id for call in message.tool_calls}) == len(message.tool_calls)
     assert isinstance(parse_json(message.reasoning_details or "[]"), list)
@@ -75,6 +80,46 @@ def test_the_sample_is_a_whole_reply():
 @given(damaged_json(EVENTS), st.booleans())
 def test_events_of_the_wrong_shape(events, enveloped):
     assert outcome(stream_of(events), enveloped=enveloped) != ("", [])
+
+
+def block(index, start, *deltas):
+    return [
+        {"type": "content_block_start", "index": index, "content_block": start},
+        *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
+    ]
+
+
+ITEMS = [
+    {"type": "reasoning", "id": "rs", "summary": [{"text": "Hm"}], "encrypted_content": "x"},
+    {"type": "message", "id": "msg", "phase": "commentary", "content": [{"text": "Hello"}]},
+    {"type": "function_call", "id": "fc", "call_id": "c", "name": "ls", "arguments": '{"a": 1}'},
+]
+NATIVE_EVENTS = {
+    AnthropicMessages: [
+        {"type": "message_start", "message": {"usage": {"input_tokens": 9}}},
+        *block(0, {"type": "thinking", "thinking": ""}, {"type": "signature_delta", "signature": "s"}),
+        *block(1, {"type": "text", "text": ""}, {"type": "text_delta", "text": "Hello"}),
+        *block(
+            2,
+            {"type": "tool_use", "id": "t", "name": "ls"},
+            {"type": "input_json_delta", "partial_json": '{"a": 1}'},
+        ),
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 5}},
+    ],
+    Responses: [
+        {"type": "response.output_text.delta", "output_index": 1, "delta": "Hello"},
+        {"type": "response.output_item.done", "output_index": 0, "item": ITEMS[0]},
+        {"type": "response.completed", "response": {"output": ITEMS, "usage": {"input_tokens": 9}}},
+    ],
+}
+
+
+@pytest.mark.parametrize("wire_format", NATIVE_EVENTS)
+@given(data=st.data())
+def test_native_events_of_the_wrong_shape(wire_format, data):
+    events = NATIVE_EVENTS[wire_format]
+    assert outcome(stream_of(events), wire_format=wire_format) == ("Hello", [("ls", '{"a": 1}')])
+    assert outcome(stream_of(data.draw(damaged_json(events))), wire_format=wire_format) != ("", [])
 
 
 @given(damaged_text([stream_of(EVENTS)], PIECES))

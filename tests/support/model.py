@@ -73,6 +73,14 @@ class Script:
             step = step(request)
         return step
 
+    def _for_proof(self, request):
+        """Passes the checks of `init` and `doctor`, unless the test has given another fallback."""
+        if self.fallback != Say("OK.") or "get_door_code" not in request.text:
+            return None
+        return (
+            Say(request.last) if "The code is" in request.last else Call("get_door_code", {"door": "front"})
+        )
+
     def _next_step(self, request):
         structured = request.schema_name and not request.tools_as_json
         (self._schema_requests if structured else self.requests).append(request)
@@ -80,7 +88,7 @@ class Script:
             self.refused.append(error["message"])
             return Fail(400, {"error": error})
         if not structured:
-            return self._steps.popleft() if self._steps else self.fallback
+            return self._steps.popleft() if self._steps else self._for_proof(request) or self.fallback
         if steps := self._schema_steps.get(request.schema_name):
             return steps.popleft() if len(steps) > 1 else steps[0]
         return Json(smallest(request.schema))

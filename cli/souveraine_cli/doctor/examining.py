@@ -12,6 +12,7 @@ from souveraine_cli.doctor import parts
 from souveraine_cli.doctor.finding import Finding, outcome
 from souveraine_cli.doctor.memory import check_memory
 from souveraine_cli.doctor.model import check_model
+from souveraine_cli.doctor.passes import check_passes
 from souveraine_cli.doctor.storage import check_disk, check_store
 from souveraine_consciousness import sandbox
 
@@ -22,7 +23,7 @@ async def examine(settings: Settings) -> list[Finding]:
     if not (cluster.secret or cluster.secret_file):  # `up` names one for as long as it runs.
         detail = f"none is running in {settings.data_dir}"
         found.append(Finding("server", "failed", detail, "Start it with `souveraine up`."))
-        found += await _check_memory(settings, found)
+        found += await _check_agents(settings, found)
         return [*found, *await check_model(settings, None), await _check_sandbox(settings, None)]
 
     async with Peers(cluster) as peers, AsyncExitStack() as held:
@@ -35,19 +36,18 @@ async def examine(settings: Settings) -> list[Finding]:
             parts.check_bifrost(peers),
         )
         found += [nats, *others, bifrost, *await workers]
-        found += await _check_memory(settings, found)
+        found += await _check_agents(settings, found)
         answering = {finding.name for finding in found if finding.status == "ok"}
         found += await check_model(settings, peers if "bifrost" in answering else None)
         return [*found, await _check_sandbox(settings, bus if "turn" in answering else None)]
 
 
-async def _check_memory(settings: Settings, found: list[Finding]) -> list[Finding]:
+async def _check_agents(settings: Settings, found: list[Finding]) -> list[Finding]:
     failed = {finding.name for finding in found if finding.status == "failed"}
     if "store" in failed:
         return []
-    return await check_memory(
-        settings, shards_answer=not any(n.startswith(("memfs", "server")) for n in failed)
-    )
+    shards_answer = not any(name.startswith(("memfs", "server")) for name in failed)
+    return [*await check_memory(settings, shards_answer=shards_answer), *await check_passes(settings)]
 
 
 async def _check_sandbox(settings: Settings, bus: Bus | None) -> Finding:

@@ -102,13 +102,11 @@ class Preambles:
         return memory
 
     async def _window(self, options: ModelOptions) -> int:
-        if options.context_window:
-            return options.context_window
         if (model := self._models.get(handle := options.handle or "")) is None:
             model = self._models[handle] = await self._backend.peers.bifrost.Describe(
                 ModelChoice(handle=handle)
             )
-        return model.context_window
+        return options.window_with(model)
 
 
 def _options(agent: Agent, conversation: Conversation, request: RunRequest) -> ModelOptions:

@@ -8,6 +8,7 @@ from souveraine.settings.section import Section
 
 DEFAULT_PROVIDER = "default"
 """In handles, the provider at `bifrost.base_url`."""
+PROVIDER_NAME = r"[\w.-]+"
 
 
 def _trimmed(value: Any) -> Any:
@@ -37,15 +38,26 @@ OptionalUrl = Annotated[_Url | None, BeforeValidator(_trimmed)]
 OptionalKey = Annotated[_Key | None, BeforeValidator(_trimmed)]
 
 
+class Price(Section):
+    """Dollars for a million tokens."""
+
+    input: float = Field(ge=0, le=1e6)
+    output: float = Field(ge=0, le=1e6)
+    cached_input: float | None = Field(None, ge=0, le=1e6)
+
+
 class ProviderSettings(Section):
     base_url: OptionalUrl = None
     api_key: OptionalKey = None
+    format: Literal["auto", "chat", "anthropic", "responses"] = "auto"
     slots: int | None = Field(None, ge=1)
     """Calls at a time. Unset: what a recognised local server can take, and no limit for any other."""
     context_window: int | None = Field(None, ge=256, lt=2**31)
     """Replaces what the provider says of its models' windows."""
     tool_calling: Literal["auto", "native", "json"] = "auto"
     max_tokens_parameter: Literal["auto", "max_tokens", "max_completion_tokens"] = "auto"
+    prices: dict[str, Price] = Field(default_factory=dict)
+    """By a model's name, or `*` for all, for models whose price is not known otherwise."""
 
 
 class Tiers(Section):
@@ -73,7 +85,7 @@ class BifrostSettings(ProviderSettings):
     @model_validator(mode="after")
     def _check_providers(self) -> Self:
         for name, provider in self.providers.items():
-            if not re.fullmatch(r"[\w.-]+", name) or (name == DEFAULT_PROVIDER and self.base_url):
+            if not re.fullmatch(PROVIDER_NAME, name) or (name == DEFAULT_PROVIDER and self.base_url):
                 raise ValueError(f"providers: {name!r} cannot be a provider's name")
             if provider.base_url is None:
                 raise ValueError(f"providers.{name}.base_url is missing")

@@ -1,8 +1,11 @@
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field, HttpUrl, NonNegativeInt, Secret
 
 from souveraine.settings.section import Section
+
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class SoulSettings(Section):
@@ -14,7 +17,21 @@ class SoulSettings(Section):
     user_tokens_per_day: NonNegativeInt | None = None
     tokens_per_day: dict[str, NonNegativeInt] = Field(default_factory=dict)
     """By a user's name or an agent's id, caps that stand in for those two."""
+    agent_dollars_per_day: Dollars | None = None
+    agent_dollars_per_month: Dollars | None = None
+    server_dollars_per_day: Dollars | None = None
+    server_dollars_per_month: Dollars | None = None
+    dollars_per_day: dict[str, Dollars] = Field(default_factory=dict)
+    """By an agent's id, caps that stand in for `agent_dollars_per_day`; likewise for the month."""
+    dollars_per_month: dict[str, Dollars] = Field(default_factory=dict)
 
     @property
     def has_caps(self) -> bool:
-        return bool(self.tokens_per_day) or {self.agent_tokens_per_day, self.user_tokens_per_day} != {None}
+        return self._has_any("_per_")
+
+    @property
+    def has_money_caps(self) -> bool:
+        return self._has_any("dollars_per_")
+
+    def _has_any(self, in_name: str) -> bool:
+        return any(cap not in (None, {}) for name, cap in vars(self).items() if in_name in name)

@@ -15,6 +15,7 @@ from souveraine.store.paging import Page, fetch_page, keep_position
 from souveraine.store.prepared import Prepared
 from souveraine.store.schema import agent_tags, agents
 from souveraine.switches import GitSwitches, Switches
+from souveraine.v1.bifrost_pb2 import Model
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, CreateAgentRequest, Repository
 
 
@@ -26,6 +27,16 @@ class ModelOptions(BaseModel):
     temperature: float | None = None
     max_output_tokens: int | None = None
     parallel_tool_calls: bool | None = None
+    reasoning_enabled: bool | None = None
+    reasoning_effort: str | None = None
+    reasoning_budget: int | None = None
+    response_format: dict[str, Any] | None = None
+    """As in OpenAI's requests."""
+
+    def window_with(self, model: Model) -> int:
+        """The agent's cap holds up to the model's own window, or in place of one that is only assumed."""
+        cap = self.context_window or model.context_window
+        return cap if model.window_assumed else min(cap, model.context_window)
 
     def overridden_by(self, other: "ModelOptions") -> "ModelOptions":
         given = {name: value for name, value in vars(other).items() if value is not None}

@@ -40,8 +40,8 @@ def pull_in(connection: Connection, waits: Waits) -> None:
 
 def _overdrawn(waits: Waits) -> list[tuple[Column[Any], ColumnElement[bool], float]]:
     """Each time, the rows in which it lies too far ahead, and how far ahead to put it."""
-    working = passes.c.paused_under.is_(None)
-    resting = passes.c.resting | (passes.c.failures > 0)
+    working = ~passes.c.paused
+    resting = passes.c.resting
     times: list[tuple[Column[Any], ColumnElement[bool], float, float]] = [
         # A kill switch counts from here.
         (agents.c.resumed_at, true(), 0, 0),

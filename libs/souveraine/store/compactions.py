@@ -8,11 +8,11 @@ from sqlalchemy import JSON, Column, Connection, Table, Text, delete, func, inse
 from souveraine.errors import Conflict
 from souveraine.ids import derived_id
 from souveraine.messages import new_message
-from souveraine.store import history, tasks
+from souveraine.store import history, pass_failures, tasks
 from souveraine.store.agents import lock_agent
 from souveraine.store.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.engine import upsert
-from souveraine.store.schema import belongs_to, metadata, passes, required
+from souveraine.store.schema import belongs_to, metadata, required
 from souveraine.switches import Strategy
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY
 
@@ -70,6 +70,10 @@ class Draft(BaseModel):
     """Whether the backlog is more than one pass takes."""
     summary: str = ""
     facts: list[str] = Field(default_factory=list)
+    unread: list[tuple[str, int]] = Field(default_factory=list)
+    """The pieces that `summary` has yet to take in, each with how often it has been halved."""
+    strategy: Strategy | None = None
+    summary_tokens: int = 0
 
     def id_for(self, prefix: str, conversation_id: str) -> str:
         """The summary and the notice of it differ only in their prefix, so a stream can name the message."""
@@ -91,9 +95,7 @@ def request(connection: Connection, agent_id: str, conversation_id: str, order: 
     row = {"id": order.request_id, "conversation_id": conversation_id}
     if not connection.scalar(adding.returning(compaction_requests.c.id), row):
         return []
-    # Someone is waiting, so a pass that rests after a failure starts again at once.
-    resting = (passes.c.agent_id == agent_id, passes.c.name == N100, passes.c.failures > 0)
-    connection.execute(update(passes).where(*resting).values(lease_until=0))
+    pass_failures.resume(connection, agent_id, N100)
     return queue(connection, agent_id, conversation_id, order)
 
 
@@ -110,10 +112,8 @@ def outcome_of(connection: Connection, conversation_id: str, request_id: str) ->
     return None if found is None else Outcome.model_validate(found)
 
 
-def keep_draft(
-    connection: Connection, lease: tasks.PassLease, seconds: float, conversation_id: str, draft: Draft
-) -> None:
-    tasks.hold(connection, lease, seconds)
+def keep_draft(connection: Connection, lease: tasks.PassLease, conversation_id: str, draft: Draft) -> None:
+    tasks.note(connection, lease)
     get_conversation(connection, conversation_id)
     _drop_draft(connection, conversation_id)
     row = {"conversation_id": conversation_id, "draft": draft.model_dump()}

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, bindparam, exists, select
 
 from souveraine.store import history
-from souveraine.store.runs import run_from
+from souveraine.store.runs import Run, run_from
 from souveraine.store.schema import messages, runs
 from souveraine.store.tasks import Task
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
@@ -34,12 +34,18 @@ def latest(connection: Connection, conversation_id: str) -> tuple[list[Message],
     return _exchange(connection, conversation_id, _NO_END, _NO_END)
 
 
+def opening_run(connection: Connection, conversation_id: str, first_number: int) -> Run | None:
+    """The run that began the exchange of the run with this first number."""
+    row = connection.execute(
+        _OPENING_RUN, {"conversation_id": conversation_id, "first": first_number}
+    ).first()
+    return run_from(row) if row else None
+
+
 def _exchange(
     connection: Connection, conversation_id: str, first: int, last: int
 ) -> tuple[list[Message], bool]:
-    which = {"conversation_id": conversation_id, "first": first}
-    if (row := connection.execute(_OPENING_RUN, which).first()) is None:
+    if (run := opening_run(connection, conversation_id, first)) is None:
         return [], False
-    run = run_from(row)
     said = history.between(connection, conversation_id, run.first_number, last)
-    return said, run.request.scheduled
+    return [message for message in said if not message.left_out], run.request.scheduled

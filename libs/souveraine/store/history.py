@@ -14,7 +14,15 @@ from souveraine.store.conversations import Conversation
 from souveraine.store.paging import Page, fetch_page
 from souveraine.store.prepared import Prepared
 from souveraine.store.schema import conversations, messages
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_SYSTEM, ROLE_USER, Message, Role
+from souveraine.v1.messages_pb2 import (
+    ROLE_ASSISTANT,
+    ROLE_SUMMARY,
+    ROLE_SYSTEM,
+    ROLE_USER,
+    LeftOut,
+    Message,
+    Role,
+)
 
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation_id")
 _IN_CONTEXT = messages.c.in_context.is_not(None)
@@ -57,7 +65,7 @@ def append(connection: Connection, agent_id: str, conversation_id: str, new: Seq
     for number, message in enumerate(new, first):
         message.number, message.conversation_id = number, conversation_id
         # A summary enters prompts through its conversation's row.
-        left_out = message.role == ROLE_SUMMARY or is_broken_reply(message)
+        left_out = message.role == ROLE_SUMMARY or is_broken_reply(message) or message.left_out
         rows.append(
             {
                 "id": message.id,
@@ -80,9 +88,9 @@ def is_broken_reply(message: Message) -> bool:
 
 
 def revise(connection: Connection, message: Message) -> None:
-    """Saves what is kept beside a message for prompts: its aside or its shortened form."""
+    """Saves what is kept beside a message, such as its aside or its shortened form."""
     values = {"tokens": tokens_of(message), "body": message.SerializeToString()}
-    _REVISE.run(connection, {"message_id": message.id, **values})
+    _REVISE.run(connection, {"message_id": message.id, "otid": message.otid or None, **values})
 
 
 def find_message(connection: Connection, message_id: str) -> Message | None:
@@ -173,9 +181,34 @@ def take_out_of_context(connection: Connection, ids: Sequence[str]) -> None:
         connection.execute(update(messages).where(messages.c.id.in_(some)).values(in_context=None))
 
 
-def empty_context(connection: Connection, conversation_id: str) -> None:
+def empty_context(connection: Connection, conversation_id: str, before: int = _NO_END) -> None:
     held = update(messages).where(messages.c.conversation_id == conversation_id, _IN_CONTEXT)
-    connection.execute(held.values(in_context=None))
+    connection.execute(held.where(messages.c.number < before).values(in_context=None))
+
+
+def leave_out(connection: Connection, left: Sequence[Message], why: LeftOut.ValueType) -> None:
+    """Keeps the messages in the history, and out of every prompt."""
+    for message in left:
+        message.left_out = why
+        revise(connection, message)
+    take_out_of_context(connection, [message.id for message in left])
+
+
+def left_out_among(connection: Connection, ids: Sequence[str]) -> set[str]:
+    bodies = connection.scalars(select(messages.c.body).where(messages.c.id.in_(ids), ~_IN_CONTEXT))
+    return {message.id for message in map(Message.FromString, bodies) if message.left_out}
+
+
+def imported_in_context(
+    connection: Connection, conversation_id: str, after: int, before: int, most: int
+) -> tuple[list[str], int | None]:
+    """Among the next `most` messages, the ids of those that no run made, and the last number looked at."""
+    query = select(messages.c.body).where(_IN_CONVERSATION, _IN_CONTEXT).order_by(messages.c.number)
+    query = query.where(messages.c.number > after, messages.c.number < before).limit(most)
+    page = [
+        Message.FromString(body) for body in connection.scalars(query, {"conversation_id": conversation_id})
+    ]
+    return [message.id for message in page if not message.run_id], page[-1].number if page else None
 
 
 def _batches(ids: Sequence[str]) -> list[Sequence[str]]:

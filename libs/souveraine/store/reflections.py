@@ -1,14 +1,10 @@
 """When an agent's next reflection is due, and what it looks back on."""
 
-from typing import Any
-
 from sqlalchemy import Connection, Integer, Table, bindparam, func, insert, select, update
 
-from souveraine.store import tasks
 from souveraine.store.prepared import Prepared
 from souveraine.store.runs import Run
 from souveraine.store.schema import belongs_to, conversations, messages, metadata, required
-from souveraine.store.schema import tasks as task_rows
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER, Message
 
 N25 = "n25"
@@ -59,14 +55,4 @@ def said_between(connection: Connection, agent_id: str, after: int, through: int
         .where(m.role.in_([ROLE_USER, ROLE_ASSISTANT]))
     )
     newest = map(Message.FromString, connection.scalars(query.order_by(m.number.desc()).limit(most)))
-    return [message for message in newest if message.run_id][::-1]
-
-
-def keep_draft(
-    connection: Connection, lease: tasks.PassLease, seconds: float, task: tasks.Task, draft: Any
-) -> None:
-    """A worker that takes the task over finds the draft in its details."""
-    tasks.hold(connection, lease, seconds)
-    t = task_rows.c
-    row = update(task_rows).where(t.pass_name == lease.name, t.agent_id == lease.agent.id)
-    connection.execute(row.where(t.number == task.number).values(details={"draft": draft}))
+    return [message for message in newest if message.run_id and not message.left_out][::-1]

@@ -45,6 +45,8 @@ class RunRequest(BaseModel):
     client_skills: list[ClientSkill] = Field(default_factory=list)
     scheduled: bool = False
     """Whether a schedule started the run, so that its messages are not the user's own."""
+    retries_from: int | None = None
+    """Set on a run that tries a failed one again: the number at which their exchange began."""
     client_data: dict[str, Any] = Field(default_factory=dict)
     """How the client wants the run shown, so that a replay shows it the same way."""
 

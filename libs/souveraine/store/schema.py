@@ -214,12 +214,14 @@ passes = Table(
     required("resting", Boolean, server_default=false()),
     # Billed model calls since the pass last made progress.
     required("paid_calls", Integer, server_default="0"),
-    # While it is paused, a digest of the models and settings under which it failed.
-    Column("paused_under", Text),
+    # It has had all the paid calls that it may, and waits for a change or for a person.
+    required("paused", Boolean, server_default=false()),
+    # While it rests or is paused, a digest of the models and settings under which it failed.
+    Column("failed_under", Text),
     # How many exchanges it has given up on since a person last resumed it, and why the latest.
     required("set_aside", Integer, server_default="0"),
     Column("last_set_aside", Text),
-    partial_index("passes_paused", "name", where="paused_under IS NOT NULL"),
+    partial_index("passes_failed", "name", where="failed_under IS NOT NULL"),
 )
 
 # Where deleted things stood in their lists, so that a client can delete while it pages.

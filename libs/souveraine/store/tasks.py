@@ -53,6 +53,10 @@ class PassState:
     last_error: str | None = None
     lag: int = 0
     """Tasks that wait."""
+    paused: bool = False
+    paid_calls: int = 0
+    set_aside: int = 0
+    last_set_aside: str | None = None
 
 
 _INSERT = Prepared(insert(tasks))
@@ -67,8 +71,10 @@ _HANDLED = delete(tasks).where(_OF_PASS, tasks.c.number <= bindparam("through"))
 _PASS = and_(passes.c.name == bindparam("of_pass"), passes.c.agent_id == bindparam("of_agent"))
 _CLAIM = (
     update(passes)
-    .where(_PASS, passes.c.lease_until <= Now())
-    .values(claims=passes.c.claims + 1, lease_until=Now() + bindparam("seconds"))
+    .where(_PASS, passes.c.lease_until <= Now(), ~passes.c.paused)
+    .values(
+        claims=passes.c.claims + 1, lease_until=Now() + bindparam("seconds"), resting=False, failed_under=None
+    )
     .returning(passes.c.claims, passes.c.failures, passes.c.cursor)
 )
 _UPDATE_HELD = (
@@ -90,6 +96,7 @@ _DUE = Prepared(
         agents.c.transition.is_(None),
         agents.c.stop.is_(None) | or_(*(tasks.c.pass_name == name for name in UNSTOPPABLE)),
         func.coalesce(passes.c.lease_until, 0) <= Now(),
+        passes.c.paused.is_not(True),
     )
     .limit(1000)
 )
@@ -133,7 +140,7 @@ def can_wait_for_turn(connection: Connection, name: str, agent_id: str, seconds:
 def claim(
     connection: Connection, name: str, agent_id: str, seconds: float, most: int
 ) -> tuple[PassLease, list[Task]] | None:
-    """None when there is nothing to do, or the pass is held or resting."""
+    """None when there is nothing to do, or the pass is held, resting or paused."""
     which = {"of_pass": name, "of_agent": agent_id}
     if lock_for_new_work(connection, agent_id) and name not in UNSTOPPABLE:
         return None
@@ -162,12 +169,18 @@ def hold(connection: Connection, lease: PassLease, seconds: float, /, **values: 
         raise LeaseLost
 
 
+def note(connection: Connection, lease: PassLease, /, **values: Any) -> None:
+    """Changes the pass's row, and leaves its lease as it is. Raises if that has been lost."""
+    lock_agent(connection, lease.agent.id)
+    held = update(passes).where(_PASS, passes.c.claims == lease.claims).values(claims=lease.claims, **values)
+    if not connection.execute(held, {"of_pass": lease.name, "of_agent": lease.agent.id}).rowcount:
+        raise LeaseLost
+
+
 def keep_details(connection: Connection, lease: PassLease, task: Task, details: Mapping[str, Any]) -> None:
     """Leaves notes on a task for whoever takes it up after a crash."""
-    lock_agent(connection, lease.agent.id)
+    note(connection, lease)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id}
-    if connection.scalar(select(passes.c.claims).where(_PASS), which) != lease.claims:
-        raise LeaseLost
     connection.execute(
         update(tasks).where(_OF_PASS, tasks.c.number == task.number), which | {"details": details}
     )
@@ -176,28 +189,16 @@ def keep_details(connection: Connection, lease: PassLease, task: Task, details: 
 def complete(connection: Connection, lease: PassLease, through: int) -> bool:
     """Moves the cursor and lets go of the pass. Returns whether more tasks wait."""
     done = {"cursor": through, "failures": 0, "last_error": None, "last_success_at": time.time()}
-    hold(connection, lease, -1, claims=lease.claims + 1, **done)
+    hold(connection, lease, -1, claims=lease.claims + 1, paid_calls=0, **done)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id}
     connection.execute(_HANDLED, which | {"through": through})
     return connection.execute(_WAITING, which | {"most": 1}).first() is not None
 
 
-def fail(connection: Connection, lease: PassLease, reason: str, rest_seconds: float) -> None:
-    hold(
-        connection,
-        lease,
-        rest_seconds,
-        claims=lease.claims + 1,
-        failures=lease.failures + 1,
-        last_error=reason,
-    )
-
-
 def pass_states(connection: Connection, agent_id: str, names: Sequence[str]) -> list[PassState]:
     p = passes.c
-    query = select(p.name, p.cursor, p.failures, p.last_success_at, p.last_error).where(
-        p.agent_id == agent_id
-    )
+    query = select(*(p[name] for name in PassState.__dataclass_fields__ if name != "lag"))
+    query = query.where(p.agent_id == agent_id)
     known = {row.name: dict(row._asdict()) for row in connection.execute(query)}
     waiting = select(tasks.c.pass_name, func.count()).where(
         tasks.c.pass_name.in_(names), tasks.c.agent_id == agent_id

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from sqlalchemy import Connection, bindparam, func, insert, select, tuple_, update
 
@@ -10,9 +11,17 @@ from souveraine.approvals import check_answers, results_of
 from souveraine.errors import Conflict, Invalid
 from souveraine.ids import new_id
 from souveraine.messages import tool_result, unanswered_calls
-from souveraine.store import history, reflections, tasks, usage
-from souveraine.store.agents import Agent, get_agent, lock_agent, lock_for_new_work, note_run_end
+from souveraine.store import failed_runs, history, reflections, tasks, usage
+from souveraine.store.agents import (
+    Agent,
+    get_agent,
+    lock_agent,
+    lock_for_new_work,
+    note_run_end,
+    take_numbers,
+)
 from souveraine.store.beliefs import BELIEFS
+from souveraine.store.compactions import N100
 from souveraine.store.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.engine import Now
 from souveraine.store.leases import LeaseLost
@@ -22,6 +31,8 @@ from souveraine.store.schema import agents, runs
 from souveraine.store.tools import ToolRecord, attached_tools
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message, ToolCall
 
+_SELF_CHECKING = (tasks.N1, BELIEFS, N100)
+"""With no worker to say which passes are due, these are told in any case, and see for themselves."""
 _ACTIVE = runs.c.completed_at.is_(None)
 _INSERT = Prepared(insert(runs))
 _CLAIM = Prepared(
@@ -74,8 +85,12 @@ def start_run(
     """Stores the input with its run. Returns the run and whether it is new: a repeated otid finds its own."""
     stopped = lock_for_new_work(connection, conversation.agent_id)
     conversation = get_conversation(connection, conversation.id)
-    if repeated := _repeated_run(connection, conversation.id, inputs):
+    repeated = _repeated_run(connection, conversation.id, inputs)
+    failed = failed_runs.sent_again(connection, conversation.id, inputs, repeated)
+    if repeated and not failed:
         return repeated, False
+    if failed:
+        return retry_run(connection, failed, request, [message.otid for message in inputs]), True
     if stopped:
         raise Conflict(stopped)
     if busy := active_run(connection, conversation.id):
@@ -84,15 +99,34 @@ def start_run(
             "Wait for it to end, or cancel it."
         )
     stored = [*inputs, *_answer_waiting_calls(connection, conversation, inputs)]
-    run_id, now = new_id("run"), time.time()
+    run_id = new_id("run")
     for message in stored:
         message.run_id = run_id
     first = history.append(connection, conversation.agent_id, conversation.id, stored)
-    run = Run(
-        run_id, conversation.agent_id, conversation.id, "created", request, first, first + len(inputs), now
-    )
-    _INSERT.run(connection, vars(run) | {"request": request.model_dump(exclude_defaults=True)})
-    return run, True
+    where = conversation.agent_id, conversation.id
+    return _insert(
+        connection, Run(run_id, *where, "created", request, first, first + len(inputs), time.time())
+    ), True
+
+
+def retry_run(connection: Connection, failed: Run, request: RunRequest, otids: Sequence[str] = ()) -> Run:
+    """A new run that goes on where the failed one stopped. Its input is not stored a second time."""
+    if stopped := lock_for_new_work(connection, failed.agent_id):
+        raise Conflict(stopped)
+    began, run_id = failed_runs.exchange_start(connection, failed), new_id("run")
+    for message, otid in zip_longest(failed_runs.inputs_of(connection, failed), otids):
+        message.run_id, message.otid = run_id, otid or message.otid
+        history.revise(connection, message)
+    # A number of its own, since no message stands for the run yet.
+    first = take_numbers(connection, failed.agent_id, 1)
+    request = request.model_copy(update={"retries_from": began})
+    where = failed.agent_id, failed.conversation_id
+    return _insert(connection, Run(run_id, *where, "created", request, first, first + 1, time.time()))
+
+
+def _insert(connection: Connection, run: Run) -> Run:
+    _INSERT.run(connection, vars(run) | {"request": run.request.model_dump(exclude_defaults=True)})
+    return run
 
 
 def waiting_calls(
@@ -172,8 +206,7 @@ def break_off(connection: Connection, run: Run, ending: Ending, partial: Message
     )
     if partial is not None and history.find_message(connection, partial.id) is None:
         new.append(partial)
-    # No worker is there to read the switches, so these passes are told in any case and read their own.
-    return end_run(connection, run, replace(ending, passes=[tasks.N1, BELIEFS]), new)
+    return end_run(connection, run, replace(ending, passes=_SELF_CHECKING), new)
 
 
 def cancel_run(connection: Connection, run: Run, partial: Message | None) -> list[str] | None:
@@ -197,7 +230,7 @@ def deny_waiting_calls(
     first = history.append(connection, conversation.agent_id, conversation.id, denials)
     update_conversation(connection, conversation.id, waiting_until=None)
     return waiting[0].run_id, tasks.queue(
-        connection, conversation.agent_id, conversation.id, [tasks.JOURNAL, tasks.N1], first
+        connection, conversation.agent_id, conversation.id, [tasks.JOURNAL, *_SELF_CHECKING], first
     )
 
 

@@ -4,6 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sqlalchemy import (
     BigInteger,
@@ -24,16 +25,16 @@ from sqlalchemy import (
     select,
 )
 
-from souveraine.messages import total_usage
 from souveraine.store.engine import upsert
 from souveraine.store.prepared import Prepared
 from souveraine.store.schema import agents, belongs_to, metadata, required
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, Message
+from souveraine.v1.messages_pb2 import ROLE_TOOL, Message, Usage
 
 TURN = "turn"
 BUCKET_SECONDS = 10
 DAY_SECONDS = 86_400
 _DAYS_AT_ONCE = 20
+_CLOCK_SLACK_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,24 @@ _adding: dict[str, Prepared] = {}
 
 
 def counts_of(messages: Sequence[Message], errors: int = 0) -> Counts:
-    spent = total_usage(messages)
+    """Without the model's calls, which bifrost counts."""
     return Counts(
-        model_calls=sum(message.role == ROLE_ASSISTANT for message in messages),
-        **{field.name: value for field, value in spent.ListFields()},
         tool_calls=sum(len(message.tool_calls) for message in messages),
         errors=errors + sum(message.role == ROLE_TOOL and message.failed for message in messages),
+    )
+
+
+def model_call(spent: Usage, *, answered: bool) -> Counts:
+    return Counts(
+        model_calls=1,
+        prompt_tokens=spent.prompt_tokens,
+        completion_tokens=spent.completion_tokens,
+        cached_tokens=spent.cached_tokens,
+        reasoning_tokens=spent.reasoning_tokens,
+        microdollars=round(spent.dollars * 1e6),
+        stopped_calls=int(not answered),
+        estimated_calls=int(spent.estimated),
+        unpriced_calls=int(not spent.HasField("dollars")),
     )
 
 
@@ -152,15 +165,28 @@ def of_user(connection: Connection, user_id: str, since: float) -> Counts:
     return _total(connection, usage.c.user_id == user_id, since)
 
 
-def by_day(connection: Connection, agent_id: str, first_day: int) -> list[tuple[int, str, Counts]]:
-    """Days are counted from the epoch, in UTC."""
-    groups = (usage.c.day, usage.c.purpose)
+def of_server(connection: Connection, since: float) -> Counts:
+    return _total(connection, usage.c.day >= int(since // DAY_SECONDS), since)
+
+
+def by_day(connection: Connection, agent_id: str, first_day: int) -> list[tuple[int, str, str, Counts]]:
+    """By purpose and model too. Days are counted from the epoch, in UTC.
+
+    Tool calls, errors and denials have no model, and join the first row of their day and purpose.
+    """
+    groups = (usage.c.day, usage.c.purpose, usage.c.model)
     query = select(*groups, *_SUMS).where(
         usage.c.agent_id == agent_id, usage.c.since >= float(first_day * DAY_SECONDS)
     )
-    rows = connection.execute(query.group_by(*groups).order_by(*groups))
-    return [(day, purpose, Counts(*map(int, sums))) for day, purpose, *sums in rows]
+    found = connection.execute(query.group_by(*groups).order_by(*groups))
+    rows = {(day, purpose, model): [*map(int, sums)] for day, purpose, model, *sums in found}
+    for own, following in pairwise([*rows]):
+        if own == (*following[:2], "") and not Counts(*rows[own]).model_calls:
+            rows[following] = [a + b for a, b in zip(rows.pop(own), rows[following], strict=True)]
+    return [(*key, Counts(*sums)) for key, sums in rows.items()]
 
 
 def _total(connection: Connection, whose: ColumnElement[bool], since: float) -> Counts:
-    return Counts(*map(int, connection.execute(select(*_SUMS).where(whose, usage.c.since >= since)).one()))
+    # Not the rows of a clock that was ahead, which would count until it had caught up.
+    query = select(*_SUMS).where(whose, usage.c.since.between(since, time.time() + _CLOCK_SLACK_SECONDS))
+    return Counts(*map(int, connection.execute(query).one()))

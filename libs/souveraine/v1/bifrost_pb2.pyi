@@ -46,18 +46,26 @@ class _FailureKind:
 class _FailureKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FailureKind.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     FAILURE_KIND_PROVIDER: _FailureKind.ValueType  # 0
-    """The provider refused, could not be reached, or broke off."""
+    """The provider could not be reached, failed, broke off, or wants a key."""
     FAILURE_KIND_INVALID_RESPONSE: _FailureKind.ValueType  # 1
     """It answered with nothing, or with something that is no answer."""
     FAILURE_KIND_CONTEXT_OVERFLOW: _FailureKind.ValueType  # 2
+    FAILURE_KIND_REFUSED: _FailureKind.ValueType  # 3
+    """It refused this request, perhaps for something that the prompt holds."""
+    FAILURE_KIND_OVER_CAP: _FailureKind.ValueType  # 4
+    """A cap on the payer's spending kept the call from being made."""
 
 class FailureKind(_FailureKind, metaclass=_FailureKindEnumTypeWrapper): ...
 
 FAILURE_KIND_PROVIDER: FailureKind.ValueType  # 0
-"""The provider refused, could not be reached, or broke off."""
+"""The provider could not be reached, failed, broke off, or wants a key."""
 FAILURE_KIND_INVALID_RESPONSE: FailureKind.ValueType  # 1
 """It answered with nothing, or with something that is no answer."""
 FAILURE_KIND_CONTEXT_OVERFLOW: FailureKind.ValueType  # 2
+FAILURE_KIND_REFUSED: FailureKind.ValueType  # 3
+"""It refused this request, perhaps for something that the prompt holds."""
+FAILURE_KIND_OVER_CAP: FailureKind.ValueType  # 4
+"""A cap on the payer's spending kept the call from being made."""
 Global___FailureKind: _TypeAlias = FailureKind  # noqa: Y015
 
 @_typing.final
@@ -92,11 +100,22 @@ class Model(_message.Message):
     PROVIDER_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     CONTEXT_WINDOW_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    GONE_FIELD_NUMBER: _builtins.int
+    PRICED_FIELD_NUMBER: _builtins.int
+    WINDOW_ASSUMED_FIELD_NUMBER: _builtins.int
     handle: _builtins.str
     """`provider/name`"""
     provider: _builtins.str
     name: _builtins.str
     context_window: _builtins.int
+    revision: _builtins.str
+    """Changes with the model and with its provider's settings. Empty if the choice names no model."""
+    gone: _builtins.str
+    """Why the model is believed to be gone. Empty if it is there, or if that cannot be told."""
+    priced: _builtins.bool
+    window_assumed: _builtins.bool
+    """Nothing says what the window is, so `context_window` is only a default."""
     def __init__(
         self,
         *,
@@ -104,10 +123,14 @@ class Model(_message.Message):
         provider: _builtins.str = ...,
         name: _builtins.str = ...,
         context_window: _builtins.int = ...,
+        revision: _builtins.str = ...,
+        gone: _builtins.str = ...,
+        priced: _builtins.bool = ...,
+        window_assumed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_window", b"context_window", "handle", b"handle", "name", b"name", "provider", b"provider"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_window", b"context_window", "gone", b"gone", "handle", b"handle", "name", b"name", "priced", b"priced", "provider", b"provider", "revision", b"revision", "window_assumed", b"window_assumed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -161,20 +184,26 @@ class ChatRequest(_message.Message):
     PARALLEL_TOOL_CALLS_FIELD_NUMBER: _builtins.int
     BACKGROUND_FIELD_NUMBER: _builtins.int
     ESTIMATED_PROMPT_TOKENS_FIELD_NUMBER: _builtins.int
+    PAYER_FIELD_NUMBER: _builtins.int
+    REASONING_FIELD_NUMBER: _builtins.int
+    SINGLE_QUESTION_FIELD_NUMBER: _builtins.int
     max_output_tokens: _builtins.int
+    """For the answer. A model that thinks gets room for that besides."""
     temperature: _builtins.float
     parallel_tool_calls: _builtins.bool
     background: _builtins.bool
     """No user is waiting: the call yields its slot to one who is, and gets no deltas."""
     estimated_prompt_tokens: _builtins.int
     """The caller's count of the prompt, to notice a provider that cuts it silently."""
+    single_question: _builtins.bool
+    """The prompt is one question, not a conversation: its end is not worth caching, and its temperature is
+    only a hint, which a model that thinks is not sent.
+    """
     @_builtins.property
     def model(self) -> Global___ModelChoice: ...
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[_messages_pb2.Message]:
-        """System, user, assistant and tool messages; each call is followed by its result.
-        Only role, content, name, reasoning, reasoning_details, tool_calls and tool_call_id are read.
-        """
+        """System, user, assistant and tool messages; each call is followed by its result."""
 
     @_builtins.property
     def tools(self) -> _containers.RepeatedCompositeFieldContainer[_messages_pb2.ToolSpec]: ...
@@ -182,6 +211,10 @@ class ChatRequest(_message.Message):
     def schema(self) -> Global___ResponseSchema:
         """Asks for an answer that is JSON of this shape."""
 
+    @_builtins.property
+    def payer(self) -> Global___Payer: ...
+    @_builtins.property
+    def reasoning(self) -> Global___Reasoning: ...
     def __init__(
         self,
         *,
@@ -194,10 +227,13 @@ class ChatRequest(_message.Message):
         parallel_tool_calls: _builtins.bool | None = ...,
         background: _builtins.bool = ...,
         estimated_prompt_tokens: _builtins.int = ...,
+        payer: Global___Payer | None = ...,
+        reasoning: Global___Reasoning | None = ...,
+        single_question: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "max_output_tokens", b"max_output_tokens", "model", b"model", "parallel_tool_calls", b"parallel_tool_calls", "schema", b"schema", "temperature", b"temperature"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "max_output_tokens", b"max_output_tokens", "model", b"model", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "background", b"background", "estimated_prompt_tokens", b"estimated_prompt_tokens", "max_output_tokens", b"max_output_tokens", "messages", b"messages", "model", b"model", "parallel_tool_calls", b"parallel_tool_calls", "schema", b"schema", "temperature", b"temperature", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "background", b"background", "estimated_prompt_tokens", b"estimated_prompt_tokens", "max_output_tokens", b"max_output_tokens", "messages", b"messages", "model", b"model", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "single_question", b"single_question", "temperature", b"temperature", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_output_tokens: _TypeAlias = _typing.Literal["max_output_tokens"]  # noqa: Y015
     _WhichOneofArgType__max_output_tokens: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens"]  # noqa: Y015
@@ -215,23 +251,83 @@ class ChatRequest(_message.Message):
 Global___ChatRequest: _TypeAlias = ChatRequest  # noqa: Y015
 
 @_typing.final
+class Payer(_message.Message):
+    """Whose usage a call adds to, and whose caps bind it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_ID_FIELD_NUMBER: _builtins.int
+    PURPOSE_FIELD_NUMBER: _builtins.int
+    PASS_NAME_FIELD_NUMBER: _builtins.int
+    agent_id: _builtins.str
+    purpose: _builtins.str
+    pass_name: _builtins.str
+    """The background pass whose paid calls it counts against."""
+    def __init__(
+        self,
+        *,
+        agent_id: _builtins.str = ...,
+        purpose: _builtins.str = ...,
+        pass_name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "pass_name", b"pass_name", "purpose", b"purpose"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Payer: _TypeAlias = Payer  # noqa: Y015
+
+@_typing.final
+class Reasoning(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENABLED_FIELD_NUMBER: _builtins.int
+    EFFORT_FIELD_NUMBER: _builtins.int
+    BUDGET_TOKENS_FIELD_NUMBER: _builtins.int
+    enabled: _builtins.bool
+    effort: _builtins.str
+    """minimal, low, medium, high, xhigh or max."""
+    budget_tokens: _builtins.int
+    def __init__(
+        self,
+        *,
+        enabled: _builtins.bool | None = ...,
+        effort: _builtins.str = ...,
+        budget_tokens: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "enabled", b"enabled"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_enabled", b"_enabled", "budget_tokens", b"budget_tokens", "effort", b"effort", "enabled", b"enabled"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__enabled: _TypeAlias = _typing.Literal["enabled"]  # noqa: Y015
+    _WhichOneofArgType__enabled: _TypeAlias = _typing.Literal["_enabled", b"_enabled"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__enabled) -> _WhichOneofReturnType__enabled | None: ...
+
+Global___Reasoning: _TypeAlias = Reasoning  # noqa: Y015
+
+@_typing.final
 class ResponseSchema(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
     SCHEMA_FIELD_NUMBER: _builtins.int
+    EXACT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     schema: _builtins.str
     """A JSON Schema, as text."""
+    exact: _builtins.bool
+    """An answer that does not fit is a failure. Otherwise any object is returned, for the caller to judge."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         schema: _builtins.str = ...,
+        exact: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "schema", b"schema"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exact", b"exact", "name", b"name", "schema", b"schema"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -296,13 +392,24 @@ class Completion(_message.Message):
     REPLY_FIELD_NUMBER: _builtins.int
     CUT_SHORT_FIELD_NUMBER: _builtins.int
     PROMPT_TRUNCATED_FIELD_NUMBER: _builtins.int
+    RESTATED_FIELD_NUMBER: _builtins.int
+    IMAGES_LEFT_OUT_FIELD_NUMBER: _builtins.int
+    SETTINGS_LEFT_OUT_FIELD_NUMBER: _builtins.int
     cut_short: _builtins.bool
     """The output limit ended the reply."""
     prompt_truncated: _builtins.bool
     """The provider reported far fewer prompt tokens than were sent."""
+    restated: _builtins.bool
+    """Text that was sent as deltas turned out to be reasoning, so the reply does not begin with it."""
+    images_left_out: _builtins.bool
+    """The model takes no images, so it got a note in place of each."""
     @_builtins.property
     def reply(self) -> _messages_pb2.Message:
         """The whole reply, with `usage` and `model` set. Its text and reasoning begin with the deltas sent."""
+
+    @_builtins.property
+    def settings_left_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The request's settings that the model does not take, by name."""
 
     def __init__(
         self,
@@ -310,10 +417,13 @@ class Completion(_message.Message):
         reply: _messages_pb2.Message | None = ...,
         cut_short: _builtins.bool = ...,
         prompt_truncated: _builtins.bool = ...,
+        restated: _builtins.bool = ...,
+        images_left_out: _builtins.bool = ...,
+        settings_left_out: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cut_short", b"cut_short", "prompt_truncated", b"prompt_truncated", "reply", b"reply"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cut_short", b"cut_short", "images_left_out", b"images_left_out", "prompt_truncated", b"prompt_truncated", "reply", b"reply", "restated", b"restated", "settings_left_out", b"settings_left_out"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -345,3 +455,191 @@ class Failure(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Failure: _TypeAlias = Failure  # noqa: Y015
+
+@_typing.final
+class ProveRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    RELEARN_FIELD_NUMBER: _builtins.int
+    relearn: _builtins.bool
+    """First forget what the model's refusals have taught."""
+    @_builtins.property
+    def model(self) -> Global___ModelChoice: ...
+    def __init__(
+        self,
+        *,
+        model: Global___ModelChoice | None = ...,
+        relearn: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "relearn", b"relearn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProveRequest: _TypeAlias = ProveRequest  # noqa: Y015
+
+@_typing.final
+class Proof(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def model(self) -> Global___Model: ...
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProofStep]: ...
+    def __init__(
+        self,
+        *,
+        model: Global___Model | None = ...,
+        steps: _abc.Iterable[Global___ProofStep] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "steps", b"steps"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Proof: _TypeAlias = Proof  # noqa: Y015
+
+@_typing.final
+class ProofStep(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    status: _builtins.str
+    """ok; warning, if the model answered but did not do as asked; or failed."""
+    detail: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        status: _builtins.str = ...,
+        detail: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "name", b"name", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProofStep: _TypeAlias = ProofStep  # noqa: Y015
+
+@_typing.final
+class ListProvidersRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListProvidersRequest: _TypeAlias = ListProvidersRequest  # noqa: Y015
+
+@_typing.final
+class ProviderList(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROVIDERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def providers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Provider]: ...
+    def __init__(
+        self,
+        *,
+        providers: _abc.Iterable[Global___Provider] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["providers", b"providers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProviderList: _TypeAlias = ProviderList  # noqa: Y015
+
+@_typing.final
+class Provider(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    HAS_KEY_FIELD_NUMBER: _builtins.int
+    STORED_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    settings: _builtins.str
+    """JSON, without the key."""
+    has_key: _builtins.bool
+    stored: _builtins.bool
+    """Saved through the API, as against named in the settings."""
+    problem: _builtins.str
+    """Why it cannot be used, or why its list of models could not be read."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        settings: _builtins.str = ...,
+        has_key: _builtins.bool = ...,
+        stored: _builtins.bool = ...,
+        problem: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_key", b"has_key", "name", b"name", "problem", b"problem", "settings", b"settings", "stored", b"stored"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Provider: _TypeAlias = Provider  # noqa: Y015
+
+@_typing.final
+class ProviderChange(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    CREATE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    changes: _builtins.str
+    """JSON: the settings to change. A null returns one to its default."""
+    create: _builtins.bool
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        changes: _builtins.str = ...,
+        create: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "create", b"create", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProviderChange: _TypeAlias = ProviderChange  # noqa: Y015
+
+@_typing.final
+class ProviderName(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProviderName: _TypeAlias = ProviderName  # noqa: Y015

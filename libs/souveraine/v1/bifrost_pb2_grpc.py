@@ -49,6 +49,26 @@ class BifrostStub:
                 request_serializer=souveraine_dot_v1_dot_bifrost__pb2.ListModelsRequest.SerializeToString,
                 response_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ModelList.FromString,
                 _registered_method=True)
+        self.Prove = channel.unary_unary(
+                '/souveraine.v1.Bifrost/Prove',
+                request_serializer=souveraine_dot_v1_dot_bifrost__pb2.ProveRequest.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_bifrost__pb2.Proof.FromString,
+                _registered_method=True)
+        self.ListProviders = channel.unary_unary(
+                '/souveraine.v1.Bifrost/ListProviders',
+                request_serializer=souveraine_dot_v1_dot_bifrost__pb2.ListProvidersRequest.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderList.FromString,
+                _registered_method=True)
+        self.SaveProvider = channel.unary_unary(
+                '/souveraine.v1.Bifrost/SaveProvider',
+                request_serializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderChange.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_bifrost__pb2.Provider.FromString,
+                _registered_method=True)
+        self.DeleteProvider = channel.unary_unary(
+                '/souveraine.v1.Bifrost/DeleteProvider',
+                request_serializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderName.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderList.FromString,
+                _registered_method=True)
 
 
 class BifrostServicer:
@@ -74,6 +94,31 @@ class BifrostServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Prove(self, request, context):
+        """Tries a tool call, its result and a structured answer.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListProviders(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SaveProvider(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteProvider(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_BifrostServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -91,6 +136,26 @@ def add_BifrostServicer_to_server(servicer, server):
                     servicer.ListModels,
                     request_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ListModelsRequest.FromString,
                     response_serializer=souveraine_dot_v1_dot_bifrost__pb2.ModelList.SerializeToString,
+            ),
+            'Prove': grpc.unary_unary_rpc_method_handler(
+                    servicer.Prove,
+                    request_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ProveRequest.FromString,
+                    response_serializer=souveraine_dot_v1_dot_bifrost__pb2.Proof.SerializeToString,
+            ),
+            'ListProviders': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListProviders,
+                    request_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ListProvidersRequest.FromString,
+                    response_serializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderList.SerializeToString,
+            ),
+            'SaveProvider': grpc.unary_unary_rpc_method_handler(
+                    servicer.SaveProvider,
+                    request_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderChange.FromString,
+                    response_serializer=souveraine_dot_v1_dot_bifrost__pb2.Provider.SerializeToString,
+            ),
+            'DeleteProvider': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteProvider,
+                    request_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderName.FromString,
+                    response_serializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderList.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -174,6 +239,114 @@ class Bifrost:
             '/souveraine.v1.Bifrost/ListModels',
             souveraine_dot_v1_dot_bifrost__pb2.ListModelsRequest.SerializeToString,
             souveraine_dot_v1_dot_bifrost__pb2.ModelList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Prove(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/souveraine.v1.Bifrost/Prove',
+            souveraine_dot_v1_dot_bifrost__pb2.ProveRequest.SerializeToString,
+            souveraine_dot_v1_dot_bifrost__pb2.Proof.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListProviders(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/souveraine.v1.Bifrost/ListProviders',
+            souveraine_dot_v1_dot_bifrost__pb2.ListProvidersRequest.SerializeToString,
+            souveraine_dot_v1_dot_bifrost__pb2.ProviderList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SaveProvider(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/souveraine.v1.Bifrost/SaveProvider',
+            souveraine_dot_v1_dot_bifrost__pb2.ProviderChange.SerializeToString,
+            souveraine_dot_v1_dot_bifrost__pb2.Provider.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteProvider(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/souveraine.v1.Bifrost/DeleteProvider',
+            souveraine_dot_v1_dot_bifrost__pb2.ProviderName.SerializeToString,
+            souveraine_dot_v1_dot_bifrost__pb2.ProviderList.FromString,
             options,
             channel_credentials,
             insecure,

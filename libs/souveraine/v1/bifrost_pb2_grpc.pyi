@@ -36,6 +36,11 @@ class BifrostStub:
     Describe: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ModelChoice, _bifrost_pb2.Model]
     """Resolves a choice to a model. Answers from defaults when the provider cannot be asked."""
     ListModels: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ListModelsRequest, _bifrost_pb2.ModelList]
+    Prove: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ProveRequest, _bifrost_pb2.Proof]
+    """Tries a tool call, its result and a structured answer."""
+    ListProviders: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ListProvidersRequest, _bifrost_pb2.ProviderList]
+    SaveProvider: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderChange, _bifrost_pb2.Provider]
+    DeleteProvider: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderName, _bifrost_pb2.ProviderList]
 
 @_typing.type_check_only
 class BifrostAsyncStub(BifrostStub):
@@ -45,6 +50,11 @@ class BifrostAsyncStub(BifrostStub):
     Describe: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ModelChoice, _bifrost_pb2.Model]  # type: ignore[assignment]
     """Resolves a choice to a model. Answers from defaults when the provider cannot be asked."""
     ListModels: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ListModelsRequest, _bifrost_pb2.ModelList]  # type: ignore[assignment]
+    Prove: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ProveRequest, _bifrost_pb2.Proof]  # type: ignore[assignment]
+    """Tries a tool call, its result and a structured answer."""
+    ListProviders: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ListProvidersRequest, _bifrost_pb2.ProviderList]  # type: ignore[assignment]
+    SaveProvider: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderChange, _bifrost_pb2.Provider]  # type: ignore[assignment]
+    DeleteProvider: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderName, _bifrost_pb2.ProviderList]  # type: ignore[assignment]
 
 class BifrostServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -69,5 +79,34 @@ class BifrostServicer(metaclass=_abc_1.ABCMeta):
         request: _bifrost_pb2.ListModelsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_bifrost_pb2.ModelList, _abc.Awaitable[_bifrost_pb2.ModelList]]: ...
+
+    @_abc_1.abstractmethod
+    def Prove(
+        self,
+        request: _bifrost_pb2.ProveRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bifrost_pb2.Proof, _abc.Awaitable[_bifrost_pb2.Proof]]:
+        """Tries a tool call, its result and a structured answer."""
+
+    @_abc_1.abstractmethod
+    def ListProviders(
+        self,
+        request: _bifrost_pb2.ListProvidersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bifrost_pb2.ProviderList, _abc.Awaitable[_bifrost_pb2.ProviderList]]: ...
+
+    @_abc_1.abstractmethod
+    def SaveProvider(
+        self,
+        request: _bifrost_pb2.ProviderChange,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bifrost_pb2.Provider, _abc.Awaitable[_bifrost_pb2.Provider]]: ...
+
+    @_abc_1.abstractmethod
+    def DeleteProvider(
+        self,
+        request: _bifrost_pb2.ProviderName,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bifrost_pb2.ProviderList, _abc.Awaitable[_bifrost_pb2.ProviderList]]: ...
 
 def add_BifrostServicer_to_server(servicer: BifrostServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -19,6 +19,31 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _LeftOut:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LeftOutEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LeftOut.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LEFT_OUT_NO: _LeftOut.ValueType  # 0
+    LEFT_OUT_REFUSED: _LeftOut.ValueType  # 1
+    """The provider refuses prompts that hold it."""
+    LEFT_OUT_WITHDRAWN: _LeftOut.ValueType  # 2
+    """Its sender took it back after it failed."""
+    LEFT_OUT_NOTE: _LeftOut.ValueType  # 3
+    """The server's note to the user, which is no concern of the model's."""
+
+class LeftOut(_LeftOut, metaclass=_LeftOutEnumTypeWrapper): ...
+
+LEFT_OUT_NO: LeftOut.ValueType  # 0
+LEFT_OUT_REFUSED: LeftOut.ValueType  # 1
+"""The provider refuses prompts that hold it."""
+LEFT_OUT_WITHDRAWN: LeftOut.ValueType  # 2
+"""Its sender took it back after it failed."""
+LEFT_OUT_NOTE: LeftOut.ValueType  # 3
+"""The server's note to the user, which is no concern of the model's."""
+Global___LeftOut: _TypeAlias = LeftOut  # noqa: Y015
+
 class _Role:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -93,6 +118,9 @@ class Message(_message.Message):
     APPROVALS_FIELD_NUMBER: _builtins.int
     ASIDE_FIELD_NUMBER: _builtins.int
     SHORTENED_FIELD_NUMBER: _builtins.int
+    PROVIDER_STATE_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
+    IMAGES_LEFT_OUT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     role: Global___Role.ValueType
     created_at: _builtins.float
@@ -110,7 +138,7 @@ class Message(_message.Message):
     sender_id: _builtins.str
     reasoning: _builtins.str
     reasoning_details: _builtins.str
-    """A provider's opaque reasoning blocks as JSON, to be replayed unchanged."""
+    """The `reasoning_details` of a chat completion as JSON, to be replayed unchanged."""
     model: _builtins.str
     tool_call_id: _builtins.str
     """On a tool result: the call that it answers."""
@@ -120,6 +148,10 @@ class Message(_message.Message):
     """What the server told the model beside a user's message: the time, a thought, memories."""
     shortened: _builtins.str
     """Stands in for `content` in prompts, while the history keeps the whole."""
+    left_out: Global___LeftOut.ValueType
+    """Why prompts leave out the whole message, though no compaction has taken it."""
+    images_left_out: _builtins.bool
+    """A provider refused its images, so prompts hold a note in their place."""
     @_builtins.property
     def content(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
     @_builtins.property
@@ -128,6 +160,8 @@ class Message(_message.Message):
     def usage(self) -> Global___Usage: ...
     @_builtins.property
     def approvals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Approval]: ...
+    @_builtins.property
+    def provider_state(self) -> Global___ProviderState: ...
     def __init__(
         self,
         *,
@@ -152,16 +186,49 @@ class Message(_message.Message):
         approvals: _abc.Iterable[Global___Approval] | None = ...,
         aside: _builtins.str = ...,
         shortened: _builtins.str | None = ...,
+        provider_state: Global___ProviderState | None = ...,
+        left_out: Global___LeftOut.ValueType = ...,
+        images_left_out: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "shortened", b"shortened", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "provider_state", b"provider_state", "shortened", b"shortened", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "failed", b"failed", "id", b"id", "model", b"model", "name", b"name", "number", b"number", "otid", b"otid", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "shortened", b"shortened", "step_id", b"step_id", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "number", b"number", "otid", b"otid", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "shortened", b"shortened", "step_id", b"step_id", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__shortened: _TypeAlias = _typing.Literal["shortened"]  # noqa: Y015
     _WhichOneofArgType__shortened: _TypeAlias = _typing.Literal["_shortened", b"_shortened"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shortened) -> _WhichOneofReturnType__shortened | None: ...
 
 Global___Message: _TypeAlias = Message  # noqa: Y015
+
+@_typing.final
+class ProviderState(_message.Message):
+    """What a provider wants back with a reply: signatures, encrypted reasoning, ids."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OWNER_FIELD_NUMBER: _builtins.int
+    PREFIX_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
+    owner: _builtins.str
+    """A digest of the address, key, format and model that made it. No other is sent it."""
+    prefix: _builtins.str
+    """A digest of the prompt before the reply, where signatures hold only behind that prompt."""
+    parts: _builtins.str
+    """JSON: the reply's parts in their order, with placeholders for its text and calls."""
+    def __init__(
+        self,
+        *,
+        owner: _builtins.str = ...,
+        prefix: _builtins.str = ...,
+        parts: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["owner", b"owner", "parts", b"parts", "prefix", b"prefix"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProviderState: _TypeAlias = ProviderState  # noqa: Y015
 
 @_typing.final
 class Part(_message.Message):
@@ -299,10 +366,18 @@ class Usage(_message.Message):
     COMPLETION_TOKENS_FIELD_NUMBER: _builtins.int
     CACHED_TOKENS_FIELD_NUMBER: _builtins.int
     REASONING_TOKENS_FIELD_NUMBER: _builtins.int
+    CACHE_WRITE_TOKENS_FIELD_NUMBER: _builtins.int
+    DOLLARS_FIELD_NUMBER: _builtins.int
+    ESTIMATED_FIELD_NUMBER: _builtins.int
     prompt_tokens: _builtins.int
     completion_tokens: _builtins.int
     cached_tokens: _builtins.int
     reasoning_tokens: _builtins.int
+    cache_write_tokens: _builtins.int
+    dollars: _builtins.float
+    """Unset when no price is known."""
+    estimated: _builtins.bool
+    """The provider did not count the tokens."""
     def __init__(
         self,
         *,
@@ -310,12 +385,17 @@ class Usage(_message.Message):
         completion_tokens: _builtins.int = ...,
         cached_tokens: _builtins.int = ...,
         reasoning_tokens: _builtins.int = ...,
+        cache_write_tokens: _builtins.int = ...,
+        dollars: _builtins.float | None = ...,
+        estimated: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_dollars", b"_dollars", "dollars", b"dollars"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cached_tokens", b"cached_tokens", "completion_tokens", b"completion_tokens", "prompt_tokens", b"prompt_tokens", "reasoning_tokens", b"reasoning_tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dollars", b"_dollars", "cache_write_tokens", b"cache_write_tokens", "cached_tokens", b"cached_tokens", "completion_tokens", b"completion_tokens", "dollars", b"dollars", "estimated", b"estimated", "prompt_tokens", b"prompt_tokens", "reasoning_tokens", b"reasoning_tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__dollars: _TypeAlias = _typing.Literal["dollars"]  # noqa: Y015
+    _WhichOneofArgType__dollars: _TypeAlias = _typing.Literal["_dollars", b"_dollars"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__dollars) -> _WhichOneofReturnType__dollars | None: ...
 
 Global___Usage: _TypeAlias = Usage  # noqa: Y015
 

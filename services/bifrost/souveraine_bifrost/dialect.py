@@ -1,68 +1,67 @@
-"""How one model wants to be asked, and what its refusals teach about that."""
+"""How one model wants to be asked."""
 
-import re
-from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+from typing import Literal
 
-from souveraine.settings.bifrost import ProviderSettings
-from souveraine_bifrost.failures import ModelError
+from pydantic import BaseModel, ConfigDict
 
-_NO_TOOLS = re.compile(
-    r"(not|n't) support (tool|function)|support tool use|enable-auto-tool-choice|requires --jinja"
-    r"|(tools?|function)( use| call\w*)?\W* (is |are )?(not |un)supported",
-    re.IGNORECASE,
-)
-_UNWANTED = re.compile(
-    r"unsupported|not support|unknown|unrecogni[sz]ed|not permitted|not allowed|unavailable|extra_forbidden",
-    re.IGNORECASE,
-)
-_OPTIONAL = (
-    "stream_options",
-    "parallel_tool_calls",
-    "temperature",
-    "response_format",
-    "reasoning_details",
-    "reasoning_content",
-    "reasoning",
-)
+SchemaMode = Literal["strict", "json_schema", "json_object", "prompt"]
+SCHEMA_MODES: tuple[SchemaMode, ...] = ("strict", "json_schema", "json_object", "prompt")
+"""The ways to ask for JSON, strongest first."""
 
 
-@dataclass(frozen=True)
-class Dialect:
-    tools_as_json: bool = False
-    max_tokens_parameter: str = "max_tokens"
-    reasoning_field: str = "reasoning_content"
-    reasoning_required: bool = False
-    """A replayed call must carry reasoning, even if another model made it without."""
+class Quirk(StrEnum):
+    JSON_TOOLS = auto()
+    """It has no native tool calls."""
+    MAX_COMPLETION_TOKENS = auto()
+    RESPONSES = auto()
+    """It takes tools only in the Responses format."""
+    TOOLS_WITHOUT_REASONING = auto()
+    REASONING_ALWAYS = auto()
+    """Every earlier reply must carry reasoning, even one that another model made without."""
+    SHORT_CALL_IDS = auto()
+    SIGNED_CALLS = auto()
+    REPLY_AFTER_RESULTS = auto()
+    """A user's message may not follow a tool's result."""
+    SCHEMA_IN_PROMPT = auto()
+    """It accepts a schema and does not keep to it."""
+    LOW_DEFAULT_CAP = auto()
+    SEES = auto()
+    """It has taken an image, so the refusal of another is about that image."""
+    STALE_STATE = auto()
+    """This prompt's signatures were refused."""
+    CAP_OVERFLOWS = auto()
+    """This prompt leaves no room for its output cap."""
+
+
+_FOR_ONE_CALL = {Quirk.STALE_STATE, Quirk.CAP_OVERFLOWS}
+
+
+class Dialect(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    quirks: frozenset[str] = frozenset()
     refused: frozenset[str] = frozenset()
-    """Optional fields to leave out."""
+    """Fields, schema modes and `field=value` pairs that it does not take; also `images` and `responses`."""
+    reasoning_field: str = "reasoning_content"
+    output_limit: int = 0
+    thinking_room: int = 0
+    """Tokens to add to an output cap. Zero until the model has been seen to think."""
+    opens_thinking: bool = False
+    """Its template opens the thinking tag, so a reply holds only the closing one."""
 
+    def with_quirk(self, *quirks: Quirk) -> "Dialect":
+        return self.changed(quirks=self.quirks.union(quirks))
 
-def configured_dialect(settings: ProviderSettings) -> Dialect:
-    named = settings.max_tokens_parameter
-    return Dialect(settings.tool_calling == "json", "max_tokens" if named == "auto" else named)
+    def refusing(self, *names: str) -> "Dialect":
+        return self.changed(refused=self.refused.union(names))
 
+    def changed(self, **values: object) -> "Dialect":
+        return self.model_copy(update=values)
 
-def adapted(dialect: Dialect, error: ModelError, settings: ProviderSettings) -> Dialect:
-    """The dialect that avoids this refusal, or the same one. No change is undone, so adapting ends."""
-    reason = str(error)
-    if not error.status:
-        return dialect
-    if settings.tool_calling == "auto" and _NO_TOOLS.search(reason):
-        return replace(dialect, tools_as_json=True)
-    if error.status not in (400, 422):
-        return dialect
-    if "reasoning_content is missing" in reason:
-        return replace(dialect, reasoning_required=True)
-    if not _UNWANTED.search(reason):
-        return dialect
-    if settings.max_tokens_parameter == "auto" and "max_completion_tokens" in reason:
-        return replace(dialect, max_tokens_parameter="max_completion_tokens")
-    named = {field for field in _OPTIONAL if re.search(rf"\b{field}\b", reason)}
-    return replace(dialect, refused=dialect.refused | named)
-
-
-def blames_output_cap(error: ModelError) -> bool:
-    """Whether the prompt might pass with no cap: vLLM counts the cap against the window."""
-    return (error.overflow or error.status == 400) and bool(
-        re.search(r"in the completion|output tokens|max_(completion_)?tokens\W.{0,40}too large", str(error))
-    )
+    def taught(self, before: "Dialect", after: "Dialect") -> "Dialect":
+        """With what one call has learnt, and without undoing what others learnt meanwhile."""
+        changes = {name: value for name, value in vars(after).items() if value != getattr(before, name)}
+        changes["quirks"] = self.quirks | (after.quirks - before.quirks - _FOR_ONE_CALL)
+        changes["refused"] = self.refused | (after.refused - before.refused)
+        return self.changed(**changes)

@@ -12,7 +12,22 @@ _NOT_FOR_CHAT = re.compile(
     r"|^(davinci|babbage|sora)\b",
     re.IGNORECASE,
 )
-_WINDOW_FIELDS = ("max_model_len", "context_length", "contextLength", "context_window", "max_input_tokens")
+_WINDOW_FIELDS = (
+    "max_model_len",
+    "context_length",
+    "contextLength",
+    "context_window",
+    "max_context_length",
+    "max_input_tokens",
+)
+_CAPABILITIES = {
+    "images": ("image_input",),
+    "strict": ("structured_outputs",),
+    "effort": ("effort",),
+    **{f"effort={level}": ("effort", level) for level in ("xhigh", "max")},
+    **{f"thinking={kind}": ("thinking", "types", kind) for kind in ("adaptive", "enabled", "disabled")},
+}
+"""Where Anthropic's list says whether a model takes each."""
 LOCAL_DEFAULT_WINDOW = 4096
 """What Ollama and LM Studio give a model that they load on demand on ordinary hardware."""
 
@@ -27,20 +42,70 @@ class LocalServer:
     window: int = LOCAL_DEFAULT_WINDOW
     """Of the others."""
     loads_on_demand: bool = True
+    """If not, it has one model, and answers to any name."""
+    is_router: bool = False
     drops_tools: bool = False
     reasoning_field: str = "reasoning_content"
 
 
-def listed_models(page: Any) -> dict[str, int]:
-    """Chat models in the provider's order, with their windows or 0."""
+@dataclass(frozen=True)
+class Listing:
+    """What a provider's list says of a model. Zero is unknown."""
+
+    window: int = 0
+    loaded_window: int = 0
+    """The one that llama.cpp has given it, or will."""
+    output_limit: int = 0
+    refused: frozenset[str] = frozenset()
+    in_ollama_cloud: bool = False
+
+
+def listed_models(page: Any) -> dict[str, Listing]:
+    """Chat models, in the provider's order."""
     entries = page.get("data", page.get("models", page)) if isinstance(page, dict) else page
     if not isinstance(entries, list | None):
         raise invalid("answered with something other than a list of models")
     return {
-        clean(entry["id"]): next(filter(None, (_count(entry.get(name)) for name in _WINDOW_FIELDS)), 0)
+        clean(entry["id"]): _listing(entry)
         for entry in _objects(entries)
-        if isinstance(entry.get("id"), str) and not _NOT_FOR_CHAT.search(entry["id"])
+        if isinstance(entry.get("id"), str)
+        and not _NOT_FOR_CHAT.search(entry["id"])
+        and entry.get("lifecycle") != "retired"
     }
+
+
+def _listing(entry: dict[str, Any]) -> Listing:
+    flags = re.search(
+        r"(?:^| )(?:-c|--ctx-size)[ =](\d{1,9})\b", " ".join(_words(_at(entry, "status", "args")))
+    )
+    limits = (
+        _at(entry, "top_provider", "max_completion_tokens"),
+        entry.get("max_completion_tokens"),
+        # Other lists mean the window by this name.
+        entry.get("type") == "model" and entry.get("max_tokens"),
+    )
+    return Listing(
+        window=next(filter(None, (_count(entry.get(name)) for name in _WINDOW_FIELDS)), 0),
+        loaded_window=_count(_at(entry, "meta", "n_ctx")) or (int(flags[1]) if flags else 0),
+        output_limit=next(filter(None, map(_count, limits)), 0),
+        in_ollama_cloud=entry.get("owned_by") == "ollama",
+        refused=frozenset(
+            name
+            for name, path in _CAPABILITIES.items()
+            if _at(entry, "capabilities", *path, "supported") is False
+        ),
+    )
+
+
+def shown_window(page: Any) -> int:
+    """From Ollama's `/api/show`, which gives the model's own, or llama.cpp's `/props`."""
+    facts = _at(page, "model_info")
+    lengths = (
+        [value for name, value in facts.items() if name.endswith(".context_length")]
+        if isinstance(facts, dict)
+        else []
+    )
+    return _count(next(iter(lengths), None) or _at(page, "default_generation_settings", "n_ctx"))
 
 
 def _ollama(page: Any) -> LocalServer | None:
@@ -61,7 +126,8 @@ def _llama_cpp(page: Any) -> LocalServer | None:
             return LocalServer(
                 slots=_count(page.get("total_slots")) or 1,
                 window=_count(window) or LOCAL_DEFAULT_WINDOW,
-                loads_on_demand=False,
+                loads_on_demand=not _count(window),
+                is_router=not _count(window),
                 drops_tools=isinstance(abilities, dict) and abilities.get("supports_tools") is False,
             )
     return None
@@ -85,5 +151,15 @@ def _objects(entries: Any) -> list[dict[str, Any]]:
     return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
 
 
+def _words(entries: Any) -> list[str]:
+    return list(map(str, entries)) if isinstance(entries, list) else []
+
+
+def _at(node: Any, *path: str) -> Any:
+    for name in path:
+        node = node.get(name) if isinstance(node, dict) else None
+    return node
+
+
 def _count(value: Any) -> int:
-    return value if isinstance(value, int) and 0 < value < 2**31 else 0
+    return value if type(value) is int and 0 < value < 2**31 else 0

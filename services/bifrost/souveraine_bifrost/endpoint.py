@@ -16,6 +16,8 @@ from pydantic_core import to_json
 from souveraine.settings.bifrost import BifrostSettings, ProviderSettings
 from souveraine.v1.bifrost_pb2 import ChatDelta
 from souveraine_bifrost.failures import ModelError, invalid, refusal, retry_after
+from souveraine_bifrost.formats import provider_format
+from souveraine_bifrost.formats.base import WireFormat
 from souveraine_bifrost.reply import Reply
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
@@ -39,8 +41,8 @@ def open_session(settings: BifrostSettings) -> aiohttp.ClientSession:
 
 
 def api_root(base_url: str) -> str:
-    """Where `/chat/completions` hangs: the address as given if its path names a version, else under `/v1`."""
-    url = base_url.rstrip("/").removesuffix("/chat/completions")
+    """Where a format's path hangs: the address as given if its path names a version, else under `/v1`."""
+    url = re.sub(r"/(chat/completions|messages|responses)$", "", base_url.rstrip("/"))
     return url if re.search(r"/v\d+[a-z0-9]*(/|$)", urlsplit(url).path) else f"{url}/v1"
 
 
@@ -59,39 +61,38 @@ class Endpoint:
         self._session = session
         self._limits = limits
         self._proxy = _proxy_for(self.api)
-        key = provider.api_key
-        self._headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
-        # OpenRouter would cut the middle out of a prompt that overflows a small window.
-        openrouter = urlsplit(self.api).hostname == "openrouter.ai"
-        self._extras = {"plugins": [{"id": "context-compression", "enabled": False}]} if openrouter else {}
+        self.format = provider_format(provider)
+        self._headers = self.format.headers(provider.api_key.get_secret_value() if provider.api_key else None)
 
-    async def get(self, url: str) -> Any:
+    async def get(self, url: str, question: dict[str, Any] | None = None) -> Any:
+        """A page of JSON. With a `question`, that is posted."""
+        method = "POST" if question else "GET"
         try:
-            async with asyncio.timeout(_GET_SECONDS), self._response("GET", url) as response:
+            async with asyncio.timeout(_GET_SECONDS), self._response(method, url, question) as response:
                 return json.loads(await _read(response, MAX_BODY_BYTES))
         except TimeoutError as error:
             raise ModelError(f"gave no answer in {_GET_SECONDS} s") from error
         except (ValueError, RecursionError) as error:
             raise invalid("answered with something other than JSON") from error
 
-    async def stream(self, body: dict[str, Any], reply: Reply) -> AsyncGenerator[ChatDelta, None]:
-        """Fills `reply`, and yields whatever has arrived each time that it looks."""
-        url = f"{self.api}/chat/completions"
+    async def stream(self, body: dict[str, Any], wire: WireFormat) -> AsyncGenerator[ChatDelta, None]:
+        """Fills the format's reply, and yields whatever has arrived each time that it looks."""
+        url, reply = self.api + wire.path, wire.reply
         deadline = asyncio.get_running_loop().time() + self._limits.first_token_seconds
         try:
-            async with self._response("POST", url, body | self._extras, deadline) as response:
+            async with self._response("POST", url, body, deadline) as response:
                 if response.content_type in ("application/json", "text/html"):
                     async with asyncio.timeout_at(deadline):
-                        reply.read_event(await _read(response, MAX_BODY_BYTES))
+                        wire.read_event(await _read(response, MAX_BODY_BYTES))
                     reply.done = True
                 else:
-                    async for _ in self._read_events(response, reply, deadline):
+                    async for _ in self._read_events(response, wire, deadline):
                         if delta := reply.take_delta():
                             yield delta
         except TimeoutError as error:
             setting = "idle_seconds" if reply.size else "first_token_seconds"
             seconds = getattr(self._limits, setting)
-            raise ModelError(f"was silent for {seconds:g} s (bifrost.{setting})") from error
+            raise ModelError(f"was silent for {seconds:g} s (bifrost.{setting})", silent=True) from error
         except ModelError:
             if delta := reply.take_delta():
                 yield delta
@@ -101,10 +102,10 @@ class Endpoint:
             yield delta
 
     async def _read_events(
-        self, response: aiohttp.ClientResponse, reply: Reply, deadline: float
+        self, response: aiohttp.ClientResponse, wire: WireFormat, deadline: float
     ) -> AsyncIterator[None]:
         now = asyncio.get_running_loop().time
-        unended = b""
+        reply, unended = wire.reply, b""
         while not response.content.at_eof():
             try:
                 async with asyncio.timeout_at(deadline):
@@ -118,11 +119,11 @@ class Endpoint:
                 raise invalid(f"sent a line of more than {MAX_BODY_BYTES:,} bytes")
             before = (reply.size, reply.finish_reason, reply.done)
             for line in filter(None, lines):
-                reply.read_line(line)
+                wire.read_line(line)
             if before != (reply.size, reply.finish_reason, reply.done):
                 deadline = now() + self._patience(reply)
             yield
-        reply.read_line(unended)
+        wire.read_line(unended)
 
     def _patience(self, reply: Reply) -> float:
         if reply.done:

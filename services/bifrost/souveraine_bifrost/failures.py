@@ -12,13 +12,15 @@ from souveraine.v1.bifrost_pb2 import (
     FAILURE_KIND_CONTEXT_OVERFLOW,
     FAILURE_KIND_INVALID_RESPONSE,
     FAILURE_KIND_PROVIDER,
+    FAILURE_KIND_REFUSED,
     FailureKind,
 )
 
 _OVERFLOW = re.compile(
-    r"context_length_exceeded|exceed_context_size|maximum (context|prompt|model) length|prompt is too long"
+    r"context_length_exceeded|exceed_context_size|maximum (context|prompt|model) length|prompt (is )?too long"
     r"|exceeds? .{0,40}context (size|length|window|limit)|keep the first \d+ tokens"
-    r"|(greater|longer) than the .{0,20}context (length|window)|exceeds the maximum number of tokens",
+    r"|(greater|longer) than the .{0,20}context (length|window)|exceeds the maximum number of tokens"
+    r"|exceeded model token limit|too large for model with \d+ maximum context",
     re.IGNORECASE,
 )
 _WINDOW = re.compile(
@@ -26,6 +28,9 @@ _WINDOW = re.compile(
     r"|tokens > |tokens allowed \()(\d{3,9})\b",
     re.IGNORECASE,
 )
+_REFUSALS = (400, 403, 413, 415, 422, 451)
+_OUR_FAULT = re.compile(r"invalid_(request|prompt|image)|content_(filter|policy)|moderat", re.IGNORECASE)
+_BAD_INPUT = re.compile(r"\bimage|content.(filter|policy)|sensitive", re.IGNORECASE)
 
 
 class ModelError(Unavailable):
@@ -40,6 +45,8 @@ class ModelError(Unavailable):
         transient: bool = False,
         retry_after: float | None = None,
         window: int = 0,
+        body: str = "",
+        silent: bool = False,
     ) -> None:
         super().__init__(reason)
         self.kind = kind
@@ -47,6 +54,12 @@ class ModelError(Unavailable):
         self.transient = transient
         self.retry_after = retry_after
         self.window = window
+        self.body = body
+        """The provider's whole answer, which may name a field that its message does not."""
+        self.starved = False
+        """The output cap ended the reply."""
+        self.silent = silent
+        """The provider had the prompt and timed out, so it may have charged for it."""
 
     @property
     def overflow(self) -> bool:
@@ -67,11 +80,18 @@ def refusal(body: str, status: int = 0, retry_after: float | None = None) -> Mod
     reason = f"answered {status}: {message}" if status else f"reported an error: {message}"
     if status != 429 and _OVERFLOW.search(body):
         named = _WINDOW.search(f"{message} {body}")
-        return ModelError(reason, FAILURE_KIND_CONTEXT_OVERFLOW, window=int(named[1]) if named else 0)
+        window = int(named[1]) if named else 0
+        return ModelError(reason, FAILURE_KIND_CONTEXT_OVERFLOW, window=window, body=body)
     code = str(error.get("code")) if isinstance(error, dict) else ""
-    status = status or (int(code) if re.fullmatch("[45][0-9][0-9]", code) else 500)
-    transient = status in (408, 409, 429) or status >= 500
-    return ModelError(reason, status=status, transient=transient, retry_after=retry_after)
+    if not status:
+        status = (
+            int(code) if re.fullmatch("[45][0-9][0-9]", code) else 400 if _OUR_FAULT.search(body) else 500
+        )
+    # Local servers answer 500 to an image that they cannot decode.
+    refused = status in _REFUSALS or (status == 500 and bool(_BAD_INPUT.search(body)))
+    kind = FAILURE_KIND_REFUSED if refused else FAILURE_KIND_PROVIDER
+    transient = not refused and (status in (408, 409, 429) or status >= 500)
+    return ModelError(reason, kind, status=status, transient=transient, retry_after=retry_after, body=body)
 
 
 def _innermost(error: Any) -> Any:

@@ -1,43 +1,81 @@
 """The bifrost process: the only one that talks to chat models."""
 
+import json
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing
 
+from souveraine.backend import wait_for_store
 from souveraine.rpc import serve_grpc
 from souveraine.settings import Settings
-from souveraine.v1.bifrost_pb2 import ChatEvent, ChatRequest, ListModelsRequest, Model, ModelChoice, ModelList
+from souveraine.store import Store
+from souveraine.v1 import bifrost_pb2 as pb
 from souveraine.v1.bifrost_pb2_grpc import BifrostServicer, add_BifrostServicer_to_server
-from souveraine_bifrost.chat import Chat
-from souveraine_bifrost.failures import ModelError
+from souveraine_bifrost import stored_providers
+from souveraine_bifrost.chat import chat
 from souveraine_bifrost.models import Models, open_models
-from souveraine_bifrost.provider import DEFAULT_WINDOW
+from souveraine_bifrost.proof import prove
 
 
 class Bifrost(BifrostServicer):
-    def __init__(self, models: Models) -> None:
+    def __init__(self, settings: Settings, store: Store, models: Models) -> None:
+        self._settings = settings
+        self._store = store
         self._models = models
 
-    async def Chat(self, request: ChatRequest, context: object) -> AsyncIterator[ChatEvent]:
-        async with aclosing(Chat(self._models, request).events()) as events:
+    async def Chat(self, request: pb.ChatRequest, context: object) -> AsyncIterator[pb.ChatEvent]:
+        async with aclosing(chat(self._models, request)) as events:
             async for event in events:
                 yield event
 
-    async def Describe(self, request: ModelChoice, context: object) -> Model:
-        try:
-            return (await self._models.choose(request)).describe()
-        except ModelError:
-            # Agents can be made and read without a model. A chat call gives the reason.
-            window = self._models.settings.context_window or DEFAULT_WINDOW
-            return Model(handle=request.handle, name=request.handle, context_window=window)
+    async def Describe(self, request: pb.ModelChoice, context: object) -> pb.Model:
+        return await self._models.describe(request)
 
-    async def ListModels(self, request: ListModelsRequest, context: object) -> ModelList:
-        return ModelList(models=[target.describe() for target in await self._models.listed()])
+    async def ListModels(self, request: pb.ListModelsRequest, context: object) -> pb.ModelList:
+        return pb.ModelList(models=[target.describe() for target in await self._models.listed()])
+
+    async def Prove(self, request: pb.ProveRequest, context: object) -> pb.Proof:
+        return await prove(self._models, request.model, relearn=request.relearn)
+
+    async def ListProviders(self, request: pb.ListProvidersRequest, context: object) -> pb.ProviderList:
+        models = self._models
+        await models.reload()
+        await models.listed()
+        return pb.ProviderList(providers=map(self._shown, models.providers | models.stored))
+
+    async def SaveProvider(self, request: pb.ProviderChange, context: object) -> pb.Provider:
+        changes = json.loads(request.changes)
+        await self._store.write(stored_providers.save, self._settings, request.name, changes, request.create)
+        listed = await self.ListProviders(pb.ListProvidersRequest(), context)
+        return next(provider for provider in listed.providers if provider.name == request.name)
+
+    async def DeleteProvider(self, request: pb.ProviderName, context: object) -> pb.ProviderList:
+        await self._store.write(stored_providers.delete, self._settings, request.name)
+        return await self.ListProviders(pb.ListProvidersRequest(), context)
+
+    def _shown(self, name: str) -> pb.Provider:
+        models, stored = self._models, self._models.stored.get(name)
+        if stored and name in models.unusable:
+            settings, has_key, problem = stored.settings, True, models.unusable[name]
+        else:
+            provider = models.providers[name]
+            settings, has_key = (
+                stored_providers.public_settings(provider.settings),
+                bool(provider.settings.api_key),
+            )
+            problem = (
+                models.readable(f"its list of models {provider.list_error}") if provider.list_error else ""
+            )
+        return pb.Provider(
+            name=name, settings=json.dumps(settings), has_key=has_key, stored=bool(stored), problem=problem
+        )
 
 
 async def serve(settings: Settings) -> None:
-    async with open_models(settings.bifrost) as models:
-        await serve_grpc(
-            settings.cluster.bifrost_listen,
-            settings.cluster,
-            lambda server: add_BifrostServicer_to_server(Bifrost(models), server),
-        )
+    with ExitStack() as held:
+        store = await wait_for_store(settings, held)
+        async with open_models(settings, store) as models:
+            await serve_grpc(
+                settings.cluster.bifrost_listen,
+                settings.cluster,
+                lambda server: add_BifrostServicer_to_server(Bifrost(settings, store, models), server),
+            )

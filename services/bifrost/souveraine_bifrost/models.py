@@ -1,21 +1,35 @@
 """From handles and tiers to providers."""
 
 import asyncio
+import hashlib
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
+import aiohttp
+
+from souveraine.errors import Unavailable
 from souveraine.service import Tasks
-from souveraine.settings.bifrost import DEFAULT_PROVIDER, BifrostSettings
+from souveraine.settings import Settings
+from souveraine.settings.bifrost import DEFAULT_PROVIDER, ProviderSettings
+from souveraine.store import Store
+from souveraine.store.providers import StoredProvider, list_providers
 from souveraine.text import clean
 from souveraine.v1.bifrost_pb2 import TIER_FAST, TIER_REASONING, TIER_STRUCTURED, Model, ModelChoice
+from souveraine.v1.messages_pb2 import Usage
+from souveraine_bifrost import stored_providers
+from souveraine_bifrost.accounts import Accounts
+from souveraine_bifrost.dialects import Dialects
 from souveraine_bifrost.endpoint import Endpoint, open_session
 from souveraine_bifrost.failures import ModelError
-from souveraine_bifrost.provider import PATIENCE_SECONDS, Provider
+from souveraine_bifrost.provider import DEFAULT_WINDOW, PATIENCE_SECONDS, Provider
 
 _MAX_REASON_CHARACTERS = 500
 _SHORTEST_KEY = 4
 """Anything shorter is a placeholder, and blanking it out would garble every message."""
+_RELOAD_SECONDS = 2
+"""How long a change that another bifrost saved may go unseen."""
 
 
 @dataclass(frozen=True)
@@ -25,43 +39,111 @@ class Target:
     handle: str
 
     def describe(self) -> Model:
-        window = self.provider.window(self.name)
-        return Model(handle=self.handle, provider=self.provider.name, name=self.name, context_window=window)
+        provider, name = self.provider, self.name
+        seed = f"{provider.account}\0{stored_providers.public_settings(provider.settings)}\0{name}"
+        return Model(
+            handle=self.handle,
+            provider=provider.name,
+            name=name,
+            context_window=provider.window(name),
+            window_assumed=not provider.known_window(name),
+            revision=hashlib.sha256(seed.encode()).hexdigest()[:16],
+            gone=f"the provider {provider.name} does not list it" if provider.lacks(name) else "",
+            priced=provider.price(name, Usage()) is not None,
+        )
 
 
 class Models:
-    def __init__(self, settings: BifrostSettings, providers: dict[str, Provider]) -> None:
-        self.settings = settings
-        self.providers = providers
-        tiers = settings.tiers
+    """Without a store it knows only the providers in the settings, and keeps and counts nothing."""
+
+    def __init__(
+        self, settings: Settings, store: Store | None, session: aiohttp.ClientSession, tasks: Tasks
+    ) -> None:
+        self.settings = settings.bifrost
+        self.accounts = Accounts(settings, store, tasks)
+        self.providers: dict[str, Provider] = {}
+        self.stored: dict[str, StoredProvider] = {}
+        self.unusable: dict[str, str] = {}
+        """By name, why a stored provider cannot be used."""
+        tiers = self.settings.tiers
         self._tiers = {
             TIER_FAST: tiers.fast,
             TIER_STRUCTURED: tiers.structured,
             TIER_REASONING: tiers.reasoning,
         }
+        self._server, self._store, self._session, self._tasks = settings, store, session, tasks
         self._first_model = ""
+        self._reload_at = 0.0
+
+    async def reload(self) -> None:
+        self._reload_at = time.monotonic() + _RELOAD_SECONDS
+        stored = {one.name: one for one in await self._store.peek(list_providers)} if self._store else {}
+        if stored == self.stored and self.providers and not self.unusable:
+            return
+        wanted, unusable = dict(self.settings.all_providers), {}
+        for name, one in stored.items():
+            try:
+                wanted[name] = stored_providers.opened(self._server, one)
+            except Unavailable as error:
+                unusable[name] = str(error)
+        self.providers = {name: self._provider(name, settings) for name, settings in wanted.items()}
+        self.stored, self.unusable = stored, unusable
+
+    def _provider(self, name: str, settings: ProviderSettings) -> Provider:
+        if (provider := self.providers.get(name)) and provider.settings == settings:
+            return provider
+        endpoint = Endpoint(self._session, settings, self.settings)
+        provider = Provider(name, settings, endpoint, Dialects(settings, self._store), self._tasks)
+        provider.refresh()
+        return provider
+
+    async def _keep_up(self) -> None:
+        if time.monotonic() > self._reload_at:
+            with suppress(Unavailable):
+                await self.reload()
 
     async def choose(self, choice: ModelChoice) -> Target:
+        await self._keep_up()
         tier = self._tiers.get(choice.tier)
         handle = tier or choice.handle or self.settings.default_model or await self._first_chat_model()
         provider, name = self._split(handle)
         await provider.look_up(name)
         return Target(provider, name, handle if handle == choice.handle else f"{provider.name}/{name}")
 
+    async def describe(self, choice: ModelChoice) -> Model:
+        """Agents can be made and read without a model, so this has an answer even then."""
+        try:
+            return (await self.choose(choice)).describe()
+        except ModelError as error:
+            window = self.settings.context_window or DEFAULT_WINDOW
+            gone = self.readable(str(error))
+            return Model(
+                handle=choice.handle,
+                name=choice.handle,
+                context_window=window,
+                window_assumed=True,
+                gone=gone,
+            )
+
     def _split(self, handle: str) -> tuple[Provider, str]:
         prefix, _, name = handle.partition("/")
-        if name and prefix in self.providers:
-            return self.providers[prefix], name
-        if DEFAULT_PROVIDER in self.providers:
-            return self.providers[DEFAULT_PROVIDER], handle
-        if len(self.providers) > 1:
+        if name and (prefix in self.providers or prefix in self.unusable):
+            return self._named(prefix), name
+        # Adding a provider must not take a bare name away from the one that had it.
+        usual = [*self.settings.all_providers] or [*self.providers]
+        if len(usual) > 1 and DEFAULT_PROVIDER not in usual:
             raise ModelError(f"the model {handle} names no provider; there are {', '.join(self.providers)}")
         return self._first_provider(), handle
+
+    def _named(self, name: str) -> Provider:
+        if name in self.unusable:
+            raise ModelError(f"the key of the provider {name} cannot be used: {self.unusable[name]}")
+        return self.providers[name]
 
     def _first_provider(self) -> Provider:
         if not self.providers:
             raise ModelError("no provider is configured: set bifrost.base_url, or run `souveraine init`")
-        return next(iter(self.providers.values()))
+        return self._named(next(iter(self.providers)))
 
     async def _first_chat_model(self) -> str:
         provider = self._first_provider()
@@ -79,6 +161,7 @@ class Models:
 
     async def listed(self, patience: float | None = PATIENCE_SECONDS) -> list[Target]:
         """Every provider's chat models. One that is slow to answer is listed as it last was."""
+        await self._keep_up()
         if self.providers:
             await asyncio.wait([provider.refresh() for provider in self.providers.values()], timeout=patience)
         found = dict.fromkeys(
@@ -94,9 +177,9 @@ class Models:
                     found.setdefault((provider, name))
         return [Target(provider, name, f"{provider.name}/{name}") for provider, name in found]
 
-    def shortest_handle(self, target: Target) -> str:
-        bare = target.provider.name == DEFAULT_PROVIDER and target.name.split("/")[0] not in self.providers
-        return target.name if bare else target.handle
+    def shortest_handle(self, provider: Provider, name: str) -> str:
+        bare = provider.name == DEFAULT_PROVIDER and name.split("/")[0] not in self.providers
+        return name if bare else f"{provider.name}/{name}"
 
     def readable(self, reason: str) -> str:
         """One short line with no key in it. Providers quote the key that they reject."""
@@ -108,12 +191,8 @@ class Models:
 
 
 @asynccontextmanager
-async def open_models(settings: BifrostSettings) -> AsyncIterator[Models]:
-    async with open_session(settings) as session, Tasks() as tasks:
-        providers = {
-            name: Provider(name, provider, Endpoint(session, provider, settings), tasks)
-            for name, provider in settings.all_providers.items()
-        }
-        for provider in providers.values():
-            provider.refresh()
-        yield Models(settings, providers)
+async def open_models(settings: Settings, store: Store | None = None) -> AsyncIterator[Models]:
+    async with open_session(settings.bifrost) as session, Tasks() as tasks:
+        models = Models(settings, store, session, tasks)
+        await models.reload()
+        yield models

@@ -1,15 +1,16 @@
-"""Joining what providers send in pieces: text, inline thinking and tool calls."""
+"""Joining what providers send in pieces: text, tool calls and reasoning details."""
 
 import json
 import uuid
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from souveraine.text import clean
 from souveraine.v1.messages_pb2 import ToolCall
 from souveraine_bifrost.failures import invalid
 from souveraine_bifrost.json_tools import parse_object
+from souveraine_bifrost.turns import short_id
 
 MAX_CALLS = 128
 
@@ -40,42 +41,13 @@ class Text:
             self._taken.append(text := storable(text))
         return text
 
+    @property
+    def begun(self) -> bool:
+        return bool(self._taken)
+
     def whole(self) -> str:
         self.take(last=True)
         return "".join(self._taken)
-
-
-class Thinking:
-    """Splits off a `<think>` block that opens a reply. Further on, the tag is just text."""
-
-    _OPEN, _CLOSE = "<think>", "</think>"
-
-    def __init__(self) -> None:
-        self._held = ""
-        self._state = "start"
-
-    def feed(self, piece: str) -> tuple[str, str]:
-        """The reasoning and the text in this piece."""
-        text, self._held, thought = self._held + piece, "", ""
-        if self._state == "start":
-            if text.lstrip().startswith(self._OPEN):
-                self._state, text = "inside", text.lstrip().removeprefix(self._OPEN)
-            elif self._OPEN.startswith(text.lstrip()):
-                self._held, text = text, ""
-            else:
-                self._state = "text"
-        if self._state == "inside":
-            thought, closed, text = text.partition(self._CLOSE)
-            if closed:
-                self._state = "after"
-            elif (at := thought.rfind("<")) >= 0 and self._CLOSE.startswith(thought[at:]):
-                thought, self._held = thought[:at], thought[at:]
-        if self._state == "after" and (text := text.lstrip()):
-            self._state = "text"
-        return thought, text
-
-    def finish(self) -> tuple[str, str]:
-        return (self._held, "") if self._state == "inside" else ("", self._held)
 
 
 @dataclass
@@ -84,30 +56,33 @@ class _Call:
     id: str = ""
     name: str = ""
     arguments: str = ""
+    part: dict[str, Any] = field(default_factory=dict)
 
 
 class Calls:
     def __init__(self) -> None:
         self._calls: list[_Call] = []
 
-    def add(self, delta: dict[str, Any]) -> int:
-        """Takes one entry of `tool_calls`, and says how many characters it added."""
-        function = delta.get("function") or {}
-        call_id, name = str(delta.get("id") or ""), str(function.get("name") or "")
-        arguments = function.get("arguments")
+    def __bool__(self) -> bool:
+        return bool(self._calls)
+
+    def add(self, index: object, call_id: str, name: str, arguments: Any, part: dict[str, Any] | None) -> int:
+        """Takes a piece of a call, and says how many characters it added. `part` will be given its id."""
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
         if not (call_id or name or arguments):
             return 0
-        call = self._continued(delta.get("index"), call_id, name, arguments)
+        call = self._continued(index, call_id, name, arguments)
         if call is None:
             if len(self._calls) >= MAX_CALLS:
                 raise invalid(f"made more than {MAX_CALLS} tool calls at once")
-            self._calls.append(call := _Call(delta.get("index")))
+            self._calls.append(call := _Call(index))
         call.id = call.id or call_id
         if name != call.name:
             call.name += name
         call.arguments += arguments
+        if part is not None:
+            call.part = part
         return len(name) + len(arguments)
 
     def _continued(self, index: object, call_id: str, name: str, arguments: str) -> _Call | None:
@@ -121,7 +96,8 @@ class Calls:
         complete = (arguments or name != latest.name) and parse_object(latest.arguments) is not None
         return None if (call_id and latest.id) or complete else latest
 
-    def finish(self, ids_in_prompt: Iterable[str]) -> list[ToolCall]:
+    def finish(self, ids_in_prompt: Iterable[str], names: Mapping[str, str]) -> list[ToolCall]:
+        """`names` are the tools' own, by those that the model was given."""
         if not self._calls:
             return []
         taken, calls = {"", *ids_in_prompt}, []
@@ -130,10 +106,13 @@ class Calls:
                 raise invalid("called a tool without naming it")
             call_id = storable(call.id)
             if call_id in taken:
-                call_id = f"call_{uuid.uuid4().hex[:24]}"
+                call_id = short_id(uuid.uuid4().hex)
             taken.add(call_id)
             arguments = storable(call.arguments) if call.arguments.strip() else "{}"
-            calls.append(ToolCall(id=call_id, name=storable(call.name), arguments=arguments))
+            call.part["call"] = call_id
+            calls.append(
+                ToolCall(id=call_id, name=storable(names.get(call.name, call.name)), arguments=arguments)
+            )
         return calls
 
 
@@ -141,11 +120,11 @@ def joined_details(pieces: list[dict[str, Any]]) -> str:
     """`reasoning_details` as JSON, with the fragments of each block put back together."""
     blocks: list[dict[str, Any]] = []
     for piece in pieces:
-        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(piece.get("type")))
+        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(piece.get("type")))
         last = blocks[-1] if blocks else {}
-        if field and all(last.get(key) == piece.get(key) for key in ("type", "index")):
-            text = f"{last.get(field) or ''}{piece.get(field) or ''}"
-            last.update({key: value for key, value in piece.items() if value} | {field: text})
+        if key and all(last.get(name) == piece.get(name) for name in ("type", "index")):
+            text = f"{last.get(key) or ''}{piece.get(key) or ''}"
+            last.update({name: value for name, value in piece.items() if value} | {key: text})
         else:
             blocks.append(dict(piece))
     return storable(json.dumps(blocks, ensure_ascii=False)) if blocks else ""

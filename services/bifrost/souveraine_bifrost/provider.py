@@ -1,16 +1,24 @@
-"""One provider, and what is known about it."""
+"""One provider, and what is known about its models."""
 
 import asyncio
 import contextlib
+import hashlib
+import re
 import time
-from dataclasses import replace
+from urllib.parse import urlencode, urlsplit
+
+from cachetools import LRUCache
 
 from souveraine.service import Tasks
 from souveraine.settings.bifrost import ProviderSettings
-from souveraine_bifrost.dialect import Dialect, configured_dialect
-from souveraine_bifrost.discovery import PROBES, LocalServer, listed_models
+from souveraine.v1.messages_pb2 import Usage
+from souveraine_bifrost import catalog
+from souveraine_bifrost.dialect import Dialect, Quirk
+from souveraine_bifrost.dialects import Dialects
+from souveraine_bifrost.discovery import PROBES, Listing, LocalServer, listed_models, shown_window
 from souveraine_bifrost.endpoint import Endpoint
 from souveraine_bifrost.failures import ModelError
+from souveraine_bifrost.formats.anthropic import AnthropicMessages
 from souveraine_bifrost.slots import Slots
 
 DEFAULT_WINDOW = 32_768
@@ -21,91 +29,164 @@ _FRESH_SECONDS_AFTER_FAILURE = 1
 _LEARNED_SECONDS = 3600
 """How long an overflow's lesson is kept, since the operator may enlarge the window."""
 _MAX_NAMES = 4096
+_MAX_PAGES = 20
 
 
 class Provider:
-    def __init__(self, name: str, settings: ProviderSettings, endpoint: Endpoint, tasks: Tasks) -> None:
+    def __init__(
+        self, name: str, settings: ProviderSettings, endpoint: Endpoint, dialects: Dialects, tasks: Tasks
+    ) -> None:
         self.name = name
         self.settings = settings
         self.endpoint = endpoint
-        self.slots = Slots(lambda: settings.slots or (self._local.slots if self._local else None))
-        self.models: dict[str, int] = {}
+        self.dialects = dialects
+        self.slots = Slots(self.slot_limit)
+        self.models: dict[str, Listing] = {}
         self.list_error: ModelError | None = None
+        key = settings.api_key.get_secret_value() if settings.api_key else ""
+        self.account = hashlib.sha256(f"{endpoint.api}\0{key}".encode()).hexdigest()
         self._tasks = tasks
+        self._is_ollama_cloud = urlsplit(endpoint.api).hostname == "ollama.com"
         self._local: LocalServer | None = None
         self._loaded_windows: dict[str, int] = {}
         self._learned_windows: dict[str, tuple[int, float]] = {}
-        self._dialects: dict[str, Dialect] = {}
-        self._awaited: set[str] = set()
+        self._awaited = LRUCache[str, bool](_MAX_NAMES)
+        """The names that have been looked up, and whether each has answered since."""
         self._fetching: asyncio.Task[None] | None = None
         self._stale_at = 0.0
 
+    def slot_limit(self) -> int | None:
+        return self.settings.slots or (self._local.slots if self._local else None)
+
     def window(self, model: str) -> int:
-        reported = self._loaded_windows.get(model) or self.models.get(model)
+        local = self._local_server(model)
+        return self.known_window(model) or (local.window if local else DEFAULT_WINDOW)
+
+    def known_window(self, model: str) -> int:
+        listing = self._listing(model) or Listing()
+        reported = self._loaded_windows.get(model) or listing.loaded_window or listing.window
         window = self.settings.context_window or reported
         learned, until = self._learned_windows.get(model, (0, 0))
         if time.monotonic() < until:
             return min(learned, window or learned)
-        return window or (self._local.window if self._local else DEFAULT_WINDOW)
+        if local := self._local_server(model):
+            return window or (0 if local.loads_on_demand else local.window)
+        return window or catalog.known_window(self.endpoint.api, model)
 
     def learn_window(self, model: str, window: int) -> None:
         self._learned_windows[model] = (window, time.monotonic() + _LEARNED_SECONDS)
 
-    def dialect(self, model: str) -> Dialect:
-        dialect = self._dialects.get(model) or configured_dialect(self.settings)
-        if self._local and model not in self._dialects:
-            dialect = replace(dialect, reasoning_field=self._local.reasoning_field)
-        if self._local and self._local.drops_tools and self.settings.tool_calling == "auto":
-            dialect = replace(dialect, tools_as_json=True)
-        return dialect
+    def price(self, model: str, usage: Usage) -> float | None:
+        """In dollars. A model on the operator's own server is free, unless they have named a price."""
+        if usage.HasField("dollars"):
+            return usage.dollars
+        local = self._local_server(model)
+        if not local and (known := catalog.known_price(self.endpoint.api, model, usage)) is not None:
+            return known
+        if price := self.settings.prices.get(model) or self.settings.prices.get("*"):
+            return catalog.price_at(price, usage)
+        return 0 if local else None
 
-    def answered(self, model: str, dialect: Dialect) -> None:
-        """Keeps the dialect that worked. A model that was loaded for this call now shows its window."""
-        first = model not in self._dialects
-        if len(self._dialects) >= _MAX_NAMES:
-            self._dialects.clear()
-        self._dialects[model] = dialect
+    def lacks(self, model: str) -> bool:
+        """Whether its list, if it has one, leaves the model out."""
+        if self.list_error or not self.models or (self._local and not self._local.loads_on_demand):
+            return False
+        return self._listing(model) is None
+
+    async def dialect(self, model: str) -> Dialect:
+        """What refusals have taught, with what the settings and the provider's own pages say."""
+        dialect, settings = await self.dialects.of(model), self.settings
+        listing, local = self._listing(model) or Listing(), self._local_server(model)
+        quirks = {
+            Quirk.JSON_TOOLS: settings.tool_calling == "json"
+            or (settings.tool_calling == "auto" and local is not None and local.drops_tools),
+            Quirk.MAX_COMPLETION_TOKENS: settings.max_tokens_parameter == "max_completion_tokens",
+            Quirk.LOW_DEFAULT_CAP: self.endpoint.format is AnthropicMessages or model.startswith("accounts/"),
+            Quirk.SCHEMA_IN_PROMPT: self._runs_in_cloud(model),
+        }
+        # A local server decodes by the whole schema, whose bounds keep a small model from running on.
+        loose = {"strict"} if local or settings.tool_calling == "json" else set()
+        return dialect.changed(
+            quirks=dialect.quirks.union(quirk for quirk, holds in quirks.items() if holds),
+            refused=dialect.refused | listing.refused | loose,
+            output_limit=dialect.output_limit or listing.output_limit,
+        )
+
+    def answered(self, model: str) -> None:
+        """A model that was loaded for this call now shows its window."""
+        first, self._awaited[model] = not self._awaited.get(model), True
         if first and model not in self._loaded_windows and self._local and self._local.loads_on_demand:
             self.refresh()
+            self._tasks.start(self._ask_window(model))
 
     async def look_up(self, model: str) -> None:
-        """Waits for the list only the first time that a model is missing from it."""
-        if model in self.models or model in self._awaited:
+        """Waits for the provider only the first time that a model is named."""
+        if model in self._awaited:
             if time.monotonic() > self._stale_at:
                 self.refresh()
             return
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(PATIENCE_SECONDS):
                 # A fetch that is under way may be older than the model.
-                if self._fetching:
+                if self._fetching and model not in self.models:
                     await asyncio.shield(self._fetching)
                 if model not in self.models:
                     await asyncio.shield(self.refresh())
-        if len(self._awaited) >= _MAX_NAMES:
-            self._awaited.clear()
-        self._awaited.add(model)
+                await asyncio.shield(self._tasks.start(self._ask_window(model)))
+        self._awaited.setdefault(model, False)
 
     def refresh(self) -> asyncio.Task[None]:
         if self._fetching is None or self._fetching.done():
             self._fetching = self._tasks.start(self._fetch())
         return self._fetching
 
+    def _listing(self, model: str) -> Listing | None:
+        spellings = (model, f"{model}:latest", f"models/{model}")
+        if listing := next(filter(None, map(self.models.get, spellings)), None):
+            return listing
+        # Anthropic lists a model by its dated name alone.
+        dated = (
+            name
+            for name in self.models
+            if name.startswith(model) and re.fullmatch(r"-\d{8}", name[len(model) :])
+        )
+        return self.models.get(next(dated, ""))
+
+    def _runs_in_cloud(self, model: str) -> bool:
+        listed_so = self._local is None and self.models.get(model, Listing()).in_ollama_cloud
+        return self._is_ollama_cloud or listed_so or model.endswith((":cloud", "-cloud"))
+
+    def _local_server(self, model: str) -> LocalServer | None:
+        return None if self._runs_in_cloud(model) else self._local
+
     async def _fetch(self) -> None:
         try:
-            models = listed_models(await self.endpoint.get(f"{self.endpoint.api}/models"))
+            models = await self._list()
         except ModelError as error:
             self.list_error = error
             self._stale_at = time.monotonic() + _FRESH_SECONDS_AFTER_FAILURE
             return
         self._stale_at = time.monotonic() + _FRESH_SECONDS
         # Local servers leave windows out of the list, so a provider that gives them is not asked further.
-        if not any(models.values()):
+        hosted = self._is_ollama_cloud or any(listing.window for listing in models.values())
+        if not hosted and not catalog.is_hosted(self.endpoint.api):
             probing = self._tasks.start(self._probe())
             await asyncio.wait([probing], timeout=PATIENCE_SECONDS / 2)
-        for name, window in models.items():
-            if window != self.models.get(name, window):
+        for name, listing in models.items():
+            if listing != self.models.get(name, listing):
                 self._learned_windows.pop(name, None)
         self.models, self.list_error = models, None
+
+    async def _list(self) -> dict[str, Listing]:
+        models: dict[str, Listing] = {}
+        query = ""
+        for _ in range(_MAX_PAGES):
+            page = await self.endpoint.get(f"{self.endpoint.api}/models{query}")
+            models |= listed_models(page)
+            if not (isinstance(page, dict) and page.get("has_more") and page.get("last_id")):
+                break
+            query = f"?{urlencode({'after_id': page['last_id']})}"
+        return models
 
     async def _probe(self) -> None:
         async def ask(path: str) -> None:
@@ -115,3 +196,16 @@ class Provider:
                     self._loaded_windows |= local.windows
 
         await asyncio.gather(*map(ask, PROBES))
+
+    async def _ask_window(self, model: str) -> None:
+        """Ollama's cloud and llama.cpp's router tell it for one model at a time."""
+        native, page = self.endpoint.native, None
+        with contextlib.suppress(ModelError):
+            if self._runs_in_cloud(model):
+                page = await self.endpoint.get(f"{native}/api/show", {"model": model})
+            elif self._local and self._local.is_router:
+                page = await self.endpoint.get(
+                    f"{native}/props?{urlencode({'model': model, 'autoload': 'false'})}"
+                )
+        if window := shown_window(page):
+            self._loaded_windows[model] = window

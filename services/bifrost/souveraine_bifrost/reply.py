@@ -1,92 +1,99 @@
-"""Building a reply from the events of a streamed completion."""
+"""A reply as it arrives, in whatever wire format."""
 
 import json
-from typing import Any
+from typing import Any, Literal
 
+from souveraine.errors import Invalid
+from souveraine.json_schema import misfit
 from souveraine.messages import IMAGE_TOKENS, new_message, tokens_of
-from souveraine.text import estimate_tokens
-from souveraine.v1.bifrost_pb2 import ChatDelta, ChatRequest, Completion
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message, Usage
-from souveraine_bifrost.failures import ModelError, invalid, refusal
-from souveraine_bifrost.json_tools import Envelope
-from souveraine_bifrost.pieces import Calls, Text, Thinking, joined_details
+from souveraine.text import clean_json, estimate_tokens
+from souveraine.v1.bifrost_pb2 import FAILURE_KIND_REFUSED, ChatDelta, ChatRequest, Completion
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ProviderState, Usage
+from souveraine_bifrost.call import asked_schema
+from souveraine_bifrost.failures import ModelError, invalid
+from souveraine_bifrost.json_answer import find_json
+from souveraine_bifrost.json_tools import Envelope, parse_object
+from souveraine_bifrost.pieces import Calls, Text, joined_details, storable
+from souveraine_bifrost.strict_schema import without_added_nulls
+from souveraine_bifrost.thinking_tags import Split, ThinkingTags
+from souveraine_bifrost.turns import Json, wire_name
 
 MAX_REPLY_CHARACTERS = 2_000_000
 
+FinishReason = Literal["", "stop", "length", "content_filter"]
+
 
 class Reply:
-    def __init__(self, request: ChatRequest, *, enveloped: bool = False) -> None:
+    def __init__(
+        self, request: ChatRequest, *, enveloped: bool = False, opens_thinking: bool = False
+    ) -> None:
         self.size = 0
         """Characters received. Keep-alives add none, so they do not count as progress."""
-        self.finish_reason = ""
+        self.finish_reason: FinishReason = ""
         self.done = False
         """The provider has said that nothing follows."""
+        self.usage = Usage()
+        """As the provider has reported it."""
         self.reasoning_field = ""
+        self.details: list[Json] = []
+        self.parts: list[Json] = []
+        """As in `ProviderState.parts`."""
+        self.prefix = ""
         self._request = request
         self._envelope = Envelope() if enveloped else None
-        self._thinking = Thinking()
+        self._tags = ThinkingTags(expect_closer=opens_thinking)
         self._text, self._reasoning, self._calls = Text(), Text(), Calls()
-        self._details: list[dict[str, Any]] = []
-        self._usage = Usage()
+        self._reasoned_apart = False
+        self._restated = False
+        self._answer_size = 0
 
-    def read_line(self, line: bytes) -> None:
-        """One line of an event stream. Not left to an SSE parser, which drops llama.cpp's `error:` lines."""
-        field, _, value = line.decode("utf-8-sig", "replace").partition(":")
-        if field == "error":
-            raise refusal(value.strip())
-        if field == "data" and (value := value.strip()):
-            if value == "[DONE]":
-                self.done = True
-            else:
-                self.read_event(value)
+    def add_text(self, text: str) -> None:
+        self.count(len(text))
+        self._take_in(self._tags.feed(text))
 
-    def read_event(self, text: str) -> None:
-        """One chunk, or the whole completion of a provider that does not stream."""
-        try:
-            event = json.loads(text)
-            if event.get("error") or event.get("object") == "error":
-                raise refusal(text)
-            if usage := event.get("usage"):
-                self._usage = _usage(usage)  # Some send a running total, so the last one counts.
-            for choice in (event.get("choices") or ())[:1]:
-                if choice.get("error") or choice.get("finish_reason") == "error":
-                    raise refusal(json.dumps(choice.get("error") or "it stopped with an error"))
-                self._read_delta(choice.get("delta") or choice.get("message") or {})
-                self.finish_reason = choice.get("finish_reason") or self.finish_reason
-        except (ValueError, TypeError, AttributeError, KeyError, RecursionError) as error:
-            raise invalid(f"sent something that is no chat completion: {text}") from error
+    def add_reasoning(self, text: str) -> None:
+        self.count(len(text))
+        self._reasoning.add(text)
+        if text:
+            self._reasoned_apart, self._tags.expect_closer = True, False
+
+    def add_call(
+        self,
+        index: object,
+        call_id: str = "",
+        name: str = "",
+        arguments: Any = None,
+        part: Json | None = None,
+    ) -> None:
+        """A piece of a call. `part` is what the provider wants back with it."""
+        added = self._calls.add(index, call_id, name, arguments, part)
+        self._answer_size += added
+        self.count(added)
+        if part is not None:
+            self.parts.append(part)
+
+    def count(self, characters: int) -> None:
+        self.size += characters
         if self.size > MAX_REPLY_CHARACTERS:
             raise invalid(f"sent a reply of more than {MAX_REPLY_CHARACTERS:,} characters")
 
-    def _read_delta(self, delta: dict[str, Any]) -> None:
-        details = [dict(detail) for detail in delta.get("reasoning_details") or ()]
-        if details:
-            self._details += details
-            self.size += len(str(details))
-        # Providers repeat the same reasoning in several fields, and in tags too.
-        if field := next((name for name in ("reasoning_content", "reasoning") if delta.get(name)), None):
-            self.reasoning_field = field
-            self._reasoning.add(delta[field])
-            self.size += len(delta[field])
-        elif not self.reasoning_field:
-            self._reasoning.add("".join(d.get("text") or d.get("summary") or "" for d in details))
-        content = delta.get("content") or delta.get("refusal") or ""
-        if isinstance(content, list):
-            content = "".join(part.get("text") or "" for part in content)
-        if content:
-            self.size += len(content)
-            self._add(*self._thinking.feed(content))
-        for call in delta.get("tool_calls") or ():
-            self.size += self._calls.add(call)
-
-    def _add(self, thought: str, text: str) -> None:
-        if not self.reasoning_field:
-            self._reasoning.add(thought)
-        self._text.add(self._envelope.feed(text) if self._envelope else text)
+    def _take_in(self, split: Split) -> None:
+        if split.retracts:
+            self._restated |= self._text.begun
+            self._text, self._answer_size = Text(), 0
+            self._envelope = self._envelope and Envelope()
+        # Some providers give the same reasoning in a field and in tags.
+        if not self._reasoned_apart:
+            self._reasoning.add(split.reasoning)
+        self._answer_size += len(split.text)
+        self._text.add(self._envelope.feed(split.text) if self._envelope else split.text)
 
     def take_delta(self) -> ChatDelta | None:
-        """All that has arrived since the last one."""
-        text, reasoning = self._text.take(), self._reasoning.take()
+        """All that has arrived since the last one. JSON is held back until it has been checked."""
+        if self._restated:
+            return None
+        text = "" if self._request.HasField("schema") else self._text.take()
+        reasoning = self._reasoning.take()
         return ChatDelta(text=text, reasoning=reasoning) if text or reasoning else None
 
     def finish(self) -> None:
@@ -95,59 +102,109 @@ class Reply:
             if self.done and not self.size:
                 raise invalid("answered with nothing")
             raise ModelError("stopped before the reply was finished", transient=True)
-        self._add(*self._thinking.finish())
+        self._take_in(self._tags.finish(cut_short=self.finish_reason == "length"))
         if self._envelope:
             text, call = self._envelope.finish()
             self._text.add(text)
             if call:
-                self._calls.add({"index": "envelope", "function": {"name": call[0], "arguments": call[1]}})
+                self._calls.add("envelope", "", *call, None)
 
-    def completion(self, handle: str) -> Completion:
-        text = self._text.whole()
-        calls = self._calls.finish(call.id for m in self._request.messages for call in m.tool_calls)
+    @property
+    def has_calls(self) -> bool:
+        return bool(self._calls)
+
+    @property
+    def only_closed_thinking(self) -> bool:
+        return self._tags.only_closed
+
+    @property
+    def thought(self) -> bool:
+        sealed = any("type" in part for part in self.parts)
+        return bool(sealed or self.usage.reasoning_tokens or self._reasoning.whole().strip())
+
+    def starved(self, cap: int) -> bool:
+        """Whether thought, shown or not, used up the cap before the answer could."""
+        return self.finish_reason == "length" and self._answer_size < cap
+
+    def ignored_schema(self) -> bool:
+        """Whether the answer is one that decoding by the schema could not have given."""
+        if self.finish_reason != "stop" or self._calls or not self._request.HasField("schema"):
+            return False
+        text, schema = self._text.whole().strip(), asked_schema(self._request)
+        return bool(text and schema.get("required")) and not _shares_keys(parse_object(text), schema)
+
+    def spent(self) -> Usage:
+        """Estimated where the provider gave no count."""
+        usage = Usage()
+        usage.CopyFrom(self.usage)
+        usage.estimated = not (usage.prompt_tokens and usage.completion_tokens and self.finish_reason)
+        usage.prompt_tokens = usage.prompt_tokens or _prompt_estimate(self._request)
+        if usage.estimated and not (usage.completion_tokens and self.finish_reason):
+            usage.completion_tokens = max(usage.completion_tokens, (self.size * 2 + 6) // 7)
+        return usage
+
+    def completion(self, handle: str, owner: str = "") -> Completion:
+        if self.finish_reason == "content_filter":
+            raise ModelError("declined to answer (its content filter)", FAILURE_KIND_REFUSED)
+        request, text, reasoning = self._request, self._text.whole(), self._reasoning.whole()
+        used_ids = (call.id for message in request.messages for call in message.tool_calls)
+        names = {wire_name(tool.name): tool.name for tool in request.tools} if self._calls else {}
+        calls = self._calls.finish(used_ids, names)
+        if request.HasField("schema") and not calls:
+            text = self._json(text, reasoning)
         reply = new_message(ROLE_ASSISTANT, text if text.strip() else "")
-        reply.tool_calls.extend(calls)
-        reply.model, reply.reasoning = handle, self._reasoning.whole()
-        reply.reasoning_details = joined_details(self._details)
         if not reply.content and not calls:
-            what = "reasoning and no reply" if reply.reasoning.strip() else "nothing"
+            what = "reasoning and no reply" if reasoning.strip() else "nothing"
             raise invalid(f"answered with {what} (finish reason: {self.finish_reason})")
-        reply.usage.CopyFrom(self._usage)
-        reply.usage.prompt_tokens = self._usage.prompt_tokens or _prompt_estimate(self._request)
-        reply.usage.completion_tokens = self._usage.completion_tokens or _reply_estimate(reply)
+        reply.tool_calls.extend(calls)
+        reply.model, reply.reasoning, reply.reasoning_details = (
+            handle,
+            reasoning,
+            joined_details(self.details),
+        )
+        if self.parts:
+            parts = storable(json.dumps(self.parts, ensure_ascii=False))
+            reply.provider_state.CopyFrom(ProviderState(owner=owner, prefix=self.prefix, parts=parts))
         return Completion(
             reply=reply,
-            cut_short=self.finish_reason in ("length", "max_tokens"),
+            cut_short=self.finish_reason == "length",
             prompt_truncated=self._prompt_truncated(),
+            restated=self._restated,
         )
+
+    def _json(self, text: str, reasoning: str) -> str:
+        # Under a schema, some servers take the whole answer for reasoning.
+        found = find_json(text if text.strip() or self.finish_reason != "stop" else reasoning)
+        if found is None:
+            if text.strip():
+                cut = ": it was cut off at the output limit" if self.finish_reason == "length" else ""
+                raise invalid(f"did not answer with JSON{cut}")
+            return ""
+        schema = asked_schema(self._request)
+        try:
+            value = without_added_nulls(clean_json(found[0]), schema, schema)
+        except (Invalid, ValueError, RecursionError) as error:
+            raise invalid(f"answered with JSON that cannot be used: {error}") from error
+        if self._request.schema.exact and (reason := misfit(value, schema)):
+            raise invalid(f"answered with JSON that does not fit the schema: {reason}")
+        if schema.get("required") and not _shares_keys(value, schema):
+            raise invalid("answered with JSON that does not fit the schema")
+        return json.dumps(value, ensure_ascii=False)
 
     def _prompt_truncated(self) -> bool:
         # The estimate errs high, up to threefold in other scripts, and images may count for nothing.
-        reported, sent = self._usage.prompt_tokens, self._request.estimated_prompt_tokens
+        reported, sent = self.usage.prompt_tokens, self._request.estimated_prompt_tokens
         if not reported or sent < max(4 * reported, 2000):
             return False
         images = sum(part.HasField("image_url") for m in self._request.messages for part in m.content)
         return sent - images * IMAGE_TOKENS >= 4 * reported
 
 
-def _usage(usage: dict[str, Any]) -> Usage:
-    def count(source: Any, name: str) -> int:
-        value = source.get(name) if isinstance(source, dict) else None
-        return int(value) if isinstance(value, int | float) and 0 < value < 2**31 else 0
-
-    return Usage(
-        prompt_tokens=count(usage, "prompt_tokens"),
-        completion_tokens=count(usage, "completion_tokens"),
-        cached_tokens=count(usage.get("prompt_tokens_details"), "cached_tokens"),
-        reasoning_tokens=count(usage.get("completion_tokens_details"), "reasoning_tokens"),
-    )
+def _shares_keys(value: Any, schema: Json) -> bool:
+    return isinstance(value, dict) and bool(set(value).intersection(schema["required"]))
 
 
 def _prompt_estimate(request: ChatRequest) -> int:
     return request.estimated_prompt_tokens or sum(map(tokens_of, request.messages)) + sum(
         estimate_tokens(tool.name + tool.description + tool.parameters) for tool in request.tools
     )
-
-
-def _reply_estimate(reply: Message) -> int:
-    return tokens_of(reply) + (0 if reply.tool_calls else estimate_tokens(reply.reasoning))

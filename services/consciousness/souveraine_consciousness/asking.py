@@ -2,33 +2,52 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from souveraine.backend import Backend
-from souveraine.enforcement.caps import check_caps
-from souveraine.errors import SouveraineError, describe_problems
+from souveraine.errors import OverLimit, SouveraineError, describe_problems
 from souveraine.messages import FRAMING_TOKENS, text_of
 from souveraine.store import usage
 from souveraine.store.agents import Agent
-from souveraine.text import estimate_tokens, parse_json
-from souveraine.v1.bifrost_pb2 import ChatRequest, ModelChoice, ResponseSchema, Tier
+from souveraine.text import estimate_tokens
+from souveraine.v1 import bifrost_pb2
+from souveraine.v1.bifrost_pb2 import ChatRequest, ModelChoice, Payer, ResponseSchema, Tier
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message, Part
+from souveraine_consciousness.passes.definition import Job
 
 T = TypeVar("T", bound=BaseModel)
+
+_HARMLESS = "User: Good morning. I have just had breakfast.\nAssistant: Good morning!"
 
 
 class NoAnswer(SouveraineError):
     """The model failed, said nothing, or said something that does not fit."""
 
 
-class Misfit(NoAnswer):
-    """It did answer, so asking the same again is unlikely to help."""
+class Unusable(NoAnswer):
+    """It is within reach, and refused the question or gave no answer that fits."""
 
 
-@dataclass(frozen=True)
+class Misfit(Unusable):
+    """It did answer, and may do better another time."""
+
+
+class Unworkable(Unusable):
+    """It answers about other material, so the fault lies in this."""
+
+
+_ERRORS: dict[int, type[SouveraineError]] = {
+    bifrost_pb2.FAILURE_KIND_INVALID_RESPONSE: Misfit,
+    bifrost_pb2.FAILURE_KIND_REFUSED: Unusable,
+    bifrost_pb2.FAILURE_KIND_CONTEXT_OVERFLOW: Unusable,
+    bifrost_pb2.FAILURE_KIND_OVER_CAP: OverLimit,
+}
+
+
+@dataclass
 class Asker:
     backend: Backend
     agent: Agent
@@ -39,6 +58,11 @@ class Asker:
     temperature: float = 0.3
     examples: Sequence[tuple[str, str]] = ()
     """Questions with their answers, shown as earlier turns: a small model follows those best."""
+    job: Job | None = None
+    """The job whose paid calls these count against."""
+    misfits_allowed: int = 2
+    """How often the job may fail before a misfit is looked into."""
+    _works: bool = field(default=False, init=False)
 
     async def window(self) -> int:
         """The tier's own. An agent's cap on its context does not bind the model that works for it."""
@@ -48,15 +72,31 @@ class Asker:
         return await self._ask(instructions, material, max_tokens, None)
 
     async def structured(self, shape: type[T], instructions: str, material: str, max_tokens: int) -> T:
-        """Accepts any answer that fits the shape's JSON Schema."""
-        schema = ResponseSchema(name=self.purpose, schema=json.dumps(shape.model_json_schema()))
-        answer = await self._ask(instructions, material, max_tokens, schema)
+        """Accepts any answer that the shape does. For a job, tells bad material from a bad model."""
         try:
-            return shape.model_validate(parse_json(answer))
+            return await self._structured(shape, instructions, material, max_tokens)
+        except Unusable as error:
+            if self.job is None or (
+                isinstance(error, Misfit) and self.job.lease.failures < self.misfits_allowed
+            ):
+                raise
+            if self._works:
+                raise Unworkable(str(error)) from error
+            try:
+                await self._structured(shape, instructions, _HARMLESS, max_tokens)
+            except (Unusable, OverLimit):
+                raise error from None
+        return await self.structured(shape, instructions, material, max_tokens)
+
+    async def _structured(self, shape: type[T], instructions: str, material: str, max_tokens: int) -> T:
+        schema = ResponseSchema(name=self.purpose, schema=json.dumps(shape.model_json_schema()))
+        try:
+            answer = shape.model_validate_json(await self._ask(instructions, material, max_tokens, schema))
         except ValidationError as error:
+            await self._count_error()
             raise Misfit(f"the model's answer does not fit: {describe_problems(error.errors())}") from error
-        except SouveraineError as error:
-            raise Misfit(f"the model's answer is {error}") from error
+        self._works = True
+        return answer
 
     def _choice(self) -> ModelChoice:
         return ModelChoice(handle=self.agent.config.model.handle or "", tier=self.tier)
@@ -75,17 +115,22 @@ class Asker:
             max_output_tokens=max_tokens,
             temperature=self.temperature,
             background=self.background,
+            single_question=True,
+            payer=Payer(
+                agent_id=self.agent.id,
+                purpose=self.purpose,
+                pass_name=self.job.lease.name if self.job else "",
+            ),
             estimated_prompt_tokens=sum(FRAMING_TOKENS + estimate_tokens(text) for _, text in turns),
         )
-        backend = self.backend
-        if backend.settings.soul.has_caps:
-            await backend.store.read(check_caps, backend.settings, self.agent.id)
-        async for event in backend.peers.bifrost.Chat(request):
-            if event.HasField("failure") or event.HasField("completion"):
-                counts = usage.counts_of([event.completion.reply], errors=event.HasField("failure"))
-                await backend.store.write(usage.add, self.agent.id, self.purpose, counts)
+        async for event in self.backend.peers.bifrost.Chat(request):
             if event.HasField("failure"):
-                raise NoAnswer(event.failure.reason)
+                if event.failure.kind != bifrost_pb2.FAILURE_KIND_OVER_CAP:
+                    await self._count_error()
+                raise _ERRORS.get(event.failure.kind, NoAnswer)(event.failure.reason)
             if event.HasField("completion") and (answer := text_of(event.completion.reply.content).strip()):
                 return answer
-        raise NoAnswer("the model said nothing")
+        raise Misfit("the model said nothing")
+
+    async def _count_error(self) -> None:
+        await self.backend.store.write(usage.add, self.agent.id, self.purpose, usage.Counts(errors=1))

@@ -180,7 +180,7 @@ class Provider:
     def call_id(self, name, number):
         return f"call_{secrets.token_hex(12)}"
 
-    def handle(self, path, headers, payload):
+    def dispatch(self, path, headers, payload):
         bare, pages = path.partition("?")[0], self.pages()
         endpoint = {self.prefix + name: serve for name, serve in self.endpoints().items()}.get(bare)
         page = pages.get(unquote(path)) or pages.get(bare)
@@ -335,7 +335,7 @@ class _Handler(Handler):
         self._serve(self.rfile.read(int(self.headers["Content-Length"])))
 
     def _serve(self, payload):
-        match self.model.provider.handle(self.path, self.headers, payload):
+        match self.model.provider.dispatch(self.path, self.headers, payload):
             case Fail(status, body, headers):
                 self._send(status, body, headers)
             case Raw(events, content_type):

@@ -37,6 +37,7 @@ from souveraine_gateway.shelves import archive_shelf
 from souveraine_gateway.wire.agent_bodies import NewAgent
 from souveraine_gateway.wire.blocks import shareable
 from souveraine_gateway.wire.labels import free_label, set_original_label, storable_label
+from souveraine_gateway.wire.models import ResponseFormat, stored_format
 
 T = TypeVar("T")
 
@@ -218,6 +219,8 @@ class _Planner:
 
     def _model(self, entry: FileAgent, agent_name: str) -> ModelOptions:
         llm, chosen = entry.llm_config, entry.extras.model_options
+        if chosen and chosen.response_format:
+            chosen.response_format = stored_format(ResponseFormat.model_validate(chosen.response_format))
         wanted = chosen.handle if chosen else entry.model or llm.handle or llm.model
         if self._choices.model or wanted is None:
             return (chosen or ModelOptions()).model_copy(update={"handle": self._choices.model})
@@ -228,7 +231,7 @@ class _Planner:
             )
             return (chosen or ModelOptions()).model_copy(update={"handle": None})
         if chosen is None:
-            chosen = ModelOptions(**llm.model_dump(exclude={"model", "handle"}))
+            chosen = ModelOptions(**llm.changes())
             # Such a file always reports a window. Only one below the model's can have been a choice.
             if (chosen.context_window or 0) >= found[0].context_window:
                 chosen.context_window = None

@@ -2,12 +2,11 @@
 
 from fastapi import Response
 
-from souveraine.enforcement.caps import check_caps
-from souveraine.errors import Conflict
+from souveraine.errors import Conflict, OverLimit
 from souveraine.messages import tokens_of
 from souveraine.store import usage
 from souveraine.store.agents import Agent
-from souveraine.v1.bifrost_pb2 import TIER_FAST, ChatEvent, ChatRequest, ModelChoice
+from souveraine.v1.bifrost_pb2 import FAILURE_KIND_OVER_CAP, TIER_FAST, ChatRequest, ModelChoice, Payer
 from souveraine.v1.messages_pb2 import ROLE_SYSTEM, ROLE_USER, Message
 from souveraine_gateway.context import Gateway
 from souveraine_gateway.failures import refusal
@@ -30,21 +29,14 @@ async def answer_task(gateway: Gateway, agent: Agent, body: ChatBody) -> Respons
         messages=messages,
         max_output_tokens=body.max_completion_tokens or body.max_tokens,
         temperature=body.temperature,
+        single_question=True,
+        payer=Payer(agent_id=agent.id, purpose=PURPOSE),
         estimated_prompt_tokens=sum(map(tokens_of, messages)),
     )
-    outcome = await _call_model(gateway, agent, request)
+    *_, outcome = [event async for event in gateway.peers.bifrost.Chat(request)]
     if outcome.HasField("completion"):
         return reply_without_run(body, outcome.completion)
-    return refusal(502, outcome.failure.reason or "the model said nothing")
-
-
-async def _call_model(gateway: Gateway, agent: Agent, request: ChatRequest) -> ChatEvent:
-    """Within the caps, and counted. Gives the completion or the failure."""
-    if gateway.settings.soul.has_caps:
-        await gateway.store.read(check_caps, gateway.settings, agent.id)
-    async for event in gateway.peers.bifrost.Chat(request):
-        if event.HasField("failure") or event.HasField("completion"):
-            counts = usage.counts_of([event.completion.reply], errors=event.HasField("failure"))
-            await gateway.store.write(usage.add, agent.id, PURPOSE, counts)
-            return event
-    return ChatEvent()
+    if outcome.failure.kind == FAILURE_KIND_OVER_CAP:
+        raise OverLimit(outcome.failure.reason)
+    await gateway.store.write(usage.add, agent.id, PURPOSE, usage.Counts(errors=1))
+    return refusal(502, outcome.failure.reason)

@@ -11,7 +11,7 @@ from souveraine.ids import new_id
 from souveraine.store.runs import Run
 from souveraine.v1.bifrost_pb2 import Completion
 from souveraine.v1.events_pb2 import Frame, RunEnd
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
+from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.failures import refusal
 from souveraine_gateway.openai import telling
 from souveraine_gateway.openai.bodies import ChatBody, StreamOptions
@@ -22,7 +22,7 @@ from souveraine_gateway.wire.usage import usage_json
 
 _PROGRESS_SECONDS = 1.0
 _DONE = b"data: [DONE]\n\n"
-_RESTARTED = "the server restarted during this reply and began it anew; send the request again"
+_RESTARTED = "this reply was begun anew, since the server restarted or its start was reasoning; send it again"
 
 
 def _head(answer_id: str, created_at: float, model: str, kind: str) -> Json:
@@ -34,8 +34,7 @@ async def completion(run: Run, model: str, batches: AsyncIterator[list[Frame]]) 
     end = frames[-1].end
     if failure := telling.failure_of(end):
         return refusal(*failure)
-    replies = {frame.stored.id: frame.stored for frame in frames if frame.stored.role == ROLE_ASSISTANT}
-    return _whole(_head(run.id, run.created_at, model, "chat.completion"), list(replies.values()), end)
+    return _whole(_head(run.id, run.created_at, model, "chat.completion"), telling.replies_in(frames), end)
 
 
 def reply_without_run(body: ChatBody, answer: Completion) -> Response:

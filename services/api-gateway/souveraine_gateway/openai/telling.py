@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from souveraine.bus import FRAMES_PER_ATTEMPT
 from souveraine.messages import text_of
 from souveraine.v1.events_pb2 import Frame, RunEnd
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_CLIENT, Message, ToolCall
+from souveraine.v1.messages_pb2 import LEFT_OUT_NOTE, ROLE_ASSISTANT, WAIT_CLIENT, Message, ToolCall
 from souveraine_gateway.wire.common import Json
 
 _BETWEEN_STEPS = "\n\n"
@@ -35,6 +35,16 @@ def failure_of(end: RunEnd) -> tuple[int, str] | None:
 def call_json(call: ToolCall) -> Json:
     function = {"name": call.name, "arguments": call.arguments or "{}"}
     return {"id": call.id, "type": "function", "function": function}
+
+
+def replies_in(frames: Sequence[Frame]) -> list[Message]:
+    """The server's note on what it left out has no place in a completion but the reasoning."""
+    stored = {frame.stored.id: frame.stored for frame in frames}.values()
+    return [
+        Message(reasoning=text_of(message.content)) if message.left_out == LEFT_OUT_NOTE else message
+        for message in stored
+        if message.role == ROLE_ASSISTANT or message.left_out == LEFT_OUT_NOTE
+    ]
 
 
 def message_json(replies: Sequence[Message], end: RunEnd) -> Json:
@@ -70,6 +80,8 @@ class Teller:
         if frame.HasField("delta") and frame.delta.message_id not in self.replies:
             self._turn_to(frame.delta.message_id)
             yield from self._more(frame.delta.reasoning, self._text + frame.delta.text)
+        elif frame.stored.left_out == LEFT_OUT_NOTE:
+            yield self._delta("reasoning_content", text_of(frame.stored.content))
         elif (reply := frame.stored).role == ROLE_ASSISTANT and reply.id not in self.replies:
             self._turn_to(reply.id)
             yield from self._more(reply.reasoning[self._reasoned :], text_of(reply.content))

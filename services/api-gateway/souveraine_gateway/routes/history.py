@@ -9,7 +9,7 @@ from souveraine.errors import NotFound
 from souveraine.store import history, timeline
 from souveraine.store.paging import Page
 from souveraine.store.timeline import Span
-from souveraine.v1.messages_pb2 import Message
+from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN, Message
 from souveraine_gateway.context import Visit, Visiting, new_router
 from souveraine_gateway.wire.common import Json, Paging
 from souveraine_gateway.wire.messages import message_json, roles_for
@@ -20,7 +20,7 @@ router = new_router("messages")
 class HistoryQuery(Paging):
     include_return_message_types: tuple[str, ...] = ()
     include_err: bool = False
-    """Whether to show replies that their provider broke off."""
+    """Whether to show replies that their provider broke off, and messages that were withdrawn."""
 
 
 class ConversationHistoryQuery(HistoryQuery):
@@ -109,7 +109,8 @@ def _shown_page(
         for message in stored:
             group = (
                 message_json(message, types)
-                if query.include_err or not history.is_broken_reply(message)
+                if query.include_err
+                or not (history.is_broken_reply(message) or message.left_out == LEFT_OUT_WITHDRAWN)
                 else []
             )
             if count and count + len(group) > page.limit:

@@ -2,10 +2,12 @@ from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query, Response
+from sqlalchemy import Connection
 
-from souveraine.store import runs
+from souveraine.enforcement.caps import check_caps
+from souveraine.store import failed_runs, runs, turns
 from souveraine.store.conversations import default_conversation_id
-from souveraine.store.runs import RunFilter, Status
+from souveraine.store.runs import Run, RunFilter, Status
 from souveraine_gateway import sending
 from souveraine_gateway.context import Visiting, new_router
 from souveraine_gateway.wire.common import Json, Paging
@@ -45,6 +47,31 @@ async def list_runs(visit: Visiting, query: Annotated[RunQuery, Query()]) -> lis
 @router.get("/runs/{run_id}")
 async def retrieve_run(visit: Visiting, run_id: str) -> Json:
     return run_json(await visit.gateway.store.read(runs.get_run, run_id, visit.caller.user_id))
+
+
+@router.post("/runs/{run_id}/retry")
+async def retry_run(visit: Visiting, run_id: str) -> Json:
+    """Answers at once with the new run, which goes on where the failed one stopped."""
+    gateway = visit.gateway
+
+    def transaction(connection: Connection) -> Run:
+        failed = runs.get_run(connection, run_id, visit.caller.user_id)
+        view: Json = failed.request.client_data | {"missed": []}
+        run = turns.retry_run(connection, failed, failed.request.model_copy(update={"client_data": view}))
+        check_caps(connection, gateway.settings, run.agent_id)
+        return run
+
+    run = await gateway.store.write(transaction)
+    await gateway.bus.request_run(run.id)
+    gateway.hub.announce_news(run.agent_id)
+    return run_json(run)
+
+
+@router.post("/runs/{run_id}/withdraw")
+async def withdraw_run(visit: Visiting, run_id: str) -> Json:
+    """Takes back the message of a failed run."""
+    run = await visit.gateway.store.read(runs.get_run, run_id, visit.caller.user_id)
+    return {"message_ids": await visit.gateway.store.write(failed_runs.withdraw, run)}
 
 
 @router.post("/runs/{run_id}/stream")

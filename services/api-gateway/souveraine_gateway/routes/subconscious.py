@@ -1,4 +1,4 @@
-"""Looking in on the background: the inbox, Aster's ledgers and how each pass is doing."""
+"""Looking in on the background: the inbox and Aster's ledgers."""
 
 import re
 from pathlib import PurePosixPath
@@ -7,11 +7,9 @@ from typing import Annotated
 from fastapi import Query
 
 from souveraine import inbox
-from souveraine.store import tasks
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, File, ReadRequest, Repository
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import Json, OrderedPaging, date
-from souveraine_gateway.wire.passes import PASSES, pass_json
 
 router = new_router("subconscious")
 
@@ -38,17 +36,6 @@ async def list_ledgers(
         ReadRequest(repository=repository, patterns=["ledger/*.md"])
     )
     return paging.of([_ledger_json(file) for file in ledgers.files])
-
-
-@router.get("/agents/{agent_id}/passes")
-async def list_passes(
-    visit: Visiting, agent: OwnedAgent, paging: Annotated[OrderedPaging, Query()]
-) -> list[Json]:
-    switches = agent.switches(visit.gateway.settings)
-    states = await visit.gateway.store.read(tasks.pass_states, agent.id, [one.name for one in PASSES])
-    return paging.of(
-        [pass_json(state, enabled=one.enabled(switches)) for one, state in zip(PASSES, states, strict=True)]
-    )
 
 
 def _item_json(item: inbox.Item) -> Json:

@@ -15,14 +15,17 @@ router = new_router("usage")
 async def retrieve_usage(
     visit: Visiting, agent: OwnedAgent, days: Annotated[int, Query(ge=1, le=366)] = 30
 ) -> list[Json]:
-    """A row for each day, in UTC, and purpose that had any use. Oldest first."""
+    """A row for each day, in UTC, purpose and model that had any use. Oldest first."""
     first_day = int(time.time() // usage.DAY_SECONDS) - days + 1
     return [
         {
             "day": str(date(1970, 1, 1) + timedelta(day)),
             "purpose": purpose,
+            "model": model or None,
             "total_tokens": counts.tokens,
-            **vars(counts),
+            "dollars": None if 0 < counts.unpriced_calls == counts.model_calls else counts.dollars,
+            "estimated": counts.estimated_calls > 0,
+            **{name: count for name, count in vars(counts).items() if name != "microdollars"},
         }
-        for day, purpose, counts in await visit.gateway.store.read(usage.by_day, agent.id, first_day)
+        for day, purpose, model, counts in await visit.gateway.store.read(usage.by_day, agent.id, first_day)
     ]

@@ -14,7 +14,15 @@ from souveraine.switches import GitSwitches, Switches
 from souveraine_gateway.wire.blocks import NewBlock
 from souveraine_gateway.wire.common import Body, Count, Json, Name, Tags
 from souveraine_gateway.wire.inputs import MAX_MESSAGES, MessageInput
-from souveraine_gateway.wire.models import ModelFields, Temperature
+from souveraine_gateway.wire.models import (
+    Budget,
+    Effort,
+    ModelFields,
+    ResponseFormat,
+    Temperature,
+    reasoning_options,
+    stored_format,
+)
 from souveraine_gateway.wire.secrets import Secrets
 
 AgentType = Literal[
@@ -62,6 +70,25 @@ class LlmConfig(Body):
     context_window: Count | None = None
     temperature: Temperature | None = None
     max_output_tokens: Count | None = Field(None, validation_alias="max_tokens")
+    enable_reasoner: bool | None = None
+    reasoning_effort: Effort | None = None
+    effort: Effort | None = None
+    max_reasoning_tokens: Budget | None = None
+    response_format: ResponseFormat | None = None
+
+    def changes(self) -> dict[str, Any]:
+        changes = self.model_dump(include={"context_window", "temperature", "max_output_tokens"})
+        changes |= {
+            "handle": self.handle or self.model,
+            "response_format": stored_format(self.response_format),
+        }
+        changes = {name: value for name, value in changes.items() if value is not None}
+        reasoning = (
+            self.enable_reasoner,
+            self.effort or self.reasoning_effort,
+            self.max_reasoning_tokens or None,
+        )
+        return changes if reasoning == (None, None, None) else changes | reasoning_options(*reasoning)
 
 
 class MemoryFields(Body):
@@ -109,6 +136,10 @@ class AgentUpdate(ModelFields):
     llm_config: LlmConfig | None = None
     max_tokens: Count | None = None
     parallel_tool_calls: bool | None = None
+    reasoning: bool | None = None
+    enable_reasoner: bool | None = None
+    max_reasoning_tokens: Budget | None = None
+    response_format: ResponseFormat | None = None
     compaction_settings: CompactionSettings | None = None
     memory: MemoryFields | None = None
     switches: Json | None = Field(None, alias="_souveraine")
@@ -138,14 +169,21 @@ class AgentUpdate(ModelFields):
         return replace(agent, name=self.name or agent.name, description=description, config=config)
 
     def _older_model_changes(self) -> dict[str, Any]:
-        llm = self.llm_config or LlmConfig()
-        changes = llm.model_dump(exclude={"model"}) | {
-            "handle": llm.handle or llm.model,
-            "context_window": llm.context_window or (self.memory.context_window if self.memory else None),
-            "max_output_tokens": self.max_tokens or llm.max_output_tokens,
+        changes = (self.llm_config or LlmConfig()).changes()
+        window = changes.get("context_window") or (self.memory and self.memory.context_window)
+        given = {
+            "context_window": window,
+            "max_output_tokens": self.max_tokens,
             "parallel_tool_calls": self.parallel_tool_calls,
         }
-        return {name: value for name, value in changes.items() if value is not None}
+        changes |= {name: value for name, value in given.items() if value is not None}
+        if "response_format" in self.model_fields_set:
+            changes["response_format"] = stored_format(self.response_format)
+        enabled = self.enable_reasoner if self.reasoning is None else self.reasoning
+        if enabled is not None or self.max_reasoning_tokens:
+            budget = self.max_reasoning_tokens or changes.get("reasoning_budget")
+            changes |= reasoning_options(enabled, changes.get("reasoning_effort"), budget)
+        return changes
 
 
 class NewAgent(AgentUpdate):

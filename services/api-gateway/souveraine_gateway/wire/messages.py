@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from souveraine.messages import text_of
 from souveraine.v1.events_pb2 import RunEnd
 from souveraine.v1.messages_pb2 import (
+    LEFT_OUT_WITHDRAWN,
     ROLE_APPROVAL,
     ROLE_ASSISTANT,
     ROLE_SUMMARY,
@@ -75,7 +76,7 @@ def _head(message: Message, kind: str) -> Json:
     head["otid"] = message.otid or own_otid
     optional = ("run_id", "step_id", "name", "sender_id")
     head |= {name: value for name in optional if (value := getattr(message, name))}
-    if message.failed and message.role == ROLE_ASSISTANT:
+    if (message.failed and message.role == ROLE_ASSISTANT) or message.left_out == LEFT_OUT_WITHDRAWN:
         head["is_err"] = True
     return head
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from souveraine import syntheses
-from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, OverLimit, TooLarge
 from souveraine.prompt.preamble import Preambles
 from souveraine.prompt.pressure import outlook
 from souveraine.store import compactions, history
@@ -15,6 +15,7 @@ from souveraine.v1.events_pb2 import Notice, Synthesis
 from souveraine.v1.memfs_pb2 import Change, ForgetConversationRequest, Frontmatter
 from souveraine_consciousness.archivist.drafting import make_draft
 from souveraine_consciousness.archivist.facts import save_facts
+from souveraine_consciousness.archivist.summariser import summarise
 from souveraine_consciousness.asking import NoAnswer
 from souveraine_consciousness.passes import archive
 from souveraine_consciousness.passes.definition import Job, Pass
@@ -24,7 +25,10 @@ async def handle(job: Job) -> None:
     """Takes a request before any other task, and queues the rest again, without their repeats."""
     orders = [(task.conversation_id, Order.model_validate(task.details)) for task in job.tasks]
     distinct = {(where, order.model_dump_json()): (where, order) for where, order in orders}
-    first, *rest = sorted(distinct.values(), key=lambda waiting: not waiting[1].request_id)
+    waiting = [*distinct.values()]
+    # After each failure another goes first, so that one conversation cannot hold up the others.
+    turn = job.lease.failures % len(waiting)
+    first, *rest = sorted(waiting[turn:] + waiting[:turn], key=lambda one: not one[1].request_id)
     compaction = _Compaction(job, *first, rest)
     try:
         await compaction.run()
@@ -32,7 +36,7 @@ async def handle(job: Job) -> None:
         # The conversation is gone or waits for approval. If it goes on, its next turn leaves a new task.
         await compaction.forget_if_deleted()
         await compaction.give_up(str(error))
-    except (NoAnswer, Invalid, Forbidden, TooLarge) as error:
+    except (NoAnswer, Invalid, Forbidden, TooLarge, OverLimit) as error:
         if not compaction.order.request_id:
             raise
         await compaction.give_up(f"The conversation was not compacted: {error}")
@@ -54,15 +58,17 @@ class _Compaction:
             raise Conflict(compactions.AWAITING_APPROVAL)
         now = await outlook(store, Preambles(job.backend), job.agent, conversation)
         draft = await store.read(compactions.kept_draft, conversation)
-        if draft is None:
-            if (draft := await make_draft(job, conversation, self.order, now)) is None:
+        if draft is None or draft.unread:
+            if (draft := await make_draft(job, conversation, self.order, now, draft)) is None:
                 count = now.size.messages
                 unchanged = Outcome(
                     summary="Nothing to compact.", messages_before=count, messages_after=count
                 )
                 return await job.complete(lambda connection: self._end(connection, self.order, unchanged))
-            seconds = job.backend.settings.consciousness.lease_seconds
-            await store.write(compactions.keep_draft, job.lease, seconds, conversation.id, draft)
+            if draft.unread:
+                await summarise(job, ARCHIVIST, conversation.id, draft)
+            else:
+                await store.write(compactions.keep_draft, job.lease, conversation.id, draft)
         path = await self._file(draft, now.budget.window) if draft.summary else ""
         return await self._apply(draft, path)
 
@@ -124,4 +130,4 @@ class _Compaction:
             compactions.queue(connection, self.job.agent.id, conversation_id, order)
 
 
-ARCHIVIST = Pass(N100, handle, batch=10_000)
+ARCHIVIST = Pass(N100, handle, batch=10_000, title="The archivist", source="n100")

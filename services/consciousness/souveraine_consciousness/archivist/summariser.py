@@ -1,19 +1,27 @@
 """Turns the messages that leave the context into a summary and facts, a piece at a time."""
 
-from collections.abc import Sequence
+import logging
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
+from sqlalchemy import Connection
 
 from souveraine.errors import Invalid
-from souveraine.switches import Strategy
-from souveraine.text import clip
-from souveraine.v1.messages_pb2 import Message
-from souveraine_consciousness.asking import Asker, NoAnswer
-from souveraine_consciousness.passes.retelling import in_pieces, retold
+from souveraine.store import compactions, pass_failures
+from souveraine.store.compactions import N100, Draft
+from souveraine.text import clip, estimate_tokens
+from souveraine.v1.bifrost_pb2 import TIER_FAST
+from souveraine_consciousness.asking import Asker, NoAnswer, Unworkable
+from souveraine_consciousness.passes.definition import Job, Pass
+from souveraine_consciousness.passes.failures import set_aside
+from souveraine_consciousness.passes.retelling import halves, trusted_window
 
+log = logging.getLogger(__name__)
+
+MAX_HALVINGS = 3
+"""Of a piece that the model cannot take, to find the part that is to blame."""
 PIECES_PER_PASS = 12
 SMALLEST_WINDOW = 1024
 _FACTS_PER_PIECE = 5
@@ -37,6 +45,8 @@ _NOTE = "the promises and decisions that were made, as a note in the assistant's
 
 
 class Digest(BaseModel):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
     facts: list[str]
     summary: str
 
@@ -54,46 +64,72 @@ def _shape(tokens: int) -> type[Digest]:
 
 
 @dataclass(frozen=True)
-class Summariser:
-    asker: Asker
-    window: int
-    """The summarising model's own."""
+class Sizes:
+    """In tokens, from the summarising model's own window."""
+
+    answer: int
+    summary: int
+    piece: int
+
+    @classmethod
+    async def of(cls, job: Job) -> "Sizes":
+        window = trusted_window(
+            await Asker(job.backend, job.agent, TIER_FAST, N100).window(), job.lease.failures
+        )
+        if window < SMALLEST_WINDOW:
+            raise Invalid(f"a summary needs a window of {SMALLEST_WINDOW} tokens; the model has {window}")
+        answer = min(window // 4, _MAX_ANSWER_TOKENS)
+        room = window * 15 // 16 - answer - answer // 2 - _INSTRUCTION_TOKENS
+        return cls(answer, answer // 2, min(room, _MAX_PIECE_TOKENS))
 
     @property
-    def tokens_per_pass(self) -> int:
-        return PIECES_PER_PASS * self._piece_tokens
+    def per_pass(self) -> int:
+        return PIECES_PER_PASS * self.piece
 
-    @property
-    def _answer_tokens(self) -> int:
-        return min(self.window // 4, _MAX_ANSWER_TOKENS)
 
-    @property
-    def _longest_summary(self) -> int:
-        return self._answer_tokens // 2
+async def summarise(job: Job, archivist: Pass, conversation_id: str, draft: Draft) -> None:
+    """Reads each piece beside the summary so far, and stores the draft after each, so none is paid twice."""
+    sizes, store = await Sizes.of(job), job.backend.store
+    background = not draft.order.request_id
+    asker = Asker(job.backend, job.agent, TIER_FAST, N100, background, job=job, misfits_allowed=1)
 
-    @property
-    def _piece_tokens(self) -> int:
-        if self.window < SMALLEST_WINDOW:
-            raise Invalid(
-                f"a summary needs a window of {SMALLEST_WINDOW} tokens; the model has {self.window}"
-            )
-        room = self.window * 15 // 16 - self._answer_tokens - self._longest_summary - _INSTRUCTION_TOKENS
-        return min(room, _MAX_PIECE_TOKENS)
+    def keep(connection: Connection, progress: bool) -> None:
+        compactions.keep_draft(connection, job.lease, conversation_id, draft)
+        if progress:
+            pass_failures.note_progress(connection, job.lease)
 
-    async def digest(
-        self, strategy: Strategy, earlier: str, leaving: Sequence[Message], tokens: int
-    ) -> Digest:
-        """Each piece is read beside the summary so far. The result holds at most `tokens`."""
-        tokens = min(tokens, self._longest_summary)
-        form = _NOTE if strategy == "sliding_reflect" else _PLAIN if tokens < _ROOM_FOR_PARTS else _NINE_PARTS
-        instructions = _TASK.format(form=form, words=tokens * 2 // 5)
-        summary, facts = clip(earlier, self._longest_summary), []
-        for piece in in_pieces(retold(leaving, self.tokens_per_pass), self._piece_tokens):
-            material = f"<earlier_summary>\n{summary}\n</earlier_summary>\n" if summary else ""
-            material += f"<conversation>\n{piece}\n</conversation>"
-            answer = await self.asker.structured(_shape(tokens), instructions, material, self._answer_tokens)
-            if not (summary := clip(answer.summary.strip(), tokens)):
-                raise NoAnswer("the model's summary is empty")
-            found = (" ".join(clip(fact, _FACT_TOKENS).split()) for fact in answer.facts)
-            facts += list(filter(None, found))[: 4 * _FACTS_PER_PIECE]
-        return Digest(facts=facts, summary=summary)
+    while draft.unread:
+        (piece, halvings), progress = draft.unread.pop(0), True
+        if estimate_tokens(piece) > sizes.piece:
+            draft.unread[:0] = [(half, halvings) for half in halves(piece)]
+            continue
+        try:
+            await _take_in(asker, sizes, draft, piece)
+        except Unworkable as error:
+            if progress := halvings >= MAX_HALVINGS:
+                await set_aside(
+                    job, archivist, f"a part of {conversation_id} in compaction {draft.number}", error
+                )
+            else:
+                draft.unread[:0] = [(half, halvings + 1) for half in halves(piece)]
+        except NoAnswer as error:
+            if draft.strategy == "summary":
+                raise
+            log.warning("sliding without a note", extra={"reason": str(error)})
+            draft.summary, draft.unread = "", []
+        await store.write(keep, progress)
+
+
+async def _take_in(asker: Asker, sizes: Sizes, draft: Draft, piece: str) -> None:
+    tokens = min(draft.summary_tokens, sizes.summary)
+    form = (
+        _NOTE if draft.strategy == "sliding_reflect" else _PLAIN if tokens < _ROOM_FOR_PARTS else _NINE_PARTS
+    )
+    instructions = _TASK.format(form=form, words=tokens * 2 // 5)
+    earlier = clip(draft.summary, sizes.summary)
+    material = f"<earlier_summary>\n{earlier}\n</earlier_summary>\n" if earlier else ""
+    material += f"<conversation>\n{piece}\n</conversation>"
+    answer = await asker.structured(_shape(tokens), instructions, material, sizes.answer)
+    draft.summary = clip(answer.summary, tokens)
+    found = (" ".join(clip(fact, _FACT_TOKENS).split()) for fact in answer.facts)
+    draft.facts += list(filter(None, found))[: 4 * _FACTS_PER_PIECE]

@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from souveraine.backend import Backend
 from souveraine.store import beliefs as stored
 from souveraine.store.agents import Agent
-from souveraine_consciousness.asking import Asker, Misfit, NoAnswer
+from souveraine_consciousness.asking import Asker, NoAnswer
 from souveraine_consciousness.beliefs.questions import Question
+from souveraine_consciousness.passes.definition import Job
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +29,16 @@ class Consultant:
     source_id: str
     part: int
     background: bool = True
+    job: Job | None = None
 
     async def ask(self, question: Question, shape: type[T], material: str, *, once: bool = False) -> T | None:
-        """None if the answer does not fit. So too for a provider's failure with `once`; else it raises."""
+        """With `once`, a failure counts as the answer None. Otherwise it raises, and nothing is stored."""
         store, key = self.backend.store, (self.agent.id, self.source_id, self.part, question.name)
         if (answer := await store.read(stored.answer_to, *key)) is None:
             try:
                 answer = (await self._fresh(question, shape, material)).model_dump_json()
             except NoAnswer as error:
-                if not once and not isinstance(error, Misfit):
+                if not once:
                     raise
                 log.warning("no usable answer", extra={"question": question.name, "reason": str(error)})
             answer = await store.write(stored.keep_answer, *key, answer or "")
@@ -44,7 +46,14 @@ class Consultant:
 
     async def _fresh(self, question: Question, shape: type[T], material: str) -> T:
         asker = Asker(
-            self.backend, self.agent, question.tier, question.name, self.background, 0, question.examples
+            self.backend,
+            self.agent,
+            question.tier,
+            question.name,
+            self.background,
+            0,
+            question.examples,
+            self.job,
         )
         tokens = min(await asker.window() // 4, _MAX_ANSWER_TOKENS)
         return await asker.structured(shape, question.instructions, material, tokens)

@@ -17,6 +17,7 @@ from souveraine_consciousness.beliefs import questions
 from souveraine_consciousness.beliefs.consulting import Consultant
 from souveraine_consciousness.beliefs.noting import take_notes
 from souveraine_consciousness.beliefs.writing import afresh_on_conflict, commit, now
+from souveraine_consciousness.passes.definition import Job
 
 _BELIEFS_SHOWN = 6
 _MOST_PROPOSALS = 5
@@ -33,16 +34,19 @@ class Outcome:
 class Scales:
     backend: Backend
     agent: Agent
-    background: bool = True
+    job: Job | None = None
+    """None in a turn."""
 
     async def weigh(self, source: Source, topic: str = "") -> Outcome:
         """`topic` is the agent's name for the subject. The scorer never sees it."""
-        consultant = Consultant(self.backend, self.agent, source.id, source.part, self.background)
+        consultant = Consultant(
+            self.backend, self.agent, source.id, source.part, self.job is not None, self.job
+        )
         shelf = await Shelf.of(self.backend, self.agent)
         held = list(shelf.beliefs.values())
         near = [belief.topic for belief in updating.bearing_on(source.text, held)[:_BELIEFS_SHOWN]]
         material = questions.quoted(source, "Known topics", near)
-        score = await consultant.ask(questions.SCORING, Score, material, once=source.kind != "ingest")
+        score = await consultant.ask(questions.SCORING, Score, material)
         if score is None or refusal(score):
             return Outcome(refusal(score))
         if updating.heard_verbatim(source, held):

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from sqlalchemy import Connection
 
@@ -13,6 +14,8 @@ from souveraine.store.notices import add_notices
 from souveraine.store.tasks import PassLease, Task
 from souveraine.v1.events_pb2 import Notice
 from souveraine.v1.messages_pb2 import Message
+
+Source = Literal["n1", "n25", "n100"]
 
 
 @dataclass
@@ -66,3 +69,7 @@ class Pass:
     """How long to let further tasks arrive before starting."""
     patience_seconds: float = 0
     """How old a task may grow while the pass waits for the agent's live turns to end."""
+    title: str = ""
+    """Set on a pass that asks a model: what the inbox calls it."""
+    source: Source = "n25"
+    """Whose thought it is when the inbox is told of its failures."""

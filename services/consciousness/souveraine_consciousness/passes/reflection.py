@@ -5,16 +5,17 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from souveraine.blocks import LATEST_REFLECTION
-from souveraine.store import reflections
+from souveraine.store import reflections, tasks
 from souveraine.store.tasks import Task
 from souveraine.text import clip, estimate_tokens
 from souveraine.v1.bifrost_pb2 import TIER_REASONING
 from souveraine.v1.events_pb2 import Notice, Reflection
 from souveraine.v1.memfs_pb2 import Change, Frontmatter, ReadRequest
-from souveraine_consciousness.asking import Asker, NoAnswer
+from souveraine_consciousness.asking import Asker, Misfit, Unworkable
 from souveraine_consciousness.inbox import Thought, post_thoughts
 from souveraine_consciousness.passes import archive
 from souveraine_consciousness.passes.definition import Job, Pass
+from souveraine_consciousness.passes.failures import set_aside
 from souveraine_consciousness.passes.retelling import retold, trusted_window
 
 LONGEST_QUEUE = 8
@@ -71,8 +72,7 @@ async def handle(job: Job) -> None:
         draft = Draft.model_validate(kept)
     elif fresh := await _reflect(job):
         draft = fresh
-        seconds = job.backend.settings.consciousness.lease_seconds
-        await job.backend.store.write(reflections.keep_draft, job.lease, seconds, task, draft.model_dump())
+        await job.backend.store.write(tasks.keep_details, job.lease, task, {"draft": draft.model_dump()})
     else:
         return
     job.tasks = [covered for covered in job.tasks if covered.number <= draft.through]
@@ -96,7 +96,7 @@ async def _reflect(job: Job) -> Draft | None:
     )
     if not said:
         return None
-    asker = Asker(job.backend, job.agent, TIER_REASONING, reflections.N25, examples=[_EXAMPLE])
+    asker = Asker(job.backend, job.agent, TIER_REASONING, reflections.N25, examples=[_EXAMPLE], job=job)
     window = trusted_window(await asker.window(), job.lease.failures)
     answer_tokens = min(window // 4, _MAX_ANSWER_TOKENS)
     room = min(
@@ -104,9 +104,13 @@ async def _reflect(job: Job) -> Draft | None:
         _MAX_MATERIAL_TOKENS,
     )
     material = "\n".join(["<conversation>", *retold(said, room), "</conversation>"])
-    elements = await asker.structured(Elements, _INSTRUCTIONS, material, answer_tokens)
+    try:
+        elements = await asker.structured(Elements, _INSTRUCTIONS, material, answer_tokens)
+    except Unworkable as error:
+        await set_aside(job, REFLECTION, f"the messages up to {said[-1].id}", error)
+        return None
     if not (text := elements.text()):
-        raise NoAnswer("the model's reflection is empty")
+        raise Misfit("the model's reflection is empty")
     return Draft(through=through, text=text, thought=clip((elements.thought or "").strip(), _ELEMENT_TOKENS))
 
 
@@ -123,4 +127,4 @@ async def _file(job: Job, task: Task, text: str) -> str:
     return path if path in written else ""
 
 
-REFLECTION = Pass(reflections.N25, handle, batch=10_000)
+REFLECTION = Pass(reflections.N25, handle, batch=10_000, title="Reflection")

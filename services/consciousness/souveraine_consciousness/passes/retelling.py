@@ -49,9 +49,14 @@ def in_pieces(lines: Sequence[str], tokens: int) -> list[str]:
 def _halved(line: str, tokens: int) -> list[str]:
     if _cost(line) <= tokens:
         return [line]
-    middle = len(line) // 2
-    middle = line.rfind(" ", middle // 2, middle) + 1 or middle
-    return _halved(line[:middle], tokens) + _halved(line[middle:], tokens)
+    return [part for half in halves(line) for part in _halved(half, tokens)]
+
+
+def halves(text: str) -> tuple[str, str]:
+    """Cut between lines if that is near enough the middle, or else between words."""
+    middle = len(text) // 2
+    middle = text.rfind("\n", middle // 2, middle) + 1 or text.rfind(" ", middle // 2, middle) + 1 or middle
+    return text[:middle], text[middle:]
 
 
 def _cost(line: str) -> int:

@@ -19,13 +19,14 @@ from souveraine.telemetry.readiness import READINESS
 from souveraine.text import clean
 from souveraine.v1.events_pb2 import TasksQueued
 from souveraine_consciousness.passes.definition import Job, Pass
+from souveraine_consciousness.passes.failures import rest_or_pause, resume_changed
 
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 1.0
 _LIVE_TURN_POLL_SECONDS = 0.25
 _MAX_AGENTS = 256
-_LONGEST_REST_SECONDS = 600
+_CHANGE_SECONDS = 3.0
 
 
 async def serve_passes(settings: Settings, *passes: Pass) -> None:
@@ -34,10 +35,6 @@ async def serve_passes(settings: Settings, *passes: Pass) -> None:
             workers.create_task(PassWorker(backend, one).run())
         READINESS.started(backend.require_store, backend.require_peers)
         await asyncio.Future()
-
-
-def rest_seconds(first: float, failures: int) -> float:
-    return min(first * 2.0 ** min(failures, 20), _LONGEST_REST_SECONDS)
 
 
 class PassWorker:
@@ -54,6 +51,8 @@ class PassWorker:
         async with self._tasks:
             await self._backend.bus.on_tasks_queued(self._pass.name, self._queued)
             await self._backend.bus.answer_pings(self._pass.name)
+            if self._pass.title:
+                self._tasks.start(repeat(_CHANGE_SECONDS, partial(resume_changed, self._backend, self._pass)))
             await repeat(_SWEEP_SECONDS, self._sweep)
 
     async def _queued(self, event: TasksQueued) -> None:
@@ -113,8 +112,7 @@ class PassWorker:
             log.warning(
                 "pass failed", extra={"reason": reason}, exc_info=not isinstance(error, SouveraineError)
             )
-            rest = rest_seconds(self._settings.pass_retry_seconds, job.lease.failures)
-            await store.write(tasks.fail, job.lease, reason, rest)
+            await rest_or_pause(job, self._pass, reason)
         metrics.PASS_SECONDS.labels(self._pass.name, outcome).observe(time.time() - began)
         return bool(job.more_waiting) and (offered == self._pass.batch or len(job.tasks) < offered)
 

@@ -10,7 +10,12 @@ from souveraine.telemetry.readiness import READINESS
 from souveraine_consciousness.inbox.posting import FILING
 from souveraine_consciousness.passes.worker import PassWorker
 from souveraine_consciousness.tools import BUILTIN_TOOLS
-from souveraine_consciousness.turn.chores import expire_approvals, finish_transitions
+from souveraine_consciousness.turn.chores import (
+    ROLL_UP_SECONDS,
+    expire_approvals,
+    finish_transitions,
+    roll_up_usage,
+)
 from souveraine_consciousness.turn.clock import follow_clock
 from souveraine_consciousness.turn.errands import ERRANDS
 from souveraine_consciousness.turn.scheduler import Scheduler
@@ -25,6 +30,7 @@ async def serve(settings: Settings) -> None:
             chores.start(repeat(SWEEP_SECONDS, partial(chore, backend)))
         for chore in (watch_switches, finish_transitions, deliver_overdue_git_choices, follow_clock):
             chores.start(repeat(WATCH_SECONDS, partial(chore, backend)))
+        chores.start(repeat(ROLL_UP_SECONDS, partial(roll_up_usage, backend)))
         for shard in range(len(settings.cluster.memfs_addresses)):
             chores.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
         chores.start(PassWorker(backend, FILING).run())

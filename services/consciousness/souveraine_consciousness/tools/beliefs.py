@@ -37,7 +37,7 @@ async def _integrate(context: ToolContext, arguments: Integrate) -> str:
     exchange, scheduled = await backend.store.read(exchanges.latest, context.conversation_id)
     wanted = words(f"{arguments.topic} {arguments.text}")
     pages = sorted(found_on_web(exchange), key=lambda page: -share(wanted, words(page.text)))
-    scales = Scales(backend, context.agent, background=False)
+    scales = Scales(backend, context.agent)
     outcomes = [
         await scales.weigh(source, slug(arguments.topic))
         for source in [*said_by_user(exchange, scheduled=scheduled), *pages[:MOST_WEB_WINDOWS]]

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 from souveraine.block_writes import write_memory
 from souveraine.blocks import DEFAULT_BLOCKS, at_root, deciding_paths, home_of
 from souveraine.errors import Invalid, NotFound, describe_problems
-from souveraine.memory_paths import file_path as file_path
+from souveraine.memory_paths import file_path
 from souveraine.store import compactions
 from souveraine.store.compactions import Order
 from souveraine.v1.memfs_pb2 import (

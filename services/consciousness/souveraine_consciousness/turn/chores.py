@@ -2,18 +2,20 @@
 
 import contextlib
 import logging
+import time
 
 from souveraine.backend import Backend
 from souveraine.enforcement.replies import deny_waiting_calls
 from souveraine.errors import NotFound, SouveraineError
 from souveraine.lifecycle import finish_creation
-from souveraine.store import agents, conversations
+from souveraine.store import agents, conversations, usage
 from souveraine.store.agents import Transition
 from souveraine.v1.memfs_pb2 import DeleteAgentRequest
 from souveraine_consciousness.workspace.folder import remove_workspace
 
 log = logging.getLogger(__name__)
 
+ROLL_UP_SECONDS = 3600
 _CREATION_SECONDS = 10
 
 
@@ -25,6 +27,12 @@ async def expire_approvals(backend: Backend) -> None:
             )
             if denied:
                 await backend.bus.wake(conversation.agent_id, denied[1])
+
+
+async def roll_up_usage(backend: Backend) -> None:
+    today = int(time.time() // usage.DAY_SECONDS)
+    while await backend.store.write(usage.roll_up, today):
+        pass
 
 
 async def finish_transitions(backend: Backend) -> None:

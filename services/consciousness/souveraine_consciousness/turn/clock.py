@@ -5,7 +5,7 @@ import math
 
 from souveraine.backend import Backend
 from souveraine.store import clock
-from souveraine_consciousness.passes.worker import rest_seconds
+from souveraine_consciousness.passes.failures import rest_seconds
 from souveraine_consciousness.turn.watch import LONGEST_RETRY_SECONDS
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,9 @@ from itertools import takewhile
 from sqlalchemy import Connection
 
 from souveraine.backend import Backend
-from souveraine.enforcement.caps import check_caps
 from souveraine.enforcement.switches import check_switches
-from souveraine.errors import OverLimit
-from souveraine.messages import SEND_MESSAGE, exchange_starts, speak_sent_messages, unanswered_calls
+from souveraine.ids import renamed_id
+from souveraine.messages import SEND_MESSAGE, exchange_starts, speak_sent_messages, text_of, unanswered_calls
 from souveraine.prompt.preamble import Preamble, Preambles
 from souveraine.store import history, runs, turns
 from souveraine.store.agents import Agent, get_agent
@@ -28,9 +27,10 @@ from souveraine_consciousness.turn.asides import aside_for
 from souveraine_consciousness.turn.distilling import distil, newest_results
 from souveraine_consciousness.turn.follow_ups import passes_due
 from souveraine_consciousness.turn.frames import FrameWriter
+from souveraine_consciousness.turn.notes import note_for, notice_of, put_on_record, settings_notices
 from souveraine_consciousness.turn.situation import Situation
 from souveraine_consciousness.turn.stalls import Stalls
-from souveraine_consciousness.turn.thinking import StepFailed, Thinker
+from souveraine_consciousness.turn.thinking import Step, StepFailed, Thinker
 from souveraine_consciousness.turn.toolbox import Toolbox
 from souveraine_consciousness.turn.truncation_alert import alert_if_truncated
 
@@ -47,7 +47,7 @@ class Turn:
         self._toolbox = Toolbox(backend, claim)
         two_phase = claim.agent.switches(backend.settings).distilling == "always"
         one_call = two_phase or claim.run.request.options.parallel_tool_calls is False
-        self._thinker = Thinker(backend, self._frames, self._toolbox.specs, one_call=one_call)
+        self._thinker = Thinker(backend, claim.agent.id, self._frames, self._toolbox.specs, one_call=one_call)
         self._stalls = Stalls()
         self._context: list[Message] = []
         self._output: list[Message] = []
@@ -66,17 +66,19 @@ class Turn:
         )
         await self._resume(preamble)
         stale = await self._answer_calls(self._open_calls(), may_have_run=self._run.claims > 1)
-        while not (ending := self._reason_to_stop() or await self._over_cap()):
+        while not (ending := self._reason_to_stop()):
             if stale:
                 preamble = await self._fresh_preamble(await self._with_current_blocks())
             self._revised += await distil(self._situation(preamble))
             try:
-                completion = await self._thinker.think(
+                step = await self._thinker.think(
                     preamble, self._stalls.advised(self._context), may_call=not self._stalls.stalled
                 )
             except StepFailed as failure:
                 partial = [] if failure.partial is None else [failure.partial]
                 return await self._end(preamble, Ending(failure.stop_reason, failure.reason), partial)
+            await self._own_up(step)
+            completion = step.completion
             reply = completion.reply
             if self._stalls.stalled and not reply.content:
                 return await self._end(preamble, Ending("max_steps"), [])
@@ -165,14 +167,24 @@ class Turn:
             return Ending("max_steps")
         return None
 
-    async def _over_cap(self) -> Ending | None:
-        backend = self._backend
-        if backend.settings.soul.has_caps:
-            try:
-                await backend.store.read(check_caps, backend.settings, self._run.agent_id)
-            except OverLimit as error:
-                return Ending("error", str(error))
-        return None
+    async def _own_up(self, step: Step) -> None:
+        """Stores what the step left out, before its reply."""
+        note, notices = note_for(step, self._context), settings_notices(step, self._run.agent_id)
+        if note:
+            notices.append(
+                notice_of(renamed_id("notice", note.id), text_of(note.content), self._run.conversation_id)
+            )
+        if not notices:
+            return
+        added = await self._backend.store.write(
+            put_on_record, self._run, step, self._context, note, notices, self._revised
+        )
+        self._revised = []
+        if step.omission:
+            self._context = step.omission.applied(self._context)
+        await self._announce([note] if note else [])
+        for notice in added:
+            await self._frames.send(Frame(notice=notice))
 
     async def _check_switches(self) -> None:
         """A halt ends the run in the store, as a cancel does."""

@@ -1,8 +1,9 @@
 """One step's call to the model."""
 
+import json
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
 
 from souveraine.backend import Backend
 from souveraine.errors import Unavailable
@@ -10,22 +11,46 @@ from souveraine.ids import renamed_id
 from souveraine.messages import new_message
 from souveraine.prompt.budget import SMALLEST_CONVERSATION, Budget
 from souveraine.prompt.preamble import Preamble
+from souveraine.store import usage
 from souveraine.store.agents import ModelOptions
 from souveraine.v1 import bifrost_pb2
-from souveraine.v1.bifrost_pb2 import ChatRequest, Completion, Failure, ModelChoice
+from souveraine.v1.bifrost_pb2 import (
+    ChatRequest,
+    Completion,
+    Failure,
+    ModelChoice,
+    Payer,
+    Reasoning,
+    ResponseSchema,
+)
 from souveraine.v1.events_pb2 import Delta, Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Message, Part, ToolSpec
 from souveraine_consciousness.turn.frames import FrameWriter
+from souveraine_consciousness.turn.omissions import Omission, suspects_in
 from souveraine_consciousness.turn.window import fit, show
 
 log = logging.getLogger(__name__)
 
 _OVERFLOW_RETRIES = 4
+_PROBE_TOKENS = 16
+_BARE_SYSTEM = "You are an assistant. Your memory cannot be shown to you in this turn."
+_REMEDY = (
+    " The message is kept. Send it again, withdraw it, or go on: if the provider refuses it again, it is set"
+    " aside."
+)
 _STOP_REASONS = {
-    bifrost_pb2.FAILURE_KIND_PROVIDER: "llm_api_error",
     bifrost_pb2.FAILURE_KIND_INVALID_RESPONSE: "invalid_llm_response",
-    bifrost_pb2.FAILURE_KIND_CONTEXT_OVERFLOW: "llm_api_error",
+    bifrost_pb2.FAILURE_KIND_OVER_CAP: "error",
 }
+
+
+@dataclass(frozen=True)
+class Step:
+    completion: Completion
+    omission: Omission | None = None
+    """What had to be left out of the prompt."""
+    refusal: str = ""
+    """What the provider said of the whole prompt."""
 
 
 @dataclass
@@ -34,25 +59,79 @@ class StepFailed(Exception):
     reason: str
     partial: Message | None = None
     """What had been streamed before the failure."""
+    refused: bool = False
+    """Before anything was streamed, and perhaps for something that the prompt holds."""
 
 
 class Thinker:
     def __init__(
-        self, backend: Backend, frames: FrameWriter, tools: Sequence[ToolSpec], *, one_call: bool
+        self,
+        backend: Backend,
+        agent_id: str,
+        frames: FrameWriter,
+        tools: Sequence[ToolSpec],
+        *,
+        one_call: bool,
     ) -> None:
         self._backend = backend
+        self._payer = Payer(agent_id=agent_id, purpose=usage.TURN)
         self._frames = frames
         self._tools = tools
         self._one_call = one_call
         self._proven_window: int | None = None
+        self._memory_refused = False
 
     def budget(self, preamble: Preamble) -> Budget:
         window = min(preamble.window, self._proven_window or preamble.window)
         return Budget.of(window, preamble.system, self._tools, preamble.options.max_output_tokens)
 
-    async def think(self, preamble: Preamble, context: Sequence[Message], *, may_call: bool) -> Completion:
+    async def think(self, preamble: Preamble, context: Sequence[Message], *, may_call: bool) -> Step:
+        """A prompt that the provider refuses is thinned, in a few ways in turn, until it is taken."""
+        bare = replace(preamble, system=_BARE_SYSTEM)
+        try:
+            return Step(await self._complete(bare if self._memory_refused else preamble, context, may_call))
+        except StepFailed as failure:
+            if not failure.refused:
+                raise
+            refusal = failure
+        async for omission in self._omissions(preamble, bare, context):
+            try:
+                shown = bare if omission.memory or self._memory_refused else preamble
+                completion = await self._complete(shown, omission.applied(context), may_call)
+            except StepFailed as failure:
+                if not failure.refused:
+                    raise
+            else:
+                self._memory_refused |= omission.memory
+                return Step(completion, None if omission == Omission() else omission, refusal.reason)
+        raise StepFailed(refusal.stop_reason, refusal.reason.rstrip(".") + "." + _REMEDY)
+
+    async def _omissions(
+        self, preamble: Preamble, bare: Preamble, context: Sequence[Message]
+    ) -> AsyncIterator[Omission]:
+        suspects = suspects_in(fit(context, self.budget(preamble).conversation).messages)
+        for omission in suspects.likely:
+            yield omission
+        # If the newest message is refused even alone, nothing else that goes will help.
+        if suspects.others and await self._is_taken(bare, suspects.others[-1].applied(context)):
+            if not suspects.likely:
+                yield Omission()  # Nothing is given up over a passing fault.
+            for omission in suspects.others:
+                yield omission
+
+    async def _is_taken(self, preamble: Preamble, context: Sequence[Message]) -> bool:
+        request = self._request(preamble, context, self.budget(preamble))
+        request.max_output_tokens = _PROBE_TOKENS
+        *_, last = [event async for event in self._backend.peers.bifrost.Chat(request)]
+        return last.HasField("completion") or last.failure.kind == bifrost_pb2.FAILURE_KIND_INVALID_RESPONSE
+
+    async def _complete(self, preamble: Preamble, context: Sequence[Message], may_call: bool) -> Completion:
         """Token counts are estimates, so a provider that finds the prompt too long gets a shorter one."""
         for retries_left in reversed(range(_OVERFLOW_RETRIES + 1)):
+            if self._proven_window and preamble.system != _BARE_SYSTEM:
+                preamble = replace(preamble, window=min(preamble.window, self._proven_window)).fitted(
+                    self._tools
+                )
             budget = self.budget(preamble)
             request = self._request(preamble, context, budget)
             if not may_call:
@@ -63,10 +142,10 @@ class Thinker:
             if isinstance(outcome, Completion):
                 if outcome.prompt_truncated:
                     log.warning("the provider cut the prompt: its window is smaller than it says")
-                outcome.reply.MergeFrom(
-                    Message(id=reply.id, step_id=reply.step_id, created_at=reply.created_at)
-                )
-                outcome.reply.role = ROLE_ASSISTANT
+                # What clients were shown of a restated reply is not its start, so it is a new message.
+                if not outcome.restated:
+                    outcome.reply.id, outcome.reply.created_at = reply.id, reply.created_at
+                outcome.reply.step_id = renamed_id("step", outcome.reply.id)
                 # Not every provider heeds what it is asked. A dropped call can be made in the next step.
                 if self._one_call or not may_call:
                     del outcome.reply.tool_calls[int(may_call) :]
@@ -79,14 +158,16 @@ class Thinker:
             self._proven_window = named if 0 < named < budget.window else sent * 3 // 4
         assert isinstance(outcome, Failure)
         reply.failed = True
-        raise StepFailed(_STOP_REASONS[outcome.kind], outcome.reason, reply if streamed else None)
+        refused = outcome.kind == bifrost_pb2.FAILURE_KIND_REFUSED and not streamed
+        stop_reason = _STOP_REASONS.get(outcome.kind, "llm_api_error")
+        raise StepFailed(stop_reason, outcome.reason, reply if streamed else None, refused)
 
     def _request(self, preamble: Preamble, context: Sequence[Message], budget: Budget) -> ChatRequest:
         if budget.conversation < SMALLEST_CONVERSATION:
             raise StepFailed(
                 "context_window_overflow_in_system_prompt",
                 f"The system prompt and tools need about {budget.fixed} tokens, which leaves no room in the "
-                f"model's window of {budget.window}. Shorten the memory blocks, detach tools or use a "
+                f"model's window of {budget.window}. Shorten the instructions, detach tools or use a "
                 "larger window.",
             )
         fitted = fit(context, budget.conversation)
@@ -100,6 +181,13 @@ class Thinker:
             parallel_tool_calls=False if self._one_call else options.parallel_tool_calls,
             max_output_tokens=_output_cap(options, budget.window - prompt_tokens),
             estimated_prompt_tokens=prompt_tokens,
+            payer=self._payer,
+            reasoning=Reasoning(
+                enabled=options.reasoning_enabled,
+                effort=options.reasoning_effort or "",
+                budget_tokens=options.reasoning_budget or 0,
+            ),
+            schema=_answer_schema(options),
         )
         add = request.messages.add
         for message in fitted.messages:
@@ -123,6 +211,14 @@ class Thinker:
             delta.text, delta.reasoning = text[-1], reasoning[-1]
             await self._frames.send(Frame(delta=delta))
         raise Unavailable("bifrost ended a call without an outcome")
+
+
+def _answer_schema(options: ModelOptions) -> ResponseSchema | None:
+    wanted = options.response_format or {"type": "text"}
+    if wanted["type"] == "text":
+        return None
+    named = wanted.get("json_schema") or {"name": "answer", "schema": {"type": "object"}}
+    return ResponseSchema(name=named["name"], schema=json.dumps(named["schema"]), exact=True)
 
 
 def _output_cap(options: ModelOptions, room: int) -> int | None:

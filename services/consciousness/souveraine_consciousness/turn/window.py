@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from souveraine.messages import exchange_starts, text_of, tokens_of, tool_result
+from souveraine.messages import exchange_starts, has_images, text_of, tokens_of, tool_result
 from souveraine.text import clip, estimate_tokens
 from souveraine.v1.messages_pb2 import (
     ROLE_APPROVAL,
@@ -19,6 +19,7 @@ Step = list[Message]
 """A message with the results of its calls. These stay or go together."""
 
 _SMALLEST_CLIP = 48
+_REFUSED_IMAGE = "[an image that you cannot see: the provider refused it]"
 _CLIPPED_ARGUMENTS = '{"note": "too long to show"}'
 
 
@@ -83,6 +84,10 @@ def show(message: Message, shown: Message) -> None:
         shown.content.add(text=message.shortened)
         shown.content.extend(part for part in message.content if part.HasField("image_url"))
         shown.ClearField("shortened")
+    if message.images_left_out:
+        for part in shown.content:
+            if part.image_url:
+                part.text = _REFUSED_IMAGE
 
 
 def _note(text: str) -> str:
@@ -147,12 +152,14 @@ def _clipped_message(message: Message, cap: int) -> Message:
     short = Message()
     short.CopyFrom(message)
     short.reasoning, short.reasoning_details = clip(short.reasoning, cap // 4), ""
+    short.ClearField("provider_state")
+    short.ClearField("usage")
     short.aside = clip(short.aside, cap // 4)
     for call in short.tool_calls:
         if estimate_tokens(call.arguments) > cap // (2 * len(short.tool_calls)):
             call.arguments = _CLIPPED_ARGUMENTS
     text, short.shortened = _shown_text(message), ""
-    if tokens_of(short) > cap * 3 // 4 and any(part.HasField("image_url") for part in short.content):
+    if tokens_of(short) > cap * 3 // 4 and has_images(short):
         del short.content[:]
         text += "\n[images left out]"
     short.shortened = clip(text, max(0, cap - tokens_of(short)))

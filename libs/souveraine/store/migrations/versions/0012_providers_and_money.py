@@ -31,8 +31,10 @@ def upgrade() -> None:
     op.create_index("usage_by_day", "usage", ["day"], unique=False)
     for name in ("paid_calls", "set_aside"):
         op.add_column("passes", sa.Column(name, sa.Integer(), server_default="0", nullable=False))
-    op.add_column("passes", sa.Column("resting", sa.Boolean(), server_default=sa.false(), nullable=False))
-    op.add_column("passes", sa.Column("paused_under", sa.Text(), nullable=True))
-    op.add_column("passes", sa.Column("last_set_aside", sa.Text(), nullable=True))
-    paused = sa.text("paused_under IS NOT NULL")
-    op.create_index("passes_paused", "passes", ["name"], sqlite_where=paused, postgresql_where=paused)
+    for name in ("resting", "paused"):
+        op.add_column("passes", sa.Column(name, sa.Boolean(), server_default=sa.false(), nullable=False))
+    for name in ("failed_under", "last_set_aside"):
+        op.add_column("passes", sa.Column(name, sa.Text(), nullable=True))
+    op.execute("UPDATE passes SET resting = TRUE WHERE failures > 0")
+    failed = sa.text("failed_under IS NOT NULL")
+    op.create_index("passes_failed", "passes", ["name"], sqlite_where=failed, postgresql_where=failed)

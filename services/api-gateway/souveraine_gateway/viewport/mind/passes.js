@@ -1,4 +1,4 @@
-import { get, patch, under } from "../lib/api.js";
+import { get, patch, post, under } from "../lib/api.js";
 import { moment, passName, percent, plural } from "../lib/format.js";
 import { useWatch } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
@@ -32,8 +32,9 @@ const DURING_TURNS = [
   },
 ];
 
-function State({ pass: { enabled, failures, lag } }) {
+function State({ pass: { enabled, paused, failures, lag } }) {
   if (!enabled) return html`<${Tag}>off<//>`;
+  if (paused) return html`<${Tag} tone="bad">paused<//>`;
   if (failures) return html`<${Tag} tone="bad">${plural(failures, "failure")}<//>`;
   return lag
     ? html`<${Tag} tone="warn">${plural(lag, "task")} behind<//>`
@@ -51,6 +52,11 @@ export function Passes({ agent, onChange }) {
     await Promise.all([onChange(), passes.reload()]);
   }
 
+  async function resume(pass) {
+    await post(under(agent, "passes", pass.name, "resume"));
+    await passes.reload();
+  }
+
   const tune = ({ interval, threshold }) =>
     change({ reflection_interval: Number(interval), archivist_threshold: threshold / 100 });
   const toggle = (title, setting) => html`
@@ -64,6 +70,9 @@ export function Passes({ agent, onChange }) {
       <${Row} about="${does?.(switches) ?? ""} ${last}" side=${setting && toggle(passName(pass.name), setting)}>
         <strong>${passName(pass.name)}</strong> <${State} pass=${pass} />
         <${Problem} error=${pass.failures > 0 && pass.last_error} />
+        <${Problem} error=${pass.set_aside > 0 && `Set aside ${pass.set_aside}, last ${pass.last_set_aside}`} />
+        ${(pass.failures > 0 || pass.set_aside > 0) &&
+        html`<${Action} act=${() => resume(pass)}>${pass.failures ? "Try again now" : "Dismiss"}<//>`}
       <//>
     `;
   };

@@ -7,26 +7,26 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from souveraine.memory_paths import file_path
 from souveraine.store import exchanges as stored_exchanges
 from souveraine.store import tasks
 from souveraine.store.tasks import N1, Task
 from souveraine.text import clip
 from souveraine.times import zone_named
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER, WriteRequest
-from souveraine_consciousness.asking import NoAnswer
+from souveraine_consciousness.asking import Unusable, Unworkable
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.inbox import Thought, post_thoughts
 from souveraine_consciousness.passes.definition import Job, Pass
+from souveraine_consciousness.passes.failures import set_aside
 from souveraine_consciousness.passes.n1 import report
 from souveraine_consciousness.passes.n1.acting import carry_out, read_file
 from souveraine_consciousness.passes.n1.consulting import Consultant
 from souveraine_consciousness.passes.n1.exchanges import Exchange, how_many_fit
 from souveraine_consciousness.passes.n1.plan import MAX_ROUNDS, Plan
 from souveraine_consciousness.passes.n1.review import Alert, Observation
-from souveraine_consciousness.tools.memory import file_path
 
 _FAILURES_BEFORE_ONE_BY_ONE = 2
-_FAILURES_BEFORE_SETTING_ASIDE = 4
 
 
 async def handle(job: Job) -> None:
@@ -35,10 +35,10 @@ async def handle(job: Job) -> None:
         return
     if plan:
         job.tasks = [task for task in job.tasks if task.number <= plan.through]
-    elif job.lease.failures >= _FAILURES_BEFORE_ONE_BY_ONE:
+    elif job.tasks[0].details.get("alone") or job.lease.failures >= _FAILURES_BEFORE_ONE_BY_ONE:
         del job.tasks[1:]
     exchanges = await job.backend.store.read(_exchanges_of, job.tasks)
-    consultant = await Consultant.of(job.backend, job.agent)
+    consultant = await Consultant.of(job.backend, job.agent, job)
     if plan is None:
         count = how_many_fit(exchanges, consultant.briefing.room)
         del job.tasks[count:], exchanges[count:]
@@ -48,6 +48,12 @@ async def handle(job: Job) -> None:
 
 def _exchanges_of(connection: Connection, waiting: Sequence[Task]) -> list[Exchange]:
     return [Exchange(*stored_exchanges.ended_by(connection, task)) for task in waiting]
+
+
+def _take_one_by_one(connection: Connection, job: Job) -> None:
+    """So that an exchange which the model cannot take is not paid for again with each of the others."""
+    for task in job.tasks:
+        tasks.keep_details(connection, job.lease, task, task.details | {"alone": True})
 
 
 class _Sitting:
@@ -77,30 +83,19 @@ class _Sitting:
         )
 
     async def _think(self) -> None:
+        job, plan = self._job, self._plan
         try:
-            review = await self._consultant.review(self._exchanges, self._plan.findings)
-        except NoAnswer:
-            if (
-                self._job.lease.failures < _FAILURES_BEFORE_SETTING_ASIDE
-                or not await self._consultant.answers_at_all()
-            ):
+            plan.take(await self._consultant.review(self._exchanges, plan.findings), self._exchanges)
+        except Unusable as error:
+            if len(self._exchanges) > 1 and not plan.rounds:
+                await job.backend.store.write(_take_one_by_one, job)
                 raise
-            try:
-                review = await self._consultant.review(self._exchanges, self._plan.findings)
-            except NoAnswer as error:
-                self._set_aside(str(error))
-                return
-        self._plan.take(review, self._exchanges)
-
-    def _set_aside(self, reason: str) -> None:
-        """The model works, but not on this exchange, which must not hold up the later ones for ever."""
-        [first, *_] = self._exchanges
-        text = f'Aster could not review the exchange "{first.transcript()[:80]}": {reason[:200]}'
-        # Her later prompts hold the ledger, so it must not quote the exchange.
-        entry = f"Could not review the exchange that begins with {first.messages[0].id}"
-        self._plan.alerts.append(Alert(text=text, priority="medium"))
-        self._plan.observations.append(Observation(name="infrastructure", entry=entry))
-        self._plan.settled = True
+            if not isinstance(error, Unworkable):
+                raise
+            which = f"the exchange that begins with {self._exchanges[0].messages[0].id}"
+            await set_aside(job, ASTER, which, error)
+            plan.observations.append(Observation(name="infrastructure", entry=f"Could not review {which}"))
+            plan.settled = True
 
     async def _act(self) -> None:
         """Carries out what waits, and settles the plan unless that turned up something new for the model."""
@@ -147,4 +142,4 @@ class _Sitting:
             await post_thoughts(job, job.tasks[-1], thoughts)
 
 
-ASTER = Pass(N1, handle, batch=8, patience_seconds=30)
+ASTER = Pass(N1, handle, batch=8, patience_seconds=30, title="Aster", source="n1")

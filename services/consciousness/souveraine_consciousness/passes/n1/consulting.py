@@ -13,8 +13,9 @@ from souveraine.store.tasks import N1
 from souveraine.times import zone_named
 from souveraine.v1.bifrost_pb2 import TIER_STRUCTURED
 from souveraine.v1.memfs_pb2 import ReadRequest
-from souveraine_consciousness.asking import Asker, NoAnswer
+from souveraine_consciousness.asking import Asker
 from souveraine_consciousness.guard import Guard
+from souveraine_consciousness.passes.definition import Job
 from souveraine_consciousness.passes.n1.examples import EXAMPLES
 from souveraine_consciousness.passes.n1.exchanges import Exchange
 from souveraine_consciousness.passes.n1.prompt import Briefing
@@ -30,11 +31,14 @@ class Consultant:
     briefing: Briefing
 
     @classmethod
-    async def of(cls, backend: Backend, agent: Agent) -> "Consultant":
+    async def of(cls, backend: Backend, agent: Agent, job: Job | None = None) -> "Consultant":
         standing = (await Guard.loaded(backend, agent.id, N1)).standing
         if standing.fault:
             raise Stopped(standing.fault)
-        asker, memfs = Asker(backend, agent, TIER_STRUCTURED, N1, temperature=0), backend.memfs(agent)
+        asker, memfs = (
+            Asker(backend, agent, TIER_STRUCTURED, N1, temperature=0, job=job),
+            backend.memfs(agent),
+        )
         own, memory, window = await asyncio.gather(
             memfs.Read(ReadRequest(repository=agent.subconscious, patterns=[*BLOCK_PATTERNS, "ledger/*.md"])),
             memfs.Read(ReadRequest(repository=agent.memory, patterns=BLOCK_PATTERNS, with_outline=True)),
@@ -44,21 +48,11 @@ class Consultant:
         return cls(replace(asker, examples=briefing.examples), briefing)
 
     async def review(self, exchanges: Sequence[Exchange], findings: Sequence[str] = ()) -> Review:
-        review = await self._ask(len(exchanges), self.briefing.material(exchanges, findings))
+        briefing, shape = self.briefing, review_shape(len(exchanges))
+        material = briefing.material(exchanges, findings)
+        review = await self.asker.structured(shape, briefing.instructions, material, briefing.answer_tokens)
         heard = "\n".join([*(exchange.transcript() for exchange in exchanges), *findings])
         return without_echoes(review, heard, self.briefing.background)
-
-    async def answers_at_all(self) -> bool:
-        """Tells a model that is out of order from an exchange that it cannot take."""
-        try:
-            await self._ask(1, EXAMPLES[0][0])
-        except NoAnswer:
-            return False
-        return True
-
-    async def _ask(self, exchanges: int, material: str) -> Review:
-        briefing, shape = self.briefing, review_shape(exchanges)
-        return await self.asker.structured(shape, briefing.instructions, material, briefing.answer_tokens)
 
 
 def without_echoes(review: Review, heard: str, background: str) -> Review:

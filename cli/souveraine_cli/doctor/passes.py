@@ -1,0 +1,37 @@
+"""Background passes that fail, are paused or have set something aside."""
+
+from souveraine.errors import SouveraineError
+from souveraine.settings import Settings
+from souveraine.store import open_store
+from souveraine.store.engine import sqlite_file
+from souveraine.store.pass_failures import Trouble, troubles
+from souveraine_cli.doctor.finding import Finding
+
+_MOST_SHOWN = 20
+
+
+async def check_passes(settings: Settings) -> list[Finding]:
+    """Nothing where there is no store to ask: that has a finding of its own."""
+    if (file := sqlite_file(settings)) and not file.exists():
+        return []
+    try:
+        with open_store(settings) as store:
+            found = [_finding(trouble) for trouble in await store.read(troubles)]
+    except SouveraineError:
+        return []
+    if len(found) > _MOST_SHOWN:
+        found[_MOST_SHOWN:] = [Finding("passes", "warning", f"and {len(found) - _MOST_SHOWN} more")]
+    return found or [Finding("passes", "ok", "none is failing")]
+
+
+def _finding(trouble: Trouble) -> Finding:
+    which = f"{trouble.name} of {trouble.agent_name}"
+    command = f"`souveraine passes --user {trouble.user_name} --agent {trouble.agent_id} --resume`"
+    if trouble.paused:
+        remedy = f"Give it another model, or try again with {command}."
+        return Finding("passes", "failed", f"{which} is paused: {trouble.last_error}", remedy)
+    if trouble.last_error:
+        remedy = f"It tries again by itself, or at once with {command}."
+        return Finding("passes", "warning", f"{which} is failing: {trouble.last_error}", remedy)
+    detail = f"{which} has set aside {trouble.set_aside}, last {trouble.last_set_aside}"
+    return Finding("passes", "warning", detail, f"{command} clears this count.")

@@ -1,0 +1,61 @@
+"""Checking JSON against a schema that a user wrote. The library is slow to import, and seldom needed."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from souveraine.errors import Invalid
+
+
+def check_schema(schema: dict[str, Any]) -> None:
+    import jsonschema
+    import re2  # type: ignore[import-untyped]
+
+    try:
+        _validator().check_schema(schema)
+        for node in _objects(schema):
+            if "patternProperties" in node:
+                raise Invalid("patternProperties is not supported")
+            if isinstance(reference := node.get("$ref"), str) and not reference.startswith("#"):
+                raise Invalid(f"a $ref may only point inside the schema, and {reference} does not")
+            if isinstance(node.get("pattern"), str):
+                re2.compile(node["pattern"])
+    except jsonschema.SchemaError as error:
+        raise Invalid(f"not a JSON Schema: {error.json_path}: {error.message}") from error
+    except re2.error as error:
+        raise Invalid(f"a pattern is not in RE2's syntax: {error}") from error
+
+
+def misfit(value: Any, schema: dict[str, Any]) -> str | None:
+    """Why the value does not fit, if it does not."""
+    import jsonschema
+    import referencing
+    from referencing.exceptions import Unresolvable
+
+    try:
+        # An empty registry fetches no address that a schema names.
+        errors = _validator()(schema, registry=referencing.Registry()).iter_errors(value)
+        error = jsonschema.exceptions.best_match(errors)
+    except (Unresolvable, RecursionError):
+        return "the schema has a $ref that leads nowhere"
+    return None if error is None else f"{error.json_path}: {error.message}"
+
+
+@cache
+def _validator() -> Any:
+    import jsonschema
+    import re2
+
+    # Python's own patterns can take exponential time.
+    def pattern(_: Any, wanted: str, value: Any, __: Any) -> Iterator[jsonschema.ValidationError]:
+        if isinstance(value, str) and not re2.search(wanted, value):
+            yield jsonschema.ValidationError(f"{value!r} does not match {wanted!r}")
+
+    return jsonschema.validators.extend(jsonschema.Draft202012Validator, {"pattern": pattern})  # type: ignore[no-untyped-call]
+
+
+def _objects(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict):
+        yield node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _objects(child)

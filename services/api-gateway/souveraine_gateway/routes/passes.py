@@ -1,0 +1,45 @@
+"""How each background pass is doing, and resuming one."""
+
+from typing import Annotated
+
+from fastapi import Query
+from sqlalchemy import Connection
+
+from souveraine.errors import NotFound
+from souveraine.store import pass_failures, tasks
+from souveraine.store.agents import Agent
+from souveraine_gateway.context import Gateway, OwnedAgent, Visiting, new_router
+from souveraine_gateway.wire.common import Json, OrderedPaging
+from souveraine_gateway.wire.passes import PASSES, pass_json
+
+router = new_router("subconscious")
+
+
+@router.get("/agents/{agent_id}/passes")
+async def list_passes(
+    visit: Visiting, agent: OwnedAgent, paging: Annotated[OrderedPaging, Query()]
+) -> list[Json]:
+    return paging.of(await _passes(visit.gateway, agent))
+
+
+@router.post("/agents/{agent_id}/passes/{name}/resume")
+async def resume_pass(visit: Visiting, agent: OwnedAgent, name: str) -> Json:
+    """Ends its rest or its pause, and clears its count of what was set aside."""
+    if name not in (names := [one.name for one in PASSES]):
+        raise NotFound(f"Pass {name} not found; there are {', '.join(names)}")
+
+    def resume(connection: Connection) -> None:
+        pass_failures.resume(connection, agent.id, name)
+        pass_failures.clear_set_aside(connection, agent.id, name)
+
+    await visit.gateway.store.write(resume)
+    await visit.gateway.bus.wake(agent.id, [name])
+    return (await _passes(visit.gateway, agent))[names.index(name)]
+
+
+async def _passes(gateway: Gateway, agent: Agent) -> list[Json]:
+    switches = agent.switches(gateway.settings)
+    states = await gateway.store.read(tasks.pass_states, agent.id, [one.name for one in PASSES])
+    return [
+        pass_json(state, enabled=one.enabled(switches)) for one, state in zip(PASSES, states, strict=True)
+    ]

@@ -1,0 +1,60 @@
+"""Checks the caps before every call to a model, and counts every call that was billed."""
+
+import asyncio
+import logging
+
+from sqlalchemy import Connection
+
+from souveraine.enforcement.caps import check_caps
+from souveraine.errors import NotFound, OverLimit, Unavailable
+from souveraine.service import Tasks
+from souveraine.settings import Settings
+from souveraine.store import Store, pass_failures, usage
+from souveraine.store.agents import lock_agent
+from souveraine.v1.bifrost_pb2 import FAILURE_KIND_OVER_CAP, ChatRequest, Payer
+from souveraine.v1.messages_pb2 import Usage
+from souveraine_bifrost.failures import ModelError
+
+log = logging.getLogger(__name__)
+
+
+class Accounts:
+    def __init__(self, settings: Settings, store: Store | None, tasks: Tasks) -> None:
+        self._settings = settings
+        self._store = store
+        self._tasks = tasks
+
+    async def check(self, request: ChatRequest) -> None:
+        payer = request.payer
+
+        def read(connection: Connection) -> None:
+            check_caps(connection, self._settings, payer.agent_id, background=request.background)
+            if payer.pass_name:
+                pass_failures.check_paid_calls(connection, payer.agent_id, payer.pass_name)
+
+        if self._store and payer.agent_id and (payer.pass_name or self._settings.soul.has_caps):
+            try:
+                await self._store.read(read)
+            except OverLimit as error:
+                raise ModelError(str(error), FAILURE_KIND_OVER_CAP) from None
+
+    def record(
+        self, payer: Payer, handle: str, spent: Usage, *, answered: bool, against_pass: bool
+    ) -> asyncio.Task[None]:
+        """In a task of its own, since the call that it counts may have been cancelled."""
+        counts = usage.model_call(spent, answered=answered)
+
+        def write(connection: Connection) -> None:
+            if payer.pass_name and against_pass:
+                lock_agent(connection, payer.agent_id)
+                pass_failures.count_paid_call(connection, payer.agent_id, payer.pass_name)
+            usage.add(connection, payer.agent_id, payer.purpose, counts, handle)
+
+        async def record() -> None:
+            try:
+                if self._store and payer.agent_id:
+                    await self._store.write(write)
+            except (Unavailable, NotFound) as error:
+                log.warning("a model call was not counted", extra={"reason": str(error)})
+
+        return self._tasks.start(record())

@@ -1,0 +1,154 @@
+"""A chat request, fitted to one model's dialect but not yet put in a wire format. Pure."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from souveraine.errors import Invalid
+from souveraine.settings.bifrost import ProviderSettings
+from souveraine.v1.bifrost_pb2 import ChatRequest, Reasoning
+from souveraine.v1.messages_pb2 import Message
+from souveraine_bifrost import json_tools
+from souveraine_bifrost.dialect import Dialect, Quirk, SchemaMode
+from souveraine_bifrost.output_cap import EFFORTS, effort_of, output_cap
+from souveraine_bifrost.strict_schema import strict_schema
+from souveraine_bifrost.tool_schema import mended_parameters
+from souveraine_bifrost.turns import Image, Json, Speaker, Turn, short_id, turns_of, wire_name
+
+SCHEMA_REQUEST = "Answer only with JSON that fits this schema: "
+
+
+@dataclass(frozen=True)
+class Answer:
+    """How JSON is asked for."""
+
+    mode: SchemaMode
+    name: str
+    schema: Json
+
+
+@dataclass(frozen=True)
+class Callee:
+    """What is known of the model, besides its dialect."""
+
+    model: str
+    provider: ProviderSettings
+    speaker: Speaker
+    window: int
+    schema_modes: Sequence[SchemaMode]
+    json_max_tokens: int
+
+
+@dataclass(frozen=True)
+class Call:
+    model: str
+    provider: ProviderSettings
+    dialect: Dialect
+    system: str
+    turns: list[Turn]
+    tools: list[Json]
+    """Those offered as native calls: a name, a description and parameters each."""
+    enveloped: bool
+    """Whether tools are offered as JSON."""
+    answer: Answer | None
+    max_tokens: int | None
+    temperature: float | None
+    parallel_tool_calls: bool | None
+    reasoning: Reasoning
+    effort: str
+    """The nearest to the one asked for that the model has not refused."""
+    single_question: bool
+    cache_key: str
+
+    @property
+    def has_images(self) -> bool:
+        return any(isinstance(piece, Image) for turn in self.turns for piece in turn.pieces)
+
+
+def prepare(request: ChatRequest, callee: Callee, dialect: Dialect) -> Call:
+    tools = [_function(tool.name, tool.description, tool.parameters) for tool in request.tools]
+    as_json = Quirk.JSON_TOOLS in dialect.quirks
+    enveloped = as_json and bool(tools) and not request.HasField("schema")
+    messages: Sequence[Message] = request.messages
+    answer, instructions, cap = None, "", max(request.max_output_tokens, 0)
+    if enveloped:
+        schema = json_tools.schema([] if json_tools.going_in_circles(messages) else tools)
+        answer, _ = _answer(json_tools.SCHEMA_NAME, schema, callee, dialect)
+        instructions, messages = json_tools.instructions(tools), json_tools.with_example(messages)
+        cap = min(cap or callee.json_max_tokens, callee.json_max_tokens)
+    elif request.HasField("schema"):
+        answer, instructions = _answer(
+            request.schema.name or "answer", asked_schema(request), callee, dialect
+        )
+    if as_json:
+        messages = json_tools.without_native_calls(messages, enveloped=enveloped)
+        cap = cap or callee.json_max_tokens
+    system, turns = turns_of(messages, callee.speaker, dialect)
+    parallel = request.HasField("parallel_tool_calls") and "parallel_tool_calls" not in dialect.refused
+    return Call(
+        model=callee.model,
+        provider=callee.provider,
+        dialect=dialect,
+        system="\n\n".join(filter(None, [*system, instructions])),
+        turns=turns,
+        tools=[] if as_json else tools,
+        enveloped=enveloped,
+        answer=answer,
+        max_tokens=output_cap(cap, request, dialect, callee.window),
+        temperature=_temperature(request, dialect, enveloped),
+        parallel_tool_calls=request.parallel_tool_calls if parallel else None,
+        reasoning=request.reasoning,
+        effort=_nearest_effort(effort_of(request.reasoning), dialect),
+        single_question=request.single_question,
+        cache_key=short_id(request.payer.agent_id) + short_id(request.payer.purpose),
+    )
+
+
+def asked_schema(request: ChatRequest) -> Json:
+    return _parsed(request.schema.schema, f"the schema {request.schema.name}")
+
+
+def _answer(name: str, schema: Json, callee: Callee, dialect: Dialect) -> tuple[Answer, str]:
+    """The strongest way that the model takes, and what its system message must add for that."""
+    modes = [mode for mode in callee.schema_modes if mode not in dialect.refused]
+    if schema == {"type": "object"} and "json_object" in modes:
+        modes = ["json_object"]
+    # In a prompt, and in Anthropic's format, a schema has no name beside it.
+    titled = schema | {"title": name}
+    if modes[0] == "strict" and (strict := strict_schema(titled)):
+        answer = Answer("strict", name, strict)
+    else:
+        answer = Answer(next(mode for mode in modes if mode != "strict"), name, schema)
+    enforced = answer.mode in ("strict", "json_schema") and Quirk.SCHEMA_IN_PROMPT not in dialect.quirks
+    return answer, "" if enforced else SCHEMA_REQUEST + json.dumps(titled, ensure_ascii=False)
+
+
+def _temperature(request: ChatRequest, dialect: Dialect, enveloped: bool) -> float | None:
+    if "temperature" in dialect.refused or (request.single_question and dialect.thinking_room):
+        return None
+    if request.HasField("temperature"):
+        return request.temperature
+    return json_tools.TEMPERATURE if enveloped else None
+
+
+def _nearest_effort(asked: str, dialect: Dialect) -> str:
+    scale = ("none", *EFFORTS)
+    if asked not in scale or "effort" in dialect.refused:
+        return ""
+    # Towards the middle, which every model that takes an effort has.
+    start, middle = scale.index(asked), scale.index("medium")
+    choices = scale[start : middle + 1] if start <= middle else scale[middle : start + 1][::-1]
+    return next((effort for effort in choices if f"effort={effort}" not in dialect.refused), "")
+
+
+@lru_cache(1024)
+def _function(name: str, description: str, parameters: str) -> Json:
+    schema = mended_parameters(_parsed(parameters or "{}", f"the parameters of the tool {name}"))
+    return {"name": wire_name(name), "description": description, "parameters": schema}
+
+
+def _parsed(text: str, what: str) -> Json:
+    if (schema := json_tools.parse_object(text)) is None:
+        raise Invalid(f"{what} must be a JSON object")
+    return schema
