@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from souveraine.inline_tokens import masked, tokens_in_arguments, tokens_in_path
 from souveraine.sealing import seal, unseal
 from souveraine.settings import Settings
 
@@ -21,8 +22,15 @@ class StdioConfig(BaseModel):
     env: dict[str, str] = Field(default_factory=dict, repr=False)
     network: bool = False
 
+    def shown_args(self) -> list[str]:
+        # Each with the one before it, so that a short token is not masked inside other arguments.
+        return [
+            masked(argument, tokens_in_arguments(self.args[max(0, at - 1) : at + 1]))
+            for at, argument in enumerate(self.args)
+        ]
+
     def secrets(self) -> list[str]:
-        return list(self.env.values())
+        return [*self.env.values(), *tokens_in_arguments(self.args)]
 
 
 class HttpConfig(BaseModel):
@@ -43,15 +51,21 @@ class HttpConfig(BaseModel):
         return self.custom_headers | {name: "Bearer " * bare + self.auth_token}
 
     def shown_url(self) -> str:
-        """Without the user, the password and the query, where services put their tokens."""
+        """Without the user, the password, the query and any token in the path."""
         parts = urlsplit(self.server_url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        path = masked(parts.path, tokens_in_path(parts.path))
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
 
     def secrets(self) -> list[str]:
         parts = urlsplit(self.server_url)
         in_headers = [value.rpartition(" ")[2] for value in self.headers().values()]
         in_query = [value for _, value in parse_qsl(parts.query)]
-        return [*in_headers, *in_query, unquote(parts.password or parts.username or "")]
+        return [
+            *in_headers,
+            *in_query,
+            *tokens_in_path(parts.path),
+            unquote(parts.password or parts.username or ""),
+        ]
 
 
 McpConfig = StdioConfig | HttpConfig

@@ -12,6 +12,7 @@ from souveraine.mcp_servers import HttpConfig, StdioConfig, local_name
 from souveraine.settings import load_settings
 from souveraine_consciousness.mcp_client.session import Session
 from souveraine_consciousness.sandbox import Sandbox
+from souveraine_gateway.wire.mcp_servers import ConfigBody
 from tests.support.chat import spoken
 from tests.support.model_steps import Call, Calls, Say
 from tests.support.waiting import wait_until
@@ -220,3 +221,28 @@ def test_a_url_that_the_model_made_up_after_a_result_needs_approval(letta, scrip
     result = letta.agents.messages.create(agent.id, input="Go")
     assert result.stop_reason.stop_reason == "requires_approval"
     assert "second" in result.messages[-1].tool_call.arguments
+
+
+def test_a_token_in_a_path_or_an_argument_is_not_shown_and_survives_an_update(letta, remote, stdio):
+    token = "k3y" * 10
+    tokens = [
+        "--api-key",
+        token,
+        f"--token={token}",
+        f"postgresql://me:{token}@db/notes",
+        f"DB_PASSWORD={token}",
+    ]
+    for name, config, field in (
+        ("path", over_http(f"{remote.url}/s/{token}/mcp"), "server_url"),
+        ("arguments", stdio | {"args": [*stdio["args"], *tokens]}, "args"),
+    ):
+        made = letta.mcp_servers.create(server_name=name, config=config)
+        shown = letta.mcp_servers.retrieve(made.id)
+        assert token not in made.to_json() + shown.to_json()
+        kind = HttpConfig if name == "path" else StdioConfig
+        update = ConfigBody.model_validate({field: getattr(shown, field)})
+        assert getattr(update.applied_to(kind(**config), operator=False), field) == config[field]
+        assert token in kind(**config).secrets()
+        with pytest.raises(Invalid, match="masked"):
+            update.applied_to(StdioConfig(command="another server"), operator=False)
+    assert shown.args[:-4] == [*stdio["args"], "--api-key"]

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from souveraine.addresses import MAX_URL, host_and_port
 from souveraine.errors import Forbidden, Invalid
+from souveraine.inline_tokens import MASK
 from souveraine.mcp_servers import HttpConfig, McpConfig, McpServer, StdioConfig
 from souveraine_gateway.wire.common import Body, Json, Name
 
@@ -44,6 +45,9 @@ class ConfigBody(Body):
         if not (command := self.command or (old and old.command)):
             raise Invalid("a stdio server needs config.command")
         given = self.model_dump(include=set(StdioConfig.model_fields), exclude_none=True)
+        if old and self.args == old.shown_args():
+            given["args"] = old.args
+        _check_unmasked("args", *given.get("args", ()))
         new = (old or StdioConfig(command=command)).model_copy(update=given)
         if new.network and new != old and not operator:
             raise Forbidden("only an operator's key may give a server the network, or change one that has it")
@@ -55,6 +59,7 @@ class ConfigBody(Body):
             given["server_url"] = old.server_url
         if not (url := given.get("server_url")):
             raise Invalid("a streamable_http server needs config.server_url")
+        _check_unmasked("server_url", url)
         # One service's credentials are never sent to another.
         same_service = old and host_and_port(url) == host_and_port(old.server_url)
         new = (old if old and same_service else HttpConfig(server_url=url)).model_copy(update=given)
@@ -63,6 +68,11 @@ class ConfigBody(Body):
             raise Invalid(f"the header {min(reserved)} cannot be set")
         chosen = new != old or (operator and self.server_url)
         return new.model_copy(update={"by_operator": operator}) if chosen else new
+
+
+def _check_unmasked(field: str, *texts: str) -> None:
+    if any(MASK in text for text in texts):
+        raise Invalid(f"config.{field} was changed but holds a masked token; write the token out")
 
 
 class ServerUpdate(Body):
@@ -79,7 +89,7 @@ def server_json(server: McpServer, config: McpConfig) -> Json:
     """Of variables and headers, only the names."""
     shown = {"id": server.id, "server_name": server.name, "mcp_server_type": config.mcp_server_type}
     if isinstance(config, StdioConfig):
-        visible = config.model_dump(include={"command", "args", "network"})
+        visible = {"command": config.command, "args": config.shown_args(), "network": config.network}
         return shown | visible | {"env": None, "secret_names": list(config.env)}
     return shown | {
         "server_url": config.shown_url(),
