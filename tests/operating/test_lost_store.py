@@ -82,3 +82,17 @@ def test_doctor_finds_a_lost_table(new_stack, store):
     assert store_finding(stack)[0] == "ok"
     stack.sql("DROP TABLE tasks")
     assert store_finding(stack) == ("failed", "the store is damaged (it lacks the table tasks)")
+
+
+def test_doctor_names_what_a_replaced_secret_no_longer_opens(new_stack):
+    def unfit():
+        findings = json.loads(stack.cli("doctor", "--json").stdout)
+        return [each["detail"] for each in findings if each["name"] == "secrets"]
+
+    stack = new_stack(start=False)
+    unpacked(stack.data_dir, stack.env.get(STORE_URL))
+    assert unfit() == []
+    (stack.data_dir / "server/secret").write_text("another\n")
+    tools, signing = unfit()
+    assert "TOKEN of" in tools and "the MCP server echoes" in tools
+    assert "the rules and audit of" in signing

@@ -17,7 +17,9 @@ from souveraine.store.shared_blocks import shared_blocks
 from souveraine.v1.memfs_pb2 import GitChoices, Repository
 from souveraine.v1.volumes_pb2 import OwnerState, RepairRequest, SurveyRequest
 from souveraine_cli.backup.shards import Shard, is_volume_here, reach_shards
+from souveraine_cli.doctor.data_keys import check_data_keys
 from souveraine_cli.doctor.finding import Finding
+from souveraine_cli.secret_files import with_own_secret
 from souveraine_memfs.repository import configure_libgit2
 
 _REPAIR = (
@@ -55,6 +57,7 @@ async def check_memory(settings: Settings, *, shards_answer: bool) -> list[Findi
         async with AsyncExitStack() as held:
             store = held.enter_context(closing(Store(create_store_engine(settings))))
             count, troubles, strays = await _survey(store, await reach_shards(settings, held))
+            locked = await store.read(check_data_keys, with_own_secret(settings))
     except SouveraineError as error:
         return [Finding("memory", "warning", f"cannot be checked: {error}", "Mend that first.")]
     found = [
@@ -62,7 +65,7 @@ async def check_memory(settings: Settings, *, shards_answer: bool) -> list[Findi
         for each in troubles
     ]
     found += [Finding("memory", "warning", f"the store does not know {stray}", _STRAY) for stray in strays]
-    return found or [Finding("memory", "ok", f"{count:,} checked, and whole")]
+    return (found or [Finding("memory", "ok", f"{count:,} checked, and whole")]) + locked
 
 
 async def repair_memory(settings: Settings, tell: Callable[[str], None]) -> None:

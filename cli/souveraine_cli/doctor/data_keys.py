@@ -1,0 +1,55 @@
+"""Whether the secrets still open what was stored with them. A deleted one is made anew at the start."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import Connection, select
+
+from souveraine.enforcement.standing import head_holds
+from souveraine.errors import Unavailable
+from souveraine.sealing import unseal
+from souveraine.settings import Settings
+from souveraine.settings.cluster import Purpose
+from souveraine.store import constitutions
+from souveraine.store.git_choices import git_choices
+from souveraine.store.mcp_servers import mcp_servers
+from souveraine.store.schema import agents
+from souveraine_cli.doctor.finding import Finding
+
+_MOST_NAMED = 5
+_REMEDY = "Put the old secret back from a backup. Otherwise enter those secrets and rules again."
+
+
+def check_data_keys(connection: Connection, settings: Settings) -> list[Finding]:
+    """Without the providers' keys, whose secret only bifrost is sure to have."""
+    unopened: dict[Purpose, list[str]] = {}
+    for purpose, what, sealed in _sealed(connection):
+        try:
+            unseal(settings, sealed, purpose)
+        except Unavailable:
+            unopened.setdefault(purpose, []).append(what)
+    audited = select(agents.c.id, agents.c.name).join(constitutions.audit_heads)
+    for agent_id, name in connection.execute(audited).all():
+        if not head_holds(settings, agent_id, constitutions.stored(connection, agent_id)):
+            unopened.setdefault("signing", []).append(f"the rules and audit of {name}")
+    return [
+        Finding("secrets", "failed", f"the {purpose} secret does not fit {_listed(things)}", _REMEDY)
+        for purpose, things in unopened.items()
+    ]
+
+
+def _sealed(connection: Connection) -> Iterator[tuple[Purpose, str, str]]:
+    for name, secrets in connection.execute(select(agents.c.name, agents.c.config["sealed_secrets"])):
+        for key, sealed in (secrets or {}).items():
+            yield "tools", f"{key} of {name}", sealed
+    for name, sealed in connection.execute(select(mcp_servers.c.name, mcp_servers.c.sealed_config)):
+        yield "tools", f"the MCP server {name}", sealed
+    credentials = git_choices.c.sealed_credentials
+    for name, sealed in connection.execute(
+        select(agents.c.name, credentials).join(git_choices).where(credentials != "")
+    ):
+        yield "git", f"the remote of {name}", sealed
+
+
+def _listed(things: list[str]) -> str:
+    more = len(things) - _MOST_NAMED
+    return ", ".join(things[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
