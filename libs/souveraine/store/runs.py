@@ -39,6 +39,8 @@ class RunRequest(BaseModel):
     options: ModelOptions = Field(default_factory=ModelOptions)
     client_instructions: str = ""
     """Added to the agent's own, where `instructions` replaces them."""
+    has_retrieved_text: bool = False
+    """Whether `client_instructions` holds documents or pages, which are outside text."""
     can_approve: bool = True
     """Whether the client can ask a person. If not, a call that needs approval is refused."""
     client_tools: list[ClientTool] = Field(default_factory=list)

@@ -58,7 +58,9 @@ async def create_chat_completion(visit: Visiting, body: ChatBody) -> Response:
     # OpenAI's SDKs count their own retries in this header.
     retries = visit.request.headers.get("x-stainless-retry-count")
     is_retry = None if retries is None else retries != "0"
-    placement = Placement(gateway.settings, agent.id, links, body.run_request(), is_retry)
+    request = body.run_request()
+    request.has_retrieved_text = bool(retrieved)
+    placement = Placement(gateway.settings, agent.id, links, request, is_retry)
     listener = await gateway.hub.listen(agent.id)
     run, is_new = await gateway.store.write(placement.begin)
     set_log_fields(run_id=run.id)

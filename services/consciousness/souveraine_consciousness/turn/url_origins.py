@@ -5,9 +5,9 @@ must have been given by the user or a result. What the model could have written 
 a schedule, and then read back, gives nothing.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from urllib.parse import urlsplit
 
@@ -69,6 +69,8 @@ class Record:
     messages: Sequence[Message]
     scheduled_runs: Collection[str]
     is_whole: bool
+    retrieved: Mapping[str, str] = field(default_factory=dict)
+    """By run, the outside text that its client sent beside the message."""
 
 
 def read_record(connection: Connection, conversation_id: str) -> Record:
@@ -76,8 +78,10 @@ def read_record(connection: Connection, conversation_id: str) -> Record:
     # A fork can begin with the summary of messages that it does not have.
     is_whole = len(found) < MAX_MESSAGES and not any(m.role == ROLE_SUMMARY for m in found[:1])
     openers = {m.run_id for m in found if m.role in (ROLE_USER, ROLE_SYSTEM) and m.run_id}
-    requests = connection.execute(select(runs.c.id, runs.c.request).where(runs.c.id.in_(openers)))
-    return Record(found, {run_id for run_id, request in requests if request.get("scheduled")}, is_whole)
+    requests = connection.execute(select(runs.c.id, runs.c.request).where(runs.c.id.in_(openers))).all()
+    scheduled = {run_id for run_id, request in requests if request.get("scheduled")}
+    retrieved = {run_id: r["client_instructions"] for run_id, r in requests if r.get("has_retrieved_text")}
+    return Record(found, scheduled, is_whole, retrieved)
 
 
 def unseen_url_actions(urls: Sequence[str], record: Record, kinds: dict[str, str]) -> list[str]:
@@ -111,6 +115,8 @@ class _Trace:
     def gives(self, message: Message) -> bool:
         text = text_of(message.content)
         if message.role in (ROLE_USER, ROLE_SYSTEM):
+            if retrieved := self._record.retrieved.get(message.run_id):
+                self.has_outside_text, text = True, f"{retrieved}\n{text}"
             maybe_own = self._has_scheduled and message.run_id in self._record.scheduled_runs
             return not maybe_own and self._mention.is_in(text)
         if message.role == ROLE_ASSISTANT:
