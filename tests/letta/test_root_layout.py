@@ -9,6 +9,7 @@ from souveraine import frontmatter
 from souveraine.text import clean
 from tests.git.clones import Clone, url_of
 from tests.letta.busy_memory import let_the_server_write
+from tests.soul.support import ANYTHING, memory, put, results, rule
 from tests.support.chat import say
 from tests.support.model import Call
 from tests.support.passes import memory_files
@@ -66,6 +67,25 @@ def test_blocks_are_renamed_shared_and_locked_at_the_root(stack, letta, agent):
         letta.agents.blocks.update("plan", agent_id=agent.id, value="Changed")
     with pytest.raises(letta_client.BadRequestError, match="part of its agent"):
         letta.blocks.delete(held["MEMORY"].id)
+
+
+def test_a_rule_on_a_blocks_usual_path_binds_it_at_the_root(stack, letta, http, script, agent):
+    plain = letta.agents.create(model=script.handle)
+    for one in (agent, plain):
+        put(
+            stack,
+            one,
+            ANYTHING,
+            rule("deny", "write:memory/system/*"),
+            rule("deny", "read:memory/system/human.md"),
+        )
+    calls = [memory("write", "human", content="Kim"), memory("read", "human")]
+    assert ["Denied" in told for told in results(letta, agent, script, *calls)] == [True, True]
+    assert "Sam" not in script.requests[-1].system and blocks(letta, agent)["human"].value == "Sam"
+    assert results(letta, plain, script, *calls) == ["Done: write human.md", "Kim"]
+    asked = {"action": "write:memory/human.md"}
+    checks = [http.get(f"/v1/agents/{one.id}/constitution/check", params=asked) for one in (agent, plain)]
+    assert [check.json()["allowed"] for check in checks] == [False, True]
 
 
 def test_a_pushed_index_makes_the_files_beside_it_blocks(stack, letta, tmp_path):

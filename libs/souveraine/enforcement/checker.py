@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from souveraine.backend import Backend
 from souveraine.blocks import deciding_paths, home_of
+from souveraine.enforcement.root_blocks import forbidden_twin, has_root_layout
 from souveraine.enforcement.scopes import FOLDER_WRITES, MEMORY_FOLDERS, find_fault
 from souveraine.enforcement.standing import Standing, standing_of
 from souveraine.enforcement.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL, ToolActions, actions_of
@@ -41,6 +42,8 @@ async def check_action(backend: Backend, agent: Agent, written: str) -> Evaluati
     alone = standing.evaluate(action)
     if _strictness(alone) == _DENIED:
         return alone
+    if (twin := forbidden_twin(standing, action)) and await has_root_layout(backend, agent):
+        return standing.evaluate(twin)
     if action.startswith(_WRITE_MEMORY) and await _is_protected(backend, agent, action):
         return EvaluationResult(allowed=False, reason="Denied: only an operator can change this file")
     records = await backend.store.read(attached_tools, agent.id)

@@ -1,5 +1,7 @@
 """What the constitution adds to the system message, and what it keeps out."""
 
+from souveraine.blocks import ROOT_INDEX
+from souveraine.enforcement.root_blocks import forbidden_twin
 from souveraine.enforcement.standing import Standing
 from souveraine.prompt.section import Section, Sources, tagged
 from souveraine.soul import Constraint
@@ -19,7 +21,11 @@ def readable(memory: Snapshot, standing: Standing) -> Snapshot:
     shown = Snapshot()
     shown.CopyFrom(memory)
     del shown.files[:]
-    shown.files.extend(file for file in memory.files if not standing.hides(f"read:memory/{file.path}"))
+    root_layout = any(file.path == ROOT_INDEX for file in memory.files)
+    for file in memory.files:
+        scope = f"read:memory/{file.path}"
+        if not (standing.hides(scope) or (root_layout and forbidden_twin(standing, scope))):
+            shown.files.append(file)
     lines = (_readable_line(line, standing) for line in memory.outline.splitlines())
     shown.outline = "\n".join(filter(None, lines))
     return shown

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from souveraine.backend import Backend
+from souveraine.enforcement.root_blocks import forbidden_twin, has_root_layout
 from souveraine.enforcement.standing import Court, Standing, Stopped, Verdict, standing_of, with_approval
 from souveraine.errors import Forbidden
 from souveraine.store import usage
+from souveraine.store.agents import get_agent
 from souveraine.v1.memfs_pb2 import Change
 
 _ACTORS = {usage.TURN: "agent"}
@@ -48,11 +50,20 @@ class Guard:
         """
         if wanted := list(dict.fromkeys(scopes)):
             self.accept(*await self._backend.store.write(self._decide, wanted, approved))
+            await self._authorize_as_blocks(wanted)
 
     async def authorize_once(self, scopes: Iterable[str]) -> None:
         """Leaves out what this guard has cleared already."""
-        cleared = {verdict.action for verdict in self._cleared}
-        await self.authorize(scope for scope in scopes if scope not in cleared)
+        cleared, wanted = {verdict.action for verdict in self._cleared}, [*scopes]
+        await self.authorize(scope for scope in wanted if scope not in cleared)
+        await self._authorize_as_blocks(cleared.intersection(wanted))
+
+    async def _authorize_as_blocks(self, scopes: Iterable[str]) -> None:
+        twins = filter(None, (forbidden_twin(self.standing, scope) for scope in scopes))
+        if open_twins := [twin for twin in twins if not self.permits(twin)]:
+            agent = await self._backend.store.peek(get_agent, self._agent_id)
+            if await has_root_layout(self._backend, agent):
+                await self.authorize(open_twins)
 
     def accept(self, standing: Standing, verdicts: Sequence[Verdict]) -> None:
         """Takes over verdicts that have just been audited, and raises as `authorize` does."""
