@@ -45,7 +45,7 @@ class LocalServer:
     """If not, it has one model, and answers to any name."""
     is_router: bool = False
     drops_tools: bool = False
-    reasoning_field: str = "reasoning_content"
+    is_ollama: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,12 @@ def shown_window(page: Any) -> int:
     return _count(next(iter(lengths), None) or _at(page, "default_generation_settings", "n_ctx"))
 
 
+def shown_blind(page: Any) -> bool:
+    """From the same pages. Ollama takes an image for such a model, and drops it without a word."""
+    abilities = _words(_at(page, "capabilities"))
+    return (bool(abilities) and "vision" not in abilities) or _at(page, "modalities", "vision") is False
+
+
 def _ollama(page: Any) -> LocalServer | None:
     match page:
         case {"models": list(loaded)}:
@@ -115,7 +121,7 @@ def _ollama(page: Any) -> LocalServer | None:
                 str(model.get("name")): _count(model.get("context_length")) for model in _objects(loaded)
             }
             windows |= {name.removesuffix(":latest"): window for name, window in windows.items()}
-            return LocalServer(windows=windows, reasoning_field="reasoning")
+            return LocalServer(windows=windows, is_ollama=True)
     return None
 
 

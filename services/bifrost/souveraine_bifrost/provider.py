@@ -15,7 +15,14 @@ from souveraine.v1.messages_pb2 import Usage
 from souveraine_bifrost import catalog
 from souveraine_bifrost.dialect import Dialect, Quirk
 from souveraine_bifrost.dialects import Dialects
-from souveraine_bifrost.discovery import PROBES, Listing, LocalServer, listed_models, shown_window
+from souveraine_bifrost.discovery import (
+    PROBES,
+    Listing,
+    LocalServer,
+    listed_models,
+    shown_blind,
+    shown_window,
+)
 from souveraine_bifrost.endpoint import Endpoint
 from souveraine_bifrost.failures import ModelError
 from souveraine_bifrost.formats.anthropic import AnthropicMessages
@@ -52,6 +59,7 @@ class Provider:
         self._learned_windows: dict[str, tuple[int, float]] = {}
         self._awaited = LRUCache[str, bool](_MAX_NAMES)
         """The names that have been looked up, and whether each has answered since."""
+        self._blind = LRUCache[str, bool](_MAX_NAMES)
         self._fetching: asyncio.Task[None] | None = None
         self._stale_at = 0.0
 
@@ -107,8 +115,12 @@ class Provider:
         # A local server decodes by the whole schema, whose bounds keep a small model from running on.
         loose = {"strict"} if local or settings.tool_calling == "json" else set()
         return dialect.changed(
+            reasoning_field="reasoning" if local and local.is_ollama else dialect.reasoning_field,
             quirks=dialect.quirks.union(quirk for quirk, holds in quirks.items() if holds),
-            refused=dialect.refused | listing.refused | loose,
+            refused=dialect.refused
+            | listing.refused
+            | loose
+            | ({"images"} if self._blind.get(model) else set()),
             output_limit=dialect.output_limit or listing.output_limit,
         )
 
@@ -117,7 +129,7 @@ class Provider:
         first, self._awaited[model] = not self._awaited.get(model), True
         if first and model not in self._loaded_windows and self._local and self._local.loads_on_demand:
             self.refresh()
-            self._tasks.start(self._ask_window(model))
+            self._tasks.start(self._ask_about(model))
 
     async def look_up(self, model: str) -> None:
         """Waits for the provider only the first time that a model is named."""
@@ -132,7 +144,7 @@ class Provider:
                     await asyncio.shield(self._fetching)
                 if model not in self.models:
                     await asyncio.shield(self.refresh())
-                await asyncio.shield(self._tasks.start(self._ask_window(model)))
+                await asyncio.shield(self._tasks.start(self._ask_about(model)))
         self._awaited.setdefault(model, False)
 
     def refresh(self) -> asyncio.Task[None]:
@@ -197,15 +209,16 @@ class Provider:
 
         await asyncio.gather(*map(ask, PROBES))
 
-    async def _ask_window(self, model: str) -> None:
-        """Ollama's cloud and llama.cpp's router tell it for one model at a time."""
-        native, page = self.endpoint.native, None
+    async def _ask_about(self, model: str) -> None:
+        """Ollama and llama.cpp's router tell of one model at a time."""
+        native, local, page = self.endpoint.native, self._local_server(model), None
         with contextlib.suppress(ModelError):
-            if self._runs_in_cloud(model):
+            if self._runs_in_cloud(model) or (local and local.is_ollama):
                 page = await self.endpoint.get(f"{native}/api/show", {"model": model})
-            elif self._local and self._local.is_router:
-                page = await self.endpoint.get(
-                    f"{native}/props?{urlencode({'model': model, 'autoload': 'false'})}"
-                )
-        if window := shown_window(page):
+            elif local and local.is_router:
+                query = urlencode({"model": model, "autoload": "false"})
+                page = await self.endpoint.get(f"{native}/props?{query}")
+        self._blind[model] = shown_blind(page)
+        # A local Ollama loads a model with less than the window that it shows.
+        if (window := shown_window(page)) and not (local and local.is_ollama):
             self._loaded_windows[model] = window
