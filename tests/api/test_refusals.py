@@ -84,6 +84,17 @@ def test_a_filtered_message_is_set_aside_and_stays_in_the_history(letta, script,
     assert ["the exchange in message-" in note for note in notes(letta, agent)] == [True]
 
 
+def test_a_message_that_always_gets_a_500_is_set_aside_by_the_next(letta, script):
+    refusing(
+        script, lambda request: "wormwood" in request.text, Fail(500, "Template error", {"Retry-After": "0"})
+    )
+    agent = agent_with(letta, script)
+    say(letta, agent, "I keep bees.")
+    fails(letta, agent, "Tell me of wormwood.")
+    assert say(letta, agent, "Never mind.") == "OK."
+    assert "I keep bees." in asks_once_more(letta, agent, script).text and len(notes(letta, agent)) == 1
+
+
 def test_neither_aster_nor_recall_brings_a_filtered_message_back(stack, letta, http, script):
     refusing(script, lambda request: "wormwood" in request.text)
     nothing = '{"facts": [], "reminders": [], "promises": [], "alerts": []}'

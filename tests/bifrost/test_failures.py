@@ -4,6 +4,7 @@ from souveraine.v1.bifrost_pb2 import (
     FAILURE_KIND_CONTEXT_OVERFLOW,
     FAILURE_KIND_INVALID_RESPONSE,
     FAILURE_KIND_PROVIDER,
+    FAILURE_KIND_SERVER_ERROR,
 )
 from tests.bifrost.harness import running_bifrost
 from tests.support.model import BreakOff, Fail, Gate, Raw, Say, chunk
@@ -56,7 +57,7 @@ def test_a_reply_that_goes_wrong_half_way_fails_and_is_not_retried(bifrost, mode
 def test_text_that_arrives_together_with_the_error_is_passed_on(bifrost, model):
     model.then(Raw(['data: {"choices": [{"delta": {"content": "Half"}}]}\n\ndata: {"error": "no"}\n\n']))
     outcome = bifrost.chat(model.handle)
-    assert (outcome.streamed, outcome.failure.kind) == ("Half", FAILURE_KIND_PROVIDER)
+    assert (outcome.streamed, outcome.failure.kind) == ("Half", FAILURE_KIND_SERVER_ERROR)
 
 
 def test_a_dropped_connection_keeps_what_was_said(bifrost, model):

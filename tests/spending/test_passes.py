@@ -93,6 +93,15 @@ def test_one_bad_exchange_among_many_costs_at_most_eight_calls(stack, letta, htt
     assert "set it aside" in inbox(http, agent) and "wormwood" not in inbox(http, agent)
 
 
+def test_an_exchange_that_always_gets_a_500_holds_up_no_other(stack, letta, http, script):
+    script.on_schema("n1", lambda r: Fail(500) if "wormwood" in r.last else remembers("The user rows."))
+    agent = agent_with(letta, script, n1_enabled=True)
+    for text in ("I grow wormwood.", "I row."):
+        say(letta, agent, text)
+    assert "rows" in Watch(stack, agent).settled().file("system/human.md")
+    assert state(http, agent, "n1")["set_aside"] == 1
+
+
 @pytest.mark.parametrize("status", [401, 500])
 def test_beliefs_show_an_outage_and_catch_up_after_it(stack, http, script, status):
     mind = Mind(stack, script).judges(Fail(status, "out of order"))

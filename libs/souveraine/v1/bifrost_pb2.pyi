@@ -54,6 +54,8 @@ class _FailureKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FailureKi
     """It refused this request, perhaps for something that the prompt holds."""
     FAILURE_KIND_OVER_CAP: _FailureKind.ValueType  # 4
     """A cap on the payer's spending kept the call from being made."""
+    FAILURE_KIND_SERVER_ERROR: _FailureKind.ValueType  # 5
+    """It answered 500: most often an outage, but some servers choke so on one prompt."""
 
 class FailureKind(_FailureKind, metaclass=_FailureKindEnumTypeWrapper): ...
 
@@ -66,6 +68,8 @@ FAILURE_KIND_REFUSED: FailureKind.ValueType  # 3
 """It refused this request, perhaps for something that the prompt holds."""
 FAILURE_KIND_OVER_CAP: FailureKind.ValueType  # 4
 """A cap on the payer's spending kept the call from being made."""
+FAILURE_KIND_SERVER_ERROR: FailureKind.ValueType  # 5
+"""It answered 500: most often an outage, but some servers choke so on one prompt."""
 Global___FailureKind: _TypeAlias = FailureKind  # noqa: Y015
 
 @_typing.final

@@ -15,6 +15,7 @@ from souveraine.v1.bifrost_pb2 import (
     FAILURE_KIND_INVALID_RESPONSE,
     FAILURE_KIND_OVER_CAP,
     FAILURE_KIND_PROVIDER,
+    FAILURE_KIND_SERVER_ERROR,
     ChatEvent,
     ChatRequest,
     Completion,
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 
 Events = AsyncGenerator[ChatEvent, None]
 
+_OUTAGES = (FAILURE_KIND_PROVIDER, FAILURE_KIND_SERVER_ERROR)
 MAX_LESSONS = 12
 """In one call. Each lesson is new, so this only bounds a provider that names ever new limits."""
 
@@ -214,7 +216,7 @@ class _Asking:
             metrics.TOKENS.labels(self._provider.name, kind, purpose).inc(getattr(spent, f"{kind}_tokens"))
         # A pass is not paused for an outage, or for giving way to users, that cost nothing.
         if isinstance(failure, ModelError):
-            free = failure.kind == FAILURE_KIND_PROVIDER and spent.HasField("dollars") and not spent.dollars
+            free = failure.kind in _OUTAGES and spent.HasField("dollars") and not spent.dollars
         else:
             free = failure is not None and bool(self._provider.slot_limit()) and not spent.dollars
         return self._models.accounts.record(

@@ -13,6 +13,7 @@ from souveraine.v1.bifrost_pb2 import (
     FAILURE_KIND_INVALID_RESPONSE,
     FAILURE_KIND_PROVIDER,
     FAILURE_KIND_REFUSED,
+    FAILURE_KIND_SERVER_ERROR,
     FailureKind,
 )
 
@@ -89,7 +90,8 @@ def refusal(body: str, status: int = 0, retry_after: float | None = None) -> Mod
         )
     # Local servers answer 500 to an image that they cannot decode.
     refused = status in _REFUSALS or (status == 500 and bool(_BAD_INPUT.search(body)))
-    kind = FAILURE_KIND_REFUSED if refused else FAILURE_KIND_PROVIDER
+    outage = FAILURE_KIND_SERVER_ERROR if status == 500 else FAILURE_KIND_PROVIDER
+    kind = FAILURE_KIND_REFUSED if refused else outage
     transient = not refused and (status in (408, 409, 429) or status >= 500)
     return ModelError(reason, kind, status=status, transient=transient, retry_after=retry_after, body=body)
 

@@ -20,6 +20,7 @@ from souveraine_consciousness.passes.definition import Job
 
 T = TypeVar("T", bound=BaseModel)
 
+_SERVER_ERRORS_ALLOWED = 4
 _HARMLESS = "User: Good morning. I have just had breakfast.\nAssistant: Good morning!"
 
 
@@ -35,6 +36,10 @@ class Misfit(Unusable):
     """It did answer, and may do better another time."""
 
 
+class ServerError(Unusable):
+    """Most often an outage, but some servers choke so on one prompt."""
+
+
 class Unworkable(Unusable):
     """It answers about other material, so the fault lies in this."""
 
@@ -43,6 +48,7 @@ _ERRORS: dict[int, type[SouveraineError]] = {
     bifrost_pb2.FAILURE_KIND_INVALID_RESPONSE: Misfit,
     bifrost_pb2.FAILURE_KIND_REFUSED: Unusable,
     bifrost_pb2.FAILURE_KIND_CONTEXT_OVERFLOW: Unusable,
+    bifrost_pb2.FAILURE_KIND_SERVER_ERROR: ServerError,
     bifrost_pb2.FAILURE_KIND_OVER_CAP: OverLimit,
 }
 
@@ -76,9 +82,8 @@ class Asker:
         try:
             return await self._structured(shape, instructions, material, max_tokens)
         except Unusable as error:
-            if self.job is None or (
-                isinstance(error, Misfit) and self.job.lease.failures < self.misfits_allowed
-            ):
+            allowed = {Misfit: self.misfits_allowed, ServerError: _SERVER_ERRORS_ALLOWED}.get(type(error), 0)
+            if self.job is None or self.job.lease.failures < allowed:
                 raise
             if self._works:
                 raise Unworkable(str(error)) from error

@@ -38,6 +38,7 @@ _REMEDY = (
     " The message is kept. Send it again, withdraw it, or go on: if the provider refuses it again, it is set"
     " aside."
 )
+_PERHAPS_THE_PROMPT = (bifrost_pb2.FAILURE_KIND_REFUSED, bifrost_pb2.FAILURE_KIND_SERVER_ERROR)
 _STOP_REASONS = {
     bifrost_pb2.FAILURE_KIND_INVALID_RESPONSE: "invalid_llm_response",
     bifrost_pb2.FAILURE_KIND_OVER_CAP: "error",
@@ -59,8 +60,8 @@ class StepFailed(Exception):
     reason: str
     partial: Message | None = None
     """What had been streamed before the failure."""
-    refused: bool = False
-    """Before anything was streamed, and perhaps for something that the prompt holds."""
+    kind: int | None = None
+    """Bifrost's, if it came before anything was streamed."""
 
 
 class Thinker:
@@ -91,25 +92,34 @@ class Thinker:
         try:
             return Step(await self._complete(bare if self._memory_refused else preamble, context, may_call))
         except StepFailed as failure:
-            if not failure.refused:
+            if failure.kind not in _PERHAPS_THE_PROMPT:
                 raise
             refusal = failure
-        async for omission in self._omissions(preamble, bare, context):
+        async for omission in self._omissions(preamble, bare, context, refusal):
             try:
                 shown = bare if omission.memory or self._memory_refused else preamble
                 completion = await self._complete(shown, omission.applied(context), may_call)
             except StepFailed as failure:
-                if not failure.refused:
+                if failure.kind not in (refusal.kind, bifrost_pb2.FAILURE_KIND_REFUSED):
                     raise
             else:
                 self._memory_refused |= omission.memory
                 return Step(completion, None if omission == Omission() else omission, refusal.reason)
-        raise StepFailed(refusal.stop_reason, refusal.reason.rstrip(".") + "." + _REMEDY)
+        if refusal.kind == bifrost_pb2.FAILURE_KIND_REFUSED:
+            refusal.reason = f"{refusal.reason.rstrip('.')}.{_REMEDY}"
+        raise refusal
 
     async def _omissions(
-        self, preamble: Preamble, bare: Preamble, context: Sequence[Message]
+        self, preamble: Preamble, bare: Preamble, context: Sequence[Message], refusal: StepFailed
     ) -> AsyncIterator[Omission]:
         suspects = suspects_in(fit(context, self.budget(preamble).conversation).messages)
+        if refusal.kind == bifrost_pb2.FAILURE_KIND_SERVER_ERROR:
+            # Taken for an outage, unless the last exchange failed too and the provider answers a bare prompt.
+            failed_before = any(omission.messages for omission in suspects.likely)
+            if failed_before and await self._is_taken(bare, suspects.others[-1].applied(context)):
+                for omission in (Omission(), *suspects.likely):
+                    yield omission
+            return
         for omission in suspects.likely:
             yield omission
         # If the newest message is refused even alone, nothing else that goes will help.
@@ -158,9 +168,10 @@ class Thinker:
             self._proven_window = named if 0 < named < budget.window else sent * 3 // 4
         assert isinstance(outcome, Failure)
         reply.failed = True
-        refused = outcome.kind == bifrost_pb2.FAILURE_KIND_REFUSED and not streamed
         stop_reason = _STOP_REASONS.get(outcome.kind, "llm_api_error")
-        raise StepFailed(stop_reason, outcome.reason, reply if streamed else None, refused)
+        raise StepFailed(
+            stop_reason, outcome.reason, reply if streamed else None, None if streamed else outcome.kind
+        )
 
     def _request(self, preamble: Preamble, context: Sequence[Message], budget: Budget) -> ChatRequest:
         if budget.conversation < SMALLEST_CONVERSATION:

@@ -14,7 +14,7 @@ from souveraine.store.tasks import N1, Task
 from souveraine.text import clip
 from souveraine.times import zone_named
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER, WriteRequest
-from souveraine_consciousness.asking import Unusable, Unworkable
+from souveraine_consciousness.asking import ServerError, Unusable, Unworkable
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.inbox import Thought, post_thoughts
 from souveraine_consciousness.passes.definition import Job, Pass
@@ -87,7 +87,7 @@ class _Sitting:
         try:
             plan.take(await self._consultant.review(self._exchanges, plan.findings), self._exchanges)
         except Unusable as error:
-            if len(self._exchanges) > 1 and not plan.rounds:
+            if len(self._exchanges) > 1 and not plan.rounds and not isinstance(error, ServerError):
                 await job.backend.store.write(_take_one_by_one, job)
                 raise
             if not isinstance(error, Unworkable):
