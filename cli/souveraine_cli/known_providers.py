@@ -15,12 +15,16 @@ class KnownProvider:
     """Where its own tools look for the key. Empty for a local server."""
     preferred: tuple[str, ...] = ()
     """Patterns for the model to take when none is named, since its list begins with any."""
+    format: str | None = None
+    """For when it is reached at another address."""
 
 
 HOSTED = {
-    "anthropic": KnownProvider("https://api.anthropic.com", "ANTHROPIC_API_KEY", ("claude-sonnet",)),
+    "anthropic": KnownProvider(
+        "https://api.anthropic.com", "ANTHROPIC_API_KEY", ("claude-sonnet",), "anthropic"
+    ),
     "openai": KnownProvider(
-        "https://api.openai.com/v1", "OPENAI_API_KEY", (r"gpt-5\.6$", r"gpt-[5-9][.\d]*$")
+        "https://api.openai.com/v1", "OPENAI_API_KEY", (r"gpt-5\.6$", r"gpt-[5-9][.\d]*$"), "responses"
     ),
     "gemini": KnownProvider(
         "https://generativelanguage.googleapis.com/v1beta/openai",

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
@@ -12,10 +12,12 @@ from sqlalchemy import Connection, select
 from souveraine.backend import Backend
 from souveraine.passages import folder_of
 from souveraine.sharing import SHARED_SHARD, shared_repository
+from souveraine.store import history
 from souveraine.store.agents import Agent
 from souveraine.store.archives import Archive
 from souveraine.store.schema import conversations
 from souveraine.v1 import search_pb2 as pb
+from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN
 from souveraine.v1.search_pb2_grpc import SearchStub
 
 if TYPE_CHECKING:
@@ -56,13 +58,19 @@ async def find(
     hits = sorted((hit for each in answers for hit in each.hits), key=lambda h: (-h.score, -h.created_at))
     # A deleted conversation stays in the journal for a moment.
     if named := {hit.conversation_id for hit in hits} - {""}:
-        gone = named - await backend.store.read(_existing, named)
-        hits = [hit for hit in hits if hit.conversation_id not in gone]
+        hits = await backend.store.read(_still_there, hits, named, request.recalling)
     return pb.Findings(hits=hits[: request.limit], notice=next((a.notice for a in answers if a.notice), ""))
 
 
-def _existing(connection: Connection, conversation_ids: Collection[str]) -> set[str]:
-    return set(connection.scalars(select(conversations.c.id).where(conversations.c.id.in_(conversation_ids))))
+def _still_there(
+    connection: Connection, hits: list[pb.Hit], conversation_ids: set[str], recalling: bool
+) -> list[pb.Hit]:
+    """Without what was withdrawn. Recall also leaves what the provider refused, or it would refuse again."""
+    existing = connection.scalars(select(conversations.c.id).where(conversations.c.id.in_(conversation_ids)))
+    gone = conversation_ids - set(existing)
+    left_out = history.left_out_among(connection, [hit.id for hit in hits])
+    hidden = {message_id for message_id, why in left_out.items() if recalling or why == LEFT_OUT_WITHDRAWN}
+    return [hit for hit in hits if hit.conversation_id not in gone and hit.id not in hidden]
 
 
 def read_scope(hit: pb.Hit) -> str:

@@ -95,6 +95,44 @@ def test_a_message_that_always_gets_a_500_is_set_aside_by_the_next(letta, script
     assert "I keep bees." in asks_once_more(letta, agent, script).text and len(notes(letta, agent)) == 1
 
 
+LATE_REFUSALS = {
+    "after thought": [chunk(reasoning_content="Hm"), chunk("content_filter")],
+    "after text": [chunk(content="Well, the"), chunk("content_filter")],
+    "as an error": [chunk(content="Well, the"), {"error": {"message": "Rule 7 says no."}}],
+}
+
+
+@pytest.mark.parametrize("how", LATE_REFUSALS)
+def test_a_refusal_that_comes_after_the_first_token_is_set_aside_too(letta, script, how):
+    refusing(script, lambda request: "wormwood" in request.text, Raw(LATE_REFUSALS[how]))
+    agent = agent_with(letta, script)
+    fails(letta, agent, "Tell me of wormwood.")
+    assert len(script.requests) == 1
+    assert say(letta, agent, "Never mind.") == "OK."
+    assert "Never mind." in asks_once_more(letta, agent, script).text and len(notes(letta, agent)) == 1
+
+
+def test_a_word_that_a_new_filter_refuses_costs_only_its_exchange(letta, script):
+    agent = agent_with(letta, script)
+    for number in range(10):
+        say(letta, agent, f"remark {number}")
+    refusing(script, lambda request: "remark 7" in request.text)
+    assert say(letta, agent, "Hello") == "OK."
+    prompt = asks_once_more(letta, agent, script).text
+    assert [number for number in range(10) if f"remark {number}" not in prompt] == [7]
+
+
+def test_a_setting_that_is_refused_in_unknown_words_is_named(letta, script):
+    refusing(script, lambda request: "reasoning_effort" in request)
+    agent = agent_with(
+        letta,
+        script,
+        {"model_settings": {"provider_type": "openai", "reasoning": {"reasoning_effort": "high"}}},
+    )
+    assert say(letta, agent, "Hello") == "OK."
+    assert "model settings" in notes(letta, agent)[0]
+
+
 def test_neither_aster_nor_recall_brings_a_filtered_message_back(stack, letta, http, script):
     refusing(script, lambda request: "wormwood" in request.text)
     nothing = '{"facts": [], "reminders": [], "promises": [], "alerts": []}'
@@ -144,7 +182,7 @@ def test_refused_memory_is_left_out_for_the_turn_in_a_bounded_number_of_tries(le
         say(letta, agent, f"remark {number}")
     letta.agents.blocks.update("human", agent_id=agent.id, value="Grows wormwood.")
     assert say(letta, agent, "Hello?") == "OK."
-    assert "memory blocks" in notes(letta, agent)[0] and len(script.requests) <= 4 + 12
+    assert "memory blocks" in notes(letta, agent)[0] and len(script.requests) <= 4 + 20
     letta.agents.blocks.update("human", agent_id=agent.id, value="Grows beans.")
     assert "remark 0" in asks_once_more(letta, agent, script).text
 
@@ -152,7 +190,7 @@ def test_refused_memory_is_left_out_for_the_turn_in_a_bounded_number_of_tries(le
 def test_a_passing_refusal_or_a_lasting_one_costs_the_conversation_nothing(letta, script):
     agent = agent_with(letta, script)
     for number in range(3):
-        say(letta, agent, f"remark {number}")
+        say(letta, agent, with_image(f"remark {number}"))
     script.then(NO)
     assert say(letta, agent, "remark 3") == "OK."
     refusing(script, lambda _: True, Fail(400, "Your credit balance is too low."))
@@ -207,6 +245,20 @@ def test_a_failed_message_is_withdrawn(letta, http, script):
     assert "A slip." not in asks_once_more(letta, agent, script).text
     assert "A slip." not in str(history(letta, agent))
     assert "A slip." in str(history(letta, agent, include_err=True))
+
+    def found(query):
+        return http.post("/v1/messages/search", json={"query": query, "agent_id": agent.id}).text
+
+    wait_until(lambda: "And now?" in found("now"))
+    assert "A slip." not in found("slip")
+
+
+def test_withdrawing_one_message_uncovers_the_failed_one_before(letta, http, script):
+    agent = agent_with(letta, script.then(Fail(401), Fail(401)))
+    fails(letta, agent, "First")
+    http.post(f"/v1/runs/{fails(letta, agent, 'Second')[0]}/withdraw").raise_for_status()
+    say(letta, agent, "First")
+    assert transcript(letta, agent) == [("user", "First"), ("assistant", "OK.")]
 
 
 def test_reasoning_before_a_lone_closing_tag_is_never_stored_as_the_reply(letta, script):

@@ -81,8 +81,6 @@ def test_a_provider_is_chosen_by_name_and_needs_its_key(tmp_path):
             "claude",
             "--base-url",
             mock.url,
-            "--format",
-            "anthropic",
             "--api-key",
             mock.api_key,
         )

@@ -42,6 +42,8 @@ def test_a_provider_is_added_changed_and_removed_and_its_key_is_never_shown(stac
 
         operator.delete("/v1/providers/cloud").raise_for_status()
         assert [one["name"] for one in operator.get("/v1/providers").json()] == ["default"]
+        with pytest.raises(letta_client.APIStatusError, match="provider cloud has been removed"):
+            say(letta, agent, "Still there?")
         findings = json.loads(stack.cli("doctor", "--json").stdout)
         assert [f["status"] for f in findings if mock.handle in f["detail"] and "is gone" in f["detail"]] == [
             "warning"

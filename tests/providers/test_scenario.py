@@ -6,7 +6,7 @@ from tests.aster.support import Watch, remembers
 from tests.beliefs.support import TRIAL, extraction, revision, score
 from tests.support.chat import say
 from tests.support.images import with_image
-from tests.support.model import Call, Json, Say
+from tests.support.model import Call, Fail, Json, Say
 from tests.support.passes import agent_with, memory_files, settle
 from tests.support.providers import PROVIDERS
 
@@ -261,6 +261,31 @@ def test_an_agents_window_follows_its_model(letta, model_server):
     assert agent.llm_config.context_window == 100_000
     assert letta.agents.update(agent.id, model=small.handle).llm_config.context_window == 8192
     assert letta.agents.update(agent.id, model="unheard-of").llm_config.context_window == 100_000
+
+
+def test_an_llm_config_that_is_written_back_pins_nothing(letta, http, model_server):
+    small, large = model_server.script(window=8192), model_server.script(window=200_000)
+    path = f"/v1/agents/{agent_with(letta, small).id}"
+    echoed = http.get(path).json()["llm_config"]
+    assert (
+        http.patch(path, json={"llm_config": echoed | {"temperature": 0.5}}).json()["llm_config"][
+            "temperature"
+        ]
+        == 0.5
+    )
+    changed = http.patch(path, json={"llm_config": echoed | {"model": large.name}}).json()["llm_config"]
+    assert (changed["model"], changed["context_window"]) == (large.name, 200_000)
+
+
+def test_a_schema_that_is_refused_in_unknown_words_gives_way_to_a_plainer_form(stack, letta, script):
+    script.on_schema("n1", Fail(400, "Invalid request body."))
+    script.fallback = lambda request: (
+        remembers("The user rows.") if "response_format" in request else Say("OK.")
+    )
+    agent = agent_with(letta, script, n1_enabled=True)
+    say(letta, agent, "I row.")
+    assert "rows" in Watch(stack, agent).settled().file("system/human.md")
+    assert script.requests[-1]["temperature"] == 0
 
 
 def test_lessons_and_providers_outlast_a_restart(stack, letta, connect):

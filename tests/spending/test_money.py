@@ -30,6 +30,7 @@ def model_rows(http, agent):
     ("name", "answer", "dollars"),
     [
         ("gpt-4o-mini", said_for(10_000, cost=0.25), 0.25),
+        ("o3", said_for(10, cost=0.5, is_byok=True, cost_details={"upstream_inference_cost": 3}), 3.5),
         ("gpt-4o", said_for(10_000, prompt_tokens_details={"cached_tokens": 4000}), 0.03),
         ("home-made", said_for(10_000), 0.011),
     ],

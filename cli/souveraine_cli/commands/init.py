@@ -54,6 +54,8 @@ def init(
     if asking and not api_key and (chosen.key_variable or "127.0.0.1" not in chosen.base_url):
         api_key = typer.prompt("API key (Enter for none)", "", show_default=False, hide_input=True)
     address = (base_url or chosen.base_url).strip()
+    if provider and base_url and not wire_format:
+        wire_format = chosen.format
     config.set_provider(address, api_key=api_key, default_model=model, format=wire_format)
     if chosen.key_variable and not config.bifrost().api_key:
         raise Invalid(f"{provider or address} needs a key: give --api-key, or set {chosen.key_variable}")

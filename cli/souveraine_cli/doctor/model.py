@@ -71,6 +71,8 @@ async def check_agents_models(settings: Settings, describe: Describe) -> list[Fi
             found.append(
                 Finding("agents", "warning", f"the model {handle} of {who} is gone: {model.gone}", remedy)
             )
+        elif model.revision:
+            found += _price(settings, model)
     return found
 
 
@@ -104,14 +106,15 @@ async def _judge(settings: Settings, role: str, proving: Awaitable[Proof]) -> li
     if faults:
         remedy = "A larger model uses tools more reliably: `souveraine init` connects one."
         found = [Finding("model", "warning", f"{tier}{model.handle}: {detail}", remedy)]
-    if settings.soul.has_money_caps and not model.priced:
-        remedy = "Name its price in its provider's `prices`."
-        found.append(
-            Finding(
-                "price", "warning", f"{model.handle} has no known price, so no cap on money binds it", remedy
-            )
-        )
+    found += _price(settings, model)
     return found if tier else [*found, _window(model)]
+
+
+def _price(settings: Settings, model: Model) -> list[Finding]:
+    if model.priced or not settings.soul.has_money_caps:
+        return []
+    detail = f"{model.handle} has no known price, so no cap on money binds it"
+    return [Finding("price", "warning", detail, "Name its price in its provider's `prices`.")]
 
 
 def _window(model: Model) -> Finding:

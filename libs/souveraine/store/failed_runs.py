@@ -16,11 +16,12 @@ from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN, ROLE_SUMMARY, ROLE_SY
 RESEND_SECONDS = 3600
 """After this, the same words without the same otid are a new message."""
 
+_MOST_WITHDRAWN = 20
 _LATEST = Prepared(
     select(runs.c.id, runs.c.status)
     .where(runs.c.conversation_id == bindparam("conversation_id"))
     .order_by(runs.c.created_at.desc())
-    .limit(bindparam("most"))
+    .limit(_MOST_WITHDRAWN)
 )
 
 
@@ -28,10 +29,9 @@ def sent_again(
     connection: Connection, conversation_id: str, inputs: Sequence[Message], repeated: Run | None
 ) -> Run | None:
     """The failed run that this input repeats, by its otids or word for word, as an SDK's retry does."""
-    latest = _LATEST.first(connection, {"conversation_id": conversation_id, "most": 1})
-    if latest is None or latest.status != "failed" or (repeated and repeated.id != latest.id):
+    run = _last_failed(connection, conversation_id)
+    if run is None or (repeated and repeated.id != run.id):
         return None
-    run = get_run(connection, latest.id)
     stale = not repeated and time.time() - (run.completed_at or 0) > RESEND_SECONDS
     if stale or run.request.scheduled or _obstacle(connection, run):
         return None
@@ -56,7 +56,7 @@ def withdraw(connection: Connection, run: Run) -> list[str]:
     """Takes the run's whole exchange out of prompts and lists. Returns the messages' ids."""
     lock_agent(connection, run.agent_id)
     said = history.between(connection, run.conversation_id, exchange_start(connection, run))
-    said = [message for message in said if message.role != ROLE_SUMMARY]
+    said = [m for m in said if m.role != ROLE_SUMMARY and m.left_out != LEFT_OUT_WITHDRAWN]
     for message in said:
         message.otid = ""  # The client may use it again.
     history.leave_out(connection, said, LEFT_OUT_WITHDRAWN)
@@ -68,22 +68,36 @@ def _first_number(connection: Connection, run: Run) -> int:
     return run.request.retries_from or opening.request.retries_from or opening.first_number
 
 
+def _last_failed(connection: Connection, conversation_id: str) -> Run | None:
+    """The conversation's last run that has not been withdrawn, if it has failed."""
+    for row in _LATEST.all(connection, {"conversation_id": conversation_id}):
+        if row.status != "failed":
+            return None
+        run = get_run(connection, row.id)
+        if not any(message.left_out == LEFT_OUT_WITHDRAWN for message in _opening(connection, run)):
+            return run
+    return None
+
+
+def _opening(connection: Connection, run: Run) -> list[Message]:
+    first = _first_number(connection, run)
+    return history.between(connection, run.conversation_id, first, first)
+
+
 def _obstacle(connection: Connection, run: Run) -> str | None:
     if run.status != "failed":
         return "has not failed"
-    latest = _LATEST.first(connection, {"conversation_id": run.conversation_id, "most": 1})
-    m = messages.c
+    opening = [m.id for m in _opening(connection, run) if m.role in (ROLE_USER, ROLE_SYSTEM)]
+    if not history.all_in_context(connection, opening):
+        return "has been withdrawn, or has left the context"
+    last, m = _last_failed(connection, run.conversation_id), messages.c
     later = select(m.id).where(m.conversation_id == run.conversation_id, m.number > (run.last_number or 0))
     if (
-        latest is None
-        or latest.id != run.id
-        or connection.scalar(later.where(m.role != ROLE_SUMMARY).limit(1))
+        last is None
+        or last.id != run.id
+        or connection.scalar(later.where(m.in_context.is_not(None)).limit(1))
     ):
         return "is no longer the last of its conversation"
-    first = _first_number(connection, run)
-    opening = history.between(connection, run.conversation_id, first, first)
-    if not history.all_in_context(connection, [m.id for m in opening if m.role in (ROLE_USER, ROLE_SYSTEM)]):
-        return "has been withdrawn, or its conversation reset"
     return None
 
 

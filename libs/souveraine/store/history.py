@@ -194,9 +194,10 @@ def leave_out(connection: Connection, left: Sequence[Message], why: LeftOut.Valu
     take_out_of_context(connection, [message.id for message in left])
 
 
-def left_out_among(connection: Connection, ids: Sequence[str]) -> set[str]:
-    bodies = connection.scalars(select(messages.c.body).where(messages.c.id.in_(ids), ~_IN_CONTEXT))
-    return {message.id for message in map(Message.FromString, bodies) if message.left_out}
+def left_out_among(connection: Connection, ids: Sequence[str]) -> dict[str, LeftOut.ValueType]:
+    queries = (select(messages.c.body).where(messages.c.id.in_(some), ~_IN_CONTEXT) for some in _batches(ids))
+    found = (Message.FromString(body) for query in queries for body in connection.scalars(query))
+    return {message.id: message.left_out for message in found if message.left_out}
 
 
 def imported_in_context(

@@ -16,5 +16,5 @@ def agents_by_model(connection: Connection) -> tuple[dict[str, list[str]], set[s
         named = query.where(query.selected_columns[0].is_not(None), agents.c.transition.is_(None))
         for handle, name in connection.execute(named):
             found.setdefault(handle, {})[name] = None
-    stored = {provider.name for provider in list_providers(connection)}
+    stored = {provider.name for provider in list_providers(connection) if provider.settings}
     return {handle: sorted(names) for handle, names in found.items()}, stored

@@ -13,7 +13,7 @@ providers = Table(
     "providers",
     metadata,
     Column("name", Text, primary_key=True),
-    # As in `[bifrost.providers.NAME]`, without the key.
+    # As in `[bifrost.providers.NAME]`, without the key. Empty once it has been removed.
     required("settings", JSON),
     Column("sealed_key", Text),
 )
@@ -45,8 +45,8 @@ def save_provider(connection: Connection, provider: StoredProvider) -> None:
     connection.execute(saving.on_conflict_do_update(index_elements=["name"], set_=row))
 
 
-def delete_provider(connection: Connection, name: str) -> bool:
-    return bool(connection.execute(delete(providers).where(providers.c.name == name)).rowcount)
+def delete_provider(connection: Connection, name: str) -> None:
+    connection.execute(delete(providers).where(providers.c.name == name))
 
 
 def find_dialect(connection: Connection, model: str) -> tuple[dict[str, Any], float] | None:

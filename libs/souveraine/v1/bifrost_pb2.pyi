@@ -191,6 +191,7 @@ class ChatRequest(_message.Message):
     PAYER_FIELD_NUMBER: _builtins.int
     REASONING_FIELD_NUMBER: _builtins.int
     SINGLE_QUESTION_FIELD_NUMBER: _builtins.int
+    HARMLESS_FIELD_NUMBER: _builtins.int
     max_output_tokens: _builtins.int
     """For the answer. A model that thinks gets room for that besides."""
     temperature: _builtins.float
@@ -203,6 +204,8 @@ class ChatRequest(_message.Message):
     """The prompt is one question, not a conversation: its end is not worth caching, and its temperature is
     only a hint, which a model that thinks is not sent.
     """
+    harmless: _builtins.bool
+    """Nothing in the prompt can offend, so a refusal that names no cause is about the way of asking."""
     @_builtins.property
     def model(self) -> Global___ModelChoice: ...
     @_builtins.property
@@ -234,10 +237,11 @@ class ChatRequest(_message.Message):
         payer: Global___Payer | None = ...,
         reasoning: Global___Reasoning | None = ...,
         single_question: _builtins.bool = ...,
+        harmless: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "max_output_tokens", b"max_output_tokens", "model", b"model", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "background", b"background", "estimated_prompt_tokens", b"estimated_prompt_tokens", "max_output_tokens", b"max_output_tokens", "messages", b"messages", "model", b"model", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "single_question", b"single_question", "temperature", b"temperature", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "background", b"background", "estimated_prompt_tokens", b"estimated_prompt_tokens", "harmless", b"harmless", "max_output_tokens", b"max_output_tokens", "messages", b"messages", "model", b"model", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "single_question", b"single_question", "temperature", b"temperature", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_output_tokens: _TypeAlias = _typing.Literal["max_output_tokens"]  # noqa: Y015
     _WhichOneofArgType__max_output_tokens: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens"]  # noqa: Y015

@@ -16,6 +16,7 @@ from souveraine.store import agents, conversations, git_choices, history, runs, 
 from souveraine.store.agents import Agent, AgentConfig
 from souveraine.store.conversations import Conversation
 from souveraine.store.paging import Page
+from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import CreateAgentRequest, DeleteAgentRequest, GitChoices
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway import block_changes, git_changes
@@ -89,6 +90,10 @@ def _shares(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
 
 
 async def update_agent(visit: Visit, agent: Agent, body: AgentUpdate) -> Agent:
+    if body.llm_config:
+        options = agent.config.model
+        model = await visit.gateway.peers.bifrost.Describe(ModelChoice(handle=options.handle or ""))
+        body.llm_config.drop_echoes(model, options)
     store = visit.gateway.store
     swap = (
         BlockSwap()

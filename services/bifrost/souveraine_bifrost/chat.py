@@ -28,7 +28,7 @@ from souveraine_bifrost.dialect import SCHEMA_MODES, Dialect, Quirk
 from souveraine_bifrost.failures import ModelError
 from souveraine_bifrost.formats import model_format
 from souveraine_bifrost.formats.base import WireFormat
-from souveraine_bifrost.lessons import after_refusal, after_reply
+from souveraine_bifrost.lessons import after_refusal, after_reply, guesses
 from souveraine_bifrost.models import Models, Target
 from souveraine_bifrost.output_cap import is_off, is_on
 from souveraine_bifrost.reply import Reply
@@ -96,6 +96,7 @@ class _Asking:
         self._kept = self._dialect = Dialect()
         """What the provider's record holds, and what this call has learnt besides."""
         self._accepted = asyncio.Event()
+        self._guesses: list[Dialect] | None = None
         self._sent_text = False
         self._sent_reasoning = ""
 
@@ -126,6 +127,8 @@ class _Asking:
                         provider.learn_window(name, error.window)
                     if lessons < MAX_LESSONS and self._is_mended(error, before):
                         lessons += 1
+                    elif guess := self._next_guess(error):
+                        self._dialect = guess
                     elif (
                         self.streamed or (delay := retry_delay(error, retries, self._models.settings)) is None
                     ):
@@ -143,6 +146,13 @@ class _Asking:
         # This one was paid for, so only more room to think or a schema to read is worth another.
         old, new = self._prepared(before)[0], self._prepared(self._dialect)[0]
         return old.system != new.system or (error.starved and old.max_tokens != new.max_tokens)
+
+    def _next_guess(self, error: ModelError) -> Dialect | None:
+        if not self._request.harmless or error.status not in (400, 422) or self.streamed:
+            return None
+        if self._guesses is None:
+            self._guesses = guesses(self._dialect)
+        return self._guesses.pop(0) if self._guesses else None
 
     def _prepared(self, dialect: Dialect) -> tuple[Call, type[WireFormat], str]:
         provider, name = self._provider, self._target.name
@@ -191,10 +201,13 @@ class _Asking:
         completion.reply.reasoning = earlier_reasoning + completion.reply.reasoning
         _note_omissions(completion, request, call, body)
         await asyncio.shield(self._record(reply, None))
+        await self._keep_lessons(proven=True)
         yield ChatEvent(completion=completion)
 
-    async def _keep_lessons(self) -> None:
-        """Only once the provider has taken a call, so that a lesson which did not help is forgotten."""
+    async def _keep_lessons(self, *, proven: bool = False) -> None:
+        """Only once the provider has taken a call, and a guess only once it has given a usable answer."""
+        if self._guesses is not None and not proven:
+            return
         before, after = self._kept, self._dialect
         if self._request.schema.exact:
             # The fault may have been in this one schema.

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from souveraine_bifrost.call import Call
-from souveraine_bifrost.dialect import Dialect, Quirk
+from souveraine_bifrost.dialect import SCHEMA_MODES, Dialect, Quirk
 from souveraine_bifrost.failures import ModelError
 from souveraine_bifrost.output_cap import THINKING_ROOMS
 from souveraine_bifrost.reply import Reply
@@ -156,6 +156,13 @@ def _keys(node: Any) -> set[str]:
     if isinstance(node, dict):
         return {*node}.union(*(_keys(value) for key, value in node.items() if key != "tools"))
     return set().union(*map(_keys, node)) if isinstance(node, list) else set()
+
+
+def guesses(dialect: Dialect) -> list[Dialect]:
+    """For a harmless question that was refused with no cause named: ever plainer ways to ask for JSON."""
+    modes = [mode for mode in SCHEMA_MODES[:-1] if mode not in dialect.refused]
+    plainer = [dialect.refusing(*modes[: count + 1]) for count in range(len(modes))]
+    return [dialect.refusing("temperature"), *plainer, dialect.refusing("temperature", *modes)]
 
 
 def after_reply(call: Call, reply: Reply) -> Dialect:

@@ -62,9 +62,11 @@ class Bifrost(BifrostServicer):
                 stored_providers.public_settings(provider.settings),
                 bool(provider.settings.api_key),
             )
-            problem = (
-                models.readable(f"its list of models {provider.list_error}") if provider.list_error else ""
-            )
+            problem = ""
+            if provider.list_error:
+                problem = models.readable(f"its list of models {provider.list_error}")
+            elif unused := provider.unused_prices():
+                problem = f"the price named for {', '.join(unused)} is not used, since genai-prices has one"
         return pb.Provider(
             name=name, settings=json.dumps(settings), has_key=has_key, stored=bool(stored), problem=problem
         )

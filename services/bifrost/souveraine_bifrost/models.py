@@ -73,11 +73,14 @@ class Models:
         }
         self._server, self._store, self._session, self._tasks = settings, store, session, tasks
         self._first_model = ""
+        self._removed: set[str] = set()
         self._reload_at = 0.0
 
     async def reload(self) -> None:
         self._reload_at = time.monotonic() + _RELOAD_SECONDS
-        stored = {one.name: one for one in await self._store.peek(list_providers)} if self._store else {}
+        rows = await self._store.peek(list_providers) if self._store else []
+        stored = {one.name: one for one in rows if one.settings}
+        self._removed = {one.name for one in rows if not one.settings}
         if stored == self.stored and self.providers and not self.unusable:
             return
         wanted, unusable = dict(self.settings.all_providers), {}
@@ -129,6 +132,8 @@ class Models:
         prefix, _, name = handle.partition("/")
         if name and (prefix in self.providers or prefix in self.unusable):
             return self._named(prefix), name
+        if name and prefix in self._removed:
+            raise ModelError(f"the provider {prefix} has been removed: add it again, or choose another model")
         # Adding a provider must not take a bare name away from the one that had it.
         usual = [*self.settings.all_providers] or [*self.providers]
         if len(usual) > 1 and DEFAULT_PROVIDER not in usual:

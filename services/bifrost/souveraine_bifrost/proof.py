@@ -84,7 +84,7 @@ class _Trial:
             new_message(ROLE_USER, "The red kite flew over a green hill."),
         ]
         schema = ResponseSchema(name="colours", schema=json.dumps(_SCHEMA))
-        event = await self._ask(asked, schema=schema, temperature=0, single_question=True)
+        event = await self._ask(asked, schema=schema, temperature=0, single_question=True, harmless=True)
         reason = event.failure.reason
         if not reason:
             # The bounds only steer, as they do in the passes.

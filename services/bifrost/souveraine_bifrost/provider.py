@@ -91,9 +91,17 @@ class Provider:
         local = self._local_server(model)
         if not local and (known := catalog.known_price(self.endpoint.api, model, usage)) is not None:
             return known
-        if price := self.settings.prices.get(model) or self.settings.prices.get("*"):
+        if price := next(
+            filter(None, map(self.settings.prices.get, (model, f"{self.name}/{model}", "*"))), None
+        ):
             return catalog.price_at(price, usage)
         return 0 if local else None
+
+    def unused_prices(self) -> list[str]:
+        """The models whose named price gives way to the catalogue's."""
+        names = (name.removeprefix(f"{self.name}/") for name in self.settings.prices)
+        hosted = (name for name in names if not self._local_server(name))
+        return [name for name in hosted if catalog.known_price(self.endpoint.api, name, Usage()) is not None]
 
     def lacks(self, model: str) -> bool:
         """Whether its list, if it has one, leaves the model out."""

@@ -35,7 +35,7 @@ def save(
         raise Invalid(f"name: may have up to {_MAX_NAME} letters, digits, dots, hyphens and underscores")
     if unknown := sorted(set(changes) - _FIELDS):
         raise Invalid(f"{unknown[0]}: a provider has no such setting; there are {', '.join(sorted(_FIELDS))}")
-    stored = {one.name: one for one in providers.list_providers(connection)}
+    stored = {one.name: one for one in providers.list_providers(connection) if one.settings}
     old = stored.get(name) or _configured(settings, name)
     if create and old:
         raise Conflict(f"the provider {name} exists already; change it with PATCH")
@@ -60,11 +60,17 @@ def save(
 
 
 def delete(connection: Connection, settings: Settings, name: str) -> None:
-    if providers.delete_provider(connection, name):
-        return
-    if name in settings.bifrost.all_providers:
+    """Its name stays taken, or its agents' prompts would go to the default provider."""
+    stored = any(one.name == name and one.settings for one in providers.list_providers(connection))
+    configured = name in settings.bifrost.all_providers
+    if not stored and configured:
         raise Conflict(f"the provider {name} is named in the server's settings; take it out there")
-    raise NotFound(f"Provider {name} not found")
+    if not stored:
+        raise NotFound(f"Provider {name} not found")
+    if configured:
+        providers.delete_provider(connection, name)
+    else:
+        providers.save_provider(connection, StoredProvider(name, {}, None))
 
 
 def _configured(settings: Settings, name: str) -> StoredProvider | None:

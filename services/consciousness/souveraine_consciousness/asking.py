@@ -121,6 +121,7 @@ class Asker:
             temperature=self.temperature,
             background=self.background,
             single_question=True,
+            harmless=material == _HARMLESS,
             payer=Payer(
                 agent_id=self.agent.id,
                 purpose=self.purpose,

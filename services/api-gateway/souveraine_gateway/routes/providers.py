@@ -72,7 +72,9 @@ async def delete_provider(visit: Visiting, name: str) -> Json:
 async def check_provider(visit: Visiting, name: str, body: Check) -> Json:
     """Proves one of its models, as `souveraine doctor` does."""
     await retrieve_provider(visit, name)
-    request = pb.ProveRequest(model=pb.ModelChoice(handle=f"{name}/{body.model}"), relearn=body.relearn)
+    request = pb.ProveRequest(
+        model=pb.ModelChoice(handle=f"{name}/{body.model.removeprefix(f'{name}/')}"), relearn=body.relearn
+    )
     proof = await visit.gateway.peers.bifrost.Prove(request, timeout=PROOF_SECONDS)
     return {
         "ok": all(step.status == "ok" for step in proof.steps),

@@ -9,8 +9,9 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, Field, field_valid
 
 from souveraine.blocks import path_of
 from souveraine.remotes import split_credentials
-from souveraine.store.agents import Agent
+from souveraine.store.agents import Agent, ModelOptions
 from souveraine.switches import GitSwitches, Switches
+from souveraine.v1.bifrost_pb2 import Model
 from souveraine_gateway.wire.blocks import NewBlock
 from souveraine_gateway.wire.common import Body, Count, Json, Name, Tags
 from souveraine_gateway.wire.inputs import MAX_MESSAGES, MessageInput
@@ -75,6 +76,14 @@ class LlmConfig(Body):
     effort: Effort | None = None
     max_reasoning_tokens: Budget | None = None
     response_format: ResponseFormat | None = None
+
+    def drop_echoes(self, model: Model, options: ModelOptions) -> None:
+        """Clients send back what they read. A window or a handle that was only reported is no choice."""
+        if self.context_window == options.window_with(model):
+            self.context_window = None
+        if self.handle == model.handle:
+            renamed = self.model not in (None, model.name, model.handle)
+            self.handle, self.model = (f"{model.provider}/{self.model}" if renamed else None), None
 
     def changes(self) -> dict[str, Any]:
         changes = self.model_dump(include={"context_window", "temperature", "max_output_tokens"})

@@ -67,4 +67,8 @@ def dollars(usage: Json) -> float | None:
     """The price that OpenRouter and some proxies give with the counts."""
     cost = usage.get("cost")
     cost = cost.get("total_cost") if isinstance(cost, dict) else cost
-    return float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None
+    if not isinstance(cost, int | float) or not 0 <= cost < 1e6:
+        return None
+    # With the operator's own key behind it, OpenRouter's figure is only its fee.
+    upstream = usage.get("is_byok") and (usage.get("cost_details") or {}).get("upstream_inference_cost")
+    return float(cost) + (upstream if isinstance(upstream, int | float) and 0 < upstream < 1e6 else 0)

@@ -8,7 +8,6 @@ from itertools import pairwise
 from souveraine import searching
 from souveraine.errors import SouveraineError
 from souveraine.messages import text_of, tokens_of
-from souveraine.store import history
 from souveraine.text import clip, estimate_tokens
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
@@ -53,10 +52,8 @@ async def recall(situation: Situation, heard: Message) -> str:
     standing = situation.preamble.standing
     if not (hits := [hit for hit in found.hits if standing.evaluate(searching.read_scope(hit)).allowed]):
         return ""
-    # One that the provider refused would make it refuse this prompt too.
-    left_out = await situation.backend.store.peek(history.left_out_among, [hit.id for hit in hits])
     prompt = [situation.preamble.system, *(f"{m.aside} {m.shortened or text_of(m.content)}" for m in shown)]
-    memories = [(searching.heading(hit, agent), hit.text) for hit in hits if hit.id not in left_out]
+    memories = [(searching.heading(hit, agent), hit.text) for hit in hits]
     return aside_of(memories, " ".join(prompt), tokens)
 
 

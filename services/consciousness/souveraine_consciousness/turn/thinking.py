@@ -2,8 +2,9 @@
 
 import json
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from souveraine.backend import Backend
 from souveraine.errors import Unavailable
@@ -26,7 +27,8 @@ from souveraine.v1.bifrost_pb2 import (
 from souveraine.v1.events_pb2 import Delta, Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Message, Part, ToolSpec
 from souveraine_consciousness.turn.frames import FrameWriter
-from souveraine_consciousness.turn.omissions import Omission, suspects_in
+from souveraine_consciousness.turn.omissions import NOTHING, Omission
+from souveraine_consciousness.turn.recovery import Recovery
 from souveraine_consciousness.turn.window import fit, show
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,13 @@ _BARE_SYSTEM = "You are an assistant. Your memory cannot be shown to you in this
 _REMEDY = (
     " The message is kept. Send it again, withdraw it, or go on: if the provider refuses it again, it is set"
     " aside."
+)
+_OPTIONAL_SETTINGS = (
+    "temperature",
+    "parallel_tool_calls",
+    "reasoning_enabled",
+    "reasoning_effort",
+    "reasoning_budget",
 )
 _PERHAPS_THE_PROMPT = (bifrost_pb2.FAILURE_KIND_REFUSED, bifrost_pb2.FAILURE_KIND_SERVER_ERROR)
 _STOP_REASONS = {
@@ -61,7 +70,7 @@ class StepFailed(Exception):
     partial: Message | None = None
     """What had been streamed before the failure."""
     kind: int | None = None
-    """Bifrost's, if it came before anything was streamed."""
+    """Bifrost's kind of failure."""
 
 
 class Thinker:
@@ -80,7 +89,7 @@ class Thinker:
         self._tools = tools
         self._one_call = one_call
         self._proven_window: int | None = None
-        self._memory_refused = False
+        self._for_this_turn = NOTHING
 
     def budget(self, preamble: Preamble) -> Budget:
         window = min(preamble.window, self._proven_window or preamble.window)
@@ -88,54 +97,45 @@ class Thinker:
 
     async def think(self, preamble: Preamble, context: Sequence[Message], *, may_call: bool) -> Step:
         """A prompt that the provider refuses is thinned, in a few ways in turn, until it is taken."""
-        bare = replace(preamble, system=_BARE_SYSTEM)
+        preamble = _thinned(preamble, self._for_this_turn)
         try:
-            return Step(await self._complete(bare if self._memory_refused else preamble, context, may_call))
+            return Step(await self._complete(preamble, context, may_call))
         except StepFailed as failure:
             if failure.kind not in _PERHAPS_THE_PROMPT:
                 raise
             refusal = failure
-        async for omission in self._omissions(preamble, bare, context, refusal):
+        outage, streamed = refusal.kind == bifrost_pb2.FAILURE_KIND_SERVER_ERROR, refusal.partial is not None
+        recovery = Recovery(
+            fit(context, self.budget(preamble).conversation).messages,
+            has_settings=preamble.options != _plain(preamble.options),
+            is_taken=partial(self._is_taken, preamble, context),
+        )
+        async for omission in recovery.omissions(like_an_outage=outage, streamed=streamed):
             try:
-                shown = bare if omission.memory or self._memory_refused else preamble
-                completion = await self._complete(shown, omission.applied(context), may_call)
+                # Where a refusal comes late, each try would show clients the start of another reply.
+                completion = await self._complete(
+                    _thinned(preamble, omission), omission.applied(context), may_call, quietly=streamed
+                )
             except StepFailed as failure:
                 if failure.kind not in (refusal.kind, bifrost_pb2.FAILURE_KIND_REFUSED):
                     raise
             else:
-                self._memory_refused |= omission.memory
-                return Step(completion, None if omission == Omission() else omission, refusal.reason)
-        if refusal.kind == bifrost_pb2.FAILURE_KIND_REFUSED:
+                self._for_this_turn |= omission
+                return Step(completion, None if omission == NOTHING else omission, refusal.reason)
+        if not outage:
             refusal.reason = f"{refusal.reason.rstrip('.')}.{_REMEDY}"
         raise refusal
 
-    async def _omissions(
-        self, preamble: Preamble, bare: Preamble, context: Sequence[Message], refusal: StepFailed
-    ) -> AsyncIterator[Omission]:
-        suspects = suspects_in(fit(context, self.budget(preamble).conversation).messages)
-        if refusal.kind == bifrost_pb2.FAILURE_KIND_SERVER_ERROR:
-            # Taken for an outage, unless the last exchange failed too and the provider answers a bare prompt.
-            failed_before = any(omission.messages for omission in suspects.likely)
-            if failed_before and await self._is_taken(bare, suspects.others[-1].applied(context)):
-                for omission in (Omission(), *suspects.likely):
-                    yield omission
-            return
-        for omission in suspects.likely:
-            yield omission
-        # If the newest message is refused even alone, nothing else that goes will help.
-        if suspects.others and await self._is_taken(bare, suspects.others[-1].applied(context)):
-            if not suspects.likely:
-                yield Omission()  # Nothing is given up over a passing fault.
-            for omission in suspects.others:
-                yield omission
-
-    async def _is_taken(self, preamble: Preamble, context: Sequence[Message]) -> bool:
-        request = self._request(preamble, context, self.budget(preamble))
+    async def _is_taken(self, preamble: Preamble, context: Sequence[Message], omission: Omission) -> bool:
+        preamble = _thinned(preamble, omission)
+        request = self._request(preamble, omission.applied(context), self.budget(preamble))
         request.max_output_tokens = _PROBE_TOKENS
         *_, last = [event async for event in self._backend.peers.bifrost.Chat(request)]
         return last.HasField("completion") or last.failure.kind == bifrost_pb2.FAILURE_KIND_INVALID_RESPONSE
 
-    async def _complete(self, preamble: Preamble, context: Sequence[Message], may_call: bool) -> Completion:
+    async def _complete(
+        self, preamble: Preamble, context: Sequence[Message], may_call: bool, *, quietly: bool = False
+    ) -> Completion:
         """Token counts are estimates, so a provider that finds the prompt too long gets a shorter one."""
         for retries_left in reversed(range(_OVERFLOW_RETRIES + 1)):
             if self._proven_window and preamble.system != _BARE_SYSTEM:
@@ -148,7 +148,7 @@ class Thinker:
                 request.ClearField("tools")
             reply = new_message(ROLE_ASSISTANT)
             reply.step_id = renamed_id("step", reply.id)
-            outcome = await self._stream(request, reply)
+            outcome = await self._stream(request, reply, quietly)
             if isinstance(outcome, Completion):
                 if outcome.prompt_truncated:
                     log.warning("the provider cut the prompt: its window is smaller than it says")
@@ -169,9 +169,7 @@ class Thinker:
         assert isinstance(outcome, Failure)
         reply.failed = True
         stop_reason = _STOP_REASONS.get(outcome.kind, "llm_api_error")
-        raise StepFailed(
-            stop_reason, outcome.reason, reply if streamed else None, None if streamed else outcome.kind
-        )
+        raise StepFailed(stop_reason, outcome.reason, reply if streamed else None, outcome.kind)
 
     def _request(self, preamble: Preamble, context: Sequence[Message], budget: Budget) -> ChatRequest:
         if budget.conversation < SMALLEST_CONVERSATION:
@@ -205,7 +203,7 @@ class Thinker:
             show(message, add())
         return request
 
-    async def _stream(self, request: ChatRequest, reply: Message) -> Completion | Failure:
+    async def _stream(self, request: ChatRequest, reply: Message, quietly: bool) -> Completion | Failure:
         """Publishes the deltas. After a failure, `reply` holds what was published."""
         text: list[str] = []
         reasoning: list[str] = []
@@ -216,12 +214,25 @@ class Thinker:
                 reply.reasoning = "".join(reasoning)
                 reply.content.extend([Part(text="".join(text))] if any(text) else [])
                 return event.failure
+            if quietly:
+                continue
             text.append(event.delta.text)
             reasoning.append(event.delta.reasoning)
             delta = Delta(message_id=reply.id, step_id=reply.step_id, created_at=reply.created_at)
             delta.text, delta.reasoning = text[-1], reasoning[-1]
             await self._frames.send(Frame(delta=delta))
         raise Unavailable("bifrost ended a call without an outcome")
+
+
+def _thinned(preamble: Preamble, omission: Omission) -> Preamble:
+    if omission.memory:
+        preamble = replace(preamble, system=_BARE_SYSTEM)
+    return replace(preamble, options=_plain(preamble.options)) if omission.settings else preamble
+
+
+def _plain(options: ModelOptions) -> ModelOptions:
+    """Without the settings that a reply can do without."""
+    return options.model_copy(update=dict.fromkeys(_OPTIONAL_SETTINGS))
 
 
 def _answer_schema(options: ModelOptions) -> ResponseSchema | None:
