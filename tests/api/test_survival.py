@@ -128,6 +128,12 @@ def test_cancel_needs_no_worker_and_approvals_expire_across_a_restart(new_stack,
     wait_until(lambda: history(letta, agent)[-1].message_type == "tool_return_message")
     assert say(letta, agent, "Next") == REPLY
     assert "denied" in script.requests[-1].texts("tool")[0]
+    http, path = stack.http(), f"/v1/agents/{agent.id}/audit"
+    (entry,) = [entry for entry in http.get(path).json() if entry["actor"] == "server"]
+    call_id = next(m.tool_call_id for m in history(letta, agent) if m.message_type == "tool_return_message")
+    assert (entry["action"], entry["evaluation"]["allowed"]) == ("client:Read", False)
+    assert entry["evaluation"]["reason"] == f"Denied: nobody answered in time (call {call_id})"
+    assert http.get(f"{path}/verify").json()["valid"]
 
 
 def test_a_second_gateway_follows_a_turn_and_pings_through_silence(new_stack, script):

@@ -13,6 +13,7 @@ from tests.soul.support import ANYTHING, memory, put, results, rule
 from tests.soul.test_library import policy
 from tests.support.model import Call
 from tests.support.passes import agent_with
+from tests.support.waiting import wait_until
 
 NEAREST = {
     "write:system/human": "write:memory/system/human",
@@ -177,3 +178,62 @@ def test_the_checker_decides_as_a_turn_does(stack, letta, http, script):
 
 def test_the_checker_knows_every_built_in_tool():
     assert set(BUILT_IN_TOOLS) == {"skill", *(tool.name for tool in (*BUILTIN_TOOLS, *BELIEF_TOOLS))}
+
+
+@pytest.mark.parametrize(
+    "ranged",
+    ["10.0.0.0/8", "192.0.2.7/24", "192.0.2.0/255.255.255.0", "2001:db8::/32", "192.0.2.1-192.0.2.9"],
+)
+def test_a_range_of_addresses_is_refused_and_no_single_one_is_offered(ranged):
+    for verb in ("net", "unseen-url"):
+        fault = find_fault(f"{verb}:{ranged}", grants=False)
+        assert "ranges of addresses are not supported" in fault.problem and fault.nearest is None
+
+
+@pytest.mark.parametrize(
+    ("scope", "bound", "free"),
+    [
+        ("human", "system/human.md", "system/humane.md"),
+        ("Projects/*", "system/projects/a.md", "system/human.md"),
+        ("notes.md", "system/notes.md", "notes/a.md"),
+        ("notes", "notes/a.md", "system/notes.md"),
+        *(
+            (f"journal/{day}", "journal/2026-12/03/0002.md", "journal/2026-12/30/0001.md")
+            for day in (
+                "2026-12-03",
+                "2026-12-03.md",
+                "2026/12/3/*",
+                "20261203",
+                "2026-12-0*",
+                "2026-12/03.md",
+            )
+        ),
+        *(
+            (f"journal/{month}", "journal/2026-01/30/0001.md", "journal/2026-12/30/0001.md")
+            for month in ("2026/01", "2026-1", "2026-01-*", "2026-01.md")
+        ),
+        ("journal/2026", "journal/2026-12/30", "journal/2027-01/01"),
+        ("journal/2026-12/30/0001.md", "journal/2026-12/30", "journal/2026-12/31"),
+    ],
+)
+def test_a_denial_reaches_the_block_or_the_days_that_it_names(scope, bound, free):
+    rules = policy(ANYTHING, rule("deny", f"read:memory/{scope}"))
+    assert [rules.evaluate(f"read:memory/{path}").allowed for path in (bound, free)] == [False, True]
+    assert not policy(rule("allow", f"read:memory/{scope}")).evaluate("read:memory/system/human.md").allowed
+
+
+def test_a_denial_by_label_or_by_date_binds_a_turn_and_the_checker(stack, letta, http, script):
+    agent = agent_with(letta, script, {"tools": ["core_memory_append", "conversation_search"]})
+    append = Call("core_memory_append", {"label": "human", "content": "No"})
+    for scope in ("write:memory/human", "write:memory/human.md"):
+        put(stack, agent, ANYTHING, rule("deny", scope))
+        assert "Denied by" in results(letta, agent, script, append)[0]
+        assert not check(http, agent, "write:memory/system/human").json()["allowed"]
+
+    said = letta.agents.messages.create(agent.id, input="The word is marzipan").messages[-1].date
+    search = Call("conversation_search", {"query": "marzipan", "roles": ["user"]})
+    wait_until(lambda: "The word is" in results(letta, agent, script, search)[0])
+    for path in (f"{said:%Y-%m-%d}", f"{said:%Y-%m/%d}/0001.md"):
+        put(stack, agent, ANYTHING, rule("deny", f"read:memory/journal/{path}"))
+        assert "The word is" not in results(letta, agent, script, search)[0]
+        assert not check(http, agent, f"read:memory/journal/{said:%Y-%m/%d}").json()["allowed"]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from souveraine.backend import Backend
 from souveraine.blocks import deciding_paths, home_of
 from souveraine.enforcement.root_blocks import forbidden_twin, has_root_layout
-from souveraine.enforcement.scopes import FOLDER_WRITES, MEMORY_FOLDERS, find_fault
+from souveraine.enforcement.scopes import FOLDER_WRITES, find_fault
 from souveraine.enforcement.standing import Standing, standing_of
 from souveraine.enforcement.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL, ToolActions, actions_of
 from souveraine.errors import Invalid
 from souveraine.memory_paths import file_path, in_protected_folder
 from souveraine.soul import EvaluationResult
+from souveraine.soul._memory_names import MEMORY_FOLDERS
 from souveraine.soul._scopes import normalise
 from souveraine.store.agents import Agent
 from souveraine.store.tools import attached_tools

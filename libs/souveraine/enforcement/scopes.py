@@ -9,6 +9,7 @@ from ipaddress import IPv6Address
 from souveraine.enforcement.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL
 from souveraine.memory_paths import file_path
 from souveraine.soul._hosts import ascii_host, canonical_host
+from souveraine.soul._memory_names import MEMORY_FOLDERS
 from souveraine.soul._scopes import checked_scope, fold, normalise
 
 FOLDER_WRITES = ("memory/schedules", "memory/archive/passages")
@@ -26,11 +27,14 @@ _VERBS = {
 _MEANT_VERB = {word: verb for verb, others in _VERBS.items() for word in (verb, *others.split())}
 _ROOTS = ("memory", "workspace")
 _BLOCKS = ("human", "persona", "state", "covenant")
-MEMORY_FOLDERS = ("system", "subconscious", "journal", "archive", "skills", "schedules", "beliefs", "notes")
 _SECOND_SCOPE = re.compile(
     rf"\s*[,;|\s]\s*(?:(?:{'|'.join(_VERBS)}):|(?:{'|'.join(_ROOTS)})/)|(?<=\.md)\s*[,;|]|(?<=\*)\s*[,;|\s]"
 )
 _ALTERNATIVES = re.compile(r"\{([^{},]*),[^{}]*\}")
+_ADDRESS_RANGE = re.compile(
+    r"(\d+\.){1,3}\d+\s*(/(?!32$)|-)\s*[\d.]+|\[?[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*\]?(/(?!128$)\d+|-[0-9a-f:]+)",
+    re.IGNORECASE,
+)
 _MOST_REPAIRS = 6
 
 
@@ -140,6 +144,11 @@ def _exec_fault(resource: str, grants: bool) -> Fault | None:
 
 
 def _host_fault(verb: str, resource: str) -> Fault | None:
+    if _ADDRESS_RANGE.fullmatch(resource):
+        return Fault(
+            "ranges of addresses are not supported. Name each host, or how their names start, "
+            f"as in `{verb}:192.0.2.*`"
+        )
     host, is_prefix = canonical_host(resource), resource.endswith("*")
     if is_prefix and not resource.rpartition(".")[2].isascii():
         return Fault("a name outside ASCII can be cut short only at a dot")

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from souveraine.soul._hosts import canonical_host
+from souveraine.soul._memory_names import meant_paths
 
 _SCOPE = re.compile(r"\*|[\w.-]+:[^*\x00-\x1f]*[^\x00-\x1f]")
 
@@ -68,6 +69,15 @@ def granted_by(scope: str) -> Reach:
 
 def restricted_by(scope: str) -> Reach:
     """For folded actions. Wider than a grant, so that no rule fails open over a matter of spelling."""
+    reach = _restricted_as_written(scope)
+    verb, in_memory, path = fold(normalise(scope) or "").partition(":memory/")
+    for meant in meant_paths(path) if in_memory and verb in ("read", "write") else ():
+        more = _restricted_as_written(f"{verb}:memory/{meant}")
+        reach = Reach(reach.exactly + more.exactly, reach.starting + more.starting)
+    return reach
+
+
+def _restricted_as_written(scope: str) -> Reach:
     granted = granted_by(scope)
     if granted.starting:
         return Reach(tuple(map(fold, granted.exactly)), tuple(map(fold, granted.starting)))
