@@ -28,6 +28,10 @@ class Entry:
         """A `once` that has had its time."""
         return self.schedule.kind == "once" and self.schedule.enabled and self.state.due_at is None
 
+    @property
+    def by_person(self) -> bool:
+        return self.state.by_person and self.state.file_version == self.file.version
+
 
 @dataclass(frozen=True)
 class Agenda:

@@ -1,5 +1,6 @@
 """What a turn would decide on one action. Nothing is done, and nothing audited."""
 
+import re
 from dataclasses import dataclass
 
 from souveraine.backend import Backend
@@ -18,6 +19,7 @@ from souveraine.store.tools import attached_tools
 from souveraine.v1.memfs_pb2 import ReadRequest
 
 _WRITE_MEMORY = "write:memory/"
+_JOURNAL_FOLDER = re.compile(r"memory/journal/\d{4}-\d\d(/\d\d)?")
 _ALLOWED, _WARNED, _ASKED, _DENIED = range(4)
 
 
@@ -73,7 +75,9 @@ def _real_action(written: str) -> str | None:
     is_folder = (
         path in FOLDER_WRITES or path.removeprefix("memory/") in MEMORY_FOLDERS or written.endswith("/")
     )
-    if action.startswith(("read:memory/", _WRITE_MEMORY)) and not is_folder:
+    if action.startswith(("read:memory/", _WRITE_MEMORY)) and not (
+        is_folder or _JOURNAL_FOLDER.fullmatch(path)
+    ):
         action = file_path(action)
     if "*" in written:
         raise Invalid("action: give one action, such as exec:bash, and no pattern")

@@ -30,7 +30,7 @@ def evaluate_unseen_url(policy: Policy, action: str) -> EvaluationResult:
         allowed=False,
         requires_approval=True,
         warning=limited.warning,
-        reason="Needs a person's approval: the conversation holds outside text, "
+        reason="Needs a person's approval: the agent has read outside text, "
         "and neither the user nor a result gave this URL",
     )
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from souveraine.errors import NotFound
 from souveraine.messages import FRAMING_TOKENS, tokens_of
+from souveraine.store import exposure
 from souveraine.store.agents import take_numbers
 from souveraine.store.conversations import Conversation
 from souveraine.store.paging import Page, fetch_page
@@ -80,6 +81,7 @@ def append(connection: Connection, agent_id: str, conversation_id: str, new: Seq
             }
         )
     _INSERT.run_each(connection, rows)
+    exposure.note_messages(connection, agent_id, new)
     return first
 
 

@@ -52,6 +52,9 @@ class State(BaseModel):
     last_fired_at: float | None = None
     last_run_id: str | None = None
     fire_count: int = 0
+    file_version: str = ""
+    by_person: bool = False
+    """Whether a person wrote that version of the file."""
 
     @property
     def due_at(self) -> float | None:

@@ -79,6 +79,8 @@ agents = Table(
     # The action and the reason of the kill switch that has halted or paused the agent.
     Column("stop", JSON(none_as_null=True)),
     Column("resumed_at", Double),
+    # An `exposure.Exposure`.
+    required("exposure", Integer, server_default="0"),
     Index("agents_by_user", "user_id", "created_at"),
     partial_index("agents_in_transition", "transition", where="transition IS NOT NULL"),
 )

@@ -11,7 +11,7 @@ from souveraine.approvals import check_answers, results_of
 from souveraine.errors import Conflict, Invalid
 from souveraine.ids import new_id
 from souveraine.messages import tool_result, unanswered_calls
-from souveraine.store import failed_runs, history, reflections, tasks, usage
+from souveraine.store import exposure, failed_runs, history, reflections, tasks, usage
 from souveraine.store.agents import (
     Agent,
     get_agent,
@@ -125,6 +125,8 @@ def retry_run(connection: Connection, failed: Run, request: RunRequest, otids: S
 
 
 def _insert(connection: Connection, run: Run) -> Run:
+    if run.request.has_retrieved_text:
+        exposure.note_outside_text(connection, run.agent_id)
     _INSERT.run(connection, vars(run) | {"request": run.request.model_dump(exclude_defaults=True)})
     return run
 

@@ -4,6 +4,7 @@ import contextlib
 
 from sqlalchemy import Connection
 
+from souveraine.agenda import Entry
 from souveraine.enforcement.caps import check_caps
 from souveraine.enforcement.standing import Court, Verdict
 from souveraine.errors import NotFound, OverLimit
@@ -13,17 +14,17 @@ from souveraine.settings import Settings
 from souveraine.store import runs, turns, usage
 from souveraine.store.agents import Agent, lock_for_new_work
 from souveraine.store.conversations import Conversation, default_conversation_id, get_conversation
+from souveraine.store.exposure import exposure_of
 from souveraine.store.runs import Run, RunRequest
 from souveraine.v1.messages_pb2 import Message, Role
 
 
-def fire(
-    connection: Connection, settings: Settings, agent: Agent, schedule: Schedule
-) -> Run | Verdict | None:
+def fire(connection: Connection, settings: Settings, agent: Agent, entry: Entry) -> Run | Verdict | None:
     """None while it has to wait, and a verdict if the constitution refuses it, so that this time is skipped.
 
     The caller holds the agent's lock, and records the firing with the run.
     """
+    schedule = entry.schedule
     conversation = _conversation(connection, agent, schedule)
     if conversation.waiting_until is not None or runs.active_run(connection, conversation.id):
         return None
@@ -36,7 +37,11 @@ def fire(
         return verdict
     request = RunRequest(scheduled=True, client_data={"background": True})
     request.max_steps = schedule.max_steps or request.max_steps
-    return turns.start_run(connection, conversation, _messages(schedule), request)[0]
+    messages = _messages(schedule)
+    if not entry.by_person and exposure_of(connection, agent.id):
+        for message in messages:
+            message.untrusted = True
+    return turns.start_run(connection, conversation, messages, request)[0]
 
 
 def _is_held(connection: Connection, settings: Settings, agent_id: str) -> bool:

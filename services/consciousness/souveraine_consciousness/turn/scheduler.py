@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -20,6 +21,7 @@ from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, Snapshot, WriteRequest
 from souveraine.v1.schedules_pb2 import FeedPosition
 from souveraine.v1.schedules_pb2_grpc import ScheduleFeedStub
 from souveraine_consciousness.turn.firing import fire
+from souveraine_consciousness.turn.schedule_authors import written_by_person
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +66,9 @@ class Scheduler:
         try:
             agent = await store.read(get_agent, look.agent_id)
             snapshot = await read_files(self._backend, agent)
-            run_ids, spent = await store.write(self._settle, look, agent, snapshot)
+            known = await store.peek(schedules.states_of, agent.id)
+            authors = await written_by_person(self._backend, agent, snapshot.files, known)
+            run_ids, spent = await store.write(self._settle, look, agent, snapshot, authors)
             for run_id in run_ids:
                 await self._backend.bus.request_run(run_id)
             for entry in spent:
@@ -74,7 +78,7 @@ class Scheduler:
             await store.write(schedules.look_again, look.agent_id, _RETRY_SECONDS)
 
     def _settle(
-        self, connection: Connection, look: Look, agent: Agent, snapshot: Snapshot
+        self, connection: Connection, look: Look, agent: Agent, snapshot: Snapshot, authors: dict[str, bool]
     ) -> tuple[list[str], list[Entry]]:
         """Returns the runs that it started, and the schedules whose files have served."""
         lock_agent(connection, agent.id)
@@ -82,9 +86,13 @@ class Scheduler:
             return [], []
         zone, known = agent.config.timezone, schedules.states_of(connection, agent.id)
         agenda = agenda_of(snapshot.files, known, zone, self._backend.settings.schedules, now)
+        for name, entry in agenda.entries.items():
+            if entry.file.path in authors:
+                author = {"file_version": entry.file.version, "by_person": authors[entry.file.path]}
+                agenda.entries[name] = replace(entry, state=entry.state.model_copy(update=author))
         run_ids = []
         for entry in agenda.due(now):
-            if outcome := fire(connection, self._backend.settings, agent, entry.schedule):
+            if outcome := fire(connection, self._backend.settings, agent, entry):
                 if isinstance(outcome, Run):
                     run_ids.append(outcome.id)
                     state = fired(entry, outcome.id, zone, now)

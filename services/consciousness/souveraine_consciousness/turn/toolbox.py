@@ -15,6 +15,7 @@ from souveraine.enforcement.standing import Court, Standing, Verdict
 from souveraine.errors import Forbidden, Invalid, NotFound, SouveraineError, describe_problems
 from souveraine.messages import tool_result
 from souveraine.store import usage
+from souveraine.store.exposure import exposure_of
 from souveraine.store.runs import ClientTool
 from souveraine.store.tools import ToolRecord
 from souveraine.store.turns import Claim
@@ -32,7 +33,7 @@ from souveraine.v1.messages_pb2 import (
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.tools import TOOL_KINDS
 from souveraine_consciousness.tools.definition import A, Tool, ToolContext
-from souveraine_consciousness.turn.url_origins import read_record, unseen_url_actions
+from souveraine_consciousness.turn.url_origins import read_record, records_elsewhere, unseen_url_actions
 
 log = logging.getLogger(__name__)
 
@@ -119,10 +120,17 @@ class Toolbox:
         """The actions of a call whose URLs the model may have made up at the bidding of outside text."""
         if not (urls := self._urls(call)):
             return []
-        record = read_record(connection, self._claim.conversation.id)
+        agent, request, conversation_id = (
+            self._claim.agent,
+            self._claim.run.request,
+            self._claim.conversation.id,
+        )
+        record = read_record(connection, conversation_id, exposure_of(connection, agent.id))
+        instructions = [request.instructions or agent.config.instructions or "", request.client_instructions]
+        elsewhere = records_elsewhere(connection, agent.id, conversation_id, record.exposure)
         kinds = {name: tool.kind for name, tool in self._attached.items() if tool.kind != "builtin"}
         kinds |= dict.fromkeys(self._client, "client")
-        return unseen_url_actions(urls, record, kinds)
+        return unseen_url_actions(urls, record, kinds, instructions, elsewhere)
 
     def _wait_for(self, call: ToolCall, verdicts: Sequence[Verdict]) -> Wait.ValueType:
         """Nobody is asked about a call that is denied anyway."""

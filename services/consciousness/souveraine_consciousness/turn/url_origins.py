@@ -1,25 +1,26 @@
 """Where a URL in a tool's call came from.
 
-Outside text can talk the model into putting its memory into a URL. So once a conversation holds some, a URL
-must have been given by the user or a result. What the model could have written itself, into a note, a file or
-a schedule, and then read back, gives nothing.
+Outside text can talk the model into putting its memory into a URL. So once an agent has read some, in any
+conversation, a URL must have been given by the user or a result. What the model could have written
+itself, into a note, a file or a schedule, and then read back, gives nothing.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from urllib.parse import urlsplit
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from souveraine.enforcement.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL
 from souveraine.errors import Invalid
 from souveraine.messages import text_of
 from souveraine.soul._hosts import ascii_host
 from souveraine.store import history
+from souveraine.store.exposure import WEB_TOOLS, WORKSPACE_READERS, Exposure
 from souveraine.store.paging import Page
-from souveraine.store.schema import runs
+from souveraine.store.schema import conversations, runs
 from souveraine.text import parse_json
 from souveraine.v1.messages_pb2 import (
     ROLE_ASSISTANT,
@@ -34,11 +35,13 @@ from souveraine_consciousness.web.url_mentions import UrlMention, strings_in
 
 MAX_MESSAGES = 2000
 """How far back to look. What lies before that is taken to hold outside text."""
+_OTHER_CONVERSATIONS = 20
+_MESSAGES_OF_OTHERS = 200
 
-_WEB = {"fetch_webpage", "web_search", "web_research"}
-_WORKSPACE_READERS = {"read_file", "glob", "grep"}
 _READERS = (
-    _WEB | _WORKSPACE_READERS | {"conversation_search", "archival_memory_search", "recall_memory", "skill"}
+    WEB_TOOLS
+    | WORKSPACE_READERS
+    | {"conversation_search", "archival_memory_search", "recall_memory", "skill"}
 )
 
 
@@ -61,44 +64,70 @@ class _Call:
     stores: bool
     """Whether it can leave text for a later call to read."""
 
+    @property
+    def reached_at(self) -> Exposure:
+        """From which exposure on the model could have written the result, in another conversation."""
+        reads_memory = self.source == _Source.OWN or self.name == "conversation_search"
+        return Exposure.MEMORY if reads_memory else Exposure.WORKSPACE
+
 
 @dataclass(frozen=True)
 class Record:
     """What a conversation has held, in or out of its context."""
 
     messages: Sequence[Message]
-    scheduled_runs: Collection[str]
     is_whole: bool
     retrieved: Mapping[str, str] = field(default_factory=dict)
     """By run, the outside text that its client sent beside the message."""
+    exposure: Exposure = Exposure.NONE
+    """The agent's, from all of its conversations."""
 
 
-def read_record(connection: Connection, conversation_id: str) -> Record:
-    found = history.list_messages(connection, conversation_id, None, Page(limit=MAX_MESSAGES))[::-1]
+def read_record(
+    connection: Connection, conversation_id: str, exposure: Exposure, most: int = MAX_MESSAGES
+) -> Record:
+    found = history.list_messages(connection, conversation_id, None, Page(limit=most))[::-1]
     # A fork can begin with the summary of messages that it does not have.
-    is_whole = len(found) < MAX_MESSAGES and not any(m.role == ROLE_SUMMARY for m in found[:1])
+    is_whole = len(found) < most and not any(m.role == ROLE_SUMMARY for m in found[:1])
     openers = {m.run_id for m in found if m.role in (ROLE_USER, ROLE_SYSTEM) and m.run_id}
     requests = connection.execute(select(runs.c.id, runs.c.request).where(runs.c.id.in_(openers))).all()
-    scheduled = {run_id for run_id, request in requests if request.get("scheduled")}
     retrieved = {run_id: r["client_instructions"] for run_id, r in requests if r.get("has_retrieved_text")}
-    return Record(found, scheduled, is_whole, retrieved)
+    return Record(found, is_whole, retrieved, exposure)
 
 
-def unseen_url_actions(urls: Sequence[str], record: Record, kinds: dict[str, str]) -> list[str]:
+def records_elsewhere(
+    connection: Connection, agent_id: str, conversation_id: str, exposure: Exposure
+) -> Iterator[Record]:
+    """The ends of the agent's other recent conversations, each read only when it is needed."""
+    row = conversations.c
+    others = select(row.id).where(row.agent_id == agent_id, row.id != conversation_id)
+    newest = others.order_by(func.coalesce(row.last_message_at, row.created_at).desc())
+    for other in connection.scalars(newest.limit(_OTHER_CONVERSATIONS)).all():
+        yield read_record(connection, other, exposure, _MESSAGES_OF_OTHERS)
+
+
+def unseen_url_actions(
+    urls: Sequence[str],
+    record: Record,
+    kinds: dict[str, str],
+    instructions: Sequence[str] = (),
+    elsewhere: Iterable[Record] = (),
+) -> list[str]:
     """`kinds` has the kind of each tool that is not built in: `custom`, `mcp` or `client`."""
-    actions: dict[str, None] = {}
+    unseen: list[tuple[UrlMention, str]] = []
     for url in dict.fromkeys(urls):
         # What has no host leads nowhere.
         with suppress(ValueError):
-            action = f"{UNSEEN_URL}:{ascii_host(host)}" if (host := urlsplit(url).hostname) else None
-            if action and action not in actions and _is_unseen(url, record, kinds):
-                actions[action] = None
-    return list(actions)
-
-
-def _is_unseen(url: str, record: Record, kinds: dict[str, str]) -> bool:
-    trace = _Trace(UrlMention(url), record, kinds)
-    return not any(map(trace.gives, record.messages)) and trace.has_outside_text
+            if host := urlsplit(url).hostname:
+                mention, action = UrlMention(url), f"{UNSEEN_URL}:{ascii_host(host)}"
+                trace = _Trace(mention, record, kinds)
+                given = any(map(mention.is_in, instructions)) or trace.finds_given()
+                if not given and (trace.has_outside_text or record.exposure):
+                    unseen.append((mention, action))
+    others = iter(elsewhere)
+    while unseen and (other := next(others, None)):
+        unseen = [one for one in unseen if not _Trace(one[0], other, kinds).finds_given()]
+    return list(dict.fromkeys(action for _, action in unseen))
 
 
 class _Trace:
@@ -109,19 +138,21 @@ class _Trace:
         self._calls: dict[str, _Call] = {}
         self.has_outside_text = not record.is_whole
         # What the model has done since it read outside text.
-        self._has_stored = self._has_scheduled = self.has_outside_text
+        self._has_stored = self.has_outside_text
         self._has_written_url = False
 
-    def gives(self, message: Message) -> bool:
+    def finds_given(self) -> bool:
+        return any(map(self._gives, self._record.messages))
+
+    def _gives(self, message: Message) -> bool:
         text = text_of(message.content)
         if message.role in (ROLE_USER, ROLE_SYSTEM):
             if retrieved := self._record.retrieved.get(message.run_id):
                 self.has_outside_text, text = True, f"{retrieved}\n{text}"
-            maybe_own = self._has_scheduled and message.run_id in self._record.scheduled_runs
-            return not maybe_own and self._mention.is_in(text)
+            return not message.untrusted and self._mention.is_in(text)
         if message.role == ROLE_ASSISTANT:
             self._calls = {call.id: self._read(call) for call in message.tool_calls}
-            if self.has_outside_text:
+            if self.has_outside_text or self._record.exposure:
                 self._note_reply(text)
         return message.role == ROLE_TOOL and self._result_gives(message, text)
 
@@ -129,14 +160,10 @@ class _Trace:
         storing = [call for call in self._calls.values() if call.stores]
         written = [text, *(one for call in storing for one in call.texts)]
         self._has_written_url |= any(map(self._mention.is_in, written))
-        self._has_stored |= bool(storing)
-        self._has_scheduled |= any(
-            call.name == "schedule" or any("schedules" in one.lower() for one in call.texts)
-            for call in storing
-        )
+        self._has_stored |= self.has_outside_text and bool(storing)
 
     def _result_gives(self, result: Message, text: str) -> bool:
-        call = self._calls.get(result.tool_call_id) or _Call(result.name, [], _Source.REMOTE, True)
+        call = self._calls.get(result.tool_call_id) or _Call(result.name, [], _Source.LOCAL, True)
         if call.source == _Source.WEB:
             if result.failed:
                 return False
@@ -147,7 +174,8 @@ class _Trace:
                 self._mention.is_in(url) or self._mention.is_linked_from(url, text) for url in fetched
             )
         self.has_outside_text |= call.source != _Source.OWN
-        maybe_own = self._has_written_url or (self._has_stored and call.source != _Source.REMOTE)
+        is_reached = self._has_stored or self._record.exposure >= call.reached_at
+        maybe_own = self._has_written_url or (is_reached and call.source != _Source.REMOTE)
         return not (result.failed or maybe_own) and self._mention.is_in(text)
 
     def _read(self, call: ToolCall) -> _Call:
@@ -160,9 +188,9 @@ class _Trace:
             return _Call(
                 name, texts, _Source.LOCAL if self._kinds.get(name) == "custom" else _Source.REMOTE, True
             )
-        if name in _WEB:
+        if name in WEB_TOOLS:
             return _Call(name, list(strings_in(named.get("url"))), _Source.WEB, False)
         only_reads = name in _READERS or (name == "memory" and named.get("command") in ("read", "ls"))
         finds_results = name == "conversation_search" and "tool" in texts
-        is_local = finds_results or name == "bash" or name in _WORKSPACE_READERS
+        is_local = finds_results or name == "bash" or name in WORKSPACE_READERS
         return _Call(name, texts, _Source.LOCAL if is_local else _Source.OWN, not only_reads)
