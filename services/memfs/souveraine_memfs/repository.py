@@ -9,14 +9,15 @@ import pygit2
 from pygit2.enums import ConfigLevel, RepositoryOpenFlag
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from souveraine.errors import Invalid
+from souveraine.errors import Damaged, Invalid
 from souveraine.settings.git import GitSettings
 from souveraine.v1 import memfs_pb2 as pb
-from souveraine_memfs import choices, root_layout
+from souveraine_memfs import choices, last_tips, root_layout
 from souveraine_memfs.commit_message import compose
 from souveraine_memfs.disk import sync
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.keys import Key
+from souveraine_memfs.last_tips import Tips
 
 MAIN = "refs/heads/main"
 PENDING = "refs/souveraine/pending"
@@ -125,9 +126,15 @@ class Repo:
 
     def reopen(self) -> None:
         """Picks up what the `git` program changed: a moved branch, or new packs."""
-        self.git = open_git(self.path)
-        self.head_ref = PENDING if PENDING in self.git.references else MAIN
+        git = open_git(self.path)
+        head_ref = PENDING if PENDING in git.references else MAIN
+        found = Tips(*(git.references[ref].peel(pygit2.Commit).id for ref in (MAIN, head_ref)))
+        if last_tips.brought_forward(git, found, last_tips.load(self.path)) != found:
+            # A write on top of it would part the history for good.
+            raise Damaged(f"a ref in {self.address.folder} was set back: run `souveraine doctor`")
+        self.git, self.head_ref = git, head_ref
         self._read_refs()
+        self._note_tips()
 
     def commit(
         self, draft: Draft, actor: pb.Actor.ValueType, summary: str, operations: Sequence[str]
@@ -145,6 +152,7 @@ class Repo:
             self.head_ref = ref
         finally:
             self._read_refs()
+        self._note_tips()
         if publish:
             self.publish()
 
@@ -157,6 +165,7 @@ class Repo:
             # If a power cut brought the ref back, it would hide the commits made since.
             for folder in (self.path / "refs", *self.path.glob("refs/souveraine")):
                 sync(folder)
+            self._note_tips()
 
     def choose(self, new: pb.GitChoices) -> None:
         if self.choices is None or new.revision > self.choices.revision:
@@ -175,6 +184,9 @@ class Repo:
         head = Head.at(self.git.references[self.head_ref].peel(pygit2.Commit))
         main = head.commit if self.head_ref == MAIN else self.git.references[MAIN].peel(pygit2.Commit)
         self.head, self.main = head, main.id
+
+    def _note_tips(self) -> None:
+        last_tips.save(self.path, Tips(self.main, self.head.commit.id))
 
     # A repack removes emptied object folders, at worst between libgit2's making one and using it.
     @retry(retry=retry_if_exception_type((OSError, KeyError)), stop=stop_after_attempt(2), reraise=True)

@@ -7,9 +7,10 @@ from pathlib import Path
 import pygit2
 
 from souveraine.errors import Damaged
-from souveraine_memfs import choices, git_program
+from souveraine_memfs import choices, git_program, last_tips
 from souveraine_memfs.commit_message import one_line
 from souveraine_memfs.keys import Key, signer_of
+from souveraine_memfs.last_tips import Tips
 from souveraine_memfs.repository import COMMITTER, MAIN, PENDING, Address, open_git
 
 UNREADABLE = (pygit2.GitError, KeyError, ValueError, OSError)
@@ -37,6 +38,8 @@ def faults_of(data_dir: Path, address: Address, *, every_object: bool) -> list[s
     path = folder / "memory.git"
     if fault := ref_fault(path):
         return [*faults, f"{address.folder}/{fault}"]
+    if tips := lost_tips(path):
+        faults.append(f"{address.folder}/memory.git has a ref that was set back: the head was {tips.head}")
     if key and (head := head_of(path)) and other_signer(head, key):
         faults.append(f"{address.seed_folder}/private.key is not the key that signed the history")
     # Twice, since a repack can take a file from under the first.
@@ -58,6 +61,16 @@ def ref_fault(path: Path) -> str:
     if not is_on_main(path):
         return "memory.git/HEAD does not name main"
     return ""
+
+
+def lost_tips(path: Path) -> Tips | None:
+    """Where the refs belong, if one was set back. In this order, a write meanwhile raises no alarm."""
+    noted, git = last_tips.load(path), open_git(path)
+    head, main = commit_at(git, head_ref(path)), commit_at(git, MAIN)
+    if not (head and main):
+        return None
+    found = Tips(main.id, head.id)
+    return tips if (tips := last_tips.brought_forward(git, found, noted)) != found else None
 
 
 def is_on_main(path: Path) -> bool:

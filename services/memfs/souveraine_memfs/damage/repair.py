@@ -90,13 +90,14 @@ def _stored_choices(folder: Path) -> GitChoices | None:
 def _repair_repository(address: Address, path: Path, staged: Path, key: Key, public: bytes) -> Iterator[str]:
     if not path.exists() and (set_aside := sorted(path.parent.glob("damaged-*.git"))):
         set_aside[-1].rename(path)  # A repair was cut off between its two renames.
-    if not (faults.ref_fault(path) or faults.object_fault(path)):
+    if not (faults.ref_fault(path) or faults.lost_tips(path) or faults.object_fault(path)):
         return
     if not _opens(path):
         for name in ("HEAD", "config"):
             (path / name).unlink(missing_ok=True)
         pygit2.init_repository(path, bare=True, initial_head="main")
         yield "wrote git's own files anew"
+    yield from _bring_forward(path)
     old, head_ref = open_git(path), faults.head_ref(path)
     head, main = faults.commit_at(old, head_ref), faults.commit_at(old, MAIN)
     history = history_of(old, head, public)
@@ -106,6 +107,7 @@ def _repair_repository(address: Address, path: Path, staged: Path, key: Key, pub
         if not (head and main):
             _set_refs(path, tips)
             yield f"set the head to {history[-1].id}, the last commit that can be read"
+            yield from _bring_forward(path)
         if not faults.object_fault(path):
             return
         salvage = Salvage(old, pygit2.init_repository(staged, bare=True, initial_head="main"), key)
@@ -120,6 +122,13 @@ def _repair_repository(address: Address, path: Path, staged: Path, key: Key, pub
     kept = path.rename(path.with_name(f"damaged-{time.time_ns()}.git"))
     publish(staged, path)
     yield f"{outcome}; the old repository is kept as {kept.name}"
+
+
+def _bring_forward(path: Path) -> Iterator[str]:
+    if (tips := faults.lost_tips(path)) and (found := faults.head_of(path)):
+        head_ref = faults.head_ref(path) if tips.head == tips.main else PENDING
+        _set_refs(path, {MAIN: tips.main, head_ref: tips.head})
+        yield f"put the refs where the server left them: the head was {found.id}, and is {tips.head}"
 
 
 def _opens(path: Path) -> bool:
