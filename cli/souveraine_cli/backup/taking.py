@@ -32,6 +32,7 @@ from souveraine_cli.backup import contents, keys
 from souveraine_cli.backup.contents import Manifest
 from souveraine_cli.backup.shards import Shard, reach_shards
 from souveraine_cli.backup.writing import Writer
+from souveraine_cli.doctor.data_keys import check_data_keys
 from souveraine_cli.secret_files import with_own_secret
 from souveraine_memfs.layout import TOMBSTONES
 
@@ -56,6 +57,7 @@ async def take_backup(settings: Settings, config: Path, file: IO[bytes], scratch
             paths = [await _add_shard(writer, *numbered, faults.append) for numbered in enumerate(streams)]
             count = copied.write_now(_reconcile, paths, faults.append)
             copied.read_now(keys.add_secrets, writer, settings, faults.append)
+            faults += [finding.detail for finding in copied.read_now(check_data_keys, settings)]
         writer.add_path(contents.STORE, copy)
         files = _add_files(writer, settings, config)
         manifest = Manifest(

@@ -48,7 +48,8 @@ def backup(
     ):
         made = asyncio.run(take_backup(settings, config_file(data_dir), output, scratch))
     place = "standard output" if piped else file
-    print(one_line(f"Backed up {_agents(made.agents)} to {place}. It holds every secret."), file=sys.stderr)
+    holds = "secrets" if made.faults else "every secret"
+    print(one_line(f"Backed up {_agents(made.agents)} to {place}. It holds {holds}."), file=sys.stderr)
     if made.faults:
         _report(made.faults, "The backup has the rest. Keep your earlier ones, and run")
         raise typer.Exit(_EXIT_DAMAGED)

@@ -12,6 +12,7 @@ from souveraine.settings.cluster import Purpose
 from souveraine.store import constitutions
 from souveraine.store.git_choices import git_choices
 from souveraine.store.mcp_servers import mcp_servers
+from souveraine.store.providers import list_providers
 from souveraine.store.schema import agents
 from souveraine_cli.doctor.finding import Finding
 
@@ -20,9 +21,8 @@ _REMEDY = "Put the old secret back from a backup. Otherwise enter those secrets 
 
 
 def check_data_keys(connection: Connection, settings: Settings) -> list[Finding]:
-    """Without the providers' keys, whose secret only bifrost is sure to have."""
     unopened: dict[Purpose, list[str]] = {}
-    for purpose, what, sealed in _sealed(connection):
+    for purpose, what, sealed in _sealed(connection, settings):
         try:
             unseal(settings, sealed, purpose)
         except Unavailable:
@@ -37,7 +37,7 @@ def check_data_keys(connection: Connection, settings: Settings) -> list[Finding]
     ]
 
 
-def _sealed(connection: Connection) -> Iterator[tuple[Purpose, str, str]]:
+def _sealed(connection: Connection, settings: Settings) -> Iterator[tuple[Purpose, str, str]]:
     for name, secrets in connection.execute(select(agents.c.name, agents.c.config["sealed_secrets"])):
         for key, sealed in (secrets or {}).items():
             yield "tools", f"{key} of {name}", sealed
@@ -48,6 +48,10 @@ def _sealed(connection: Connection) -> Iterator[tuple[Purpose, str, str]]:
         select(agents.c.name, credentials).join(git_choices).where(credentials != "")
     ):
         yield "git", f"the remote of {name}", sealed
+    if settings.cluster.own_secret("providers"):  # A gateway's container lacks it.
+        for provider in list_providers(connection):
+            if provider.sealed_key:
+                yield "providers", f"the key of {provider.name}", provider.sealed_key
 
 
 def _listed(things: list[str]) -> str:
