@@ -12,6 +12,7 @@ from httpx_sse import EventSource
 from souveraine.errors import Conflict, Invalid, NotFound, SouveraineError, Unavailable
 
 _PAGE = 100
+_USER_CHECK = "X-Souveraine-User-Check"
 _TIMEOUT = httpx.Timeout(120, connect=10)
 
 
@@ -27,9 +28,15 @@ class Api:
         headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
         if user:
             headers[b"X-Souveraine-User"] = user.encode(errors="replace")
+            headers[_USER_CHECK.encode()] = b"known"
         self.url = url
         with self._reported():
             self.http = httpx.Client(base_url=url, headers=headers, timeout=_TIMEOUT, trust_env=not local)
+
+    def allow_new_user(self) -> None:
+        """For a command that makes agents, whose `--user` may be making a first one."""
+        if _USER_CHECK in self.http.headers:
+            self.http.headers[_USER_CHECK] = "known-or-new"
 
     def request(self, method: str, path: str, **options: Any) -> Any:
         """The answer's JSON. Options are httpx's, such as `json=` and `params=`."""

@@ -113,6 +113,7 @@ def find_partner(api: Api, name: str | None, conversation: str) -> Link:
 
 
 def _first_agent(api: Api) -> Any:
+    api.allow_new_user()
     if agents := api.get("/v1/agents/", order="asc", limit=1):
         return agents[0]
     print_remark(f"made a first agent, {FIRST_NAME}")

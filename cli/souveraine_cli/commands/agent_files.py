@@ -69,6 +69,7 @@ def import_agent(
 
     fields = {field: value for field, value in (("name", name), ("model", model)) if value}
     body: dict[str, Any]
+    api.allow_new_user()
     with _reported(path), tempfile.TemporaryFile() if path.is_dir() else path.open("rb") as file:
         if path.is_dir():
             agent_folder.pack(path, file)

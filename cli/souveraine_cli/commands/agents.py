@@ -50,6 +50,7 @@ def create(
     body |= {field: value for field, value in (("name", name), ("model", model)) if value is not None}
     named = timezone or body.get("timezone")
     body["timezone"] = str(zone_named(named)) if named else local_zone()
+    api.allow_new_user()
     agent = api.request("POST", "/v1/agents/", json=body)
     if as_json:
         print_json(agent)

@@ -29,6 +29,7 @@ def migrate(
     from souveraine_cli.letta_source import LettaSource
     from souveraine_cli.migration import Migration
 
+    api.allow_new_user()
     api.get("/v1/agents/count")
     report = Migration(LettaSource(from_letta, letta_key), api, model, dry_run=dry_run).run()
     if as_json:

@@ -3,8 +3,10 @@
 import hashlib
 import secrets
 import time
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
@@ -63,6 +65,26 @@ def ensure_user(connection: Connection, name: str) -> str:
     ensure_owner(connection)
     _add_user(connection, new_id("user"), name)
     return str(connection.execute(select(users.c.id).where(users.c.name == name)).scalar_one())
+
+
+def find_user(connection: Connection, name: str, *, may_be_new: bool) -> str:
+    """A new user's name must differ from every other in more than case, spaces or Unicode form."""
+    if user_id := connection.scalar(select(users.c.id).where(users.c.name == name)):
+        return str(user_id)
+    known = {_folded(each): each for each in connection.scalars(select(users.c.name))}
+    if may_be_new and _folded(name) not in known:
+        return ensure_user(connection, name)
+    nearest = get_close_matches(_folded(name), known, n=1)
+    hint = (
+        f"did you mean {known[nearest[0]]!r}?"
+        if nearest
+        else "`souveraine keys create --user NAME` makes one"
+    )
+    raise NotFound(f"no such user: {name[:MAX_NAME]!r}; {hint}")
+
+
+def _folded(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _add_user(connection: Connection, user_id: str, name: str) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from starlette.datastructures import Headers
 
 from souveraine.backend import Backend
-from souveraine.errors import Unauthenticated
+from souveraine.errors import Forbidden, Invalid, Unauthenticated
 from souveraine.store import users
 from souveraine.store.users import Caller
 
@@ -24,12 +24,24 @@ class Authenticator:
 
     async def identify(self, headers: Headers) -> Caller:
         key = offered_key(headers)
+        name = headers.get("x-souveraine-user", "").encode("latin-1").decode(errors="replace")
+        check = headers.get("x-souveraine-user-check")
         if hmac.compare_digest(key.encode(), self._secret):
             # Whoever can read the data folder, as the CLI does, is an operator and may act for any user.
-            if name := headers.get("x-souveraine-user", "").encode("latin-1").decode(errors="replace"):
-                return Caller(await self._store.write(users.ensure_user, name), operator=True)
-            return Caller(users.OWNER_ID, operator=True)
-        return await self._store.peek(_caller, key, self._on_loopback and is_local(headers))
+            user_id = await self._store.write(_named_user, name, check) if name else users.OWNER_ID
+            return Caller(user_id, operator=True)
+        caller = await self._store.peek(_caller, key, self._on_loopback and is_local(headers))
+        if name and check and name != (own := await self._store.read(users.name_of, caller.user_id)):
+            raise Forbidden(f"Without the operator's secret, this request acts only for {own!r}.")
+        return caller
+
+
+def _named_user(connection: Connection, name: str, check: str | None) -> str:
+    if check is None:
+        return users.ensure_user(connection, name)
+    if check not in ("known", "known-or-new"):
+        raise Invalid("X-Souveraine-User-Check must be known or known-or-new")
+    return users.find_user(connection, name, may_be_new=check == "known-or-new")
 
 
 def _caller(connection: Connection, key: str, local: bool) -> Caller:
