@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import islice, pairwise
 from typing import Any, Literal
@@ -112,6 +113,11 @@ def ignored_keys(file: File) -> list[str]:
     twice = [field for field, count in Counter(filter(None, fields.values())).items() if count > 1]
     unknown = [unknown_key(key, _KEYS) for key, field in fields.items() if not field]
     return unknown + [f"`{field}` is given twice" for field in twice]
+
+
+def conversation_keys(fields: Iterable[str]) -> list[str]:
+    """Those among a file's keys that say where it fires, as they are spelled there."""
+    return [key for key in fields if _FIELDS.get(bare_key(key)) == "conversation_id"]
 
 
 def _written(file: File) -> dict[str, Any]:

@@ -1,13 +1,17 @@
 """Reading and adding to an agent's schedules, for the routes and the tool."""
 
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
+
+from sqlalchemy import Connection
 
 from souveraine.agenda import Agenda, agenda_of
 from souveraine.backend import Backend
-from souveraine.errors import Invalid
+from souveraine.errors import Invalid, NotFound
 from souveraine.schedules import PATTERN, Schedule, check_frequency, next_time, schedule_change
 from souveraine.store.agents import Agent
+from souveraine.store.conversations import Conversation, default_conversation_id, get_conversation
 from souveraine.store.schedules import states_of
 from souveraine.v1.memfs_pb2 import Change, ReadRequest, Snapshot
 
@@ -22,6 +26,26 @@ async def read_agenda(backend: Backend, agent: Agent) -> Agenda:
     states = await backend.store.read(states_of, agent.id)
     files = (await read_files(backend, agent)).files
     return agenda_of(files, states, agent.config.timezone, backend.settings.schedules, time.time())
+
+
+def conversation_of(connection: Connection, agent: Agent, schedule: Schedule) -> Conversation:
+    """Where it fires."""
+    with suppress(NotFound):
+        named = get_conversation(connection, schedule.conversation_id)
+        if named.agent_id == agent.id:
+            return named
+    return get_conversation(connection, default_conversation_id(agent.id))
+
+
+def faults_of(connection: Connection, agent: Agent, agenda: Agenda) -> dict[str, str]:
+    """By path: the agenda's faults, and the schedules that cannot fire where they ask to."""
+    misplaced = {
+        entry.file.path: f"the agent has no conversation {wanted[:60]!r}, so it fires in the default one"
+        for entry in agenda.live
+        if (wanted := entry.schedule.conversation_id) not in ("", "default")
+        and conversation_of(connection, agent, entry.schedule).id != wanted
+    }
+    return agenda.faults | misplaced
 
 
 def first_time(backend: Backend, agent: Agent, schedule: Schedule) -> datetime:

@@ -32,7 +32,8 @@ def zone_named(name: str) -> tzinfo:
 
 @cache
 def _zone_names() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
+    """Some systems list `localtime`, which is another zone on each machine."""
+    return {name.lower(): name for name in available_timezones() - {"localtime"}}
 
 
 def read_seconds(text: str) -> float:
@@ -41,6 +42,11 @@ def read_seconds(text: str) -> float:
     written += "s" if re.fullmatch(r"[\d.]+", written) else ""
     if not written or len(written) > MAX_CHARACTERS or _AMOUNT.sub("", written):
         raise Invalid(f"{text[:60]!r} is not a length of time; write seconds, or such as 1h30m or 2 hours")
+    # A capital M is also written for months, unless hours or seconds stand beside it.
+    if re.search(r"\d ?M(?![A-Za-z])", text) and not re.search(r"\d ?[hs]", written):
+        raise Invalid(f"{text[:60]!r} is unclear: for minutes write min, and for months use cron's @monthly")
+    if re.search(r"\d ?ms", written):
+        raise Invalid(f"{text[:60]!r} is unclear: for minutes write min, and seconds in place of ms")
     seconds = sum(float(amount) * _UNITS[unit[0]] for amount, unit in _AMOUNT.findall(written))
     if not 0 < seconds <= MAX_SECONDS:
         raise Invalid("a length of time must be more than zero and at most 100 years")

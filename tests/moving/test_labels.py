@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from souveraine.blocks import path_of
+from souveraine.labels import storable_label
 from souveraine_gateway.wire.blocks import shareable
-from souveraine_gateway.wire.labels import storable_label
 from souveraine_memfs.paths import check_file_path
 from tests.moving.letta_files import agent_entry, agent_file, blocks, imported
+from tests.support.model import Call, Calls
 
 ODD_LABELS = [
     *(
@@ -69,3 +70,34 @@ def test_every_label_has_a_path(label):
     stored = storable_label(label)
     check_file_path(path_of(stored))
     assert shareable(stored) == stored == storable_label(stored)
+
+
+@pytest.mark.parametrize("holders", [1, 2], ids=["own", "shared"])
+def test_lettas_tools_reach_each_block_by_its_label(letta, script, holders):
+    labels = [*ODD_LABELS, "n.md", " n"]
+    entries = [{"id": f"block-{n}", "label": label, "value": f"<{n}>"} for n, label in enumerate(labels)]
+    held = {"block_ids": [entry["id"] for entry in entries], "tool_ids": ["tool-0"]}
+    tools = [{"id": "tool-0", "name": "memory_replace"}]
+    file = agent_file(*[agent_entry("odd", **held)] * holders, blocks=entries, tools=tools)
+    agent_id = imported(letta, file, model=script.handle).agent_ids[0]
+    edits = [{"label": label, "old_str": ">", "new_str": f"={n}>"} for n, label in enumerate(labels)]
+    script.then(Calls([Call("memory_replace", edit) for edit in edits]))
+    letta.agents.messages.create(agent_id, input="Edit")
+    found = blocks(letta, agent_id)
+    assert [found[label]["value"] for label in labels] == [f"<{n}={n}>" for n in range(len(labels))]
+
+
+def test_a_rule_binds_a_block_under_its_odd_label(stack, letta, script):
+    entries = [{"label": label, "value": "Old"} for label in ("/a", "a")]
+    file = agent_file(
+        agent_entry("odd", memory_blocks=entries, tool_ids=["t"]),
+        tools=[{"id": "t", "name": "memory_rethink"}],
+    )
+    (agent_id,) = imported(letta, file, model=script.handle).agent_ids
+    rules = [{"name": "Keep", "action": "deny", "scope": "write:memory/system/a-2.md"}]
+    stack.operator().put(
+        f"/v1/agents/{agent_id}/constitution", json={"constraints": rules}
+    ).raise_for_status()
+    script.then(Call("memory_rethink", {"label": "/a", "new_memory": "New"}))
+    letta.agents.messages.create(agent_id, input="Edit")
+    assert [blocks(letta, agent_id)[label]["value"] for label in ("/a", "a")] == ["Old", "Old"]

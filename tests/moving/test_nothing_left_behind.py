@@ -1,7 +1,9 @@
 """An export carries what an agent has, or names what it leaves out."""
 
 import io
+import json
 import os
+import re
 import tarfile
 
 import pytest
@@ -167,3 +169,55 @@ def test_another_servers_window_is_a_cap_only_below_the_models(letta, model_serv
     (agent_id,) = imported(letta, agent_file(entry)).agent_ids
     moved = letta.agents.update(agent_id, model=model_server.script(window=65_536).handle)
     assert moved.llm_config.context_window == after
+
+
+def put(http, agent_id, path, content):
+    http.put(f"/v1/agents/{agent_id}/memory/files/{path}", json={"content": content}).raise_for_status()
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_an_agent_file_carries_all_that_is_under_system(other_stack, letta, http, shared):
+    source = other_stack.letta()
+    agent = source.agents.create()
+    files = {
+        "system/n.txt": "Plain.\n",
+        "system/deep/n.json": "{}\n",
+        "system/tag.md": "---\ndescription: Tag\nfoo: bar\nmetadata:\n  a: 1\n---\nText.\n",
+    }
+    for path, content in files.items():
+        put(other_stack.http(), agent.id, path, content)
+    if shared:
+        source.agents.create(block_ids=[source.agents.blocks.retrieve("tag", agent_id=agent.id).id])
+    (copy,) = imported(letta, source.agents.export_file(agent.id).encode()).agent_ids
+    for path in ("system/n.txt", "system/deep/n.json"):
+        assert http.get(f"/v1/agents/{copy}/memory/files/{path}").json().get("content") == files[path]
+    (tag,) = [b for b in json.loads(letta.agents.export_file(copy))["blocks"] if b["label"] == "tag"]
+    assert (tag["fields"], tag["metadata"]) == ({"foo": "bar"}, {"a": 1})
+    if not shared:
+        assert "foo: bar" in http.get(f"/v1/agents/{copy}/memory/files/system/tag.md").json()["content"]
+
+
+def test_an_agent_file_names_a_file_that_a_block_hides(letta, http, agent):
+    put(http, agent.id, "MEMORY.md", "Index\n")
+    put(http, agent.id, "human.md", "Sam\n")
+    exported = letta.agents.export_file(agent.id)
+    assert "system/human.md" in " ".join(imported(letta, exported.encode()).notes)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_schedules_follow_their_conversations_into_a_copy(letta, http, agent, whole):
+    side = letta.conversations.create(agent_id=agent.id, summary="Side")
+    head = "---\nkind: cron\nschedule: 0 8 1 1 *\n"
+    put(http, agent.id, "schedules/a.md", f"{head}conversation_id: {side.id}\n---\nGo\n")
+    put(http, agent.id, "schedules/b.md", f"{head}Conversation ID: {side.id}\nread_only: true\n---\nGo\n")
+    if whole:
+        tar = http.get(f"/v1/agents/{agent.id}/export/whole").content
+        (copy,) = http.post("/v1/agents/import/whole", content=tar).json()["agent_ids"]
+    else:
+        (copy,) = imported(letta, letta.agents.export_file(agent.id).encode()).agent_ids
+    homes = [each.id for each in letta.conversations.list(agent_id=copy) if each.summary == "Side"]
+    for name in "ab":
+        content = http.get(f"/v1/agents/{copy}/memory/files/schedules/{name}.md").json()["content"]
+        assert re.findall(r"conv-[\w-]+", content) == homes
+    listed = http.get(f"/v1/agents/{copy}/schedule").json()
+    assert (len(listed["scheduled_messages"]), listed["problems"], len(homes)) == (2, [], whole)

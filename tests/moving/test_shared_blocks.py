@@ -167,3 +167,13 @@ def test_no_push_or_restore_lands_where_a_shared_block_would_hide_it(stack, lett
     clone = Clone.of(url_of(stack, agent.id), tmp_path / "clone")
     clone.commit({"system/human.md": "New."})
     assert "a shared block has the label human" in clone.attempt("push").stderr
+
+
+@pytest.mark.parametrize("stored", [None, "Notes on block 48cd95ef 9f5c 4c1e 8a55 0123456789ab"])
+def test_a_shared_block_is_never_described_by_its_id(letta, script, stored):
+    block = letta.blocks.create(label="team2", value="x", description=stored)
+    agent = letta.agents.create(model=script.handle, block_ids=[block.id])
+    letta.agents.messages.create(agent.id, input="Hello")
+    assert block.description is None
+    assert "## system/team2.md\nx" in script.requests[-1].system
+    assert "Notes on block" not in letta.agents.export_file(agent.id)

@@ -176,3 +176,15 @@ def test_each_fires_once_across_a_power_cut_with_three_workers(new_stack, script
     for agent in agents:
         assert said(letta, agent.id, "Water the ferns") == ["user_message"]
         assert said(letta, agent.id, "OK.") == ["assistant_message"]
+
+
+def test_a_schedule_whose_conversation_is_not_the_agents_is_reported(letta, http, agent, script):
+    own, other = (letta.conversations.create(agent_id=each.id).id for each in (agent, letta.agents.create()))
+    for name, home in {"own": own, "default": "default", "other": other, "none": "conv-1"}.items():
+        content = f"---\nkind: cron\nschedule: 0 9 1 1 *\nconversation_id: {home}\n---\nGo\n"
+        url = f"/v1/agents/{agent.id}/memory/files/schedules/{name}.md"
+        http.put(url, json={"content": content}).raise_for_status()
+    problems = {each["path"]: each["problem"] for each in listed(http, agent)["problems"]}
+    assert sorted(problems) == ["schedules/none.md", "schedules/other.md"]
+    assert "no conversation 'conv-1'" in problems["schedules/none.md"]
+    assert "no conversation 'conv-1'" in use(letta, agent, script, command="list")

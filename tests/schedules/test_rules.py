@@ -147,3 +147,13 @@ def test_a_schedules_message_is_the_current_exchange_in_a_full_window():
     due = new_message(ROLE_SYSTEM, "Tea " * 100)
     due.run_id = "run-2"
     assert fit([*context, due], 200).messages == [due]
+
+
+@pytest.mark.parametrize("written", ["1M", "every 3 M", "1M 2d", "90000ms"])
+def test_an_unclear_unit_is_reported(written):
+    file = to_file("schedules/a.md", render({"kind": "interval", "schedule": written}, "Go").encode())
+    assert "is unclear" in agenda_of([file], {}, "UTC", LIMITS, NOW).problems["schedules/a.md"]
+
+
+def test_capitals_are_read_where_they_are_clear():
+    assert {read_seconds(text) for text in ("1H30M", "90 MIN", "89M 60S", "90 Mins")} == {5400}

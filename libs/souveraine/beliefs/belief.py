@@ -1,6 +1,7 @@
 """A belief and its file."""
 
 import math
+import re
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -91,7 +92,8 @@ def topic_at(path: str) -> str:
 
 def read_belief(file: File) -> Belief:
     if file.path != path_of(topic := topic_at(file.path)):
-        raise Invalid(f"a belief's file is named by its topic in lower case, as in {path_of(topic or 'tea')}")
+        meant = topic_at(re.sub(r"(?i)(\.(md|markdown|te?xt|ya?ml|json))+$", "", file.path)) or "tea"
+        raise Invalid(f"a belief's file is named by its topic in lower case, as in {path_of(meant)}")
     text, history = records.split(file, "date")
     return records.checked(
         Belief, records.header(file) | {"topic": topic, "text": one_line(text), "history": history}

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 from sqlalchemy import Connection, Row, Select, bindparam, delete, func, insert, select, update
 
 from souveraine.errors import Conflict, NotFound
+from souveraine.local_zone import stored_zone
 from souveraine.settings import Settings
 from souveraine.store.engine import upsert
 from souveraine.store.paging import Page, fetch_page, keep_position
@@ -46,7 +47,7 @@ class ModelOptions(BaseModel):
 class AgentConfig(BaseModel):
     model: ModelOptions = Field(default_factory=ModelOptions)
     instructions: str | None = None
-    timezone: str = "UTC"
+    timezone: Annotated[str, AfterValidator(stored_zone)] = "UTC"
     switches: dict[str, Any] = Field(default_factory=dict)
     """Only those that differ from the server's; likewise `git`."""
     git: dict[str, Any] = Field(default_factory=dict)

@@ -11,7 +11,7 @@ from souveraine.errors import SouveraineError
 from souveraine.git_delivery import deliver_git_choices
 from souveraine.ids import new_id
 from souveraine.lifecycle import finish_creation
-from souveraine.local_zone import local_zone
+from souveraine.local_zone import server_zone
 from souveraine.store import agents, conversations, git_choices, history, runs, schedules, tasks, tools
 from souveraine.store.agents import Agent, AgentConfig
 from souveraine.store.conversations import Conversation
@@ -32,7 +32,7 @@ _TASK_BYTES = 512 << 10
 
 def blank_agent(visit: Visit, agent_id: str) -> Agent:
     shard = zlib.crc32(agent_id.encode()) % len(visit.gateway.settings.cluster.memfs_addresses)
-    config = AgentConfig(timezone=local_zone() or "UTC")
+    config = AgentConfig(timezone=server_zone())
     return Agent(agent_id, visit.caller.user_id, name=agent_id[:14], shard=shard, config=config)
 
 

@@ -6,9 +6,10 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from souveraine.backend import Backend
-from souveraine.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, blocks_in, label_groups
+from souveraine.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, label_groups
 from souveraine.errors import Damaged, NotFound
 from souveraine.identity import glyph
+from souveraine.labels import labelled_blocks
 from souveraine.store import agents, conversations, history, tools, turns
 from souveraine.store.agents import Agent
 from souveraine.store.conversations import Conversation
@@ -17,7 +18,6 @@ from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import File, ListRequest, ReadRequest
 from souveraine_gateway.wire.blocks import block_json, held_block_id, tree_file
 from souveraine_gateway.wire.common import Json, date
-from souveraine_gateway.wire.labels import set_original_label
 from souveraine_gateway.wire.models import llm_config_json, model_settings_json
 from souveraine_gateway.wire.secrets import secrets_json
 from souveraine_gateway.wire.tools import tool_json
@@ -34,10 +34,7 @@ async def block_files(backend: Backend, agent: Agent) -> dict[str, File]:
         memfs.List(ListRequest(repository=agent.memory, recursive=True, limit=_TREE_ENTRIES)),
         _mandate(backend, agent),
     )
-    files = {label: file for label, file in blocks_in(snapshot.files).items() if label != file.path}
-    for label, original in agent.config.original_labels.items():
-        if label in files and label not in agent.config.shared_blocks:
-            set_original_label(files[label].frontmatter, original)
+    files = labelled_blocks(agent, snapshot.files)
     in_prompts = {label: files[label] for group in label_groups(files) for label in group}
     return in_prompts | mandate | {TREE_LABEL: tree_file(listing)}
 

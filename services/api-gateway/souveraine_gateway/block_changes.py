@@ -23,6 +23,7 @@ from souveraine.blocks import (
 )
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
 from souveraine.ids import new_id
+from souveraine.labels import set_original_label, shown_label
 from souveraine.sharing import SHARED_SHARD, shared_path, shared_repository
 from souveraine.store import shared_blocks
 from souveraine.store.agents import Agent
@@ -32,7 +33,6 @@ from souveraine.v1.memfs_pb2 import BlockRoom, Change, File, ReadRequest, Reposi
 from souveraine_gateway.block_lookup import Block, blocks_of, find_block, shared_file
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.blocks import NOT_FILES, BlockUpdate, NewBlock, shareable, unused_block_id
-from souveraine_gateway.wire.labels import set_original_label, shown_label
 
 _SHARING_ATTEMPTS = 5
 

@@ -18,6 +18,8 @@ MAX_FILE_BYTES = 8 * 2**20
 NOT_TEXT = "the file is not UTF-8 text"
 
 _READ_ONLY_LINE = re.compile(r"^read[-_ ]?only *:(?! *(false|no)\b)", re.IGNORECASE | re.MULTILINE)
+_FROM_BLOCK_ID = re.compile(r"Notes on block [0-9a-f]{8}( [0-9a-f]{4}){3} [0-9a-f]{12}")
+"""What `_description` makes of a shared block's file, which is named by its id. Readers get none instead."""
 _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -103,11 +105,12 @@ def to_file(path: str, content: bytes) -> File:
     document = decode(path, content)
     fields = document.fields
     other = {key: value for key, value in fields.items() if key not in MEMORY_KEYS}
+    description = fields.get("description")
     return File(
         path=path,
         body=clean(document.body),
         frontmatter=Frontmatter(
-            description=fields.get("description"),
+            description=None if _FROM_BLOCK_ID.fullmatch(description or "") else description,
             read_only=fields.get("read_only"),
             limit=fields.get("limit") or None,
             tags=Tags(values=fields["tags"]) if "tags" in fields else None,

@@ -1,11 +1,14 @@
 """The shape of Letta's agent file (`.af`). Only the fields named here are ever read."""
 
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from souveraine.errors import Invalid
+from souveraine.local_zone import stored_zone
 from souveraine.text import parse_json
+from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.moving.extras import Extras
 from souveraine_gateway.wire.agent_bodies import AgentType, CompactionSettings, LlmConfig, ToolRule, Zone
 from souveraine_gateway.wire.blocks import NewBlock
@@ -65,6 +68,15 @@ class InlineBlock(Entry, NewBlock):
     label: Annotated[str, Field(max_length=1024)] = ""
     stored_label: Annotated[str, Field(max_length=1024)] = ""
     """Our addition: the label that names its file, where `label` cannot. An import fills it in for all."""
+    fields: Json = Field(default_factory=dict)
+    """Our addition: the rest of its frontmatter."""
+
+    def file(self) -> File:
+        file = super().file()
+        if self.fields:
+            metadata = {"metadata": self.metadata} if self.metadata else {}
+            file.frontmatter.other = json.dumps(self.fields | metadata)
+        return file
 
 
 class FileBlock(InlineBlock):
@@ -117,6 +129,11 @@ class AgentSettings(Entry):
     timezone: Zone | None = None
     compaction_settings: CompactionSettings | None = None
     switches: Json | None = Field(None, alias="_souveraine")
+
+    @field_validator("timezone", mode="before")
+    @classmethod
+    def _as_stored(cls, zone: Any) -> Any:
+        return stored_zone(zone) if isinstance(zone, str) else zone
 
 
 class FileAgent(AgentSettings):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from souveraine import passages
-from souveraine.blocks import LATEST_REFLECTION, ROOT_INDEX, blocks_in
+from souveraine.blocks import DEFAULT_LIMIT, LATEST_REFLECTION, ROOT_INDEX, blocks_in
 from souveraine.store import archives, arrivals, constitutions, tools
 from souveraine.store.agents import Agent
 from souveraine.store.conversations import Conversation
@@ -51,11 +51,14 @@ async def file_extras(visit: Visit, agent: Agent, conversation: Conversation | N
     """For an agent file. Without a conversation, what the passes drew from messages stays out too."""
     gateway, extras = visit.gateway, await common_extras(visit, agent)
     unwanted = [_SYNTHESES, *(() if conversation else _FROM_MESSAGES)]
-    paths, unlisted = await _paths_outside_blocks(visit, agent)
+    listed, unlisted = await _memory_paths(visit, agent)
+    paths, hidden = _outside_blocks(agent, listed)
     paths = [path for path in paths if not any(fnmatchcase(path, pattern) for pattern in unwanted)]
     request = ReadRequest(repository=agent.memory, paths=paths[:MAX_FILES])
     files = (await gateway.peers.memfs(agent.shard).Read(request)).files
     binary = [file.path for file in files if file.problem and "\ufffd" in file.body]
+    # Only a block can bring a higher limit with it, so an import would refuse these.
+    too_long = [f.path for f in files if f.path.startswith("system/") and len(f.body) > DEFAULT_LIMIT]
     others = len(await gateway.store.read(arrivals.all_conversations, agent.id)) - 1
     workspace = workspace_path(gateway.settings, agent.id)
     left_out = [
@@ -63,12 +66,14 @@ async def file_extras(visit: Visit, agent: Agent, conversation: Conversation | N
         *[f"{others} other conversation{'s' * (others > 1)}"] * bool(others),
         *["its workspace"] * await asyncio.to_thread(lambda: any(workspace.glob("*"))),
         *named("memory files that are not text", binary),
+        *named(f"files under system/ of more than {DEFAULT_LIMIT:,} characters", too_long),
+        *named("files that a block of the same label hides", hidden),
         *named(f"memory files past the first {MAX_FILES:,}", [*paths[MAX_FILES:], *unlisted]),
         *["its git switches"] * bool(agent.config.git),
         "its key, its memory's history, its syntheses and Aster's ledgers",
     ]
     return extras | {
-        "files": [file_json(file) for file in files if file.path not in binary],
+        "files": [file_json(file) for file in files if file.path not in binary + too_long],
         "passages": [*map(passage_json, await shelves_of(visit, agent)[0].all())],
         "left_out": left_out + extras["left_out"],
     }
@@ -80,7 +85,7 @@ def named(kind: str, names: Sequence[str]) -> list[str]:
     return [f"{kind} ({', '.join(names[:_NAMED])}{more})"] if names else []
 
 
-async def _paths_outside_blocks(visit: Visit, agent: Agent) -> tuple[list[str], list[str]]:
+async def _memory_paths(visit: Visit, agent: Agent) -> tuple[list[str], list[str]]:
     """Without passages and the journal's records. Second come the folders that are too full to list."""
     memfs, folders, unlisted = visit.gateway.peers.memfs(agent.shard), [""], []
     paths: list[str] = []
@@ -90,9 +95,18 @@ async def _paths_outside_blocks(visit: Visit, agent: Agent) -> tuple[list[str], 
         for entry in listing.entries:
             if entry.path != passages.FOLDER and not JOURNAL_RECORDS.match(entry.path):
                 (folders if entry.is_folder else paths).append(entry.path)
+    return paths, unlisted
+
+
+def _outside_blocks(agent: Agent, paths: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The paths that have no label, and those whose label is another file's or a shared block's."""
     layout = [File(path=ROOT_INDEX)] * (ROOT_INDEX in paths)
-
-    def is_block(file: File) -> bool:
-        return file in blocks_in([*layout, file]).values()
-
-    return [path for path in paths if not is_block(File(path=path))], unlisted
+    labelled = {
+        path
+        for path in paths
+        for label, file in blocks_in([*layout, File(path=path)]).items()
+        if file.path == path != label
+    }
+    blocks = blocks_in(File(path=path) for path in paths).items()
+    shown = {f.path for label, f in blocks if label != f.path and label not in agent.config.shared_blocks}
+    return [path for path in paths if path not in labelled], sorted(labelled - shown)

@@ -1,5 +1,6 @@
 """An agent as a Letta agent file. Each field is named here, so no secret or endpoint can slip in."""
 
+import json
 import time
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from sqlalchemy import Connection
 
 from souveraine.backend import Backend
 from souveraine.blocks import TREE_LABEL
+from souveraine.labels import ORIGINAL_LABEL
 from souveraine.store import agents, arrivals, history, tools
 from souveraine.store.agents import Agent
 from souveraine.store.conversations import Conversation
@@ -78,6 +80,10 @@ async def definitions(backend: Backend, agent: Agent) -> tuple[Json, list[Json],
 def _block(block_id: str, label: str, file: File) -> Json:
     # A file in a protected folder is protected there too, without a mark of its own.
     block = block_json(block_id, label, file) | {"read_only": file.frontmatter.read_only}
+    fields = json.loads(file.frontmatter.other or "{}")
+    carried = {"metadata": block["metadata"], ORIGINAL_LABEL: block["label"]}
+    if rest := {key: value for key, value in fields.items() if value != carried.get(key)}:
+        block["fields"] = rest
     return block if block["label"] == label else block | {"stored_label": label}
 
 

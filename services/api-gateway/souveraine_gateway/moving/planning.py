@@ -9,6 +9,8 @@ from typing import TypeVar
 from souveraine.blocks import DEFAULT_LIMIT, TREE_LABEL, path_of
 from souveraine.errors import Invalid, NotFound
 from souveraine.ids import derived_id, new_id
+from souveraine.labels import free_label, set_original_label, storable_label
+from souveraine.schedules import conversation_keys
 from souveraine.store import archives, tools
 from souveraine.store.agents import ModelOptions
 from souveraine.store.archives import Archive
@@ -36,7 +38,6 @@ from souveraine_gateway.moving.transcripts import transcript_of
 from souveraine_gateway.shelves import archive_shelf
 from souveraine_gateway.wire.agent_bodies import NewAgent
 from souveraine_gateway.wire.blocks import shareable
-from souveraine_gateway.wire.labels import free_label, set_original_label, storable_label
 from souveraine_gateway.wire.models import ResponseFormat, stored_format
 
 T = TypeVar("T")
@@ -206,10 +207,18 @@ class _Planner:
 
     def _add_extras(self, arrival: Arrival, extras: Extras) -> None:
         agent = arrival.agent
+        schedules = [saved for saved in extras.files if saved.path.startswith("schedules/") and saved.fields]
+        for saved in schedules:
+            # A file brings one conversation, which becomes the default.
+            for key in conversation_keys(saved.fields):
+                del saved.fields[key]
         arrival.files += [saved.file() for saved in extras.files]
         arrival.passages = [saved.passage() for saved in extras.passages]
-        if count := sum(saved.path.startswith("schedules/") and bool(saved.fields) for saved in extras.files):
-            self._note(f"{agent.name} has {count} schedule{'s' * (count > 1)}, which will fire here too.")
+        if count := len(schedules):
+            self._note(
+                f"{agent.name} has {count} schedule{'s' * (count > 1)}, "
+                "which will fire here too, in its default conversation."
+            )
         if extras.constitution and self._visit.caller.operator:
             arrival.last_steps.append(constitution_saver(self._visit, agent.id, extras.constitution))
         elif extras.constitution:

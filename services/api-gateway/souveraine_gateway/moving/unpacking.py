@@ -33,6 +33,7 @@ from souveraine.workspaces import workspace_path
 from souveraine_gateway.context import Visit
 from souveraine_gateway.moving.agent_file import AgentFile, Entry, FileAgent, FileBlock, FileTool
 from souveraine_gateway.moving.planning import Choices, plan_import
+from souveraine_gateway.moving.schedules import redirect_schedules
 from souveraine_gateway.moving.shipment import Arrival, Shipment, install
 from souveraine_gateway.moving.workspace_tar import restore_workspace
 from souveraine_gateway.wire.common import Json, Moment, Name
@@ -106,6 +107,7 @@ class _Unpacker:
     def __init__(self, archive: tarfile.TarFile, members: dict[str, tarfile.TarInfo]) -> None:
         self._archive = archive
         self._members = members
+        self._new_conversation_ids: dict[str, str] = {}
 
     async def restore(self, visit: Visit, name: str | None, choices: Choices) -> Shipment:
         saved = await asyncio.to_thread(self._parsed, whole_agent.AGENT, SavedAgent)
@@ -162,6 +164,8 @@ class _Unpacker:
             created_at=saved.created_at.timestamp(),
             archived_at=saved.archived_at.timestamp() if saved.archived_at else None,
         )
+        if renamed:
+            self._new_conversation_ids[saved_id] = conversation.id
         return Transcript(conversation, messages, set(map(here, saved.in_context_message_ids)), journaled)
 
     async def _import_memory(self, visit: Visit, arrival: Arrival) -> AgentIdentity:
@@ -174,6 +178,7 @@ class _Unpacker:
             if whole_agent.WORKSPACE in self._members:
                 await asyncio.to_thread(restore_workspace, self._open(whole_agent.WORKSPACE), workspace)
             for identity in [each async for each in bundles.ImportAgent(self._pieces(arrival.agent.id))]:
+                await redirect_schedules(visit, arrival.agent, self._new_conversation_ids)
                 return identity
             raise Unavailable("memfs ended the import without an answer")
         except Exception:

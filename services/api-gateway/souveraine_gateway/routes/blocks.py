@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import Query
 
 from souveraine.errors import NotFound
+from souveraine.labels import shown_label
 from souveraine.store import shared_blocks
 from souveraine.store.agents import Agent
 from souveraine_gateway import block_changes
@@ -11,7 +12,6 @@ from souveraine_gateway.block_lookup import Block, blocks_of, each_block, find_b
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.wire.blocks import BlockQuery, BlockUpdate, NewBlock
 from souveraine_gateway.wire.common import Json, OrderedPaging
-from souveraine_gateway.wire.labels import shown_label
 
 router = new_router("blocks")
 

@@ -4,7 +4,7 @@ from fastapi import Query
 
 from souveraine.ids import new_id
 from souveraine.schedules import path_of
-from souveraine.scheduling import addition, first_time, read_agenda
+from souveraine.scheduling import addition, faults_of, first_time, read_agenda
 from souveraine.store.agents import Agent
 from souveraine.v1.memfs_pb2 import Change, WriteRequest
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
@@ -27,11 +27,12 @@ async def list_schedules(
     visit: Visiting, agent: OwnedAgent, after: str = "", limit: Annotated[int, Query(ge=1)] = 100
 ) -> Json:
     agenda = await read_agenda(visit.gateway, agent)
+    faults = await visit.gateway.store.read(faults_of, agent, agenda)
     following = [entry for entry in agenda.live if entry.schedule.name > after]
     return {
         "scheduled_messages": [schedule_json(agent, entry) for entry in following[:limit]],
         "has_next_page": len(following) > limit,
-        "problems": [{"path": path, "problem": problem} for path, problem in agenda.faults.items()],
+        "problems": [{"path": path, "problem": problem} for path, problem in faults.items()],
     }
 
 

@@ -3,14 +3,15 @@
 import json
 from dataclasses import replace
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, field_validator, model_validator
 
 from souveraine.blocks import path_of
+from souveraine.errors import Invalid
 from souveraine.remotes import split_credentials
 from souveraine.store.agents import Agent, ModelOptions
 from souveraine.switches import GitSwitches, Switches
+from souveraine.times import zone_named
 from souveraine.v1.bifrost_pb2 import Model
 from souveraine_gateway.wire.blocks import NewBlock
 from souveraine_gateway.wire.common import Body, Count, Json, Name, Tags
@@ -45,9 +46,9 @@ MAX_METADATA_CHARACTERS = 65_536
 
 def known_zone(name: str) -> str:
     try:
-        return ZoneInfo(name).key
-    except (KeyError, ValueError, OSError):
-        raise ValueError("must be a time zone's name, such as Europe/Paris") from None
+        return str(zone_named(name))
+    except Invalid as error:
+        raise ValueError(str(error)) from None
 
 
 Zone = Annotated[Name, AfterValidator(known_zone)]

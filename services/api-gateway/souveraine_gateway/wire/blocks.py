@@ -9,11 +9,11 @@ from pydantic import Field
 from souveraine.blocks import DEFAULT_LIMIT, MANDATE_LABEL, TREE_LABEL, path_of
 from souveraine.errors import Invalid
 from souveraine.ids import derived_id, new_id
+from souveraine.labels import shown_label
 from souveraine.store.agents import Agent
 from souveraine.v1 import memfs_pb2
 from souveraine.v1.memfs_pb2 import File, Frontmatter, Listing
 from souveraine_gateway.wire.common import Body, Json, Name, Paging, Tags
-from souveraine_gateway.wire.labels import shown_label
 
 NOT_FILES = (TREE_LABEL, MANDATE_LABEL)
 """Shown as blocks, though they are no files of the agent's memory."""

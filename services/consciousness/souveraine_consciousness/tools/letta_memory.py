@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from souveraine.blocks import path_of
+from souveraine.blocks import BLOCK_PATTERNS, path_of
 from souveraine.errors import Conflict
-from souveraine.v1.memfs_pb2 import Change, Replace
+from souveraine.labels import labelled_blocks, shown_label, storable_label
+from souveraine.v1.memfs_pb2 import Change, ReadRequest, Replace
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 from souveraine_consciousness.tools.memory import read_file, write
 
@@ -24,9 +25,9 @@ class BlockArguments(BaseModel):
     label: str = Field(description="The block's label, such as human")
 
     @property
-    def path(self) -> str:
+    def bare_label(self) -> str:
         """Prompts head a block with its path, so models send that too."""
-        return path_of(self.label.strip().lstrip("/").removesuffix(".md"))
+        return self.label.strip().lstrip("/").removesuffix(".md")
 
     @property
     def verbs(self) -> tuple[str, ...]:
@@ -66,41 +67,58 @@ class AppendArguments(BlockArguments):
 B = TypeVar("B", bound=BlockArguments)
 
 
+async def _block_path(context: ToolContext, arguments: BlockArguments) -> str:
+    """A block with exactly this label comes first, since an imported label may differ from its path."""
+    memfs = await context.backend.current_memfs(context.agent)
+    snapshot = await memfs.Read(ReadRequest(repository=context.agent.memory, patterns=BLOCK_PATTERNS))
+    blocks = labelled_blocks(context.agent, snapshot.files)
+    exact = (file.path for label, file in blocks.items() if shown_label(label, file) == arguments.label)
+    return next(exact, path_of(arguments.bare_label))
+
+
+def _scopes(arguments: BlockArguments) -> list[str]:
+    """For the label's nearest path. If the block lies elsewhere, that is checked too once it is known."""
+    return [f"{verb}:memory/{path_of(storable_label(arguments.bare_label))}" for verb in arguments.verbs]
+
+
 async def _edit(context: ToolContext, change: Change) -> str:
     await write(context, f"Edit {change.path}", change)
     return f"Done: edited {change.path}"
 
 
-async def _replace(context: ToolContext, arguments: ReplaceArguments) -> str:
+async def _replace(context: ToolContext, arguments: ReplaceArguments, path: str) -> str:
     replace = Replace(old=arguments.old, new=arguments.new)
-    return await _edit(context, Change(path=arguments.path, replace=replace))
+    return await _edit(context, Change(path=path, replace=replace))
 
 
-async def _insert(context: ToolContext, arguments: InsertArguments) -> str:
+async def _insert(context: ToolContext, arguments: InsertArguments, path: str) -> str:
     if arguments.insert_line in (None, -1):
-        return await _edit(context, Change(path=arguments.path, append=arguments.text))
+        return await _edit(context, Change(path=path, append=arguments.text))
     for _ in range(_INSERT_ATTEMPTS):
-        file = await read_file(context, arguments.path)
+        file = await read_file(context, path)
         lines = file.body.split("\n") if file.body else []
         lines.insert(arguments.insert_line or 0, arguments.text)
         with suppress(Conflict):
             return await _edit(
                 context, Change(path=file.path, write="\n".join(lines), if_version=file.version)
             )
-    raise Conflict(f"{arguments.path} keeps changing; try again")
+    raise Conflict(f"{path} keeps changing; try again")
 
 
-async def _rethink(context: ToolContext, arguments: RethinkArguments) -> str:
-    return await _edit(context, Change(path=arguments.path, write=arguments.new_memory))
+async def _rethink(context: ToolContext, arguments: RethinkArguments, path: str) -> str:
+    return await _edit(context, Change(path=path, write=arguments.new_memory))
 
 
-async def _append(context: ToolContext, arguments: AppendArguments) -> str:
-    return await _edit(context, Change(path=arguments.path, append=arguments.content))
+async def _append(context: ToolContext, arguments: AppendArguments, path: str) -> str:
+    return await _edit(context, Change(path=path, append=arguments.content))
 
 
 def _tool(
-    name: str, about: str, arguments: type[B], run: Callable[[ToolContext, B], Awaitable[str]]
+    name: str, about: str, arguments: type[B], edit: Callable[[ToolContext, B, str], Awaitable[str]]
 ) -> Tool[B]:
+    async def run(context: ToolContext, given: B) -> str:
+        return await edit(context, given, await _block_path(context, given))
+
     return Tool(
         name,
         about,
@@ -108,7 +126,7 @@ def _tool(
         run,
         repeatable=True,
         ordered=True,
-        scopes=lambda given: [f"{verb}:memory/{given.path}" for verb in given.verbs],
+        scopes=_scopes,
     )
 
 

@@ -12,7 +12,7 @@ from souveraine.agenda import Entry
 from souveraine.errors import Invalid
 from souveraine.ids import derived_id
 from souveraine.schedules import name_from, name_of, new_schedule, path_of, schedule_change
-from souveraine.scheduling import addition, first_time, read_agenda
+from souveraine.scheduling import addition, faults_of, first_time, read_agenda
 from souveraine.store import schedules
 from souveraine.store.agents import lock_agent
 from souveraine.text import clip
@@ -56,6 +56,7 @@ async def run(context: ToolContext, arguments: ScheduleArguments) -> str:
 
 async def _list(context: ToolContext) -> str:
     agenda = await read_agenda(context.backend, context.agent)
+    faults = await context.backend.store.read(faults_of, context.agent, agenda)
     lines = [
         f"{e.schedule.name} ({e.schedule.kind} {e.schedule.schedule}), "
         f"next {_shown(context, e.state.due_at)}: {clip(e.schedule.prompt, 60)}"
@@ -64,7 +65,7 @@ async def _list(context: ToolContext) -> str:
     ]
     lines += [
         f"{path} is broken: {problem}"
-        for path, problem in agenda.faults.items()
+        for path, problem in faults.items()
         if context.guard.permits(f"read:memory/{path}")
     ]
     return "\n".join(lines) or "No schedules."

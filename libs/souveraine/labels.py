@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, count
 
-from souveraine.blocks import MANDATE_LABEL, ROOT_LABEL, TREE_LABEL
+from souveraine.blocks import MANDATE_LABEL, ROOT_LABEL, TREE_LABEL, blocks_in
+from souveraine.store.agents import Agent
 from souveraine.v1.memfs_pb2 import File, Frontmatter
 
-_KEY = "original_label"
+ORIGINAL_LABEL = "original_label"
 _MOST_LEVELS = 10
 _PART_BYTES = 200
 _LABEL_BYTES = 900
@@ -36,14 +37,23 @@ def free_label(label: str, taken: Sequence[Collection[str]]) -> str:
     return next(each for each in candidates if not any(each in labels for labels in taken))
 
 
+def labelled_blocks(agent: Agent, files: Iterable[File]) -> dict[str, File]:
+    """The agent's blocks by stored label, each ready for `shown_label`."""
+    blocks = {label: file for label, file in blocks_in(files).items() if label != file.path}
+    for label, original in agent.config.original_labels.items():
+        if label in blocks and label not in agent.config.shared_blocks:
+            set_original_label(blocks[label].frontmatter, original)
+    return blocks
+
+
 def shown_label(label: str, file: File) -> str:
-    original = json.loads(file.frontmatter.other or "{}").get(_KEY)
+    original = json.loads(file.frontmatter.other or "{}").get(ORIGINAL_LABEL)
     return original if isinstance(original, str) else label
 
 
 def set_original_label(frontmatter: Frontmatter, original: str | None) -> None:
     """In a write, None removes it."""
-    frontmatter.other = json.dumps(json.loads(frontmatter.other or "{}") | {_KEY: original})
+    frontmatter.other = json.dumps(json.loads(frontmatter.other or "{}") | {ORIGINAL_LABEL: original})
 
 
 def _shortened(text: str, most_bytes: int) -> str:

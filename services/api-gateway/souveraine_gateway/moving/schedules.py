@@ -1,0 +1,32 @@
+"""Keeps a copied agent's schedules with their conversations, when those get new ids."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+
+from souveraine.errors import Invalid
+from souveraine.ids import new_id
+from souveraine.schedules import conversation_keys
+from souveraine.scheduling import read_files
+from souveraine.store.agents import Agent
+from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Change, Frontmatter, WriteRequest
+from souveraine_gateway.context import Visit
+
+
+async def redirect_schedules(visit: Visit, agent: Agent, new_ids: Mapping[str, str]) -> None:
+    if not new_ids:
+        return
+    for file in (await read_files(visit.gateway, agent)).files:
+        fields = json.loads(file.frontmatter.other or "{}")
+        if moved := {key: new for key in conversation_keys(fields) if (new := new_ids.get(str(fields[key])))}:
+            request = WriteRequest(
+                repository=agent.memory,
+                operation_id=new_id("edit"),
+                # Whoever creates an agent chooses its read-only files too.
+                actor=ACTOR_OPERATOR,
+                summary=f"Point {file.path} at its conversation's new id",
+                changes=[Change(path=file.path, frontmatter=Frontmatter(other=json.dumps(moved)))],
+            )
+            # A broken file cannot be written. The list of schedules names it.
+            with suppress(Invalid):
+                await visit.gateway.memfs(agent).Write(request)
