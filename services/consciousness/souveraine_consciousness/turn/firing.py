@@ -1,19 +1,17 @@
 """The one place where a schedule starts a turn."""
 
-import contextlib
-
 from sqlalchemy import Connection
 
 from souveraine.agenda import Entry
 from souveraine.enforcement.caps import check_caps
 from souveraine.enforcement.standing import Court, Verdict
-from souveraine.errors import NotFound, OverLimit
+from souveraine.errors import OverLimit
 from souveraine.messages import new_message
 from souveraine.schedules import Said, Schedule
+from souveraine.scheduling import conversation_of
 from souveraine.settings import Settings
 from souveraine.store import runs, turns, usage
 from souveraine.store.agents import Agent, lock_for_new_work
-from souveraine.store.conversations import Conversation, default_conversation_id, get_conversation
 from souveraine.store.exposure import exposure_of
 from souveraine.store.runs import Run, RunRequest
 from souveraine.v1.messages_pb2 import Message, Role
@@ -25,7 +23,7 @@ def fire(connection: Connection, settings: Settings, agent: Agent, entry: Entry)
     The caller holds the agent's lock, and records the firing with the run.
     """
     schedule = entry.schedule
-    conversation = _conversation(connection, agent, schedule)
+    conversation = conversation_of(connection, agent, schedule)
     if conversation.waiting_until is not None or runs.active_run(connection, conversation.id):
         return None
     court = Court(connection, settings, agent.id, "schedule")
@@ -50,14 +48,6 @@ def _is_held(connection: Connection, settings: Settings, agent_id: str) -> bool:
     except OverLimit:
         return True
     return bool(lock_for_new_work(connection, agent_id))
-
-
-def _conversation(connection: Connection, agent: Agent, schedule: Schedule) -> Conversation:
-    with contextlib.suppress(NotFound):
-        named = get_conversation(connection, schedule.conversation_id)
-        if named.agent_id == agent.id:
-            return named
-    return get_conversation(connection, default_conversation_id(agent.id))
 
 
 def _messages(schedule: Schedule) -> list[Message]:
