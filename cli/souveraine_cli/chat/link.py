@@ -10,9 +10,9 @@ from typing import Any
 import httpx
 
 from souveraine.errors import Invalid, NotFound, SouveraineError, Unavailable
-from souveraine.local_zone import local_zone
 from souveraine_cli.api import Api, segment
 from souveraine_cli.output import print_remark
+from souveraine_cli.terminal_zone import terminal_zone
 
 FIRST_NAME = "Souveraine"
 DROPPED = "dropped"
@@ -117,4 +117,4 @@ def _first_agent(api: Api) -> Any:
     if agents := api.get("/v1/agents/", order="asc", limit=1):
         return agents[0]
     print_remark(f"made a first agent, {FIRST_NAME}")
-    return api.request("POST", "/v1/agents/", json={"name": FIRST_NAME, "timezone": local_zone()})
+    return api.request("POST", "/v1/agents/", json={"name": FIRST_NAME, "timezone": terminal_zone()})

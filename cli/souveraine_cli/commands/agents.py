@@ -42,14 +42,14 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make an agent and print its id."""
-    from souveraine.local_zone import local_zone
     from souveraine.times import zone_named
     from souveraine_cli.agent_yaml import read_agent_yaml
+    from souveraine_cli.terminal_zone import terminal_zone
 
     body = read_agent_yaml(file) if file else {}
     body |= {field: value for field, value in (("name", name), ("model", model)) if value is not None}
     named = timezone or body.get("timezone")
-    body["timezone"] = str(zone_named(named)) if named else local_zone()
+    body["timezone"] = str(zone_named(named)) if named else terminal_zone()
     api.allow_new_user()
     agent = api.request("POST", "/v1/agents/", json=body)
     if as_json:
