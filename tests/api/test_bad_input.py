@@ -117,6 +117,7 @@ def test_a_fixed_prompt_past_the_window_names_both_numbers(letta, model_server):
 @pytest.mark.parametrize("claimed_window", [3000, 100_000])
 def test_an_overflowing_prompt_is_trimmed_and_the_history_stays_whole(letta, model_server, claimed_window):
     script = model_server.script(window=3000)
+    script.listing = {}  # A limit above a window that the provider lists would not hold.
     switches = {"_souveraine": {"archivist_enabled": False}}
     agent = letta.agents.create(model=script.handle, context_window_limit=claimed_window, extra_body=switches)
     for n in range(12):

@@ -193,9 +193,9 @@ def test_a_passing_refusal_or_a_lasting_one_costs_the_conversation_nothing(letta
         say(letta, agent, with_image(f"remark {number}"))
     script.then(NO)
     assert say(letta, agent, "remark 3") == "OK."
-    refusing(script, lambda _: True, Fail(400, "Your credit balance is too low."))
+    refusing(script, lambda _: True, Fail(400, "This organisation is suspended."))
     for number in (4, 5):
-        assert "credit balance" in fails(letta, agent, f"remark {number}")[1]
+        assert "suspended" in fails(letta, agent, f"remark {number}")[1]
     script.fallback = Say("OK.")
     assert asks_once_more(letta, agent, script).text.count("remark") == 6
     assert notes(letta, agent) == []

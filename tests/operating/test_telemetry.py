@@ -35,7 +35,7 @@ def watched(new_stack):
 
 def test_metrics_follow_turns_tokens_errors_and_lag(watched, script):
     letta, value = watched.letta(), watched.value
-    script.then(Call("no_such_tool"), Say("Done."), Fail(400, {"error": {"message": "no"}}))
+    script.then(Call("no_such_tool"), Say("Done."), Fail(401, {"error": {"message": "no"}}))
     script.on_schema("n1", Fail(400, {"error": {"message": "not now"}}))
     agent = letta.agents.create(model=script.handle)
     answer = letta.agents.messages.create(agent.id, input="Hi")

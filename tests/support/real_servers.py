@@ -47,7 +47,7 @@ def real_llama_server(window=4096, size="135M"):
     weights = max(blobs.iterdir(), key=lambda blob: blob.stat().st_size)
     command = [
         *(ensure_program(LLAMA_SERVER), "--model", weights, "--alias", ollama.model, "--offline"),
-        *("--host", LOOPBACK, "--port", port, "--ctx-size", window, "--parallel", 1),
+        *("--host", LOOPBACK, "--port", port, "--ctx-size", window, "--parallel", 1, "--threads", 1),
     ]
     with tempfile.TemporaryDirectory() as scratch, contextlib.closing(ProcessGroup()) as group:
         child = ProgramChild("llama-server", command, Path(scratch, "llama-server.log"))

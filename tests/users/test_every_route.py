@@ -13,7 +13,7 @@ from tests.users.world import ADVICE, Operation, World, answer, operations
 pytestmark = pytest.mark.timeout(600)
 
 # Refused by design when the user's own valid request is sent: nothing is set up for them.
-UNPREPARED = ("/git/push", "/git/pull", "/import/whole", "/summarize", "/compact")
+UNPREPARED = ("/retry", "/withdraw", "/git/push", "/git/pull", "/import/whole", "/summarize", "/compact")
 LISTS = {"tools": "tool_id", "attach": "tool_id", "detach": "tool_id", "agents": "agent_id"}
 """Fields that hold ids although their names do not say so."""
 
@@ -126,7 +126,7 @@ def test_every_route_is_closed_to_another_user(stack, document, victim, intruder
     client, open_routes = stack.http(getattr(intruder, kind)), []
     for operation in operations(document):
         theirs = victim.path_values(operation)
-        if operation.path.startswith("/v1/keys"):
+        if operation.path.startswith(("/v1/keys", "/v1/providers")):
             closed = kind == "operator_key" or send(client, operation, intruder)[0] == 403
         else:
             status, text = send(client, operation, intruder, path=theirs)

@@ -70,6 +70,7 @@ class World:
         self.operator_key = new_key(stack, word, operator=True)
         self._http = http = stack.http(self.operator_key)
         post = self._post
+        self._model_url = http.get("/v1/providers/default").json()["base_url"]
         block = post("/v1/blocks", label="shared", value=word)
         tool = post("/v1/tools", **self._tool("own_tool"))
         server = post("/v1/mcp-servers", server_name=word, config=quick_mcp_server(word))
@@ -118,6 +119,8 @@ class World:
             "tool_name": "own_tool",
             "service": "git-upload-pack",
             "public_key": http.get(f"{agent}/identity").json()["public_key"],
+            "pass_name": "n1",
+            "provider_name": post("/v1/providers", **self._provider())["name"],
             "key_id": post("/v1/keys", user="spare")["id"],
         }
         """Path parameters that mean something only beside an id, or that belong to no user."""
@@ -165,6 +168,8 @@ class World:
             "/import": {"messages": said},
             "/chat/completions": {"model": self.ids["agent_id"], "messages": said},
             "/search": {"query": "word"},
+            "/v1/providers": self._provider(),
+            "/{provider_name}/check": {"model": "scripted"},
             "/v1/keys": {"user": "spare"},
             "/v1/mcp-servers": {"server_name": "second", "config": quick_mcp_server(self.word)},
             "/v1/blocks": {"label": "second", "value": self.word},
@@ -187,6 +192,9 @@ class World:
 
     def _tool(self, name):
         return {"source_code": f'def {name}():\n    """{self.word}"""\n    return "{self.word}"'}
+
+    def _provider(self):
+        return {"name": f"p{uuid.uuid4().hex}", "base_url": self._model_url}
 
     def _file(self):
         return {"body": self.word, "description": "A note"}

@@ -30,7 +30,7 @@ def list_secrets(data_dir: DataDir = None, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def show(name: Annotated[str, _NAME], data_dir: DataDir = None) -> None:
+def show(name: Annotated[str, _NAME], data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Print one secret."""
     from souveraine.settings import load_settings
     from souveraine_cli.secret_files import EACH_START, purpose_named, source_of, with_own_secret
@@ -41,7 +41,11 @@ def show(name: Annotated[str, _NAME], data_dir: DataDir = None) -> None:
         raise NotFound(f"{source} does not exist here: start the server once, or use the `cli` container")
     if source == EACH_START and not settings.cluster.given_secret(purpose):
         raise NotFound(f"the {purpose} secret is {EACH_START}, and none is running")
-    print(settings.cluster.read_secret(purpose))
+    secret = settings.cluster.read_secret(purpose)
+    if as_json:
+        print_json({"name": purpose, "secret": secret})
+    else:
+        print(secret)
 
 
 @app.command()

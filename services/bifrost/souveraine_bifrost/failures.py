@@ -31,6 +31,8 @@ _WINDOW = re.compile(
 )
 _REFUSALS = (400, 403, 413, 415, 422, 451)
 _OUR_FAULT = re.compile(r"invalid_(request|prompt|image)|content_(filter|policy)|moderat", re.IGNORECASE)
+_ACCOUNT = re.compile(r"credit|billing|quota|api.key", re.IGNORECASE)
+"""Anthropic and Gemini give a 400 for these, which no change to the prompt would mend."""
 _BAD_INPUT = re.compile(r"\bimage|content.(filter|policy)|sensitive", re.IGNORECASE)
 
 
@@ -90,6 +92,7 @@ def refusal(body: str, status: int = 0, retry_after: float | None = None) -> Mod
         )
     # Local servers answer 500 to an image that they cannot decode.
     refused = status in _REFUSALS or (status == 500 and bool(_BAD_INPUT.search(body)))
+    refused &= not _ACCOUNT.search(str(message))
     outage = FAILURE_KIND_SERVER_ERROR if status == 500 else FAILURE_KIND_PROVIDER
     kind = FAILURE_KIND_REFUSED if refused else outage
     transient = not refused and (status in (408, 409, 429) or status >= 500)

@@ -22,19 +22,19 @@ async def list_passes(
     return paging.of(await _passes(visit.gateway, agent))
 
 
-@router.post("/agents/{agent_id}/passes/{name}/resume")
-async def resume_pass(visit: Visiting, agent: OwnedAgent, name: str) -> Json:
+@router.post("/agents/{agent_id}/passes/{pass_name}/resume")
+async def resume_pass(visit: Visiting, agent: OwnedAgent, pass_name: str) -> Json:
     """Ends its rest or its pause, and clears its count of what was set aside."""
-    if name not in (names := [one.name for one in PASSES]):
-        raise NotFound(f"Pass {name} not found; there are {', '.join(names)}")
+    if pass_name not in (names := [one.name for one in PASSES]):
+        raise NotFound(f"Pass {pass_name} not found; there are {', '.join(names)}")
 
     def resume(connection: Connection) -> None:
-        pass_failures.resume(connection, agent.id, name)
-        pass_failures.clear_set_aside(connection, agent.id, name)
+        pass_failures.resume(connection, agent.id, pass_name)
+        pass_failures.clear_set_aside(connection, agent.id, pass_name)
 
     await visit.gateway.store.write(resume)
-    await visit.gateway.bus.wake(agent.id, [name])
-    return (await _passes(visit.gateway, agent))[names.index(name)]
+    await visit.gateway.bus.wake(agent.id, [pass_name])
+    return (await _passes(visit.gateway, agent))[names.index(pass_name)]
 
 
 async def _passes(gateway: Gateway, agent: Agent) -> list[Json]:

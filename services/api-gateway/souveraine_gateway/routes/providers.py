@@ -47,33 +47,34 @@ async def create_provider(visit: Visiting, body: NewProvider) -> Json:
     return _provider_json(await visit.gateway.peers.bifrost.SaveProvider(change))
 
 
-@router.get("/providers/{name}")
-async def retrieve_provider(visit: Visiting, name: str) -> Json:
+@router.get("/providers/{provider_name}")
+async def retrieve_provider(visit: Visiting, provider_name: str) -> Json:
     listed = await visit.gateway.peers.bifrost.ListProviders(pb.ListProvidersRequest())
-    if provider := next((provider for provider in listed.providers if provider.name == name), None):
+    if provider := next((provider for provider in listed.providers if provider.name == provider_name), None):
         return _provider_json(provider)
-    raise NotFound(f"Provider {name} not found")
+    raise NotFound(f"Provider {provider_name} not found")
 
 
-@router.patch("/providers/{name}")
-async def update_provider(visit: Visiting, name: str, body: Json) -> Json:
-    change = pb.ProviderChange(name=name, changes=json.dumps(body))
+@router.patch("/providers/{provider_name}")
+async def update_provider(visit: Visiting, provider_name: str, body: Json) -> Json:
+    change = pb.ProviderChange(name=provider_name, changes=json.dumps(body))
     return _provider_json(await visit.gateway.peers.bifrost.SaveProvider(change))
 
 
-@router.delete("/providers/{name}")
-async def delete_provider(visit: Visiting, name: str) -> Json:
+@router.delete("/providers/{provider_name}")
+async def delete_provider(visit: Visiting, provider_name: str) -> Json:
     """One that the settings name too goes back to those."""
-    await visit.gateway.peers.bifrost.DeleteProvider(pb.ProviderName(name=name))
-    return {"id": name, "deleted": True}
+    await visit.gateway.peers.bifrost.DeleteProvider(pb.ProviderName(name=provider_name))
+    return {"id": provider_name, "deleted": True}
 
 
-@router.post("/providers/{name}/check")
-async def check_provider(visit: Visiting, name: str, body: Check) -> Json:
+@router.post("/providers/{provider_name}/check")
+async def check_provider(visit: Visiting, provider_name: str, body: Check) -> Json:
     """Proves one of its models, as `souveraine doctor` does."""
-    await retrieve_provider(visit, name)
+    await retrieve_provider(visit, provider_name)
     request = pb.ProveRequest(
-        model=pb.ModelChoice(handle=f"{name}/{body.model.removeprefix(f'{name}/')}"), relearn=body.relearn
+        model=pb.ModelChoice(handle=f"{provider_name}/{body.model.removeprefix(f'{provider_name}/')}"),
+        relearn=body.relearn,
     )
     proof = await visit.gateway.peers.bifrost.Prove(request, timeout=PROOF_SECONDS)
     return {
