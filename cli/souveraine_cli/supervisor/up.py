@@ -34,8 +34,8 @@ from souveraine_cli.supervisor.group import ProcessGroup
 _WORKERS = ("turn", "n1", "n25", "n100")
 # Each stage is forked as soon as the imports that it shares with later ones are loaded.
 _START_ORDER = (
-    (("souveraine.service", "souveraine.rpc", "aiohttp"), ("memfs", "bifrost")),
-    (("souveraine.backend", "souveraine.prompt.preamble"), ("gateway", *_WORKERS)),
+    (("souveraine.service", "souveraine.rpc", "aiohttp"), ("memfs",)),
+    (("souveraine.backend", "souveraine.prompt.preamble"), ("gateway", "bifrost", *_WORKERS)),
 )
 # Callers go before what they call, so that work in flight can finish.
 _STOP_ORDER = (("gateway", *_WORKERS), ("memfs", "bifrost"), ("nats", "redis", "ollama"))
