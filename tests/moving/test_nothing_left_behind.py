@@ -221,3 +221,10 @@ def test_schedules_follow_their_conversations_into_a_copy(letta, http, agent, wh
         assert re.findall(r"conv-[\w-]+", content) == homes
     listed = http.get(f"/v1/agents/{copy}/schedule").json()
     assert (len(listed["scheduled_messages"]), listed["problems"], len(homes)) == (2, [], whole)
+
+
+def test_a_mandate_that_is_no_block_just_now_is_named_as_left_out(letta, http, script):
+    for enabled in (True, False):
+        agent = letta.agents.create(model=script.handle, extra_body={"_souveraine": {"n1_enabled": enabled}})
+        [entry] = http.get(f"/v1/agents/{agent.id}/export").json()["agents"]
+        assert ("mandate" in str(entry["souveraine"]["left_out"])) != enabled

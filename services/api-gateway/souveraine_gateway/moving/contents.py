@@ -69,6 +69,7 @@ async def file_extras(visit: Visit, agent: Agent, conversation: Conversation | N
         *named(f"files under system/ of more than {DEFAULT_LIMIT:,} characters", too_long),
         *named("files that a block of the same label hides", hidden),
         *named(f"memory files past the first {MAX_FILES:,}", [*paths[MAX_FILES:], *unlisted]),
+        *["Aster's mandate, since she is off"] * (not agent.switches(gateway.settings).n1_enabled),
         *["its git switches"] * bool(agent.config.git),
         "its key, its memory's history, its syntheses and Aster's ledgers",
     ]
