@@ -51,9 +51,9 @@ def test_a_rolling_restart_under_load_loses_and_doubles_nothing(tmp_path, model_
         send(gateways[0], agent_ids[0], "word8x8").raise_for_status()
         restore = ("restore", tmp_path / "backup", "--overwrite", "--remote-memfs")
         assert "in use" in refusal(spread.cli(*restore))
-        spread.end("gateway", "turn", "n1", "n25", "n100", replicas=BOTH)
+        spread.end("gateway", "turn", "n1", "n25", "n100", "bifrost", replicas=BOTH)
         done(spread.cli(*restore))
-        spread.launch("gateway", "turn", "n1")
+        spread.launch("gateway", "turn", "n1", "bifrost")
         spread.wait_ready()
         for agent_id in agent_ids:
             send(gateways[0], agent_id, "word9x9").raise_for_status()
