@@ -14,6 +14,11 @@ def require_operator(visit: Visit) -> None:
         raise Forbidden("This needs an operator's key: `souveraine keys create --user NAME --operator`.")
 
 
+async def operators_only(visit: Visiting) -> None:
+    """A dependency for a whole router."""
+    require_operator(visit)
+
+
 async def _operated_agent(visit: Visiting, agent: OwnedAgent) -> Agent:
     require_operator(visit)
     return agent

@@ -4,19 +4,13 @@ from typing import Annotated
 
 from fastapi import Depends, Query
 
-from souveraine.errors import Forbidden
 from souveraine.store import users
 from souveraine_gateway.context import Visiting, new_router
+from souveraine_gateway.operators import operators_only
 from souveraine_gateway.wire.common import Body, Json, OrderedPaging, date
 
-
-async def _operators_only(visit: Visiting) -> None:
-    if not visit.caller.operator:
-        raise Forbidden("only an operator's key may manage keys")
-
-
 router = new_router("keys")
-router.dependencies.append(Depends(_operators_only))
+router.dependencies.append(Depends(operators_only))
 
 
 class NewKey(Body):

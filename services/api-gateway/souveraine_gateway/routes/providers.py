@@ -6,21 +6,17 @@ from typing import Annotated
 from fastapi import Depends, Query
 from pydantic import ConfigDict
 
-from souveraine.errors import Forbidden, NotFound
+from souveraine.errors import NotFound
 from souveraine.v1 import bifrost_pb2 as pb
 from souveraine_gateway.context import Visiting, new_router
+from souveraine_gateway.operators import operators_only
 from souveraine_gateway.wire.common import Body, Json, Name, OrderedPaging
 
 PROOF_SECONDS = 900
 
 
-async def _operators_only(visit: Visiting) -> None:
-    if not visit.caller.operator:
-        raise Forbidden("only an operator's key may manage providers")
-
-
 router = new_router("providers")
-router.dependencies.append(Depends(_operators_only))
+router.dependencies.append(Depends(operators_only))
 
 
 class NewProvider(Body):
