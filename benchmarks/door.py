@@ -11,9 +11,9 @@ from pathlib import Path
 
 from souveraine_gateway.limits import Rate
 from souveraine_gateway.open_streams import stays_open
+from tests.support.keys import keyed_stack
 from tests.support.model import ModelServer
-from tests.users.keyed import keyed_stack
-from tests.users.world import quick_mcp_server
+from tests.support.route_samples import quick_mcp_server
 
 CALLS = 30
 

@@ -20,7 +20,7 @@ from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.memfs_pb2_grpc import MemfsStub
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
-from tests.memfs.conftest import SECRET, MemfsProcess, Memory
+from tests.support.memfs import SECRET, MemfsProcess, Memory
 
 PROMPT = {"patterns": ["system/**", "*.md", "skills/*/SKILL.md", "subconscious/*.md"], "with_outline": True}
 

@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # So that it al
 
 from benchmarks.support.instant_model import instant_model
 from benchmarks.turn import PASSES_OFF, turn
-from tests.moving.letta_files import agent_entry, agent_file, imported, said
+from tests.support.agent_files import agent_entry, agent_file, imported, said
 from tests.support.stack import Stack
 
 MESSAGES = 50_000

@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.support.usage import wait_until_idle
+from tests.support.browser import CHROMIUM, SCREENS, chromium
 from tests.support.model import ModelServer
 from tests.support.stack import Stack
-from tests.viewport.browser import CHROMIUM, SCREENS, chromium
 
 SAMPLES = 5
 WAYS = ("by its address, empty cache", "by its address, full cache", "from the list of agents")

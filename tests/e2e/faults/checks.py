@@ -1,0 +1,232 @@
+"""The invariants. Each check gives the ways in which its own is broken."""
+
+import contextlib
+import re
+import sqlite3
+import subprocess
+from collections import Counter
+
+import pygit2
+
+from souveraine.store.history import is_broken_reply
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, ROLE_TOOL, Message
+from souveraine_memfs import journal_format
+from souveraine_memfs.commit_message import operations_in
+from souveraine_memfs.verifying import verify
+from tests.e2e.faults.clients import BLOCK, PUSHED
+from tests.e2e.faults.outside import DIARY, ORDER, reply_to
+from tests.e2e.faults.rig import PATIENCE_SECONDS
+from tests.support.waiting import wait_until
+
+_TOKEN = re.compile(r"^[a-z]+-\d+$", re.MULTILINE)
+
+
+def once_and_in_order(what, found, attempted, promised):
+    """`attempted` is all that may be there, in order, and `promised` what must be."""
+    counts, known, expected = Counter(found), set(attempted), set(promised)
+    yield from (f"{what}: {one} is there {count} times" for one, count in counts.items() if count > 1)
+    yield from (f"{what}: {one} should not be there" for one in counts if one not in known)
+    yield from (f"{what}: {one} is lost" for one in promised if one not in counts)
+    # A write that its client gave up on may land after a later one.
+    if [one for one in counts if one in expected] != [one for one in promised if one in counts]:
+        yield f"{what}: out of order"
+
+
+def _acknowledged(what, found, client):
+    attempted = [attempt.token for attempt in client.attempts]
+    return once_and_in_order(what, found, attempted, [a.token for a in client.attempts if a.acknowledged])
+
+
+class Inspection:
+    """Of a server on which no client is at work."""
+
+    def __init__(self, rig, crowd, patience=PATIENCE_SECONDS):
+        self._rig, self._crowd, self._patience = rig, crowd, patience
+        self._http, self._sql = rig.stack.http(), rig.stack.sql
+
+    def problems(self):
+        """By invariant. Those that wait for work to end come first."""
+        checks = [
+            *(self.runs_ended, self.conversations_answer, self.passes_caught_up, self.journals_whole),
+            *(self.messages_kept, self.writes_kept, self.agents_kept, self.tools_ran_once),
+            *(self.repositories_sound, self.signatures_hold, self.audit_holds, self.index_equals_rebuilt),
+            self.refusals_clean,
+        ]
+        return {check.__name__.replace("_", " "): _outcome(check) for check in checks}
+
+    def runs_ended(self):
+        for (run_id,) in self._left("SELECT id FROM runs WHERE completed_at IS NULL"):
+            yield f"{run_id} has not ended"
+
+    def conversations_answer(self):
+        for chatter in self._crowd.chatters:
+            attempt = chatter.last_word(self._patience)
+            if not attempt.reply or attempt.reply[1] != reply_to(attempt.token):
+                yield f"{attempt.token} got no reply"
+
+    def passes_caught_up(self):
+        for name, agent_id in self._left("SELECT DISTINCT pass_name, agent_id FROM tasks"):
+            error = self._sql("SELECT last_error FROM passes WHERE name = ? AND agent_id = ?", name, agent_id)
+            yield f"{name} is behind for {agent_id}: {error}"
+
+    def journals_whole(self):
+        for chatter in self._crowd.chatters:
+            paths = self._git(chatter.agent_id, "ls-tree", "-r", "--name-only", "main", "journal").split()
+            text = self._git(chatter.agent_id, "show", *(f"main:{path}" for path in paths))
+            entries = [e for e in journal_format.parse(text) if e.conversation_id == chatter.conversation_id]
+            said = [
+                f"{entry.message_id} {entry.role}"
+                for message in self._stored(chatter)
+                if message.role not in (ROLE_APPROVAL, ROLE_SUMMARY) and not is_broken_reply(message)
+                for entry in journal_format.entries_of(message)
+            ]
+            found = [f"{entry.message_id} {entry.role}" for entry in entries]
+            yield from once_and_in_order(f"{chatter.name}'s journal", found, said, said)
+
+    def messages_kept(self):
+        for chatter in self._crowd.chatters:
+            listed = self._rig.stack.letta().conversations.messages.list(
+                chatter.conversation_id,
+                order="asc",
+                limit=500,
+                extra_query={"include_return_message_types": ["user_message", "assistant_message"]},
+            )
+            history = [m for m in listed if m.message_type == "user_message" or not m.is_err]
+            asked = [ORDER.search(m.content)[2] for m in history if m.message_type == "user_message"]
+            yield from _acknowledged(f"{chatter.name}'s messages", asked, chatter)
+            replies = [(m.id, m.content) for m in history if m.message_type == "assistant_message"]
+            received = [attempt.reply for attempt in chatter.attempts if attempt.reply]
+            yield from once_and_in_order(f"{chatter.name}'s replies", replies, replies, received)
+            for text, count in Counter(text for _, text in replies if text.startswith("Done")).items():
+                if count > 1:
+                    yield f"{chatter.name} was answered {count} times with {text!r}"
+
+    def writes_kept(self):
+        editor, pusher = self._crowd.editor, self._crowd.pusher
+        changes = self._git(editor.agent_id, "log", "--reverse", "--patch", "--", f"system/{BLOCK}.md")
+        values = re.findall(r"^\+(edit-\d+)$", changes, re.MULTILINE)
+        yield from _acknowledged("the block's history", values, editor)
+        shown = self._get(f"/v1/agents/{editor.agent_id}/core-memory/blocks/{BLOCK}")["value"]
+        if values and shown != values[-1]:
+            yield f"the block shows {shown!r}, not {values[-1]}"
+        yield from _acknowledged("the pushed file", self._tokens_in(pusher.agent_id, PUSHED), pusher)
+        for chatter in self._crowd.chatters:
+            noted = [t for t in self._tokens_in(chatter.agent_id, DIARY) if t.startswith(chatter.name)]
+            asked = [attempt.token for attempt in chatter.attempts if attempt.verb == "note"]
+            yield from once_and_in_order("the diary", noted, asked, self._succeeded(chatter, "memory"))
+        for path in self._repositories():
+            git = pygit2.Repository(path)
+            done = Counter(
+                one for commit in git.walk(git.head.target) for one in operations_in(commit.message)
+            )
+            yield from (f"{path}: {one} was committed {n} times" for one, n in done.items() if n > 1)
+
+    def agents_kept(self):
+        for (agent_id,) in self._left("SELECT id FROM agents WHERE transition IS NOT NULL"):
+            yield f"{agent_id} is half created or half deleted"
+        names = dict(self._sql("SELECT id, name FROM agents ORDER BY created_at"))
+        attempts = self._crowd.founder.attempts
+        yield from once_and_in_order(
+            "the agents",
+            [name for agent_id, name in names.items() if agent_id not in self._crowd.agent_ids],
+            [attempt.token for attempt in attempts if not attempt.deleted],
+            [attempt.token for attempt in attempts if attempt.acknowledged and attempt.deleted is False],
+        )
+        for agent_id in {folder.name for folder in (self._rig.stack.data_dir / "agents").iterdir()} ^ set(
+            names
+        ):
+            yield f"{agent_id} has only one of a row and a memory"
+
+    def tools_ran_once(self):
+        runs = self._rig.tools.runs
+        yield from (f"{token} ran {count} times" for token, count in runs.items() if count > 1)
+        for chatter in self._crowd.chatters:
+            for token in self._succeeded(chatter, "deliver", "pay"):
+                if not runs[token]:
+                    yield f"{token} has a result, but never ran"
+            for attempt in chatter.attempts:
+                if attempt.verb == "pay" and runs[attempt.token] and not attempt.approved:
+                    yield f"{attempt.token} ran without approval"
+            stored = self._stored(chatter)
+            calls = Counter(call.id for message in stored for call in message.tool_calls)
+            results = Counter(message.tool_call_id for message in stored if message.role == ROLE_TOOL)
+            for call_id in (calls - results) + (results - calls):
+                yield f"{call_id} was made {calls[call_id]} times and has {results[call_id]} results"
+
+    def repositories_sound(self):
+        for path in self._repositories():
+            command = ["git", "-C", path, "fsck", "--full", "--strict", "--no-dangling"]
+            if (checked := subprocess.run(command, capture_output=True, text=True)).returncode:
+                yield f"{path}: {checked.stdout} {checked.stderr}"
+
+    def signatures_hold(self):
+        """On the disk, since memfs answers from the head that it holds."""
+        for agent_id, key in self._sql("SELECT id, public_key FROM agents"):
+            for folder in (f"agents/{agent_id}", f"subconscious-agents/{agent_id}-sub"):
+                git = pygit2.Repository(self._rig.repository(folder))
+                if (verdict := verify(git, git.head.target, bytes.fromhex(key))).bad_commit:
+                    yield f"{folder}: {verdict.bad_commit}: {verdict.problem}"
+
+    def audit_holds(self):
+        for agent_id in self._crowd.agent_ids:
+            if not (verdict := self._get(f"/v1/agents/{agent_id}/audit/verify"))["valid"]:
+                yield f"{agent_id}: {verdict['problem']}"
+
+    def index_equals_rebuilt(self):
+        for agent_id in self._crowd.agent_ids:
+            kept = self._index(agent_id)
+            self._http.post(f"/v1/agents/{agent_id}/index/rebuild").raise_for_status()
+            rebuilt = self._index(agent_id)
+            yield from (f"the index lacked {row}" for row in rebuilt - kept)
+            yield from (f"the index should not have had {row}" for row in kept - rebuilt)
+
+    def refusals_clean(self):
+        for client in self._crowd.clients:
+            yield from client.surprises
+
+    def _left(self, query):
+        with contextlib.suppress(TimeoutError):
+            wait_until(lambda: not self._sql(query), self._patience)
+            return []
+        return self._sql(query)
+
+    def _get(self, path):
+        return self._http.get(path).raise_for_status().json()
+
+    def _git(self, agent_id, *arguments):
+        command = ["git", "-C", self._rig.repository(f"agents/{agent_id}"), *arguments]
+        return subprocess.run(command, capture_output=True, text=True).stdout
+
+    def _repositories(self):
+        return sorted(self._rig.stack.data_dir.glob("*/*/memory.git"))
+
+    def _tokens_in(self, agent_id, path):
+        return _TOKEN.findall(self._git(agent_id, "show", f"main:{path}"))
+
+    def _stored(self, chatter):
+        query = "SELECT body FROM messages WHERE conversation_id = ? ORDER BY number"
+        return [Message.FromString(body) for (body,) in self._sql(query, chatter.conversation_id)]
+
+    def _succeeded(self, chatter, *tools):
+        """The tokens of the calls for which the model was told of a success."""
+        stored = self._stored(chatter)
+        told = {m.tool_call_id for m in stored if m.role == ROLE_TOOL and not m.failed}
+        calls = [call for message in stored for call in message.tool_calls if call.name in tools]
+        return [re.search(r"[a-z]+-\d+", call.arguments)[0] for call in calls if call.id in told]
+
+    def _index(self, agent_id):
+        """Its pieces and those of each word, without row ids, which depend on the order of writes."""
+        wait_until(lambda: not self._get(f"/v1/agents/{agent_id}/index")["pending"], PATIENCE_SECONDS)
+        path = self._rig.repository(f"agents/{agent_id}").with_name("index.sqlite3")
+        with contextlib.closing(sqlite3.connect(path, timeout=30)) as index:
+            index.execute("CREATE VIRTUAL TABLE temp.terms USING fts5vocab (main, words, instance)")
+            pieces = [row[1:] for row in index.execute("SELECT * FROM pieces")]
+            words = "SELECT term, path, item, part FROM terms LEFT JOIN pieces ON id = doc"
+            return Counter([*pieces, *index.execute(words)])
+
+
+def _outcome(check):
+    try:
+        return list(check())
+    except Exception as error:
+        return [f"could not be checked: {error!r}"]

@@ -1,0 +1,24 @@
+"""A short seeded run of `scripts/faults`, and proof that its checks can fail."""
+
+import subprocess
+import sys
+
+from tests.e2e.faults.broken.sitecustomize import environment_without
+from tests.e2e.faults.checks import Inspection
+from tests.e2e.faults.clients import Crowd
+from tests.e2e.faults.faults import Fault, Round
+from tests.e2e.faults.rig import Rig
+from tests.e2e.faults.trial import endure
+
+
+def test_one_fault_of_each_sort_leaves_nothing_lost_doubled_or_stuck():
+    command = [sys.executable, "-m", "tests.e2e.faults", "--seed=1", "--faults=12", "--store=postgresql"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_a_server_that_repeats_tools_after_a_crash_is_found_out(tmp_path):
+    with Rig(tmp_path, tmp_path, env=environment_without("tools")) as rig:
+        crowd = Crowd(rig, tmp_path, seed=1)
+        assert endure(rig, crowd, [Round((Fault("kill", "turn"),), "mid-call", 0, 0)]) == []
+        assert any("ran 2 times" in problem for problem in Inspection(rig, crowd).tools_ran_once())

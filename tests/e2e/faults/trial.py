@@ -1,0 +1,58 @@
+"""One run: clients work, the plan's faults strike, and the server must recover from each before the next."""
+
+import contextlib
+import time
+
+from souveraine.settings.server import ServerSettings
+from souveraine_cli.addresses import healthy
+from tests.e2e.faults.rig import PATIENCE_SECONDS
+from tests.support.waiting import wait_until
+
+
+def endure(rig, crowd, rounds, report=print):
+    """Returns what got stuck, if anything did. The rest of the plan is then left out."""
+    with crowd.working():
+        for number, one in enumerate(rounds, 1):
+            try:
+                strike(rig, crowd, one)
+                mended = time.monotonic()
+                _recover(rig, crowd)
+            except TimeoutError as error:
+                return [f"round {number} ({one}): {error}"]
+            report(f"{number:4} {one}: all were answered {time.monotonic() - mended:.1f} s later")
+    return []
+
+
+def strike(rig, crowd, one):
+    moments = {
+        "mid-reply": rig.provider.mid_reply,
+        "mid-call": rig.tools.mid_call,
+        "mid-pass": rig.provider.mid_pass,
+    }
+    moment = moments.get(one.moment)
+    with contextlib.ExitStack() as faults:
+        with moment.reached(PATIENCE_SECONDS) if moment else contextlib.nullcontext():
+            for writer in crowd.writers:
+                writer.nudge()
+            time.sleep(one.head_start)
+            for fault in one.faults:
+                faults.enter_context(fault.applied(rig, crowd))
+        time.sleep(one.seconds)
+    rig.revive()
+
+
+def _recover(rig, crowd):
+    """At once, or a later kill would set free whatever this round left stuck."""
+    before = [chatter.successes for chatter in crowd.chatters]
+
+    def every_conversation_answers():
+        rig.revive()
+        now = zip(crowd.chatters, before, strict=True)
+        return all(chatter.successes > count and not chatter.habit for chatter, count in now)
+
+    def the_server_is_healthy():
+        rig.revive()
+        return healthy(ServerSettings(bind=f"127.0.0.1:{rig.stack.port}"))
+
+    wait_until(every_conversation_answers, PATIENCE_SECONDS)
+    wait_until(the_server_is_healthy, PATIENCE_SECONDS)

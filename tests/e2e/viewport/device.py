@@ -1,0 +1,87 @@
+"""A person's browser, which finds things by their roles and labels."""
+
+import os
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.support.browser import SCREENS
+
+WAIT_MS = 30_000
+_OVERFLOWING = """() => [document.documentElement, ...document.querySelectorAll(".scroll")]
+    .some((box) => box.scrollWidth > box.clientWidth)"""
+
+
+class Device:
+    def __init__(self, browser, screen, url, **options):
+        self.screen, self.url = screen, url
+        self.complaints = []
+        self.expected_failures = []
+        """Chromium logs every refused request. These are the failures that the test brings about."""
+        self.context = browser.new_context(**SCREENS[screen], locale="en-GB", timezone_id="UTC", **options)
+        self.context.set_default_timeout(WAIT_MS)
+        self.page = self.context.new_page()
+        self.page.on("console", self._logged)
+        self.page.on("pageerror", lambda error: self.complaints.append(error.stack))
+        self.page.on("request", self._requested)
+        self.page.on("dialog", self._asked)
+
+    def open(self, agent=None, place="chat"):
+        self.page.goto(f"{self.url}/#/{agent.id}/{place}" if agent else self.url)
+        return self
+
+    def role(self, role, name=None):
+        return self.page.get_by_role(role, name=name, exact=True)
+
+    def press(self, name):
+        self.role("button", name).click()
+
+    def follow(self, *names):
+        for name in names:
+            self.role("link", name).click()
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True)
+
+    def fill(self, values):
+        for label, value in values.items():
+            self.field(label).fill(value)
+
+    def text(self, text):
+        return self.page.get_by_text(text).filter(visible=True)
+
+    def row(self, text):
+        return self.role("listitem").filter(has_text=text)
+
+    def sees(self, *texts):
+        for text in texts:
+            expect(self.text(text).first).to_be_visible()
+
+    def say(self, text):
+        self.field("Message").fill(text)
+        self.press("Send")
+
+    def use_key(self, key):
+        self.field("Key").fill(key)
+        self.press("Sign in")
+
+    def look(self, name):
+        """Checks that nothing runs off the side, and saves a picture if a folder is named for them."""
+        assert not self.page.evaluate(_OVERFLOWING)
+        if folder := os.environ.get("SOUVERAINE_TEST_SCREENSHOTS"):
+            self.page.screenshot(path=Path(folder) / f"{name}-{self.screen}.png", animations="disabled")
+
+    def _logged(self, message):
+        failed_request = message.text.startswith("Failed to load resource")
+        expected = failed_request and any(str(kind) in message.text for kind in self.expected_failures)
+        if message.type == "error" and not expected:
+            self.complaints.append(f"{message.text} at {message.location['url']}")
+
+    def _requested(self, request):
+        if not request.url.removeprefix("blob:").startswith((f"{self.url}/", "data:")):
+            self.complaints.append(f"asked for {request.url}")
+
+    def _asked(self, dialog):
+        if dialog.type != "confirm":
+            self.complaints.append(f"a script opened a dialog: {dialog.message}")
+        dialog.accept()

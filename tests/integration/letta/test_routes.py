@@ -1,0 +1,68 @@
+import re
+import uuid
+
+import letta_client
+import pytest
+
+from tests.support.chat import ended_run, history, kinds, say
+from tests.support.model import Call, Gate, Say
+
+
+def test_unsupported_routes_check_ownership_and_then_refuse_for_good(stack, letta, http, agent, letta_routes):
+    reply = letta.agents.messages.create(agent.id, input="Hi").messages[-1]
+    owned = {"agent_id": agent.id, "run_id": reply.run_id, "step_id": reply.step_id}
+    stranger = stack.operator()
+    stranger.headers["X-Souveraine-User"] = "unsupported-stranger"
+    refused = [call for call in letta_routes.sdk_calls() if call.answer == "not supported"]
+    assert len(refused) == 35
+    for call in refused:
+        path = re.sub(r"\{(.*?)\}", lambda name: owned.get(name[1], "anything"), call.path)
+        answer = http.request(call.method, path, json={})
+        assert (answer.status_code, answer.headers["x-should-retry"]) == (400, "false"), call
+        assert "not supported" in answer.json()["detail"]
+        if any(identifier in path for identifier in owned.values()):
+            assert stranger.request(call.method, path, json={}).status_code == 404, call
+
+
+def test_an_async_send_returns_before_the_reply_and_takes_no_callback(letta, script, agent):
+    gate = Gate()
+    script.then(Say("Later.", hold=gate))
+    run = letta.agents.messages.create_async(agent.id, input="Hi")
+    assert run.background and not letta.runs.retrieve(run.id).completed_at
+    gate.open()
+    assert ended_run(letta, run.id).status == "completed"
+    with pytest.raises(letta_client.BadRequestError, match="callback_url is not supported"):
+        letta.agents.messages.create_async(agent.id, input="Hi", callback_url="http://127.0.0.1/done")
+
+
+def test_a_reset_empties_the_context_even_of_a_waiting_call(letta, script):
+    agent = letta.agents.create(model=script.handle, extra_body={"_souveraine": {"recall_enabled": False}})
+    script.then(Call("ask"))
+    letta.agents.messages.create(agent.id, input="Marmalade", client_tools=[{"name": "ask"}])
+    assert letta.agents.messages.reset(agent.id).message_ids == []
+    say(letta, agent, "A fresh start")
+    assert "Marmalade" not in script.requests[-1].text
+    assert history(letta, agent)[0].content == "Marmalade"
+
+
+def test_messages_and_steps_page_across_agents_in_the_order_of_time(stack, script):
+    letta = stack.letta(stack.secret, default_headers={"X-Souveraine-User": f"user {uuid.uuid4()}"})
+    first, second = (letta.agents.create(model=script.handle) for _ in range(2))
+    script.then(Call("memory", {"command": "ls"}, text="Looking."), Say("a"), Say("b"), Say("c"))
+    for agent, text in ((first, "1"), (second, "2"), (first, "3")):
+        say(letta, agent, text)
+
+    said = []
+    while page := letta.messages.list(limit=2, **{"after": said[-1].id} if said else {}):
+        said += page
+    assert [m.content for m in said if hasattr(m, "content")] == ["c", "3", "b", "2", "a", "Looking.", "1"]
+
+    steps = list(letta.steps.list(limit=1, order="asc"))
+    assert [step.agent_id for step in steps] == [first.id, first.id, second.id, first.id]
+    assert [step.id for step in letta.steps.list(agent_id=second.id)] == [steps[2].id]
+    assert list(letta.steps.list(model="another", limit=1)) == []
+    assert kinds(letta.steps.messages.list(steps[0].id, limit=1)) == [
+        "assistant_message",
+        "tool_call_message",
+        "tool_return_message",
+    ]

@@ -1,0 +1,9 @@
+from souveraine_gateway.door import PUBLIC_PATHS
+from souveraine_gateway.routes import ROUTERS
+
+
+def test_the_document_holds_every_route_and_few_are_public():
+    assert {"/v1/health", "/openapi.json"} == PUBLIC_PATHS
+    unlisted = (route for router in ROUTERS for route in router.routes if not route.include_in_schema)
+    # Static files, and refusals that look nothing up.
+    assert {route.endpoint.__module__.rpartition(".")[2] for route in unlisted} <= {"viewport", "unsupported"}

@@ -1,0 +1,58 @@
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from souveraine_memfs.search.periods import periods_in
+from souveraine_memfs.search.pieces import PIECE_BYTES, pieces_of, split
+from souveraine_memfs.search.words import words_of
+
+NOW = datetime(2024, 3, 13, 15, tzinfo=UTC)
+
+
+@given(st.text(), st.integers(1, 200))
+def test_splitting_loses_nothing(text, times):
+    pieces = list(split(text * times))
+    assert "".join(pieces) == text * times
+    assert all(0 < len(piece.encode()) <= PIECE_BYTES for piece in pieces)
+
+
+@given(st.text())
+def test_every_word_of_a_text_finds_it(text):
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE VIRTUAL TABLE words USING fts5 (text, detail=none, tokenize='porter ascii')")
+        db.execute("INSERT INTO words VALUES (?)", [" ".join(words_of(text))])
+        for word in words_of(text):
+            assert db.execute("SELECT 1 FROM words WHERE words MATCH ?", [f'"{word}"']).fetchall()
+
+
+def test_a_file_as_people_save_it_has_the_same_words():
+    clean = "---\ntags: [fruit]\n---\nA quince.\nA pear.\n"
+    saved = "\ufeff" + clean.replace("\n", "\r\n").replace("tags", "Tags")
+    [one], [other] = (pieces_of("notes.md", text.encode()) for text in (clean, saved))
+    assert (one.tags, words_of(one.text)) == (other.tags, words_of(other.text))
+
+
+@pytest.mark.parametrize(
+    ("query", "start", "end"),
+    [
+        ("on 8 May, 2023", "2023-05-08", "2023-05-09"),
+        ("May 8th 2023", "2023-05-08", "2023-05-09"),
+        ("2023-05-08", "2023-05-08", "2023-05-09"),
+        ("2023年5月", "2023-05-01", "2023-06-01"),
+        ("last May", "2023-05-01", "2023-06-01"),
+        ("in 2021", "2021-01-01", "2022-01-01"),
+        ("Yesterday", "2024-03-12", "2024-03-13"),
+        ("last week", "2024-03-04", "2024-03-11"),
+        ("two months ago", "2024-01-01", "2024-02-01"),
+    ],
+)
+def test_dates_in_queries(query, start, end):
+    assert [(str(a.date()), str(b.date())) for a, b in periods_in(query, NOW)] == [(start, end)]
+
+
+def test_what_only_looks_like_a_date():
+    assert periods_in("May I see room 120234 on 2023-02-31?", NOW) == []
