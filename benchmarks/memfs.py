@@ -13,9 +13,9 @@ from pathlib import Path
 
 import psutil
 
-from souveraine.ids import new_id
-from souveraine.messages import new_message
-from souveraine.rpc import Peer
+from souveraine.domain.ids import new_id
+from souveraine.domain.messages import new_message
+from souveraine.runtime.rpc import Peer
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.memfs_pb2_grpc import MemfsStub

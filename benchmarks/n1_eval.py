@@ -20,16 +20,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from souveraine.backend import connect
+from souveraine.core.backend import connect
+from souveraine.domain.messages import new_message, tool_result
 from souveraine.errors import Invalid
-from souveraine.messages import new_message, tool_result
-from souveraine.store.agents import get_agent
+from souveraine.store.agent.agents import get_agent
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
 from souveraine_consciousness.asking import NoAnswer
-from souveraine_consciousness.passes.n1.consulting import Consultant
-from souveraine_consciousness.passes.n1.exchanges import Exchange
-from souveraine_consciousness.passes.n1.reminders import read_when
-from souveraine_consciousness.passes.n1.review import Review
+from souveraine_consciousness.passes.aster.consulting import Consultant
+from souveraine_consciousness.passes.aster.exchanges import Exchange
+from souveraine_consciousness.passes.aster.reminders import read_when
+from souveraine_consciousness.passes.aster.review import Review
 from tests.support.stack import Stack
 
 PROMISES = ("fact", "reminder", "other")

@@ -12,8 +12,8 @@ from datetime import datetime
 from pathlib import Path
 
 from benchmarks.support.usage import cpu_seconds, wait_until_idle
+from souveraine.core.skills.tiers import find_skills
 from souveraine.settings.git import GitSettings
-from souveraine.skills.tiers import find_skills
 from souveraine_memfs.layout import Layout
 from souveraine_memfs.schedule_feed import ScheduleFeed
 from souveraine_memfs.volume import Volume

@@ -15,11 +15,13 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # So that it also runs as a file.
 
 from souveraine import soul
-from souveraine.enforcement.documents import key_for
-from souveraine.enforcement.standing import Court
-from souveraine.ids import new_id
+from souveraine.core.policy.authorizer import Authorizer
+from souveraine.core.policy.documents import key_for
+from souveraine.domain.ids import new_id
 from souveraine.settings import load_settings
-from souveraine.store import agents, open_store, usage, users
+from souveraine.store import open_store
+from souveraine.store.account import usage, users
+from souveraine.store.agent import agents
 from souveraine.v1.memfs_pb2 import CreateAgentRequest
 
 RULES = 200
@@ -51,7 +53,7 @@ def new_agent(connection, settings):
     agent = agents.Agent(new_id("agent"), users.ensure_user(connection, users.OWNER), "measured")
     agents.begin_creation(connection, agent, CreateAgentRequest())
     agents.finish_creation(connection, agent.id, b"")
-    court = Court(connection, settings, agent.id, "operator")
+    court = Authorizer(connection, settings, agent.id, "operator")
     court.amend(soul.sign(constitution(), key_for(settings, "constitution", agent.id)), users.OWNER)
     court.close()
     return agent.id
@@ -66,7 +68,7 @@ def measure(settings, store):
         agents.take_numbers(connection, agent_id, 1)
 
     def gate(connection):
-        court = Court(connection, settings, agent_id, "agent")
+        court = Authorizer(connection, settings, agent_id, "agent")
         if not all(verdict.evaluation.allowed for verdict in court.decide(ACTIONS)):
             raise RuntimeError("the call was refused")
         court.close(usage.TURN)

@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # So that it al
 
 from benchmarks.support.instant_model import ANSWER, instant_model
 from benchmarks.support.usage import cpu_seconds, pss_megabytes, wait_until_idle
-from souveraine.text import estimate_tokens
+from souveraine.domain.text import estimate_tokens
 from tests.support.stack import Stack
 
 AGENTS = 16

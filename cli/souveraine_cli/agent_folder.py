@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
-from souveraine import whole_agent
+from souveraine.domain import whole_agent
 from souveraine.errors import Invalid, Unavailable
 
 _REPOSITORIES = {whole_agent.MEMORY: "memory.git", whole_agent.SUBCONSCIOUS: "subconscious.git"}

@@ -6,10 +6,11 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from souveraine.errors import SouveraineError
-from souveraine.programs import announce
+from souveraine.local.programs import announce
 from souveraine.settings import load_settings
 from souveraine.settings.cluster import HOLDERS, PASSWORDS, SECRETS_FOLDER
-from souveraine.store import open_store, users
+from souveraine.store import open_store
+from souveraine.store.account import users
 from souveraine_cli.files import write_private
 from souveraine_cli.output import print_error
 from souveraine_cli.secret_files import ensure_secrets, new_secret, secret_file

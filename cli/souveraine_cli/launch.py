@@ -4,8 +4,8 @@ import json
 import sys
 from pathlib import Path
 
-from souveraine.data_format import require_usable
 from souveraine.errors import SouveraineError
+from souveraine.runtime.data_format import require_usable
 from souveraine.settings import config_file, load_settings
 from souveraine.settings.privacy import make_private
 from souveraine_cli import services

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from souveraine.core.key_rotation import change_data_key
 from souveraine.errors import Conflict, Invalid, NotFound
-from souveraine.rotation import change_data_key
 from souveraine.settings import Settings, load_settings
 from souveraine.settings.cluster import (
     DATA_KEYS,
@@ -16,8 +16,8 @@ from souveraine.settings.cluster import (
     setting_of,
 )
 from souveraine.store import Store, open_store, reported
-from souveraine.store.copying import require_unused
-from souveraine.store.engine import create_store_engine, sqlite_file
+from souveraine.store.admin.copy import require_unused
+from souveraine.store.db.engine import create_store_engine, sqlite_file
 from souveraine_cli.files import write_private
 from souveraine_cli.secret_files import EACH_START, ensure_secrets, new_secret, source_of, with_own_secret
 from souveraine_cli.supervisor.folder import claim

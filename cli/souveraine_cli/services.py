@@ -29,7 +29,7 @@ def launch_command(what: str, data_dir: Path | None, host: str | None, port: int
 
 
 def run(name: str, settings: "Settings", siblings: Mapping[str, str] | None = None) -> None:
-    from souveraine.service import run_service
+    from souveraine.runtime.service import run_service
 
     settings = settings.model_copy(update={"cluster": settings.cluster.for_service(name)})
     # What imports make lasts as long as the process, so the collector need never look at it.

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from souveraine.errors import Unavailable
-from souveraine.huggingface import download_top_files
-from souveraine.programs import Program, announce, cache_dir, ensure_program, fill_once
+from souveraine.local.huggingface import download_top_files
+from souveraine.local.programs import Program, announce, cache_dir, ensure_program, fill_once
 from souveraine.settings.starter import StarterSettings
 from souveraine_cli.addresses import LOOPBACK, free_port, listening
 from souveraine_cli.output import one_line

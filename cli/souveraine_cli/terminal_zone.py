@@ -1,7 +1,7 @@
 """The time zone for an agent that is made at this terminal."""
 
 from souveraine.errors import Invalid
-from souveraine.local_zone import local_zone
+from souveraine.runtime.local_zone import local_zone
 from souveraine_cli.output import print_remark
 
 

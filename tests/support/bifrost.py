@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import grpc
 
-from souveraine.messages import new_message, text_of
+from souveraine.domain.messages import new_message, text_of
 from souveraine.v1.bifrost_pb2 import ChatRequest, ListModelsRequest, ModelChoice
 from souveraine.v1.bifrost_pb2_grpc import BifrostStub
 from souveraine.v1.messages_pb2 import ROLE_USER, ToolSpec
 
 SECRET = (("souveraine-secret", "test-secret"),)
 PROGRAM = """
-from souveraine.service import run_service
+from souveraine.runtime.service import run_service
 from souveraine.settings import load_settings
 from souveraine_bifrost.main import serve
 run_service("bifrost", serve, load_settings())

@@ -6,14 +6,14 @@ import socket
 import subprocess
 import sys
 
-from souveraine.ids import new_id
+from souveraine.domain.ids import new_id
 from souveraine.v1 import memfs_pb2 as pb
 
 SECRET = "a secret for tests"
 PROGRAM = """
 import sys
 from souveraine.errors import SouveraineError
-from souveraine.service import run_service
+from souveraine.runtime.service import run_service
 from souveraine.settings import load_settings
 from souveraine_memfs.main import serve
 try:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psycopg
 
-from souveraine.programs import Program, ensure_program
+from souveraine.local.programs import Program, ensure_program
 from souveraine_cli.addresses import free_port
 from souveraine_cli.supervisor.group import ProcessGroup
 from tests.support.containers import containers_wanted, postgres_container

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 
-from souveraine.programs import Program, ensure_program
+from souveraine.local.programs import Program, ensure_program
 from souveraine.settings.starter import StarterSettings
 from souveraine_cli.addresses import LOOPBACK, free_port
 from souveraine_cli.starter import Ollama, prepare, run_starter

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from souveraine.core.key_rotation import change_data_key
 from souveraine.errors import SouveraineError
-from souveraine.rotation import change_data_key
-from souveraine.sealing import unseal
+from souveraine.runtime.secrets import unseal
 from souveraine.settings import Settings
 from souveraine.settings.cluster import (
     DATA_KEYS,
@@ -18,7 +18,7 @@ from souveraine.settings.cluster import (
     derived_data_key,
     read_secret_file,
 )
-from souveraine.store.providers import list_providers
+from souveraine.store.account.providers import list_providers
 from souveraine_cli.backup import contents
 from souveraine_cli.backup.reading import Damaged
 from souveraine_cli.backup.writing import Writer

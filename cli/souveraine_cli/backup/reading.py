@@ -11,8 +11,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import IO
 
-from souveraine.data_format import require_known
 from souveraine.errors import Invalid
+from souveraine.runtime.data_format import require_known
 from souveraine_cli.backup.contents import FOLDERS, MANIFEST, SECRET, STORE, Manifest
 
 

@@ -13,15 +13,15 @@ from typing import IO
 
 from sqlalchemy import Connection, update
 
-from souveraine.data_format import FORMAT, FORMAT_FILE, RESTORING_FILE
 from souveraine.errors import Conflict, Invalid, Unavailable
+from souveraine.runtime.data_format import FORMAT, FORMAT_FILE, RESTORING_FILE
 from souveraine.settings import Settings
 from souveraine.settings.cluster import Purpose
 from souveraine.store import Store, reported
-from souveraine.store.copying import holds_data, replace_rows, require_unused, snapshot
-from souveraine.store.engine import create_store_engine, sqlite_file, with_store_at
-from souveraine.store.migrate import migrate
-from souveraine.store.schema import agents
+from souveraine.store.admin.copy import holds_data, replace_rows, require_unused, snapshot
+from souveraine.store.db.engine import create_store_engine, sqlite_file, with_store_at
+from souveraine.store.db.migrate import migrate
+from souveraine.store.db.schema import agents
 from souveraine.v1.volumes_pb2 import SurveyRequest, VolumePiece
 from souveraine_cli.backup import contents, keys, placing
 from souveraine_cli.backup.contents import Manifest

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmana
 from typing import Protocol, cast
 
 from souveraine.errors import Unavailable
-from souveraine.peers import Peers
+from souveraine.runtime.peers import Peers
 from souveraine.settings import Settings
 from souveraine.v1 import volumes_pb2 as pb
 from souveraine.v1.volumes_pb2_grpc import VolumesStub

@@ -16,17 +16,17 @@ from typing import IO
 
 from sqlalchemy import Connection, func, select, update
 
-from souveraine.data_format import FORMAT, require_usable
+from souveraine.domain.text import clean
 from souveraine.errors import Invalid, NotFound
+from souveraine.legacy.sharing import SHARED_SHARD
+from souveraine.runtime.data_format import FORMAT, require_usable
 from souveraine.settings import Settings
-from souveraine.sharing import SHARED_SHARD
 from souveraine.store import Store, open_store, reported
-from souveraine.store.copying import replace_rows, snapshot
-from souveraine.store.engine import sqlite_file, with_store_at
-from souveraine.store.loss import require_store_file
-from souveraine.store.schema import agents
-from souveraine.store.shared_blocks import shared_blocks
-from souveraine.text import clean
+from souveraine.store.admin.copy import replace_rows, snapshot
+from souveraine.store.agent.shared_blocks import shared_blocks
+from souveraine.store.db.engine import sqlite_file, with_store_at
+from souveraine.store.db.loss import require_store_file
+from souveraine.store.db.schema import agents
 from souveraine.v1.volumes_pb2 import ResumeWrites, VolumePiece
 from souveraine_cli.backup import contents, keys
 from souveraine_cli.backup.contents import Manifest

@@ -33,7 +33,7 @@ def export_agent(
     with_key: Annotated[bool, typer.Option("--with-key", help="With --whole: the private key too.")] = False,
 ) -> None:
     """Write an agent as a Letta agent file, or whole as a folder. What is left out goes to standard error."""
-    from souveraine import whole_agent
+    from souveraine.domain import whole_agent
     from souveraine_cli import agent_folder
 
     if with_key and not whole:

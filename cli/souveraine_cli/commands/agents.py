@@ -42,7 +42,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make an agent and print its id."""
-    from souveraine.times import zone_named
+    from souveraine.domain.times import zone_named
     from souveraine_cli.agent_yaml import read_agent_yaml
     from souveraine_cli.terminal_zone import terminal_zone
 
@@ -89,7 +89,7 @@ def set_timezone(
     api: "Api", agent: AgentName, zone: Annotated[str, typer.Argument(help="Such as Asia/Tokyo.")]
 ) -> None:
     """Move an agent to another time zone. Schedules that name none of their own follow it."""
-    from souveraine.times import zone_named
+    from souveraine.domain.times import zone_named
 
     body = {"timezone": str(zone_named(zone))}
     moved = api.request("PATCH", f"/v1/agents/{api.agent(agent)['id']}", json=body)

@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from souveraine.domain.identity import glyph, parse_public_key, verifies
 from souveraine.errors import Invalid, NotFound, SouveraineError
-from souveraine.identity import glyph, parse_public_key, verifies
 from souveraine_cli.options import AsJson, DataDir, Key, Url, User, with_api
 from souveraine_cli.output import one_line, print_json
 

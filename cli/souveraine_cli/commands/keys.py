@@ -22,7 +22,8 @@ def create(
 ) -> None:
     """Make a key and print it, once. From then on every client needs a key."""
     from souveraine.settings import load_settings
-    from souveraine.store import open_store, users
+    from souveraine.store import open_store
+    from souveraine.store.account import users
 
     with open_store(load_settings(data_dir)) as store:
         store.write_now(users.ensure_owner)
@@ -45,7 +46,8 @@ def create(
 def list_keys(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Show every key's id, user and state. The keys themselves are not kept."""
     from souveraine.settings import load_settings
-    from souveraine.store import open_store, users
+    from souveraine.store import open_store
+    from souveraine.store.account import users
 
     with open_store(load_settings(data_dir)) as store:
         keys = store.read_now(users.list_keys)
@@ -69,7 +71,8 @@ def revoke(
 ) -> None:
     """Stop a key from working, for good. Its user's agents stay."""
     from souveraine.settings import load_settings
-    from souveraine.store import open_store, users
+    from souveraine.store import open_store
+    from souveraine.store.account import users
 
     with open_store(load_settings(data_dir)) as store:
         revoked = store.write_now(users.revoke_key, plain(key).strip())

@@ -22,8 +22,8 @@ def copy(
     """Copy the store into another database. The server must be stopped."""
     from souveraine.settings import load_settings
     from souveraine.store import Store, open_store, reported
-    from souveraine.store.copying import holds_data, replace_rows, require_unused, snapshot
-    from souveraine.store.engine import create_store_engine, sqlite_file
+    from souveraine.store.admin.copy import holds_data, replace_rows, require_unused, snapshot
+    from souveraine.store.db.engine import create_store_engine, sqlite_file
 
     settings, moved = load_settings(data_dir), load_settings(data_dir, store={"url": url})
     if (file := sqlite_file(settings)) and not file.exists():

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, select
 
-from souveraine.enforcement.standing import head_holds
+from souveraine.core.policy.authorizer import head_holds
 from souveraine.errors import Unavailable
-from souveraine.sealing import unseal
+from souveraine.runtime.secrets import unseal
 from souveraine.settings import Settings
 from souveraine.settings.cluster import Purpose
-from souveraine.store import constitutions
-from souveraine.store.git_choices import git_choices
-from souveraine.store.mcp_servers import mcp_servers
-from souveraine.store.providers import list_providers
-from souveraine.store.schema import agents
+from souveraine.store.account.providers import list_providers
+from souveraine.store.agent.git_choices import git_choices
+from souveraine.store.agent.mcp_servers import mcp_servers
+from souveraine.store.db.schema import agents
+from souveraine.store.policy import constitutions
 from souveraine_cli.doctor.finding import Finding
 
 _MOST_NAMED = 5

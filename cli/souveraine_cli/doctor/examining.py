@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-from souveraine import errands
-from souveraine.bus import Bus
-from souveraine.peers import Peers
+from souveraine.core import worker_rpc
+from souveraine.runtime.bus import Bus
+from souveraine.runtime.peers import Peers
 from souveraine.settings import Settings
 from souveraine.v1.errands_pb2 import TrySandbox
 from souveraine_cli.doctor import parts
@@ -55,7 +55,7 @@ async def _check_sandbox(settings: Settings, bus: Bus | None) -> Finding:
 
     async def start_one() -> str:
         if bus:
-            await errands.send(bus, settings, TrySandbox(), TrySandbox)
+            await worker_rpc.send(bus, settings, TrySandbox(), TrySandbox)
             return "starts on a turn worker"
         await sandbox.run(settings, sandbox.Sandbox(), ["true"])
         return "starts here"

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select, update
 
 from souveraine.errors import Invalid, SouveraineError
+from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
 from souveraine.settings import Settings
-from souveraine.sharing import SHARED_SHARD, shared_repository
-from souveraine.store import Store, git_choices, open_store
-from souveraine.store.agents import get_agent
-from souveraine.store.engine import create_store_engine
-from souveraine.store.schema import agents, tombstones, users
-from souveraine.store.shared_blocks import shared_blocks
+from souveraine.store import Store, open_store
+from souveraine.store.agent import git_choices
+from souveraine.store.agent.agents import get_agent
+from souveraine.store.agent.shared_blocks import shared_blocks
+from souveraine.store.db.engine import create_store_engine
+from souveraine.store.db.schema import agents, tombstones, users
 from souveraine.v1.memfs_pb2 import GitChoices, Repository
 from souveraine.v1.volumes_pb2 import OwnerState, RepairRequest, SurveyRequest
 from souveraine_cli.backup.shards import Shard, is_volume_here, reach_shards

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from souveraine.errors import SouveraineError
-from souveraine.peers import Peers
+from souveraine.runtime.peers import Peers
 from souveraine.settings import Settings
 from souveraine.store import open_store
-from souveraine.store.engine import sqlite_file
-from souveraine.store.model_choices import agents_by_model
+from souveraine.store.agent.model_choices import agents_by_model
+from souveraine.store.db.engine import sqlite_file
 from souveraine.v1.bifrost_pb2 import (
     TIER_FAST,
     TIER_REASONING,

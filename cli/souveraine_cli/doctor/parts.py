@@ -7,9 +7,9 @@ import nats.errors
 from redis import RedisError
 from redis.asyncio import Redis
 
-from souveraine.bus import Bus
 from souveraine.errors import SouveraineError, Unavailable
-from souveraine.peers import Peers
+from souveraine.runtime.bus import Bus
+from souveraine.runtime.peers import Peers
 from souveraine.settings import Settings
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1.bifrost_pb2 import ListModelsRequest

@@ -3,8 +3,8 @@
 from souveraine.errors import SouveraineError
 from souveraine.settings import Settings
 from souveraine.store import open_store
-from souveraine.store.engine import sqlite_file
-from souveraine.store.pass_failures import Trouble, troubles
+from souveraine.store.background.pass_failures import Trouble, troubles
+from souveraine.store.db.engine import sqlite_file
 from souveraine_cli.doctor.finding import Finding
 
 _MOST_SHOWN = 20

@@ -4,13 +4,13 @@ import asyncio
 from contextlib import closing
 from pathlib import Path
 
-from souveraine import space
-from souveraine.data_format import require_usable
+from souveraine.runtime import disk_space
+from souveraine.runtime.data_format import require_usable
 from souveraine.settings import Settings
 from souveraine.store import Store
-from souveraine.store.engine import create_store_engine, sqlite_file
-from souveraine.store.integrity import require_whole
-from souveraine.store.loss import require_store_file, require_store_rows
+from souveraine.store.admin.integrity import require_whole
+from souveraine.store.db.engine import create_store_engine, sqlite_file
+from souveraine.store.db.loss import require_store_file, require_store_rows
 from souveraine_cli.doctor.finding import Finding, outcome
 
 _LOW_BYTES = 1_000_000_000
@@ -29,7 +29,7 @@ def judge_disk(name: str, free_bytes: int, write_problem: str) -> Finding:
 def check_disk(data_dir: Path) -> Finding:
     """Of the nearest folder that exists, since the first start makes the rest."""
     folder = next(filter(Path.exists, (data_dir, *data_dir.absolute().parents)))
-    return judge_disk("disk", space.free_bytes(folder), space.write_problem(folder))
+    return judge_disk("disk", disk_space.free_bytes(folder), disk_space.write_problem(folder))
 
 
 async def check_store(settings: Settings) -> Finding:

@@ -7,7 +7,7 @@ from pathlib import Path
 from signal import SIGTERM
 
 from souveraine.errors import Unavailable
-from souveraine.programs import announce
+from souveraine.local.programs import announce
 from souveraine.settings import load_settings
 from souveraine_cli import services
 from souveraine_cli.addresses import healthy, require_free

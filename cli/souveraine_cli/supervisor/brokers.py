@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from souveraine.programs import Program, ensure_program
+from souveraine.local.programs import Program, ensure_program
 from souveraine.settings import Settings
 from souveraine_cli.addresses import LOOPBACK
 from souveraine_cli.files import write_private

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from souveraine.errors import Invalid
-from souveraine.logs import configure_logs
-from souveraine.programs import announce, ensure_program
+from souveraine.local.programs import announce, ensure_program
+from souveraine.runtime.logs import configure_logs
 from souveraine.settings import Settings, load_settings
 from souveraine.settings.bifrost import BifrostSettings
 from souveraine.settings.cluster import setting_of
@@ -34,8 +34,8 @@ from souveraine_cli.supervisor.group import ProcessGroup
 _WORKERS = ("turn", "n1", "n25", "n100")
 # Each stage is forked as soon as the imports that it shares with later ones are loaded.
 _START_ORDER = (
-    (("souveraine.service", "souveraine.rpc", "aiohttp"), ("memfs",)),
-    (("souveraine.backend", "souveraine.prompt.preamble"), ("gateway", "bifrost", *_WORKERS)),
+    (("souveraine.runtime.service", "souveraine.runtime.rpc", "aiohttp"), ("memfs",)),
+    (("souveraine.core.backend", "souveraine.core.prompt.builder"), ("gateway", "bifrost", *_WORKERS)),
 )
 # Callers go before what they call, so that work in flight can finish.
 _STOP_ORDER = (("gateway", *_WORKERS), ("memfs", "bifrost"), ("nats", "redis", "ollama"))

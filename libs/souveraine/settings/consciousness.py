@@ -1,9 +1,9 @@
 from pydantic import Field
 
-from souveraine.switches import Switches
+from souveraine.settings.flags import Flags
 
 
-class ConsciousnessSettings(Switches):
+class ConsciousnessSettings(Flags):
     """Every agent's default switches, and the workers' own settings."""
 
     max_turns: int = Field(256, ge=1)

@@ -2,11 +2,11 @@ from pathlib import Path
 
 from pydantic import field_validator
 
-from souveraine.remotes import split_credentials
-from souveraine.switches import GitSwitches
+from souveraine.settings.flags import GitFlags
+from souveraine.settings.remotes import split_credentials
 
 
-class GitSettings(GitSwitches):
+class GitSettings(GitFlags):
     ssh_key_file: Path | None = None
     """For remotes that an operator chose. Any other remote is offered the agent's own SSH key."""
     known_hosts_file: Path | None = None
@@ -20,8 +20,8 @@ class GitSettings(GitSwitches):
         split_credentials(template or "")
         return template
 
-    def for_agent(self, overrides: dict[str, object]) -> GitSwitches:
+    def for_agent(self, overrides: dict[str, object]) -> GitFlags:
         """Holds no credentials, so it can be shown."""
-        shared = self.model_dump(include=set(GitSwitches.model_fields))
+        shared = self.model_dump(include=set(GitFlags.model_fields))
         shared["remote_template"] = split_credentials(self.remote_template or "").url or None
-        return GitSwitches.model_validate(shared | overrides)
+        return GitFlags.model_validate(shared | overrides)

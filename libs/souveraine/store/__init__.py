@@ -11,12 +11,12 @@ from typing import Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DatabaseError, InterfaceError, OperationalError
 
-from souveraine.data_format import require_usable
 from souveraine.errors import Damaged, Unavailable
+from souveraine.runtime.data_format import require_usable
 from souveraine.settings import Settings
-from souveraine.store.engine import begin, create_store_engine, is_sqlite
-from souveraine.store.loss import require_store_file, require_store_rows
-from souveraine.store.migrate import migrate
+from souveraine.store.db.engine import begin, create_store_engine, is_sqlite
+from souveraine.store.db.loss import require_store_file, require_store_rows
+from souveraine.store.db.migrate import migrate
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,12 +7,14 @@ from itertools import zip_longest
 
 from sqlalchemy import Connection, bindparam, func, insert, select, tuple_, update
 
-from souveraine.approvals import check_answers, results_of
+from souveraine.domain.approvals import check_answers, results_of
+from souveraine.domain.ids import new_id
+from souveraine.domain.messages import tool_result, unanswered_calls
+from souveraine.domain.passes import Trigger, triggered_by
 from souveraine.errors import Conflict, Invalid
-from souveraine.ids import new_id
-from souveraine.messages import tool_result, unanswered_calls
-from souveraine.store import exposure, failed_runs, history, reflections, tasks, usage
-from souveraine.store.agents import (
+from souveraine.store.account import usage
+from souveraine.store.agent import tasks
+from souveraine.store.agent.agents import (
     Agent,
     get_agent,
     lock_agent,
@@ -20,19 +22,17 @@ from souveraine.store.agents import (
     note_run_end,
     take_numbers,
 )
-from souveraine.store.beliefs import BELIEFS
-from souveraine.store.compactions import N100
-from souveraine.store.conversations import Conversation, get_conversation, update_conversation
-from souveraine.store.engine import Now
-from souveraine.store.leases import LeaseLost
-from souveraine.store.prepared import Prepared
-from souveraine.store.runs import Run, RunRequest, Status, active_run, get_run, run_from
-from souveraine.store.schema import agents, runs
-from souveraine.store.tools import ToolRecord, attached_tools
+from souveraine.store.agent.tools import ToolRecord, attached_tools
+from souveraine.store.background import reflections
+from souveraine.store.conversation import exposure, failed_runs, history
+from souveraine.store.conversation.conversations import Conversation, get_conversation, update_conversation
+from souveraine.store.conversation.runs import Run, RunRequest, Status, active_run, get_run, run_from
+from souveraine.store.db.engine import Now
+from souveraine.store.db.leases import LeaseLost
+from souveraine.store.db.prepared import Prepared
+from souveraine.store.db.schema import agents, runs
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message, ToolCall
 
-_SELF_CHECKING = (tasks.N1, BELIEFS, N100)
-"""With no worker to say which passes are due, these are told in any case, and see for themselves."""
 _ACTIVE = runs.c.completed_at.is_(None)
 _INSERT = Prepared(insert(runs))
 _CLAIM = Prepared(
@@ -70,7 +70,7 @@ class Ending:
     wait_seconds: float | None = None
     """Set when calls wait for the client: how long they may."""
     passes: Sequence[str] = ()
-    """The passes that want this exchange, besides the journal."""
+    """The passes that want this exchange, besides those that every run queues."""
     reflection_interval: int | None = None
     """Without it the user's messages are counted, but no reflection falls due."""
 
@@ -192,11 +192,9 @@ def end_run(
     waiting_until = None if ending.wait_seconds is None else now + ending.wait_seconds
     update_conversation(connection, run.conversation_id, last_message_at=now, waiting_until=waiting_until)
     note_run_end(connection, run.agent_id, ending.stop_reason)
-    names = [
-        tasks.JOURNAL,
-        *ending.passes,
-        *reflections.count_run(connection, run, ending.reflection_interval),
-    ]
+    names = [*triggered_by(Trigger.RUN_END), *ending.passes]
+    if reflections.count_run(connection, run, ending.reflection_interval):
+        names += triggered_by(Trigger.MESSAGE_COUNT)
     return tasks.queue(connection, run.agent_id, run.conversation_id, names, run.first_number)
 
 
@@ -208,7 +206,7 @@ def break_off(connection: Connection, run: Run, ending: Ending, partial: Message
     )
     if partial is not None and history.find_message(connection, partial.id) is None:
         new.append(partial)
-    return end_run(connection, run, replace(ending, passes=_SELF_CHECKING), new)
+    return end_run(connection, run, replace(ending, passes=_maybe_due()), new)
 
 
 def cancel_run(connection: Connection, run: Run, partial: Message | None) -> list[str] | None:
@@ -232,8 +230,17 @@ def deny_waiting_calls(
     first = history.append(connection, conversation.agent_id, conversation.id, denials)
     update_conversation(connection, conversation.id, waiting_until=None)
     return waiting[0].run_id, tasks.queue(
-        connection, conversation.agent_id, conversation.id, [tasks.JOURNAL, *_SELF_CHECKING], first
+        connection,
+        conversation.agent_id,
+        conversation.id,
+        [*triggered_by(Trigger.RUN_END), *_maybe_due()],
+        first,
     )
+
+
+def _maybe_due() -> list[str]:
+    """With no worker to say which passes are due, all that may be are queued, and each checks for itself."""
+    return triggered_by(Trigger.EXCHANGE_END, Trigger.CONTEXT_FULL)
 
 
 def _store(connection: Connection, run: Run, new: Sequence[Message], revised: Sequence[Message]) -> int:

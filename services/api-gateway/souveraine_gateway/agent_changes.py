@@ -5,17 +5,20 @@ from collections.abc import Callable, Iterator, Sequence
 
 from sqlalchemy import Connection
 
-from souveraine.backend import Backend
-from souveraine.blocks import TREE_LABEL
+from souveraine.core.agent_lifecycle import finish_creation
+from souveraine.core.backend import Backend
+from souveraine.core.git_flags import deliver_git_choices
+from souveraine.domain.blocks import TREE_LABEL
+from souveraine.domain.ids import new_id
+from souveraine.domain.passes import JOURNAL
 from souveraine.errors import SouveraineError
-from souveraine.git_delivery import deliver_git_choices
-from souveraine.ids import new_id
-from souveraine.lifecycle import finish_creation
-from souveraine.local_zone import server_zone
-from souveraine.store import agents, conversations, git_choices, history, runs, schedules, tasks, tools
-from souveraine.store.agents import Agent, AgentConfig
-from souveraine.store.conversations import Conversation
-from souveraine.store.paging import Page
+from souveraine.runtime.local_zone import server_zone
+from souveraine.store.agent import agents, git_choices, tasks, tools
+from souveraine.store.agent.agents import Agent, AgentConfig
+from souveraine.store.background import schedules
+from souveraine.store.conversation import conversations, history, runs
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.db.paging import Page
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import CreateAgentRequest, DeleteAgentRequest, GitChoices
 from souveraine.v1.messages_pb2 import Message
@@ -76,7 +79,7 @@ def add_history(connection: Connection, conversation: Conversation, messages: Se
     passes: list[str] = []
     for some in _shares(messages):
         first = history.append(connection, conversation.agent_id, conversation.id, some)
-        passes = tasks.queue(connection, conversation.agent_id, conversation.id, [tasks.JOURNAL], first)
+        passes = tasks.queue(connection, conversation.agent_id, conversation.id, [JOURNAL.name], first)
     return passes
 
 

@@ -5,15 +5,17 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
-from souveraine.backend import Backend
-from souveraine.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, label_groups
+from souveraine.core.backend import Backend
+from souveraine.core.labels import labelled_blocks
+from souveraine.domain.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, label_groups
+from souveraine.domain.identity import glyph
 from souveraine.errors import Damaged, NotFound
-from souveraine.identity import glyph
-from souveraine.labels import labelled_blocks
-from souveraine.store import agents, conversations, history, tools, turns
-from souveraine.store.agents import Agent
-from souveraine.store.conversations import Conversation
-from souveraine.switches import Switches
+from souveraine.settings.flags import Flags
+from souveraine.store import turns
+from souveraine.store.agent import agents, tools
+from souveraine.store.agent.agents import Agent
+from souveraine.store.conversation import conversations, history
+from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import File, ListRequest, ReadRequest
 from souveraine_gateway.wire.blocks import block_json, held_block_id, tree_file
@@ -40,7 +42,7 @@ async def block_files(backend: Backend, agent: Agent) -> dict[str, File]:
 
 
 async def _mandate(backend: Backend, agent: Agent) -> dict[str, File]:
-    if not agent.switches(backend.settings).n1_enabled:
+    if not agent.flags(backend.settings).n1_enabled:
         return {}
     found = await backend.memfs(agent).Read(ReadRequest(repository=agent.subconscious, paths=[MANDATE_PATH]))
     return {MANDATE_LABEL: found.files[0]} if found.files else {}
@@ -67,7 +69,7 @@ async def agent_state(backend: Backend, agent: Agent, *, with_blocks: bool = Tru
     )
     blocks = await agent_blocks(backend, agent) if with_blocks else []
     llm_config = llm_config_json(model, config.model)
-    git = agent.git_switches(settings).model_dump(exclude={"remote_template"})
+    git = agent.git_flags(settings).model_dump(exclude={"remote_template"})
     state = {
         "id": agent.id,
         "name": agent.name,
@@ -91,7 +93,7 @@ async def agent_state(backend: Backend, agent: Agent, *, with_blocks: bool = Tru
         "agent_type": config.client_data.get("agent_type") or "letta_v1_agent",
     }
     if "souveraine.n1" in settings.server.letta_compat.extensions:
-        switches = agent.switches(settings).model_dump(include=set(Switches.model_fields))
+        switches = agent.flags(settings).model_dump(include=set(Flags.model_fields))
         state |= {f"souveraine.{name}": value for name, value in switches.items()}
         state["_souveraine"] = switches | {"public_key": agent.public_key, "glyph": glyph(agent.public_key)}
     return state

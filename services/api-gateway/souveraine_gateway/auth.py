@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 from sqlalchemy import Connection
 from starlette.datastructures import Headers
 
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
 from souveraine.errors import Forbidden, Invalid, Unauthenticated
-from souveraine.store import users
-from souveraine.store.users import Caller
+from souveraine.store.account import users
+from souveraine.store.account.users import Caller
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
 

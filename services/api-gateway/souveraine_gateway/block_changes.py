@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from souveraine.block_writes import block_room, shared_block_room, write_memory
-from souveraine.blocks import (
+from souveraine.core.labels import set_original_label, shown_label
+from souveraine.domain.blocks import (
     DEFAULT_LIMIT,
     MANDATE_LABEL,
     MANDATE_PATH,
@@ -20,15 +20,16 @@ from souveraine.blocks import (
     is_untouched_default,
     merged_block,
     path_of,
+    shared_path,
 )
+from souveraine.domain.ids import new_id
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
-from souveraine.ids import new_id
-from souveraine.labels import set_original_label, shown_label
-from souveraine.sharing import SHARED_SHARD, shared_path, shared_repository
-from souveraine.store import shared_blocks
-from souveraine.store.agents import Agent
-from souveraine.store.paging import keep_position
-from souveraine.store.shared_blocks import SharedBlock
+from souveraine.legacy.block_writes import block_room, shared_block_room, write_memory
+from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
+from souveraine.store.agent import shared_blocks
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.shared_blocks import SharedBlock
+from souveraine.store.db.paging import keep_position
 from souveraine.v1.memfs_pb2 import BlockRoom, Change, File, ReadRequest, Repository, WriteRequest
 from souveraine_gateway.block_lookup import Block, blocks_of, find_block, shared_file
 from souveraine_gateway.context import Visit

@@ -4,12 +4,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from souveraine.domain.blocks import SHARED_BLOCKS, shared_path
 from souveraine.errors import Damaged, NotFound
-from souveraine.sharing import SHARED_BLOCKS, SHARED_SHARD, shared_path, shared_repository
-from souveraine.store import shared_blocks
-from souveraine.store.agents import Agent
-from souveraine.store.paging import Page
-from souveraine.store.shared_blocks import SharedBlock
+from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
+from souveraine.store.agent import shared_blocks
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.shared_blocks import SharedBlock
+from souveraine.store.db.paging import Page
 from souveraine.v1.memfs_pb2 import File, ReadRequest
 from souveraine_gateway.agent_state import block_files
 from souveraine_gateway.context import Visit

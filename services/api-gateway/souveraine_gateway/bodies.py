@@ -7,9 +7,9 @@ from typing import Any
 from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
 
+from souveraine.domain.text import parse_json
 from souveraine.errors import Invalid, OverLimit, TooLarge
 from souveraine.settings.limits import LimitSettings
-from souveraine.text import parse_json
 from souveraine_gateway.failures import as_http_error
 from souveraine_gateway.limits import Quota
 

@@ -7,17 +7,17 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request
 from sqlalchemy import Connection
 
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
+from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.errors import Invalid
-from souveraine.prompt.preamble import Preambles
-from souveraine.store.agents import Agent, get_agent
-from souveraine.store.conversations import (
+from souveraine.store.account.users import Caller
+from souveraine.store.agent.agents import Agent, get_agent
+from souveraine.store.conversation.conversations import (
     Conversation,
     default_conversation_id,
     get_conversation,
     owned_conversation,
 )
-from souveraine.store.users import Caller
 from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, ACTOR_USER, Actor
 from souveraine_gateway.bodies import CleanRoute
 from souveraine_gateway.streaming.hub import Hub
@@ -26,7 +26,7 @@ from souveraine_gateway.streaming.hub import Hub
 @dataclass(frozen=True)
 class Gateway(Backend):
     hub: Hub
-    preambles: Preambles
+    prompt_builder: SystemPromptBuilder
     stopping: asyncio.Future[None]
 
 

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 
 from souveraine import errors
-from souveraine.text import clean
+from souveraine.domain.text import clean
 
 _STATUSES: dict[type[errors.SouveraineError], int] = {
     errors.Invalid: 400,

@@ -4,18 +4,18 @@ import json
 
 from sqlalchemy import Connection
 
-from souveraine.remotes import split_credentials
-from souveraine.sealing import seal
-from souveraine.store import git_choices
-from souveraine.store.agents import Agent
-from souveraine.switches import GitSwitches
+from souveraine.runtime.secrets import seal
+from souveraine.settings.flags import GitFlags
+from souveraine.settings.remotes import split_credentials
+from souveraine.store.agent import git_choices
+from souveraine.store.agent.agents import Agent
 from souveraine.v1.memfs_pb2 import GitChoices
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.agent_bodies import AgentUpdate
 
 
 def changes_git(body: AgentUpdate) -> bool:
-    return bool(body.memory and body.memory.model_fields_set & set(GitSwitches.model_fields))
+    return bool(body.memory and body.memory.model_fields_set & set(GitFlags.model_fields))
 
 
 def next_choices(visit: Visit, agent: Agent, body: AgentUpdate, previous: GitChoices) -> GitChoices:

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 import uvicorn
 
-from souveraine.backend import Backend, connect
+from souveraine.core.backend import Backend, connect
+from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.errors import Unavailable
-from souveraine.prompt.preamble import Preambles
+from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
 from souveraine.settings.server import ServerSettings
-from souveraine.store import users
-from souveraine.store.loss import StoreLost, has_had_agents
-from souveraine.telemetry.readiness import READINESS
+from souveraine.store.account import users
+from souveraine.store.db.loss import StoreLost, has_had_agents
 from souveraine.v1.volumes_pb2 import SurveyRequest
 from souveraine.v1.volumes_pb2_grpc import VolumesStub
 from souveraine_gateway.app import create_app
@@ -43,7 +43,10 @@ async def serve(settings: Settings) -> None:
             if not is_loopback(settings.server.host) and not await backend.store.read(users.any_key_created):
                 log.warning("nobody can get in yet: run `souveraine keys create --user NAME`")
             gateway = Gateway(
-                **vars(backend), hub=hub, preambles=Preambles(backend), stopping=asyncio.Future()
+                **vars(backend),
+                hub=hub,
+                prompt_builder=SystemPromptBuilder(backend),
+                stopping=asyncio.Future(),
             )
             config = uvicorn.Config(
                 create_app(gateway),

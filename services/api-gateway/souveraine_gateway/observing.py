@@ -5,8 +5,8 @@ import time
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from souveraine.logs import set_log_fields
-from souveraine.telemetry import metrics, tracing
+from souveraine.runtime.logs import set_log_fields
+from souveraine.runtime.telemetry import metrics, tracing
 
 
 class Observing:

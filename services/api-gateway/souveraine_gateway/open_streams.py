@@ -7,10 +7,10 @@ from collections.abc import Set
 from sqlalchemy import Connection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
 from souveraine.errors import Unauthenticated, Unavailable
-from souveraine.store import users
-from souveraine.store.users import Caller
+from souveraine.store.account import users
+from souveraine.store.account.users import Caller
 from souveraine_gateway.limits import Quota
 
 log = logging.getLogger(__name__)

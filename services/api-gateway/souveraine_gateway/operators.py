@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends
 
 from souveraine.errors import Forbidden
-from souveraine.store.agents import Agent
+from souveraine.store.agent.agents import Agent
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting
 
 

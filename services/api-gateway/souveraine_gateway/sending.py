@@ -3,15 +3,16 @@
 from fastapi import Response
 from sqlalchemy import Connection
 
-from souveraine.enforcement.caps import check_caps
-from souveraine.enforcement.replies import audit_decisions, screen_results
+from souveraine.core.runs import start_run
 from souveraine.errors import Invalid
-from souveraine.logs import set_log_fields
-from souveraine.store import conversations, notices, turns
-from souveraine.store.agents import Agent, lock_agent
-from souveraine.store.conversations import Conversation
-from souveraine.store.runs import Run
-from souveraine.switches import Bandwidth
+from souveraine.runtime.logs import set_log_fields
+from souveraine.settings.flags import Bandwidth
+from souveraine.store import turns
+from souveraine.store.agent.agents import Agent, lock_agent
+from souveraine.store.background import notices
+from souveraine.store.conversation import conversations
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.conversation.runs import Run
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.context import Visit
 from souveraine_gateway.streaming.background import missed_notices, with_notices
@@ -26,7 +27,7 @@ async def send(
 ) -> Response:
     """The run does not depend on the connection: a client that goes away can come back to it."""
     gateway, settings = visit.gateway, visit.gateway.settings
-    bandwidth = bandwidth_for(settings, visit.request.headers, agent.switches(settings).sensorium_bandwidth)
+    bandwidth = bandwidth_for(settings, visit.request.headers, agent.flags(settings).sensorium_bandwidth)
     if not (streaming or body.await_consciousness):
         bandwidth = "minimal"
     listener = await gateway.hub.listen(conversation.agent_id)
@@ -49,15 +50,13 @@ async def start(
 
     def transaction(connection: Connection) -> tuple[Run, bool]:
         messages = [_message(connection, conversation, item) for item in inputs]
-        screen_results(connection, gateway.settings, conversation, messages)
-        audit_decisions(connection, gateway.settings, conversation, messages, visit.caller)
         if missed_notices(connection, agent_id, conversation.id, view):
             # Again under the lock, or two sends could take the same notice.
             lock_agent(connection, agent_id)
             view.missed = tuple(n.number for n in missed_notices(connection, agent_id, conversation.id, view))
-        run, is_new = turns.start_run(connection, conversation, messages, body.run_request(view))
-        if is_new:
-            check_caps(connection, gateway.settings, agent_id)
+        run, is_new = start_run(
+            connection, gateway.settings, conversation, messages, body.run_request(view), visit.caller
+        )
         if is_new and view.missed:
             notices.mark_carried(connection, agent_id, view.missed)
         return run, is_new

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from souveraine.domain.ids import new_id
+from souveraine.domain.passages import folder_of
 from souveraine.errors import NotFound
-from souveraine.ids import new_id
-from souveraine.passages import folder_of
-from souveraine.sharing import SHARED_SHARD, shared_repository
-from souveraine.store.agents import Agent
-from souveraine.store.paging import Page
+from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
+from souveraine.store.agent.agents import Agent
+from souveraine.store.db.paging import Page
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_gateway.block_changes import write_shared
 from souveraine_gateway.context import Visit

@@ -5,12 +5,14 @@ import logging
 
 from sqlalchemy import Connection
 
-from souveraine.enforcement.caps import check_caps
+from souveraine.core.policy.caps import check_caps
 from souveraine.errors import NotFound, OverLimit, Unavailable
-from souveraine.service import Tasks
+from souveraine.runtime.service import Tasks
 from souveraine.settings import Settings
-from souveraine.store import Store, pass_failures, usage
-from souveraine.store.agents import lock_agent
+from souveraine.store import Store
+from souveraine.store.account import usage
+from souveraine.store.agent.agents import lock_agent
+from souveraine.store.background import pass_failures
 from souveraine.v1.bifrost_pb2 import FAILURE_KIND_OVER_CAP, ChatRequest, Payer
 from souveraine.v1.messages_pb2 import Usage
 from souveraine_bifrost.failures import ModelError

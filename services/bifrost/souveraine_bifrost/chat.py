@@ -8,9 +8,9 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, nullcontext
 from functools import partial
 
-from souveraine.messages import has_images
+from souveraine.domain.messages import has_images
+from souveraine.runtime.telemetry import metrics
 from souveraine.settings.bifrost import BifrostSettings
-from souveraine.telemetry import metrics
 from souveraine.v1.bifrost_pb2 import (
     FAILURE_KIND_INVALID_RESPONSE,
     FAILURE_KIND_OVER_CAP,

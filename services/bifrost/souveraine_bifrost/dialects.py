@@ -11,7 +11,8 @@ from cachetools import LRUCache
 
 from souveraine.errors import Unavailable
 from souveraine.settings.bifrost import ProviderSettings
-from souveraine.store import Store, providers
+from souveraine.store import Store
+from souveraine.store.account import providers
 from souveraine_bifrost.dialect import Dialect
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from souveraine.text import clean
+from souveraine.domain.text import clean
 from souveraine_bifrost.failures import invalid
 
 _NOT_FOR_CHAT = re.compile(

@@ -4,8 +4,8 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, aclosing
 
-from souveraine.backend import wait_for_store
-from souveraine.rpc import serve_grpc
+from souveraine.core.backend import wait_for_store
+from souveraine.runtime.rpc import serve_grpc
 from souveraine.settings import Settings
 from souveraine.store import Store
 from souveraine.v1 import bifrost_pb2 as pb

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import aiohttp
 
+from souveraine.domain.text import clean
 from souveraine.errors import Unavailable
-from souveraine.service import Tasks
+from souveraine.runtime.service import Tasks
 from souveraine.settings import Settings
 from souveraine.settings.bifrost import DEFAULT_PROVIDER, ProviderSettings
 from souveraine.store import Store
-from souveraine.store.providers import StoredProvider, list_providers
-from souveraine.text import clean
+from souveraine.store.account.providers import StoredProvider, list_providers
 from souveraine.v1.bifrost_pb2 import TIER_FAST, TIER_REASONING, TIER_STRUCTURED, Model, ModelChoice
 from souveraine.v1.messages_pb2 import Usage
 from souveraine_bifrost import stored_providers

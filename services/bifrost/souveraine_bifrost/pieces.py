@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from souveraine.text import clean
+from souveraine.domain.text import clean
 from souveraine.v1.messages_pb2 import ToolCall
 from souveraine_bifrost.failures import invalid
 from souveraine_bifrost.json_tools import parse_object

@@ -5,8 +5,8 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from souveraine.json_schema import misfit
-from souveraine.messages import new_message, text_of, tool_result
+from souveraine.domain.json_schema import misfit
+from souveraine.domain.messages import new_message, text_of, tool_result
 from souveraine.v1.bifrost_pb2 import ChatEvent, ChatRequest, ModelChoice, Proof, ProofStep, ResponseSchema
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message, ToolSpec
 from souveraine_bifrost.chat import chat

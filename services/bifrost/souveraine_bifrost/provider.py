@@ -9,7 +9,7 @@ from urllib.parse import urlencode, urlsplit
 
 from cachetools import LRUCache
 
-from souveraine.service import Tasks
+from souveraine.runtime.service import Tasks
 from souveraine.settings.bifrost import ProviderSettings
 from souveraine.v1.messages_pb2 import Usage
 from souveraine_bifrost import catalog

@@ -3,10 +3,10 @@
 import json
 from typing import Any, Literal
 
+from souveraine.domain.json_schema import misfit
+from souveraine.domain.messages import IMAGE_TOKENS, new_message, tokens_of
+from souveraine.domain.text import clean_json, estimate_tokens
 from souveraine.errors import Invalid
-from souveraine.json_schema import misfit
-from souveraine.messages import IMAGE_TOKENS, new_message, tokens_of
-from souveraine.text import clean_json, estimate_tokens
 from souveraine.v1.bifrost_pb2 import FAILURE_KIND_REFUSED, ChatDelta, ChatRequest, Completion
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ProviderState, Usage
 from souveraine_bifrost.call import asked_schema

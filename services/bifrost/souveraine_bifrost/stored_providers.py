@@ -7,11 +7,11 @@ from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from souveraine.errors import Conflict, Invalid, NotFound, describe_problems
-from souveraine.sealing import seal, unseal
+from souveraine.runtime.secrets import seal, unseal
 from souveraine.settings import Settings
 from souveraine.settings.bifrost import PROVIDER_NAME, ProviderSettings
-from souveraine.store import providers
-from souveraine.store.providers import StoredProvider
+from souveraine.store.account import providers
+from souveraine.store.account.providers import StoredProvider
 
 MAX_PROVIDERS = 100
 _MAX_NAME = 64

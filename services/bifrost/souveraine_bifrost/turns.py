@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from souveraine.messages import text_of
+from souveraine.domain.messages import text_of
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, Message, Part
 from souveraine_bifrost.dialect import Dialect, Quirk
 from souveraine_bifrost.json_tools import replayable

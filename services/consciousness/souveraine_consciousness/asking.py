@@ -7,12 +7,12 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
+from souveraine.domain.messages import FRAMING_TOKENS, text_of
+from souveraine.domain.text import estimate_tokens
 from souveraine.errors import OverLimit, SouveraineError, describe_problems
-from souveraine.messages import FRAMING_TOKENS, text_of
-from souveraine.store import usage
-from souveraine.store.agents import Agent
-from souveraine.text import estimate_tokens
+from souveraine.store.account import usage
+from souveraine.store.agent.agents import Agent
 from souveraine.v1 import bifrost_pb2
 from souveraine.v1.bifrost_pb2 import ChatRequest, ModelChoice, Payer, ResponseSchema, Tier
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message, Part

@@ -5,12 +5,19 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from souveraine.backend import Backend
-from souveraine.enforcement.root_blocks import forbidden_twin, has_root_layout
-from souveraine.enforcement.standing import Court, Standing, Stopped, Verdict, standing_of, with_approval
+from souveraine.core.backend import Backend
+from souveraine.core.policy.authorizer import (
+    Authorizer,
+    EffectivePolicy,
+    Stopped,
+    Verdict,
+    standing_of,
+    with_approval,
+)
+from souveraine.core.policy.root_blocks import forbidden_twin, has_root_layout
 from souveraine.errors import Forbidden
-from souveraine.store import usage
-from souveraine.store.agents import get_agent
+from souveraine.store.account import usage
+from souveraine.store.agent.agents import get_agent
 from souveraine.v1.memfs_pb2 import Change
 
 _ACTORS = {usage.TURN: "agent"}
@@ -33,14 +40,14 @@ class Guard:
         self._backend = backend
         self._agent_id = agent_id
         self._purpose = purpose
-        self.standing = Standing(None, "The constitution has not been read yet")
+        self.policy = EffectivePolicy(None, "The constitution has not been read yet")
         self._cleared: list[Verdict] = []
 
     @classmethod
     async def loaded(cls, backend: Backend, agent_id: str, purpose: str) -> "Guard":
         """For code that calls `permits` before any `authorize`. A tool's guard is loaded already."""
         guard = cls(backend, agent_id, purpose)
-        guard.standing = await backend.store.read(standing_of, backend.settings, agent_id)
+        guard.policy = await backend.store.read(standing_of, backend.settings, agent_id)
         return guard
 
     async def authorize(self, scopes: Iterable[str], *, approved: bool = False) -> None:
@@ -59,17 +66,17 @@ class Guard:
         await self._authorize_as_blocks(cleared.intersection(wanted))
 
     async def _authorize_as_blocks(self, scopes: Iterable[str]) -> None:
-        twins = filter(None, (forbidden_twin(self.standing, scope) for scope in scopes))
+        twins = filter(None, (forbidden_twin(self.policy, scope) for scope in scopes))
         if open_twins := [twin for twin in twins if not self.permits(twin)]:
             agent = await self._backend.store.peek(get_agent, self._agent_id)
             if await has_root_layout(self._backend, agent):
                 await self.authorize(open_twins)
 
-    def accept(self, standing: Standing, verdicts: Sequence[Verdict]) -> None:
+    def accept(self, policy: EffectivePolicy, verdicts: Sequence[Verdict]) -> None:
         """Takes over verdicts that have just been audited, and raises as `authorize` does."""
-        self.standing = standing
-        if standing.fault:
-            raise Stopped(standing.fault)
+        self.policy = policy
+        if policy.fault:
+            raise Stopped(policy.fault)
         if refused := [verdict for verdict in verdicts if not verdict.evaluation.allowed]:
             raise Forbidden(max(refused, key=lambda verdict: verdict.denied).refusal)
         self._cleared += verdicts
@@ -79,21 +86,21 @@ class Guard:
 
         def note(connection: Connection) -> None:
             actor = _ACTORS.get(self._purpose, self._purpose)
-            court = Court(connection, self._backend.settings, self._agent_id, actor)
+            authorizer = Authorizer(connection, self._backend.settings, self._agent_id, actor)
             for scope, reason in reasons.items():
-                court.note(scope, reason, allowed=False)
-            court.close(self._purpose if counted else None)
+                authorizer.note(scope, reason, allowed=False)
+            authorizer.close(self._purpose if counted else None)
 
         if reasons:
             await self._backend.store.write(note)
 
     def permits(self, scope: str) -> bool:
         """Not audited. For leaving out of a listing or a search what may not be read."""
-        return with_approval(Verdict(scope, self.standing.evaluate(scope)), self._cleared).evaluation.allowed
+        return with_approval(Verdict(scope, self.policy.evaluate(scope)), self._cleared).evaluation.allowed
 
     def hard_denied_scopes(self) -> Scopes:
-        policy = self.standing.policy
-        if policy is None or self.standing.fault:
+        policy = self.policy.policy
+        if policy is None or self.policy.fault:
             return Scopes(("*",), ((),))
         layers = [one.constraints for one in policy.constitutions]
         return Scopes(
@@ -113,12 +120,12 @@ class Guard:
 
     def _decide(
         self, connection: Connection, scopes: list[str], approved: bool
-    ) -> tuple[Standing, list[Verdict]]:
+    ) -> tuple[EffectivePolicy, list[Verdict]]:
         actor = _ACTORS.get(self._purpose, self._purpose)
-        court = Court(connection, self._backend.settings, self._agent_id, actor)
-        verdicts = court.decide(scopes, self._cleared, answered=approved)
-        court.close(self._purpose)
-        return court.standing, verdicts
+        authorizer = Authorizer(connection, self._backend.settings, self._agent_id, actor)
+        verdicts = authorizer.decide(scopes, self._cleared, answered=approved)
+        authorizer.close(self._purpose)
+        return authorizer.policy, verdicts
 
 
 def scopes_of(changes: Iterable[Change]) -> list[str]:

@@ -5,9 +5,9 @@ from itertools import islice
 
 import pygit2
 
-from souveraine.blocks import BLOCK_PATTERNS, ROOT_INDEX
+from souveraine.domain.blocks import BLOCK_PATTERNS, ROOT_INDEX
+from souveraine.domain.ids import new_id
 from souveraine.errors import Conflict, Invalid, TooLarge
-from souveraine.ids import new_id
 from souveraine.settings.schedules import ScheduleSettings
 from souveraine.v1.memfs_pb2 import Actor, BlockRoom
 from souveraine_memfs.block_limits import check_growth

@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from souveraine.errors import NotFound, SouveraineError
-from souveraine.service import Tasks
+from souveraine.runtime.service import Tasks
 from souveraine.settings import Settings
 from souveraine_memfs.remote import remote_url
 from souveraine_memfs.repository import Address, Repo

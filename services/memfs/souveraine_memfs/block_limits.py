@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pygit2
 
-from souveraine.blocks import DEFAULT_LIMIT, ROOT_INDEX, block_tokens, blocks_in, check_room
+from souveraine.domain.blocks import DEFAULT_LIMIT, ROOT_INDEX, block_tokens, blocks_in, check_room
 from souveraine.errors import Conflict, Invalid
 from souveraine.v1.memfs_pb2 import BlockRoom, File
 from souveraine_memfs.draft import Draft

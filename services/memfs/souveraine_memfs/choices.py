@@ -6,8 +6,8 @@ from pathlib import Path
 from google.protobuf import json_format
 
 from souveraine.errors import Damaged
+from souveraine.settings.flags import GitFlags
 from souveraine.settings.git import GitSettings
-from souveraine.switches import GitSwitches
 from souveraine.v1.memfs_pb2 import GitChoices
 from souveraine_memfs.disk import replace_file
 
@@ -27,5 +27,5 @@ def save(folder: Path, choices: GitChoices) -> None:
     replace_file(folder / FILE_NAME, json_format.MessageToJson(choices).encode())
 
 
-def switches(server: GitSettings, choices: GitChoices | None) -> GitSwitches:
+def switches(server: GitSettings, choices: GitChoices | None) -> GitFlags:
     return server.for_agent(json.loads(choices.switches or "{}") if choices else {})

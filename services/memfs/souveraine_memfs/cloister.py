@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from souveraine.blocks import (
+from souveraine.domain.blocks import (
     DEFAULT_BLOCKS,
     MANDATE_LABEL,
     MANDATE_PATH,

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from souveraine.blocks import ROOT_INDEX
+from souveraine.domain.blocks import ROOT_INDEX
+from souveraine.domain.frontmatter import Document
+from souveraine.domain.text import clean
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
-from souveraine.frontmatter import Document
-from souveraine.text import clean
 from souveraine.v1.memfs_pb2 import ACTOR_AGENT, ACTOR_ASTER, Actor, Change, Replace
 from souveraine_memfs import files
 from souveraine_memfs.draft import Draft

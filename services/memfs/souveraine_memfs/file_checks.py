@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from souveraine import inbox, schedules
-from souveraine.beliefs import belief, episodes, notes, snapshot
+from souveraine.domain import inbox, schedules, skills
+from souveraine.domain.beliefs import belief, episodes, notes, snapshot
+from souveraine.domain.stray_files import is_stray
+from souveraine.domain.times import read_moment
 from souveraine.errors import Invalid
 from souveraine.settings.schedules import ScheduleSettings
-from souveraine.skills import skill
-from souveraine.stray_files import is_stray
-from souveraine.times import read_moment
 from souveraine.v1.memfs_pb2 import File
 from souveraine_memfs import files, passages, root_layout
 from souveraine_memfs.draft import Draft
@@ -61,7 +60,7 @@ def _check_text(path: str, content: bytes) -> None:
     if b"\0" in content:
         raise Invalid(f"{files.NOT_TEXT}: it holds NUL bytes, as UTF-16 does; save it as UTF-8")
     # The other files of a skill are never parsed, and may be templates.
-    if document.fault and (not path.startswith("skills/") or skill.is_skill_file(path)):
+    if document.fault and (not path.startswith("skills/") or skills.is_skill_file(path)):
         raise Invalid(document.fault)
 
 
@@ -93,16 +92,16 @@ def _check_keys(ignored: Callable[[File], list[str]], path: str, content: bytes,
 def _check_skill(draft: Draft, path: str, content: bytes) -> None:
     _, *folders, name = PurePosixPath(path).parts
     if not folders:
-        misfiled = skill.is_loose(name)
-    elif len(folders) == 1 and skill.is_skill_file(name):
+        misfiled = skills.is_loose(name)
+    elif len(folders) == 1 and skills.is_skill_file(name):
         misfiled = False
-        if problem := skill.skill_in_memory(files.to_file(path, content)).problem:
+        if problem := skills.skill_in_memory(files.to_file(path, content)).problem:
             raise Invalid(problem)
     else:
         beside = draft.names(f"skills/{folders[0]}") if _MEANT_AS_SKILL.fullmatch(name) else None
-        misfiled = beside is not None and not any(map(skill.is_skill_file, beside))
+        misfiled = beside is not None and not any(map(skills.is_skill_file, beside))
     if misfiled:
-        raise Invalid(skill.MISFILED)
+        raise Invalid(skills.MISFILED)
 
 
 def _reader_under_beliefs(path: str) -> Callable[[File], object]:

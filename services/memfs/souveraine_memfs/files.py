@@ -6,11 +6,11 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
-from souveraine import frontmatter
+from souveraine.domain import frontmatter
+from souveraine.domain.frontmatter import MEMORY_KEYS, Document
+from souveraine.domain.memory_paths import in_protected_folder
+from souveraine.domain.text import clean, clean_json
 from souveraine.errors import Invalid, TooLarge
-from souveraine.frontmatter import MEMORY_KEYS, Document
-from souveraine.memory_paths import in_protected_folder
-from souveraine.text import clean, clean_json
 from souveraine.v1.memfs_pb2 import File, Frontmatter, Tags
 from souveraine_memfs.paths import has_frontmatter
 

@@ -1,6 +1,6 @@
 """Takes a deleted conversation out of the head: its entries in the journal, and its syntheses."""
 
-from souveraine import syntheses
+from souveraine.domain import syntheses
 from souveraine_memfs import files, journal
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.globs import compile_globs

@@ -8,8 +8,8 @@ from pathlib import Path
 import pygit2
 from pygit2.enums import FileMode
 
+from souveraine.domain.text import clean
 from souveraine.errors import Invalid, TooLarge
-from souveraine.text import clean
 from souveraine_memfs.commit_message import has_server_trailer
 from souveraine_memfs.draft import lookup
 from souveraine_memfs.files import MAX_FILE_BYTES

@@ -11,7 +11,7 @@ from datetime import date
 
 import pygit2
 
-from souveraine import frontmatter
+from souveraine.domain import frontmatter
 from souveraine.v1.memfs_pb2 import JournalBatch
 from souveraine_memfs import journal_format, root_layout
 from souveraine_memfs.draft import Draft, subtree

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from souveraine.domain.messages import text_of
+from souveraine.domain.text import clip
 from souveraine.errors import Invalid
-from souveraine.messages import text_of
-from souveraine.text import clip
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
 from souveraine_memfs.commit_message import one_line
 

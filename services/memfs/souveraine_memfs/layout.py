@@ -10,8 +10,8 @@ from typing import IO
 
 from filelock import FileLock, Timeout
 
-from souveraine.data_format import FORMAT, FORMAT_FILE
 from souveraine.errors import Damaged, Invalid, NotFound, Unavailable
+from souveraine.runtime.data_format import FORMAT, FORMAT_FILE
 from souveraine.settings.git import GitSettings
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED, REPOSITORY_KIND_SUBCONSCIOUS, GitChoices
 from souveraine_memfs import choices

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import grpc
 
-from souveraine.rpc import serve_grpc
-from souveraine.service import Tasks
+from souveraine.runtime.rpc import serve_grpc
+from souveraine.runtime.service import Tasks
+from souveraine.runtime.telemetry import metrics
 from souveraine.settings import Settings
-from souveraine.telemetry import metrics
 from souveraine.v1.bundles_pb2_grpc import add_BundlesServicer_to_server
 from souveraine.v1.git_pb2_grpc import add_GitServicer_to_server
 from souveraine.v1.history_pb2_grpc import add_HistoryServicer_to_server

@@ -9,10 +9,10 @@ from itertools import islice
 
 import pygit2
 
+from souveraine.domain.passages import archive_at, folder_of, passage_path
+from souveraine.domain.text import clean
+from souveraine.domain.times import read_moment
 from souveraine.errors import Invalid, NotFound
-from souveraine.passages import archive_at, folder_of, passage_path
-from souveraine.text import clean
-from souveraine.times import read_moment
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_memfs.draft import lookup, subtree
 from souveraine_memfs.files import decode

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 
-from souveraine.blocks import ROOT_INDEX
+from souveraine.domain.blocks import ROOT_INDEX
+from souveraine.domain.memory_paths import PROTECTED_FOLDERS
 from souveraine.errors import Invalid
-from souveraine.memory_paths import PROTECTED_FOLDERS
 from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Actor
 
 MAX_DEPTH = 12

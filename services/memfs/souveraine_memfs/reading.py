@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 import pygit2
 
-from souveraine.blocks import BLOCK_PATTERNS, ROOT_INDEX
+from souveraine.domain.blocks import BLOCK_PATTERNS, ROOT_INDEX
 from souveraine.errors import Invalid, NotFound, TooLarge
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_memfs.draft import lookup

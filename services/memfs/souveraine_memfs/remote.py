@@ -12,11 +12,11 @@ from urllib.parse import unquote
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
-from souveraine.addresses import Destination, check_url, is_allowed
 from souveraine.errors import Invalid, Unavailable
-from souveraine.remotes import as_url, split_credentials
-from souveraine.sealing import unseal
+from souveraine.runtime.addresses import Destination, check_url, is_allowed
+from souveraine.runtime.secrets import unseal
 from souveraine.settings import Settings
+from souveraine.settings.remotes import as_url, split_credentials
 from souveraine_memfs import git_program
 from souveraine_memfs.disk import create_file
 from souveraine_memfs.keys import Key

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 import pygit2
 
-from souveraine import frontmatter
-from souveraine.blocks import ROOT_INDEX
+from souveraine.domain import frontmatter
+from souveraine.domain.blocks import ROOT_INDEX
 from souveraine_memfs import files
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.outline import BUSY_FOLDERS

@@ -8,8 +8,8 @@ import asyncio
 import logging
 from itertools import takewhile
 
-from souveraine.ids import new_id
-from souveraine.schedules import FOLDER, PATTERN
+from souveraine.domain.ids import new_id
+from souveraine.domain.schedules import FOLDER, PATTERN
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_MEMORY, ReadRequest
 from souveraine.v1.schedules_pb2 import FeedPosition, ScheduleChanges
 from souveraine.v1.schedules_pb2_grpc import ScheduleFeedServicer

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import lru_cache
 
-from souveraine.blocks import ROOT_INDEX
+from souveraine.domain.blocks import ROOT_INDEX
 from souveraine.errors import Invalid, NotFound
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.memfs_pb2_grpc import MemfsServicer

@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from souveraine import space
 from souveraine.errors import Damaged, Invalid, Unavailable
+from souveraine.runtime import disk_space
 from souveraine.v1 import volumes_pb2 as pb
 from souveraine.v1.volumes_pb2_grpc import VolumesServicer
 from souveraine_memfs import choices, git_program
@@ -131,8 +131,8 @@ class Volumes(VolumesServicer):
         return pb.VolumeState(
             owners=len(owners),
             agents=sum(not addresses[0].shared for addresses in owners.values()),
-            free_bytes=space.free_bytes(folder),
-            write_problem=space.write_problem(folder),
+            free_bytes=disk_space.free_bytes(folder),
+            write_problem=disk_space.write_problem(folder),
         )
 
 

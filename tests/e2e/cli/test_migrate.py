@@ -4,7 +4,7 @@ from itertools import pairwise
 import letta_client
 import pytest
 
-from souveraine.store.conversations import Conversation
+from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.messages_pb2 import ROLE_TOOL
 from souveraine_gateway.moving.listed_messages import ListedMessage, regrouped
 from souveraine_gateway.moving.transcripts import transcript_of

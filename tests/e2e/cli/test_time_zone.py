@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from souveraine.store.agents import AgentConfig
-from souveraine.times import zone_named
+from souveraine.domain.times import zone_named
+from souveraine.store.agent.agents import AgentConfig
 from tests.support.agent_files import agent_entry, agent_file, imported
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from souveraine.programs import cache_dir
+from souveraine.local.programs import cache_dir
 from tests.support.paths import ROOT
 
 VERSION = "0.32.18"

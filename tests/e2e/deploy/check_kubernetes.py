@@ -10,7 +10,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from souveraine.programs import Program, ensure_program
+from souveraine.local.programs import Program, ensure_program
 from souveraine.settings.cluster import HOLDERS, setting_of
 from souveraine_cli.addresses import free_port
 from souveraine_cli.supervisor.group import ProcessGroup

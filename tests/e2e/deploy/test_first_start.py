@@ -3,10 +3,11 @@ import stat
 import subprocess
 import sys
 
-from souveraine.sealing import seal, unseal
+from souveraine.runtime.secrets import seal, unseal
 from souveraine.settings import Settings, load_settings
 from souveraine.settings.cluster import HOLDERS, PASSWORDS
-from souveraine.store import open_store, users
+from souveraine.store import open_store
+from souveraine.store.account import users
 from souveraine_cli.files import write_private
 from tests.support.stack import clean_environment
 

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pygit2
 
-from souveraine.store.history import is_broken_reply
+from souveraine.store.conversation.history import is_broken_reply
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, ROLE_TOOL, Message
 from souveraine_memfs import journal_format
 from souveraine_memfs.commit_message import operations_in

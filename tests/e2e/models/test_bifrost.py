@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from souveraine.messages import new_message
+from souveraine.domain.messages import new_message
 from souveraine.settings.starter import StarterSettings
 from souveraine.v1.bifrost_pb2 import ResponseSchema
 from souveraine.v1.messages_pb2 import ROLE_SYSTEM, ROLE_USER

@@ -7,7 +7,7 @@ import subprocess
 
 import httpx
 
-from souveraine.programs import ensure_program
+from souveraine.local.programs import ensure_program
 from souveraine_cli.addresses import free_port
 from souveraine_cli.services import launch_command
 from souveraine_cli.supervisor.brokers import PROGRAMS

@@ -3,9 +3,9 @@
 import stat
 import subprocess
 
-from souveraine.sealing import seal
+from souveraine.runtime.secrets import seal
 from souveraine.store import open_store
-from souveraine.store.providers import StoredProvider, save_provider
+from souveraine.store.account.providers import StoredProvider, save_provider
 from souveraine_cli.secret_files import with_own_secret
 from tests.e2e.operations.format_1 import TALKER, unpacked
 from tests.support.commands import done

@@ -11,7 +11,8 @@ import pytest
 from sqlalchemy import make_url, text
 
 from souveraine.settings import Settings
-from souveraine.store import open_store, users
+from souveraine.store import open_store
+from souveraine.store.account import users
 from souveraine_cli.addresses import free_port, listening
 from tests.support.chat import say
 from tests.support.commands import refusal

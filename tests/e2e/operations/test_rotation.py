@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from souveraine.errors import Unavailable
-from souveraine.sealing import seal, unseal
+from souveraine.runtime.secrets import seal, unseal
 from souveraine.settings.cluster import DATA_KEYS, HOLDERS, derived_data_key
-from souveraine.store import open_store, providers
+from souveraine.store import open_store
+from souveraine.store.account import providers
 from souveraine_cli.secret_files import new_secret, with_own_secret
 from tests.support.commands import done, refusal
 from tests.support.git import Clone

@@ -5,9 +5,9 @@ import uuid
 
 import pytest
 
-from souveraine import block_writes
-from souveraine.backend import connect
-from souveraine.store.users import Caller
+from souveraine.core.backend import connect
+from souveraine.legacy import block_writes
+from souveraine.store.account.users import Caller
 from souveraine.v1.memfs_pb2 import Change, WriteRequest
 from souveraine_gateway import block_changes
 from souveraine_gateway.block_lookup import find_block

@@ -1,6 +1,6 @@
 import json
 
-from souveraine.messages import new_message, tool_result
+from souveraine.domain.messages import new_message, tool_result
 from souveraine.v1.bifrost_pb2 import ResponseSchema
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Part
 from tests.support.bifrost import MEMORY, Outcome

@@ -2,9 +2,9 @@
 
 import pytest
 
+from souveraine.domain.ids import new_id
 from souveraine.errors import Conflict, Invalid
-from souveraine.ids import new_id
-from souveraine.peers import Peers
+from souveraine.runtime.peers import Peers
 from souveraine.settings import load_settings
 from souveraine.v1.bundles_pb2 import ExportKeyRequest, ImportAgentPiece
 from souveraine.v1.bundles_pb2_grpc import BundlesStub

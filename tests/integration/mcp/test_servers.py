@@ -4,10 +4,10 @@ import os
 import letta_client
 import pytest
 
-from souveraine.addresses import Destination
 from souveraine.errors import Invalid
-from souveraine.mcp_servers import HttpConfig, StdioConfig
+from souveraine.runtime.addresses import Destination
 from souveraine.settings import load_settings
+from souveraine.store.agent.mcp_config import HttpConfig, StdioConfig
 from souveraine_consciousness.mcp_client.session import Session
 from souveraine_consciousness.sandbox import Sandbox
 from souveraine_gateway.wire.mcp_servers import ConfigBody

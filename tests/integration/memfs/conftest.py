@@ -1,7 +1,7 @@
 import pytest
 
-from souveraine.ids import new_id
-from souveraine.rpc import Peer
+from souveraine.domain.ids import new_id
+from souveraine.runtime.rpc import Peer
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1.memfs_pb2_grpc import MemfsStub
 from tests.support.memfs import SECRET, MemfsProcess, Memory

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from souveraine.domain.text import estimate_tokens
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
-from souveraine.text import estimate_tokens
 from souveraine.v1 import memfs_pb2 as pb
 
 PROMPT = {"patterns": ["system/**", "*.md", "skills/*/SKILL.md", "subconscious/*.md"], "with_outline": True}

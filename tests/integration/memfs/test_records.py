@@ -3,8 +3,8 @@ from pathlib import PurePosixPath
 
 import pytest
 
+from souveraine.domain.ids import new_id
 from souveraine.errors import Invalid, NotFound
-from souveraine.ids import new_id
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER, Message
 from souveraine_memfs import journal, journal_format

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from souveraine.ids import new_id
-from souveraine.rpc import Peer
+from souveraine.domain.ids import new_id
+from souveraine.runtime.rpc import Peer
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1 import memfs_pb2 as files
 from souveraine.v1 import search_pb2 as pb

@@ -6,7 +6,8 @@ import letta_client
 import pytest
 from sqlalchemy import func, insert, select
 
-from souveraine.store import open_store, usage
+from souveraine.store import open_store
+from souveraine.store.account import usage
 from tests.support.chat import say
 from tests.support.model import BreakOff, Call, Gate, Raw, Say, chunk
 from tests.support.passes import agent_with

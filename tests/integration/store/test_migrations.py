@@ -7,8 +7,8 @@ from sqlalchemy import text
 
 from souveraine.errors import Invalid
 from souveraine.store import open_store
-from souveraine.store.copying import all_tables
-from souveraine.store.schema import metadata
+from souveraine.store.db.schema import metadata
+from souveraine.store.db.tables import all_tables
 from tests.support.stack import Stack
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from souveraine.messages import new_message
+from souveraine.domain.messages import new_message
 from souveraine.v1.messages_pb2 import ROLE_USER
 from tests.support.model import Call, Say
 from tests.support.openai_client import RETRIEVAL, Chat, client_for

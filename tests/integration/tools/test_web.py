@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from souveraine.backend import connect
+from souveraine.core.backend import connect
 from souveraine.errors import Forbidden, Invalid, Unavailable
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.web import fetch_page

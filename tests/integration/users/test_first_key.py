@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from souveraine.ids import new_id
-from souveraine.store import agents, open_store, users
+from souveraine.domain.ids import new_id
+from souveraine.store import open_store
+from souveraine.store.account import users
+from souveraine.store.agent import agents
 from souveraine.v1.memfs_pb2 import CreateAgentRequest
 
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from souveraine.messages import text_of
+from souveraine.domain.messages import text_of
+from souveraine.domain.text import clean
 from souveraine.settings.bifrost import BifrostSettings
-from souveraine.text import clean
 from souveraine.v1.bifrost_pb2 import ChatRequest
 from souveraine_bifrost.chat import retry_delay
 from souveraine_bifrost.endpoint import api_root

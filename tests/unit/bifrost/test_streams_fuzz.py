@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from souveraine.messages import text_of
-from souveraine.text import parse_json
+from souveraine.domain.messages import text_of
+from souveraine.domain.text import parse_json
 from souveraine.v1.bifrost_pb2 import ChatRequest, Completion
 from souveraine_bifrost.failures import ModelError, refusal, retry_after
 from souveraine_bifrost.formats.anthropic import AnthropicMessages

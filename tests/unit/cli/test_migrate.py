@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from souveraine.store.conversations import Conversation
+from souveraine.store.conversation.conversations import Conversation
 from souveraine_cli.migration import message_batches
 from souveraine_gateway.moving.listed_messages import ListedMessage, regrouped
 from souveraine_gateway.moving.transcripts import transcript_of

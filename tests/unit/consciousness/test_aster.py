@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from souveraine.domain.messages import FRAMING_TOKENS, new_message, tool_result
+from souveraine.domain.text import estimate_tokens
 from souveraine.errors import Invalid
-from souveraine.messages import FRAMING_TOKENS, new_message, tool_result
-from souveraine.text import estimate_tokens
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER, ACTOR_USER, Change, File, Frontmatter, Snapshot
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
-from souveraine_consciousness.passes.n1.consulting import without_echoes
-from souveraine_consciousness.passes.n1.exchanges import Exchange, how_many_fit
-from souveraine_consciousness.passes.n1.facts import HUMAN, destination, fact_changes, holds
-from souveraine_consciousness.passes.n1.prompt import Briefing
-from souveraine_consciousness.passes.n1.reminders import read_when, schedule_for
-from souveraine_consciousness.passes.n1.review import Fact, Reminder, Review
+from souveraine_consciousness.passes.aster.consulting import without_echoes
+from souveraine_consciousness.passes.aster.exchanges import Exchange, how_many_fit
+from souveraine_consciousness.passes.aster.facts import HUMAN, destination, fact_changes, holds
+from souveraine_consciousness.passes.aster.prompt import Briefing
+from souveraine_consciousness.passes.aster.reminders import read_when, schedule_for
+from souveraine_consciousness.passes.aster.review import Fact, Reminder, Review
 from souveraine_memfs.draft import Draft
 from souveraine_memfs.edits import apply_changes
 from souveraine_memfs.files import to_file

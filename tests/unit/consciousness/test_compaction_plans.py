@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.messages import new_message, text_of, tokens_of, tool_result
-from souveraine.text import estimate_tokens
+from souveraine.domain.messages import new_message, text_of, tokens_of, tool_result
+from souveraine.domain.text import estimate_tokens
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER
-from souveraine_consciousness.archivist.plans import KEPT_RESULTS, Aim, plan
+from souveraine_consciousness.passes.archivist.plans import KEPT_RESULTS, Aim, plan
 from souveraine_consciousness.passes.retelling import in_pieces, retold
 
 STRATEGIES = st.sampled_from(["summary", "sliding_reflect", "sliding_window", "cull", "microcompact"])

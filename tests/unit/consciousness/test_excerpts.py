@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.text import estimate_tokens
+from souveraine.domain.text import estimate_tokens
 from souveraine_consciousness.excerpts import pieces_of
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.text import estimate_tokens
+from souveraine.domain.text import estimate_tokens
 from souveraine.v1.messages_pb2 import ROLE_USER, Message
 from souveraine_consciousness.turn.recall import aside_of, holds_all_that_was_said
 

@@ -1,4 +1,4 @@
-from souveraine.messages import tool_result
+from souveraine.domain.messages import tool_result
 from souveraine.v1.messages_pb2 import Message, ToolCall
 from souveraine_consciousness.turn.stalls import Stalls
 

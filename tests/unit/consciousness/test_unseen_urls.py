@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from souveraine.messages import new_message, tool_result
-from souveraine.store.exposure import Exposure
+from souveraine.domain.messages import new_message, tool_result
+from souveraine.store.conversation.exposure import Exposure
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
 from souveraine_consciousness.turn.url_origins import Record, unseen_url_actions
 from souveraine_consciousness.web.url_mentions import UrlMention

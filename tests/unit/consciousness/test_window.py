@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.ids import derived_id
-from souveraine.messages import new_message, text_of, tokens_of, tool_result
-from souveraine.text import clip, estimate_tokens
+from souveraine.domain.ids import derived_id
+from souveraine.domain.messages import new_message, text_of, tokens_of, tool_result
+from souveraine.domain.text import clip, estimate_tokens
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER, Message, ToolCall
 from souveraine_consciousness.turn.window import fit, show
 

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.blocks import path_of
-from souveraine.labels import storable_label
+from souveraine.core.labels import storable_label
+from souveraine.domain.blocks import path_of
 from souveraine_gateway.wire.blocks import shareable
 from souveraine_memfs.paths import check_file_path
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.addresses import check_url, is_public
 from souveraine.errors import Forbidden, Invalid
-from souveraine.remotes import as_url, split_credentials
+from souveraine.runtime.addresses import check_url, is_public
+from souveraine.settings.remotes import as_url, split_credentials
 
 PUBLIC = "93.184.216.34"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from souveraine.beliefs.belief import read_belief
+from souveraine.domain.beliefs.belief import read_belief
 from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import File
 

@@ -7,17 +7,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from souveraine.beliefs import episodes, notes, snapshot, updating
-from souveraine.beliefs.belief import read_belief, write_belief
-from souveraine.beliefs.episodes import Episode
-from souveraine.beliefs.evidence import LARGEST_STEPS, Evidence, ReasoningType, Score, refusal, sources_in
-from souveraine.beliefs.updating import Proposal, faded, is_repeat, revised
-from souveraine.beliefs.windows import WINDOW_BYTES, windows
-from souveraine.beliefs.words import one_line, slug, topic_among
-from souveraine.messages import new_message, tool_result
-from souveraine.text import estimate_tokens
+from souveraine.domain.beliefs import episodes, notes, snapshot
+from souveraine.domain.beliefs import updates as updating
+from souveraine.domain.beliefs.belief import read_belief, write_belief
+from souveraine.domain.beliefs.episodes import Episode
+from souveraine.domain.beliefs.evidence import (
+    LARGEST_STEPS,
+    Evidence,
+    ReasoningType,
+    Score,
+    refusal,
+    sources_in,
+)
+from souveraine.domain.beliefs.updates import Proposal, faded, is_repeat, revised
+from souveraine.domain.beliefs.windows import WINDOW_BYTES, windows
+from souveraine.domain.beliefs.words import one_line, slug, topic_among
+from souveraine.domain.messages import new_message, tool_result
+from souveraine.domain.text import estimate_tokens
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
-from souveraine_consciousness.beliefs.sources import found_on_web, said_by_user
+from souveraine_consciousness.passes.beliefs.sources import found_on_web, said_by_user
 from souveraine_memfs import files
 from souveraine_memfs.paths import check_file_path
 from tests.support.beliefs import TRIAL, score

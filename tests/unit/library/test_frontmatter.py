@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine import frontmatter
-from souveraine.text import clean
+from souveraine.domain import frontmatter
+from souveraine.domain.text import clean
 
 words = st.text().map(clean)
 

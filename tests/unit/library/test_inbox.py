@@ -2,8 +2,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from souveraine import inbox
-from souveraine.inbox import Item
+from souveraine.domain import inbox
+from souveraine.domain.inbox import Item
 from souveraine.v1.memfs_pb2 import File
 
 PIECES = st.sampled_from(["<!--", "-->", "\n- ", "[x]", "&lt;", "&", "---", " high ", "# ", "\r\n"])

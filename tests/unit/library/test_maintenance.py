@@ -1,7 +1,7 @@
 import asyncio
 import contextlib
 
-from souveraine.service import repeat
+from souveraine.runtime.service import repeat
 
 
 async def test_a_chore_that_swallows_its_cancellation_still_stops():

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.mcp_servers import local_name
+from souveraine.store.agent.mcp_config import local_name
 
 
 @given(st.text(), st.lists(st.text() | st.just("x" * 70)))

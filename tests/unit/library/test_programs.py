@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from souveraine.programs import Program, ensure_program, fill_once
+from souveraine.local.programs import Program, ensure_program, fill_once
 
 
 def test_rivals_fill_a_folder_once_and_an_interrupted_try_is_redone(tmp_path):

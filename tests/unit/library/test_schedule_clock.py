@@ -1,6 +1,6 @@
 import pytest
 
-from souveraine.store.schedules import State, set_back
+from souveraine.store.background.schedules import State, set_back
 
 HOUR, DAY = 3600, 86_400
 JUMP = 30 * DAY

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.agenda import agenda_of, fired
+from souveraine.core.agenda import agenda_of, fired
+from souveraine.domain.frontmatter import render
+from souveraine.domain.messages import new_message
+from souveraine.domain.schedules import new_schedule, next_time, parse_schedule, schedule_change
+from souveraine.domain.times import read_seconds, read_time, zone_named
 from souveraine.errors import Invalid
-from souveraine.frontmatter import render
-from souveraine.messages import new_message
-from souveraine.schedules import new_schedule, next_time, parse_schedule, schedule_change
 from souveraine.settings.schedules import ScheduleSettings
-from souveraine.times import read_seconds, read_time, zone_named
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER
 from souveraine_consciousness.turn.window import fit
 from souveraine_memfs.files import to_file

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
+from souveraine.domain.schedules import check_frequency, new_schedule, next_time
+from souveraine.domain.times import read_time, zone_named
 from souveraine.errors import Invalid
-from souveraine.schedules import check_frequency, new_schedule, next_time
-from souveraine.times import read_time, zone_named
 from tests.support.damage import damaged_text
 
 TIMES = ["2030-01-31 09:00", "Jan 31 2030 9pm UTC+2", "2030-01-31T09:00:00-05:00", "tomorrow 9:30", "Monday"]

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.enforcement.scopes import find_fault
-from souveraine.enforcement.tool_actions import BUILT_IN_TOOLS
+from souveraine.core.policy.scopes import find_fault
+from souveraine.domain.tool_actions import BUILT_IN_TOOLS
 from souveraine_consciousness.tools import BUILTIN_TOOLS
 from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
 from souveraine_consciousness.web.fetching import scope_of

@@ -1,7 +1,7 @@
 import pytest
 
 from souveraine.errors import Unavailable
-from souveraine.sealing import seal, unseal
+from souveraine.runtime.secrets import seal, unseal
 from souveraine.settings import Settings
 
 

@@ -1,10 +1,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.prompt.skills import listing
-from souveraine.skills.folders import skills_in
-from souveraine.skills.skill import skill_from
-from souveraine.text import estimate_tokens
+from souveraine.core.prompt.skills import listing
+from souveraine.core.skills.folders import skills_in
+from souveraine.domain.skills import skill_from
+from souveraine.domain.text import estimate_tokens
 
 
 def text(name, body, extra=""):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine import frontmatter
+from souveraine.domain import frontmatter
 from souveraine.errors import Invalid
 from souveraine_memfs import commit_message, journal_format
 from souveraine_memfs.globs import compile_globs

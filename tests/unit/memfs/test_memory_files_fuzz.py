@@ -5,9 +5,9 @@ import contextlib
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from souveraine import frontmatter, inbox
+from souveraine.domain import frontmatter, inbox
+from souveraine.domain.skills import skill_from
 from souveraine.errors import Invalid, TooLarge
-from souveraine.skills.skill import skill_from
 from souveraine.v1.memfs_pb2 import File
 from souveraine_memfs import journal_format
 from souveraine_memfs.journal_format import Entry

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from souveraine.domain.text import parse_json
 from souveraine.errors import Invalid
-from souveraine.local_zone import stored_zone
-from souveraine.text import parse_json
+from souveraine.runtime.local_zone import stored_zone
 from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.moving.extras import Extras
 from souveraine_gateway.wire.agent_bodies import AgentType, CompactionSettings, LlmConfig, ToolRule, Zone

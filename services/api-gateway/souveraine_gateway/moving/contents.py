@@ -5,13 +5,15 @@ import json
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from souveraine import passages
-from souveraine.blocks import DEFAULT_LIMIT, LATEST_REFLECTION, ROOT_INDEX, blocks_in
-from souveraine.store import archives, arrivals, constitutions, tools
-from souveraine.store.agents import Agent
-from souveraine.store.conversations import Conversation
+from souveraine.domain import passages
+from souveraine.domain.blocks import DEFAULT_LIMIT, LATEST_REFLECTION, ROOT_INDEX, blocks_in
+from souveraine.runtime.workspaces import workspace_path
+from souveraine.store.admin import imports
+from souveraine.store.agent import archives, tools
+from souveraine.store.agent.agents import Agent
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.policy import constitutions
 from souveraine.v1.memfs_pb2 import File, ListRequest, ReadRequest
-from souveraine.workspaces import workspace_path
 from souveraine_gateway.context import Visit
 from souveraine_gateway.moving.extras import JOURNAL_RECORDS, MAX_FILES, file_json, passage_json
 from souveraine_gateway.shelves import archive_shelf, shelves_of
@@ -59,7 +61,7 @@ async def file_extras(visit: Visit, agent: Agent, conversation: Conversation | N
     binary = [file.path for file in files if file.problem and "\ufffd" in file.body]
     # Only a block can bring a higher limit with it, so an import would refuse these.
     too_long = [f.path for f in files if f.path.startswith("system/") and len(f.body) > DEFAULT_LIMIT]
-    others = len(await gateway.store.read(arrivals.all_conversations, agent.id)) - 1
+    others = len(await gateway.store.read(imports.all_conversations, agent.id)) - 1
     workspace = workspace_path(gateway.settings, agent.id)
     left_out = [
         *["its messages, reflections, inbox and beliefs"] * (conversation is None),
@@ -69,7 +71,7 @@ async def file_extras(visit: Visit, agent: Agent, conversation: Conversation | N
         *named(f"files under system/ of more than {DEFAULT_LIMIT:,} characters", too_long),
         *named("files that a block of the same label hides", hidden),
         *named(f"memory files past the first {MAX_FILES:,}", [*paths[MAX_FILES:], *unlisted]),
-        *["Aster's mandate, since she is off"] * (not agent.switches(gateway.settings).n1_enabled),
+        *["Aster's mandate, since she is off"] * (not agent.flags(gateway.settings).n1_enabled),
         *["its git switches"] * bool(agent.config.git),
         "its key, its memory's history, its syntheses and Aster's ledgers",
     ]

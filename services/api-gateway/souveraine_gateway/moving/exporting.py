@@ -6,13 +6,15 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from souveraine.backend import Backend
-from souveraine.blocks import TREE_LABEL
-from souveraine.labels import ORIGINAL_LABEL
-from souveraine.store import agents, arrivals, history, tools
-from souveraine.store.agents import Agent
-from souveraine.store.conversations import Conversation
-from souveraine.store.tools import ToolRecord
+from souveraine.core.backend import Backend
+from souveraine.core.labels import ORIGINAL_LABEL
+from souveraine.domain.blocks import TREE_LABEL
+from souveraine.store.admin import imports
+from souveraine.store.agent import agents, tools
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.tools import ToolRecord
+from souveraine.store.conversation import history
+from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import File
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_TOOL, Message, Role
@@ -97,7 +99,7 @@ def _tool(tool: ToolRecord) -> Json:
 
 def _history(connection: Connection, agent: Agent, conversation: Conversation | None) -> Json:
     stored: Sequence[Message] = history.between(connection, conversation.id, 0) if conversation else []
-    in_context = arrivals.ids_in_context(connection, conversation) if conversation else set()
+    in_context = imports.ids_in_context(connection, conversation) if conversation else set()
     said = [m for m in stored if m.role != ROLE_APPROVAL and not history.is_broken_reply(m)]
     # Letta takes the first message for the system prompt.
     prompt = {

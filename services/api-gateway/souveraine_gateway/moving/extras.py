@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from souveraine.store.agents import ModelOptions
-from souveraine.store.archives import MAX_ATTACHED
+from souveraine.store.agent.agents import ModelOptions
+from souveraine.store.agent.archives import MAX_ATTACHED
 from souveraine.v1.memfs_pb2 import File, Passage
 from souveraine_gateway.wire.agent_bodies import LlmConfig
 from souveraine_gateway.wire.blocks import BlockFields

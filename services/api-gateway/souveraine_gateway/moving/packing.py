@@ -11,16 +11,19 @@ from typing import IO
 from google.protobuf.json_format import MessageToDict
 from sqlalchemy import Connection
 
-from souveraine import whole_agent
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
+from souveraine.domain import whole_agent
+from souveraine.domain.passes import JOURNAL
+from souveraine.domain.text import clean
 from souveraine.errors import TooLarge
-from souveraine.store import arrivals, history, tasks
-from souveraine.store.agents import Agent
-from souveraine.store.conversations import Conversation
-from souveraine.text import clean
+from souveraine.runtime.workspaces import workspace_path
+from souveraine.store.admin import imports
+from souveraine.store.agent import tasks
+from souveraine.store.agent.agents import Agent
+from souveraine.store.conversation import history
+from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.bundles_pb2 import ExportKeyRequest
 from souveraine.v1.bundles_pb2_grpc import BundlesStub
-from souveraine.workspaces import workspace_path
 from souveraine_gateway.context import Visit
 from souveraine_gateway.moving.contents import common_extras, named
 from souveraine_gateway.moving.exporting import definitions
@@ -35,7 +38,7 @@ async def pack(visit: Visit, agent: Agent, file: IO[bytes], *, with_key: bool) -
     backend = visit.gateway
     bundles = BundlesStub(backend.peers.shard(agent.shard).channel)
     with tarfile.open(fileobj=file, mode="w") as archive:
-        conversations = await backend.store.read(arrivals.all_conversations, agent.id)
+        conversations = await backend.store.read(imports.all_conversations, agent.id)
         for conversation in conversations:
             record = await backend.store.read(_conversation_json, conversation)
             await asyncio.to_thread(
@@ -101,7 +104,7 @@ async def _agent_json(visit: Visit, agent: Agent) -> Json:
 
 async def _journal_catches_up(backend: Backend, agent: Agent) -> bool:
     for _ in range(_JOURNAL_POLLS):
-        if not (await backend.store.read(tasks.pass_states, agent.id, [tasks.JOURNAL]))[0].lag:
+        if not (await backend.store.read(tasks.pass_states, agent.id, [JOURNAL.name]))[0].lag:
             return True
         await asyncio.sleep(0.2)
     return False
@@ -109,7 +112,7 @@ async def _journal_catches_up(backend: Backend, agent: Agent) -> bool:
 
 def _conversation_json(connection: Connection, conversation: Conversation) -> Json:
     messages = history.between(connection, conversation.id, 0)
-    in_context = arrivals.ids_in_context(connection, conversation)
+    in_context = imports.ids_in_context(connection, conversation)
     return {
         "id": conversation.id,
         "is_default": conversation.is_default,

@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from souveraine.blocks import DEFAULT_LIMIT, TREE_LABEL, path_of
+from souveraine.core.labels import free_label, set_original_label, storable_label
+from souveraine.domain.blocks import DEFAULT_LIMIT, TREE_LABEL, path_of
+from souveraine.domain.ids import derived_id, new_id
+from souveraine.domain.schedules import conversation_keys
 from souveraine.errors import Invalid, NotFound
-from souveraine.ids import derived_id, new_id
-from souveraine.labels import free_label, set_original_label, storable_label
-from souveraine.schedules import conversation_keys
-from souveraine.store import archives, tools
-from souveraine.store.agents import ModelOptions
-from souveraine.store.archives import Archive
-from souveraine.store.conversations import Conversation, default_conversation_id
-from souveraine.store.shared_blocks import SharedBlock
-from souveraine.store.tools import ToolRecord
+from souveraine.store.agent import archives, tools
+from souveraine.store.agent.agents import ModelOptions
+from souveraine.store.agent.archives import Archive
+from souveraine.store.agent.shared_blocks import SharedBlock
+from souveraine.store.agent.tools import ToolRecord
+from souveraine.store.conversation.conversations import Conversation, default_conversation_id
 from souveraine.v1.bifrost_pb2 import ListModelsRequest, Model
 from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.agent_changes import blank_agent

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from sqlalchemy import Connection
 
 from souveraine import soul
-from souveraine.enforcement.amendments import describe_caller
-from souveraine.enforcement.documents import key_for, read_constitution
-from souveraine.enforcement.standing import Court
+from souveraine.core.policy.amendments import describe_caller
+from souveraine.core.policy.authorizer import Authorizer
+from souveraine.core.policy.documents import key_for, read_constitution
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.common import Json
 
@@ -21,8 +21,8 @@ def constitution_saver(visit: Visit, agent_id: str, document: Json) -> Callable[
     )
 
     def save(connection: Connection) -> None:
-        court = Court(connection, settings, agent_id, "operator")
-        court.amend(signed, f"{describe_caller(connection, visit.caller)} in an import")
-        court.close()
+        authorizer = Authorizer(connection, settings, agent_id, "operator")
+        authorizer.amend(signed, f"{describe_caller(connection, visit.caller)} in an import")
+        authorizer.close()
 
     return save

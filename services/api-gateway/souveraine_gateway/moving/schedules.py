@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
+from souveraine.core.schedules import read_files
+from souveraine.domain.ids import new_id
+from souveraine.domain.schedules import conversation_keys
 from souveraine.errors import Invalid
-from souveraine.ids import new_id
-from souveraine.schedules import conversation_keys
-from souveraine.scheduling import read_files
-from souveraine.store.agents import Agent
+from souveraine.store.agent.agents import Agent
 from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Change, Frontmatter, WriteRequest
 from souveraine_gateway.context import Visit
 

@@ -7,14 +7,17 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
+from souveraine.domain.blocks import shared_path
+from souveraine.domain.passes import JOURNAL
 from souveraine.errors import Conflict, Forbidden, Invalid, SouveraineError, TooLarge
-from souveraine.sharing import SHARED_SHARD, shared_path, shared_repository
-from souveraine.store import agents, archives, arrivals, shared_blocks, tasks, tools
-from souveraine.store.agents import Agent
-from souveraine.store.archives import Archive
-from souveraine.store.arrivals import Transcript
-from souveraine.store.shared_blocks import SharedBlock
-from souveraine.store.tools import ToolRecord
+from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
+from souveraine.store.admin import imports
+from souveraine.store.admin.imports import Transcript
+from souveraine.store.agent import agents, archives, shared_blocks, tasks, tools
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.archives import Archive
+from souveraine.store.agent.shared_blocks import SharedBlock
+from souveraine.store.agent.tools import ToolRecord
 from souveraine.v1.memfs_pb2 import AgentIdentity, CreateAgentRequest, File, GitChoices, Passage, ReadRequest
 from souveraine_gateway import block_changes
 from souveraine_gateway.context import Visit
@@ -61,7 +64,7 @@ async def _new_memory(visit: Visit, arrival: Arrival) -> AgentIdentity:
 
 async def install(visit: Visit, shipment: Shipment, make_memory: MakeMemory = _new_memory) -> None:
     store, arriving = visit.gateway.store, [arrival.agent for arrival in shipment.arrivals]
-    await store.write(arrivals.hide, arriving)
+    await store.write(imports.hide, arriving)
     ids, keys = [agent.id for agent in arriving], []
     try:
         for arrival in shipment.arrivals:
@@ -74,10 +77,10 @@ async def install(visit: Visit, shipment: Shipment, make_memory: MakeMemory = _n
     except Exception as error:
         refused = isinstance(error, Invalid | Conflict | TooLarge | Forbidden)
         with suppress(SouveraineError):
-            await store.write(arrivals.abandon, ids, ids[len(keys) :] if refused else [])
+            await store.write(imports.abandon, ids, ids[len(keys) :] if refused else [])
         raise
     for agent in arriving:
-        await visit.gateway.bus.wake(agent.id, [tasks.JOURNAL])
+        await visit.gateway.bus.wake(agent.id, [JOURNAL.name])
 
 
 async def _fill(shelf: Shelf, passages: Sequence[Passage]) -> None:
@@ -104,10 +107,10 @@ def _admit(connection: Connection, shipment: Shipment, keys: list[bytes]) -> Non
     shared_blocks.add(connection, list(shipment.blocks))
     for archive in shipment.archives:
         archives.add(connection, archive)
-    arrivals.save_tools(connection, list(shipment.tools.values()))
+    imports.save_tools(connection, list(shipment.tools.values()))
     for arrival, key in zip(shipment.arrivals, keys, strict=True):
         agent = arrival.agent
-        arrivals.admit(connection, agent, key)
+        imports.admit(connection, agent, key)
         agents.set_tags(connection, agent.id, arrival.tags)
         usable = tools.usable_tools(connection, agent.user_id)
         for name, guarded in arrival.tools.items():
@@ -115,8 +118,8 @@ def _admit(connection: Connection, shipment: Shipment, keys: list[bytes]) -> Non
             tools.attach_tools(connection, agent.id, [tool_id])
             tools.set_requires_approval(connection, agent.id, tool_id, guarded or None)
         for conversation_id in arrival.stale_journals:
-            tasks.queue(connection, agent.id, conversation_id, [tasks.JOURNAL], details={"forget": True})
+            tasks.queue(connection, agent.id, conversation_id, [JOURNAL.name], details={"forget": True})
         for transcript in arrival.transcripts:
-            arrivals.add_transcript(connection, transcript)
+            imports.add_transcript(connection, transcript)
         for step in arrival.last_steps:
             step(connection)

@@ -5,12 +5,12 @@ import re
 import time
 from collections.abc import Collection, Sequence
 
+from souveraine.domain.ids import derived_id
+from souveraine.domain.messages import speak_sent_messages, text_of
+from souveraine.domain.text import parse_json
 from souveraine.errors import Invalid
-from souveraine.ids import derived_id
-from souveraine.messages import speak_sent_messages, text_of
-from souveraine.store.arrivals import Transcript
-from souveraine.store.conversations import Conversation
-from souveraine.text import parse_json
+from souveraine.store.admin.imports import Transcript
+from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.messages_pb2 import (
     ROLE_ASSISTANT,
     ROLE_SUMMARY,

@@ -11,15 +11,17 @@ from typing import IO, Annotated, Literal, TypeVar
 from google.protobuf.json_format import ParseDict, ParseError
 from pydantic import Field, ValidationError
 
-from souveraine import whole_agent
+from souveraine.core.git_flags import deliver_git_choices
+from souveraine.domain import whole_agent
+from souveraine.domain.ids import derived_id, new_id
+from souveraine.domain.text import parse_json
 from souveraine.errors import Conflict, Invalid, Unavailable, describe_problems
-from souveraine.git_delivery import deliver_git_choices
-from souveraine.ids import derived_id, new_id
-from souveraine.store import arrivals, git_choices
-from souveraine.store.agents import ModelOptions
-from souveraine.store.arrivals import Transcript
-from souveraine.store.conversations import Conversation, default_conversation_id
-from souveraine.text import parse_json
+from souveraine.runtime.workspaces import workspace_path
+from souveraine.store.admin import imports
+from souveraine.store.admin.imports import Transcript
+from souveraine.store.agent import git_choices
+from souveraine.store.agent.agents import ModelOptions
+from souveraine.store.conversation.conversations import Conversation, default_conversation_id
 from souveraine.v1.bundles_pb2 import ImportAgentPiece
 from souveraine.v1.bundles_pb2_grpc import BundlesStub
 from souveraine.v1.memfs_pb2 import (
@@ -29,7 +31,6 @@ from souveraine.v1.memfs_pb2 import (
     GitChoices,
 )
 from souveraine.v1.messages_pb2 import Message, Role
-from souveraine.workspaces import workspace_path
 from souveraine_gateway.context import Visit
 from souveraine_gateway.moving.agent_file import AgentFile, Entry, FileAgent, FileBlock, FileTool
 from souveraine_gateway.moving.planning import Choices, plan_import
@@ -112,7 +113,7 @@ class _Unpacker:
     async def restore(self, visit: Visit, name: str | None, choices: Choices) -> Shipment:
         saved = await asyncio.to_thread(self._parsed, whole_agent.AGENT, SavedAgent)
         saved.name = name or saved.name
-        taken = await visit.gateway.store.read(arrivals.used_ids, [saved.id])
+        taken = await visit.gateway.store.read(imports.used_ids, [saved.id])
         agent_id = new_id("agent") if taken else saved.id
         shipment = await plan_import(visit, saved.as_file(), [agent_id], choices)
         (arrival,) = shipment.arrivals

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from souveraine import whole_agent
+from souveraine.domain import whole_agent
 from souveraine.errors import Conflict, Invalid, TooLarge
 
 _MAX_DEPTH = 100

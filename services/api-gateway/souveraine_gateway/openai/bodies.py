@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from souveraine.errors import Invalid
-from souveraine.store.agents import ModelOptions
-from souveraine.store.runs import ClientTool, RunRequest
+from souveraine.store.agent.agents import ModelOptions
+from souveraine.store.conversation.runs import ClientTool, RunRequest
 from souveraine.v1.messages_pb2 import Part
 from souveraine_gateway.wire.common import Body, Count, Name
 from souveraine_gateway.wire.inputs import ClientToolInput, Showing

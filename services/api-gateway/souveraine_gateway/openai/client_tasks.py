@@ -2,10 +2,10 @@
 
 from fastapi import Response
 
+from souveraine.domain.messages import tokens_of
 from souveraine.errors import Conflict, OverLimit
-from souveraine.messages import tokens_of
-from souveraine.store import usage
-from souveraine.store.agents import Agent
+from souveraine.store.account import usage
+from souveraine.store.agent.agents import Agent
 from souveraine.v1.bifrost_pb2 import FAILURE_KIND_OVER_CAP, TIER_FAST, ChatRequest, ModelChoice, Payer
 from souveraine.v1.messages_pb2 import ROLE_SYSTEM, ROLE_USER, Message
 from souveraine_gateway.context import Gateway

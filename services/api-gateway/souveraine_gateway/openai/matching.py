@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from souveraine.store import history, marks, runs
-from souveraine.store.paging import Page
-from souveraine.store.runs import Run
+from souveraine.store.conversation import history, runs, transcript_marks
+from souveraine.store.conversation.runs import Run
+from souveraine.store.db.paging import Page
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER, Message
 from souveraine_gateway.openai.telling import client_calls
 from souveraine_gateway.openai.transcript import Link, bare, reply_digest
@@ -29,13 +29,13 @@ def replies_of(connection: Connection, run: Run) -> list[Message]:
 
 
 def longest_prefix(connection: Connection, links: Sequence[Link]) -> Match | None:
-    position = marks.last_known(connection, [link.digest for link in links])
+    position = transcript_marks.last_known(connection, [link.digest for link in links])
     if position is None:
         return None
     link = links[position]
     if match := _with_reply(connection, link.digest, link, position):
         return match
-    if (mark := marks.newest(connection, link.digest)) is None or mark.number is None:
+    if (mark := transcript_marks.newest(connection, link.digest)) is None or mark.number is None:
         return None
     run = runs.get_run(connection, mark.run_id) if mark.run_id else None
     # A client that gives up on its tool calls takes them, or their whole message, out of its transcript.
@@ -66,9 +66,9 @@ def recently_said(connection: Connection, match: Match, links: Sequence[Link]) -
 
 
 def _with_reply(connection: Connection, digest: str, link: Link, position: int) -> Match | None:
-    for run in marks.runs_without_reply(connection, digest):
+    for run in transcript_marks.runs_without_reply(connection, digest):
         replies = replies_of(connection, run)
         reply = reply_digest(bare(replies), client_calls(replies, run.stop_reason))
-        marks.note_reply(connection, digest, run, reply)
-    mark = marks.with_reply(connection, digest, link.reply_digest)
+        transcript_marks.note_reply(connection, digest, run, reply)
+    mark = transcript_marks.with_reply(connection, digest, link.reply_digest)
     return Match(mark.conversation_id, mark.through, position) if mark and mark.through is not None else None

@@ -7,16 +7,17 @@ from itertools import groupby
 
 from sqlalchemy import Connection
 
-from souveraine.approvals import results_of
-from souveraine.enforcement.caps import check_caps
-from souveraine.enforcement.replies import deny_waiting_calls, screen_results
-from souveraine.ids import new_id
-from souveraine.messages import new_message, text_of, unanswered_calls
+from souveraine.core.policy.replies import deny_waiting_calls, screen_results
+from souveraine.core.runs import start_run
+from souveraine.domain.approvals import results_of
+from souveraine.domain.ids import new_id
+from souveraine.domain.messages import new_message, text_of, unanswered_calls
 from souveraine.settings import Settings
-from souveraine.store import agents, conversations, forks, history, marks, runs, turns
-from souveraine.store.conversations import Conversation
-from souveraine.store.marks import Mark
-from souveraine.store.runs import Run, RunRequest
+from souveraine.store.agent import agents
+from souveraine.store.conversation import conversations, forks, history, runs, transcript_marks
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.conversation.runs import Run, RunRequest
+from souveraine.store.conversation.transcript_marks import Mark
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_ASSISTANT, ClientResult, Message, Part
 from souveraine_gateway.agent_changes import add_history
 from souveraine_gateway.openai import matching
@@ -45,7 +46,7 @@ class Placement:
         earlier, last = self.links[:-1], self.links[-1]
         # An opening that was seen before is more likely a new chat than a regenerated reply.
         opens = len(earlier) == 1
-        same = marks.newest(connection, last.digest)
+        same = transcript_marks.newest(connection, last.digest)
         run = runs.get_run(connection, same.run_id) if same and same.run_id else None
         recent = run and abs(time.time() - (run.completed_at or time.time())) < RETRY_SECONDS
         twin = run if run and recent and run.request == self.request else None
@@ -57,7 +58,9 @@ class Placement:
             )
         match = None if opens else matching.longest_prefix(connection, earlier)
         whole = match and match.has_reply and match.position == len(earlier) - 1
-        if same and not (whole and match and marks.ends_at(connection, match.conversation_id, match.number)):
+        if same and not (
+            whole and match and transcript_marks.ends_at(connection, match.conversation_id, match.number)
+        ):
             if twin and twin.active and not (opens and self.is_retry is False):
                 return twin, False
             if same.number is not None and not opens:
@@ -79,6 +82,7 @@ class Placement:
         *past, last = new
         if past and past[0].answers_calls:
             reply, answer = self._answer(connection, conversation, past[0])
+            screen_results(connection, self.settings, conversation, [answer])
             past[0] = replace(past[0], said=results_of(reply, answer.approvals))
             conversations.update_conversation(connection, conversation.id, waiting_until=None)
         elif not new[0].answers_calls and (
@@ -110,7 +114,6 @@ class Placement:
             answer.approvals.add(tool_call_id=call.id, result=results.get(call.id, missing))
         # Calls that were copied or imported have not waited yet.
         conversations.update_conversation(connection, conversation.id, waiting_until=time.time())
-        screen_results(connection, self.settings, conversation, [answer])
         return step[0], answer
 
     def _heard_before(
@@ -147,16 +150,17 @@ class Placement:
                 history.append(connection, self.agent_id, conversation.id, list(some))
             else:
                 self.passes.update(add_history(connection, conversation, list(some)))
-        marks.add(connection, [_mark(conversation, link) for link in past if link is not self.links[0]])
+        transcript_marks.add(
+            connection, [_mark(conversation, link) for link in past if link is not self.links[0]]
+        )
 
     def _start(
         self, connection: Connection, conversation: Conversation, inputs: Sequence[Message]
     ) -> tuple[Run, bool]:
-        run, _ = turns.start_run(connection, conversation, inputs, self.request)
-        check_caps(connection, self.settings, self.agent_id)
+        run, _ = start_run(connection, self.settings, conversation, inputs, self.request)
         last, number = self.links[-1], agents.take_numbers(connection, self.agent_id, 0) - 1
         aliases = [Mark(alias, conversation.id, None, run.id) for alias in last.aliases]
-        marks.add(connection, [Mark(last.digest, conversation.id, number, run.id), *aliases])
+        transcript_marks.add(connection, [Mark(last.digest, conversation.id, number, run.id), *aliases])
         return run, True
 
 
@@ -164,13 +168,13 @@ def _ended_in_silence(connection: Connection, run: Run) -> bool:
     """Then the same request can run again where it stands."""
     if run.last_number is None or run.stop_reason == "requires_approval":
         return False
-    at_end = marks.ends_at(connection, run.conversation_id, run.last_number)
+    at_end = transcript_marks.ends_at(connection, run.conversation_id, run.last_number)
     return at_end and not bare(matching.replies_of(connection, run))
 
 
 def _going_on_from(connection: Connection, conversation_id: str, number: int) -> Conversation:
     conversation = conversations.get_conversation(connection, conversation_id)
-    if marks.ends_at(connection, conversation_id, number):
+    if transcript_marks.ends_at(connection, conversation_id, number):
         return conversation
     return forks.fork(connection, conversation, number)
 

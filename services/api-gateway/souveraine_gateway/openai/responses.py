@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator, S
 from fastapi import Response
 from pydantic_core import to_json
 
-from souveraine.ids import new_id
-from souveraine.store.runs import Run
+from souveraine.domain.ids import new_id
+from souveraine.store.conversation.runs import Run
 from souveraine.v1.bifrost_pb2 import Completion
 from souveraine.v1.events_pb2 import Frame, RunEnd
 from souveraine.v1.messages_pb2 import Message

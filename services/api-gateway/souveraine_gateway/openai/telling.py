@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from souveraine.bus import FRAMES_PER_ATTEMPT
-from souveraine.messages import text_of
+from souveraine.domain.messages import text_of
+from souveraine.runtime.bus import FRAMES_PER_ATTEMPT
 from souveraine.v1.events_pb2 import Frame, RunEnd
 from souveraine.v1.messages_pb2 import LEFT_OUT_NOTE, ROLE_ASSISTANT, WAIT_CLIENT, Message, ToolCall
 from souveraine_gateway.wire.common import Json

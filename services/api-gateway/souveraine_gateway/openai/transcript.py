@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from souveraine.domain.ids import new_id
+from souveraine.domain.messages import new_message, text_of, tool_result
 from souveraine.errors import Invalid
-from souveraine.ids import new_id
-from souveraine.messages import new_message, text_of, tool_result
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER, WAIT_CLIENT, Message, ToolCall
 from souveraine_gateway.openai.bodies import ChatMessage
 

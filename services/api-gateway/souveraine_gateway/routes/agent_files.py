@@ -4,9 +4,9 @@ import json
 from fastapi import Response
 from starlette.datastructures import UploadFile
 
+from souveraine.domain.ids import new_id
+from souveraine.domain.text import clean
 from souveraine.errors import Invalid, NotFound
-from souveraine.ids import new_id
-from souveraine.text import clean
 from souveraine_gateway.context import Visiting, new_router
 from souveraine_gateway.moving.agent_file import MAX_FILE_BYTES, AgentFile, read_agent_file
 from souveraine_gateway.moving.exporting import agent_file

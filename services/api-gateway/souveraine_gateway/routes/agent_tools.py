@@ -6,10 +6,10 @@ from fastapi import Query
 from pydantic import Field
 from sqlalchemy import Connection
 
-from souveraine import errands
+from souveraine.core import worker_rpc
 from souveraine.errors import Invalid
-from souveraine.store import agents, tools
-from souveraine.store.agents import Agent
+from souveraine.store.agent import agents, tools
+from souveraine.store.agent.agents import Agent
 from souveraine.v1.errands_pb2 import RunTool, ToolRun
 from souveraine_gateway.agent_state import agent_state
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
@@ -88,7 +88,7 @@ async def run_tool(
 ) -> Json:
     arguments = json.dumps(body.args if body else {}, ensure_ascii=False)
     request = RunTool(agent_id=agent.id, name=tool_name, arguments=arguments)
-    return tool_run_json(await errands.send(visit.gateway.bus, visit.gateway.settings, request, ToolRun))
+    return tool_run_json(await worker_rpc.send(visit.gateway.bus, visit.gateway.settings, request, ToolRun))
 
 
 @router.get("/agents/{agent_id}/secrets")

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from fastapi import Query
 
-from souveraine.prompt.pressure import outlook
-from souveraine.store import agents
-from souveraine.store.agents import AgentFilter, AgentOrder
-from souveraine.store.runs import RunRequest
+from souveraine.core.prompt.pressure import estimate_prompt
+from souveraine.store.agent import agents
+from souveraine.store.agent.agents import AgentFilter, AgentOrder
+from souveraine.store.conversation.runs import RunRequest
 from souveraine_gateway import agent_changes
 from souveraine_gateway.agent_state import agent_state, listed_state
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
@@ -74,5 +74,7 @@ async def delete_agent(visit: Visiting, agent: OwnedAgent) -> Json:
 async def recompile_agent(visit: Visiting, agent_id: str) -> str:
     """The system prompt as the next turn would have it. It is never stale, so nothing needs rebuilding."""
     agent, conversation = await visit.conversation("default", agent_id)
-    now = await outlook(visit.gateway.store, visit.gateway.preambles, agent, conversation, RunRequest())
-    return now.preamble.system
+    now = await estimate_prompt(
+        visit.gateway.store, visit.gateway.prompt_builder, agent, conversation, RunRequest()
+    )
+    return now.system_prompt.system

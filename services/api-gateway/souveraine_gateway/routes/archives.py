@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import Depends, Query
 from pydantic import Field
 
-from souveraine.ids import new_id
-from souveraine.store import archives
-from souveraine.store.archives import Archive
+from souveraine.domain.ids import new_id
+from souveraine.store.agent import archives
+from souveraine.store.agent.archives import Archive
 from souveraine.v1.memfs_pb2 import Passage
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.routes.passages import NewPassage, passage_json

@@ -2,10 +2,10 @@ from typing import Annotated
 
 from fastapi import Query
 
+from souveraine.core.labels import shown_label
 from souveraine.errors import NotFound
-from souveraine.labels import shown_label
-from souveraine.store import shared_blocks
-from souveraine.store.agents import Agent
+from souveraine.store.agent import shared_blocks
+from souveraine.store.agent.agents import Agent
 from souveraine_gateway import block_changes
 from souveraine_gateway.agent_state import agent_blocks, agent_state, listed_state
 from souveraine_gateway.block_lookup import Block, blocks_of, each_block, find_block, page_of_blocks

@@ -1,4 +1,4 @@
-from souveraine.store import users
+from souveraine.store.account import users
 from souveraine_gateway.context import Visiting, new_router
 from souveraine_gateway.wire.common import Json
 

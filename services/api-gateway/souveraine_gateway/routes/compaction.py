@@ -3,11 +3,11 @@
 import asyncio
 from typing import Literal
 
+from souveraine.domain.ids import new_id
 from souveraine.errors import Conflict, NotFound, Unavailable
-from souveraine.ids import new_id
-from souveraine.store import compactions
-from souveraine.store.compactions import Order, Outcome
-from souveraine.switches import Strategy
+from souveraine.settings.flags import Strategy
+from souveraine.store.background import compactions
+from souveraine.store.background.compactions import Order, Outcome
 from souveraine_gateway.context import Gateway, Visiting, new_router
 from souveraine_gateway.wire.agent_bodies import CompactionSettings
 from souveraine_gateway.wire.common import Body, Json
@@ -47,7 +47,7 @@ async def compact_conversation(
     request_id = new_id("compaction")
     order = Order(
         request_id=request_id,
-        strategy=body.strategy or agent.switches(gateway.settings).archivist_strategy,
+        strategy=body.strategy or agent.flags(gateway.settings).archivist_strategy,
         evict_share=body.compaction_settings.evict_share if body.compaction_settings else None,
     )
     passes = await gateway.store.write(compactions.request, agent.id, conversation.id, order)

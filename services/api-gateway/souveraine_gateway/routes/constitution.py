@@ -7,16 +7,18 @@ from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidato
 from sqlalchemy import Connection
 
 from souveraine import soul
-from souveraine.enforcement import checker, switches, trail
-from souveraine.enforcement.amendments import describe_caller
-from souveraine.enforcement.documents import key_for
-from souveraine.enforcement.metrics import check_metrics_known
-from souveraine.enforcement.scopes import find_fault
-from souveraine.enforcement.standing import Court, standing_of
-from souveraine.enforcement.unbound import check_scopes, unbound_rules
+from souveraine.core.policy import audit_trail, checker, kill_switches
+from souveraine.core.policy.amendments import describe_caller
+from souveraine.core.policy.authorizer import Authorizer, standing_of
+from souveraine.core.policy.documents import key_for
+from souveraine.core.policy.metrics import check_metrics_known
+from souveraine.core.policy.scopes import find_fault
+from souveraine.core.policy.unbound import check_scopes, unbound_rules
 from souveraine.errors import Conflict, Invalid, TooLarge
 from souveraine.soul import Constitution
-from souveraine.store import constitutions, tools, trips
+from souveraine.store.agent import tools
+from souveraine.store.policy import constitutions
+from souveraine.store.policy import kill_switches as trips
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.operators import OperatedAgent
 from souveraine_gateway.wire.common import Json, Paging
@@ -41,10 +43,10 @@ def _with_nearest_scope(written: Any, read: ValidatorFunctionWrapHandler) -> Any
 @router.get("/agents/{agent_id}/constitution")
 async def retrieve_constitution(visit: Visiting, agent: OwnedAgent, response: Response) -> Constitution:
     """The agent's own, or the default. 409 if it fails verification. Its signature is its version."""
-    standing = await visit.gateway.store.read(standing_of, visit.gateway.settings, agent.id)
-    if standing.policy is None:
-        raise Conflict(standing.fault)
-    return _versioned(standing.policy.constitutions[-1], response)
+    policy = await visit.gateway.store.read(standing_of, visit.gateway.settings, agent.id)
+    if policy.policy is None:
+        raise Conflict(policy.fault)
+    return _versioned(policy.policy.constitutions[-1], response)
 
 
 @router.put("/agents/{agent_id}/constitution")
@@ -63,20 +65,20 @@ async def replace_constitution(
         raise TooLarge(f"a constitution may have {MAX_DOCUMENT_BYTES} bytes")
 
     def amend(connection: Connection) -> None:
-        court = Court(connection, gateway.settings, agent.id, "operator")
-        current = court.own_constitution()
+        authorizer = Authorizer(connection, gateway.settings, agent.id, "operator")
+        current = authorizer.own_constitution()
         _check_version(if_match, current)
         if not foreign:
             check_scopes(signed, current)
         check_metrics_known(signed, trips.metrics(connection, agent.id))
-        court.amend(signed, describe_caller(connection, visit.caller))
-        court.close()
+        authorizer.amend(signed, describe_caller(connection, visit.caller))
+        authorizer.close()
 
     try:
         await gateway.store.write(amend)
     except Invalid as error:
         raise HTTPException(422, str(error)) from error
-    await switches.check_switches(gateway, agent.id)
+    await kill_switches.check_switches(gateway, agent.id)
     return _versioned(signed, response)
 
 
@@ -112,11 +114,11 @@ async def list_unbound_rules(visit: Visiting, agent: OwnedAgent) -> list[Json]:
     """The rules in force, the server's too, that bind nothing here."""
 
     def unbound(connection: Connection) -> list[Json]:
-        standing = standing_of(connection, visit.gateway.settings, agent.id)
-        if standing.policy is None:
-            raise Conflict(standing.fault)
+        policy = standing_of(connection, visit.gateway.settings, agent.id)
+        if policy.policy is None:
+            raise Conflict(policy.fault)
         names = [tool.name for tool in tools.usable_tools(connection, agent.user_id)]
-        documents = zip(("agent", "server"), reversed(standing.policy.constitutions), strict=False)
+        documents = zip(("agent", "server"), reversed(policy.policy.constitutions), strict=False)
         return [
             one.rule.model_dump(include={"id", "name", "action", "scope"})
             | {"constitution": whose, "reason": str(one.fault), "nearest": one.fault.nearest}
@@ -133,7 +135,7 @@ async def list_audit(
 ) -> list[soul.AuditEntry]:
     rows = await visit.gateway.store.read(constitutions.list_entries, agent.id, paging.page(100))
     try:
-        return [trail.entry_in(row) for row in rows]
+        return [audit_trail.entry_in(row) for row in rows]
     except soul.Unverified as error:
         raise Conflict(f"The audit trail failed verification: {error}") from error
 
@@ -141,7 +143,7 @@ async def list_audit(
 @router.get("/agents/{agent_id}/audit/verify")
 async def verify_audit(visit: Visiting, agent: OwnedAgent) -> Json:
     try:
-        last = await trail.verify_trail(visit.gateway, agent.id)
+        last = await audit_trail.verify_trail(visit.gateway, agent.id)
     except soul.Unverified as error:
         return {"valid": False, "problem": str(error), "entries": None, "hash": None}
     return {

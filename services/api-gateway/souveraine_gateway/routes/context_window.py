@@ -2,13 +2,13 @@
 
 import json
 
+from souveraine.core.prompt import cloister
+from souveraine.core.prompt.pressure import estimate_prompt
+from souveraine.domain.messages import text_of, tokens_of
+from souveraine.domain.text import estimate_tokens
 from souveraine.errors import NotFound
-from souveraine.messages import text_of, tokens_of
-from souveraine.prompt import cloister
-from souveraine.prompt.pressure import outlook
-from souveraine.store import history
-from souveraine.store.agents import Agent
-from souveraine.text import estimate_tokens
+from souveraine.store.agent.agents import Agent
+from souveraine.store.conversation import history
 from souveraine.v1.memfs_pb2 import ListRequest
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, Message, Role, ToolSpec
 from souveraine_gateway.context import Gateway, OwnedAgent, Visiting, new_router
@@ -23,10 +23,10 @@ async def retrieve_context(visit: Visiting, agent: OwnedAgent, conversation_id: 
     _, conversation = await visit.conversation(conversation_id, agent.id)
     if conversation.agent_id != agent.id:
         raise NotFound(f"Conversation {conversation_id} not found for agent {agent.id}")
-    now = await outlook(gateway.store, gateway.preambles, agent, conversation)
+    now = await estimate_prompt(gateway.store, gateway.prompt_builder, agent, conversation)
     context = await gateway.store.read(history.recent_context, conversation, now.budget.window)
     summary = next((message for message in context if message.role == ROLE_SUMMARY), None)
-    sources = now.preamble.sources
+    sources = now.system_prompt.sources
     core = "\n\n".join(section.render(sources) for section in (cloister.IDENTITY, cloister.OTHER_BLOCKS))
     memory_map = cloister.MAP.render(sources)
     summary_tokens = 0 if summary is None else tokens_of(summary)
@@ -37,7 +37,7 @@ async def retrieve_context(visit: Visiting, agent: OwnedAgent, conversation_id: 
         "num_messages": now.size.messages,
         "num_recall_memory": await gateway.store.read(history.count_messages, conversation.id),
         "num_archival_memory": await _count_archived(gateway, agent),
-        "system_prompt": now.preamble.system,
+        "system_prompt": now.system_prompt.system,
         "num_tokens_system": now.budget.system - estimate_tokens(core) - estimate_tokens(memory_map),
         "core_memory": core,
         "num_tokens_core_memory": estimate_tokens(core),

@@ -4,13 +4,14 @@ from typing import Annotated, Literal
 from fastapi import Query
 from sqlalchemy import Connection
 
+from souveraine.core.runs import cancel_conversation
+from souveraine.domain.ids import new_id
 from souveraine.errors import Invalid
-from souveraine.ids import new_id
-from souveraine.store import agents, conversations
-from souveraine.store.agents import ModelOptions
-from souveraine.store.conversations import Conversation, ConversationFilter, ConversationOrder
+from souveraine.store.agent import agents
+from souveraine.store.agent.agents import ModelOptions
+from souveraine.store.conversation import conversations
+from souveraine.store.conversation.conversations import Conversation, ConversationFilter, ConversationOrder
 from souveraine_gateway.agent_state import context_ids
-from souveraine_gateway.cancelling import cancel_conversation
 from souveraine_gateway.context import Visiting, new_router
 from souveraine_gateway.wire.common import Json, Moment, Paging, date
 from souveraine_gateway.wire.models import ModelFields, model_settings_json
@@ -131,7 +132,7 @@ async def delete_conversation(visit: Visiting, conversation_id: str) -> Json:
     agent, conversation = await visit.conversation(conversation_id)
     if conversation.is_default:
         raise Invalid("an agent's default conversation goes only with the agent")
-    await cancel_conversation(visit, conversation)
+    await cancel_conversation(visit.gateway, visit.caller, conversation)
     passes = await visit.gateway.store.write(conversations.delete_conversation, conversation)
     await visit.gateway.bus.wake(agent.id, passes)
     return {"id": conversation.id, "deleted": True}

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from souveraine.store import notices
-from souveraine.store.agents import Agent
+from souveraine.store.agent.agents import Agent
+from souveraine.store.background import notices
 from souveraine_gateway.auth import Authenticator
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.streaming.cursor import parse_cursor
@@ -43,7 +43,7 @@ async def list_notices(
 
 async def _events(visit: Visit, agent: Agent, conversation_id: str | None, after: str | None) -> Response:
     gateway, headers = visit.gateway, visit.request.headers
-    bandwidth = bandwidth_for(gateway.settings, headers, agent.switches(gateway.settings).sensorium_bandwidth)
+    bandwidth = bandwidth_for(gateway.settings, headers, agent.flags(gateway.settings).sensorium_bandwidth)
     # A browser that reconnects repeats its first URL, so the header is the newer of the two.
     last_seen = headers.get("last-event-id") or after
     cursor = await gateway.store.read(

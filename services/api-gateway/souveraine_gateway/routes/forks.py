@@ -3,8 +3,8 @@
 from sqlalchemy import Connection
 
 from souveraine.errors import NotFound
-from souveraine.store import forks, history
-from souveraine.store.conversations import Conversation
+from souveraine.store.conversation import forks, history
+from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.messages_pb2 import ROLE_TOOL
 from souveraine_gateway.agent_state import context_ids
 from souveraine_gateway.context import Visiting, new_router

@@ -8,9 +8,9 @@ from fastapi import Response
 from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
 from starlette.requests import ClientDisconnect
 
-from souveraine.block_writes import block_room
 from souveraine.errors import Forbidden, Invalid, NotFound
-from souveraine.store.agents import Agent
+from souveraine.legacy.block_writes import block_room
+from souveraine.store.agent.agents import Agent
 from souveraine.v1 import git_pb2 as pb
 from souveraine.v1.git_pb2_grpc import GitStub
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
@@ -82,7 +82,7 @@ def _git(visit: Visit, agent: Agent) -> "GitAsyncStub":
     settings = visit.gateway.settings
     if "souveraine.git" not in settings.server.letta_compat.extensions:
         raise NotFound("git is off on this server: server.letta_compat.extensions lacks souveraine.git")
-    if not agent.git_switches(settings).git_enabled:
+    if not agent.git_flags(settings).git_enabled:
         raise Forbidden("git is off for this agent: its memory.git_enabled is false")
     return GitStub(visit.gateway.peers.shard(agent.shard).channel)
 
@@ -90,7 +90,7 @@ def _git(visit: Visit, agent: Agent) -> "GitAsyncStub":
 def _status_json(visit: Visit, agent: Agent, status: pb.GitStatus) -> Json:
     conflict = {"ours": status.conflict.ours, "theirs": status.conflict.theirs}
     return {
-        **agent.git_switches(visit.gateway.settings).model_dump(exclude={"remote_template"}),
+        **agent.git_flags(visit.gateway.settings).model_dump(exclude={"remote_template"}),
         "branch": "main",
         "head": status.head,
         "main": status.main,

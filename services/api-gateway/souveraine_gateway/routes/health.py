@@ -3,7 +3,7 @@ import asyncio
 from fastapi import Request
 
 from souveraine.errors import Unavailable
-from souveraine.store import users
+from souveraine.store.account import users
 from souveraine_gateway.context import Gateway, new_router
 from souveraine_gateway.wire.common import Json
 

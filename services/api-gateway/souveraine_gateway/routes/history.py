@@ -6,9 +6,9 @@ from fastapi import Query
 from sqlalchemy import Connection
 
 from souveraine.errors import NotFound
-from souveraine.store import history, timeline
-from souveraine.store.paging import Page
-from souveraine.store.timeline import Span
+from souveraine.store.conversation import history, timeline
+from souveraine.store.conversation.timeline import Span
+from souveraine.store.db.paging import Page
 from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN, Message
 from souveraine_gateway.context import Visit, Visiting, new_router
 from souveraine_gateway.wire.common import Json, Paging

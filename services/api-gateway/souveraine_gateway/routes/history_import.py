@@ -12,11 +12,12 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, Field
 from sqlalchemy import Connection
 
+from souveraine.domain.messages import new_message
+from souveraine.domain.times import read_time
 from souveraine.errors import Conflict, Invalid, TooLarge
-from souveraine.messages import new_message
-from souveraine.store import agents, conversations, runs
-from souveraine.store.conversations import Conversation
-from souveraine.times import read_time
+from souveraine.store.agent import agents
+from souveraine.store.conversation import conversations, runs
+from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.agent_changes import add_history
 from souveraine_gateway.context import Visiting, new_router

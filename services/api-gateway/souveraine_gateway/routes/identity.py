@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.identity import glyph, parse_public_key, verifies
+from souveraine.domain.identity import glyph, parse_public_key, verifies
 from souveraine.v1.identity_pb2 import SignMessageRequest
 from souveraine.v1.identity_pb2_grpc import IdentityStub
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Query
 
-from souveraine.store import users
+from souveraine.store.account import users
 from souveraine_gateway.context import Visiting, new_router
 from souveraine_gateway.operators import operators_only
 from souveraine_gateway.wire.common import Body, Json, OrderedPaging, date

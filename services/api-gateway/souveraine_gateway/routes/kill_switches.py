@@ -7,12 +7,12 @@ from fastapi import Depends, Query
 from pydantic import Field, RootModel
 from sqlalchemy import Connection
 
-from souveraine.enforcement import switches
-from souveraine.enforcement.metrics import BUILT_IN, measure
+from souveraine.core.policy import kill_switches
+from souveraine.core.policy.metrics import BUILT_IN, measure
 from souveraine.errors import Invalid, NotFound
 from souveraine.settings import Settings
-from souveraine.store import trips
-from souveraine.store.agents import Agent, get_agent, lock_agent
+from souveraine.store.agent.agents import Agent, get_agent, lock_agent
+from souveraine.store.policy import kill_switches as trips
 from souveraine_gateway.context import Visiting, new_router
 from souveraine_gateway.operators import OperatedAgent, require_operator
 from souveraine_gateway.wire.common import Json, Paging, date
@@ -69,7 +69,7 @@ async def post_metrics(visit: Visiting, agent: OperatedAgent, body: Metrics) -> 
         trips.post_metrics(connection, agent.id, body.root)
 
     await visit.gateway.store.write(post)
-    await switches.check_switches(visit.gateway, agent.id)
+    await kill_switches.check_switches(visit.gateway, agent.id)
     return await retrieve_switches(visit, agent)
 
 
@@ -77,14 +77,14 @@ async def post_metrics(visit: Visiting, agent: OperatedAgent, body: Metrics) -> 
 async def resume_agent(visit: Visiting, agent: OwnOrStoppedAgent) -> Json:
     """A switch whose condition still holds trips again at once, which the answer shows."""
     require_operator(visit)
-    await visit.gateway.store.write(switches.resume, visit.gateway.settings, agent.id, visit.caller)
-    await switches.check_switches(visit.gateway, agent.id)
+    await visit.gateway.store.write(kill_switches.resume, visit.gateway.settings, agent.id, visit.caller)
+    await kill_switches.check_switches(visit.gateway, agent.id)
     return await retrieve_switches(visit, agent)
 
 
 def _state_json(stop: dict[str, str] | None) -> Json:
     return {
-        "state": switches.STOPPED[stop["action"]] if stop else "running",
+        "state": kill_switches.STOPPED[stop["action"]] if stop else "running",
         "reason": stop["reason"] if stop else None,
     }
 

@@ -5,15 +5,17 @@ from typing import Annotated
 from fastapi import Query
 from sqlalchemy import Connection, select
 
+from souveraine.core.prompt.pressure import estimate_prompt
+from souveraine.core.runs import cancel_conversation
 from souveraine.errors import Conflict, Invalid
-from souveraine.prompt.pressure import outlook
 from souveraine.settings.memfs import DEFAULT_EMBEDDING
-from souveraine.store import agents, conversations, history, runs, schema
-from souveraine.store.conversations import Conversation
-from souveraine.store.runs import RunRequest
+from souveraine.store.agent import agents
+from souveraine.store.conversation import conversations, history, runs
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.conversation.runs import RunRequest
+from souveraine.store.db import schema
 from souveraine_gateway import sending
 from souveraine_gateway.agent_state import agent_state
-from souveraine_gateway.cancelling import cancel_conversation
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import Body, Json, OrderedPaging
 from souveraine_gateway.wire.inputs import SendBody
@@ -50,7 +52,7 @@ async def send_without_waiting(visit: Visiting, agent_id: str, body: AsyncBody) 
 async def reset_messages(visit: Visiting, agent_id: str) -> Json:
     """Empties the default conversation's context. The history and the memory stay."""
     agent, conversation = await visit.conversation("default", agent_id)
-    await cancel_conversation(visit, conversation)
+    await cancel_conversation(visit.gateway, visit.caller, conversation)
     await visit.gateway.store.write(_empty_context, conversation)
     return await agent_state(visit.gateway, agent)
 
@@ -63,8 +65,10 @@ async def recompile_conversation(
     agent, conversation = await visit.conversation(
         conversation_id, agent_id or (body.agent_id if body else None)
     )
-    now = await outlook(visit.gateway.store, visit.gateway.preambles, agent, conversation, RunRequest())
-    return now.preamble.system
+    now = await estimate_prompt(
+        visit.gateway.store, visit.gateway.prompt_builder, agent, conversation, RunRequest()
+    )
+    return now.system_prompt.system
 
 
 @router.get("/agents/{agent_id}/repositories")

@@ -9,13 +9,13 @@ from typing import Annotated
 from fastapi import Query
 from sqlalchemy import Connection
 
-from souveraine import errands
-from souveraine.addresses import check_url
+from souveraine.core import worker_rpc
+from souveraine.domain.ids import new_id
 from souveraine.errors import SouveraineError, Unavailable
-from souveraine.ids import new_id
-from souveraine.mcp_servers import HttpConfig, McpConfig, McpServer, seal_config
-from souveraine.store import mcp_servers, tools
-from souveraine.store.tools import ToolRecord
+from souveraine.runtime.addresses import check_url
+from souveraine.store.agent import mcp_servers, tools
+from souveraine.store.agent.mcp_config import HttpConfig, McpConfig, McpServer, seal_config
+from souveraine.store.agent.tools import ToolRecord
 from souveraine.v1.errands_pb2 import ToolRun
 from souveraine.v1.mcp_pb2 import McpToolChanges, RefreshMcpTools, RunMcpTool
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
@@ -104,7 +104,7 @@ async def run_mcp_tool(
         tool_id=tools.find_tool(await _tools(visit, mcp_server_id), tool_id).id,
         arguments=json.dumps(body.args if body else {}, ensure_ascii=False),
     )
-    return tool_run_json(await errands.send(visit.gateway.bus, visit.gateway.settings, request, ToolRun))
+    return tool_run_json(await worker_rpc.send(visit.gateway.bus, visit.gateway.settings, request, ToolRun))
 
 
 async def _owned(visit: Visit, server_id: str) -> McpServer:
@@ -126,7 +126,7 @@ async def _sealed(visit: Visit, config: McpConfig) -> str:
 
 async def _refresh(visit: Visit, server: McpServer) -> McpToolChanges:
     request = RefreshMcpTools(user_id=server.user_id, server_id=server.id)
-    return await errands.send(visit.gateway.bus, visit.gateway.settings, request, McpToolChanges)
+    return await worker_rpc.send(visit.gateway.bus, visit.gateway.settings, request, McpToolChanges)
 
 
 async def _with_tools_listed(visit: Visit, server: McpServer) -> Json:

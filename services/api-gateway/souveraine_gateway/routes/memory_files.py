@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from fastapi import Query
 from fastapi.responses import JSONResponse
 
-from souveraine.block_writes import block_room, write_memory
+from souveraine.domain.ids import new_id
 from souveraine.errors import Conflict, NotFound
-from souveraine.ids import new_id
-from souveraine.store.agents import Agent
+from souveraine.legacy.block_writes import block_room, write_memory
+from souveraine.store.agent.agents import Agent
 from souveraine.v1 import history_pb2 as pb
 from souveraine.v1.history_pb2_grpc import HistoryStub
 from souveraine.v1.memfs_pb2 import Change, ListRequest, WriteRequest

@@ -6,13 +6,16 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import Connection
 
+from souveraine.domain.ids import derived_id
+from souveraine.domain.passes import JOURNAL
 from souveraine.errors import Conflict
-from souveraine.ids import derived_id
-from souveraine.store import agents, archives, arrivals, conversations, runs, tasks
-from souveraine.store.agents import Agent
-from souveraine.store.archives import Archive
-from souveraine.store.arrivals import Transcript
-from souveraine.store.conversations import Conversation
+from souveraine.store.admin import imports
+from souveraine.store.admin.imports import Transcript
+from souveraine.store.agent import agents, archives
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.archives import Archive
+from souveraine.store.conversation import conversations, runs
+from souveraine.store.conversation.conversations import Conversation
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.moving.agent_file import AgentFile, Entry
 from souveraine_gateway.moving.listed_messages import ListedMessage, regrouped
@@ -81,11 +84,11 @@ async def copy_messages(visit: Visiting, agent: OwnedAgent, body: MessageBatch) 
     conversation = _copy_of(agent, source)
     marks = source.in_context_message_ids
     # The source may be this very server under another name.
-    own = await visit.gateway.store.read(arrivals.stored_ids, conversation.id, [m.id for m in body.messages])
+    own = await visit.gateway.store.read(imports.stored_ids, conversation.id, [m.id for m in body.messages])
     entries = [entry for entry in regrouped(body.messages) if entry.id not in own]
     transcript = transcript_of(conversation, entries, marks, packed=True)
     added = await visit.gateway.store.write(_add_between_turns, transcript)
-    await visit.gateway.bus.wake(agent.id, [tasks.JOURNAL])
+    await visit.gateway.bus.wake(agent.id, [JOURNAL.name])
     return {"conversation_id": conversation.id, "added": added}
 
 
@@ -108,9 +111,9 @@ async def _place_of(visit: Visit, source_id: str) -> tuple[str, bool]:
     user_id, store = visit.caller.user_id, visit.gateway.store
     ids = [*filter(None, [NewAgent.model_validate({"id": source_id}).id])]
     ids += [derived_id("agent", user_id, source_id, str(number)) for number in range(_STAND_IN_IDS)]
-    if copied := await store.read(arrivals.owned_agents, user_id, ids):
+    if copied := await store.read(imports.owned_agents, user_id, ids):
         return min(copied, key=ids.index), False
-    used = await store.read(arrivals.used_ids, ids)
+    used = await store.read(imports.used_ids, ids)
     if free := [each for each in ids if each not in used]:
         return free[0], True
     raise Conflict(f"{source_id} has been copied and deleted too often; export it and import the file")
@@ -147,7 +150,7 @@ def _hold_copy(connection: Connection, agent: Agent, source: SourceArchive) -> s
 def _add_between_turns(connection: Connection, transcript: Transcript) -> int:
     conversation = transcript.conversation
     agents.lock_agent(connection, conversation.agent_id)
-    added = arrivals.add_transcript(connection, transcript)
+    added = imports.add_transcript(connection, transcript)
     waiting = conversations.get_conversation(connection, conversation.id).waiting_until
     if added and (waiting or runs.active_run(connection, conversation.id)):
         raise Conflict(f"the conversation {conversation.id} is in the middle of a turn; migrate again later")

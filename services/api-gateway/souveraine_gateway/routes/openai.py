@@ -5,14 +5,14 @@ import asyncio
 from fastapi import Response
 from sqlalchemy import Connection
 
+from souveraine.domain.text import clip
 from souveraine.errors import Invalid, NotFound
-from souveraine.logs import set_log_fields
-from souveraine.store import agents
-from souveraine.store.agents import Agent, AgentFilter
-from souveraine.store.conversations import Conversation
-from souveraine.store.paging import Page
-from souveraine.store.runs import RunRequest
-from souveraine.text import clip
+from souveraine.runtime.logs import set_log_fields
+from souveraine.store.agent import agents
+from souveraine.store.agent.agents import Agent, AgentFilter
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.conversation.runs import RunRequest
+from souveraine.store.db.paging import Page
 from souveraine_gateway.context import Gateway, Visiting, new_router
 from souveraine_gateway.openai import open_webui
 from souveraine_gateway.openai.bodies import ChatBody, ChatMessage, ChatPart, StreamOptions
@@ -80,7 +80,7 @@ async def create_chat_completion(visit: Visiting, body: ChatBody) -> Response:
 
 async def _as_instruction(gateway: Gateway, agent: Agent, retrieved: str) -> ChatMessage:
     """Cut to fit, or a long document would crowd out the agent's blocks."""
-    window = await gateway.preambles.window(agent, Conversation("", agent.id), RunRequest())
+    window = await gateway.prompt_builder.window(agent, Conversation("", agent.id), RunRequest())
     text = clip(retrieved, window // _RETRIEVED_SHARE)
     return ChatMessage(role="system", content=[ChatPart(type="text", text=text)])
 

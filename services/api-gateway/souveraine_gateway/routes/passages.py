@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import Field
 
+from souveraine.domain.ids import new_id
 from souveraine.errors import NotFound
-from souveraine.ids import new_id
 from souveraine.v1.memfs_pb2 import Passage
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.shelves import merged_page, shelves_of

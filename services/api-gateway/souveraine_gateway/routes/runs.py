@@ -4,10 +4,10 @@ from typing import Annotated
 from fastapi import Query, Response
 from sqlalchemy import Connection
 
-from souveraine.enforcement.caps import check_caps
-from souveraine.store import failed_runs, runs, turns
-from souveraine.store.conversations import default_conversation_id
-from souveraine.store.runs import Run, RunFilter, Status
+from souveraine.core import runs as core_runs
+from souveraine.store.conversation import failed_runs, runs
+from souveraine.store.conversation.conversations import default_conversation_id
+from souveraine.store.conversation.runs import Run, RunFilter, Status
 from souveraine_gateway import sending
 from souveraine_gateway.context import Visiting, new_router
 from souveraine_gateway.wire.common import Json, Paging
@@ -57,9 +57,8 @@ async def retry_run(visit: Visiting, run_id: str) -> Json:
     def transaction(connection: Connection) -> Run:
         failed = runs.get_run(connection, run_id, visit.caller.user_id)
         view: Json = failed.request.client_data | {"missed": []}
-        run = turns.retry_run(connection, failed, failed.request.model_copy(update={"client_data": view}))
-        check_caps(connection, gateway.settings, run.agent_id)
-        return run
+        request = failed.request.model_copy(update={"client_data": view})
+        return core_runs.retry_run(connection, gateway.settings, failed, request)
 
     run = await gateway.store.write(transaction)
     await gateway.bus.request_run(run.id)

@@ -2,10 +2,10 @@ from typing import Annotated
 
 from fastapi import Query
 
-from souveraine.ids import new_id
-from souveraine.schedules import path_of
-from souveraine.scheduling import addition, faults_of, first_time, read_agenda
-from souveraine.store.agents import Agent
+from souveraine.core.schedules import addition, faults_of, first_time, read_agenda
+from souveraine.domain.ids import new_id
+from souveraine.domain.schedules import path_of
+from souveraine.store.agent.agents import Agent
 from souveraine.v1.memfs_pb2 import Change, WriteRequest
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.wire.common import Json

@@ -9,15 +9,17 @@ from fastapi import Query, Response
 from pydantic import Field
 from sqlalchemy import Connection
 
-from souveraine import searching
+from souveraine.domain.passages import archive_at
+from souveraine.domain.passes import JOURNAL
+from souveraine.domain.text import clean
 from souveraine.errors import NotFound
-from souveraine.passages import archive_at
-from souveraine.sharing import SHARED_SHARD, shared_repository
-from souveraine.store import agents, archives, runs, tasks
-from souveraine.store.agents import Agent, AgentFilter
-from souveraine.store.archives import Archive
-from souveraine.store.paging import Page
-from souveraine.text import clean
+from souveraine.legacy import search
+from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
+from souveraine.store.agent import agents, archives, tasks
+from souveraine.store.agent.agents import Agent, AgentFilter
+from souveraine.store.agent.archives import Archive
+from souveraine.store.conversation import runs
+from souveraine.store.db.paging import Page
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
@@ -28,7 +30,7 @@ router = new_router("search")
 MAX_AGENTS = 100
 NOTICE_HEADER = "X-Souveraine-Search-Notice"
 _MODES = {"hybrid": pb.SEARCH_MODE_HYBRID, "fts": pb.SEARCH_MODE_KEYWORDS, "vector": pb.SEARCH_MODE_VECTORS}
-_MESSAGE_TYPES = {source: f"{role}_message" for role, source in searching.ROLES.items()}
+_MESSAGE_TYPES = {source: f"{role}_message" for role, source in search.ROLES.items()}
 _KEPT = [pb.SOURCE_PASSAGE, pb.SOURCE_FILE, pb.SOURCE_BLOCK]
 Limit = Annotated[int, Field(ge=1)]
 
@@ -83,7 +85,7 @@ class ArchivalSearch(TaggedSearch):
 @router.post("/messages/search")
 async def search_messages(visit: Visiting, body: MessageSearch, response: Response) -> list[Json]:
     request = body.request(body.query, body.limit or 50, body.start_date, body.end_date)
-    request.sources.extend(searching.ROLES[role] for role in body.roles or ("user", "assistant", "system"))
+    request.sources.extend(search.ROLES[role] for role in body.roles or ("user", "assistant", "system"))
     agent_id = body.agent_id
     if body.conversation_id:
         agent, conversation = await visit.conversation(body.conversation_id, agent_id)
@@ -158,10 +160,10 @@ async def search_archival_memory(
 async def index_state(visit: Visiting, agent: OwnedAgent) -> Json:
     # Each stage is counted before the one that it feeds, so nothing can slip between two counts.
     unrecorded = await visit.gateway.store.read(_unrecorded, agent)
-    state = await searching.search_service(visit.gateway, agent.shard).IndexStatus(agent.memory)
+    state = await search.search_service(visit.gateway, agent.shard).IndexStatus(agent.memory)
     if agent.config.archives:
         with suppress(NotFound):  # The user's repository is made by its first write.
-            service = searching.search_service(visit.gateway, SHARED_SHARD)
+            service = search.search_service(visit.gateway, SHARED_SHARD)
             shared = await service.IndexStatus(shared_repository(agent.user_id))
             state.unread += shared.unread
             state.unembedded += shared.unembedded
@@ -176,7 +178,7 @@ async def index_state(visit: Visiting, agent: OwnedAgent) -> Json:
 
 @router.post("/agents/{agent_id}/index/rebuild")
 async def rebuild_index(visit: Visiting, agent: OwnedAgent) -> Json:
-    await searching.search_service(visit.gateway, agent.shard).Reindex(agent.memory)
+    await search.search_service(visit.gateway, agent.shard).Reindex(agent.memory)
     return await index_state(visit, agent)
 
 
@@ -184,7 +186,7 @@ def _unrecorded(connection: Connection, agent: Agent) -> int:
     active = runs.list_runs(
         connection, agent.user_id, runs.RunFilter([agent.id], active=True), Page(MAX_PAGE)
     )
-    return len(active) + tasks.pass_states(connection, agent.id, [tasks.JOURNAL])[0].lag
+    return len(active) + tasks.pass_states(connection, agent.id, [JOURNAL.name])[0].lag
 
 
 async def _agents(visit: Visit, agent_id: str | None) -> list[Agent]:
@@ -204,7 +206,7 @@ async def _find(
     response: Response,
     shared: Sequence[Archive] = (),
 ) -> list[pb.Hit]:
-    found = await searching.find(visit.gateway, among[:MAX_AGENTS], request, shared)
+    found = await search.find(visit.gateway, among[:MAX_AGENTS], request, shared)
     notices = [found.notice]
     if len(among) > MAX_AGENTS:
         notices.append(f"Only the {MAX_AGENTS} agents that ran last were searched; name an agent_id.")

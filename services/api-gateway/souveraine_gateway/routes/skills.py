@@ -1,5 +1,5 @@
-from souveraine.skills.skill import Skill, in_force
-from souveraine.skills.tiers import PATTERNS, find_skills
+from souveraine.core.skills.tiers import PATTERNS, find_skills
+from souveraine.domain.skills import Skill, in_force
 from souveraine.v1.memfs_pb2 import ReadRequest
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import Json

@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 from fastapi import Depends, Query
 from sqlalchemy import Connection
 
+from souveraine.domain.ids import renamed_id
+from souveraine.domain.messages import total_usage
 from souveraine.errors import NotFound
-from souveraine.ids import renamed_id
-from souveraine.messages import total_usage
-from souveraine.store import history, runs, timeline
-from souveraine.store.paging import Page
-from souveraine.store.runs import Run
-from souveraine.store.timeline import Span
+from souveraine.store.conversation import history, runs, timeline
+from souveraine.store.conversation.runs import Run
+from souveraine.store.conversation.timeline import Span
+from souveraine.store.db.paging import Page
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
 from souveraine_gateway.context import Visiting, new_router
 from souveraine_gateway.routes.history import HistoryQuery, messages_in

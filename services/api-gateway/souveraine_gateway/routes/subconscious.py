@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from souveraine import inbox
+from souveraine.domain import inbox
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, File, ReadRequest, Repository
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import Json, OrderedPaging, date

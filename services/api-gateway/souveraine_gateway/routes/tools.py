@@ -9,10 +9,10 @@ from fastapi import Query
 from pydantic import AfterValidator, Field
 from sqlalchemy import Connection
 
+from souveraine.domain.ids import new_id
 from souveraine.errors import Conflict, Forbidden, NotFound
-from souveraine.ids import new_id
-from souveraine.store import tools
-from souveraine.store.tools import ToolRecord
+from souveraine.store.agent import tools
+from souveraine.store.agent.tools import ToolRecord
 from souveraine_gateway.context import Visit, Visiting, new_router
 from souveraine_gateway.wire.common import Body, Json, OrderedPaging
 from souveraine_gateway.wire.tools import NewTool, ToolUpdate, tool_json

@@ -3,12 +3,14 @@
 from fastapi import Response
 from sqlalchemy import Connection
 
+from souveraine.core import runs as cancelling
 from souveraine.errors import NotFound
-from souveraine.store import conversations, history, runs, turns
-from souveraine.store.conversations import Conversation
-from souveraine.store.paging import Page
-from souveraine.store.runs import Run, RunFilter
-from souveraine_gateway import cancelling, sending
+from souveraine.store import turns
+from souveraine.store.conversation import conversations, history, runs
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.conversation.runs import Run, RunFilter
+from souveraine.store.db.paging import Page
+from souveraine_gateway import sending
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import MAX_PAGE, Body
 from souveraine_gateway.wire.inputs import AttachBody, SendBody
@@ -55,7 +57,7 @@ async def cancel_conversation(
     visit: Visiting, conversation_id: str, agent_id: str | None = None
 ) -> dict[str, str]:
     _, conversation = await visit.conversation(conversation_id, agent_id)
-    return await cancelling.cancel_conversation(visit, conversation)
+    return await cancelling.cancel_conversation(visit.gateway, visit.caller, conversation)
 
 
 @router.post("/agents/{agent_id}/messages/cancel")
@@ -73,7 +75,9 @@ async def cancel_agent(visit: Visiting, agent: OwnedAgent, body: CancelBody | No
         ]
         return [run for run in active if not named or run.id in named], waiting
 
-    outcomes = await cancelling.cancel(visit, *await visit.gateway.store.read(unfinished))
+    outcomes = await cancelling.cancel(
+        visit.gateway, visit.caller, *await visit.gateway.store.read(unfinished)
+    )
     return dict.fromkeys(named, "not active") | outcomes
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from souveraine.store import usage
+from souveraine.store.account import usage
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import Json
 

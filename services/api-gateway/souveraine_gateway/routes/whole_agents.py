@@ -6,7 +6,7 @@ from typing import IO
 
 from fastapi.responses import StreamingResponse
 
-from souveraine import whole_agent
+from souveraine.domain import whole_agent
 from souveraine.errors import Forbidden
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.moving.packing import pack

@@ -6,17 +6,18 @@ from collections.abc import AsyncIterator
 
 from sqlalchemy import Connection
 
-from souveraine.bus import FRAMES_PER_ATTEMPT
+from souveraine.domain.passes import PASSES
 from souveraine.errors import NotFound, Unavailable
-from souveraine.store import activity, notices, runs
-from souveraine.store.runs import Run
+from souveraine.runtime.bus import FRAMES_PER_ATTEMPT
+from souveraine.store.background import notices
+from souveraine.store.conversation import activity, runs
+from souveraine.store.conversation.runs import Run
 from souveraine.v1.events_pb2 import Frame, Notice
 from souveraine_gateway.context import Gateway
 from souveraine_gateway.streaming.follower import FROM_STORE
 from souveraine_gateway.streaming.narrator import IDS_PER_NOTICE, notice_messages
 from souveraine_gateway.wire.inputs import Showing
 from souveraine_gateway.wire.notices import KINDS
-from souveraine_gateway.wire.passes import PASSES
 
 _AWAITED = 2 * FROM_STORE
 """Awaited notices are numbered from here, and the run's end after them all."""

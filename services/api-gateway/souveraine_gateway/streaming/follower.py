@@ -9,11 +9,11 @@ from collections.abc import AsyncIterator
 
 from sqlalchemy import Connection
 
-from souveraine.backend import Backend
-from souveraine.bus import FRAMES_PER_ATTEMPT
+from souveraine.core.backend import Backend
 from souveraine.errors import NotFound, Unavailable
-from souveraine.store import runs
-from souveraine.store.runs import Run
+from souveraine.runtime.bus import FRAMES_PER_ATTEMPT
+from souveraine.store.conversation import runs
+from souveraine.store.conversation.runs import Run
 from souveraine.v1.events_pb2 import Frame, RunEnd
 from souveraine_gateway.streaming.hub import Listener
 

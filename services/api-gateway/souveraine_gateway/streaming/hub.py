@@ -9,9 +9,9 @@ from collections import deque
 from functools import partial
 from weakref import WeakKeyDictionary, WeakSet
 
-from souveraine.backend import Backend
-from souveraine.service import Tasks, repeat
-from souveraine.store import activity
+from souveraine.core.backend import Backend
+from souveraine.runtime.service import Tasks, repeat
+from souveraine.store.conversation import activity
 from souveraine.v1.events_pb2 import Frame
 from souveraine_gateway.streaming.relay import Relay
 

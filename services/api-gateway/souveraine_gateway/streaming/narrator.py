@@ -1,9 +1,9 @@
 """Turns a run's frames into the messages that a Letta client reads. Pure."""
 
-from souveraine.bus import FRAMES_PER_ATTEMPT
-from souveraine.messages import text_of
+from souveraine.domain.messages import reply_so_far, text_of
+from souveraine.runtime.bus import FRAMES_PER_ATTEMPT
 from souveraine.v1.events_pb2 import Delta, Frame, Notice
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message, Part
+from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.streaming.follower import FROM_STORE
 from souveraine_gateway.wire.common import Json
 from souveraine_gateway.wire.inputs import Showing
@@ -81,15 +81,3 @@ def notice_messages(agent_id: str, notice: Notice, view: Showing) -> list[Json]:
         return []
     mirrored = notice.HasField("surfacing") and (not types or "reasoning_message" in types)
     return [shown, mirror_json(shown)] if mirrored else [shown]
-
-
-def reply_so_far(run_id: str, delta: Delta, reasoning: str, text: str) -> Message:
-    return Message(
-        id=delta.message_id,
-        role=ROLE_ASSISTANT,
-        run_id=run_id,
-        step_id=delta.step_id,
-        created_at=delta.created_at,
-        reasoning=reasoning,
-        content=[Part(text=text)],
-    )

@@ -7,8 +7,8 @@ from itertools import chain
 from fastapi import Response
 from pydantic_core import to_json
 
-from souveraine.ids import new_id
-from souveraine.store.runs import Run
+from souveraine.domain.ids import new_id
+from souveraine.store.conversation.runs import Run
 from souveraine.v1.events_pb2 import Frame
 from souveraine_gateway.context import Gateway
 from souveraine_gateway.failures import refusal

@@ -11,10 +11,11 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from sqlalchemy import Connection
 
 from souveraine.errors import Invalid, NotFound, SouveraineError
-from souveraine.service import Tasks
-from souveraine.store import activity, conversations, history, notices
-from souveraine.store.runs import Run
-from souveraine.switches import Bandwidth
+from souveraine.runtime.service import Tasks
+from souveraine.settings.flags import Bandwidth
+from souveraine.store.background import notices
+from souveraine.store.conversation import activity, conversations, history
+from souveraine.store.conversation.runs import Run
 from souveraine.v1.events_pb2 import Frame, Notice
 from souveraine_gateway.context import Gateway
 from souveraine_gateway.streaming.cursor import Cursor

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, field_validator, model_validator
 
-from souveraine.blocks import path_of
+from souveraine.domain.blocks import path_of
+from souveraine.domain.times import zone_named
 from souveraine.errors import Invalid
-from souveraine.remotes import split_credentials
-from souveraine.store.agents import Agent, ModelOptions
-from souveraine.switches import GitSwitches, Switches
-from souveraine.times import zone_named
+from souveraine.settings.flags import Flags, GitFlags
+from souveraine.settings.remotes import split_credentials
+from souveraine.store.agent.agents import Agent, ModelOptions
 from souveraine.v1.bifrost_pb2 import Model
 from souveraine_gateway.wire.blocks import NewBlock
 from souveraine_gateway.wire.common import Body, Count, Json, Name, Tags
@@ -166,9 +166,9 @@ class AgentUpdate(ModelFields):
     def applied_to(self, agent: Agent) -> Agent:
         config = agent.config.model_copy(deep=True)
         config.model = config.model.model_copy(update=self._older_model_changes() | self.model_changes())
-        config.switches = _overridden(config.switches, self.switches or {}, Switches)
+        config.switches = _overridden(config.switches, self.switches or {}, Flags)
         if self.memory:
-            config.git = _overridden(config.git, self.memory.without_credentials(), GitSwitches)
+            config.git = _overridden(config.git, self.memory.without_credentials(), GitFlags)
         if "system" in self.model_fields_set:
             config.instructions = self.system
         if self.compaction_settings:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.beliefs.belief import Belief, Entry
-from souveraine.store.beliefs import IngestJob
+from souveraine.domain.beliefs.belief import Belief, Entry
+from souveraine.store.background.beliefs import IngestJob
 from souveraine_gateway.wire.common import Body, Json, date
 
 

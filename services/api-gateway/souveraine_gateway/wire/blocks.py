@@ -6,11 +6,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.blocks import DEFAULT_LIMIT, MANDATE_LABEL, TREE_LABEL, path_of
+from souveraine.core.labels import shown_label
+from souveraine.domain.blocks import DEFAULT_LIMIT, MANDATE_LABEL, TREE_LABEL, path_of
+from souveraine.domain.ids import derived_id, new_id
 from souveraine.errors import Invalid
-from souveraine.ids import derived_id, new_id
-from souveraine.labels import shown_label
-from souveraine.store.agents import Agent
+from souveraine.store.agent.agents import Agent
 from souveraine.v1 import memfs_pb2
 from souveraine.v1.memfs_pb2 import File, Frontmatter, Listing
 from souveraine_gateway.wire.common import Body, Json, Name, Paging, Tags

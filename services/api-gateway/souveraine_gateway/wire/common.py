@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from souveraine.errors import NotFound
-from souveraine.store.paging import Page
+from souveraine.store.db.paging import Page
 
 Json = dict[str, Any]
 Name = Annotated[str, Field(min_length=1, max_length=256)]

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from souveraine.messages import new_message
-from souveraine.store.runs import ClientSkill, ClientTool, RunRequest
-from souveraine.switches import Bandwidth
+from souveraine.domain.messages import new_message
+from souveraine.settings.flags import Bandwidth
+from souveraine.store.conversation.runs import ClientSkill, ClientTool, RunRequest
 from souveraine.v1.messages_pb2 import (
     ROLE_APPROVAL,
     ROLE_ASSISTANT,

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from souveraine.addresses import MAX_URL, host_and_port
+from souveraine.domain.inline_tokens import MASK
 from souveraine.errors import Forbidden, Invalid
-from souveraine.inline_tokens import MASK
-from souveraine.mcp_servers import HttpConfig, McpConfig, McpServer, StdioConfig
+from souveraine.runtime.addresses import MAX_URL, host_and_port
+from souveraine.store.agent.mcp_config import HttpConfig, McpConfig, McpServer, StdioConfig
 from souveraine_gateway.wire.common import Body, Json, Name
 
 _Text = Annotated[str, Field(max_length=16_384)]

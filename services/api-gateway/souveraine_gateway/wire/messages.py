@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from souveraine.messages import text_of
+from souveraine.domain.messages import text_of
 from souveraine.v1.events_pb2 import RunEnd
 from souveraine.v1.messages_pb2 import (
     LEFT_OUT_WITHDRAWN,

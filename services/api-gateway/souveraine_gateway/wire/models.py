@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field, model_validator
 
+from souveraine.domain.json_schema import check_schema
 from souveraine.errors import Invalid
-from souveraine.json_schema import check_schema
-from souveraine.store.agents import ModelOptions
+from souveraine.store.agent.agents import ModelOptions
 from souveraine.v1.bifrost_pb2 import Model
 from souveraine_gateway.wire.common import Body, Count, Json, Name
 

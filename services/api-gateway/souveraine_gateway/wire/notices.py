@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from souveraine.errors import Invalid
 from souveraine.settings import Settings
-from souveraine.switches import Bandwidth
+from souveraine.settings.flags import Bandwidth
 from souveraine.v1.events_pb2 import Notice
 from souveraine_gateway.wire.common import Json, date
 from souveraine_gateway.wire.runs import shown_conversation_id

@@ -1,5 +1,5 @@
-from souveraine.store.conversations import default_conversation_id
-from souveraine.store.runs import Run
+from souveraine.store.conversation.conversations import default_conversation_id
+from souveraine.store.conversation.runs import Run
 from souveraine_gateway.wire.common import Json, date
 from souveraine_gateway.wire.messages import error_json
 

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.agenda import Entry
+from souveraine.core.agenda import Entry
+from souveraine.domain.ids import new_id
+from souveraine.domain.schedules import Schedule, new_schedule, next_time
+from souveraine.domain.times import read_seconds
 from souveraine.errors import Invalid
-from souveraine.ids import new_id
-from souveraine.schedules import Schedule, new_schedule, next_time
-from souveraine.store.agents import Agent
-from souveraine.times import read_seconds
+from souveraine.store.agent.agents import Agent
 from souveraine_gateway.wire.common import Body, Json, date
 from souveraine_gateway.wire.inputs import MessageInput
 

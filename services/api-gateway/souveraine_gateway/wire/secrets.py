@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.ids import derived_id
-from souveraine.sealing import seal
+from souveraine.domain.ids import derived_id
+from souveraine.runtime.secrets import seal
 from souveraine.settings import Settings
-from souveraine.store.agents import Agent
+from souveraine.store.agent.agents import Agent
 from souveraine_gateway.wire.common import Json
 
 MASK = "********"

@@ -4,8 +4,8 @@ import ast
 import warnings
 from collections.abc import Iterator
 
+from souveraine.domain.text import clean, clean_json
 from souveraine.errors import Invalid
-from souveraine.text import clean, clean_json
 from souveraine_gateway.wire.common import Json
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from souveraine.errors import Invalid, TooLarge
-from souveraine.store.tools import DEFAULT_RETURN_LIMIT, MAX_RETURN_LIMIT, ToolRecord
+from souveraine.store.agent.tools import DEFAULT_RETURN_LIMIT, MAX_RETURN_LIMIT, ToolRecord
 from souveraine.v1.errands_pb2 import ToolRun
 from souveraine_gateway.wire.common import Body, Json, Tags
 from souveraine_gateway.wire.tool_source import read_schema

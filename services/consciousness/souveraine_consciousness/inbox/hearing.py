@@ -3,14 +3,16 @@
 from cachetools import LRUCache
 from sqlalchemy import Connection
 
-from souveraine import inbox
-from souveraine.store import tasks, thoughts, turns
-from souveraine.store.agents import lock_agent
-from souveraine.store.notices import add_notices
-from souveraine.store.runs import Run
+from souveraine.domain import inbox
+from souveraine.domain.passes import INBOX
+from souveraine.store import turns
+from souveraine.store.agent import tasks
+from souveraine.store.agent.agents import lock_agent
+from souveraine.store.background import thoughts
+from souveraine.store.background.notices import add_notices
+from souveraine.store.conversation.runs import Run
 from souveraine.v1.events_pb2 import Frame, Notice
 from souveraine.v1.messages_pb2 import Message
-from souveraine_consciousness.inbox.posting import FILING
 from souveraine_consciousness.inbox.surfacing import notice_of, surface_next
 from souveraine_consciousness.turn.situation import Situation
 
@@ -20,10 +22,10 @@ _settled = LRUCache[str, str](10_000)
 
 async def surfaced_thought(situation: Situation, heard: Message) -> str:
     """The thought that a pass has surfaced since the last turn, or else the next that waits."""
-    if not situation.switches.inbox_enabled:
+    if not situation.flags.inbox_enabled:
         return ""
     backend, run = situation.backend, situation.claim.run
-    boxes = inbox.boxes_in(situation.preamble.memory.files)
+    boxes = inbox.boxes_in(situation.system_prompt.memory.files)
     waiting, sent = inbox.waiting_in(boxes), boxes[inbox.SENT]
     if not (waiting or sent.problem or (sent.items and _settled.get(run.agent_id) != sent.file.version)):
         return ""
@@ -58,4 +60,4 @@ def _hear(
 
 
 def _queue_filing(connection: Connection, run: Run) -> list[str]:
-    return tasks.queue(connection, run.agent_id, run.conversation_id, [FILING.name])
+    return tasks.queue(connection, run.agent_id, run.conversation_id, [INBOX.name])

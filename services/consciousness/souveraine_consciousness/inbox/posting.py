@@ -9,20 +9,21 @@ from typing import Literal
 from sqlalchemy import Connection
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
 
-from souveraine import inbox
+from souveraine.core.notices import publish
+from souveraine.domain import inbox
+from souveraine.domain.ids import new_id
+from souveraine.domain.inbox import OVERFLOW, SENT, Box, Item
 from souveraine.errors import Conflict
-from souveraine.ids import new_id
-from souveraine.inbox import OVERFLOW, SENT, Box, Item
-from souveraine.notices import publish
-from souveraine.store import tasks, thoughts
-from souveraine.store.agents import lock_agent
-from souveraine.store.notices import add_notices
-from souveraine.store.tasks import Task
-from souveraine.store.thoughts import Surfaced
+from souveraine.store.agent import tasks
+from souveraine.store.agent.agents import lock_agent
+from souveraine.store.agent.tasks import Task
+from souveraine.store.background import thoughts
+from souveraine.store.background.notices import add_notices
+from souveraine.store.background.thoughts import Surfaced
 from souveraine.v1.events_pb2 import Notice
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, ReadRequest, WriteRequest
 from souveraine_consciousness.inbox.surfacing import notice_of, surface_next
-from souveraine_consciousness.passes.definition import Job, Pass
+from souveraine_consciousness.passes.definition import Job
 
 log = logging.getLogger(__name__)
 
@@ -38,16 +39,8 @@ async def post_thoughts(job: Job, task: Task, thoughts: Sequence[Thought]) -> No
     """Call it before completing the job. A thought that waits or has surfaced is not posted again."""
     now = time.time()
     items = [Item(text, t.source, t.priority, now) for t in thoughts if (text := inbox.one_line(t.content))]
-    if items and job.agent.switches(job.backend.settings).inbox_enabled:
-        await _update_boxes(job, task, items)
-
-
-async def _file(job: Job) -> None:
-    await _update_boxes(job, job.tasks[-1], [])
-
-
-FILING = Pass("inbox", _file, batch=64, gather_seconds=0.05)
-"""Moves what a turn has surfaced to sent.md, so that the turn need not wait for a commit."""
+    if items and job.agent.flags(job.backend.settings).inbox_enabled:
+        await update_boxes(job, task, items)
 
 
 @retry(
@@ -56,7 +49,7 @@ FILING = Pass("inbox", _file, batch=64, gather_seconds=0.05)
     wait=wait_random(0, 0.1),
     reraise=True,
 )
-async def _update_boxes(job: Job, task: Task, posted: Sequence[Item]) -> None:
+async def update_boxes(job: Job, task: Task, posted: Sequence[Item]) -> None:
     """Each step starts from what the files and the store now say, so it can be repeated from any point."""
     backend, agent = job.backend, job.agent
     memory = await backend.memfs(agent).Read(ReadRequest(repository=agent.memory, paths=inbox.FILES))

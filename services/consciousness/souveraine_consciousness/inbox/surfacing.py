@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from souveraine.ids import derived_id
-from souveraine.inbox import Item, choose
-from souveraine.store import thoughts
-from souveraine.store.thoughts import Surfaced
+from souveraine.domain.ids import derived_id
+from souveraine.domain.inbox import Item, choose
+from souveraine.store.background import thoughts
+from souveraine.store.background.thoughts import Surfaced
 from souveraine.v1.events_pb2 import Notice, Surfacing
 
 

@@ -7,8 +7,8 @@ import httpx2
 from mcp.client._transport import TransportStreams
 from mcp.client.streamable_http import streamable_http_client
 
-from souveraine.addresses import Destination, host_and_port
-from souveraine.mcp_servers import HttpConfig
+from souveraine.runtime.addresses import Destination, host_and_port
+from souveraine.store.agent.mcp_config import HttpConfig
 from souveraine_consciousness.mcp_client import FLOODED, MAX_BYTES
 
 _CONNECT_SECONDS = 10

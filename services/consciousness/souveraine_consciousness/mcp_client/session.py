@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 import mcp_types as types
 from mcp import Client, MCPError
 
-from souveraine.addresses import Destination
+from souveraine.domain.text import clean, clip, parse_json
 from souveraine.errors import Invalid, SouveraineError, TooLarge
-from souveraine.mcp_servers import HttpConfig, McpConfig
+from souveraine.runtime.addresses import Destination
 from souveraine.settings import Settings
-from souveraine.store.mcp_servers import OfferedTool
-from souveraine.store.tools import MAX_TOOLS_PER_USER
-from souveraine.text import clean, clip, parse_json
+from souveraine.store.agent.mcp_config import HttpConfig, McpConfig
+from souveraine.store.agent.mcp_servers import OfferedTool
+from souveraine.store.agent.tools import MAX_TOOLS_PER_USER
 from souveraine_consciousness.mcp_client.http import Endpoint
 from souveraine_consciousness.mcp_client.stdio import Program
 from souveraine_consciousness.sandbox import Sandbox

@@ -11,9 +11,9 @@ from mcp.client._transport import TransportStreams
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
-from souveraine.mcp_servers import StdioConfig
-from souveraine.service import Tasks
+from souveraine.runtime.service import Tasks
 from souveraine.settings import Settings
+from souveraine.store.agent.mcp_config import StdioConfig
 from souveraine_consciousness import sandbox
 from souveraine_consciousness.mcp_client import FLOODED, MAX_BYTES
 

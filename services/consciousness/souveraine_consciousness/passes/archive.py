@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from souveraine.enforcement.standing import Stopped
+from souveraine.core.policy.authorizer import Stopped
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, ListRequest, WriteRequest
 from souveraine_consciousness.guard import Guard, scopes_of

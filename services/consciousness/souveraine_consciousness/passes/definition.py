@@ -1,21 +1,19 @@
-"""What a background pass is."""
+"""What a pass's handler is given."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from sqlalchemy import Connection
 
-from souveraine.backend import Backend
-from souveraine.notices import publish
-from souveraine.store import history, tasks
-from souveraine.store.agents import Agent
-from souveraine.store.notices import add_notices
-from souveraine.store.tasks import PassLease, Task
+from souveraine.core.backend import Backend
+from souveraine.core.notices import publish
+from souveraine.store.agent import tasks
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.tasks import PassLease, Task
+from souveraine.store.background.notices import add_notices
+from souveraine.store.conversation import history
 from souveraine.v1.events_pb2 import Notice
 from souveraine.v1.messages_pb2 import Message
-
-Source = Literal["n1", "n25", "n100"]
 
 
 @dataclass
@@ -56,20 +54,3 @@ class Job:
 
         self.more_waiting, added = await self.backend.store.write(transaction)
         await publish(self.backend.bus, self.agent.id, added)
-
-
-@dataclass(frozen=True)
-class Pass:
-    name: str
-    handle: Callable[[Job], Awaitable[None]]
-    """May be run again for the same tasks. Returning completes the job; raising retries it with back-off."""
-    batch: int = 1
-    """The most tasks in one job."""
-    gather_seconds: float = 0
-    """How long to let further tasks arrive before starting."""
-    patience_seconds: float = 0
-    """How old a task may grow while the pass waits for the agent's live turns to end."""
-    title: str = ""
-    """Set on a pass that asks a model: what the inbox calls it."""
-    source: Source = "n25"
-    """Whose thought it is when the inbox is told of its failures."""

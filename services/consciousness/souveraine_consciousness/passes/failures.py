@@ -3,23 +3,27 @@
 import contextlib
 import logging
 from datetime import datetime
+from typing import Literal
 from zoneinfo import ZoneInfo
 
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
+from souveraine.domain.ids import derived_id
+from souveraine.domain.passes import Pass
 from souveraine.errors import SouveraineError
-from souveraine.ids import derived_id
-from souveraine.store import pass_failures
-from souveraine.store.agents import Agent
-from souveraine.store.pass_failures import MAX_PAID_CALLS
+from souveraine.store.agent.agents import Agent
+from souveraine.store.background import pass_failures
+from souveraine.store.background.pass_failures import MAX_PAID_CALLS
 from souveraine.v1.bifrost_pb2 import TIER_FAST, TIER_REASONING, TIER_STRUCTURED, ModelChoice
 from souveraine_consciousness.inbox import Thought, post_thoughts
-from souveraine_consciousness.passes.definition import Job, Pass
+from souveraine_consciousness.passes.definition import Job
 
 log = logging.getLogger(__name__)
 
 _LONGEST_REST_SECONDS = 600
 _DESCRIBE_SECONDS = 3
 _UNKNOWN = "unknown"
+
+_THOUGHT_SOURCES: dict[str, Literal["n1", "n100"]] = {"n1": "n1", "n100": "n100"}
 
 
 def rest_seconds(first: float, failures: int) -> float:
@@ -55,7 +59,11 @@ async def set_aside(job: Job, one: Pass, what: str, error: Exception) -> None:
 
 async def _tell(job: Job, one: Pass, text: str) -> None:
     """A thought goes into a prompt, so it quotes neither the exchange nor the provider, who may quote it."""
-    await post_thoughts(job, job.tasks[-1], [Thought(source=one.source, content=text, priority="medium")])
+    await post_thoughts(
+        job,
+        job.tasks[-1],
+        [Thought(source=_THOUGHT_SOURCES.get(one.process, "n25"), content=text, priority="medium")],
+    )
 
 
 async def resume_changed(backend: Backend, one: Pass) -> None:
@@ -82,7 +90,7 @@ async def _revisions(backend: Backend, agent: Agent) -> list[str]:
 def _conditions(backend: Backend, agent: Agent, revisions: list[str]) -> str | None:
     """A digest of all that a person might change to mend a pass."""
     settings = backend.settings
-    parts = (agent.config.model, agent.switches(settings), settings.soul)
+    parts = (agent.config.model, agent.flags(settings), settings.soul)
     return (
         derived_id("under", *revisions, *(part.model_dump_json() for part in parts))
         if any(revisions)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from souveraine.messages import text_of
-from souveraine.text import clip, estimate_tokens
+from souveraine.domain.messages import text_of
+from souveraine.domain.text import clip, estimate_tokens
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
 
 _SPEAKERS = {ROLE_USER: "User", ROLE_ASSISTANT: "Assistant", ROLE_TOOL: "Tool result", ROLE_SYSTEM: "Server"}

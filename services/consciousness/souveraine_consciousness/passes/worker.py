@@ -2,23 +2,25 @@
 
 import asyncio
 import contextlib
+import importlib
 import logging
 import time
 from functools import partial
 
-from souveraine.backend import Backend, connect
+from souveraine.core.backend import Backend, connect
+from souveraine.core.queue_metrics import report_queue
+from souveraine.domain.passes import PASSES, Pass, Process
+from souveraine.domain.text import clean
 from souveraine.errors import NotFound, SouveraineError
-from souveraine.logs import set_log_fields
-from souveraine.service import Tasks, repeat
+from souveraine.runtime.logs import set_log_fields
+from souveraine.runtime.service import Tasks, repeat
+from souveraine.runtime.telemetry import metrics, tracing
+from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
-from souveraine.store import tasks
-from souveraine.store.leases import LeaseLost
-from souveraine.telemetry import metrics, tracing
-from souveraine.telemetry.queues import report_queue
-from souveraine.telemetry.readiness import READINESS
-from souveraine.text import clean
+from souveraine.store.agent import tasks
+from souveraine.store.db.leases import LeaseLost
 from souveraine.v1.events_pb2 import TasksQueued
-from souveraine_consciousness.passes.definition import Job, Pass
+from souveraine_consciousness.passes.definition import Job
 from souveraine_consciousness.passes.failures import rest_or_pause, resume_changed
 
 log = logging.getLogger(__name__)
@@ -29,10 +31,14 @@ _MAX_AGENTS = 256
 _CHANGE_SECONDS = 3.0
 
 
-async def serve_passes(settings: Settings, *passes: Pass) -> None:
-    async with connect(settings) as backend, asyncio.TaskGroup() as workers:
-        for one in passes:
-            workers.create_task(PassWorker(backend, one).run())
+def workers_of(backend: Backend, process: Process) -> list["PassWorker"]:
+    return [PassWorker(backend, one) for one in PASSES if one.process == process]
+
+
+async def serve_passes(settings: Settings, process: Process) -> None:
+    async with connect(settings) as backend, asyncio.TaskGroup() as running:
+        for worker in workers_of(backend, process):
+            running.create_task(worker.run())
         READINESS.started(backend.require_store, backend.require_peers)
         await asyncio.Future()
 
@@ -42,6 +48,7 @@ class PassWorker:
         self._backend = backend
         self._settings = backend.settings.consciousness
         self._pass = one
+        self._handler = importlib.import_module(f"{__package__}.{one.folder}.handler")
         self._tasks = Tasks()
         self._woken: dict[str, TasksQueued | None] = {}
         """The agents being served, and what has last woken each since its job began."""
@@ -120,7 +127,7 @@ class PassWorker:
         """Renews the lease for as long as the pass works, and stops the pass when it is lost."""
         seconds, limit = self._settings.lease_seconds, self._settings.pass_timeout_seconds
         deadline = asyncio.get_running_loop().time() + limit
-        working = asyncio.ensure_future(self._pass.handle(job))
+        working = asyncio.ensure_future(self._handler.handle(job))
         try:
             while not (await asyncio.wait([working], timeout=min(seconds / 5, limit)))[0]:
                 if asyncio.get_running_loop().time() >= deadline:

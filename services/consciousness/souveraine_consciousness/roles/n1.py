@@ -1,8 +1,6 @@
 from souveraine.settings import Settings
-from souveraine_consciousness.passes.journal import JOURNAL
-from souveraine_consciousness.passes.n1.aster import ASTER
 from souveraine_consciousness.passes.worker import serve_passes
 
 
 async def serve(settings: Settings) -> None:
-    await serve_passes(settings, JOURNAL, ASTER)
+    await serve_passes(settings, "n1")

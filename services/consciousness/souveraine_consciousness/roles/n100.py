@@ -1,7 +1,6 @@
 from souveraine.settings import Settings
-from souveraine_consciousness.archivist.compaction import ARCHIVIST
 from souveraine_consciousness.passes.worker import serve_passes
 
 
 async def serve(settings: Settings) -> None:
-    await serve_passes(settings, ARCHIVIST)
+    await serve_passes(settings, "n100")

@@ -1,14 +1,14 @@
 from functools import partial
 
-from souveraine import errands
-from souveraine.backend import connect
-from souveraine.git_delivery import deliver_overdue_git_choices
-from souveraine.service import Tasks, repeat
+from souveraine.core import worker_rpc
+from souveraine.core.backend import connect
+from souveraine.core.git_flags import deliver_overdue_git_choices
+from souveraine.runtime.service import Tasks, repeat
+from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
-from souveraine.store.tools import publish_builtin_tools
-from souveraine.telemetry.readiness import READINESS
-from souveraine_consciousness.inbox.posting import FILING
-from souveraine_consciousness.passes.worker import PassWorker
+from souveraine.store.agent.tools import publish_builtin_tools
+from souveraine_consciousness.passes.worker import workers_of
+from souveraine_consciousness.schedules.scheduler import Scheduler
 from souveraine_consciousness.tools import BUILTIN_TOOLS
 from souveraine_consciousness.turn.chores import (
     ROLL_UP_SECONDS,
@@ -18,7 +18,6 @@ from souveraine_consciousness.turn.chores import (
 )
 from souveraine_consciousness.turn.clock import follow_clock
 from souveraine_consciousness.turn.errands import ERRANDS
-from souveraine_consciousness.turn.scheduler import Scheduler
 from souveraine_consciousness.turn.watch import WATCH_SECONDS, call_webhook, watch_switches
 from souveraine_consciousness.turn.worker import SWEEP_SECONDS, TurnWorker
 
@@ -33,7 +32,8 @@ async def serve(settings: Settings) -> None:
         chores.start(repeat(ROLL_UP_SECONDS, partial(roll_up_usage, backend)))
         for shard in range(len(settings.cluster.memfs_addresses)):
             chores.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
-        chores.start(PassWorker(backend, FILING).run())
-        chores.start(errands.serve(backend, ERRANDS))
+        for worker in workers_of(backend, "turn"):
+            chores.start(worker.run())
+        chores.start(worker_rpc.serve(backend, ERRANDS))
         READINESS.started(backend.require_store, backend.require_peers)
         await TurnWorker(backend).run()

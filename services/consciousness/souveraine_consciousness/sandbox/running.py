@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from souveraine.errors import Unavailable
-from souveraine.programs import Program, ensure_program
-from souveraine.service import Tasks
+from souveraine.local.programs import Program, ensure_program
+from souveraine.runtime.service import Tasks
 from souveraine.settings import Settings
 from souveraine.settings.tools import ToolSettings
 from souveraine_consciousness.sandbox import layout

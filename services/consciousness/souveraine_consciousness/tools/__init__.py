@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from souveraine.store.tools import ToolRecord
+from souveraine.store.agent.tools import ToolRecord
 from souveraine_consciousness.tools import (
     bash,
     custom,

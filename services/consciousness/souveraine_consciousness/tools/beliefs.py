@@ -6,16 +6,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from souveraine import searching
-from souveraine.beliefs.episodes import EPISODES, KEPT
-from souveraine.beliefs.notes import KNOWLEDGE, read_notes
-from souveraine.beliefs.shelf import Shelf
-from souveraine.beliefs.updating import bearing_on
-from souveraine.beliefs.words import likeness, one_line, share, slug, words
-from souveraine.store import exchanges
+from souveraine.core.beliefs import BeliefSet
+from souveraine.domain.beliefs.episodes import EPISODES, KEPT
+from souveraine.domain.beliefs.notes import KNOWLEDGE, read_notes
+from souveraine.domain.beliefs.updates import bearing_on
+from souveraine.domain.beliefs.words import likeness, one_line, share, slug, words
+from souveraine.legacy import search
+from souveraine.store.conversation import exchanges
 from souveraine.v1 import search_pb2 as pb
-from souveraine_consciousness.beliefs.sources import found_on_web, said_by_user
-from souveraine_consciousness.beliefs.weighing import Scales
+from souveraine_consciousness.passes.beliefs.sources import found_on_web, said_by_user
+from souveraine_consciousness.passes.beliefs.weighing import Scales
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 
 MOST_WEB_WINDOWS = 3
@@ -56,22 +56,22 @@ async def _recall(context: ToolContext, arguments: Recall) -> str:
     backend, agent, query = context.backend, context.agent, arguments.query
     sources = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE]
     said, fact_files, episodes = await asyncio.gather(
-        searching.find(
+        search.find(
             backend, [agent], pb.FindRequest(query=query, sources=sources, limit=_MEMORIES, excerpts=True)
         ),
         _files_under(context, [KNOWLEDGE], query, _FACTS),
         _files_under(context, [EPISODES, KEPT], query, _EPISODES),
     )
-    shelf = await Shelf.of(backend, agent, [hit.id for hit in fact_files])
+    shelf = await BeliefSet.of(backend, agent, [hit.id for hit in fact_files])
     readable = [b for b in shelf.beliefs.values() if context.guard.permits(f"read:memory/{b.path}")]
     facts = [fact for hit in fact_files for fact in shelf.read(hit.id, read_notes) or ()]
     facts.sort(key=lambda fact: (-likeness(fact.text, query), -fact.mentions))
-    memories = [hit for hit in said.hits if context.guard.permits(searching.read_scope(hit))]
+    memories = [hit for hit in said.hits if context.guard.permits(search.read_scope(hit))]
     lines = [
         *(f"[belief] {belief.line()}" for belief in bearing_on(query, readable)[:_BELIEFS]),
         *(f"[fact, sources: {fact.mentions}] {fact.text}" for fact in facts[:_FACTS]),
         *(f"[episode] {one_line(hit.text)}" for hit in episodes),
-        *(f"[{searching.heading(hit, agent)}] {one_line(hit.text)}" for hit in memories),
+        *(f"[{search.heading(hit, agent)}] {one_line(hit.text)}" for hit in memories),
     ]
     return "\n".join(filter(None, [said.notice, *(lines or ["Nothing found."])]))
 
@@ -79,8 +79,8 @@ async def _recall(context: ToolContext, arguments: Recall) -> str:
 async def _files_under(context: ToolContext, folders: Sequence[str], query: str, most: int) -> list[pb.Hit]:
     scopes = [pb.Scope(repository=context.agent.memory, folder=folder) for folder in folders]
     request = pb.FindRequest(scopes=scopes, query=query, sources=[pb.SOURCE_FILE], limit=most, excerpts=True)
-    found = await searching.search_service(context.backend, context.agent.shard).Find(request)
-    return [hit for hit in found.hits if context.guard.permits(searching.read_scope(hit))]
+    found = await search.search_service(context.backend, context.agent.shard).Find(request)
+    return [hit for hit in found.hits if context.guard.permits(search.read_scope(hit))]
 
 
 BELIEF_TOOLS: list[Tool[Any]] = [

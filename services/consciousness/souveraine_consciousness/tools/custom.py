@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, RootModel, ValidationError
 
+from souveraine.domain.text import parse_json
 from souveraine.errors import Invalid, SouveraineError
-from souveraine.sealing import unseal
-from souveraine.store.tools import DEFAULT_RETURN_LIMIT, MAX_RETURN_LIMIT, ToolRecord
-from souveraine.text import parse_json
+from souveraine.runtime.secrets import unseal
+from souveraine.store.agent.tools import DEFAULT_RETURN_LIMIT, MAX_RETURN_LIMIT, ToolRecord
 from souveraine_consciousness import sandbox
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 

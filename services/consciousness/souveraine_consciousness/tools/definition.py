@@ -6,10 +6,10 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from souveraine.backend import Backend
-from souveraine.ids import derived_id
-from souveraine.store.agents import Agent
-from souveraine.store.tools import ToolRecord
+from souveraine.core.backend import Backend
+from souveraine.domain.ids import derived_id
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.tools import ToolRecord
 from souveraine_consciousness.guard import Guard
 
 A = TypeVar("A", bound=BaseModel)

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from souveraine.blocks import BLOCK_PATTERNS, path_of
+from souveraine.core.labels import labelled_blocks, shown_label, storable_label
+from souveraine.domain.blocks import BLOCK_PATTERNS, path_of
 from souveraine.errors import Conflict
-from souveraine.labels import labelled_blocks, shown_label, storable_label
 from souveraine.v1.memfs_pb2 import Change, ReadRequest, Replace
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 from souveraine_consciousness.tools.memory import read_file, write

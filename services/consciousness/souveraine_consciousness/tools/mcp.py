@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import RootModel
 
-from souveraine.addresses import Destination, check_url, host_and_port
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
+from souveraine.domain.text import parse_json
 from souveraine.errors import Forbidden, Invalid, SouveraineError, Unavailable
-from souveraine.mcp_servers import HttpConfig, McpConfig, McpServer
+from souveraine.runtime.addresses import Destination, check_url, host_and_port
 from souveraine.settings import Settings
-from souveraine.store import mcp_servers, tools
-from souveraine.store.tools import ToolRecord
-from souveraine.text import parse_json
+from souveraine.store.agent import mcp_servers, tools
+from souveraine.store.agent.mcp_config import HttpConfig, McpConfig, McpServer
+from souveraine.store.agent.tools import ToolRecord
 from souveraine.v1.errands_pb2 import ToolRun
 from souveraine.v1.mcp_pb2 import McpToolChanges, RefreshMcpTools, RunMcpTool
 from souveraine_consciousness.sandbox import Sandbox

@@ -4,12 +4,12 @@ from typing import Literal, assert_never
 
 from pydantic import BaseModel, Field, ValidationError
 
-from souveraine.block_writes import write_memory
-from souveraine.blocks import DEFAULT_BLOCKS, at_root, deciding_paths, home_of
+from souveraine.domain.blocks import DEFAULT_BLOCKS, at_root, deciding_paths, home_of
+from souveraine.domain.memory_paths import file_path
 from souveraine.errors import Invalid, NotFound, describe_problems
-from souveraine.memory_paths import file_path
-from souveraine.store import compactions
-from souveraine.store.compactions import Order
+from souveraine.legacy.block_writes import write_memory
+from souveraine.store.background import compactions
+from souveraine.store.background.compactions import Order
 from souveraine.v1.memfs_pb2 import (
     ACTOR_AGENT,
     Change,
@@ -66,7 +66,7 @@ async def run(context: ToolContext, arguments: MemoryArguments) -> str:
             status = await context.backend.memfs(context.agent).Status(context.agent.memory)
             # A summary can name any file.
             return f"Last commit {status.head[:12]}" + (
-                "" if context.guard.standing.may_hide else f": {status.summary}"
+                "" if context.guard.policy.may_hide else f": {status.summary}"
             )
         case "init":
             await write(context, "Restore missing default files", Change(restore_defaults=True))
@@ -118,7 +118,7 @@ async def write(context: ToolContext, summary: str, change: Change) -> None:
 async def _compact(context: ToolContext, strategy: str | None) -> str:
     """Does not wait: the reply never waits for the background."""
     backend, agent = context.backend, context.agent
-    default = agent.switches(backend.settings).archivist_strategy
+    default = agent.flags(backend.settings).archivist_strategy
     try:
         order = Order.model_validate({"request_id": context.operation_id, "strategy": strategy or default})
     except ValidationError as error:

@@ -8,15 +8,15 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from souveraine.agenda import Entry
+from souveraine.core.agenda import Entry
+from souveraine.core.schedules import addition, faults_of, first_time, read_agenda
+from souveraine.domain.ids import derived_id
+from souveraine.domain.schedules import name_from, name_of, new_schedule, path_of, schedule_change
+from souveraine.domain.text import clip
+from souveraine.domain.times import read_seconds, read_time, zone_named
 from souveraine.errors import Invalid
-from souveraine.ids import derived_id
-from souveraine.schedules import name_from, name_of, new_schedule, path_of, schedule_change
-from souveraine.scheduling import addition, faults_of, first_time, read_agenda
-from souveraine.store import schedules
-from souveraine.store.agents import lock_agent
-from souveraine.text import clip
-from souveraine.times import read_seconds, read_time, zone_named
+from souveraine.store.agent.agents import lock_agent
+from souveraine.store.background import schedules
 from souveraine.v1.memfs_pb2 import Change
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 from souveraine_consciousness.tools.memory import write

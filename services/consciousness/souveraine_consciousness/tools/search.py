@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, BeforeValidator
 from pydantic.json_schema import SkipJsonSchema
 
-from souveraine import searching
+from souveraine.domain.ids import derived_id
+from souveraine.domain.times import read_time
 from souveraine.errors import Invalid
-from souveraine.ids import derived_id
-from souveraine.times import read_time
+from souveraine.legacy import search
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.memfs_pb2 import ACTOR_AGENT, AddPassagesRequest, Passage
 from souveraine_consciousness.tools.definition import Tool, ToolContext
@@ -47,7 +47,7 @@ class ArchivalSearch(BaseModel):
 
 
 async def search_conversations(context: ToolContext, arguments: ConversationSearch) -> str:
-    sources = [searching.ROLES[role] for role in arguments.roles or ("user", "assistant")]
+    sources = [search.ROLES[role] for role in arguments.roles or ("user", "assistant")]
     request = pb.FindRequest(query=arguments.query, sources=sources)
     return await _search(context, request, arguments.limit, arguments.start_date, arguments.end_date)
 
@@ -91,9 +91,9 @@ async def _search(
     if end:
         rest_of_day = timedelta() if ":" in end else timedelta(days=1, milliseconds=-1)
         request.end = (read_time(end, zone) + rest_of_day).timestamp()
-    found = await searching.find(context.backend, [context.agent], request)
-    hits = (hit for hit in found.hits if context.guard.permits(searching.read_scope(hit)))
-    lines = [f"[{searching.heading(hit, context.agent)}] {' '.join(hit.text.split())}" for hit in hits]
+    found = await search.find(context.backend, [context.agent], request)
+    hits = (hit for hit in found.hits if context.guard.permits(search.read_scope(hit)))
+    lines = [f"[{search.heading(hit, context.agent)}] {' '.join(hit.text.split())}" for hit in hits]
     return "\n".join(filter(None, [found.notice, *(lines or ["Nothing found."])]))
 
 

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from souveraine.messages import SEND_MESSAGE
+from souveraine.domain.messages import SEND_MESSAGE
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
+from souveraine.domain.skills import Skill, one_line
 from souveraine.errors import NotFound
-from souveraine.skills.skill import Skill, one_line
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 
 

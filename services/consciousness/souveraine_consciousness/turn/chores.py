@@ -4,12 +4,14 @@ import contextlib
 import logging
 import time
 
-from souveraine.backend import Backend
-from souveraine.enforcement.replies import deny_waiting_calls
+from souveraine.core.agent_lifecycle import finish_creation
+from souveraine.core.backend import Backend
+from souveraine.core.policy.replies import deny_waiting_calls
 from souveraine.errors import NotFound, SouveraineError
-from souveraine.lifecycle import finish_creation
-from souveraine.store import agents, conversations, usage
-from souveraine.store.agents import Transition
+from souveraine.store.account import usage
+from souveraine.store.agent import agents
+from souveraine.store.agent.agents import Transition
+from souveraine.store.conversation import conversations
 from souveraine.v1.memfs_pb2 import DeleteAgentRequest
 from souveraine_consciousness.workspace.folder import remove_workspace
 

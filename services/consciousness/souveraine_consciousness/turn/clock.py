@@ -3,8 +3,8 @@
 import logging
 import math
 
-from souveraine.backend import Backend
-from souveraine.store import clock
+from souveraine.core.backend import Backend
+from souveraine.store.admin import clock
 from souveraine_consciousness.passes.failures import rest_seconds
 from souveraine_consciousness.turn.watch import LONGEST_RETRY_SECONDS
 

@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections.abc import Sequence
 
+from souveraine.domain.messages import exchange_starts, text_of
+from souveraine.domain.text import clip, estimate_tokens
 from souveraine.errors import SouveraineError
-from souveraine.messages import exchange_starts, text_of
-from souveraine.switches import Distilling
-from souveraine.text import clip, estimate_tokens
+from souveraine.settings.flags import Distilling
 from souveraine.v1.bifrost_pb2 import TIER_FAST
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, Message
 from souveraine_consciousness.asking import Asker
@@ -46,7 +46,7 @@ def due(mode: Distilling, results: Sequence[Message], room: int) -> list[Message
 async def distil(situation: Situation) -> list[Message]:
     """Sets `shortened` on the results that are due, and returns them. One that fails gets clipped."""
     room = situation.budget.conversation
-    results = due(situation.switches.distilling, newest_results(situation.context), room)
+    results = due(situation.flags.distilling, newest_results(situation.context), room)
     results = sorted(results, key=Message.ByteSize, reverse=True)[:MAX_CALLS]
     if not results:
         return []

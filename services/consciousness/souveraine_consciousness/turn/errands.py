@@ -6,16 +6,17 @@ from google.protobuf.message import Message as Payload
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from souveraine.backend import Backend
-from souveraine.enforcement.switches import check_switches
-from souveraine.errands import Handler
+from souveraine.core.backend import Backend
+from souveraine.core.policy.kill_switches import check_switches
+from souveraine.core.worker_rpc import Handler
+from souveraine.domain.ids import new_id
+from souveraine.domain.text import clean, clip, parse_json
 from souveraine.errors import Conflict, Invalid, SouveraineError, describe_problems
-from souveraine.ids import new_id
-from souveraine.store import agents, tools, usage
-from souveraine.store.agents import Agent
-from souveraine.store.conversations import default_conversation_id
-from souveraine.store.tools import ToolRecord
-from souveraine.text import clean, clip, parse_json
+from souveraine.store.account import usage
+from souveraine.store.agent import agents, tools
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.tools import ToolRecord
+from souveraine.store.conversation.conversations import default_conversation_id
 from souveraine.v1.errands_pb2 import RunTool, ToolRun, TrySandbox
 from souveraine.v1.mcp_pb2 import RefreshMcpTools, RunMcpTool
 from souveraine_consciousness import sandbox

@@ -1,22 +1,19 @@
-"""Which background passes a run leaves a task for. The journal always gets one."""
+"""Which background passes the end of a turn queues, besides those that the store queues by itself."""
 
-from collections.abc import Callable
-
-from souveraine.store.beliefs import BELIEFS
-from souveraine.store.compactions import N100
-from souveraine.store.tasks import N1
+from souveraine.core.prompt.pressure import is_pressed
+from souveraine.domain.messages import tokens_of
+from souveraine.domain.passes import Trigger, triggered_by
 from souveraine.store.turns import Ending
-from souveraine_consciousness.archivist.due import compaction_due
 from souveraine_consciousness.turn.situation import Situation
-
-FOLLOW_UPS: dict[str, Callable[[Situation, Ending], bool]] = {
-    # While calls wait for the client, the exchange has not ended.
-    N1: lambda situation, ending: situation.switches.n1_enabled and ending.wait_seconds is None,
-    N100: compaction_due,
-    BELIEFS: lambda situation, ending: situation.switches.beliefs_enabled and ending.wait_seconds is None,
-}
-"""By pass name."""
 
 
 def passes_due(situation: Situation, ending: Ending) -> list[str]:
-    return [name for name, is_due in FOLLOW_UPS.items() if is_due(situation, ending)]
+    if ending.wait_seconds is not None:
+        return []  # Calls wait for the client, so the exchange has not ended.
+    flags = situation.flags
+    due = triggered_by(Trigger.EXCHANGE_END, flags=flags)
+    if (when_full := triggered_by(Trigger.CONTEXT_FULL, flags=flags)) and is_pressed(
+        situation.budget, flags.archivist_threshold, sum(map(tokens_of, situation.context))
+    ):
+        due += when_full
+    return due

@@ -1,7 +1,7 @@
 """Numbers and publishes the frames of one attempt at a run."""
 
-from souveraine.bus import FRAMES_PER_ATTEMPT, Bus
-from souveraine.store.runs import Run
+from souveraine.runtime.bus import FRAMES_PER_ATTEMPT, Bus
+from souveraine.store.conversation.runs import Run
 from souveraine.v1.events_pb2 import Frame
 
 

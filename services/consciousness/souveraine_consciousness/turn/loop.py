@@ -8,16 +8,23 @@ from itertools import takewhile
 
 from sqlalchemy import Connection
 
-from souveraine.backend import Backend
-from souveraine.enforcement.switches import check_switches
-from souveraine.ids import renamed_id
-from souveraine.messages import SEND_MESSAGE, exchange_starts, speak_sent_messages, text_of, unanswered_calls
-from souveraine.prompt.preamble import Preamble, Preambles
-from souveraine.store import history, runs, turns
-from souveraine.store.agents import Agent, get_agent
-from souveraine.store.leases import LeaseLost
+from souveraine.core.backend import Backend
+from souveraine.core.policy.kill_switches import check_switches
+from souveraine.core.prompt.builder import SystemPrompt, SystemPromptBuilder
+from souveraine.domain.ids import renamed_id
+from souveraine.domain.messages import (
+    SEND_MESSAGE,
+    exchange_starts,
+    speak_sent_messages,
+    text_of,
+    unanswered_calls,
+)
+from souveraine.runtime.telemetry import metrics
+from souveraine.store import turns
+from souveraine.store.agent.agents import Agent, get_agent
+from souveraine.store.conversation import history, runs
+from souveraine.store.db.leases import LeaseLost
 from souveraine.store.turns import Claim, Ending
-from souveraine.telemetry import metrics
 from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
 from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
@@ -38,14 +45,14 @@ from souveraine_consciousness.turn.truncation_alert import alert_if_truncated
 class Turn:
     """One worker's attempt at one run."""
 
-    def __init__(self, backend: Backend, preambles: Preambles, claim: Claim) -> None:
+    def __init__(self, backend: Backend, prompt_builder: SystemPromptBuilder, claim: Claim) -> None:
         self._backend = backend
-        self._preambles = preambles
+        self._prompt_builder = prompt_builder
         self._claim = claim
         self._run = claim.run
         self._frames = FrameWriter(backend.bus, claim.run)
         self._toolbox = Toolbox(backend, claim)
-        two_phase = claim.agent.switches(backend.settings).distilling == "always"
+        two_phase = claim.agent.flags(backend.settings).distilling == "always"
         one_call = two_phase or claim.run.request.options.parallel_tool_calls is False
         self._thinker = Thinker(backend, claim.agent.id, self._frames, self._toolbox.specs, one_call=one_call)
         self._stalls = Stalls()
@@ -59,52 +66,54 @@ class Turn:
 
     async def run(self) -> None:
         claim = self._claim
-        window = await self._preambles.window(claim.agent, claim.conversation, self._run.request)
-        preamble, self._context = await asyncio.gather(
+        window = await self._prompt_builder.window(claim.agent, claim.conversation, self._run.request)
+        system_prompt, self._context = await asyncio.gather(
             self._fresh_preamble(claim.agent),
             self._backend.store.read(history.recent_context, claim.conversation, window),
         )
-        await self._resume(preamble)
+        await self._resume(system_prompt)
         stale = await self._answer_calls(self._open_calls(), may_have_run=self._run.claims > 1)
         while not (ending := self._reason_to_stop()):
             if stale:
-                preamble = await self._fresh_preamble(await self._with_current_blocks())
-            self._revised += await distil(self._situation(preamble))
+                system_prompt = await self._fresh_preamble(await self._with_current_blocks())
+            self._revised += await distil(self._situation(system_prompt))
             try:
                 step = await self._thinker.think(
-                    preamble, self._stalls.advised(self._context), may_call=not self._stalls.stalled
+                    system_prompt, self._stalls.advised(self._context), may_call=not self._stalls.stalled
                 )
             except StepFailed as failure:
                 partial = [] if failure.partial is None else [failure.partial]
-                return await self._end(preamble, Ending(failure.stop_reason, failure.reason), partial)
+                return await self._end(system_prompt, Ending(failure.stop_reason, failure.reason), partial)
             await self._own_up(step)
             completion = step.completion
             reply = completion.reply
             if self._stalls.stalled and not reply.content:
-                return await self._end(preamble, Ending("max_steps"), [])
+                return await self._end(system_prompt, Ending("max_steps"), [])
             if reply.tool_calls:
                 await self._record_calls(reply)
             if not reply.tool_calls:
                 return await self._end(
-                    preamble, Ending("max_tokens_exceeded" if completion.cut_short else "end_turn"), [reply]
+                    system_prompt,
+                    Ending("max_tokens_exceeded" if completion.cut_short else "end_turn"),
+                    [reply],
                 )
             await self._check_switches()
             began = time.monotonic()
             stale = await self._answer_calls(self._open_calls(), may_have_run=False)
             self._stalls.note(reply, newest_results(self._context), time.monotonic() - began)
             await self._check_switches()
-        return await self._end(preamble, ending, [])
+        return await self._end(system_prompt, ending, [])
 
-    async def _fresh_preamble(self, agent: Agent) -> Preamble:
-        preamble = await self._preambles.of(agent, self._claim.conversation, self._run.request)
-        self._has_switches = preamble.standing.has_switches
-        settings, lent = self._backend.settings, [*skill_tools(preamble.skills)]
-        if self._claim.agent.switches(settings).beliefs_enabled:
+    async def _fresh_preamble(self, agent: Agent) -> SystemPrompt:
+        system_prompt = await self._prompt_builder.of(agent, self._claim.conversation, self._run.request)
+        self._has_switches = system_prompt.policy.has_switches
+        settings, lent = self._backend.settings, [*skill_tools(system_prompt.skills)]
+        if self._claim.agent.flags(settings).beliefs_enabled:
             lent += [*BELIEF_TOOLS, WEB_RESEARCH] if settings.tools.searxng_url else BELIEF_TOOLS
         self._toolbox.lend(lent)
-        preamble = preamble.fitted(self._toolbox.specs)
-        await alert_if_truncated(self._backend, preamble)
-        return preamble
+        system_prompt = system_prompt.fitted(self._toolbox.specs)
+        await alert_if_truncated(self._backend, system_prompt)
+        return system_prompt
 
     async def _with_current_blocks(self) -> Agent:
         """The run keeps the settings that it began with, but a block that is shared meanwhile has moved."""
@@ -112,12 +121,17 @@ class Turn:
         held = (await self._backend.store.peek(get_agent, agent.id)).config.shared_blocks
         return replace(agent, config=agent.config.model_copy(update={"shared_blocks": held}))
 
-    def _situation(self, preamble: Preamble) -> Situation:
+    def _situation(self, system_prompt: SystemPrompt) -> Situation:
         return Situation(
-            self._backend, self._claim, preamble, self._thinker.budget(preamble), self._context, self._frames
+            self._backend,
+            self._claim,
+            system_prompt,
+            self._thinker.budget(system_prompt),
+            self._context,
+            self._frames,
         )
 
-    async def _resume(self, preamble: Preamble) -> None:
+    async def _resume(self, system_prompt: SystemPrompt) -> None:
         """Announces again whatever output is already stored, and gives the user's message its aside."""
         newest = self._context[-1].number if self._context else 0
         if self._run.claims > 1 or newest >= self._run.first_output:
@@ -125,7 +139,7 @@ class Turn:
         own = [*takewhile(lambda m: m.number >= self._run.first_number, reversed(self._context))][::-1]
         heard = next((own[index] for index in reversed(exchange_starts(own))), None)
         if heard is not None and heard.run_id == self._run.id and not heard.aside:
-            heard.aside = await aside_for(self._situation(preamble), heard)
+            heard.aside = await aside_for(self._situation(system_prompt), heard)
             self._revised.append(heard)
 
     def _open_calls(self) -> list[tuple[Message, ToolCall]]:
@@ -215,10 +229,10 @@ class Turn:
         self._context.append(stored)
         await self._announce([stored])
 
-    async def _end(self, preamble: Preamble, ending: Ending, new: Sequence[Message]) -> None:
+    async def _end(self, system_prompt: SystemPrompt, ending: Ending, new: Sequence[Message]) -> None:
         self._context.extend(new)
-        situation = self._situation(preamble)
-        interval = situation.switches.reflection_interval if situation.switches.reflection_enabled else None
+        situation = self._situation(system_prompt)
+        interval = situation.flags.reflection_interval if situation.flags.reflection_enabled else None
         ending = replace(ending, passes=passes_due(situation, ending), reflection_interval=interval)
         passes = await self._backend.store.write(turns.end_run, self._run, ending, new, self._revised)
         await self._announce(new)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from souveraine.ids import derived_id
-from souveraine.messages import has_images, new_message
-from souveraine.store import history, turns
-from souveraine.store.conversations import update_conversation
-from souveraine.store.notices import add_notices
-from souveraine.store.runs import Run
+from souveraine.domain.ids import derived_id
+from souveraine.domain.messages import has_images, new_message
+from souveraine.store import turns
+from souveraine.store.background.notices import add_notices
+from souveraine.store.conversation import history
+from souveraine.store.conversation.conversations import update_conversation
+from souveraine.store.conversation.runs import Run
 from souveraine.v1.events_pb2 import Notice, Surfacing
 from souveraine.v1.messages_pb2 import LEFT_OUT_NOTE, LEFT_OUT_REFUSED, ROLE_ASSISTANT, ROLE_SYSTEM, Message
 from souveraine_consciousness.turn.thinking import Step

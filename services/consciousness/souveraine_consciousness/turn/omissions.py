@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from souveraine.messages import has_images
+from souveraine.domain.messages import has_images
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
 
 WITHHELD = "[This result is withheld: the provider refused it.]"

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from souveraine import searching
+from souveraine.domain.messages import text_of, tokens_of
+from souveraine.domain.text import clip, estimate_tokens
 from souveraine.errors import SouveraineError
-from souveraine.messages import text_of, tokens_of
-from souveraine.text import clip, estimate_tokens
+from souveraine.legacy import search
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
 from souveraine_consciousness.turn.situation import Situation
@@ -29,9 +29,9 @@ _SOURCES = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE, pb.SOURCE_FI
 async def recall(situation: Situation, heard: Message) -> str:
     room = situation.budget.conversation
     tokens = min(MAX_TOKENS, room // _SHARE_OF_CONVERSATION)
-    if not situation.switches.recall_enabled or not (said := text_of(heard.content).strip()):
+    if not situation.flags.recall_enabled or not (said := text_of(heard.content).strip()):
         return ""
-    has_notes = situation.preamble.memory.has_notes or situation.claim.agent.config.archives
+    has_notes = situation.system_prompt.memory.has_notes or situation.claim.agent.config.archives
     if not has_notes and holds_all_that_was_said(situation.context, room):
         return ""
     shown, agent = fit(situation.context, room - tokens).messages, situation.claim.agent
@@ -45,15 +45,18 @@ async def recall(situation: Situation, heard: Message) -> str:
     )
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):
-            found = await searching.find(situation.backend, [agent], request)
+            found = await search.find(situation.backend, [agent], request)
     except (TimeoutError, SouveraineError) as error:
         log.warning("recall was skipped", extra={"cause": str(error) or "search was too slow"})
         return ""
-    standing = situation.preamble.standing
-    if not (hits := [hit for hit in found.hits if standing.evaluate(searching.read_scope(hit)).allowed]):
+    policy = situation.system_prompt.policy
+    if not (hits := [hit for hit in found.hits if policy.evaluate(search.read_scope(hit)).allowed]):
         return ""
-    prompt = [situation.preamble.system, *(f"{m.aside} {m.shortened or text_of(m.content)}" for m in shown)]
-    memories = [(searching.heading(hit, agent), hit.text) for hit in hits]
+    prompt = [
+        situation.system_prompt.system,
+        *(f"{m.aside} {m.shortened or text_of(m.content)}" for m in shown),
+    ]
+    memories = [(search.heading(hit, agent), hit.text) for hit in hits]
     return aside_of(memories, " ".join(prompt), tokens)
 
 

@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import pairwise
 from operator import or_
 
-from souveraine.messages import exchange_starts, has_images
+from souveraine.domain.messages import exchange_starts, has_images
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_TOOL, Message
 from souveraine_consciousness.turn.omissions import NOTHING, WITHHELD, Ids, Omission
 

@@ -1,11 +1,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from souveraine.backend import Backend
-from souveraine.prompt.budget import Budget
-from souveraine.prompt.preamble import Preamble
+from souveraine.core.backend import Backend
+from souveraine.core.prompt.budget import Budget
+from souveraine.core.prompt.builder import SystemPrompt
+from souveraine.settings.flags import Flags
 from souveraine.store.turns import Claim
-from souveraine.switches import Switches
 from souveraine.v1.messages_pb2 import Message
 from souveraine_consciousness.turn.frames import FrameWriter
 
@@ -16,12 +16,12 @@ class Situation:
 
     backend: Backend
     claim: Claim
-    preamble: Preamble
+    system_prompt: SystemPrompt
     budget: Budget
     context: Sequence[Message]
     """The newest of the context, up to a little more than the window holds."""
     frames: FrameWriter
 
     @property
-    def switches(self) -> Switches:
-        return self.claim.agent.switches(self.backend.settings)
+    def flags(self) -> Flags:
+        return self.claim.agent.flags(self.backend.settings)

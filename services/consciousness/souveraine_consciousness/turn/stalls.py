@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
+from souveraine.domain.messages import text_of
+from souveraine.domain.text import parse_json
 from souveraine.errors import Invalid
-from souveraine.messages import text_of
-from souveraine.text import parse_json
 from souveraine.v1.messages_pb2 import Message
 
 WARN_AFTER = 2

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
+from souveraine.core.prompt.budget import SMALLEST_CONVERSATION, Budget
+from souveraine.core.prompt.builder import SystemPrompt
+from souveraine.domain.ids import renamed_id
+from souveraine.domain.messages import new_message
 from souveraine.errors import Unavailable
-from souveraine.ids import renamed_id
-from souveraine.messages import new_message
-from souveraine.prompt.budget import SMALLEST_CONVERSATION, Budget
-from souveraine.prompt.preamble import Preamble
-from souveraine.store import usage
-from souveraine.store.agents import ModelOptions
+from souveraine.store.account import usage
+from souveraine.store.agent.agents import ModelOptions
 from souveraine.v1 import bifrost_pb2
 from souveraine.v1.bifrost_pb2 import (
     ChatRequest,
@@ -91,30 +91,30 @@ class Thinker:
         self._proven_window: int | None = None
         self._for_this_turn = NOTHING
 
-    def budget(self, preamble: Preamble) -> Budget:
-        window = min(preamble.window, self._proven_window or preamble.window)
-        return Budget.of(window, preamble.system, self._tools, preamble.options.max_output_tokens)
+    def budget(self, system_prompt: SystemPrompt) -> Budget:
+        window = min(system_prompt.window, self._proven_window or system_prompt.window)
+        return Budget.of(window, system_prompt.system, self._tools, system_prompt.options.max_output_tokens)
 
-    async def think(self, preamble: Preamble, context: Sequence[Message], *, may_call: bool) -> Step:
+    async def think(self, system_prompt: SystemPrompt, context: Sequence[Message], *, may_call: bool) -> Step:
         """A prompt that the provider refuses is thinned, in a few ways in turn, until it is taken."""
-        preamble = _thinned(preamble, self._for_this_turn)
+        system_prompt = _thinned(system_prompt, self._for_this_turn)
         try:
-            return Step(await self._complete(preamble, context, may_call))
+            return Step(await self._complete(system_prompt, context, may_call))
         except StepFailed as failure:
             if failure.kind not in _PERHAPS_THE_PROMPT:
                 raise
             refusal = failure
         outage, streamed = refusal.kind == bifrost_pb2.FAILURE_KIND_SERVER_ERROR, refusal.partial is not None
         recovery = Recovery(
-            fit(context, self.budget(preamble).conversation).messages,
-            has_settings=preamble.options != _plain(preamble.options),
-            is_taken=partial(self._is_taken, preamble, context),
+            fit(context, self.budget(system_prompt).conversation).messages,
+            has_settings=system_prompt.options != _plain(system_prompt.options),
+            is_taken=partial(self._is_taken, system_prompt, context),
         )
         async for omission in recovery.omissions(like_an_outage=outage, streamed=streamed):
             try:
                 # Where a refusal comes late, each try would show clients the start of another reply.
                 completion = await self._complete(
-                    _thinned(preamble, omission), omission.applied(context), may_call, quietly=streamed
+                    _thinned(system_prompt, omission), omission.applied(context), may_call, quietly=streamed
                 )
             except StepFailed as failure:
                 if failure.kind not in (refusal.kind, bifrost_pb2.FAILURE_KIND_REFUSED):
@@ -126,24 +126,31 @@ class Thinker:
             refusal.reason = f"{refusal.reason.rstrip('.')}.{_REMEDY}"
         raise refusal
 
-    async def _is_taken(self, preamble: Preamble, context: Sequence[Message], omission: Omission) -> bool:
-        preamble = _thinned(preamble, omission)
-        request = self._request(preamble, omission.applied(context), self.budget(preamble))
+    async def _is_taken(
+        self, system_prompt: SystemPrompt, context: Sequence[Message], omission: Omission
+    ) -> bool:
+        system_prompt = _thinned(system_prompt, omission)
+        request = self._request(system_prompt, omission.applied(context), self.budget(system_prompt))
         request.max_output_tokens = _PROBE_TOKENS
         *_, last = [event async for event in self._backend.peers.bifrost.Chat(request)]
         return last.HasField("completion") or last.failure.kind == bifrost_pb2.FAILURE_KIND_INVALID_RESPONSE
 
     async def _complete(
-        self, preamble: Preamble, context: Sequence[Message], may_call: bool, *, quietly: bool = False
+        self,
+        system_prompt: SystemPrompt,
+        context: Sequence[Message],
+        may_call: bool,
+        *,
+        quietly: bool = False,
     ) -> Completion:
         """Token counts are estimates, so a provider that finds the prompt too long gets a shorter one."""
         for retries_left in reversed(range(_OVERFLOW_RETRIES + 1)):
-            if self._proven_window and preamble.system != _BARE_SYSTEM:
-                preamble = replace(preamble, window=min(preamble.window, self._proven_window)).fitted(
-                    self._tools
-                )
-            budget = self.budget(preamble)
-            request = self._request(preamble, context, budget)
+            if self._proven_window and system_prompt.system != _BARE_SYSTEM:
+                system_prompt = replace(
+                    system_prompt, window=min(system_prompt.window, self._proven_window)
+                ).fitted(self._tools)
+            budget = self.budget(system_prompt)
+            request = self._request(system_prompt, context, budget)
             if not may_call:
                 request.ClearField("tools")
             reply = new_message(ROLE_ASSISTANT)
@@ -171,7 +178,9 @@ class Thinker:
         stop_reason = _STOP_REASONS.get(outcome.kind, "llm_api_error")
         raise StepFailed(stop_reason, outcome.reason, reply if streamed else None, outcome.kind)
 
-    def _request(self, preamble: Preamble, context: Sequence[Message], budget: Budget) -> ChatRequest:
+    def _request(
+        self, system_prompt: SystemPrompt, context: Sequence[Message], budget: Budget
+    ) -> ChatRequest:
         if budget.conversation < SMALLEST_CONVERSATION:
             raise StepFailed(
                 "context_window_overflow_in_system_prompt",
@@ -181,10 +190,10 @@ class Thinker:
             )
         fitted = fit(context, budget.conversation)
         prompt_tokens = budget.fixed + fitted.tokens
-        options = preamble.options
+        options = system_prompt.options
         request = ChatRequest(
             model=ModelChoice(handle=options.handle or ""),
-            messages=[Message(role=ROLE_SYSTEM, content=[Part(text=preamble.system)])],
+            messages=[Message(role=ROLE_SYSTEM, content=[Part(text=system_prompt.system)])],
             tools=self._tools,
             temperature=options.temperature,
             parallel_tool_calls=False if self._one_call else options.parallel_tool_calls,
@@ -224,10 +233,12 @@ class Thinker:
         raise Unavailable("bifrost ended a call without an outcome")
 
 
-def _thinned(preamble: Preamble, omission: Omission) -> Preamble:
+def _thinned(system_prompt: SystemPrompt, omission: Omission) -> SystemPrompt:
     if omission.memory:
-        preamble = replace(preamble, system=_BARE_SYSTEM)
-    return replace(preamble, options=_plain(preamble.options)) if omission.settings else preamble
+        system_prompt = replace(system_prompt, system=_BARE_SYSTEM)
+    return (
+        replace(system_prompt, options=_plain(system_prompt.options)) if omission.settings else system_prompt
+    )
 
 
 def _plain(options: ModelOptions) -> ModelOptions:

@@ -10,17 +10,17 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from souveraine.backend import Backend
-from souveraine.enforcement.standing import Court, Standing, Verdict
+from souveraine.core.backend import Backend
+from souveraine.core.policy.authorizer import Authorizer, EffectivePolicy, Verdict
+from souveraine.domain.messages import tool_result
+from souveraine.domain.text import clean, clip, parse_json
 from souveraine.errors import Forbidden, Invalid, NotFound, SouveraineError, describe_problems
-from souveraine.messages import tool_result
-from souveraine.store import usage
-from souveraine.store.exposure import exposure_of
-from souveraine.store.runs import ClientTool
-from souveraine.store.tools import ToolRecord
+from souveraine.runtime.telemetry import metrics, tracing
+from souveraine.store.account import usage
+from souveraine.store.agent.tools import ToolRecord
+from souveraine.store.conversation.exposure import exposure_of
+from souveraine.store.conversation.runs import ClientTool
 from souveraine.store.turns import Claim
-from souveraine.telemetry import metrics, tracing
-from souveraine.text import clean, clip, parse_json
 from souveraine.v1.messages_pb2 import (
     WAIT_APPROVAL,
     WAIT_CLIENT,
@@ -48,7 +48,7 @@ class Toolbox:
         # A client's tool hides the server's of the same name.
         self._attached = {record.name: record for record in claim.tools if record.name not in self._client}
         self._in_order = asyncio.Lock()
-        self._screened: dict[str, tuple[Standing, list[Verdict]]] = {}
+        self._screened: dict[str, tuple[EffectivePolicy, list[Verdict]]] = {}
         """By id, the verdicts on the newest reply's calls."""
         self._unasked: set[str] = set()
         """Those of them that need an approval which the client cannot give."""
@@ -67,19 +67,19 @@ class Toolbox:
     def offers(self, name: str) -> bool:
         return name in self._attached
 
-    def screen(self, connection: Connection, reply: Message) -> Standing:
+    def screen(self, connection: Connection, reply: Message) -> EffectivePolicy:
         """Decides on the reply's calls, and what each must wait for, in the transaction that stores them."""
-        court = Court(connection, self._backend.settings, self._claim.agent.id, "agent")
+        authorizer = Authorizer(connection, self._backend.settings, self._claim.agent.id, "agent")
         self._screened, self._unasked = {}, set()
         for call in reply.tool_calls:
-            verdicts = court.decide([*self._actions(call), *self._unseen_urls(connection, call)])
-            self._screened[call.id] = court.standing, verdicts
+            verdicts = authorizer.decide([*self._actions(call), *self._unseen_urls(connection, call)])
+            self._screened[call.id] = authorizer.policy, verdicts
             call.wait = self._wait_for(call, verdicts)
             if call.wait == WAIT_APPROVAL and not self._claim.run.request.can_approve:
                 call.wait = WAIT_NONE
                 self._unasked.add(call.id)
-        court.close(usage.TURN)
-        return court.standing
+        authorizer.close(usage.TURN)
+        return authorizer.policy
 
     def refuses(self, reply: Message, name: str) -> bool:
         ids = {call.id for call in reply.tool_calls if call.name == name}

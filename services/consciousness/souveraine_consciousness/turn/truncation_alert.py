@@ -2,25 +2,25 @@
 
 from datetime import UTC, datetime
 
-from souveraine import notices
-from souveraine.backend import Backend
-from souveraine.ids import derived_id
-from souveraine.prompt.preamble import Preamble
-from souveraine.store.notices import add_notices
+from souveraine.core import notices
+from souveraine.core.backend import Backend
+from souveraine.core.prompt.builder import SystemPrompt
+from souveraine.domain.ids import derived_id
+from souveraine.store.background.notices import add_notices
 from souveraine.v1.events_pb2 import Alert, Notice
 
 _NAMED = 3
 
 
-async def alert_if_truncated(backend: Backend, preamble: Preamble) -> None:
+async def alert_if_truncated(backend: Backend, system_prompt: SystemPrompt) -> None:
     """Once a day for the same blocks."""
-    agent, cut = preamble.sources.agent, preamble.sources.truncation
+    agent, cut = system_prompt.sources.agent, system_prompt.sources.truncation
     if cut is None:
         return
     named = ", ".join(cut.paths[:_NAMED]) + " and others" * (len(cut.paths) > _NAMED)
     content = (
-        f"The blocks are too large for the window of {preamble.window:,} tokens, so the agent does not see "
-        f"all of {named}. Shorten them, detach tools or use a larger window."
+        f"The blocks are too large for the window of {system_prompt.window:,} tokens, so the agent does "
+        f"not see all of {named}. Shorten them, detach tools or use a larger window."
     )
     notice = Notice(
         id=derived_id("notice", agent.id, content, f"{datetime.now(UTC):%F}"),

@@ -13,15 +13,15 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Connection, func, select
 
-from souveraine.enforcement.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL
+from souveraine.domain.messages import text_of
+from souveraine.domain.text import parse_json
+from souveraine.domain.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL
 from souveraine.errors import Invalid
-from souveraine.messages import text_of
 from souveraine.soul._hosts import ascii_host
-from souveraine.store import history
-from souveraine.store.exposure import WEB_TOOLS, WORKSPACE_READERS, Exposure
-from souveraine.store.paging import Page
-from souveraine.store.schema import conversations, runs
-from souveraine.text import parse_json
+from souveraine.store.conversation import history
+from souveraine.store.conversation.exposure import WEB_TOOLS, WORKSPACE_READERS, Exposure
+from souveraine.store.db.paging import Page
+from souveraine.store.db.schema import conversations, runs
 from souveraine.v1.messages_pb2 import (
     ROLE_ASSISTANT,
     ROLE_SUMMARY,

@@ -3,12 +3,12 @@
 import contextlib
 import logging
 
-from souveraine.backend import Backend
-from souveraine.enforcement.documents import server_policy
-from souveraine.enforcement.switches import check_switches
+from souveraine.core.backend import Backend
+from souveraine.core.policy.documents import server_policy
+from souveraine.core.policy.kill_switches import check_switches
 from souveraine.errors import NotFound
 from souveraine.soul import Unverified
-from souveraine.store import constitutions, trips
+from souveraine.store.policy import constitutions, kill_switches
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +34,13 @@ async def call_webhook(backend: Backend) -> None:
     """At least once for each trip, unless every attempt fails."""
     if (url := backend.settings.soul.webhook_url) is None:
         return
-    for call in await backend.store.peek(trips.due_calls, 20):
-        if not await backend.store.write(trips.claim_call, call, _CALL_SECONDS + 2.0**call.attempts):
+    for call in await backend.store.peek(kill_switches.due_calls, 20):
+        if not await backend.store.write(kill_switches.claim_call, call, _CALL_SECONDS + 2.0**call.attempts):
             continue
         if problem := await _post(str(url.get_secret_value()), call.body):
             log.warning("the webhook failed", extra={"reason": problem, "attempt": call.attempts + 1})
         if not problem or call.attempts + 1 >= _ATTEMPTS:
-            await backend.store.write(trips.end_call, call)
+            await backend.store.write(kill_switches.end_call, call)
 
 
 async def _post(url: str, body: str) -> str | None:

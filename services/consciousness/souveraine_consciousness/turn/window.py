@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from souveraine.messages import exchange_starts, has_images, text_of, tokens_of, tool_result
-from souveraine.text import clip, estimate_tokens
+from souveraine.domain.messages import exchange_starts, has_images, text_of, tokens_of, tool_result
+from souveraine.domain.text import clip, estimate_tokens
 from souveraine.v1.messages_pb2 import (
     ROLE_APPROVAL,
     ROLE_SUMMARY,

@@ -6,17 +6,17 @@ import logging
 import time
 from dataclasses import dataclass
 
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
+from souveraine.core.prompt.builder import SystemPromptBuilder
+from souveraine.core.queue_metrics import report_queue
 from souveraine.errors import NotFound, Unavailable
-from souveraine.logs import set_log_fields
-from souveraine.prompt.preamble import Preambles
-from souveraine.service import Tasks, repeat
+from souveraine.runtime.logs import set_log_fields
+from souveraine.runtime.service import Tasks, repeat
+from souveraine.runtime.telemetry import metrics, tracing
 from souveraine.store import turns
-from souveraine.store.leases import LeaseLost
-from souveraine.store.runs import Run
+from souveraine.store.conversation.runs import Run
+from souveraine.store.db.leases import LeaseLost
 from souveraine.store.turns import Claim, Ending
-from souveraine.telemetry import metrics, tracing
-from souveraine.telemetry.queues import report_queue
 from souveraine.v1.events_pb2 import RunRequested
 from souveraine_consciousness.turn.loop import Turn
 
@@ -37,7 +37,7 @@ class TurnWorker:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._settings = backend.settings.consciousness
-        self._preambles = Preambles(backend)
+        self._prompt_builder = SystemPromptBuilder(backend)
         self._slots: dict[str, _Slot] = {}
         self._tasks = Tasks()
         self._backlog = False
@@ -94,7 +94,7 @@ class TurnWorker:
         if claim.run.claims > MAX_ATTEMPTS:
             return await self._give_up(claim.run, f"the turn was interrupted {MAX_ATTEMPTS} times")
         try:
-            await Turn(self._backend, self._preambles, claim).run()
+            await Turn(self._backend, self._prompt_builder, claim).run()
         except LeaseLost:
             raise
         except Unavailable as error:

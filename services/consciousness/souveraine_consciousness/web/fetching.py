@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass
 from urllib.parse import quote, urljoin
 
-from souveraine.addresses import Resolver, check_url, host_and_port, system_resolver
+from souveraine.domain.text import clean
 from souveraine.errors import Forbidden, Invalid, Unavailable
+from souveraine.runtime.addresses import Resolver, check_url, host_and_port, system_resolver
 from souveraine.settings import Settings
-from souveraine.text import clean
 from souveraine_consciousness.guard import Guard
 
 SECONDS = 20.0

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.sandbox.layout import Access, Sandbox
 from souveraine_consciousness.workspace import fences

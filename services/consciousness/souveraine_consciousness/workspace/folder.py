@@ -9,11 +9,11 @@ import subprocess
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from souveraine.backend import Backend
+from souveraine.core.backend import Backend
 from souveraine.errors import NotFound, Unavailable
+from souveraine.runtime.workspaces import workspace_path
 from souveraine.settings import Settings
-from souveraine.store.agents import get_agent
-from souveraine.workspaces import workspace_path
+from souveraine.store.agent.agents import get_agent
 
 
 async def ensure_workspace(backend: Backend, agent_id: str) -> Path:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from souveraine.errors import Unavailable
-from souveraine.huggingface import download_top_files
-from souveraine.programs import announce, cache_dir, fill_once
+from souveraine.local.huggingface import download_top_files
+from souveraine.local.programs import announce, cache_dir, fill_once
 from souveraine.settings.memfs import DEFAULT_EMBEDDING, MemfsSettings
 
 PROBES = ("The committee postponed its annual budget vote.", "Green turtles nest on warm sandy beaches.")

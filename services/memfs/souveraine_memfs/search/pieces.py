@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pygit2
 
-from souveraine.text import clean
+from souveraine.domain.text import clean
 from souveraine.v1 import search_pb2 as pb
 from souveraine_memfs import files, journal, journal_format, passages
 from souveraine_memfs.root_layout import LIMITS_FILE

@@ -21,7 +21,7 @@ def _let_any_worker_write():
     from sqlalchemy import bindparam, select, update
 
     from souveraine.store import turns
-    from souveraine.store.schema import runs
+    from souveraine.store.db.schema import runs
 
     held = (runs.c.id == bindparam("run_id"), runs.c.claims >= bindparam("held"))
     turns._FENCE = turns.Prepared(select(runs.c.id).where(*held))

@@ -1,0 +1,148 @@
+"""An agent's schedule files, laid beside what the store remembers of them. Pure."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from souveraine.domain.schedules import (
+    Schedule,
+    check_frequency,
+    ignored_keys,
+    name_of,
+    next_time,
+    parse_schedule,
+)
+from souveraine.domain.stray_files import is_stray
+from souveraine.domain.times import read_time, zone_named
+from souveraine.errors import Invalid, NotFound
+from souveraine.settings.schedules import ScheduleSettings
+from souveraine.store.background.schedules import State
+from souveraine.v1.memfs_pb2 import File
+
+_FRESH_SECONDS = 86_400
+_SERVED_KEPT = 100
+
+
+@dataclass(frozen=True)
+class Entry:
+    file: File
+    schedule: Schedule
+    state: State
+
+    @property
+    def spent(self) -> bool:
+        """A `once` that has had its time."""
+        return self.schedule.kind == "once" and self.schedule.enabled and self.state.due_at is None
+
+    @property
+    def by_person(self) -> bool:
+        return self.state.by_person and self.state.file_version == self.file.version
+
+
+@dataclass(frozen=True)
+class Agenda:
+    entries: dict[str, Entry]
+    problems: dict[str, str]
+    """By path: the files that will not fire, and why."""
+
+    @property
+    def live(self) -> list[Entry]:
+        return [entry for _, entry in sorted(self.entries.items()) if not entry.spent]
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """The problems, and the files that fire although a key in them is ignored."""
+        ignored = {entry.file.path: ignored_keys(entry.file) for entry in self.live}
+        return self.problems | {
+            path: f"it fires, but {causes[0]}" for path, causes in ignored.items() if causes
+        }
+
+    def named(self, name: str) -> Entry:
+        if name in self.entries and not self.entries[name].spent:
+            return self.entries[name]
+        for path, problem in self.problems.items():
+            if name_of(path) == name:
+                raise Invalid(f"{path} is broken: {problem}")
+        raise NotFound(f"Schedule {name} not found")
+
+    def due(self, now: float) -> list[Entry]:
+        due = [entry for entry in self.entries.values() if entry.state.is_due(now)]
+        return sorted(due, key=lambda entry: (-entry.schedule.urgency, entry.state.due_at))
+
+
+def agenda_of(
+    files: Sequence[File], states: Mapping[str, State], zone: str, limits: ScheduleSettings, now: float
+) -> Agenda:
+    agenda = Agenda({}, {})
+    # Those already known come first, so that a file past the limit cannot push one of them out.
+    for file in sorted(files, key=lambda file: name_of(file.path) not in states):
+        if is_stray(file.path):
+            continue
+        try:
+            if len(agenda.entries) >= limits.max_per_agent:
+                raise Invalid(f"an agent may have {limits.max_per_agent} schedules")
+            schedule = parse_schedule(file)
+            check_frequency(schedule, limits.shortest_interval_seconds)
+            state = planned(schedule, states.get(schedule.name), zone, now)
+            agenda.entries[schedule.name] = Entry(file, schedule, state)
+        except Invalid as error:
+            agenda.problems[file.path] = str(error)
+    return agenda
+
+
+def planned(schedule: Schedule, known: State | None, zone: str, now: float) -> State:
+    """Only a change to its timing moves a schedule's next time."""
+    when = {
+        "once": str(_next(schedule, now, zone)),
+        "interval": schedule.schedule,
+        "cron": f"{schedule.schedule} {schedule.timezone or zone}",
+    }
+    timing = f"{schedule.kind} {when[schedule.kind]} {schedule.enabled}"
+    if known and known.timing == timing:
+        return known
+    if known and _has_served(known):
+        known = None
+    start = now if known else _made_at(schedule, zone, now)
+    next_at = _next(schedule, start, zone) if schedule.enabled else None
+    return (known or State()).model_copy(update={"timing": timing, "next_at": next_at})
+
+
+def served(states: Mapping[str, State]) -> dict[str, State]:
+    """The latest `once` schedules to have fired, so that a restore of their files does not repeat them."""
+    names = [name for name, state in states.items() if _has_served(state)]
+    names.sort(key=lambda name: states[name].last_fired_at or 0)
+    return {name: states[name] for name in names[-_SERVED_KEPT:]}
+
+
+def _has_served(state: State) -> bool:
+    return state.timing.startswith("once ") and state.fire_count > 0 and state.due_at is None
+
+
+def fired(entry: Entry, run_id: str, zone: str, now: float) -> State:
+    record = {"last_fired_at": now, "last_run_id": run_id, "fire_count": entry.state.fire_count + 1}
+    return skipped(entry, zone, now).model_copy(update=record)
+
+
+def skipped(entry: Entry, zone: str, now: float) -> State:
+    """However many times were missed, the next one lies ahead. A trigger alone moves nothing."""
+    schedule, next_at = entry.schedule, entry.state.next_at
+    if next_at is not None and next_at <= now:
+        next_at = None if schedule.kind == "once" else _next(schedule, next_at, zone)
+        if next_at is not None and next_at <= now:
+            next_at = _next(schedule, now, zone)
+    return entry.state.model_copy(update={"next_at": next_at, "triggered_for": None})
+
+
+def _made_at(schedule: Schedule, zone: str, now: float) -> float:
+    """An old `created_at` comes from a copy or an import, which has missed nothing here."""
+    with contextlib.suppress(Invalid):
+        made = read_time(schedule.created_at, zone_named(schedule.timezone or zone)).timestamp()
+        if now - _FRESH_SECONDS < made < now:
+            return made
+    return now
+
+
+def _next(schedule: Schedule, after: float, zone: str) -> float | None:
+    time = next_time(schedule, datetime.fromtimestamp(after, UTC), zone)
+    return time.timestamp() if time else None

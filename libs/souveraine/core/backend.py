@@ -1,0 +1,81 @@
+"""Everything that the gateway and the workers connect to."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
+
+from souveraine.core.memory.agent_memory import AgentMemory
+from souveraine.core.memory.repository import Repository, shared_repository
+from souveraine.errors import Unavailable
+from souveraine.legacy.sharing import MemoryWithSharedBlocks
+from souveraine.runtime.bus import Bus
+from souveraine.runtime.peers import Peers
+from souveraine.settings import Settings
+from souveraine.store import Store, open_store
+from souveraine.store.account.users import any_key_created
+from souveraine.store.agent.agents import Agent, get_agent
+from souveraine.store.db.engine import sqlite_file
+
+if TYPE_CHECKING:
+    from souveraine.v1.memfs_pb2_grpc import MemfsAsyncStub
+
+log = logging.getLogger(__name__)
+
+_PEER_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Backend:
+    settings: Settings
+    store: Store
+    bus: Bus
+    peers: Peers
+
+    def memory(self, agent: Agent) -> AgentMemory:
+        return AgentMemory(self.peers, agent)
+
+    async def current_memory(self, agent: Agent) -> AgentMemory:
+        """For an agent that was read a while ago: one of its blocks may have been shared since."""
+        return self.memory(await self.store.peek(get_agent, agent.id))
+
+    def shared_memory(self, user_id: str) -> Repository:
+        return shared_repository(self.peers, user_id)
+
+    def memfs(self, agent: Agent) -> "MemfsAsyncStub":
+        if agent.config.shared_blocks:
+            return cast("MemfsAsyncStub", MemoryWithSharedBlocks(self.peers, agent))
+        return self.peers.memfs(agent.shard)
+
+    async def current_memfs(self, agent: Agent) -> "MemfsAsyncStub":
+        """For an agent that was read a while ago: one of its blocks may have been shared since."""
+        return self.memfs(await self.store.peek(get_agent, agent.id))
+
+    async def require_store(self) -> None:
+        await self.store.read(any_key_created)
+
+    async def require_peers(self) -> None:
+        if missing := await self.peers.unreachable(_PEER_SECONDS):
+            raise Unavailable(f"waiting for {', '.join(missing)}")
+
+
+@asynccontextmanager
+async def connect(settings: Settings) -> AsyncIterator[Backend]:
+    with ExitStack() as held:
+        store = await wait_for_store(settings, held)
+        async with Peers(settings.cluster) as peers, Bus(settings.cluster) as bus:
+            yield Backend(settings, store, bus, peers)
+
+
+async def wait_for_store(settings: Settings, held: ExitStack) -> Store:
+    """PostgreSQL may start later than this service. A file that cannot be opened will stay so."""
+    while True:
+        try:
+            return held.enter_context(open_store(settings))
+        except Unavailable as error:
+            if sqlite_file(settings):
+                raise
+            log.warning("waiting for the store", extra={"reason": str(error)})
+        await asyncio.sleep(1)

@@ -1,0 +1,60 @@
+"""Labels from other servers. One that cannot be a path gets a stand-in, and is still shown as it came."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, count
+
+from souveraine.domain.blocks import MANDATE_LABEL, ROOT_LABEL, TREE_LABEL, blocks_in
+from souveraine.store.agent.agents import Agent
+from souveraine.v1.memfs_pb2 import File, Frontmatter
+
+ORIGINAL_LABEL = "original_label"
+_MOST_LEVELS = 10
+_PART_BYTES = 200
+_LABEL_BYTES = 900
+_GIT_NAME = re.compile(r"(\.git(modules|attributes)?|\w{0,6}~\d+)[. ]*(:|$)", re.IGNORECASE)
+
+
+def storable_label(label: str) -> str:
+    """The nearest label that is a clean path under `system/`."""
+    printable = "".join(c if c.isprintable() else "_" for c in _shortened(label, _LABEL_BYTES))
+    parts = [part for part in re.split(r"[/\\]", printable) if part.strip(". ")]
+    while parts[1:] and parts[0] == "system":
+        del parts[0]
+    if len(parts) > _MOST_LEVELS:
+        parts[_MOST_LEVELS - 1 :] = ["-".join(parts[_MOST_LEVELS - 1 :])]
+    *folders, name = [_shortened("_" * bool(_GIT_NAME.match(p)) + p, _PART_BYTES) for p in parts] or ["block"]
+    # A folder called `x.md` would stand in the way of the block `x`.
+    stored = "/".join([*(re.sub(r"(?i)\.(?=md$)", "_", folder) for folder in folders), name])
+    means_more = stored in (ROOT_LABEL, TREE_LABEL, MANDATE_LABEL) and stored != label.removeprefix("system/")
+    return f"_{stored}" if means_more else stored
+
+
+def free_label(label: str, taken: Sequence[Collection[str]]) -> str:
+    """With a number after it, if any of the collections has it."""
+    candidates = chain([label], (f"{label}-{number}" for number in count(2)))
+    return next(each for each in candidates if not any(each in labels for labels in taken))
+
+
+def labelled_blocks(agent: Agent, files: Iterable[File]) -> dict[str, File]:
+    """The agent's blocks by stored label, each ready for `shown_label`."""
+    blocks = {label: file for label, file in blocks_in(files).items() if label != file.path}
+    for label, original in agent.config.original_labels.items():
+        if label in blocks and label not in agent.config.shared_blocks:
+            set_original_label(blocks[label].frontmatter, original)
+    return blocks
+
+
+def shown_label(label: str, file: File) -> str:
+    original = json.loads(file.frontmatter.other or "{}").get(ORIGINAL_LABEL)
+    return original if isinstance(original, str) else label
+
+
+def set_original_label(frontmatter: Frontmatter, original: str | None) -> None:
+    """In a write, None removes it."""
+    frontmatter.other = json.dumps(json.loads(frontmatter.other or "{}") | {ORIGINAL_LABEL: original})
+
+
+def _shortened(text: str, most_bytes: int) -> str:
+    return text.encode()[:most_bytes].decode(errors="ignore")

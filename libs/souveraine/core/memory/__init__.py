@@ -1,0 +1,1 @@
+"""The only client of memfs. Start at `AgentMemory`."""

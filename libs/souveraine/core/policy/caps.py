@@ -1,0 +1,66 @@
+"""Caps on the tokens of an agent and of its user, and on the money of an agent and of the server."""
+
+import time
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, select
+
+from souveraine.errors import OverLimit
+from souveraine.settings import Settings
+from souveraine.settings.soul import SoulSettings
+from souveraine.store.account import usage
+from souveraine.store.db.schema import agents, users
+
+BACKGROUND_SHARE = 0.8
+"""Background work stops at this share of a cap on money, which leaves the rest for conversation."""
+
+
+def check_caps(
+    connection: Connection, settings: Settings, agent_id: str, *, background: bool = False
+) -> None:
+    if settings.soul.has_caps:
+        midnight = time.time() // usage.DAY_SECONDS * usage.DAY_SECONDS
+        _check_tokens(connection, settings.soul, agent_id, midnight)
+        _check_money(connection, settings.soul, agent_id, midnight, background)
+
+
+def _check_tokens(connection: Connection, caps: SoulSettings, agent_id: str, midnight: float) -> None:
+    owner = select(users.c.id, users.c.name).join_from(agents, users).where(agents.c.id == agent_id)
+    for user_id, user_name in connection.execute(owner).all():
+        for who, whose, total, cap in (
+            ("agent", agent_id, usage.of_agent, caps.tokens_per_day.get(agent_id, caps.agent_tokens_per_day)),
+            ("user", user_id, usage.of_user, caps.tokens_per_day.get(user_name, caps.user_tokens_per_day)),
+        ):
+            if cap is not None and (used := total(connection, whose, midnight).tokens) >= cap:
+                raise OverLimit(
+                    f"This {who} has used {used} tokens today, and the cap is {cap}. Wait until 00:00 UTC, "
+                    f"or ask an operator to raise soul.{who}_tokens_per_day or soul.tokens_per_day."
+                )
+
+
+def _check_money(
+    connection: Connection, caps: SoulSettings, agent_id: str, midnight: float, background: bool
+) -> None:
+    first = datetime.fromtimestamp(midnight, UTC).replace(day=1).timestamp()
+    for period, since, when, until in (
+        ("month", first, "this month", "the 1st"),
+        ("day", midnight, "today", "00:00 UTC"),
+    ):
+        for who in ("agent", "server"):
+            setting = f"{who}_dollars_per_{period}"
+            cap = getattr(caps, setting)
+            if who == "agent" and agent_id in (own := getattr(caps, f"dollars_per_{period}")):
+                setting, cap = f"dollars_per_{period}", own[agent_id]
+            if cap is None:
+                continue
+            used = (
+                usage.of_agent(connection, agent_id, since)
+                if who == "agent"
+                else usage.of_server(connection, since)
+            )
+            if used.dollars >= cap * (BACKGROUND_SHARE if background else 1):
+                early = f", and background work stops at {BACKGROUND_SHARE:.0%} of it" if background else ""
+                raise OverLimit(
+                    f"This {who} has spent ${round(used.dollars, 4):g} {when}. The cap is ${cap:g}{early}. "
+                    f"Wait until {until}, or ask an operator to raise soul.{setting}."
+                )

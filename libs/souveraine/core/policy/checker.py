@@ -1,0 +1,111 @@
+"""What a turn would decide on one action. Nothing is done, and nothing audited."""
+
+import re
+from dataclasses import dataclass
+
+from souveraine.core.backend import Backend
+from souveraine.core.policy.authorizer import EffectivePolicy, standing_of
+from souveraine.core.policy.root_blocks import forbidden_twin, has_root_layout
+from souveraine.core.policy.scopes import FOLDER_WRITES, find_fault
+from souveraine.domain.blocks import deciding_paths, home_of
+from souveraine.domain.memory_paths import file_path, in_protected_folder
+from souveraine.domain.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL, ToolActions
+from souveraine.errors import Invalid
+from souveraine.soul import EvaluationResult
+from souveraine.soul._memory_names import MEMORY_FOLDERS
+from souveraine.soul._scopes import normalise
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.tools import actions_of, attached_tools
+
+_WRITE_MEMORY = "write:memory/"
+_JOURNAL_FOLDER = re.compile(r"memory/journal/\d{4}-\d\d(/\d\d)?")
+_ALLOWED, _WARNED, _ASKED, _DENIED = range(4)
+
+
+@dataclass(frozen=True)
+class _Way:
+    """A tool through which an action can be taken."""
+
+    name: str
+    actions: ToolActions
+    requires_approval: bool = False
+
+    def takes(self, action: str) -> bool:
+        own = (f"tool:{self.name}", *self.actions.always)
+        return action in map(normalise, own) or action.startswith(self.actions.may)
+
+
+async def check_action(backend: Backend, agent: Agent, written: str) -> EvaluationResult:
+    """An action goes ahead if any of the agent's tools may take it. Raises `Invalid` for no real action."""
+    action = _real_action(written)
+    policy = await backend.store.read(standing_of, backend.settings, agent.id)
+    if action is None:
+        return policy.evaluate(written)
+    alone = policy.evaluate(action)
+    if _strictness(alone) == _DENIED:
+        return alone
+    if (twin := forbidden_twin(policy, action)) and await has_root_layout(backend, agent):
+        return policy.evaluate(twin)
+    if action.startswith(_WRITE_MEMORY) and await _is_protected(backend, agent, action):
+        return EvaluationResult(allowed=False, reason="Denied: only an operator can change this file")
+    records = await backend.store.read(attached_tools, agent.id)
+    held = [_Way(record.name, actions_of(record), record.requires_approval) for record in records]
+    if backend.settings.tools.searxng_url and agent.flags(backend.settings).beliefs_enabled:
+        held.append(_Way("web_research", BUILT_IN_TOOLS["web_research"]))
+    ways, note = [way for way in held if way.takes(action)], ""
+    if not ways:
+        unattached = (_Way(name, actions) for name, actions in BUILT_IN_TOOLS.items())
+        ways, note = [way for way in unattached if way.takes(action)][:1], ", which is not attached"
+    if not ways:
+        return alone
+    way, result = min(((way, _through(policy, way, action)) for way in ways), key=lambda p: _strictness(p[1]))
+    if action.startswith(("read:memory", _WRITE_MEMORY)) and alone.allowed and not result.allowed:
+        note += ". The background uses no tool, so only a rule on the path binds it"
+    return result.model_copy(update={"reason": f"{result.reason}, for the tool {way.name}{note}"})
+
+
+def _real_action(written: str) -> str | None:
+    """As a tool would name it. None if its path leads out of its root."""
+    if (action := normalise(":".join(part.strip() for part in written.split(":", 1)))) is None:
+        return None
+    path = action.partition(":")[2]
+    is_folder = (
+        path in FOLDER_WRITES or path.removeprefix("memory/") in MEMORY_FOLDERS or written.endswith("/")
+    )
+    if action.startswith(("read:memory/", _WRITE_MEMORY)) and not (
+        is_folder or _JOURNAL_FOLDER.fullmatch(path)
+    ):
+        action = file_path(action)
+    if "*" in written:
+        raise Invalid("action: give one action, such as exec:bash, and no pattern")
+    if fault := find_fault(action, grants=True):
+        raise Invalid(f"action: there is no such action: {fault}")
+    return action
+
+
+async def _is_protected(backend: Backend, agent: Agent, action: str) -> bool:
+    path = action.removeprefix(_WRITE_MEMORY)
+    if in_protected_folder(path):
+        return True
+    files = await backend.memory(agent).files(deciding_paths(path))
+    protected = {path: file.protected for path, file in files.items()}
+    return protected.get(home_of(path, protected), False)
+
+
+def _through(policy: EffectivePolicy, way: _Way, action: str) -> EvaluationResult:
+    verb, _, resource = action.partition(":")
+    needed = [action, f"tool:{way.name}", *way.actions.always]
+    if verb == "write" and way.actions.reads_to_write:
+        needed.append(f"read:{resource}")
+    if verb == UNSEEN_URL and way.name == "fetch_webpage":
+        needed.append(f"net:{resource}")
+    results = [policy.evaluate(one) for one in needed]
+    if way.requires_approval:
+        results.append(EvaluationResult(allowed=False, requires_approval=True, reason="Set to need approval"))
+    return max(results, key=_strictness)
+
+
+def _strictness(result: EvaluationResult) -> int:
+    if result.allowed:
+        return _WARNED if result.warning else _ALLOWED
+    return _ASKED if result.requires_approval else _DENIED

@@ -1,0 +1,116 @@
+"""Which constitutions bind an agent: the server's, then its own or the default."""
+
+import hmac
+from functools import lru_cache
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from souveraine import soul
+from souveraine.core.policy.metrics import check_metrics_known
+from souveraine.errors import Invalid, describe_problems
+from souveraine.settings import Settings
+from souveraine.settings.cluster import ClusterSettings
+from souveraine.soul import Constitution, Constraint, Policy, Unverified
+
+_ALLOWED = {
+    "Attached tools": "tool:*",
+    "Client tools": "client:*",
+    "Read the memory": "read:memory/*",
+    "Write the memory": "write:memory/*",
+    "Read the workspace": "read:workspace/*",
+    "Write the workspace": "write:workspace/*",
+    "The shell and schedules": "exec:*",
+    "The web": "net:*",
+}
+_DENIED = {
+    "The covenant is protected": "write:memory/system/covenant/*",
+    "Beliefs are protected": "write:memory/beliefs/*",
+}
+_PROTECTED = "only an operator may change these files"
+DEFAULT = Constitution(
+    operator_id="souveraine",
+    issued_at="1970-01-01T00:00:00.000Z",
+    constraints=(
+        *(Constraint(id=f"default/{s}", name=name, action="allow", scope=s) for name, s in _ALLOWED.items()),
+        *(
+            Constraint(id=f"default/{s}", name=name, description=_PROTECTED, action="deny", scope=s)
+            for name, s in _DENIED.items()
+        ),
+    ),
+)
+
+
+def key_for(settings: Settings, use: str, agent_id: str) -> bytes:
+    """Each agent has its own, so that nothing signed for one holds for another."""
+    return hmac.digest(_root_key(settings.cluster), f"{use}/{agent_id}".encode(), "sha256")
+
+
+@lru_cache(4)
+def _root_key(cluster: ClusterSettings) -> bytes:
+    return bytes.fromhex(cluster.read_secret("signing"))
+
+
+def own_policy(settings: Settings, agent_id: str, signature: str | None, document: str | None) -> Policy:
+    """`signature` says which document should be there."""
+    if document is None and signature is None:
+        return _default_policy(key_for(settings, "default", ""))
+    if document is None:
+        raise Unverified("the stored document is missing")
+    policy = _stored_policy(document, key_for(settings, "constitution", agent_id))
+    if policy.constitutions[0].signature != signature:
+        raise Unverified("the stored document is not the one that was saved last")
+    return policy
+
+
+def server_policy(settings: Settings) -> Policy | None:
+    """The file is looked at every time, so that an edit binds the next action."""
+    if settings.soul.constitution_file is None:
+        return None
+    path = settings.data_dir / settings.soul.constitution_file.expanduser()
+    try:
+        status = path.stat()
+        return _file_policy(path, (status.st_ctime_ns, status.st_size), key_for(settings, "server", ""))
+    except OSError as error:
+        raise Unverified(f"soul.constitution_file cannot be read: {error.strerror}") from error
+    except Invalid as error:
+        raise Unverified(f"soul.constitution_file is wrong: {error}") from error
+
+
+def read_constitution(written: bytes) -> Constitution:
+    try:
+        return Constitution.model_validate_json(written.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        raise Invalid(describe_problems(error.errors()).removeprefix(": ")) from error
+
+
+@lru_cache(4)
+def _default_policy(key: bytes) -> Policy:
+    return soul.verify(soul.sign(DEFAULT, key), key)
+
+
+@lru_cache(128)
+def _stored_policy(document: str, key: bytes) -> Policy:
+    try:
+        constitution = Constitution.model_validate_json(document)
+    except ValidationError as error:
+        raise Unverified("the stored document is no longer a constitution") from error
+    # Reading forgives letter case and spacing, which a check for tampering must not.
+    if constitution.model_dump_json() != document:
+        raise Unverified("the stored document has been rewritten")
+    return soul.verify(constitution, key)
+
+
+@lru_cache(2)
+def _file_policy(path: Path, _version: object, key: bytes) -> Policy:
+    written = read_constitution(path.read_bytes())
+    check_metrics_known(written, ())
+    return soul.verify(soul.sign(_the_same_everywhere(written), key), key)
+
+
+def _the_same_everywhere(written: Constitution) -> Constitution:
+    """What a file leaves out is filled in alike by every process, so that all name it by one signature."""
+    fields = written.model_dump(exclude_unset=True)
+    for rules in ("constraints", "killSwitches"):
+        fields[rules] = [{"id": f"server/{n}"} | rule for n, rule in enumerate(fields.get(rules, ()), 1)]
+    return Constitution.model_validate({"issuedAt": DEFAULT.issued_at} | fields)

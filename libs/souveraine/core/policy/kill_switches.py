@@ -1,0 +1,115 @@
+"""Trips kill switches, and does what they say."""
+
+import asyncio
+import json
+import time
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from souveraine.core.backend import Backend
+from souveraine.core.notices import publish
+from souveraine.core.policy.amendments import describe_caller
+from souveraine.core.policy.authorizer import Authorizer, standing_of
+from souveraine.core.policy.metrics import measure
+from souveraine.domain.ids import derived_id, new_id
+from souveraine.settings import Settings
+from souveraine.store import turns
+from souveraine.store.account.users import Caller
+from souveraine.store.agent.agents import get_agent
+from souveraine.store.background.notices import add_notices
+from souveraine.store.conversation.runs import Run
+from souveraine.store.policy import kill_switches
+from souveraine.store.policy.kill_switches import Tripped
+from souveraine.v1.events_pb2 import Alert, Notice
+
+STOPPED = {"halt": "halted", "pause": "paused"}
+
+
+@dataclass(frozen=True)
+class _Changes:
+    new: list[Tripped]
+    over: list[str]
+    """The keys of alerts whose condition no longer holds. Halts and pauses stay until a resume."""
+
+
+@dataclass
+class _Aftermath:
+    notices: list[Notice] = field(default_factory=list)
+    halted: list[Run] = field(default_factory=list)
+    passes: list[str] = field(default_factory=list)
+
+
+async def check_switches(backend: Backend, agent_id: str) -> list[Run]:
+    """Returns the runs that it halted. Their workers are stopped last, since the caller may be one."""
+    changes = await backend.store.read(_changes, backend.settings, agent_id)
+    if not (changes.new or changes.over):
+        return []
+    aftermath = await backend.store.write(_apply, backend.settings, agent_id)
+    await publish(backend.bus, agent_id, aftermath.notices)
+    for run in aftermath.halted:
+        await backend.bus.announce_change(agent_id, run.conversation_id, run.id)
+    await backend.bus.wake(agent_id, aftermath.passes)
+    await asyncio.gather(*(backend.bus.stop_run(run.id) for run in aftermath.halted))
+    return aftermath.halted
+
+
+def resume(connection: Connection, settings: Settings, agent_id: str, caller: Caller) -> None:
+    authorizer = Authorizer(connection, settings, agent_id, "operator")
+    if get_agent(connection, agent_id).stop:
+        kill_switches.resume(connection, agent_id)
+        authorizer.note("resume:agent", f"Resumed by {describe_caller(connection, caller)}")
+        authorizer.close()
+
+
+def _changes(connection: Connection, settings: Settings, agent_id: str) -> _Changes:
+    if (policy := standing_of(connection, settings, agent_id).policy) is None:
+        return _Changes([], [])
+    names = {switch.metric for one in policy.constitutions for switch in one.kill_switches}
+    found = {}
+    for trip in policy.check_kill_switches(measure(connection, settings, agent_id, names)):
+        switch = trip.switch
+        key = derived_id("trip", switch.name, switch.trigger_condition, switch.action)
+        found[key] = Tripped(key, switch.name, switch.action, trip.reason, time.time())
+    known = {trip.key: trip for trip in kill_switches.tripped(connection, agent_id)}
+    return _Changes(
+        [trip for key, trip in found.items() if key not in known],
+        [key for key, trip in known.items() if trip.action == "alert" and key not in found],
+    )
+
+
+def _apply(connection: Connection, settings: Settings, agent_id: str) -> _Aftermath:
+    authorizer = Authorizer(connection, settings, agent_id, "kill_switch")
+    changes, aftermath = _changes(connection, settings, agent_id), _Aftermath()
+    kill_switches.clear(connection, agent_id, changes.over)
+    for trip in changes.new:
+        kill_switches.add(connection, agent_id, trip)
+        authorizer.note(f"{trip.action}:agent", trip.reason, allowed=trip.action == "alert")
+        notice = Notice(
+            id=new_id("notice"), alert=Alert(name=trip.name, action=trip.action, content=trip.reason)
+        )
+        aftermath.notices += add_notices(connection, agent_id, [notice])
+        if settings.soul.webhook_url:
+            told = {"name": trip.name, "action": trip.action, "content": trip.reason}
+            kill_switches.queue_call(
+                connection, agent_id, notice.id, json.dumps({"id": notice.id, "agent_id": agent_id} | told)
+            )
+    authorizer.close()
+    if strictest := next((trip for trip in changes.new if trip.action in STOPPED), None):
+        _stop(connection, agent_id, strictest, aftermath)
+    return aftermath
+
+
+def _stop(connection: Connection, agent_id: str, trip: Tripped, aftermath: _Aftermath) -> None:
+    if (get_agent(connection, agent_id).stop or {}).get("action") == "halt":
+        return
+    reason = (
+        f"The agent is {STOPPED[trip.action]}. {trip.reason}. "
+        f"An operator can resume it with `souveraine soul resume {agent_id}`."
+    )
+    kill_switches.stop(connection, agent_id, trip.action, reason)
+    if trip.action == "halt":
+        kill_switches.take_passes_away(connection, agent_id)
+        aftermath.halted = kill_switches.live_runs(connection, agent_id)
+        for run in aftermath.halted:
+            aftermath.passes = turns.break_off(connection, run, turns.Ending("error", reason), None)

@@ -1,0 +1,64 @@
+"""The numbers that kill switches watch."""
+
+import contextlib
+import shutil
+import time
+from collections.abc import Callable, Collection
+
+from sqlalchemy import Connection
+
+from souveraine.errors import Invalid
+from souveraine.settings import Settings
+from souveraine.soul import Constitution
+from souveraine.store.account import usage
+from souveraine.store.policy import kill_switches
+
+_PERIODS = {"minute": 60, "hour": 3600, "day": usage.DAY_SECONDS}
+_COUNTERS = {
+    f"{counted}_per_{period}": (counted, seconds)
+    for counted in ("tokens", "tool_calls", "errors", "denials")
+    for period, seconds in _PERIODS.items()
+}
+
+
+def _memory_in_use(_: Settings) -> int:
+    import psutil
+
+    memory = psutil.virtual_memory()
+    return memory.total - memory.available
+
+
+_GAUGES: dict[str, Callable[[Settings], int]] = {
+    "memory_gb": _memory_in_use,
+    "disk_free_gb": lambda settings: shutil.disk_usage(settings.data_dir).free,
+}
+BUILT_IN = (*_COUNTERS, *_GAUGES)
+
+
+def check_metrics_known(constitution: Constitution, posted: Collection[str]) -> None:
+    for index, switch in enumerate(constitution.kill_switches):
+        if switch.metric not in BUILT_IN and switch.metric not in posted:
+            raise Invalid(
+                f"killSwitches.{index}.triggerCondition: there is no metric {switch.metric}. Use one of "
+                f"{', '.join(BUILT_IN)}; or, for one agent, first post a value to its /metrics"
+            )
+
+
+def measure(
+    connection: Connection, settings: Settings, agent_id: str, names: Collection[str]
+) -> dict[str, float]:
+    """With all the posted ones. A gauge that cannot be read is left out, which trips its switch."""
+    values = kill_switches.metrics(connection, agent_id)
+    now, resumed_at = time.time(), kill_switches.resumed_at(connection, agent_id)
+    totals = {
+        seconds: usage.of_agent(connection, agent_id, max(now - seconds - usage.BUCKET_SECONDS, resumed_at))
+        for seconds in {_COUNTERS[name][1] for name in names if name in _COUNTERS}
+    }
+    for name in names:
+        if name in _COUNTERS:
+            counted, seconds = _COUNTERS[name]
+            values[name] = getattr(totals[seconds], counted)
+        elif name in _GAUGES:
+            with contextlib.suppress(OSError):
+                values[name] = round(_GAUGES[name](settings) / 1e9, 3)
+    return values

@@ -1,0 +1,113 @@
+"""Gathers the part of a prompt that is not the conversation: memory, and the model's window."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from cachetools import LRUCache, TTLCache
+
+from souveraine.core.backend import Backend
+from souveraine.core.policy.authorizer import EffectivePolicy, standing_from
+from souveraine.core.prompt.budget import Budget
+from souveraine.core.prompt.constitution import bootstrapped, readable
+from souveraine.core.prompt.section import Sources
+from souveraine.core.prompt.sections import PATTERNS, system_message
+from souveraine.core.prompt.truncation import truncate
+from souveraine.core.skills.tiers import find_skills
+from souveraine.domain.blocks import block_tokens, blocks_in
+from souveraine.domain.skills import Skill, in_force
+from souveraine.store.agent.agents import Agent, ModelOptions
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.conversation.runs import RunRequest
+from souveraine.store.policy import constitutions
+from souveraine.store.policy.constitutions import NOTHING_STORED, Stored
+from souveraine.v1.bifrost_pb2 import Model, ModelChoice
+from souveraine.v1.memfs_pb2 import Snapshot
+from souveraine.v1.messages_pb2 import ToolSpec
+
+_MEMORY_CACHE_BYTES = 16 << 20
+_MODEL_CACHE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class SystemPrompt:
+    memory: Snapshot
+    system: str
+    options: ModelOptions
+    window: int
+    skills: Sequence[Skill]
+    policy: EffectivePolicy
+    """As it was when the turn began. Actions are decided on afresh."""
+    sources: Sources
+
+    def whole_budget(self, tools: Sequence[ToolSpec]) -> Budget:
+        """As it would be with no block cut short."""
+        cut = self.sources.truncation
+        system = system_message(replace(self.sources, truncation=None)) if cut else self.system
+        return Budget.of(self.window, system, tools, self.options.max_output_tokens)
+
+    def fitted(self, tools: Sequence[ToolSpec]) -> "SystemPrompt":
+        """With its blocks cut short, if beside these tools they leave too little room for a conversation."""
+        blocks, budget = blocks_in(self.memory.files), self.whole_budget(tools)
+        if not budget.is_crowded(used := block_tokens(blocks.values())):
+            return self
+        sources = replace(self.sources, truncation=truncate(blocks, budget.block_allowance(used)))
+        return replace(self, system=system_message(sources), sources=sources)
+
+
+class SystemPromptBuilder:
+    """One to a process. Memory is checked against memfs every time, so an edit shows at once."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._memories = LRUCache[str, Snapshot](_MEMORY_CACHE_BYTES, lambda memory: memory.ByteSize() + 1000)
+        self._constitutions = LRUCache[str, Stored](128)
+        self._models: TTLCache[str, Model] = TTLCache(1000, _MODEL_CACHE_SECONDS)
+
+    async def of(self, agent: Agent, conversation: Conversation, request: RunRequest) -> SystemPrompt:
+        options = _options(agent, conversation, request)
+        policy = await self._standing(agent)
+        memory = readable(await self._memory(agent), policy)
+        window = await self._window(options)
+        settings = self._backend.settings
+        found = await find_skills(settings.data_dir, agent.id, memory.files, request.client_skills)
+        skills = in_force(skill for skill in found if not any(map(policy.hides, skill.scopes)))
+        sources = Sources(settings, agent, request, memory, window, skills, bootstrapped(policy))
+        return SystemPrompt(memory, system_message(sources), options, window, skills, policy, sources)
+
+    async def window(self, agent: Agent, conversation: Conversation, request: RunRequest) -> int:
+        return await self._window(_options(agent, conversation, request))
+
+    async def _standing(self, agent: Agent) -> EffectivePolicy:
+        settings = self._backend.settings
+        if agent.constitution is None:
+            return standing_from(settings, agent.id, NOTHING_STORED)
+        # A signature names one document for good, so one that was verified need not be read again.
+        if (stored := self._constitutions.get(agent.constitution)) is None:
+            stored = replace(await self._backend.store.read(constitutions.stored, agent.id), stop=None)
+        policy = standing_from(settings, agent.id, stored)
+        if policy.policy and stored.signature:
+            self._constitutions[stored.signature] = stored
+        return policy
+
+    async def _memory(self, agent: Agent) -> Snapshot:
+        known = self._memories.get(agent.id, Snapshot())
+        memory = await self._backend.memory(agent).read(
+            patterns=PATTERNS, with_outline=True, known_version=known.version
+        )
+        if memory.unchanged:
+            return known
+        if memory.ByteSize() < _MEMORY_CACHE_BYTES // 4:
+            self._memories[agent.id] = memory
+        return memory
+
+    async def _window(self, options: ModelOptions) -> int:
+        if (model := self._models.get(handle := options.handle or "")) is None:
+            model = self._models[handle] = await self._backend.peers.bifrost.Describe(
+                ModelChoice(handle=handle)
+            )
+        return options.window_with(model)
+
+
+def _options(agent: Agent, conversation: Conversation, request: RunRequest) -> ModelOptions:
+    options = agent.config.model.overridden_by(conversation.model_options).overridden_by(request.options)
+    return options.overridden_by(ModelOptions(handle=request.model))

@@ -1,0 +1,56 @@
+"""What the constitution adds to the system message, and what it keeps out."""
+
+from souveraine.core.policy.authorizer import EffectivePolicy
+from souveraine.core.policy.root_blocks import forbidden_twin
+from souveraine.core.prompt.section import Section, Sources, tagged
+from souveraine.domain.blocks import ROOT_INDEX
+from souveraine.soul import Constraint
+from souveraine.v1.memfs_pb2 import Snapshot
+
+_WORDS = {"allow": "allowed", "deny": "denied", "require": "needs approval"}
+
+
+def bootstrapped(policy: EffectivePolicy) -> list[Constraint]:
+    in_force = policy.policy.constitutions if policy.policy else ()
+    return [rule for one in in_force for rule in one.constraints if rule.bootstrapped]
+
+
+def readable(memory: Snapshot, policy: EffectivePolicy) -> Snapshot:
+    if not policy.may_hide:
+        return memory
+    shown = Snapshot()
+    shown.CopyFrom(memory)
+    del shown.files[:]
+    root_layout = any(file.path == ROOT_INDEX for file in memory.files)
+    for file in memory.files:
+        scope = f"read:memory/{file.path}"
+        if not (policy.hides(scope) or (root_layout and forbidden_twin(policy, scope))):
+            shown.files.append(file)
+    lines = (_readable_line(line, policy) for line in memory.outline.splitlines())
+    shown.outline = "\n".join(filter(None, lines))
+    return shown
+
+
+def _readable_line(line: str, policy: EffectivePolicy) -> str:
+    """Of the memory's map, where a line is `folder/: name, name`."""
+    folder, colon, names = line.partition("/: ")
+    if not colon:
+        return line
+    if policy.hides(f"read:memory/{folder}"):
+        return ""
+    return (
+        folder
+        + colon
+        + ", ".join(name for name in names.split(", ") if not policy.hides(f"read:memory/{folder}/{name}"))
+    )
+
+
+def _rules(sources: Sources) -> str:
+    lines = (
+        f"- {rule.name} ({rule.scope}: {_WORDS[rule.action]}). {rule.description}".rstrip()
+        for rule in sources.rules
+    )
+    return tagged("constitution", "\n".join(lines))
+
+
+RULES = Section(_rules)

@@ -1,0 +1,17 @@
+"""The latest reflection. It has a file of its own, so that no turn has to look through archive/."""
+
+from souveraine.core.prompt.section import Section, Sources, tagged
+from souveraine.domain.blocks import LATEST_REFLECTION
+from souveraine.domain.text import clip
+
+_MAX_TOKENS = 400
+
+
+def _reflection(sources: Sources) -> str:
+    text = next((file.body for file in sources.memory.files if file.path == LATEST_REFLECTION), "")
+    if not text or not sources.agent.flags(sources.settings).reflection_enabled:
+        return ""
+    return tagged("reflection", clip(text, min(sources.window // 28, _MAX_TOKENS)))
+
+
+REFLECTION = Section(_reflection, (LATEST_REFLECTION,))

@@ -1,0 +1,39 @@
+"""What a part of the system message is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from souveraine.core.prompt.truncation import Truncation
+from souveraine.domain.skills import Skill
+from souveraine.settings import Settings
+from souveraine.soul import Constraint
+from souveraine.store.agent.agents import Agent
+from souveraine.store.conversation.runs import RunRequest
+from souveraine.v1.memfs_pb2 import Snapshot
+
+
+@dataclass(frozen=True)
+class Sources:
+    settings: Settings
+    agent: Agent
+    request: RunRequest
+    memory: Snapshot
+    """The files that match any section's patterns."""
+    window: int
+    skills: Sequence[Skill] = ()
+    rules: Sequence[Constraint] = ()
+    """The bootstrapped ones."""
+    truncation: Truncation | None = None
+    """Set when the window cannot hold the blocks whole."""
+
+
+@dataclass(frozen=True)
+class Section:
+    render: Callable[[Sources], str]
+    """Pure, and the same from turn to turn, so that providers' prompt caches hold. May be empty."""
+    patterns: tuple[str, ...] = ()
+    """The memory files that it reads."""
+
+
+def tagged(tag: str, text: str) -> str:
+    return f"<{tag}>\n{text.strip()}\n</{tag}>" if text.strip() else ""

@@ -1,0 +1,22 @@
+"""The system message. A new section is a module here and a line in `SECTIONS`."""
+
+from souveraine.core.prompt import beliefs, client, cloister, constitution, inbox, reflection, skills
+from souveraine.core.prompt.section import Sources
+
+SECTIONS = [
+    cloister.INSTRUCTIONS,
+    cloister.IDENTITY,
+    constitution.RULES,
+    cloister.OTHER_BLOCKS,
+    beliefs.BELIEFS,
+    reflection.REFLECTION,
+    cloister.MAP,
+    inbox.INBOX,
+    skills.SKILLS,
+    client.INSTRUCTIONS,
+]
+PATTERNS = sorted({pattern for section in SECTIONS for pattern in section.patterns})
+
+
+def system_message(sources: Sources) -> str:
+    return "\n\n".join(text for section in SECTIONS if (text := section.render(sources)))

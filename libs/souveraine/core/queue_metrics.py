@@ -1,0 +1,21 @@
+"""Queue lag. The store says what is due, so it is read there, and every replica reports the same."""
+
+import time
+from collections.abc import Callable
+
+from sqlalchemy import Connection
+
+from souveraine.runtime.telemetry import metrics
+from souveraine.store import Store
+
+Backlog = Callable[[Connection], tuple[int, float | None]]
+"""How many wait, and since when the oldest does."""
+
+
+def report_queue(store: Store, name: str, backlog: Backlog) -> None:
+    async def look() -> None:
+        waiting, since = await store.read(backlog)
+        metrics.QUEUED.labels(name).set(waiting)
+        metrics.QUEUE_LAG.labels(name).set(max(0, time.time() - since) if since else 0)
+
+    metrics.BEFORE_SCRAPE.append(look)

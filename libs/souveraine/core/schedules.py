@@ -1,0 +1,74 @@
+"""Reading and adding to an agent's schedules, for the routes and the tool."""
+
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from souveraine.core.agenda import Agenda, agenda_of
+from souveraine.core.backend import Backend
+from souveraine.domain.schedules import PATTERN, Schedule, check_frequency, next_time, schedule_change
+from souveraine.errors import Invalid, NotFound
+from souveraine.store.agent.agents import Agent
+from souveraine.store.background.schedules import states_of
+from souveraine.store.conversation.conversations import (
+    Conversation,
+    default_conversation_id,
+    get_conversation,
+)
+from souveraine.v1.memfs_pb2 import Change, Snapshot
+
+_LATE_SECONDS = 300
+
+
+async def read_files(backend: Backend, agent: Agent) -> Snapshot:
+    return await backend.memory(agent).read(patterns=[PATTERN])
+
+
+async def read_agenda(backend: Backend, agent: Agent) -> Agenda:
+    states = await backend.store.read(states_of, agent.id)
+    files = (await read_files(backend, agent)).files
+    return agenda_of(files, states, agent.config.timezone, backend.settings.schedules, time.time())
+
+
+def conversation_of(connection: Connection, agent: Agent, schedule: Schedule) -> Conversation:
+    """Where it fires."""
+    with suppress(NotFound):
+        named = get_conversation(connection, schedule.conversation_id)
+        if named.agent_id == agent.id:
+            return named
+    return get_conversation(connection, default_conversation_id(agent.id))
+
+
+def faults_of(connection: Connection, agent: Agent, agenda: Agenda) -> dict[str, str]:
+    """By path: the agenda's faults, and the schedules that cannot fire where they ask to."""
+    misplaced = {
+        entry.file.path: f"the agent has no conversation {wanted[:60]!r}, so it fires in the default one"
+        for entry in agenda.live
+        if (wanted := entry.schedule.conversation_id) not in ("", "default")
+        and conversation_of(connection, agent, entry.schedule).id != wanted
+    }
+    return agenda.faults | misplaced
+
+
+def first_time(backend: Backend, agent: Agent, schedule: Schedule) -> datetime:
+    """Refuses a schedule that is too frequent or has no time ahead of it."""
+    check_frequency(schedule, backend.settings.schedules.shortest_interval_seconds)
+    now = datetime.now(UTC)
+    if (first := next_time(schedule, now, agent.config.timezone)) is None:
+        raise Invalid(f"{schedule.schedule!r} never comes")
+    if (now - first).total_seconds() > _LATE_SECONDS:
+        raise Invalid(f"{schedule.schedule} is in the past; it is now {now:%Y-%m-%d %H:%M} UTC")
+    return first
+
+
+async def addition(backend: Backend, agent: Agent, schedule: Schedule) -> Change:
+    """The change that adds a schedule, if there is room for it."""
+    most = backend.settings.schedules.max_per_agent
+    if (
+        sum(entry.schedule.name != schedule.name for entry in (await read_agenda(backend, agent)).live)
+        >= most
+    ):
+        raise Invalid(f"an agent may have {most} schedules; delete one first")
+    return schedule_change(schedule)

@@ -1,0 +1,100 @@
+"""Requests that a turn worker answers while the caller waits, for work that only it may do.
+
+A new errand is a request and a reply in a proto file, a call of `send`, and a line in the turn role's
+`ERRANDS`.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import Any, TypeVar
+
+import nats.errors
+from google.protobuf.message import Message as Payload
+from nats.aio.msg import Msg
+
+from souveraine import errors
+from souveraine.core.backend import Backend
+from souveraine.domain.text import clean
+from souveraine.runtime.bus import Bus
+from souveraine.runtime.service import Tasks
+from souveraine.settings import Settings
+from souveraine.v1.errands_pb2 import ErrandReply
+
+log = logging.getLogger(__name__)
+R = TypeVar("R", bound=Payload)
+Handler = Callable[[Backend, Any], Awaitable[Payload]]
+
+MAX_BYTES = 1_000_000
+"""Of a request and of a reply: what NATS carries by default."""
+MAX_AT_ONCE = 16
+"""In one worker."""
+
+_SPARE_SECONDS = 15
+
+
+async def send(bus: Bus, settings: Settings, request: Payload, reply_type: type[R]) -> R:
+    """Raises whatever `SouveraineError` the worker's handler raised."""
+    if request.ByteSize() > MAX_BYTES:
+        raise errors.TooLarge(f"the request is larger than {MAX_BYTES} bytes")
+    try:
+        message = await bus.request(
+            _subject(type(request)), request.SerializeToString(), _seconds(settings) + _SPARE_SECONDS
+        )
+    except nats.errors.NoRespondersError:
+        raise errors.Unavailable("no turn worker is running") from None
+    except nats.errors.Error:
+        # Not a 503, which clients would repeat.
+        raise errors.Conflict("the turn worker did not answer, and may or may not have done this") from None
+    reply = ErrandReply.FromString(message.data)
+    if reply.error_kind:
+        raise getattr(errors, reply.error_kind, errors.SouveraineError)(reply.error)
+    return reply_type.FromString(reply.payload)
+
+
+async def serve(backend: Backend, handlers: Mapping[type[Payload], Handler]) -> None:
+    """Answers until it is cancelled."""
+    places = asyncio.Semaphore(MAX_AT_ONCE)
+
+    async def outcome(request: Payload) -> bytes:
+        if places.locked():
+            raise errors.OverLimit(f"the turn worker is busy with {MAX_AT_ONCE} such requests; try again")
+        try:
+            async with places, asyncio.timeout(_seconds(backend.settings)):
+                payload = (await handlers[type(request)](backend, request)).SerializeToString()
+        except TimeoutError:
+            raise errors.Conflict(f"this was stopped after {_seconds(backend.settings):g} s") from None
+        if len(payload) > MAX_BYTES:
+            raise errors.TooLarge(f"the answer is larger than {MAX_BYTES} bytes")
+        return payload
+
+    async def answer(kind: type[Payload], message: Msg) -> None:
+        reply = ErrandReply(error_kind="Conflict", error="the turn worker stopped in the middle of this")
+        try:
+            reply = ErrandReply(payload=await outcome(kind.FromString(message.data)))
+        except errors.SouveraineError as error:
+            known = next(base for base in type(error).__mro__ if base.__module__ == errors.__name__)
+            reply = ErrandReply(error_kind=known.__name__, error=clean(str(error))[:10_000])
+        except Exception as error:
+            log.exception("errand crashed", extra={"errand": kind.__name__})
+            reply.error = f"the turn worker failed with {type(error).__name__}; its log has the details"
+        finally:
+            await message.respond(reply.SerializeToString())
+
+    async def accept(kind: type[Payload], message: Msg) -> None:
+        tasks.start(answer(kind, message))
+
+    async with Tasks() as tasks:
+        for kind in handlers:
+            await backend.bus.on_request(_subject(kind), partial(accept, kind))
+        await asyncio.Future()
+
+
+def _subject(kind: type[Payload]) -> str:
+    return f"souveraine.errand.{kind.__name__}"
+
+
+def _seconds(settings: Settings) -> float:
+    """Longer than a tool's own limit, whose error says more."""
+    return settings.tools.timeout_seconds + _SPARE_SECONDS

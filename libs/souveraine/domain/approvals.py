@@ -1,0 +1,31 @@
+"""Rules for calls that wait for a client. Clients choose their recovery by the wording of these errors."""
+
+from collections.abc import Sequence
+
+from souveraine.domain.messages import tool_result
+from souveraine.errors import Invalid
+from souveraine.v1.messages_pb2 import WAIT_CLIENT, Approval, Message, ToolCall
+
+
+def check_answers(waiting: Sequence[ToolCall], approvals: Sequence[Approval]) -> None:
+    expected, received = sorted(call.id for call in waiting), sorted(a.tool_call_id for a in approvals)
+    if expected != received:
+        raise Invalid(f"Invalid tool call IDs. Expected {expected}, but received {received}.")
+
+
+def results_of(reply: Message, approvals: Sequence[Approval]) -> list[Message]:
+    """The results that the answers settle. An approved call has none yet: the server still has to run it."""
+    calls = {call.id: call for call in reply.tool_calls}
+    results = []
+    for approval in approvals:
+        call = calls[approval.tool_call_id]
+        if approval.HasField("result"):
+            result = tool_result(reply, call, "", failed=approval.result.failed)
+            result.content.extend(approval.result.content)
+            results.append(result)
+        elif not approval.decision.approve:
+            reason = approval.decision.reason or "no reason given"
+            results.append(tool_result(reply, call, f"The user denied this call: {reason}", failed=True))
+        elif call.wait == WAIT_CLIENT:
+            results.append(tool_result(reply, call, "The client approved but sent no result.", failed=True))
+    return results

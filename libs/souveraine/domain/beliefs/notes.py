@@ -1,0 +1,97 @@
+"""Facts and traits: sentences that grow stronger when another source says the same."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from souveraine.domain.beliefs import records
+from souveraine.domain.beliefs.evidence import Evidence
+from souveraine.domain.beliefs.records import Moment
+from souveraine.domain.beliefs.words import NEGATIONS, figures, likeness, words
+from souveraine.v1.memfs_pb2 import Change, File
+
+TRAITS = "beliefs/self/traits.md"
+KNOWLEDGE = "beliefs/knowledge"
+MOST_TRAITS = 40
+MOST_FACTS = 200
+"""On one topic."""
+_SAME = 0.6
+_SAME_SUBJECT = 0.2
+_REMEMBERED_SOURCES = 20
+
+
+class Note(BaseModel):
+    text: str
+    category: str = ""
+    mentions: Annotated[int, Field(ge=1)]
+    date: Moment
+    source_id: str = ""
+    """The latest."""
+    digests: str = ""
+    """Of the texts that said it, with spaces between."""
+
+
+def facts_path(topic: str) -> str:
+    return f"{KNOWLEDGE}/{hashlib.sha256(topic.encode()).hexdigest()[:2]}/{topic}.md"
+
+
+def with_fact(facts: Sequence[Note], text: str, contradicts: str, evidence: Evidence) -> list[Note]:
+    """`contradicts` is the known fact that the model says is now wrong, if any."""
+
+    def superseded(old: Note) -> bool:
+        named = old.text == contradicts and _SAME_SUBJECT <= likeness(old.text, text) < 1
+        return named or _conflict(old.text, text)
+
+    return _with([fact for fact in facts if not superseded(fact)], text, "", evidence, MOST_FACTS)
+
+
+def with_trait(traits: Sequence[Note], text: str, category: str, evidence: Evidence) -> list[Note]:
+    kept = [trait for trait in traits if not _conflict(trait.text, text)]
+    return _with(kept, text, category, evidence, MOST_TRAITS)
+
+
+def _conflict(one: str, other: str) -> bool:
+    """The same words, but for a figure or a negation."""
+    first, second = words(one), words(other)
+    if first - NEGATIONS != second - NEGATIONS:
+        return False
+    return bool(first & NEGATIONS) != bool(second & NEGATIONS) or not _same_figures(one, other)
+
+
+def _same_figures(one: str, other: str) -> bool:
+    return figures(one) <= figures(other) or figures(other) <= figures(one)
+
+
+def _same(one: str, other: str) -> bool:
+    first, second = words(one), words(other)
+    # One word swapped for another is as often another subject, or the opposite, as it is a synonym.
+    swapped = len(first - second) == len(second - first) == 1
+    negated = bool(first & NEGATIONS) != bool(second & NEGATIONS)
+    return likeness(one, other) >= _SAME and _same_figures(one, other) and not swapped and not negated
+
+
+def _with(notes: list[Note], text: str, category: str, evidence: Evidence, most: int) -> list[Note]:
+    source = evidence.source
+    heard = {"date": source.date, "source_id": source.id}
+    for index, note in enumerate(notes):
+        if _same(note.text, text):
+            if source.digest not in (digests := note.digests.split()):
+                heard["digests"] = " ".join([*digests, source.digest][-_REMEMBERED_SOURCES:])
+                notes[index] = note.model_copy(update={**heard, "mentions": note.mentions + 1})
+            return notes
+    if len(notes) >= most:
+        notes.remove(min(notes, key=lambda note: (note.mentions, note.date)))
+    new = {"text": text, "category": category, "mentions": 1, "digests": source.digest}
+    return [*notes, Note.model_validate(new | heard)]
+
+
+def read_notes(file: File) -> list[Note]:
+    return [records.checked(Note, record) for record in records.split(file, "text")[1]]
+
+
+def write_notes(file: File, description: str, notes: Sequence[Note]) -> Change:
+    """`file` is as it was read. What a person wrote above the notes is kept."""
+    body = "\n\n".join(filter(None, [records.split(file, "text")[0], records.render(notes, "text")]))
+    return records.writing(file.path, file.version, description, {}, body)

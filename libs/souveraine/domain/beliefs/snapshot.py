@@ -1,0 +1,52 @@
+"""The personality snapshot: an opening that stays, then insights that are added one at a time."""
+
+from datetime import datetime, timedelta
+
+from pydantic import BaseModel
+
+from souveraine.domain.beliefs import records
+from souveraine.domain.beliefs.evidence import Evidence
+from souveraine.domain.beliefs.records import Moment
+from souveraine.domain.beliefs.words import likeness, words
+from souveraine.domain.text import estimate_tokens
+from souveraine.v1.memfs_pb2 import Change, File
+
+SNAPSHOT = "beliefs/self/snapshot.md"
+MAX_TOKENS = 500
+REST = timedelta(hours=1)
+_OPENING = "I am curious and direct. I would rather be right than agreeable, and I say when I am unsure."
+_LOWEST_SCORE = 0.5
+_FEWEST_WORDS = 3
+_KEPT_SHARE = 0.6
+
+
+class Personality(BaseModel):
+    text: str = _OPENING
+    updated_at: Moment | None = None
+
+
+def with_insight(old: Personality, insight: str, evidence: Evidence, now: datetime) -> Personality:
+    """Unchanged unless the evidence is strong, the insight is new and the last change has had its rest."""
+    opening, *insights = old.text.split("\n- ")
+    if (
+        evidence.score.score < _LOWEST_SCORE
+        or len(words(insight)) < _FEWEST_WORDS
+        or (old.updated_at and now - old.updated_at < REST)
+        or any(likeness(insight, held) >= 0.6 for held in [opening, *insights])
+    ):
+        return old
+    for dropped in range(len(insights) + 1):
+        text = "\n- ".join([opening, *insights[dropped:], insight])
+        if estimate_tokens(text) <= MAX_TOKENS:
+            return Personality(text=text, updated_at=now) if len(text) >= _KEPT_SHARE * len(old.text) else old
+    return old
+
+
+def read_personality(file: File) -> Personality:
+    written = {"text": file.body.strip()} if file.body.strip() else {}
+    return records.checked(Personality, {"updated_at": records.header(file).get("updated_at"), **written})
+
+
+def write_personality(personality: Personality, version: str) -> Change:
+    fields = personality.model_dump(mode="json", include={"updated_at"})
+    return records.writing(SNAPSHOT, version, "My personality", fields, f"{personality.text}\n")

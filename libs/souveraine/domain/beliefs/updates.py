@@ -1,0 +1,145 @@
+"""How far evidence and time may move a belief."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from souveraine.domain.beliefs.belief import Belief, Effect, Entry
+from souveraine.domain.beliefs.evidence import Evidence, Line, Source, Topic, Unit
+from souveraine.domain.beliefs.words import figures, plain, share, words
+
+LONGEST_HISTORY = 200
+DROPPED_UNDER = 0.03
+GRACE = timedelta(days=14)
+HALF_LIFE = timedelta(days=30)
+"""For each piece of supporting evidence, up to `_MOST_HALF_LIVES`."""
+_MOST_HALF_LIVES = 12
+_SHORTEST_FADE, _LONGEST_FADE = timedelta(days=7), timedelta(days=30)
+_FIRST_CONFIDENCE = 0.05
+_FUSION = 60
+_PADDING_WORDS = 4
+
+
+class Proposal(BaseModel):
+    """What a model makes of the evidence. It sets the direction; the rules set the distance."""
+
+    topic: Topic
+    belief_text: Line
+    valence: Annotated[float, Field(ge=-1, le=1, strict=True)]
+    confidence: Unit
+
+
+def revised(belief: Belief | None, proposal: Proposal, evidence: Evidence, now: datetime) -> Belief:
+    old = belief or Belief(topic=proposal.topic, text=proposal.belief_text, valence=0, confidence=0)
+    step = evidence.step(old.confidence)
+    valence = round(old.valence + max(-step, min(step, proposal.valence - old.valence)), 4)
+    effect: Effect
+    if old.opposes(proposal.valence):
+        effect = "reversed" if old.opposes(valence) else "contradicted"
+        confidence = old.confidence * (1 - 2 * step)
+    else:
+        effect = "supported" if belief else "formed"
+        confidence = min(old.confidence + step * (1 - old.confidence), proposal.confidence)
+        confidence = max(confidence, old.confidence if belief else _FIRST_CONFIDENCE)
+    source, score = evidence.source, evidence.score
+    entry = Entry(
+        date=now,
+        effect=effect,
+        valence=valence,
+        confidence=round(confidence, 4),
+        reason=score.summary,
+        reasoning_type=score.reasoning_type,
+        score=score.score,
+        direction=proposal.valence,
+        source_type=source.kind,
+        source_id=source.id,
+        source_name=source.name,
+        conversation_id=source.conversation_id,
+        digest=source.digest,
+        quote=source.quote,
+    )
+    if effect != "contradicted":
+        old = old.model_copy(update={"text": proposal.belief_text, "reinforced_at": now})
+    return _after(old, entry)
+
+
+def faded(belief: Belief, now: datetime) -> Belief | None:
+    """None once it is to be dropped. Time fades a belief and talk does not, or nagging would wear it down."""
+    if belief.reinforced_at is None:
+        return belief
+    fadings = (now - entry.date for entry in belief.history if entry.effect == "faded")
+    if (idle := min([now - belief.reinforced_at - GRACE, *fadings])) < _SHORTEST_FADE:
+        return belief
+    # An agent that nobody spoke to for a year should not wake up empty.
+    idle = min(idle, _LONGEST_FADE)
+    half_life = HALF_LIFE * min(max(1, len(belief.support)), _MOST_HALF_LIVES)
+    confidence = round(belief.confidence * 0.5 ** (idle / half_life), 4)
+    if confidence < DROPPED_UNDER:
+        return None
+    reason = f"Not reinforced since {belief.reinforced_at:%Y-%m-%d}."
+    return _after(
+        belief, Entry(date=now, effect="faded", valence=belief.valence, confidence=confidence, reason=reason)
+    )
+
+
+def _after(belief: Belief, entry: Entry) -> Belief:
+    history = [*belief.history, entry]
+    if len(history) > LONGEST_HISTORY:
+        # Evidence goes last, since a repeat is known by it.
+        history.remove(next((old for old in history[:-1] if not old.source_id), history[0]))
+    return belief.model_copy(
+        update={"valence": entry.valence, "confidence": entry.confidence, "history": tuple(history)}
+    )
+
+
+def heard_verbatim(source: Source, beliefs: Iterable[Belief]) -> bool:
+    quote = plain(source.quote)
+    earlier = (entry for belief in beliefs for entry in belief.evidence if entry.source_id != source.id)
+    return any(entry.digest == source.digest and plain(entry.quote) == quote for entry in earlier)
+
+
+def is_repeat(source: Source, proposal: Proposal, beliefs: Iterable[Belief]) -> bool:
+    """Judged by what the source said, so that no wording or topic of the model's makes an old claim new."""
+    return any(_repeats(source, proposal, b.topic, entry) for b in beliefs for entry in b.evidence)
+
+
+def _repeats(source: Source, proposal: Proposal, topic: str, entry: Entry) -> bool:
+    """Much the same words may still report the same of something else, or the opposite."""
+    if topic != proposal.topic:
+        if entry.source_id == source.id or not _restates(source.quote, entry.quote):
+            return False
+        return not words(proposal.topic) & (words(source.quote) - words(entry.quote))
+    if entry.source_id == source.id or entry.digest == source.digest:
+        return True
+    agrees = entry.direction * proposal.valence >= 0
+    return agrees and (_same_page(source, entry) or _restates(source.quote, entry.quote))
+
+
+def _same_page(source: Source, entry: Entry) -> bool:
+    return source.kind == "web" and "://" in source.name and source.name == entry.source_name
+
+
+def _restates(text: str, earlier: str) -> bool:
+    said, known, numbers = words(text), words(earlier), figures(text)
+    if not numbers <= figures(earlier):
+        return len(said - known) <= _PADDING_WORDS and f" {plain(earlier)} " in f" {plain(text)} "
+    # The same figures mark the same finding, even in mostly other words.
+    return share(said, known) >= (0.25 if len(numbers) > 1 else 0.6) or share(known, said) >= 0.8
+
+
+def strongest(beliefs: Iterable[Belief]) -> list[Belief]:
+    return sorted(beliefs, key=lambda belief: (-belief.strength, belief.topic))
+
+
+def bearing_on(text: str, beliefs: Sequence[Belief]) -> list[Belief]:
+    """Those that share words with the text, by reciprocal rank fusion of closeness and strength."""
+    said = words(text)
+    closeness = {b.topic: 2 * share(words(b.topic), said) + share(words(b.text), said) for b in beliefs}
+    by_strength = strongest(belief for belief in beliefs if closeness[belief.topic] >= 0.25)
+    by_closeness = sorted(by_strength, key=lambda belief: -closeness[belief.topic])
+    fused = {belief.topic: 1 / (_FUSION + rank) for rank, belief in enumerate(by_strength)}
+    for rank, belief in enumerate(by_closeness):
+        fused[belief.topic] += 1 / (_FUSION + rank)
+    return sorted(by_closeness, key=lambda belief: -fused[belief.topic])

@@ -1,0 +1,143 @@
+"""Memory blocks: the Markdown files under `system/`, which every prompt holds.
+
+A memory with a `MEMORY.md` at its root has Letta Code's root layout. The Markdown files beside that one are
+blocks too, and a new block goes there unless its label has a slash.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+
+from souveraine.domain.stray_files import is_stray
+from souveraine.domain.text import estimate_tokens
+from souveraine.errors import Invalid
+from souveraine.v1.memfs_pb2 import BlockRoom, File
+
+BLOCK_PATTERNS = ("system/**",)
+"""In the root layout, memfs answers these with the root's Markdown files as well."""
+ROOT_LABEL = "MEMORY"
+ROOT_INDEX = f"{ROOT_LABEL}.md"
+LATEST_REFLECTION = "latest_reflection.md"
+"""At the root, but never a block: the prompt has a section for it."""
+TREE_LABEL = "memory_filesystem"
+"""The block that is no file: it shows the current tree."""
+MANDATE_LABEL = "subconscious.n1"
+"""The block that shows Aster's mandate, which is `MANDATE_PATH` in her own repository."""
+MANDATE_PATH = "system/subconscious.md"
+SHARED_BLOCKS = "blocks/**"
+"""The shared blocks in a user's repository."""
+DEFAULT_LIMIT = 100_000
+"""The most characters in a block that has no limit of its own."""
+
+_ABOUT_ASTER = (
+    "After each reply, Aster completes what was promised, verifies what was said, "
+    "saves what matters and surfaces what is urgent.\n"
+)
+DEFAULT_BLOCKS = {
+    "system/persona.md": ("Who I am", "I am {name}a helpful assistant with a lasting memory.\n"),
+    "system/human.md": ("What I know about the person I talk with", ""),
+    "system/state.md": ("What I am working on now", ""),
+    "system/subconscious.md": ("What Aster, my subconscious, does", _ABOUT_ASTER),
+}
+"""The description and text of the editable blocks that a new agent starts with."""
+
+
+def path_of(label: str) -> str:
+    return f"system/{label.removeprefix('system/')}.md"
+
+
+def at_root(path: str) -> str:
+    """Where the root layout keeps the block that the Cloister keeps at `path`. Other paths stay."""
+    name = path.removeprefix("system/")
+    return name if name.endswith(".md") and "/" not in name and name != LATEST_REFLECTION else path
+
+
+def deciding_paths(path: str) -> list[str]:
+    """The files that `home_of` must see."""
+    return [ROOT_INDEX, at_root(path), path]
+
+
+def home_of(path: str, present: Collection[str]) -> str:
+    """Where the block that the Cloister keeps at `path` is, or would be made, among the `present` paths."""
+    if ROOT_INDEX in present and (at_root(path) in present or path not in present):
+        return at_root(path)
+    return path
+
+
+def is_untouched_default(file: File) -> bool:
+    default = DEFAULT_BLOCKS.get(file.path) or DEFAULT_BLOCKS.get(f"system/{file.path}")
+    if default is None or file.protected:
+        return False
+    text = "(.+, )?".join(map(re.escape, default[1].split("{name}")))
+    return bool(re.fullmatch(text, file.body))
+
+
+def block_text(file: File) -> str:
+    """As a prompt shows it."""
+    heading = f"## {file.path}{' (read-only)' if file.protected else ''}"
+    if file.problem:
+        heading += f" ({file.problem}; tell the user)"
+        if not file.path.lower().endswith((".md", ".txt")):
+            return heading  # Such as a picture.
+    if description := " ".join(file.frontmatter.description.split()):
+        heading += f": {description}"
+    return f"{heading}\n{file.body.strip()}".rstrip()
+
+
+def block_tokens(files: Iterable[File]) -> int:
+    return sum(estimate_tokens(block_text(file)) + 1 for file in files)
+
+
+def check_room(room: BlockRoom | None, growth: int) -> None:
+    if room is not None and room.window and growth > room.tokens:
+        raise Invalid(
+            f"this adds about {growth:,} tokens to the blocks, which are in every prompt, and "
+            f"{room.agent_name} has room for {room.tokens:,} more in its window of {room.window:,}. "
+            "Shorten a block, keep the text in a file such as notes/topic.md, or use a larger window"
+        )
+
+
+def merged_block(base: File, ours: File, theirs: File) -> File:
+    """Two edits of one block as one. Where both changed a line, both new lines stay."""
+    frontmatter = theirs.frontmatter if ours.frontmatter == base.frontmatter else ours.frontmatter
+    if theirs.body == base.body:
+        return File(body=ours.body, frontmatter=frontmatter)
+    before, mine = set(base.body.split("\n")), ours.body.split("\n")
+    removed = before - {*mine, ""}
+    kept = [line for line in theirs.body.split("\n") if line not in removed]
+    known = before.union(kept)
+    return File(body="\n".join(kept + [line for line in mine if line not in known]), frontmatter=frontmatter)
+
+
+def blocks_in(files: Iterable[File]) -> dict[str, File]:
+    """By label, which is the path without `system/` and `.md`. The root's file hides one in `system/`.
+
+    Any other file under `system/` is in prompts too. It has no label, and goes by its path.
+    """
+    by_path = {file.path: file for file in files}
+    paths = [path for path in by_path if path.startswith("system/") and path.lower().endswith(".md")]
+    if ROOT_INDEX in by_path:
+        paths += [path for path in by_path if at_root(f"system/{path}") == path]
+    blocks = {path.removeprefix("system/")[: -len(".md")]: by_path[path] for path in paths}
+    others = by_path.keys() - {file.path for file in blocks.values()}
+    shown = (p for p in others if p.startswith("system/") and not (p.endswith(".md") or is_stray(p)))
+    return blocks | {path: by_path[path] for path in shown}
+
+
+def label_groups(labels: Collection[str]) -> tuple[list[str], list[str]]:
+    """Identity and covenant; then human, state and the rest. An unused alternative joins the rest."""
+
+    def first_found(*alternatives: str) -> list[str]:
+        for wanted in alternatives:
+            matches = str.startswith if wanted.endswith("/") else str.__eq__
+            if found := [label for label in labels if matches(label.lower(), wanted)]:
+                return sorted(found)
+        return []
+
+    identity = first_found("identity/", "persona", "persona/identity") + first_found("covenant/")
+    others = first_found("human/", "human") + first_found("state")
+    return identity, others + sorted(set(labels) - {*identity, *others, TREE_LABEL})
+
+
+def shared_path(block_id: str) -> str:
+    """Where a shared block is in its user's repository."""
+    return f"blocks/{block_id[-2:]}/{block_id}.md"

@@ -1,0 +1,172 @@
+"""Markdown with YAML frontmatter. What `render` writes, `parse` gives back exactly."""
+
+import difflib
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from souveraine.domain import lenient_yaml
+from souveraine.domain.lenient_yaml import MAX_NESTING
+from souveraine.domain.text import parse_json
+from souveraine.errors import Invalid, TooLarge
+
+MAX_HEADER_CHARACTERS = 65_536
+MAX_LIMIT = 2**31 - 1
+MEMORY_KEYS = ("description", "read_only", "tags", "limit")
+
+_OPENING = re.compile(r"\s*?^---[ \t]*\n", re.MULTILINE)
+_CLOSING = re.compile(r"^---[ \t]*(?:\n|\Z)", re.MULTILINE)
+_FOLD = " | fields: "
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
+_BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Document:
+    body: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    """JSON values; dates stay text. Each of `MEMORY_KEYS` is absent or has its proper type."""
+    problem: str = ""
+    """Why the frontmatter could not be read. The whole text is then the body."""
+    header: str = ""
+    """The frontmatter as written, with its fences and comments, unless reading had to tidy it."""
+    repeated_key: str = ""
+    """One that was written twice. Its last value counts."""
+
+    @property
+    def fault(self) -> str:
+        """Why a write of this text is refused."""
+        return self.problem or (self.repeated_key and f"`{self.repeated_key}` is given twice")
+
+
+def parse(text: str) -> Document:
+    """Never raises. A BOM is dropped, and line ends become LF unless the first one already is."""
+    text = text.removeprefix("\ufeff")
+    if "\r" in text.partition("\n")[0]:
+        text = re.sub(r"\r\n?", "\n", text)
+    opening = _OPENING.match(text)
+    if not opening:
+        return Document(text)
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        return Document(text, problem="the frontmatter has no closing `---` line")
+    source = text[opening.end() : closing.start()]
+    try:
+        if len(source) > MAX_HEADER_CHARACTERS:
+            raise ValueError(f"it is longer than {MAX_HEADER_CHARACTERS:,} characters")
+        written = _unfolded(lenient_yaml.load(source))
+        fields = _tidy(written)
+    except yaml.MarkedYAMLError as error:
+        line = text.count("\n", 0, opening.end()) + 1 + (error.problem_mark.line if error.problem_mark else 0)
+        return Document(text, problem=f"the frontmatter is not YAML: {error.problem} (line {line})")
+    except (yaml.YAMLError, Invalid, ValueError, TypeError, LookupError) as error:
+        return Document(text, problem=f"the frontmatter cannot be read: {' '.join(str(error).split())}")
+    counts = Counter(map(canonical_key, lenient_yaml.keys_in(source)))
+    repeated = next((key for key, count in counts.items() if count > 1), "")
+    header = f"---\n{source}---\n" if fields == written and not repeated else ""
+    return Document(text[closing.end() :], fields, header=header, repeated_key=repeated)
+
+
+def render(fields: Mapping[str, Any], body: str) -> str:
+    """Each field takes one line, since some clients read frontmatter line by line."""
+    if _nesting(dict(fields)) > MAX_NESTING:
+        raise Invalid(f"frontmatter may be nested {MAX_NESTING} levels deep")
+    source = ""
+    if fields:
+        source = yaml.dump(dict(fields), Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=math.inf)
+    if len(source) > MAX_HEADER_CHARACTERS:
+        raise TooLarge(f"frontmatter may hold {MAX_HEADER_CHARACTERS:,} characters")
+    return f"---\n{source}---\n{body}"
+
+
+def folded(fields: Mapping[str, Any]) -> dict[str, str]:
+    """For readers that allow only `name` and `description`. `parse` takes the rest out of the name again."""
+    rest = {key: value for key, value in fields.items() if key not in ("name", "description")}
+    name = str(fields["name"] or "").partition(_FOLD)[0] or "Untitled"
+    return {
+        "name": name + _FOLD + json.dumps(rest, ensure_ascii=False) if rest else name,
+        "description": fields["description"],
+    }
+
+
+def _unfolded(written: dict[str, Any]) -> dict[str, Any]:
+    name, fold, rest = str(written.get("name")).partition(_FOLD)
+    if not (fold and rest.startswith("{")):
+        return written
+    fields: dict[str, Any] = parse_json(rest)
+    return fields | written | {"name": name}
+
+
+def canonical_key(key: str) -> str:
+    """`Name` and `NAME` are `name`, and `Read-Only` is `read_only`; `blockId` stays as it is."""
+    folded = re.sub(r"^read[- ]?only$", "read_only", key.strip().lower())
+    if folded in MEMORY_KEYS:
+        return folded
+    return key.lower() if key in (key.upper(), key.title(), key.capitalize()) else key
+
+
+def bare_key(key: str) -> str:
+    """The same for `Time zone`, `time_zone` and `timezone`."""
+    return re.sub("[-_ ]", "", key.lower())
+
+
+def unknown_key(key: str, known: Collection[str]) -> str:
+    """The cause, with the nearest of the `known` keys or else all of them."""
+    nearest = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.75)
+    remedy = f"did you mean `{nearest[0]}`?" if nearest else f"the keys are {', '.join(known)}"
+    return f"`{key[:60]}` is not a key of this file; {remedy}"
+
+
+def boolean(key: str, written: Any) -> bool:
+    if (value := _BOOLEANS.get(str(written).strip().lower())) is None:
+        raise Invalid(f"{key} must be true or false")
+    return value
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+
+    def serialize(self, node: yaml.Node) -> None:
+        for _, value in node.value:
+            if isinstance(value, yaml.CollectionNode):
+                value.flow_style = True
+        super().serialize(node)
+
+
+def _tidy(written: dict[str, Any]) -> dict[str, Any]:
+    fields = {canonical_key(key): value for key, value in written.items()}
+    fields = {key: value for key, value in fields.items() if value is not None or key not in MEMORY_KEYS}
+    if "description" in fields:
+        fields["description"] = str(fields["description"])
+    if "read_only" in fields:
+        fields["read_only"] = boolean("read_only", fields["read_only"])
+    if "limit" in fields:
+        digits = re.sub(r"[, ](?=\d{3})", "", str(fields["limit"]).strip())
+        if not digits.isdecimal() or int(digits) > MAX_LIMIT:
+            raise ValueError("limit must be a whole number of characters")
+        fields["limit"] = int(digits)
+    if "tags" in fields:
+        tags = fields["tags"]
+        listed = tags if isinstance(tags, list) else filter(None, map(str.strip, str(tags).split(",")))
+        fields["tags"] = [str(tag) for tag in listed]
+    return fields
+
+
+def _nesting(value: Any) -> int:
+    depth, level = 0, [value]
+    while containers := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [
+            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    return depth

@@ -1,0 +1,188 @@
+"""The inbox's files, and which thought comes next. Pure.
+
+An item is a Markdown bullet with the lines indented under it. What the server knows about it goes in a
+trailing comment. Every other line is its owner's, and is kept as it is.
+"""
+
+import contextlib
+import html
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from souveraine.domain.ids import derived_id
+from souveraine.domain.text import clean
+from souveraine.v1.memfs_pb2 import File
+
+PENDING, INTRUSIVE, SENT = BOXES = (
+    "subconscious/pending.md",
+    "subconscious/intrusive.md",
+    "subconscious/sent.md",
+)
+OVERFLOW = "subconscious/overflow.md"
+"""Thoughts that wait for room in a box. Turns read only the boxes, which therefore stay small."""
+FILES = (*BOXES, OVERFLOW)
+PRIORITIES = ("low", "medium", "high")
+SOURCES = ("n1", "n25", "n100")
+MAX_CHARACTERS = 1000
+MAX_WAITING = 200
+MAX_SENT = 50
+PATIENCE = 8
+"""After this many surfacings in a row have passed over less urgent thoughts, the oldest of those goes."""
+
+_HEADINGS = {PENDING: "# Pending", INTRUSIVE: "# Intrusive", SENT: "# Sent", OVERFLOW: "# Overflow"}
+_BULLET = re.compile(r"\ufeff?( {0,3})(?:[-*+]|\d{1,9}[.)])(?:[ \t]+(?:\[([ xX]?)\](?!\S))?(.*))?")
+_RULE = re.compile(r"[-*\s]*")
+_DELIVERED = re.compile(r" - delivered [-\d: ]+(?:UTC)?$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Item:
+    content: str
+    source: str = "n1"
+    priority: str = "low"
+    date: float | None = None
+    """When it was posted; in sent.md, when it surfaced."""
+    done: bool = False
+    lines: range = range(0)
+
+    @property
+    def id(self) -> str:
+        """The same for the same words, so a thought is known again wherever it turns up."""
+        return derived_id("thought", " ".join(self.content.casefold().split()).rstrip(".!"))
+
+
+@dataclass(frozen=True)
+class Box:
+    file: File
+    items: Sequence[Item]
+    problem: str = ""
+    """Set when the server must leave the file alone."""
+
+    def rewritten(self, without: Collection[Item], added: Iterable[Item]) -> str:
+        path, body = self.file.path, self.file.body
+        dropped = {index for item in without for index in item.lines}
+        kept = "".join(line for index, line in enumerate(_lines(body)) if index not in dropped)
+        ending = "\r\n" if "\r\n" in body else "\n"
+        new = "".join(_bullet(path, item) + ending for item in added)
+        if new and not kept.endswith("\n"):
+            kept = (kept or _HEADINGS[path]) + ending
+        return kept + new
+
+
+def one_line(text: str) -> str:
+    line = " ".join(clean(text).split())
+    return line if len(line) <= MAX_CHARACTERS else line[: MAX_CHARACTERS - 1] + "…"
+
+
+def boxes_in(files: Iterable[File]) -> dict[str, Box]:
+    found = {file.path: file for file in files if file.path in FILES}
+    return {path: _box(found.get(path, File(path=path))) for path in FILES}
+
+
+def waiting_in(boxes: dict[str, Box]) -> list[Item]:
+    """Oldest first, each thought once. An item with no date is as old as the one above it."""
+    aged = []
+    for path in (INTRUSIVE, PENDING, OVERFLOW):
+        date = 0.0
+        for item in boxes[path].items:
+            date = item.date or date
+            if not item.done:
+                aged.append((date, item))
+    unique: dict[str, Item] = {}
+    for _, item in sorted(aged, key=lambda pair: pair[0]):
+        unique.setdefault(item.id, item)
+    return list(unique.values())
+
+
+def box_for(item: Item) -> str:
+    return PENDING if item.priority == "low" else INTRUSIVE
+
+
+def place(boxes: dict[str, Box], new: Sequence[Item], gone: Collection[str]) -> dict[str, list[Item]]:
+    """By path, what to add: new thoughts, and those of the overflow that now have room.
+
+    `gone` are the ids that are about to leave. A thought is left out only if no file can be written to.
+    """
+    staying = {
+        path: [item for item in boxes[path].items if not item.done and item.id not in gone]
+        for path in (PENDING, INTRUSIVE, OVERFLOW)
+        if not boxes[path].problem
+    }
+    added: dict[str, list[Item]] = {path: [] for path in staying}
+    queue = [*((item, False) for item in staying.get(OVERFLOW, ())), *((item, True) for item in new)]
+    for item, is_new in queue:
+        # The other box stands in for one that cannot be written to.
+        path = next((path for path in (box_for(item), PENDING, INTRUSIVE) if path in added), None)
+        always = item.priority == "high" or OVERFLOW not in added
+        if path and (always or len(staying[path]) + len(added[path]) < MAX_WAITING):
+            added[path].append(item)
+        elif is_new and OVERFLOW in added:
+            added[OVERFLOW].append(item)
+    return added
+
+
+def choose(waiting: Sequence[Item], streak: int) -> tuple[Item, int]:
+    """The next to surface of some items, oldest first, and the new length of the streak."""
+    first = max(waiting, key=lambda item: PRIORITIES.index(item.priority))
+    passed_over = [item for item in waiting if item.priority != first.priority]
+    if not passed_over:
+        return first, 0
+    return (passed_over[0], 0) if streak >= PATIENCE else (first, streak + 1)
+
+
+def _box(file: File) -> Box:
+    if problem := file.problem or ("it is read-only" if file.protected else ""):
+        return Box(file, [], f"{file.path}: {problem}")
+    lines, items, start = _lines(file.body), [], 0
+    while start < len(lines):
+        end = start + 1
+        if (bullet := _BULLET.fullmatch(lines[start].rstrip())) and not _RULE.fullmatch(lines[start]):
+            while end < len(lines) and _continues(lines[end], len(bullet[1])):
+                end += 1
+            text = " ".join([bullet[3] or "", *lines[start + 1 : end]])
+            items.append(_item(file.path, text, bool((bullet[2] or "").strip()), range(start, end)))
+        start = end
+    return Box(file, [item for item in items if item.content])
+
+
+def _lines(body: str) -> list[str]:
+    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", body)
+
+
+def _continues(line: str, indent: int) -> bool:
+    return bool(line.strip()) and line.expandtabs(4).startswith(" " * (indent + 2))
+
+
+def _item(path: str, text: str, done: bool, lines: range) -> Item:
+    before, _, rest = text.partition("<!--")
+    comment, closed, after = rest.partition("-->")
+    words = comment.lower().split() if closed else []
+    content = " ".join((f"{before} {after}" if closed else text).split())
+    return Item(
+        one_line(html.unescape(_DELIVERED.sub("", content) if path == SENT else content)),
+        next((word for word in words if word in SOURCES), "n1"),
+        next((word for word in words if word in PRIORITIES), "high" if path == INTRUSIVE else "low"),
+        _date_among(words),
+        done,
+        lines,
+    )
+
+
+def _date_among(words: Iterable[str]) -> float | None:
+    for word in words:
+        with contextlib.suppress(ValueError, OverflowError):
+            date = datetime.fromisoformat(word.upper())
+            return date.replace(tzinfo=date.tzinfo or UTC).astimezone(UTC).timestamp()
+    return None
+
+
+def _bullet(path: str, item: Item) -> str:
+    date = datetime.fromtimestamp(item.date or 0, UTC)
+    # Entities keep a thought from opening a comment or a tag, or ticking its own box.
+    text = re.sub(r"&(?=[#\w])|<|^\[", lambda found: f"&#{ord(found[0])};", item.content)
+    comment = f"<!-- {item.source} {item.priority} {date:%Y-%m-%dT%H:%M:%SZ} -->"
+    if path == SENT:
+        return f"- [x] {text} - delivered {date:%Y-%m-%d %H:%M} UTC {comment}"
+    return f"- {'[ ] ' if path == PENDING else ''}{text} {comment}"

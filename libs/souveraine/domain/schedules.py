@@ -1,0 +1,181 @@
+"""Schedules as files in an agent's memory, and when each is due. Committing a file is all a writer does."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from itertools import islice, pairwise
+from typing import Any, Literal
+
+from cronsim import CronSim, CronSimError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from souveraine.domain.frontmatter import bare_key, boolean, unknown_key
+from souveraine.domain.times import MAX_CHARACTERS, read_seconds, read_time, zone_named
+from souveraine.errors import Invalid, describe_problems
+from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
+
+FOLDER = "schedules"
+PATTERN = f"{FOLDER}/**"
+"""Every file there, so that a misnamed one is reported."""
+MAX_PROMPT_CHARACTERS = 32_000
+
+Kind = Literal["once", "interval", "cron"]
+Role = Literal["system", "user", "assistant"]
+
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+
+
+class Said(BaseModel):
+    role: Role
+    content: str = Field(max_length=MAX_PROMPT_CHARACTERS)
+    name: str = ""
+
+
+class Schedule(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    name: str
+    """The file's name without `.md`. See `name_from`."""
+    kind: Kind
+    schedule: str = Field(max_length=MAX_CHARACTERS)
+    """A time, a length of time or a cron expression, according to `kind`."""
+    prompt: str = Field(min_length=1, max_length=MAX_PROMPT_CHARACTERS)
+    timezone: str = ""
+    """Empty for the agent's."""
+    enabled: bool = True
+    urgency: float = Field(0.3, ge=0, le=1)
+    """Of several that are due, the most urgent fires first."""
+    source: str = "user"
+    created_at: str = ""
+    conversation_id: str = ""
+    """Where it fires; the agent's default conversation if this one is not there."""
+    role: Role | None = None
+    """With a role, the prompt is said word for word under it. Without, it is the server's note."""
+    sender: str = ""
+    preceded_by: list[Said] = Field([], max_length=100)
+    max_steps: int | None = Field(None, ge=1, le=1000)
+
+    @field_validator("kind", "role", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @property
+    def path(self) -> str:
+        return path_of(self.name)
+
+
+_KEYS = [key for key in Schedule.model_fields if key != "prompt"]
+_NOT_ENABLED = ("disabled", "paused")
+_FIELDS = {bare_key(key): key for key in _KEYS} | {"tz": "timezone"} | dict.fromkeys(_NOT_ENABLED, "enabled")
+"""By each spelling of its key."""
+
+
+def name_from(text: str) -> str:
+    """A file name for any title."""
+    return re.sub(r"\W+", "-", text.lower()).strip("-")[:60].strip("-") or "schedule"
+
+
+def new_schedule(**fields: Any) -> Schedule:
+    """Raises `Invalid` unless the fields make a schedule whose times can be worked out."""
+    try:
+        schedule = Schedule(**fields)
+    except ValidationError as error:
+        raise Invalid(describe_problems(error.errors())) from None
+    next_time(schedule, datetime(2000, 1, 1, tzinfo=UTC))
+    return schedule
+
+
+def parse_schedule(file: File) -> Schedule:
+    """Raises `Invalid`, with the cause, for a broken file."""
+    if file.path != path_of(name := name_of(file.path)) or "/" in name:
+        raise Invalid(f"a schedule's file is {path_of('NAME')}, with .md in lower case")
+    if file.problem:
+        raise Invalid(file.problem)
+    fields: dict[str, Any] = {}
+    for key, value in _written(file).items():
+        if field := _FIELDS.get(bare_key(key)):
+            fields[field] = not boolean(key, value) if bare_key(key) in _NOT_ENABLED else value
+    return new_schedule(**fields | {"name": name, "prompt": file.body.strip()})
+
+
+def ignored_keys(file: File) -> list[str]:
+    """Why each key that has no effect is ignored."""
+    fields = {key: _FIELDS.get(bare_key(key)) for key in _written(file)}
+    twice = [field for field, count in Counter(filter(None, fields.values())).items() if count > 1]
+    unknown = [unknown_key(key, _KEYS) for key, field in fields.items() if not field]
+    return unknown + [f"`{field}` is given twice" for field in twice]
+
+
+def conversation_keys(fields: Iterable[str]) -> list[str]:
+    """Those among a file's keys that say where it fires, as they are spelled there."""
+    return [key for key in fields if _FIELDS.get(bare_key(key)) == "conversation_id"]
+
+
+def _written(file: File) -> dict[str, Any]:
+    written = json.loads(file.frontmatter.other or "{}")
+    return {key: value for key, value in written.items() if value is not None}
+
+
+def path_of(name: str) -> str:
+    return f"{FOLDER}/{name}.md"
+
+
+def name_of(path: str) -> str:
+    return path.removeprefix(f"{FOLDER}/").removesuffix(".md")
+
+
+def schedule_change(schedule: Schedule, replaced: File | None = None) -> Change:
+    """Makes the schedule's file, or replaces the version of it that was read."""
+    replaced = replaced or File()
+    always = schedule.model_dump(include={"name", "kind", "schedule", "source", "enabled"})
+    chosen = schedule.model_dump(exclude_defaults=True, exclude={"prompt"})
+    # A null takes a key out of the file that is replaced.
+    fields = {key: None for key in _written(replaced) if bare_key(key) in _FIELDS} | always | chosen
+    return Change(
+        path=schedule.path,
+        write=f"{schedule.prompt}\n",
+        frontmatter=Frontmatter(description=f"Schedule {schedule.name}", other=json.dumps(fields)),
+        if_version=replaced.version,
+    )
+
+
+def next_time(schedule: Schedule, after: datetime, agent_zone: str = "") -> datetime | None:
+    """When it is due, counting from its last firing or its making. A `once` may be in the past."""
+    zone = zone_named(schedule.timezone or agent_zone)
+    if schedule.kind == "once":
+        return read_time(schedule.schedule, zone).astimezone(UTC)
+    if schedule.kind == "interval":
+        return datetime.fromtimestamp(after.timestamp() + read_seconds(schedule.schedule), UTC)
+    # In the hour that repeats when clocks go back, cronsim may offer a time from its first round.
+    times = (time.astimezone(UTC) for time in _cron(schedule.schedule, after.astimezone(zone)))
+    return next((time for time in times if time > after), None)
+
+
+def check_frequency(schedule: Schedule, shortest_seconds: float) -> None:
+    if schedule.kind == "once":
+        return
+    if schedule.kind == "interval":
+        gap = read_seconds(schedule.schedule)
+    else:
+        times = islice(_cron(schedule.schedule, datetime(2000, 1, 1, tzinfo=UTC)), 12)
+        gap = min(((b - a).total_seconds() for a, b in pairwise(times)), default=shortest_seconds)
+    if gap < shortest_seconds:
+        raise Invalid(f"it would fire every {gap:g} seconds; the shortest interval is {shortest_seconds:g}")
+
+
+def _cron(expression: str, start: datetime) -> CronSim:
+    try:
+        return CronSim(_NICKNAMES.get(expression.strip().lower(), expression), start)
+    except (CronSimError, ValueError) as error:
+        raise Invalid(
+            f"{expression!r} is not a cron expression ({str(error).lower()}); 0 9 * * MON is Mondays at 9:00"
+        ) from None

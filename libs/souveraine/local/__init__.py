@@ -1,0 +1,1 @@
+"""Finding and downloading outside programs and models."""

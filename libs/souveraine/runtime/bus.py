@@ -1,0 +1,190 @@
+"""NATS JetStream: wake-ups for workers, and the frames of runs.
+
+Publishing never fails and never waits for an acknowledgement. The store says what is due and holds every
+message, so a lost wake-up costs a sweep's delay and a lost frame a read of the store.
+"""
+
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeVar
+
+import nats.errors
+from google.protobuf.message import Message as Payload
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamConfig
+
+from souveraine.runtime.logs import current_run_id
+from souveraine.runtime.service import Tasks, cancellable, repeat
+from souveraine.runtime.telemetry.tracing import traceparent
+from souveraine.settings.cluster import ClusterSettings
+from souveraine.v1.events_pb2 import Frame, RunRequested, StopRun, TasksQueued
+
+log = logging.getLogger(__name__)
+P = TypeVar("P", bound=Payload)
+
+FRAMES_PER_ATTEMPT = 10**6
+
+_WORK = StreamConfig(name="SOUVERAINE_WORK", subjects=["souveraine.work.>"], max_age=600, max_bytes=16 << 20)
+_FRAMES = StreamConfig(
+    name="SOUVERAINE_FRAMES",
+    subjects=["souveraine.frames.>"],
+    max_age=3 * 3600,
+    max_bytes=256 << 20,
+    allow_direct=True,
+)
+_STOP = "souveraine.stop"
+_PING = "souveraine.ping."
+_STOP_SECONDS = 0.5
+
+
+class Bus:
+    def __init__(self, cluster: ClusterSettings) -> None:
+        self._cluster = cluster
+        self._nats = Client()
+        self._jetstream = self._nats.jetstream()
+        self._consumers: list[tuple[StreamConfig, ConsumerConfig]] = []
+        self._tasks = Tasks()
+
+    async def __aenter__(self) -> "Bus":
+        await self._nats.connect(
+            self._cluster.nats_url,
+            token=self._cluster.read_secret("nats"),
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=0.2,  # type: ignore[arg-type]
+            ping_interval=10,
+            error_cb=self._log_error,
+            reconnected_cb=self._declare,
+        )
+        # Also on a timer, because streams can be deleted while the connection stands.
+        self._tasks.start(repeat(30, self._declare))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._tasks.__aexit__()
+        with contextlib.suppress(nats.errors.Error, OSError):
+            await self._nats.close()
+
+    async def request_run(self, run_id: str) -> None:
+        await self._publish("souveraine.work.turn", RunRequested(run_id=run_id, traceparent=traceparent()))
+
+    async def on_run_requested(self, handle: Callable[[RunRequested], Awaitable[None]]) -> Subscription:
+        return await self._consume(_WORK, "turn", "souveraine.work.turn", RunRequested, handle)
+
+    async def wake(self, agent_id: str, pass_names: list[str]) -> None:
+        for name in pass_names:
+            event = TasksQueued(
+                agent_id=agent_id, pass_name=name, run_id=current_run_id(), traceparent=traceparent()
+            )
+            await self._publish(f"souveraine.work.{name}", event)
+
+    async def on_tasks_queued(self, name: str, handle: Callable[[TasksQueued], Awaitable[None]]) -> None:
+        await self._consume(_WORK, name, f"souveraine.work.{name}", TasksQueued, handle)
+
+    async def publish_frame(self, frame: Frame) -> None:
+        await self._publish(f"souveraine.frames.{frame.run_id or frame.agent_id}", frame)
+
+    async def announce_change(self, agent_id: str, conversation_id: str, run_id: str) -> None:
+        """Tells a run's followers to look at the store, where someone other than its worker has ended it."""
+        await self.publish_frame(Frame(agent_id=agent_id, conversation_id=conversation_id, run_id=run_id))
+
+    async def on_frame(self, handle: Callable[[Frame], Awaitable[None]]) -> None:
+        """Each frame goes to one of the processes that call this."""
+        await self._consume(_FRAMES, "relay", "souveraine.frames.>", Frame, handle)
+
+    async def kept_frames(self, run_id: str, after: int = 0) -> AsyncIterator[Frame]:
+        """A run's frames past a position in the stream, as far as they are kept."""
+        while self._nats.is_connected:
+            try:
+                with cancellable():
+                    kept = await self._jetstream.get_msg(
+                        str(_FRAMES.name), after + 1, f"souveraine.frames.{run_id}", direct=True, next=True
+                    )
+            except nats.errors.Error:
+                return
+            frame = Frame.FromString(kept.data or b"")
+            after = frame.position = kept.seq or after + 1
+            yield frame
+
+    async def stop_run(self, run_id: str) -> None:
+        """Returns once the run's worker has let go, or soon after if no live worker holds it."""
+        with contextlib.suppress(nats.errors.Error):
+            await self.request(_STOP, StopRun(run_id=run_id).SerializeToString(), _STOP_SECONDS)
+
+    async def on_stop_run(self, stop: Callable[[str], Awaitable[bool]]) -> None:
+        async def answer(message: Msg) -> None:
+            if await stop(StopRun.FromString(message.data).run_id):
+                await message.respond(b"")
+
+        await self._nats.subscribe(_STOP, cb=answer)
+
+    async def worker_answers(self, name: str, timeout: float) -> bool:
+        try:
+            await self.request(_PING + name, b"", timeout)
+        except nats.errors.Error:
+            return False
+        return True
+
+    async def answer_pings(self, name: str) -> Subscription:
+        async def answer(message: Msg) -> None:
+            await message.respond(b"")
+
+        return await self._nats.subscribe(_PING + name, cb=answer)
+
+    async def request(self, subject: str, data: bytes, timeout: float) -> Msg:
+        with cancellable():
+            return await self._nats.request(subject, data, timeout)
+
+    async def on_request(self, subject: str, handle: Callable[[Msg], Awaitable[None]]) -> None:
+        """Each request goes to one of the processes that call this."""
+        await self._nats.subscribe(subject, queue="workers", cb=handle)
+
+    async def _publish(self, subject: str, payload: Payload) -> None:
+        try:
+            with cancellable():
+                await self._nats.publish(subject, payload.SerializeToString())
+        except nats.errors.Error as error:
+            log.warning("not published", extra={"subject": subject, "reason": str(error)})
+
+    async def _consume(
+        self,
+        stream: StreamConfig,
+        name: str,
+        subject: str,
+        kind: type[P],
+        handle: Callable[[P], Awaitable[None]],
+    ) -> Subscription:
+        async def deliver(message: Msg) -> None:
+            payload = kind.FromString(message.data)
+            if isinstance(payload, Frame):
+                payload.position = message.metadata.sequence.stream
+            await handle(payload)
+
+        consumer = ConsumerConfig(
+            durable_name=name,
+            filter_subject=subject,
+            deliver_subject=f"souveraine.deliver.{name}",
+            deliver_group=name,
+            deliver_policy=DeliverPolicy.NEW,
+            ack_policy=AckPolicy.NONE,
+        )
+        subscription = await self._nats.subscribe(f"souveraine.deliver.{name}", queue=name, cb=deliver)
+        self._consumers.append((stream, consumer))
+        await self._declare()
+        return subscription
+
+    async def _declare(self) -> None:
+        """Makes whichever streams and consumers are missing."""
+        try:
+            with cancellable():
+                for stream in (_WORK, _FRAMES):
+                    await self._jetstream.add_stream(stream)
+                for stream, consumer in self._consumers:
+                    await self._jetstream.add_consumer(str(stream.name), consumer)
+        except (TimeoutError, nats.errors.Error) as error:
+            log.warning("JetStream is not ready", extra={"reason": str(error)})
+
+    async def _log_error(self, error: Exception) -> None:
+        log.warning("NATS connection", extra={"reason": str(error) or type(error).__name__})

@@ -1,0 +1,99 @@
+"""The life of a service's process."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from typing import Any
+
+import uvloop
+
+from souveraine.runtime.logs import configure_logs
+from souveraine.runtime.telemetry import tracing
+from souveraine.runtime.telemetry.listener import Listener
+from souveraine.runtime.telemetry.readiness import READINESS
+from souveraine.settings import Settings
+
+log = logging.getLogger(__name__)
+
+Serve = Callable[[Settings], Coroutine[Any, Any, None]]
+"""Runs until it is cancelled, then winds down."""
+
+
+def run_service(
+    name: str, serve: Serve, settings: Settings, siblings: Mapping[str, str] | None = None
+) -> None:
+    """`siblings` are the telemetry addresses of the other services for which this one speaks."""
+
+    async def until_signalled() -> None:
+        async with contextlib.AsyncExitStack() as telemetry:
+            if settings.telemetry.listen:
+                await telemetry.enter_async_context(
+                    Listener(name, siblings or {}).listening(settings.telemetry.listen)
+                )
+            if endpoint := settings.telemetry.otlp_endpoint:
+                telemetry.enter_context(tracing.exporting(name, str(endpoint)))
+            task = asyncio.create_task(serve(settings))
+
+            def drain() -> None:
+                READINESS.draining = True
+                task.cancel()
+
+            for number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, drain)
+            with contextlib.suppress(asyncio.CancelledError):
+                await task
+
+    configure_logs(name, settings.server.log_level)
+    uvloop.run(until_signalled())
+
+
+@contextlib.contextmanager
+def cancellable() -> Iterator[None]:
+    """For calls that may swallow a cancellation, as nats-py's do, and Python 3.11's `wait_for`."""
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    try:
+        yield
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError
+
+
+async def repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+    """Does a chore now and after every pause. A failure is logged, and the next round still comes."""
+    while True:
+        try:
+            with cancellable():
+                await chore()
+        except Exception:
+            log.exception("chore failed", extra={"chore": getattr(chore, "__qualname__", "")})
+        await asyncio.sleep(seconds)
+
+
+class Tasks:
+    """Owns independent tasks: one's crash is logged and spares the rest, and none outlives the block."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("task failed", exc_info=error)
+
+    async def __aenter__(self) -> "Tasks":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)

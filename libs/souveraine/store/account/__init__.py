@@ -1,0 +1,1 @@
+"""Users, their keys, model providers and usage."""

@@ -1,0 +1,59 @@
+"""After the clock has been set back: pulls in the stored times that would hold work up until it caught up."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Connection, select, true, update
+
+from souveraine.store.admin.imports import HIDDEN_SECONDS
+from souveraine.store.background import schedules
+from souveraine.store.db.engine import Now
+from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
+from souveraine.store.policy.kill_switches import webhook_calls
+
+SLACK_SECONDS = 60
+"""For machines whose clocks differ from the database's, and workers whose settings differ."""
+
+
+@dataclass(frozen=True)
+class Waits:
+    """The longest, in seconds, that each may rightly be."""
+
+    lease: float
+    rest: float
+    approval: float
+    webhook: float
+
+
+def is_set_back(connection: Connection, waits: Waits) -> bool:
+    queries = (select(1).where(too_far).limit(1) for _, too_far, _ in _overdrawn(waits))
+    return any(map(connection.scalar, queries)) or bool(schedules.written_ahead(connection, SLACK_SECONDS))
+
+
+def pull_in(connection: Connection, waits: Waits) -> None:
+    """A lease is shortened and not ended, since its worker may still be at it."""
+    for agent_id in schedules.written_ahead(connection, SLACK_SECONDS):
+        schedules.plan_anew(connection, agent_id)
+    for column, too_far, seconds in _overdrawn(waits):
+        connection.execute(update(column.table).where(too_far).values({column: Now() + seconds}))
+
+
+def _overdrawn(waits: Waits) -> list[tuple[Column[Any], ColumnElement[bool], float]]:
+    """Each time, the rows in which it lies too far ahead, and how far ahead to put it."""
+    working = ~passes.c.paused
+    resting = passes.c.resting
+    times: list[tuple[Column[Any], ColumnElement[bool], float, float]] = [
+        # A kill switch counts from here.
+        (agents.c.resumed_at, true(), 0, 0),
+        (agents.c.created_at, agents.c.transition.is_not(None), HIDDEN_SECONDS, HIDDEN_SECONDS),
+        (runs.c.lease_until, runs.c.completed_at.is_(None), waits.lease, waits.lease),
+        (passes.c.lease_until, working & ~resting, waits.lease, waits.lease),
+        (passes.c.lease_until, working & resting, max(waits.rest, waits.lease), waits.lease),
+        (tasks.c.created_at, true(), 0, 0),
+        (conversations.c.waiting_until, true(), waits.approval, waits.approval),
+        (webhook_calls.c.due_at, true(), waits.webhook, 0),
+    ]
+    return [
+        (column, among & (column > Now() + (longest + SLACK_SECONDS)), seconds)
+        for column, among, longest, seconds in times
+    ]

@@ -1,0 +1,142 @@
+"""Agents that arrive whole. Their rows stay hidden until one transaction admits them all."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, select, update
+from sqlalchemy.exc import IntegrityError
+
+from souveraine.domain.passes import JOURNAL
+from souveraine.errors import Conflict, Unavailable
+from souveraine.store.agent import agents, tasks
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.tools import ToolRecord
+from souveraine.store.conversation import conversations, history
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.db import schema
+from souveraine.store.db.engine import upsert
+from souveraine.store.db.paging import keep_position
+from souveraine.v1.memfs_pb2 import CreateAgentRequest
+from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
+
+HIDDEN_SECONDS = 600
+"""After this the sweep takes a hidden agent for a half-deleted one, and clears it away."""
+_BATCH = 500
+_ROW = schema.agents.c
+
+
+@dataclass(frozen=True)
+class Transcript:
+    conversation: Conversation
+    messages: Sequence[Message]
+    in_context: Collection[str]
+    """The ids of the messages that belong in prompts, a summary included."""
+    journaled: bool = False
+    """Whether the agent's journal already holds the messages."""
+
+
+def used_ids(connection: Connection, ids: Sequence[str]) -> set[str]:
+    """Those that an agent has or once had, whoever's it was."""
+    tables = (schema.agents, schema.tombstones)
+    return {
+        used for table in tables for used in connection.scalars(select(table.c.id).where(table.c.id.in_(ids)))
+    }
+
+
+def owned_agents(connection: Connection, user_id: str, ids: Sequence[str]) -> list[str]:
+    return list(
+        connection.scalars(
+            select(_ROW.id).where(_ROW.id.in_(ids), _ROW.user_id == user_id, _ROW.transition.is_(None))
+        )
+    )
+
+
+def hide(connection: Connection, arriving: Sequence[Agent]) -> None:
+    for agent in arriving:
+        agents.begin_creation(connection, agent, CreateAgentRequest())
+        keep_position(connection, agent.id, agent.created_at)
+    hidden = {"transition": "importing", "creation_request": None, "created_at": time.time() + HIDDEN_SECONDS}
+    connection.execute(update(schema.agents).where(_ROW.id.in_([agent.id for agent in arriving])), hidden)
+
+
+def admit(connection: Connection, agent: Agent, public_key: bytes) -> None:
+    waiting = (_ROW.id == agent.id, _ROW.transition == "importing", _ROW.created_at > time.time())
+    shown = {"transition": None, "public_key": public_key.hex(), "created_at": agent.created_at}
+    if not connection.execute(update(schema.agents).where(*waiting), shown).rowcount:
+        raise Unavailable(f"the import took more than {HIDDEN_SECONDS} seconds, and was undone")
+
+
+def abandon(connection: Connection, agent_ids: Sequence[str], unmade: Sequence[str]) -> None:
+    """The sweep deletes the agents' memory. Those known to have none go at once, and their ids stay free."""
+    importing = _ROW.transition == "importing"
+    connection.execute(delete(schema.agents).where(_ROW.id.in_(unmade), importing))
+    connection.execute(delete(schema.tombstones).where(schema.tombstones.c.id.in_(unmade)))
+    connection.execute(
+        update(schema.agents).where(_ROW.id.in_(agent_ids), importing), {"transition": "deleting"}
+    )
+
+
+def save_tools(connection: Connection, records: Sequence[ToolRecord]) -> None:
+    """Each replaces the user's tool of the same name, if there is one."""
+    if records:
+        insert = upsert(connection, schema.tools)
+        new = {name: insert.excluded[name] for name in ("description", "parameters", "definition")}
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["user_id", "name"], set_=new),
+            list(map(vars, records)),
+        )
+
+
+def add_transcript(connection: Connection, transcript: Transcript) -> int:
+    """Makes the conversation if need be, and adds the messages that it lacks. Returns how many."""
+    conversation = transcript.conversation
+    agents.lock_agent(connection, conversation.agent_id)
+    owner = select(schema.conversations.c.agent_id).where(schema.conversations.c.id == conversation.id)
+    if (agent_id := connection.scalar(owner)) is None:
+        conversations.create_conversation(connection, conversation)
+    elif agent_id != conversation.agent_id:
+        raise Conflict(f"the id {conversation.id} is taken")
+    added = 0
+    for start in range(0, len(transcript.messages), _BATCH):
+        batch = transcript.messages[start : start + _BATCH]
+        present = stored_ids(connection, conversation.id, [message.id for message in batch])
+        if new := [message for message in batch if message.id not in present]:
+            _append(connection, transcript, new)
+        added += len(new)
+    return added
+
+
+def stored_ids(connection: Connection, conversation_id: str, ids: Sequence[str]) -> set[str]:
+    row = schema.messages.c
+    found = connection.execute(select(row.id, row.conversation_id).where(row.id.in_(ids)))
+    return {message_id for message_id, home in found if home == conversation_id}
+
+
+def all_conversations(connection: Connection, agent_id: str) -> list[Conversation]:
+    row = schema.conversations.c
+    ids = connection.scalars(select(row.id).where(row.agent_id == agent_id).order_by(row.created_at)).all()
+    return [conversations.get_conversation(connection, conversation_id) for conversation_id in ids]
+
+
+def ids_in_context(connection: Connection, conversation: Conversation) -> set[str]:
+    return set(history.context_ids(connection, conversation, most=2**31 - 1))
+
+
+def _append(connection: Connection, transcript: Transcript, new: Sequence[Message]) -> None:
+    agent_id, conversation_id = transcript.conversation.agent_id, transcript.conversation.id
+    try:
+        first = history.append(connection, agent_id, conversation_id, new)
+    except IntegrityError as error:
+        raise Conflict(f"a message of {conversation_id} has an id or otid that is taken") from error
+    if evicted := [message.id for message in new if message.id not in transcript.in_context]:
+        connection.execute(
+            update(schema.messages).where(schema.messages.c.id.in_(evicted)), {"in_context": None}
+        )
+    summaries = [m.id for m in new if m.role == ROLE_SUMMARY and m.id in transcript.in_context]
+    summary = {"summary_message_id": summaries[-1]} if summaries else {}
+    conversations.update_conversation(
+        connection, conversation_id, last_message_at=new[-1].created_at, **summary
+    )
+    if not transcript.journaled:
+        tasks.queue(connection, agent_id, conversation_id, [JOURNAL.name], first)

@@ -1,0 +1,1 @@
+"""Agents, what they hold (tools, shared blocks, archives) and their queue of background tasks."""

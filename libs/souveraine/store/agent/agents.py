@@ -1,0 +1,255 @@
+"""Agents. An agent exists for callers only between memfs confirming it and its deletion being asked for."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+from sqlalchemy import Connection, Row, Select, bindparam, delete, func, insert, select, update
+
+from souveraine.errors import Conflict, NotFound
+from souveraine.runtime.local_zone import stored_zone
+from souveraine.settings import Settings
+from souveraine.settings.flags import Flags, GitFlags
+from souveraine.store.db.engine import upsert
+from souveraine.store.db.paging import Page, fetch_page, keep_position
+from souveraine.store.db.prepared import Prepared
+from souveraine.store.db.schema import agent_tags, agents
+from souveraine.v1.bifrost_pb2 import Model
+from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, CreateAgentRequest, Repository
+
+
+class ModelOptions(BaseModel):
+    """What is unset follows the level above: conversation, agent, server, provider."""
+
+    handle: str | None = None
+    context_window: int | None = None
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    parallel_tool_calls: bool | None = None
+    reasoning_enabled: bool | None = None
+    reasoning_effort: str | None = None
+    reasoning_budget: int | None = None
+    response_format: dict[str, Any] | None = None
+    """As in OpenAI's requests."""
+
+    def window_with(self, model: Model) -> int:
+        """The agent's cap holds up to the model's own window, or in place of one that is only assumed."""
+        cap = self.context_window or model.context_window
+        return cap if model.window_assumed else min(cap, model.context_window)
+
+    def overridden_by(self, other: "ModelOptions") -> "ModelOptions":
+        given = {name: value for name, value in vars(other).items() if value is not None}
+        return self.model_copy(update=given) if given else self
+
+
+class AgentConfig(BaseModel):
+    model: ModelOptions = Field(default_factory=ModelOptions)
+    instructions: str | None = None
+    timezone: Annotated[str, AfterValidator(stored_zone)] = "UTC"
+    switches: dict[str, Any] = Field(default_factory=dict)
+    """Only those that differ from the server's; likewise `git`."""
+    git: dict[str, Any] = Field(default_factory=dict)
+    evict_share: float | None = None
+    """How much of the context a compaction takes out."""
+    shared_blocks: dict[str, str] = Field(default_factory=dict)
+    """The ids of the shared blocks that the agent holds, by label."""
+    own_block_ids: dict[str, str] = Field(default_factory=dict)
+    """By label, the ids that no longer follow from the label, because a block was renamed or shared."""
+    original_labels: dict[str, str] = Field(default_factory=dict)
+    """By label, what the agent's own blocks were called in the file that they came from, if that differs."""
+    archives: list[str] = Field(default_factory=list)
+    """The ids of the archives that the agent holds."""
+    sealed_secrets: dict[str, str] = Field(default_factory=dict)
+    """The variables of custom tools, by name."""
+    client_data: dict[str, Any] = Field(default_factory=dict)
+    """Kept for clients and given back to them."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    user_id: str
+    name: str
+    description: str | None = None
+    shard: int = 0
+    public_key: str = ""
+    config: AgentConfig = field(default_factory=AgentConfig)
+    created_at: float = field(default_factory=time.time)
+    updated_at: float = field(default_factory=time.time)
+    last_run_at: float | None = None
+    last_stop_reason: str | None = None
+    constitution: str | None = None
+    stop: dict[str, str] | None = None
+
+    @property
+    def memory(self) -> Repository:
+        return Repository(owner_id=self.id)
+
+    @property
+    def subconscious(self) -> Repository:
+        return Repository(owner_id=self.id, kind=REPOSITORY_KIND_SUBCONSCIOUS)
+
+    def flags(self, settings: Settings) -> Flags:
+        return settings.consciousness.model_copy(update=self.config.switches)
+
+    def git_flags(self, settings: Settings) -> GitFlags:
+        return settings.git.for_agent(self.config.git)
+
+
+@dataclass(frozen=True)
+class AgentFilter:
+    name: str | None = None
+    name_contains: str | None = None
+    tags: Sequence[str] = ()
+    all_tags: bool = False
+    last_stop_reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Transition:
+    agent_id: str
+    shard: int
+    creation: CreateAgentRequest | None
+    """None when the agent is being deleted."""
+
+
+AgentOrder = Literal["created_at", "updated_at", "last_run_at"]
+
+_READY = agents.c.transition.is_(None)
+_AGENTS = select(*(agents.c[name] for name in Agent.__dataclass_fields__)).where(_READY)
+_BY_ID = Prepared(_AGENTS.where(agents.c.id == bindparam("agent_id")))
+_TAKE_NUMBERS = Prepared(
+    update(agents)
+    .where(agents.c.id == bindparam("agent_id"), _READY)
+    .values(counter=agents.c.counter + bindparam("count"))
+    .returning(agents.c.counter)
+)
+_UNFINISHED = Prepared(
+    select(agents.c.id, agents.c.shard, agents.c.creation_request)
+    .where(~_READY, (agents.c.transition == "deleting") | (agents.c.created_at < bindparam("before")))
+    .limit(100)
+)
+_ROW_UPDATE = update(agents).where(agents.c.id == bindparam("agent_id"))
+_UPDATE = Prepared(_ROW_UPDATE)
+_LOCK_AND_STOP = Prepared(_ROW_UPDATE.where(_READY).values(counter=agents.c.counter).returning(agents.c.stop))
+
+
+def get_agent(connection: Connection, agent_id: str, user_id: str | None = None) -> Agent:
+    """With `user_id`, another user's agent is as missing as one that never was."""
+    row = _BY_ID.first(connection, {"agent_id": agent_id})
+    if row is None or user_id not in (None, row.user_id):
+        raise NotFound(f"Agent {agent_id} not found")
+    return _agent(row)
+
+
+def take_numbers(connection: Connection, agent_id: str, count: int) -> int:
+    """Returns the first of `count` new numbers, and holds the agent's row until the transaction ends."""
+    last = _TAKE_NUMBERS.scalar(connection, {"agent_id": agent_id, "count": count})
+    if last is None:
+        raise NotFound(f"Agent {agent_id} not found")
+    return int(last) - count + 1
+
+
+def lock_agent(connection: Connection, agent_id: str) -> None:
+    """Comes before any other write to what the agent owns, so that writers cannot deadlock."""
+    take_numbers(connection, agent_id, 0)
+
+
+def lock_for_new_work(connection: Connection, agent_id: str) -> str | None:
+    """As `lock_agent`. Returns why no new work may begin, if a kill switch says so."""
+    if (row := _LOCK_AND_STOP.first(connection, {"agent_id": agent_id})) is None:
+        raise NotFound(f"Agent {agent_id} not found")
+    return row.stop["reason"] if row.stop else None
+
+
+def list_agents(
+    connection: Connection, user_id: str, wanted: AgentFilter, order: AgentOrder, page: Page
+) -> list[Agent]:
+    position = func.coalesce(agents.c.last_run_at, 0) if order == "last_run_at" else agents.c[order]
+    return [_agent(row) for row in fetch_page(connection, _matching(user_id, wanted), agents, position, page)]
+
+
+def count_agents(connection: Connection, user_id: str, wanted: AgentFilter) -> int:
+    return connection.scalar(select(func.count()).select_from(_matching(user_id, wanted).subquery())) or 0
+
+
+def begin_creation(connection: Connection, agent: Agent, request: CreateAgentRequest) -> None:
+    row = vars(agent) | {
+        "config": agent.config.model_dump(exclude_defaults=True),
+        "transition": "creating",
+        "creation_request": request.SerializeToString(),
+        "counter": 0,
+    }
+    if not connection.scalar(upsert(connection, agents).on_conflict_do_nothing().returning(agents.c.id), row):
+        raise Conflict(f"the id {agent.id} is taken")
+
+
+def finish_creation(connection: Connection, agent_id: str, public_key: bytes) -> None:
+    connection.execute(
+        update(agents)
+        .where(agents.c.id == agent_id, agents.c.transition == "creating")
+        .values(transition=None, creation_request=None, public_key=public_key.hex())
+    )
+
+
+def update_agent(connection: Connection, agent: Agent) -> None:
+    """Saves the name, description and config of an agent that was read under `lock_agent`."""
+    values = {"name": agent.name, "description": agent.description, "updated_at": time.time()}
+    config = agent.config.model_dump(exclude_defaults=True)
+    _UPDATE.run(connection, {"agent_id": agent.id, "config": config, **values})
+
+
+def note_run_end(connection: Connection, agent_id: str, stop_reason: str) -> None:
+    values = {"last_run_at": time.time(), "last_stop_reason": stop_reason}
+    _UPDATE.run(connection, {"agent_id": agent_id, **values})
+
+
+def begin_deletion(connection: Connection, agent: Agent) -> None:
+    keep_position(connection, agent.id, agent.created_at)
+    _UPDATE.run(connection, {"agent_id": agent.id, "transition": "deleting"})
+
+
+def remove_agent(connection: Connection, agent_id: str) -> None:
+    """Takes away the row of an agent that memfs does not hold, with all that belongs to it."""
+    connection.execute(delete(agents).where(agents.c.id == agent_id, ~_READY))
+
+
+def unfinished_transitions(connection: Connection, creation_seconds: float) -> list[Transition]:
+    """Deletions, and creations that are so old that their gateway must have given up."""
+    return [
+        Transition(agent_id, shard, CreateAgentRequest.FromString(request) if request else None)
+        for agent_id, shard, request in _UNFINISHED.all(
+            connection, {"before": time.time() - creation_seconds}
+        )
+    ]
+
+
+def tags_of(connection: Connection, agent_id: str) -> list[str]:
+    query = select(agent_tags.c.tag).where(agent_tags.c.agent_id == agent_id)
+    return list(connection.scalars(query.order_by(agent_tags.c.position)))
+
+
+def set_tags(connection: Connection, agent_id: str, tags: Sequence[str]) -> None:
+    connection.execute(delete(agent_tags).where(agent_tags.c.agent_id == agent_id))
+    if rows := [{"agent_id": agent_id, "tag": t, "position": i} for i, t in enumerate(dict.fromkeys(tags))]:
+        connection.execute(insert(agent_tags), rows)
+
+
+def _matching(user_id: str, wanted: AgentFilter) -> Select[Any]:
+    query = _AGENTS.where(agents.c.user_id == user_id)
+    if wanted.name is not None:
+        query = query.where(agents.c.name == wanted.name)
+    if wanted.name_contains:
+        query = query.where(agents.c.name.icontains(wanted.name_contains, autoescape=True))
+    if wanted.last_stop_reason:
+        query = query.where(agents.c.last_stop_reason == wanted.last_stop_reason)
+    if tags := set(wanted.tags):
+        held = select(func.count()).where(agent_tags.c.agent_id == agents.c.id, agent_tags.c.tag.in_(tags))
+        query = query.where(held.scalar_subquery() >= (len(tags) if wanted.all_tags else 1))
+    return query
+
+
+def _agent(row: Row[Any]) -> Agent:
+    return Agent(**{**row._asdict(), "config": AgentConfig.model_validate(row.config)})

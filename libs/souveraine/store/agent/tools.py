@@ -1,0 +1,123 @@
+"""Tools, and which agent holds which."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, func, or_, select
+
+from souveraine.domain.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL, ToolActions
+from souveraine.errors import Conflict, NotFound, TooLarge, Unavailable
+from souveraine.store.db.engine import upsert
+from souveraine.store.db.prepared import Prepared
+from souveraine.store.db.schema import agent_tools, tools, users
+
+DEFAULT_RETURN_LIMIT = 50_000
+MAX_RETURN_LIMIT = 200_000
+"""In characters, of what a custom tool returns."""
+MAX_TOOLS_PER_USER = 1000
+
+
+@dataclass(frozen=True)
+class ToolRecord:
+    id: str
+    user_id: str | None
+    name: str
+    kind: str
+    description: str
+    parameters: dict[str, Any]
+    is_default: bool = False
+    requires_approval: bool = False
+    definition: dict[str, Any] = field(default_factory=dict)
+    created_at: float = field(default_factory=time.time)
+
+
+_ATTACHED = Prepared(
+    select(
+        *(column for column in tools.c if column.name != "requires_approval"),
+        func.coalesce(agent_tools.c.requires_approval, tools.c.requires_approval).label("requires_approval"),
+    )
+    .join(agent_tools)
+    .where(agent_tools.c.agent_id == bindparam("agent_id"))
+    .order_by(tools.c.name)
+)
+
+
+def publish_builtin_tools(connection: Connection, records: Sequence[ToolRecord]) -> None:
+    """The turn worker defines these; the gateway learns of them here."""
+    insert = upsert(connection, tools)
+    changing = {name: insert.excluded[name] for name in ("description", "parameters", "is_default")}
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=["id"], set_=changing), [vars(r) for r in records]
+    )
+
+
+def usable_tools(connection: Connection, user_id: str) -> list[ToolRecord]:
+    query = select(tools).where(or_(tools.c.user_id == user_id, tools.c.user_id.is_(None)))
+    records = [ToolRecord(**row._asdict()) for row in connection.execute(query.order_by(tools.c.name))]
+    if not records:
+        raise Unavailable("no turn worker has started yet")
+    return records
+
+
+def find_tool(records: Sequence[ToolRecord], id_or_name: str) -> ToolRecord:
+    """Of two tools with one name, the user's own wins."""
+    found = [record for record in records if id_or_name in (record.id, record.name)]
+    if not found:
+        raise NotFound(f"Tool {id_or_name} not found")
+    return max(found, key=lambda record: record.user_id is not None)
+
+
+def lock_tools(connection: Connection, user_id: str) -> list[ToolRecord]:
+    """As `usable_tools`, and no other writer changes the user's tools until the transaction ends."""
+    connection.execute(users.update().where(users.c.id == user_id).values(created_at=users.c.created_at))
+    return usable_tools(connection, user_id)
+
+
+def save_tool(connection: Connection, record: ToolRecord, usable: Sequence[ToolRecord]) -> None:
+    """Adds or replaces a user's tool. `usable` is from `lock_tools`."""
+    others = [other for other in usable if other.user_id and other.id != record.id]
+    if any(other.name == record.name for other in others):
+        raise Conflict(f"a tool named {record.name} already exists")
+    if len(others) >= MAX_TOOLS_PER_USER:
+        raise TooLarge(f"a user has at most {MAX_TOOLS_PER_USER} tools")
+    insert = upsert(connection, tools).values(vars(record))
+    connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=vars(record)))
+
+
+def delete_tool(connection: Connection, tool_id: str) -> None:
+    connection.execute(delete(tools).where(tools.c.id == tool_id))
+
+
+def attached_tools(connection: Connection, agent_id: str) -> list[ToolRecord]:
+    return [ToolRecord(**row._asdict()) for row in _ATTACHED.all(connection, {"agent_id": agent_id})]
+
+
+def attach_tools(connection: Connection, agent_id: str, tool_ids: Sequence[str]) -> None:
+    if tool_ids:
+        rows = [{"agent_id": agent_id, "tool_id": tool_id} for tool_id in tool_ids]
+        connection.execute(upsert(connection, agent_tools).on_conflict_do_nothing(), rows)
+
+
+def detach_tools(connection: Connection, agent_id: str, tool_ids: Sequence[str]) -> None:
+    held = agent_tools.c
+    connection.execute(delete(agent_tools).where(held.agent_id == agent_id, held.tool_id.in_(tool_ids)))
+
+
+def set_requires_approval(connection: Connection, agent_id: str, tool_id: str, required: bool | None) -> None:
+    held = agent_tools.c
+    connection.execute(
+        agent_tools.update().where(held.agent_id == agent_id, held.tool_id == tool_id),
+        {"requires_approval": required},
+    )
+
+
+def actions_of(record: ToolRecord) -> ToolActions:
+    if record.kind == "builtin":
+        return BUILT_IN_TOOLS.get(record.name, ToolActions())
+    if record.kind != "mcp":
+        return ToolActions()
+    if host := record.definition.get("host"):
+        return ToolActions((f"{UNSEEN_URL}:",), (f"net:{host}",))
+    return ToolActions((f"{UNSEEN_URL}:", "read:workspace", "write:workspace"), reads_to_write=True)

@@ -1,0 +1,1 @@
+"""What the background passes, the inbox and the scheduler keep."""

@@ -1,0 +1,98 @@
+"""Passes that fail: their rests, their paid calls, their pauses and what they have set aside."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from souveraine.errors import OverLimit
+from souveraine.store.agent import tasks
+from souveraine.store.agent.agents import Agent, get_agent, lock_agent
+from souveraine.store.agent.tasks import PassLease
+from souveraine.store.db.schema import agents, passes, users
+
+MAX_PAID_CALLS = 8
+"""For one exchange, or for one piece of a longer job."""
+OUT_OF_CALLS = f"the pass has had its {MAX_PAID_CALLS} paid calls"
+
+
+@dataclass(frozen=True)
+class Trouble:
+    agent_id: str
+    agent_name: str
+    user_name: str
+    name: str
+    paused: bool
+    last_error: str | None
+    set_aside: int
+    last_set_aside: str | None
+
+
+def paid_calls(connection: Connection, agent_id: str, name: str) -> int:
+    return connection.scalar(select(passes.c.paid_calls).where(*_row(agent_id, name))) or 0
+
+
+def check_paid_calls(connection: Connection, agent_id: str, name: str) -> None:
+    if paid_calls(connection, agent_id, name) >= MAX_PAID_CALLS:
+        raise OverLimit(OUT_OF_CALLS)
+
+
+def count_paid_call(connection: Connection, agent_id: str, name: str) -> None:
+    connection.execute(update(passes).where(*_row(agent_id, name)).values(paid_calls=passes.c.paid_calls + 1))
+
+
+def note_progress(connection: Connection, lease: PassLease) -> None:
+    """A piece is finished and stored, so the next has its own allowance of paid calls."""
+    tasks.note(connection, lease, paid_calls=0)
+
+
+def note_set_aside(connection: Connection, lease: PassLease, reason: str) -> None:
+    tasks.note(connection, lease, set_aside=passes.c.set_aside + 1, last_set_aside=reason)
+
+
+def fail(
+    connection: Connection,
+    lease: PassLease,
+    reason: str,
+    rest_seconds: float,
+    under: str | None,
+    *,
+    pause: bool,
+) -> None:
+    values = {"failures": lease.failures + 1, "resting": True, "paused": pause, "failed_under": under}
+    # What used the calls up says more than that they are gone.
+    cause = {} if reason.endswith(OUT_OF_CALLS) and lease.failures else {"last_error": reason}
+    tasks.hold(connection, lease, rest_seconds, claims=lease.claims + 1, **values, **cause)
+
+
+def resume(connection: Connection, agent_id: str, name: str) -> None:
+    """Ends a rest or a pause. A worker that is trying again just now keeps its lease."""
+    lock_agent(connection, agent_id)
+    fresh = {"lease_until": 0, "paused": False, "paid_calls": 0, "failed_under": None, "failures": 0}
+    connection.execute(update(passes).where(*_row(agent_id, name), passes.c.resting).values(fresh))
+
+
+def clear_set_aside(connection: Connection, agent_id: str, name: str) -> None:
+    connection.execute(update(passes).where(*_row(agent_id, name)).values(set_aside=0, last_set_aside=None))
+
+
+def failed_under(connection: Connection, name: str) -> list[tuple[Agent, str]]:
+    """The agents for whom the pass rests or is paused, each with the conditions under which it failed."""
+    query = select(passes.c.agent_id, passes.c.failed_under).join_from(passes, agents)
+    query = query.where(
+        passes.c.name == name, passes.c.failed_under.is_not(None), agents.c.transition.is_(None)
+    )
+    return [(get_agent(connection, agent_id), under) for agent_id, under in connection.execute(query).all()]
+
+
+def troubles(connection: Connection) -> list[Trouble]:
+    p = passes.c
+    whose = (p.agent_id, agents.c.name, users.c.name)
+    query = select(*whose, p.name, p.paused, p.last_error, p.set_aside, p.last_set_aside)
+    query = query.join_from(passes, agents).join(users).where(p.last_error.is_not(None) | (p.set_aside > 0))
+    return [
+        Trouble(*row) for row in connection.execute(query.order_by(p.paused.desc(), agents.c.name, p.name))
+    ]
+
+
+def _row(agent_id: str, name: str) -> tuple[ColumnElement[bool], ...]:
+    return passes.c.agent_id == agent_id, passes.c.name == name

@@ -1,0 +1,105 @@
+"""The thoughts that have surfaced. The inbox's files hold the queue; this keeps one from repeating."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Integer,
+    Table,
+    Text,
+    delete,
+    insert,
+    or_,
+    select,
+    update,
+)
+
+from souveraine.store.agent.agents import take_numbers
+from souveraine.store.db.schema import belongs_to, metadata, required
+
+KEPT_PER_AGENT = 1000
+
+thoughts = Table(
+    "thoughts",
+    metadata,
+    belongs_to("agents", "agent_id", primary_key=True),
+    Column("id", Text, primary_key=True),
+    required("number", BigInteger),
+    required("source", Text),
+    required("content", Text),
+    required("priority", Text),
+    required("surfaced_at", Double),
+    required("conversation_id", Text),
+    required("turn", BigInteger),
+    required("streak", Integer),
+    required("heard", Boolean),
+    required("filed", Boolean),
+)
+
+
+@dataclass(frozen=True)
+class Surfaced:
+    id: str
+    source: str
+    content: str
+    priority: str
+    surfaced_at: float
+    conversation_id: str
+    turn: int
+    """The first number of the run whose one surfacing this was."""
+    streak: int
+    """How many surfacings in a row, up to this one, have passed over a less urgent thought."""
+    heard: bool = False
+    """By the model."""
+    filed: bool = False
+    """In sent.md."""
+
+
+_SELECT = select(*(thoughts.c[name] for name in Surfaced.__dataclass_fields__))
+
+
+def add_surfaced(connection: Connection, agent_id: str, thought: Surfaced) -> None:
+    number = take_numbers(connection, agent_id, 1)
+    connection.execute(insert(thoughts), vars(thought) | {"agent_id": agent_id, "number": number})
+    mine = thoughts.c.agent_id == agent_id
+    kept = select(thoughts.c.id).where(mine).order_by(thoughts.c.number.desc()).limit(KEPT_PER_AGENT)
+    connection.execute(delete(thoughts).where(mine, thoughts.c.id.not_in(kept)))
+
+
+def surfaced_ids(connection: Connection, agent_id: str) -> set[str]:
+    return set(connection.scalars(select(thoughts.c.id).where(thoughts.c.agent_id == agent_id)))
+
+
+def latest(connection: Connection, agent_id: str) -> Surfaced | None:
+    """None surfaces while another is unheard, so only this one can be."""
+    query = _SELECT.where(thoughts.c.agent_id == agent_id).order_by(thoughts.c.number.desc()).limit(1)
+    row = connection.execute(query).first()
+    return Surfaced(*row) if row else None
+
+
+def may_surface(connection: Connection, agent_id: str, turn: int) -> bool:
+    blocking = or_(~thoughts.c.heard, thoughts.c.turn == turn)
+    query = select(thoughts.c.id).where(thoughts.c.agent_id == agent_id, blocking)
+    return connection.execute(query).first() is None
+
+
+def unfiled(connection: Connection, agent_id: str) -> list[Surfaced]:
+    query = _SELECT.where(thoughts.c.agent_id == agent_id, ~thoughts.c.filed).order_by(thoughts.c.number)
+    return [Surfaced(*row) for row in connection.execute(query)]
+
+
+def forget_filed(connection: Connection, agent_id: str, ids: Collection[str]) -> None:
+    """Lets those surface again that have been heard and filed."""
+    done = (thoughts.c.agent_id == agent_id, thoughts.c.heard, thoughts.c.filed)
+    if ids and (again := set(ids).intersection(connection.scalars(select(thoughts.c.id).where(*done)))):
+        connection.execute(delete(thoughts).where(*done, thoughts.c.id.in_(again)))
+
+
+def mark(connection: Connection, agent_id: str, ids: Collection[str], **values: bool) -> None:
+    which = (thoughts.c.agent_id == agent_id, thoughts.c.id.in_(ids))
+    connection.execute(update(thoughts).where(*which).values(values))

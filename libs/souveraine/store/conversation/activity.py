@@ -1,0 +1,49 @@
+"""What an agent has done since some number, for those who watch it."""
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, Connection, and_, func, select
+
+from souveraine.store.conversation.runs import Run, run_from
+from souveraine.store.db.schema import agents, passes, runs, tasks
+
+
+def counters(connection: Connection, agent_ids: Collection[str]) -> dict[str, int]:
+    """Each agent's latest number. One that is gone is left out."""
+    query = select(agents.c.id, agents.c.counter).where(agents.c.transition.is_(None))
+    return dict(connection.execute(query.where(agents.c.id.in_(agent_ids))).all())
+
+
+def runs_between(connection: Connection, agent_id: str, after: int, through: int, most: int) -> list[Run]:
+    return _runs(connection, agent_id, runs.c.first_number.between(after + 1, through), most)
+
+
+def runs_numbered(connection: Connection, agent_id: str, first_numbers: Collection[int]) -> list[Run]:
+    return _runs(connection, agent_id, runs.c.first_number.in_(first_numbers))
+
+
+def active_runs(connection: Connection, agent_id: str) -> list[Run]:
+    return _runs(connection, agent_id, runs.c.completed_at.is_(None))
+
+
+def passes_at_work(connection: Connection, run: Run, names: Collection[str]) -> bool:
+    """Whether one of the passes has yet to follow up the run, and is not failing."""
+    its_pass = and_(passes.c.agent_id == tasks.c.agent_id, passes.c.name == tasks.c.pass_name)
+    query = (
+        select(tasks.c.number)
+        .outerjoin(passes, its_pass)
+        .where(
+            tasks.c.pass_name.in_(names),
+            tasks.c.agent_id == run.agent_id,
+            tasks.c.first_number == run.first_number,
+            func.coalesce(passes.c.failures, 0) == 0,
+        )
+    )
+    return connection.execute(query).first() is not None
+
+
+def _runs(
+    connection: Connection, agent_id: str, condition: ColumnElement[bool], most: int | None = None
+) -> list[Run]:
+    query = select(runs).where(runs.c.agent_id == agent_id, condition).order_by(runs.c.first_number)
+    return [run_from(row) for row in connection.execute(query.limit(most))]

@@ -1,0 +1,120 @@
+"""Conversations. Every agent has a default one, which lists leave out."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+
+from souveraine.domain.ids import derived_id
+from souveraine.domain.passes import JOURNAL
+from souveraine.errors import NotFound
+from souveraine.store.agent import tasks
+from souveraine.store.agent.agents import Agent, ModelOptions, get_agent, lock_agent
+from souveraine.store.conversation import inherited
+from souveraine.store.db.engine import Now
+from souveraine.store.db.paging import Page, fetch_page, keep_position
+from souveraine.store.db.prepared import Prepared
+from souveraine.store.db.schema import agents, conversations
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str
+    agent_id: str
+    is_default: bool = False
+    hidden: bool = False
+    title: str | None = None
+    description: str | None = None
+    model_options: ModelOptions = field(default_factory=ModelOptions)
+    summary_message_id: str | None = None
+    waiting_until: float | None = None
+    created_at: float = field(default_factory=time.time)
+    updated_at: float = field(default_factory=time.time)
+    last_message_at: float | None = None
+    archived_at: float | None = None
+
+
+@dataclass(frozen=True)
+class ConversationFilter:
+    agent_id: str | None = None
+    archived: bool | None = None
+    title_contains: str | None = None
+
+
+ConversationOrder = Literal["created_at", "last_message_at"]
+
+_BY_ID = Prepared(select(conversations).where(conversations.c.id == bindparam("conversation_id")))
+_OVERDUE = Prepared(select(conversations).where(conversations.c.waiting_until < Now()).limit(100))
+_UPDATE = Prepared(update(conversations).where(conversations.c.id == bindparam("conversation_id")))
+
+
+def default_conversation_id(agent_id: str) -> str:
+    return derived_id("conv", agent_id, "default")
+
+
+def create_conversation(connection: Connection, conversation: Conversation) -> None:
+    options = conversation.model_options.model_dump(exclude_none=True)
+    connection.execute(insert(conversations), vars(conversation) | {"model_options": options})
+
+
+def get_conversation(connection: Connection, conversation_id: str) -> Conversation:
+    row = _BY_ID.first(connection, {"conversation_id": conversation_id})
+    if row is None:
+        raise NotFound(f"Conversation {conversation_id} not found")
+    return _conversation(row)
+
+
+def owned_conversation(
+    connection: Connection, conversation_id: str, user_id: str
+) -> tuple[Agent, Conversation]:
+    conversation = get_conversation(connection, conversation_id)
+    try:
+        return get_agent(connection, conversation.agent_id, user_id), conversation
+    except NotFound:
+        raise NotFound(f"Conversation {conversation_id} not found") from None
+
+
+def list_conversations(
+    connection: Connection, user_id: str, wanted: ConversationFilter, order: ConversationOrder, page: Page
+) -> list[Conversation]:
+    c = conversations.c
+    query = (
+        select(conversations).join(agents).where(agents.c.user_id == user_id, agents.c.transition.is_(None))
+    )
+    query = query.where(~c.is_default, ~c.hidden)
+    if wanted.agent_id:
+        query = query.where(c.agent_id == wanted.agent_id)
+    if wanted.archived is not None:
+        query = query.where(c.archived_at.is_not(None) if wanted.archived else c.archived_at.is_(None))
+    if wanted.title_contains:
+        query = query.where(c.title.icontains(wanted.title_contains, autoescape=True))
+    position = c.created_at if order == "created_at" else func.coalesce(c.last_message_at, c.created_at)
+    return [_conversation(row) for row in fetch_page(connection, query, conversations, position, page)]
+
+
+def update_conversation(connection: Connection, conversation_id: str, /, **values: Any) -> None:
+    _UPDATE.run(connection, {"conversation_id": conversation_id, "updated_at": time.time(), **values})
+
+
+def waiting_conversations(connection: Connection, agent_id: str) -> list[Conversation]:
+    c = conversations.c
+    query = select(conversations).where(c.waiting_until.is_not(None), c.agent_id == agent_id)
+    return [_conversation(row) for row in connection.execute(query)]
+
+
+def waited_too_long(connection: Connection) -> list[Conversation]:
+    return [_conversation(row) for row in _OVERDUE.all(connection, {})]
+
+
+def delete_conversation(connection: Connection, conversation: Conversation) -> list[str]:
+    """Takes its messages and runs with it. Returns the passes to wake."""
+    lock_agent(connection, conversation.agent_id)
+    keep_position(connection, conversation.id, conversation.created_at)
+    details = {"forget": True, "times": inherited.message_times(connection, conversation.id)}
+    connection.execute(delete(conversations).where(conversations.c.id == conversation.id))
+    return tasks.queue(connection, conversation.agent_id, conversation.id, [JOURNAL.name], details=details)
+
+
+def _conversation(row: Row[Any]) -> Conversation:
+    return Conversation(**{**row._asdict(), "model_options": ModelOptions.model_validate(row.model_options)})

@@ -1,0 +1,51 @@
+"""Exchanges: a run, with the runs that carried it on after a client's tool result or approval."""
+
+from sqlalchemy import Connection, bindparam, exists, select
+
+from souveraine.store.agent.tasks import Task
+from souveraine.store.conversation import history
+from souveraine.store.conversation.runs import Run, run_from
+from souveraine.store.db.schema import messages, runs
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
+
+_NO_END = 2**62
+_CARRIES_ON = exists().where(
+    messages.c.conversation_id == runs.c.conversation_id,
+    messages.c.number >= runs.c.first_number,
+    messages.c.number < runs.c.first_output,
+    messages.c.role == ROLE_APPROVAL,
+)
+_OPENING_RUN = (
+    select(runs)
+    .where(runs.c.conversation_id == bindparam("conversation_id"))
+    .where(runs.c.first_number <= bindparam("first"), ~_CARRIES_ON)
+    .order_by(runs.c.created_at.desc())
+    .limit(1)
+)
+
+
+def ended_by(connection: Connection, task: Task) -> tuple[list[Message], bool]:
+    """The whole exchange, and whether a schedule began it. Empty if the conversation has been deleted."""
+    return _exchange(connection, task.conversation_id, task.first_number, task.number)
+
+
+def latest(connection: Connection, conversation_id: str) -> tuple[list[Message], bool]:
+    """As `ended_by`, for the exchange that is under way."""
+    return _exchange(connection, conversation_id, _NO_END, _NO_END)
+
+
+def opening_run(connection: Connection, conversation_id: str, first_number: int) -> Run | None:
+    """The run that began the exchange of the run with this first number."""
+    row = connection.execute(
+        _OPENING_RUN, {"conversation_id": conversation_id, "first": first_number}
+    ).first()
+    return run_from(row) if row else None
+
+
+def _exchange(
+    connection: Connection, conversation_id: str, first: int, last: int
+) -> tuple[list[Message], bool]:
+    if (run := opening_run(connection, conversation_id, first)) is None:
+        return [], False
+    said = history.between(connection, conversation_id, run.first_number, last)
+    return [message for message in said if not message.left_out], run.request.scheduled

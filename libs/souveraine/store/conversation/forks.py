@@ -1,0 +1,63 @@
+"""A new conversation that begins with another's context. The journal has those messages already."""
+
+import time
+
+from sqlalchemy import Connection, select
+
+from souveraine.domain.ids import new_id
+from souveraine.store.agent.agents import lock_agent
+from souveraine.store.conversation import history
+from souveraine.store.conversation.conversations import (
+    Conversation,
+    create_conversation,
+    get_conversation,
+    update_conversation,
+)
+from souveraine.store.db.schema import messages
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, Message
+
+MAX_COPIED = 2000
+_NO_END = 2**62
+
+
+def fork(
+    connection: Connection, source: Conversation, through: int | None = None, *, hidden: bool = False
+) -> Conversation:
+    """Copies the context up to the number `through`, or all of it. The source stays as it is."""
+    lock_agent(connection, source.agent_id)
+    source = get_conversation(connection, source.id)
+    copies = _context(connection, source, _NO_END if through is None else through)
+    for message in copies:
+        message.id = new_id("message")
+        for field in ("run_id", "otid", "usage"):
+            message.ClearField(field)
+    made = Conversation(
+        new_id("conv"),
+        source.agent_id,
+        hidden=hidden,
+        title=source.title,
+        description=source.description,
+        model_options=source.model_options,
+        last_message_at=time.time() if copies else None,
+    )
+    create_conversation(connection, made)
+    history.append(connection, made.agent_id, made.id, copies)
+    if copies and copies[0].role == ROLE_SUMMARY:
+        update_conversation(connection, made.id, summary_message_id=copies[0].id)
+    return get_conversation(connection, made.id)
+
+
+def _context(connection: Connection, source: Conversation, through: int) -> list[Message]:
+    m = messages.c
+    said = select(m.body).where(m.conversation_id == source.id, m.role.not_in([ROLE_SUMMARY, ROLE_APPROVAL]))
+    later = said.where(m.number > through, m.in_context.is_(None)).limit(100)
+    evicted = map(Message.FromString, connection.scalars(later).all())
+    summary = []
+    # A summary that tells of what came later would leak it, so the messages themselves are taken instead.
+    if all(map(history.is_broken_reply, evicted)):
+        said = said.where(m.in_context.is_not(None))
+        summary = [history.get_message(connection, one) for one in filter(None, [source.summary_message_id])]
+    said = said.where(m.number <= through)
+    newest = connection.scalars(said.order_by(m.number.desc()).limit(MAX_COPIED)).all()
+    kept = map(Message.FromString, reversed(newest))
+    return [*summary, *(message for message in kept if not history.is_broken_reply(message))]

@@ -1,0 +1,234 @@
+"""The messages of conversations. They are only ever added; compaction changes which are in the context."""
+
+import time
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, func, insert, select, update
+
+from souveraine.domain.messages import FRAMING_TOKENS, tokens_of
+from souveraine.errors import NotFound
+from souveraine.store.agent.agents import take_numbers
+from souveraine.store.conversation import exposure
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.db.paging import Page, fetch_page
+from souveraine.store.db.prepared import Prepared
+from souveraine.store.db.schema import conversations, messages
+from souveraine.v1.messages_pb2 import (
+    ROLE_ASSISTANT,
+    ROLE_SUMMARY,
+    ROLE_SYSTEM,
+    ROLE_USER,
+    LeftOut,
+    Message,
+    Role,
+)
+
+_IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation_id")
+_IN_CONTEXT = messages.c.in_context.is_not(None)
+_INSERT = Prepared(insert(messages))
+_REVISE = Prepared(update(messages).where(messages.c.id == bindparam("message_id")))
+_BY_ID = select(messages.c.body).where(messages.c.id == bindparam("message_id"))
+_BY_OTID = Prepared(select(messages.c.body).where(_IN_CONVERSATION, messages.c.otid == bindparam("wanted")))
+_BETWEEN = (
+    select(messages.c.body)
+    .where(_IN_CONVERSATION, messages.c.number.between(bindparam("first"), bindparam("last")))
+    .order_by(messages.c.number)
+)
+_NEWEST_IN_CONTEXT = Prepared(
+    select(messages.c.body, messages.c.tokens, messages.c.role)
+    .where(_IN_CONVERSATION, _IN_CONTEXT)
+    .order_by(messages.c.number.desc())
+    .limit(bindparam("most"))
+)
+_SUMMARY = Prepared(
+    select(messages.c.body)
+    .join_from(conversations, messages, messages.c.id == conversations.c.summary_message_id)
+    .where(conversations.c.id == bindparam("conversation_id"))
+)
+_NO_END = 2**62
+_IDS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class ContextSize:
+    """With the summary."""
+
+    messages: int
+    tokens: int
+
+
+def append(connection: Connection, agent_id: str, conversation_id: str, new: Sequence[Message]) -> int:
+    """Numbers and stores the messages. Returns the first number."""
+    first = take_numbers(connection, agent_id, len(new))
+    rows = []
+    for number, message in enumerate(new, first):
+        message.number, message.conversation_id = number, conversation_id
+        # A summary enters prompts through its conversation's row.
+        left_out = message.role == ROLE_SUMMARY or is_broken_reply(message) or message.left_out
+        rows.append(
+            {
+                "id": message.id,
+                "conversation_id": conversation_id,
+                "number": number,
+                "role": message.role,
+                "otid": message.otid or None,
+                "in_context": None if left_out else 1,
+                "tokens": tokens_of(message),
+                "body": message.SerializeToString(),
+                "stored_at": time.time(),
+            }
+        )
+    _INSERT.run_each(connection, rows)
+    exposure.note_messages(connection, agent_id, new)
+    return first
+
+
+def is_broken_reply(message: Message) -> bool:
+    return message.role == ROLE_ASSISTANT and message.failed
+
+
+def revise(connection: Connection, message: Message) -> None:
+    """Saves what is kept beside a message, such as its aside or its shortened form."""
+    values = {"tokens": tokens_of(message), "body": message.SerializeToString()}
+    _REVISE.run(connection, {"message_id": message.id, "otid": message.otid or None, **values})
+
+
+def find_message(connection: Connection, message_id: str) -> Message | None:
+    body = connection.scalar(_BY_ID, {"message_id": message_id})
+    return None if body is None else Message.FromString(body)
+
+
+def get_message(connection: Connection, message_id: str) -> Message:
+    if (message := find_message(connection, message_id)) is None:
+        raise NotFound(f"Message {message_id} not found")
+    return message
+
+
+def find_by_otid(connection: Connection, conversation_id: str, otid: str) -> Message | None:
+    body = _BY_OTID.scalar(connection, {"conversation_id": conversation_id, "wanted": otid})
+    return None if body is None else Message.FromString(body)
+
+
+def between(
+    connection: Connection, conversation_id: str, first: int, last: int | None = None
+) -> list[Message]:
+    span = {"conversation_id": conversation_id, "first": first, "last": _NO_END if last is None else last}
+    return [Message.FromString(body) for body in connection.scalars(_BETWEEN, span)]
+
+
+def last_step(connection: Connection, conversation_id: str) -> list[Message]:
+    """The newest reply in the context and all that follows it. Empty when there is none."""
+    query = select(messages.c.number).where(_IN_CONVERSATION, _IN_CONTEXT, messages.c.role == ROLE_ASSISTANT)
+    first = connection.scalar(
+        query.order_by(messages.c.number.desc()).limit(1), {"conversation_id": conversation_id}
+    )
+    return [] if first is None else between(connection, conversation_id, first)
+
+
+def recent_context(connection: Connection, conversation: Conversation, tokens: int) -> list[Message]:
+    """The summary, then the newest exchanges in the context, until they hold more than `tokens`.
+
+    So a turn costs the same however long the conversation is. One huge message counts as a quarter of
+    `tokens`, since a prompt would clip it rather than lose all that came before.
+    """
+    found, total, largest = [], 0, tokens // 4
+    span = {"conversation_id": conversation.id, "most": tokens // FRAMING_TOKENS + 1000}
+    with closing(_NEWEST_IN_CONTEXT.stream(connection, span)) as rows:
+        for body, cost, role in rows:
+            found.append(Message.FromString(body))
+            total += cost if cost < largest else largest
+            # A system message may open an exchange, but the newest run's may also follow its user's words.
+            if total > tokens and (
+                role == ROLE_USER or (role == ROLE_SYSTEM and found[-1].run_id != found[0].run_id)
+            ):
+                break
+    return [*_summary(connection, conversation.id), *reversed(found)]
+
+
+def _summary(connection: Connection, conversation_id: str) -> list[Message]:
+    """As it is now: a compaction may have replaced it since the conversation was read."""
+    return [
+        Message.FromString(row.body) for row in _SUMMARY.all(connection, {"conversation_id": conversation_id})
+    ]
+
+
+def oldest_context(connection: Connection, conversation: Conversation, most: int) -> list[Message]:
+    """The summary, then the oldest messages in the context."""
+    query = select(messages.c.body).where(_IN_CONVERSATION, _IN_CONTEXT).order_by(messages.c.number)
+    bodies = connection.scalars(query.limit(most), {"conversation_id": conversation.id}).all()
+    return [*_summary(connection, conversation.id), *map(Message.FromString, bodies)]
+
+
+def context_size(connection: Connection, conversation_id: str) -> ContextSize:
+    query = select(func.count(), func.sum(messages.c.tokens)).where(_IN_CONVERSATION, _IN_CONTEXT)
+    count, tokens = connection.execute(query, {"conversation_id": conversation_id}).one()
+    summary = _summary(connection, conversation_id)
+    return ContextSize(count + len(summary), (tokens or 0) + sum(map(tokens_of, summary)))
+
+
+def count_messages(connection: Connection, conversation_id: str) -> int:
+    query = select(func.count()).where(_IN_CONVERSATION)
+    return connection.scalar(query, {"conversation_id": conversation_id}) or 0
+
+
+def all_in_context(connection: Connection, ids: Sequence[str]) -> bool:
+    counts = (select(func.count()).where(messages.c.id.in_(some), _IN_CONTEXT) for some in _batches(ids))
+    return sum(connection.scalar(count) or 0 for count in counts) == len(ids)
+
+
+def take_out_of_context(connection: Connection, ids: Sequence[str]) -> None:
+    for some in _batches(ids):
+        connection.execute(update(messages).where(messages.c.id.in_(some)).values(in_context=None))
+
+
+def empty_context(connection: Connection, conversation_id: str, before: int = _NO_END) -> None:
+    held = update(messages).where(messages.c.conversation_id == conversation_id, _IN_CONTEXT)
+    connection.execute(held.where(messages.c.number < before).values(in_context=None))
+
+
+def leave_out(connection: Connection, left: Sequence[Message], why: LeftOut.ValueType) -> None:
+    """Keeps the messages in the history, and out of every prompt."""
+    for message in left:
+        message.left_out = why
+        revise(connection, message)
+    take_out_of_context(connection, [message.id for message in left])
+
+
+def left_out_among(connection: Connection, ids: Sequence[str]) -> dict[str, LeftOut.ValueType]:
+    queries = (select(messages.c.body).where(messages.c.id.in_(some), ~_IN_CONTEXT) for some in _batches(ids))
+    found = (Message.FromString(body) for query in queries for body in connection.scalars(query))
+    return {message.id: message.left_out for message in found if message.left_out}
+
+
+def imported_in_context(
+    connection: Connection, conversation_id: str, after: int, before: int, most: int
+) -> tuple[list[str], int | None]:
+    """Among the next `most` messages, the ids of those that no run made, and the last number looked at."""
+    query = select(messages.c.body).where(_IN_CONVERSATION, _IN_CONTEXT).order_by(messages.c.number)
+    query = query.where(messages.c.number > after, messages.c.number < before).limit(most)
+    page = [
+        Message.FromString(body) for body in connection.scalars(query, {"conversation_id": conversation_id})
+    ]
+    return [message.id for message in page if not message.run_id], page[-1].number if page else None
+
+
+def _batches(ids: Sequence[str]) -> list[Sequence[str]]:
+    return [ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE)]
+
+
+def context_ids(connection: Connection, conversation: Conversation, most: int) -> list[str]:
+    query = select(messages.c.id).where(_IN_CONVERSATION, _IN_CONTEXT).order_by(messages.c.number.desc())
+    newest = list(connection.scalars(query.limit(most), {"conversation_id": conversation.id}))
+    return [*filter(None, [conversation.summary_message_id]), *reversed(newest)]
+
+
+def list_messages(
+    connection: Connection, conversation_id: str, roles: Collection[Role.ValueType] | None, page: Page
+) -> list[Message]:
+    query = select(messages.c.body).where(messages.c.conversation_id == conversation_id)
+    if roles is not None:
+        query = query.where(messages.c.role.in_(roles))
+    rows = fetch_page(connection, query, messages, messages.c.number, page)
+    return [Message.FromString(row.body) for row in rows]

@@ -1,0 +1,139 @@
+"""Runs, as records. `turns` holds what moves one from its start to its end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, Row, bindparam, select
+
+from souveraine.domain.messages import total_usage
+from souveraine.errors import NotFound
+from souveraine.store.agent.agents import ModelOptions, get_agent
+from souveraine.store.conversation import history
+from souveraine.store.db.paging import Page, fetch_page
+from souveraine.store.db.prepared import Prepared
+from souveraine.store.db.schema import agents, runs
+from souveraine.v1.events_pb2 import RunEnd
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
+
+Status = Literal["created", "running", "completed", "failed", "cancelled"]
+
+
+class ClientTool(BaseModel):
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = Field(default_factory=lambda: {"type": "object", "properties": {}})
+
+
+class ClientSkill(BaseModel):
+    name: str
+    description: str = ""
+    location: str = ""
+
+
+class RunRequest(BaseModel):
+    max_steps: int = 50
+    model: str | None = None
+    instructions: str | None = None
+    options: ModelOptions = Field(default_factory=ModelOptions)
+    client_instructions: str = ""
+    """Added to the agent's own, where `instructions` replaces them."""
+    has_retrieved_text: bool = False
+    """Whether `client_instructions` holds documents or pages, which are outside text."""
+    can_approve: bool = True
+    """Whether the client can ask a person. If not, a call that needs approval is refused."""
+    client_tools: list[ClientTool] = Field(default_factory=list)
+    client_skills: list[ClientSkill] = Field(default_factory=list)
+    scheduled: bool = False
+    """Whether a schedule started the run, so that its messages are not the user's own."""
+    retries_from: int | None = None
+    """Set on a run that tries a failed one again: the number at which their exchange began."""
+    client_data: dict[str, Any] = Field(default_factory=dict)
+    """How the client wants the run shown, so that a replay shows it the same way."""
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    agent_id: str
+    conversation_id: str
+    status: Status
+    request: RunRequest
+    first_number: int
+    first_output: int
+    created_at: float
+    last_number: int | None = None
+    claims: int = 0
+    lease_until: float = 0
+    stop_reason: str | None = None
+    error: str | None = None
+    completed_at: float | None = None
+
+    @property
+    def active(self) -> bool:
+        return self.completed_at is None
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    agent_ids: Sequence[str] = ()
+    conversation_id: str | None = None
+    statuses: Sequence[str] = ()
+    stop_reason: str | None = None
+    active: bool = False
+    background: bool | None = None
+
+
+_BY_ID = Prepared(select(runs).where(runs.c.id == bindparam("run_id")))
+_ACTIVE = Prepared(
+    select(runs).where(runs.c.conversation_id == bindparam("conversation_id"), runs.c.completed_at.is_(None))
+)
+
+
+def run_from(row: Row[Any]) -> Run:
+    return Run(**{**row._asdict(), "request": RunRequest.model_validate(row.request)})
+
+
+def get_run(connection: Connection, run_id: str, user_id: str | None = None) -> Run:
+    missing = NotFound(f"Run {run_id} not found")
+    if (row := _BY_ID.first(connection, {"run_id": run_id})) is None:
+        raise missing
+    if user_id is not None:
+        try:
+            get_agent(connection, row.agent_id, user_id)
+        except NotFound:
+            raise missing from None
+    return run_from(row)
+
+
+def active_run(connection: Connection, conversation_id: str) -> Run | None:
+    row = _ACTIVE.first(connection, {"conversation_id": conversation_id})
+    return run_from(row) if row else None
+
+
+def list_runs(connection: Connection, user_id: str, wanted: RunFilter, page: Page) -> list[Run]:
+    query = select(runs).join(agents).where(agents.c.user_id == user_id, agents.c.transition.is_(None))
+    if wanted.agent_ids:
+        query = query.where(runs.c.agent_id.in_(wanted.agent_ids))
+    if wanted.conversation_id:
+        query = query.where(runs.c.conversation_id == wanted.conversation_id)
+    if wanted.statuses:
+        query = query.where(runs.c.status.in_(wanted.statuses))
+    if wanted.stop_reason:
+        query = query.where(runs.c.stop_reason == wanted.stop_reason)
+    if wanted.active:
+        query = query.where(runs.c.completed_at.is_(None))
+    if wanted.background is not None:
+        query = query.where(runs.c.request[("client_data", "background")].as_boolean() == wanted.background)
+    return [run_from(row) for row in fetch_page(connection, query, runs, runs.c.created_at, page)]
+
+
+def output_of(connection: Connection, run: Run) -> list[Message]:
+    span = history.between(connection, run.conversation_id, run.first_output, run.last_number)
+    return [message for message in span if message.run_id == run.id]
+
+
+def end_of(stop_reason: str, error: str | None, output: Sequence[Message]) -> RunEnd:
+    steps = sum(message.role == ROLE_ASSISTANT for message in output)
+    return RunEnd(stop_reason=stop_reason, error=error or "", usage=total_usage(output), step_count=steps)

@@ -1,0 +1,67 @@
+"""Messages seen by run, by step and across conversations. A step is a reply and the results of its calls."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select, tuple_
+
+from souveraine.errors import NotFound
+from souveraine.store.conversation import history
+from souveraine.store.conversation.runs import Run
+from souveraine.store.db.paging import Page
+from souveraine.store.db.schema import agents, conversations, messages
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_TOOL, Message, Role
+
+_ORDER = (messages.c.stored_at, messages.c.number, messages.c.id)
+_OWNED = messages.join(conversations, messages.c.conversation_id == conversations.c.id).join(agents)
+
+
+@dataclass(frozen=True)
+class Span:
+    user_id: str
+    agent_id: str | None = None
+    run: Run | None = None
+    start: float | None = None
+    end: float | None = None
+
+
+def list_messages(
+    connection: Connection, span: Span, roles: Collection[Role.ValueType] | None, page: Page
+) -> list[tuple[str, Message]]:
+    """Each with its agent's id, in the order in which they were stored."""
+    query = select(agents.c.id, messages.c.body).select_from(_OWNED)
+    query = query.where(agents.c.user_id == span.user_id, agents.c.transition.is_(None))
+    positions = query.with_only_columns(*_ORDER)
+    for cursor, further in ((page.after, True), (page.before, False)):
+        if cursor:
+            edge = connection.execute(positions.where(messages.c.id == cursor)).first()
+            if edge is None:
+                raise NotFound(f"the paging cursor {cursor} names nothing in this list")
+            key = tuple_(*_ORDER)
+            query = query.where(key < tuple_(*edge) if further == page.descending else key > tuple_(*edge))
+    if span.agent_id:
+        query = query.where(agents.c.id == span.agent_id)
+    if run := span.run:
+        query = query.where(
+            messages.c.conversation_id == run.conversation_id, messages.c.role != ROLE_SUMMARY
+        )
+        query = query.where(messages.c.number.between(run.first_number, run.last_number or 2**62))
+    if span.start is not None:
+        query = query.where(messages.c.stored_at >= span.start)
+    if span.end is not None:
+        query = query.where(messages.c.stored_at <= span.end)
+    if roles is not None:
+        query = query.where(messages.c.role.in_(roles))
+    query = query.order_by(*(c.desc() if page.descending != page.backwards else c.asc() for c in _ORDER))
+    rows = connection.execute(query.limit(page.limit).offset(page.offset))
+    return [(agent_id, Message.FromString(body)) for agent_id, body in rows][:: -1 if page.backwards else 1]
+
+
+def step_of(connection: Connection, reply: Message) -> list[Message]:
+    """A client's results come in a later run, but always before the next reply."""
+    later = (messages.c.conversation_id == reply.conversation_id, messages.c.number > reply.number)
+    last = connection.scalar(
+        select(func.min(messages.c.number)).where(*later, messages.c.role == ROLE_ASSISTANT)
+    )
+    following = history.between(connection, reply.conversation_id, reply.number + 1, last)
+    return [reply, *(m for m in following if m.role == ROLE_TOOL and m.step_id == reply.step_id)]

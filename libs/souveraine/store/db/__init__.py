@@ -1,0 +1,1 @@
+"""The database itself: engines, the core tables, paging and migrations."""

@@ -1,0 +1,1 @@
+"""Constitutions, audit trails and kill switches."""

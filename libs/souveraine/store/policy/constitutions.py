@@ -1,0 +1,135 @@
+"""Agents' constitutions and audit trails, as the very text that was signed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Index,
+    Table,
+    Text,
+    bindparam,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from souveraine.errors import NotFound
+from souveraine.store.db.engine import upsert
+from souveraine.store.db.paging import Page, fetch_page
+from souveraine.store.db.schema import agents, belongs_to, metadata, required, users
+
+constitutions = Table(
+    "constitutions",
+    metadata,
+    belongs_to("agents", "agent_id", primary_key=True),
+    required("document", Text),
+    required("has_switches", Boolean),
+)
+
+audit_entries = Table(
+    "audit_entries",
+    metadata,
+    belongs_to("agents", "agent_id", primary_key=True),
+    Column("sequence", BigInteger, primary_key=True),
+    required("id", Text),
+    required("entry", Text),
+    Index("audit_entries_by_id", "id"),
+)
+
+# A sealed copy of the newest entry. It shows a trail cut short, or an old constitution put back.
+audit_heads = Table(
+    "audit_heads",
+    metadata,
+    belongs_to("agents", "agent_id", primary_key=True),
+    required("entry", Text),
+    required("seal", Text),
+)
+
+
+@dataclass(frozen=True)
+class Stored:
+    signature: str | None
+    """Of the constitution that the agent's row names."""
+    stop: dict[str, str] | None
+    document: str | None
+    head: str | None
+    seal: str | None
+    newest: int | None
+    user_name: str = ""
+
+
+@dataclass(frozen=True)
+class StoredEntry:
+    sequence: int
+    id: str
+    entry: str
+
+
+NOTHING_STORED = Stored(None, None, None, None, None, None)
+
+_NEWEST = select(func.max(audit_entries.c.sequence)).where(audit_entries.c.agent_id == agents.c.id)
+_STORED = (
+    select(
+        agents.c.constitution,
+        agents.c.stop,
+        constitutions.c.document,
+        audit_heads.c.entry,
+        audit_heads.c.seal,
+        _NEWEST.scalar_subquery(),
+        users.c.name,
+    )
+    .select_from(agents.join(users).outerjoin(constitutions).outerjoin(audit_heads))
+    .where(agents.c.id == bindparam("agent_id"))
+)
+_APPEND = insert(audit_entries)
+_MOVE_HEAD = update(audit_heads).where(audit_heads.c.agent_id == bindparam("of_agent"))
+
+
+def stored(connection: Connection, agent_id: str) -> Stored:
+    if (row := connection.execute(_STORED, {"agent_id": agent_id}).first()) is None:
+        raise NotFound(f"Agent {agent_id} not found")
+    return Stored(*row)
+
+
+def save(connection: Connection, agent_id: str, document: str, signature: str, has_switches: bool) -> None:
+    values = {"document": document, "has_switches": has_switches}
+    replacing = upsert(connection, constitutions).on_conflict_do_update(
+        index_elements=["agent_id"], set_=values
+    )
+    connection.execute(replacing, {"agent_id": agent_id, **values})
+    connection.execute(update(agents).where(agents.c.id == agent_id).values(constitution=signature))
+
+
+def append(connection: Connection, agent_id: str, entries: Sequence[StoredEntry], seal: str) -> None:
+    connection.execute(_APPEND, [vars(entry) | {"agent_id": agent_id} for entry in entries])
+    head = {"entry": entries[-1].entry, "seal": seal}
+    if not connection.execute(_MOVE_HEAD, {"of_agent": agent_id, **head}).rowcount:
+        connection.execute(insert(audit_heads), {"agent_id": agent_id, **head})
+
+
+def list_entries(connection: Connection, agent_id: str, page: Page) -> list[StoredEntry]:
+    c = audit_entries.c
+    query = select(c.sequence, c.id, c.entry).where(c.agent_id == agent_id)
+    return [
+        StoredEntry(**row._mapping) for row in fetch_page(connection, query, audit_entries, c.sequence, page)
+    ]
+
+
+def entries_between(connection: Connection, agent_id: str, first: int, last: int) -> list[StoredEntry]:
+    c = audit_entries.c
+    query = select(c.sequence, c.id, c.entry).where(c.agent_id == agent_id, c.sequence.between(first, last))
+    return [StoredEntry(*row) for row in connection.execute(query.order_by(c.sequence))]
+
+
+def agents_with_switches(connection: Connection, *, everyone: bool) -> list[str]:
+    query = select(agents.c.id).where(agents.c.transition.is_(None))
+    return list(
+        connection.scalars(
+            query if everyone else query.join(constitutions).where(constitutions.c.has_switches)
+        )
+    )

@@ -1,0 +1,132 @@
+"""The pass. A job makes one compaction: draft, facts, synthesis, and then the context."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from souveraine.core.prompt.builder import SystemPromptBuilder
+from souveraine.core.prompt.pressure import estimate_prompt
+from souveraine.domain import syntheses
+from souveraine.domain.passes import ARCHIVIST
+from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, OverLimit, TooLarge
+from souveraine.store.background import compactions
+from souveraine.store.background.compactions import Draft, Order, Outcome
+from souveraine.store.conversation import history
+from souveraine.store.conversation.conversations import get_conversation
+from souveraine.v1.events_pb2 import Notice, Synthesis
+from souveraine.v1.memfs_pb2 import Change, ForgetConversationRequest, Frontmatter
+from souveraine_consciousness.asking import NoAnswer
+from souveraine_consciousness.passes import archive
+from souveraine_consciousness.passes.archivist.drafting import make_draft
+from souveraine_consciousness.passes.archivist.facts import save_facts
+from souveraine_consciousness.passes.archivist.summariser import summarise
+from souveraine_consciousness.passes.definition import Job
+
+
+async def handle(job: Job) -> None:
+    """Takes a request before any other task, and queues the rest again, without their repeats."""
+    orders = [(task.conversation_id, Order.model_validate(task.details)) for task in job.tasks]
+    distinct = {(where, order.model_dump_json()): (where, order) for where, order in orders}
+    waiting = [*distinct.values()]
+    # After each failure another goes first, so that one conversation cannot hold up the others.
+    turn = job.lease.failures % len(waiting)
+    first, *rest = sorted(waiting[turn:] + waiting[:turn], key=lambda one: not one[1].request_id)
+    compaction = _Compaction(job, *first, rest)
+    try:
+        await compaction.run()
+    except (NotFound, Conflict) as error:
+        # The conversation is gone or waits for approval. If it goes on, its next turn leaves a new task.
+        await compaction.forget_if_deleted()
+        await compaction.give_up(str(error))
+    except (NoAnswer, Invalid, Forbidden, TooLarge, OverLimit) as error:
+        if not compaction.order.request_id:
+            raise
+        await compaction.give_up(f"The conversation was not compacted: {error}")
+    if compaction.later or job.more_waiting:
+        await job.backend.bus.wake(job.agent.id, [ARCHIVIST.name])
+
+
+@dataclass
+class _Compaction:
+    job: Job
+    conversation_id: str
+    order: Order
+    later: list[tuple[str, Order]]
+
+    async def run(self) -> None:
+        job, store = self.job, self.job.backend.store
+        conversation = await store.read(get_conversation, self.conversation_id)
+        if conversation.waiting_until is not None:
+            raise Conflict(compactions.AWAITING_APPROVAL)
+        now = await estimate_prompt(store, SystemPromptBuilder(job.backend), job.agent, conversation)
+        draft = await store.read(compactions.kept_draft, conversation)
+        if draft is None or draft.unread:
+            if (draft := await make_draft(job, conversation, self.order, now, draft)) is None:
+                count = now.size.messages
+                unchanged = Outcome(
+                    summary="Nothing to compact.", messages_before=count, messages_after=count
+                )
+                return await job.complete(lambda connection: self._end(connection, self.order, unchanged))
+            if draft.unread:
+                await summarise(job, ARCHIVIST, conversation.id, draft)
+            else:
+                await store.write(compactions.keep_draft, job.lease, conversation.id, draft)
+        path = await self._file(draft, now.budget.window) if draft.summary else ""
+        return await self._apply(draft, path)
+
+    async def give_up(self, reason: str) -> None:
+        await self.job.complete(lambda connection: self._end(connection, self.order, Outcome(error=reason)))
+
+    async def forget_if_deleted(self) -> None:
+        """A synthesis may have been filed after the deletion had cleared the others away."""
+        job = self.job
+        try:
+            await job.backend.store.read(get_conversation, self.conversation_id)
+        except NotFound:
+            request = ForgetConversationRequest(
+                agent_id=job.agent.id,
+                operation_id=f"{ARCHIVIST.name}/forget/{job.tasks[-1].number}",
+                conversation_id=self.conversation_id,
+            )
+            await job.backend.memfs(job.agent).ForgetConversation(request)
+
+    async def _file(self, draft: Draft, window: int) -> str:
+        operation_id = f"{ARCHIVIST.name}/{draft.number}"
+        if draft.facts:
+            await save_facts(self.job, f"{operation_id}/facts", draft.facts, window)
+        path = archive.archive_path("synthesis", draft.made_at, draft.number)
+        about = Frontmatter(description=syntheses.description(self.conversation_id))
+        await archive.make_room(self.job, "synthesis", operation_id)
+        synthesis = Change(path=path, write=draft.summary, frontmatter=about)
+        return path if await archive.write(self.job, operation_id, "Archive a synthesis", synthesis) else ""
+
+    async def _apply(self, draft: Draft, path: str) -> None:
+        told = draft.summary or (
+            f"Took {len(draft.evicted)} messages out of the context, and shortened {len(draft.shortened)}."
+        )
+        follow_ups = [] if draft.order == self.order else [self.order]
+        if draft.unfinished:
+            follow_ups.append(draft.order.model_copy(update={"request_id": None}))
+
+        def effect(connection: Connection) -> None:
+            before = history.context_size(connection, self.conversation_id).messages
+            compactions.apply(connection, self.conversation_id, draft)
+            after = history.context_size(connection, self.conversation_id).messages
+            self.later += [(self.conversation_id, order) for order in follow_ups]
+            self._end(
+                connection, draft.order, Outcome(summary=told, messages_before=before, messages_after=after)
+            )
+
+        synthesis = Synthesis(synthesis=told, pressure=draft.pressure, path=path)
+        notice = Notice(
+            id=draft.id_for("notice", self.conversation_id),
+            conversation_id=self.conversation_id,
+            synthesis=synthesis,
+        )
+        await self.job.complete(effect, notices=[notice])
+
+    def _end(self, connection: Connection, answered: Order, outcome: Outcome) -> None:
+        if answered.request_id:
+            compactions.answer(connection, answered, outcome)
+        for conversation_id, order in self.later:
+            compactions.queue(connection, self.job.agent.id, conversation_id, order)

@@ -1,0 +1,1 @@
+"""The journal: every exchange, copied into the agent's memory."""

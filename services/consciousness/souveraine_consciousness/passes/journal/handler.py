@@ -1,0 +1,67 @@
+"""Copies every exchange into the agent's journal. It needs no model and has no switch."""
+
+from collections.abc import Iterable, Iterator
+
+from souveraine.store.conversation import inherited
+from souveraine.store.conversation.history import is_broken_reply
+from souveraine.v1.memfs_pb2 import AppendJournalRequest, ForgetConversationRequest, JournalBatch
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, Message
+from souveraine_consciousness.passes.definition import Job
+
+_CALL_BYTES = 8 << 20
+"""A call is sent once it holds this much, so that no backlog can outgrow gRPC's limit."""
+
+
+async def handle(job: Job) -> None:
+    memfs, unsent = job.backend.memfs(job.agent), AppendJournalRequest(agent_id=job.agent.id)
+
+    async def send() -> None:
+        if unsent.batches:
+            await memfs.AppendJournal(unsent)
+            del unsent.batches[:]
+
+    async def add(batch: JournalBatch) -> None:
+        if batch.messages:
+            unsent.batches.append(batch)
+        if unsent.ByteSize() > _CALL_BYTES:
+            await send()
+
+    for task in job.tasks:
+        operation_id = job.operation_id(task)
+        if "forget" not in task.details:
+            await add(JournalBatch(operation_id=operation_id, messages=_recordable(await job.messages(task))))
+            continue
+        await send()
+        await memfs.ForgetConversation(
+            ForgetConversationRequest(
+                agent_id=job.agent.id, operation_id=operation_id, conversation_id=task.conversation_id
+            )
+        )
+        # The journal had what its forks inherited only under the deleted conversation's id.
+        times = task.details.get("times", ())
+        copies = await job.backend.store.read(inherited.copies, job.agent.id, times, task.number)
+        for batch in _batches_of_copies(operation_id, _recordable(copies)):
+            await add(batch)
+    await send()
+
+
+def _recordable(messages: Iterable[Message]) -> list[Message]:
+    said = [m for m in messages if m.role not in (ROLE_APPROVAL, ROLE_SUMMARY) and not is_broken_reply(m)]
+    for part in (part for message in said for part in message.content if part.HasField("image_url")):
+        part.text = "[image]"
+    return said
+
+
+def _batches_of_copies(operation_id: str, copies: Iterable[Message]) -> Iterator[JournalBatch]:
+    """Each is named by its first message, since the forks may change before a retry."""
+    batch, size = JournalBatch(copies=True), 0
+    for message in copies:
+        batch.operation_id = batch.operation_id or f"{operation_id}/{message.number}"
+        batch.messages.append(message)
+        if (size := size + message.ByteSize()) > _CALL_BYTES:
+            yield batch
+            batch, size = JournalBatch(copies=True), 0
+    yield batch
+
+
+# Turns in quick succession share a commit.

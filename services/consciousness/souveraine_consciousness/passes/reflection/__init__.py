@@ -1,0 +1,1 @@
+"""N+25: a look back over recent conversations."""

@@ -1,0 +1,1 @@
+"""Firing agents' schedules."""

@@ -1,0 +1,31 @@
+"""Whether a person wrote a schedule. The model can write any frontmatter, so the commit decides."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from souveraine.core.backend import Backend
+from souveraine.domain.schedules import parse_schedule
+from souveraine.errors import Invalid, Unavailable
+from souveraine.store.agent.agents import Agent
+from souveraine.store.background.schedules import State
+from souveraine.v1.history_pb2 import ListCommitsRequest
+from souveraine.v1.history_pb2_grpc import HistoryStub
+from souveraine.v1.memfs_pb2 import File
+
+_PEOPLE = ("User", "Operator")
+
+
+async def written_by_person(
+    backend: Backend, agent: Agent, files: Sequence[File], known: Mapping[str, State]
+) -> dict[str, bool]:
+    """By path, for each schedule that has changed since it was last asked about."""
+    history, found = HistoryStub(backend.peers.shard(agent.shard).channel), {}
+    asked = {(name, state.file_version) for name, state in known.items()}
+    for file in files:
+        # A history too long to search must not stop the schedule, which then counts as the model's.
+        with suppress(Invalid, Unavailable):
+            if (parse_schedule(file).name, file.version) not in asked:
+                request = ListCommitsRequest(repository=agent.memory, path=file.path, limit=1)
+                commits = (await history.ListCommits(request)).commits
+                found[file.path] = any(commit.author in _PEOPLE for commit in commits)
+    return found

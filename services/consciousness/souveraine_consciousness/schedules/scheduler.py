@@ -1,0 +1,128 @@
+"""Notices changed schedule files, and fires what is due. Any number of workers may do this at once."""
+
+import asyncio
+import contextlib
+import logging
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from souveraine.core.agenda import Entry, agenda_of, fired, served, skipped
+from souveraine.core.backend import Backend
+from souveraine.core.schedules import read_files
+from souveraine.domain.ids import new_id
+from souveraine.domain.schedules import name_of
+from souveraine.errors import Conflict, Unavailable
+from souveraine.store.agent.agents import Agent, get_agent, lock_agent
+from souveraine.store.background import schedules
+from souveraine.store.background.schedules import Look
+from souveraine.store.conversation.runs import Run
+from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, Snapshot, WriteRequest
+from souveraine.v1.schedules_pb2 import FeedPosition
+from souveraine.v1.schedules_pb2_grpc import ScheduleFeedStub
+from souveraine_consciousness.schedules.authors import written_by_person
+from souveraine_consciousness.schedules.firing import fire
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 8
+_ROUNDS = 50
+_RETRY_SECONDS = 10
+
+
+class Scheduler:
+    """For the agents of one memfs shard, so that a shard that is down delays no other."""
+
+    def __init__(self, backend: Backend, shard: int) -> None:
+        self._backend = backend
+        self._shard = shard
+        self._feed = ScheduleFeedStub(backend.peers.shard(shard).channel)
+        self._position = FeedPosition()
+
+    async def sweep(self) -> None:
+        try:
+            await self._follow_feed()
+        except Unavailable as error:
+            log.warning("schedules wait", extra={"reason": str(error)})
+            return
+        for _ in range(_ROUNDS):
+            looks = await self._backend.store.peek(schedules.due_looks, self._shard, _AT_ONCE)
+            await asyncio.gather(*map(self._attend, looks))
+            if len(looks) < _AT_ONCE:
+                break
+
+    async def _follow_feed(self) -> None:
+        while True:
+            changes = await self._feed.Changes(self._position)
+            if changes.versions:
+                await self._backend.store.write(schedules.note_versions, dict(changes.versions))
+            self._position = changes.position
+            if not changes.more:
+                return
+
+    async def _attend(self, look: Look) -> None:
+        """The files are read before every firing, so one that was just deleted or changed does not fire."""
+        store = self._backend.store
+        try:
+            agent = await store.read(get_agent, look.agent_id)
+            snapshot = await read_files(self._backend, agent)
+            known = await store.peek(schedules.states_of, agent.id)
+            authors = await written_by_person(self._backend, agent, snapshot.files, known)
+            run_ids, spent = await store.write(self._settle, look, agent, snapshot, authors)
+            for run_id in run_ids:
+                await self._backend.bus.request_run(run_id)
+            for entry in spent:
+                await self._remove(agent, entry)
+        except Exception:
+            log.exception("schedules not attended to", extra={"agent_id": look.agent_id})
+            await store.write(schedules.look_again, look.agent_id, _RETRY_SECONDS)
+
+    def _settle(
+        self, connection: Connection, look: Look, agent: Agent, snapshot: Snapshot, authors: dict[str, bool]
+    ) -> tuple[list[str], list[Entry]]:
+        """Returns the runs that it started, and the schedules whose files have served."""
+        lock_agent(connection, agent.id)
+        if (now := schedules.take_look(connection, look)) is None:
+            return [], []
+        zone, known = agent.config.timezone, schedules.states_of(connection, agent.id)
+        agenda = agenda_of(snapshot.files, known, zone, self._backend.settings.schedules, now)
+        for name, entry in agenda.entries.items():
+            if entry.file.path in authors:
+                author = {"file_version": entry.file.version, "by_person": authors[entry.file.path]}
+                agenda.entries[name] = replace(entry, state=entry.state.model_copy(update=author))
+        run_ids = []
+        for entry in agenda.due(now):
+            if outcome := fire(connection, self._backend.settings, agent, entry):
+                if isinstance(outcome, Run):
+                    run_ids.append(outcome.id)
+                    state = fired(entry, outcome.id, zone, now)
+                else:
+                    state = skipped(entry, zone, now)
+                agenda.entries[entry.schedule.name] = Entry(entry.file, entry.schedule, state)
+        states = {name: entry.state for name, entry in agenda.entries.items()}
+        spent = [entry for entry in agenda.entries.values() if entry.spent and not entry.file.protected]
+        times = [_look_at(state.due_at, now) for state in states.values() if state.due_at is not None]
+        look_at = min(times + [now + _RETRY_SECONDS] * bool(spent), default=None)
+        # A file that is broken for a while goes on where it was.
+        states |= {name: known[name] for name in map(name_of, agenda.problems) if name in known}
+        schedules.save_states(
+            connection, agent.id, served(known) | states, snapshot.version if snapshot.files else "", look_at
+        )
+        return run_ids, spent
+
+    async def _remove(self, agent: Agent, entry: Entry) -> None:
+        """Left in place, it would fire again wherever the memory is imported."""
+        request = WriteRequest(
+            repository=agent.memory,
+            operation_id=new_id("edit"),
+            actor=ACTOR_SERVER,
+            summary=f"Remove the schedule {entry.schedule.name}, which has fired",
+            changes=[Change(path=entry.file.path, delete=True, if_version=entry.file.version)],
+        )
+        with contextlib.suppress(Conflict):
+            await self._backend.memfs(agent).Write(request)
+
+
+def _look_at(due_at: float, now: float) -> float:
+    """One that has to wait is tried less and less often, since an approval can take a day."""
+    return due_at if due_at > now else now + min(0.5 + (now - due_at) / 20, _RETRY_SECONDS)
