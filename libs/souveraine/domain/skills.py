@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from souveraine.domain.frontmatter import bare_key
 from souveraine.domain.stray_files import is_stray
-from souveraine.domain.text import clean
+from souveraine.domain.text import clean, one_line
 from souveraine.v1.memfs_pb2 import File
 
 FILE_NAME = "SKILL.md"
@@ -88,10 +88,6 @@ def too_large(tier: Tier, path: str) -> Skill:
 
 def too_many(tier: Tier, path: str) -> Skill:
     return Skill(tier, path, problem=f"only {MAX_PER_TIER} skills of a tier are read")
-
-
-def one_line(value: object) -> str:
-    return " ".join(str(value).split())
 
 
 def in_force(found: Iterable[Skill]) -> list[Skill]:

@@ -18,6 +18,11 @@ def clean(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
+def one_line(value: object) -> str:
+    """The value's text with each run of white space made one space, so it cannot pass for a second line."""
+    return " ".join(str(value).split())
+
+
 def parse_json(text: str | bytes) -> Any:
     """JSON that can be stored and sent on: its strings cleaned, its numbers finite, its depth bounded."""
     try:

@@ -21,9 +21,9 @@ from souveraine.domain.beliefs.evidence import (
 )
 from souveraine.domain.beliefs.updates import Proposal, faded, is_repeat, revised
 from souveraine.domain.beliefs.windows import WINDOW_BYTES, windows
-from souveraine.domain.beliefs.words import one_line, slug, topic_among
+from souveraine.domain.beliefs.words import slug, topic_among
 from souveraine.domain.messages import new_message, tool_result
-from souveraine.domain.text import estimate_tokens
+from souveraine.domain.text import estimate_tokens, one_line
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
 from souveraine_consciousness.passes.beliefs.sources import found_on_web, said_by_user
 from souveraine_memfs import files

@@ -13,11 +13,11 @@ from souveraine.domain.skills import (
     Skill,
     Tier,
     is_loose,
-    one_line,
     skill_in_memory,
     too_many,
     with_twins_named,
 )
+from souveraine.domain.text import one_line
 from souveraine.store.conversation.runs import ClientSkill
 from souveraine.v1.memfs_pb2 import File
 

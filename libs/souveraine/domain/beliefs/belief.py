@@ -8,8 +8,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from souveraine.domain.beliefs import records
 from souveraine.domain.beliefs.records import Moment
-from souveraine.domain.beliefs.words import one_line, slug
+from souveraine.domain.beliefs.words import slug
 from souveraine.domain.frontmatter import unknown_key
+from souveraine.domain.text import one_line
 from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import Change, File
 

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema
 
 from souveraine.domain.beliefs.windows import windows
-from souveraine.domain.beliefs.words import digest, one_line, slug
-from souveraine.domain.text import clip
+from souveraine.domain.beliefs.words import digest, slug
+from souveraine.domain.text import clip, one_line
 
 ReasoningType = Literal[
     "no_argument",

@@ -20,10 +20,6 @@ _FILLERS = frozenset(
 )
 
 
-def one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
 def plain(text: str) -> str:
     """Without letter case or punctuation."""
     folded = unicodedata.normalize("NFKC", text).casefold()

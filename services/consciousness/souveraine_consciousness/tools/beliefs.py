@@ -10,7 +10,8 @@ from souveraine.core.beliefs import BeliefSet
 from souveraine.domain.beliefs.episodes import EPISODES, KEPT
 from souveraine.domain.beliefs.notes import KNOWLEDGE, read_notes
 from souveraine.domain.beliefs.updates import bearing_on
-from souveraine.domain.beliefs.words import likeness, one_line, share, slug, words
+from souveraine.domain.beliefs.words import likeness, share, slug, words
+from souveraine.domain.text import one_line
 from souveraine.legacy import search
 from souveraine.store.conversation import exchanges
 from souveraine.v1 import search_pb2 as pb

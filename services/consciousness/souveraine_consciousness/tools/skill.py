@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from souveraine.domain.skills import Skill, one_line
+from souveraine.domain.skills import Skill
+from souveraine.domain.text import one_line
 from souveraine.errors import NotFound
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 
