@@ -14,9 +14,9 @@ from pathlib import Path
 from benchmarks.support.usage import cpu_seconds, wait_until_idle
 from souveraine.core.skills.tiers import find_skills
 from souveraine.settings.git import GitSettings
-from souveraine_memfs.layout import Layout
-from souveraine_memfs.schedule_feed import ScheduleFeed
-from souveraine_memfs.volume import Volume
+from souveraine_memfs.servicers.schedule_feed import ScheduleFeedService
+from souveraine_memfs.volume.layout import Layout
+from souveraine_memfs.volume.volume import Volume
 from tests.support.model import ModelServer
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until
@@ -47,7 +47,7 @@ def lateness(http, agent_ids):
 
 
 async def survey(data_dir, agents):
-    feed, start = ScheduleFeed(Volume(Layout(data_dir, GitSettings()), None, 64)), time.perf_counter()
+    feed, start = ScheduleFeedService(Volume(Layout(data_dir, GitSettings()), None, 64)), time.perf_counter()
     await feed.survey()
     print(f"memfs's survey at start: {1000 * (time.perf_counter() - start) / agents:.1f} ms an agent")
 

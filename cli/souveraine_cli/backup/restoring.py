@@ -30,8 +30,8 @@ from souveraine_cli.backup.shards import Shard, own_volume, running_shards
 from souveraine_cli.backup.taking import Warn
 from souveraine_cli.files import write_private
 from souveraine_cli.supervisor.folder import is_running
-from souveraine_memfs.layout import HOLDINGS
-from souveraine_memfs.volumes_servicer import pieces_under
+from souveraine_memfs.servicers.volumes import pieces_under
+from souveraine_memfs.volume.layout import DATA_FOLDERS
 
 
 async def restore_backup(
@@ -152,7 +152,7 @@ async def _replacing_volumes(shards: Sequence[Shard], staging: Path) -> AsyncIte
 def _pieces_for(staging: Path, number: int, shards: int) -> Iterator[VolumePiece]:
     for old in (staging / contents.SHARDS).glob("[0-9]*"):
         if int(old.name) % shards == number:
-            for name in HOLDINGS:
+            for name in DATA_FOLDERS:
                 yield from pieces_under(old / name, name)
 
 

@@ -10,10 +10,10 @@ from souveraine.settings import Settings
 from souveraine.v1 import volumes_pb2 as pb
 from souveraine.v1.volumes_pb2_grpc import VolumesStub
 from souveraine_cli.supervisor.folder import is_running
-from souveraine_memfs.layout import Layout, VolumeInUse
-from souveraine_memfs.operations import Operations
-from souveraine_memfs.volume import Volume
-from souveraine_memfs.volumes_servicer import Volumes
+from souveraine_memfs.servicers.volumes import VolumesService
+from souveraine_memfs.volume.layout import Layout, VolumeInUse
+from souveraine_memfs.volume.operations import OperationIndex
+from souveraine_memfs.volume.volume import Volume
 
 _REACH_SECONDS = 10
 
@@ -47,8 +47,8 @@ async def reach_shards(settings: Settings, held: AsyncExitStack) -> list[Shard]:
 @contextmanager
 def own_volume(settings: Settings) -> Iterator[list[Shard]]:
     layout = Layout(settings.data_dir, settings.git)
-    with layout.claimed(), closing(Operations(layout.operations_file)) as operations:
-        yield [Volumes(Volume(layout, operations, most_open=1))]
+    with layout.claimed(), closing(OperationIndex(layout.operations_file)) as operations:
+        yield [VolumesService(Volume(layout, operations, most_open=1))]
 
 
 @asynccontextmanager

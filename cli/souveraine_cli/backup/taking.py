@@ -34,7 +34,7 @@ from souveraine_cli.backup.shards import Shard, reach_shards
 from souveraine_cli.backup.writing import Writer
 from souveraine_cli.doctor.data_keys import check_data_keys
 from souveraine_cli.secret_files import with_own_secret
-from souveraine_memfs.layout import TOMBSTONES
+from souveraine_memfs.volume.layout import TOMBSTONES
 
 Warn = Callable[[str], None]
 

@@ -98,7 +98,7 @@ def _report(faults: list[str], advice: str) -> None:
 @contextmanager
 def _new_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
     """Private, and under its name only once it is whole and on the disk."""
-    from souveraine_memfs.disk import sync
+    from souveraine_memfs.storage.disk import fsync
 
     if path.exists() and not (overwrite and path.is_file()):
         remedy = "choose another name, or add --overwrite" if path.is_file() else "name a file, or -"
@@ -111,7 +111,7 @@ def _new_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
             output.flush()
             os.fsync(output.fileno())
         draft.replace(path)
-    sync(path.absolute().parent)
+    fsync(path.absolute().parent)
 
 
 @contextmanager

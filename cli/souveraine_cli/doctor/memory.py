@@ -21,7 +21,7 @@ from souveraine_cli.backup.shards import Shard, is_volume_here, reach_shards
 from souveraine_cli.doctor.data_keys import check_data_keys
 from souveraine_cli.doctor.finding import Finding
 from souveraine_cli.secret_files import with_own_secret
-from souveraine_memfs.repository import configure_libgit2
+from souveraine_memfs.storage.repository import configure_libgit2
 
 _REPAIR = (
     "Put the files back from a backup, or run `souveraine doctor --repair`, which keeps all that is left."

@@ -62,3 +62,8 @@ def clip(text: str, max_tokens: int) -> str:
     half = max(0, max_tokens * 7 // 2 - 50) // 2
     start, end = raw[:half].decode(errors="ignore"), raw[len(raw) - half :].decode(errors="ignore")
     return f"{start}\n[{len(text) - len(start) - len(end)} characters left out]\n{end}"
+
+
+def printable_line(text: str, max_characters: int) -> str:
+    """The start of an untrusted text on one line, with spaces in place of control characters."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text[:max_characters]).split())

@@ -18,22 +18,22 @@ from souveraine.v1.memfs_pb2_grpc import add_MemfsServicer_to_server
 from souveraine.v1.schedules_pb2_grpc import add_ScheduleFeedServicer_to_server
 from souveraine.v1.search_pb2_grpc import add_SearchServicer_to_server
 from souveraine.v1.volumes_pb2_grpc import add_VolumesServicer_to_server
-from souveraine_memfs.auto_push import AutoPush
-from souveraine_memfs.bundles import Bundles
-from souveraine_memfs.git_servicer import Git
-from souveraine_memfs.history_servicer import History, Identity
-from souveraine_memfs.layout import Layout
-from souveraine_memfs.operations import Operations
-from souveraine_memfs.repacker import Repacker
-from souveraine_memfs.repository import configure_libgit2
-from souveraine_memfs.schedule_feed import ScheduleFeed
 from souveraine_memfs.search.embedder import Embedder
 from souveraine_memfs.search.indexer import Indexer
-from souveraine_memfs.search.servicer import Search
-from souveraine_memfs.servicer import Memfs
-from souveraine_memfs.syncing import Syncing
-from souveraine_memfs.volume import Volume
-from souveraine_memfs.volumes_servicer import Volumes
+from souveraine_memfs.servicers.bundles import BundlesService
+from souveraine_memfs.servicers.git import GitService
+from souveraine_memfs.servicers.history import HistoryService, IdentityService
+from souveraine_memfs.servicers.memfs import MemfsService
+from souveraine_memfs.servicers.schedule_feed import ScheduleFeedService
+from souveraine_memfs.servicers.search import SearchService
+from souveraine_memfs.servicers.volumes import VolumesService
+from souveraine_memfs.storage.repository import configure_libgit2
+from souveraine_memfs.sync.auto_push import AutoPush
+from souveraine_memfs.sync.remote_sync import RemoteSync
+from souveraine_memfs.volume.layout import Layout
+from souveraine_memfs.volume.operations import OperationIndex
+from souveraine_memfs.volume.repacker import Repacker
+from souveraine_memfs.volume.volume import Volume
 
 
 async def serve(settings: Settings) -> None:
@@ -42,7 +42,7 @@ async def serve(settings: Settings) -> None:
     sys.setswitchinterval(0.0002)
     layout = Layout(settings.data_dir, settings.git)
     metrics.DISK_FREE.labels("memory").set_function(lambda: shutil.disk_usage(layout.own_folder).free)
-    with layout.claimed(), closing(Operations(layout.operations_file)) as operations:
+    with layout.claimed(), closing(OperationIndex(layout.operations_file)) as operations:
         layout.note_format()
         volume = Volume(layout, operations, settings.memfs.open_repositories, settings.schedules)
         repacker = Repacker(volume, settings.memfs.repack_after_objects)
@@ -50,21 +50,21 @@ async def serve(settings: Settings) -> None:
         embedder = Embedder(settings.memfs)
         indexer = Indexer(volume, embedder)
         volume.watchers.append(indexer)
-        schedule_feed = ScheduleFeed(volume)
+        schedule_feed = ScheduleFeedService(volume)
         volume.watchers.append(schedule_feed)
-        tasks, syncing = Tasks(), Syncing(volume, settings)
+        tasks, syncing = Tasks(), RemoteSync(volume, settings)
         auto_push = AutoPush(volume, syncing, settings, tasks)
         volume.watchers.append(auto_push)
 
         def add_services(server: grpc.aio.Server) -> None:
-            add_SearchServicer_to_server(Search(volume, indexer, embedder), server)
+            add_SearchServicer_to_server(SearchService(volume, indexer, embedder), server)
             add_ScheduleFeedServicer_to_server(schedule_feed, server)
-            add_GitServicer_to_server(Git(volume, syncing, auto_push), server)
-            add_BundlesServicer_to_server(Bundles(volume), server)
-            add_HistoryServicer_to_server(History(volume), server)
-            add_IdentityServicer_to_server(Identity(volume), server)
-            add_VolumesServicer_to_server(Volumes(volume), server)
-            add_MemfsServicer_to_server(Memfs(volume), server)
+            add_GitServicer_to_server(GitService(volume, syncing, auto_push), server)
+            add_BundlesServicer_to_server(BundlesService(volume), server)
+            add_HistoryServicer_to_server(HistoryService(volume), server)
+            add_IdentityServicer_to_server(IdentityService(volume), server)
+            add_VolumesServicer_to_server(VolumesService(volume), server)
+            add_MemfsServicer_to_server(MemfsService(volume), server)
 
         try:
             async with tasks:

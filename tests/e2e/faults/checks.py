@@ -10,9 +10,9 @@ import pygit2
 
 from souveraine.store.conversation.history import is_broken_reply
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, ROLE_TOOL, Message
-from souveraine_memfs import journal_format
-from souveraine_memfs.commit_message import operations_in
-from souveraine_memfs.verifying import verify
+from souveraine_memfs.content import journal_format
+from souveraine_memfs.storage.commit_message import operations_in
+from souveraine_memfs.storage.signatures import verify_history
 from tests.e2e.faults.clients import BLOCK, PUSHED
 from tests.e2e.faults.outside import DIARY, ORDER, reply_to
 from tests.e2e.faults.rig import PATIENCE_SECONDS
@@ -164,7 +164,7 @@ class Inspection:
         for agent_id, key in self._sql("SELECT id, public_key FROM agents"):
             for folder in (f"agents/{agent_id}", f"subconscious-agents/{agent_id}-sub"):
                 git = pygit2.Repository(self._rig.repository(folder))
-                if (verdict := verify(git, git.head.target, bytes.fromhex(key))).bad_commit:
+                if (verdict := verify_history(git, git.head.target, bytes.fromhex(key))).bad_commit:
                     yield f"{folder}: {verdict.bad_commit}: {verdict.problem}"
 
     def audit_holds(self):

@@ -18,8 +18,8 @@ from souveraine.v1.volumes_pb2 import ResumeWrites
 from souveraine_cli.backup import taking
 from souveraine_cli.backup.restoring import restore_backup
 from souveraine_cli.backup.shards import own_volume
-from souveraine_memfs import volumes_servicer
-from souveraine_memfs.servicer import Memfs
+from souveraine_memfs.servicers import volumes
+from souveraine_memfs.servicers.memfs import MemfsService
 from tests.e2e.operations.format_1 import unpacked
 from tests.support.commands import done, files_of, refusal
 from tests.support.load import Load, agreed_words, new_agent, send
@@ -82,7 +82,7 @@ def test_what_happens_after_the_moment_of_a_backup_is_not_in_it(new_stack, scrip
 
     async def cut_then_change(shards, live, copied):
         streams = await cut(shards, live, copied)
-        memfs, change = Memfs(shards[0]._volume), Change(path="notes.md", append="word0x1")
+        memfs, change = MemfsService(shards[0]._volume), Change(path="notes.md", append="word0x1")
         repository = Repository(owner_id=kept)
         await memfs.Write(
             WriteRequest(repository=repository, operation_id="late", actor=ACTOR_USER, changes=[change]), None
@@ -102,7 +102,7 @@ def test_what_happens_after_the_moment_of_a_backup_is_not_in_it(new_stack, scrip
 
 
 async def test_a_backup_that_freezes_does_not_hold_up_writes_for_long(new_stack, monkeypatch):
-    monkeypatch.setattr(volumes_servicer, "PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr(volumes, "PAUSE_SECONDS", 0.05)
 
     async def late():
         await shard._volume.delete_agent("agent-1")

@@ -7,7 +7,7 @@ from souveraine.domain.ids import new_id
 from souveraine.errors import Invalid, NotFound
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER, Message
-from souveraine_memfs import journal, journal_format
+from souveraine_memfs.content import journal, journal_format
 
 NOON = 1778068800  # 2026-05-06
 

@@ -17,10 +17,10 @@ from souveraine_consciousness.passes.aster.facts import HUMAN, destination, fact
 from souveraine_consciousness.passes.aster.prompt import Briefing
 from souveraine_consciousness.passes.aster.reminders import read_when, schedule_for
 from souveraine_consciousness.passes.aster.review import Fact, Reminder, Review
-from souveraine_memfs.draft import Draft
-from souveraine_memfs.edits import apply_changes
-from souveraine_memfs.files import to_file
-from souveraine_memfs.paths import check_file_path
+from souveraine_memfs.content.draft import Draft
+from souveraine_memfs.content.edits import apply_changes
+from souveraine_memfs.content.files import to_file
+from souveraine_memfs.content.paths import check_file_path
 from tests.support.aster import NOTHING
 
 WEDNESDAY = datetime(2030, 3, 6, 10, 0, tzinfo=ZoneInfo("Europe/Paris"))

@@ -26,8 +26,8 @@ from souveraine.domain.messages import new_message, tool_result
 from souveraine.domain.text import estimate_tokens, one_line
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
 from souveraine_consciousness.passes.beliefs.sources import found_on_web, said_by_user
-from souveraine_memfs import files
-from souveraine_memfs.paths import check_file_path
+from souveraine_memfs.content import files
+from souveraine_memfs.content.paths import check_file_path
 from tests.support.beliefs import TRIAL, score
 
 START = datetime(2030, 3, 6, tzinfo=UTC)
@@ -46,7 +46,9 @@ def proposal(valence=0.9, confidence=0.9, topic="coffee", text="Coffee helps."):
 
 def saved(change, respell=str):
     document = files.decode(change.path, b"")
-    content = files.encode(change.path, files.merged({}, change.frontmatter), change.write, document)
+    content = files.encode(
+        change.path, files.merge_frontmatter({}, change.frontmatter), change.write, document
+    )
     return files.to_file(change.path, respell(content.decode()).encode())
 
 

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from souveraine.domain import frontmatter
 from souveraine.errors import Invalid
-from souveraine_memfs import commit_message, journal_format
-from souveraine_memfs.globs import compile_globs
-from souveraine_memfs.paths import check_path
+from souveraine_memfs.content import journal_format
+from souveraine_memfs.content.globs import compile_globs
+from souveraine_memfs.content.paths import check_path
+from souveraine_memfs.storage import commit_message
 
 PIECES = [
     "---",

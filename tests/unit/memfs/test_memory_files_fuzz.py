@@ -9,8 +9,8 @@ from souveraine.domain import frontmatter, inbox
 from souveraine.domain.skills import skill_from
 from souveraine.errors import Invalid, TooLarge
 from souveraine.v1.memfs_pb2 import File
-from souveraine_memfs import journal_format
-from souveraine_memfs.journal_format import Entry
+from souveraine_memfs.content import journal_format
+from souveraine_memfs.content.journal_format import Entry
 from tests.support.damage import damaged_text
 
 DOCUMENTS = [

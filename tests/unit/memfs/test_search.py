@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from souveraine_memfs.search.chunks import CHUNK_BYTES, chunks_of, split
 from souveraine_memfs.search.periods import periods_in
-from souveraine_memfs.search.pieces import PIECE_BYTES, pieces_of, split
 from souveraine_memfs.search.words import words_of
 
 NOW = datetime(2024, 3, 13, 15, tzinfo=UTC)
@@ -17,7 +17,7 @@ NOW = datetime(2024, 3, 13, 15, tzinfo=UTC)
 def test_splitting_loses_nothing(text, times):
     pieces = list(split(text * times))
     assert "".join(pieces) == text * times
-    assert all(0 < len(piece.encode()) <= PIECE_BYTES for piece in pieces)
+    assert all(0 < len(piece.encode()) <= CHUNK_BYTES for piece in pieces)
 
 
 @given(st.text())
@@ -32,7 +32,7 @@ def test_every_word_of_a_text_finds_it(text):
 def test_a_file_as_people_save_it_has_the_same_words():
     clean = "---\ntags: [fruit]\n---\nA quince.\nA pear.\n"
     saved = "\ufeff" + clean.replace("\n", "\r\n").replace("tags", "Tags")
-    [one], [other] = (pieces_of("notes.md", text.encode()) for text in (clean, saved))
+    [one], [other] = (chunks_of("notes.md", text.encode()) for text in (clean, saved))
     assert (one.tags, words_of(one.text)) == (other.tags, words_of(other.text))
 
 

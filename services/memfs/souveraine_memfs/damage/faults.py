@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pygit2
 
+from souveraine.domain.text import printable_line
 from souveraine.errors import Damaged
-from souveraine_memfs import choices, git_program, last_tips
-from souveraine_memfs.commit_message import one_line
-from souveraine_memfs.keys import Key, signer_of
-from souveraine_memfs.last_tips import Tips
-from souveraine_memfs.repository import COMMITTER, MAIN, PENDING, Address, open_git
+from souveraine_memfs.storage import git_choices, git_program, last_tips
+from souveraine_memfs.storage.keys import Key, signer_of
+from souveraine_memfs.storage.last_tips import Tips
+from souveraine_memfs.storage.repository import COMMITTER, MAIN, PENDING, Address, open_git
 
 UNREADABLE = (pygit2.GitError, KeyError, ValueError, OSError)
 """What pygit2 raises for a ref or an object that is missing or garbled."""
@@ -32,13 +32,13 @@ def faults_of(data_dir: Path, address: Address, *, every_object: bool) -> list[s
     except Damaged as error:
         faults.append(f"{address.seed_folder}/{error}")
     try:
-        choices.load(folder)
+        git_choices.load(folder)
     except Damaged as error:
         faults.append(f"{address.folder}/{error}")
     path = folder / "memory.git"
     if fault := ref_fault(path):
         return [*faults, f"{address.folder}/{fault}"]
-    if tips := lost_tips(path):
+    if tips := tips_if_set_back(path):
         faults.append(f"{address.folder}/memory.git has a ref that was set back: the head was {tips.head}")
     if key and (head := head_of(path)) and other_signer(head, key):
         faults.append(f"{address.seed_folder}/private.key is not the key that signed the history")
@@ -63,14 +63,14 @@ def ref_fault(path: Path) -> str:
     return ""
 
 
-def lost_tips(path: Path) -> Tips | None:
+def tips_if_set_back(path: Path) -> Tips | None:
     """Where the refs belong, if one was set back. In this order, a write meanwhile raises no alarm."""
     noted, git = last_tips.load(path), open_git(path)
     head, main = commit_at(git, head_ref(path)), commit_at(git, MAIN)
     if not (head and main):
         return None
     found = Tips(main.id, head.id)
-    return tips if (tips := last_tips.brought_forward(git, found, noted)) != found else None
+    return tips if (tips := last_tips.expected_tips(git, found, noted)) != found else None
 
 
 def is_on_main(path: Path) -> bool:
@@ -83,7 +83,7 @@ def object_fault(path: Path) -> str:
     command = ["git", "fsck", "--no-dangling", "--no-progress", "--no-reflogs"]
     done = subprocess.run(command, cwd=path, env=git_program.environment(), capture_output=True)
     said = (done.stdout or done.stderr).decode(errors="replace").partition("\n")[0]
-    return (one_line(said, 200) or "git fsck failed") if done.returncode else ""
+    return (printable_line(said, 200) or "git fsck failed") if done.returncode else ""
 
 
 def head_fault(path: Path) -> str:

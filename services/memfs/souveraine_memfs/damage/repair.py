@@ -11,15 +11,16 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from souveraine.errors import Damaged, Unavailable
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, GitChoices
-from souveraine_memfs import choices, cloister
-from souveraine_memfs.commit_message import compose_adoption, operations_in
+from souveraine_memfs.content import cloister
+from souveraine_memfs.content.draft import Draft
+from souveraine_memfs.content.edits import apply_changes
 from souveraine_memfs.damage import faults
 from souveraine_memfs.damage.salvage import Salvage, history_of
-from souveraine_memfs.disk import create_file, publish, replace_file, sync
-from souveraine_memfs.draft import Draft
-from souveraine_memfs.edits import apply_changes
-from souveraine_memfs.keys import Key
-from souveraine_memfs.repository import MAIN, PENDING, Address, Repo, open_git, signed_commit
+from souveraine_memfs.storage import git_choices
+from souveraine_memfs.storage.commit_message import compose_adoption, operations_in
+from souveraine_memfs.storage.disk import create_file, fsync, move_into_place, replace_file
+from souveraine_memfs.storage.keys import Key
+from souveraine_memfs.storage.repository import MAIN, PENDING, Address, Repo, open_git, signed_commit
 
 _MOST_NAMED = 20
 
@@ -34,8 +35,8 @@ def repair(data_dir: Path, scratch: Path, addresses: Sequence[Address], git: Git
         key = _new_key(seed)
         done.append("made a new key, which signs for the history so far")
     if git.revision and _stored_choices(data_dir / own.folder) != git:
-        choices.save(data_dir / own.folder, git)
-        done.append(f"wrote {choices.FILE_NAME} anew")
+        git_choices.save(data_dir / own.folder, git)
+        done.append(f"wrote {git_choices.FILE_NAME} anew")
     # The owner's own goes last, since its head tells whether the key is in doubt.
     for address in reversed(addresses):
         path = data_dir / address.folder / "memory.git"
@@ -76,13 +77,13 @@ def _new_key(seed: Path) -> Key:
     key = Key(Ed25519PrivateKey.generate())
     create_file(old, key.private.private_bytes_raw(), 0o600)
     for folder in (seed, seed.parent):
-        sync(folder)
+        fsync(folder)
     return key
 
 
 def _stored_choices(folder: Path) -> GitChoices | None:
     try:
-        return choices.load(folder)
+        return git_choices.load(folder)
     except Damaged:
         return None
 
@@ -90,7 +91,7 @@ def _stored_choices(folder: Path) -> GitChoices | None:
 def _repair_repository(address: Address, path: Path, staged: Path, key: Key, public: bytes) -> Iterator[str]:
     if not path.exists() and (set_aside := sorted(path.parent.glob("damaged-*.git"))):
         set_aside[-1].rename(path)  # A repair was cut off between its two renames.
-    if not (faults.ref_fault(path) or faults.lost_tips(path) or faults.object_fault(path)):
+    if not (faults.ref_fault(path) or faults.tips_if_set_back(path) or faults.object_fault(path)):
         return
     if not _opens(path):
         for name in ("HEAD", "config"):
@@ -120,12 +121,12 @@ def _repair_repository(address: Address, path: Path, staged: Path, key: Key, pub
         Repo.create(staged, key, draft, "Create memory")
         outcome = "no commit was left, so it begins anew"
     kept = path.rename(path.with_name(f"damaged-{time.time_ns()}.git"))
-    publish(staged, path)
+    move_into_place(staged, path)
     yield f"{outcome}; the old repository is kept as {kept.name}"
 
 
 def _bring_forward(path: Path) -> Iterator[str]:
-    if (tips := faults.lost_tips(path)) and (found := faults.head_of(path)):
+    if (tips := faults.tips_if_set_back(path)) and (found := faults.head_of(path)):
         head_ref = faults.head_ref(path) if tips.head == tips.main else PENDING
         _set_refs(path, {MAIN: tips.main, head_ref: tips.head})
         yield f"put the refs where the server left them: the head was {found.id}, and is {tips.head}"

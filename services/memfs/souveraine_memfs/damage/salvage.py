@@ -6,11 +6,11 @@ from contextlib import suppress
 import pygit2
 from pygit2.enums import ObjectType, SortMode
 
-from souveraine_memfs.commit_message import with_previous_key
+from souveraine_memfs.content.draft import lookup
 from souveraine_memfs.damage.faults import UNREADABLE, other_signer
-from souveraine_memfs.draft import lookup
-from souveraine_memfs.keys import Key, signer_of
-from souveraine_memfs.repository import COMMITTER
+from souveraine_memfs.storage.commit_message import with_previous_key
+from souveraine_memfs.storage.keys import Key, signer_of
+from souveraine_memfs.storage.repository import COMMITTER
 
 
 def history_of(git: pygit2.Repository, head: pygit2.Commit | None, public: bytes) -> list[pygit2.Commit]:

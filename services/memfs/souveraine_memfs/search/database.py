@@ -44,7 +44,7 @@ _NOT_DAMAGE = {
 }
 
 
-class Damaged(sqlite3.DatabaseError):
+class IndexDamaged(sqlite3.DatabaseError):
     """The index makes no sense, though SQLite can read it."""
 
 
@@ -67,7 +67,7 @@ class State(NamedTuple):
 
 def state_of(db: sqlite3.Connection) -> State:
     if (row := db.execute("SELECT * FROM state").fetchone()) is None:
-        raise Damaged("it has no state")
+        raise IndexDamaged("it has no state")
     return State(*row)
 
 
@@ -102,7 +102,7 @@ class Database:
                 db.execute("INSERT INTO state (birth) VALUES (?)", [uuid.uuid4().hex])
                 db.commit()
             elif found != _FORMAT:
-                raise Damaged("another version made it")
+                raise IndexDamaged("another version made it")
             return work(db)
 
     def _unlink(self) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from souveraine.errors import SouveraineError
 from souveraine.settings.memfs import MemfsSettings
-from souveraine_memfs.search.models import Endpoint, LocalModel, Model
+from souveraine_memfs.search.models import EndpointModel, LocalModel, Model
 
 if TYPE_CHECKING:
     from souveraine_memfs.search.vectors import Vectors
@@ -36,7 +36,9 @@ class Embedder:
         self.name = None if settings.embedding.lower() == "none" else settings.embedding
         self.state = "idle" if self.name else "off"
         self.detail = ""
-        self._model: Model = Endpoint(settings) if settings.embedding_url else LocalModel(settings.embedding)
+        self._model: Model = (
+            EndpointModel(settings) if settings.embedding_url else LocalModel(settings.embedding)
+        )
         self._loading: asyncio.Future[bool] | None = None
         self._failures = 0
         self._retry_at = 0.0

@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING
 import pygit2
 
 from souveraine.v1.search_pb2 import SOURCE_TOOL
-from souveraine_memfs.draft import lookup
-from souveraine_memfs.repository import Repo
+from souveraine_memfs.content.draft import lookup
+from souveraine_memfs.search.chunks import Chunk, changed_paths, chunks_of, hash64
 from souveraine_memfs.search.cues import cues_of
-from souveraine_memfs.search.database import Damaged, Database, State, state_of
-from souveraine_memfs.search.pieces import Piece, changed_paths, number_for, pieces_of
+from souveraine_memfs.search.database import Database, IndexDamaged, State, state_of
 from souveraine_memfs.search.words import words_of
+from souveraine_memfs.storage.repository import Repo
 
 if TYPE_CHECKING:
     from souveraine_memfs.search.vectors import Vectors
 
 log = logging.getLogger(__name__)
 
-PIECE_COLUMNS = ", ".join(Piece._fields)
-_INSERT = f"INSERT INTO pieces VALUES (NULL, ?, ?, ?{', ?' * len(Piece._fields)})"
+CHUNK_COLUMNS = ", ".join(Chunk._fields)
+_INSERT = f"INSERT INTO pieces VALUES (NULL, ?, ?, ?{', ?' * len(Chunk._fields)})"
 _STEP_SECONDS = 0.04
 _EMBEDDED_AT_ONCE = 32
 _SCANNED_AT_ONCE = 2000
@@ -93,14 +93,14 @@ class Index:
             through = state.embedded
             texts: dict[int, str] = {}
             rows = db.execute(
-                f"SELECT id, digest, digest IN (SELECT digest FROM vectors), {PIECE_COLUMNS} FROM pieces"
+                f"SELECT id, digest, digest IN (SELECT digest FROM vectors), {CHUNK_COLUMNS} FROM pieces"
                 " WHERE id > ? ORDER BY id LIMIT ?",
                 [through, _SCANNED_AT_ONCE],
             )
             while len(texts) < _EMBEDDED_AT_ONCE and (row := rows.fetchone()):
                 through, digest, known, *fields = row
                 if digest is not None and not known:
-                    texts[digest] = Piece(*fields).spoken
+                    texts[digest] = Chunk(*fields).spoken
             rows.close()
             return Batch(state, through, texts) if through > state.embedded else None
 
@@ -143,7 +143,7 @@ class Index:
         while self._waiting and time.monotonic() < deadline:
             path = self._waiting.popleft()
             blob = lookup(target, path)
-            _replace(db, path, pieces_of(path, blob.data) if isinstance(blob, pygit2.Blob) else [])
+            _replace(db, path, chunks_of(path, blob.data) if isinstance(blob, pygit2.Blob) else [])
         reached = (state.tree, target_id) if self._waiting else (target_id, "")
         db.execute("UPDATE state SET tree = ?, target = ?", reached)
         return reached == (head, "")
@@ -164,13 +164,13 @@ def _tree(repo: Repo, tree_id: str) -> pygit2.Tree | None:
     if not tree_id:
         return None
     if not isinstance(tree := repo.git.get(tree_id), pygit2.Tree):
-        raise Damaged("it was made from another history")
+        raise IndexDamaged("it was made from another history")
     return tree
 
 
-def _replace(db: sqlite3.Connection, path: str, pieces: Sequence[Piece]) -> None:
-    rows = db.execute(f"SELECT id, digest, {PIECE_COLUMNS} FROM pieces WHERE path = ?", [path])
-    stale = {Piece(*fields): (number, digest) for number, digest, *fields in rows}
+def _replace(db: sqlite3.Connection, path: str, pieces: Sequence[Chunk]) -> None:
+    rows = db.execute(f"SELECT id, digest, {CHUNK_COLUMNS} FROM pieces WHERE path = ?", [path])
+    stale = {Chunk(*fields): (number, digest) for number, digest, *fields in rows}
     new = [piece for piece in pieces if not stale.pop(piece, None)]
     for piece, (number, _) in stale.items():
         words = words_of(piece.text)
@@ -180,7 +180,7 @@ def _replace(db: sqlite3.Connection, path: str, pieces: Sequence[Piece]) -> None
         db.execute("DELETE FROM pieces WHERE id = ?", [number])
     for piece in new:
         words = words_of(piece.text)
-        digest = None if piece.source == SOURCE_TOOL else number_for(piece.spoken)
+        digest = None if piece.source == SOURCE_TOOL else hash64(piece.spoken)
         added = db.execute(_INSERT, [digest, len(words), cues_of(piece.text), *piece]).lastrowid
         db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [added, " ".join(words)])
     if stale:

@@ -9,10 +9,10 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from souveraine.errors import NotFound
-from souveraine_memfs.repository import Address, Repo
 from souveraine_memfs.search.embedder import Embedder
 from souveraine_memfs.search.index import Index
-from souveraine_memfs.volume import Volume
+from souveraine_memfs.storage.repository import Address, Repo
+from souveraine_memfs.volume.volume import Volume
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -21,7 +21,7 @@ GATHER_SECONDS = 1.0
 """Writes in quick succession share a transaction. A search does not wait for this."""
 
 
-class Rota:
+class RoundRobin:
     """Gives each repository that has work one step in turn, so that a large one holds up no other."""
 
     def __init__(self, step: Callable[[Address, Index], Awaitable[bool]]) -> None:
@@ -57,7 +57,7 @@ class Indexer:
         self._volume, self._embedder = volume, embedder
         self._indexes: WeakValueDictionary[Address, Index] = WeakValueDictionary()
         self._gathering: set[Address] = set()
-        self._reading, self._embedding = Rota(self._read), Rota(self._embed)
+        self._reading, self._embedding = RoundRobin(self._read), RoundRobin(self._embed)
         self._stepped = asyncio.Event()
         # Its own threads, so that no write queues behind a search.
         self._threads = ThreadPoolExecutor(3, "index")

@@ -84,7 +84,7 @@ def _download(source: str, weights: Sequence[str], folder: Path, report: Report)
     download_top_files(source, (".json",), folder, tqdm_class=NoBar)
 
 
-class Endpoint:
+class EndpointModel:
     """An OpenAI-compatible server. It may swap its model at any time, so each call has the probes too."""
 
     def __init__(self, settings: MemfsSettings) -> None:

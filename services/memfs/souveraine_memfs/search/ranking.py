@@ -11,7 +11,7 @@ import numpy as np
 from souveraine.v1.search_pb2 import SOURCE_PASSAGE
 from souveraine_memfs.search import cues
 from souveraine_memfs.search.periods import Period
-from souveraine_memfs.search.table import Mask, Rows, Table
+from souveraine_memfs.search.table import ChunkTable, Mask, Rows
 from souveraine_memfs.search.vectors import Floats
 
 K1, B = 1.2, 0.3
@@ -31,7 +31,7 @@ RELEVANT_WORDS = 0.3
 
 
 @dataclass(frozen=True)
-class Evidence:
+class QuerySignals:
     """What the index knows of a query."""
 
     matches: Sequence[Rows]
@@ -43,12 +43,12 @@ class Evidence:
     asks_when: bool
 
 
-def bm25(table: Table, evidence: Evidence) -> Floats:
+def bm25(table: ChunkTable, evidence: QuerySignals) -> Floats:
     """A word counts once in a piece, since pieces are short."""
     return _coverage(table, evidence) * _brevity(table)
 
 
-def relevant(table: Table, evidence: Evidence) -> Mask:
+def relevant(table: ChunkTable, evidence: QuerySignals) -> Mask:
     """Which pieces bear on the query by themselves, as opposed to being the best of a bad lot."""
     coverage = _coverage(table, evidence)
     by_words = coverage >= RELEVANT_WORDS
@@ -58,7 +58,7 @@ def relevant(table: Table, evidence: Evidence) -> Mask:
     return np.where(np.isnan(closeness), by_words, closeness + RELEVANT * coverage >= RELEVANT - 1e-6)
 
 
-def hybrid(table: Table, evidence: Evidence) -> Floats:
+def hybrid(table: ChunkTable, evidence: QuerySignals) -> Floats:
     count, brevity = len(table), _brevity(table)
     scores = np.zeros(count + 1, np.float32)
     # Word by word, so that a question and its answer can hold the query between them.
@@ -80,26 +80,26 @@ def hybrid(table: Table, evidence: Evidence) -> Floats:
     return scores * _promise(table, evidence)
 
 
-def _weights(table: Table, evidence: Evidence) -> list[float]:
+def _weights(table: ChunkTable, evidence: QuerySignals) -> list[float]:
     """Rarer words weigh more, and all add up to 1."""
     counts = np.array([max(1, len(rows)) for rows in evidence.matches])
     rarity = np.log1p((len(table) - counts + 0.5) / (counts + 0.5))
     return [float(weight) for weight in rarity / rarity.sum()]
 
 
-def _coverage(table: Table, evidence: Evidence) -> Floats:
+def _coverage(table: ChunkTable, evidence: QuerySignals) -> Floats:
     coverage = np.zeros(len(table), np.float32)
     for rows, weight in zip(evidence.matches, _weights(table, evidence), strict=True):
         coverage[rows] += weight
     return coverage
 
 
-def _relative_length(table: Table) -> Floats:
+def _relative_length(table: ChunkTable) -> Floats:
     lengths: Floats = table["length"] + 1
     return lengths / float(lengths.mean(dtype=np.float64))
 
 
-def _brevity(table: Table) -> Floats:
+def _brevity(table: ChunkTable) -> Floats:
     return ((K1 + 1) / (1 + K1 * (1 - B + B * _relative_length(table)))).astype(np.float32)
 
 
@@ -110,7 +110,7 @@ def _closeness(similarities: Floats, unrelated: float) -> Floats:
     return np.nan_to_num((similarities - ordinary) / (1 - ordinary)).clip(min=0)
 
 
-def _spread(table: Table, rows: Rows, values: Floats) -> Floats:
+def _spread(table: ChunkTable, rows: Rows, values: Floats) -> Floats:
     """Each piece gets its own value or a share of a neighbour's, whichever is more."""
     spread = np.zeros(len(table) + 1, np.float32)
     spread[rows] = values
@@ -122,7 +122,7 @@ def _spread(table: Table, rows: Rows, values: Floats) -> Floats:
     return spread
 
 
-def _timeliness(table: Table, periods: Sequence[Period]) -> Floats:
+def _timeliness(table: ChunkTable, periods: Sequence[Period]) -> Floats:
     time, timely = table["time"], np.zeros(len(table), np.float32)
     for start, end in ((start.timestamp(), end.timestamp()) for start, end in periods):
         rows = np.flatnonzero((time >= start) & (time < end + TOLD_WITHIN_SECONDS))
@@ -130,7 +130,7 @@ def _timeliness(table: Table, periods: Sequence[Period]) -> Floats:
     return timely
 
 
-def _promise(table: Table, evidence: Evidence) -> Floats:
+def _promise(table: ChunkTable, evidence: QuerySignals) -> Floats:
     """How likely a message is to hold an answer, going by who said it and how."""
     promise: Floats = _relative_length(table).clip(0.1, 2) ** SUBSTANCE
     promise[(table["cues"] & cues.ASKS) > 0] *= 1 - ASKING

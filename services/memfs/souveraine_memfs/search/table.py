@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from souveraine.v1.search_pb2 import SOURCE_TOOL
-from souveraine_memfs.search.database import Damaged, State
-from souveraine_memfs.search.pieces import number_for
+from souveraine_memfs.search.chunks import hash64
+from souveraine_memfs.search.database import IndexDamaged, State
 from souveraine_memfs.search.vectors import Floats
 from souveraine_memfs.search.words import words_of
 
@@ -33,7 +33,7 @@ _COLUMNS = {
 }
 
 
-class Table:
+class ChunkTable:
     """Rows are in the order of the pieces' ids, which differs between rebuilds: no result depends on it."""
 
     def __init__(self) -> None:
@@ -69,7 +69,7 @@ class Table:
         ids = np.fromstring(joined or "", np.int64, sep=",")
         rows = np.searchsorted(self["id"], ids)
         if len(rows) and (rows.max() >= len(self) or (self["id"][rows] != ids).any()):
-            raise Damaged("its words and its pieces disagree")
+            raise IndexDamaged("its words and its pieces disagree")
         return rows
 
     def mask(self, rows: Rows) -> Mask:
@@ -117,14 +117,14 @@ class Table:
             " FROM pieces WHERE id > ? ORDER BY id",
             [int(self["id"][-1]) if len(self) else 0],
         )
-        thread_of, place_of = lru_cache(256)(number_for), lru_cache(256)(_file_place)
+        thread_of, place_of = lru_cache(256)(hash64), lru_cache(256)(_file_place)
         chunks = []
         while rows := found.fetchmany(2000):
             values = [
                 (
                     number,
                     source,
-                    number_for(ref),
+                    hash64(ref),
                     thread_of(conversation or path),
                     self._speaker(name) if source < SOURCE_TOOL else -1,
                     -np.inf if time is None else time,
@@ -174,7 +174,7 @@ class Table:
         while rows := found.fetchmany(_BLOCK):
             packed = b"".join(vector for (vector,) in rows)
             if len(packed) != len(rows) * dimensions:
-                raise Damaged("its vectors differ in length")
+                raise IndexDamaged("its vectors differ in length")
             block = np.frombuffer(packed, np.int8).reshape(len(rows), dimensions)
             norm = np.linalg.norm(block.astype(np.float32), axis=1)
             norms.append(np.where(norm > 0, norm, np.float32(np.nan)))

@@ -47,7 +47,7 @@ def words_of(text: str) -> list[str]:
     return words
 
 
-def telling_words(words: list[str], *, chatting: bool = False) -> list[str]:
+def keywords_of(words: list[str], *, chatting: bool = False) -> list[str]:
     """Each once, without those that every text has. A message has more of those than a query."""
     idle = _NO_TOPIC if chatting else _STOP_WORDS
     return [word for word in dict.fromkeys(words) if word not in idle][:MAX_QUERY_WORDS]

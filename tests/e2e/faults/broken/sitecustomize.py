@@ -12,9 +12,9 @@ def _repeat_any_tool():
 
 
 def _forget_operations():
-    from souveraine_memfs.operations import Operations
+    from souveraine_memfs.volume.operations import OperationIndex
 
-    Operations.commit_of = lambda *_: None
+    OperationIndex.commit_of = lambda *_: None
 
 
 def _let_any_worker_write():

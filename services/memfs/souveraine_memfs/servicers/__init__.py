@@ -1,0 +1,1 @@
+"""The gRPC services. They unpack requests and call the layers below."""

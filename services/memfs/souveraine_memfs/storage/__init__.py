@@ -1,0 +1,1 @@
+"""One repository on disk: its refs, signed commits, key and history."""

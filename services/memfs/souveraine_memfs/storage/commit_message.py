@@ -1,0 +1,52 @@
+"""A commit's message: one line of subject, then a trailer for each operation that it carries out."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import quote, unquote
+
+from souveraine.domain.text import printable_line
+from souveraine.errors import Invalid
+
+MAX_OPERATION_ID = 1000
+MAX_SUBJECT = 200
+_TRAILER = "Operation-Id: "
+_PREVIOUS_KEY = "Previous-Key: "
+
+
+def check_operation_id(operation_id: str) -> None:
+    if not 0 < len(operation_id) <= MAX_OPERATION_ID:
+        raise Invalid(f"a write needs an operation id of 1 to {MAX_OPERATION_ID} characters")
+
+
+def compose(summary: str, operation_ids: Sequence[str]) -> str:
+    subject = printable_line(summary, MAX_SUBJECT) or "Update memory"
+    trailers = "".join(f"{_TRAILER}{quote(each, safe=':/')}\n" for each in operation_ids)
+    return f"{subject}\n\n{trailers}" if trailers else f"{subject}\n"
+
+
+def operations_in(message: str) -> list[str]:
+    lines = message.split("\n")[1:]
+    return [unquote(line.removeprefix(_TRAILER)) for line in lines if line.startswith(_TRAILER)]
+
+
+def compose_adoption(previous_key: bytes, operation_ids: Sequence[str] = ()) -> str:
+    return with_previous_key(compose("Adopt this history under a new key", operation_ids), previous_key)
+
+
+def with_previous_key(message: str, previous_key: bytes | None) -> str:
+    """In place of any that the message names."""
+    message = re.sub(f"\n{_PREVIOUS_KEY}[0-9a-f]{{64}}(?=\n)", "", message)
+    if not previous_key:
+        return message
+    gap = "\n" if operations_in(message) else "\n\n"
+    return f"{message.rstrip()}{gap}{_PREVIOUS_KEY}{previous_key.hex()}\n"
+
+
+def previous_key_in(message: str) -> bytes | None:
+    """The key that signed the commits before this one, if it was another."""
+    match = re.search(f"\n{_PREVIOUS_KEY}([0-9a-f]{{64}})\n", message)
+    return bytes.fromhex(match[1]) if match else None
+
+
+def has_server_trailer(message: bytes) -> bool:
+    return any(f"\n{trailer}".encode() in message for trailer in (_TRAILER, _PREVIOUS_KEY))

@@ -1,0 +1,1 @@
+"""Commits that enter or leave a memory: clones, pushes, remotes and bundles."""

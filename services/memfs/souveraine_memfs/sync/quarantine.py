@@ -1,0 +1,63 @@
+"""A scratch repository that holds commits from outside until they are accepted, or thrown away with it."""
+
+import asyncio
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import IO
+
+import pygit2
+
+from souveraine.errors import Invalid, Unavailable
+from souveraine_memfs.storage import git_program
+from souveraine_memfs.storage.disk import fsync
+from souveraine_memfs.storage.repository import MAIN, Repo
+from souveraine_memfs.volume.layout import Layout
+
+_OBJECTS_PER_PACK = 100
+"""What a new pack counts for towards the next repack, which merges small ones."""
+
+
+class Quarantine:
+    def __init__(self, path: Path, repo: Repo) -> None:
+        self.path = path
+        pygit2.init_repository(path, bare=True)
+        (path / "objects/info/alternates").write_bytes(bytes(repo.path / "objects"))
+        (path / MAIN).write_text(f"{repo.head.commit.id}\n")
+
+    def open(self) -> pygit2.Repository:
+        """Sees the memory's objects too, but writes only here."""
+        return pygit2.Repository(self.path)
+
+    def release(self, repo: Repo, tip: pygit2.Oid) -> None:
+        """Copies what `tip` needs, and no more, into the memory. Call it as the repository's writer."""
+        packs = repo.path / "objects/pack"
+        done = subprocess.run(
+            ["git", "pack-objects", "--revs", "--quiet", "--non-empty", packs / "pack"],
+            cwd=self.path,
+            env=git_program.environment(),
+            input=f"{tip}\n^{repo.head.commit.id}\n".encode(),
+            capture_output=True,
+        )
+        if done.returncode:
+            raise Unavailable(f"cannot store the commits: {done.stderr.decode(errors='replace')}")
+        fsync(packs)
+        repo.loose_objects += _OBJECTS_PER_PACK
+        repo.reopen()
+
+
+@asynccontextmanager
+async def quarantine_for(layout: Layout, repo: Repo) -> AsyncIterator[Quarantine]:
+    async with layout.scratch() as folder:
+        yield await asyncio.to_thread(Quarantine, folder, repo)
+
+
+async def index_pack(repository: Path, pack: IO[bytes]) -> None:
+    """Reads from the file's present position, so it must be unbuffered."""
+    try:
+        await git_program.run(
+            repository, "git", "index-pack", "--stdin", "--fix-thin", "--strict", stdin=pack
+        )
+    except git_program.GitFailed as error:
+        raise Invalid(f"git cannot accept the objects: {error}") from None

@@ -1,0 +1,75 @@
+"""Packs loose objects in the background, one repository at a time."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+
+from souveraine.errors import NotFound
+from souveraine_memfs.storage.repository import Address, Repo
+from souveraine_memfs.volume.volume import Volume
+
+log = logging.getLogger(__name__)
+
+# A geometric repack merges only the small packs, so its cost follows what is new.
+_REPACK = ("nice", "git", "--git-dir=.", "repack", "-d", "-q", "-n", "--geometric=2", "--threads=1")
+_BOUNDS = ("--window-memory=32m", "--no-write-bitmap-index")
+
+
+class Repacker:
+    def __init__(self, volume: Volume, after_objects: int) -> None:
+        self._volume, self._after_objects = volume, after_objects
+        self._due: dict[Address, None] = {}
+        self._wake = asyncio.Event()
+        self._processes: dict[Address, asyncio.subprocess.Process] = {}
+
+    def head_moved(self, repo: Repo) -> None:
+        if repo.loose_objects >= self._after_objects:
+            self._due[repo.address] = None
+            self._wake.set()
+
+    async def deleted(self, address: Address) -> None:
+        await self._stop(address)
+
+    async def run(self) -> None:
+        while await self._wake.wait():
+            self._wake.clear()
+            while self._due:
+                address = next(iter(self._due))
+                del self._due[address]
+                try:
+                    await self._repack(await self._volume.open(address))
+                except NotFound:
+                    continue
+                except Exception:
+                    log.exception("repack failed", extra={"repository": address.folder})
+
+    async def _repack(self, repo: Repo) -> None:
+        repo.loose_objects = 0
+        process = self._processes[repo.address] = await asyncio.create_subprocess_exec(
+            *_REPACK,
+            *_BOUNDS,
+            cwd=repo.path,
+            env={"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"},
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+        try:
+            _, complaint = await process.communicate()
+        finally:
+            await self._stop(repo.address)
+        # The old handle would keep the replaced packs' disk space in use.
+        await self._volume.write(repo.address, Repo.reopen)
+        if process.returncode:
+            detail = complaint.decode(errors="replace")
+            log.error("repack failed", extra={"repository": repo.address.folder, "detail": detail})
+
+    async def _stop(self, address: Address) -> None:
+        process = self._processes.pop(address, None)
+        if process and process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+            await process.wait()
