@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from souveraine.core.agent_lifecycle import finish_creation
 from souveraine.core.backend import Backend
 from souveraine.core.git_flags import deliver_git_choices
+from souveraine.core.memory import shards
 from souveraine.domain.blocks import TREE_LABEL
 from souveraine.domain.ids import new_id
 from souveraine.domain.passes import JOURNAL
@@ -20,7 +21,7 @@ from souveraine.store.conversation import conversations, history, runs
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.db.paging import Page
 from souveraine.v1.bifrost_pb2 import ModelChoice
-from souveraine.v1.memfs_pb2 import CreateAgentRequest, DeleteAgentRequest, GitChoices
+from souveraine.v1.memfs_pb2 import GitChoices
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway import block_changes, git_changes
 from souveraine_gateway.block_changes import BlockSwap
@@ -48,7 +49,7 @@ async def create_agent(visit: Visit, body: NewAgent) -> Agent:
     opening = [item.message() for item in body.initial_message_sequence or ()]
     files = [block.file() for block in body.memory_blocks or () if block.label != TREE_LABEL]
     git = git_changes.next_choices(visit, agent, body, GitChoices())
-    request = CreateAgentRequest(agent_id=agent.id, name=agent.name, files=files, git=git)
+    request = backend.memory(agent).creation_request(files, git)
     default = Conversation(conversations.default_conversation_id(agent.id), agent.id, is_default=True)
 
     def begin(connection: Connection) -> None:
@@ -150,7 +151,7 @@ async def delete_agent(backend: Backend, agent: Agent) -> None:
 
     for run in await backend.store.write(begin):
         await backend.bus.stop_run(run.id)
-    await backend.memfs(agent).DeleteAgent(DeleteAgentRequest(agent_id=agent.id))
+    await shards.delete_agent(backend.peers.shard(agent.shard), agent.id)
 
 
 def _starting_tools(body: NewAgent) -> Callable[[tools.ToolRecord], bool]:

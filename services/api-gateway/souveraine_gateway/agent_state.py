@@ -17,7 +17,7 @@ from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation import conversations, history
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.bifrost_pb2 import ModelChoice
-from souveraine.v1.memfs_pb2 import File, ListRequest, ReadRequest
+from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.wire.blocks import block_json, held_block_id, tree_file
 from souveraine_gateway.wire.common import Json, date
 from souveraine_gateway.wire.models import llm_config_json, model_settings_json
@@ -30,10 +30,10 @@ _TREE_ENTRIES = 200
 
 async def block_files(backend: Backend, agent: Agent) -> dict[str, File]:
     """By label, in the order in which prompts hold them."""
-    memfs = backend.memfs(agent)
+    memory = backend.memory(agent)
     snapshot, listing, mandate = await asyncio.gather(
-        memfs.Read(ReadRequest(repository=agent.memory, patterns=BLOCK_PATTERNS)),
-        memfs.List(ListRequest(repository=agent.memory, recursive=True, limit=_TREE_ENTRIES)),
+        memory.read(patterns=BLOCK_PATTERNS),
+        memory.list_folder(recursive=True, limit=_TREE_ENTRIES),
         _mandate(backend, agent),
     )
     files = labelled_blocks(agent, snapshot.files)
@@ -44,8 +44,8 @@ async def block_files(backend: Backend, agent: Agent) -> dict[str, File]:
 async def _mandate(backend: Backend, agent: Agent) -> dict[str, File]:
     if not agent.flags(backend.settings).n1_enabled:
         return {}
-    found = await backend.memfs(agent).Read(ReadRequest(repository=agent.subconscious, paths=[MANDATE_PATH]))
-    return {MANDATE_LABEL: found.files[0]} if found.files else {}
+    mandate = await backend.memory(agent).subconscious.file(MANDATE_PATH)
+    return {MANDATE_LABEL: mandate} if mandate else {}
 
 
 async def agent_blocks(backend: Backend, agent: Agent) -> list[Json]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from souveraine.core.block_writes import block_room, shared_block_room, write_memory
 from souveraine.core.labels import set_original_label, shown_label
 from souveraine.domain.blocks import (
     DEFAULT_LIMIT,
@@ -24,14 +25,12 @@ from souveraine.domain.blocks import (
 )
 from souveraine.domain.ids import new_id
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
-from souveraine.legacy.block_writes import block_room, shared_block_room, write_memory
-from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
 from souveraine.store.agent import shared_blocks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.shared_blocks import SharedBlock
 from souveraine.store.db.paging import keep_position
-from souveraine.v1.memfs_pb2 import BlockRoom, Change, File, ReadRequest, Repository, WriteRequest
-from souveraine_gateway.block_lookup import Block, blocks_of, find_block, shared_file
+from souveraine.v1.memfs_pb2 import BlockRoom, Change, File
+from souveraine_gateway.block_lookup import Block, blocks_of, find_block
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.blocks import NOT_FILES, BlockUpdate, NewBlock, shareable, unused_block_id
 
@@ -63,17 +62,18 @@ async def update_block(visit: Visit, block: Block, body: BlockUpdate) -> Block:
             set_original_label(edit.frontmatter, None)
         await _update_shared(visit, home, edit, label)
     elif _is_mandate(block):
-        await _write_own(visit, home, f"Update block {label}", [edit], mandate=True)
+        subconscious = visit.gateway.memory(home).subconscious
+        await subconscious.write([edit], actor=visit.actor, summary=f"Update block {label}")
     elif label == block.label:
-        await write_memory(visit.gateway, home, _request(visit, home.memory, f"Update block {label}", [edit]))
+        await write_memory(visit.gateway, home, [edit], actor=visit.actor, summary=f"Update block {label}")
         if drops_original:
             await visit.gateway.store.write(shared_blocks.pin_own_ids, home.id, {label: block.id})
     elif label in home.config.shared_blocks:
         raise shared_blocks.label_taken(home, label)
     else:
         move = Change(path=edit.path, move_to=(await _own_file(visit, home, label)).path)
-        request = _request(visit, home.memory, f"Rename block {block.label}", [edit, move])
-        await write_memory(visit.gateway, home, request)
+        summary = f"Rename block {block.label}"
+        await write_memory(visit.gateway, home, [edit, move], actor=visit.actor, summary=summary)
         ids = {label: block.id, block.label: unused_block_id(home.id)}
         await visit.gateway.store.write(shared_blocks.pin_own_ids, home.id, ids)
     return await find_block(visit, block.id)
@@ -171,7 +171,7 @@ async def share(visit: Visit, block: Block) -> SharedBlock:
     copied: File | None = None
     for _ in range(_SHARING_ATTEMPTS):
         # Read in this order, the agent's file is never older than a copy that another request made.
-        copy = await shared_file(visit, block.id) or File()
+        copy = await visit.shared_memory.file(shared_path(block.id)) or File()
         own = await _own_file(visit, owner, block.label)
         recorded = await visit.gateway.store.read(shared_blocks.find, owner.user_id, block.id)
         if recorded and copied is None:
@@ -214,8 +214,7 @@ def copy_of(block_id: str, file: File) -> Change:
 async def write_shared(
     visit: Visit, summary: str, changes: Sequence[Change], room: BlockRoom | None = None
 ) -> None:
-    request = _request(visit, shared_repository(visit.caller.user_id), summary, changes, room)
-    await visit.gateway.peers.memfs(SHARED_SHARD).Write(request)
+    await visit.shared_memory.write(changes, actor=visit.actor, summary=summary, block_room=room)
 
 
 async def _update_shared(visit: Visit, block: SharedBlock, edit: Change, label: str) -> None:
@@ -241,34 +240,13 @@ async def _own_files(visit: Visit, agent: Agent, labels: Sequence[str]) -> list[
 
 async def _own_file(visit: Visit, agent: Agent, label: str) -> File:
     """One that does not exist has only the path that it would have."""
-    request = ReadRequest(repository=agent.memory, paths=deciding_paths(path_of(label)))
-    files = {file.path: file for file in (await visit.gateway.peers.memfs(agent.shard).Read(request)).files}
+    files = await visit.gateway.memory(agent).own.files(deciding_paths(path_of(label)))
     path = home_of(path_of(label), files)
     return files.get(path) or File(path=path)
 
 
-async def _write_own(
-    visit: Visit, agent: Agent, summary: str, changes: Sequence[Change], *, mandate: bool = False
-) -> None:
-    request = _request(visit, agent.subconscious if mandate else agent.memory, summary, changes)
-    await visit.gateway.peers.memfs(agent.shard).Write(request)
-
-
-def _request(
-    visit: Visit,
-    repository: Repository,
-    summary: str,
-    changes: Sequence[Change],
-    room: BlockRoom | None = None,
-) -> WriteRequest:
-    return WriteRequest(
-        repository=repository,
-        operation_id=new_id("edit"),
-        actor=visit.actor,
-        summary=summary,
-        changes=changes,
-        block_room=room,
-    )
+async def _write_own(visit: Visit, agent: Agent, summary: str, changes: Sequence[Change]) -> None:
+    await visit.gateway.memory(agent).own.write(changes, actor=visit.actor, summary=summary)
 
 
 def _removal(file: File) -> Change:

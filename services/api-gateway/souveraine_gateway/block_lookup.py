@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 from souveraine.domain.blocks import SHARED_BLOCKS, shared_path
 from souveraine.errors import Damaged, NotFound
-from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
 from souveraine.store.agent import shared_blocks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.shared_blocks import SharedBlock
 from souveraine.store.db.paging import Page
-from souveraine.v1.memfs_pb2 import File, ReadRequest
+from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.agent_state import block_files
 from souveraine_gateway.context import Visit
 from souveraine_gateway.wire.blocks import NOT_FILES, agent_prefix, block_json, held_block_id
@@ -46,7 +45,9 @@ async def blocks_of(visit: Visit, agent: Agent) -> list[Block]:
 
 async def find_block(visit: Visit, block_id: str) -> Block:
     user_id, gateway = visit.caller.user_id, visit.gateway
-    if (shared := await _shared(visit, block_id)) and (file := await shared_file(visit, block_id)):
+    if (shared := await _shared(visit, block_id)) and (
+        file := await visit.shared_memory.file(shared_path(block_id))
+    ):
         return Block(block_id, shared.label, file, shared)
     for _, agent_id in await gateway.store.read(
         shared_blocks.agents_beginning, user_id, agent_prefix(block_id)
@@ -55,11 +56,6 @@ async def find_block(visit: Visit, block_id: str) -> Block:
             if block.id == block_id:
                 return block
     raise NotFound(f"Block {block_id} not found")
-
-
-async def shared_file(visit: Visit, block_id: str) -> File | None:
-    request = ReadRequest(repository=shared_repository(visit.caller.user_id), paths=[shared_path(block_id)])
-    return next(iter((await visit.gateway.peers.memfs(SHARED_SHARD).Read(request)).files), None)
 
 
 async def page_of_blocks(visit: Visit, page: Page, wanted: Callable[[Block], bool]) -> list[Block]:
@@ -81,10 +77,9 @@ async def each_block(
     """By position. An agent's memory is read only when its turn comes, so a page reads a few."""
     user_id, gateway = visit.caller.user_id, visit.gateway
     shared = {block.id: block for block in await gateway.store.read(shared_blocks.of_user, user_id)}
-    request = ReadRequest(repository=shared_repository(user_id), patterns=[SHARED_BLOCKS])
     files: dict[str, File] = {}
     with suppress(Damaged):  # The list of agents and `doctor` name it. The other blocks can still be listed.
-        files = {file.path: file for file in (await gateway.peers.memfs(SHARED_SHARD).Read(request)).files}
+        files = await visit.shared_memory.files(patterns=[SHARED_BLOCKS])
     homes = await gateway.store.read(shared_blocks.agents_beginning, user_id)
     homes += [(block.created_at, block.id) for block in shared.values() if shared_path(block.id) in files]
     for created_at, home in sorted(homes, reverse=downwards):

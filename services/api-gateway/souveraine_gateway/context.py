@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Request
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
+from souveraine.core.memory.repository import Repository
 from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.errors import Invalid
 from souveraine.store.account.users import Caller
@@ -41,6 +42,11 @@ class Visit:
     @property
     def actor(self) -> Actor.ValueType:
         return ACTOR_OPERATOR if self.caller.operator else ACTOR_USER
+
+    @property
+    def shared_memory(self) -> Repository:
+        """The repository of the caller's shared blocks and archives."""
+        return self.gateway.shared_memory(self.caller.user_id)
 
     async def agent(self, agent_id: str) -> Agent:
         return await self.gateway.store.peek(get_agent, agent_id, self.caller.user_id)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import uvicorn
 
 from souveraine.core.backend import Backend, connect
+from souveraine.core.memory import shards
 from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.errors import Unavailable
 from souveraine.runtime.telemetry.readiness import READINESS
@@ -15,8 +16,6 @@ from souveraine.settings import Settings
 from souveraine.settings.server import ServerSettings
 from souveraine.store.account import users
 from souveraine.store.db.loss import StoreLost, has_had_agents
-from souveraine.v1.volumes_pb2 import SurveyRequest
-from souveraine.v1.volumes_pb2_grpc import VolumesStub
 from souveraine_gateway.app import create_app
 from souveraine_gateway.auth import is_loopback
 from souveraine_gateway.context import Gateway
@@ -75,14 +74,14 @@ async def serve(settings: Settings) -> None:
 async def _refuse_lost_store(backend: Backend) -> None:
     """Opening the store makes this check in the data folder, but memfs's volumes may be elsewhere."""
     for number in range(len(backend.settings.cluster.memfs_addresses)):
-        volumes, state = VolumesStub(backend.peers.shard(number).channel), None
+        shard, state = backend.peers.shard(number), None
         while state is None or state.agents:
             try:
                 if await backend.store.read(has_had_agents):
                     return
                 if state:
                     raise StoreLost("the store is empty", f"memfs shard {number}")
-                state = await volumes.Survey(SurveyRequest())
+                state = await shards.survey(shard)
             except Unavailable:
                 await asyncio.sleep(1)
 

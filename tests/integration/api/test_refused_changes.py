@@ -5,10 +5,10 @@ import uuid
 
 import pytest
 
+from souveraine.core import block_writes
 from souveraine.core.backend import connect
-from souveraine.legacy import block_writes
 from souveraine.store.account.users import Caller
-from souveraine.v1.memfs_pb2 import Change, WriteRequest
+from souveraine.v1.memfs_pb2 import Change
 from souveraine_gateway import block_changes
 from souveraine_gateway.block_lookup import find_block
 from souveraine_gateway.context import Visit
@@ -88,8 +88,7 @@ def test_sharing_keeps_writes_to_both_the_old_and_the_new_place(stack, letta, ow
     async def write_to_both_first(visit, agent, *args):
         monkeypatch.undo()
         late = Change(path="system/notes.md", append="To the old place.")
-        request = WriteRequest(repository=agent.memory, operation_id="late", changes=[late])
-        await visit.gateway.peers.memfs(agent.shard).Write(request)
+        await visit.gateway.memory(agent).own.write([late], actor=visit.actor, summary="")
         letta.blocks.update(block_id, value="One.\nTo the new place.")
         await write_own(visit, agent, *args)
 
@@ -119,8 +118,7 @@ def test_a_write_follows_a_block_that_is_shared_at_the_last_moment(stack, letta,
 
     async def append(visit):
         writer, change = await visit.agent(owner.id), Change(path="system/notes.md", append="Two.")
-        request = WriteRequest(repository=writer.memory, operation_id="late", changes=[change])
-        await block_writes.write_memory(visit.gateway, writer, request)
+        await block_writes.write_memory(visit.gateway, writer, [change], actor=visit.actor, summary="")
 
     # The room is measured after the last look at the store, and before the write.
     monkeypatch.setattr(block_writes, "block_room", share_instead)

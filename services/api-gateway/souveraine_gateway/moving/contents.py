@@ -13,7 +13,7 @@ from souveraine.store.agent import archives, tools
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.policy import constitutions
-from souveraine.v1.memfs_pb2 import File, ListRequest, ReadRequest
+from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.context import Visit
 from souveraine_gateway.moving.extras import JOURNAL_RECORDS, MAX_FILES, file_json, passage_json
 from souveraine_gateway.shelves import archive_shelf, shelves_of
@@ -56,8 +56,7 @@ async def file_extras(visit: Visit, agent: Agent, conversation: Conversation | N
     listed, unlisted = await _memory_paths(visit, agent)
     paths, hidden = _outside_blocks(agent, listed)
     paths = [path for path in paths if not any(fnmatchcase(path, pattern) for pattern in unwanted)]
-    request = ReadRequest(repository=agent.memory, paths=paths[:MAX_FILES])
-    files = (await gateway.peers.memfs(agent.shard).Read(request)).files
+    files = (await gateway.memory(agent).own.read(paths[:MAX_FILES])).files
     binary = [file.path for file in files if file.problem and "\ufffd" in file.body]
     # Only a block can bring a higher limit with it, so an import would refuse these.
     too_long = [f.path for f in files if f.path.startswith("system/") and len(f.body) > DEFAULT_LIMIT]
@@ -90,10 +89,10 @@ def named(kind: str, names: Sequence[str]) -> list[str]:
 
 async def _memory_paths(visit: Visit, agent: Agent) -> tuple[list[str], list[str]]:
     """Without passages and the journal's records. Second come the folders that are too full to list."""
-    memfs, folders, unlisted = visit.gateway.peers.memfs(agent.shard), [""], []
+    memory, folders, unlisted = visit.gateway.memory(agent).own, [""], []
     paths: list[str] = []
     for folder in folders:
-        listing = await memfs.List(ListRequest(repository=agent.memory, folder=folder))
+        listing = await memory.list_folder(folder)
         unlisted += [f"{folder}/"] * listing.truncated
         for entry in listing.entries:
             if entry.path != passages.FOLDER and not JOURNAL_RECORDS.match(entry.path):

@@ -22,8 +22,6 @@ from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import Conversation
-from souveraine.v1.bundles_pb2 import ExportKeyRequest
-from souveraine.v1.bundles_pb2_grpc import BundlesStub
 from souveraine_gateway.context import Visit
 from souveraine_gateway.moving.contents import common_extras, named
 from souveraine_gateway.moving.exporting import definitions
@@ -36,7 +34,7 @@ _JOURNAL_POLLS = 25
 
 async def pack(visit: Visit, agent: Agent, file: IO[bytes], *, with_key: bool) -> None:
     backend = visit.gateway
-    bundles = BundlesStub(backend.peers.shard(agent.shard).channel)
+    memory = backend.memory(agent)
     with tarfile.open(fileobj=file, mode="w") as archive:
         conversations = await backend.store.read(imports.all_conversations, agent.id)
         for conversation in conversations:
@@ -50,15 +48,14 @@ async def pack(visit: Visit, agent: Agent, file: IO[bytes], *, with_key: bool) -
         state["souveraine"]["left_out"] += named("workspace files that could not be read", unread)
         await asyncio.to_thread(_add_json, archive, whole_agent.AGENT, state)
         if with_key:
-            key = await bundles.ExportKey(ExportKeyRequest(agent_id=agent.id))
-            _add(archive, whole_agent.KEY, io.BytesIO(key.private_key))
+            _add(archive, whole_agent.KEY, io.BytesIO(await memory.export_key()))
         for name, repository in (
-            (whole_agent.MEMORY, agent.memory),
-            (whole_agent.SUBCONSCIOUS, agent.subconscious),
+            (whole_agent.MEMORY, memory),
+            (whole_agent.SUBCONSCIOUS, memory.subconscious),
         ):
             with tempfile.TemporaryFile() as bundle:
-                async for piece in bundles.ExportRepository(repository):
-                    await asyncio.to_thread(bundle.write, piece.data)
+                async for piece in repository.export_bundle():
+                    await asyncio.to_thread(bundle.write, piece)
                 await asyncio.to_thread(_add, archive, name, bundle)
     if file.tell() > whole_agent.MAX_BYTES:
         raise TooLarge(f"the agent has more than the {whole_agent.MAX_BYTES >> 30} GiB that an import takes")

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from souveraine.core.schedules import read_files
-from souveraine.domain.ids import new_id
 from souveraine.domain.schedules import conversation_keys
 from souveraine.errors import Invalid
 from souveraine.store.agent.agents import Agent
-from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Change, Frontmatter, WriteRequest
+from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Change, Frontmatter
 from souveraine_gateway.context import Visit
 
 
@@ -19,14 +18,9 @@ async def redirect_schedules(visit: Visit, agent: Agent, new_ids: Mapping[str, s
     for file in (await read_files(visit.gateway, agent)).files:
         fields = json.loads(file.frontmatter.other or "{}")
         if moved := {key: new for key in conversation_keys(fields) if (new := new_ids.get(str(fields[key])))}:
-            request = WriteRequest(
-                repository=agent.memory,
-                operation_id=new_id("edit"),
-                # Whoever creates an agent chooses its read-only files too.
-                actor=ACTOR_OPERATOR,
-                summary=f"Point {file.path} at its conversation's new id",
-                changes=[Change(path=file.path, frontmatter=Frontmatter(other=json.dumps(moved)))],
-            )
+            change = Change(path=file.path, frontmatter=Frontmatter(other=json.dumps(moved)))
+            summary = f"Point {file.path} at its conversation's new id"
             # A broken file cannot be written. The list of schedules names it.
             with suppress(Invalid):
-                await visit.gateway.memfs(agent).Write(request)
+                # Whoever creates an agent chooses its read-only files too.
+                await visit.gateway.memory(agent).write([change], actor=ACTOR_OPERATOR, summary=summary)

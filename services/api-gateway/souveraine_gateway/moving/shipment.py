@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
+from souveraine.core.memory import shards
 from souveraine.domain.blocks import shared_path
 from souveraine.domain.passes import JOURNAL
 from souveraine.errors import Conflict, Forbidden, Invalid, SouveraineError, TooLarge
-from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
 from souveraine.store.admin import imports
 from souveraine.store.admin.imports import Transcript
 from souveraine.store.agent import agents, archives, shared_blocks, tasks, tools
@@ -18,7 +18,7 @@ from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.archives import Archive
 from souveraine.store.agent.shared_blocks import SharedBlock
 from souveraine.store.agent.tools import ToolRecord
-from souveraine.v1.memfs_pb2 import AgentIdentity, CreateAgentRequest, File, GitChoices, Passage, ReadRequest
+from souveraine.v1.memfs_pb2 import AgentIdentity, File, GitChoices, Passage
 from souveraine_gateway import block_changes
 from souveraine_gateway.context import Visit
 from souveraine_gateway.shelves import Shelf, archive_shelf, shelves_of
@@ -56,8 +56,8 @@ MakeMemory = Callable[[Visit, Arrival], Awaitable[AgentIdentity]]
 async def _new_memory(visit: Visit, arrival: Arrival) -> AgentIdentity:
     agent = arrival.agent
     git = GitChoices(switches=json.dumps(agent.config.git))
-    request = CreateAgentRequest(agent_id=agent.id, name=agent.name, files=arrival.files, git=git)
-    identity = await visit.gateway.memfs(agent).CreateAgent(request)
+    request = visit.gateway.memory(agent).creation_request(arrival.files, git)
+    identity = await shards.create_agent(visit.gateway.peers.shard(agent.shard), request)
     await block_changes.remove_hidden_defaults(visit, agent, list(agent.config.shared_blocks))
     return identity
 
@@ -92,12 +92,8 @@ async def _write_blocks(visit: Visit, blocks: dict[SharedBlock, File]) -> None:
     """An attempt that failed later may have left some, and a read-only one cannot be written twice."""
     if not blocks:
         return
-    request = ReadRequest(
-        repository=shared_repository(visit.caller.user_id), paths=[shared_path(b.id) for b in blocks]
-    )
-    present = {
-        file.path: file.body for file in (await visit.gateway.peers.memfs(SHARED_SHARD).Read(request)).files
-    }
+    files = await visit.shared_memory.files(shared_path(block.id) for block in blocks)
+    present = {path: file.body for path, file in files.items()}
     copies = [block_changes.copy_of(block.id, file) for block, file in blocks.items()]
     if missing := [copy for copy in copies if present.get(copy.path) != copy.write]:
         await block_changes.write_shared(visit, "Import shared blocks", missing)

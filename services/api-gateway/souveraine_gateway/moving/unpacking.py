@@ -22,13 +22,12 @@ from souveraine.store.admin.imports import Transcript
 from souveraine.store.agent import git_choices
 from souveraine.store.agent.agents import ModelOptions
 from souveraine.store.conversation.conversations import Conversation, default_conversation_id
-from souveraine.v1.bundles_pb2 import ImportAgentPiece
-from souveraine.v1.bundles_pb2_grpc import BundlesStub
 from souveraine.v1.memfs_pb2 import (
     REPOSITORY_KIND_MEMORY,
     REPOSITORY_KIND_SUBCONSCIOUS,
     AgentIdentity,
     GitChoices,
+    RepositoryKind,
 )
 from souveraine.v1.messages_pb2 import Message, Role
 from souveraine_gateway.context import Visit
@@ -171,28 +170,26 @@ class _Unpacker:
 
     async def _import_memory(self, visit: Visit, arrival: Arrival) -> AgentIdentity:
         """The workspace goes first, since a refusal here must leave nothing behind."""
-        bundles = BundlesStub(visit.gateway.peers.shard(arrival.agent.shard).channel)
+        memory = visit.gateway.memory(arrival.agent)
         workspace = workspace_path(visit.gateway.settings, arrival.agent.id)
         if workspace.exists():
             raise Conflict(f"the id {arrival.agent.id} is taken: the data folder has a workspace for it")
         try:
             if whole_agent.WORKSPACE in self._members:
                 await asyncio.to_thread(restore_workspace, self._open(whole_agent.WORKSPACE), workspace)
-            for identity in [each async for each in bundles.ImportAgent(self._pieces(arrival.agent.id))]:
-                await redirect_schedules(visit, arrival.agent, self._new_conversation_ids)
-                return identity
-            raise Unavailable("memfs ended the import without an answer")
+            key = self._open(whole_agent.KEY).read(1024) if whole_agent.KEY in self._members else b""
+            identity = await memory.import_bundles(key, self._pieces())
+            await redirect_schedules(visit, arrival.agent, self._new_conversation_ids)
+            return identity
         except Exception:
             await asyncio.to_thread(shutil.rmtree, workspace, ignore_errors=True)
             raise
 
-    async def _pieces(self, agent_id: str) -> AsyncIterator[ImportAgentPiece]:
-        key = self._open(whole_agent.KEY).read(1024) if whole_agent.KEY in self._members else b""
-        yield ImportAgentPiece(agent_id=agent_id, private_key=key)
+    async def _pieces(self) -> AsyncIterator[tuple[RepositoryKind.ValueType, bytes]]:
         for kind, name in _BUNDLES.items():
             bundle = self._open(name)
             while data := await asyncio.to_thread(bundle.read, _PIECE_BYTES):
-                yield ImportAgentPiece(kind=kind, data=data)
+                yield kind, data
 
     def _parsed(self, name: str, shape: type[E]) -> E:
         content = self._open(name).read()

@@ -9,7 +9,6 @@ from souveraine.domain.text import estimate_tokens
 from souveraine.errors import NotFound
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation import history
-from souveraine.v1.memfs_pb2 import ListRequest
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, Message, Role, ToolSpec
 from souveraine_gateway.context import Gateway, OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import Json, date
@@ -53,8 +52,8 @@ async def retrieve_context(visit: Visiting, agent: OwnedAgent, conversation_id: 
 
 
 async def _count_archived(gateway: Gateway, agent: Agent) -> int:
-    request = ListRequest(repository=agent.memory, folder="archive", recursive=True)
-    return sum(not entry.is_folder for entry in (await gateway.memfs(agent).List(request)).entries)
+    listing = await gateway.memory(agent).list_folder("archive", recursive=True)
+    return sum(not entry.is_folder for entry in listing.entries)
 
 
 def _function(tool: ToolSpec) -> Json:

@@ -2,29 +2,24 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from fastapi import Response
 from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
 from starlette.requests import ClientDisconnect
 
+from souveraine.core.block_writes import block_room
+from souveraine.core.memory.git import AgentGit
 from souveraine.errors import Forbidden, Invalid, NotFound
-from souveraine.legacy.block_writes import block_room
 from souveraine.store.agent.agents import Agent
 from souveraine.v1 import git_pb2 as pb
-from souveraine.v1.git_pb2_grpc import GitStub
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.failures import response_for
 from souveraine_gateway.wire.common import Body, Json
 
-if TYPE_CHECKING:
-    from souveraine.v1.git_pb2_grpc import GitAsyncStub
-
 router = new_router("git")
 
 Service = Literal["git-upload-pack", "git-receive-pack"]
-_REMOTE_SECONDS = 630
-_TRANSFER_SECONDS = 3600
 
 
 class PullBody(Body):
@@ -44,30 +39,27 @@ async def transfer_pack(visit: Visiting, agent_id: str, service: Service) -> Res
 @router.get("/git/{agent_id}/state.git")
 @router.get("/agents/{agent_id}/git/status")
 async def git_status(visit: Visiting, agent: OwnedAgent) -> Json:
-    return _status_json(visit, agent, await _git(visit, agent).GetGitStatus(pb.GitRequest(agent_id=agent.id)))
+    return _status_json(visit, agent, await _git(visit, agent).status())
 
 
 @router.post("/agents/{agent_id}/git/commit")
 async def git_commit(visit: Visiting, agent: OwnedAgent) -> Json:
-    status = await _git(visit, agent).CommitPending(pb.GitRequest(agent_id=agent.id))
+    status = await _git(visit, agent).commit_pending()
     return _status_json(visit, agent, status)
 
 
 @router.post("/agents/{agent_id}/git/push")
 async def git_push(visit: Visiting, agent: OwnedAgent) -> Json:
-    status = await _git(visit, agent).PushToRemote(pb.GitRequest(agent_id=agent.id), timeout=_REMOTE_SECONDS)
+    status = await _git(visit, agent).push()
     return _status_json(visit, agent, status)
 
 
 @router.post("/agents/{agent_id}/git/pull")
 async def git_pull(visit: Visiting, agent: OwnedAgent, body: PullBody | None = None) -> Response:
-    request = pb.PullRequest(
-        agent_id=agent.id,
-        actor=visit.actor,
-        prefer=(body and body.prefer) or "",
-        block_room=await block_room(visit.gateway, agent),
+    room = await block_room(visit.gateway, agent)
+    status = await _git(visit, agent).pull(
+        actor=visit.actor, prefer=(body and body.prefer) or "", block_room=room
     )
-    status = await _git(visit, agent).PullFromRemote(request, timeout=_REMOTE_SECONDS)
     answer = _status_json(visit, agent, status)
     if not status.HasField("conflict"):
         return JSONResponse(answer)
@@ -78,13 +70,13 @@ async def git_pull(visit: Visiting, agent: OwnedAgent, body: PullBody | None = N
     return JSONResponse({"detail": detail, **answer}, 409, {"x-should-retry": "false"})
 
 
-def _git(visit: Visit, agent: Agent) -> "GitAsyncStub":
+def _git(visit: Visit, agent: Agent) -> AgentGit:
     settings = visit.gateway.settings
     if "souveraine.git" not in settings.server.letta_compat.extensions:
         raise NotFound("git is off on this server: server.letta_compat.extensions lacks souveraine.git")
     if not agent.git_flags(settings).git_enabled:
         raise Forbidden("git is off for this agent: its memory.git_enabled is false")
-    return GitStub(visit.gateway.peers.shard(agent.shard).channel)
+    return visit.gateway.memory(agent).git
 
 
 def _status_json(visit: Visit, agent: Agent, status: pb.GitStatus) -> Json:
@@ -109,26 +101,17 @@ def _status_json(visit: Visit, agent: Agent, status: pb.GitStatus) -> Json:
 async def _smart_http(visit: Visit, agent_id: str, service: Service, *, advertise: bool) -> Response:
     headers, push = visit.request.headers, service == "git-receive-pack"
 
-    async def request() -> AsyncIterator[pb.GitRequestPiece]:
-        yield pb.GitRequestPiece(
-            agent_id=agent_id,
-            actor=visit.actor,
-            push=push,
-            block_room=room,
-            advertise=advertise,
-            version_two="version=2" in headers.get("git-protocol", "").split(":"),
-            gzip=headers.get("content-encoding", "").lower() in ("gzip", "x-gzip"),
-        )
+    async def body() -> AsyncIterator[bytes]:
         # A pack that was cut short fails its checksum.
         with suppress(ClientDisconnect):
             if not advertise:
                 async for data in visit.request.stream():
-                    yield pb.GitRequestPiece(data=data)
+                    yield data
 
     async def response() -> AsyncIterator[bytes]:
-        yield first.data
+        yield first
         async for piece in pieces:
-            yield piece.data
+            yield piece
 
     try:
         git = _git(visit, agent := await visit.agent(agent_id))
@@ -136,8 +119,16 @@ async def _smart_http(visit: Visit, agent_id: str, service: Service, *, advertis
         # No web page can send this type to another site without asking first.
         if not advertise and headers.get("content-type") != f"application/x-{service}-request":
             raise Invalid(f"the Content-Type must be application/x-{service}-request")
-        pieces = aiter(git.ServeGit(request(), timeout=_TRANSFER_SECONDS))
-        first = await anext(pieces, pb.GitResponsePiece())
+        pieces = git.serve(
+            body(),
+            actor=visit.actor,
+            push=push,
+            advertise=advertise,
+            version_two="version=2" in headers.get("git-protocol", "").split(":"),
+            gzip=headers.get("content-encoding", "").lower() in ("gzip", "x-gzip"),
+            block_room=room,
+        )
+        first = await anext(pieces, b"")
     except (Forbidden, NotFound) as error:
         # Git shows the body of a refusal only if it is plain text.
         if not headers.get("user-agent", "").startswith("git/"):

@@ -5,8 +5,6 @@ from typing import Annotated
 from pydantic import Field
 
 from souveraine.domain.identity import glyph, parse_public_key, verifies
-from souveraine.v1.identity_pb2 import SignMessageRequest
-from souveraine.v1.identity_pb2_grpc import IdentityStub
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import Body, Json
 
@@ -40,9 +38,8 @@ async def show_identity(agent: OwnedAgent) -> Json:
 
 @router.post("/agents/{agent_id}/identity/sign")
 async def sign(visit: Visiting, agent: OwnedAgent, body: ToSign) -> Json:
-    identity = IdentityStub(visit.gateway.peers.shard(agent.shard).channel)
-    signed = await identity.SignMessage(SignMessageRequest(agent_id=agent.id, message=body.message))
-    return {"signature": signed.signature.hex(), **await show_key(agent.public_key)}
+    signature = await visit.gateway.memory(agent).sign(body.message)
+    return {"signature": signature.hex(), **await show_key(agent.public_key)}
 
 
 @router.post("/agents/{agent_id}/identity/verify")

@@ -1,29 +1,22 @@
 """An agent's memory as files with a history."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from fastapi import Query
 from fastapi.responses import JSONResponse
 
-from souveraine.domain.ids import new_id
+from souveraine.core.block_writes import block_room, write_memory
 from souveraine.errors import Conflict, NotFound
-from souveraine.legacy.block_writes import block_room, write_memory
 from souveraine.store.agent.agents import Agent
-from souveraine.v1 import history_pb2 as pb
-from souveraine.v1.history_pb2_grpc import HistoryStub
-from souveraine.v1.memfs_pb2 import Change, ListRequest, WriteRequest
+from souveraine.v1.memfs_pb2 import Change
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.wire.common import MAX_PAGE, Body, Json, Name, OrderedPaging
 from souveraine_gateway.wire.memory_files import FileUpdate, change_json, commit_json, file_json
 
-if TYPE_CHECKING:
-    from souveraine.v1.history_pb2_grpc import HistoryAsyncStub
-
 router = new_router("memory", "/v1/agents/{agent_id}/memory")
 
 _MOST_ENTRIES = 200_000
-_VERIFY_SECONDS = 600
 
 
 class FileQuery(OrderedPaging):
@@ -39,10 +32,8 @@ class RestoreBody(Body):
 
 @router.get("/files")
 async def list_files(visit: Visiting, agent: OwnedAgent, query: Annotated[FileQuery, Query()]) -> list[Json]:
-    listing = await visit.gateway.memfs(agent).List(
-        ListRequest(
-            repository=agent.memory, folder=query.folder, recursive=query.recursive, limit=_MOST_ENTRIES
-        )
+    listing = await visit.gateway.memory(agent).list_folder(
+        query.folder, recursive=query.recursive, limit=_MOST_ENTRIES
     )
     return query.of(
         [
@@ -55,8 +46,7 @@ async def list_files(visit: Visiting, agent: OwnedAgent, query: Annotated[FileQu
 
 @router.get("/files/{path:path}")
 async def read_file(visit: Visiting, agent: OwnedAgent, path: str, at: str = "") -> Json:
-    request = pb.ReadVersionRequest(repository=agent.memory, path=path, revision=at)
-    return file_json(await _history(visit, agent).ReadVersion(request))
+    return file_json(await visit.gateway.memory(agent).read_version(path, at))
 
 
 @router.put("/files/{path:path}", response_model=None)
@@ -91,10 +81,8 @@ async def list_history(
     after: str = "",
     limit: Annotated[int, Query(ge=1)] = 50,
 ) -> list[Json]:
-    request = pb.ListCommitsRequest(
-        repository=agent.memory, path=path, after=after, limit=min(limit, MAX_PAGE)
-    )
-    return list(map(commit_json, (await _history(visit, agent).ListCommits(request)).commits))
+    commits = await visit.gateway.memory(agent).commits(path, after=after, limit=min(limit, MAX_PAGE))
+    return list(map(commit_json, commits))
 
 
 @router.get("/diff")
@@ -105,8 +93,7 @@ async def diff(
     to: str = "",
     path: str = "",
 ) -> Json:
-    request = pb.DiffRequest(repository=agent.memory, from_revision=start, to_revision=to, path=path)
-    found = await _history(visit, agent).Diff(request)
+    found = await visit.gateway.memory(agent).diff(start, to, path)
     return {
         "from": found.from_commit or None,
         "to": found.to_commit,
@@ -117,22 +104,17 @@ async def diff(
 
 @router.post("/restore")
 async def restore(visit: Visiting, agent: OwnedAgent, body: RestoreBody) -> Json:
-    request = pb.RestoreRequest(
-        repository=agent.memory,
-        operation_id=new_id("restore"),
-        actor=visit.actor,
-        revision=body.commit,
-        path=body.path,
-        block_room=await block_room(visit.gateway, agent),
+    room = await block_room(visit.gateway, agent)
+    done = await visit.gateway.memory(agent).restore(
+        body.commit, body.path, actor=visit.actor, block_room=room
     )
-    done = await _history(visit, agent).Restore(request)
     changes = list(map(change_json, done.changes))
     return {"commit": done.commit, "changes": changes, "skipped": list(done.skipped)}
 
 
 @router.get("/verify")
 async def verify(visit: Visiting, agent: OwnedAgent) -> Json:
-    verdict = await _history(visit, agent).VerifyHistory(agent.memory, timeout=_VERIFY_SECONDS)
+    verdict = await visit.gateway.memory(agent).verify_history()
     return {
         "valid": not verdict.bad_commit,
         "head": verdict.head,
@@ -144,16 +126,5 @@ async def verify(visit: Visiting, agent: OwnedAgent) -> Json:
     }
 
 
-def _history(visit: Visit, agent: Agent) -> "HistoryAsyncStub":
-    return HistoryStub(visit.gateway.peers.shard(agent.shard).channel)
-
-
 async def _write(visit: Visit, agent: Agent, change: Change, summary: str) -> str:
-    request = WriteRequest(
-        repository=agent.memory,
-        operation_id=new_id("edit"),
-        actor=visit.actor,
-        summary=summary,
-        changes=[change],
-    )
-    return (await write_memory(visit.gateway, agent, request)).commit
+    return (await write_memory(visit.gateway, agent, [change], actor=visit.actor, summary=summary)).commit

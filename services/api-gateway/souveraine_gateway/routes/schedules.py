@@ -3,10 +3,9 @@ from typing import Annotated
 from fastapi import Query
 
 from souveraine.core.schedules import addition, faults_of, first_time, read_agenda
-from souveraine.domain.ids import new_id
 from souveraine.domain.schedules import path_of
 from souveraine.store.agent.agents import Agent
-from souveraine.v1.memfs_pb2 import Change, WriteRequest
+from souveraine.v1.memfs_pb2 import Change
 from souveraine_gateway.context import OwnedAgent, Visit, Visiting, new_router
 from souveraine_gateway.wire.common import Json
 from souveraine_gateway.wire.schedules import NewSchedule, schedule_json
@@ -49,11 +48,4 @@ async def delete_schedule(visit: Visiting, agent: OwnedAgent, schedule_id: str) 
 
 
 async def _commit(visit: Visit, agent: Agent, summary: str, change: Change) -> None:
-    request = WriteRequest(
-        repository=agent.memory,
-        operation_id=new_id("edit"),
-        actor=visit.actor,
-        summary=summary,
-        changes=[change],
-    )
-    await visit.gateway.memfs(agent).Write(request)
+    await visit.gateway.memory(agent).write([change], actor=visit.actor, summary=summary)

@@ -1,6 +1,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -9,12 +10,12 @@ from fastapi import Query, Response
 from pydantic import Field
 from sqlalchemy import Connection
 
+from souveraine.core.memory.search import SearchQuery
+from souveraine.core.search import ROLES, find
 from souveraine.domain.passages import archive_at
 from souveraine.domain.passes import JOURNAL
 from souveraine.domain.text import clean
 from souveraine.errors import NotFound
-from souveraine.legacy import search
-from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
 from souveraine.store.agent import agents, archives, tasks
 from souveraine.store.agent.agents import Agent, AgentFilter
 from souveraine.store.agent.archives import Archive
@@ -30,7 +31,7 @@ router = new_router("search")
 MAX_AGENTS = 100
 NOTICE_HEADER = "X-Souveraine-Search-Notice"
 _MODES = {"hybrid": pb.SEARCH_MODE_HYBRID, "fts": pb.SEARCH_MODE_KEYWORDS, "vector": pb.SEARCH_MODE_VECTORS}
-_MESSAGE_TYPES = {source: f"{role}_message" for role, source in search.ROLES.items()}
+_MESSAGE_TYPES = {source: f"{role}_message" for role, source in ROLES.items()}
 _KEPT = [pb.SOURCE_PASSAGE, pb.SOURCE_FILE, pb.SOURCE_BLOCK]
 Limit = Annotated[int, Field(ge=1)]
 
@@ -38,8 +39,8 @@ Limit = Annotated[int, Field(ge=1)]
 class Searching(Body):
     search_mode: Literal["hybrid", "fts", "vector"] | None = None
 
-    def request(self, query: str, limit: int, start: datetime | None, end: datetime | None) -> pb.FindRequest:
-        return pb.FindRequest(
+    def request(self, query: str, limit: int, start: datetime | None, end: datetime | None) -> SearchQuery:
+        return SearchQuery(
             query=clean(query),
             mode=_MODES[self.search_mode or "hybrid"],
             limit=min(limit, MAX_PAGE),
@@ -62,8 +63,9 @@ class TaggedSearch(Searching):
     tags: Tags | None = None
     tag_match_mode: Literal["any", "all"] = "any"
 
-    def filters(self) -> pb.FindRequest:
-        return pb.FindRequest(sources=_KEPT, tags=self.tags, all_tags=self.tag_match_mode == "all")
+    def request(self, query: str, limit: int, start: datetime | None, end: datetime | None) -> SearchQuery:
+        plain = super().request(query, limit, start, end)
+        return replace(plain, sources=_KEPT, tags=self.tags or (), all_tags=self.tag_match_mode == "all")
 
 
 class PassageSearch(TaggedSearch):
@@ -85,11 +87,13 @@ class ArchivalSearch(TaggedSearch):
 @router.post("/messages/search")
 async def search_messages(visit: Visiting, body: MessageSearch, response: Response) -> list[Json]:
     request = body.request(body.query, body.limit or 50, body.start_date, body.end_date)
-    request.sources.extend(search.ROLES[role] for role in body.roles or ("user", "assistant", "system"))
+    request = replace(
+        request, sources=[ROLES[role] for role in body.roles or ("user", "assistant", "system")]
+    )
     agent_id = body.agent_id
     if body.conversation_id:
         agent, conversation = await visit.conversation(body.conversation_id, agent_id)
-        agent_id, request.conversation_id = agent_id or agent.id, conversation.id
+        agent_id, request = agent_id or agent.id, replace(request, conversation_id=conversation.id)
     return [
         {
             "id": hit.id,
@@ -115,7 +119,7 @@ async def search_passages(visit: Visiting, body: PassageSearch, response: Respon
     else:
         shared = [] if body.agent_id else await store.read(archives.of_user, user_id, Page(MAX_AGENTS))
     request = body.request(body.query or "", body.limit or 50, body.start_date, body.end_date)
-    request.MergeFrom(body.filters())
+
     return [
         {
             "passage": {
@@ -140,7 +144,7 @@ async def search_archival_memory(
     visit: Visiting, agent: OwnedAgent, wanted: Annotated[ArchivalSearch, Query()], response: Response
 ) -> Json:
     request = wanted.request(wanted.query, wanted.top_k or 5, wanted.start_datetime, wanted.end_datetime)
-    request.MergeFrom(wanted.filters())
+
     zone = ZoneInfo(agent.config.timezone)
     results = [
         {
@@ -160,11 +164,10 @@ async def search_archival_memory(
 async def index_state(visit: Visiting, agent: OwnedAgent) -> Json:
     # Each stage is counted before the one that it feeds, so nothing can slip between two counts.
     unrecorded = await visit.gateway.store.read(_unrecorded, agent)
-    state = await search.search_service(visit.gateway, agent.shard).IndexStatus(agent.memory)
+    state = await visit.gateway.memory(agent).index_state()
     if agent.config.archives:
         with suppress(NotFound):  # The user's repository is made by its first write.
-            service = search.search_service(visit.gateway, SHARED_SHARD)
-            shared = await service.IndexStatus(shared_repository(agent.user_id))
+            shared = await visit.shared_memory.index_state()
             state.unread += shared.unread
             state.unembedded += shared.unembedded
     stalled = state.embedder == "unavailable"
@@ -178,7 +181,7 @@ async def index_state(visit: Visiting, agent: OwnedAgent) -> Json:
 
 @router.post("/agents/{agent_id}/index/rebuild")
 async def rebuild_index(visit: Visiting, agent: OwnedAgent) -> Json:
-    await search.search_service(visit.gateway, agent.shard).Reindex(agent.memory)
+    await visit.gateway.memory(agent).reindex()
     return await index_state(visit, agent)
 
 
@@ -202,11 +205,11 @@ async def _agents(visit: Visit, agent_id: str | None) -> list[Agent]:
 async def _find(
     visit: Visit,
     among: list[Agent],
-    request: pb.FindRequest,
+    request: SearchQuery,
     response: Response,
     shared: Sequence[Archive] = (),
 ) -> list[pb.Hit]:
-    found = await search.find(visit.gateway, among[:MAX_AGENTS], request, shared)
+    found = await find(visit.gateway, among[:MAX_AGENTS], request, shared)
     notices = [found.notice]
     if len(among) > MAX_AGENTS:
         notices.append(f"Only the {MAX_AGENTS} agents that ran last were searched; name an agent_id.")

@@ -1,6 +1,5 @@
 from souveraine.core.skills.tiers import PATTERNS, find_skills
 from souveraine.domain.skills import Skill, in_force
-from souveraine.v1.memfs_pb2 import ReadRequest
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import Json
 
@@ -9,7 +8,7 @@ router = new_router("skills")
 
 @router.get("/agents/{agent_id}/skills")
 async def list_skills(visit: Visiting, agent: OwnedAgent, after: str = "") -> Json:
-    memory = await visit.gateway.memfs(agent).Read(ReadRequest(repository=agent.memory, patterns=PATTERNS))
+    memory = await visit.gateway.memory(agent).read(patterns=PATTERNS)
     found = await find_skills(visit.gateway.settings.data_dir, agent.id, memory.files)
     return {
         "skills": [

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Query
 
 from souveraine.domain import inbox
-from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, File, ReadRequest, Repository
+from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.context import OwnedAgent, Visiting, new_router
 from souveraine_gateway.wire.common import Json, OrderedPaging, date
 
@@ -18,7 +18,7 @@ _ENTRY = re.compile(r"(?:[-*+]\s+)?(?:\[(\d{4}-\d\d-\d\d[^\]]*)\]\s*)?(.*)")
 
 @router.get("/agents/{agent_id}/inbox")
 async def read_inbox(visit: Visiting, agent: OwnedAgent) -> Json:
-    memory = await visit.gateway.memfs(agent).Read(ReadRequest(repository=agent.memory, paths=inbox.FILES))
+    memory = await visit.gateway.memory(agent).read(inbox.FILES)
     boxes = inbox.boxes_in(memory.files)
     items = {path: [i for i in box.items if path == inbox.SENT or not i.done] for path, box in boxes.items()}
     for item in items.pop(inbox.OVERFLOW):
@@ -31,10 +31,7 @@ async def read_inbox(visit: Visiting, agent: OwnedAgent) -> Json:
 async def list_ledgers(
     visit: Visiting, agent: OwnedAgent, paging: Annotated[OrderedPaging, Query()]
 ) -> list[Json]:
-    repository = Repository(owner_id=agent.id, kind=REPOSITORY_KIND_SUBCONSCIOUS)
-    ledgers = await visit.gateway.memfs(agent).Read(
-        ReadRequest(repository=repository, patterns=["ledger/*.md"])
-    )
+    ledgers = await visit.gateway.memory(agent).subconscious.read(patterns=["ledger/*.md"])
     return paging.of([_ledger_json(file) for file in ledgers.files])
 
 
