@@ -11,9 +11,9 @@ from souveraine.settings import load_settings
 from souveraine.settings.cluster import HOLDERS, PASSWORDS, SECRETS_FOLDER
 from souveraine.store import open_store
 from souveraine.store.account import users
-from souveraine_cli.files import write_private
-from souveraine_cli.output import print_error
-from souveraine_cli.secret_files import ensure_secrets, new_secret, secret_file
+from souveraine_cli.common.files import write_private
+from souveraine_cli.common.output import print_error
+from souveraine_cli.installation.secret_files import ensure_secrets, new_secret, secret_file
 from souveraine_cli.supervisor import brokers
 
 KEY_FILE = "first-key"

@@ -23,7 +23,7 @@ from souveraine_cli.commands import (
     soul,
     store,
 )
-from souveraine_cli.output import print_error
+from souveraine_cli.common.output import print_error
 
 app = typer.Typer(
     help="A self-hosted, Letta-compatible server for AI agents that persist.",

@@ -17,8 +17,8 @@ from pathlib import Path
 import psycopg
 
 from souveraine.local.programs import Program, ensure_program
-from souveraine_cli.addresses import free_port
-from souveraine_cli.supervisor.group import ProcessGroup
+from souveraine_cli.common.addresses import free_port
+from souveraine_cli.supervisor.process_group import ProcessGroup
 from tests.support.containers import containers_wanted, postgres_container
 from tests.support.waiting import wait_until
 

@@ -13,10 +13,10 @@ import httpx
 
 from souveraine.local.programs import Program, ensure_program
 from souveraine.settings.starter import StarterSettings
-from souveraine_cli.addresses import LOOPBACK, free_port
-from souveraine_cli.starter import Ollama, prepare, run_starter
+from souveraine_cli.common.addresses import LOOPBACK, free_port
 from souveraine_cli.supervisor.child import ProgramChild
-from souveraine_cli.supervisor.group import ProcessGroup
+from souveraine_cli.supervisor.process_group import ProcessGroup
+from souveraine_cli.supervisor.starter import Ollama, prepare, run_starter
 from tests.support.real_models import offered
 from tests.support.waiting import wait_until
 
@@ -61,7 +61,7 @@ def real_llama_server(window=4096, size="135M"):
 
 
 def _loaded(child, port):
-    assert child.reap() is None, f"llama-server cannot start: {child.last_words()}"
+    assert child.reap() is None, f"llama-server cannot start: {child.last_output_line()}"
     try:
         return httpx.get(f"http://{LOOPBACK}:{port}/health", trust_env=False).is_success
     except httpx.TransportError:

@@ -10,9 +10,9 @@ import httpx
 import psutil
 
 from souveraine.settings import load_settings
-from souveraine_cli.addresses import free_port
-from souveraine_cli.supervisor.folder import is_running, read_processes
-from souveraine_cli.supervisor.group import ProcessGroup
+from souveraine_cli.common.addresses import free_port
+from souveraine_cli.installation.run_state import is_running, read_processes
+from souveraine_cli.supervisor.process_group import ProcessGroup
 from tests.support.stores import chosen_store, database_for, run_sql
 from tests.support.waiting import wait_until
 

@@ -20,14 +20,14 @@ from souveraine.settings.cluster import (
 )
 from souveraine.store.account.providers import list_providers
 from souveraine_cli.backup import contents
-from souveraine_cli.backup.reading import Damaged
-from souveraine_cli.backup.writing import Writer
-from souveraine_cli.files import write_private
-from souveraine_cli.secret_files import new_secret, secret_file, source_of, with_own_secret
+from souveraine_cli.backup.reader import DamagedBackup
+from souveraine_cli.backup.writer import BackupWriter
+from souveraine_cli.common.files import write_private
+from souveraine_cli.installation.secret_files import new_secret, secret_file, source_of, with_own_secret
 
 
 def add_secrets(
-    connection: Connection, writer: Writer, settings: Settings, warn: Callable[[str], None]
+    connection: Connection, writer: BackupWriter, settings: Settings, warn: Callable[[str], None]
 ) -> None:
     writer.add_bytes(contents.SECRET, f"{settings.cluster.read_secret()}\n".encode())
     for purpose in DATA_KEYS:
@@ -61,7 +61,7 @@ def saved_keys(staging: Path) -> dict[Purpose, str]:
                 p: checked_data_key(read_secret_file(folder / p)) for p in DATA_KEYS if (folder / p).exists()
             }
     except ValueError as error:
-        raise Damaged(f"a key in {SECRETS_FOLDER} {error}") from None
+        raise DamagedBackup(f"a key in {SECRETS_FOLDER} {error}") from None
     # An older backup has only the secret from which they were derived.
     sealing = staging / contents.SEALING_SECRET
     root = sealing.read_text() if sealing.exists() else read_secret_file(staging / contents.SECRET)

@@ -41,7 +41,7 @@ _STYLE = Style.from_dict(
 )
 
 
-class Shown(Protocol):
+class Controller(Protocol):
     def take_lines(self, width: int) -> list[str]: ...
     def tail(self, width: int, rows: int) -> list[str]: ...
     def footer(self, width: int) -> list[str]: ...
@@ -71,8 +71,8 @@ def _offers(draft: Buffer) -> bool:
 
 
 class Screen:
-    def __init__(self, shown: Shown, history: History, completer: Completer) -> None:
-        self._shown = shown
+    def __init__(self, controller: Controller, history: History, completer: Completer) -> None:
+        self._controller = controller
         self._tail: list[str] = []
         self._footer = ""
         self._output = _WholeFrames(sys.stdout, _size, os.environ.get("TERM"), enable_cpr=False)
@@ -124,7 +124,7 @@ class Screen:
             if draft.document.text_before_cursor.endswith("\\"):
                 draft.delete_before_cursor()
                 draft.insert_text("\n")
-            elif (text := draft.text.strip()) and self._shown.submit(text):
+            elif (text := draft.text.strip()) and self._controller.submit(text):
                 draft.reset(append_to_history=True)
 
         @keys.add("tab", filter=typing & Condition(lambda: not _offers(draft)))
@@ -133,8 +133,8 @@ class Screen:
             draft.start_completion()
 
         keys.add("escape", "enter", filter=typing)(lambda _: draft.insert_text("\n"))
-        keys.add("c-c", filter=typing)(lambda _: self._shown.interrupt())
-        keys.add("<sigint>")(lambda _: self._shown.interrupt())
+        keys.add("c-c", filter=typing)(lambda _: self._controller.interrupt())
+        keys.add("<sigint>")(lambda _: self._controller.interrupt())
         keys.add("c-d", filter=typing & Condition(lambda: not draft.text))(lambda _: self.app.exit())
         keys.add("c-z")(lambda _: self.app.suspend_to_background())
         return keys
@@ -148,9 +148,9 @@ class Screen:
     def _begin_frame(self, _: object) -> None:
         rows, columns = _size()
         width = max(columns - 1, 10)
-        lines = self._shown.take_lines(width)
-        self._tail = self._shown.tail(width, max(rows - _DRAFT_ROWS, 3))
-        self._footer = "\n".join(self._shown.footer(width))
+        lines = self._controller.take_lines(width)
+        self._tail = self._controller.tail(width, max(rows - _DRAFT_ROWS, 3))
+        self._footer = "\n".join(self._controller.footer(width))
         self._output.drawing = True
         if lines:
             self.app.renderer.erase()

@@ -15,25 +15,25 @@ from rich.text import Text
 from souveraine.errors import SouveraineError
 from souveraine_cli.chat import status
 from souveraine_cli.chat.activity import Activity
-from souveraine_cli.chat.drawing import draw, marked
-from souveraine_cli.chat.link import DROPPED, Link, approval_message, user_message
-from souveraine_cli.chat.repeats import Repeats
+from souveraine_cli.chat.client import DROPPED, ChatClient, approval_message, user_message
+from souveraine_cli.chat.duplicates import DuplicateFilter
+from souveraine_cli.chat.local_state import ShownNotices, input_history
+from souveraine_cli.chat.render import draw, marked
 from souveraine_cli.chat.screen import Screen
-from souveraine_cli.chat.slash import COMMANDS, SlashCompleter
+from souveraine_cli.chat.slash_commands import COMMANDS, SlashCompleter
 from souveraine_cli.chat.threads import relay
-from souveraine_cli.chat.traces import ShownNotices, input_history
 from souveraine_cli.chat.transcript import Transcript, is_notice
-from souveraine_cli.output import one_line, print_remark
+from souveraine_cli.common.output import plain_line, print_remark
 
 _RECENT_MESSAGES = 12
 
 
 class Session:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, client: ChatClient) -> None:
+        self._client = client
         self._transcript = Transcript()
-        self._screen = Screen(self, input_history(), SlashCompleter(link))
-        self._repeats, self._notices, self._activity = Repeats(), ShownNotices(), Activity()
+        self._screen = Screen(self, input_history(), SlashCompleter(client))
+        self._duplicates, self._notices, self._activity = DuplicateFilter(), ShownNotices(), Activity()
         self._queued: list[str] = []
         self._sending: Any = None
         """The message that the event stream has yet to show."""
@@ -46,12 +46,12 @@ class Session:
         self._since = time.monotonic()
 
     def run(self) -> None:
-        events = self._link.events()
+        events = self._client.events()
         next(events)  # Before the history is read, so that nothing falls between them.
-        recent = self._link.recent(_RECENT_MESSAGES)
+        recent = self._client.recent(_RECENT_MESSAGES)
 
         def begin() -> None:
-            self._enter((self._link, recent))
+            self._enter((self._client, recent))
             self._advance()
             relay(lambda: events, self._on_event, lambda e: self._screen.app.exit(exception=e), self._advance)
             self._screen.app.create_background_task(self._spin())
@@ -59,10 +59,10 @@ class Session:
         try:
             self._screen.app.run(pre_run=begin)
         finally:
-            self._give_back()
+            self._return_to_draft()
             self._screen.draft.append_to_history()
-        if self._link.conversation != "default":
-            print_remark(f"to come back: souveraine chat --conversation {self._link.conversation}")
+        if self._client.conversation != "default":
+            print_remark(f"to come back: souveraine chat --conversation {self._client.conversation}")
 
     def take_lines(self, width: int) -> list[str]:
         return self._transcript.take_lines(width)
@@ -71,7 +71,7 @@ class Session:
         lines = [*self._transcript.tail(width, rows), ""]
         sending = self._sending and self._sending.get("content")
         for text in filter(None, [sending, *self._queued]):
-            lines += draw(marked("›", one_line(text[:1000]), "dim"), width)[:1]
+            lines += draw(marked("›", plain_line(text[:1000]), "dim"), width)[:1]
         if self._offline:
             lines += draw(status.progress(f"reconnecting: {self._offline}", self._since, "yellow"), width)
         elif self._busy:
@@ -82,8 +82,8 @@ class Session:
     def footer(self, width: int) -> list[str]:
         hint = Text(self._hint or ("Ctrl-C stops" if self._busy else "/help · Ctrl-D leaves"), "dim")
         if call := self._activity.question:
-            hint = Text(f"Allow {one_line(call['name'])}? y, or n [reason]", "bold yellow")
-        return draw(status.footer(self._link.agent["name"], self._pressure, hint), width)
+            hint = Text(f"Allow {plain_line(call['name'])}? y, or n [reason]", "bold yellow")
+        return draw(status.footer(self._client.agent["name"], self._pressure, hint), width)
 
     def submit(self, text: str) -> bool:
         self._hint = ""
@@ -102,7 +102,7 @@ class Session:
 
     def interrupt(self) -> None:
         if self._busy or self._activity.question:
-            self._give_back()
+            self._return_to_draft()
             self._stopping = True
             if not self._sending:
                 self._cancel()
@@ -140,7 +140,7 @@ class Session:
         take: Callable[[Any], object],
         fail: Callable[[SouveraineError], object] | None = None,
     ) -> None:
-        relay(lambda: [work()], take, fail or self._transcript.complain, self._advance)
+        relay(lambda: [work()], take, fail or self._transcript.show_error, self._advance)
 
     def _on_event(self, frame: Any) -> None:
         kind = frame["message_type"]
@@ -148,27 +148,27 @@ class Session:
         if is_notice(frame):
             self._on_notice(frame)
         elif kind == DROPPED:
-            self._repeats.news(frame)
-        elif frame.get("conversation_id") == self._link.conversation:
+            self._duplicates.unseen(frame)
+        elif frame.get("conversation_id") == self._client.conversation:
             self._activity.note(frame)
-            if news := self._repeats.news(frame):
-                self._transcript.show(news)
-            self._note_arrival(frame.get("otid"))
+            if unseen := self._duplicates.unseen(frame):
+                self._transcript.show(unseen)
+            self._confirm_sent(frame.get("otid"))
             if kind == "stop_reason":
                 self._stopping &= bool(self._sending)
-                self._measure()
+                self._refresh_pressure()
 
     def _on_notice(self, frame: Any) -> None:
         if not is_notice(frame) or frame["id"] in self._notices:
             return
         if frame["message_type"] == "souveraine_archivist":
-            if frame["conversation_id"] != self._link.conversation:
+            if frame["conversation_id"] != self._client.conversation:
                 return
-            self._measure()
+            self._refresh_pressure()
         self._notices.add(frame["id"])
         self._transcript.show(frame)
 
-    def _note_arrival(self, otid: str | None) -> None:
+    def _confirm_sent(self, otid: str | None) -> None:
         if self._unsent and self._unsent["otid"] == otid:
             if not self._sending and self._screen.draft.text == _as_typed(self._unsent["content"]):
                 self._screen.draft.reset()
@@ -183,25 +183,25 @@ class Session:
             if self._sending is not message:
                 return
             self._sending, self._stopping = None, False
-            self._transcript.complain(f"Not sent: {error}")
+            self._transcript.show_error(f"Not sent: {error}")
             if "content" in message:
                 self._unsent = message
                 self._queued.insert(0, message["content"])
             else:
                 self._activity.decisions = []
-                self._call(partial(self._link.recent, _RECENT_MESSAGES), self._recheck)
-            self._give_back()
+                self._call(partial(self._client.recent, _RECENT_MESSAGES), self._recheck)
+            self._return_to_draft()
 
         self._sending = message
-        link = self._link
-        relay(lambda: filter(is_notice, link.send(message)), self._on_notice, failed, self._advance)
+        client = self._client
+        relay(lambda: filter(is_notice, client.send(message)), self._on_notice, failed, self._advance)
 
     def _recheck(self, recent: list[Any]) -> None:
         """No event tells that waiting calls were cancelled or ran out of time."""
         if not Activity.after(recent).waiting:
             self._activity.waiting = {}
 
-    def _give_back(self) -> None:
+    def _return_to_draft(self) -> None:
         draft = self._screen.draft
         if self._queued:
             draft.text = "\n".join(filter(None, [*map(_as_typed, self._queued), draft.text]))
@@ -216,21 +216,21 @@ class Session:
 
         def failed(error: SouveraineError) -> None:
             self._stopping = False
-            self._transcript.complain(f"Not stopped: {error}")
+            self._transcript.show_error(f"Not stopped: {error}")
 
-        self._call(self._link.cancel, done, failed)
+        self._call(self._client.cancel, done, failed)
 
-    def _measure(self) -> None:
+    def _refresh_pressure(self) -> None:
         def take(context: Any) -> None:
             self._pressure = context["pressure"]
 
-        look = partial(self._link.get, "context", conversation_id=self._link.conversation)
+        look = partial(self._client.get, "context", conversation_id=self._client.conversation)
         self._call(look, take, lambda _: take({"pressure": None}))
 
     def _command(self, text: str) -> bool:
         name, _, argument = (part.strip() for part in text[1:].partition(" "))
         if name not in COMMANDS:
-            self._transcript.complain(
+            self._transcript.show_error(
                 f"There is no command /{name[:40]}. See /help, or start with // to send it."
             )
             return False
@@ -238,32 +238,32 @@ class Session:
         if name == "quit":
             self._screen.app.exit()
         elif name == "new" or (name == "open" and argument):
-            self._switch(partial(self._link.to_new if name == "new" else self._link.to, argument))
+            self._switch(partial(self._client.switch_to_new if name == "new" else self._client.to, argument))
         elif look := COMMANDS[name].look:
-            self._call(partial(look, self._link, argument), self._transcript.add)
+            self._call(partial(look, self._client, argument), self._transcript.add)
         return True
 
-    def _switch(self, find: Callable[[], Link]) -> None:
+    def _switch(self, find: Callable[[], ChatClient]) -> None:
         def failed(error: object) -> None:
             self._switching = False
-            self._transcript.complain(error)
-            self._give_back()
+            self._transcript.show_error(error)
+            self._return_to_draft()
 
         if self._busy:
-            return self._transcript.complain("A turn is under way. Wait for it, or stop it with Ctrl-C.")
+            return self._transcript.show_error("A turn is under way. Wait for it, or stop it with Ctrl-C.")
         self._switching = True
-        return self._call(lambda: (link := find(), link.recent(_RECENT_MESSAGES)), self._enter, failed)
+        return self._call(lambda: (client := find(), client.recent(_RECENT_MESSAGES)), self._enter, failed)
 
-    def _enter(self, opened: tuple[Link, list[Any]]) -> None:
-        self._link, recent = opened
-        self._repeats, self._activity = Repeats(), Activity.after(recent)
+    def _enter(self, opened: tuple[ChatClient, list[Any]]) -> None:
+        self._client, recent = opened
+        self._duplicates, self._activity = DuplicateFilter(), Activity.after(recent)
         self._switching, self._unsent = False, None
-        self._transcript.begin(self._link.agent, self._link.conversation)
+        self._transcript.begin(self._client.agent, self._client.conversation)
         for message in recent:
-            self._repeats.news(message, whole=True)
+            self._duplicates.unseen(message, whole=True)
             self._transcript.show(message)
         self._transcript.end_reply()
-        self._measure()
+        self._refresh_pressure()
 
 
 def _as_typed(text: str) -> str:

@@ -6,8 +6,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from souveraine_cli.chat.drawing import marked
-from souveraine_cli.output import one_line
+from souveraine_cli.chat.render import marked
+from souveraine_cli.common.output import plain_line
 
 SPIN_SECONDS = 0.125
 _SPINNER = "⠋⠙⠸⠴⠦⠇"
@@ -17,11 +17,11 @@ _GAUGE_CELLS = 8
 def progress(doing: str, since: float, style: str = "dim") -> RenderableType:
     seconds = time.monotonic() - since
     mark = _SPINNER[int(seconds / SPIN_SECONDS) % len(_SPINNER)]
-    return marked(mark, one_line(f"{doing} · {seconds:.0f} s"), style)
+    return marked(mark, plain_line(f"{doing} · {seconds:.0f} s"), style)
 
 
 def footer(name: str, pressure: float | None, hint: Text) -> RenderableType:
-    about = Text(one_line(name)[:24], "dim")
+    about = Text(plain_line(name)[:24], "dim")
     if pressure is not None:
         filled = round(pressure * _GAUGE_CELLS)
         about.append(f" · context {pressure:.0%} {'▰' * filled}{'▱' * (_GAUGE_CELLS - filled)}")

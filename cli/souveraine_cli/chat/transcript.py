@@ -6,8 +6,8 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from souveraine_cli.chat.drawing import Blocks, Markdown, brief, draw, indented, marked
-from souveraine_cli.output import one_line, plain
+from souveraine_cli.chat.render import Markdown, MarkdownStream, draw, indented, marked, shorten
+from souveraine_cli.common.output import plain, plain_line
 
 _EXCERPT_CHARACTERS = 800
 _RESULT_LINES = _THINKING_ROWS = 3
@@ -30,11 +30,11 @@ class Transcript:
     def __init__(self) -> None:
         self._finished: list[tuple[RenderableType, bool]] = []
         """Each with whether a blank line goes before it."""
-        self._reply = Blocks()
+        self._reply = MarkdownStream()
         self._reply_id: str | None = None
         self._reply_mark = ""
         self._thinking = ""
-        self._held: list[RenderableType] = []
+        self._held_notices: list[RenderableType] = []
         """Notices that wait for the end of a reply, so as not to split it."""
 
     def add(self, renderable: RenderableType, *, gap: bool = True) -> None:
@@ -43,21 +43,21 @@ class Transcript:
     def begin(self, agent: Any, conversation: str) -> None:
         self.end_reply()
         about = [agent.get("model"), None if conversation == "default" else conversation]
-        details = one_line(" · ".join(filter(None, about)))
-        self.add(Text.assemble((one_line(agent["name"]), "bold underline"), "  ", (details, "dim")))
+        details = plain_line(" · ".join(filter(None, about)))
+        self.add(Text.assemble((plain_line(agent["name"]), "bold underline"), "  ", (details, "dim")))
 
     def remark(self, text: str) -> None:
         self.add(marked("·", text, "dim"))
 
-    def complain(self, text: object) -> None:
+    def show_error(self, text: object) -> None:
         self.add(marked("✗", str(text), "red"))
 
     def show(self, frame: Any) -> None:
         kind = frame["message_type"]
         if is_notice(frame):
-            self._held.append(_notice(frame))
+            self._held_notices.append(_notice(frame))
             if not self._reply_id:
-                self._release()
+                self._flush_notices()
         elif kind == "reasoning_message":
             if self._reply_id not in (None, frame["id"]):
                 self.end_reply()
@@ -72,19 +72,19 @@ class Transcript:
             self._show_whole(frame)
 
     def end_reply(self) -> None:
-        self._settle(ended=True)
-        if thinking := brief(self._thinking):
+        self._flush_blocks(ended=True)
+        if thinking := shorten(self._thinking):
             self.add(marked("∴", thinking, "dim italic"))
         self._reply_id, self._thinking = None, ""
-        self._release()
+        self._flush_notices()
 
     def ask(self, call: Any) -> None:
         """The arguments are shown whole, since they are what is being approved."""
-        title = Text(f"{one_line(call['name'])} needs your approval", "bold yellow")
+        title = Text(f"{plain_line(call['name'])} needs your approval", "bold yellow")
         self.add(marked("?", Group(title, Text(plain("\n".join(_arguments(call))))), "bold yellow"))
 
     def take_lines(self, width: int) -> list[str]:
-        self._settle()
+        self._flush_blocks()
         finished, self._finished = self._finished, []
         return [line for renderable, gap in finished for line in [""] * gap + draw(renderable, width)]
 
@@ -92,39 +92,39 @@ class Transcript:
         if self._reply_id:
             lines = draw(marked(self._reply_mark, Markdown(self._reply.ending(rows))), width)
             return ["  ⋮" * (len(lines) > rows), *lines[-rows:]] if lines else []
-        if thinking := one_line(self._thinking)[-4000:]:
+        if thinking := plain_line(self._thinking)[-4000:]:
             return ["", *draw(marked("∴", thinking, "dim italic"), width)[-_THINKING_ROWS:]]
         return []
 
-    def _settle(self, *, ended: bool = False) -> None:
+    def _flush_blocks(self, *, ended: bool = False) -> None:
         for block in self._reply.take(ended=ended):
             self.add(marked(self._reply_mark, Markdown(block)))
             self._reply_mark = ""
 
-    def _release(self) -> None:
-        self._finished += [(notice, True) for notice in self._held]
-        self._held.clear()
+    def _flush_notices(self) -> None:
+        self._finished += [(notice, True) for notice in self._held_notices]
+        self._held_notices.clear()
 
     def _show_whole(self, frame: Any) -> None:
         match frame["message_type"]:
             case "user_message":
                 self.add(marked("›", _text(frame["content"]), "bold"))
             case "system_message":
-                self.remark(brief(frame["content"]))
+                self.remark(shorten(frame["content"]))
             case "tool_call_message":
                 for call in frame["tool_calls"]:
-                    name, arguments = one_line(call["name"]), brief(", ".join(_arguments(call)))
+                    name, arguments = plain_line(call["name"]), shorten(", ".join(_arguments(call)))
                     self.add(marked("▸", Text.assemble((name, "green"), " ", (arguments, "dim")), "green"))
             case "tool_return_message":
                 style = "red" if frame["status"] == "error" else "dim"
                 self.add(indented(marked("└", _result(frame["tool_return"]), style)), gap=False)
             case "approval_response_message":
-                said = (
+                verdicts = (
                     "Approved." if a["approve"] else "Denied." for a in frame["approvals"] if "approve" in a
                 )
-                self.remark(" ".join(said) or "A client ran it.")
+                self.remark(" ".join(verdicts) or "A client ran it.")
             case "error_message":
-                self.complain(frame["message"])
+                self.show_error(frame["message"])
             case "stop_reason" if frame["stop_reason"] in _STOPS:
                 self.remark(_STOPS[frame["stop_reason"]])
             case "stop_reason" if frame["stop_reason"] not in _UNREMARKABLE:
@@ -135,7 +135,7 @@ def _notice(frame: Any) -> RenderableType:
     mark, name, colour = _NOTICES[frame["message_type"]]
     text = plain(frame.get("content") or frame.get("synthesis") or "").strip()
     if path := frame.get("path"):
-        title = Text.assemble((name, f"bold {colour}"), (f"  /memory {one_line(path)}", "dim"))
+        title = Text.assemble((name, f"bold {colour}"), (f"  /memory {plain_line(path)}", "dim"))
         excerpt = text[:_EXCERPT_CHARACTERS] + "…" * (len(text) > _EXCERPT_CHARACTERS)
         return marked(mark, Group(title, Markdown(excerpt)), colour)
     return marked(mark, Text.assemble((f"{name}  ", f"bold {colour}"), (text, f"italic {colour}")), colour)
@@ -159,5 +159,5 @@ def _result(text: str) -> str:
     lines = [line for line in text.split("\n") if line.strip()] or ["(nothing)"]
     more = len(lines) - _RESULT_LINES
     if more <= 1:
-        return "\n".join(map(brief, lines))
-    return "\n".join([*map(brief, lines[:_RESULT_LINES]), f"… {more} more lines"])
+        return "\n".join(map(shorten, lines))
+    return "\n".join([*map(shorten, lines[:_RESULT_LINES]), f"… {more} more lines"])

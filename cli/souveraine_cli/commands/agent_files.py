@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from souveraine.errors import Conflict, Invalid
-from souveraine_cli.files import write_private
-from souveraine_cli.options import AgentName, AsJson, with_api
-from souveraine_cli.output import one_line, print_json
+from souveraine_cli.commands.options import AgentName, AsJson, with_api
+from souveraine_cli.common.files import write_private
+from souveraine_cli.common.output import plain_line, print_json
 
 if TYPE_CHECKING:
-    from souveraine_cli.api import Api
+    from souveraine_cli.common.api import Api
 
 app = typer.Typer()
 
-_PATIENCE_SECONDS = 900
+_TIMEOUT_SECONDS = 900
 
 
 @app.command("export")
@@ -34,7 +34,7 @@ def export_agent(
 ) -> None:
     """Write an agent as a Letta agent file, or whole as a folder. What is left out goes to standard error."""
     from souveraine.domain import whole_agent
-    from souveraine_cli import agent_folder
+    from souveraine_cli.transfer import agent_folder
 
     if with_key and not whole:
         raise Invalid("an agent file holds no key; add --whole")
@@ -43,16 +43,16 @@ def export_agent(
     route = f"/v1/agents/{api.agent(agent)['id']}/export"
     with _reported(path), tempfile.TemporaryFile() as file:
         if whole:
-            api.download(f"{route}/whole", file, params={"with_key": with_key}, timeout=_PATIENCE_SECONDS)
+            api.download(f"{route}/whole", file, params={"with_key": with_key}, timeout=_TIMEOUT_SECONDS)
             agent_folder.unpack(file, path.absolute())
             saved = json.loads((path / whole_agent.AGENT).read_bytes())
         else:
-            api.download(route, file, timeout=_PATIENCE_SECONDS)
+            api.download(route, file, timeout=_TIMEOUT_SECONDS)
             write_private(path, text := file.read().decode())
             (saved,) = json.loads(text)["agents"]
     for part in saved.get("souveraine", {}).get("left_out", ()):
-        print(one_line(f"Left out: {part}."), file=sys.stderr)
-    print(one_line(path))
+        print(plain_line(f"Left out: {part}."), file=sys.stderr)
+    print(plain_line(path))
 
 
 @app.command("import")
@@ -65,7 +65,7 @@ def import_agent(
     as_json: AsJson = False,
 ) -> None:
     """Bring agents in and print their ids. What was left behind goes to standard error."""
-    from souveraine_cli import agent_folder
+    from souveraine_cli.transfer import agent_folder
 
     fields = {field: value for field, value in (("name", name), ("model", model)) if value}
     body: dict[str, Any]
@@ -77,14 +77,14 @@ def import_agent(
             route, body = "/v1/agents/import/whole", {"content": file, "params": fields}
         else:
             route, body = "/v1/agents/import", {"files": {"file": ("agent.af", file)}, "data": fields}
-        result = api.request("POST", route, timeout=_PATIENCE_SECONDS, **body)
+        result = api.request("POST", route, timeout=_TIMEOUT_SECONDS, **body)
     if as_json:
         print_json(result)
         return
     for note in result["notes"]:
-        print(one_line(note), file=sys.stderr)
+        print(plain_line(note), file=sys.stderr)
     for agent_id in result["agent_ids"]:
-        print(one_line(agent_id))
+        print(plain_line(agent_id))
 
 
 @contextmanager

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from souveraine_cli.commands import agent_files
-from souveraine_cli.options import AgentName, AsJson, with_api
-from souveraine_cli.output import one_line, plain, print_json, print_remark, print_table
+from souveraine_cli.commands.options import AgentName, AsJson, with_api
+from souveraine_cli.common.output import plain, plain_line, print_json, print_remark, print_table
 
 if TYPE_CHECKING:
-    from souveraine_cli.api import Api
+    from souveraine_cli.common.api import Api
 
 app = typer.Typer(help="Manage agents.", no_args_is_help=True)
 app.add_typer(agent_files.app)
@@ -43,8 +43,8 @@ def create(
 ) -> None:
     """Make an agent and print its id."""
     from souveraine.domain.times import zone_named
-    from souveraine_cli.agent_yaml import read_agent_yaml
-    from souveraine_cli.terminal_zone import terminal_zone
+    from souveraine_cli.common.terminal_zone import terminal_zone
+    from souveraine_cli.transfer.agent_yaml import read_agent_yaml
 
     body = read_agent_yaml(file) if file else {}
     body |= {field: value for field, value in (("name", name), ("model", model)) if value is not None}
@@ -55,7 +55,7 @@ def create(
     if as_json:
         print_json(agent)
     else:
-        print(one_line(agent["id"]))
+        print(plain_line(agent["id"]))
 
 
 @app.command()
@@ -70,9 +70,9 @@ def show(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
     facts["tags"] = ", ".join(state["tags"])
     facts["tools"] = ", ".join(tool["name"] for tool in state["tools"])
     for field, value in facts.items():
-        print(f"{field + ':':<12}{one_line(value or '')}".rstrip())
+        print(f"{field + ':':<12}{plain_line(value or '')}".rstrip())
     for block in state["blocks"]:
-        print(f"\n[{one_line(block['label'])}]\n{plain(block['value']).rstrip()}")
+        print(f"\n[{plain_line(block['label'])}]\n{plain(block['value']).rstrip()}")
 
 
 @app.command()
@@ -80,7 +80,7 @@ def show(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
 def rename(api: "Api", agent: AgentName, new_name: str) -> None:
     """Give an agent another name. Its id and memory stay."""
     renamed = api.request("PATCH", f"/v1/agents/{api.agent(agent)['id']}", json={"name": new_name})
-    print(one_line(f"{renamed['id']} is now named {renamed['name']}"))
+    print(plain_line(f"{renamed['id']} is now named {renamed['name']}"))
 
 
 @app.command("timezone")
@@ -93,7 +93,7 @@ def set_timezone(
 
     body = {"timezone": str(zone_named(zone))}
     moved = api.request("PATCH", f"/v1/agents/{api.agent(agent)['id']}", json=body)
-    print(one_line(f"{moved['name']} is now in {moved['timezone']}"))
+    print(plain_line(f"{moved['name']} is now in {moved['timezone']}"))
 
 
 @app.command()
@@ -105,7 +105,7 @@ def delete(
 ) -> None:
     """Delete an agent with all its memory and conversations."""
     state = api.agent(agent)
-    label = one_line(f"{state['name']} ({state['id']})")
+    label = plain_line(f"{state['name']} ({state['id']})")
     if not yes:
         typer.confirm(f"Delete {label} and all its memory, for good?", abort=True, err=True)
     api.request("DELETE", f"/v1/agents/{state['id']}")

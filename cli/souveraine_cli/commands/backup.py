@@ -12,8 +12,8 @@ from typing import IO, Annotated
 import typer
 
 from souveraine.errors import Conflict, Invalid, Unavailable
-from souveraine_cli.options import DataDir
-from souveraine_cli.output import one_line, print_remark
+from souveraine_cli.commands.options import DataDir
+from souveraine_cli.common.output import plain_line, print_remark
 
 app = typer.Typer()
 
@@ -32,7 +32,7 @@ def backup(
     import asyncio
 
     from souveraine.settings import config_file, load_settings
-    from souveraine_cli.backup.taking import take_backup
+    from souveraine_cli.backup.create import create_backup
 
     settings = load_settings(data_dir)
     piped = file == _PIPE
@@ -46,10 +46,10 @@ def backup(
         _as_one_line(f"cannot back up to {file}"),
         open(sys.stdout.fileno(), "wb", closefd=False) if piped else _new_file(file, overwrite) as output,
     ):
-        made = asyncio.run(take_backup(settings, config_file(data_dir), output, scratch))
+        made = asyncio.run(create_backup(settings, config_file(data_dir), output, scratch))
     place = "standard output" if piped else file
     holds = "secrets" if made.faults else "every secret"
-    print(one_line(f"Backed up {_agents(made.agents)} to {place}. It holds {holds}."), file=sys.stderr)
+    print(plain_line(f"Backed up {_agents(made.agents)} to {place}. It holds {holds}."), file=sys.stderr)
     if made.faults:
         _report(made.faults, "The backup has the rest. Keep your earlier ones, and run")
         raise typer.Exit(_EXIT_DAMAGED)
@@ -71,7 +71,7 @@ def restore(
     import asyncio
 
     from souveraine.settings import config_file, load_settings
-    from souveraine_cli.backup.restoring import restore_backup
+    from souveraine_cli.backup.restore import restore_backup
 
     settings, config = load_settings(data_dir), config_file(data_dir)
     with (
@@ -84,14 +84,14 @@ def restore(
             )
         )
     moment = f"{found.created_at:%Y-%m-%d %H:%M} UTC"
-    print(one_line(f"Restored {_agents(found.agents)}, as of {moment}, into {settings.data_dir}."))
+    print(plain_line(f"Restored {_agents(found.agents)}, as of {moment}, into {settings.data_dir}."))
     if found.faults:
         _report(found.faults, "That was so when the backup was taken. Run")
 
 
 def _report(faults: list[str], advice: str) -> None:
     for fault in faults:
-        print(one_line(f"Fault: {fault}"), file=sys.stderr)
+        print(plain_line(f"Fault: {fault}"), file=sys.stderr)
     print(f"{advice} `souveraine doctor`.", file=sys.stderr)
 
 

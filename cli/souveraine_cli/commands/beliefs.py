@@ -6,11 +6,11 @@ import typer
 
 from souveraine.errors import Invalid, SouveraineError
 from souveraine_cli.commands.identity import Agent, chosen_agent
-from souveraine_cli.options import AsJson, with_api
-from souveraine_cli.output import one_line, print_error, print_json, print_table
+from souveraine_cli.commands.options import AsJson, with_api
+from souveraine_cli.common.output import plain_line, print_error, print_json, print_table
 
 if TYPE_CHECKING:
-    from souveraine_cli.api import Api
+    from souveraine_cli.common.api import Api
 
 app = typer.Typer()
 
@@ -28,14 +28,14 @@ def beliefs(
     as_json: AsJson = False,
 ) -> None:
     """List an agent's beliefs, or show why it holds one. The strongest come first."""
-    from souveraine_cli.api import segment
+    from souveraine_cli.common.api import segment
 
     base = chosen_agent(api, agent)
     found: Any = api.get(f"{base}/beliefs/{segment(topic)}") if topic else list(api.pages(f"{base}/beliefs"))
     if as_json:
         print_json(found)
     elif topic:
-        print(one_line(f"{found['topic']}: {found['text']}"))
+        print(plain_line(f"{found['topic']}: {found['text']}"))
         rows = (
             [e["date"][:16], e["effect"], *_stance(e), e["source"] and e["source"]["id"], e["reason"]]
             for e in found["history"]
@@ -65,7 +65,7 @@ def ingest(
     base, failures = chosen_agent(api, agent), 0
     for file in files:
         try:
-            print(one_line(f"{file}: {_ingest(api, base, file)}"))
+            print(plain_line(f"{file}: {_ingest(api, base, file)}"))
         except SouveraineError as error:
             print_error(f"{file}: {error}")
             failures += 1
@@ -81,13 +81,13 @@ def _ingest(api: "Api", base: str, file: Path) -> str:
     except UnicodeDecodeError as error:
         raise Invalid("is not UTF-8 text") from error
     job, shown = (
-        api.request("POST", f"{base}/ingest", json={"text": text, "source": one_line(file.name)}),
+        api.request("POST", f"{base}/ingest", json={"text": text, "source": plain_line(file.name)}),
         None,
     )
     while not job["completed_at"]:
         if job["windows_done"] != shown:
             shown = job["windows_done"]
-            typer.echo(one_line(f"{file}: {shown} of {job['windows']} windows read"), err=True)
+            typer.echo(plain_line(f"{file}: {shown} of {job['windows']} windows read"), err=True)
         time.sleep(_POLL_SECONDS)
         job = api.get(f"{base}/ingest/{job['id']}")
     if job["error"]:

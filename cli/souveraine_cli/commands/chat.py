@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from souveraine.errors import Invalid
-from souveraine_cli.options import Conversation, DataDir, Key, Url, User
+from souveraine_cli.commands.options import Conversation, DataDir, Key, Url, User
 
 app = typer.Typer()
 
@@ -29,9 +29,9 @@ def chat(
     user: User = None,
 ) -> None:
     """Talk to an agent. If there is none, a first one is made."""
-    from souveraine_cli.api import connect
-    from souveraine_cli.chat import piped
-    from souveraine_cli.chat.link import find_partner
+    from souveraine_cli.chat import pipe
+    from souveraine_cli.chat.client import open_chat
+    from souveraine_cli.common.api import connect
 
     if start and url:
         raise Invalid("--start runs a server on this machine, so it does not go with --url")
@@ -40,13 +40,13 @@ def chat(
             from souveraine_cli.supervisor.background import server_running
 
             cleanup.enter_context(server_running(data_dir))
-        link = find_partner(connect(data_dir, url, key, user), agent, conversation)
+        client = open_chat(connect(data_dir, url, key, user), agent, conversation)
         if message is not None:
-            piped.answer(link, message)
+            pipe.answer(client, message)
         elif sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
             from souveraine_cli.chat.session import Session
 
-            Session(link).run()
+            Session(client).run()
         else:
             for line in filter(None, map(str.strip, sys.stdin)):
-                piped.answer(link, line)
+                pipe.answer(client, line)

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from souveraine_cli.options import AsJson, DataDir
-from souveraine_cli.output import one_line, print_json, print_remark
+from souveraine_cli.commands.options import AsJson, DataDir
+from souveraine_cli.common.output import plain_line, print_json, print_remark
 
 app = typer.Typer()
 
@@ -22,19 +22,19 @@ def doctor(
     import logging
 
     from souveraine.settings import load_settings
-    from souveraine_cli.doctor.examining import examine
+    from souveraine_cli.doctor.checks import run_checks
     from souveraine_cli.doctor.memory import repair_memory
 
     logging.disable()  # The clients would log what the findings say.
     settings = load_settings(data_dir)
     if repair:
         asyncio.run(repair_memory(settings, print_remark))
-    findings = asyncio.run(examine(settings))
+    findings = asyncio.run(run_checks(settings))
     if as_json:
         print_json([dataclasses.asdict(finding) for finding in findings])
     else:
         for finding in findings:
-            print(f"{finding.status:9}{finding.name:9}{one_line(finding.detail)}")
+            print(f"{finding.status:9}{finding.name:9}{plain_line(finding.detail)}")
             if finding.remedy:
                 print(f"{'':18}{finding.remedy}")
     if any(finding.status == "failed" for finding in findings):

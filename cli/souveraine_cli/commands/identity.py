@@ -4,11 +4,11 @@ import typer
 
 from souveraine.domain.identity import glyph, parse_public_key, verifies
 from souveraine.errors import Invalid, NotFound, SouveraineError
-from souveraine_cli.options import AsJson, DataDir, Key, Url, User, with_api
-from souveraine_cli.output import one_line, print_json
+from souveraine_cli.commands.options import AsJson, DataDir, Key, Url, User, with_api
+from souveraine_cli.common.output import plain_line, print_json
 
 if TYPE_CHECKING:
-    from souveraine_cli.api import Api
+    from souveraine_cli.common.api import Api
 
 app = typer.Typer(help="Show an agent's key, sign with it, and check signatures.", no_args_is_help=True)
 
@@ -48,7 +48,7 @@ def sign(api: "Api", message: Message, agent: Agent = None, as_json: AsJson = Fa
     if as_json:
         print_json(signed)
     else:
-        print(one_line(signed["signature"]))
+        print(plain_line(signed["signature"]))
 
 
 @app.command()
@@ -73,7 +73,7 @@ def _public_key(
     given: str | None, agent: str | None, data_dir: DataDir, url: Url, key: Key, user: User
 ) -> bytes:
     if given is None:
-        from souveraine_cli.api import connect
+        from souveraine_cli.common.api import connect
 
         api = connect(data_dir, url, key, user)
         given = api.get(f"{chosen_agent(api, agent)}/identity")["public_key"]

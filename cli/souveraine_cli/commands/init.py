@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from souveraine.errors import Invalid, Unavailable
-from souveraine_cli.known_providers import HOSTED, KnownProvider, named
-from souveraine_cli.options import DataDir
-from souveraine_cli.output import one_line
+from souveraine_cli.commands.options import DataDir
+from souveraine_cli.common.output import plain_line
+from souveraine_cli.setup.known_providers import HOSTED, KnownProvider, provider_named
 
 if TYPE_CHECKING:
     from souveraine.settings import Settings
@@ -40,14 +40,18 @@ def init(
     import logging
 
     from souveraine.settings import config_file, load_settings
-    from souveraine_cli import provider_setup
-    from souveraine_cli.config_editor import ConfigEditor
+    from souveraine_cli.setup import provider_checks
+    from souveraine_cli.setup.config_editor import ConfigEditor
 
     logging.disable()  # Bifrost would log what is printed here.
     config, settings = ConfigEditor(config_file(data_dir)), load_settings(data_dir)
     asking = not (provider or base_url) and sys.stdin.isatty()
     chosen = (
-        named(provider) if provider else KnownProvider(base_url) if base_url else _choose(settings, asking)
+        provider_named(provider)
+        if provider
+        else KnownProvider(base_url)
+        if base_url
+        else _choose(settings, asking)
     )
     # A vendor's own variable holds a key for that vendor's address alone.
     api_key = api_key or (None if base_url else os.environ.get(chosen.key_variable))
@@ -64,11 +68,11 @@ def init(
         return settings.model_copy(update={"bifrost": config.bifrost()})
 
     if not model and (asking or not config.bifrost().default_model):
-        offered = asyncio.run(provider_setup.offered_models(with_config()))
-        model = provider_setup.preferred(offered, chosen.preferred)
+        offered = asyncio.run(provider_checks.offered_models(with_config()))
+        model = provider_checks.preferred_model(offered, chosen.preferred)
         if len(offered) > 1:
             print(
-                one_line(
+                plain_line(
                     f"--model chooses among {len(offered)}, such as {', '.join(offered[:_MODELS_SHOWN])}"
                 )
             )
@@ -85,36 +89,36 @@ def init(
 def _choose(settings: "Settings", asking: bool) -> KnownProvider:
     import asyncio
 
-    from souveraine_cli.provider_setup import running_servers
+    from souveraine_cli.setup.provider_checks import running_servers
 
     running = asyncio.run(running_servers(settings))
     for name, models in running.items():
-        print(one_line(f"Found {name} on this machine, with {', '.join(models[:_MODELS_SHOWN])}"))
+        print(plain_line(f"Found {name} on this machine, with {', '.join(models[:_MODELS_SHOWN])}"))
     if not asking:
         if len(running) == 1:
-            return named(*running)
+            return provider_named(*running)
         raise Invalid(f"name one with --provider ({', '.join([*running, *HOSTED])}), or give --base-url")
     print(f"Providers: {', '.join([*running, *HOSTED])}")
     answer = typer.prompt("Provider, or any other's address", next(iter(running), None)).strip()
-    return KnownProvider(answer) if "://" in answer else named(answer)
+    return KnownProvider(answer) if "://" in answer else provider_named(answer)
 
 
 def _prove(settings: "Settings", force: bool) -> None:
     import asyncio
 
-    from souveraine_cli.provider_setup import try_default_model
+    from souveraine_cli.setup.provider_checks import try_default_model
 
     name = settings.bifrost.default_model
-    print(one_line(f"Trying {name} at {settings.bifrost.base_url}"), file=sys.stderr)
+    print(plain_line(f"Trying {name} at {settings.bifrost.base_url}"), file=sys.stderr)
     proof, lost = asyncio.run(try_default_model(settings))
     for step in proof.steps:
-        print(f"{step.status:9}{one_line(step.name + (step.detail and f': {step.detail}'))}")
+        print(f"{step.status:9}{plain_line(step.name + (step.detail and f': {step.detail}'))}")
     failed = next((step for step in proof.steps if step.status == "failed"), None)
     if failed and not force:
         raise Unavailable(
             f"not saved (--force saves it anyway), since the {failed.name} failed: {failed.detail}"
         )
     assumed = " That is assumed: set bifrost.context_window if you know better." * proof.model.window_assumed
-    print(one_line(f"{name} has a window of {proof.model.context_window} tokens.{assumed}"))
+    print(plain_line(f"{name} has a window of {proof.model.context_window} tokens.{assumed}"))
     for finding in lost:
-        print(f"{finding.status:9}{one_line(finding.detail)}\n{'':9}{finding.remedy}")
+        print(f"{finding.status:9}{plain_line(finding.detail)}\n{'':9}{finding.remedy}")

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from souveraine_cli.options import AsJson, DataDir
-from souveraine_cli.output import plain, print_json, print_remark, print_table
+from souveraine_cli.commands.options import AsJson, DataDir
+from souveraine_cli.common.output import plain, print_json, print_remark, print_table
 
 app = typer.Typer(help="Manage API keys.", no_args_is_help=True)
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from souveraine.errors import SouveraineError, Unavailable
-from souveraine_cli.options import AgentName, AsJson, Conversation, with_api
-from souveraine_cli.output import one_line, plain, print_json, print_table
+from souveraine_cli.commands.options import AgentName, AsJson, Conversation, with_api
+from souveraine_cli.common.output import plain, plain_line, print_json, print_table
 
 if TYPE_CHECKING:
-    from souveraine_cli.api import Api
+    from souveraine_cli.common.api import Api
 
 app = typer.Typer(help="Read, restore, clone and check an agent's memory.", no_args_is_help=True)
 
@@ -47,7 +47,7 @@ def cat(
     at: Annotated[str, typer.Option(help="As it was at this commit.", metavar="COMMIT")] = "HEAD",
 ) -> None:
     """Print a file, with its frontmatter."""
-    from souveraine_cli.api import segment
+    from souveraine_cli.common.api import segment
 
     content = api.get(f"{_memory(api, agent)}/files/{segment(path)}", at=at)["content"]
     sys.stdout.write(plain(content) if sys.stdout.isatty() else content)
@@ -97,10 +97,10 @@ def restore(api: "Api", agent: AgentName, commit: str, path: Under = "") -> None
     """Bring back a file, a folder or the whole memory as it was at a commit. History is kept."""
     done = api.request("POST", f"{_memory(api, agent)}/restore", json={"commit": commit, "path": path})
     for change in done["changes"]:
-        print(one_line(f"{change['change']} {change['path']}"))
+        print(plain_line(f"{change['change']} {change['path']}"))
     for skipped in done["skipped"]:
-        print(one_line(f"kept {skipped}, which is protected"))
-    print(one_line(f"Restored as {done['commit'][:10]}") if done["changes"] else "Nothing to restore.")
+        print(plain_line(f"kept {skipped}, which is protected"))
+    print(plain_line(f"Restored as {done['commit'][:10]}") if done["changes"] else "Nothing to restore.")
 
 
 @app.command()
@@ -134,10 +134,12 @@ def verify(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
         raise SouveraineError(f"the first bad commit is {verdict['bad_commit']}: {verdict['problem']}")
     if not as_json:
         print(
-            one_line(f"Good: {verdict['signed']} signed, {verdict['accepted']} covered by a signed receipt.")
+            plain_line(
+                f"Good: {verdict['signed']} signed, {verdict['accepted']} covered by a signed receipt."
+            )
         )
         for key in verdict["earlier_keys"]:
-            print(one_line(f"Before an import, the key was {key}"))
+            print(plain_line(f"Before an import, the key was {key}"))
 
 
 @app.command()
@@ -151,7 +153,7 @@ def compact(
     conversation: Conversation = "default",
 ) -> None:
     """Make room in a conversation's context. Its history stays whole."""
-    from souveraine_cli.api import segment
+    from souveraine_cli.common.api import segment
 
     body = {"agent_id": api.agent(agent)["id"], "strategy": strategy}
     # The server bounds the wait.

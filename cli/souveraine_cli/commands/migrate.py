@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from souveraine_cli.options import AsJson, with_api
-from souveraine_cli.output import one_line, print_error, print_json, print_table
+from souveraine_cli.commands.options import AsJson, with_api
+from souveraine_cli.common.output import plain_line, print_error, print_json, print_table
 
 if TYPE_CHECKING:
-    from souveraine_cli.api import Api
-    from souveraine_cli.migration import Report
+    from souveraine_cli.common.api import Api
+    from souveraine_cli.transfer.letta_migration import Report
 
 app = typer.Typer()
 
@@ -26,8 +26,8 @@ def migrate(
     as_json: AsJson = False,
 ) -> None:
     """Copy from a Letta server. Takes agents, conversations, passages and shared blocks; safe to repeat."""
-    from souveraine_cli.letta_source import LettaSource
-    from souveraine_cli.migration import Migration
+    from souveraine_cli.transfer.letta_migration import Migration
+    from souveraine_cli.transfer.letta_source import LettaSource
 
     api.allow_new_user()
     api.get("/v1/agents/count")
@@ -51,6 +51,6 @@ def _show(report: "Report") -> None:
     print(f"Shared blocks: {report.shared_blocks}")
     print(f"Shared archives: {report.shared_archives}")
     for note in report.notes:
-        print(one_line(note))
+        print(plain_line(note))
     if report.dry_run:
         print("This was a dry run: nothing was changed.")

@@ -3,11 +3,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from souveraine_cli.commands.identity import Agent, chosen_agent
-from souveraine_cli.options import AsJson, with_api
-from souveraine_cli.output import print_json, print_table
+from souveraine_cli.commands.options import AsJson, with_api
+from souveraine_cli.common.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from souveraine_cli.api import Api
+    from souveraine_cli.common.api import Api
 
 app = typer.Typer()
 

@@ -3,11 +3,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from souveraine_cli.options import with_api
-from souveraine_cli.output import one_line
+from souveraine_cli.commands.options import with_api
+from souveraine_cli.common.output import plain_line
 
 if TYPE_CHECKING:
-    from souveraine_cli.api import Api
+    from souveraine_cli.common.api import Api
 
 app = typer.Typer()
 
@@ -25,7 +25,7 @@ def reindex(
 ) -> None:
     """Rebuild search indexes from git, and wait until they are whole."""
     for agent in [api.agent(name)] if name else list(api.pages("/v1/agents/", order="asc")):
-        path, shown = f"/v1/agents/{agent['id']}/index", one_line(agent["name"])
+        path, shown = f"/v1/agents/{agent['id']}/index", plain_line(agent["name"])
         state, reported = api.request("POST", f"{path}/rebuild"), time.monotonic()
         while state["pending"]:
             if time.monotonic() - reported > _REPORT_SECONDS:
@@ -33,4 +33,4 @@ def reindex(
                 reported = time.monotonic()
             time.sleep(_POLL_SECONDS)
             state = api.get(path)
-        print(f"{shown}: rebuilt. {one_line(state['notice'] or '')}".rstrip())
+        print(f"{shown}: rebuilt. {plain_line(state['notice'] or '')}".rstrip())

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from souveraine.errors import Invalid, NotFound
-from souveraine_cli.options import AsJson, DataDir
-from souveraine_cli.output import print_json, print_table
+from souveraine_cli.commands.options import AsJson, DataDir
+from souveraine_cli.common.output import print_json, print_table
 
 app = typer.Typer(help="Manage the server's own secrets.", no_args_is_help=True)
 
@@ -20,7 +20,7 @@ def list_secrets(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Show where each secret comes from, and which services need it."""
     from souveraine.settings import load_settings
     from souveraine.settings.cluster import HOLDERS
-    from souveraine_cli.secret_files import source_of
+    from souveraine_cli.installation.secret_files import source_of
 
     settings = load_settings(data_dir)
     rows = [(purpose, str(source_of(settings, purpose)), holders) for purpose, holders in HOLDERS.items()]
@@ -33,7 +33,7 @@ def list_secrets(data_dir: DataDir = None, as_json: AsJson = False) -> None:
 def show(name: Annotated[str, _NAME], data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Print one secret."""
     from souveraine.settings import load_settings
-    from souveraine_cli.secret_files import EACH_START, purpose_named, source_of, with_own_secret
+    from souveraine_cli.installation.secret_files import EACH_START, purpose_named, source_of, with_own_secret
 
     settings, purpose = with_own_secret(load_settings(data_dir)), purpose_named(name)
     source = source_of(settings, purpose)
@@ -55,8 +55,8 @@ def rotate(
     data_dir: DataDir = None,
 ) -> None:
     """Replace one secret, or all that the data folder keeps, losing nothing. The server must be stopped."""
-    from souveraine_cli.secret_files import purpose_named
-    from souveraine_cli.secret_rotation import rotate_secrets
+    from souveraine_cli.installation.secret_files import purpose_named
+    from souveraine_cli.installation.secret_rotation import rotate_secrets
 
     if stdin and name is None:
         raise Invalid("--stdin needs the secret's name, since each has a value of its own")

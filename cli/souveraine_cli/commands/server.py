@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from souveraine_cli import services
-from souveraine_cli.options import AsJson, DataDir
-from souveraine_cli.output import print_json, print_table
+from souveraine_cli.commands.options import AsJson, DataDir
+from souveraine_cli.common.output import print_json, print_table
+from souveraine_cli.supervisor import services
 
 app = typer.Typer()
 
@@ -35,8 +35,8 @@ def serve(service: Service, data_dir: DataDir = None, host: Host = None, port: P
 def status(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Show what `up` is running."""
     from souveraine.settings import load_settings
-    from souveraine_cli.addresses import gateway_url, healthy
-    from souveraine_cli.supervisor.folder import is_running, read_processes
+    from souveraine_cli.common.addresses import gateway_url, healthy
+    from souveraine_cli.installation.run_state import is_running, read_processes
 
     settings = load_settings(data_dir)
     running = is_running(settings.data_dir)

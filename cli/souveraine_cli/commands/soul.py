@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from souveraine.errors import Conflict, Forbidden, Invalid, SouveraineError
-from souveraine_cli.options import AgentName, AsJson, with_api
-from souveraine_cli.output import one_line, print_error, print_json, print_table
+from souveraine_cli.commands.options import AgentName, AsJson, with_api
+from souveraine_cli.common.output import plain_line, print_error, print_json, print_table
 
 if TYPE_CHECKING:
-    from souveraine_cli.api import Api
+    from souveraine_cli.common.api import Api
 
 app = typer.Typer(help="Manage an agent's constitution and kill switches.", no_args_is_help=True)
 
@@ -37,7 +37,7 @@ def show(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
             ["SWITCH", "WHEN", "NAME"], ((s["action"], s["triggerCondition"], s["name"]) for s in switches)
         )
     _print_unbound(api, base)
-    print(f"\n{one_line(api.get(f'{base}/kill-switches')['reason'] or 'The agent is running.')}")
+    print(f"\n{plain_line(api.get(f'{base}/kill-switches')['reason'] or 'The agent is running.')}")
 
 
 @app.command()
@@ -55,7 +55,7 @@ def edit(
     ] = False,
 ) -> None:
     """Change the constitution in $EDITOR. The server checks it and signs it."""
-    from souveraine_cli.api import segment
+    from souveraine_cli.common.api import segment
 
     base = _base(api, agent)
     path = f"{base}/constitution"
@@ -76,7 +76,7 @@ def edit(
         raise Invalid(f"{source} was not saved: {error}") from error
     if file is None:
         source.unlink()
-    print(one_line(f"Saved, with the signature {saved['signature']}"))
+    print(plain_line(f"Saved, with the signature {saved['signature']}"))
     with suppress(Conflict):  # The server's constitution may be broken, but this one is saved.
         _print_unbound(api, base)
 
@@ -94,14 +94,14 @@ def check(
         evaluation = api.get(f"{base}/constitution/check", action=action)
         if not evaluation["allowed"]:
             raise Forbidden(evaluation["reason"])
-        print(one_line(evaluation["reason"]))
+        print(plain_line(evaluation["reason"]))
         return
     _print_unbound(api, base)
     trail = api.get(f"{base}/audit/verify")
     if not trail["valid"]:
         raise Conflict(f"The audit trail failed verification: {trail['problem']}")
     print(
-        one_line(
+        plain_line(
             f"The constitution and {trail['entries']} audit entries are intact. Last hash: {trail['hash']}"
         )
     )
@@ -148,7 +148,7 @@ def _print_unbound(api: "Api", base: str) -> None:
     """Raises `Conflict` if a constitution fails verification."""
     for rule in api.get(f"{base}/constitution/unbound"):
         named = f"The {rule['constitution']}'s rule {rule['action']} {rule['scope']}"
-        print(one_line(f"{named} binds nothing here: {rule['reason']}"))
+        print(plain_line(f"{named} binds nothing here: {rule['reason']}"))
 
 
 def _current(api: "Api", path: str) -> Any:

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from souveraine.errors import Conflict, Invalid, NotFound
-from souveraine_cli.options import DataDir
+from souveraine_cli.commands.options import DataDir
 
 app = typer.Typer(help="Manage the SQL store.", no_args_is_help=True)
 

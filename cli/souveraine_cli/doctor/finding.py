@@ -13,7 +13,7 @@ class Finding:
     remedy: str = ""
 
 
-async def outcome(name: str, check: Awaitable[str], remedy: str) -> Finding:
+async def run_check(name: str, check: Awaitable[str], remedy: str) -> Finding:
     """`check` says what it found, or raises an error that says what is wrong."""
     try:
         return Finding(name, "ok", await check)

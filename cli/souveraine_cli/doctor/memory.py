@@ -17,10 +17,10 @@ from souveraine.store.db.engine import create_store_engine
 from souveraine.store.db.schema import agents, tombstones, users
 from souveraine.v1.memfs_pb2 import GitChoices, Repository
 from souveraine.v1.volumes_pb2 import OwnerState, RepairRequest, SurveyRequest
-from souveraine_cli.backup.shards import Shard, is_volume_here, reach_shards
 from souveraine_cli.doctor.data_keys import check_data_keys
 from souveraine_cli.doctor.finding import Finding
-from souveraine_cli.secret_files import with_own_secret
+from souveraine_cli.installation.secret_files import with_own_secret
+from souveraine_cli.installation.volumes import Shard, is_volume_here, open_volumes
 from souveraine_memfs.storage.repository import configure_libgit2
 
 _REPAIR = (
@@ -45,7 +45,7 @@ class Owner:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class DamagedOwner:
     owner: Owner
     faults: Sequence[str]
     has_folder: bool
@@ -55,9 +55,9 @@ async def check_memory(settings: Settings, *, shards_answer: bool) -> list[Findi
     if not (shards_answer or is_volume_here(settings)):
         return []
     try:
-        async with AsyncExitStack() as held:
-            store = held.enter_context(closing(Store(create_store_engine(settings))))
-            count, troubles, strays = await _survey(store, await reach_shards(settings, held))
+        async with AsyncExitStack() as stack:
+            store = stack.enter_context(closing(Store(create_store_engine(settings))))
+            count, troubles, strays = await _survey(store, await open_volumes(settings, stack))
             locked = await store.read(check_data_keys, with_own_secret(settings))
     except SouveraineError as error:
         return [Finding("memory", "warning", f"cannot be checked: {error}", "Mend that first.")]
@@ -69,12 +69,12 @@ async def check_memory(settings: Settings, *, shards_answer: bool) -> list[Findi
     return (found or [Finding("memory", "ok", f"{count:,} checked, and whole")]) + locked
 
 
-async def repair_memory(settings: Settings, tell: Callable[[str], None]) -> None:
+async def repair_memory(settings: Settings, report: Callable[[str], None]) -> None:
     """Leaves a folder that is missing altogether alone, since its volume may only be unmounted."""
     configure_libgit2()
-    async with AsyncExitStack() as held:
-        store = held.enter_context(open_store(settings))
-        shards = await reach_shards(settings, held)
+    async with AsyncExitStack() as stack:
+        store = stack.enter_context(open_store(settings))
+        shards = await open_volumes(settings, stack)
         for owner in [each.owner for each in (await _survey(store, shards))[1] if each.has_folder]:
             owner_id = owner.repository.owner_id
             git = await store.read(_git_choices, owner_id) if owner.public_key else GitChoices()
@@ -86,16 +86,16 @@ async def repair_memory(settings: Settings, tell: Callable[[str], None]) -> None
                     )
                 ]
             except SouveraineError as error:
-                tell(f"{owner.title}: not repaired: {error}")
+                report(f"{owner.title}: not repaired: {error}")
                 continue
             for step in repairs.done:
-                tell(f"{owner.title}: {step}")
+                report(f"{owner.title}: {step}")
             if owner.public_key not in ("", key := repairs.state.public_key.hex()):
                 await store.write(_set_public_key, owner_id, key)
-                tell(f"{owner.title}: its public key is now {key}")
+                report(f"{owner.title}: its public key is now {key}")
 
 
-async def _survey(store: Store, shards: Sequence[Shard]) -> tuple[int, list[Trouble], list[str]]:
+async def _survey(store: Store, shards: Sequence[Shard]) -> tuple[int, list[DamagedOwner], list[str]]:
     """How many owners have files, those in trouble, and the folders that belong to nobody."""
     before = await store.read(_owners)
     states = {
@@ -110,7 +110,7 @@ async def _survey(store: Store, shards: Sequence[Shard]) -> tuple[int, list[Trou
             raise Invalid(f"{owner_id} lives on memfs shard {owner.shard}; add it to cluster.memfs_addresses")
         state = states.get((owner.shard, owner_id))
         if before.get(owner_id) == owner and (faults := _faults(owner, state)):
-            troubles.append(Trouble(owner, faults, has_folder=state is not None))
+            troubles.append(DamagedOwner(owner, faults, has_folder=state is not None))
     known = await store.read(_every_id)
     return len(states), troubles, [owner_id for _, owner_id in states if owner_id not in known]
 
@@ -127,7 +127,7 @@ def _faults(owner: Owner, state: OwnerState | None) -> list[str]:
     return faults
 
 
-def _described(trouble: Trouble) -> str:
+def _described(trouble: DamagedOwner) -> str:
     return f"{trouble.owner.title}: {'; '.join(trouble.faults)}"
 
 

@@ -11,12 +11,12 @@ from souveraine.store import Store
 from souveraine.store.admin.integrity import require_whole
 from souveraine.store.db.engine import create_store_engine, sqlite_file
 from souveraine.store.db.loss import require_store_file, require_store_rows
-from souveraine_cli.doctor.finding import Finding, outcome
+from souveraine_cli.doctor.finding import Finding, run_check
 
 _LOW_BYTES = 1_000_000_000
 
 
-def judge_disk(name: str, free_bytes: int, write_problem: str) -> Finding:
+def disk_finding(name: str, free_bytes: int, write_problem: str) -> Finding:
     if write_problem:
         remedy = "Free some space, or let the server's user write there."
         return Finding(name, "failed", f"cannot be written: {write_problem}", remedy)
@@ -29,7 +29,7 @@ def judge_disk(name: str, free_bytes: int, write_problem: str) -> Finding:
 def check_disk(data_dir: Path) -> Finding:
     """Of the nearest folder that exists, since the first start makes the rest."""
     folder = next(filter(Path.exists, (data_dir, *data_dir.absolute().parents)))
-    return judge_disk("disk", disk_space.free_bytes(folder), disk_space.write_problem(folder))
+    return disk_finding("disk", disk_space.free_bytes(folder), disk_space.write_problem(folder))
 
 
 async def check_store(settings: Settings) -> Finding:
@@ -45,4 +45,4 @@ async def check_store(settings: Settings) -> Finding:
         return f"SQLite, in {file}" if file else "PostgreSQL"
 
     remedy = "Check store.url and that its server runs. Restore a backup if the store is damaged."
-    return await outcome("store", asyncio.to_thread(look), remedy)
+    return await run_check("store", asyncio.to_thread(look), remedy)

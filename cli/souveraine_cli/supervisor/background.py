@@ -9,11 +9,11 @@ from signal import SIGTERM
 from souveraine.errors import Unavailable
 from souveraine.local.programs import announce
 from souveraine.settings import load_settings
-from souveraine_cli import services
-from souveraine_cli.addresses import healthy, require_free
-from souveraine_cli.supervisor import folder
+from souveraine_cli.common.addresses import healthy, require_free
+from souveraine_cli.installation import run_state
+from souveraine_cli.supervisor import services
 from souveraine_cli.supervisor.child import ProgramChild
-from souveraine_cli.supervisor.group import ProcessGroup
+from souveraine_cli.supervisor.process_group import ProcessGroup
 from souveraine_cli.supervisor.up import download_missing, require_enabled
 
 
@@ -21,15 +21,15 @@ from souveraine_cli.supervisor.up import download_missing, require_enabled
 def server_running(data_dir: Path | None) -> Iterator[None]:
     """Inside, the folder's server is ready. One that was started here is stopped afterwards."""
     home = load_settings(data_dir).data_dir
-    if folder.is_running(home):
+    if run_state.is_running(home):
         while not _ready(data_dir, home):
-            if not folder.is_running(home):
+            if not run_state.is_running(home):
                 raise Unavailable(f"the server in {home} stopped before it was ready")
             time.sleep(0.1)
         yield
         return
 
-    with folder.claim(home):  # Clears what a killed run left, so that the settings are the user's own.
+    with run_state.claim(home):  # Clears what a killed run left, so that the settings are the user's own.
         settings = load_settings(data_dir)
     require_enabled(settings)
     require_free(settings.server.host, settings.server.port)
@@ -42,7 +42,7 @@ def server_running(data_dir: Path | None) -> Iterator[None]:
         try:
             while not _ready(data_dir, home):
                 if server.reap() is not None:
-                    raise Unavailable(server.last_words().removeprefix("souveraine: "))
+                    raise Unavailable(server.last_output_line().removeprefix("souveraine: "))
                 time.sleep(0.05)
             yield
         finally:
@@ -51,4 +51,4 @@ def server_running(data_dir: Path | None) -> Iterator[None]:
 
 
 def _ready(data_dir: Path | None, home: Path) -> bool:
-    return "gateway" in folder.read_processes(home) and healthy(load_settings(data_dir).server)
+    return "gateway" in run_state.read_processes(home) and healthy(load_settings(data_dir).server)

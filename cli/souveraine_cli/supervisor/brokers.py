@@ -5,10 +5,10 @@ from pathlib import Path
 
 from souveraine.local.programs import Program, ensure_program
 from souveraine.settings import Settings
-from souveraine_cli.addresses import LOOPBACK
-from souveraine_cli.files import write_private
+from souveraine_cli.common.addresses import LOOPBACK
+from souveraine_cli.common.files import write_private
 from souveraine_cli.supervisor.child import ProgramChild
-from souveraine_cli.supervisor.pulse import JetStreamPulse
+from souveraine_cli.supervisor.nats_probe import JetStreamProbe
 
 PROGRAMS = {
     "nats": Program("nats-server", conda="nats-server >=2.9", debian="nats-server"),
@@ -20,7 +20,7 @@ def needed(settings: Settings) -> list[str]:
     return [name for name in PROGRAMS if f"{name}_url" not in settings.cluster.model_fields_set]
 
 
-def broker(name: str, port: int, secret: str, folder: Path) -> ProgramChild:
+def broker_child(name: str, port: int, secret: str, folder: Path) -> ProgramChild:
     """The secret goes into a private file, since anyone on the machine can read a command line."""
     config = folder / f"{name}.conf"
     program = ensure_program(PROGRAMS[name])
@@ -32,7 +32,7 @@ def broker(name: str, port: int, secret: str, folder: Path) -> ProgramChild:
         write_private(config, redis_config(LOOPBACK, port, secret, folder))
     child = ProgramChild(name, command, folder / f"{name}.log")
     if name == "nats":
-        child.is_hung = JetStreamPulse(port, secret).has_stopped
+        child.is_hung = JetStreamProbe(port, secret).has_stopped
     return child
 
 

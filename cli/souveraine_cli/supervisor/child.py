@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import IO, NoReturn
 
 from souveraine.errors import SouveraineError, Unavailable
-from souveraine_cli.output import one_line
-from souveraine_cli.supervisor.group import ProcessGroup
+from souveraine_cli.common.output import plain_line
+from souveraine_cli.supervisor.process_group import ProcessGroup
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 CAN_FORK = sys.platform == "linux"
@@ -71,10 +71,10 @@ class Child:
         if self.pid is not None:
             os.kill(self.pid, number)
 
-    def last_words(self) -> str:
+    def last_output_line(self) -> str:
         size = os.fstat(self._output.fileno()).st_size
         tail = os.pread(self._output.fileno(), 2000, max(0, size - 2000)).decode(errors="replace")
-        return one_line(tail.strip().rpartition("\n")[2])
+        return plain_line(tail.strip().rpartition("\n")[2])
 
 
 class ProgramChild(Child):
@@ -159,10 +159,10 @@ def work_and_exit(name: str, work: Callable[[], object], report: int) -> NoRetur
         work()
         code = 0
     except SouveraineError as error:
-        os.write(report, one_line(error).encode())
+        os.write(report, plain_line(error).encode())
     except BaseException as error:
         traceback.print_exc()
-        os.write(report, one_line(repr(error)).encode())
+        os.write(report, plain_line(repr(error)).encode())
     finally:
         with contextlib.suppress(OSError):
             sys.stderr.flush()

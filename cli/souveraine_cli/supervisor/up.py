@@ -17,19 +17,19 @@ from souveraine.runtime.logs import configure_logs
 from souveraine.settings import Settings, load_settings
 from souveraine.settings.bifrost import BifrostSettings
 from souveraine.settings.cluster import setting_of
-from souveraine_cli import services, starter
-from souveraine_cli.addresses import LOOPBACK, free_port, gateway_url, healthy, listening, require_free
-from souveraine_cli.secret_files import (
+from souveraine_cli.common.addresses import LOOPBACK, free_port, gateway_url, healthy, listening, require_free
+from souveraine_cli.installation import run_state
+from souveraine_cli.installation.secret_files import (
     ensure_secrets,
     new_secret,
-    passwords_left_open,
     purpose_named,
     secret_file,
+    unconfigured_passwords,
 )
-from souveraine_cli.supervisor import brokers, folder
+from souveraine_cli.supervisor import brokers, services, starter
 from souveraine_cli.supervisor.child import CAN_FORK, STOP_SIGNALS, PythonChild
-from souveraine_cli.supervisor.family import Family
-from souveraine_cli.supervisor.group import ProcessGroup
+from souveraine_cli.supervisor.monitor import ProcessMonitor
+from souveraine_cli.supervisor.process_group import ProcessGroup
 
 _WORKERS = ("turn", "n1", "n25", "n100")
 # Each stage is forked as soon as the imports that it shares with later ones are loaded.
@@ -46,12 +46,12 @@ def up(data_dir: Path | None, host: str | None, port: int | None) -> None:
     settings = load_settings(data_dir)
     require_enabled(settings)
     with (
-        folder.claim(settings.data_dir) as lock,
-        contextlib.closing(ProcessGroup(remove=folder.run_files(settings.data_dir), hold=[lock])) as group,
-        _supervised(Family(settings.data_dir, group), settings) as family,
+        run_state.claim(settings.data_dir) as lock,
+        contextlib.closing(ProcessGroup(remove=run_state.run_files(settings.data_dir), hold=[lock])) as group,
+        _supervised(ProcessMonitor(settings.data_dir, group), settings) as monitor,
     ):
         # Read again, now that whatever a killed run left behind is gone.
-        _start(family, data_dir, services.settings_with_flags("gateway", data_dir, host, port))
+        _start(monitor, data_dir, services.settings_with_flags("gateway", data_dir, host, port))
 
 
 def serve_bifrost_with_starter(given: Settings) -> None:
@@ -62,13 +62,13 @@ def serve_bifrost_with_starter(given: Settings) -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
         contextlib.closing(ProcessGroup()) as group,
-        _supervised(Family(Path(scratch), group), given) as family,
+        _supervised(ProcessMonitor(Path(scratch), group), given) as monitor,
     ):
-        family.run_to_end(PythonChild("downloads", partial(_download_starter, given)))
-        provider = _start_starter(family, given, Path(scratch))
+        monitor.run_to_end(PythonChild("downloads", partial(_download_starter, given)))
+        provider = _start_starter(monitor, given, Path(scratch))
         bifrost = BifrostSettings(**given.bifrost.model_dump(exclude_unset=True) | provider)
         settings = given.model_copy(update={"bifrost": bifrost})
-        family.start(PythonChild("bifrost", partial(services.run, "bifrost", settings)))
+        monitor.start(PythonChild("bifrost", partial(services.run, "bifrost", settings)))
 
 
 def _become_supervisor() -> None:
@@ -79,16 +79,16 @@ def _become_supervisor() -> None:
 
 
 @contextlib.contextmanager
-def _supervised(family: Family, settings: Settings) -> Iterator[Family]:
+def _supervised(monitor: ProcessMonitor, settings: Settings) -> Iterator[ProcessMonitor]:
     """The block starts the children. They are then kept running until a signal comes."""
     try:
-        yield family
+        yield monitor
         gc.enable()
-        family.keep_running()
+        monitor.keep_running()
     finally:
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
-        family.stop(_STOP_ORDER, patience=settings.cluster.drain_seconds + 3)
+        monitor.stop(_STOP_ORDER, grace_seconds=settings.cluster.drain_seconds + 3)
 
 
 def require_enabled(settings: Settings) -> None:
@@ -116,32 +116,32 @@ def _try_store(settings: Settings) -> None:
         pass
 
 
-def _start(family: Family, data_dir: Path | None, given: Settings) -> None:
+def _start(monitor: ProcessMonitor, data_dir: Path | None, given: Settings) -> None:
     configure_logs("up", given.server.log_level)
     require_free(given.server.host, given.server.port)
     file = given.data_dir / "server/database.sqlite3"
     if given.store.url or not (file.exists() and file.stat().st_size):
-        family.run_to_end(PythonChild("store", partial(_try_store, given)))
+        monitor.run_to_end(PythonChild("store", partial(_try_store, given)))
     # In a child, since the downloaders start threads and are large.
-    family.run_to_end(PythonChild("downloads", partial(download_missing, given)))
+    monitor.run_to_end(PythonChild("downloads", partial(download_missing, given)))
 
     ports = {name: free_port() for name in brokers.needed(given)}
     chosen = {"server": {"bind": given.server.bind}, "cluster": _cluster(given, ports)}
-    folder.write_runtime(given.data_dir, chosen)
+    run_state.write_runtime(given.data_dir, chosen)
     if not given.bifrost.configured:
-        chosen["bifrost"] = _start_starter(family, given, given.data_dir / "server")
+        chosen["bifrost"] = _start_starter(monitor, given, given.data_dir / "server")
     settings = load_settings(data_dir, **chosen)
 
     for name, port in ports.items():
         secret = settings.cluster.read_secret(purpose_named(name))
-        family.start(brokers.broker(name, port, secret, given.data_dir / "server"))
+        monitor.start(brokers.broker_child(name, port, secret, given.data_dir / "server"))
     runners = _runners(settings)
     for shared, names in _START_ORDER:
         for module in shared if CAN_FORK else ():
             importlib.import_module(module)
-        family.wait_until(lambda: all(map(listening, ports.values())))
-        family.start(*(PythonChild(name, runners[name]) for name in names))
-    family.wait_until(lambda: healthy(settings.server))
+        monitor.wait_until(lambda: all(map(listening, ports.values())))
+        monitor.start(*(PythonChild(name, runners[name]) for name in names))
+    monitor.wait_until(lambda: healthy(settings.server))
     announce(f"Souveraine is ready at {gateway_url(settings.server)}, with its data in {settings.data_dir}")
 
 
@@ -162,7 +162,7 @@ def _cluster(given: Settings, broker_ports: dict[str, int]) -> dict[str, Any]:
     chosen: dict[str, Any] = {
         f"{name}_url": f"{name}://{LOOPBACK}:{port}" for name, port in broker_ports.items()
     }
-    chosen |= {setting_of(purpose): new_secret() for purpose in passwords_left_open(cluster)}
+    chosen |= {setting_of(purpose): new_secret() for purpose in unconfigured_passwords(cluster)}
     ensure_secrets(given)
     if not cluster.secret:
         chosen["secret_file"] = str(
@@ -177,10 +177,10 @@ def _cluster(given: Settings, broker_ports: dict[str, int]) -> dict[str, Any]:
     return chosen
 
 
-def _start_starter(family: Family, given: Settings, logs: Path) -> dict[str, Any]:
+def _start_starter(monitor: ProcessMonitor, given: Settings, logs: Path) -> dict[str, Any]:
     """The model is loaded before any service starts, so that health never comes ahead of it."""
     ollama = starter.Ollama(given.starter, free_port())
-    family.start(ollama.child(logs / "ollama.log"))
-    family.wait_until(lambda: listening(ollama.port))
+    monitor.start(ollama.child(logs / "ollama.log"))
+    monitor.wait_until(lambda: listening(ollama.port))
     ollama.load()
     return ollama.bifrost_settings()

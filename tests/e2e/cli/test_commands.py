@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from souveraine_cli.addresses import free_port
+from souveraine_cli.common.addresses import free_port
 from tests.support.model import Call, Fail, Say
 
 

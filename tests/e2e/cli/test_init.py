@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from souveraine.settings import load_settings
-from souveraine_cli.addresses import free_port
+from souveraine_cli.common.addresses import free_port
 from tests.support.model import Say
 from tests.support.providers import PROVIDERS
 from tests.support.stack import Stack

@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from souveraine.local.programs import Program, ensure_program
 from souveraine.settings.cluster import HOLDERS, setting_of
-from souveraine_cli.addresses import free_port
-from souveraine_cli.supervisor.group import ProcessGroup
+from souveraine_cli.common.addresses import free_port
+from souveraine_cli.supervisor.process_group import ProcessGroup
 from tests.support.paths import ROOT
 from tests.support.waiting import wait_until
 

@@ -8,7 +8,7 @@ from souveraine.settings import Settings, load_settings
 from souveraine.settings.cluster import HOLDERS, PASSWORDS
 from souveraine.store import open_store
 from souveraine.store.account import users
-from souveraine_cli.files import write_private
+from souveraine_cli.common.files import write_private
 from tests.support.stack import clean_environment
 
 

@@ -10,7 +10,7 @@ from collections import Counter
 import uvicorn
 from mcp.server import MCPServer
 
-from souveraine_cli.addresses import free_port
+from souveraine_cli.common.addresses import free_port
 from tests.support.model import BreakOff, Call, Fail, Gate, Json, ModelServer, Raw, Say, chunk
 from tests.support.model_requests import smallest
 from tests.support.waiting import wait_until

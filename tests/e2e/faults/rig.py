@@ -14,9 +14,9 @@ from unittest import mock
 
 import psutil
 
-from souveraine_cli.addresses import free_port, listening
-from souveraine_cli.supervisor.brokers import broker
-from souveraine_cli.supervisor.group import ProcessGroup
+from souveraine_cli.common.addresses import free_port, listening
+from souveraine_cli.supervisor.brokers import broker_child
+from souveraine_cli.supervisor.process_group import ProcessGroup
 from tests.e2e.faults.outside import Provider, Tools
 from tests.support.line import Line
 from tests.support.postgres import Postgres
@@ -59,7 +59,7 @@ class Rig(contextlib.ExitStack):
         self._group = self.enter_context(contextlib.closing(ProcessGroup()))
         secret = secrets.token_hex(16)
         self._ports = {name: free_port() for name in ("nats", "redis", "memfs", "bifrost")}
-        self._brokers = {n: broker(n, self._ports[n], secret, self.disk) for n in ("nats", "redis")}
+        self._brokers = {n: broker_child(n, self._ports[n], secret, self.disk) for n in ("nats", "redis")}
         self._postgres = None
         if store == "postgresql":
             with mock.patch.object(tempfile, "tempdir", str(self.disk)):

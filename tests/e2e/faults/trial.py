@@ -4,7 +4,7 @@ import contextlib
 import time
 
 from souveraine.settings.server import ServerSettings
-from souveraine_cli.addresses import healthy
+from souveraine_cli.common.addresses import healthy
 from tests.e2e.faults.rig import PATIENCE_SECONDS
 from tests.support.waiting import wait_until
 

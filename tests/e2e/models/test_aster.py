@@ -1,7 +1,7 @@
 import pytest
 
 from souveraine.settings.starter import StarterSettings
-from souveraine_cli.starter import run_starter
+from souveraine_cli.supervisor.starter import run_starter
 from tests.support.aster import Watch
 from tests.support.model import Say
 from tests.support.real_models import offered

@@ -6,7 +6,7 @@ from souveraine.domain.messages import new_message
 from souveraine.settings.starter import StarterSettings
 from souveraine.v1.bifrost_pb2 import ResponseSchema
 from souveraine.v1.messages_pb2 import ROLE_SYSTEM, ROLE_USER
-from souveraine_cli.starter import run_starter
+from souveraine_cli.supervisor.starter import run_starter
 from tests.support.bifrost import MEMORY, running_bifrost
 from tests.support.real_models import offered
 

@@ -4,7 +4,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from souveraine.settings.starter import StarterSettings
-from souveraine_cli.starter import run_starter
+from souveraine_cli.supervisor.starter import run_starter
 from tests.support.real_models import offered
 
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(900)]

@@ -8,10 +8,10 @@ import subprocess
 import httpx
 
 from souveraine.local.programs import ensure_program
-from souveraine_cli.addresses import free_port
-from souveraine_cli.services import launch_command
+from souveraine_cli.common.addresses import free_port
 from souveraine_cli.supervisor.brokers import PROGRAMS
-from souveraine_cli.supervisor.group import ProcessGroup
+from souveraine_cli.supervisor.process_group import ProcessGroup
+from souveraine_cli.supervisor.services import launch_command
 from tests.support.stack import STORE_URL, Stack, clean_environment
 from tests.support.waiting import wait_until
 

@@ -15,9 +15,9 @@ from souveraine.errors import Conflict, Invalid
 from souveraine.settings import config_file, load_settings
 from souveraine.v1.memfs_pb2 import ACTOR_USER, Change, DeleteAgentRequest, Repository, WriteRequest
 from souveraine.v1.volumes_pb2 import ResumeWrites
-from souveraine_cli.backup import taking
-from souveraine_cli.backup.restoring import restore_backup
-from souveraine_cli.backup.shards import own_volume
+from souveraine_cli.backup import create
+from souveraine_cli.backup.restore import restore_backup
+from souveraine_cli.installation.volumes import local_volume
 from souveraine_memfs.servicers import volumes
 from souveraine_memfs.servicers.memfs import MemfsService
 from tests.e2e.operations.format_1 import unpacked
@@ -78,7 +78,7 @@ def test_what_happens_after_the_moment_of_a_backup_is_not_in_it(new_stack, scrip
     agreed_words(stack, http, kept)
     stack.stop()
     settings = stack.settings()
-    cut = taking._cut
+    cut = create._snapshot_together
 
     async def cut_then_change(shards, live, copied):
         streams = await cut(shards, live, copied)
@@ -90,9 +90,9 @@ def test_what_happens_after_the_moment_of_a_backup_is_not_in_it(new_stack, scrip
         await memfs.DeleteAgent(DeleteAgentRequest(agent_id=deleted), None)
         return streams
 
-    monkeypatch.setattr(taking, "_cut", cut_then_change)
+    monkeypatch.setattr(create, "_snapshot_together", cut_then_change)
     with (tmp_path / "backup").open("wb") as file:
-        manifest = asyncio.run(taking.take_backup(settings, config_file(stack.data_dir), file, tmp_path))
+        manifest = asyncio.run(create.create_backup(settings, config_file(stack.data_dir), file, tmp_path))
     assert manifest.agents == 1
 
     done(stack.cli("restore", tmp_path / "backup", "--overwrite"))
@@ -108,7 +108,7 @@ async def test_a_backup_that_freezes_does_not_hold_up_writes_for_long(new_stack,
         await shard._volume.delete_agent("agent-1")
         yield ResumeWrites()
 
-    with own_volume(new_stack(start=False, store="sqlite").settings()) as (shard,):
+    with local_volume(new_stack(start=False, store="sqlite").settings()) as (shard,):
         stream = shard.Snapshot(late())
         await anext(stream)
         with pytest.raises(Conflict, match="could not pause"):

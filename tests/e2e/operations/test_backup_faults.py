@@ -6,7 +6,7 @@ import subprocess
 from souveraine.runtime.secrets import seal
 from souveraine.store import open_store
 from souveraine.store.account.providers import StoredProvider, save_provider
-from souveraine_cli.secret_files import with_own_secret
+from souveraine_cli.installation.secret_files import with_own_secret
 from tests.e2e.operations.format_1 import TALKER, unpacked
 from tests.support.commands import done
 from tests.support.model import Call, Say

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from souveraine_cli.addresses import free_port
+from souveraine_cli.common.addresses import free_port
 from tests.support import disk
 from tests.support.commands import refusal
 from tests.support.stack import STORE_URL

@@ -13,7 +13,7 @@ from sqlalchemy import make_url, text
 from souveraine.settings import Settings
 from souveraine.store import open_store
 from souveraine.store.account import users
-from souveraine_cli.addresses import free_port, listening
+from souveraine_cli.common.addresses import free_port, listening
 from tests.support.chat import say
 from tests.support.commands import refusal
 from tests.support.postgres import shared_postgres

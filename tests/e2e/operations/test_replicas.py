@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from souveraine_cli.addresses import listening
+from souveraine_cli.common.addresses import listening
 from tests.e2e.operations.spread import STATELESS, Spread
 from tests.support.chat import spoken
 from tests.support.commands import done, refusal

@@ -12,7 +12,7 @@ from souveraine.runtime.secrets import seal, unseal
 from souveraine.settings.cluster import DATA_KEYS, HOLDERS, derived_data_key
 from souveraine.store import open_store
 from souveraine.store.account import providers
-from souveraine_cli.secret_files import new_secret, with_own_secret
+from souveraine_cli.installation.secret_files import new_secret, with_own_secret
 from tests.support.commands import done, refusal
 from tests.support.git import Clone
 from tests.support.git_hosts import HttpsHost

@@ -10,8 +10,8 @@ from letta_client import APIStatusError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from souveraine_cli.addresses import free_port
-from souveraine_cli.services import MODULES
+from souveraine_cli.common.addresses import free_port
+from souveraine_cli.supervisor.services import MODULES
 from tests.support.model import Call, Fail, Say
 from tests.support.paths import ROOT
 from tests.support.waiting import wait_until

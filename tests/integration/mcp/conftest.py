@@ -10,7 +10,7 @@ import pytest
 import uvicorn
 from starlette.responses import RedirectResponse, Response, StreamingResponse
 
-from souveraine_cli.addresses import free_port
+from souveraine_cli.common.addresses import free_port
 from tests.support.keys import keyed_stack, new_key
 from tests.support.waiting import wait_until
 

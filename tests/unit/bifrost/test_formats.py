@@ -15,7 +15,7 @@ from souveraine_bifrost.json_answer import find_json
 from souveraine_bifrost.strict_schema import strict_schema, without_added_nulls
 from souveraine_bifrost.thinking_tags import ThinkingTags
 from souveraine_bifrost.tool_schema import mended_parameters
-from souveraine_cli.known_providers import HOSTED
+from souveraine_cli.setup.known_providers import HOSTED
 from tests.support.model_requests import smallest
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 
 from souveraine.errors import Invalid, SouveraineError
-from souveraine_cli.agent_yaml import read_agent_yaml
+from souveraine_cli.transfer.agent_yaml import read_agent_yaml
 from tests.support.damage import damaged_text
 
 ID = "agent-7d444840-9dc0-41d1-b245-5ffdce74fad2"

@@ -1,7 +1,7 @@
 import io
 import os
 
-from souveraine_cli.backup.writing import Writer
+from souveraine_cli.backup.writer import BackupWriter
 
 
 def test_a_file_that_shrinks_while_it_is_copied_is_named(tmp_path):
@@ -13,7 +13,7 @@ def test_a_file_that_shrinks_while_it_is_copied_is_named(tmp_path):
 
     (file := tmp_path / "log").write_bytes(os.urandom(2_000_000))
     faults = []
-    writer = Writer(Truncating(), faults.append)
+    writer = BackupWriter(Truncating(), faults.append)
     writer.add_path("log", file)
     writer.finish()
     assert faults == ["log shrank while it was copied, so its copy ends in zeros"]

@@ -5,8 +5,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine_cli.chat.link import DROPPED
-from souveraine_cli.chat.repeats import Repeats
+from souveraine_cli.chat.client import DROPPED
+from souveraine_cli.chat.duplicates import DuplicateFilter
 from souveraine_cli.chat.transcript import Transcript
 
 PIECES = [
@@ -90,7 +90,7 @@ def test_a_notice_waits_for_the_end_of_a_reply():
 
 
 def test_a_reply_that_comes_whole_after_a_drop_shows_only_its_rest():
-    repeats = Repeats()
-    assert [repeats.news(reply("ha"))["content"] for _ in range(2)] == ["ha", "ha"]
-    repeats.news({"message_type": DROPPED})
-    assert repeats.news(reply("haha, yes"))["content"] == ", yes"
+    repeats = DuplicateFilter()
+    assert [repeats.unseen(reply("ha"))["content"] for _ in range(2)] == ["ha", "ha"]
+    repeats.unseen({"message_type": DROPPED})
+    assert repeats.unseen(reply("haha, yes"))["content"] == ", yes"

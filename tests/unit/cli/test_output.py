@@ -3,7 +3,7 @@ import unicodedata
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine_cli.output import plain
+from souveraine_cli.common.output import plain
 
 
 @given(st.text(st.characters()))

@@ -7,7 +7,7 @@ import yaml
 from pydantic import BaseModel
 
 from souveraine.settings import Settings, load_settings
-from souveraine_cli.services import MODULES
+from souveraine_cli.supervisor.services import MODULES
 from tests.support.containers import IMAGES
 from tests.support.paths import ROOT
 

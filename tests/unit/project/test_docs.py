@@ -1,7 +1,7 @@
 import re
 
 from souveraine.settings import load_settings
-from souveraine_cli.agent_yaml import read_agent_yaml
+from souveraine_cli.transfer.agent_yaml import read_agent_yaml
 from tests.support.docs import examples
 from tests.support.paths import ROOT
 

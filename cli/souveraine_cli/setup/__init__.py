@@ -1,0 +1,1 @@
+"""`souveraine init`: choosing a model provider, checking it and saving it in the config file."""

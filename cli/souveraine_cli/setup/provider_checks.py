@@ -1,0 +1,48 @@
+"""What `init` asks of providers: which local ones run, which models one has, and whether a model works."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from souveraine.errors import Unavailable
+from souveraine.settings import Settings
+from souveraine.settings.bifrost import BifrostSettings, ProviderSettings
+from souveraine.v1.bifrost_pb2 import ModelChoice, Proof
+from souveraine_bifrost.models import open_models
+from souveraine_bifrost.proof import prove
+from souveraine_cli.doctor.finding import Finding
+from souveraine_cli.doctor.model import check_agents_models
+from souveraine_cli.setup.known_providers import local_servers
+
+
+async def running_servers(settings: Settings) -> dict[str, list[str]]:
+    """The models of each local server that answers, by its name."""
+    providers = {name: ProviderSettings(base_url=one.base_url) for name, one in local_servers().items()}
+    async with open_models(
+        settings.model_copy(update={"bifrost": BifrostSettings(providers=providers)})
+    ) as models:
+        await models.listed()
+        return {name: [*provider.models] for name, provider in models.providers.items() if provider.models}
+
+
+async def offered_models(settings: Settings) -> list[str]:
+    """Those at `bifrost.base_url`, as `default_model` takes them. Raises if there is no list."""
+    async with open_models(settings) as models:
+        provider = next(iter(models.providers.values()))
+        await asyncio.wait([provider.refresh()])
+        if not provider.models:
+            problem = provider.list_error or "lists no chat model"
+            raise Unavailable(
+                models.readable(f"{provider.endpoint.api}/models {problem}; name one with --model")
+            )
+        return [models.shortest_handle(provider, name) for name in provider.models]
+
+
+def preferred_model(offered: Sequence[str], patterns: Sequence[str]) -> str:
+    return next((name for pattern in patterns for name in offered if re.search(pattern, name)), offered[0])
+
+
+async def try_default_model(settings: Settings) -> tuple[Proof, list[Finding]]:
+    """With the agents whose models these settings would leave them without."""
+    async with open_models(settings) as models:
+        return await prove(models, ModelChoice()), await check_agents_models(settings, models.describe)

@@ -1,0 +1,82 @@
+"""Keeps children running, and stops them in order."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from souveraine.errors import Unavailable
+from souveraine_cli.installation.run_state import write_processes
+from souveraine_cli.supervisor.child import Child
+from souveraine_cli.supervisor.process_group import ProcessGroup
+
+log = logging.getLogger(__name__)
+
+
+class ProcessMonitor:
+    def __init__(self, data_dir: Path, group: ProcessGroup) -> None:
+        self._data_dir = data_dir
+        self._group = group
+        self._children: list[Child] = []
+        self._recorded: dict[str, int] = {}
+
+    def run_to_end(self, child: Child) -> None:
+        child.start(self._group)
+        if code := child.wait():
+            raise Unavailable(child.last_output_line() or f"{child.name} ended with code {code}")
+
+    def start(self, *children: Child) -> None:
+        for child in children:
+            self._children.append(child)
+            child.start(self._group)
+        self._record()
+
+    def wait_until(self, condition: Callable[[], bool]) -> None:
+        """For the start: a child that gives up by itself now would only do so again, so that is an error."""
+        while not condition():
+            self._check_children(starting=True)
+            time.sleep(0.03)
+
+    def keep_running(self) -> None:
+        while True:
+            try:
+                self._check_children(starting=False)
+            except (Unavailable, OSError) as error:  # A full disk, say, must not end the healthy children.
+                log.error("cannot restart or record a process", extra={"reason": str(error)})
+                time.sleep(1)
+            time.sleep(0.25)
+
+    def _check_children(self, *, starting: bool) -> None:
+        for child in self._children:
+            if child.pid and child.is_hung():
+                log.warning("killing a child that no longer answers", extra={"child": child.name})
+                child.send(signal.SIGKILL)
+            if (code := child.reap()) is not None:
+                reason = child.last_output_line() if code > 0 else ""
+                if starting and code > 0:
+                    raise Unavailable(f"{child.name} cannot start: {reason or f'exit code {code}'}")
+                log.warning("restarting", extra={"child": child.name, "code": code, "reason": reason})
+            if child.pid is None and time.monotonic() >= child.restart_at:
+                child.start(self._group)
+        if self._pids() != self._recorded:
+            self._record()
+
+    def _pids(self) -> dict[str, int]:
+        return {child.name: child.pid for child in self._children if child.pid}
+
+    def _record(self) -> None:
+        write_processes(self._data_dir, self._pids())
+        self._recorded = self._pids()
+
+    def stop(self, stages: Sequence[Sequence[str]], grace_seconds: float) -> None:
+        for names in stages:
+            stopping = [child for child in self._children if child.name in names]
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                for child in stopping:
+                    child.send(number)
+                deadline = time.monotonic() + grace_seconds
+                while any(child.pid for child in stopping) and time.monotonic() < deadline:
+                    time.sleep(0.01)
+                    for child in stopping:
+                        child.reap()

@@ -1,0 +1,64 @@
+"""The services, by the names that `serve` and `status` use."""
+
+import gc
+import importlib
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from souveraine.settings import Settings
+
+MODULES = {
+    "gateway": "souveraine_gateway.main",
+    "turn": "souveraine_consciousness.roles.turn",
+    "n1": "souveraine_consciousness.roles.n1",
+    "n25": "souveraine_consciousness.roles.n25",
+    "n100": "souveraine_consciousness.roles.n100",
+    "memfs": "souveraine_memfs.main",
+    "bifrost": "souveraine_bifrost.main",
+}
+
+
+def launch_command(what: str, data_dir: Path | None, host: str | None, port: int | None) -> list[str]:
+    """`up` or one service in a fresh interpreter, which does not carry the command line's libraries."""
+    flags = json.dumps({"data_dir": data_dir, "host": host, "port": port}, default=str)
+    return [sys.executable, "-P", "-m", "souveraine_cli.supervisor.launch", what, flags]
+
+
+def run(name: str, settings: "Settings", siblings: Mapping[str, str] | None = None) -> None:
+    from souveraine.runtime.service import run_service
+
+    settings = settings.model_copy(update={"cluster": settings.cluster.for_service(name)})
+    # What imports make lasts as long as the process, so the collector need never look at it.
+    gc.disable()
+    serve = importlib.import_module(MODULES[name]).serve
+    gc.freeze()
+    gc.enable()
+    run_service(name, serve, settings, siblings)
+
+
+def settings_with_flags(
+    name: str, data_dir: Path | None, host: str | None, port: int | None, **sections: dict[str, Any]
+) -> "Settings":
+    """The settings, with `--host` and `--port` applied to the address on which that service listens."""
+    from souveraine.errors import Invalid
+    from souveraine.settings import load_settings
+
+    settings = load_settings(data_dir, **sections)
+    if host is None and port is None:
+        return settings
+    listens_at = {
+        "gateway": ("server", "bind"),
+        "memfs": ("cluster", "memfs_listen"),
+        "bifrost": ("cluster", "bifrost_listen"),
+    }
+    if name not in listens_at:
+        raise Invalid(f"{name} listens on no port, so it takes no --host or --port")
+    section, key = listens_at[name]
+    old_host, _, old_port = getattr(getattr(settings, section), key).rpartition(":")
+    host = (host or old_host).strip("[]")
+    address = f"[{host}]:{port or old_port}" if ":" in host else f"{host}:{port or old_port}"
+    return load_settings(data_dir, **sections | {section: {key: address}})

@@ -1,0 +1,1 @@
+"""Bringing agents in and out: `agent.yaml`, whole-agent folders, and migration from a Letta server."""
