@@ -3,16 +3,13 @@
 import contextlib
 import itertools
 import os
-import runpy
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from tests.support.containers import brokers_for_shared_stack
 from tests.support.model import ModelServer
-from tests.support.paths import ROOT
 from tests.support.stack import Stack
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -116,9 +113,3 @@ def other_stack(tmp_path_factory, model_server):
     """A second server, to move from."""
     with _managed_stack(tmp_path_factory.mktemp("other") / "data", model_server, {}) as stack:
         yield stack.start()
-
-
-@pytest.fixture(scope="session")
-def letta_routes():
-    """The script that sets the SDK's calls beside the gateway's routes."""
-    return SimpleNamespace(**runpy.run_path(ROOT / "scripts/letta-routes"))

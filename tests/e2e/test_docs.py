@@ -20,9 +20,9 @@ def test_the_sdk_example_prints_the_agents_answer(stack, model_server):
     assert (ran.stdout, ran.stderr) == ("Beans.", "")
 
 
-@pytest.mark.parametrize("page", ["beliefs", "schedules", "shared-blocks", "subconscious", "tools"])
+@pytest.mark.parametrize("page", ["beliefs", "schedules", "memory", "background", "tools"])
 def test_a_pages_sdk_examples_are_accepted(letta, agent, page):
-    found = examples(f"docs/{page}.md", "python")
+    found = examples(f"docs/guide/{page}.md", "python")
     assert found
     for example in found:
         names = {"client": letta, "agent": agent}
@@ -33,6 +33,6 @@ def test_a_pages_sdk_examples_are_accepted(letta, agent, page):
 def test_the_openai_example_prints_an_answer(new_stack, capsys):
     stack = new_stack()
     stack.letta().agents.create()
-    [example] = examples("docs/openai.md", "python")
+    [example] = examples("docs/guide/openai.md", "python")
     exec(example.replace(ADDRESS, stack.url), {})
     assert capsys.readouterr().out == "OK.\n"

@@ -4,16 +4,17 @@ import uuid
 import letta_client
 import pytest
 
+from scripts.reference.letta_sdk import sdk_calls
 from tests.support.chat import ended_run, history, kinds, say
 from tests.support.model import Call, Gate, Say
 
 
-def test_unsupported_routes_check_ownership_and_then_refuse_for_good(stack, letta, http, agent, letta_routes):
+def test_unsupported_routes_check_ownership_and_then_refuse_for_good(stack, letta, http, agent):
     reply = letta.agents.messages.create(agent.id, input="Hi").messages[-1]
     owned = {"agent_id": agent.id, "run_id": reply.run_id, "step_id": reply.step_id}
     stranger = stack.operator()
     stranger.headers["X-Souveraine-User"] = "unsupported-stranger"
-    refused = [call for call in letta_routes.sdk_calls() if call.answer == "not supported"]
+    refused = [call for call in sdk_calls() if call.answer == "not supported"]
     assert len(refused) == 35
     for call in refused:
         path = re.sub(r"\{(.*?)\}", lambda name: owned.get(name[1], "anything"), call.path)

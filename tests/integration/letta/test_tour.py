@@ -8,6 +8,7 @@ import httpx
 import letta_client
 import pytest
 
+from scripts.reference.letta_sdk import sdk_calls
 from tests.support.chat import ended_run, kinds, spoken
 from tests.support.model import Call, Gate, Json, Say
 from tests.support.route_samples import quick_mcp_server
@@ -174,7 +175,7 @@ def schedules(letta, script, agent):
     gone(schedule.retrieve, made.id, agent_id=agent.id)
 
 
-def test_every_served_route(stack, model_server, letta_routes):
+def test_every_served_route(stack, model_server):
     answered = set()
 
     def record(response):
@@ -191,7 +192,7 @@ def test_every_served_route(stack, model_server, letta_routes):
         stop(letta, script, agent)
         letta.agents.delete(agent.id)
 
-    calls = list(letta_routes.sdk_calls())
+    calls = list(sdk_calls())
     served = {call for call in calls if call.answer == "served"}
     assert (len(calls), len(served)) == (129, 94)
     assert served - {call_for(calls, *request) for request in answered} == set()

@@ -1,13 +1,8 @@
-"""The commands are consistent with each other and with the manual."""
-
-import re
+"""The commands are consistent with each other."""
 
 import typer
 
 from souveraine_cli.main import app
-from tests.support.paths import ROOT
-
-MANUAL = ROOT / "docs/cli.md"
 
 
 def commands(group=None, path=()):
@@ -26,9 +21,3 @@ def test_listings_take_json_and_a_flag_has_one_spelling():
         assert ["--data-dir"] in options, path
         for names in options:
             assert all(spellings.setdefault(name, names) == names for name in names), (path, names)
-
-
-def test_the_manual_lists_every_command():
-    listed = re.findall(r"`([^`]+)`", MANUAL.read_text().partition("\n## ")[0])
-    for path, _ in commands():
-        assert any(set(path) <= set(re.findall(r"[\w-]+", entry)) for entry in listed), path

@@ -130,9 +130,9 @@ def test_an_audit_shows_a_changed_dropped_or_forged_entry():
 
 def test_the_documented_examples_work():
     docs = ROOT / "docs"
-    library = (docs / "soul-library.md").read_text()
+    library = (docs / "reference/soul.md").read_text()
     exec(re.search(r"```python\n(.*?)```", library, re.DOTALL)[1], {})
     assert all(f"`{name}" in library for name in soul.__all__)
     soul.Constitution.model_validate_json(
-        re.search(r"```json\n(.*?)```", (docs / "constitution.md").read_text(), re.DOTALL)[1]
+        re.search(r"```json\n(.*?)```", (docs / "guide/constitution.md").read_text(), re.DOTALL)[1]
     )

@@ -14,7 +14,7 @@ from tests.support.paths import ROOT
 K8S = ROOT / "deploy/k8s"
 COMPOSE = [ROOT / "docker-compose.yml", *(ROOT / "deploy/compose").iterdir()]
 MANIFESTS = list(K8S.rglob("*.yaml"))
-PAGES = [ROOT / "docs/deploying.md", ROOT / "docs/kubernetes.md"]
+PAGES = [ROOT / "docs/guide/deploying.md", ROOT / "docs/guide/kubernetes.md"]
 
 
 def text_of(paths):
@@ -32,8 +32,8 @@ def variables(model, prefix="SOUVERAINE_"):
 def test_every_variable_is_a_setting():
     text = text_of([ROOT / "Dockerfile", *COMPOSE, *MANIFESTS, *PAGES])
     used = set(re.findall(r"SOUVERAINE_\w+", text))
-    for_compose_and_tests = {"IMAGE", "PUBLISH", "TEST_CONTAINERS", "TEST_STORE"}
-    assert used - set(variables(Settings)) == {f"SOUVERAINE_{name}" for name in for_compose_and_tests}
+    for_compose = {"IMAGE", "PUBLISH"}
+    assert used - set(variables(Settings)) == {f"SOUVERAINE_{name}" for name in for_compose}
 
 
 @pytest.mark.parametrize("path", list(K8S.rglob("kustomization.yaml")), ids=lambda path: path.parent.name)

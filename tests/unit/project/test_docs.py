@@ -1,3 +1,5 @@
+"""The manual's example files load, and its links lead somewhere."""
+
 import re
 
 from souveraine.settings import load_settings
@@ -5,24 +7,44 @@ from souveraine_cli.transfer.agent_yaml import read_agent_yaml
 from tests.support.docs import examples
 from tests.support.paths import ROOT
 
+INDEX = ROOT / "docs/README.md"
+PAGES = sorted((ROOT / "docs").rglob("*.md"))
 
-def test_the_table_in_the_docs_is_current(letta_routes):
-    assert letta_routes.table() in letta_routes.PAGE.read_text(), "run scripts/letta-routes"
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def links(page):
+    """The file and the anchor of each relative link."""
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_example_files_load(tmp_path):
-    configs = [one for page in (ROOT / "docs").glob("*.md") for one in examples(page, "toml")]
+    configs = [one for page in PAGES for one in examples(page, "toml")]
     assert configs
     for config in configs:
         (tmp_path / "config.toml").write_text(config)
         assert load_settings(tmp_path).model_fields_set
-    (tmp_path / "agent.yaml").write_text(*examples("docs/cli.md", "yaml"))
+    (tmp_path / "agent.yaml").write_text(*examples("docs/reference/files.md", "yaml"))
     assert read_agent_yaml(tmp_path / "agent.yaml")["name"] == "Ani"
 
 
-def test_every_page_is_listed_and_every_link_leads_somewhere():
-    pages = sorted((ROOT / "docs").glob("*.md"))
-    assert [page.name for page in pages if f"docs/{page.name}" not in (ROOT / "README.md").read_text()] == []
-    for page in [*ROOT.glob("*.md"), *pages]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+def test_the_index_lists_every_page():
+    assert set(PAGES) - {target for target, _ in links(INDEX)} == {INDEX}
+
+
+def test_every_link_and_anchor_resolves():
+    broken = [
+        f"{page.relative_to(ROOT)} links to {target.name}#{anchor}"
+        for page in [*ROOT.glob("*.md"), *PAGES]
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []

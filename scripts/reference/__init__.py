@@ -1,0 +1,1 @@
+"""Generates pages of docs/reference from the code. Each page is a module whose `page()` gives its parts."""
