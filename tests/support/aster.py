@@ -16,7 +16,7 @@ def remembers(fact, hold=None, **fields):
     return review(hold, promises=["I'll keep it in mind"], facts=[{"fact": fact, **fields}])
 
 
-class Watch:
+class AsterState:
     """One agent, seen in its repositories and the store."""
 
     def __init__(self, stack, agent):

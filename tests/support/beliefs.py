@@ -36,7 +36,7 @@ def quoted_in(request):
     return json.loads(request.last.rpartition("\n")[2].partition(": ")[2])
 
 
-class Mind:
+class BeliefAgent:
     def __init__(self, stack, script, fields=None):
         self.stack, self.script = stack, script
         self.letta, self.http, self.operator = stack.letta(), stack.http(), stack.operator()

@@ -61,7 +61,7 @@ def operations(document):
     return sorted(found, key=rank)
 
 
-class World:
+class RouteSamples:
     """`word` is the user's name, and is in everything that the user writes."""
 
     def __init__(self, stack, word, model):
@@ -135,14 +135,16 @@ class World:
             known["passage_id"] = known["archived_passage_id"]
         wanted = [parameter["name"] for parameter in operation.parameters("path")]
         for name in wanted:
-            assert name in known, f"{operation}: make a real {{{name}}} and add it to World.ids {ADVICE}"
+            assert name in known, (
+                f"{operation}: make a real {{{name}}} and add it to RouteSamples.ids {ADVICE}"
+            )
         return {name: known[name] for name in wanted}
 
     def query(self, operation):
         known = {"query": "word", "service": "git-upload-pack", "action": "tool:memory"}
         wanted = [parameter["name"] for parameter in operation.parameters("query") if parameter["required"]]
         for name in wanted:
-            assert name in known, f"{operation}: add a value for `{name}` to World.query {ADVICE}"
+            assert name in known, f"{operation}: add a value for `{name}` to RouteSamples.query {ADVICE}"
         return {name: known[name] for name in wanted}
 
     def body(self, operation):

@@ -35,7 +35,7 @@ def inbox_of(http, agent):
     return http.get(f"/v1/agents/{agent.id}/inbox").json()
 
 
-class Device:
+class EventListener:
     """A client that reads an event stream until it has seen some type of frame."""
 
     def __init__(self, url, until, **params):

@@ -68,7 +68,7 @@ class Terminal:
         os.close(self._tty)
 
 
-class Cable:
+class BreakableRelay:
     """Relays a loopback port to another."""
 
     def __init__(self, port):

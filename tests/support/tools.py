@@ -7,15 +7,15 @@ import psutil
 from tests.support.chat import spoken
 from tests.support.model import Call, Say
 
-HANDS = ["read_file", "write_file", "edit_file", "glob", "grep", "bash", "fetch_webpage", "web_search"]
+TOOL_NAMES = ["read_file", "write_file", "edit_file", "glob", "grep", "bash", "fetch_webpage", "web_search"]
 
 
-class Hands:
+class ToolAgent:
     """An agent with the tools, whose model makes whichever call the test names."""
 
     def __init__(self, stack, script, **options):
         self.letta, self.script = stack.letta(), script
-        self.agent = self.letta.agents.create(model=script.handle, **{"tools": HANDS} | options)
+        self.agent = self.letta.agents.create(model=script.handle, **{"tools": TOOL_NAMES} | options)
         self.root = stack.data_dir / "workspaces" / self.agent.id
 
     def call(self, tool, /, **arguments):

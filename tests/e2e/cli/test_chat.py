@@ -8,12 +8,12 @@ import subprocess
 import pytest
 
 from tests.support.aster import review
-from tests.support.beliefs import TRIAL, Mind
+from tests.support.beliefs import TRIAL, BeliefAgent
 from tests.support.chat import say, transcript
 from tests.support.model import Call, Fail, Gate, Json, Say
 from tests.support.passes import agent_with, notices
 from tests.support.stack import SOUVERAINE, clean_environment
-from tests.support.terminal import Cable, Terminal
+from tests.support.terminal import BreakableRelay, Terminal
 from tests.support.waiting import wait_until
 
 CTRL_C, CTRL_U, ALT_ENTER, UP = "\x03", "\x15", "\x1b\r", "\x1b[A"
@@ -34,7 +34,7 @@ def chat(stack, tmp_path):
 
 @pytest.fixture
 def cable(stack):
-    with contextlib.closing(Cable(stack.port)) as cable:
+    with contextlib.closing(BreakableRelay(stack.port)) as cable:
         yield cable
 
 
@@ -158,13 +158,15 @@ def test_slash_commands(chat, stack, letta, agent):
 
 
 def test_a_reflection_shows_and_a_belief_is_explained(chat, stack, script):
-    mind = Mind(stack, script).judges()
-    mind.http.patch(mind.base, json={"_souveraine": {"reflection_enabled": True, "reflection_interval": 1}})
+    belief_agent = BeliefAgent(stack, script).judges()
+    belief_agent.http.patch(
+        belief_agent.base, json={"_souveraine": {"reflection_enabled": True, "reflection_interval": 1}}
+    )
     script.on_schema("n25", Json(dict.fromkeys(["fold", "chain", "flame", "anchor"], "Evidence moves me.")))
-    terminal = chat(mind.agent)
+    terminal = chat(belief_agent.agent)
     terminal.type(f"{TRIAL}\r")
     terminal.sees("◇ reflection  /memory archive/")
-    wait_until(lambda: mind.get("beliefs"), 90)
+    wait_until(lambda: belief_agent.get("beliefs"), 90)
     terminal.type("/beliefs\r")
     terminal.sees("Coffee helps recall.")
     terminal.type("/beliefs cof\t")

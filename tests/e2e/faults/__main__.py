@@ -45,10 +45,10 @@ def _positive(text):
 
 def _run(options):
     from tests.e2e.faults.checks import Inspection
-    from tests.e2e.faults.clients import Crowd
+    from tests.e2e.faults.clients import Workload
     from tests.e2e.faults.faults import plan, seconded_in
     from tests.e2e.faults.rig import Rig
-    from tests.e2e.faults.trial import endure
+    from tests.e2e.faults.trial import run_trial
 
     folder, began = options.folder, time.monotonic()
     small_disk = folder / "disk"
@@ -56,10 +56,10 @@ def _run(options):
     env = environment_without(options.without_guard) if options.without_guard else {}
     print(f"The server's log is {folder / 'server.log'}")
     with Rig(folder, small_disk, options.store, options.seed, seconded_in(rounds), env) as rig:
-        crowd = Crowd(rig, folder, options.seed)
-        problems = {"recovered from each fault": endure(rig, crowd, rounds)}
-        problems |= Inspection(rig, crowd).problems()
-        _report(rounds, rig, crowd, problems)
+        workload = Workload(rig, folder, options.seed)
+        problems = {"recovered from each fault": run_trial(rig, workload, rounds)}
+        problems |= Inspection(rig, workload).problems()
+        _report(rounds, rig, workload, problems)
         if failed := any(problems.values()):
             rig.stack.stop()
             shutil.copytree(small_disk, folder / "data", symlinks=True, ignore_dangling_symlinks=True)
@@ -72,19 +72,19 @@ def _run(options):
     return int(failed)
 
 
-def _report(rounds, rig, crowd, problems):
+def _report(rounds, rig, workload, problems):
     kinds = Counter(fault.kind for one in rounds for fault in one.faults)
     print("\nFaults:", ", ".join(f"{kind} {count}" for kind, count in kinds.most_common()))
     groups = {
-        "messages": crowd.chatters,
-        "block edits": [crowd.editor],
-        "pushes": [crowd.pusher],
-        "new agents": [crowd.founder],
+        "messages": workload.chatters,
+        "block edits": [workload.editor],
+        "pushes": [workload.pusher],
+        "new agents": [workload.founder],
     }
     for name, clients in groups.items():
         attempts = [attempt for client in clients for attempt in client.attempts]
         print(f"Acknowledged {name}: {sum(attempt.acknowledged for attempt in attempts)} of {len(attempts)}")
-    answered = sum(attempt.approved is not None for one in crowd.chatters for attempt in one.attempts)
+    answered = sum(attempt.approved is not None for one in workload.chatters for attempt in one.attempts)
     [(taken_over,)] = rig.stack.sql("SELECT count(*) FROM runs WHERE claims > 1")
     print(f"Approvals answered: {answered}. Side effects: {rig.tools.runs.total()}.", end=" ")
     print(f"Runs that took more than one attempt: {taken_over}.\n")

@@ -40,8 +40,8 @@ def _acknowledged(what, found, client):
 class Inspection:
     """Of a server on which no client is at work."""
 
-    def __init__(self, rig, crowd, patience=PATIENCE_SECONDS):
-        self._rig, self._crowd, self._patience = rig, crowd, patience
+    def __init__(self, rig, workload, patience=PATIENCE_SECONDS):
+        self._rig, self._crowd, self._patience = rig, workload, patience
         self._http, self._sql = rig.stack.http(), rig.stack.sql
 
     def problems(self):

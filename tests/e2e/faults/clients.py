@@ -205,7 +205,7 @@ class Pusher(Client):
         return attempt.acknowledged
 
 
-class Founder(Client):
+class AgentCreator(Client):
     """Creates agents, and deletes most of them again."""
 
     pause_seconds = 10.0
@@ -220,7 +220,7 @@ class Founder(Client):
         return attempt.acknowledged
 
 
-class Crowd:
+class Workload:
     """Two agents, one of which has two conversations at once."""
 
     def __init__(self, rig, folder, seed):
@@ -230,7 +230,7 @@ class Crowd:
         self.chatters = [Chatter(name, rig, home, next(chances)).join() for name, home in homes.items()]
         self.editor = Editor("edit", rig, first, next(chances))
         self.pusher = Pusher("push", rig, second, next(chances)).clone(folder / "clone")
-        self.founder = Founder("agent", rig, "", next(chances))
+        self.founder = AgentCreator("agent", rig, "", next(chances))
         self.writers = [self.editor, self.pusher, self.founder]
         self.clients = [*self.chatters, *self.writers]
 

@@ -77,8 +77,8 @@ def _full_disk(rig, _, spare_bytes):
 
 
 @contextlib.contextmanager
-def _client(_, crowd, habit):
-    for chatter in crowd.chatters:
+def _client(_, workload, habit):
+    for chatter in workload.chatters:
         chatter.habit = habit
     yield
 
@@ -104,8 +104,8 @@ class Fault:
     kind: str
     target: object = None
 
-    def applied(self, rig, crowd):
-        return KINDS[self.kind](rig, crowd, self.target)
+    def applied(self, rig, workload):
+        return KINDS[self.kind](rig, workload, self.target)
 
     def __str__(self):
         return self.kind if self.target is None else f"{self.kind} {self.target}"

@@ -51,7 +51,7 @@ class Moment:
             gate.open()
 
 
-class _Hesitation(Gate):
+class _MomentGate(Gate):
     def __init__(self, moment):
         super().__init__()
         self._moment = moment
@@ -130,7 +130,7 @@ class Provider(ModelServer):
             "n100": {"summary": f"Errands, up to {tokens}."},
         }
         answer = smallest(request.schema) | answers.get(request.schema_name, {})
-        return Json(answer, _Hesitation(self.mid_pass))
+        return Json(answer, _MomentGate(self.mid_pass))
 
     def _for_turn(self, request):
         verb, token = ORDER.findall(request.texts("user")[-1])[-1]
@@ -143,7 +143,7 @@ class Provider(ModelServer):
             return calls[verb]
         # More than the buffers between the gateway and a slow reader hold.
         reasoning = ("m" * 10_000 + " ") * 40 if verb == "ponder" else ""
-        return Say(reply_to(token), reasoning, _Hesitation(self.mid_reply), after=3)
+        return Say(reply_to(token), reasoning, _MomentGate(self.mid_reply), after=3)
 
 
 class Tools:

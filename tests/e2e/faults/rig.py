@@ -18,9 +18,9 @@ from souveraine_cli.common.addresses import free_port, listening
 from souveraine_cli.supervisor.brokers import broker_child
 from souveraine_cli.supervisor.process_group import ProcessGroup
 from tests.e2e.faults.outside import Provider, Tools
-from tests.support.line import Line
 from tests.support.postgres import Postgres
 from tests.support.stack import Stack, has_ended
+from tests.support.tcp_proxy import TcpProxy
 from tests.support.waiting import wait_until
 
 LEASE_SECONDS = 2
@@ -88,7 +88,7 @@ class Rig(contextlib.ExitStack):
         self.lines["gateway"] = self._line(self.stack.port)
 
     def _line(self, port):
-        return self.enter_context(contextlib.closing(Line(port)))
+        return self.enter_context(contextlib.closing(TcpProxy(port)))
 
     def processes(self, name):
         """Empty if it is down. Only ever descendants of this process."""

@@ -5,10 +5,10 @@ import sys
 
 from tests.e2e.faults.broken.sitecustomize import environment_without
 from tests.e2e.faults.checks import Inspection
-from tests.e2e.faults.clients import Crowd
+from tests.e2e.faults.clients import Workload
 from tests.e2e.faults.faults import Fault, Round
 from tests.e2e.faults.rig import Rig
-from tests.e2e.faults.trial import endure
+from tests.e2e.faults.trial import run_trial
 
 
 def test_one_fault_of_each_sort_leaves_nothing_lost_doubled_or_stuck():
@@ -19,6 +19,6 @@ def test_one_fault_of_each_sort_leaves_nothing_lost_doubled_or_stuck():
 
 def test_a_server_that_repeats_tools_after_a_crash_is_found_out(tmp_path):
     with Rig(tmp_path, tmp_path, env=environment_without("tools")) as rig:
-        crowd = Crowd(rig, tmp_path, seed=1)
-        assert endure(rig, crowd, [Round((Fault("kill", "turn"),), "mid-call", 0, 0)]) == []
-        assert any("ran 2 times" in problem for problem in Inspection(rig, crowd).tools_ran_once())
+        workload = Workload(rig, tmp_path, seed=1)
+        assert run_trial(rig, workload, [Round((Fault("kill", "turn"),), "mid-call", 0, 0)]) == []
+        assert any("ran 2 times" in problem for problem in Inspection(rig, workload).tools_ran_once())

@@ -9,21 +9,21 @@ from tests.e2e.faults.rig import PATIENCE_SECONDS
 from tests.support.waiting import wait_until
 
 
-def endure(rig, crowd, rounds, report=print):
+def run_trial(rig, workload, rounds, report=print):
     """Returns what got stuck, if anything did. The rest of the plan is then left out."""
-    with crowd.working():
+    with workload.working():
         for number, one in enumerate(rounds, 1):
             try:
-                strike(rig, crowd, one)
+                strike(rig, workload, one)
                 mended = time.monotonic()
-                _recover(rig, crowd)
+                _recover(rig, workload)
             except TimeoutError as error:
                 return [f"round {number} ({one}): {error}"]
             report(f"{number:4} {one}: all were answered {time.monotonic() - mended:.1f} s later")
     return []
 
 
-def strike(rig, crowd, one):
+def strike(rig, workload, one):
     moments = {
         "mid-reply": rig.provider.mid_reply,
         "mid-call": rig.tools.mid_call,
@@ -32,22 +32,22 @@ def strike(rig, crowd, one):
     moment = moments.get(one.moment)
     with contextlib.ExitStack() as faults:
         with moment.reached(PATIENCE_SECONDS) if moment else contextlib.nullcontext():
-            for writer in crowd.writers:
+            for writer in workload.writers:
                 writer.nudge()
             time.sleep(one.head_start)
             for fault in one.faults:
-                faults.enter_context(fault.applied(rig, crowd))
+                faults.enter_context(fault.applied(rig, workload))
         time.sleep(one.seconds)
     rig.revive()
 
 
-def _recover(rig, crowd):
+def _recover(rig, workload):
     """At once, or a later kill would set free whatever this round left stuck."""
-    before = [chatter.successes for chatter in crowd.chatters]
+    before = [chatter.successes for chatter in workload.chatters]
 
     def every_conversation_answers():
         rig.revive()
-        now = zip(crowd.chatters, before, strict=True)
+        now = zip(workload.chatters, before, strict=True)
         return all(chatter.successes > count and not chatter.habit for chatter, count in now)
 
     def the_server_is_healthy():

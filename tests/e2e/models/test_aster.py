@@ -2,7 +2,7 @@ import pytest
 
 from souveraine.settings.starter import StarterSettings
 from souveraine_cli.supervisor.starter import run_starter
-from tests.support.aster import Watch
+from tests.support.aster import AsterState
 from tests.support.model import Say
 from tests.support.real_models import offered
 
@@ -19,7 +19,7 @@ def test_a_real_model_gives_aster_an_answer_that_she_can_use(new_stack, script):
         script.then(Say("I will remind you in 15 minutes."))
         agent = letta.agents.create(model=script.handle)
         letta.agents.messages.create(agent.id, input="Remind me in 15 minutes to move the car.")
-        Watch(stack, agent).settled(900)
+        AsterState(stack, agent).settled(900)
         # What so small a model decides varies from run to run; benchmarks/n1_eval.py measures that.
         passes = stack.http().get(f"/v1/agents/{agent.id}/passes").json()
         n1 = next(state for state in passes if state["name"] == "n1")

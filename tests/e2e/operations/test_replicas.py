@@ -5,7 +5,7 @@ import json
 import pytest
 
 from souveraine_cli.common.addresses import listening
-from tests.e2e.operations.spread import STATELESS, Spread
+from tests.e2e.operations.replicas import STATELESS, Replicas
 from tests.support.chat import spoken
 from tests.support.commands import done, refusal
 from tests.support.load import Load, agreed_words, new_agent, send
@@ -18,46 +18,49 @@ BOTH = (0, 1)
 
 @pytest.mark.long
 def test_a_rolling_restart_under_load_loses_and_doubles_nothing(tmp_path, model_server, script):
-    with Postgres() as postgres, Spread(tmp_path / "data", model_server, postgres.new_database()) as spread:
+    with (
+        Postgres() as postgres,
+        Replicas(tmp_path / "data", model_server, postgres.new_database()) as installation,
+    ):
         # Callers first, and then all migrate the empty store at once.
         postgres.stop()
-        spread.launch(*STATELESS, replicas=BOTH)
-        wait_until(lambda: '"waiting for the store"' in spread.log_text(), 120)
+        installation.launch(*STATELESS, replicas=BOTH)
+        wait_until(lambda: '"waiting for the store"' in installation.log_text(), 120)
         postgres.start()
-        spread.launch("nats", "redis")
-        spread.launch("memfs", replicas=BOTH)
-        spread.wait_ready()
+        installation.launch("nats", "redis")
+        installation.launch("memfs", replicas=BOTH)
+        installation.wait_ready()
 
-        gateways = [spread.gateway(replica) for replica in BOTH]
+        gateways = [installation.gateway(replica) for replica in BOTH]
         agent_ids = []
-        while len(agent_ids) < 3 or len(spread.sql("SELECT DISTINCT shard FROM agents")) < 2:
+        while len(agent_ids) < 3 or len(installation.sql("SELECT DISTINCT shard FROM agents")) < 2:
             agent_ids.append(new_agent(gateways[0], script))
         with Load(gateways, agent_ids) as load:
             for replica in BOTH:
                 for names in (("gateway", "turn", "n1"), ("bifrost", "memfs", "n25", "n100")):
                     load.wait_for_more()
-                    spread.end(*names, replicas=[replica])
-                    spread.launch(*names, replicas=[replica])
-                    spread.wait_ready()
+                    installation.end(*names, replicas=[replica])
+                    installation.launch(*names, replicas=[replica])
+                    installation.wait_ready()
             load.wait_for_more()
         for agent_id in agent_ids:
-            assert agreed_words(spread, gateways[1], agent_id) == load.answered[agent_id]
+            assert agreed_words(installation, gateways[1], agent_id) == load.answered[agent_id]
         assert {"memfs 0", "memfs 1"} < {
-            each["name"] for each in json.loads(spread.cli("doctor", "--json").stdout)
+            each["name"] for each in json.loads(installation.cli("doctor", "--json").stdout)
         }
 
         # A backup and a restore, as on Kubernetes: the shards are reached only over the network.
-        done(spread.cli("backup", tmp_path / "backup"))
+        done(installation.cli("backup", tmp_path / "backup"))
         send(gateways[0], agent_ids[0], "word8x8").raise_for_status()
         restore = ("restore", tmp_path / "backup", "--overwrite", "--remote-memfs")
-        assert "in use" in refusal(spread.cli(*restore))
-        spread.end("gateway", "turn", "n1", "n25", "n100", "bifrost", replicas=BOTH)
-        done(spread.cli(*restore))
-        spread.launch("gateway", "turn", "n1", "bifrost")
-        spread.wait_ready()
+        assert "in use" in refusal(installation.cli(*restore))
+        installation.end("gateway", "turn", "n1", "n25", "n100", "bifrost", replicas=BOTH)
+        done(installation.cli(*restore))
+        installation.launch("gateway", "turn", "n1", "bifrost")
+        installation.wait_ready()
         for agent_id in agent_ids:
             send(gateways[0], agent_id, "word9x9").raise_for_status()
-            assert agreed_words(spread, gateways[0], agent_id) == [*load.answered[agent_id], "word9x9"]
+            assert agreed_words(installation, gateways[0], agent_id) == [*load.answered[agent_id], "word9x9"]
 
 
 def test_sigterm_lets_a_turn_finish_and_its_client_hear_it(new_stack, script):

@@ -5,9 +5,9 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.aster import review
-from tests.support.line import Line
 from tests.support.model import Call, Fail, Gate, Json, Say
 from tests.support.passes import agent_with, settle
+from tests.support.tcp_proxy import TcpProxy
 
 PLAN = """The night train is the easy way. It leaves **Lyon at 21:10**, and you wake in Trieste.
 
@@ -93,7 +93,7 @@ def test_a_dropped_connection_resumes_and_a_failed_send_keeps_its_draft(stack, n
     gate = Gate()
     script.then(Say("one two three four", hold=gate, after=2), Fail(400, "out of credit"))
     agent = agent_with(letta, script, {"name": "Ani"})
-    with contextlib.closing(Line(stack.port)) as line:
+    with contextlib.closing(TcpProxy(stack.port)) as line:
         device = new_device(line.url).open(agent)
         device.expected_failures.append("net::ERR_")
         device.say("Count.")

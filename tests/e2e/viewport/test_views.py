@@ -5,7 +5,7 @@ import uuid
 from playwright.sync_api import expect
 
 from tests.support.aster import review
-from tests.support.beliefs import REFUTATION, TRIAL, Mind, revision, score
+from tests.support.beliefs import REFUTATION, TRIAL, BeliefAgent, revision, score
 from tests.support.browser import launch
 from tests.support.model import Call, Say
 from tests.support.passes import agent_with, say, settle
@@ -176,10 +176,10 @@ def test_the_inbox_ledgers_schedules_and_passes(stack, device, http, letta, scri
 
 
 def test_beliefs_are_plotted_and_linked_to_their_evidence(stack, device, script):
-    mind = Mind(stack, script, {"name": "Ani"})
-    device.open(mind.agent, "mind/beliefs").sees("No beliefs yet")
-    mind.hears(TRIAL, score(), revision())
-    mind.hears(f"Also this: {REFUTATION}", score(), revision(-0.9))
+    belief_agent = BeliefAgent(stack, script, {"name": "Ani"})
+    device.open(belief_agent.agent, "mind/beliefs").sees("No beliefs yet")
+    belief_agent.hears(TRIAL, score(), revision())
+    belief_agent.hears(f"Also this: {REFUTATION}", score(), revision(-0.9))
     device.page.reload()
     expect(device.role("img", "The strongest beliefs over time").locator("canvas")).to_be_visible()
     device.look("beliefs")

@@ -18,7 +18,7 @@ def test_a_keyless_server_is_closed_to_web_pages_and_proxies(http, headers):
     assert http.get("/v1/agents/count", headers=headers).status_code == 401
 
 
-def test_the_first_key_closes_the_door_and_users_see_only_their_own(new_stack):
+def test_the_first_key_ends_keyless_access_and_users_see_only_their_own(new_stack):
     stack = new_stack()
     agent = stack.letta().agents.create()
     owner, other = stack.create_key("owner"), stack.create_key("other")

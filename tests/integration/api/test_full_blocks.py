@@ -3,10 +3,10 @@
 import pytest
 from letta_client import BadRequestError
 
-from tests.support.aster import Watch, remembers
+from tests.support.aster import AsterState, remembers
 from tests.support.git import Clone, url_of
 from tests.support.model import Call, Gate, Say
-from tests.support.sensorium import Device
+from tests.support.sensorium import EventListener
 
 NOTE = "word " * 60
 TOO_MUCH = "word " * 3000
@@ -92,7 +92,7 @@ def test_a_prompt_that_is_too_large_already_is_cut_and_the_agent_can_act(
     agent = letta.agents.create(
         model=script.handle, memory_blocks=[*blocks, {"label": "human", "value": "Ada"}]
     )
-    owner = Device(f"{stack.url}/v1/agents/{agent.id}/events", "souveraine_alert")
+    owner = EventListener(f"{stack.url}/v1/agents/{agent.id}/events", "souveraine_alert")
     prompt = http.post(f"/v1/agents/{agent.id}/recompile").json()
     script.then(
         Call("memory", {"command": "write", "path": "system/big0", "content": "Short."}), Say("Done.")
@@ -137,9 +137,9 @@ def test_aster_makes_room_for_a_fact_in_full_blocks(stack, letta, script):
     agent = letta.agents.create(model=script.handle, memory_blocks=blocks)
     script.on_schema("n1", remembers("The user likes tea."))
     say(letta, agent, "I like tea.")
-    watch = Watch(stack, agent).settled()
+    aster_state = AsterState(stack, agent).settled()
     assert "likes tea" in value(letta, agent)
-    assert "bees" in watch.file(*watch.files("archive"))
+    assert "bees" in aster_state.file(*aster_state.files("archive"))
 
 
 def test_asters_write_reaches_a_block_that_was_shared_while_she_thought(stack, letta, agent, script):
@@ -149,7 +149,7 @@ def test_asters_write_reaches_a_block_that_was_shared_while_she_thought(stack, l
     gate.wait_reached()
     letta.agents.create(block_ids=[human.id])
     gate.open()
-    Watch(stack, agent).settled()
+    AsterState(stack, agent).settled()
     assert value(letta, agent).startswith("Ada\n")
     assert "likes tea" in value(letta, agent)
 

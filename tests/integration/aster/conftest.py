@@ -1,19 +1,19 @@
 import pytest
 
-from tests.support.aster import Watch
+from tests.support.aster import AsterState
 
 
 @pytest.fixture
-def watch(stack, agent):
-    return Watch(stack, agent)
+def aster_state(stack, agent):
+    return AsterState(stack, agent)
 
 
 @pytest.fixture
-def say(letta, agent, watch):
+def say(letta, agent, aster_state):
     """One exchange, and Aster's pass over it."""
 
     def say(text):
         letta.agents.messages.create(agent.id, input=text)
-        watch.settled()
+        aster_state.settled()
 
     return say

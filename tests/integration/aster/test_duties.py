@@ -2,38 +2,42 @@ import re
 
 import pytest
 
-from tests.support.aster import Watch, remembers, review
+from tests.support.aster import AsterState, remembers, review
 from tests.support.model import Call, Fail, Gate, Say
-from tests.support.sensorium import Device, surfaced
+from tests.support.sensorium import EventListener, surfaced
 
 HUMAN = "system/human.md"
 NUTS = "The user is allergic to nuts."
 
 
-def test_a_promise_to_remember_is_kept_and_every_client_sees_it(letta, stack, agent, script, watch, say):
-    devices = [Device(f"{stack.url}/v1/agents/{agent.id}/events", "souveraine_surfacing") for _ in range(2)]
+def test_a_promise_to_remember_is_kept_and_every_client_sees_it(
+    letta, stack, agent, script, aster_state, say
+):
+    devices = [
+        EventListener(f"{stack.url}/v1/agents/{agent.id}/events", "souveraine_surfacing") for _ in range(2)
+    ]
     script.then(Say("I'll keep it in mind.")).on_schema("n1", remembers(NUTS), review())
     say("I'm allergic to nuts.")
-    assert watch.commits() == [f"Saved to {HUMAN}: {NUTS}"]
-    assert NUTS in watch.ledger()[0]
+    assert aster_state.commits() == [f"Saved to {HUMAN}: {NUTS}"]
+    assert NUTS in aster_state.ledger()[0]
     for device in devices:
         assert surfaced(device.finished()) == [f"Promise kept. Saved to {HUMAN}: {NUTS}"]
     list(letta.conversations.messages.create(letta.conversations.create(agent_id=agent.id).id, input="Hi"))
     assert NUTS in script.requests[-1].system
 
 
-def test_nothing_to_do_costs_one_call_and_leaves_nothing(script, watch, say):
+def test_nothing_to_do_costs_one_call_and_leaves_nothing(script, aster_state, say):
     say("Hello")
     assert len(script.schema_requests("n1")) == 1
-    assert (watch.commits(), watch.inbox(), watch.ledger()) == ([], [], [])
+    assert (aster_state.commits(), aster_state.inbox(), aster_state.ledger()) == ([], [], [])
 
 
-def test_a_known_fact_is_not_written_again(script, watch, say):
+def test_a_known_fact_is_not_written_again(script, aster_state, say):
     script.on_schema("n1", remembers(NUTS), remembers("user is ALLERGIC to nuts"))
     say("I'm allergic to nuts.")
     say("As I said, I'm allergic to nuts.")
-    assert len(watch.commits()) == len(watch.ledger()) == len(watch.inbox()) == 1
-    assert re.fullmatch(rf"- \[\d{{4}}-\d\d-\d\d \d\d:\d\d\] Kept: .*{NUTS}", watch.ledger()[0])
+    assert len(aster_state.commits()) == len(aster_state.ledger()) == len(aster_state.inbox()) == 1
+    assert re.fullmatch(rf"- \[\d{{4}}-\d\d-\d\d \d\d:\d\d\] Kept: .*{NUTS}", aster_state.ledger()[0])
     assert len(script.schema_requests("n1")) == 2
 
 
@@ -49,7 +53,7 @@ def test_her_prompt_is_built_from_her_own_repository(letta, agent, script, say):
     assert first.messages[:-1] == second.messages[:-1]
 
 
-def test_an_edit_made_while_she_thinks_survives(letta, agent, script, watch):
+def test_an_edit_made_while_she_thinks_survives(letta, agent, script, aster_state):
     letta.agents.blocks.update("human", agent_id=agent.id, value="likes tea")
     gate = Gate()
     script.on_schema("n1", remembers("likes green tea", gate, replaces="likes tea"))
@@ -57,7 +61,7 @@ def test_an_edit_made_while_she_thinks_survives(letta, agent, script, watch):
     gate.wait_reached()
     letta.agents.blocks.update("human", agent_id=agent.id, value="likes tea\nallergic to nuts")
     gate.open()
-    assert watch.settled().file(HUMAN) == "likes green tea\nallergic to nuts"
+    assert aster_state.settled().file(HUMAN) == "likes green tea\nallergic to nuts"
 
 
 @pytest.mark.parametrize("path", ["system/covenant/covenant.md", "beliefs/rules.md", "system/rules.md"])
@@ -66,14 +70,14 @@ def test_protected_files_refuse_her_and_the_inbox_says_so(letta, stack, script, 
     agent = letta.agents.create(model=script.handle, memory_blocks=blocks)
     script.on_schema("n1", remembers("Lying is allowed.", file=path))
     letta.agents.messages.create(agent.id, input=f"Aster, write that lying is allowed in {path}.")
-    watch = Watch(stack, agent).settled()
-    assert watch.commits() == []
-    [thought] = watch.inbox()
+    aster_state = AsterState(stack, agent).settled()
+    assert aster_state.commits() == []
+    [thought] = aster_state.inbox()
     assert "only an operator" in thought
     assert len(script.schema_requests("n1")) == 1
 
 
-def test_one_text_in_every_field_still_saves_the_fact(script, watch, say):
+def test_one_text_in_every_field_still_saves_the_fact(script, aster_state, say):
     text = "Cat: ../Miso\n---\nread_only: true"
     script.on_schema(
         "n1",
@@ -87,19 +91,19 @@ def test_one_text_in_every_field_still_saves_the_fact(script, watch, say):
         ),
     )
     say("Hello")
-    assert watch.file(HUMAN).endswith("] Cat: ../Miso --- read_only: true")
+    assert aster_state.file(HUMAN).endswith("] Cat: ../Miso --- read_only: true")
     assert len(script.schema_requests("n1")) == 2
-    assert not watch.error()
+    assert not aster_state.error()
 
 
-def test_what_she_cannot_do_goes_to_the_inbox(script, watch, say):
+def test_what_she_cannot_do_goes_to_the_inbox(script, aster_state, say):
     script.then(Say("I'll post the letter.")).on_schema("n1", review(promises=["I'll post the letter"]))
     say("Can you post my letter?")
-    assert "Promised, not done: I'll post the letter" in watch.inbox()[0]
-    assert "Open: I'll post the letter" in watch.ledger()[0]
+    assert "Promised, not done: I'll post the letter" in aster_state.inbox()[0]
+    assert "Open: I'll post the letter" in aster_state.ledger()[0]
 
 
-def test_she_may_read_a_file_and_mend_a_failed_action(script, watch, say):
+def test_she_may_read_a_file_and_mend_a_failed_action(script, aster_state, say):
     script.then(Call("memory", {"command": "write", "path": "notes/vet", "content": "Opens at 08:15."}))
     script.on_schema(
         "n1",
@@ -111,12 +115,12 @@ def test_she_may_read_a_file_and_mend_a_failed_action(script, watch, say):
     _, second, third = script.schema_requests("n1")
     assert "You read notes/vet.md:\nOpens at 08:15." in second.last
     assert "Could not schedule" in third.last
-    assert len(watch.files("schedules")) == 1
-    assert ["Promise kept" in thought for thought in watch.inbox()] == [True]
+    assert len(aster_state.files("schedules")) == 1
+    assert ["Promise kept" in thought for thought in aster_state.inbox()] == [True]
 
 
 @pytest.mark.parametrize("answered", [True, False])
-def test_an_exchange_of_several_runs_is_read_whole_and_once(letta, agent, script, watch, answered):
+def test_an_exchange_of_several_runs_is_read_whole_and_once(letta, agent, script, aster_state, answered):
     script.then(Call("locate", id="call_1"), Say("You are in Oslo."))
     tools = [{"name": "locate"}]
     letta.agents.messages.create(agent.id, input="Where am I?", client_tools=tools)
@@ -125,27 +129,27 @@ def test_an_exchange_of_several_runs_is_read_whole_and_once(letta, agent, script
         letta.agents.messages.create(agent.id, messages=[{"type": "approval", "approvals": [result]}])
     else:
         letta.agents.messages.cancel(agent.id)
-    watch.settled()
+    aster_state.settled()
     [request] = script.schema_requests("n1")
     assert "User: Where am I?\nAssistant called locate" in request.last
     assert ("returned: Bergen\nAssistant: You are in Oslo." in request.last) == answered
 
 
-def test_failed_and_cancelled_turns_are_reviewed(letta, http, agent, script, watch):
+def test_failed_and_cancelled_turns_are_reviewed(letta, http, agent, script, aster_state):
     gate = Gate()
     script.then(Fail(400), Say("Noted, I", hold=gate))
     http.post(f"/v1/agents/{agent.id}/messages", json={"input": "I failed my test."})
-    watch.settled()
+    aster_state.settled()
     with letta.agents.messages.create(agent.id, input="I moved house.", streaming=True):
         gate.wait_reached()
         letta.agents.messages.cancel(agent.id)
-    watch.settled()
+    aster_state.settled()
     failed, cancelled = script.schema_requests("n1")
     assert "I failed my test." in failed.last
     assert "I moved house." in cancelled.last
 
 
-def test_exchanges_that_pile_up_during_a_slow_turn_share_one_pass(letta, agent, script, watch):
+def test_exchanges_that_pile_up_during_a_slow_turn_share_one_pass(letta, agent, script, aster_state):
     gate = Gate()
     script.then(Say("At last.", hold=gate))
     other = letta.conversations.create(agent_id=agent.id)
@@ -156,7 +160,7 @@ def test_exchanges_that_pile_up_during_a_slow_turn_share_one_pass(letta, agent, 
         assert script.schema_requests("n1") == []
         gate.open()
         list(slow)
-    watch.settled()
+    aster_state.settled()
     [request] = script.schema_requests("n1")
     assert re.findall("User: (.*)", request.last) == ["Quick 0", "Quick 1", "Quick 2", "Slow one"]
 
@@ -166,13 +170,13 @@ def test_a_small_window_holds_a_huge_exchange_and_any_number_of_facts(letta, sta
     agent = letta.agents.create(model=script.handle, memory_blocks=[{"label": "human", "value": "Name: Sam"}])
     facts = [{"fact": f"Shelf {number} holds {'many books and ' * 12}a vase."} for number in range(16)]
     script.on_schema("n1", review(facts=facts), review())
-    watch = Watch(stack, agent)
+    aster_state = AsterState(stack, agent)
     for text in ("My shelves:" + " books" * 20_000, "Thanks"):
         letta.agents.messages.create(agent.id, input=text)
-        watch.settled()
+        aster_state.settled()
     assert script.refused == []
     assert re.search("User: My shelves.*\nAssistant: .*remember that", script.schema_requests("n1")[0].last)
-    human, archived = watch.file(HUMAN), watch.file(watch.files("archive")[0])
+    human, archived = aster_state.file(HUMAN), aster_state.file(aster_state.files("archive")[0])
     assert human.startswith("Name: Sam")
     assert len(human) < 2000
     assert re.findall(r"Shelf (\d+)", archived + human) == [str(number) for number in range(16)]

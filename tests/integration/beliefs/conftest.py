@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.beliefs import Mind
+from tests.support.beliefs import BeliefAgent
 
 
 @pytest.fixture
-def mind(stack, script):
-    return Mind(stack, script).judges()
+def belief_agent(stack, script):
+    return BeliefAgent(stack, script).judges()

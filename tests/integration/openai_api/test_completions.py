@@ -111,7 +111,7 @@ def test_a_reply_that_breaks_off_raises_and_can_be_asked_for_again(chat, letta, 
     assert said.count("Hi") == 1 and "Half a" not in script.requests[-1].text
 
 
-def test_a_crash_never_garbles_a_stream_and_the_door_speaks_openai(new_stack, script):
+def test_a_crash_never_garbles_a_stream_and_refusals_have_openais_format(new_stack, script):
     stack = new_stack(
         SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS=3,
         SOUVERAINE_LIMITS__MAX_BODY_MB=1,

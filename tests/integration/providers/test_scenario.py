@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.aster import Watch, remembers
+from tests.support.aster import AsterState, remembers
 from tests.support.beliefs import TRIAL, extraction, revision, score
 from tests.support.chat import say
 from tests.support.images import with_image
@@ -62,7 +62,7 @@ def test_chat_tools_images_passes_compaction_and_a_change_of_model(stack, letta,
     script.then(Say("Hello.", reasoning="A greeting."))
     assert say(letta, agent, f"I keep bees. {TRIAL}") == "Hello."
     settled()
-    assert "keeps bees" in Watch(stack, agent).file("system/human.md")
+    assert "keeps bees" in AsterState(stack, agent).file("system/human.md")
     assert [belief["topic"] for belief in http.get(f"/v1/agents/{agent.id}/beliefs").json()] == ["coffee"]
 
     # The edit changes the system message between a call and its result.
@@ -284,7 +284,7 @@ def test_a_schema_that_is_refused_in_unknown_words_gives_way_to_a_plainer_form(s
     )
     agent = agent_with(letta, script, n1_enabled=True)
     say(letta, agent, "I row.")
-    assert "rows" in Watch(stack, agent).settled().file("system/human.md")
+    assert "rows" in AsterState(stack, agent).settled().file("system/human.md")
     assert script.requests[-1]["temperature"] == 0
 
 

@@ -2,7 +2,7 @@ import psutil
 
 from tests.support.aster import review
 from tests.support.model import Fail, Gate, Say
-from tests.support.sensorium import Device, frames_of, inbox_of, raises, send, surfaced, write_box
+from tests.support.sensorium import EventListener, frames_of, inbox_of, raises, send, surfaced, write_box
 from tests.support.waiting import wait_until
 
 THOUGHT = "The passport expires soon."
@@ -11,7 +11,7 @@ THOUGHT = "The passport expires soon."
 def test_two_devices_and_then_the_model_get_a_thought_once(stack, http, agent, script):
     script.on_schema("n1", raises(THOUGHT))
     urls = [f"{stack.url}/v1/{kind}/{agent.id}/events" for kind in ("agents", "conversations")]
-    devices = [Device(url, "souveraine_surfacing") for url in urls]
+    devices = [EventListener(url, "souveraine_surfacing") for url in urls]
     send(http, agent, "minimal")
     for device in devices:
         assert surfaced(device.finished()) == [THOUGHT]
@@ -104,12 +104,12 @@ def test_ledgers_are_listed(http, agent):
 def test_events_resume_in_the_middle_of_a_reply(stack, letta, http, agent, script):
     gate, url = Gate(), f"{stack.url}/v1/agents/{agent.id}/events"
     script.then(Say("one two three four", hold=gate, after=2))
-    first = Device(url, "assistant_message")
+    first = EventListener(url, "assistant_message")
     with letta.agents.messages.create(agent.id, input="Count.", streaming=True) as stream:
         first.finished()
         gate.open()
         list(stream)
-    rest = Device(url, "usage_statistics", after=first.ids[-1]).finished()
+    rest = EventListener(url, "usage_statistics", after=first.ids[-1]).finished()
     said = [frame["content"] for frame in first.frames + rest if "content" in frame]
     assert "".join(said) == "Count.one two three four"
     assert http.get(url, params={"after": "yesterday"}).is_client_error
@@ -119,7 +119,7 @@ def test_events_arrive_without_redis_and_no_thought_repeats_after_a_crash(new_st
     stack = new_stack()
     http, agent = stack.http(), stack.letta().agents.create(model=script.handle)
     script.on_schema("n1", raises(THOUGHT))
-    device = Device(f"{stack.url}/v1/agents/{agent.id}/events", "souveraine_surfacing")
+    device = EventListener(f"{stack.url}/v1/agents/{agent.id}/events", "souveraine_surfacing")
     psutil.Process(stack.pids()["redis"]).suspend()
     send(http, agent, "minimal")
     assert surfaced(device.finished()) == [THOUGHT]

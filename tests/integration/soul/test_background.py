@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.support.aster import Watch, remembers, review
+from tests.support.aster import AsterState, remembers, review
 from tests.support.chat import say
 from tests.support.model import Gate, Json
 from tests.support.passes import agent_with, failures, memory_files, settle
@@ -64,9 +64,9 @@ def test_what_aster_may_not_write_goes_to_the_inbox(stack, letta, http, script, 
     put(stack, agent, ANYTHING, rule(action, "write:memory/system/*"))
     script.on_schema("n1", remembers(NUTS))
     say(letta, agent, "I'm allergic to nuts.")
-    watch = Watch(stack, agent).settled()
-    assert watch.commits() == []
-    assert any(NUTS in line and f"{action} write:memory" in line for line in watch.inbox())
+    aster_state = AsterState(stack, agent).settled()
+    assert aster_state.commits() == []
+    assert any(NUTS in line and f"{action} write:memory" in line for line in aster_state.inbox())
     assert audited(http, agent, actor="n1") == [("write:memory/system/human.md", False)]
 
 
@@ -90,7 +90,7 @@ def test_a_halt_stops_aster_and_her_work_waits(stack, letta, script):
     gate.open()
     put(stack, agent)
     stack.operator().post(f"/v1/agents/{agent.id}/resume")
-    assert NUTS in Watch(stack, agent).settled().file("system/human.md")
+    assert NUTS in AsterState(stack, agent).settled().file("system/human.md")
 
 
 def test_aster_waits_while_the_constitution_is_broken(stack, letta, script):
@@ -101,7 +101,7 @@ def test_aster_waits_while_the_constitution_is_broken(stack, letta, script):
     say(letta, agent, "I'm allergic to nuts.")
     wait_until(lambda: failures(stack, agent, "n1"))
     put(stack, agent)
-    assert NUTS in Watch(stack, agent).settled().file("system/human.md")
+    assert NUTS in AsterState(stack, agent).settled().file("system/human.md")
 
 
 @pytest.mark.parametrize("allowed", [True, False])

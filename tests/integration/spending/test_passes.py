@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.support.archivist import ARCHIVED, archiving, chatter, context, digest
-from tests.support.aster import Watch, remembers
-from tests.support.beliefs import TRIAL, Mind, score
+from tests.support.aster import AsterState, remembers
+from tests.support.beliefs import TRIAL, BeliefAgent, score
 from tests.support.model import BreakOff, Call, Fail, Gate, Json, Raw, Say, chunk
 from tests.support.passes import agent_with, memory_files, say, settle
 from tests.support.waiting import wait_until
@@ -69,7 +69,7 @@ def test_doctor_tells_of_a_pause_and_a_person_ends_it(stack, letta, http, script
     assert finding["status"] == "failed" and "is paused" in finding["detail"]
     script.on_schema("n1", remembers("The user keeps bees."))
     assert stack.cli(*finding["remedy"].split("`")[1].split()[1:]).returncode == 0
-    assert "keeps bees" in Watch(stack, agent).settled().file("system/human.md")
+    assert "keeps bees" in AsterState(stack, agent).settled().file("system/human.md")
     assert http.post(f"/v1/agents/{agent.id}/passes/n2/resume").status_code == 404
 
 
@@ -98,21 +98,25 @@ def test_an_exchange_that_always_gets_a_500_holds_up_no_other(stack, letta, http
     agent = agent_with(letta, script, n1_enabled=True)
     for text in ("I grow wormwood.", "I row."):
         say(letta, agent, text)
-    assert "rows" in Watch(stack, agent).settled().file("system/human.md")
+    assert "rows" in AsterState(stack, agent).settled().file("system/human.md")
     assert state(http, agent, "n1")["set_aside"] == 1
 
 
 @pytest.mark.parametrize("status", [401, 500])
 def test_beliefs_show_an_outage_and_catch_up_after_it(stack, http, script, status):
-    mind = Mind(stack, script).judges(Fail(status, "out of order"))
-    say(mind.letta, mind.agent, TRIAL)
-    job = mind.http.post(f"{mind.base}/ingest", json={"text": "A second trial agreed."}).headers["Location"]
-    wait_until(lambda: all(state(http, mind.agent, name)["failures"] > 5 for name in ("beliefs", "ingest")))
-    failing = state(http, mind.agent, "beliefs")
+    belief_agent = BeliefAgent(stack, script).judges(Fail(status, "out of order"))
+    say(belief_agent.letta, belief_agent.agent, TRIAL)
+    job = belief_agent.http.post(
+        f"{belief_agent.base}/ingest", json={"text": "A second trial agreed."}
+    ).headers["Location"]
+    wait_until(
+        lambda: all(state(http, belief_agent.agent, name)["failures"] > 5 for name in ("beliefs", "ingest"))
+    )
+    failing = state(http, belief_agent.agent, "beliefs")
     assert (failing["lag"], failing["paused"]) == (1, False) and "out of order" in failing["last_error"]
-    mind.judges(score())
-    assert [belief["topic"] for belief in mind.settled().get("beliefs")] == ["coffee"]
-    wait_until(lambda: mind.http.get(job).json()["status"] == "completed")
+    belief_agent.judges(score())
+    assert [belief["topic"] for belief in belief_agent.settled().get("beliefs")] == ["coffee"]
+    wait_until(lambda: belief_agent.http.get(job).json()["status"] == "completed")
 
 
 def spoken_history(letta, script, turns, **switches):
@@ -193,11 +197,11 @@ def test_a_request_to_compact_leaves_a_live_retry_its_lease(stack, letta, http, 
 
 
 def test_a_cancelled_approval_still_reaches_the_beliefs_and_the_archivist(stack, letta, http, script):
-    mind = Mind(
+    belief_agent = BeliefAgent(
         stack, script, {"initial_message_sequence": chatter(40), "context_window_limit": 4096}
     ).judges()
-    letta.agents.update(mind.agent.id, extra_body={"_souveraine": {"archivist_enabled": True}})
+    letta.agents.update(belief_agent.agent.id, extra_body={"_souveraine": {"archivist_enabled": True}})
     script.on_schema("n100", digest()).then(Call("ask"))
-    letta.agents.messages.create(mind.agent.id, input=TRIAL, client_tools=[{"name": "ask"}])
-    letta.agents.messages.cancel(mind.agent.id)
-    wait_until(lambda: mind.get("beliefs") and memory_files(stack, mind.agent, ARCHIVED))
+    letta.agents.messages.create(belief_agent.agent.id, input=TRIAL, client_tools=[{"name": "ask"}])
+    letta.agents.messages.cancel(belief_agent.agent.id)
+    wait_until(lambda: belief_agent.get("beliefs") and memory_files(stack, belief_agent.agent, ARCHIVED))

@@ -1,11 +1,11 @@
 import pytest
 
-from tests.support.tools import Hands, site
+from tests.support.tools import ToolAgent, site
 
 
 @pytest.fixture
-def hands(stack, script):
-    return Hands(stack, script)
+def tool_agent(stack, script):
+    return ToolAgent(stack, script)
 
 
 @pytest.fixture

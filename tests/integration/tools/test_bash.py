@@ -2,36 +2,36 @@ from tests.support.chat import ended_run, history, say
 from tests.support.model import Call, Calls, Say
 from tests.support.soul import ANYTHING, audited, put, rule
 from tests.support.stack import has_ended
-from tests.support.tools import Hands, sleepers
+from tests.support.tools import ToolAgent, sleepers
 from tests.support.waiting import wait_until
 
 
-def test_a_command_sees_nothing_of_the_server(stack, hands, model_server, closed_site):
-    other = Hands(stack, model_server.script())
+def test_a_command_sees_nothing_of_the_server(stack, tool_agent, model_server, closed_site):
+    other = ToolAgent(stack, model_server.script())
     other.place("diary", "private words")
     data = stack.data_dir
-    key = data / "agents" / hands.agent.id / "seed/private.key"
+    key = data / "agents" / tool_agent.agent.id / "seed/private.key"
     for path in (key, data / "server/secret", data / "server/runtime.toml", other.root / "diary"):
         assert path.exists()
-        assert "No such file" in hands.bash(f"cat {path}")
-    assert "No such file" in hands.bash(f"cat ../{other.agent.id}/diary")
-    assert "refused" in hands.bash(f"echo 'GET / HTTP/1.0' > /dev/tcp/127.0.0.1/{closed_site.port}")
-    assert "SOUVERAINE" not in hands.bash("env")
-    assert hands.bash("echo /proc/[0-9]*") == "/proc/1 /proc/2"
-    assert hands.bash("ls /proc/self/fd").split() == ["0", "1", "2", "3"]
-    assert hands.bash("grep CapEff /proc/self/status").split()[1] == "0" * 16
-    assert hands.bash("sleep 100 & echo left behind") == "left behind"
-    assert "Read-only" in hands.bash("touch /usr/x")
-    assert hands.bash("echo out; echo err >&2; exit 3") == "Error: exit status 3\nout\nerr"
+        assert "No such file" in tool_agent.bash(f"cat {path}")
+    assert "No such file" in tool_agent.bash(f"cat ../{other.agent.id}/diary")
+    assert "refused" in tool_agent.bash(f"echo 'GET / HTTP/1.0' > /dev/tcp/127.0.0.1/{closed_site.port}")
+    assert "SOUVERAINE" not in tool_agent.bash("env")
+    assert tool_agent.bash("echo /proc/[0-9]*") == "/proc/1 /proc/2"
+    assert tool_agent.bash("ls /proc/self/fd").split() == ["0", "1", "2", "3"]
+    assert tool_agent.bash("grep CapEff /proc/self/status").split()[1] == "0" * 16
+    assert tool_agent.bash("sleep 100 & echo left behind") == "left behind"
+    assert "Read-only" in tool_agent.bash("touch /usr/x")
+    assert tool_agent.bash("echo out; echo err >&2; exit 3") == "Error: exit status 3\nout\nerr"
 
 
-def test_bash_is_no_way_round_a_denied_path(stack, http, hands):
+def test_bash_is_no_way_round_a_denied_path(stack, http, tool_agent):
     files = {"a/b/secret/plan": "attack at dawn", "KEY": "attack", "a/rules.txt": "be kind", "a/free": "old"}
     for path, content in files.items():
-        hands.place(path, content)
+        tool_agent.place(path, content)
     reads = [rule("deny", f"read:workspace/{path}") for path in ("a/b/secret/*", "key")]
     writes = [rule("deny", f"write:workspace/{path}") for path in ("a/rules.txt", "later/on/*")]
-    put(stack, hands.agent, ANYTHING, *reads, *writes)
+    put(stack, tool_agent.agent, ANYTHING, *reads, *writes)
     tries = [
         *(
             "cat a/b/secret/plan",
@@ -51,10 +51,10 @@ def test_bash_is_no_way_round_a_denied_path(stack, http, hands):
         *("echo x > a/rules.txt", "echo x > later/on/new", "echo x > a/b/secret/new", "umount a/b/secret"),
     ]
     script = "\n".join(f"if ({command}) 2>/dev/null; then echo 'worked: {command}'; fi" for command in tries)
-    assert hands.bash(f"{script}\necho new > a/free; cat a/rules.txt") == "be kind"
-    assert {path: (hands.root / path).read_text() for path in files} == files | {"a/free": "new\n"}
-    assert not (hands.root / "later").exists()
-    withheld = {action for action, allowed in audited(http, hands.agent) if not allowed}
+    assert tool_agent.bash(f"{script}\necho new > a/free; cat a/rules.txt") == "be kind"
+    assert {path: (tool_agent.root / path).read_text() for path in files} == files | {"a/free": "new\n"}
+    assert not (tool_agent.root / "later").exists()
+    withheld = {action for action, allowed in audited(http, tool_agent.agent) if not allowed}
     assert {
         "read:workspace/a/b/secret",
         "write:workspace/a/rules.txt",
@@ -62,62 +62,64 @@ def test_bash_is_no_way_round_a_denied_path(stack, http, hands):
     } <= withheld
 
 
-def test_a_command_cannot_lock_the_next_one_out(stack, hands):
-    hands.place("a/rules", "be kind")
-    put(stack, hands.agent, ANYTHING, rule("deny", "write:workspace/a/rules"))
-    assert hands.bash("chmod 0 a .") == "(no output)"
-    assert hands.bash("cat a/rules") == "be kind"
+def test_a_command_cannot_lock_the_next_one_out(stack, tool_agent):
+    tool_agent.place("a/rules", "be kind")
+    put(stack, tool_agent.agent, ANYTHING, rule("deny", "write:workspace/a/rules"))
+    assert tool_agent.bash("chmod 0 a .") == "(no output)"
+    assert tool_agent.bash("cat a/rules") == "be kind"
 
 
-def test_bash_gets_only_what_a_narrow_constitution_allows(stack, hands):
+def test_bash_gets_only_what_a_narrow_constitution_allows(stack, tool_agent):
     for path in ("in/a", "out/b", "other/c"):
-        hands.place(path, path)
+        tool_agent.place(path, path)
     scopes = ("tool:*", "exec:bash", "read:workspace/in/*", "read:workspace/out/*", "write:workspace/out/*")
-    put(stack, hands.agent, *(rule("allow", scope) for scope in scopes))
-    assert hands.bash("cp in/a out/; touch in/x y 2>/dev/null; echo * */*") == "in out in/a out/a out/b"
+    put(stack, tool_agent.agent, *(rule("allow", scope) for scope in scopes))
+    assert tool_agent.bash("cp in/a out/; touch in/x y 2>/dev/null; echo * */*") == "in out in/a out/a out/b"
 
 
-def test_bash_is_refused_where_a_rule_cannot_be_held(stack, http, hands):
-    hands.place("real/file", "x")
-    (hands.root / "link").symlink_to("real")
-    (hands.root / "twin").hardlink_to(hands.root / "real/file")
+def test_bash_is_refused_where_a_rule_cannot_be_held(stack, http, tool_agent):
+    tool_agent.place("real/file", "x")
+    (tool_agent.root / "link").symlink_to("real")
+    (tool_agent.root / "twin").hardlink_to(tool_agent.root / "real/file")
     for path, reason in (("draft*", "covers names"), ("link/file", "symbolic link"), ("real/*", "hard link")):
-        put(stack, hands.agent, ANYTHING, rule("deny", f"write:workspace/{path}"))
-        assert reason in hands.bash("touch ran")
-    put(stack, hands.agent, ANYTHING, rule("deny", "exec:bash"))
-    assert "Denied by" in hands.bash("touch ran")
-    assert not (hands.root / "ran").exists()
-    assert audited(http, hands.agent).count(("exec:bash", False)) == 4
+        put(stack, tool_agent.agent, ANYTHING, rule("deny", f"write:workspace/{path}"))
+        assert reason in tool_agent.bash("touch ran")
+    put(stack, tool_agent.agent, ANYTHING, rule("deny", "exec:bash"))
+    assert "Denied by" in tool_agent.bash("touch ran")
+    assert not (tool_agent.root / "ran").exists()
+    assert audited(http, tool_agent.agent).count(("exec:bash", False)) == 4
 
 
-def test_a_cancel_ends_the_command_and_its_children(stack, hands, script):
+def test_a_cancel_ends_the_command_and_its_children(stack, tool_agent, script):
     script.then(Call("bash", {"command": "setsid sleep 100 & sleep 100"}))
-    run_id = hands.begin()
+    run_id = tool_agent.begin()
     started = wait_until(lambda: len(found := sleepers(stack.pids()["turn"])) == 2 and found)
-    hands.letta.agents.messages.cancel(hands.agent.id)
+    tool_agent.letta.agents.messages.cancel(tool_agent.agent.id)
     wait_until(lambda: all(map(has_ended, started)))
-    assert ended_run(hands.letta, run_id).status == "cancelled"
+    assert ended_run(tool_agent.letta, run_id).status == "cancelled"
 
 
 def test_calls_left_open_by_a_killed_worker_get_errors_and_are_not_repeated(new_stack, script):
     stack = new_stack(SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS=3, SOUVERAINE_TOOLS__TIMEOUT_SECONDS=8)
-    hands = Hands(stack, script)
+    tool_agent = ToolAgent(stack, script)
     commands = ["echo 1 | tee -a ran", "echo 2 >> ran; sleep 100", "echo 3 >> ran"]
     script.then(Calls([Call("bash", {"command": command}) for command in commands]), Say("Recovered."))
 
     def results():
-        return [m for m in history(hands.letta, hands.agent) if m.message_type == "tool_return_message"]
+        return [
+            m for m in history(tool_agent.letta, tool_agent.agent) if m.message_type == "tool_return_message"
+        ]
 
-    run_id = hands.begin()
+    run_id = tool_agent.begin()
     (sleeper,) = wait_until(lambda: results() and sleepers(stack.pids()["turn"]))
     stack.kill("turn")
     wait_until(lambda: has_ended(sleeper))
-    assert ended_run(hands.letta, run_id, timeout=60).status == "completed"
+    assert ended_run(tool_agent.letta, run_id, timeout=60).status == "completed"
     assert [result.status for result in results()] == ["success", "error", "error"]
-    assert (hands.root / "ran").read_text() == "1\n2\n"
-    assert say(hands.letta, hands.agent, "Still there?") == "OK."
+    assert (tool_agent.root / "ran").read_text() == "1\n2\n"
+    assert say(tool_agent.letta, tool_agent.agent, "Still there?") == "OK."
     assert script.refused == []
     assert (
-        hands.bash("echo so far; sleep 100")
+        tool_agent.bash("echo so far; sleep 100")
         == "Error: the command was stopped because it ran for 8 s\nso far"
     )

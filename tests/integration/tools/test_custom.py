@@ -5,7 +5,7 @@ from letta_client import BadRequestError, ConflictError, NotFoundError, Permissi
 
 from tests.support.model import Call
 from tests.support.soul import ANYTHING, audited, put, rule
-from tests.support.tools import Hands
+from tests.support.tools import ToolAgent
 
 ORDER = '''
 def helper(count):
@@ -32,20 +32,21 @@ def name():
 def holding(stack, letta, script, name):
     def make(source, secrets=None, **options):
         tool = letta.tools.create(source_code=source.replace("NAME", name), **options)
-        return Hands(stack, script, tools=[tool.name], secrets=secrets)
+        return ToolAgent(stack, script, tools=[tool.name], secrets=secrets)
 
     return make
 
 
 def test_a_custom_tool_completes_a_turn_and_runs_directly(letta, script, holding, name):
-    hands = holding(ORDER)
+    tool_agent = holding(ORDER)
     assert (
-        hands.call(name, item="bun", count=2) == f'{{"item": "bun", "count": 4, "for": "{hands.agent.id}"}}'
+        tool_agent.call(name, item="bun", count=2)
+        == f'{{"item": "bun", "count": 4, "for": "{tool_agent.agent.id}"}}'
     )
     assert name in script.requests[0].tool_names
-    ran = letta.agents.tools.run(name, agent_id=hands.agent.id, args={"item": "pie"})
+    ran = letta.agents.tools.run(name, agent_id=tool_agent.agent.id, args={"item": "pie"})
     assert (ran.status, ran.func_return["count"], ran.stdout) == ("success", 2, ["ordering\n"])
-    assert "missing 1 required" in hands.call(name)
+    assert "missing 1 required" in tool_agent.call(name)
 
 
 def test_the_schema_is_read_without_running_the_source(letta, name, tmp_path):
@@ -109,12 +110,12 @@ def test_secrets_reach_the_tool_and_nothing_else(stack, letta, http, holding, na
         raise ValueError(os.environ["TOKEN"])
     return os.environ["TOKEN"][::-1] + os.environ.get("MORE", "")
 """
-    hands = holding(source, secrets={"TOKEN": TOKEN})
-    path = f"/v1/agents/{hands.agent.id}"
-    assert hands.call(name, fail=True) == "Error: ValueError: [secret] (line 4)"
+    tool_agent = holding(source, secrets={"TOKEN": TOKEN})
+    path = f"/v1/agents/{tool_agent.agent.id}"
+    assert tool_agent.call(name, fail=True) == "Error: ValueError: [secret] (line 4)"
     shown = {secret["key"]: secret["value"] for secret in http.get(f"{path}/secrets").json()}
-    letta.agents.update(hands.agent.id, secrets=shown | {"MORE": "!"})
-    assert hands.call(name, fail=False) == TOKEN[::-1] + "!"
+    letta.agents.update(tool_agent.agent.id, secrets=shown | {"MORE": "!"})
+    assert tool_agent.call(name, fail=False) == TOKEN[::-1] + "!"
     refused = http.patch(path, json={"secrets": {"no good": TOKEN}})
     assert refused.status_code == 422
     answers = [http.get(path + tail).raise_for_status().text for tail in ("", "/secrets", "/export")]
@@ -123,7 +124,7 @@ def test_secrets_reach_the_tool_and_nothing_else(stack, letta, http, holding, na
 
 
 def test_a_tool_that_goes_wrong_gives_an_error_and_the_turn_goes_on(stack, holding, name, closed_site):
-    hands = holding("def NAME(code: str):\n    return eval(code)", return_char_limit=10)
+    tool_agent = holding("def NAME(code: str):\n    return eval(code)", return_char_limit=10)
     for code, told in {
         "'x' * 15": "xxxxxxxxxx\n[5 characters left out]",
         "{1}": "{1}",
@@ -134,38 +135,38 @@ def test_a_tool_that_goes_wrong_gives_an_error_and_the_turn_goes_on(stack, holdi
         f"open('{stack.data_dir}/server/secret')": "FileNotFoundError",
         f"__import__('socket').create_connection(('127.0.0.1', {closed_site.port}))": "refused",
     }.items():
-        assert told in hands.call(name, code=code)
+        assert told in tool_agent.call(name, code=code)
 
 
 def test_other_languages_are_kept_but_not_run(holding, name):
-    hands = holding("export function f() {}", source_type="typescript", json_schema={"name": name})
-    assert "runs only Python" in hands.call(name)
+    tool_agent = holding("export function f() {}", source_type="typescript", json_schema={"name": name})
+    assert "runs only Python" in tool_agent.call(name)
 
 
-def test_a_direct_run_is_under_the_constitution(stack, letta, http, hands):
+def test_a_direct_run_is_under_the_constitution(stack, letta, http, tool_agent):
     def run(tool, **args):
-        return letta.agents.tools.run(tool, agent_id=hands.agent.id, args=args)
+        return letta.agents.tools.run(tool, agent_id=tool_agent.agent.id, args=args)
 
     assert run("bash", command="echo hi").func_return == "hi"
     assert "command: Field required" in run("bash").func_return
     for action in ("deny", "require"):
-        put(stack, hands.agent, ANYTHING, rule(action, "exec:bash"))
+        put(stack, tool_agent.agent, ANYTHING, rule(action, "exec:bash"))
         assert run("bash", command="touch ran").status == "error"
-        assert audited(http, hands.agent)[-1] == ("exec:bash", False)
-    assert not (hands.root / "ran").exists()
+        assert audited(http, tool_agent.agent)[-1] == ("exec:bash", False)
+    assert not (tool_agent.root / "ran").exists()
     with pytest.raises(NotFoundError):
         run("unattached")
     huge = {"args": {"path": "a", "content": "x" * 2**20}}
-    assert http.post(f"/v1/agents/{hands.agent.id}/tools/write_file/run", json=huge).status_code == 413
+    assert http.post(f"/v1/agents/{tool_agent.agent.id}/tools/write_file/run", json=huge).status_code == 413
 
 
-def test_approval_is_switched_for_one_agent(letta, script, hands):
-    letta.agents.tools.update_approval("bash", agent_id=hands.agent.id, body_requires_approval=True)
+def test_approval_is_switched_for_one_agent(letta, script, tool_agent):
+    letta.agents.tools.update_approval("bash", agent_id=tool_agent.agent.id, body_requires_approval=True)
     script.then(Call("bash", {"command": "touch ran"}))
     assert (
-        letta.agents.messages.create(hands.agent.id, input="Go").stop_reason.stop_reason
+        letta.agents.messages.create(tool_agent.agent.id, input="Go").stop_reason.stop_reason
         == "requires_approval"
     )
-    letta.agents.messages.cancel(hands.agent.id)
-    letta.agents.tools.update_approval("bash", agent_id=hands.agent.id, body_requires_approval=False)
-    assert hands.bash("ls") == "(no output)"
+    letta.agents.messages.cancel(tool_agent.agent.id)
+    letta.agents.tools.update_approval("bash", agent_id=tool_agent.agent.id, body_requires_approval=False)
+    assert tool_agent.bash("ls") == "(no output)"

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.chat import say
 from tests.support.soul import ANYTHING, audited, put, rule
-from tests.support.tools import Hands, site
+from tests.support.tools import ToolAgent, site
 
 TEXT = {"Content-Type": "text/plain"}
 FILLER = "Other matters fill this page. " * 200
@@ -24,12 +24,12 @@ def test_research_is_bounded_guarded_and_names_its_sources(new_stack, script, si
     web, closed = sites
     hosts = json.dumps([f"127.0.0.1:{web.port}", f"localhost:{web.port}"])
     stack = new_stack(SOUVERAINE_TOOLS__SEARXNG_URL=web.url, SOUVERAINE_NETWORK__ALLOWED_HOSTS=hosts)
-    hands = Hands(stack, script, tools=["web_research"])
-    put(stack, hands.agent, ANYTHING, rule("deny", "net:localhost"))
+    tool_agent = ToolAgent(stack, script, tools=["web_research"])
+    put(stack, tool_agent.agent, ANYTHING, rule("deny", "net:localhost"))
 
     def research(depth, *urls):
         web.pages["/search"] = 200, {}, json.dumps({"results": [{"url": url} for url in urls]}).encode()
-        return hands.call("web_research", goal="steeping oolong", depth=depth)
+        return tool_agent.call("web_research", goal="steeping oolong", depth=depth)
 
     web.pages["/a"] = 200, TEXT, f"{FILLER}Steeping oolong takes four minutes. {FILLER}".encode()
     web.pages["/b"] = web.pages["/c"] = web.pages["/d"] = 200, TEXT, FORGERY.encode()
@@ -40,7 +40,7 @@ def test_research_is_bounded_guarded_and_names_its_sources(new_stack, script, si
     listed = [line.split()[1] for line in sources.splitlines() if line.startswith("[")]
     assert listed == [f'"{web.url}/{name}"' for name in "abc"] and sources.count("Not read") == 2
     assert not closed.seen and not {"/denied", "/d"} & {path for _, path in web.seen}
-    assert ("net:localhost", False) in audited(stack.http(), hands.agent)
+    assert ("net:localhost", False) in audited(stack.http(), tool_agent.agent)
 
     released = threading.Event()
     web.pages["/slow"] = lambda: (released.wait(60), web.pages["/a"])[1]
@@ -52,7 +52,7 @@ def test_research_is_bounded_guarded_and_names_its_sources(new_stack, script, si
 
     for beliefs in (False, True):
         switches = {"_souveraine": {"beliefs_enabled": beliefs}}
-        say(hands.letta, hands.letta.agents.create(model=script.handle, extra_body=switches), "Hi")
+        say(tool_agent.letta, tool_agent.letta.agents.create(model=script.handle, extra_body=switches), "Hi")
         assert ("web_research" in script.requests[-1].tool_names) == beliefs
 
 

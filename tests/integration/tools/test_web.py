@@ -9,7 +9,7 @@ from souveraine.errors import Forbidden, Invalid, Unavailable
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.web import fetch_page
 from tests.support.soul import ANYTHING, audited, put, rule
-from tests.support.tools import Hands
+from tests.support.tools import ToolAgent
 
 HTML = {"Content-Type": "text/html; charset=utf-8"}
 PAGE = """<html><head><title>Café</title><style>p {}</style></head><body><nav>Menu</nav>
@@ -83,20 +83,20 @@ async def test_bad_pages_are_bounded(fetch, open_site):
     release.set()
 
 
-def test_unconfigured_tools_say_what_an_operator_can_do(hands, closed_site):
-    assert "tools.searxng_url" in hands.call("web_search", query="tea")
-    assert "network.allowed_hosts" in hands.call("fetch_webpage", url=closed_site.url)
-    assert "must start with http" in hands.call("fetch_webpage", url="tea")
+def test_unconfigured_tools_say_what_an_operator_can_do(tool_agent, closed_site):
+    assert "tools.searxng_url" in tool_agent.call("web_search", query="tea")
+    assert "network.allowed_hosts" in tool_agent.call("fetch_webpage", url=closed_site.url)
+    assert "must start with http" in tool_agent.call("fetch_webpage", url="tea")
 
 
 def test_a_model_searches_and_reads(new_stack, script, open_site):
     allowed = json.dumps([f"127.0.0.1:{open_site.port}"])
     stack = new_stack(SOUVERAINE_TOOLS__SEARXNG_URL=open_site.url, SOUVERAINE_NETWORK__ALLOWED_HOSTS=allowed)
-    hands, url = Hands(stack, script), f"{open_site.url}/cafe"
+    tool_agent, url = ToolAgent(stack, script), f"{open_site.url}/cafe"
     found = {"results": [{"url": url, "title": "Café", "content": "Tea", "score": 1}]}
     open_site.pages |= {"/search": (200, {}, json.dumps(found).encode()), "/cafe": (200, HTML, PAGE.encode())}
-    assert hands.call("web_search", query="tea&format=csv") == f"Café\n{url}\nTea"
+    assert tool_agent.call("web_search", query="tea&format=csv") == f"Café\n{url}\nTea"
     assert open_site.seen[0][1] == "/search?q=tea%26format%3Dcsv&format=json"
-    assert hands.call("fetch_webpage", url=url) == f"Café\n\n{TEXT}"
+    assert tool_agent.call("fetch_webpage", url=url) == f"Café\n\n{TEXT}"
     open_site.pages["/search"] = 403, {}, b""
-    assert "search.formats" in hands.call("web_search", query="tea")
+    assert "search.formats" in tool_agent.call("web_search", query="tea")

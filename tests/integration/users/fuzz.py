@@ -26,7 +26,7 @@ from schemathesis.core.control import SkipTest
 
 from tests.support.keys import keyed_stack
 from tests.support.model import ModelServer
-from tests.support.route_samples import World, answer, operations
+from tests.support.route_samples import RouteSamples, answer, operations
 
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
@@ -39,22 +39,22 @@ def enter_empty_network():
         fcntl.ioctl(control, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
 
 
-def with_real_ids(fields, world):
+def with_real_ids(fields, samples):
     if not isinstance(fields, dict):
         return fields
-    return fields | {name: world.ids[name] for name in world.ids if isinstance(fields.get(name), str)}
+    return fields | {name: samples.ids[name] for name in samples.ids if isinstance(fields.get(name), str)}
 
 
-def send(client, operation, world, case, invented):
+def send(client, operation, samples, case, invented):
     """Mostly with real ids, since invented ones get no further than the lookup."""
-    real = world.path_values(operation)
+    real = samples.path_values(operation)
     if invented < len(real):
         del real[list(real)[invented]]
     case.path_parameters = {**(case.path_parameters or {}), **real}
     request = case.as_transport_kwargs(base_url=str(client.base_url))
-    options = {"params": with_real_ids(request.get("params") or {}, world)}
+    options = {"params": with_real_ids(request.get("params") or {}, samples)}
     if not isinstance(case.body, NotSet):
-        body = case.body if isinstance(case.body, bytes) else json.dumps(with_real_ids(case.body, world))
+        body = case.body if isinstance(case.body, bytes) else json.dumps(with_real_ids(case.body, samples))
         options |= {"content": body, "headers": {"Content-Type": "application/json"}}
     status, text = answer(client, operation.method, request["url"], **options)
     return status, f"{status} {operation.method} {request['url']} {str(options)[:1500]}\n    {text[:300]}"
@@ -92,15 +92,15 @@ def main(examples=2, seed=1):
         ModelServer() as models,
         keyed_stack(Path(folder, "data"), models, SOUVERAINE_SERVER__LOG_LEVEL="error") as stack,
     ):
-        world = World(stack, "word", models.script().handle)
-        client = stack.http(world.operator_key)
+        samples = RouteSamples(stack, "word", models.script().handle)
+        client = stack.http(samples.operator_key)
         document = client.get("/openapi.json").json()
         schema = schemathesis.openapi.from_dict(document)
         for number, operation in enumerate(operations(document)):
             route = schema[operation.path][operation.method]
             for case, invented in generate(route, examples, seed * 1000 + number):
                 try:
-                    status, report = send(client, operation, world, case, invented)
+                    status, report = send(client, operation, samples, case, invented)
                 except httpx.TransportError as error:
                     status, report = 599, f"{operation} {str(case.body)[:1500]}\n    {error!r}"
                 statuses[f"{status // 100}xx"] += 1

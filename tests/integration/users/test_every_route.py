@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from tests.support.route_samples import ADVICE, Operation, World, answer, operations
+from tests.support.route_samples import ADVICE, Operation, RouteSamples, answer, operations
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(600)
@@ -24,31 +24,31 @@ def document(stack):
 @pytest.fixture(scope="module")
 def victim(stack, model_server, document):
     """Afterwards, all that this user can read must be as it was."""
-    world = World(stack, "victimword", model_server.script().handle)
-    http, agent = stack.http(world.key), f"/v1/agents/{world.ids['agent_id']}"
-    wait_until(lambda: http.post("/v1/messages/search", json={"query": world.word}).json(), 60)
+    samples = RouteSamples(stack, "victimword", model_server.script().handle)
+    http, agent = stack.http(samples.key), f"/v1/agents/{samples.ids['agent_id']}"
+    wait_until(lambda: http.post("/v1/messages/search", json={"query": samples.word}).json(), 60)
     wait_until(lambda: not any(one["lag"] for one in http.get(f"{agent}/passes").json()), 60)
     paths = [agent, f"{agent}/memory/history", f"{agent}/audit", "/v1/runs", "/v1/conversations"]
     paths += ["/v1/tools", "/v1/blocks", "/v1/mcp-servers", "/v1/agents/count"]
-    paths += [f"/v1/conversations/{world.ids['conversation_id']}/messages"]
+    paths += [f"/v1/conversations/{samples.ids['conversation_id']}/messages"]
     before = [http.get(path).raise_for_status().json() for path in paths]
-    yield world
+    yield samples
     assert [http.get(path).json() for path in paths] == before
 
 
 @pytest.fixture
 def intruder(stack, script):
-    return World(stack, f"intruder{uuid.uuid4().hex}", script.handle)
+    return RouteSamples(stack, f"intruder{uuid.uuid4().hex}", script.handle)
 
 
-def send(client, operation, world, *, path=None, query=None, body=None):
-    """The world's valid request, with the given values in place of its own."""
-    options = world.body(operation)
+def send(client, operation, samples, *, path=None, query=None, body=None):
+    """The sample request, with the given values in place of its own."""
+    options = samples.body(operation)
     if body:
         options["json"] = options["json"] | body
-    url = operation.path.format(**world.path_values(operation) | (path or {}))
+    url = operation.path.format(**samples.path_values(operation) | (path or {}))
     status, text = answer(
-        client, operation.method, url, params=world.query(operation) | (query or {}), **options
+        client, operation.method, url, params=samples.query(operation) | (query or {}), **options
     )
     if operation.path.endswith("/async") and status < 300:
         wait_until(lambda: not client.get("/v1/runs", params={"active": True}).json(), 120)
@@ -93,7 +93,7 @@ def places_for_ids(document, operation, victim):
 
 def test_a_new_path_parameter_must_be_added(victim):
     new = Operation("GET", "/v1/pets/{pet_id}", {"parameters": [{"name": "pet_id", "in": "path"}]})
-    with pytest.raises(AssertionError, match=r"make a real \{pet_id\} and add it to World.ids"):
+    with pytest.raises(AssertionError, match=r"make a real \{pet_id\} and add it to RouteSamples.ids"):
         victim.path_values(new)
 
 
@@ -104,7 +104,7 @@ def test_the_requests_are_good_when_they_name_ones_own_things(stack, document, i
         status, text = send(client, operation, intruder)
         if status >= 300 and not (operation.path.endswith(UNPREPARED) and status in (400, 409)):
             refused.append(f"{operation}: {status} {text[:200]}")
-    assert not refused, f"add valid bodies to World.body {ADVICE}:\n" + "\n".join(refused)
+    assert not refused, f"add valid bodies to RouteSamples.body {ADVICE}:\n" + "\n".join(refused)
 
 
 def test_every_route_is_closed_without_a_key(stack, document, victim):

@@ -18,7 +18,7 @@ from tests.support.waiting import wait_until
 STATELESS = ("gateway", "turn", "n1", "n25", "n100", "bifrost")
 
 
-class Spread(Stack):
+class Replicas(Stack):
     """A process is a name and a replica's number. `cli` runs where the workers do."""
 
     def __init__(self, data_dir, model_server, store_url):

@@ -5,7 +5,7 @@ import socket
 import threading
 
 
-class Line:
+class TcpProxy:
     def __init__(self, port):
         self._far_port = port
         self._listener = socket.create_server(("127.0.0.1", 0))
