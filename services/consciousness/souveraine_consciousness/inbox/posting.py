@@ -21,7 +21,7 @@ from souveraine.store.background import thoughts
 from souveraine.store.background.notices import add_notices
 from souveraine.store.background.thoughts import Surfaced
 from souveraine.v1.events_pb2 import Notice
-from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, ReadRequest, WriteRequest
+from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change
 from souveraine_consciousness.inbox.surfacing import notice_of, surface_next
 from souveraine_consciousness.passes.definition import Job
 
@@ -52,8 +52,8 @@ async def post_thoughts(job: Job, task: Task, thoughts: Sequence[Thought]) -> No
 async def update_boxes(job: Job, task: Task, posted: Sequence[Item]) -> None:
     """Each step starts from what the files and the store now say, so it can be repeated from any point."""
     backend, agent = job.backend, job.agent
-    memory = await backend.memfs(agent).Read(ReadRequest(repository=agent.memory, paths=inbox.FILES))
-    boxes = inbox.boxes_in(memory.files)
+    memory = backend.memory(agent)
+    boxes = inbox.boxes_in((await memory.read(inbox.FILES)).files)
     for problem in filter(None, (box.problem for box in boxes.values())):
         log.warning("inbox file left alone", extra={"reason": problem})
     new = _unseen(boxes, posted)
@@ -69,14 +69,8 @@ async def update_boxes(job: Job, task: Task, posted: Sequence[Item]) -> None:
 
     known, unfiled = await backend.store.write(surface)
     if changes := _changes(boxes, [item for item in new if item.id not in known], known, unfiled):
-        await backend.memfs(agent).Write(
-            WriteRequest(
-                repository=agent.memory,
-                operation_id=new_id("inbox"),
-                actor=ACTOR_SERVER,
-                summary="Update the inbox",
-                changes=changes,
-            )
+        await memory.write(
+            changes, actor=ACTOR_SERVER, summary="Update the inbox", operation_id=new_id("inbox")
         )
     # Clients are told last, so that a message sent in answer finds the thought.
     if unfiled:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from souveraine.core.policy.authorizer import Stopped
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
-from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, ListRequest, WriteRequest
+from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change
 from souveraine_consciousness.guard import Guard, scopes_of
 from souveraine_consciousness.passes.definition import Job
 
@@ -40,20 +40,12 @@ async def write(job: Job, operation_id: str, summary: str, *changes: Change) -> 
 
 
 async def _commit(job: Job, operation_id: str, summary: str, changes: Sequence[Change]) -> None:
-    request = WriteRequest(
-        repository=job.agent.memory,
-        operation_id=operation_id,
-        actor=ACTOR_SERVER,
-        summary=summary,
-        changes=changes,
-    )
-    await job.backend.memfs(job.agent).Write(request)
+    await job.memory.write(changes, actor=ACTOR_SERVER, summary=summary, operation_id=operation_id)
 
 
 async def make_room(job: Job, kind: str, operation_id: str) -> None:
     """Moves the older half of a kind's files into a folder of their own once there are too many."""
-    request = ListRequest(repository=job.agent.memory, folder="archive")
-    entries = (await job.backend.memfs(job.agent).List(request)).entries
+    entries = (await job.memory.list_folder("archive")).entries
     paths = [e.path for e in entries if e.path.startswith(f"archive/{kind}_") and not e.is_folder]
     if len(paths) < MOST_OF_A_KIND:
         return

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
+from souveraine.core.memory.agent_memory import AgentMemory
 from souveraine.core.notices import publish
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import Agent
@@ -30,6 +31,10 @@ class Job:
     @property
     def agent(self) -> Agent:
         return self.lease.agent
+
+    @property
+    def memory(self) -> AgentMemory:
+        return self.backend.memory(self.agent)
 
     def operation_id(self, task: Task) -> str:
         """The same on every attempt, so that memfs ignores a write that is repeated after a crash."""

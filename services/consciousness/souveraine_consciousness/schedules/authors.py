@@ -8,8 +8,6 @@ from souveraine.domain.schedules import parse_schedule
 from souveraine.errors import Invalid, Unavailable
 from souveraine.store.agent.agents import Agent
 from souveraine.store.background.schedules import State
-from souveraine.v1.history_pb2 import ListCommitsRequest
-from souveraine.v1.history_pb2_grpc import HistoryStub
 from souveraine.v1.memfs_pb2 import File
 
 _PEOPLE = ("User", "Operator")
@@ -19,13 +17,12 @@ async def written_by_person(
     backend: Backend, agent: Agent, files: Sequence[File], known: Mapping[str, State]
 ) -> dict[str, bool]:
     """By path, for each schedule that has changed since it was last asked about."""
-    history, found = HistoryStub(backend.peers.shard(agent.shard).channel), {}
+    found = {}
     asked = {(name, state.file_version) for name, state in known.items()}
     for file in files:
         # A history too long to search must not stop the schedule, which then counts as the model's.
         with suppress(Invalid, Unavailable):
             if (parse_schedule(file).name, file.version) not in asked:
-                request = ListCommitsRequest(repository=agent.memory, path=file.path, limit=1)
-                commits = (await history.ListCommits(request)).commits
+                commits = await backend.memory(agent).commits(file.path, limit=1)
                 found[file.path] = any(commit.author in _PEOPLE for commit in commits)
     return found

@@ -9,17 +9,16 @@ from sqlalchemy import Connection
 
 from souveraine.core.agenda import Entry, agenda_of, fired, served, skipped
 from souveraine.core.backend import Backend
+from souveraine.core.memory.shards import schedule_changes
 from souveraine.core.schedules import read_files
-from souveraine.domain.ids import new_id
 from souveraine.domain.schedules import name_of
 from souveraine.errors import Conflict, Unavailable
 from souveraine.store.agent.agents import Agent, get_agent, lock_agent
 from souveraine.store.background import schedules
 from souveraine.store.background.schedules import Look
 from souveraine.store.conversation.runs import Run
-from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, Snapshot, WriteRequest
+from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, Snapshot
 from souveraine.v1.schedules_pb2 import FeedPosition
-from souveraine.v1.schedules_pb2_grpc import ScheduleFeedStub
 from souveraine_consciousness.schedules.authors import written_by_person
 from souveraine_consciousness.schedules.firing import fire
 
@@ -36,7 +35,6 @@ class Scheduler:
     def __init__(self, backend: Backend, shard: int) -> None:
         self._backend = backend
         self._shard = shard
-        self._feed = ScheduleFeedStub(backend.peers.shard(shard).channel)
         self._position = FeedPosition()
 
     async def sweep(self) -> None:
@@ -53,7 +51,7 @@ class Scheduler:
 
     async def _follow_feed(self) -> None:
         while True:
-            changes = await self._feed.Changes(self._position)
+            changes = await schedule_changes(self._backend.peers.shard(self._shard), self._position)
             if changes.versions:
                 await self._backend.store.write(schedules.note_versions, dict(changes.versions))
             self._position = changes.position
@@ -112,15 +110,10 @@ class Scheduler:
 
     async def _remove(self, agent: Agent, entry: Entry) -> None:
         """Left in place, it would fire again wherever the memory is imported."""
-        request = WriteRequest(
-            repository=agent.memory,
-            operation_id=new_id("edit"),
-            actor=ACTOR_SERVER,
-            summary=f"Remove the schedule {entry.schedule.name}, which has fired",
-            changes=[Change(path=entry.file.path, delete=True, if_version=entry.file.version)],
-        )
+        summary = f"Remove the schedule {entry.schedule.name}, which has fired"
+        removal = Change(path=entry.file.path, delete=True, if_version=entry.file.version)
         with contextlib.suppress(Conflict):
-            await self._backend.memfs(agent).Write(request)
+            await self._backend.memory(agent).write([removal], actor=ACTOR_SERVER, summary=summary)
 
 
 def _look_at(due_at: float, now: float) -> float:

@@ -6,13 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from souveraine.core import search
 from souveraine.core.beliefs import BeliefSet
+from souveraine.core.memory.search import SearchQuery, search_repositories
 from souveraine.domain.beliefs.episodes import EPISODES, KEPT
 from souveraine.domain.beliefs.notes import KNOWLEDGE, read_notes
 from souveraine.domain.beliefs.updates import bearing_on
 from souveraine.domain.beliefs.words import likeness, share, slug, words
 from souveraine.domain.text import one_line
-from souveraine.legacy import search
 from souveraine.store.conversation import exchanges
 from souveraine.v1 import search_pb2 as pb
 from souveraine_consciousness.passes.beliefs.sources import found_on_web, said_by_user
@@ -57,9 +58,7 @@ async def _recall(context: ToolContext, arguments: Recall) -> str:
     backend, agent, query = context.backend, context.agent, arguments.query
     sources = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE]
     said, fact_files, episodes = await asyncio.gather(
-        search.find(
-            backend, [agent], pb.FindRequest(query=query, sources=sources, limit=_MEMORIES, excerpts=True)
-        ),
+        search.find(backend, [agent], SearchQuery(query, sources, limit=_MEMORIES, excerpts=True)),
         _files_under(context, [KNOWLEDGE], query, _FACTS),
         _files_under(context, [EPISODES, KEPT], query, _EPISODES),
     )
@@ -78,9 +77,11 @@ async def _recall(context: ToolContext, arguments: Recall) -> str:
 
 
 async def _files_under(context: ToolContext, folders: Sequence[str], query: str, most: int) -> list[pb.Hit]:
-    scopes = [pb.Scope(repository=context.agent.memory, folder=folder) for folder in folders]
-    request = pb.FindRequest(scopes=scopes, query=query, sources=[pb.SOURCE_FILE], limit=most, excerpts=True)
-    found = await search.search_service(context.backend, context.agent.shard).Find(request)
+    backend = context.backend
+    scopes = [(backend.memory(context.agent), folder) for folder in folders]
+    found = await search_repositories(
+        backend.peers, scopes, SearchQuery(query, [pb.SOURCE_FILE], limit=most, excerpts=True)
+    )
     return [hit for hit in found.hits if context.guard.permits(search.read_scope(hit))]
 
 

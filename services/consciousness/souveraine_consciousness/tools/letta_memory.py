@@ -9,7 +9,7 @@ from pydantic import AliasChoices, BaseModel, Field
 from souveraine.core.labels import labelled_blocks, shown_label, storable_label
 from souveraine.domain.blocks import BLOCK_PATTERNS, path_of
 from souveraine.errors import Conflict
-from souveraine.v1.memfs_pb2 import Change, ReadRequest, Replace
+from souveraine.v1.memfs_pb2 import Change, Replace
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 from souveraine_consciousness.tools.memory import read_file, write
 
@@ -69,8 +69,8 @@ B = TypeVar("B", bound=BlockArguments)
 
 async def _block_path(context: ToolContext, arguments: BlockArguments) -> str:
     """A block with exactly this label comes first, since an imported label may differ from its path."""
-    memfs = await context.backend.current_memfs(context.agent)
-    snapshot = await memfs.Read(ReadRequest(repository=context.agent.memory, patterns=BLOCK_PATTERNS))
+    memory = await context.backend.current_memory(context.agent)
+    snapshot = await memory.read(patterns=BLOCK_PATTERNS)
     blocks = labelled_blocks(context.agent, snapshot.files)
     exact = (file.path for label, file in blocks.items() if shown_label(label, file) == arguments.label)
     return next(exact, path_of(arguments.bare_label))

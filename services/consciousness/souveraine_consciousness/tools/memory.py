@@ -4,10 +4,10 @@ from typing import Literal, assert_never
 
 from pydantic import BaseModel, Field, ValidationError
 
+from souveraine.core.block_writes import write_memory
 from souveraine.domain.blocks import DEFAULT_BLOCKS, at_root, deciding_paths, home_of
 from souveraine.domain.memory_paths import file_path
 from souveraine.errors import Invalid, NotFound, describe_problems
-from souveraine.legacy.block_writes import write_memory
 from souveraine.store.background import compactions
 from souveraine.store.background.compactions import Order
 from souveraine.v1.memfs_pb2 import (
@@ -15,10 +15,7 @@ from souveraine.v1.memfs_pb2 import (
     Change,
     File,
     Frontmatter,
-    ListRequest,
-    ReadRequest,
     Replace,
-    WriteRequest,
 )
 from souveraine_consciousness.guard import scopes_of
 from souveraine_consciousness.tools.definition import Tool, ToolContext
@@ -63,7 +60,7 @@ async def run(context: ToolContext, arguments: MemoryArguments) -> str:
         case "ls":
             return await _list(context, _folder(arguments.path))
         case "status":
-            status = await context.backend.memfs(context.agent).Status(context.agent.memory)
+            status = await context.backend.memory(context.agent).status()
             # A summary can name any file.
             return f"Last commit {status.head[:12]}" + (
                 "" if context.guard.policy.may_hide else f": {status.summary}"
@@ -84,35 +81,33 @@ async def run(context: ToolContext, arguments: MemoryArguments) -> str:
 async def read_file(context: ToolContext, path: str) -> File:
     path = await _located(context, path)
     await context.guard.authorize_once([f"read:memory/{path}"])
-    request = ReadRequest(repository=context.agent.memory, paths=[path])
-    memfs = await context.backend.current_memfs(context.agent)
-    files = (await memfs.Read(request)).files
-    if not files:
+    memory = await context.backend.current_memory(context.agent)
+    if (file := await memory.file(path)) is None:
         raise NotFound(f"{path} does not exist")
-    return files[0]
+    return file
 
 
 async def _located(context: ToolContext, path: str) -> str:
     """In the root layout, `system/human.md` means the root's `human.md`."""
     if at_root(path) == path:
         return path
-    request = ReadRequest(repository=context.agent.memory, paths=deciding_paths(path))
-    memfs = await context.backend.current_memfs(context.agent)
-    return home_of(path, [file.path for file in (await memfs.Read(request)).files])
+    memory = await context.backend.current_memory(context.agent)
+    return home_of(path, await memory.files(deciding_paths(path)))
 
 
 async def write(context: ToolContext, summary: str, change: Change) -> None:
     """Leaves the file's true path in the change."""
     named, change.path = change.path, await _located(context, change.path)
     await context.guard.authorize_once(scopes_of([change]))
-    request = WriteRequest(
-        repository=context.agent.memory,
-        operation_id=context.operation_id,
+    await write_memory(
+        context.backend,
+        context.agent,
+        [change],
         actor=ACTOR_AGENT,
         summary=summary.replace(named, change.path),
-        changes=[change],
+        operation_id=context.operation_id,
+        conversation_id=context.conversation_id,
     )
-    await write_memory(context.backend, context.agent, request, context.conversation_id)
 
 
 async def _compact(context: ToolContext, strategy: str | None) -> str:
@@ -129,8 +124,8 @@ async def _compact(context: ToolContext, strategy: str | None) -> str:
 
 
 async def _list(context: ToolContext, folder: str) -> str:
-    request = ListRequest(repository=context.agent.memory, folder=folder, limit=MAX_LISTED)
-    listing = await (await context.backend.current_memfs(context.agent)).List(request)
+    memory = await context.backend.current_memory(context.agent)
+    listing = await memory.list_folder(folder, limit=MAX_LISTED)
     readable = (entry for entry in listing.entries if context.guard.permits(f"read:memory/{entry.path}"))
     lines = [entry.path + "/" * entry.is_folder for entry in readable]
     return "\n".join(lines + ["(more not shown)"] * listing.truncated) or "(empty)"

@@ -1,6 +1,7 @@
 """Letta's tools for searching conversations and keeping passages, with its names for their arguments."""
 
 import time
+from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -8,12 +9,13 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, BeforeValidator
 from pydantic.json_schema import SkipJsonSchema
 
+from souveraine.core import search
+from souveraine.core.memory.search import SearchQuery
 from souveraine.domain.ids import derived_id
 from souveraine.domain.times import read_time
 from souveraine.errors import Invalid
-from souveraine.legacy import search
 from souveraine.v1 import search_pb2 as pb
-from souveraine.v1.memfs_pb2 import ACTOR_AGENT, AddPassagesRequest, Passage
+from souveraine.v1.memfs_pb2 import ACTOR_AGENT, Passage
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 
 USUAL_RESULTS = 8
@@ -48,18 +50,18 @@ class ArchivalSearch(BaseModel):
 
 async def search_conversations(context: ToolContext, arguments: ConversationSearch) -> str:
     sources = [search.ROLES[role] for role in arguments.roles or ("user", "assistant")]
-    request = pb.FindRequest(query=arguments.query, sources=sources)
-    return await _search(context, request, arguments.limit, arguments.start_date, arguments.end_date)
+    query = SearchQuery(query=arguments.query, sources=sources)
+    return await _search(context, query, arguments.limit, arguments.start_date, arguments.end_date)
 
 
 async def search_archive(context: ToolContext, arguments: ArchivalSearch) -> str:
-    request = pb.FindRequest(
+    query = SearchQuery(
         query=arguments.query,
         sources=[pb.SOURCE_PASSAGE, pb.SOURCE_FILE],
-        tags=arguments.tags,
+        tags=arguments.tags or (),
         all_tags=arguments.tag_match_mode == "all",
     )
-    return await _search(context, request, arguments.top_k, arguments.start_datetime, arguments.end_datetime)
+    return await _search(context, query, arguments.top_k, arguments.start_datetime, arguments.end_datetime)
 
 
 async def insert(context: ToolContext, arguments: ArchivalInsert) -> str:
@@ -71,27 +73,22 @@ async def insert(context: ToolContext, arguments: ArchivalInsert) -> str:
         tags=arguments.tags,
         created_at=time.time(),
     )
-    request = AddPassagesRequest(
-        repository=context.agent.memory,
-        operation_id=context.operation_id,
-        actor=ACTOR_AGENT,
-        passages=[passage],
-    )
-    await context.backend.memfs(context.agent).AddPassages(request)
+    memory = context.backend.memory(context.agent)
+    await memory.add_passages([passage], actor=ACTOR_AGENT, operation_id=context.operation_id)
     return "Archived."
 
 
 async def _search(
-    context: ToolContext, request: pb.FindRequest, most: int | None, start: str | None, end: str | None
+    context: ToolContext, query: SearchQuery, most: int | None, start: str | None, end: str | None
 ) -> str:
     zone = ZoneInfo(context.agent.config.timezone)
-    request.limit, request.excerpts = max(1, min(most or USUAL_RESULTS, MAX_RESULTS)), True
+    query = replace(query, limit=max(1, min(most or USUAL_RESULTS, MAX_RESULTS)), excerpts=True)
     if start:
-        request.start = read_time(start, zone).timestamp()
+        query = replace(query, start=read_time(start, zone).timestamp())
     if end:
         rest_of_day = timedelta() if ":" in end else timedelta(days=1, milliseconds=-1)
-        request.end = (read_time(end, zone) + rest_of_day).timestamp()
-    found = await search.find(context.backend, [context.agent], request)
+        query = replace(query, end=(read_time(end, zone) + rest_of_day).timestamp())
+    found = await search.find(context.backend, [context.agent], query)
     hits = (hit for hit in found.hits if context.guard.permits(search.read_scope(hit)))
     lines = [f"[{search.heading(hit, context.agent)}] {' '.join(hit.text.split())}" for hit in hits]
     return "\n".join(filter(None, [found.notice, *(lines or ["Nothing found."])]))

@@ -6,13 +6,13 @@ import time
 
 from souveraine.core.agent_lifecycle import finish_creation
 from souveraine.core.backend import Backend
+from souveraine.core.memory.shards import delete_agent
 from souveraine.core.policy.replies import deny_waiting_calls
 from souveraine.errors import NotFound, SouveraineError
 from souveraine.store.account import usage
 from souveraine.store.agent import agents
 from souveraine.store.agent.agents import Transition
 from souveraine.store.conversation import conversations
-from souveraine.v1.memfs_pb2 import DeleteAgentRequest
 from souveraine_consciousness.workspace.folder import remove_workspace
 
 log = logging.getLogger(__name__)
@@ -52,6 +52,6 @@ async def finish_transitions(backend: Backend) -> None:
 
 
 async def _finish_deletion(backend: Backend, transition: Transition) -> None:
-    await backend.peers.memfs(transition.shard).DeleteAgent(DeleteAgentRequest(agent_id=transition.agent_id))
+    await delete_agent(backend.peers.shard(transition.shard), transition.agent_id)
     await remove_workspace(backend.settings, transition.agent_id)
     await backend.store.write(agents.remove_agent, transition.agent_id)

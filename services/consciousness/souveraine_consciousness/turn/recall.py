@@ -5,10 +5,11 @@ import logging
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from souveraine.core import search
+from souveraine.core.memory.search import SearchQuery
 from souveraine.domain.messages import text_of, tokens_of
 from souveraine.domain.text import clip, estimate_tokens
 from souveraine.errors import SouveraineError
-from souveraine.legacy import search
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
 from souveraine_consciousness.turn.situation import Situation
@@ -35,7 +36,7 @@ async def recall(situation: Situation, heard: Message) -> str:
     if not has_notes and holds_all_that_was_said(situation.context, room):
         return ""
     shown, agent = fit(situation.context, room - tokens).messages, situation.claim.agent
-    request = pb.FindRequest(
+    request = SearchQuery(
         query=clip(said, _QUERY_TOKENS),
         sources=_SOURCES,
         limit=3 * MOST_MEMORIES,

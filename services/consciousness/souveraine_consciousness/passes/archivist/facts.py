@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
+from souveraine.core.block_writes import block_room
 from souveraine.domain.blocks import BLOCK_PATTERNS, home_of
 from souveraine.domain.text import estimate_tokens
-from souveraine.legacy.block_writes import block_room
 from souveraine.store.agent.agents import get_agent
-from souveraine.v1.memfs_pb2 import BlockRoom, Change, File, Frontmatter, ReadRequest
+from souveraine.v1.memfs_pb2 import BlockRoom, Change, File, Frontmatter
 from souveraine_consciousness.passes import archive
 from souveraine_consciousness.passes.definition import Job
 
@@ -41,9 +41,8 @@ def fitting(lines: Sequence[str], block: File, window: int, room: BlockRoom | No
 async def save_facts(job: Job, operation_id: str, facts: Sequence[str], window: int) -> None:
     """Only appends, so an edit that was made meanwhile stays."""
     overflow = f"archive/facts/{datetime.now(UTC):%Y-%m}.md"
-    request = ReadRequest(repository=job.agent.memory, paths=[overflow], patterns=BLOCK_PATTERNS)
     agent = await job.backend.store.peek(get_agent, job.agent.id)
-    files = (await job.backend.memfs(agent).Read(request)).files
+    files = (await job.backend.memory(agent).read([overflow], BLOCK_PATTERNS)).files
     lines = new_lines(facts, files)
     block = home_of(FACTS_BLOCK, [file.path for file in files])
     taken = fitting(

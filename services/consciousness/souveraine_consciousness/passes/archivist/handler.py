@@ -14,7 +14,7 @@ from souveraine.store.background.compactions import Draft, Order, Outcome
 from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import get_conversation
 from souveraine.v1.events_pb2 import Notice, Synthesis
-from souveraine.v1.memfs_pb2 import Change, ForgetConversationRequest, Frontmatter
+from souveraine.v1.memfs_pb2 import Change, Frontmatter
 from souveraine_consciousness.asking import NoAnswer
 from souveraine_consciousness.passes import archive
 from souveraine_consciousness.passes.archivist.drafting import make_draft
@@ -83,12 +83,8 @@ class _Compaction:
         try:
             await job.backend.store.read(get_conversation, self.conversation_id)
         except NotFound:
-            request = ForgetConversationRequest(
-                agent_id=job.agent.id,
-                operation_id=f"{ARCHIVIST.name}/forget/{job.tasks[-1].number}",
-                conversation_id=self.conversation_id,
-            )
-            await job.backend.memfs(job.agent).ForgetConversation(request)
+            operation_id = f"{ARCHIVIST.name}/forget/{job.tasks[-1].number}"
+            await job.memory.forget_conversation(self.conversation_id, operation_id=operation_id)
 
     async def _file(self, draft: Draft, window: int) -> str:
         operation_id = f"{ARCHIVIST.name}/{draft.number}"

@@ -4,15 +4,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from souveraine.core.block_writes import block_room, write_memory
 from souveraine.core.schedules import addition
 from souveraine.domain.blocks import BLOCK_PATTERNS, ROOT_INDEX
 from souveraine.domain.schedules import check_frequency
 from souveraine.domain.times import zone_named
 from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
-from souveraine.legacy.block_writes import block_room, write_memory
 from souveraine.store.agent.agents import get_agent
 from souveraine.v1.bifrost_pb2 import ModelChoice
-from souveraine.v1.memfs_pb2 import ACTOR_ASTER, Change, File, ReadRequest, WriteRequest
+from souveraine.v1.memfs_pb2 import ACTOR_ASTER, Change, File
 from souveraine_consciousness.guard import Guard, scopes_of
 from souveraine_consciousness.passes.aster import facts
 from souveraine_consciousness.passes.aster.plan import Action, subject
@@ -55,21 +55,20 @@ async def carry_out(job: Job, action: Action, operation_id: str, save: Callable[
 async def _commit(job: Job, edit: Edit, operation_id: str) -> None:
     """Every write of hers to the agent's memory. She has nobody to ask, so what needs approval is refused."""
     await Guard(job.backend, job.agent.id, job.lease.name).authorize(scopes_of(edit.changes))
-    request = WriteRequest(
-        repository=job.agent.memory,
-        operation_id=operation_id,
+    await write_memory(
+        job.backend,
+        job.agent,
+        edit.changes,
         actor=ACTOR_ASTER,
         summary=edit.summary,
-        changes=edit.changes,
+        operation_id=operation_id,
     )
-    await write_memory(job.backend, job.agent, request)
 
 
 async def read_file(job: Job, path: str) -> File:
     """One that does not exist has no version."""
-    memfs = await job.backend.current_memfs(job.agent)
-    found = await memfs.Read(ReadRequest(repository=job.agent.memory, paths=[path]))
-    return found.files[0] if found.files else File(path=path)
+    memory = await job.backend.current_memory(job.agent)
+    return await memory.file(path) or File(path=path)
 
 
 async def _edit_for(job: Job, action: Action) -> Edit:
@@ -81,8 +80,7 @@ async def _edit_for(job: Job, action: Action) -> Edit:
 
 async def _fact_edit(job: Job, fact: Fact, asked_at: datetime) -> Edit:
     agent = await job.backend.store.peek(get_agent, job.agent.id)
-    request = ReadRequest(repository=agent.memory, patterns=BLOCK_PATTERNS)
-    blocks = {file.path: file for file in (await job.backend.memfs(agent).Read(request)).files}
+    blocks = await job.backend.memory(agent).files(patterns=BLOCK_PATTERNS)
     path = facts.destination(fact.file, blocks)
     file = blocks.get(path) or await read_file(job, path)
     old = facts.outdated_text(fact, file.body)

@@ -12,7 +12,6 @@ from souveraine.domain.passes import ASTER
 from souveraine.domain.times import zone_named
 from souveraine.store.agent.agents import Agent
 from souveraine.v1.bifrost_pb2 import TIER_STRUCTURED
-from souveraine.v1.memfs_pb2 import ReadRequest
 from souveraine_consciousness.asking import Asker
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.passes.aster.examples import EXAMPLES
@@ -35,16 +34,14 @@ class Consultant:
         policy = (await Guard.loaded(backend, agent.id, ASTER.name)).policy
         if policy.fault:
             raise Stopped(policy.fault)
-        asker, memfs = (
-            Asker(backend, agent, TIER_STRUCTURED, ASTER.name, temperature=0, job=job),
-            backend.memfs(agent),
-        )
-        own, memory, window = await asyncio.gather(
-            memfs.Read(ReadRequest(repository=agent.subconscious, patterns=[*BLOCK_PATTERNS, "ledger/*.md"])),
-            memfs.Read(ReadRequest(repository=agent.memory, patterns=BLOCK_PATTERNS, with_outline=True)),
+        asker = Asker(backend, agent, TIER_STRUCTURED, ASTER.name, temperature=0, job=job)
+        memory = backend.memory(agent)
+        own, blocks, window = await asyncio.gather(
+            memory.subconscious.read(patterns=[*BLOCK_PATTERNS, "ledger/*.md"]),
+            memory.read(patterns=BLOCK_PATTERNS, with_outline=True),
             asker.window(),
         )
-        briefing = Briefing.of(own, readable(memory, policy), window, zone_named(agent.config.timezone))
+        briefing = Briefing.of(own, readable(blocks, policy), window, zone_named(agent.config.timezone))
         return cls(replace(asker, examples=briefing.examples), briefing)
 
     async def review(self, exchanges: Sequence[Exchange], findings: Sequence[str] = ()) -> Review:

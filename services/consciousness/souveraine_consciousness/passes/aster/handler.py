@@ -14,7 +14,7 @@ from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from souveraine.store.agent import tasks
 from souveraine.store.agent.tasks import Task
 from souveraine.store.conversation import exchanges as stored_exchanges
-from souveraine.v1.memfs_pb2 import ACTOR_ASTER, WriteRequest
+from souveraine.v1.memfs_pb2 import ACTOR_ASTER
 from souveraine_consciousness.asking import ServerError, Unusable, Unworkable
 from souveraine_consciousness.guard import Guard
 from souveraine_consciousness.inbox import Thought, post_thoughts
@@ -127,15 +127,10 @@ class _Sitting:
         job, alerts = self._job, report.alerts(self._plan)
         now = datetime.now(zone_named(job.agent.config.timezone))
         if changes := report.ledger_changes(self._plan, now):
-            request = WriteRequest(
-                repository=job.agent.subconscious,
-                operation_id=self._operation_id,
-                actor=ACTOR_ASTER,
-                summary="Add to the ledgers",
-                changes=changes,
-            )
             try:
-                await job.backend.memfs(job.agent).Write(request)
+                await job.memory.subconscious.write(
+                    changes, actor=ACTOR_ASTER, summary="Add to the ledgers", operation_id=self._operation_id
+                )
             except (Forbidden, Invalid, TooLarge, Conflict) as error:
                 alerts.append(Alert(text=f"Aster could not write her ledger: {error}", priority="medium"))
         if alerts:

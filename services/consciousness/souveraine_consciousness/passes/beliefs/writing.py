@@ -8,7 +8,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 from souveraine.core.backend import Backend
 from souveraine.errors import Conflict
 from souveraine.store.agent.agents import Agent
-from souveraine.v1.memfs_pb2 import ACTOR_BELIEF_ENGINE, Change, WriteRequest
+from souveraine.v1.memfs_pb2 import ACTOR_BELIEF_ENGINE, Change
 
 afresh_on_conflict = retry(
     retry=retry_if_exception_type(Conflict),
@@ -27,11 +27,6 @@ async def commit(
     backend: Backend, agent: Agent, operation: str, summary: str, changes: Sequence[Change]
 ) -> None:
     if changes:
-        request = WriteRequest(
-            repository=agent.memory,
-            operation_id=f"beliefs/{operation}",
-            actor=ACTOR_BELIEF_ENGINE,
-            summary=summary,
-            changes=changes,
+        await backend.memory(agent).write(
+            changes, actor=ACTOR_BELIEF_ENGINE, summary=summary, operation_id=f"beliefs/{operation}"
         )
-        await backend.memfs(agent).Write(request)

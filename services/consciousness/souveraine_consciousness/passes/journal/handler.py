@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from souveraine.store.conversation import inherited
 from souveraine.store.conversation.history import is_broken_reply
-from souveraine.v1.memfs_pb2 import AppendJournalRequest, ForgetConversationRequest, JournalBatch
+from souveraine.v1.memfs_pb2 import JournalBatch
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, Message
 from souveraine_consciousness.passes.definition import Job
 
@@ -13,17 +13,17 @@ _CALL_BYTES = 8 << 20
 
 
 async def handle(job: Job) -> None:
-    memfs, unsent = job.backend.memfs(job.agent), AppendJournalRequest(agent_id=job.agent.id)
+    unsent: list[JournalBatch] = []
 
     async def send() -> None:
-        if unsent.batches:
-            await memfs.AppendJournal(unsent)
-            del unsent.batches[:]
+        if unsent:
+            await job.memory.append_journal(unsent)
+            unsent.clear()
 
     async def add(batch: JournalBatch) -> None:
         if batch.messages:
-            unsent.batches.append(batch)
-        if unsent.ByteSize() > _CALL_BYTES:
+            unsent.append(batch)
+        if sum(each.ByteSize() for each in unsent) > _CALL_BYTES:
             await send()
 
     for task in job.tasks:
@@ -32,11 +32,7 @@ async def handle(job: Job) -> None:
             await add(JournalBatch(operation_id=operation_id, messages=_recordable(await job.messages(task))))
             continue
         await send()
-        await memfs.ForgetConversation(
-            ForgetConversationRequest(
-                agent_id=job.agent.id, operation_id=operation_id, conversation_id=task.conversation_id
-            )
-        )
+        await job.memory.forget_conversation(task.conversation_id, operation_id=operation_id)
         # The journal had what its forks inherited only under the deleted conversation's id.
         times = task.details.get("times", ())
         copies = await job.backend.store.read(inherited.copies, job.agent.id, times, task.number)
@@ -62,6 +58,3 @@ def _batches_of_copies(operation_id: str, copies: Iterable[Message]) -> Iterator
             yield batch
             batch, size = JournalBatch(copies=True), 0
     yield batch
-
-
-# Turns in quick succession share a commit.

@@ -12,7 +12,7 @@ from souveraine.store.agent.tasks import Task
 from souveraine.store.background import reflections
 from souveraine.v1.bifrost_pb2 import TIER_REASONING
 from souveraine.v1.events_pb2 import Notice, Reflection
-from souveraine.v1.memfs_pb2 import Change, Frontmatter, ReadRequest
+from souveraine.v1.memfs_pb2 import Change, Frontmatter
 from souveraine_consciousness.asking import Asker, Misfit, Unworkable
 from souveraine_consciousness.inbox import Thought, post_thoughts
 from souveraine_consciousness.passes import archive
@@ -120,8 +120,8 @@ async def _file(job: Job, task: Task, text: str) -> str:
     operation_id = job.operation_id(task)
     path = archive.archive_path("reflection", task.created_at, task.number)
     changes = [Change(path=path, write=text, frontmatter=Frontmatter(description="A reflection"))]
-    request = ReadRequest(repository=job.agent.memory, paths=[LATEST_REFLECTION])
-    if not any(file.protected for file in (await job.backend.memfs(job.agent).Read(request)).files):
+    latest = await job.memory.file(LATEST_REFLECTION)
+    if not (latest and latest.protected):
         about = Frontmatter(description="My latest reflection, which is in every prompt", limit=0)
         changes.append(Change(path=LATEST_REFLECTION, write=text, frontmatter=about))
     await archive.make_room(job, "reflection", operation_id)
