@@ -25,11 +25,11 @@ from souveraine.domain.messages import new_message, tool_result
 from souveraine.errors import Invalid
 from souveraine.store.agent.agents import get_agent
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
-from souveraine_consciousness.asking import NoAnswer
-from souveraine_consciousness.passes.aster.consulting import Consultant
+from souveraine_consciousness.common.llm.asker import NoAnswer
+from souveraine_consciousness.passes.aster.answer import Review
 from souveraine_consciousness.passes.aster.exchanges import Exchange
+from souveraine_consciousness.passes.aster.model_call import Reviewer
 from souveraine_consciousness.passes.aster.reminders import read_when
-from souveraine_consciousness.passes.aster.review import Review
 from tests.support.stack import Stack
 
 PROMISES = ("fact", "reminder", "other")
@@ -71,7 +71,7 @@ def exchange_of(case):
 async def evaluate(settings, agent_id, cases, minutes, verbose):
     results, deadline = [], time.monotonic() + minutes * 60
     async with connect(settings) as backend:
-        consultant = await Consultant.of(backend, await backend.store.read(get_agent, agent_id))
+        consultant = await Reviewer.of(backend, await backend.store.read(get_agent, agent_id))
         for case in cases:
             if (started := time.monotonic()) > deadline:
                 break

@@ -13,7 +13,7 @@ from pathlib import Path
 import uvloop
 
 from souveraine.settings import load_settings
-from souveraine_consciousness.sandbox import Sandbox, run
+from souveraine_consciousness.common.sandbox import Sandbox, run
 from tests.support.model import ModelServer
 from tests.support.stack import Stack
 

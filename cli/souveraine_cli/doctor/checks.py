@@ -14,7 +14,7 @@ from souveraine_cli.doctor.memory import check_memory
 from souveraine_cli.doctor.model import check_model
 from souveraine_cli.doctor.passes import check_passes
 from souveraine_cli.doctor.storage import check_disk, check_store
-from souveraine_consciousness import sandbox
+from souveraine_consciousness.common import sandbox
 
 
 async def run_checks(settings: Settings) -> list[Finding]:

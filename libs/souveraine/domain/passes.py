@@ -1,7 +1,8 @@
 """Every background pass, declared once.
 
 The workers, the queueing of tasks and `GET /v1/agents/{id}/passes` are derived from these declarations. A
-pass's code is `handle(job)` in `souveraine_consciousness/passes/<folder>/handler.py`.
+pass's code is `handle(job)` in `souveraine_consciousness/passes/<folder>/handler.py`. To add a pass,
+add that folder and one declaration here.
 """
 
 from dataclasses import dataclass
@@ -33,10 +34,16 @@ class Pass:
     name: str
     """Stored with its tasks and shown to clients, so it never changes."""
     folder: str
+    """Its package under `souveraine_consciousness/passes/`."""
     process: Process
     trigger: Trigger
     flag: str | None = None
     """The field of `Flags` that turns it on for an agent. Without one it is always on."""
+    runs_when_off: bool = False
+    """Whether the handler gets jobs while the flag is off, to finish what it has begun or was asked for.
+
+    Tasks can be queued for a pass that is off, as after a cancel. By default the worker discards them.
+    """
     title: str = ""
     """What the inbox calls it when it fails. Set this on a pass that asks a model."""
     batch: int = 1
@@ -51,6 +58,11 @@ class Pass:
     """Whether a kill switch holds it. One that only records what has already happened is not held."""
     listed: bool = True
     """Whether clients see it."""
+
+    @property
+    def thought_source(self) -> str:
+        """The source that the inbox names for its thoughts. The inbox knows only the background processes."""
+        return "n25" if self.process == "turn" else self.process
 
     def enabled(self, flags: Flags) -> bool:
         return self.flag is None or bool(getattr(flags, self.flag))
@@ -83,6 +95,7 @@ ASTER = _declare(
         process="n1",
         trigger=Trigger.EXCHANGE_END,
         flag="n1_enabled",
+        runs_when_off=True,
         title="Aster",
         batch=8,
         patience_seconds=30,
@@ -95,6 +108,7 @@ REFLECTION = _declare(
         process="n25",
         trigger=Trigger.MESSAGE_COUNT,
         flag="reflection_enabled",
+        runs_when_off=True,
         title="Reflection",
         batch=10_000,
     )
@@ -106,6 +120,7 @@ ARCHIVIST = _declare(
         process="n100",
         trigger=Trigger.CONTEXT_FULL,
         flag="archivist_enabled",
+        runs_when_off=True,
         title="The archivist",
         batch=10_000,
     )
@@ -128,6 +143,7 @@ INGEST = _declare(
         process="n25",
         trigger=Trigger.MANUAL,
         flag="beliefs_enabled",
+        runs_when_off=True,
         title="The reader of documents",
         awaited=False,
     )

@@ -1,6 +1,11 @@
-"""Which actions each tool can take, for the processes that judge a call without running the tool."""
+"""Every built-in tool, declared once, with what it can do.
+
+The processes that judge a call without running the tool read this table. A tool's code is a module in
+`souveraine_consciousness/tools/builtin/`. To add a tool, add that module and one line to `BUILT_IN_TOOLS`.
+"""
 
 from dataclasses import dataclass
+from typing import Literal
 
 UNSEEN_URL = "unseen-url"
 """The verb of a request to a URL that the model made up after it had read outside text."""
@@ -8,17 +13,22 @@ UNSEEN_URL = "unseen-url"
 
 @dataclass(frozen=True)
 class ToolActions:
+    """What a tool can do besides `tool:NAME`. The defaults suit one that touches nothing."""
+
     may: tuple[str, ...] = ()
-    """How the actions start that some of its calls take."""
+    """Prefixes of the actions that its calls may take."""
     always: tuple[str, ...] = ()
     """What every call needs besides `tool:NAME`."""
     reads_to_write: bool = False
+    """Whether a write to a path also needs permission to read it."""
+    returns: Literal["own", "workspace", "web"] = "own"
+    """Where its results come from. All but the agent's own may hold outside text, which is not trusted."""
 
 
 _WORKSPACE = ("read:workspace", "write:workspace")
 _WRITES_BLOCKS = ToolActions(("write:memory/system/",))
 _EDITS_BLOCKS = ToolActions(_WRITES_BLOCKS.may, reads_to_write=True)
-_READS_WORKSPACE = ToolActions(("read:workspace",))
+_READS_WORKSPACE = ToolActions(("read:workspace",), returns="workspace")
 
 BUILT_IN_TOOLS = {
     "memory": ToolActions(("read:memory", "write:memory")),
@@ -42,8 +52,12 @@ BUILT_IN_TOOLS = {
     "edit_file": ToolActions(("write:workspace",), reads_to_write=True),
     "glob": _READS_WORKSPACE,
     "grep": _READS_WORKSPACE,
-    "bash": ToolActions(("exec:bash", *_WORKSPACE), ("exec:bash",), reads_to_write=True),
-    "fetch_webpage": ToolActions(("net:", f"{UNSEEN_URL}:")),
-    "web_search": ToolActions(),
-    "web_research": ToolActions(("net:",)),
+    "bash": ToolActions(("exec:bash", *_WORKSPACE), ("exec:bash",), reads_to_write=True, returns="workspace"),
+    "fetch_webpage": ToolActions(("net:", f"{UNSEEN_URL}:"), returns="web"),
+    "web_search": ToolActions(returns="web"),
+    "web_research": ToolActions(("net:",), returns="web"),
 }
+
+OWN_TOOLS = {name for name, tool in BUILT_IN_TOOLS.items() if tool.returns == "own"}
+WEB_TOOLS = {name for name, tool in BUILT_IN_TOOLS.items() if tool.returns == "web"}
+WORKSPACE_WRITERS = {name for name, tool in BUILT_IN_TOOLS.items() if "write:workspace" in tool.may}

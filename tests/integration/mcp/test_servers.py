@@ -8,8 +8,8 @@ from souveraine.errors import Invalid
 from souveraine.runtime.addresses import Destination
 from souveraine.settings import load_settings
 from souveraine.store.agent.mcp_config import HttpConfig, StdioConfig
-from souveraine_consciousness.mcp_client.session import Session
-from souveraine_consciousness.sandbox import Sandbox
+from souveraine_consciousness.common.mcp_client.session import Session
+from souveraine_consciousness.common.sandbox import Sandbox
 from souveraine_gateway.wire.mcp_servers import ConfigBody
 from tests.support.chat import spoken
 from tests.support.model_steps import Call, Calls, Say

@@ -7,7 +7,7 @@ import pytest
 
 from souveraine.errors import Invalid
 from souveraine.settings import load_settings
-from souveraine_consciousness.sandbox import Sandbox, run, spawn
+from souveraine_consciousness.common.sandbox import Sandbox, run, spawn
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_where_bubblewrap_cannot_start_nothing_runs(tmp_path):
     broken.chmod(0o755)
     program = (
         "import asyncio; from souveraine.settings import Settings;"
-        "from souveraine_consciousness.sandbox import *;"
+        "from souveraine_consciousness.common.sandbox import *;"
         f"asyncio.run(run(Settings(), Sandbox(), ['touch', '{tmp_path}/ran']))"
     )
     env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}

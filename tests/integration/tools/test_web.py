@@ -6,8 +6,8 @@ import pytest
 
 from souveraine.core.backend import connect
 from souveraine.errors import Forbidden, Invalid, Unavailable
-from souveraine_consciousness.guard import Guard
-from souveraine_consciousness.web import fetch_page
+from souveraine_consciousness.common.guard import Guard
+from souveraine_consciousness.common.web import fetch_page
 from tests.support.soul import ANYTHING, audited, put, rule
 from tests.support.tools import ToolAgent
 

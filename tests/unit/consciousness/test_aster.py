@@ -11,12 +11,12 @@ from souveraine.domain.text import estimate_tokens
 from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER, ACTOR_USER, Change, File, Frontmatter, Snapshot
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
-from souveraine_consciousness.passes.aster.consulting import without_echoes
+from souveraine_consciousness.passes.aster.answer import Fact, Reminder, Review
 from souveraine_consciousness.passes.aster.exchanges import Exchange, how_many_fit
 from souveraine_consciousness.passes.aster.facts import HUMAN, destination, fact_changes, holds
-from souveraine_consciousness.passes.aster.prompt import Briefing
+from souveraine_consciousness.passes.aster.model_call import without_echoes
+from souveraine_consciousness.passes.aster.prompt import ReviewPrompt
 from souveraine_consciousness.passes.aster.reminders import read_when, schedule_for
-from souveraine_consciousness.passes.aster.review import Fact, Reminder, Review
 from souveraine_memfs.content.draft import Draft
 from souveraine_memfs.content.edits import apply_changes
 from souveraine_memfs.content.files import to_file
@@ -175,7 +175,7 @@ def exchange(text, **fields):
 def test_her_prompt_always_fits(window, sizes, with_findings):
     huge = "許 word\n" * 9000
     own = Snapshot(files=[File(path=path, body=huge) for path in ("system/persona.md", "ledger/patterns.md")])
-    briefing = Briefing.of(own, Snapshot(files=[File(path=HUMAN, body=huge)], outline=huge), window, UTC)
+    briefing = ReviewPrompt.of(own, Snapshot(files=[File(path=HUMAN, body=huge)], outline=huge), window, UTC)
     exchanges = [exchange(huge[:size]) for size in sizes]
     material = briefing.material(exchanges[: how_many_fit(exchanges, briefing.room)], [huge] * with_findings)
     texts = [briefing.instructions, *(text for pair in briefing.examples for text in pair), material]

@@ -4,12 +4,12 @@ from hypothesis import strategies as st
 from souveraine.domain.messages import new_message, text_of, tokens_of, tool_result
 from souveraine.domain.text import estimate_tokens
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER
-from souveraine_consciousness.passes.archivist.plans import KEPT_RESULTS, Aim, plan
-from souveraine_consciousness.passes.retelling import in_pieces, retold
+from souveraine_consciousness.common.llm.transcript import in_pieces, transcript_lines
+from souveraine_consciousness.passes.archivist.strategies import KEPT_RESULTS, Target, choose_eviction
 
 STRATEGIES = st.sampled_from(["summary", "sliding_reflect", "sliding_window", "cull", "microcompact"])
 TEXTS = st.sampled_from(["ok", "Thanks!", "yes", "No.", "Shall I?", "word " * 50, "語" * 400])
-AIMS = st.builds(Aim, st.integers(0, 4000), st.integers(1, 4000))
+AIMS = st.builds(Target, st.integers(0, 4000), st.integers(1, 4000))
 
 
 @st.composite
@@ -35,7 +35,7 @@ def contexts(draw):
 
 @given(STRATEGIES, contexts(), AIMS)
 def test_calls_and_results_stay_or_go_together_and_the_last_exchange_stays(strategy, messages, aim):
-    gone = {message.id for message in plan(strategy, messages, aim).evicted}
+    gone = {message.id for message in choose_eviction(strategy, messages, aim).evicted}
     assert all((m.id in gone) == (m.step_id in gone) for m in messages if m.role == ROLE_TOOL)
     for role in (ROLE_USER, ROLE_ASSISTANT):
         assert [m for m in messages if m.role == role][-1].id not in gone
@@ -43,7 +43,7 @@ def test_calls_and_results_stay_or_go_together_and_the_last_exchange_stays(strat
 
 @given(contexts(), AIMS)
 def test_a_slide_takes_the_oldest_and_enough_or_says_that_it_is_unfinished(messages, aim):
-    made = plan("sliding_window", messages, aim)
+    made = choose_eviction("sliding_window", messages, aim)
     heard = [m for m in messages if m.role == ROLE_USER]
     gone = [m for m in made.evicted if m.role == ROLE_USER]
     assert gone == heard[: len(gone)]
@@ -54,25 +54,28 @@ def test_a_slide_takes_the_oldest_and_enough_or_says_that_it_is_unfinished(messa
 
 @given(contexts(), AIMS)
 def test_culling_takes_only_acknowledgements(messages, aim):
-    assert {text_of(m.content) for m in plan("cull", messages, aim).evicted} <= {"ok", "Thanks!"}
+    assert {text_of(m.content) for m in choose_eviction("cull", messages, aim).evicted} <= {"ok", "Thanks!"}
 
 
 def test_an_answer_is_no_acknowledgement():
     texts = ["Thanks!", "Delete it?", "ok", "Done.", "yes", "Got it.", "no", "Fine by me.", "thanks"]
     messages = [new_message((ROLE_USER, ROLE_ASSISTANT)[n % 2], text) for n, text in enumerate(texts)]
-    assert [text_of(m.content) for m in plan("cull", messages, Aim(1, 1)).evicted] == ["Thanks!", "Got it."]
+    assert [text_of(m.content) for m in choose_eviction("cull", messages, Target(1, 1)).evicted] == [
+        "Thanks!",
+        "Got it.",
+    ]
 
 
 @given(contexts(), AIMS)
 def test_microcompaction_spares_the_newest_results(messages, aim):
-    made = plan("microcompact", messages, aim)
+    made = choose_eviction("microcompact", messages, aim)
     assert not made.evicted
     assert set(made.shortened) <= {m.id for m in [m for m in messages if m.role == ROLE_TOOL][:-KEPT_RESULTS]}
 
 
 @given(contexts(), st.integers(50, 3000))
 def test_a_retelling_fits(messages, tokens):
-    lines = retold(messages, tokens)
+    lines = transcript_lines(messages, tokens)
     assert lines
     assert estimate_tokens("\n".join(lines)) <= tokens
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from souveraine.domain.text import estimate_tokens
-from souveraine_consciousness.excerpts import pieces_of
+from souveraine_consciousness.common.llm.excerpts import pieces_of
 
 
 @given(st.text(max_size=2000), st.integers(8, 200))

@@ -4,12 +4,12 @@ from hypothesis import strategies as st
 
 from souveraine.domain.text import estimate_tokens
 from souveraine.v1.messages_pb2 import ROLE_USER, Message
-from souveraine_consciousness.turn.recall import aside_of, holds_all_that_was_said
+from souveraine_consciousness.turn.context_note.recall import format_memories, holds_whole_history
 
 
 @given(st.lists(st.tuples(st.text(max_size=20), st.text())), st.integers(0, 300))
 def test_an_aside_keeps_to_its_budget(memories, tokens):
-    aside = aside_of(memories, "", tokens)
+    aside = format_memories(memories, "", tokens)
     assert estimate_tokens(aside) <= tokens
     assert "</" not in aside
 
@@ -20,4 +20,4 @@ def test_an_aside_keeps_to_its_budget(memories, tokens):
 )
 def test_a_turn_knows_when_there_is_nothing_to_recall(numbers, room, expected):
     context = [Message(role=ROLE_USER, number=number) for number in numbers]
-    assert holds_all_that_was_said(context, room) == expected
+    assert holds_whole_history(context, room) == expected

@@ -1,10 +1,10 @@
 from souveraine.domain.messages import tool_result
 from souveraine.v1.messages_pb2 import Message, ToolCall
-from souveraine_consciousness.turn.stalls import Stalls
+from souveraine_consciousness.turn.stalls import StallDetector
 
 
 def stalls_on(steps, seconds=0):
-    stalls = Stalls()
+    stalls = StallDetector()
     for arguments, text in steps:
         reply = Message(tool_calls=[ToolCall(id="a", name="check", arguments=arguments)])
         stalls.note(reply, [tool_result(reply, reply.tool_calls[0], text)], seconds)

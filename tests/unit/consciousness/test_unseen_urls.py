@@ -5,8 +5,8 @@ import pytest
 from souveraine.domain.messages import new_message, tool_result
 from souveraine.store.conversation.exposure import Exposure
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
-from souveraine_consciousness.turn.url_origins import Record, unseen_url_actions
-from souveraine_consciousness.web.url_mentions import UrlMention
+from souveraine_consciousness.common.web.url_mentions import UrlMention
+from souveraine_consciousness.turn.url_origins import ConversationRecord, unseen_url_actions
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ PAGE = step("fetch_webpage", "A page", url="https://example.com/")
     ],
 )
 def test_what_the_model_could_have_written_itself_gives_no_url(messages, unseen):
-    record = Record(messages, is_whole=True)
+    record = ConversationRecord(messages, is_whole=True)
     assert unseen_url_actions([URL], record, {"mine": "custom"}) == ["unseen-url:example.com"] * unseen
 
 
@@ -89,5 +89,9 @@ def test_what_the_model_could_have_written_itself_gives_no_url(messages, unseen)
     ],
 )
 def test_what_the_model_could_have_written_in_another_conversation_gives_no_url(messages, unseen_from):
-    unseen = (one for one in Exposure if unseen_url_actions([URL], Record(messages, True, exposure=one), {}))
+    unseen = (
+        one
+        for one in Exposure
+        if unseen_url_actions([URL], ConversationRecord(messages, True, exposure=one), {})
+    )
     assert next(unseen, None) == unseen_from

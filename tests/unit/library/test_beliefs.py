@@ -25,9 +25,9 @@ from souveraine.domain.beliefs.words import slug, topic_among
 from souveraine.domain.messages import new_message, tool_result
 from souveraine.domain.text import estimate_tokens, one_line
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
-from souveraine_consciousness.passes.beliefs.sources import found_on_web, said_by_user
 from souveraine_memfs.content import files
 from souveraine_memfs.content.paths import check_file_path
+from souveraine_consciousness.common.beliefs.sources import user_sources, web_sources
 from tests.support.beliefs import TRIAL, score
 
 START = datetime(2030, 3, 6, tzinfo=UTC)
@@ -223,9 +223,9 @@ def test_what_the_agent_wrote_is_no_source():
         tool_result(reply, shell, "Echo."),
     ]
     exchange = [heard, reply, *results]
-    assert [source.text for source in said_by_user(exchange, scheduled=False)] == ["Look it up."]
-    assert said_by_user(exchange, scheduled=True) == []
-    assert [source.text for source in found_on_web(exchange)] == [": A hit."]
+    assert [source.text for source in user_sources(exchange, scheduled=False)] == ["Look it up."]
+    assert user_sources(exchange, scheduled=True) == []
+    assert [source.text for source in web_sources(exchange)] == [": A hit."]
 
 
 @pytest.mark.parametrize(

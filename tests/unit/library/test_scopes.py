@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from souveraine.core.policy.scopes import find_fault
 from souveraine.domain.tool_actions import BUILT_IN_TOOLS
-from souveraine_consciousness.tools import BUILTIN_TOOLS
+from souveraine_consciousness.common.web.pages import scope_of
 from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
-from souveraine_consciousness.web.fetching import scope_of
+from souveraine_consciousness.tools.registry import ATTACHABLE_TOOLS
 from tests.support.soul import ANYTHING, policy, rule
 
 NEAREST = {
@@ -95,7 +95,7 @@ def test_every_spelling_of_a_host_is_one_host(spellings):
 
 
 def test_the_checker_knows_every_built_in_tool():
-    assert set(BUILT_IN_TOOLS) == {"skill", *(tool.name for tool in (*BUILTIN_TOOLS, *BELIEF_TOOLS))}
+    assert set(BUILT_IN_TOOLS) == {"skill", *ATTACHABLE_TOOLS, *(tool.name for tool in BELIEF_TOOLS)}
 
 
 @pytest.mark.parametrize(

@@ -5,16 +5,13 @@ from enum import IntEnum
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from souveraine.domain.tool_actions import BUILT_IN_TOOLS
+from souveraine.domain.tool_actions import BUILT_IN_TOOLS, OWN_TOOLS, WEB_TOOLS, WORKSPACE_WRITERS
 from souveraine.store.agent.agents import AgentConfig
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents
 from souveraine.v1.messages_pb2 import ROLE_TOOL, Message
 
-WEB_TOOLS = {"fetch_webpage", "web_search", "web_research"}
-WORKSPACE_READERS = {"read_file", "glob", "grep"}
-_OWN_TOOLS = BUILT_IN_TOOLS.keys() - {"bash", *WEB_TOOLS, *WORKSPACE_READERS}
-_WRITE_NO_FILES = BUILT_IN_TOOLS.keys() - {"bash", "write_file", "edit_file"}
+_WRITE_NO_FILES = BUILT_IN_TOOLS.keys() - WORKSPACE_WRITERS
 _RAISE = Prepared(
     update(agents)
     .where(agents.c.id == bindparam("agent_id"), agents.c.exposure == bindparam("below"))
@@ -36,7 +33,7 @@ def note_outside_text(connection: Connection, agent_id: str) -> None:
 
 def note_messages(connection: Connection, agent_id: str, new: Sequence[Message]) -> None:
     for message in new:
-        is_outside = message.role == ROLE_TOOL and message.name not in _OWN_TOOLS
+        is_outside = message.role == ROLE_TOOL and message.name not in OWN_TOOLS
         if is_outside and not (message.failed and message.name in WEB_TOOLS):
             note_outside_text(connection, agent_id)
         if any(call.name not in _WRITE_NO_FILES for call in message.tool_calls):

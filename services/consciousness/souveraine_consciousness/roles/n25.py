@@ -1,5 +1,5 @@
 from souveraine.settings import Settings
-from souveraine_consciousness.passes.worker import serve_passes
+from souveraine_consciousness.pass_runner.worker import serve_passes
 
 
 async def serve(settings: Settings) -> None:

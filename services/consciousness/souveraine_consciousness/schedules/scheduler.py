@@ -20,7 +20,7 @@ from souveraine.store.conversation.runs import Run
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, Snapshot
 from souveraine.v1.schedules_pb2 import FeedPosition
 from souveraine_consciousness.schedules.authors import written_by_person
-from souveraine_consciousness.schedules.firing import fire
+from souveraine_consciousness.schedules.runs import fire
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Scheduler:
             return
         for _ in range(_ROUNDS):
             looks = await self._backend.store.peek(schedules.due_looks, self._shard, _AT_ONCE)
-            await asyncio.gather(*map(self._attend, looks))
+            await asyncio.gather(*map(self._check_agent, looks))
             if len(looks) < _AT_ONCE:
                 break
 
@@ -58,7 +58,7 @@ class Scheduler:
             if not changes.more:
                 return
 
-    async def _attend(self, look: Look) -> None:
+    async def _check_agent(self, look: Look) -> None:
         """The files are read before every firing, so one that was just deleted or changed does not fire."""
         store = self._backend.store
         try:
@@ -66,7 +66,7 @@ class Scheduler:
             snapshot = await read_files(self._backend, agent)
             known = await store.peek(schedules.states_of, agent.id)
             authors = await written_by_person(self._backend, agent, snapshot.files, known)
-            run_ids, spent = await store.write(self._settle, look, agent, snapshot, authors)
+            run_ids, spent = await store.write(self._fire_due, look, agent, snapshot, authors)
             for run_id in run_ids:
                 await self._backend.bus.request_run(run_id)
             for entry in spent:
@@ -75,7 +75,7 @@ class Scheduler:
             log.exception("schedules not attended to", extra={"agent_id": look.agent_id})
             await store.write(schedules.look_again, look.agent_id, _RETRY_SECONDS)
 
-    def _settle(
+    def _fire_due(
         self, connection: Connection, look: Look, agent: Agent, snapshot: Snapshot, authors: dict[str, bool]
     ) -> tuple[list[str], list[Entry]]:
         """Returns the runs that it started, and the schedules whose files have served."""

@@ -16,8 +16,8 @@ from souveraine.domain.beliefs.words import likeness, share, slug, words
 from souveraine.domain.text import one_line
 from souveraine.store.conversation import exchanges
 from souveraine.v1 import search_pb2 as pb
-from souveraine_consciousness.passes.beliefs.sources import found_on_web, said_by_user
-from souveraine_consciousness.passes.beliefs.weighing import Scales
+from souveraine_consciousness.common.beliefs.engine import BeliefEngine
+from souveraine_consciousness.common.beliefs.sources import user_sources, web_sources
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 
 MOST_WEB_WINDOWS = 3
@@ -38,11 +38,11 @@ async def _integrate(context: ToolContext, arguments: Integrate) -> str:
     backend = context.backend
     exchange, scheduled = await backend.store.read(exchanges.latest, context.conversation_id)
     wanted = words(f"{arguments.topic} {arguments.text}")
-    pages = sorted(found_on_web(exchange), key=lambda page: -share(wanted, words(page.text)))
-    scales = Scales(backend, context.agent)
+    pages = sorted(web_sources(exchange), key=lambda page: -share(wanted, words(page.text)))
+    engine = BeliefEngine(backend, context.agent)
     outcomes = [
-        await scales.weigh(source, slug(arguments.topic))
-        for source in [*said_by_user(exchange, scheduled=scheduled), *pages[:MOST_WEB_WINDOWS]]
+        await engine.weigh(source, slug(arguments.topic))
+        for source in [*user_sources(exchange, scheduled=scheduled), *pages[:MOST_WEB_WINDOWS]]
     ]
     if changed := {belief.path: belief for outcome in outcomes for belief in outcome.changed}:
         shown = (
@@ -62,9 +62,9 @@ async def _recall(context: ToolContext, arguments: Recall) -> str:
         _files_under(context, [KNOWLEDGE], query, _FACTS),
         _files_under(context, [EPISODES, KEPT], query, _EPISODES),
     )
-    shelf = await BeliefSet.of(backend, agent, [hit.id for hit in fact_files])
-    readable = [b for b in shelf.beliefs.values() if context.guard.permits(f"read:memory/{b.path}")]
-    facts = [fact for hit in fact_files for fact in shelf.read(hit.id, read_notes) or ()]
+    belief_set = await BeliefSet.of(backend, agent, [hit.id for hit in fact_files])
+    readable = [b for b in belief_set.beliefs.values() if context.guard.permits(f"read:memory/{b.path}")]
+    facts = [fact for hit in fact_files for fact in belief_set.read(hit.id, read_notes) or ()]
     facts.sort(key=lambda fact: (-likeness(fact.text, query), -fact.mentions))
     memories = [hit for hit in said.hits if context.guard.permits(search.read_scope(hit))]
     lines = [

@@ -12,7 +12,7 @@ from souveraine.domain.text import parse_json
 from souveraine.errors import Invalid, SouveraineError
 from souveraine.runtime.secrets import unseal
 from souveraine.store.agent.tools import DEFAULT_RETURN_LIMIT, MAX_RETURN_LIMIT, ToolRecord
-from souveraine_consciousness import sandbox
+from souveraine_consciousness.common import sandbox
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 
 _REPORT_BYTES = 12 * MAX_RETURN_LIMIT + 200_000

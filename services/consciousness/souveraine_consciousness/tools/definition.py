@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from souveraine.core.backend import Backend
 from souveraine.domain.ids import derived_id
+from souveraine.errors import Invalid, describe_problems
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tools import ToolRecord
-from souveraine_consciousness.guard import Guard
+from souveraine_consciousness.common.guard import Guard
 
 A = TypeVar("A", bound=BaseModel)
 
@@ -48,6 +49,12 @@ class Tool(Generic[A]):
 
     urls: Callable[[A], list[str]] | None = None
     """The URLs that a call may send a request to."""
+
+    def validate(self, arguments: object) -> A:
+        try:
+            return self.arguments.model_validate(arguments)
+        except ValidationError as error:
+            raise Invalid(describe_problems(error.errors())) from error
 
     def actions(self, arguments: A) -> list[str]:
         """All that must be allowed before a call runs."""

@@ -11,7 +11,7 @@ from pydantic import RootModel
 
 from souveraine.core.backend import Backend
 from souveraine.domain.text import parse_json
-from souveraine.errors import Forbidden, Invalid, SouveraineError, Unavailable
+from souveraine.errors import Invalid, SouveraineError, Unavailable
 from souveraine.runtime.addresses import Destination, check_url, host_and_port
 from souveraine.settings import Settings
 from souveraine.store.agent import mcp_servers, tools
@@ -19,13 +19,13 @@ from souveraine.store.agent.mcp_config import HttpConfig, McpConfig, McpServer
 from souveraine.store.agent.tools import ToolRecord
 from souveraine.v1.errands_pb2 import ToolRun
 from souveraine.v1.mcp_pb2 import McpToolChanges, RefreshMcpTools, RunMcpTool
-from souveraine_consciousness.sandbox import Sandbox
+from souveraine_consciousness.common.sandbox import Sandbox
+from souveraine_consciousness.common.web.url_mentions import strings_in
+from souveraine_consciousness.common.workspace.sandbox import workspace_sandbox
 from souveraine_consciousness.tools.definition import Tool, ToolContext
-from souveraine_consciousness.web.url_mentions import strings_in
-from souveraine_consciousness.workspace.fenced import fenced_sandbox
 
 if TYPE_CHECKING:
-    from souveraine_consciousness.mcp_client.session import Session
+    from souveraine_consciousness.common.mcp_client.session import Session
 
 _Arguments = RootModel[dict[str, Any]]
 
@@ -81,17 +81,16 @@ async def run_for_user(backend: Backend, request: RunMcpTool) -> ToolRun:
 @contextlib.asynccontextmanager
 async def _place_for_agent(context: ToolContext, config: McpConfig) -> AsyncIterator[Sandbox | Destination]:
     if not isinstance(config, HttpConfig):
-        async with fenced_sandbox(context.backend, context.agent.id, context.guard, "an MCP server") as box:
+        async with workspace_sandbox(
+            context.backend, context.agent.id, context.guard, "an MCP server"
+        ) as box:
             yield box
         return
     # The URL may have changed since the tool was listed.
     scope = f"net:{host_and_port(config.server_url)[0]}"
     await context.guard.authorize_once([scope])
-    try:
+    async with context.guard.auditing_refusal(scope):
         destination = await _destination(context.backend.settings, config)
-    except Forbidden as refusal:
-        await context.guard.note_refusals({scope: str(refusal)})
-        raise
     yield destination
 
 
@@ -109,7 +108,7 @@ async def _session(
     if place is None:
         place = await _destination(settings, config) if isinstance(config, HttpConfig) else Sandbox()
     # In a thread, since the first import takes long enough to stall other turns.
-    await asyncio.to_thread(importlib.import_module, "souveraine_consciousness.mcp_client.session")
-    from souveraine_consciousness.mcp_client.session import Session
+    await asyncio.to_thread(importlib.import_module, "souveraine_consciousness.common.mcp_client.session")
+    from souveraine_consciousness.common.mcp_client.session import Session
 
     return Session(settings, server.name, config, place)

@@ -4,16 +4,16 @@ from souveraine.core.prompt.pressure import is_pressed
 from souveraine.domain.messages import tokens_of
 from souveraine.domain.passes import Trigger, triggered_by
 from souveraine.store.turns import Ending
-from souveraine_consciousness.turn.situation import Situation
+from souveraine_consciousness.turn.context import TurnContext
 
 
-def passes_due(situation: Situation, ending: Ending) -> list[str]:
+def passes_due(turn: TurnContext, ending: Ending) -> list[str]:
     if ending.wait_seconds is not None:
         return []  # Calls wait for the client, so the exchange has not ended.
-    flags = situation.flags
+    flags = turn.flags
     due = triggered_by(Trigger.EXCHANGE_END, flags=flags)
     if (when_full := triggered_by(Trigger.CONTEXT_FULL, flags=flags)) and is_pressed(
-        situation.budget, flags.archivist_threshold, sum(map(tokens_of, situation.context))
+        turn.budget, flags.archivist_threshold, sum(map(tokens_of, turn.context))
     ):
         due += when_full
     return due

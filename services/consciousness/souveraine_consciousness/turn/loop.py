@@ -27,17 +27,20 @@ from souveraine.store.db.leases import LeaseLost
 from souveraine.store.turns import Claim, Ending
 from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
-from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
-from souveraine_consciousness.tools.research import WEB_RESEARCH
-from souveraine_consciousness.tools.skill import skill_tools
-from souveraine_consciousness.turn.asides import aside_for
-from souveraine_consciousness.turn.distilling import distil, newest_results
+from souveraine_consciousness.tools.registry import automatic_tools
+from souveraine_consciousness.turn.context import TurnContext
+from souveraine_consciousness.turn.context_note.builder import build_context_note
+from souveraine_consciousness.turn.distillation import distil, newest_results
 from souveraine_consciousness.turn.follow_ups import passes_due
 from souveraine_consciousness.turn.frames import FrameWriter
-from souveraine_consciousness.turn.notes import note_for, notice_of, put_on_record, settings_notices
-from souveraine_consciousness.turn.situation import Situation
-from souveraine_consciousness.turn.stalls import Stalls
-from souveraine_consciousness.turn.thinking import Step, StepFailed, Thinker
+from souveraine_consciousness.turn.stalls import StallDetector
+from souveraine_consciousness.turn.step.model_call import ModelCaller, Step, StepFailed
+from souveraine_consciousness.turn.step.omission_report import (
+    note_for,
+    notice_of,
+    settings_notices,
+    store_report,
+)
 from souveraine_consciousness.turn.toolbox import Toolbox
 from souveraine_consciousness.turn.truncation_alert import alert_if_truncated
 
@@ -54,37 +57,39 @@ class Turn:
         self._toolbox = Toolbox(backend, claim)
         two_phase = claim.agent.flags(backend.settings).distilling == "always"
         one_call = two_phase or claim.run.request.options.parallel_tool_calls is False
-        self._thinker = Thinker(backend, claim.agent.id, self._frames, self._toolbox.specs, one_call=one_call)
-        self._stalls = Stalls()
+        self._model = ModelCaller(
+            backend, claim.agent.id, self._frames, self._toolbox.specs, one_call=one_call
+        )
+        self._stalls = StallDetector()
         self._context: list[Message] = []
         self._output: list[Message] = []
         self._revised: list[Message] = []
         """Changed messages that the next write to the store takes along."""
         self._has_spoken = False
-        self._has_switches = False
+        self._has_kill_switches = False
         self._storing = asyncio.Lock()
 
     async def run(self) -> None:
         claim = self._claim
         window = await self._prompt_builder.window(claim.agent, claim.conversation, self._run.request)
         system_prompt, self._context = await asyncio.gather(
-            self._fresh_preamble(claim.agent),
+            self._build_system_prompt(claim.agent),
             self._backend.store.read(history.recent_context, claim.conversation, window),
         )
         await self._resume(system_prompt)
         stale = await self._answer_calls(self._open_calls(), may_have_run=self._run.claims > 1)
         while not (ending := self._reason_to_stop()):
             if stale:
-                system_prompt = await self._fresh_preamble(await self._with_current_blocks())
-            self._revised += await distil(self._situation(system_prompt))
+                system_prompt = await self._build_system_prompt(await self._with_current_blocks())
+            self._revised += await distil(self._turn_context(system_prompt))
             try:
-                step = await self._thinker.think(
+                step = await self._model.call(
                     system_prompt, self._stalls.advised(self._context), may_call=not self._stalls.stalled
                 )
             except StepFailed as failure:
                 partial = [] if failure.partial is None else [failure.partial]
                 return await self._end(system_prompt, Ending(failure.stop_reason, failure.reason), partial)
-            await self._own_up(step)
+            await self._report_omissions(step)
             completion = step.completion
             reply = completion.reply
             if self._stalls.stalled and not reply.content:
@@ -97,20 +102,20 @@ class Turn:
                     Ending("max_tokens_exceeded" if completion.cut_short else "end_turn"),
                     [reply],
                 )
-            await self._check_switches()
+            await self._check_kill_switches()
             began = time.monotonic()
             stale = await self._answer_calls(self._open_calls(), may_have_run=False)
             self._stalls.note(reply, newest_results(self._context), time.monotonic() - began)
-            await self._check_switches()
+            await self._check_kill_switches()
         return await self._end(system_prompt, ending, [])
 
-    async def _fresh_preamble(self, agent: Agent) -> SystemPrompt:
+    async def _build_system_prompt(self, agent: Agent) -> SystemPrompt:
         system_prompt = await self._prompt_builder.of(agent, self._claim.conversation, self._run.request)
-        self._has_switches = system_prompt.policy.has_switches
-        settings, lent = self._backend.settings, [*skill_tools(system_prompt.skills)]
-        if self._claim.agent.flags(settings).beliefs_enabled:
-            lent += [*BELIEF_TOOLS, WEB_RESEARCH] if settings.tools.searxng_url else BELIEF_TOOLS
-        self._toolbox.lend(lent)
+        self._has_kill_switches = system_prompt.policy.has_switches
+        settings = self._backend.settings
+        self._toolbox.set_automatic(
+            automatic_tools(settings, self._claim.agent.flags(settings), system_prompt.skills)
+        )
         system_prompt = system_prompt.fitted(self._toolbox.specs)
         await alert_if_truncated(self._backend, system_prompt)
         return system_prompt
@@ -121,12 +126,12 @@ class Turn:
         held = (await self._backend.store.peek(get_agent, agent.id)).config.shared_blocks
         return replace(agent, config=agent.config.model_copy(update={"shared_blocks": held}))
 
-    def _situation(self, system_prompt: SystemPrompt) -> Situation:
-        return Situation(
+    def _turn_context(self, system_prompt: SystemPrompt) -> TurnContext:
+        return TurnContext(
             self._backend,
             self._claim,
             system_prompt,
-            self._thinker.budget(system_prompt),
+            self._model.budget(system_prompt),
             self._context,
             self._frames,
         )
@@ -137,10 +142,10 @@ class Turn:
         if self._run.claims > 1 or newest >= self._run.first_output:
             await self._announce(await self._backend.store.read(runs.output_of, self._run))
         own = [*takewhile(lambda m: m.number >= self._run.first_number, reversed(self._context))][::-1]
-        heard = next((own[index] for index in reversed(exchange_starts(own))), None)
-        if heard is not None and heard.run_id == self._run.id and not heard.aside:
-            heard.aside = await aside_for(self._situation(system_prompt), heard)
-            self._revised.append(heard)
+        user_message = next((own[index] for index in reversed(exchange_starts(own))), None)
+        if user_message is not None and user_message.run_id == self._run.id and not user_message.aside:
+            user_message.aside = await build_context_note(self._turn_context(system_prompt), user_message)
+            self._revised.append(user_message)
 
     def _open_calls(self) -> list[tuple[Message, ToolCall]]:
         for index in reversed(range(len(self._context))):
@@ -181,7 +186,7 @@ class Turn:
             return Ending("max_steps")
         return None
 
-    async def _own_up(self, step: Step) -> None:
+    async def _report_omissions(self, step: Step) -> None:
         """Stores what the step left out, before its reply."""
         note, notices = note_for(step, self._context), settings_notices(step, self._run.agent_id)
         if note:
@@ -191,7 +196,7 @@ class Turn:
         if not notices:
             return
         added = await self._backend.store.write(
-            put_on_record, self._run, step, self._context, note, notices, self._revised
+            store_report, self._run, step, self._context, note, notices, self._revised
         )
         self._revised = []
         if step.omission:
@@ -200,16 +205,16 @@ class Turn:
         for notice in added:
             await self._frames.send(Frame(notice=notice))
 
-    async def _check_switches(self) -> None:
+    async def _check_kill_switches(self) -> None:
         """A halt ends the run in the store, as a cancel does."""
-        if self._has_switches and await check_switches(self._backend, self._run.agent_id):
+        if self._has_kill_switches and await check_switches(self._backend, self._run.agent_id):
             raise LeaseLost
 
     async def _record_calls(self, reply: Message) -> None:
         """A reply that is left with no calls, since they were all speech, is stored with the run's end."""
 
         def transaction(connection: Connection) -> None:
-            self._has_switches = self._toolbox.screen(connection, reply).has_switches
+            self._has_kill_switches = self._toolbox.screen(connection, reply).has_switches
             may_speak = self._toolbox.offers(SEND_MESSAGE) and not self._toolbox.refuses(reply, SEND_MESSAGE)
             self._has_spoken = may_speak and speak_sent_messages(reply)
             if reply.tool_calls:
@@ -217,26 +222,26 @@ class Turn:
 
         await self._backend.store.write(transaction)
         if reply.tool_calls:
-            await self._take_in(reply)
+            await self._add_to_context(reply)
 
     async def _record(self, message: Message) -> None:
         async with self._storing:
             await self._backend.store.write(turns.record, self._run, [message], self._revised)
-            await self._take_in(message)
+            await self._add_to_context(message)
 
-    async def _take_in(self, stored: Message) -> None:
+    async def _add_to_context(self, stored: Message) -> None:
         self._revised = []
         self._context.append(stored)
         await self._announce([stored])
 
     async def _end(self, system_prompt: SystemPrompt, ending: Ending, new: Sequence[Message]) -> None:
         self._context.extend(new)
-        situation = self._situation(system_prompt)
-        interval = situation.flags.reflection_interval if situation.flags.reflection_enabled else None
-        ending = replace(ending, passes=passes_due(situation, ending), reflection_interval=interval)
+        turn = self._turn_context(system_prompt)
+        interval = turn.flags.reflection_interval if turn.flags.reflection_enabled else None
+        ending = replace(ending, passes=passes_due(turn, ending), reflection_interval=interval)
         passes = await self._backend.store.write(turns.end_run, self._run, ending, new, self._revised)
         await self._announce(new)
-        if self._has_switches:
+        if self._has_kill_switches:
             await check_switches(self._backend, self._run.agent_id)
         await self._frames.send(Frame(end=runs.end_of(ending.stop_reason, ending.error, self._output)))
         await self._backend.bus.wake(self._run.agent_id, passes)

@@ -15,10 +15,10 @@ POLLING_SECONDS = 2.0
 """A call that takes this long has given the world time to change, so repeating it is no stall."""
 
 _WARNING = "You have made this call before, with the same result. Do something else, or answer."
-_LAST_WORD = "Your calls bring nothing new, so you have no more tools. Answer now with what you know."
+_FINAL_WARNING = "Your calls bring nothing new, so you have no more tools. Answer now with what you know."
 
 
-class Stalls:
+class StallDetector:
     def __init__(self) -> None:
         self._seen: set[int] = set()
         self._repeats = 0
@@ -39,7 +39,7 @@ class Stalls:
             return context
         last = Message()
         last.CopyFrom(context[-1])
-        last.aside = _LAST_WORD if self.stalled else _WARNING
+        last.aside = _FINAL_WARNING if self.stalled else _WARNING
         return [*context[:-1], last]
 
 

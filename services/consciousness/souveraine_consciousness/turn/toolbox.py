@@ -7,14 +7,13 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
 from souveraine.core.policy.authorizer import Authorizer, EffectivePolicy, Verdict
 from souveraine.domain.messages import tool_result
 from souveraine.domain.text import clean, clip, parse_json
-from souveraine.errors import Forbidden, Invalid, NotFound, SouveraineError, describe_problems
+from souveraine.errors import Forbidden, Invalid, NotFound, SouveraineError
 from souveraine.runtime.telemetry import metrics, tracing
 from souveraine.store.account import usage
 from souveraine.store.agent.tools import ToolRecord
@@ -30,9 +29,9 @@ from souveraine.v1.messages_pb2 import (
     ToolSpec,
     Wait,
 )
-from souveraine_consciousness.guard import Guard
-from souveraine_consciousness.tools import TOOL_KINDS
-from souveraine_consciousness.tools.definition import A, Tool, ToolContext
+from souveraine_consciousness.common.guard import Guard
+from souveraine_consciousness.tools.definition import Tool, ToolContext
+from souveraine_consciousness.tools.registry import tool_for
 from souveraine_consciousness.turn.url_origins import read_record, records_elsewhere, unseen_url_actions
 
 log = logging.getLogger(__name__)
@@ -52,17 +51,17 @@ class Toolbox:
         """By id, the verdicts on the newest reply's calls."""
         self._unasked: set[str] = set()
         """Those of them that need an approval which the client cannot give."""
-        self._lent: dict[str, Tool[Any]] = {}
+        self._automatic: dict[str, Tool[Any]] = {}
         self.specs = [
             _spec(tool) for tools in (self._attached.values(), self._client.values()) for tool in tools
         ]
 
-    def lend(self, tools: Sequence[Tool[Any]]) -> None:
+    def set_automatic(self, tools: Sequence[Tool[Any]]) -> None:
         """Replaces the tools that come with the prompt. The agent's and the client's own hide them."""
         own = self._attached.keys() | self._client.keys()
-        self._lent = {tool.name: tool for tool in tools if tool.name not in own}
-        # In place, since the thinker holds this list.
-        self.specs[len(own) :] = [_spec(tool.record()) for tool in self._lent.values()]
+        self._automatic = {tool.name: tool for tool in tools if tool.name not in own}
+        # In place, since the `ModelCaller` holds this list.
+        self.specs[len(own) :] = [_spec(tool.record()) for tool in self._automatic.values()]
 
     def offers(self, name: str) -> bool:
         return name in self._attached
@@ -106,14 +105,14 @@ class Toolbox:
             return [f"client:{call.name}"]
         try:
             tool = self._tool_for(call)
-            return tool.actions(_arguments_for(tool, call))
+            return tool.actions(tool.validate(_parse_arguments(call)))
         except Exception:  # The same goes wrong when the call is answered, and is reported then.
             return [f"tool:{call.name}"]
 
     def _urls(self, call: ToolCall) -> list[str]:
         with contextlib.suppress(SouveraineError):
             if call.name not in self._client and (tool := self._tool_for(call)).urls:
-                return tool.urls(_arguments_for(tool, call))
+                return tool.urls(tool.validate(_parse_arguments(call)))
         return []
 
     def _unseen_urls(self, connection: Connection, call: ToolCall) -> list[str]:
@@ -145,15 +144,13 @@ class Toolbox:
         return call.name in self._attached and self._attached[call.name].requires_approval
 
     def _tool_for(self, call: ToolCall) -> Tool[Any]:
-        if call.name in self._lent:
-            return self._lent[call.name]
+        if call.name in self._automatic:
+            return self._automatic[call.name]
         if (record := self._attached.get(call.name)) is None:
             raise NotFound(
                 f"there is no tool {call.name!r}; the tools are {[spec.name for spec in self.specs]}"
             )
-        if record.kind not in TOOL_KINDS:
-            raise Invalid(f"{call.name} is a {record.kind} tool, which this server keeps but cannot run")
-        return TOOL_KINDS[record.kind](record)
+        return tool_for(record)
 
     async def _run(self, reply: Message, call: ToolCall, guard: Guard, may_have_run: bool) -> str:
         if call.id in self._unasked:
@@ -168,7 +165,7 @@ class Toolbox:
         tool = self._tool_for(call)
         if may_have_run and not tool.repeatable:
             raise SouveraineError("the server restarted during this call, which may or may not have run")
-        arguments = _arguments_for(tool, call)
+        arguments = tool.validate(_parse_arguments(call))
         context = ToolContext(
             self._backend, self._claim.agent, reply.conversation_id, f"{reply.id}/{call.id}", guard
         )
@@ -185,14 +182,7 @@ class Toolbox:
             return await tool.run(context, arguments)
 
 
-def _arguments_for(tool: Tool[A], call: ToolCall) -> A:
-    try:
-        return tool.arguments.model_validate(parse_arguments(call))
-    except ValidationError as error:
-        raise Invalid(describe_problems(error.errors())) from error
-
-
-def parse_arguments(call: ToolCall) -> dict[str, object]:
+def _parse_arguments(call: ToolCall) -> dict[str, object]:
     arguments = parse_json(call.arguments or "{}")
     if not isinstance(arguments, dict):
         raise Invalid("the arguments must be a JSON object")

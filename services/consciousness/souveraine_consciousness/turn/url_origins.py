@@ -15,11 +15,11 @@ from sqlalchemy import Connection, func, select
 
 from souveraine.domain.messages import text_of
 from souveraine.domain.text import parse_json
-from souveraine.domain.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL
+from souveraine.domain.tool_actions import BUILT_IN_TOOLS, OWN_TOOLS, UNSEEN_URL, WEB_TOOLS, WORKSPACE_WRITERS
 from souveraine.errors import Invalid
 from souveraine.soul._hosts import ascii_host
 from souveraine.store.conversation import history
-from souveraine.store.conversation.exposure import WEB_TOOLS, WORKSPACE_READERS, Exposure
+from souveraine.store.conversation.exposure import Exposure
 from souveraine.store.db.paging import Page
 from souveraine.store.db.schema import conversations, runs
 from souveraine.v1.messages_pb2 import (
@@ -31,18 +31,16 @@ from souveraine.v1.messages_pb2 import (
     Message,
     ToolCall,
 )
-from souveraine_consciousness.web.url_mentions import UrlMention, strings_in
+from souveraine_consciousness.common.web.url_mentions import UrlMention, strings_in
 
 MAX_MESSAGES = 2000
 """How far back to look. What lies before that is taken to hold outside text."""
 _OTHER_CONVERSATIONS = 20
 _MESSAGES_OF_OTHERS = 200
 
-_READERS = (
-    WEB_TOOLS
-    | WORKSPACE_READERS
-    | {"conversation_search", "archival_memory_search", "recall_memory", "skill"}
-)
+_WORKSPACE_READERS = BUILT_IN_TOOLS.keys() - OWN_TOOLS - WEB_TOOLS - WORKSPACE_WRITERS
+_READERS = _WORKSPACE_READERS | {"conversation_search", "archival_memory_search", "recall_memory", "skill"}
+"""Any other tool is taken to store text, which is the cautious assumption."""
 
 
 class _Source(Enum):
@@ -72,7 +70,7 @@ class _Call:
 
 
 @dataclass(frozen=True)
-class Record:
+class ConversationRecord:
     """What a conversation has held, in or out of its context."""
 
     messages: Sequence[Message]
@@ -85,19 +83,19 @@ class Record:
 
 def read_record(
     connection: Connection, conversation_id: str, exposure: Exposure, most: int = MAX_MESSAGES
-) -> Record:
+) -> ConversationRecord:
     found = history.list_messages(connection, conversation_id, None, Page(limit=most))[::-1]
     # A fork can begin with the summary of messages that it does not have.
     is_whole = len(found) < most and not any(m.role == ROLE_SUMMARY for m in found[:1])
     openers = {m.run_id for m in found if m.role in (ROLE_USER, ROLE_SYSTEM) and m.run_id}
     requests = connection.execute(select(runs.c.id, runs.c.request).where(runs.c.id.in_(openers))).all()
     retrieved = {run_id: r["client_instructions"] for run_id, r in requests if r.get("has_retrieved_text")}
-    return Record(found, is_whole, retrieved, exposure)
+    return ConversationRecord(found, is_whole, retrieved, exposure)
 
 
 def records_elsewhere(
     connection: Connection, agent_id: str, conversation_id: str, exposure: Exposure
-) -> Iterator[Record]:
+) -> Iterator[ConversationRecord]:
     """The ends of the agent's other recent conversations, each read only when it is needed."""
     row = conversations.c
     others = select(row.id).where(row.agent_id == agent_id, row.id != conversation_id)
@@ -108,10 +106,10 @@ def records_elsewhere(
 
 def unseen_url_actions(
     urls: Sequence[str],
-    record: Record,
+    record: ConversationRecord,
     kinds: dict[str, str],
     instructions: Sequence[str] = (),
-    elsewhere: Iterable[Record] = (),
+    elsewhere: Iterable[ConversationRecord] = (),
 ) -> list[str]:
     """`kinds` has the kind of each tool that is not built in: `custom`, `mcp` or `client`."""
     unseen: list[tuple[UrlMention, str]] = []
@@ -133,7 +131,7 @@ def unseen_url_actions(
 class _Trace:
     """Goes through a conversation in order, for one URL."""
 
-    def __init__(self, mention: UrlMention, record: Record, kinds: dict[str, str]) -> None:
+    def __init__(self, mention: UrlMention, record: ConversationRecord, kinds: dict[str, str]) -> None:
         self._mention, self._record, self._kinds = mention, record, kinds
         self._calls: dict[str, _Call] = {}
         self.has_outside_text = not record.is_whole
@@ -192,5 +190,5 @@ class _Trace:
             return _Call(name, list(strings_in(named.get("url"))), _Source.WEB, False)
         only_reads = name in _READERS or (name == "memory" and named.get("command") in ("read", "ls"))
         finds_results = name == "conversation_search" and "tool" in texts
-        is_local = finds_results or name == "bash" or name in WORKSPACE_READERS
+        is_local = finds_results or name not in OWN_TOOLS
         return _Call(name, texts, _Source.LOCAL if is_local else _Source.OWN, not only_reads)

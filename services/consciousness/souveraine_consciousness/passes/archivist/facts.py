@@ -8,8 +8,8 @@ from souveraine.domain.blocks import BLOCK_PATTERNS, home_of
 from souveraine.domain.text import estimate_tokens
 from souveraine.store.agent.agents import get_agent
 from souveraine.v1.memfs_pb2 import BlockRoom, Change, File, Frontmatter
-from souveraine_consciousness.passes import archive
-from souveraine_consciousness.passes.definition import Job
+from souveraine_consciousness.common import archive
+from souveraine_consciousness.common.job import Job
 
 FACTS_BLOCK = "system/facts.md"
 _MAX_BLOCK_TOKENS = 2000
@@ -51,7 +51,7 @@ async def save_facts(job: Job, operation_id: str, facts: Sequence[str], window: 
         window,
         await block_room(job.backend, agent),
     )
-    if taken and not await archive.may_make(job, Change(path=block)):
+    if taken and not await archive.is_allowed(job, Change(path=block)):
         taken = 0
     about = Frontmatter(description="Facts from earlier conversations")
     changes = [

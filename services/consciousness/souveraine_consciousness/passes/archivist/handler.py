@@ -6,7 +6,6 @@ from sqlalchemy import Connection
 
 from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.core.prompt.pressure import estimate_prompt
-from souveraine.domain import syntheses
 from souveraine.domain.passes import ARCHIVIST
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, OverLimit, TooLarge
 from souveraine.store.background import compactions
@@ -14,13 +13,11 @@ from souveraine.store.background.compactions import Draft, Order, Outcome
 from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import get_conversation
 from souveraine.v1.events_pb2 import Notice, Synthesis
-from souveraine.v1.memfs_pb2 import Change, Frontmatter
-from souveraine_consciousness.asking import NoAnswer
-from souveraine_consciousness.passes import archive
-from souveraine_consciousness.passes.archivist.drafting import make_draft
-from souveraine_consciousness.passes.archivist.facts import save_facts
-from souveraine_consciousness.passes.archivist.summariser import summarise
-from souveraine_consciousness.passes.definition import Job
+from souveraine_consciousness.common.job import Job
+from souveraine_consciousness.common.llm.asker import NoAnswer
+from souveraine_consciousness.passes.archivist.model_call import summarise
+from souveraine_consciousness.passes.archivist.plan import make_draft
+from souveraine_consciousness.passes.archivist.writes import write_synthesis
 
 
 async def handle(job: Job) -> None:
@@ -43,7 +40,7 @@ async def handle(job: Job) -> None:
             raise
         await compaction.give_up(f"The conversation was not compacted: {error}")
     if compaction.later or job.more_waiting:
-        await job.backend.bus.wake(job.agent.id, [ARCHIVIST.name])
+        await job.wake_again()
 
 
 @dataclass
@@ -68,10 +65,10 @@ class _Compaction:
                 )
                 return await job.complete(lambda connection: self._end(connection, self.order, unchanged))
             if draft.unread:
-                await summarise(job, ARCHIVIST, conversation.id, draft)
+                await summarise(job, conversation.id, draft)
             else:
                 await store.write(compactions.keep_draft, job.lease, conversation.id, draft)
-        path = await self._file(draft, now.budget.window) if draft.summary else ""
+        path = await write_synthesis(job, conversation.id, draft, now.budget.window) if draft.summary else ""
         return await self._apply(draft, path)
 
     async def give_up(self, reason: str) -> None:
@@ -86,18 +83,8 @@ class _Compaction:
             operation_id = f"{ARCHIVIST.name}/forget/{job.tasks[-1].number}"
             await job.memory.forget_conversation(self.conversation_id, operation_id=operation_id)
 
-    async def _file(self, draft: Draft, window: int) -> str:
-        operation_id = f"{ARCHIVIST.name}/{draft.number}"
-        if draft.facts:
-            await save_facts(self.job, f"{operation_id}/facts", draft.facts, window)
-        path = archive.archive_path("synthesis", draft.made_at, draft.number)
-        about = Frontmatter(description=syntheses.description(self.conversation_id))
-        await archive.make_room(self.job, "synthesis", operation_id)
-        synthesis = Change(path=path, write=draft.summary, frontmatter=about)
-        return path if await archive.write(self.job, operation_id, "Archive a synthesis", synthesis) else ""
-
     async def _apply(self, draft: Draft, path: str) -> None:
-        told = draft.summary or (
+        text = draft.summary or (
             f"Took {len(draft.evicted)} messages out of the context, and shortened {len(draft.shortened)}."
         )
         follow_ups = [] if draft.order == self.order else [self.order]
@@ -110,10 +97,10 @@ class _Compaction:
             after = history.context_size(connection, self.conversation_id).messages
             self.later += [(self.conversation_id, order) for order in follow_ups]
             self._end(
-                connection, draft.order, Outcome(summary=told, messages_before=before, messages_after=after)
+                connection, draft.order, Outcome(summary=text, messages_before=before, messages_after=after)
             )
 
-        synthesis = Synthesis(synthesis=told, pressure=draft.pressure, path=path)
+        synthesis = Synthesis(synthesis=text, pressure=draft.pressure, path=path)
         notice = Notice(
             id=draft.id_for("notice", self.conversation_id),
             conversation_id=self.conversation_id,

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from souveraine.domain.messages import text_of
-from souveraine.domain.text import clip, estimate_tokens
+from souveraine.domain.text import clip, estimate_tokens, one_line
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
-from souveraine_consciousness.passes.aster.review import one_line
 
 _SPEAKERS = {ROLE_USER: "User", ROLE_ASSISTANT: "Assistant", ROLE_SYSTEM: "System"}
 _TOOL_TOKENS = 400

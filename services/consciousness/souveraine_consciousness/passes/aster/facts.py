@@ -8,7 +8,7 @@ from souveraine.domain.blocks import DEFAULT_LIMIT, LATEST_REFLECTION, ROOT_INDE
 from souveraine.domain.text import estimate_tokens
 from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import Change, File, Replace
-from souveraine_consciousness.passes.aster.review import Fact
+from souveraine_consciousness.passes.aster.answer import Fact
 from souveraine_consciousness.passes.aster.words import plain, words
 
 HUMAN = path_of("human")

@@ -15,36 +15,36 @@ from souveraine.store.agent import tasks
 from souveraine.store.agent.tasks import Task
 from souveraine.store.conversation import exchanges as stored_exchanges
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER
-from souveraine_consciousness.asking import ServerError, Unusable, Unworkable
-from souveraine_consciousness.guard import Guard
-from souveraine_consciousness.inbox import Thought, post_thoughts
+from souveraine_consciousness.common.guard import Guard
+from souveraine_consciousness.common.inbox import Thought, post_thoughts
+from souveraine_consciousness.common.job import Job
+from souveraine_consciousness.common.llm.asker import BadMaterial, ServerError, UnusableAnswer
+from souveraine_consciousness.pass_runner.failures import set_aside
 from souveraine_consciousness.passes.aster import report
-from souveraine_consciousness.passes.aster.acting import carry_out, read_file
-from souveraine_consciousness.passes.aster.consulting import Consultant
+from souveraine_consciousness.passes.aster.answer import Alert, Observation
 from souveraine_consciousness.passes.aster.exchanges import Exchange, how_many_fit
+from souveraine_consciousness.passes.aster.model_call import Reviewer
 from souveraine_consciousness.passes.aster.plan import MAX_ROUNDS, Plan
-from souveraine_consciousness.passes.aster.review import Alert, Observation
-from souveraine_consciousness.passes.definition import Job
-from souveraine_consciousness.passes.failures import set_aside
+from souveraine_consciousness.passes.aster.writes import apply_action, read_file
 
 _FAILURES_BEFORE_ONE_BY_ONE = 2
 
 
 async def handle(job: Job) -> None:
     plan = Plan.model_validate(saved) if (saved := job.tasks[0].details.get("plan")) else None
-    if plan is None and not job.agent.flags(job.backend.settings).n1_enabled:
+    if plan is None and not job.flags.n1_enabled:
         return
     if plan:
         job.tasks = [task for task in job.tasks if task.number <= plan.through]
     elif job.tasks[0].details.get("alone") or job.lease.failures >= _FAILURES_BEFORE_ONE_BY_ONE:
         del job.tasks[1:]
     exchanges = await job.backend.store.read(_exchanges_of, job.tasks)
-    consultant = await Consultant.of(job.backend, job.agent, job)
+    reviewer = await Reviewer.of(job.backend, job.agent, job)
     if plan is None:
-        count = how_many_fit(exchanges, consultant.briefing.room)
+        count = how_many_fit(exchanges, reviewer.prompt.room)
         del job.tasks[count:], exchanges[count:]
         plan = Plan(through=job.tasks[-1].number)
-    await _Sitting(job, plan, consultant, [each for each in exchanges if each.transcript()]).run()
+    await _PlanRunner(job, plan, reviewer, [each for each in exchanges if each.transcript()]).run()
 
 
 def _exchanges_of(connection: Connection, waiting: Sequence[Task]) -> list[Exchange]:
@@ -57,13 +57,13 @@ def _take_one_by_one(connection: Connection, job: Job) -> None:
         tasks.keep_details(connection, job.lease, task, task.details | {"alone": True})
 
 
-class _Sitting:
+class _PlanRunner:
     """One attempt at one plan."""
 
-    def __init__(self, job: Job, plan: Plan, consultant: Consultant, exchanges: Sequence[Exchange]) -> None:
+    def __init__(self, job: Job, plan: Plan, reviewer: Reviewer, exchanges: Sequence[Exchange]) -> None:
         self._job = job
         self._plan = plan
-        self._consultant = consultant
+        self._reviewer = reviewer
         self._exchanges = exchanges
         self._operation_id = job.operation_id(job.tasks[-1])
 
@@ -71,7 +71,7 @@ class _Sitting:
         plan = self._plan
         await self._act()
         while self._exchanges and not plan.settled:
-            await self._think()
+            await self._ask_model()
             await self._act()
         if plan.actions or plan.promises or plan.alerts or plan.observations:
             await self._save()
@@ -83,18 +83,18 @@ class _Sitting:
             tasks.keep_details, job.lease, job.tasks[0], {"plan": self._plan.model_dump()}
         )
 
-    async def _think(self) -> None:
+    async def _ask_model(self) -> None:
         job, plan = self._job, self._plan
         try:
-            plan.take(await self._consultant.review(self._exchanges, plan.findings), self._exchanges)
-        except Unusable as error:
+            plan.take(await self._reviewer.review(self._exchanges, plan.findings), self._exchanges)
+        except UnusableAnswer as error:
             if len(self._exchanges) > 1 and not plan.rounds and not isinstance(error, ServerError):
                 await job.backend.store.write(_take_one_by_one, job)
                 raise
-            if not isinstance(error, Unworkable):
+            if not isinstance(error, BadMaterial):
                 raise
             which = f"the exchange that begins with {self._exchanges[0].messages[0].id}"
-            await set_aside(job, ASTER, which, error)
+            await set_aside(job, which, error)
             plan.observations.append(Observation(name="infrastructure", entry=f"Could not review {which}"))
             plan.settled = True
 
@@ -105,7 +105,7 @@ class _Sitting:
             return
         for index, action in enumerate(plan.actions):
             if action.state in ("waiting", "begun"):
-                await carry_out(self._job, action, f"{self._operation_id}/{index}", self._save)
+                await apply_action(self._job, action, f"{self._operation_id}/{index}", self._save)
         findings = [f"{a.outcome}. Correct it, or leave it out." for a in plan.actions if a.state == "failed"]
         new = [
             finding for finding in [*findings, *await self._file_asked_for()] if finding not in plan.findings
@@ -120,7 +120,7 @@ class _Sitting:
             job, path = self._job, file_path(self._plan.to_read or "")
             await Guard(job.backend, job.agent.id, ASTER.name).authorize([f"read:memory/{path}"])
             if (file := await read_file(job, path)).version:
-                return [f"You read {file.path}:\n{clip(file.body, self._consultant.briefing.room // 3)}"]
+                return [f"You read {file.path}:\n{clip(file.body, self._reviewer.prompt.room // 3)}"]
         return []
 
     async def _report(self) -> None:
@@ -134,5 +134,5 @@ class _Sitting:
             except (Forbidden, Invalid, TooLarge, Conflict) as error:
                 alerts.append(Alert(text=f"Aster could not write her ledger: {error}", priority="medium"))
         if alerts:
-            thoughts = [Thought(source="n1", content=alert.text, priority=alert.priority) for alert in alerts]
+            thoughts = [Thought(content=alert.text, priority=alert.priority) for alert in alerts]
             await post_thoughts(job, job.tasks[-1], thoughts)

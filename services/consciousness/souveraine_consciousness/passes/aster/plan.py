@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from souveraine_consciousness.passes.aster.answer import Alert, Fact, Observation, Reminder, Review
 from souveraine_consciousness.passes.aster.exchanges import Exchange
-from souveraine_consciousness.passes.aster.review import Alert, Fact, Observation, Reminder, Review
 from souveraine_consciousness.passes.aster.words import share_in
 
 MAX_ROUNDS = 3

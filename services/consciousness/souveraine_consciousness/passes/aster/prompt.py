@@ -34,7 +34,7 @@ infrastructure; \
 
 
 @dataclass(frozen=True)
-class Briefing:
+class ReviewPrompt:
     """All that Aster is told besides the exchanges, cut to leave them room."""
 
     instructions: str
@@ -46,7 +46,7 @@ class Briefing:
     zone: tzinfo
 
     @classmethod
-    def of(cls, own: Snapshot, memory: Snapshot, window: int, zone: tzinfo) -> "Briefing":
+    def of(cls, own: Snapshot, memory: Snapshot, window: int, zone: tzinfo) -> "ReviewPrompt":
         window = min(window, _LARGEST_WINDOW)
         blocks = blocks_in(own.files)
         identity = "\n".join(blocks[label].body.strip() for group in label_groups(blocks) for label in group)

@@ -7,9 +7,10 @@ from dateutil.relativedelta import relativedelta
 
 from souveraine.domain.ids import derived_id
 from souveraine.domain.schedules import Kind, Schedule, name_from, new_schedule
+from souveraine.domain.text import one_line
 from souveraine.domain.times import read_seconds, read_time
 from souveraine.errors import Invalid
-from souveraine_consciousness.passes.aster.review import Reminder
+from souveraine_consciousness.passes.aster.answer import Reminder
 
 _COUNTED = re.findall(r"\w+", "one two three four five six seven eight nine ten eleven twelve")
 _PLAINER = {
@@ -62,7 +63,7 @@ def read_when(when: str, asked_at: datetime) -> tuple[Kind, str]:
     text = re.sub(r"([ap])\.m\.?", r"\1m", when.lower()).rstrip(".")
     for wording, plainer in _PLAINER.items():
         text = re.sub(rf"\b({wording})\b", plainer, text)
-    text = " ".join(text.split())
+    text = one_line(text)
     if repeating := re.fullmatch(r"(?:every|each) (.*)", text):
         return _repeating(repeating[1], asked_at)
     if on_a_later_day := _on_a_later_day(text, asked_at):

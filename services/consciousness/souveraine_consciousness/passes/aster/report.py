@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
+from souveraine.domain.text import one_line
 from souveraine.v1.memfs_pb2 import Change
+from souveraine_consciousness.passes.aster.answer import Alert, Reminder
 from souveraine_consciousness.passes.aster.plan import Action, Plan
-from souveraine_consciousness.passes.aster.review import Alert, Reminder, one_line
 
 
 def ledger_changes(plan: Plan, now: datetime) -> list[Change]:

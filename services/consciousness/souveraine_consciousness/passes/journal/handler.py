@@ -6,7 +6,7 @@ from souveraine.store.conversation import inherited
 from souveraine.store.conversation.history import is_broken_reply
 from souveraine.v1.memfs_pb2 import JournalBatch
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, Message
-from souveraine_consciousness.passes.definition import Job
+from souveraine_consciousness.common.job import Job
 
 _CALL_BYTES = 8 << 20
 """A call is sent once it holds this much, so that no backlog can outgrow gRPC's limit."""

@@ -1,0 +1,5 @@
+"""How a thought travels from a background pass to the clients and the model."""
+
+from souveraine_consciousness.common.inbox.files import Thought, post_thoughts
+
+__all__ = ["Thought", "post_thoughts"]

@@ -1,0 +1,72 @@
+"""What a pass's handler is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from souveraine.core.backend import Backend
+from souveraine.core.memory.agent_memory import AgentMemory
+from souveraine.core.notices import publish
+from souveraine.domain.passes import Pass
+from souveraine.settings.flags import Flags
+from souveraine.store.agent import tasks
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.tasks import PassLease, Task
+from souveraine.store.background.notices import add_notices
+from souveraine.store.conversation import history
+from souveraine.v1.events_pb2 import Notice
+from souveraine.v1.messages_pb2 import Message
+
+
+@dataclass
+class Job:
+    """An agent's oldest waiting tasks, which one worker holds."""
+
+    backend: Backend
+    declaration: Pass
+    lease: PassLease
+    tasks: list[Task]
+    """A pass may cut this short, to leave the later ones for its next job."""
+    more_waiting: bool | None = None
+    """Known once the job is complete."""
+
+    @property
+    def agent(self) -> Agent:
+        return self.lease.agent
+
+    @property
+    def flags(self) -> Flags:
+        return self.agent.flags(self.backend.settings)
+
+    @property
+    def memory(self) -> AgentMemory:
+        return self.backend.memory(self.agent)
+
+    def operation_id(self, task: Task) -> str:
+        """The same on every attempt, so that memfs ignores a write that is repeated after a crash."""
+        return f"{self.lease.name}/{task.number}"
+
+    async def messages(self, task: Task) -> list[Message]:
+        """Empty if the conversation has been deleted."""
+        return await self.backend.store.read(
+            history.between, task.conversation_id, task.first_number, task.number
+        )
+
+    async def wake_again(self) -> None:
+        """Has the worker look for the agent's next job at once, without waiting for a sweep."""
+        await self.backend.bus.wake(self.agent.id, [self.lease.name])
+
+    async def complete(
+        self, effect: Callable[[Connection], object] | None = None, *, notices: Sequence[Notice] = ()
+    ) -> None:
+        """Moves the cursor past the tasks. `effect` and `notices` commit with it, so they happen once."""
+
+        def transaction(connection: Connection) -> tuple[bool, list[Notice]]:
+            more = tasks.complete(connection, self.lease, self.tasks[-1].number)
+            if effect:
+                effect(connection)
+            return more, add_notices(connection, self.agent.id, notices)
+
+        self.more_waiting, added = await self.backend.store.write(transaction)
+        await publish(self.backend.bus, self.agent.id, added)

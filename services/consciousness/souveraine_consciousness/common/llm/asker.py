@@ -1,0 +1,146 @@
+"""Single questions to a model, as the passes and tools ask them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from souveraine.core.backend import Backend
+from souveraine.domain.messages import FRAMING_TOKENS, text_of
+from souveraine.domain.text import estimate_tokens
+from souveraine.errors import OverLimit, SouveraineError, describe_problems
+from souveraine.store.account import usage
+from souveraine.store.agent.agents import Agent
+from souveraine.v1 import bifrost_pb2
+from souveraine.v1.bifrost_pb2 import ChatRequest, ModelChoice, Payer, ResponseSchema, Tier
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message, Part
+from souveraine_consciousness.common.job import Job
+
+T = TypeVar("T", bound=BaseModel)
+
+_SERVER_ERRORS_ALLOWED = 4
+_HARMLESS = "User: Good morning. I have just had breakfast.\nAssistant: Good morning!"
+
+
+class NoAnswer(SouveraineError):
+    """The model failed, said nothing, or said something that does not fit."""
+
+
+class UnusableAnswer(NoAnswer):
+    """It is within reach, and refused the question or gave no answer that fits."""
+
+
+class InvalidAnswer(UnusableAnswer):
+    """It did answer, and may do better another time."""
+
+
+class ServerError(UnusableAnswer):
+    """Most often an outage, but some servers choke so on one prompt."""
+
+
+class BadMaterial(UnusableAnswer):
+    """It answers about other material, so the fault lies in this."""
+
+
+_ERRORS: dict[int, type[SouveraineError]] = {
+    bifrost_pb2.FAILURE_KIND_INVALID_RESPONSE: InvalidAnswer,
+    bifrost_pb2.FAILURE_KIND_REFUSED: UnusableAnswer,
+    bifrost_pb2.FAILURE_KIND_CONTEXT_OVERFLOW: UnusableAnswer,
+    bifrost_pb2.FAILURE_KIND_SERVER_ERROR: ServerError,
+    bifrost_pb2.FAILURE_KIND_OVER_CAP: OverLimit,
+}
+
+
+@dataclass
+class Asker:
+    backend: Backend
+    agent: Agent
+    tier: Tier.ValueType
+    purpose: str
+    """The pass or tool that asks, and the name of its answer's schema."""
+    background: bool = True
+    temperature: float = 0.3
+    examples: Sequence[tuple[str, str]] = ()
+    """Questions with their answers, shown as earlier turns: a small model follows those best."""
+    job: Job | None = None
+    """The job whose paid calls these count against."""
+    misfits_allowed: int = 2
+    """How often the job may fail before a misfit is looked into."""
+    _works: bool = field(default=False, init=False)
+
+    async def window(self) -> int:
+        """The tier's own. An agent's cap on its context does not bind the model that works for it."""
+        return (await self.backend.peers.bifrost.Describe(self._choice())).context_window
+
+    async def text(self, instructions: str, material: str, max_tokens: int) -> str:
+        return await self._ask(instructions, material, max_tokens, None)
+
+    async def structured(self, shape: type[T], instructions: str, material: str, max_tokens: int) -> T:
+        """Accepts any answer that the shape does. For a job, tells bad material from a bad model."""
+        try:
+            return await self._structured(shape, instructions, material, max_tokens)
+        except UnusableAnswer as error:
+            allowed = {InvalidAnswer: self.misfits_allowed, ServerError: _SERVER_ERRORS_ALLOWED}.get(
+                type(error), 0
+            )
+            if self.job is None or self.job.lease.failures < allowed:
+                raise
+            if self._works:
+                raise BadMaterial(str(error)) from error
+            try:
+                await self._structured(shape, instructions, _HARMLESS, max_tokens)
+            except (UnusableAnswer, OverLimit):
+                raise error from None
+        return await self.structured(shape, instructions, material, max_tokens)
+
+    async def _structured(self, shape: type[T], instructions: str, material: str, max_tokens: int) -> T:
+        schema = ResponseSchema(name=self.purpose, schema=json.dumps(shape.model_json_schema()))
+        try:
+            answer = shape.model_validate_json(await self._ask(instructions, material, max_tokens, schema))
+        except ValidationError as error:
+            await self._count_error()
+            raise InvalidAnswer(
+                f"the model's answer does not fit: {describe_problems(error.errors())}"
+            ) from error
+        self._works = True
+        return answer
+
+    def _choice(self) -> ModelChoice:
+        return ModelChoice(handle=self.agent.config.model.handle or "", tier=self.tier)
+
+    async def _ask(
+        self, instructions: str, material: str, max_tokens: int, schema: ResponseSchema | None
+    ) -> str:
+        turns = [(ROLE_SYSTEM, instructions)]
+        for question, model_answer in self.examples:
+            turns += [(ROLE_USER, question), (ROLE_ASSISTANT, model_answer)]
+        turns.append((ROLE_USER, material))
+        request = ChatRequest(
+            model=self._choice(),
+            messages=[Message(role=role, content=[Part(text=text)]) for role, text in turns],
+            schema=schema,
+            max_output_tokens=max_tokens,
+            temperature=self.temperature,
+            background=self.background,
+            single_question=True,
+            harmless=material == _HARMLESS,
+            payer=Payer(
+                agent_id=self.agent.id,
+                purpose=self.purpose,
+                pass_name=self.job.lease.name if self.job else "",
+            ),
+            estimated_prompt_tokens=sum(FRAMING_TOKENS + estimate_tokens(text) for _, text in turns),
+        )
+        async for event in self.backend.peers.bifrost.Chat(request):
+            if event.HasField("failure"):
+                if event.failure.kind != bifrost_pb2.FAILURE_KIND_OVER_CAP:
+                    await self._count_error()
+                raise _ERRORS.get(event.failure.kind, NoAnswer)(event.failure.reason)
+            if event.HasField("completion") and (answer := text_of(event.completion.reply.content).strip()):
+                return answer
+        raise InvalidAnswer("the model said nothing")
+
+    async def _count_error(self) -> None:
+        await self.backend.store.write(usage.add, self.agent.id, self.purpose, usage.Counts(errors=1))

@@ -1,0 +1,72 @@
+"""A stretch of conversation as plain text that fits another model's window. Pure."""
+
+from collections.abc import Iterable, Sequence
+
+from souveraine.domain.messages import text_of
+from souveraine.domain.text import clip, estimate_tokens
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
+
+_SPEAKERS = {ROLE_USER: "User", ROLE_ASSISTANT: "Assistant", ROLE_TOOL: "Tool result", ROLE_SYSTEM: "Server"}
+_TOOL_TOKENS = 300
+_SHORTEST_LINE = 40
+_SURE_WINDOW = 2048
+
+
+def trusted_window(window: int, failures: int) -> int:
+    """Token counts are estimates, so a pass that keeps failing tries with half as much."""
+    return max(window // 2, min(window, _SURE_WINDOW)) if failures >= 2 else window
+
+
+def transcript_lines(messages: Iterable[Message], tokens: int) -> list[str]:
+    """A line for each message. To fit, the longest are clipped first, and then the oldest are left out."""
+    lines = [line for message in messages if (line := _line(message))]
+    cap = tokens
+    while cap > _SHORTEST_LINE and sum(min(_cost(line), cap) for line in lines) > tokens:
+        cap = max(cap * 7 // 8, _SHORTEST_LINE)
+    kept = []
+    for line in reversed(lines):
+        kept.append(clip(line, cap - 1))
+        tokens -= _cost(kept[-1])
+        if tokens < 0:
+            kept.pop()
+            break
+    return kept[::-1]
+
+
+def in_pieces(lines: Sequence[str], tokens: int) -> list[str]:
+    """Every character, in order, in texts of at most `tokens`. Only a line that is longer is split."""
+    pieces: list[list[str]] = []
+    room = 0
+    for part in (part for line in lines for part in _halved(line, tokens)):
+        if _cost(part) > room:
+            pieces.append([])
+            room = tokens
+        pieces[-1].append(part)
+        room -= _cost(part)
+    return ["\n".join(piece) for piece in pieces]
+
+
+def _halved(line: str, tokens: int) -> list[str]:
+    if _cost(line) <= tokens:
+        return [line]
+    return [part for half in halves(line) for part in _halved(half, tokens)]
+
+
+def halves(text: str) -> tuple[str, str]:
+    """Cut between lines if that is near enough the middle, or else between words."""
+    middle = len(text) // 2
+    middle = text.rfind("\n", middle // 2, middle) + 1 or text.rfind(" ", middle // 2, middle) + 1 or middle
+    return text[:middle], text[middle:]
+
+
+def _cost(line: str) -> int:
+    return estimate_tokens(line) + 1
+
+
+def _line(message: Message) -> str:
+    text = text_of(message.content).strip()
+    parts = [clip(text, _TOOL_TOKENS) if message.role == ROLE_TOOL else text]
+    parts += ["[image]" for part in message.content if part.HasField("image_url")]
+    parts += [f"[calls {call.name} {clip(call.arguments, _TOOL_TOKENS)}]" for call in message.tool_calls]
+    said = " ".join(filter(None, parts))
+    return f"{_SPEAKERS[message.role]}: {said}" if said and message.role in _SPEAKERS else ""

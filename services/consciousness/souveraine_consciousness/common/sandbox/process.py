@@ -1,0 +1,193 @@
+"""Starting a sandbox, holding it to its limits, and ending it."""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from souveraine.errors import Unavailable
+from souveraine.local.programs import Program, ensure_program
+from souveraine.runtime.service import Tasks
+from souveraine.settings import Settings
+from souveraine.settings.tools import ToolSettings
+from souveraine_consciousness.common.sandbox import layout
+from souveraine_consciousness.common.sandbox.layout import Sandbox
+
+if TYPE_CHECKING:
+    from souveraine_consciousness.common.sandbox.monitor import ProcessMonitor
+
+BUBBLEWRAP = Program("bwrap", "bubblewrap>=0.8", debian="bubblewrap")
+MAX_OUTPUT_BYTES = 16 << 20
+"""A command that writes more to one stream is stopped."""
+KEPT_BYTES = 50_000
+
+_MONITOR_SECONDS = 0.2
+_REMEDY = (
+    "It needs Linux, bubblewrap 0.8 or later, bash, and leave to make user namespaces, which a container's "
+    "seccomp or AppArmor profile may withhold: see docs/tools.md"
+)
+
+
+class SandboxProcess:
+    """A program in its sandbox. Whoever holds one must keep reading both `stdout` and `stderr`."""
+
+    stdin: asyncio.StreamWriter
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self._process = process
+        self._monitor: ProcessMonitor | None = None
+        self._pipes: list[asyncio.BaseTransport] = []
+        waiter = ThreadPoolExecutor(1, "sandbox")
+        self._ended = asyncio.wrap_future(waiter.submit(process.wait))
+        waiter.shutdown(wait=False)
+        self.stdout, self.stderr = asyncio.StreamReader(), asyncio.StreamReader()
+        self.stopped_for: str | None = None
+        """The limit that it passed."""
+
+    async def connect(self) -> None:
+        loop = asyncio.get_running_loop()
+        for reader, pipe in ((self.stdout, self._process.stdout), (self.stderr, self._process.stderr)):
+            reading, _ = await loop.connect_read_pipe(partial(asyncio.StreamReaderProtocol, reader), pipe)
+            self._pipes.append(reading)
+        writing, flow = await loop.connect_write_pipe(
+            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), self._process.stdin
+        )
+        self._pipes.append(writing)
+        self.stdin = asyncio.StreamWriter(writing, flow, None, loop)
+
+    async def wait(self) -> int:
+        return await asyncio.shield(self._ended)
+
+    async def close(self) -> None:
+        self.stop()
+        for pipe in self._pipes:
+            pipe.close()
+        await self.wait()
+
+    def stop(self, reason: str | None = None) -> None:
+        self.stopped_for = self.stopped_for or reason
+        if self._monitor:
+            self._monitor.kill_all()
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def watch(self, first_pid: int, limits: ToolSettings) -> Coroutine[Any, Any, None]:
+        from souveraine_consciousness.common.sandbox.monitor import ProcessMonitor
+
+        self._monitor = ProcessMonitor(first_pid)
+        return self._enforce(limits, self._monitor)
+
+    async def _enforce(self, limits: ToolSettings, monitor: "ProcessMonitor") -> None:
+        """The kernel's limit on memory is for each process, not for their sum."""
+        while not self.stopped_for:
+            await asyncio.sleep(_MONITOR_SECONDS)
+            processes, memory = await asyncio.to_thread(monitor.measure)
+            if memory > limits.memory_mb << 20:
+                self.stop(f"it used more than {limits.memory_mb} MB of memory")
+            elif processes > limits.max_processes + 1:
+                self.stop(f"it started more than {limits.max_processes} processes")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+    stopped_for: str | None
+
+
+@contextlib.asynccontextmanager
+async def spawn(
+    settings: Settings, sandbox: Sandbox, command: Sequence[str]
+) -> AsyncIterator[SandboxProcess]:
+    """Runs until the block ends or this process dies. Raises `Unavailable` where no sandbox can be had."""
+    if sys.platform != "linux":
+        raise Unavailable(f"this system has no sandbox, so nothing was run. {_REMEDY}")
+    program = await asyncio.to_thread(_bubblewrap)
+    async with contextlib.AsyncExitStack() as held:
+        report = held.enter_context(os.fdopen(os.memfd_create("report"), "rb"))
+        running = SandboxProcess(_start(program, settings, sandbox, command, report.fileno()))
+        held.push_async_callback(running.close)
+        await running.connect()
+        # The start script writes a dot once it is inside and under its limits.
+        if (first := await running.stderr.read(1)) != b".":
+            reason = (first + await running.stderr.read()).decode(errors="replace").strip()
+            raise Unavailable(f"the sandbox cannot start ({reason}), so nothing was run. {_REMEDY}")
+        report.seek(0)
+        tasks = await held.enter_async_context(Tasks())
+        tasks.start(running.watch(json.load(report)["child-pid"], settings.tools))
+        yield running
+
+
+async def run(
+    settings: Settings,
+    sandbox: Sandbox,
+    command: Sequence[str],
+    *,
+    stdin: bytes = b"",
+    kept_bytes: int = KEPT_BYTES,
+) -> Outcome:
+    """Of each stream, the start and the end are kept."""
+    seconds = settings.tools.timeout_seconds
+    async with spawn(settings, sandbox, command) as running:
+        timer = asyncio.get_running_loop().call_later(seconds, running.stop, f"it ran for {seconds:g} s")
+        try:
+            if stdin:
+                running.stdin.write(stdin)
+            running.stdin.close()
+            stdout, stderr = await asyncio.gather(
+                _collect(running, running.stdout, kept_bytes), _collect(running, running.stderr, kept_bytes)
+            )
+            return Outcome(await running.wait(), stdout, stderr, running.stopped_for)
+        finally:
+            timer.cancel()
+
+
+async def _collect(running: SandboxProcess, stream: asyncio.StreamReader, kept_bytes: int) -> str:
+    kept, total, half = bytearray(), 0, kept_bytes // 2
+    while chunk := await stream.read(1 << 16):
+        total += len(chunk)
+        kept += chunk
+        del kept[half:-half]
+        if total > MAX_OUTPUT_BYTES:
+            running.stop(f"it wrote more than {MAX_OUTPUT_BYTES >> 20} MB of output")
+    if total > len(kept):
+        kept[half:half] = f"\n[{total - len(kept)} bytes left out]\n".encode()
+    return kept.decode(errors="replace")
+
+
+def _start(
+    program: Path, settings: Settings, sandbox: Sandbox, command: Sequence[str], report: int
+) -> subprocess.Popen[bytes]:
+    """Not through uvloop, whose children inherit open files."""
+    with os.fdopen(os.memfd_create("start"), "w+b") as script:
+        script.write(layout.start_script(settings.tools, sandbox, command).encode())
+        script.seek(0)
+        try:
+            # From the loop's thread, since --die-with-parent means the thread that started it.
+            return subprocess.Popen(
+                [program, "--info-fd", str(report), *layout.arguments(settings, sandbox, script.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={"PATH": "/usr/local/bin:/usr/bin:/bin"},
+                pass_fds=[script.fileno(), report],
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Unavailable(f"{program} cannot start ({error}), so nothing was run. {_REMEDY}") from error
+
+
+@cache
+def _bubblewrap() -> Path:
+    return ensure_program(BUBBLEWRAP)

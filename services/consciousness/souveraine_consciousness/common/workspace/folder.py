@@ -1,0 +1,75 @@
+"""Making, holding and removing a workspace."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import stat
+import subprocess
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from souveraine.core.backend import Backend
+from souveraine.errors import NotFound, Unavailable
+from souveraine.runtime.workspaces import workspace_path
+from souveraine.settings import Settings
+from souveraine.store.agent.agents import get_agent
+
+
+async def ensure_workspace(backend: Backend, agent_id: str) -> Path:
+    root = workspace_path(backend.settings, agent_id)
+    if not root.is_dir():
+        root.parent.mkdir(mode=0o700, exist_ok=True)
+        root.mkdir(exist_ok=True)
+        # Checked afterwards: a deletion that this read misses has yet to remove the folder.
+        await asyncio.shield(_remove_if_orphaned(backend, agent_id))
+    restore_access(root)
+    return root
+
+
+def restore_access(folder: Path) -> None:
+    """A command that closed a folder which the next one needs would lock itself out for good."""
+    mode = folder.stat().st_mode
+    if ~mode & stat.S_IRWXU:
+        folder.chmod(mode | stat.S_IRWXU)
+
+
+async def remove_workspace(settings: Settings, agent_id: str) -> None:
+    await asyncio.to_thread(_remove, workspace_path(settings, agent_id))
+
+
+@contextlib.asynccontextmanager
+async def lock_workspace(root: Path, *, alone: bool) -> AsyncIterator[None]:
+    """Among all workers. A command whose mounts follow paths is alone, so that no other can swap them."""
+    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        while not _lock(descriptor, fcntl.LOCK_EX if alone else fcntl.LOCK_SH):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _lock(descriptor: int, kind: int) -> bool:
+    with contextlib.suppress(BlockingIOError):
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+async def _remove_if_orphaned(backend: Backend, agent_id: str) -> None:
+    try:
+        await backend.store.read(get_agent, agent_id)
+    except NotFound:
+        await remove_workspace(backend.settings, agent_id)
+        raise
+
+
+def _remove(root: Path) -> None:
+    """These programs cope with any depth, and with folders that a command has closed to their owner."""
+    if not root.exists():
+        return
+    if os.geteuid() != 0:
+        subprocess.run(["chmod", "-R", "u+rwX", root], capture_output=True, check=False)
+    if subprocess.run(["rm", "-rf", root], capture_output=True, check=False).returncode:
+        raise Unavailable(f"cannot remove {root}")

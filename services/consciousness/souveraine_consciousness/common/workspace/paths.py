@@ -1,0 +1,104 @@
+"""Paths in a workspace. They are resolved, then checked, then opened without following any link."""
+
+import contextlib
+import os
+import posixpath
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from souveraine.errors import Invalid, TooLarge
+from souveraine_consciousness.common.sandbox.layout import NOBODY, WORKSPACE, runs_as_nobody
+
+MAX_DEPTH = 64
+WALK_SECONDS = 10
+
+_MAX_LINKS = 16
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+def relative(path: str) -> str:
+    """The workspace itself is the empty path. One that leaves it starts with `..`, which no rule allows."""
+    normal = posixpath.normpath(path)
+    if normal == WORKSPACE or normal.startswith(f"{WORKSPACE}/"):
+        return normal.removeprefix(WORKSPACE).lstrip("/")
+    return f"..{normal}" if normal.startswith("/") else "" if normal == "." else normal
+
+
+def leaves(path: str) -> bool:
+    return path.partition("/")[0] == ".."
+
+
+def scope(verb: str, path: str) -> str:
+    return f"{verb}:workspace/{path}"
+
+
+def resolved(root: Path, path: str) -> str:
+    """Follows links as a command in the sandbox would."""
+    for _ in range(_MAX_LINKS):
+        if leaves(path) or (link := _first_link(root, path)) is None:
+            return path
+        path = relative(posixpath.join(*link))
+    raise Invalid(f"the path leads through more than {_MAX_LINKS} links")
+
+
+@contextlib.contextmanager
+def opened_folder(root: Path, path: str, *, create: bool = False) -> Iterator[int]:
+    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for name in _names(path):
+            if create:
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=descriptor)
+                    os.fsync(descriptor)
+            descriptor, parent = os.open(name, _FOLDER, dir_fd=descriptor), descriptor
+            os.close(parent)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def walk(root: Path, start: str) -> Iterator[tuple[str, os.DirEntry[str], int]]:
+    """Each entry under a folder, with its path and its open parent. Links are listed and not followed."""
+    deadline, pending = time.monotonic() + WALK_SECONDS, [start]
+    while pending:
+        path = pending.pop()
+        with contextlib.suppress(OSError), opened_folder(root, path) as folder, os.scandir(folder) as entries:
+            for entry in entries:
+                if time.monotonic() > deadline:
+                    raise TooLarge(f"the folder takes more than {WALK_SECONDS} s to go through")
+                inner = posixpath.join(path, entry.name)
+                yield inner, entry, folder
+                if entry.is_dir(follow_symlinks=False) and inner.count("/") < MAX_DEPTH - 1:
+                    pending.append(inner)
+
+
+def chown_for_sandbox(root: Path) -> None:
+    """What a server or an operator wrote as root becomes the sandbox's own."""
+    if not runs_as_nobody():
+        return
+    os.chown(root, NOBODY, NOBODY)
+    with contextlib.suppress(TooLarge):
+        for _, entry, folder in walk(root, ""):
+            with contextlib.suppress(OSError):
+                status = entry.stat(follow_symlinks=False)
+                # A file with a second name may have it outside.
+                if status.st_uid != NOBODY and (status.st_nlink == 1 or entry.is_dir(follow_symlinks=False)):
+                    os.chown(entry.name, NOBODY, NOBODY, dir_fd=folder, follow_symlinks=False)
+
+
+def _names(path: str) -> list[str]:
+    names = path.split("/") if path else []
+    if len(names) > MAX_DEPTH or ".." in names:
+        raise Invalid(f"a path stays in the workspace, at most {MAX_DEPTH} folders deep")
+    return names
+
+
+def _first_link(root: Path, path: str) -> tuple[str, ...] | None:
+    """The link's folder, its target, and the rest of the path."""
+    names = _names(path)
+    for depth, name in enumerate(names):
+        parent = "/".join(names[:depth])
+        with contextlib.suppress(OSError), opened_folder(root, parent) as folder:
+            return parent, os.readlink(name, dir_fd=folder), *names[depth + 1 :]
+    return None

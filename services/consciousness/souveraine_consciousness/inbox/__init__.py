@@ -1,5 +1,0 @@
-"""How a thought travels from a background pass to the clients and the model."""
-
-from souveraine_consciousness.inbox.posting import Thought, post_thoughts
-
-__all__ = ["Thought", "post_thoughts"]

@@ -1,0 +1,56 @@
+"""Finishes what no request is there to finish."""
+
+import contextlib
+import logging
+import time
+
+from souveraine.core.agent_lifecycle import finish_creation
+from souveraine.core.backend import Backend
+from souveraine.core.memory.shards import delete_agent
+from souveraine.core.policy.replies import deny_waiting_calls
+from souveraine.errors import NotFound, SouveraineError
+from souveraine.store.account import usage
+from souveraine.store.agent import agents
+from souveraine.store.agent.agents import Transition
+from souveraine.store.conversation import conversations
+from souveraine_consciousness.common.workspace.folder import remove_workspace
+
+log = logging.getLogger(__name__)
+
+_CREATION_SECONDS = 10
+
+
+async def expire_approvals(backend: Backend) -> None:
+    for conversation in await backend.store.peek(conversations.waited_too_long):
+        with contextlib.suppress(NotFound):
+            denied = await backend.store.write(
+                deny_waiting_calls, backend.settings, conversation, "nobody answered in time"
+            )
+            if denied:
+                await backend.bus.wake(conversation.agent_id, denied[1])
+
+
+async def roll_up_usage(backend: Backend) -> None:
+    today = int(time.time() // usage.DAY_SECONDS)
+    while await backend.store.write(usage.roll_up, today):
+        pass
+
+
+async def finish_transitions(backend: Backend) -> None:
+    """Completes the agents that are half created or half deleted."""
+    for transition in await backend.store.peek(agents.unfinished_transitions, _CREATION_SECONDS):
+        try:
+            if transition.creation is None:
+                await _finish_deletion(backend, transition)
+            else:
+                await finish_creation(backend, transition.shard, transition.creation)
+        except SouveraineError as error:
+            log.warning(
+                "agent left unfinished", extra={"agent_id": transition.agent_id, "reason": str(error)}
+            )
+
+
+async def _finish_deletion(backend: Backend, transition: Transition) -> None:
+    await delete_agent(backend.peers.shard(transition.shard), transition.agent_id)
+    await remove_workspace(backend.settings, transition.agent_id)
+    await backend.store.write(agents.remove_agent, transition.agent_id)

@@ -1,0 +1,24 @@
+"""Keeps work going after the clock has been set back."""
+
+import logging
+import math
+
+from souveraine.core.backend import Backend
+from souveraine.store.admin import clock
+from souveraine_consciousness.maintenance.webhook import LONGEST_RETRY_SECONDS
+from souveraine_consciousness.pass_runner.failures import backoff_seconds
+
+log = logging.getLogger(__name__)
+
+
+async def follow_clock(backend: Backend) -> None:
+    settings = backend.settings.consciousness
+    waits = clock.Waits(
+        lease=settings.lease_seconds,
+        rest=backoff_seconds(math.inf, 0),
+        approval=settings.approval_expiry_seconds,
+        webhook=LONGEST_RETRY_SECONDS,
+    )
+    if await backend.store.read(clock.is_set_back, waits):
+        log.info("pulling in stored times that lie too far ahead")
+        await backend.store.write(clock.pull_in, waits)

@@ -1,0 +1,20 @@
+"""Every maintenance function, with the seconds between its runs."""
+
+from collections.abc import Awaitable, Callable
+
+from souveraine.core.backend import Backend
+from souveraine.core.git_flags import deliver_overdue_git_choices
+from souveraine_consciousness.maintenance.cleanup import expire_approvals, finish_transitions, roll_up_usage
+from souveraine_consciousness.maintenance.clock import follow_clock
+from souveraine_consciousness.maintenance.kill_switches import watch_kill_switches
+from souveraine_consciousness.maintenance.webhook import call_webhook
+
+MAINTENANCE: dict[Callable[[Backend], Awaitable[None]], float] = {
+    expire_approvals: 1,
+    call_webhook: 1,
+    watch_kill_switches: 5,
+    finish_transitions: 5,
+    deliver_overdue_git_choices: 5,
+    follow_clock: 5,
+    roll_up_usage: 3600,
+}

@@ -1,0 +1,25 @@
+"""Looks at the kill switches of agents that are not in a turn, and calls the operator's webhook."""
+
+import contextlib
+import logging
+
+from souveraine.core.backend import Backend
+from souveraine.core.policy.documents import server_policy
+from souveraine.core.policy.kill_switches import check_switches
+from souveraine.errors import NotFound
+from souveraine.soul import Unverified
+from souveraine.store.policy import constitutions
+
+log = logging.getLogger(__name__)
+
+
+async def watch_kill_switches(backend: Backend) -> None:
+    try:
+        server = server_policy(backend.settings)
+    except Unverified as error:
+        log.error("all actions are stopped", extra={"reason": str(error)})
+        return
+    everyone = bool(server and server.constitutions[0].kill_switches)
+    for agent_id in await backend.store.read(constitutions.agents_with_switches, everyone=everyone):
+        with contextlib.suppress(NotFound):
+            await check_switches(backend, agent_id)

@@ -1,0 +1,95 @@
+"""Turns the messages that leave the context into a summary and facts, a piece at a time."""
+
+import logging
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from souveraine.domain.passes import ARCHIVIST
+from souveraine.domain.text import clip, estimate_tokens, one_line
+from souveraine.errors import Invalid
+from souveraine.store.background import compactions, pass_failures
+from souveraine.store.background.compactions import Draft
+from souveraine.v1.bifrost_pb2 import TIER_FAST
+from souveraine_consciousness.common.job import Job
+from souveraine_consciousness.common.llm.asker import Asker, BadMaterial, NoAnswer
+from souveraine_consciousness.common.llm.transcript import halves, trusted_window
+from souveraine_consciousness.pass_runner.failures import set_aside
+from souveraine_consciousness.passes.archivist import prompt
+from souveraine_consciousness.passes.archivist.answer import FACTS_PER_PIECE, digest_schema
+
+log = logging.getLogger(__name__)
+
+MAX_HALVINGS = 3
+"""Of a piece that the model cannot take, to find the part that is to blame."""
+PIECES_PER_PASS = 12
+SMALLEST_WINDOW = 1024
+_FACT_TOKENS = 80
+_INSTRUCTION_TOKENS = 300
+_MAX_PIECE_TOKENS = 48_000
+_MAX_ANSWER_TOKENS = 8192
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """In tokens, from the summarising model's own window."""
+
+    answer: int
+    summary: int
+    piece: int
+
+    @classmethod
+    async def of(cls, job: Job) -> "Sizes":
+        window = trusted_window(
+            await Asker(job.backend, job.agent, TIER_FAST, ARCHIVIST.name).window(), job.lease.failures
+        )
+        if window < SMALLEST_WINDOW:
+            raise Invalid(f"a summary needs a window of {SMALLEST_WINDOW} tokens; the model has {window}")
+        answer = min(window // 4, _MAX_ANSWER_TOKENS)
+        room = window * 15 // 16 - answer - answer // 2 - _INSTRUCTION_TOKENS
+        return cls(answer, answer // 2, min(room, _MAX_PIECE_TOKENS))
+
+    @property
+    def per_pass(self) -> int:
+        return PIECES_PER_PASS * self.piece
+
+
+async def summarise(job: Job, conversation_id: str, draft: Draft) -> None:
+    """Reads each piece beside the summary so far, and stores the draft after each, so none is paid twice."""
+    sizes, store = await Sizes.of(job), job.backend.store
+    background = not draft.order.request_id
+    asker = Asker(job.backend, job.agent, TIER_FAST, ARCHIVIST.name, background, job=job, misfits_allowed=1)
+
+    def keep(connection: Connection, progress: bool) -> None:
+        compactions.keep_draft(connection, job.lease, conversation_id, draft)
+        if progress:
+            pass_failures.note_progress(connection, job.lease)
+
+    while draft.unread:
+        (piece, halvings), progress = draft.unread.pop(0), True
+        if estimate_tokens(piece) > sizes.piece:
+            draft.unread[:0] = [(half, halvings) for half in halves(piece)]
+            continue
+        try:
+            await _summarise_piece(asker, sizes, draft, piece)
+        except BadMaterial as error:
+            if progress := halvings >= MAX_HALVINGS:
+                await set_aside(job, f"a part of {conversation_id} in compaction {draft.number}", error)
+            else:
+                draft.unread[:0] = [(half, halvings + 1) for half in halves(piece)]
+        except NoAnswer as error:
+            if draft.strategy == "summary":
+                raise
+            log.warning("sliding without a note", extra={"reason": str(error)})
+            draft.summary, draft.unread = "", []
+        await store.write(keep, progress)
+
+
+async def _summarise_piece(asker: Asker, sizes: Sizes, draft: Draft, piece: str) -> None:
+    tokens = min(draft.summary_tokens, sizes.summary)
+    instructions = prompt.instructions(draft.strategy, tokens)
+    material = prompt.material(clip(draft.summary, sizes.summary), piece)
+    answer = await asker.structured(digest_schema(tokens), instructions, material, sizes.answer)
+    draft.summary = clip(answer.summary, tokens)
+    found = (one_line(clip(fact, _FACT_TOKENS)) for fact in answer.facts)
+    draft.facts += list(filter(None, found))[: 4 * FACTS_PER_PIECE]

@@ -1,0 +1,44 @@
+"""Reading and writing one memory file on a tool's behalf, checked against the constitution."""
+
+from souveraine.core.block_writes import write_memory
+from souveraine.domain.blocks import at_root, deciding_paths, home_of
+from souveraine.errors import NotFound
+from souveraine.v1.memfs_pb2 import (
+    ACTOR_AGENT,
+    Change,
+    File,
+)
+from souveraine_consciousness.common.guard import scopes_of
+from souveraine_consciousness.tools.definition import ToolContext
+
+
+async def read_file(context: ToolContext, path: str) -> File:
+    path = await _real_path(context, path)
+    await context.guard.authorize_once([f"read:memory/{path}"])
+    memory = await context.backend.current_memory(context.agent)
+    if (file := await memory.file(path)) is None:
+        raise NotFound(f"{path} does not exist")
+    return file
+
+
+async def _real_path(context: ToolContext, path: str) -> str:
+    """In the root layout, `system/human.md` means the root's `human.md`."""
+    if at_root(path) == path:
+        return path
+    memory = await context.backend.current_memory(context.agent)
+    return home_of(path, await memory.files(deciding_paths(path)))
+
+
+async def write_change(context: ToolContext, summary: str, change: Change) -> None:
+    """Leaves the file's true path in the change."""
+    named, change.path = change.path, await _real_path(context, change.path)
+    await context.guard.authorize_once(scopes_of([change]))
+    await write_memory(
+        context.backend,
+        context.agent,
+        [change],
+        actor=ACTOR_AGENT,
+        summary=summary.replace(named, change.path),
+        operation_id=context.operation_id,
+        conversation_id=context.conversation_id,
+    )

@@ -1,0 +1,27 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from souveraine.core.backend import Backend
+from souveraine.core.prompt.budget import Budget
+from souveraine.core.prompt.builder import SystemPrompt
+from souveraine.settings.flags import Flags
+from souveraine.store.turns import Claim
+from souveraine.v1.messages_pb2 import Message
+from souveraine_consciousness.turn.frames import FrameWriter
+
+
+@dataclass(frozen=True)
+class TurnContext:
+    """A turn as it stands, for the code that adds to its prompt or follows it up."""
+
+    backend: Backend
+    claim: Claim
+    system_prompt: SystemPrompt
+    budget: Budget
+    context: Sequence[Message]
+    """The newest of the context, up to a little more than the window holds."""
+    frames: FrameWriter
+
+    @property
+    def flags(self) -> Flags:
+        return self.claim.agent.flags(self.backend.settings)

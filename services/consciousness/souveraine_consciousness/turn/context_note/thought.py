@@ -1,0 +1,63 @@
+"""A turn's one thought, as an aside to the model."""
+
+from cachetools import LRUCache
+from sqlalchemy import Connection
+
+from souveraine.domain import inbox
+from souveraine.domain.passes import INBOX
+from souveraine.store import turns
+from souveraine.store.agent import tasks
+from souveraine.store.agent.agents import lock_agent
+from souveraine.store.background import thoughts
+from souveraine.store.background.notices import add_notices
+from souveraine.store.conversation.runs import Run
+from souveraine.v1.events_pb2 import Frame, Notice
+from souveraine.v1.messages_pb2 import Message
+from souveraine_consciousness.common.inbox.surfacing import notice_of, surface_next
+from souveraine_consciousness.turn.context import TurnContext
+
+_settled = LRUCache[str, str](10_000)
+"""By agent, a version of sent.md all of whose thoughts the model has heard. It spares a trip to the store."""
+
+
+async def surfaced_thought(turn: TurnContext, user_message: Message) -> str:
+    """The thought that a pass has surfaced since the last turn, or else the next that waits."""
+    if not turn.flags.inbox_enabled:
+        return ""
+    backend, run = turn.backend, turn.claim.run
+    boxes = inbox.boxes_in(turn.system_prompt.memory.files)
+    waiting, sent = inbox.waiting_in(boxes), boxes[inbox.SENT]
+    if not (waiting or sent.problem or (sent.items and _settled.get(run.agent_id) != sent.file.version)):
+        return ""
+    note, notices, passes = await backend.store.write(_take_thought, run, user_message, waiting)
+    _settled[run.agent_id] = sent.file.version
+    for notice in notices:
+        await turn.frames.send(Frame(notice=notice))
+    await backend.bus.wake(run.agent_id, passes)
+    return note
+
+
+def _take_thought(
+    connection: Connection, run: Run, user_message: Message, waiting: list[inbox.Item]
+) -> tuple[str, list[Notice], list[str]]:
+    lock_agent(connection, run.agent_id)
+    surface_next(connection, run.agent_id, waiting, run.conversation_id, run.first_number)
+    thought = thoughts.latest(connection, run.agent_id)
+    if thought is None or thought.heard:
+        # Whatever still waits has surfaced before, and is to be cleared away.
+        return "", [], _queue_filing(connection, run) if waiting else []
+    noted = Message()
+    noted.CopyFrom(user_message)
+    # With no `<`, a thought cannot close the note that marks it as the server's.
+    noted.aside = f"A thought from your subconscious: {thought.content.replace('<', '&lt;')}"
+    # Stored with the mark, so that neither a crash nor a cancel can lose the thought or repeat it.
+    turns.record(connection, run, [], [noted])
+    thoughts.mark(connection, run.agent_id, [thought.id], heard=True)
+    if thought.filed:
+        return noted.aside, [], []
+    notices = add_notices(connection, run.agent_id, [notice_of(thought)])
+    return noted.note, notices, _queue_filing(connection, run)
+
+
+def _queue_filing(connection: Connection, run: Run) -> list[str]:
+    return tasks.queue(connection, run.agent_id, run.conversation_id, [INBOX.name])
