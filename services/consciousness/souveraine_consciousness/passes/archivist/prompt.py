@@ -15,7 +15,7 @@ _NINE_PARTS = (
 _NOTE = "the promises and decisions that were made, as a note in the assistant's own voice, saying 'I'."
 
 
-def instructions(strategy: str, tokens: int) -> str:
+def instructions(strategy: str | None, tokens: int) -> str:
     form = _NOTE if strategy == "sliding_reflect" else _PLAIN if tokens < LONG_SUMMARY_TOKENS else _NINE_PARTS
     return _TASK.format(form=form, words=tokens * 2 // 5)
 

@@ -56,7 +56,7 @@ def _take_thought(
     if thought.filed:
         return noted.aside, [], []
     notices = add_notices(connection, run.agent_id, [notice_of(thought)])
-    return noted.note, notices, _queue_filing(connection, run)
+    return noted.aside, notices, _queue_filing(connection, run)
 
 
 def _queue_filing(connection: Connection, run: Run) -> list[str]:
