@@ -19,8 +19,8 @@ from souveraine.v1.bifrost_pb2 import (
     Proof,
     ProveRequest,
 )
-from souveraine_bifrost.models import open_models
-from souveraine_bifrost.proof import prove
+from souveraine_bifrost.routing.models import open_models
+from souveraine_bifrost.routing.proof import prove
 from souveraine_cli.doctor.finding import Finding
 
 Describe = Callable[[ModelChoice], Awaitable[Model]]

@@ -8,8 +8,8 @@ from souveraine.errors import Unavailable
 from souveraine.settings import Settings
 from souveraine.settings.bifrost import BifrostSettings, ProviderSettings
 from souveraine.v1.bifrost_pb2 import ModelChoice, Proof
-from souveraine_bifrost.models import open_models
-from souveraine_bifrost.proof import prove
+from souveraine_bifrost.routing.models import open_models
+from souveraine_bifrost.routing.proof import prove
 from souveraine_cli.doctor.finding import Finding
 from souveraine_cli.doctor.model import check_agents_models
 from souveraine_cli.setup.known_providers import local_servers
@@ -33,7 +33,7 @@ async def offered_models(settings: Settings) -> list[str]:
         if not provider.models:
             problem = provider.list_error or "lists no chat model"
             raise Unavailable(
-                models.readable(f"{provider.endpoint.api}/models {problem}; name one with --model")
+                models.redact(f"{provider.endpoint.api}/models {problem}; name one with --model")
             )
         return [models.shortest_handle(provider, name) for name in provider.models]
 

@@ -3,8 +3,8 @@ import pytest
 from souveraine.settings import Settings
 from souveraine.settings.bifrost import BifrostSettings
 from souveraine.v1.bifrost_pb2 import TIER_FAST, TIER_REASONING, ModelChoice
-from souveraine_bifrost.models import open_models
-from souveraine_bifrost.proof import prove
+from souveraine_bifrost.routing.models import open_models
+from souveraine_bifrost.routing.proof import prove
 from tests.support.bifrost import MEMORY, running_bifrost
 from tests.support.model import Fail, Gate, ModelServer, Raw, Say, chunk
 

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from souveraine.settings.bifrost import ProviderSettings
 from souveraine.v1.messages_pb2 import Usage
-from souveraine_bifrost import catalog
-from souveraine_bifrost.formats import provider_format
-from souveraine_bifrost.json_answer import find_json
-from souveraine_bifrost.strict_schema import strict_schema, without_added_nulls
-from souveraine_bifrost.thinking_tags import ThinkingTags
-from souveraine_bifrost.tool_schema import mended_parameters
+from souveraine_bifrost.formats import FORMATS, provider_format
+from souveraine_bifrost.providers import catalog
+from souveraine_bifrost.quirks.strict_schema import strict_schema, without_added_nulls
+from souveraine_bifrost.quirks.tool_schema import mended_parameters
+from souveraine_bifrost.replies.json_answer import find_json
+from souveraine_bifrost.replies.thinking_tags import ThinkingTags
 from souveraine_cli.setup.known_providers import HOSTED
 from tests.support.model_requests import smallest
 
@@ -32,6 +32,12 @@ def test_the_format_and_the_prices_follow_the_host():
     usage = Usage(prompt_tokens=1000, completion_tokens=100)
     assert catalog.known_price(HOSTED["groq"].base_url, "openai/gpt-oss-120b", usage) > 0
     assert catalog.known_price(HOSTED["gemini"].base_url, "models/gemini-2.5-pro", usage) > 0
+
+
+def test_each_format_is_found_by_its_name_in_the_settings():
+    assert {"chat", "anthropic", "responses"} <= FORMATS.keys()
+    for name in FORMATS:
+        assert provider_format(ProviderSettings(format=name)).name == name
 
 
 def split(content, size, **options):

@@ -9,11 +9,11 @@ from souveraine.domain.messages import text_of
 from souveraine.domain.text import clean
 from souveraine.settings.bifrost import BifrostSettings
 from souveraine.v1.bifrost_pb2 import ChatRequest
-from souveraine_bifrost.chat import retry_delay
-from souveraine_bifrost.endpoint import api_root
-from souveraine_bifrost.failures import ModelError, refusal, retry_after
+from souveraine_bifrost.errors import ModelError, parse_error, retry_after
 from souveraine_bifrost.formats.chat import ChatCompletions
-from souveraine_bifrost.reply import Reply
+from souveraine_bifrost.providers.endpoint import api_root
+from souveraine_bifrost.replies.reply import Reply
+from souveraine_bifrost.routing.chat import retry_delay
 from tests.support.model import chunk
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -104,7 +104,7 @@ def test_any_json_gives_a_reply_or_a_named_failure(value):
 )
 @pytest.mark.parametrize("status", [0, 400, 500])
 def test_overflows_are_recognised(error, window, status):
-    failure = refusal(json.dumps({"error": error}), status)
+    failure = parse_error(json.dumps({"error": error}), status)
     assert (failure.overflow, failure.window, failure.transient) == (True, window, False)
 
 
@@ -119,7 +119,7 @@ def test_overflows_are_recognised(error, window, status):
     ],
 )
 def test_the_wait_before_a_retry(headers, seconds):
-    error = refusal("busy", 429, retry_after(headers, datetime(2026, 1, 1, tzinfo=UTC)))
+    error = parse_error("busy", 429, retry_after(headers, datetime(2026, 1, 1, tzinfo=UTC)))
     assert retry_delay(error, 0, BifrostSettings()) == seconds
 
 

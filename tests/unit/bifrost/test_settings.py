@@ -12,6 +12,7 @@ from souveraine.settings import load_settings
         ('api_key = "hunter2\\nmore"', "api_key: must be one line"),
         ("providers.cloud.slots = 2", "providers.cloud.base_url is missing"),
         ("slots = 0", "slots"),
+        ('format = "base"', "format: Input should be 'auto', 'chat', "),
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, config, complaint):

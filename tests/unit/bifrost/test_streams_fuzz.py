@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from souveraine.domain.messages import text_of
 from souveraine.domain.text import parse_json
 from souveraine.v1.bifrost_pb2 import ChatRequest, Completion
-from souveraine_bifrost.failures import ModelError, refusal, retry_after
+from souveraine_bifrost.errors import ModelError, parse_error, retry_after
 from souveraine_bifrost.formats.anthropic import AnthropicMessages
 from souveraine_bifrost.formats.chat import ChatCompletions
 from souveraine_bifrost.formats.responses import Responses
-from souveraine_bifrost.reply import Reply
+from souveraine_bifrost.replies.reply import Reply
 from tests.support.damage import damaged_json, damaged_text
 from tests.support.model import chunk
 
@@ -146,7 +146,7 @@ ERROR = {
     damaged_json(ERROR).map(json.dumps) | damaged_text([json.dumps(ERROR)]), st.sampled_from([0, 400, 503])
 )
 def test_any_error_body_gives_a_reason(body, status):
-    error = refusal(body, status)
+    error = parse_error(body, status)
     assert str(error).partition(": ")[2] and 0 <= error.window < 2**31
 
 

@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""The wire format of Anthropic's Messages API."""
 
 import hashlib
 import json
@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from pydantic_core import to_json
 
 from souveraine.v1.messages_pb2 import Usage
-from souveraine_bifrost.call import Call
-from souveraine_bifrost.failures import invalid
-from souveraine_bifrost.formats.base import WireFormat, dollars, tokens
-from souveraine_bifrost.output_cap import is_off, is_on, thinking_budget
-from souveraine_bifrost.reply import FinishReason, Reply
-from souveraine_bifrost.turns import Image, Json, Piece, SentCall, Turn
+from souveraine_bifrost.errors import invalid
+from souveraine_bifrost.formats.base import WireFormat, reported_cost, token_count
+from souveraine_bifrost.quirks.call import Call
+from souveraine_bifrost.quirks.json_values import Json
+from souveraine_bifrost.quirks.output_cap import thinking_budget, thinking_off, thinking_on
+from souveraine_bifrost.quirks.turns import Content, Image, SentCall, Turn
+from souveraine_bifrost.replies.reply import FinishReason, Reply
 
 _FINISH_REASONS: dict[str, FinishReason] = {
     # A turn pauses only in Anthropic's own tools, which are never offered.
@@ -30,6 +31,7 @@ _SMALLEST_BUDGET = 1024
 class AnthropicMessages(WireFormat):
     name, path, answer_name = "anthropic", "/messages", "message"
     schema_modes = ("strict", "prompt")
+    requires_output_cap = True
 
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply)
@@ -54,7 +56,7 @@ class AnthropicMessages(WireFormat):
             _mark_for_cache(body, single_question=call.single_question)
         if thinking := _thinking(call, cap, body["messages"]):
             body["thinking"] = thinking
-        if call.temperature is not None and not call.single_question and not is_on(call.reasoning):
+        if call.temperature is not None and not call.single_question and not thinking_on(call.reasoning):
             body["temperature"] = min(call.temperature, 1)
         output: Json = {}
         if call.reasoning.effort and call.effort not in ("", "none"):
@@ -121,12 +123,15 @@ class AnthropicMessages(WireFormat):
                 self.reply.parts.clear()
 
 
+FORMAT = AnthropicMessages
+
+
 def _tool(tool: Json) -> Json:
     return {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
 
 
 def _messages(turns: list[Turn], opening: object) -> tuple[list[Json], str]:
-    """With a digest of the whole prompt.
+    """The wire messages, and a digest of the whole prompt.
 
     A thinking block's signature holds only behind the very prompt that it answered. So one is replayed only
     if the digest up to its place is the one that was stored with it.
@@ -152,8 +157,8 @@ def _messages(turns: list[Turn], opening: object) -> tuple[list[Json], str]:
             result: Json = {"type": "tool_result", "tool_use_id": turn.call_id, "is_error": turn.failed}
             add("user", [result | {"content": turn.text if turn.text.strip() else "(empty)"}])
         else:
-            said = [piece for piece in turn.pieces if isinstance(piece, Image) or piece.strip()]
-            add("user", [_block(piece) for piece in said or ["(empty)"]])
+            user_content = [piece for piece in turn.pieces if isinstance(piece, Image) or piece.strip()]
+            add("user", [_block(piece) for piece in user_content or ["(empty)"]])
     if messages[-1]["role"] == "assistant":
         add("user", [_block("(Go on.)")])
     return messages, digest.hexdigest()
@@ -171,7 +176,7 @@ def _reply_blocks(turn: Turn, *, signed: bool) -> Iterator[Json]:
             yield part
 
 
-def _block(piece: Piece) -> Json:
+def _block(piece: Content) -> Json:
     if isinstance(piece, str):
         return {"type": "text", "text": piece}
     if inline := _DATA_URL.match(piece.url):
@@ -182,18 +187,18 @@ def _block(piece: Piece) -> Json:
 
 
 def _mark_for_cache(body: Json, *, single_question: bool) -> None:
-    """The system message, and the ends of this prompt and of the last, which a read must find."""
-    said = [message["content"] for message in body["messages"] if message["role"] == "user"]
-    for blocks in (body.get("system"), *(said[-2:-1] if single_question else said[-2:])):
+    """Sets cache breakpoints: on the system message, and at the ends of this prompt and the last."""
+    user_content = [message["content"] for message in body["messages"] if message["role"] == "user"]
+    for blocks in (body.get("system"), *(user_content[-2:-1] if single_question else user_content[-2:])):
         if blocks:
             blocks[-1]["cache_control"] = _CACHE
 
 
 def _thinking(call: Call, cap: int, messages: list[Json]) -> Json | None:
     reasoning, refused = call.reasoning, call.dialect.refused
-    if is_off(reasoning):
+    if thinking_off(reasoning):
         return None if "thinking=disabled" in refused else {"type": "disabled"}
-    if not is_on(reasoning):
+    if not thinking_on(reasoning):
         return None
     kinds = ("enabled", "adaptive") if reasoning.budget_tokens else ("adaptive", "enabled")
     kind = next((kind for kind in kinds if f"thinking={kind}" not in refused), None)
@@ -206,7 +211,7 @@ def _thinking(call: Call, cap: int, messages: list[Json]) -> Json | None:
 
 
 def _began_without_thinking(messages: list[Json]) -> bool:
-    """A budget cannot be turned on half way through a turn's calls, as after a change of model."""
+    """Whether this turn began without thinking, in which case a budget cannot be turned on."""
     first = None
     for message in messages:
         kind = message["content"][0]["type"]
@@ -218,12 +223,15 @@ def _began_without_thinking(messages: list[Json]) -> bool:
 
 
 def _usage(usage: Json) -> Usage:
-    read, written = tokens(usage, "cache_read_input_tokens"), tokens(usage, "cache_creation_input_tokens")
+    read, written = (
+        token_count(usage, "cache_read_input_tokens"),
+        token_count(usage, "cache_creation_input_tokens"),
+    )
     return Usage(
-        prompt_tokens=tokens(usage, "input_tokens") + read + written,
-        completion_tokens=tokens(usage, "output_tokens"),
+        prompt_tokens=token_count(usage, "input_tokens") + read + written,
+        completion_tokens=token_count(usage, "output_tokens"),
         cached_tokens=read,
         cache_write_tokens=written,
-        reasoning_tokens=tokens(usage, "output_tokens_details", "thinking_tokens"),
-        dollars=dollars(usage),
+        reasoning_tokens=token_count(usage, "output_tokens_details", "thinking_tokens"),
+        dollars=reported_cost(usage),
     )

@@ -1,24 +1,26 @@
-"""What a wire format is."""
+"""The base class of wire formats. A format's module names its subclass as `FORMAT`."""
 
 import json
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from souveraine_bifrost.call import Call
-from souveraine_bifrost.dialect import SCHEMA_MODES, SchemaMode
-from souveraine_bifrost.failures import invalid, refusal
-from souveraine_bifrost.reply import Reply
-from souveraine_bifrost.turns import Json
+from souveraine_bifrost.errors import invalid, parse_error
+from souveraine_bifrost.quirks.call import Call
+from souveraine_bifrost.quirks.dialect import SCHEMA_MODES, SchemaMode
+from souveraine_bifrost.quirks.json_values import Json, value_at
+from souveraine_bifrost.replies.reply import Reply
 
 
 class WireFormat(ABC):
     """Serves one attempt: writes the request's body, and reads the events of the response into `reply`."""
 
     name: ClassVar[str]
+    """Its module's name, and its value of the setting `format`."""
     path: ClassVar[str]
     answer_name: ClassVar[str]
     """What its responses are called, in errors."""
     schema_modes: ClassVar[tuple[SchemaMode, ...]] = SCHEMA_MODES
+    requires_output_cap: ClassVar[bool] = False
 
     def __init__(self, reply: Reply) -> None:
         self.reply = reply
@@ -32,13 +34,13 @@ class WireFormat(ABC):
 
     @abstractmethod
     def _read(self, event: Json) -> None:
-        """May raise any error of a wrong type or a missing key."""
+        """Reads one event into `reply`. A wrong type or a missing key may simply raise."""
 
     def read_line(self, line: bytes) -> None:
-        """One line of an event stream. Not left to an SSE parser, which drops llama.cpp's `error:` lines."""
+        """Reads one line of an event stream. An SSE parser would drop llama.cpp's `error:` lines."""
         field, _, value = line.decode("utf-8-sig", "replace").partition(":")
         if field == "error":
-            raise refusal(value.strip())
+            raise parse_error(value.strip())
         if field == "data" and (value := value.strip()):
             if value == "[DONE]":
                 self.reply.done = True
@@ -46,24 +48,23 @@ class WireFormat(ABC):
                 self.read_event(value)
 
     def read_event(self, text: str) -> None:
-        """One event, or the whole response of a provider that does not stream."""
+        """Reads one event, or the whole response of a provider that does not stream."""
         try:
             event = json.loads(text)
             if event.get("error") or "error" in (event.get("object"), event.get("type")):
-                raise refusal(text)
+                raise parse_error(text)
             self._read(event)
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
             raise invalid(f"sent something that is no {self.answer_name}: {text}") from error
 
 
-def tokens(source: Any, *path: str) -> int:
+def token_count(source: Any, *path: str) -> int:
     """A count from a usage object, or 0 for anything else."""
-    for name in path:
-        source = source.get(name) if isinstance(source, dict) else None
-    return int(source) if isinstance(source, int | float) and 0 < source < 2**31 else 0
+    count = value_at(source, *path)
+    return int(count) if isinstance(count, int | float) and 0 < count < 2**31 else 0
 
 
-def dollars(usage: Json) -> float | None:
+def reported_cost(usage: Json) -> float | None:
     """The price that OpenRouter and some proxies give with the counts."""
     cost = usage.get("cost")
     cost = cost.get("total_cost") if isinstance(cost, dict) else cost

@@ -1,17 +1,18 @@
-"""OpenAI's Chat Completions, which nearly every provider speaks, each with quirks of its own."""
+"""The wire format of OpenAI's Chat Completions API, which nearly every provider speaks."""
 
 import json
 import re
 from typing import Any
 
 from souveraine.v1.messages_pb2 import Usage
-from souveraine_bifrost.call import Answer, Call
-from souveraine_bifrost.dialect import Dialect, Quirk
-from souveraine_bifrost.failures import refusal
-from souveraine_bifrost.formats.base import WireFormat, dollars, tokens
-from souveraine_bifrost.output_cap import is_off, is_on
-from souveraine_bifrost.reply import FinishReason
-from souveraine_bifrost.turns import Image, Json, Piece, Turn
+from souveraine_bifrost.errors import parse_error
+from souveraine_bifrost.formats.base import WireFormat, reported_cost, token_count
+from souveraine_bifrost.quirks.call import Call, JsonFormat
+from souveraine_bifrost.quirks.dialect import Dialect, Quirk
+from souveraine_bifrost.quirks.json_values import Json
+from souveraine_bifrost.quirks.output_cap import thinking_off, thinking_on
+from souveraine_bifrost.quirks.turns import Content, Image, Turn
+from souveraine_bifrost.replies.reply import FinishReason
 
 _FINISH_REASONS: dict[str, FinishReason] = {
     **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
@@ -49,7 +50,7 @@ class ChatCompletions(WireFormat):
             self.reply.usage = _usage(usage)  # Some send a running total, so the last one counts.
         for choice in (event.get("choices") or ())[:1]:
             if choice.get("error") or choice.get("finish_reason") == "error":
-                raise refusal(json.dumps(choice.get("error") or "it stopped with an error"))
+                raise parse_error(json.dumps(choice.get("error") or "it stopped with an error"))
             self._read_delta(choice.get("delta") or choice.get("message") or {})
             if reason := choice.get("finish_reason"):
                 self.reply.finish_reason = _FINISH_REASONS.get(str(reason).partition(":")[0], "stop")
@@ -80,6 +81,9 @@ class ChatCompletions(WireFormat):
             reply.add_call(call.get("index"), call_id, name, function.get("arguments"), part)
 
 
+FORMAT = ChatCompletions
+
+
 def _is_openrouter(call: Call) -> bool:
     return (call.provider.base_url or "").startswith("https://openrouter.ai/")
 
@@ -88,16 +92,21 @@ def _reasoning(call: Call) -> Json:
     reasoning, refused = call.reasoning, call.dialect.refused
     if call.tools and Quirk.TOOLS_WITHOUT_REASONING in call.dialect.quirks:
         return {"reasoning_effort": "none"}
-    if _is_openrouter(call) and reasoning.budget_tokens and is_on(reasoning) and "reasoning" not in refused:
+    if (
+        _is_openrouter(call)
+        and reasoning.budget_tokens
+        and thinking_on(reasoning)
+        and "reasoning" not in refused
+    ):
         return {"reasoning": {"max_tokens": reasoning.budget_tokens}}
-    switch = "disabled" if is_off(reasoning) else "enabled" if is_on(reasoning) else ""
+    switch = "disabled" if thinking_off(reasoning) else "enabled" if thinking_on(reasoning) else ""
     if switch and _THINKING_SWITCH.fullmatch(call.model) and f"thinking={switch}" not in refused:
         effort = call.effort if reasoning.effort and switch == "enabled" else ""
         return {"thinking": {"type": switch}, "reasoning_effort": effort or None}
     return {"reasoning_effort": call.effort or None}
 
 
-def _response_format(answer: Answer) -> Json | None:
+def _response_format(answer: JsonFormat) -> Json | None:
     if answer.mode in ("json_object", "prompt"):
         return {"type": "json_object"} if answer.mode == "json_object" else None
     strict = {"strict": True} if answer.mode == "strict" else {}
@@ -105,7 +114,7 @@ def _response_format(answer: Answer) -> Json | None:
 
 
 def _messages(call: Call) -> list[Json]:
-    """One leading system message and no two neighbours of one role, as strict chat templates demand."""
+    """The wire messages: one system message first and no role twice in a row, for strict templates."""
     wire: list[Json] = [{"role": "system", "content": [call.system]}] if call.system else []
     dialect = call.dialect
     for turn in call.turns:
@@ -134,7 +143,7 @@ def _content(pieces: list[Any]) -> str | list[Json]:
     return "\n\n".join(pieces) if Image not in map(type, pieces) else [_part(piece) for piece in pieces]
 
 
-def _part(piece: Piece) -> Json:
+def _part(piece: Content) -> Json:
     if isinstance(piece, Image):
         return {"type": "image_url", "image_url": {"url": piece.url}}
     return {"type": "text", "text": piece}
@@ -169,15 +178,17 @@ def _reply_fields(turn: Turn, dialect: Dialect) -> Json:
 
 
 def _usage(usage: Json) -> Usage:
-    prompt, completion = tokens(usage, "prompt_tokens"), tokens(usage, "completion_tokens")
+    prompt, completion = token_count(usage, "prompt_tokens"), token_count(usage, "completion_tokens")
     # Gemini and xAI count thought only in the total.
-    unlisted = max(0, tokens(usage, "total_tokens") - prompt - completion) if prompt and completion else 0
+    unlisted = (
+        max(0, token_count(usage, "total_tokens") - prompt - completion) if prompt and completion else 0
+    )
     return Usage(
         prompt_tokens=prompt,
         completion_tokens=completion + unlisted,
-        cached_tokens=tokens(usage, "prompt_tokens_details", "cached_tokens")
-        or tokens(usage, "prompt_cache_hit_tokens"),
-        cache_write_tokens=tokens(usage, "prompt_tokens_details", "cache_write_tokens"),
-        reasoning_tokens=tokens(usage, "completion_tokens_details", "reasoning_tokens") or unlisted,
-        dollars=dollars(usage),
+        cached_tokens=token_count(usage, "prompt_tokens_details", "cached_tokens")
+        or token_count(usage, "prompt_cache_hit_tokens"),
+        cache_write_tokens=token_count(usage, "prompt_tokens_details", "cache_write_tokens"),
+        reasoning_tokens=token_count(usage, "completion_tokens_details", "reasoning_tokens") or unlisted,
+        dollars=reported_cost(usage),
     )

@@ -1,14 +1,15 @@
-"""OpenAI's Responses, with nothing stored at the provider."""
+"""The wire format of OpenAI's Responses API, with nothing stored at the provider."""
 
 import json
 from collections.abc import Iterator
 
 from souveraine.v1.messages_pb2 import Usage
-from souveraine_bifrost.call import Answer, Call
-from souveraine_bifrost.failures import refusal
-from souveraine_bifrost.formats.base import WireFormat, dollars, tokens
-from souveraine_bifrost.reply import Reply
-from souveraine_bifrost.turns import Image, Json, Piece, SentCall, Turn
+from souveraine_bifrost.errors import parse_error
+from souveraine_bifrost.formats.base import WireFormat, reported_cost, token_count
+from souveraine_bifrost.quirks.call import Call, JsonFormat
+from souveraine_bifrost.quirks.json_values import Json
+from souveraine_bifrost.quirks.turns import Content, Image, SentCall, Turn
+from souveraine_bifrost.replies.reply import Reply
 
 _SMALLEST_CAP = 16
 _REASONING_FIELDS = ("type", "id", "summary", "encrypted_content")
@@ -93,7 +94,7 @@ class Responses(WireFormat):
         if usage := response.get("usage"):
             reply.usage = _usage(usage)
         if response.get("error") or response.get("status") == "failed":
-            raise refusal(json.dumps(response.get("error") or "it stopped with an error"))
+            raise parse_error(json.dumps(response.get("error") or "it stopped with an error"))
         for index, item in enumerate(response.get("output") or ()):
             if index not in self._taken:
                 self._take(index, item)
@@ -104,7 +105,10 @@ class Responses(WireFormat):
         reply.done = True
 
 
-def _text_format(answer: Answer) -> Json | None:
+FORMAT = Responses
+
+
+def _text_format(answer: JsonFormat) -> Json | None:
     if answer.mode in ("json_object", "prompt"):
         return {"format": {"type": "json_object"}} if answer.mode == "json_object" else None
     strict = answer.mode == "strict"
@@ -139,7 +143,7 @@ def _items(turn: Turn) -> Iterator[Json]:
         yield message | {"phase": part["phase"]} if part.get("phase") else message
 
 
-def _input_part(piece: Piece) -> Json:
+def _input_part(piece: Content) -> Json:
     if isinstance(piece, Image):
         return {"type": "input_image", "image_url": piece.url, "detail": "auto"}
     return {"type": "input_text", "text": piece}
@@ -147,10 +151,10 @@ def _input_part(piece: Piece) -> Json:
 
 def _usage(usage: Json) -> Usage:
     return Usage(
-        prompt_tokens=tokens(usage, "input_tokens"),
-        completion_tokens=tokens(usage, "output_tokens"),
-        cached_tokens=tokens(usage, "input_tokens_details", "cached_tokens"),
-        cache_write_tokens=tokens(usage, "input_tokens_details", "cache_write_tokens"),
-        reasoning_tokens=tokens(usage, "output_tokens_details", "reasoning_tokens"),
-        dollars=dollars(usage),
+        prompt_tokens=token_count(usage, "input_tokens"),
+        completion_tokens=token_count(usage, "output_tokens"),
+        cached_tokens=token_count(usage, "input_tokens_details", "cached_tokens"),
+        cache_write_tokens=token_count(usage, "input_tokens_details", "cache_write_tokens"),
+        reasoning_tokens=token_count(usage, "output_tokens_details", "reasoning_tokens"),
+        dollars=reported_cost(usage),
     )

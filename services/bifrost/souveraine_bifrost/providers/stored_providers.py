@@ -18,7 +18,7 @@ _MAX_NAME = 64
 _FIELDS = set(ProviderSettings.model_fields)
 
 
-def opened(settings: Settings, stored: StoredProvider) -> ProviderSettings:
+def with_key(settings: Settings, stored: StoredProvider) -> ProviderSettings:
     key = stored.sealed_key and unseal(settings, stored.sealed_key)
     return ProviderSettings.model_validate(stored.settings | {"api_key": key})
 
@@ -30,7 +30,7 @@ def public_settings(provider: ProviderSettings) -> dict[str, Any]:
 def save(
     connection: Connection, settings: Settings, name: str, changes: dict[str, Any], create: bool
 ) -> None:
-    """A change to a provider that the settings name is stored as a copy, which then stands in for it."""
+    """Creates or changes a provider. One from the settings is stored as a copy, which overrides it."""
     if not re.fullmatch(PROVIDER_NAME, name) or len(name) > _MAX_NAME or not name.strip("."):
         raise Invalid(f"name: may have up to {_MAX_NAME} letters, digits, dots, hyphens and underscores")
     if unknown := sorted(set(changes) - _FIELDS):
@@ -60,7 +60,7 @@ def save(
 
 
 def delete(connection: Connection, settings: Settings, name: str) -> None:
-    """Its name stays taken, or its agents' prompts would go to the default provider."""
+    """Removes a provider. Its name stays taken, or its agents' prompts would go to the default one."""
     stored = any(one.name == name and one.settings for one in providers.list_providers(connection))
     configured = name in settings.bifrost.all_providers
     if not stored and configured:

@@ -1,4 +1,4 @@
-"""Checks the caps before every call to a model, and counts every call that was billed."""
+"""Checks spending caps before each call to a model, and records each call that was billed."""
 
 import asyncio
 import logging
@@ -15,12 +15,12 @@ from souveraine.store.agent.agents import lock_agent
 from souveraine.store.background import pass_failures
 from souveraine.v1.bifrost_pb2 import FAILURE_KIND_OVER_CAP, ChatRequest, Payer
 from souveraine.v1.messages_pb2 import Usage
-from souveraine_bifrost.failures import ModelError
+from souveraine_bifrost.errors import ModelError
 
 log = logging.getLogger(__name__)
 
 
-class Accounts:
+class UsageMeter:
     def __init__(self, settings: Settings, store: Store | None, tasks: Tasks) -> None:
         self._settings = settings
         self._store = store
@@ -43,7 +43,7 @@ class Accounts:
     def record(
         self, payer: Payer, handle: str, spent: Usage, *, answered: bool, against_pass: bool
     ) -> asyncio.Task[None]:
-        """In a task of its own, since the call that it counts may have been cancelled."""
+        """Stores a call's usage in a task of its own, since the call may have been cancelled."""
         counts = usage.model_call(spent, answered=answered)
 
         def write(connection: Connection) -> None:

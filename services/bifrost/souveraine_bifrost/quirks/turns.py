@@ -1,18 +1,17 @@
-"""A conversation as every wire format starts from it: mended ids, and only the model's own opaque state."""
+"""Converts messages to format-neutral turns, with valid call ids and no other model's opaque state."""
 
 import hashlib
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from souveraine.domain.messages import text_of
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, Message, Part
-from souveraine_bifrost.dialect import Dialect, Quirk
-from souveraine_bifrost.json_tools import replayable
-
-Json = dict[str, Any]
+from souveraine_bifrost.quirks.dialect import Dialect, Quirk
+from souveraine_bifrost.quirks.json_tools import replayable
+from souveraine_bifrost.quirks.json_values import Json
 
 _TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _SHORT_ID = re.compile(r"[a-zA-Z0-9]{9}")
@@ -24,7 +23,7 @@ class Image:
     url: str
 
 
-Piece = str | Image
+Content = str | Image
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +37,12 @@ class SentCall:
 @dataclass(slots=True)
 class Turn:
     role: Literal["user", "assistant", "tool"]
-    pieces: list[Piece]
+    pieces: list[Content]
     calls: Sequence[SentCall] = ()
     call_id: str = ""
     failed: bool = False
     reasoning: str = ""
-    """Like all that follows, only on a reply that this model made."""
+    """This and the fields below are set only on a reply that the same model made."""
     details: str = ""
     parts: list[Json] = field(default_factory=list)
     prefix: str = ""
@@ -74,12 +73,12 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Speaker:
-    """The model that is being asked."""
+class ModelIdentity:
+    """The model that is being asked, for telling its earlier replies from other models'."""
 
     handles: Collection[str]
     owner: str
-    """As in `ProviderState.owner`."""
+    """Identifies the account, format and model. See `ProviderState.owner`."""
 
 
 def wire_name(name: str) -> str:
@@ -90,23 +89,25 @@ def wire_name(name: str) -> str:
 
 
 def short_id(seed: str) -> str:
-    """Nine letters and digits: Mistral takes no other call id, and every provider takes these."""
+    """A digest of nine characters. Mistral takes no other call id, and every provider takes these."""
     return hashlib.sha256(seed.encode()).hexdigest()[:9]
 
 
-def turns_of(messages: Sequence[Message], speaker: Speaker, dialect: Dialect) -> tuple[list[str], list[Turn]]:
-    """The leading system messages, and the rest."""
+def turns_of(
+    messages: Sequence[Message], speaker: ModelIdentity, dialect: Dialect
+) -> tuple[list[str], list[Turn]]:
+    """Splits messages into the texts of the leading system messages, and turns for the rest."""
     system: list[str] = []
     turns: list[Turn] = []
-    ids, blind = _CallIds(Quirk.SHORT_CALL_IDS in dialect.quirks), "images" in dialect.refused
+    ids, no_vision = _CallIds(Quirk.SHORT_CALL_IDS in dialect.quirks), "images" in dialect.refused
     # Results carry only text, and nothing may come between them, so their images follow the last.
-    images: list[Piece] = []
+    images: list[Content] = []
     for message in messages[:]:
         role, content = message.role, message.content[:]
         if role == ROLE_TOOL:
             answered = ids.answer(message.tool_call_id)
             turns.append(Turn("tool", [text_of(content)], call_id=answered, failed=message.failed))
-            images += _pieces((part for part in content if part.image_url), blind)
+            images += _pieces((part for part in content if part.image_url), no_vision)
             continue
         if images:
             turns.append(Turn("user", images))
@@ -116,7 +117,7 @@ def turns_of(messages: Sequence[Message], speaker: Speaker, dialect: Dialect) ->
         elif role != ROLE_ASSISTANT:
             # A later system message keeps its place, so that the cached start of the prompt holds.
             name = "System" if role == ROLE_SYSTEM else message.name
-            turns.append(Turn("user", _pieces(content, blind, name) or [""]))
+            turns.append(Turn("user", _pieces(content, no_vision, name) or [""]))
         elif (reply := _reply(message, speaker, dialect, ids)).pieces or reply.calls:
             turns.append(reply)
     return system, [*turns, Turn("user", images)] if images else turns
@@ -143,7 +144,7 @@ class _CallIds:
         return (self._unanswered.get(stored) or [stored]).pop(0)
 
 
-def _reply(message: Message, speaker: Speaker, dialect: Dialect, ids: _CallIds) -> Turn:
+def _reply(message: Message, speaker: ModelIdentity, dialect: Dialect, ids: _CallIds) -> Turn:
     turn = Turn("assistant", [part.text for part in message.content[:] if part.text])
     state = message.provider_state if message.HasField("provider_state") else None
     own = state.owner == speaker.owner if state else message.model in speaker.handles
@@ -161,13 +162,13 @@ def _reply(message: Message, speaker: Speaker, dialect: Dialect, ids: _CallIds) 
     return turn
 
 
-def _pieces(content: Iterable[Part], blind: bool, speaker: str = "") -> list[Piece]:
-    pieces: list[Piece] = []
+def _pieces(content: Iterable[Part], no_vision: bool, speaker: str = "") -> list[Content]:
+    pieces: list[Content] = []
     for part in content:
         if text := part.text:
             # The `name` field takes few characters, and most chat templates drop it.
             pieces.append(f"{speaker}: {text}" if speaker else text)
             speaker = ""
         elif url := part.image_url:
-            pieces.append(_UNSEEN if blind else Image(url))
+            pieces.append(_UNSEEN if no_vision else Image(url))
     return pieces

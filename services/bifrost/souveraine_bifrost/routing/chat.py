@@ -1,4 +1,4 @@
-"""One chat call: its slot, its retries and its fallbacks."""
+"""Runs one chat call: waits for a slot, retries, learns from refusals and tries the fallback models."""
 
 import asyncio
 import logging
@@ -23,16 +23,17 @@ from souveraine.v1.bifrost_pb2 import (
     ModelChoice,
 )
 from souveraine.v1.messages_pb2 import Usage
-from souveraine_bifrost.call import Call, Callee, prepare
-from souveraine_bifrost.dialect import SCHEMA_MODES, Dialect, Quirk
-from souveraine_bifrost.failures import ModelError
+from souveraine_bifrost.errors import ModelError
 from souveraine_bifrost.formats import model_format
 from souveraine_bifrost.formats.base import WireFormat
-from souveraine_bifrost.lessons import after_refusal, after_reply, guesses
-from souveraine_bifrost.models import Models, Target
-from souveraine_bifrost.output_cap import is_off, is_on
-from souveraine_bifrost.reply import Reply
-from souveraine_bifrost.turns import Json, Speaker, short_id
+from souveraine_bifrost.quirks.call import Call, ModelProfile, prepare
+from souveraine_bifrost.quirks.dialect import SCHEMA_MODES, Dialect, Quirk
+from souveraine_bifrost.quirks.json_values import Json
+from souveraine_bifrost.quirks.lessons import after_refusal, after_reply, guesses
+from souveraine_bifrost.quirks.output_cap import thinking_off, thinking_on
+from souveraine_bifrost.quirks.turns import ModelIdentity, short_id
+from souveraine_bifrost.replies.reply import Reply
+from souveraine_bifrost.routing.models import ModelRouter, Target
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +41,11 @@ Events = AsyncGenerator[ChatEvent, None]
 
 _OUTAGES = (FAILURE_KIND_PROVIDER, FAILURE_KIND_SERVER_ERROR)
 MAX_LESSONS = 12
-"""In one call. Each lesson is new, so this only bounds a provider that names ever new limits."""
+"""Retries with a corrected dialect in one call. It bounds a provider that keeps naming new limits."""
 
 
 def retry_delay(error: ModelError, retries_made: int, settings: BifrostSettings) -> float | None:
-    """None means give up."""
+    """The seconds to wait before the next attempt, or None to give up."""
     if not error.transient or retries_made >= settings.retries:
         return None
     if error.retry_after is None:
@@ -52,49 +53,46 @@ def retry_delay(error: ModelError, retries_made: int, settings: BifrostSettings)
     return error.retry_after if error.retry_after <= settings.max_retry_after_seconds else None
 
 
-async def chat(models: Models, request: ChatRequest, *, fall_back: bool = True) -> Events:
-    """Deltas, then one completion or failure."""
+async def chat(models: ModelRouter, request: ChatRequest, *, fall_back: bool = True) -> Events:
+    """Answers a request with deltas, and then one completion or failure."""
     failures: list[tuple[str, ModelError]] = []
     tried = set()
     fallbacks = (ModelChoice(handle=handle) for handle in models.settings.fallback_models if fall_back)
     for choice in (request.model, *fallbacks):
-        asking = None
+        attempts = None
         try:
             target = await models.choose(choice)
             if (target.provider, target.name) in tried:
                 continue
             tried.add((target.provider, target.name))
-            asking = _Asking(models, target, request)
-            async with aclosing(asking.events()) as events:
+            attempts = _Attempts(models, target, request)
+            async with aclosing(attempts.events()) as events:
                 async for event in events:
                     yield event
             return
         except ModelError as error:
-            who = f"{target.handle} " if asking and error.kind != FAILURE_KIND_OVER_CAP else ""
-            failures.append((models.readable(f"{who}{error}"), error))
+            who = f"{target.handle} " if attempts and error.kind != FAILURE_KIND_OVER_CAP else ""
+            failures.append((models.redact(f"{who}{error}"), error))
             log.warning("model call failed", extra={"reason": failures[-1][0]})
-        # An overflow is the caller's to mend, and the chosen model will answer once it has.
-        if (
-            (asking and asking.streamed)
-            or failures[0][1].overflow
-            or failures[-1][1].kind == FAILURE_KIND_OVER_CAP
-        ):
+        # No fallback after an overflow: the chosen model will answer once the caller has cut the prompt.
+        over_cap = failures[-1][1].kind == FAILURE_KIND_OVER_CAP
+        if failures[0][1].overflow or over_cap or (attempts and attempts.streamed):
             break
     first = failures[0][1]
     reason = "; then ".join(reason for reason, _ in failures)
     yield ChatEvent(failure=Failure(kind=first.kind, reason=reason, context_window=first.window))
 
 
-class _Asking:
+class _Attempts:
     """The attempts on one model."""
 
-    def __init__(self, models: Models, target: Target, request: ChatRequest) -> None:
+    def __init__(self, models: ModelRouter, target: Target, request: ChatRequest) -> None:
         self._models = models
         self._target = target
         self._provider = target.provider
         self._request = request
         self._kept = self._dialect = Dialect()
-        """What the provider's record holds, and what this call has learnt besides."""
+        """The dialect as it is stored, and with what this call has learnt since."""
         self._accepted = asyncio.Event()
         self._guesses: list[Dialect] | None = None
         self._sent_text = False
@@ -102,13 +100,15 @@ class _Asking:
 
     @property
     def streamed(self) -> bool:
-        """A delta has gone out, and cannot be taken back."""
+        """Whether a delta has gone out. It cannot be taken back, so it rules out a retry."""
         return self._sent_text or bool(self._sent_reasoning)
 
     async def events(self) -> Events:
         provider, request, name = self._provider, self._request, self._target.name
-        in_turn = request.background and request.HasField("schema")
-        async with provider.dialects.first_try(name) if in_turn else nullcontext(self._accepted) as accepted:
+        staggered = request.background and request.HasField("schema")
+        async with (
+            provider.dialects.first_try(name) if staggered else nullcontext(self._accepted) as accepted
+        ):
             self._accepted = accepted
             self._kept = self._dialect = await provider.dialect(name)
             lessons = retries = 0
@@ -125,7 +125,7 @@ class _Asking:
                 except ModelError as error:
                     if error.window:
                         provider.learn_window(name, error.window)
-                    if lessons < MAX_LESSONS and self._is_mended(error, before):
+                    if lessons < MAX_LESSONS and self._learned_a_fix(error, before):
                         lessons += 1
                     elif guess := self._next_guess(error):
                         self._dialect = guess
@@ -137,7 +137,7 @@ class _Asking:
                         retries += 1
                         await asyncio.sleep(delay + random.uniform(0, 0.1))
 
-    def _is_mended(self, error: ModelError, before: Dialect) -> bool:
+    def _learned_a_fix(self, error: ModelError, before: Dialect) -> bool:
         """Whether the attempt taught something that makes the next one differ."""
         if self._dialect == before or self._sent_text:
             return False
@@ -158,14 +158,16 @@ class _Asking:
         provider, name = self._provider, self._target.name
         wire = model_format(provider.endpoint.format, dialect)
         owner = short_id(f"{provider.account}/{wire.name}/{name}")
-        speaker = Speaker({self._target.handle, f"{provider.name}/{name}", name}, owner)
+        speaker = ModelIdentity({self._target.handle, f"{provider.name}/{name}", name}, owner)
         most = self._models.settings.json_max_tokens
-        callee = Callee(name, provider.settings, speaker, provider.window(name), wire.schema_modes, most)
-        return prepare(self._request, callee, dialect), wire, owner
+        profile = ModelProfile(
+            name, provider.settings, speaker, provider.window(name), wire.schema_modes, most
+        )
+        return prepare(self._request, profile, dialect), wire, owner
 
     async def attempt(self) -> Events:
         request, provider = self._request, self._provider
-        await self._models.accounts.check(request)
+        await self._models.meter.check(request)
         call, wire_format, owner = self._prepared(self._dialect)
         reply = Reply(request, enveloped=call.enveloped, opens_thinking=call.dialect.opens_thinking)
         wire = wire_format(reply)
@@ -205,7 +207,10 @@ class _Asking:
         yield ChatEvent(completion=completion)
 
     async def _keep_lessons(self, *, proven: bool = False) -> None:
-        """Only once the provider has taken a call, and a guess only once it has given a usable answer."""
+        """Stores the dialect once the provider has accepted a call.
+
+        A guessed one must also be `proven` by a usable answer.
+        """
         if self._guesses is not None and not proven:
             return
         before, after = self._kept, self._dialect
@@ -224,15 +229,15 @@ class _Asking:
 
     def _record(self, reply: Reply, failure: BaseException | None) -> asyncio.Task[None]:
         spent, request = self._spent(reply), self._request
+        purpose = "background" if request.background else "turn"
         for kind in ("prompt", "completion", "cached", "reasoning"):
-            purpose = "background" if request.background else "turn"
             metrics.TOKENS.labels(self._provider.name, kind, purpose).inc(getattr(spent, f"{kind}_tokens"))
         # A pass is not paused for an outage, or for giving way to users, that cost nothing.
         if isinstance(failure, ModelError):
             free = failure.kind in _OUTAGES and spent.HasField("dollars") and not spent.dollars
         else:
             free = failure is not None and bool(self._provider.slot_limit()) and not spent.dollars
-        return self._models.accounts.record(
+        return self._models.meter.record(
             request.payer, self._target.handle, spent, answered=failure is None, against_pass=not free
         )
 
@@ -243,13 +248,13 @@ def _note_omissions(completion: Completion, request: ChatRequest, call: Call, bo
         completion.settings_left_out.append("temperature")
     passed_on = {"reasoning", "reasoning_effort", "thinking", "output_config"}.intersection(body)
     overruled = call.tools and Quirk.TOOLS_WITHOUT_REASONING in call.dialect.quirks
-    unheeded = is_on(request.reasoning) and (overruled or not passed_on)
-    if unheeded or (is_off(request.reasoning) and not passed_on and call.dialect.thinking_room):
+    ignored = thinking_on(request.reasoning) and (overruled or not passed_on)
+    if ignored or (thinking_off(request.reasoning) and not passed_on and call.dialect.thinking_room):
         completion.settings_left_out.append("reasoning")
 
 
-async def _last_event(asking: _Asking) -> ChatEvent:
-    async with aclosing(asking.attempt()) as events:
+async def _last_event(attempts: _Attempts) -> ChatEvent:
+    async with aclosing(attempts.attempt()) as events:
         async for event in events:
             last = event
     return last

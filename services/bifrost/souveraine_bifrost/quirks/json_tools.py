@@ -1,13 +1,15 @@
-"""Tools for a model without native calls: it answers in a JSON envelope, with a reply or with a call."""
+"""Tool calls for a model without native ones: it answers in a JSON envelope, with a reply or a call."""
 
 import json
 import re
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any, NoReturn
+from typing import Any
 
 from souveraine.domain.messages import text_of
+from souveraine.domain.text import one_line
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message, Part
+from souveraine_bifrost.quirks.json_values import Json, parse_object
 
 SCHEMA_NAME = "reply_or_tool"
 MAX_CALLS_IN_A_ROW = 8
@@ -23,26 +25,14 @@ _WHOLE_CHARACTERS = re.compile(r'(?:[^"\\]+|\\u[0-9a-fA-F]{4}|\\u(?=[0-9a-fA-F]*
 _ESCAPE = re.compile(r'\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]')
 
 
-def parse_object(text: str) -> dict[str, Any] | None:
-    try:
-        value = json.loads(text, parse_constant=_refuse_constant)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not JSON")
-
-
 def replayable(arguments: str) -> str:
-    """Providers parse the arguments of past calls, and refuse a whole prompt over one that is no object."""
+    """A past call's arguments as a JSON object. Providers refuse a whole prompt over any other."""
     if parse_object(arguments) is not None:
         return arguments
     return json.dumps({"malformed_arguments": arguments}, ensure_ascii=False) if arguments.strip() else "{}"
 
 
-def instructions(tools: Sequence[dict[str, Any]]) -> str:
+def instructions(tools: Sequence[Json]) -> str:
     return "\n".join(
         [
             "Tools:",
@@ -53,20 +43,20 @@ def instructions(tools: Sequence[dict[str, Any]]) -> str:
     )
 
 
-def _signature(tool: dict[str, Any]) -> str:
+def _signature(tool: Json) -> str:
     properties, required = tool["parameters"]["properties"], tool["parameters"].get("required") or ()
     fields = []
     for name, field in properties.items() if isinstance(properties, dict) else ():
         choices = field.get("enum") if isinstance(field, dict) else None
         values = f": {'|'.join(map(str, choices))}" if isinstance(choices, list) else ""
         fields.append(f"{name}{'' if name in required else '?'}{values}")
-    description = " ".join(tool["description"].split())
+    description = one_line(tool["description"])
     if len(description) > _DESCRIPTION_CHARACTERS:
         description = description[:_DESCRIPTION_CHARACTERS].rpartition(". ")[0] or description
     return f"- {tool['name']}({', '.join(fields)}): {description[:_DESCRIPTION_CHARACTERS]}"
 
 
-def schema(tools: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def schema(tools: Sequence[Json]) -> Json:
     options = [_exactly(reply={"type": "string", "minLength": 1})]
     for tool in tools:
         arguments = _rebased(tool["parameters"], f"#/anyOf/{len(options)}/properties/arguments")
@@ -74,7 +64,7 @@ def schema(tools: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return {"anyOf": options}
 
 
-def _exactly(**properties: Any) -> dict[str, Any]:
+def _exactly(**properties: Any) -> Json:
     return {
         "type": "object",
         "properties": properties,
@@ -95,7 +85,7 @@ def _rebased(node: Any, root: str) -> Any:
     return moved
 
 
-def going_in_circles(messages: Sequence[Message]) -> bool:
+def is_looping(messages: Sequence[Message]) -> bool:
     """Whether the model has repeated a call, or made many, since the user spoke. Then it may only reply."""
     turn = takewhile(lambda message: message.role != ROLE_USER, reversed(messages))
     calls = [(call.name, call.arguments) for message in turn for call in message.tool_calls]
@@ -103,7 +93,7 @@ def going_in_circles(messages: Sequence[Message]) -> bool:
 
 
 def with_example(messages: Sequence[Message]) -> list[Message]:
-    """A very small model that has not seen itself reply calls a tool, whatever it is told and asked."""
+    """Adds a plain exchange. A very small model that has not seen itself reply always calls a tool."""
     system = list(takewhile(lambda message: message.role == ROLE_SYSTEM, messages))
     question = Message(role=ROLE_USER, content=[Part(text="Are you ready?")])
     answer = Message(role=ROLE_ASSISTANT, content=[Part(text="Yes, I am ready to help.")])
@@ -158,7 +148,7 @@ class Envelope:
         return _ESCAPE.sub(lambda escape: str(json.loads(f'"{escape[0]}"')), ready)
 
     def finish(self) -> tuple[str, tuple[str, str] | None]:
-        """The text that is still to be said, or a call's name and arguments."""
+        """The text that has not been given out yet, or a call's name and arguments."""
         if self._state != "undecided":
             return "", None
         held = self._held

@@ -1,4 +1,4 @@
-"""Reading a provider's errors, whose shapes all differ."""
+"""`ModelError`, and parsing of providers' error responses, whose shapes all differ."""
 
 import json
 import re
@@ -37,7 +37,7 @@ _BAD_INPUT = re.compile(r"\bimage|content.(filter|policy)|sensitive", re.IGNOREC
 
 
 class ModelError(Unavailable):
-    """A call that gave no answer. The text is raw: pass it through `Models.readable` before showing it."""
+    """A call that gave no answer. Its text may hold a key: show it only through `ModelRouter.redact`."""
 
     def __init__(
         self,
@@ -73,8 +73,8 @@ def invalid(reason: str) -> ModelError:
     return ModelError(reason, FAILURE_KIND_INVALID_RESPONSE)
 
 
-def refusal(body: str, status: int = 0, retry_after: float | None = None) -> ModelError:
-    """The error in a response's body. No status means that it came inside a 200."""
+def parse_error(body: str, status: int = 0, retry_after: float | None = None) -> ModelError:
+    """Classifies the error in a response's body. A status of 0 means that it came inside a 200."""
     try:
         error = _innermost(json.loads(body))
     except (ValueError, RecursionError):
@@ -108,7 +108,7 @@ def _innermost(error: Any) -> Any:
 
 
 def retry_after(headers: Mapping[str, str], now: datetime) -> float | None:
-    """Seconds, from either header, given as a number or a date."""
+    """The seconds to wait, from `retry-after-ms` or `retry-after`, which may be a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := headers.get(name, "").strip()):
             return float(value) * unit

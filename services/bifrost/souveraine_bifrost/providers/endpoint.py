@@ -1,4 +1,4 @@
-"""HTTP to one provider."""
+"""The HTTP client for one provider."""
 
 import asyncio
 import json
@@ -15,19 +15,20 @@ from pydantic_core import to_json
 
 from souveraine.settings.bifrost import BifrostSettings, ProviderSettings
 from souveraine.v1.bifrost_pb2 import ChatDelta
-from souveraine_bifrost.failures import ModelError, invalid, refusal, retry_after
+from souveraine_bifrost.errors import ModelError, invalid, parse_error, retry_after
 from souveraine_bifrost.formats import provider_format
 from souveraine_bifrost.formats.base import WireFormat
-from souveraine_bifrost.reply import Reply
+from souveraine_bifrost.quirks.json_values import Json
+from souveraine_bifrost.replies.reply import Reply
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
-"""For a response that is read whole, and for one line of a stream."""
+"""The limit for a response that is read whole, and for one line of a stream."""
 _MAX_ERROR_BYTES = 64 * 1024
 _GET_SECONDS = 10
 _USAGE_SECONDS = 5
-"""After the finish reason, only usage can follow."""
+"""The wait after the finish reason, when only usage can follow."""
 _CLOSE_SECONDS = 0.1
-"""After `[DONE]`. A response that is read to its end leaves the connection fit for reuse."""
+"""The wait after `[DONE]`. A response that is read to its end leaves the connection fit for reuse."""
 
 
 def open_session(settings: BifrostSettings) -> aiohttp.ClientSession:
@@ -41,7 +42,7 @@ def open_session(settings: BifrostSettings) -> aiohttp.ClientSession:
 
 
 def api_root(base_url: str) -> str:
-    """Where a format's path hangs: the address as given if its path names a version, else under `/v1`."""
+    """The base of a format's path: the address as given if it names a version, or else with `/v1`."""
     url = re.sub(r"/(chat/completions|messages|responses)$", "", base_url.rstrip("/"))
     return url if re.search(r"/v\d+[a-z0-9]*(/|$)", urlsplit(url).path) else f"{url}/v1"
 
@@ -57,15 +58,15 @@ class Endpoint:
     def __init__(self, session: aiohttp.ClientSession, provider: ProviderSettings, limits: BifrostSettings):
         self.api = api_root(provider.base_url or "")
         self.native = self.api.removesuffix("/v1")
-        """Where a local server's own API hangs."""
+        """The root of a local server's own API."""
         self._session = session
         self._limits = limits
         self._proxy = _proxy_for(self.api)
         self.format = provider_format(provider)
         self._headers = self.format.headers(provider.api_key.get_secret_value() if provider.api_key else None)
 
-    async def get(self, url: str, question: dict[str, Any] | None = None) -> Any:
-        """A page of JSON. With a `question`, that is posted."""
+    async def get(self, url: str, question: Json | None = None) -> Any:
+        """Fetches a page of JSON. With a `question`, it posts that instead."""
         method = "POST" if question else "GET"
         try:
             async with asyncio.timeout(_GET_SECONDS), self._response(method, url, question) as response:
@@ -75,8 +76,8 @@ class Endpoint:
         except (ValueError, RecursionError) as error:
             raise invalid("answered with something other than JSON") from error
 
-    async def stream(self, body: dict[str, Any], wire: WireFormat) -> AsyncGenerator[ChatDelta, None]:
-        """Fills the format's reply, and yields whatever has arrived each time that it looks."""
+    async def stream(self, body: Json, wire: WireFormat) -> AsyncGenerator[ChatDelta, None]:
+        """Sends a chat request, reads the response into `wire.reply`, and yields deltas as they arrive."""
         url, reply = self.api + wire.path, wire.reply
         deadline = asyncio.get_running_loop().time() + self._limits.first_token_seconds
         try:
@@ -121,20 +122,20 @@ class Endpoint:
             for line in filter(None, lines):
                 wire.read_line(line)
             if before != (reply.size, reply.finish_reason, reply.done):
-                deadline = now() + self._patience(reply)
+                deadline = now() + self._silence_allowed(reply)
             yield
         wire.read_line(unended)
 
-    def _patience(self, reply: Reply) -> float:
+    def _silence_allowed(self, reply: Reply) -> float:
         if reply.done:
             return _CLOSE_SECONDS
         return _USAGE_SECONDS if reply.finish_reason else self._limits.idle_seconds
 
     @asynccontextmanager
     async def _response(
-        self, method: str, url: str, body: dict[str, Any] | None = None, deadline: float | None = None
+        self, method: str, url: str, body: Json | None = None, deadline: float | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Leaving before the end closes the connection, which is how a provider learns to stop."""
+        """Makes a request. Leaving early closes the connection, which tells the provider to stop."""
         response = None
         try:
             async with asyncio.timeout_at(deadline):
@@ -149,7 +150,7 @@ class Endpoint:
                 )
                 if response.status >= 300:
                     wait = retry_after(response.headers, datetime.now(UTC))
-                    raise refusal(await _read(response, _MAX_ERROR_BYTES), response.status, wait)
+                    raise parse_error(await _read(response, _MAX_ERROR_BYTES), response.status, wait)
             yield response
         except aiohttp.ConnectionTimeoutError as error:
             seconds = self._limits.connect_seconds

@@ -1,4 +1,4 @@
-"""A chat request, fitted to one model's dialect but not yet put in a wire format. Pure."""
+"""`Call`: a chat request that is fitted to one model's dialect, ready for any wire format."""
 
 import json
 from collections.abc import Sequence
@@ -9,19 +9,20 @@ from souveraine.errors import Invalid
 from souveraine.settings.bifrost import ProviderSettings
 from souveraine.v1.bifrost_pb2 import ChatRequest, Reasoning
 from souveraine.v1.messages_pb2 import Message
-from souveraine_bifrost import json_tools
-from souveraine_bifrost.dialect import Dialect, Quirk, SchemaMode
-from souveraine_bifrost.output_cap import EFFORTS, effort_of, output_cap
-from souveraine_bifrost.strict_schema import strict_schema
-from souveraine_bifrost.tool_schema import mended_parameters
-from souveraine_bifrost.turns import Image, Json, Speaker, Turn, short_id, turns_of, wire_name
+from souveraine_bifrost.quirks import json_tools
+from souveraine_bifrost.quirks.dialect import Dialect, Quirk, SchemaMode
+from souveraine_bifrost.quirks.json_values import Json, parse_object
+from souveraine_bifrost.quirks.output_cap import EFFORTS, effort_of, output_cap
+from souveraine_bifrost.quirks.strict_schema import strict_schema
+from souveraine_bifrost.quirks.tool_schema import mended_parameters
+from souveraine_bifrost.quirks.turns import Image, ModelIdentity, Turn, short_id, turns_of, wire_name
 
 SCHEMA_REQUEST = "Answer only with JSON that fits this schema: "
 
 
 @dataclass(frozen=True)
-class Answer:
-    """How JSON is asked for."""
+class JsonFormat:
+    """How the model is asked to answer in JSON."""
 
     mode: SchemaMode
     name: str
@@ -29,12 +30,12 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Callee:
+class ModelProfile:
     """What is known of the model, besides its dialect."""
 
     model: str
     provider: ProviderSettings
-    speaker: Speaker
+    speaker: ModelIdentity
     window: int
     schema_modes: Sequence[SchemaMode]
     json_max_tokens: int
@@ -48,16 +49,16 @@ class Call:
     system: str
     turns: list[Turn]
     tools: list[Json]
-    """Those offered as native calls: a name, a description and parameters each."""
+    """The tools offered as native calls, each with a name, a description and parameters."""
     enveloped: bool
-    """Whether tools are offered as JSON."""
-    answer: Answer | None
+    """Whether tools are offered in the JSON envelope of `json_tools` instead."""
+    answer: JsonFormat | None
     max_tokens: int | None
     temperature: float | None
     parallel_tool_calls: bool | None
     reasoning: Reasoning
     effort: str
-    """The nearest to the one asked for that the model has not refused."""
+    """The reasoning effort nearest to the one asked for that the model has not refused."""
     single_question: bool
     cache_key: str
 
@@ -66,36 +67,36 @@ class Call:
         return any(isinstance(piece, Image) for turn in self.turns for piece in turn.pieces)
 
 
-def prepare(request: ChatRequest, callee: Callee, dialect: Dialect) -> Call:
+def prepare(request: ChatRequest, profile: ModelProfile, dialect: Dialect) -> Call:
     tools = [_function(tool.name, tool.description, tool.parameters) for tool in request.tools]
     as_json = Quirk.JSON_TOOLS in dialect.quirks
     enveloped = as_json and bool(tools) and not request.HasField("schema")
     messages: Sequence[Message] = request.messages
     answer, instructions, cap = None, "", max(request.max_output_tokens, 0)
     if enveloped:
-        schema = json_tools.schema([] if json_tools.going_in_circles(messages) else tools)
-        answer, _ = _answer(json_tools.SCHEMA_NAME, schema, callee, dialect)
+        schema = json_tools.schema([] if json_tools.is_looping(messages) else tools)
+        answer, _ = _answer(json_tools.SCHEMA_NAME, schema, profile, dialect)
         instructions, messages = json_tools.instructions(tools), json_tools.with_example(messages)
-        cap = min(cap or callee.json_max_tokens, callee.json_max_tokens)
+        cap = min(cap or profile.json_max_tokens, profile.json_max_tokens)
     elif request.HasField("schema"):
         answer, instructions = _answer(
-            request.schema.name or "answer", asked_schema(request), callee, dialect
+            request.schema.name or "answer", asked_schema(request), profile, dialect
         )
     if as_json:
         messages = json_tools.without_native_calls(messages, enveloped=enveloped)
-        cap = cap or callee.json_max_tokens
-    system, turns = turns_of(messages, callee.speaker, dialect)
+        cap = cap or profile.json_max_tokens
+    system, turns = turns_of(messages, profile.speaker, dialect)
     parallel = request.HasField("parallel_tool_calls") and "parallel_tool_calls" not in dialect.refused
     return Call(
-        model=callee.model,
-        provider=callee.provider,
+        model=profile.model,
+        provider=profile.provider,
         dialect=dialect,
         system="\n\n".join(filter(None, [*system, instructions])),
         turns=turns,
         tools=[] if as_json else tools,
         enveloped=enveloped,
         answer=answer,
-        max_tokens=output_cap(cap, request, dialect, callee.window),
+        max_tokens=output_cap(cap, request, dialect, profile.window),
         temperature=_temperature(request, dialect, enveloped),
         parallel_tool_calls=request.parallel_tool_calls if parallel else None,
         reasoning=request.reasoning,
@@ -109,17 +110,17 @@ def asked_schema(request: ChatRequest) -> Json:
     return _parsed(request.schema.schema, f"the schema {request.schema.name}")
 
 
-def _answer(name: str, schema: Json, callee: Callee, dialect: Dialect) -> tuple[Answer, str]:
-    """The strongest way that the model takes, and what its system message must add for that."""
-    modes = [mode for mode in callee.schema_modes if mode not in dialect.refused]
+def _answer(name: str, schema: Json, profile: ModelProfile, dialect: Dialect) -> tuple[JsonFormat, str]:
+    """The strongest JSON mode that the model takes, and what the system message must add for it."""
+    modes = [mode for mode in profile.schema_modes if mode not in dialect.refused]
     if schema == {"type": "object"} and "json_object" in modes:
         modes = ["json_object"]
     # In a prompt, and in Anthropic's format, a schema has no name beside it.
     titled = schema | {"title": name}
     if modes[0] == "strict" and (strict := strict_schema(titled)):
-        answer = Answer("strict", name, strict)
+        answer = JsonFormat("strict", name, strict)
     else:
-        answer = Answer(next(mode for mode in modes if mode != "strict"), name, schema)
+        answer = JsonFormat(next(mode for mode in modes if mode != "strict"), name, schema)
     enforced = answer.mode in ("strict", "json_schema") and Quirk.SCHEMA_IN_PROMPT not in dialect.quirks
     return answer, "" if enforced else SCHEMA_REQUEST + json.dumps(titled, ensure_ascii=False)
 
@@ -149,6 +150,6 @@ def _function(name: str, description: str, parameters: str) -> Json:
 
 
 def _parsed(text: str, what: str) -> Json:
-    if (schema := json_tools.parse_object(text)) is None:
+    if (schema := parse_object(text)) is None:
         raise Invalid(f"{what} must be a JSON object")
     return schema

@@ -1,4 +1,4 @@
-"""Finds the JSON in an answer that was meant to be nothing else. Pure."""
+"""Finds the JSON in an answer that was meant to be nothing else."""
 
 import json
 import re

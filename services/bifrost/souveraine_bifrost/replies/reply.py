@@ -1,4 +1,4 @@
-"""A reply as it arrives, in whatever wire format."""
+"""`Reply`: collects what a wire format reads, and turns it into deltas and a checked completion."""
 
 import json
 from typing import Any, Literal
@@ -9,14 +9,15 @@ from souveraine.domain.text import clean_json, estimate_tokens
 from souveraine.errors import Invalid
 from souveraine.v1.bifrost_pb2 import FAILURE_KIND_REFUSED, ChatDelta, ChatRequest, Completion
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ProviderState, Usage
-from souveraine_bifrost.call import asked_schema
-from souveraine_bifrost.failures import ModelError, invalid
-from souveraine_bifrost.json_answer import find_json
-from souveraine_bifrost.json_tools import Envelope, parse_object
-from souveraine_bifrost.pieces import Calls, Text, joined_details, storable
-from souveraine_bifrost.strict_schema import without_added_nulls
-from souveraine_bifrost.thinking_tags import Split, ThinkingTags
-from souveraine_bifrost.turns import Json, wire_name
+from souveraine_bifrost.errors import ModelError, invalid
+from souveraine_bifrost.quirks.call import asked_schema
+from souveraine_bifrost.quirks.json_tools import Envelope
+from souveraine_bifrost.quirks.json_values import Json, parse_object
+from souveraine_bifrost.quirks.strict_schema import without_added_nulls
+from souveraine_bifrost.quirks.turns import wire_name
+from souveraine_bifrost.replies.buffers import TextBuffer, ToolCallBuffer, joined_details, storable
+from souveraine_bifrost.replies.json_answer import find_json
+from souveraine_bifrost.replies.thinking_tags import Split, ThinkingTags
 
 MAX_REPLY_CHARACTERS = 2_000_000
 
@@ -37,19 +38,19 @@ class Reply:
         self.reasoning_field = ""
         self.details: list[Json] = []
         self.parts: list[Json] = []
-        """As in `ProviderState.parts`."""
+        """The reply's blocks in order, which the provider wants back. See `ProviderState.parts`."""
         self.prefix = ""
         self._request = request
         self._envelope = Envelope() if enveloped else None
         self._tags = ThinkingTags(expect_closer=opens_thinking)
-        self._text, self._reasoning, self._calls = Text(), Text(), Calls()
+        self._text, self._reasoning, self._calls = TextBuffer(), TextBuffer(), ToolCallBuffer()
         self._reasoned_apart = False
         self._restated = False
         self._answer_size = 0
 
     def add_text(self, text: str) -> None:
         self.count(len(text))
-        self._take_in(self._tags.feed(text))
+        self._add_split(self._tags.feed(text))
 
     def add_reasoning(self, text: str) -> None:
         self.count(len(text))
@@ -65,7 +66,7 @@ class Reply:
         arguments: Any = None,
         part: Json | None = None,
     ) -> None:
-        """A piece of a call. `part` is what the provider wants back with it."""
+        """Adds a fragment of a tool call. `part` is what the provider wants back with the call."""
         added = self._calls.add(index, call_id, name, arguments, part)
         self._answer_size += added
         self.count(added)
@@ -77,10 +78,10 @@ class Reply:
         if self.size > MAX_REPLY_CHARACTERS:
             raise invalid(f"sent a reply of more than {MAX_REPLY_CHARACTERS:,} characters")
 
-    def _take_in(self, split: Split) -> None:
+    def _add_split(self, split: Split) -> None:
         if split.retracts:
             self._restated |= self._text.begun
-            self._text, self._answer_size = Text(), 0
+            self._text, self._answer_size = TextBuffer(), 0
             self._envelope = self._envelope and Envelope()
         # Some providers give the same reasoning in a field and in tags.
         if not self._reasoned_apart:
@@ -89,7 +90,7 @@ class Reply:
         self._text.add(self._envelope.feed(split.text) if self._envelope else split.text)
 
     def take_delta(self) -> ChatDelta | None:
-        """All that has arrived since the last one. JSON is held back until it has been checked."""
+        """What has arrived since the last delta. JSON is held back until it has been checked."""
         if self._restated:
             return None
         text = "" if self._request.HasField("schema") else self._text.take()
@@ -102,7 +103,7 @@ class Reply:
             if self.done and not self.size:
                 raise invalid("answered with nothing")
             raise ModelError("stopped before the reply was finished", transient=True)
-        self._take_in(self._tags.finish(cut_short=self.finish_reason == "length"))
+        self._add_split(self._tags.finish(cut_short=self.finish_reason == "length"))
         if self._envelope:
             text, call = self._envelope.finish()
             self._text.add(text)
@@ -134,7 +135,7 @@ class Reply:
         return bool(text and schema.get("required")) and not _shares_keys(parse_object(text), schema)
 
     def spent(self) -> Usage:
-        """Estimated where the provider gave no count."""
+        """The reply's token usage, estimated where the provider gave no count."""
         usage = Usage()
         usage.CopyFrom(self.usage)
         usage.estimated = not (usage.prompt_tokens and usage.completion_tokens and self.finish_reason)
@@ -157,11 +158,8 @@ class Reply:
             what = "reasoning and no reply" if reasoning.strip() else "nothing"
             raise invalid(f"answered with {what} (finish reason: {self.finish_reason})")
         reply.tool_calls.extend(calls)
-        reply.model, reply.reasoning, reply.reasoning_details = (
-            handle,
-            reasoning,
-            joined_details(self.details),
-        )
+        reply.model, reply.reasoning = handle, reasoning
+        reply.reasoning_details = joined_details(self.details)
         if self.parts:
             parts = storable(json.dumps(self.parts, ensure_ascii=False))
             reply.provider_state.CopyFrom(ProviderState(owner=owner, prefix=self.prefix, parts=parts))

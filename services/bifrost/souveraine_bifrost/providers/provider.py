@@ -12,36 +12,35 @@ from cachetools import LRUCache
 from souveraine.runtime.service import Tasks
 from souveraine.settings.bifrost import ProviderSettings
 from souveraine.v1.messages_pb2 import Usage
-from souveraine_bifrost import catalog
-from souveraine_bifrost.dialect import Dialect, Quirk
-from souveraine_bifrost.dialects import Dialects
-from souveraine_bifrost.discovery import (
+from souveraine_bifrost.errors import ModelError
+from souveraine_bifrost.providers import catalog
+from souveraine_bifrost.providers.discovery import (
     PROBES,
     Listing,
     LocalServer,
+    lacks_vision,
     listed_models,
-    shown_blind,
-    shown_window,
+    reported_window,
 )
-from souveraine_bifrost.endpoint import Endpoint
-from souveraine_bifrost.failures import ModelError
-from souveraine_bifrost.formats.anthropic import AnthropicMessages
-from souveraine_bifrost.slots import Slots
+from souveraine_bifrost.providers.endpoint import Endpoint
+from souveraine_bifrost.providers.slots import Slots
+from souveraine_bifrost.quirks.dialect import Dialect, Quirk
+from souveraine_bifrost.quirks.dialect_store import DialectStore
 
 DEFAULT_WINDOW = 32_768
-PATIENCE_SECONDS = 1.5
+LIST_WAIT_SECONDS = 1.5
 """How long a call waits for the model list, once per model."""
 _FRESH_SECONDS = 60
 _FRESH_SECONDS_AFTER_FAILURE = 1
 _LEARNED_SECONDS = 3600
-"""How long an overflow's lesson is kept, since the operator may enlarge the window."""
+"""How long a window named in an overflow error is kept, since the operator may enlarge the window."""
 _MAX_NAMES = 4096
 _MAX_PAGES = 20
 
 
 class Provider:
     def __init__(
-        self, name: str, settings: ProviderSettings, endpoint: Endpoint, dialects: Dialects, tasks: Tasks
+        self, name: str, settings: ProviderSettings, endpoint: Endpoint, dialects: DialectStore, tasks: Tasks
     ) -> None:
         self.name = name
         self.settings = settings
@@ -57,9 +56,9 @@ class Provider:
         self._local: LocalServer | None = None
         self._loaded_windows: dict[str, int] = {}
         self._learned_windows: dict[str, tuple[int, float]] = {}
-        self._awaited = LRUCache[str, bool](_MAX_NAMES)
+        self._looked_up = LRUCache[str, bool](_MAX_NAMES)
         """The names that have been looked up, and whether each has answered since."""
-        self._blind = LRUCache[str, bool](_MAX_NAMES)
+        self._lacks_vision = LRUCache[str, bool](_MAX_NAMES)
         self._fetching: asyncio.Task[None] | None = None
         self._stale_at = 0.0
 
@@ -71,6 +70,7 @@ class Provider:
         return self.known_window(model) or (local.window if local else DEFAULT_WINDOW)
 
     def known_window(self, model: str) -> int:
+        """The model's context window, or 0 if no setting, page, error or catalogue gives it."""
         listing = self._listing(model) or Listing()
         reported = self._loaded_windows.get(model) or listing.loaded_window or listing.window
         window = self.settings.context_window or reported
@@ -85,20 +85,19 @@ class Provider:
         self._learned_windows[model] = (window, time.monotonic() + _LEARNED_SECONDS)
 
     def price(self, model: str, usage: Usage) -> float | None:
-        """In dollars. A model on the operator's own server is free, unless they have named a price."""
+        """The cost in dollars, if known. A local model is free unless the operator named a price."""
         if usage.HasField("dollars"):
             return usage.dollars
         local = self._local_server(model)
         if not local and (known := catalog.known_price(self.endpoint.api, model, usage)) is not None:
             return known
-        if price := next(
-            filter(None, map(self.settings.prices.get, (model, f"{self.name}/{model}", "*"))), None
-        ):
+        prices = self.settings.prices
+        if price := prices.get(model) or prices.get(f"{self.name}/{model}") or prices.get("*"):
             return catalog.price_at(price, usage)
         return 0 if local else None
 
     def unused_prices(self) -> list[str]:
-        """The models whose named price gives way to the catalogue's."""
+        """The models whose configured price is ignored, because the catalogue has one."""
         names = (name.removeprefix(f"{self.name}/") for name in self.settings.prices)
         hosted = (name for name in names if not self._local_server(name))
         return [name for name in hosted if catalog.known_price(self.endpoint.api, name, Usage()) is not None]
@@ -110,50 +109,48 @@ class Provider:
         return self._listing(model) is None
 
     async def dialect(self, model: str) -> Dialect:
-        """What refusals have taught, with what the settings and the provider's own pages say."""
+        """The model's learnt dialect, combined with the settings and the provider's own pages."""
         dialect, settings = await self.dialects.of(model), self.settings
         listing, local = self._listing(model) or Listing(), self._local_server(model)
         quirks = {
             Quirk.JSON_TOOLS: settings.tool_calling == "json"
             or (settings.tool_calling == "auto" and local is not None and local.drops_tools),
             Quirk.MAX_COMPLETION_TOKENS: settings.max_tokens_parameter == "max_completion_tokens",
-            Quirk.LOW_DEFAULT_CAP: self.endpoint.format is AnthropicMessages or model.startswith("accounts/"),
+            Quirk.LOW_DEFAULT_CAP: self.endpoint.format.requires_output_cap or model.startswith("accounts/"),
             Quirk.SCHEMA_IN_PROMPT: self._runs_in_cloud(model),
         }
         # A local server decodes by the whole schema, whose bounds keep a small model from running on.
         loose = {"strict"} if local or settings.tool_calling == "json" else set()
+        images = {"images"} if self._lacks_vision.get(model) else set()
         return dialect.changed(
             reasoning_field="reasoning" if local and local.is_ollama else dialect.reasoning_field,
             quirks=dialect.quirks.union(quirk for quirk, holds in quirks.items() if holds),
-            refused=dialect.refused
-            | listing.refused
-            | loose
-            | ({"images"} if self._blind.get(model) else set()),
+            refused=dialect.refused | listing.refused | loose | images,
             output_limit=dialect.output_limit or listing.output_limit,
         )
 
     def answered(self, model: str) -> None:
-        """A model that was loaded for this call now shows its window."""
-        first, self._awaited[model] = not self._awaited.get(model), True
+        """Notes a success. A model that was loaded for this call can then be asked for its window."""
+        first, self._looked_up[model] = not self._looked_up.get(model), True
         if first and model not in self._loaded_windows and self._local and self._local.loads_on_demand:
             self.refresh()
-            self._tasks.start(self._ask_about(model))
+            self._tasks.start(self._fetch_details(model))
 
     async def look_up(self, model: str) -> None:
-        """Waits for the provider only the first time that a model is named."""
-        if model in self._awaited:
+        """Fetches what the provider says of a model. It waits only the first time for each name."""
+        if model in self._looked_up:
             if time.monotonic() > self._stale_at:
                 self.refresh()
             return
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(LIST_WAIT_SECONDS):
                 # A fetch that is under way may be older than the model.
                 if self._fetching and model not in self.models:
                     await asyncio.shield(self._fetching)
                 if model not in self.models:
                     await asyncio.shield(self.refresh())
-                await asyncio.shield(self._tasks.start(self._ask_about(model)))
-        self._awaited.setdefault(model, False)
+                await asyncio.shield(self._tasks.start(self._fetch_details(model)))
+        self._looked_up.setdefault(model, False)
 
     def refresh(self) -> asyncio.Task[None]:
         if self._fetching is None or self._fetching.done():
@@ -165,12 +162,8 @@ class Provider:
         if listing := next(filter(None, map(self.models.get, spellings)), None):
             return listing
         # Anthropic lists a model by its dated name alone.
-        dated = (
-            name
-            for name in self.models
-            if name.startswith(model) and re.fullmatch(r"-\d{8}", name[len(model) :])
-        )
-        return self.models.get(next(dated, ""))
+        dated = re.compile(re.escape(model) + r"-\d{8}")
+        return self.models.get(next(filter(dated.fullmatch, self.models), ""))
 
     def _runs_in_cloud(self, model: str) -> bool:
         listed_so = self._local is None and self.models.get(model, Listing()).in_ollama_cloud
@@ -191,7 +184,7 @@ class Provider:
         hosted = self._is_ollama_cloud or any(listing.window for listing in models.values())
         if not hosted and not catalog.is_hosted(self.endpoint.api):
             probing = self._tasks.start(self._probe())
-            await asyncio.wait([probing], timeout=PATIENCE_SECONDS / 2)
+            await asyncio.wait([probing], timeout=LIST_WAIT_SECONDS / 2)
         for name, listing in models.items():
             if listing != self.models.get(name, listing):
                 self._learned_windows.pop(name, None)
@@ -217,8 +210,8 @@ class Provider:
 
         await asyncio.gather(*map(ask, PROBES))
 
-    async def _ask_about(self, model: str) -> None:
-        """Ollama and llama.cpp's router tell of one model at a time."""
+    async def _fetch_details(self, model: str) -> None:
+        """Asks about one model, which is how Ollama and llama.cpp's router give details."""
         native, local, page = self.endpoint.native, self._local_server(model), None
         with contextlib.suppress(ModelError):
             if self._runs_in_cloud(model) or (local and local.is_ollama):
@@ -226,7 +219,7 @@ class Provider:
             elif local and local.is_router:
                 query = urlencode({"model": model, "autoload": "false"})
                 page = await self.endpoint.get(f"{native}/props?{query}")
-        self._blind[model] = shown_blind(page)
+        self._lacks_vision[model] = lacks_vision(page)
         # A local Ollama loads a model with less than the window that it shows.
-        if (window := shown_window(page)) and not (local and local.is_ollama):
+        if (window := reported_window(page)) and not (local and local.is_ollama):
             self._loaded_windows[model] = window

@@ -1,11 +1,12 @@
-"""Reading what providers say about their models."""
+"""Parses providers' lists of models, and the status pages of Ollama, llama.cpp and LM Studio."""
 
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from souveraine.domain.text import clean
-from souveraine_bifrost.failures import invalid
+from souveraine_bifrost.errors import invalid
+from souveraine_bifrost.quirks.json_values import value_at
 
 _NOT_FOR_CHAT = re.compile(
     r"embed|rerank|whisper|\btts\b|dall-e|gpt-image|moderation|transcribe|realtime|minilm|\bbge\b"
@@ -38,9 +39,9 @@ class LocalServer:
 
     slots: int = 1
     windows: dict[str, int] = field(default_factory=dict)
-    """Of the models that are loaded now."""
+    """The context windows of the models that are loaded."""
     window: int = LOCAL_DEFAULT_WINDOW
-    """Of the others."""
+    """The context window of any other model."""
     loads_on_demand: bool = True
     """If not, it has one model, and answers to any name."""
     is_router: bool = False
@@ -54,14 +55,14 @@ class Listing:
 
     window: int = 0
     loaded_window: int = 0
-    """The one that llama.cpp has given it, or will."""
+    """The window that llama.cpp has loaded it with, or will."""
     output_limit: int = 0
     refused: frozenset[str] = frozenset()
     in_ollama_cloud: bool = False
 
 
 def listed_models(page: Any) -> dict[str, Listing]:
-    """Chat models, in the provider's order."""
+    """The chat models on one page of a list, in the provider's order."""
     entries = page.get("data", page.get("models", page)) if isinstance(page, dict) else page
     if not isinstance(entries, list | None):
         raise invalid("answered with something other than a list of models")
@@ -76,42 +77,39 @@ def listed_models(page: Any) -> dict[str, Listing]:
 
 def _listing(entry: dict[str, Any]) -> Listing:
     flags = re.search(
-        r"(?:^| )(?:-c|--ctx-size)[ =](\d{1,9})\b", " ".join(_words(_at(entry, "status", "args")))
+        r"(?:^| )(?:-c|--ctx-size)[ =](\d{1,9})\b", " ".join(_words(value_at(entry, "status", "args")))
     )
     limits = (
-        _at(entry, "top_provider", "max_completion_tokens"),
+        value_at(entry, "top_provider", "max_completion_tokens"),
         entry.get("max_completion_tokens"),
         # Other lists mean the window by this name.
         entry.get("type") == "model" and entry.get("max_tokens"),
     )
     return Listing(
         window=next(filter(None, (_count(entry.get(name)) for name in _WINDOW_FIELDS)), 0),
-        loaded_window=_count(_at(entry, "meta", "n_ctx")) or (int(flags[1]) if flags else 0),
+        loaded_window=_count(value_at(entry, "meta", "n_ctx")) or (int(flags[1]) if flags else 0),
         output_limit=next(filter(None, map(_count, limits)), 0),
         in_ollama_cloud=entry.get("owned_by") == "ollama",
         refused=frozenset(
             name
             for name, path in _CAPABILITIES.items()
-            if _at(entry, "capabilities", *path, "supported") is False
+            if value_at(entry, "capabilities", *path, "supported") is False
         ),
     )
 
 
-def shown_window(page: Any) -> int:
-    """From Ollama's `/api/show`, which gives the model's own, or llama.cpp's `/props`."""
-    facts = _at(page, "model_info")
-    lengths = (
-        [value for name, value in facts.items() if name.endswith(".context_length")]
-        if isinstance(facts, dict)
-        else []
-    )
-    return _count(next(iter(lengths), None) or _at(page, "default_generation_settings", "n_ctx"))
+def reported_window(page: Any) -> int:
+    """The window on Ollama's `/api/show` page (the model's maximum) or llama.cpp's `/props`."""
+    facts = value_at(page, "model_info")
+    items = facts.items() if isinstance(facts, dict) else ()
+    lengths = (value for name, value in items if name.endswith(".context_length"))
+    return _count(next(lengths, None) or value_at(page, "default_generation_settings", "n_ctx"))
 
 
-def shown_blind(page: Any) -> bool:
-    """From the same pages. Ollama takes an image for such a model, and drops it without a word."""
-    abilities = _words(_at(page, "capabilities"))
-    return (bool(abilities) and "vision" not in abilities) or _at(page, "modalities", "vision") is False
+def lacks_vision(page: Any) -> bool:
+    """Whether the same pages say that the model takes no images. Ollama would drop them silently."""
+    abilities = _words(value_at(page, "capabilities"))
+    return (bool(abilities) and "vision" not in abilities) or value_at(page, "modalities", "vision") is False
 
 
 def _ollama(page: Any) -> LocalServer | None:
@@ -128,19 +126,18 @@ def _ollama(page: Any) -> LocalServer | None:
 def _llama_cpp(page: Any) -> LocalServer | None:
     match page:
         case {"default_generation_settings": {"n_ctx": window}}:
-            abilities = page.get("chat_template_caps")
             return LocalServer(
                 slots=_count(page.get("total_slots")) or 1,
                 window=_count(window) or LOCAL_DEFAULT_WINDOW,
                 loads_on_demand=not _count(window),
                 is_router=not _count(window),
-                drops_tools=isinstance(abilities, dict) and abilities.get("supports_tools") is False,
+                drops_tools=value_at(page, "chat_template_caps", "supports_tools") is False,
             )
     return None
 
 
 def _lm_studio(page: Any) -> LocalServer | None:
-    models = _objects(page.get("models")) if isinstance(page, dict) else []
+    models = _objects(value_at(page, "models"))
     windows: dict[str, int] = {}
     for model in models:
         for instance in _objects(model.get("loaded_instances")):
@@ -159,12 +156,6 @@ def _objects(entries: Any) -> list[dict[str, Any]]:
 
 def _words(entries: Any) -> list[str]:
     return list(map(str, entries)) if isinstance(entries, list) else []
-
-
-def _at(node: Any, *path: str) -> Any:
-    for name in path:
-        node = node.get(name) if isinstance(node, dict) else None
-    return node
 
 
 def _count(value: Any) -> int:

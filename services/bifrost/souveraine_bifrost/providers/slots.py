@@ -1,4 +1,4 @@
-"""Sharing a provider's capacity, a waiting user first."""
+"""Limits a provider's concurrent calls. A waiting user takes the slot of a background call."""
 
 import asyncio
 from collections import deque

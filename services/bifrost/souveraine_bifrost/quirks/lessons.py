@@ -1,20 +1,19 @@
-"""What refusals and replies teach about a model's dialect. Pure.
+"""Rules that learn a model's dialect from its refusals and replies.
 
 A refusal's lesson is never undone, so a call that retries after each new one comes to an end.
 """
 
 import re
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
-from souveraine_bifrost.call import Call
-from souveraine_bifrost.dialect import SCHEMA_MODES, Dialect, Quirk
-from souveraine_bifrost.failures import ModelError
-from souveraine_bifrost.output_cap import THINKING_ROOMS
-from souveraine_bifrost.reply import Reply
+from souveraine_bifrost.errors import ModelError
+from souveraine_bifrost.quirks.call import Call
+from souveraine_bifrost.quirks.dialect import SCHEMA_MODES, Dialect, Quirk
+from souveraine_bifrost.quirks.json_values import Json
+from souveraine_bifrost.quirks.output_cap import THINKING_ROOMS
 
-
-def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.IGNORECASE)
+_pattern = partial(re.compile, flags=re.IGNORECASE)
 
 
 _NO_TOOLS = _pattern(
@@ -57,8 +56,8 @@ _CAP = _pattern(r"max_(completion_|output_)?tokens|maxOutputTokens")
 _CAP_IN_WINDOW = _pattern(r"in the (completion|output)|output tokens|max_(completion_)?tokens")
 
 
-def after_refusal(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
-    """The dialect that avoids this refusal, or the call's own."""
+def after_refusal(call: Call, body: Json, error: ModelError) -> Dialect:
+    """The dialect that avoids this refusal, or the call's own if no rule applies."""
     dialect, reason = call.dialect, error.body
     if error.overflow:
         # vLLM counts the cap against the window.
@@ -73,7 +72,7 @@ def after_refusal(call: Call, body: dict[str, Any], error: ModelError) -> Dialec
     return next((new for lesson in lessons if (new := lesson(call, body, error)) != dialect), dialect)
 
 
-def _format(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
+def _format(call: Call, body: Json, error: ModelError) -> Dialect:
     dialect = call.dialect
     if error.status in (404, 405, 501) and Quirk.RESPONSES in dialect.quirks and "input" in body:
         return dialect.refusing("responses").with_quirk(Quirk.TOOLS_WITHOUT_REASONING)
@@ -84,17 +83,17 @@ def _format(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
     return dialect.with_quirk(Quirk.TOOLS_WITHOUT_REASONING)
 
 
-def _abilities(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
+def _abilities(call: Call, body: Json, error: ModelError) -> Dialect:
     dialect, reason = call.dialect, error.body
     if call.tools and call.provider.tool_calling == "auto" and _NO_TOOLS.search(reason):
         return dialect.with_quirk(Quirk.JSON_TOOLS)
-    blind = _NO_IMAGES.search(reason) and not _ONE_IMAGE.search(str(error))
-    if blind and call.has_images and Quirk.SEES not in dialect.quirks:
+    no_vision = _NO_IMAGES.search(reason) and not _ONE_IMAGE.search(str(error))
+    if no_vision and call.has_images and Quirk.SEES not in dialect.quirks:
         return dialect.refusing("images")
     return dialect
 
 
-def _history(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
+def _history(call: Call, body: Json, error: ModelError) -> Dialect:
     named = (quirk for quirk, pattern in _QUIRKS if pattern.search(error.body))
     quirk = next((quirk for quirk in named if quirk not in call.dialect.quirks), None)
     if quirk == Quirk.STALE_STATE and not any(turn.parts or turn.details for turn in call.turns):
@@ -102,7 +101,7 @@ def _history(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
     return call.dialect.with_quirk(quirk) if quirk else call.dialect
 
 
-def _output_cap(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
+def _output_cap(call: Call, body: Json, error: ModelError) -> Dialect:
     dialect, reason = call.dialect, str(error)
     if not (call.max_tokens and _CAP.search(reason)):
         return dialect
@@ -115,7 +114,7 @@ def _output_cap(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
     return dialect.with_quirk(Quirk.CAP_OVERFLOWS) if "too large" in reason else dialect
 
 
-def _schema(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
+def _schema(call: Call, body: Json, error: ModelError) -> Dialect:
     dialect, reason = call.dialect, error.body
     if not call.answer or call.answer.mode == "prompt" or not _ABOUT_SCHEMA.search(reason):
         return dialect
@@ -126,7 +125,7 @@ def _schema(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
     return dialect.refusing(call.answer.mode)
 
 
-def _reasoning(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
+def _reasoning(call: Call, body: Json, error: ModelError) -> Dialect:
     dialect, reason = call.dialect, error.body
     if call.effort and re.search(r"effort|thinking level", reason, re.IGNORECASE):
         if re.search(rf"\b{call.effort}\b", reason) or re.search("one of|values|should be", reason):
@@ -140,7 +139,7 @@ def _reasoning(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
     return dialect
 
 
-def _fields(call: Call, body: dict[str, Any], error: ModelError) -> Dialect:
+def _fields(call: Call, body: Json, error: ModelError) -> Dialect:
     dialect, reason = call.dialect, error.body
     if "temperature" in body and "temperature" in reason.lower():
         return dialect.refusing("temperature")
@@ -159,14 +158,31 @@ def _keys(node: Any) -> set[str]:
 
 
 def guesses(dialect: Dialect) -> list[Dialect]:
-    """For a harmless question that was refused with no cause named: ever plainer ways to ask for JSON."""
+    """Ever plainer ways to ask for JSON, to try when a harmless request is refused with no cause."""
     modes = [mode for mode in SCHEMA_MODES[:-1] if mode not in dialect.refused]
     plainer = [dialect.refusing(*modes[: count + 1]) for count in range(len(modes))]
     return [dialect.refusing("temperature"), *plainer, dialect.refusing("temperature", *modes)]
 
 
-def after_reply(call: Call, reply: Reply) -> Dialect:
-    """What a reply shows, whether or not it is of any use."""
+class ReplyFacts(Protocol):
+    """What `after_reply` reads of a `Reply`."""
+
+    @property
+    def finish_reason(self) -> str: ...
+    @property
+    def reasoning_field(self) -> str: ...
+    @property
+    def has_calls(self) -> bool: ...
+    @property
+    def only_closed_thinking(self) -> bool: ...
+    @property
+    def thought(self) -> bool: ...
+    def starved(self, cap: int) -> bool: ...
+    def ignored_schema(self) -> bool: ...
+
+
+def after_reply(call: Call, reply: ReplyFacts) -> Dialect:
+    """The dialect with what a reply has shown, even a reply that cannot be used."""
     dialect = call.dialect
     if reply.reasoning_field:
         dialect = dialect.changed(reasoning_field=reply.reasoning_field)

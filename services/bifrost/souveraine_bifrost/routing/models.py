@@ -1,4 +1,4 @@
-"""From handles and tiers to providers."""
+"""Resolves model handles and tiers to providers."""
 
 import asyncio
 import hashlib
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from souveraine.domain.text import clean
+from souveraine.domain.text import clean, one_line
 from souveraine.errors import Unavailable
 from souveraine.runtime.service import Tasks
 from souveraine.settings import Settings
@@ -18,12 +18,12 @@ from souveraine.store import Store
 from souveraine.store.account.providers import StoredProvider, list_providers
 from souveraine.v1.bifrost_pb2 import TIER_FAST, TIER_REASONING, TIER_STRUCTURED, Model, ModelChoice
 from souveraine.v1.messages_pb2 import Usage
-from souveraine_bifrost import stored_providers
-from souveraine_bifrost.accounts import Accounts
-from souveraine_bifrost.dialects import Dialects
-from souveraine_bifrost.endpoint import Endpoint, open_session
-from souveraine_bifrost.failures import ModelError
-from souveraine_bifrost.provider import DEFAULT_WINDOW, PATIENCE_SECONDS, Provider
+from souveraine_bifrost.errors import ModelError
+from souveraine_bifrost.providers import stored_providers
+from souveraine_bifrost.providers.endpoint import Endpoint, open_session
+from souveraine_bifrost.providers.provider import DEFAULT_WINDOW, LIST_WAIT_SECONDS, Provider
+from souveraine_bifrost.quirks.dialect_store import DialectStore
+from souveraine_bifrost.routing.usage_meter import UsageMeter
 
 _MAX_REASON_CHARACTERS = 500
 _SHORTEST_KEY = 4
@@ -34,6 +34,8 @@ _RELOAD_SECONDS = 2
 
 @dataclass(frozen=True)
 class Target:
+    """A model at a provider."""
+
     provider: Provider
     name: str
     handle: str
@@ -53,14 +55,14 @@ class Target:
         )
 
 
-class Models:
-    """Without a store it knows only the providers in the settings, and keeps and counts nothing."""
+class ModelRouter:
+    """Holds the providers. Without a store it has only those in the settings, and records nothing."""
 
     def __init__(
         self, settings: Settings, store: Store | None, session: aiohttp.ClientSession, tasks: Tasks
     ) -> None:
         self.settings = settings.bifrost
-        self.accounts = Accounts(settings, store, tasks)
+        self.meter = UsageMeter(settings, store, tasks)
         self.providers: dict[str, Provider] = {}
         self.stored: dict[str, StoredProvider] = {}
         self.unusable: dict[str, str] = {}
@@ -86,7 +88,7 @@ class Models:
         wanted, unusable = dict(self.settings.all_providers), {}
         for name, one in stored.items():
             try:
-                wanted[name] = stored_providers.opened(self._server, one)
+                wanted[name] = stored_providers.with_key(self._server, one)
             except Unavailable as error:
                 unusable[name] = str(error)
         self.providers = {name: self._provider(name, settings) for name, settings in wanted.items()}
@@ -96,17 +98,17 @@ class Models:
         if (provider := self.providers.get(name)) and provider.settings == settings:
             return provider
         endpoint = Endpoint(self._session, settings, self.settings)
-        provider = Provider(name, settings, endpoint, Dialects(settings, self._store), self._tasks)
+        provider = Provider(name, settings, endpoint, DialectStore(settings, self._store), self._tasks)
         provider.refresh()
         return provider
 
-    async def _keep_up(self) -> None:
+    async def _reload_if_stale(self) -> None:
         if time.monotonic() > self._reload_at:
             with suppress(Unavailable):
                 await self.reload()
 
     async def choose(self, choice: ModelChoice) -> Target:
-        await self._keep_up()
+        await self._reload_if_stale()
         tier = self._tiers.get(choice.tier)
         handle = tier or choice.handle or self.settings.default_model or await self._first_chat_model()
         provider, name = self._split(handle)
@@ -114,12 +116,12 @@ class Models:
         return Target(provider, name, handle if handle == choice.handle else f"{provider.name}/{name}")
 
     async def describe(self, choice: ModelChoice) -> Model:
-        """Agents can be made and read without a model, so this has an answer even then."""
+        """Describes the chosen model. It never fails, since agents can be made and read without a model."""
         try:
             return (await self.choose(choice)).describe()
         except ModelError as error:
             window = self.settings.context_window or DEFAULT_WINDOW
-            gone = self.readable(str(error))
+            gone = self.redact(str(error))
             return Model(
                 handle=choice.handle,
                 name=choice.handle,
@@ -153,7 +155,7 @@ class Models:
     async def _first_chat_model(self) -> str:
         provider = self._first_provider()
         if not provider.models:
-            await asyncio.wait([provider.refresh()], timeout=PATIENCE_SECONDS)
+            await asyncio.wait([provider.refresh()], timeout=LIST_WAIT_SECONDS)
         if not provider.models:
             problem = provider.list_error or "has listed no chat model"
             raise ModelError(
@@ -164,18 +166,17 @@ class Models:
             self._first_model = next(iter(provider.models))
         return f"{provider.name}/{self._first_model}"
 
-    async def listed(self, patience: float | None = PATIENCE_SECONDS) -> list[Target]:
-        """Every provider's chat models. One that is slow to answer is listed as it last was."""
-        await self._keep_up()
+    async def listed(self) -> list[Target]:
+        """Lists every provider's chat models. For a slow provider, its last list is used."""
+        await self._reload_if_stale()
         if self.providers:
-            await asyncio.wait([provider.refresh() for provider in self.providers.values()], timeout=patience)
+            fetches = [provider.refresh() for provider in self.providers.values()]
+            await asyncio.wait(fetches, timeout=LIST_WAIT_SECONDS)
         found = dict.fromkeys(
             (provider, name) for provider in self.providers.values() for name in provider.models
         )
-        settings = self.settings
-        for handle in filter(
-            None, [settings.default_model, *self._tiers.values(), *settings.fallback_models]
-        ):
+        configured = [self.settings.default_model, *self._tiers.values(), *self.settings.fallback_models]
+        for handle in filter(None, configured):
             with suppress(ModelError):
                 provider, name = self._split(handle)
                 if (provider, f"{name}:latest") not in found:
@@ -186,18 +187,18 @@ class Models:
         bare = provider.name == DEFAULT_PROVIDER and name.split("/")[0] not in self.providers
         return name if bare else f"{provider.name}/{name}"
 
-    def readable(self, reason: str) -> str:
-        """One short line with no key in it. Providers quote the key that they reject."""
+    def redact(self, reason: str) -> str:
+        """An error as one short line without API keys. Providers quote the key that they reject."""
         for provider in self.providers.values():
             key = provider.settings.api_key
             if key and len(key) >= _SHORTEST_KEY:
                 reason = reason.replace(key.get_secret_value(), "[key]")
-        return clean(" ".join(reason.split())[:_MAX_REASON_CHARACTERS])
+        return clean(one_line(reason)[:_MAX_REASON_CHARACTERS])
 
 
 @asynccontextmanager
-async def open_models(settings: Settings, store: Store | None = None) -> AsyncIterator[Models]:
+async def open_models(settings: Settings, store: Store | None = None) -> AsyncIterator[ModelRouter]:
     async with open_session(settings.bifrost) as session, Tasks() as tasks:
-        models = Models(settings, store, session, tasks)
+        models = ModelRouter(settings, store, session, tasks)
         await models.reload()
         yield models

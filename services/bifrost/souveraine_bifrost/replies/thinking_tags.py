@@ -1,4 +1,4 @@
-"""Splits off the reasoning that a chat template leaves in a reply's text. Pure."""
+"""Splits off the reasoning that a chat template leaves in a reply's text, as in `<think>` tags."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _CLOSERS = {f"<{name}>": f"</{name}>" for name in _NAMES} | {
     "<|channel>thought": "<channel|>",
     "<|channel|>analysis<|message|>": "<|end|>",
 }
-"""By opening tag, in lower case."""
+"""The closing tag for each opening tag, in lower case."""
 _WRAPPERS = {
     "<answer>": "</answer>",
     "<response>": "</response>",
@@ -39,7 +39,7 @@ class Split:
 
 
 class ThinkingTags:
-    """Reasoning opens a reply: between two tags, or up to a lone closing one. Further on, a tag is text."""
+    """A streaming parser. Reasoning counts only at the start: between tags, or up to a lone closer."""
 
     def __init__(self, *, expect_closer: bool = False) -> None:
         self.only_closed = False

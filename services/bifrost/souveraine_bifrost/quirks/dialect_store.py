@@ -1,4 +1,4 @@
-"""Keeps what has been learnt of a provider's models, over restarts."""
+"""Caches the learnt dialects of a provider's models, and keeps them in the store."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ from souveraine.errors import Unavailable
 from souveraine.settings.bifrost import ProviderSettings
 from souveraine.store import Store
 from souveraine.store.account import providers
-from souveraine_bifrost.dialect import Dialect
+from souveraine_bifrost.quirks.dialect import Dialect
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ _FIRST_TRY_SECONDS = 2
 _MAX_MODELS = 4096
 
 
-class Dialects:
+class DialectStore:
     def __init__(self, settings: ProviderSettings, store: Store | None) -> None:
         self._store = store
         self._seed = settings.model_dump_json(
@@ -42,7 +42,9 @@ class Dialects:
         return dialect if abs(time.time() - learned_at) < KEPT_SECONDS else Dialect()
 
     async def learn(self, model: str, before: Dialect, after: Dialect) -> None:
-        if before != after and (known := await self.of(model)) != (better := known.taught(before, after)):
+        if before != after and (known := await self.of(model)) != (
+            better := known.with_lessons(before, after)
+        ):
             await self.replace(model, better)
 
     async def replace(self, model: str, dialect: Dialect) -> None:
@@ -57,7 +59,7 @@ class Dialects:
 
     @contextlib.asynccontextmanager
     async def first_try(self, model: str) -> AsyncIterator[asyncio.Event]:
-        """Passes start together. The others wait a moment, to learn from the first one's refusals.
+        """Makes passes that start together wait briefly for the first, to learn from its refusals.
 
         The event may be set early, once the provider has accepted the call.
         """

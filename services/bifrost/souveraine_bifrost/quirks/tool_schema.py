@@ -1,8 +1,8 @@
-"""Mends a tool's parameters, since one schema that a provider dislikes fails the whole request. Pure."""
+"""Mends a tool's parameter schema, since one that a provider dislikes fails the whole request."""
 
 from typing import Any
 
-Json = dict[str, Any]
+from souveraine_bifrost.quirks.json_values import Json, value_at
 
 _UNIONS = ("anyOf", "oneOf", "allOf")
 _NOT_AT_THE_ROOT = (*_UNIONS, "enum", "const", "not", "if", "then", "else", "$ref")
@@ -15,7 +15,7 @@ _MAX_BRANCHES = 64
 
 
 def mended_parameters(schema: Json) -> Json:
-    """An object at the root, which takes all that the original does. The tool checks its own arguments."""
+    """A schema with an object at its root, no stricter than the original. Tools check their arguments."""
     root = {key: value for key, value in schema.items() if key not in _NOT_AT_THE_ROOT}
     properties, required, choices = _flattened(schema, schema, [_MAX_BRANCHES])
     root |= {"type": "object", "properties": properties, "required": required}
@@ -29,9 +29,7 @@ def resolve(reference: Any, root: Json) -> Json | None:
     """What a `$ref` inside the schema points at."""
     if not isinstance(reference, str) or not reference.startswith("#"):
         return None
-    node: Any = root
-    for key in reference.split("/")[1:]:
-        node = node.get(key.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
+    node = value_at(root, *(key.replace("~1", "/").replace("~0", "~") for key in reference.split("/")[1:]))
     return node if isinstance(node, dict) else None
 
 
@@ -99,7 +97,7 @@ def _type(node: Json) -> str | list[str] | None:
 
 
 def _items(items: Any) -> Json:
-    """A tuple's places become alternatives, which every provider knows."""
+    """An array's item schema. A tuple's positions become alternatives, which every provider takes."""
     if isinstance(items, list) and items:
         return {"anyOf": [_mended(item) for item in items]}
     return _mended(items) or _mended(_ANY_ITEM)

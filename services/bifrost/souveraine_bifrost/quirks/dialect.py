@@ -1,4 +1,4 @@
-"""How one model wants to be asked."""
+"""`Dialect`: the record of what one model requires and refuses. It is stored as JSON."""
 
 from enum import StrEnum, auto
 from typing import Literal
@@ -59,8 +59,8 @@ class Dialect(BaseModel):
     def changed(self, **values: object) -> "Dialect":
         return self.model_copy(update=values)
 
-    def taught(self, before: "Dialect", after: "Dialect") -> "Dialect":
-        """With what one call has learnt, and without undoing what others learnt meanwhile."""
+    def with_lessons(self, before: "Dialect", after: "Dialect") -> "Dialect":
+        """Adds what one call learnt between `before` and `after`, keeping what others learnt meanwhile."""
         changes = {name: value for name, value in vars(after).items() if value != getattr(before, name)}
         changes["quirks"] = self.quirks | (after.quirks - before.quirks - _FOR_ONE_CALL)
         changes["refused"] = self.refused | (after.refused - before.refused)

@@ -1,4 +1,4 @@
-"""Proves that a model can do what an agent needs: call a tool, read its result and answer in JSON."""
+"""Tests that a model can do what an agent needs: call a tool, read its result and answer in JSON."""
 
 import json
 import secrets
@@ -9,10 +9,10 @@ from souveraine.domain.json_schema import misfit
 from souveraine.domain.messages import new_message, text_of, tool_result
 from souveraine.v1.bifrost_pb2 import ChatEvent, ChatRequest, ModelChoice, Proof, ProofStep, ResponseSchema
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message, ToolSpec
-from souveraine_bifrost.chat import chat
-from souveraine_bifrost.dialect import Dialect
-from souveraine_bifrost.failures import ModelError
-from souveraine_bifrost.models import Models
+from souveraine_bifrost.errors import ModelError
+from souveraine_bifrost.quirks.dialect import Dialect
+from souveraine_bifrost.routing.chat import chat
+from souveraine_bifrost.routing.models import ModelRouter
 
 _TOOL = ToolSpec(
     name="get_door_code",
@@ -32,12 +32,12 @@ _SCHEMA = {
 _MAX_TOKENS = 200
 
 
-async def prove(models: Models, choice: ModelChoice, *, relearn: bool = False) -> Proof:
-    """Ends at a first step that fails, since the others would only fail for the same reason."""
+async def prove(models: ModelRouter, choice: ModelChoice, *, relearn: bool = False) -> Proof:
+    """Runs the tests. If the first fails the rest are skipped, since they would fail for the same reason."""
     try:
         target = await models.choose(choice)
     except ModelError as error:
-        return Proof(steps=[ProofStep(name="tool call", status="failed", detail=models.readable(str(error)))])
+        return Proof(steps=[ProofStep(name="tool call", status="failed", detail=models.redact(str(error)))])
     if relearn:
         await target.provider.dialects.replace(target.name, Dialect())
     trial = _Trial(models, ModelChoice(handle=f"{target.provider.name}/{target.name}"))
@@ -52,7 +52,7 @@ async def prove(models: Models, choice: ModelChoice, *, relearn: bool = False) -
 
 
 class _Trial:
-    def __init__(self, models: Models, choice: ModelChoice) -> None:
+    def __init__(self, models: ModelRouter, choice: ModelChoice) -> None:
         self._models = models
         self._choice = choice
 
@@ -90,9 +90,7 @@ class _Trial:
             # The bounds only steer, as they do in the passes.
             shape = {"type": "object", "properties": {"colours": {"type": "array"}}, "required": ["colours"]}
             problem = misfit(json.loads(text_of(event.completion.reply.content) or "null"), shape)
-            reason = (
-                self._models.readable(f"its answer does not fit the schema: {problem}") if problem else ""
-            )
+            reason = self._models.redact(f"its answer does not fit the schema: {problem}") if problem else ""
         return ProofStep(name="structured answer", status="failed" if reason else "ok", detail=reason)
 
     async def _ask(self, messages: Sequence[Message], **fields: Any) -> ChatEvent:

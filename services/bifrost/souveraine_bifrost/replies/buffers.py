@@ -1,4 +1,4 @@
-"""Joining what providers send in pieces: text, tool calls and reasoning details."""
+"""Buffers that join streamed fragments of text, tool calls and reasoning details."""
 
 import json
 import uuid
@@ -8,9 +8,9 @@ from typing import Any
 
 from souveraine.domain.text import clean
 from souveraine.v1.messages_pb2 import ToolCall
-from souveraine_bifrost.failures import invalid
-from souveraine_bifrost.json_tools import parse_object
-from souveraine_bifrost.turns import short_id
+from souveraine_bifrost.errors import invalid
+from souveraine_bifrost.quirks.json_values import Json, parse_object
+from souveraine_bifrost.quirks.turns import short_id
 
 MAX_CALLS = 128
 
@@ -20,8 +20,8 @@ def storable(text: str) -> str:
     return clean(text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass"))
 
 
-class Text:
-    """A growing text, handed out in clean pieces."""
+class TextBuffer:
+    """Collects streamed text, and hands it out in pieces that are safe to store."""
 
     def __init__(self) -> None:
         self._taken: list[str] = []
@@ -56,17 +56,17 @@ class _Call:
     id: str = ""
     name: str = ""
     arguments: str = ""
-    part: dict[str, Any] = field(default_factory=dict)
+    part: Json = field(default_factory=dict)
 
 
-class Calls:
+class ToolCallBuffer:
     def __init__(self) -> None:
         self._calls: list[_Call] = []
 
     def __bool__(self) -> bool:
         return bool(self._calls)
 
-    def add(self, index: object, call_id: str, name: str, arguments: Any, part: dict[str, Any] | None) -> int:
+    def add(self, index: object, call_id: str, name: str, arguments: Any, part: Json | None) -> int:
         """Takes a piece of a call, and says how many characters it added. `part` will be given its id."""
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
@@ -97,7 +97,7 @@ class Calls:
         return None if (call_id and latest.id) or complete else latest
 
     def finish(self, ids_in_prompt: Iterable[str], names: Mapping[str, str]) -> list[ToolCall]:
-        """`names` are the tools' own, by those that the model was given."""
+        """The whole calls, with unique ids. `names` maps wire names back to the tools' own."""
         if not self._calls:
             return []
         taken, calls = {"", *ids_in_prompt}, []
@@ -116,9 +116,9 @@ class Calls:
         return calls
 
 
-def joined_details(pieces: list[dict[str, Any]]) -> str:
+def joined_details(pieces: list[Json]) -> str:
     """`reasoning_details` as JSON, with the fragments of each block put back together."""
-    blocks: list[dict[str, Any]] = []
+    blocks: list[Json] = []
     for piece in pieces:
         key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(piece.get("type")))
         last = blocks[-1] if blocks else {}

@@ -1,4 +1,4 @@
-"""Hosted models' windows and prices, from the data that `genai-prices` ships. It is never fetched anew."""
+"""Hosted models' context windows and prices, from the data that `genai-prices` ships, never fetched."""
 
 import contextlib
 from functools import lru_cache
@@ -24,7 +24,7 @@ def _vendor(url: str) -> "Provider | None":
 
 @lru_cache(4096)
 def _find(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
-    """At an unknown address, such as a proxy's, the model's name alone decides."""
+    """Looks a model up. At an unknown address, such as a proxy's, its name alone decides."""
     from genai_prices.data_snapshot import get_snapshot
 
     for name in dict.fromkeys((model, model.rpartition("/")[2])):

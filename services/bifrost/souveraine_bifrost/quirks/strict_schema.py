@@ -1,9 +1,10 @@
-"""A schema in the subset that both OpenAI's and Anthropic's strict modes take. Pure."""
+"""Converts a JSON schema to the subset that both OpenAI's and Anthropic's strict modes take."""
 
 import json
 from typing import Any
 
-from souveraine_bifrost.tool_schema import Json, resolve
+from souveraine_bifrost.quirks.json_values import Json
+from souveraine_bifrost.quirks.tool_schema import resolve
 
 _KEPT = ("type", "enum", "const", "title", "description")
 _DESCRIBED = (
@@ -24,7 +25,10 @@ class _NotStrict(Exception):
 
 
 def strict_schema(schema: Json) -> Json | None:
-    """Closed objects with every property required, and bounds as words. None if that would change it."""
+    """Closes objects, requires every property and moves bounds into descriptions.
+
+    None if the schema cannot be expressed so.
+    """
     try:
         strict = _Converter(schema).convert(schema, 0)
     except _NotStrict:

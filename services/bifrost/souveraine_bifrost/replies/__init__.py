@@ -1,0 +1,1 @@
+"""Assembles a model's streamed reply, whatever the wire format."""
