@@ -71,9 +71,9 @@ class Pass:
 PASSES: list[Pass] = []
 
 
-def _declare(one: Pass) -> Pass:
-    PASSES.append(one)
-    return one
+def _declare(declaration: Pass) -> Pass:
+    PASSES.append(declaration)
+    return declaration
 
 
 JOURNAL = _declare(

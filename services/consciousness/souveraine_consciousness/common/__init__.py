@@ -1,0 +1,1 @@
+"""What turns, tools and passes share. Nothing here imports any of them."""

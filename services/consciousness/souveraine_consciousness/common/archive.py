@@ -1,4 +1,4 @@
-"""Where reflections and syntheses are filed."""
+"""A pass's writes to memory, checked against the constitution, and the naming of files in `archive/`."""
 
 import logging
 from collections.abc import Sequence
@@ -13,16 +13,16 @@ from souveraine_consciousness.common.job import Job
 log = logging.getLogger(__name__)
 
 MAX_FILES_PER_KIND = 100
-"""In archive/ itself. Commits slow down as a folder grows."""
+"""The most files of one kind directly in `archive/`. Commits slow down as a folder grows."""
 
 
 def archive_path(kind: str, moment: float, number: int) -> str:
-    """The number is the agent's own, so two files of one second differ and sort in order."""
+    """The path for a new file. `number` counts per agent, so files of one second differ and sort in order."""
     return f"archive/{kind}_{datetime.fromtimestamp(moment, UTC):%Y%m%d_%H%M%S}_{number:08}.md"
 
 
 async def is_allowed(job: Job, *changes: Change) -> bool:
-    """Audited. While every action is stopped it raises, so that the job is kept for later."""
+    """Whether the constitution allows the changes. Audited. Raises `Stopped` to keep the job for later."""
     try:
         await Guard(job.backend, job.agent.id, job.lease.name).authorize(scopes_of(changes))
     except Stopped:
@@ -33,7 +33,7 @@ async def is_allowed(job: Job, *changes: Change) -> bool:
 
 
 async def write(job: Job, operation_id: str, summary: str, *changes: Change) -> list[str]:
-    """Returns the paths that were written. A pass goes on without the writes that the constitution denies."""
+    """Commits the changes that the constitution allows, skips the others, and returns the paths written."""
     if allowed := [change for change in changes if await is_allowed(job, change)]:
         await _commit(job, operation_id, summary, allowed)
     return [change.path for change in allowed]

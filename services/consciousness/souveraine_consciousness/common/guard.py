@@ -1,4 +1,4 @@
-"""The gate that every action passes: a tool's call, a pass's write, a host found in a redirect."""
+"""`Guard` checks actions against the constitution: a tool's call, a pass's write, a redirect's host."""
 
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -27,13 +27,13 @@ class Scopes:
     """The patterns in force, for a sandbox to plan its mounts by. `Guard.permits` decides for one path."""
 
     denied: tuple[str, ...]
-    """Those of hard denies and of `require` rules."""
+    """The patterns of hard denies and of `require` rules."""
     allowed: tuple[tuple[str, ...], ...]
-    """For each constitution. What any one of them leaves out is denied."""
+    """The `allow` patterns of each constitution. What any one of them leaves out is denied."""
 
 
 class Guard:
-    """Serves one call or one job. It holds nothing over from others, so a change binds the next action."""
+    """Authorizes the actions of one tool call or job. Each has its own, so a changed rule binds at once."""
 
     def __init__(self, backend: Backend, agent_id: str, purpose: str = usage.TURN) -> None:
         self._backend = backend
@@ -53,12 +53,13 @@ class Guard:
             await self._authorize_as_blocks(wanted)
 
     async def authorize_once(self, scopes: Iterable[str]) -> None:
-        """Leaves out what this guard has cleared already."""
+        """As `authorize`, but skips the scopes that this guard has already allowed."""
         cleared, wanted = {verdict.action for verdict in self._cleared}, [*scopes]
         await self.authorize(scope for scope in wanted if scope not in cleared)
         await self._authorize_as_blocks(cleared.intersection(wanted))
 
     async def _authorize_as_blocks(self, scopes: Iterable[str]) -> None:
+        """In the root layout a file at the root is a block, so the rules on `system/` bind it too."""
         twins = filter(None, (forbidden_twin(self.policy, scope) for scope in scopes))
         if open_twins := [twin for twin in twins if not self.permits(twin)]:
             agent = await self._backend.store.peek(get_agent, self._agent_id)
@@ -96,7 +97,7 @@ class Guard:
             raise
 
     def permits(self, scope: str) -> bool:
-        """Not audited. For leaving out of a listing or a search what may not be read."""
+        """Whether a scope is allowed, without an audit. For filtering listings and search results."""
         return with_approval(Verdict(scope, self.policy.evaluate(scope)), self._cleared).evaluation.allowed
 
     def hard_denied_scopes(self) -> Scopes:
@@ -116,7 +117,7 @@ class Guard:
 
     @property
     def warnings(self) -> list[str]:
-        """What soft denies had to say about the cleared actions."""
+        """The warnings of the soft denies that matched the allowed actions."""
         return list(dict.fromkeys(v.evaluation.warning for v in self._cleared if v.evaluation.warning))
 
     def _decide(
@@ -137,7 +138,7 @@ async def require_policy(backend: Backend, agent_id: str) -> EffectivePolicy:
 
 
 def scopes_of(changes: Iterable[Change]) -> list[str]:
-    """For changes to the agent's memory. A replacement shows what a file holds, and a move copies it."""
+    """The scopes that changes to memory need. A replacement or a move reveals a file, so it also reads."""
     scopes = []
     for change in changes:
         scopes += [f"write:memory/{path}" for path in (change.path, change.move_to) if path]

@@ -1,4 +1,4 @@
-"""What a pass's handler is given."""
+"""`Job`: the argument of every pass's `handle`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tasks import PassLease, Task
 from souveraine.store.background.notices import add_notices
-from souveraine.store.conversation import history
+from souveraine.store.conversation import exchanges, history
 from souveraine.v1.events_pb2 import Notice
 from souveraine.v1.messages_pb2 import Message
 
 
 @dataclass
 class Job:
-    """An agent's oldest waiting tasks, which one worker holds."""
+    """An agent's oldest waiting tasks for one pass, leased to one worker."""
 
     backend: Backend
     declaration: Pass
@@ -29,7 +29,7 @@ class Job:
     tasks: list[Task]
     """A pass may cut this short, to leave the later ones for its next job."""
     more_waiting: bool | None = None
-    """Known once the job is complete."""
+    """Whether further tasks wait. None until the job is complete."""
 
     @property
     def agent(self) -> Agent:
@@ -44,14 +44,18 @@ class Job:
         return self.backend.memory(self.agent)
 
     def operation_id(self, task: Task) -> str:
-        """The same on every attempt, so that memfs ignores a write that is repeated after a crash."""
+        """An id for a write. It is the same on every attempt, so memfs ignores a repeat after a crash."""
         return f"{self.lease.name}/{task.number}"
 
     async def messages(self, task: Task) -> list[Message]:
-        """Empty if the conversation has been deleted."""
+        """The messages of the run that queued the task. Empty if the conversation has been deleted."""
         return await self.backend.store.read(
             history.between, task.conversation_id, task.first_number, task.number
         )
+
+    async def exchange(self, task: Task) -> tuple[list[Message], bool]:
+        """The whole exchange that the task ends, which can span runs, and whether a schedule began it."""
+        return await self.backend.store.read(exchanges.ended_by, task)
 
     async def wake_again(self) -> None:
         """Has the worker look for the agent's next job at once, without waiting for a sweep."""
@@ -60,7 +64,10 @@ class Job:
     async def complete(
         self, effect: Callable[[Connection], object] | None = None, *, notices: Sequence[Notice] = ()
     ) -> None:
-        """Moves the cursor past the tasks. `effect` and `notices` commit with it, so they happen once."""
+        """Marks the tasks done. `effect` and `notices` commit with that, so they happen once.
+
+        A handler that has neither need not call this: the worker does when the handler returns.
+        """
 
         def transaction(connection: Connection) -> tuple[bool, list[Notice]]:
             more = tasks.complete(connection, self.lease, self.tasks[-1].number)

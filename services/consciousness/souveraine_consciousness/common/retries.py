@@ -10,4 +10,4 @@ retry_on_conflict = retry(
     wait=wait_random(0, 0.1),
     reraise=True,
 )
-"""For a step that reads, decides and writes: a person or another worker may write in between."""
+"""Decorates a function that reads, decides and writes, since someone else may write in between."""

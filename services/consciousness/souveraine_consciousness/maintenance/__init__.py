@@ -1,0 +1,1 @@
+"""Periodic work that turn workers do outside any run. `intervals` lists it."""

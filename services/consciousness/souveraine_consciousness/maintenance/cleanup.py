@@ -1,4 +1,4 @@
-"""Finishes what no request is there to finish."""
+"""Expires approvals, rolls up usage, and finishes creating and deleting agents."""
 
 import contextlib
 import logging

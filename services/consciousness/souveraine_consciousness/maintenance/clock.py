@@ -1,4 +1,4 @@
-"""Keeps work going after the clock has been set back."""
+"""Corrects stored deadlines after the clock has been set back, so that work does not stall."""
 
 import logging
 import math

@@ -1,4 +1,4 @@
-"""Looks at the kill switches of agents that are not in a turn, and calls the operator's webhook."""
+"""Checks agents' kill switches periodically, so that they trip outside a turn too."""
 
 import contextlib
 import logging

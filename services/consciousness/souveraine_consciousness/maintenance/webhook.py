@@ -13,7 +13,7 @@ LONGEST_RETRY_SECONDS = _CALL_SECONDS + 2.0**_ATTEMPTS
 
 
 async def call_webhook(backend: Backend) -> None:
-    """At least once for each trip, unless every attempt fails."""
+    """Makes the calls that are due. Each trip is delivered at least once, unless every attempt fails."""
     if (url := backend.settings.soul.webhook_url) is None:
         return
     for call in await backend.store.peek(kill_switches.due_calls, 20):
@@ -26,7 +26,7 @@ async def call_webhook(backend: Backend) -> None:
 
 
 async def _post(url: str, body: str) -> str | None:
-    """What went wrong, without the address, which may hold a secret."""
+    """Returns what went wrong, if anything. That omits the address, which may hold a secret."""
     import aiohttp  # Most servers have no webhook, and need not hold an HTTP client for one.
 
     try:

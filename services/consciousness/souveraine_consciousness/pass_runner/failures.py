@@ -1,4 +1,4 @@
-"""What becomes of a pass that fails: it rests, sets an exchange aside, or pauses. The inbox is told."""
+"""Handles a pass's failures: backs off, pauses the pass or sets material aside, and tells the inbox."""
 
 import contextlib
 import logging
@@ -28,6 +28,7 @@ def backoff_seconds(first: float, failures: int) -> float:
 
 
 async def handle_failure(job: Job, reason: str) -> None:
+    """Records a failure and backs off. A pass that has wasted too many paid calls is paused."""
     backend, agent, declaration = job.backend, job.agent, job.declaration
     pause, under = False, None
     if declaration.title:
@@ -51,19 +52,19 @@ async def handle_failure(job: Job, reason: str) -> None:
 
 
 async def set_aside(job: Job, what: str, error: Exception) -> None:
-    """The model works, but not on this, which must not hold up what follows."""
+    """Reports material that the model cannot take. The pass then skips it, so later work is not held up."""
     title = job.declaration.title
     await _notify(job, f"{title} could not review {what} with its model, and has set it aside.")
     await job.backend.store.write(pass_failures.note_set_aside, job.lease, f"{what}: {error}")
 
 
 async def _notify(job: Job, text: str) -> None:
-    """A thought goes into a prompt, so it quotes neither the exchange nor the provider, who may quote it."""
+    """Posts a thought. It goes into a prompt, so `text` must quote neither the exchange nor the provider."""
     await post_thoughts(job, job.tasks[-1], [Thought(content=text, priority="medium")])
 
 
 async def resume_changed(backend: Backend, declaration: Pass) -> None:
-    """Ends the rests and pauses of the agents whose models or settings have changed since the pass failed."""
+    """Resumes the pass for the agents whose models or settings have changed since it failed."""
     by_handle: dict[str | None, list[str]] = {}
     for agent, under in await backend.store.read(pass_failures.failed_under, declaration.name):
         if (handle := agent.config.model.handle) not in by_handle:
@@ -73,7 +74,7 @@ async def resume_changed(backend: Backend, declaration: Pass) -> None:
 
 
 async def _revisions(backend: Backend, agent: Agent) -> list[str]:
-    """Empty when bifrost cannot be asked."""
+    """The revision of each tier's model. Empty when Bifrost cannot be asked."""
     with contextlib.suppress(SouveraineError):
         describe, handle = backend.peers.bifrost.Describe, agent.config.model.handle or ""
         return [

@@ -36,6 +36,7 @@ def workers_of(backend: Backend, process: Process) -> list["PassWorker"]:
 
 
 async def serve_passes(settings: Settings, process: Process) -> None:
+    """The whole of a background process: runs the passes that are declared for it."""
     async with connect(settings) as backend, asyncio.TaskGroup() as running:
         for worker in workers_of(backend, process):
             running.create_task(worker.run())
@@ -99,7 +100,7 @@ class PassWorker:
             await asyncio.sleep(_LIVE_TURN_POLL_SECONDS)
 
     async def _next_job(self, agent_id: str, traceparent: str) -> bool:
-        """Returns whether a backlog remains."""
+        """Claims and runs one job. Returns whether a backlog remains."""
         store, seconds = self._backend.store, self._settings.lease_seconds
         claimed = await store.write(tasks.claim, self._pass.name, agent_id, seconds, self._pass.batch)
         if claimed is None:

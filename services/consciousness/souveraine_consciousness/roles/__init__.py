@@ -1,1 +1,1 @@
-"""One module for each process that this program can be."""
+"""The entry points: one module for each process, with a `serve` function."""

@@ -1,3 +1,5 @@
+"""The `n1` process, which runs the passes declared for it, such as Aster and the journal."""
+
 from souveraine.settings import Settings
 from souveraine_consciousness.pass_runner.worker import serve_passes
 

@@ -1,3 +1,5 @@
+"""The `n25` process, which runs the passes declared for it, such as reflection and beliefs."""
+
 from souveraine.settings import Settings
 from souveraine_consciousness.pass_runner.worker import serve_passes
 

@@ -1,3 +1,5 @@
+"""The `turn` process, which runs turns, schedules and maintenance, and answers the gateway's worker RPCs."""
+
 from functools import partial
 
 from souveraine.core import worker_rpc

@@ -1,1 +1,1 @@
-"""Firing agents' schedules."""
+"""Fires agents' schedules. Start at `scheduler`."""

@@ -1,4 +1,4 @@
-"""Whether a person wrote a schedule. The model can write any frontmatter, so the commit decides."""
+"""Finds out whether a person wrote a schedule. The commit decides, as the model can write any frontmatter."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +16,7 @@ _PEOPLE = ("User", "Operator")
 async def written_by_person(
     backend: Backend, agent: Agent, files: Sequence[File], known: Mapping[str, State]
 ) -> dict[str, bool]:
-    """By path, for each schedule that has changed since it was last asked about."""
+    """The answer by path, for each schedule that has changed since it was last checked."""
     found = {}
     asked = {(name, state.file_version) for name, state in known.items()}
     for file in files:

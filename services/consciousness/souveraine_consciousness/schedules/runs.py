@@ -1,4 +1,4 @@
-"""The one place where a schedule starts a turn."""
+"""Starts the run of a schedule that is due."""
 
 from sqlalchemy import Connection
 
@@ -20,9 +20,9 @@ from souveraine.v1.messages_pb2 import Message, Role
 
 
 def fire(connection: Connection, settings: Settings, agent: Agent, entry: Entry) -> Run | Verdict | None:
-    """None while it has to wait, and a verdict if the constitution refuses it, so that this time is skipped.
+    """Returns the new run, None if the schedule must wait, or the verdict if the constitution refuses it.
 
-    The caller holds the agent's lock, and records the firing with the run.
+    A refused firing is skipped. The caller holds the agent's lock, and records the firing with the run.
     """
     schedule = entry.schedule
     conversation = conversation_of(connection, agent, schedule)

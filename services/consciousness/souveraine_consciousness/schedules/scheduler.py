@@ -30,7 +30,7 @@ _RETRY_SECONDS = 10
 
 
 class Scheduler:
-    """For the agents of one memfs shard, so that a shard that is down delays no other."""
+    """Serves the agents of one memfs shard, so that a shard that is down delays no other."""
 
     def __init__(self, backend: Backend, shard: int) -> None:
         self._backend = backend
@@ -59,7 +59,7 @@ class Scheduler:
                 return
 
     async def _check_agent(self, look: Look) -> None:
-        """The files are read before every firing, so one that was just deleted or changed does not fire."""
+        """Reads an agent's schedules and fires those due, so one just deleted or changed does not fire."""
         store = self._backend.store
         try:
             agent = await store.read(get_agent, look.agent_id)
@@ -78,7 +78,7 @@ class Scheduler:
     def _fire_due(
         self, connection: Connection, look: Look, agent: Agent, snapshot: Snapshot, authors: dict[str, bool]
     ) -> tuple[list[str], list[Entry]]:
-        """Returns the runs that it started, and the schedules whose files have served."""
+        """Returns the ids of the runs that it started, and the schedules that will not fire again."""
         lock_agent(connection, agent.id)
         if (now := schedules.take_look(connection, look)) is None:
             return [], []
@@ -109,7 +109,7 @@ class Scheduler:
         return run_ids, spent
 
     async def _remove(self, agent: Agent, entry: Entry) -> None:
-        """Left in place, it would fire again wherever the memory is imported."""
+        """Deletes a spent schedule's file, which would fire again wherever the memory is imported."""
         summary = f"Remove the schedule {entry.schedule.name}, which has fired"
         removal = Change(path=entry.file.path, delete=True, if_version=entry.file.version)
         with contextlib.suppress(Conflict):
@@ -117,5 +117,5 @@ class Scheduler:
 
 
 def _look_at(due_at: float, now: float) -> float:
-    """One that has to wait is tried less and less often, since an approval can take a day."""
+    """When to check next. An overdue schedule is checked ever less often, as an approval can take a day."""
     return due_at if due_at > now else now + min(0.5 + (now - due_at) / 20, _RETRY_SECONDS)

@@ -34,7 +34,7 @@ class Integrate(BaseModel):
 
 
 async def _integrate(context: ToolContext, arguments: Integrate) -> str:
-    """The agent's text only points at the passages to weigh. No model is shown it."""
+    """Weighs the exchange's evidence. The agent's text only selects passages; no model is shown it."""
     backend = context.backend
     exchange, scheduled = await backend.store.read(exchanges.latest, context.conversation_id)
     wanted = words(f"{arguments.topic} {arguments.text}")

@@ -1,4 +1,4 @@
-"""What a tool is."""
+"""`Tool` and `ToolContext`: what every tool is made of."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class ToolContext:
     operation_id: str
     """The same whenever this call is run, so that a write repeated after a crash does nothing."""
     guard: Guard
-    """Has cleared the call's own scopes. A tool asks it about whatever else it finds that it must do."""
+    """Has already allowed the call's own scopes. Authorize any further action with it."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Tool(Generic[A]):
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
-    """Without titles, defaults and null alternatives: they cost tokens in every prompt and tell nothing."""
+    """A JSON schema without titles, defaults and null alternatives, which cost tokens in every prompt."""
     alternatives = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
     if len(alternatives) == 1:
         schema = {key: value for key, value in schema.items() if key != "anyOf"} | alternatives[0]

@@ -1,4 +1,4 @@
-"""Tools that MCP servers provide, in a turn and as the gateway's errands."""
+"""The tools of MCP servers: calling them in a turn, and listing or calling them for the gateway."""
 
 import asyncio
 import contextlib
@@ -52,7 +52,7 @@ def mcp_tool(record: ToolRecord) -> Tool[_Arguments]:
 
 
 def _urls_in(arguments: _Arguments) -> list[str]:
-    """A server may fetch any argument that is a URL."""
+    """The arguments that are URLs, any of which the server may fetch."""
     texts = (text.strip() for text in strings_in(arguments.root))
     return [text for text in texts if text.lower().startswith(("http://", "https://"))]
 
@@ -66,7 +66,7 @@ async def refresh_tools(backend: Backend, request: RefreshMcpTools) -> McpToolCh
 
 
 async def run_for_user(backend: Backend, request: RunMcpTool) -> ToolRun:
-    """With no agent, there is no constitution and no workspace."""
+    """Calls a tool for a user directly. With no agent, there is no constitution and no workspace."""
     server = await backend.store.read(mcp_servers.get_server, request.server_id, request.user_id)
     offered = await backend.store.read(mcp_servers.server_tools, server.id, server.user_id)
     name = tools.find_tool(offered, request.tool_id).definition["remote_name"]

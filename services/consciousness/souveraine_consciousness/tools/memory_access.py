@@ -22,7 +22,7 @@ async def read_file(context: ToolContext, path: str) -> File:
 
 
 async def _real_path(context: ToolContext, path: str) -> str:
-    """In the root layout, `system/human.md` means the root's `human.md`."""
+    """Where the file is. In the root layout, `system/human.md` means the root's `human.md`."""
     if at_root(path) == path:
         return path
     memory = await context.backend.current_memory(context.agent)
@@ -30,7 +30,7 @@ async def _real_path(context: ToolContext, path: str) -> str:
 
 
 async def write_change(context: ToolContext, summary: str, change: Change) -> None:
-    """Leaves the file's true path in the change."""
+    """Authorizes and commits a change, and sets its `path` to the file's real one."""
     named, change.path = change.path, await _real_path(context, change.path)
     await context.guard.authorize_once(scopes_of([change]))
     await write_memory(

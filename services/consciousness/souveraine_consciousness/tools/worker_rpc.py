@@ -1,4 +1,4 @@
-"""What the gateway may ask of a turn worker, outside any run."""
+"""The handlers of the gateway's calls to a turn worker, which use tools outside any run."""
 
 import json
 
@@ -28,7 +28,7 @@ _RESULT_TOKENS = 40_000
 
 
 async def run_tool(backend: Backend, request: RunTool) -> ToolRun:
-    """As in a turn, whatever goes wrong in the tool is its result."""
+    """Runs one of an agent's tools. As in a turn, an error in the tool becomes its result."""
     agent, record = await backend.store.write(_admit, request)
     guard = Guard(backend, agent.id)
     context = ToolContext(backend, agent, default_conversation_id(agent.id), new_id("call"), guard)

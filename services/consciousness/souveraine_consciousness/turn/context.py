@@ -1,3 +1,5 @@
+"""`TurnContext`: the state of a turn, for the code that the loop calls."""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,14 +14,14 @@ from souveraine_consciousness.turn.frames import FrameWriter
 
 @dataclass(frozen=True)
 class TurnContext:
-    """A turn as it stands, for the code that adds to its prompt or follows it up."""
+    """A snapshot of a turn, for the code that adds to its prompt or follows it up."""
 
     backend: Backend
     claim: Claim
     system_prompt: SystemPrompt
     budget: Budget
     context: Sequence[Message]
-    """The newest of the context, up to a little more than the window holds."""
+    """The newest messages of the context, up to a little more than the window holds."""
     frames: FrameWriter
 
     @property

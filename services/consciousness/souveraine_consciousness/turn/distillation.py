@@ -17,7 +17,7 @@ from souveraine_consciousness.turn.context import TurnContext
 log = logging.getLogger(__name__)
 
 MAX_CALLS = 8
-"""For all the results of one step."""
+"""The most model calls for all the results of one step."""
 SECONDS = 120
 _LARGEST_PIECE = 32_000
 _LARGEST_OBSERVATION = 2000
@@ -31,13 +31,13 @@ _INSTRUCTIONS = (
 
 
 def newest_results(context: Sequence[Message]) -> list[Message]:
-    """Those of the last reply's calls, which the model has yet to see."""
+    """The results of the last reply's tool calls, which the model has yet to see."""
     start = next((i for i in reversed(range(len(context))) if context[i].role == ROLE_ASSISTANT), 0)
     return [message for message in context[start:] if message.role == ROLE_TOOL]
 
 
 def due(mode: Distilling, results: Sequence[Message], room: int) -> list[Message]:
-    """For `auto`, a result is large when it takes more than its share of three quarters of the room."""
+    """The results to distil. For `auto`, those that exceed their share of three quarters of the room."""
     limit = 0 if mode == "always" else room * 3 // 4 // max(1, len(results))
     raw = [] if mode == "never" else [result for result in results if not result.HasField("shortened")]
     return [result for result in raw if estimate_tokens(text_of(result.content)) > limit]
@@ -64,11 +64,11 @@ async def distil(turn: TurnContext) -> list[Message]:
 async def _observe(
     asker: Asker, context: Sequence[Message], result: Message, window: int, tokens: int, calls: int
 ) -> None:
-    aim, text = _aim(context, result, window // 16), text_of(result.content)
+    purpose, text = _purpose(context, result, window // 16), text_of(result.content)
     pieces = pieces_of(text, min(window // 2, _LARGEST_PIECE))
-    chosen = await asyncio.to_thread(most_relevant, pieces, aim, calls)
+    chosen = await asyncio.to_thread(most_relevant, pieces, purpose, calls)
     each = min(max(_SMALLEST_NOTE, tokens // len(chosen)), window // 4)
-    notes = await asyncio.gather(*(_note(asker, aim, piece, each) for piece in chosen))
+    notes = await asyncio.gather(*(_note(asker, purpose, piece, each) for piece in chosen))
     if read := [clip(note, each * 3 // 2) for note in notes if note]:
         extent = (
             "" if len(read) == len(pieces) else f"; only {len(read)} of its {len(pieces)} parts were read"
@@ -79,17 +79,18 @@ async def _observe(
         result.shortened = "\n".join([heading, *dict.fromkeys(read)])
 
 
-def _aim(context: Sequence[Message], result: Message, tokens: int) -> str:
+def _purpose(context: Sequence[Message], result: Message, tokens: int) -> str:
+    """What the notes are for: the user's request and the tool call."""
     request = "".join(text_of(context[index].content) for index in exchange_starts(context)[-1:])
     calls = (call for message in context if message.step_id == result.step_id for call in message.tool_calls)
     arguments = next((call.arguments for call in calls if call.id == result.tool_call_id), "")
     return f"Request: {clip(request, tokens)}\nTool call: {result.name} {clip(arguments, tokens)}"
 
 
-async def _note(asker: Asker, aim: str, piece: str, tokens: int) -> str | None:
+async def _note(asker: Asker, purpose: str, piece: str, tokens: int) -> str | None:
     try:
         async with asyncio.timeout(SECONDS):
-            return await asker.text(_INSTRUCTIONS, f"<output>\n{piece}\n</output>\n{aim}", tokens)
+            return await asker.text(_INSTRUCTIONS, f"<output>\n{piece}\n</output>\n{purpose}", tokens)
     except (SouveraineError, TimeoutError) as error:
         log.warning("part of a tool's result was not distilled", extra={"reason": str(error) or "too slow"})
         return None

@@ -121,7 +121,7 @@ class Turn:
         return system_prompt
 
     async def _with_current_blocks(self) -> Agent:
-        """The run keeps the settings that it began with, but a block that is shared meanwhile has moved."""
+        """The agent with the run's original settings, but with the blocks that are shared by now."""
         agent = self._claim.agent
         held = (await self._backend.store.peek(get_agent, agent.id)).config.shared_blocks
         return replace(agent, config=agent.config.model_copy(update={"shared_blocks": held}))
@@ -137,7 +137,7 @@ class Turn:
         )
 
     async def _resume(self, system_prompt: SystemPrompt) -> None:
-        """Announces again whatever output is already stored, and gives the user's message its aside."""
+        """Announces again the output that is stored, and gives the user's message its context note."""
         newest = self._context[-1].number if self._context else 0
         if self._run.claims > 1 or newest >= self._run.first_output:
             await self._announce(await self._backend.store.read(runs.output_of, self._run))
@@ -187,7 +187,7 @@ class Turn:
         return None
 
     async def _report_omissions(self, step: Step) -> None:
-        """Stores what the step left out, before its reply."""
+        """Stores and announces what the step left out of its prompt, ahead of its reply."""
         note, notices = note_for(step, self._context), settings_notices(step, self._run.agent_id)
         if note:
             notices.append(
@@ -206,12 +206,12 @@ class Turn:
             await self._frames.send(Frame(notice=notice))
 
     async def _check_kill_switches(self) -> None:
-        """A halt ends the run in the store, as a cancel does."""
+        """Stops the turn if a kill switch halts it. As with a cancel, the run has already ended."""
         if self._has_kill_switches and await check_switches(self._backend, self._run.agent_id):
             raise LeaseLost
 
     async def _record_calls(self, reply: Message) -> None:
-        """A reply that is left with no calls, since they were all speech, is stored with the run's end."""
+        """Screens a reply's calls and stores it. One that only used `send_message` is stored at the end."""
 
         def transaction(connection: Connection) -> None:
             self._has_kill_switches = self._toolbox.screen(connection, reply).has_switches

@@ -1,4 +1,4 @@
-"""Notices a model that goes round in circles. Pure."""
+"""Detects a model that repeats the same tool calls with the same results. Pure."""
 
 import json
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from souveraine.v1.messages_pb2 import Message
 
 WARN_AFTER = 2
 STOP_AFTER = 4
-"""Steps in a row that brought nothing new."""
+"""Both count steps in a row that brought nothing new."""
 POLLING_SECONDS = 2.0
 """A call that takes this long has given the world time to change, so repeating it is no stall."""
 
@@ -34,7 +34,7 @@ class StallDetector:
         self._seen |= outcomes
 
     def advised(self, context: Sequence[Message]) -> Sequence[Message]:
-        """With a word to the model beside the last result. That is not stored."""
+        """The context, with a warning beside the last result if calls repeat. The warning is not stored."""
         if self._repeats < WARN_AFTER:
             return context
         last = Message()

@@ -50,14 +50,14 @@ class Toolbox:
         self._screened: dict[str, tuple[EffectivePolicy, list[Verdict]]] = {}
         """By id, the verdicts on the newest reply's calls."""
         self._unasked: set[str] = set()
-        """Those of them that need an approval which the client cannot give."""
+        """The ids of those calls that need an approval which the client cannot ask for."""
         self._automatic: dict[str, Tool[Any]] = {}
         self.specs = [
             _spec(tool) for tools in (self._attached.values(), self._client.values()) for tool in tools
         ]
 
     def set_automatic(self, tools: Sequence[Tool[Any]]) -> None:
-        """Replaces the tools that come with the prompt. The agent's and the client's own hide them."""
+        """Replaces the tools that need no attaching. The agent's or client's tool of the same name wins."""
         own = self._attached.keys() | self._client.keys()
         self._automatic = {tool.name: tool for tool in tools if tool.name not in own}
         # In place, since the `ModelCaller` holds this list.
@@ -86,7 +86,7 @@ class Toolbox:
         return denied or bool(ids & self._unasked)
 
     async def answer(self, reply: Message, call: ToolCall, *, may_have_run: bool) -> Message:
-        """Always gives a result: whatever goes wrong is something the model is told."""
+        """Runs a call and returns its result. Any error becomes a result that the model can read."""
         guard = Guard(self._backend, self._claim.agent.id)
         try:
             with tracing.span("tool", tracing.traceparent(), tool=call.name[:64]):
@@ -116,7 +116,7 @@ class Toolbox:
         return []
 
     def _unseen_urls(self, connection: Connection, call: ToolCall) -> list[str]:
-        """The actions of a call whose URLs the model may have made up at the bidding of outside text."""
+        """The `unseen-url` actions of a call: for URLs that outside text may have made the model invent."""
         if not (urls := self._urls(call)):
             return []
         agent, request, conversation_id = (
@@ -132,7 +132,7 @@ class Toolbox:
         return unseen_url_actions(urls, record, kinds, instructions, elsewhere)
 
     def _wait_for(self, call: ToolCall, verdicts: Sequence[Verdict]) -> Wait.ValueType:
-        """Nobody is asked about a call that is denied anyway."""
+        """What the call must wait for. A denied call waits for nothing."""
         if any(verdict.denied for verdict in verdicts):
             return WAIT_NONE
         if call.name in self._client:

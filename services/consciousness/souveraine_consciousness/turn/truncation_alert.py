@@ -13,7 +13,7 @@ _NAMED = 3
 
 
 async def alert_if_truncated(backend: Backend, system_prompt: SystemPrompt) -> None:
-    """Once a day for the same blocks."""
+    """Sends the alert, at most once a day for the same blocks."""
     agent, cut = system_prompt.sources.agent, system_prompt.sources.truncation
     if cut is None:
         return

@@ -1,8 +1,8 @@
-"""Where a URL in a tool's call came from.
+"""Traces where a URL in a tool call came from.
 
 Outside text can talk the model into putting its memory into a URL. So once an agent has read some, in any
-conversation, a URL must have been given by the user or a result. What the model could have written
-itself, into a note, a file or a schedule, and then read back, gives nothing.
+conversation, a URL must have been given by the user or by a result. A URL does not count as given if the
+model could have written it into a note, a file or a schedule and then read it back.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -64,7 +64,7 @@ class _Call:
 
     @property
     def reached_at(self) -> Exposure:
-        """From which exposure on the model could have written the result, in another conversation."""
+        """The exposure at which the model could have written this result itself, in another conversation."""
         reads_memory = self.source == _Source.OWN or self.name == "conversation_search"
         return Exposure.MEMORY if reads_memory else Exposure.WORKSPACE
 
@@ -111,7 +111,10 @@ def unseen_url_actions(
     instructions: Sequence[str] = (),
     elsewhere: Iterable[ConversationRecord] = (),
 ) -> list[str]:
-    """`kinds` has the kind of each tool that is not built in: `custom`, `mcp` or `client`."""
+    """An `unseen-url:HOST` action for each URL that nobody gave.
+
+    `kinds` has the kind of each tool that is not built in: `custom`, `mcp` or `client`.
+    """
     unseen: list[tuple[UrlMention, str]] = []
     for url in dict.fromkeys(urls):
         # What has no host leads nowhere.

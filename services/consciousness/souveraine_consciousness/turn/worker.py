@@ -1,4 +1,4 @@
-"""Claims runs, keeps their leases, and lets go of them."""
+"""`TurnWorker`: claims runs, runs a `Turn` for each, and renews and releases their leases."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""From a source to changed beliefs: score, gate, revise, take notes. Safe to repeat from any point."""
+"""`BeliefEngine`: scores a source, revises beliefs and takes notes. Safe to repeat from any point."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class BeliefEngine:
     """None in a turn."""
 
     async def weigh(self, source: Source, topic: str = "") -> Outcome:
-        """`topic` is the agent's name for the subject. The scorer never sees it."""
+        """Learns from one source. `topic` is the agent's name for the subject; the scorer never sees it."""
         asker = CachedAsker(self.backend, self.agent, source.id, source.part, self.job is not None, self.job)
         belief_set = await BeliefSet.of(self.backend, self.agent)
         held = list(belief_set.beliefs.values())
@@ -78,7 +78,7 @@ class BeliefEngine:
 
     @retry_on_conflict
     async def _revise(self, proposal: Proposal, evidence: Evidence) -> Belief | None:
-        """The belief, if this source has moved it, now or before."""
+        """Applies one proposal. Returns the belief if this source changed it, in this attempt or before."""
         belief_set, source = await BeliefSet.of(self.backend, self.agent), evidence.source
         topic = topic_among(proposal.topic, belief_set.topics)
         proposal, old = proposal.model_copy(update={"topic": topic}), belief_set.beliefs.get(topic)
@@ -107,12 +107,12 @@ class BeliefEngine:
 
 
 def _is_own(topic: str, source: Source) -> bool:
-    """Not blank, and not what a small model copied from its examples."""
+    """Whether the topic is neither blank nor copied by a small model from the examples."""
     return bool(topic) and (topic not in prompt.EXAMPLE_TOPICS or words(topic) <= words(source.text))
 
 
 def _make_room(belief_set: BeliefSet) -> list[Change]:
-    """The weakest belief gives way to a new one."""
+    """Deletes the weakest belief if there is no room for a new one."""
     loose = [
         belief
         for belief in updates.strongest(belief_set.beliefs.values())

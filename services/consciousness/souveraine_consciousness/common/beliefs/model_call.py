@@ -1,4 +1,4 @@
-"""Questions whose answers are stored before anything follows from them."""
+"""The belief engine's calls to the model. Each answer is stored before it is acted on."""
 
 import logging
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _MAX_ANSWER_TOKENS = 4096
 
 @dataclass(frozen=True)
 class CachedAsker:
-    """Asks each question once about one window, whether the tool, the pass or a later worker wants it."""
+    """Asks each question once per part of a source, and gives later callers the stored answer."""
 
     backend: Backend
     agent: Agent

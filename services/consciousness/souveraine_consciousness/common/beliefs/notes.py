@@ -1,4 +1,4 @@
-"""What is kept of evidence besides beliefs: facts, traits and the episode."""
+"""Extracts facts, traits and an episode from evidence, and writes them under `beliefs/`."""
 
 import logging
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _NOTHING = Extraction(facts=[], questions=[], traits=[])
 
 
 async def take_notes(asker: CachedAsker, evidence: Evidence, topics: Sequence[str]) -> None:
-    """The facts are filed under the first of the topics."""
+    """Extracts and writes the notes. The facts go under the first of the topics."""
     topic, source = next(iter(topics), "general"), evidence.source
     path = notes.facts_path(topic)
     known = (await BeliefSet.of(asker.backend, asker.agent, [path])).read(path, notes.read_notes) or []
@@ -54,7 +54,7 @@ def _fact_changes(belief_set: BeliefSet, evidence: Evidence, topic: str, found: 
     if path in belief_set.problems:
         log.warning("belief file skipped", extra={"path": path, "reason": belief_set.problems[path]})
     for fact in found.facts[:_MOST_OF_EACH]:
-        # What the source did not say is the model's own.
+        # A fact that the source does not state was made up by the model.
         if share(words(fact.fact), words(text)) >= 0.5 and figures(fact.fact) <= figures(text):
             facts = notes.with_fact(facts, fact.fact, fact.contradicts, evidence)
     if facts == known or not belief_set.may_write(path):

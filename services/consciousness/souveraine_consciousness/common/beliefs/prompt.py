@@ -1,4 +1,4 @@
-"""What the engine asks of a model, and the shapes of the answers."""
+"""The questions that the belief engine asks of a model, with their examples."""
 
 import json
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class Question:
 
 
 def quoted(source: Source, heading: str = "", known: Sequence[str] = ()) -> str:
-    """As a JSON string, which no text can close, so that it cannot pose as the question."""
+    """The material for a question. The source is a JSON string, so it cannot pose as instructions."""
     return _material(source.text, heading, known, _SPEAKERS[source.kind])
 
 
@@ -39,7 +39,7 @@ def _scored(text: str, kind: str, topics: list[str], summary: str, score: float)
 
 
 def held(belief: Belief) -> str:
-    """Without its numbers, which a small model would copy."""
+    """A belief as the model sees it: without its numbers, which a small model would copy."""
     return f"{belief.topic} ({'against' if belief.valence < 0 else 'for'}): {belief.text}"
 
 

@@ -11,21 +11,21 @@ from souveraine.domain.tool_actions import WEB_TOOLS
 from souveraine.errors import Invalid
 from souveraine.v1.messages_pb2 import ROLE_TOOL, ROLE_USER, Message, ToolCall
 
-MOST_WINDOWS = 8
-"""Of the user's words in one exchange. Anything longer is for ingesting."""
+MAX_WINDOWS = 8
+"""The most windows of the user's text that one exchange yields. Longer texts should be ingested."""
 _CLAIM_WORDS = 6
 """A shorter query is only a subject, which an honest page names too."""
 
 
 def user_sources(exchange: Sequence[Message], *, scheduled: bool) -> list[Source]:
-    """The agent may have written a schedule's prompt itself."""
+    """The user's messages. A scheduled exchange has none, since the agent may have written its prompt."""
     said = [] if scheduled else [message for message in exchange if message.role == ROLE_USER]
     found = [
         source
         for m in said
         for source in sources_in("message", m.id, text_of(m.content), _date(m), m.name, m.conversation_id)
     ]
-    return found[:MOST_WINDOWS]
+    return found[:MAX_WINDOWS]
 
 
 def web_sources(exchange: Sequence[Message]) -> Iterator[Source]:

@@ -1,4 +1,4 @@
-"""Commits under beliefs/."""
+"""The belief engine's commits under `beliefs/`."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime

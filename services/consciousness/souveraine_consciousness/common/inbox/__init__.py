@@ -1,4 +1,4 @@
-"""How a thought travels from a background pass to the clients and the model."""
+"""The inbox, which carries a thought from a background pass to the clients and the model."""
 
 from souveraine_consciousness.common.inbox.files import Thought, post_thoughts
 

@@ -1,4 +1,4 @@
-"""Writing the inbox's files: new thoughts in, surfaced ones across to sent.md."""
+"""Writes the inbox's files: adds new thoughts, and moves surfaced ones to `sent.md`."""
 
 import logging
 import time
@@ -34,7 +34,7 @@ class Thought:
 
 
 async def post_thoughts(job: Job, task: Task, thoughts: Sequence[Thought]) -> None:
-    """Call it before completing the job. A thought that waits or has surfaced is not posted again."""
+    """Adds thoughts to the inbox, but none that waits or has surfaced. Call it before `job.complete`."""
     now, source = time.time(), job.declaration.thought_source
     items = [Item(text, source, t.priority, now) for t in thoughts if (text := inbox.one_line(t.content))]
     if items and job.flags.inbox_enabled:
@@ -43,7 +43,7 @@ async def post_thoughts(job: Job, task: Task, thoughts: Sequence[Thought]) -> No
 
 @retry_on_conflict
 async def update_inbox(job: Job, task: Task, posted: Sequence[Item]) -> None:
-    """Each step starts from what the files and the store now say, so it can be repeated from any point."""
+    """Adds `posted` and brings the files in line with the store. Safe to repeat from any point."""
     backend, agent = job.backend, job.agent
     memory = backend.memory(agent)
     boxes = inbox.boxes_in((await memory.read(inbox.FILES)).files)

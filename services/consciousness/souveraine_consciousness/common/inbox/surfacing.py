@@ -1,4 +1,4 @@
-"""The one step by which a thought surfaces, whether a pass or a turn takes it."""
+"""Surfaces the inbox's next thought. Both passes and turns do this."""
 
 import time
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from souveraine.v1.events_pb2 import Notice, Surfacing
 def surface_next(
     connection: Connection, agent_id: str, waiting: Sequence[Item], conversation_id: str, turn: int
 ) -> None:
-    """Does nothing if the turn has had its thought or one is still unheard. Lock the agent first."""
+    """Surfaces one, unless this turn has had one or the model has not seen the last. Lock the agent first."""
     known = thoughts.surfaced_ids(connection, agent_id)
     fresh = [item for item in waiting if item.id not in known]
     if fresh and thoughts.may_surface(connection, agent_id, turn):

@@ -1,0 +1,1 @@
+"""Asking a model a single question, and cutting text to fit its window."""

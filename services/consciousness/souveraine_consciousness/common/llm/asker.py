@@ -1,4 +1,4 @@
-"""Single questions to a model, as the passes and tools ask them."""
+"""`Asker`: puts a single question to a model through Bifrost, for passes and tools."""
 
 import json
 from collections.abc import Sequence
@@ -29,19 +29,19 @@ class NoAnswer(SouveraineError):
 
 
 class UnusableAnswer(NoAnswer):
-    """It is within reach, and refused the question or gave no answer that fits."""
+    """The model was reached, but refused the question or gave no valid answer."""
 
 
 class InvalidAnswer(UnusableAnswer):
-    """It did answer, and may do better another time."""
+    """The answer was empty or did not match the schema. Another attempt may do better."""
 
 
 class ServerError(UnusableAnswer):
-    """Most often an outage, but some servers choke so on one prompt."""
+    """The provider failed. That is usually an outage, but one prompt can cause it too."""
 
 
 class BadMaterial(UnusableAnswer):
-    """It answers about other material, so the fault lies in this."""
+    """The model fails on this material but answers about other material, so a retry will not help."""
 
 
 _ERRORS: dict[int, type[SouveraineError]] = {
@@ -66,28 +66,32 @@ class Asker:
     """Questions with their answers, shown as earlier turns: a small model follows those best."""
     job: Job | None = None
     """The job whose paid calls these count against."""
-    misfits_allowed: int = 2
-    """How often the job may fail before a misfit is looked into."""
-    _works: bool = field(default=False, init=False)
+    invalid_answers_allowed: int = 2
+    """How often the job may fail before an invalid answer is blamed on the material or the model."""
+    _model_works: bool = field(default=False, init=False)
 
     async def window(self) -> int:
-        """The tier's own. An agent's cap on its context does not bind the model that works for it."""
+        """The context window of the tier's model. The agent's own cap on its context does not apply."""
         return (await self.backend.peers.bifrost.Describe(self._choice())).context_window
 
     async def text(self, instructions: str, material: str, max_tokens: int) -> str:
         return await self._ask(instructions, material, max_tokens, None)
 
     async def structured(self, shape: type[T], instructions: str, material: str, max_tokens: int) -> T:
-        """Accepts any answer that the shape does. For a job, tells bad material from a bad model."""
+        """Asks for JSON that `shape` validates.
+
+        When a job keeps failing, this asks about a harmless text to tell bad material from a bad model, and
+        raises `BadMaterial` if only the material fails.
+        """
         try:
             return await self._structured(shape, instructions, material, max_tokens)
         except UnusableAnswer as error:
-            allowed = {InvalidAnswer: self.misfits_allowed, ServerError: _SERVER_ERRORS_ALLOWED}.get(
+            allowed = {InvalidAnswer: self.invalid_answers_allowed, ServerError: _SERVER_ERRORS_ALLOWED}.get(
                 type(error), 0
             )
             if self.job is None or self.job.lease.failures < allowed:
                 raise
-            if self._works:
+            if self._model_works:
                 raise BadMaterial(str(error)) from error
             try:
                 await self._structured(shape, instructions, _HARMLESS, max_tokens)
@@ -104,7 +108,7 @@ class Asker:
             raise InvalidAnswer(
                 f"the model's answer does not fit: {describe_problems(error.errors())}"
             ) from error
-        self._works = True
+        self._model_works = True
         return answer
 
     def _choice(self) -> ModelChoice:

@@ -1,4 +1,4 @@
-"""Choosing, without a model, the parts of a long text that bear on a question. Pure."""
+"""Picks the parts of a long text that are relevant to a question, without a model. Pure."""
 
 import math
 import re
@@ -9,7 +9,7 @@ _WORD = re.compile(r"\w+")
 
 
 def pieces_of(text: str, tokens: int) -> list[str]:
-    """Each of at most `tokens`. They overlap a little, so that a cut loses no short fact."""
+    """Splits a text into pieces of at most `tokens`. They overlap a little, so a cut loses no short fact."""
     raw, size = text.encode(), max(16, tokens * 7 // 2 - 3)
     overlap = min(200, size // 4)
     starts = range(0, max(1, len(raw) - overlap), size - overlap)
@@ -17,7 +17,7 @@ def pieces_of(text: str, tokens: int) -> list[str]:
 
 
 def most_relevant(pieces: Sequence[str], question: str, most: int) -> list[str]:
-    """In their own order. Rare words of the question count most, and ties go to the start and the end."""
+    """The best pieces, in their original order. Rare words count most; ties go to the start and the end."""
     wanted = set(_WORD.findall(question.casefold()))
     held = [wanted.intersection(_WORD.findall(piece.casefold())) for piece in pieces]
     counts = Counter(word for words in held for word in words)

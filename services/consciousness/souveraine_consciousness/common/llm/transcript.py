@@ -1,4 +1,4 @@
-"""A stretch of conversation as plain text that fits another model's window. Pure."""
+"""Renders messages as plain text that fits a model's window. Pure."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +13,7 @@ _SURE_WINDOW = 2048
 
 
 def trusted_window(window: int, failures: int) -> int:
-    """Token counts are estimates, so a pass that keeps failing tries with half as much."""
+    """The window to plan for. Token counts are estimates, so a pass that keeps failing uses half."""
     return max(window // 2, min(window, _SURE_WINDOW)) if failures >= 2 else window
 
 
@@ -34,7 +34,7 @@ def transcript_lines(messages: Iterable[Message], tokens: int) -> list[str]:
 
 
 def in_pieces(lines: Sequence[str], tokens: int) -> list[str]:
-    """Every character, in order, in texts of at most `tokens`. Only a line that is longer is split."""
+    """Groups lines into texts of at most `tokens`, losing nothing. Only a longer line is split."""
     pieces: list[list[str]] = []
     room = 0
     for part in (part for line in lines for part in _halved(line, tokens)):
@@ -53,7 +53,7 @@ def _halved(line: str, tokens: int) -> list[str]:
 
 
 def halves(text: str) -> tuple[str, str]:
-    """Cut between lines if that is near enough the middle, or else between words."""
+    """Splits a text near its middle: between lines if possible, or else between words."""
     middle = len(text) // 2
     middle = text.rfind("\n", middle // 2, middle) + 1 or text.rfind(" ", middle // 2, middle) + 1 or middle
     return text[:middle], text[middle:]

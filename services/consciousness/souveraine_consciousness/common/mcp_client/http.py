@@ -1,4 +1,4 @@
-"""Streamable HTTP, held to the addresses that were checked and to a size."""
+"""MCP's streamable HTTP transport, limited in size and to the addresses that were checked."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -20,7 +20,7 @@ class Endpoint(httpx2.AsyncHTTPTransport):
         self._config = config
         self._to = destination
         self._size = 0
-        self.trouble = ""
+        self.problem = ""
         """What went wrong, in words that hold no URL."""
 
     @contextlib.asynccontextmanager
@@ -42,12 +42,12 @@ class Endpoint(httpx2.AsyncHTTPTransport):
         if host_and_port(str(request.url)) != (self._to.host, self._to.port):
             raise self.failure("it redirects to another host or port")
         response = await self._send_pinned(request)
-        # A few compressed bytes can stand for any number.
+        # Compression would defeat the limit on size.
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             await response.aclose()
             raise self.failure("it sent a compressed answer, which was not asked for")
         if request.method == "POST":
-            self.trouble = f"it answered with status {response.status_code}" * (response.status_code >= 300)
+            self.problem = f"it answered with status {response.status_code}" * (response.status_code >= 300)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Counted(response.stream, self)
         return response
@@ -57,12 +57,12 @@ class Endpoint(httpx2.AsyncHTTPTransport):
         if self._size > MAX_BYTES:
             raise self.failure(FLOODED)
 
-    def failure(self, trouble: str) -> httpx2.TransportError:
-        self.trouble = trouble
-        return httpx2.TransportError(trouble)
+    def failure(self, problem: str) -> httpx2.TransportError:
+        self.problem = problem
+        return httpx2.TransportError(problem)
 
     async def _send_pinned(self, request: httpx2.Request) -> httpx2.Response:
-        """The name still goes in `Host`, and the certificate must be for it."""
+        """Connects to a checked address. The name still goes in `Host`, and the certificate must match it."""
         reason = ""
         for address in self._to.addresses:
             pinned = httpx2.Request(

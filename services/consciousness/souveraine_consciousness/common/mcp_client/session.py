@@ -1,4 +1,4 @@
-"""One session with a server for each listing or call, so that nothing runs or is held between them."""
+"""`Session`: lists or calls an MCP server's tools. It connects anew each time, and holds nothing between."""
 
 import asyncio
 import json
@@ -31,7 +31,7 @@ logging.getLogger("mcp").setLevel(logging.CRITICAL + 1)
 
 
 class Session:
-    """`place` is a sandbox for a program, and a checked destination for a URL. Raises `Invalid`."""
+    """`place` is a sandbox for a stdio server, or a checked destination for a URL. Raises `Invalid`."""
 
     def __init__(
         self, settings: Settings, name: str, config: McpConfig, place: Sandbox | Destination
@@ -56,11 +56,11 @@ class Session:
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)
         if result.is_error:
-            raise Invalid(self._shown(text) or f"{name} failed")
-        return self._shown(text) or "(no output)"
+            raise Invalid(self._masked(text) or f"{name} failed")
+        return self._masked(text) or "(no output)"
 
     async def _ask(self, question: Callable[[Client], Awaitable[T]]) -> T:
-        answers, trouble = [], None
+        answers, problem = [], None
         try:
             async with (
                 asyncio.timeout(self._seconds),
@@ -70,13 +70,13 @@ class Session:
                 try:
                     answers.append(await question(client))
                 except Exception as error:
-                    trouble = self._describe(error)
+                    problem = self._describe(error)
         except Exception as error:
-            trouble = trouble or self._describe(error)
-        # An answer stands, even if the farewell after it fails.
+            problem = problem or self._describe(error)
+        # An answer counts even if closing the session fails.
         if answers:
             return answers[0]
-        raise Invalid(self._shown(f"the MCP server {self._name} failed: {trouble}"))
+        raise Invalid(self._masked(f"the MCP server {self._name} failed: {problem}"))
 
     def _describe(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
@@ -84,10 +84,10 @@ class Session:
         if isinstance(error, TimeoutError):
             return f"it gave no answer within {self._seconds:g} s"
         if isinstance(error, MCPError | SouveraineError):
-            return self._peer.trouble or str(error)
-        return self._peer.trouble or f"it gave no usable answer ({type(error).__name__})"
+            return self._peer.problem or str(error)
+        return self._peer.problem or f"it gave no usable answer ({type(error).__name__})"
 
-    def _shown(self, text: str) -> str:
+    def _masked(self, text: str) -> str:
         for secret in self._secrets:
             if len(secret) >= _SHORTEST_MASKED:
                 text = text.replace(secret, "[secret]")
@@ -108,7 +108,7 @@ async def _all_tools(client: Client) -> list[OfferedTool]:
 
 
 def _offered(tool: types.Tool) -> OfferedTool:
-    """A provider refuses every prompt that offers a tool whose parameters are not an object's."""
+    """A tool, with its parameters made an object schema. Providers refuse a prompt with any other kind."""
     schema = parse_json(json.dumps(tool.input_schema))
     properties = schema.get("properties")
     schema |= {"type": "object", "properties": properties if isinstance(properties, dict) else {}}

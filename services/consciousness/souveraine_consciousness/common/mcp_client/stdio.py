@@ -1,4 +1,4 @@
-"""A transport over a sandboxed program. The SDK's own would start it bare, and read without end."""
+"""MCP's stdio transport, in a sandbox. The SDK's own has no sandbox and no limit on output."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ class Program:
         self._command = [config.command, *config.args]
         self._box = replace(box, environment=config.env, network=config.network)
         self._stderr = bytearray()
-        self.trouble = ""
+        self.problem = ""
         """What is known of why the program stopped answering."""
 
     @contextlib.asynccontextmanager
@@ -40,7 +40,7 @@ class Program:
                 tasks.start(self._read(running, incoming, tasks.start(self._keep_stderr(running))))
                 tasks.start(_write(running, to_send))
                 yield received, outgoing
-                # The end of its input is a server's sign to save its files and go.
+                # Closing its input tells a server to save its files and exit.
                 running.stdin.close()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(running.wait(), _EXIT_SECONDS)
@@ -65,7 +65,7 @@ class Program:
                         await _forward(line, incoming)
             await stderr_ended
             ending = running.stopped_for or f"it ended with status {await running.wait()}"
-            self.trouble = f"{ending}\n{self._stderr.decode(errors='replace')}".strip()
+            self.problem = f"{ending}\n{self._stderr.decode(errors='replace')}".strip()
 
     async def _keep_stderr(self, running: sandbox.SandboxProcess) -> None:
         size = 0

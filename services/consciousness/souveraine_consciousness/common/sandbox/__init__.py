@@ -1,4 +1,4 @@
-"""Bubblewrap, for programs that a model or a user chose. `run` is for a command, `spawn` for a server."""
+"""The bubblewrap sandbox for untrusted programs. Use `run` for a command, and `spawn` for a server."""
 
 from souveraine_consciousness.common.sandbox.layout import Sandbox
 from souveraine_consciousness.common.sandbox.process import Outcome, SandboxProcess, run, spawn

@@ -1,4 +1,4 @@
-"""What a sandbox holds, as bubblewrap's arguments."""
+"""`Sandbox` describes what a program may see. The functions turn that into bubblewrap's arguments."""
 
 import os
 import re
@@ -32,7 +32,7 @@ class Access(IntEnum):
 @dataclass(frozen=True)
 class Mount:
     path: str
-    """In the workspace, which itself is the empty path. What is mounted cannot be renamed or removed."""
+    """Relative to the workspace, whose root is "". What is mounted cannot be renamed or removed."""
     access: Access
     is_folder: bool = True
 
@@ -53,7 +53,10 @@ class Sandbox:
 
 @cache
 def runs_as_nobody() -> bool:
-    """Root is exempt from the limit on processes, and owns the devices even without capabilities."""
+    """Whether programs must run as `nobody`, because the server runs as root.
+
+    Root is exempt from the limit on processes, and owns the devices even without capabilities.
+    """
     if os.geteuid() != 0:
         return False
     ranges = (map(int, line.split()) for line in Path("/proc/self/uid_map").read_text().splitlines())
@@ -80,7 +83,10 @@ def arguments(settings: Settings, sandbox: Sandbox, script_descriptor: int) -> l
 
 
 def start_script(limits: ToolSettings, sandbox: Sandbox, command: Sequence[str]) -> str:
-    """Variables are set here, after privileges are gone, since one such as LD_PRELOAD runs code."""
+    """The script that sets the limits inside the sandbox and then runs the command.
+
+    Variables are set here, after privileges are gone, since one such as LD_PRELOAD runs code.
+    """
     home = WORKSPACE if sandbox.workspace else "/tmp"
     variables = {"HOME": home, "LANG": "C.UTF-8", **sandbox.environment}
     if not all(map(_VARIABLE.fullmatch, variables)):

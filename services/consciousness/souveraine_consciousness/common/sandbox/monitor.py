@@ -1,4 +1,4 @@
-"""A sandbox's processes, reached through its first one."""
+"""Measures and kills a sandbox's processes, through the first of them."""
 
 import contextlib
 import re
@@ -11,13 +11,13 @@ _HELD_KILOBYTES = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", re.MULTI
 
 class ProcessMonitor:
     def __init__(self, first_pid: int) -> None:
-        """psutil tells the process from a later one with the same id."""
+        """psutil notices if the id is later reused by another process."""
         self._first: psutil.Process | None = None
         with contextlib.suppress(psutil.NoSuchProcess):
             self._first = psutil.Process(first_pid)
 
     def measure(self) -> tuple[int, int]:
-        """Processes and bytes, by the sandbox's own /proc. Both are 0 once it has ended."""
+        """The number of processes and their bytes of memory. Both are 0 once the sandbox has ended."""
         processes = kilobytes = 0
         if self._first and self._first.is_running():
             with contextlib.suppress(OSError):
@@ -28,7 +28,7 @@ class ProcessMonitor:
         return processes, kilobytes << 10
 
     def kill_all(self) -> None:
-        """The end of the first process is the end of all the others."""
+        """Kills the first process, which makes the kernel kill the rest of its namespace."""
         if self._first:
             with contextlib.suppress(psutil.NoSuchProcess):
                 self._first.kill()

@@ -1,4 +1,4 @@
-"""Starting a sandbox, holding it to its limits, and ending it."""
+"""Starts a program in a sandbox, enforces its limits and stops it."""
 
 import asyncio
 import contextlib
@@ -51,7 +51,7 @@ class SandboxProcess:
         waiter.shutdown(wait=False)
         self.stdout, self.stderr = asyncio.StreamReader(), asyncio.StreamReader()
         self.stopped_for: str | None = None
-        """The limit that it passed."""
+        """The limit that it exceeded, if it was stopped for one."""
 
     async def connect(self) -> None:
         loop = asyncio.get_running_loop()
@@ -88,7 +88,7 @@ class SandboxProcess:
         return self._enforce(limits, self._monitor)
 
     async def _enforce(self, limits: ToolSettings, monitor: "ProcessMonitor") -> None:
-        """The kernel's limit on memory is for each process, not for their sum."""
+        """Polls the totals, since the kernel limits the memory of each process and not their sum."""
         while not self.stopped_for:
             await asyncio.sleep(_MONITOR_SECONDS)
             processes, memory = await asyncio.to_thread(monitor.measure)
@@ -137,7 +137,7 @@ async def run(
     stdin: bytes = b"",
     kept_bytes: int = KEPT_BYTES,
 ) -> Outcome:
-    """Of each stream, the start and the end are kept."""
+    """Runs a command to its end. Of long output, only the start and the end are kept."""
     seconds = settings.tools.timeout_seconds
     async with spawn(settings, sandbox, command) as running:
         timer = asyncio.get_running_loop().call_later(seconds, running.stop, f"it ran for {seconds:g} s")
@@ -169,7 +169,7 @@ async def _collect(running: SandboxProcess, stream: asyncio.StreamReader, kept_b
 def _start(
     program: Path, settings: Settings, sandbox: Sandbox, command: Sequence[str], report: int
 ) -> subprocess.Popen[bytes]:
-    """Not through uvloop, whose children inherit open files."""
+    """Starts bubblewrap. It avoids uvloop's subprocesses, which inherit open files."""
     with os.fdopen(os.memfd_create("start"), "w+b") as script:
         script.write(layout.start_script(settings.tools, sandbox, command).encode())
         script.seek(0)

@@ -1,4 +1,4 @@
-"""One bounded GET. Imported on first use, since most workers never need an HTTP client."""
+"""An HTTP GET with a size limit. Imported on first use, since most workers never need an HTTP client."""
 
 import socket
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from souveraine.errors import Unavailable
 
 MAX_BODY_BYTES = 2 << 20
-"""After decompression. The rest is not read."""
+"""The limit after decompression. The rest is not read."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Answer:
 
 
 class _Pinned(AbstractResolver):
-    """Answers with the addresses that were checked, whatever the name resolves to by now."""
+    """A resolver that gives the addresses that were checked, whatever the name resolves to by now."""
 
     def __init__(self, addresses: Sequence[str]) -> None:
         self._addresses = addresses

@@ -1,4 +1,4 @@
-"""From markup to the text that a reader would see."""
+"""Extracts the readable text from a web page."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""A page's readable text, with every hop checked."""
+"""Fetches a web page as text, checking the host of every redirect."""
 
 import asyncio
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Search, through the operator's SearXNG."""
+"""Web search, through the operator's SearXNG."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""Whether a text gives a URL."""
+"""Finds out whether a text mentions a URL."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ class UrlMention:
         return any(one in lowered for one in self._authorities) and bool(self._pattern.search(text))
 
     def is_linked_from(self, page_url: str, text: str) -> bool:
-        """A page's text has its links as they were written, in brackets."""
+        """Whether a page has a relative link to the URL. Its text has link targets in brackets."""
         lowered = f"{page_url} {text}".lower()
         if not any(one in lowered for one in self._authorities):
             return False
@@ -47,7 +47,7 @@ class UrlMention:
 
 
 def strings_in(value: Any) -> Iterator[str]:
-    """Of a JSON value, at any depth."""
+    """Every string in a JSON value, at any depth."""
     pending = [value]
     while pending:
         if isinstance(one := pending.pop(), str):

@@ -1,1 +1,1 @@
-"""An agent's folder of ordinary files, which its own commands may have filled with anything."""
+"""An agent's workspace: a folder of ordinary files. Its commands write there, so nothing in it is trusted."""

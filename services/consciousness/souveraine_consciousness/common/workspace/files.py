@@ -12,11 +12,11 @@ from souveraine.errors import Invalid, NotFound, TooLarge
 from souveraine_consciousness.common.workspace.paths import opened_folder
 
 MAX_FILE_BYTES = 8 << 20
-"""Of a file that is written, edited or searched. A larger one can still be read in parts."""
+"""The limit for a file that is written, edited or searched. A larger one can still be read in parts."""
 
 
 def read_part(folder: int, name: str, offset: int, count: int) -> tuple[bytes, int]:
-    """Also gives the file's size. Not blocking, since opening a FIFO would wait for a writer."""
+    """Part of a file, and the file's size. Opened non-blocking, since a FIFO would wait for a writer."""
     descriptor = os.open(name or ".", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:
         status = os.fstat(descriptor)
@@ -53,7 +53,7 @@ def edit(root: Path, path: str, old: bytes, new: bytes) -> None:
 
 
 def replaced(content: bytes, old: bytes, new: bytes) -> bytes:
-    """In a file whose lines all end in CRLF, the model's line ends mean those."""
+    """Replaces the one occurrence of `old`. In a file with only CRLF line ends, LF stands for CRLF."""
     if content.count(b"\n") == content.count(b"\r\n") > 0:
         old, new = (text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (old, new))
     if (count := content.count(old)) != 1:

@@ -1,4 +1,4 @@
-"""Making, holding and removing a workspace."""
+"""Creates, locks and removes a workspace's folder."""
 
 import asyncio
 import contextlib
@@ -28,7 +28,7 @@ async def ensure_workspace(backend: Backend, agent_id: str) -> Path:
 
 
 def restore_access(folder: Path) -> None:
-    """A command that closed a folder which the next one needs would lock itself out for good."""
+    """Gives the owner full access again. Otherwise one `chmod` could lock out every later command."""
     mode = folder.stat().st_mode
     if ~mode & stat.S_IRWXU:
         folder.chmod(mode | stat.S_IRWXU)
@@ -40,7 +40,7 @@ async def remove_workspace(settings: Settings, agent_id: str) -> None:
 
 @contextlib.asynccontextmanager
 async def lock_workspace(root: Path, *, alone: bool) -> AsyncIterator[None]:
-    """Among all workers. A command whose mounts follow paths is alone, so that no other can swap them."""
+    """Locks across workers. A command with mounts on paths runs `alone`, so no other can swap them."""
     descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
     try:
         while not _lock(descriptor, fcntl.LOCK_EX if alone else fcntl.LOCK_SH):  # noqa: ASYNC110
@@ -66,7 +66,7 @@ async def _remove_if_orphaned(backend: Backend, agent_id: str) -> None:
 
 
 def _remove(root: Path) -> None:
-    """These programs cope with any depth, and with folders that a command has closed to their owner."""
+    """Uses `chmod` and `rm`, which cope with any depth and with folders closed to their owner."""
     if not root.exists():
         return
     if os.geteuid() != 0:

@@ -1,4 +1,4 @@
-"""The mounts that make a constitution's rules on paths hold for any command."""
+"""Plans the mounts that enforce a constitution's rules on workspace paths for any command."""
 
 import contextlib
 import os
@@ -20,7 +20,7 @@ _ANY_NAME = "\ue000"
 
 
 def access_to(permits: Permits, path: str) -> Access:
-    """To a path and all below it that has no rule of its own. No mount is writable but unreadable."""
+    """The access to a path, and to all below it that has no rule of its own. Writing implies reading."""
     inside = posixpath.join(path, _ANY_NAME)
     if not permits(scope("read", inside)):
         return Access.HIDDEN
@@ -44,7 +44,7 @@ def boundaries(scopes: Scopes) -> list[str]:
 
 @contextlib.contextmanager
 def placeholders() -> Iterator[list[Path]]:
-    """A mount needs something to stand on. Folders made for that go again, unless they were filled."""
+    """Collects the folders made as mount points, and removes those that are still empty afterwards."""
     made: list[Path] = []
     try:
         yield made
@@ -55,7 +55,7 @@ def placeholders() -> Iterator[list[Path]]:
 
 
 def plan(root: Path, paths: list[str], permits: Permits, made: list[Path]) -> list[Mount]:
-    """Only while the workspace is held alone."""
+    """The mounts for these boundaries, parents first. Call it only with the workspace locked `alone`."""
     mounts = {"": Mount("", access_to(permits, ""))}
     for path in (spelling for written in paths for spelling in _spellings(root, written)):
         access = access_to(permits, path)
@@ -106,7 +106,7 @@ def _check_no_link(root: Path, path: str) -> None:
 
 
 def _check_no_second_names(root: Path, mount: Mount, permits: Permits) -> None:
-    """A hard link from before the rule would be a way round it. No new one can cross a mount."""
+    """Refuses hard links that were made before the rule and bypass it. No new one can cross a mount."""
     if mount.is_folder:
         linked = (
             path

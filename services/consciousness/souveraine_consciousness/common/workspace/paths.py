@@ -18,7 +18,7 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def relative(path: str) -> str:
-    """The workspace itself is the empty path. One that leaves it starts with `..`, which no rule allows."""
+    """Normalises a path. The root becomes "", and a path outside starts with `..`, which no rule allows."""
     normal = posixpath.normpath(path)
     if normal == WORKSPACE or normal.startswith(f"{WORKSPACE}/"):
         return normal.removeprefix(WORKSPACE).lstrip("/")
@@ -26,6 +26,7 @@ def relative(path: str) -> str:
 
 
 def leaves(path: str) -> bool:
+    """Whether a relative path leads out of the workspace."""
     return path.partition("/")[0] == ".."
 
 
@@ -74,7 +75,7 @@ def walk(root: Path, start: str) -> Iterator[tuple[str, os.DirEntry[str], int]]:
 
 
 def chown_for_sandbox(root: Path) -> None:
-    """What a server or an operator wrote as root becomes the sandbox's own."""
+    """Gives the sandbox's user the files that the server or an operator wrote as root."""
     if not runs_as_nobody():
         return
     os.chown(root, NOBODY, NOBODY)

@@ -1,4 +1,4 @@
-"""A sandbox that holds an agent's workspace, as far as the constitution allows it."""
+"""Builds a sandbox that holds as much of an agent's workspace as the constitution allows."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ _WITHHELD = {Access.HIDDEN: ("read", "Hidden from"), Access.READ: ("write", "Rea
 async def workspace_sandbox(
     backend: Backend, agent_id: str, guard: Guard, program: str
 ) -> AsyncIterator[Sandbox]:
-    """Good until the block ends. `program` is its name in the audit."""
+    """The sandbox is valid until the block ends. `program` names its user in the audit."""
     boundaries = mounts.boundaries(guard.hard_denied_scopes())
     root = await ensure_workspace(backend, agent_id)
     async with lock_workspace(root, alone=bool(boundaries)):

@@ -1,4 +1,4 @@
-"""Finding files and lines. Patterns run in RE2, whose time is linear whatever the pattern."""
+"""Glob and grep in a workspace. Patterns run in RE2, which takes linear time for any pattern."""
 
 import contextlib
 import os

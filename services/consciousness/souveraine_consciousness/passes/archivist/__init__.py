@@ -1,1 +1,1 @@
-"""N+100: keeps a conversation within its window."""
+"""N+100, the archivist: compacts a conversation so that it stays within its window."""

@@ -18,7 +18,7 @@ class Digest(BaseModel):
 
 @lru_cache(16)
 def digest_schema(tokens: int) -> type[Digest]:
-    """The lengths make a small model that decodes by the schema stop in time. Longer answers are clipped."""
+    """`Digest` with lengths, which stop a small model in time. Longer answers are accepted and clipped."""
     fact = Annotated[str, Field(json_schema_extra={"maxLength": 160})]
     summary = Field(min_length=1)
     # llama.cpp refuses a grammar that counts to thousands.

@@ -1,4 +1,4 @@
-"""The pass. A job makes one compaction: draft, facts, synthesis, and then the context."""
+"""Makes one compaction per job: drafts it, writes its facts and synthesis, then changes the context."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ from souveraine_consciousness.passes.archivist.writes import write_synthesis
 
 
 async def handle(job: Job) -> None:
-    """Takes a request before any other task, and queues the rest again, without their repeats."""
+    """Takes an explicit request before any other task, and queues the rest again without duplicates."""
     orders = [(task.conversation_id, Order.model_validate(task.details)) for task in job.tasks]
     distinct = {(where, order.model_dump_json()): (where, order) for where, order in orders}
     waiting = [*distinct.values()]
@@ -75,7 +75,7 @@ class _Compaction:
         await self.job.complete(lambda connection: self._end(connection, self.order, Outcome(error=reason)))
 
     async def forget_if_deleted(self) -> None:
-        """A synthesis may have been filed after the deletion had cleared the others away."""
+        """Removes a synthesis that was written after its conversation had been deleted."""
         job = self.job
         try:
             await job.backend.store.read(get_conversation, self.conversation_id)

@@ -1,4 +1,4 @@
-"""Turns the messages that leave the context into a summary and facts, a piece at a time."""
+"""Has the model turn the messages that leave the context into a summary and facts, a piece at a time."""
 
 import logging
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from souveraine_consciousness.passes.archivist.answer import FACTS_PER_PIECE, di
 log = logging.getLogger(__name__)
 
 MAX_HALVINGS = 3
-"""Of a piece that the model cannot take, to find the part that is to blame."""
+"""How often a piece that the model cannot take is halved, to find the part that is to blame."""
 PIECES_PER_PASS = 12
 SMALLEST_WINDOW = 1024
 _FACT_TOKENS = 80
@@ -32,7 +32,7 @@ _MAX_ANSWER_TOKENS = 8192
 
 @dataclass(frozen=True)
 class Sizes:
-    """In tokens, from the summarising model's own window."""
+    """Limits in tokens, derived from the summarising model's window."""
 
     answer: int
     summary: int
@@ -58,7 +58,9 @@ async def summarise(job: Job, conversation_id: str, draft: Draft) -> None:
     """Reads each piece beside the summary so far, and stores the draft after each, so none is paid twice."""
     sizes, store = await Sizes.of(job), job.backend.store
     background = not draft.order.request_id
-    asker = Asker(job.backend, job.agent, TIER_FAST, ARCHIVIST.name, background, job=job, misfits_allowed=1)
+    asker = Asker(
+        job.backend, job.agent, TIER_FAST, ARCHIVIST.name, background, job=job, invalid_answers_allowed=1
+    )
 
     def keep(connection: Connection, progress: bool) -> None:
         compactions.keep_draft(connection, job.lease, conversation_id, draft)

@@ -26,7 +26,7 @@ _SHORTEST_SUMMARY = 100
 
 
 def summary_tokens(window: int, allowed: int, replaced: int) -> int:
-    """1.5% of the window, held to 600 to 3,000, unless that would crowd the context or save too little."""
+    """A summary's size: 1.5% of the window, from 600 to 3,000, or less if that would save too little."""
     by_window = min(max(window * 15 // 1000, 600), 3000)
     return max(min(by_window, allowed // 4, replaced), _SHORTEST_SUMMARY)
 
@@ -34,7 +34,7 @@ def summary_tokens(window: int, allowed: int, replaced: int) -> int:
 async def make_draft(
     job: Job, conversation: Conversation, order: Order, now: PromptEstimate, begun: Draft | None
 ) -> Draft | None:
-    """None when there is nothing to do. `begun` is one whose summary an earlier attempt left unfinished."""
+    """Drafts a compaction, or None if none is due. `begun` is an earlier attempt's unfinished draft."""
     store, flags = job.backend.store, job.flags
     wanted = flags.archivist_enabled or order.strategy
     if not order.request_id and not (
@@ -94,7 +94,7 @@ async def make_draft(
 
 
 async def _drop_unseen_imports(job: Job, conversation: Conversation, window: int) -> ContextSize:
-    """Imported messages too old for any prompt leave without a summary: search finds them as they are."""
+    """Evicts imported messages too old for any prompt, without a summary. Search still finds them."""
     store = job.backend.store
     shown = await store.read(history.recent_context, conversation, window)
     horizon = next((message.number for message in shown if message.role != ROLE_SUMMARY), 0)
@@ -114,7 +114,7 @@ async def _drop_unseen_imports(job: Job, conversation: Conversation, window: int
 
 
 def _unread_imports(messages: Sequence[Message], free: int, piece: int) -> set[str]:
-    """Of the imported messages that are to leave, all but the newest, which lead up to those that stay."""
+    """The ids of evicted imported messages that are not summarised: all but the newest."""
     skipped, room = set(), free - min(piece * 3 // 4, IMPORTED_TOKENS)
     for message in messages:
         if (room := room - tokens_of(message)) < 0:

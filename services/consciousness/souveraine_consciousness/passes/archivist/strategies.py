@@ -1,4 +1,4 @@
-"""The five strategies. Each only says what should leave the context, and needs no model for that. Pure."""
+"""The five compaction strategies. Each chooses what leaves the context, without a model. Pure."""
 
 import re
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""N+1: after every exchange Aster completes, verifies, persists and surfaces."""
+"""N+1, Aster: reviews each exchange, keeps its promises, saves facts and raises alerts."""

@@ -1,4 +1,4 @@
-"""What the model answers. Its bounds steer a small model; an answer that overruns them is still taken."""
+"""The schema of Aster's review. Its limits steer a small model; an answer beyond them is still accepted."""
 
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -54,7 +54,7 @@ class Review(BaseModel):
 
 @cache
 def review_schema(exchanges: int) -> type[Review]:
-    """Has room for every exchange, and no more, since a small model fills what room it has."""
+    """`Review` with list sizes for this many exchanges and no more, since a small model fills them."""
     spare = {"promises": 1, "facts": 2, "reminders": 1, "alerts": 0, "ledger": 0}
 
     def bound(schema: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""An exchange, from what began it to the last reply, and how Aster reads it."""
+"""An exchange, from its first message to the last reply, and its transcript for Aster."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Exchange:
 
     @property
     def may_schedule(self) -> bool:
-        """Not when a reminder has just fired, nor when the agent has set it itself."""
+        """Whether Aster may set a reminder: not if a schedule began this, or the agent set one itself."""
         succeeded = {m.tool_call_id for m in self.messages if m.role == ROLE_TOOL and not m.failed}
         return not self.scheduled and not any(
             call.name == "schedule" and '"create"' in call.arguments and call.id in succeeded
@@ -34,7 +34,7 @@ class Exchange:
         )
 
     def transcript(self, tokens: int | None = None) -> str:
-        """To fit `tokens`, the longest messages are clipped first."""
+        """The exchange as text. To fit `tokens`, the longest messages are clipped first."""
         lines = [line for message in self.messages for line in self._lines(message)]
         if tokens is None:
             return "\n".join(lines)
@@ -58,7 +58,7 @@ class Exchange:
 
 
 def how_many_fit(exchanges: Sequence[Exchange], tokens: int) -> int:
-    """At least one. Those that may lead to a schedule are never mixed with those that may not."""
+    """How many to review together, at least one. They must all agree on `may_schedule`."""
     kinds = set()
     for count, exchange in enumerate(exchanges):
         if text := exchange.transcript():

@@ -1,4 +1,4 @@
-"""The pass: decide, store the plan, act, report."""
+"""Reviews a job's exchanges: asks the model, stores the plan, applies it and reports."""
 
 import contextlib
 from collections.abc import Sequence
@@ -52,13 +52,13 @@ def _exchanges_of(connection: Connection, waiting: Sequence[Task]) -> list[Excha
 
 
 def _take_one_by_one(connection: Connection, job: Job) -> None:
-    """So that an exchange which the model cannot take is not paid for again with each of the others."""
+    """Marks the tasks for separate review, so one bad exchange is not paid for again with each other."""
     for task in job.tasks:
         tasks.keep_details(connection, job.lease, task, task.details | {"alone": True})
 
 
 class _PlanRunner:
-    """One attempt at one plan."""
+    """One attempt at a plan: alternates between asking the model and acting, until the plan is settled."""
 
     def __init__(self, job: Job, plan: Plan, reviewer: Reviewer, exchanges: Sequence[Exchange]) -> None:
         self._job = job
@@ -99,7 +99,7 @@ class _PlanRunner:
             plan.settled = True
 
     async def _act(self) -> None:
-        """Carries out what waits, and settles the plan unless that turned up something new for the model."""
+        """Applies the waiting actions, and settles the plan unless there are new findings for the model."""
         plan = self._plan
         if plan.rounds == plan.rounds_acted_on:
             return

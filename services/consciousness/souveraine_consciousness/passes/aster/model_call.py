@@ -1,4 +1,4 @@
-"""Putting exchanges before the model."""
+"""Asks the model to review exchanges, and filters its answer."""
 
 import asyncio
 from collections.abc import Sequence

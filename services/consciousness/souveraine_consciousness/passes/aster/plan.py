@@ -1,4 +1,4 @@
-"""What Aster has decided and how far she has come. Stored before she acts, it outlasts a crash."""
+"""Aster's plan: her actions and their progress. It is stored before she acts, so it survives a crash."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -62,7 +62,10 @@ class Plan(BaseModel):
             self.actions.append(action)
 
     def _did(self, wanted: Fact | Reminder) -> bool:
-        """A later round may say again, with another time or file, what an earlier one has done."""
+        """Whether this has been done.
+
+        A later round may say again, with another time or file, what an earlier one has done.
+        """
         return any(
             action.state == "done" and type(action.wanted) is type(wanted)
             for action in self.actions

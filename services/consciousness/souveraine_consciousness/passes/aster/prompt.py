@@ -35,7 +35,7 @@ infrastructure; \
 
 @dataclass(frozen=True)
 class ReviewPrompt:
-    """All that Aster is told besides the exchanges, cut to leave them room."""
+    """All that Aster is told besides the exchanges, cut to leave room for them."""
 
     instructions: str
     examples: Sequence[tuple[str, str]]
@@ -76,7 +76,7 @@ class ReviewPrompt:
 
 
 def _other_files(outline: str) -> str:
-    """Nothing while the memory has only its blocks: a small model takes a list of paths for facts."""
+    """The memory's outline, or "" if it has only blocks: a small model takes a list of paths for facts."""
     lines = [
         line for line in outline.splitlines() if not line.startswith(("system/", "schedules/", "skills/"))
     ]

@@ -1,4 +1,4 @@
-"""From a reminder as the model words it to a schedule."""
+"""Turns a reminder, as the model words it, into a schedule."""
 
 import re
 from datetime import datetime, timedelta
@@ -43,7 +43,7 @@ _CRON = re.compile(r"[\d*][\d*/,-]* [\d*][\d*/,-]*( \S+){3}")
 
 
 def schedule_for(reminder: Reminder, asked_at: datetime, conversation_id: str) -> Schedule:
-    """The same reminder for the same time always has the same name."""
+    """The schedule for a reminder. The same reminder for the same time always gets the same name."""
     kind, timing = read_when(reminder.when, asked_at)
     return new_schedule(
         name=f"{name_from(reminder.about)}-{derived_id('', kind, timing)[1:7]}",
@@ -57,7 +57,7 @@ def schedule_for(reminder: Reminder, asked_at: datetime, conversation_id: str) -
 
 
 def read_when(when: str, asked_at: datetime) -> tuple[Kind, str]:
-    """Counts from when the user asked, in that time's zone, however late Aster is."""
+    """Parses `when` into a schedule's kind and timing, counted from `asked_at` and in its time zone."""
     if _CRON.fullmatch(when):
         return "cron", when
     text = re.sub(r"([ap])\.m\.?", r"\1m", when.lower()).rstrip(".")

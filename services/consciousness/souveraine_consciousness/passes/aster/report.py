@@ -1,4 +1,4 @@
-"""What a finished plan leaves in the ledgers and the inbox."""
+"""Derives the ledger entries and the inbox's alerts from a finished plan."""
 
 from datetime import datetime
 
@@ -24,7 +24,7 @@ def ledger_changes(plan: Plan, now: datetime) -> list[Change]:
 
 
 def alerts(plan: Plan) -> list[Alert]:
-    """All that she did is one thought, since only one surfaces in a turn."""
+    """The alerts for the inbox. All that was done makes one, since only one thought surfaces in a turn."""
     found = list(plan.alerts)
     if done := _done(plan):
         opening = "Promise kept. " if any(_keeps_a_promise(plan, action) for action in done) else ""

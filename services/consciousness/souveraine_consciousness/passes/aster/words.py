@@ -8,7 +8,7 @@ _EMPTY_WORDS = frozenset(
 
 
 def plain(text: str) -> str:
-    """Without letter case or punctuation."""
+    """The text without letter case or punctuation."""
     return " ".join(re.findall(r"[\w+#]+", text.casefold()))
 
 

@@ -34,7 +34,7 @@ class Edit:
 async def apply_action(
     job: Job, action: Action, operation_id: str, save: Callable[[], Awaitable[None]]
 ) -> None:
-    """Sets the action's state and outcome. An edit made meanwhile by someone else is read and built on."""
+    """Applies an action, and sets its state and outcome. After a conflicting edit it tries again."""
     for tries_left in reversed(range(_TRIES)):
         try:
             edit = await _edit_for(job, action)
@@ -55,7 +55,7 @@ async def apply_action(
 
 
 async def _commit(job: Job, edit: Edit, operation_id: str) -> None:
-    """Every write of hers to the agent's memory. She has nobody to ask, so what needs approval is refused."""
+    """Authorizes and writes an edit. Aster has nobody to ask, so what needs approval is refused."""
     await Guard(job.backend, job.agent.id, job.lease.name).authorize(scopes_of(edit.changes))
     await write_memory(
         job.backend,
@@ -68,7 +68,7 @@ async def _commit(job: Job, edit: Edit, operation_id: str) -> None:
 
 
 async def read_file(job: Job, path: str) -> File:
-    """One that does not exist has no version."""
+    """The file, or an empty one with no version if it does not exist."""
     memory = await job.backend.current_memory(job.agent)
     return await memory.file(path) or File(path=path)
 
@@ -96,7 +96,7 @@ async def _fact_edit(job: Job, fact: Fact, asked_at: datetime) -> Edit:
 
 
 async def _share_tokens(job: Job) -> int:
-    """An eighth of the window in which the agent itself reads its blocks."""
+    """The tokens that Aster's lines may take in a block: an eighth of the agent's window."""
     model = job.agent.config.model
     window = (await job.backend.peers.bifrost.Describe(ModelChoice(handle=model.handle or ""))).context_window
     return min(min(window, model.context_window or window) // 8, _LARGEST_SHARE_TOKENS)

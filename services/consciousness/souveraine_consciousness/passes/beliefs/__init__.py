@@ -1,1 +1,1 @@
-"""The belief engine. The tool, the pass and ingesting all learn through `weighing.Scales.weigh`."""
+"""The beliefs pass: gives each exchange to the belief engine, and ages beliefs and episodes."""

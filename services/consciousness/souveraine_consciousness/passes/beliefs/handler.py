@@ -5,7 +5,6 @@ from sqlalchemy import Connection
 from souveraine.store.agent import tasks
 from souveraine.store.background import beliefs as stored
 from souveraine.store.background import pass_failures
-from souveraine.store.conversation import exchanges
 from souveraine_consciousness.common.beliefs.engine import BeliefEngine
 from souveraine_consciousness.common.beliefs.sources import user_sources, web_sources
 from souveraine_consciousness.common.guard import require_policy
@@ -18,7 +17,7 @@ from souveraine_consciousness.passes.beliefs import writes
 async def handle(job: Job) -> None:
     backend, agent, [task] = job.backend, job.agent, job.tasks
     await require_policy(backend, agent.id)
-    exchange, scheduled = await backend.store.read(exchanges.ended_by, task)
+    exchange, scheduled = await job.exchange(task)
     sources, pages = user_sources(exchange, scheduled=scheduled), list(web_sources(exchange))
     if pages:
         # A page counts only where the agent chose to integrate it. Whatever that left undone is done here.

@@ -1,4 +1,4 @@
-"""What time does: beliefs fade, and old episodes are archived or forgotten."""
+"""Fades beliefs that have had no new evidence, and archives or forgets old episodes."""
 
 import json
 import logging
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 @retry_on_conflict
 async def fade(backend: Backend, agent: Agent) -> None:
-    """Also brings the digest in line with edits made by hand. What is due shows in the files themselves."""
+    """Fades the beliefs that are due, going by their files. Also updates the digest after edits by hand."""
     belief_set = await BeliefSet.of(backend, agent)
     for path, problem in belief_set.problems.items():
         log.warning("belief file skipped", extra={"path": path, "reason": problem})
@@ -47,7 +47,7 @@ async def fade(backend: Backend, agent: Agent) -> None:
 
 @retry_on_conflict
 async def forget(backend: Backend, agent: Agent, occasion: str) -> list[str]:
-    """Reviews one batch. Returns the ids under which answers were stored."""
+    """Has the model review one batch of old episodes. Returns the ids under which answers were stored."""
     belief_set, held = await _with_episodes(backend, agent)
     due = episodes.up_for_review(held, list(belief_set.beliefs.values()), now())
     if not due:

@@ -1,1 +1,1 @@
-"""Documents that a user gives the belief engine."""
+"""The ingest pass: gives a user's documents to the belief engine."""

@@ -1,4 +1,4 @@
-"""Weighs a document that a user gave the agent, one window at a time."""
+"""Weighs the next window of the oldest waiting document."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from souveraine_consciousness.pass_runner.failures import set_aside
 
 
 async def handle(job: Job) -> None:
-    """One window at a time, so that progress is stored and no document outlasts the pass's time limit."""
+    """Takes one window per job, so progress is stored and no document outlasts the pass's time limit."""
     backend, agent = job.backend, job.agent
     if (oldest := await backend.store.read(stored.oldest_job, agent.id)) is None:
         return

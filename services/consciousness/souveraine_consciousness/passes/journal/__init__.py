@@ -1,1 +1,1 @@
-"""The journal: every exchange, copied into the agent's memory."""
+"""The journal pass: copies every exchange into the agent's memory. It needs no model and has no flag."""

@@ -1,4 +1,4 @@
-"""Copies every exchange into the agent's journal. It needs no model and has no switch."""
+"""Appends messages to the journal, and removes those of deleted conversations."""
 
 from collections.abc import Iterable, Iterator
 
@@ -49,7 +49,7 @@ def _recordable(messages: Iterable[Message]) -> list[Message]:
 
 
 def _batches_of_copies(operation_id: str, copies: Iterable[Message]) -> Iterator[JournalBatch]:
-    """Each is named by its first message, since the forks may change before a retry."""
+    """Splits copies into batches. Each is named by its first message, as forks may change before a retry."""
     batch, size = JournalBatch(copies=True), 0
     for message in copies:
         batch.operation_id = batch.operation_id or f"{operation_id}/{message.number}"

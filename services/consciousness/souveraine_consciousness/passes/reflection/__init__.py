@@ -1,1 +1,1 @@
-"""N+25: a look back over recent conversations."""
+"""N+25, reflection: looks back over what was said since the last reflection."""

@@ -1,4 +1,4 @@
-"""N+25: looks back over what was said since the last reflection."""
+"""Makes one reflection per job: drafts it, stores the draft, writes it and announces it."""
 
 from souveraine.store.agent import tasks
 from souveraine.v1.events_pb2 import Notice, Reflection

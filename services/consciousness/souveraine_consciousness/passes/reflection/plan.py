@@ -25,7 +25,7 @@ class Draft(BaseModel):
 
 
 async def make_draft(job: Job) -> Draft | None:
-    """None when there is nothing to reflect on. Cuts the job down to the tasks that one reflection covers."""
+    """Drafts a reflection, or None if none is due. Cuts the job down to the tasks that it covers."""
     if not job.flags.reflection_enabled:
         return None
     if not job.lease.failures and len(job.tasks) <= LONGEST_QUEUE:

@@ -1,4 +1,4 @@
-"""`bash`, in the sandbox, with the workspace as the constitution allows it."""
+"""The `bash` tool. It runs in the sandbox, with as much of the workspace as the constitution allows."""
 
 from pydantic import BaseModel
 

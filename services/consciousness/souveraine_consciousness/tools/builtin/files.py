@@ -18,7 +18,7 @@ _MAX_PATTERN = 1000
 
 
 def _short(text: str) -> str:
-    """Not `max_length`, which every prompt would carry."""
+    """Limits a text's length. `max_length` would add tokens to the schema in every prompt."""
     if len(text) > _MAX_PATTERN:
         raise ValueError(f"has at most {_MAX_PATTERN} characters")
     return text
@@ -53,7 +53,7 @@ class GrepArguments(BaseModel):
 
 
 async def _resolve(context: ToolContext, path: str, *verbs: str) -> tuple[Path, str]:
-    """The path as written has been allowed. Where its links lead must be too."""
+    """The workspace's root and the path with its links followed. A link's target is authorized too."""
     root = await ensure_workspace(context.backend, context.agent.id)
     target = await asyncio.to_thread(resolved, root, path)
     if target != path:

@@ -17,7 +17,7 @@ _INSERT_ATTEMPTS = 5
 
 
 def _named(*names: str) -> Any:
-    """Letta renamed its arguments between versions. The model is shown the first name."""
+    """A field with several names, since Letta renamed its arguments. The model is shown the first."""
     return Field(validation_alias=AliasChoices(*names))
 
 
@@ -26,12 +26,12 @@ class BlockArguments(BaseModel):
 
     @property
     def bare_label(self) -> str:
-        """Prompts head a block with its path, so models send that too."""
+        """The label without path decoration, which models copy from the block's heading."""
         return self.label.strip().lstrip("/").removesuffix(".md")
 
     @property
     def verbs(self) -> tuple[str, ...]:
-        """An edit that depends on what the block holds also reads it."""
+        """The verbs of the edit's scopes. An edit that depends on the block's text also reads it."""
         return (
             ("write", "read")
             if getattr(self, "old", None) or getattr(self, "insert_line", None) not in (None, -1)
@@ -68,7 +68,7 @@ B = TypeVar("B", bound=BlockArguments)
 
 
 async def _block_path(context: ToolContext, arguments: BlockArguments) -> str:
-    """A block with exactly this label comes first, since an imported label may differ from its path."""
+    """The block's path. An exact label comes first, since an imported label may differ from its path."""
     memory = await context.backend.current_memory(context.agent)
     snapshot = await memory.read(patterns=BLOCK_PATTERNS)
     blocks = labelled_blocks(context.agent, snapshot.files)
@@ -77,7 +77,7 @@ async def _block_path(context: ToolContext, arguments: BlockArguments) -> str:
 
 
 def _scopes(arguments: BlockArguments) -> list[str]:
-    """For the label's nearest path. If the block lies elsewhere, that is checked too once it is known."""
+    """The scopes for the label's likely path. The real path is checked too, once it is known."""
     return [f"{verb}:memory/{path_of(storable_label(arguments.bare_label))}" for verb in arguments.verbs]
 
 

@@ -1,4 +1,4 @@
-"""The `memory` tool: the agent's own hands on its repository."""
+"""The `memory` tool, with which an agent reads and edits its own repository."""
 
 from typing import Literal, assert_never
 
@@ -77,7 +77,7 @@ async def run(context: ToolContext, arguments: MemoryArguments) -> str:
 
 
 async def _compact(context: ToolContext, strategy: str | None) -> str:
-    """Does not wait: the reply never waits for the background."""
+    """Queues a compaction and returns at once, since a reply never waits for the background."""
     backend, agent = context.backend, context.agent
     default = agent.flags(backend.settings).archivist_strategy
     try:

@@ -97,7 +97,7 @@ def _report(sources: list[Source], unread: dict[str, str]) -> str:
 
 
 def _quoted(text: str) -> str:
-    """On one line and escaped, so that a page cannot end its quotation or forge a source."""
+    """The text as a JSON string on one line, so a page cannot end its quotation or forge a source."""
     return json.dumps(one_line(text), ensure_ascii=False)
 
 

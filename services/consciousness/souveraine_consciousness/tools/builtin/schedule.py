@@ -104,7 +104,7 @@ async def _update(context: ToolContext, entry: Entry, arguments: ScheduleArgumen
 
 
 def _timing(context: ToolContext, arguments: ScheduleArguments) -> dict[str, Any]:
-    """Small models fill the fields that they do not need with zeros and empty strings."""
+    """The schedule's kind and timing. Zeros and empty strings count as unset: small models send them."""
     given = [arguments.in_seconds, arguments.at, arguments.every_seconds, arguments.cron]
     if sum(map(bool, given)) > 1:
         raise Invalid("give only one of `in_seconds`, `at`, `every_seconds` and `cron`")
@@ -140,7 +140,7 @@ def _shown(context: ToolContext, seconds: float | None) -> str:
 
 
 def _scopes(arguments: ScheduleArguments) -> list[str]:
-    """A name is tidied or made up later, so the folder is checked first, and the file once it is known."""
+    """The scope of the folder. The file's name is settled later, and is checked then."""
     return [f"{'read' if arguments.command == 'list' else 'write'}:memory/{FOLDER}/"]
 
 

@@ -1,4 +1,4 @@
-"""`send_message`, through which Letta's older agents speak. A call becomes the reply's own text."""
+"""The `send_message` tool of Letta's older agents. The turn makes a call's message the reply's text."""
 
 from pydantic import BaseModel
 

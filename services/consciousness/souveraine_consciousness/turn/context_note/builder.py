@@ -1,4 +1,4 @@
-"""What varies by turn. It travels beside the user's message, so that the system message can stay the same."""
+"""Builds the context note from its parts."""
 
 from collections.abc import Awaitable, Callable
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""A few memories that bear on the user's message, to travel beside it."""
+"""Recalls a few memories that are relevant to the user's message, for the context note."""
 
 import asyncio
 import logging
@@ -62,7 +62,7 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
 
 
 def holds_whole_history(context: Sequence[Message], room: int) -> bool:
-    """Told without asking the store, from the numbers that an agent gives to all its messages.
+    """Whether the context has all of the agent's messages, judged by their numbers without a query.
 
     The end of a run takes one number, so an exchange in any other conversation leaves a wider gap.
     """

@@ -1,4 +1,4 @@
-"""A turn's one thought, as an aside to the model."""
+"""Takes one thought from the inbox for the context note."""
 
 from cachetools import LRUCache
 from sqlalchemy import Connection
@@ -17,7 +17,7 @@ from souveraine_consciousness.common.inbox.surfacing import notice_of, surface_n
 from souveraine_consciousness.turn.context import TurnContext
 
 _settled = LRUCache[str, str](10_000)
-"""By agent, a version of sent.md all of whose thoughts the model has heard. It spares a trip to the store."""
+"""By agent, a version of sent.md whose thoughts the model has all seen. It saves a query per turn."""
 
 
 async def surfaced_thought(turn: TurnContext, user_message: Message) -> str:

@@ -1,4 +1,4 @@
-"""One step's call to the model."""
+"""`ModelCaller`: makes one step's call to the model and streams the reply."""
 
 import json
 import logging
@@ -96,7 +96,7 @@ class ModelCaller:
         return Budget.of(window, system_prompt.system, self._tools, system_prompt.options.max_output_tokens)
 
     async def call(self, system_prompt: SystemPrompt, context: Sequence[Message], *, may_call: bool) -> Step:
-        """A prompt that the provider refuses is thinned, in a few ways in turn, until it is taken."""
+        """Gets the next reply. If the provider refuses the prompt, tries again with parts left out."""
         system_prompt = _thinned(system_prompt, self._for_this_turn)
         try:
             return Step(await self._complete(system_prompt, context, may_call))
@@ -129,6 +129,7 @@ class ModelCaller:
     async def _is_taken(
         self, system_prompt: SystemPrompt, context: Sequence[Message], omission: Omission
     ) -> bool:
+        """Whether the provider accepts the prompt with this omission. Asks for only a few tokens."""
         system_prompt = _thinned(system_prompt, omission)
         request = self._request(system_prompt, omission.applied(context), self.budget(system_prompt))
         request.max_output_tokens = _PROBE_TOKENS
@@ -143,7 +144,7 @@ class ModelCaller:
         *,
         quietly: bool = False,
     ) -> Completion:
-        """Token counts are estimates, so a provider that finds the prompt too long gets a shorter one."""
+        """Calls the model. Token counts are estimates, so a prompt that proves too long is shortened."""
         for retries_left in reversed(range(_OVERFLOW_RETRIES + 1)):
             if self._proven_window and system_prompt.system != _BARE_SYSTEM:
                 system_prompt = replace(
@@ -242,7 +243,7 @@ def _thinned(system_prompt: SystemPrompt, omission: Omission) -> SystemPrompt:
 
 
 def _plain(options: ModelOptions) -> ModelOptions:
-    """Without the settings that a reply can do without."""
+    """The options without those that a reply can do without."""
     return options.model_copy(update=dict.fromkeys(_OPTIONAL_SETTINGS))
 
 
@@ -255,5 +256,5 @@ def _answer_schema(options: ModelOptions) -> ResponseSchema | None:
 
 
 def _output_cap(options: ModelOptions, room: int) -> int | None:
-    """Some providers refuse a request whose prompt and cap together exceed the window."""
+    """The cap on output, lowered to fit: some providers refuse a prompt and cap that exceed the window."""
     return None if options.max_output_tokens is None else max(1, min(options.max_output_tokens, room))

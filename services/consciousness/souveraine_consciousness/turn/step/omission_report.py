@@ -17,7 +17,7 @@ from souveraine_consciousness.turn.step.model_call import Step
 
 
 def note_for(step: Step, context: Sequence[Message]) -> Message | None:
-    """A message for the history, which no model reads."""
+    """A message for the history that says what was left out, or None. No model reads it."""
     sentences = []
     if step.omission:
         sentences.append(
@@ -35,7 +35,7 @@ def note_for(step: Step, context: Sequence[Message]) -> Message | None:
 
 
 def settings_notices(step: Step, agent_id: str) -> list[Notice]:
-    """Each has one id for an agent and a model, so that it is told once."""
+    """Notices of settings that the model does not take. Ids are stable, so each is sent once."""
     model = step.completion.reply.model
     return [
         notice_of(
@@ -60,7 +60,10 @@ def store_report(
     notices: Sequence[Notice],
     revised: Sequence[Message],
 ) -> list[Notice]:
-    """Returns the notices that are new. `revised` goes first, or it would later undo the omission."""
+    """Stores the note, the omission and the notices.
+
+    Returns the notices that are new. `revised` goes first, or it would later undo the omission.
+    """
     omission = step.omission
     turns.record(connection, run, [note] if note else [], revised)
     thinned = omission.applied(filter(omission.changes, context)) if omission else []

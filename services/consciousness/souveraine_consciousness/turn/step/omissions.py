@@ -1,4 +1,4 @@
-"""What to leave out of a prompt that the provider refuses without a reason that we know. Pure."""
+"""`Omission`: the parts to leave out of a prompt that the provider refuses for no known reason. Pure."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,11 +19,11 @@ class Omission:
     """The number at which the conversation is cut."""
     summary: bool = False
     images: Ids = frozenset()
-    """Like the next two, by the messages that hold them."""
+    """The ids of the messages whose images are left out. The next two are ids of messages too."""
     results: Ids = frozenset()
     context_notes: Ids = frozenset()
     memory: bool = False
-    """The system message. Like the next, for this turn alone."""
+    """Whether the system message is left out. This and `settings` last only for this turn."""
     settings: bool = False
 
     def __or__(self, other: "Omission") -> "Omission":
@@ -31,7 +31,7 @@ class Omission:
         return replace(Omission(**joined), before=max(self.before, other.before))
 
     def applied(self, context: Iterable[Message]) -> list[Message]:
-        """The messages that change are copies."""
+        """The context with this omission applied. The messages that change are copies."""
         return [self._thinned(message) for message in context if not self._drops(message)]
 
     def changes(self, message: Message) -> bool:

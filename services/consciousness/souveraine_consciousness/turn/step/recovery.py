@@ -1,4 +1,4 @@
-"""The order in which to thin a prompt that the provider refuses: at most 19 further calls."""
+"""The order in which to try omissions on a refused prompt. It costs at most 19 further calls."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class Recovery:
     """Asks for a few tokens, which nobody is shown."""
 
     async def omissions(self, *, like_an_outage: bool, streamed: bool) -> AsyncIterator[Omission]:
-        """Each is to be tried for the reply. The first leaves out nothing, in case the fault was passing."""
+        """The omissions to try in turn. The first leaves out nothing, in case the fault was temporary."""
         said = [message for message in self.prompt if message.role != ROLE_SUMMARY]
         *earlier, current = _exchanges(said)
         answered = [*earlier]
@@ -78,7 +78,7 @@ class Recovery:
     async def _bisect(
         self, base: Omission, answered: Sequence[Exchange], starts: Sequence[int], low: int
     ) -> list[Omission]:
-        """The newest stretch that holds something refused: without it, and then without all before it too."""
+        """Finds the newest stretch with something refused. Omits it, and then all before it too."""
         high = len(answered)
         for _ in range(_BISECTIONS):
             if (middle := (low + high) // 2) > low:
@@ -89,7 +89,7 @@ class Recovery:
 
 
 def _exchanges(messages: Sequence[Message]) -> list[Exchange]:
-    """The messages of one request open one exchange."""
+    """Splits messages into exchanges. The messages of one request open one exchange."""
     opening = set(exchange_starts(messages))
     starts = [
         index

@@ -1,4 +1,4 @@
-"""Fitting a context into a model's window without a model. Pure; the stored messages are not changed."""
+"""Fits a context into a model's window, without a model. Pure; the stored messages are not changed."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -87,7 +87,7 @@ def _cost(steps: Iterable[_SizedStep]) -> int:
 
 
 def _newest(steps: Sequence[_SizedStep], budget: int) -> Sequence[_SizedStep]:
-    """Starts with an exchange, and at the same one turn after turn for as long as it can.
+    """The newest steps that fit. They start with an exchange, and with the same one for as long as possible.
 
     A start that moved with every turn would empty the provider's prompt cache each time. So of the starts
     that fill three quarters of the budget or more, the one with the greatest id wins.
@@ -128,7 +128,7 @@ def _clipped(step: _SizedStep, cap: int) -> _SizedStep:
 
 
 def _clipped_message(message: Message, cap: int) -> Message:
-    """Gives up what matters least first: reasoning, long arguments, most of the aside, images, then text."""
+    """Clips what matters least first: reasoning, long arguments, the context note, images, then text."""
     short = Message()
     short.CopyFrom(message)
     short.reasoning, short.reasoning_details = clip(short.reasoning, cap // 4), ""

@@ -7,6 +7,7 @@ from souveraine_consciousness.common import archive
 
 async def handle(job):
     [task] = job.tasks
-    words = text_of((await job.messages(task))[0].content).split()
+    messages, _ = await job.exchange(task)
+    words = text_of(messages[0].content).split()
     change = Change(path="notes/words.md", append=f"{len(words)}\n")
     await archive.write(job, job.operation_id(task), "Count words", change)
