@@ -9,7 +9,8 @@ from typing import NamedTuple
 from letta_client import Letta
 
 from scripts.reference.markdown import table
-from souveraine_gateway.routes import ROUTERS, unsupported
+from souveraine_gateway.api import ROUTERS
+from souveraine_gateway.api.letta import unsupported
 
 INTRODUCTION = """\
 # Letta SDK calls

@@ -5,7 +5,7 @@ from collections import defaultdict
 from fastapi import FastAPI
 
 from scripts.reference.markdown import code_list, table
-from souveraine_gateway.routes import ROUTERS
+from souveraine_gateway.api import ROUTERS
 
 INTRODUCTION = """\
 # Routes

@@ -4,7 +4,7 @@ import json
 import uuid
 from dataclasses import dataclass
 
-from souveraine_gateway.door import PUBLIC_PATHS
+from souveraine_gateway.http.access import PUBLIC_PATHS
 from tests.support.keys import new_key
 
 ADVICE = "in tests/support/route_samples.py, so that the route is checked for other users' access"

@@ -1,1 +1,4 @@
-"""The HTTP door: authentication, Letta's wire shapes and event streams."""
+"""The gateway: the service that clients talk to.
+
+Its layers, each of which imports only those after it: `api`, `http`, `usecases`, `streams`, `schemas`.
+"""

@@ -1,17 +1,17 @@
-"""Puts the routes behind the door."""
+"""Builds the FastAPI application from the routes and the middleware."""
 
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from souveraine_gateway.bodies import BodyLimits
-from souveraine_gateway.context import Gateway
-from souveraine_gateway.door import Door
-from souveraine_gateway.failures import add_failure_handlers
-from souveraine_gateway.observing import Observing
-from souveraine_gateway.openai.errors import OpenAIErrors
-from souveraine_gateway.routes import ROUTERS
+from souveraine_gateway.api import ROUTERS
+from souveraine_gateway.http.access import AccessMiddleware
+from souveraine_gateway.http.bodies import BodyLimits
+from souveraine_gateway.http.errors import add_error_handlers
+from souveraine_gateway.http.openai_errors import OpenAIErrorMiddleware
+from souveraine_gateway.http.telemetry import TelemetryMiddleware
+from souveraine_gateway.usecases.context import Gateway
 
 
 def create_app(gateway: Gateway) -> FastAPI:
@@ -28,11 +28,11 @@ def create_app(gateway: Gateway) -> FastAPI:
     app.state.body_limits = BodyLimits(gateway.settings.limits)
     for router in ROUTERS:
         app.include_router(router)
-    add_failure_handlers(app)
-    app.add_middleware(Door, gateway=gateway)
-    app.add_middleware(OpenAIErrors)
+    add_error_handlers(app)
+    app.add_middleware(AccessMiddleware, gateway=gateway)
+    app.add_middleware(OpenAIErrorMiddleware)
     if origins := gateway.settings.server.cors_origins:
-        # Outside the door: a preflight carries no key, and a page must be able to read a refusal.
+        # Outside the access check: a preflight carries no key, and a page must be able to read a refusal.
         app.add_middleware(
             CORSMiddleware,
             allow_origins=origins,
@@ -41,5 +41,5 @@ def create_app(gateway: Gateway) -> FastAPI:
             expose_headers=["*"],
             allow_private_network=True,
         )
-    app.add_middleware(Observing)
+    app.add_middleware(TelemetryMiddleware)
     return app

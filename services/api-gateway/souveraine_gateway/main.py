@@ -1,3 +1,5 @@
+"""The gateway's entry point: connects to the other services and serves HTTP until it is cancelled."""
+
 import asyncio
 import contextlib
 import logging
@@ -17,10 +19,10 @@ from souveraine.settings.server import ServerSettings
 from souveraine.store.account import users
 from souveraine.store.db.loss import StoreLost, has_had_agents
 from souveraine_gateway.app import create_app
-from souveraine_gateway.auth import is_loopback
-from souveraine_gateway.context import Gateway
-from souveraine_gateway.protocol import BoundedHeads
-from souveraine_gateway.streaming.hub import Hub
+from souveraine_gateway.http.auth import is_loopback
+from souveraine_gateway.http.protocol import BoundedHeadProtocol
+from souveraine_gateway.streams.hub import Hub
+from souveraine_gateway.usecases.context import Gateway
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +51,7 @@ async def serve(settings: Settings) -> None:
             )
             config = uvicorn.Config(
                 create_app(gateway),
-                http=BoundedHeads,
+                http=BoundedHeadProtocol,
                 lifespan="off",
                 ws="none",
                 log_config=None,

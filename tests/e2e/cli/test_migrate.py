@@ -6,8 +6,8 @@ import pytest
 
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.messages_pb2 import ROLE_TOOL
-from souveraine_gateway.moving.listed_messages import ListedMessage, regrouped
-from souveraine_gateway.moving.transcripts import transcript_of
+from souveraine_gateway.schemas.listed_messages import ListedMessage, regrouped
+from souveraine_gateway.usecases.transfer.transcripts import transcript_of
 from tests.support.agent_files import blocks, history, story, tool_schemas
 from tests.support.letta_server import DATE, KEY, OldLetta, exchange, new, talk
 from tests.support.model import Call, Say

@@ -9,9 +9,9 @@ from souveraine.core import block_writes
 from souveraine.core.backend import connect
 from souveraine.store.account.users import Caller
 from souveraine.v1.memfs_pb2 import Change
-from souveraine_gateway import block_changes
-from souveraine_gateway.block_lookup import find_block
-from souveraine_gateway.context import Visit
+from souveraine_gateway.usecases import blocks
+from souveraine_gateway.usecases.block_lookup import find_block
+from souveraine_gateway.usecases.context import RequestContext
 
 NO_TOOL = f"tool-{uuid.uuid4()}"
 
@@ -71,44 +71,44 @@ def test_an_agents_description_and_metadata_have_a_limit(http, owner, field, mos
         assert "at most" in refused.text
 
 
-def visiting(stack, agent, act):
+def run_in_gateway(stack, agent, act):
     """Runs the gateway's code here, against the stack, so that a test can choose the order of a race."""
 
     async def run():
         [(user_id,)] = stack.sql("SELECT user_id FROM agents WHERE id = ?", agent.id)
         async with connect(stack.settings()) as backend:
-            await act(Visit(backend, Caller(user_id, operator=False), None))
+            await act(RequestContext(backend, Caller(user_id, operator=False)))
 
     asyncio.run(run())
 
 
 def test_sharing_keeps_writes_to_both_the_old_and_the_new_place(stack, letta, owner, monkeypatch):
-    block_id, write_own = notes_of(letta, owner).id, block_changes._write_own
+    block_id, write_own = notes_of(letta, owner).id, blocks._write_own
 
-    async def write_to_both_first(visit, agent, *args):
+    async def write_to_both_first(context, agent, *args):
         monkeypatch.undo()
         late = Change(path="system/notes.md", append="To the old place.")
-        await visit.gateway.memory(agent).own.write([late], actor=visit.actor, summary="")
+        await context.gateway.memory(agent).own.write([late], actor=context.actor, summary="")
         letta.blocks.update(block_id, value="One.\nTo the new place.")
-        await write_own(visit, agent, *args)
+        await write_own(context, agent, *args)
 
-    async def share(visit):
-        await block_changes.share(visit, await find_block(visit, block_id))
+    async def share(context):
+        await blocks.share_block(context, await find_block(context, block_id))
 
-    monkeypatch.setattr(block_changes, "_write_own", write_to_both_first)
-    visiting(stack, owner, share)
+    monkeypatch.setattr(blocks, "_write_own", write_to_both_first)
+    run_in_gateway(stack, owner, share)
     assert notes_of(letta, owner).value == "One.\nTo the new place.\nTo the old place."
 
 
 def test_a_slow_second_sharing_undoes_no_write(stack, letta, owner, agent):
-    async def share_late(visit):
-        block = await find_block(visit, notes_of(letta, owner).id)
+    async def share_late(context):
+        block = await find_block(context, notes_of(letta, owner).id)
         letta.blocks.update(block.id, value="Two.")
         letta.agents.blocks.attach(block.id, agent_id=agent.id)
         letta.blocks.update(block.id, value="Three.")
-        await block_changes.share(visit, block)
+        await blocks.share_block(context, block)
 
-    visiting(stack, owner, share_late)
+    run_in_gateway(stack, owner, share_late)
     assert notes_of(letta, owner).value == "Three."
 
 
@@ -116,11 +116,11 @@ def test_a_write_follows_a_block_that_is_shared_at_the_last_moment(stack, letta,
     async def share_instead(*_):
         letta.agents.blocks.attach(notes_of(letta, owner).id, agent_id=agent.id)
 
-    async def append(visit):
-        writer, change = await visit.agent(owner.id), Change(path="system/notes.md", append="Two.")
-        await block_writes.write_memory(visit.gateway, writer, [change], actor=visit.actor, summary="")
+    async def append(context):
+        writer, change = await context.agent(owner.id), Change(path="system/notes.md", append="Two.")
+        await block_writes.write_memory(context.gateway, writer, [change], actor=context.actor, summary="")
 
     # The room is measured after the last look at the store, and before the write.
     monkeypatch.setattr(block_writes, "block_room", share_instead)
-    visiting(stack, owner, append)
+    run_in_gateway(stack, owner, append)
     assert notes_of(letta, agent).value == "One.\nTwo."

@@ -10,7 +10,7 @@ from souveraine.settings import load_settings
 from souveraine.store.agent.mcp_config import HttpConfig, StdioConfig
 from souveraine_consciousness.common.mcp_client.session import Session
 from souveraine_consciousness.common.sandbox import Sandbox
-from souveraine_gateway.wire.mcp_servers import ConfigBody
+from souveraine_gateway.schemas.mcp_servers import ConfigBody
 from tests.support.chat import spoken
 from tests.support.model_steps import Call, Calls, Say
 from tests.support.waiting import wait_until

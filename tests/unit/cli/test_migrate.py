@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 
 from souveraine.store.conversation.conversations import Conversation
 from souveraine_cli.transfer.letta_migration import message_batches
-from souveraine_gateway.moving.listed_messages import ListedMessage, regrouped
-from souveraine_gateway.moving.transcripts import transcript_of
+from souveraine_gateway.schemas.listed_messages import ListedMessage, regrouped
+from souveraine_gateway.usecases.transfer.transcripts import transcript_of
 from tests.support.letta_server import exchange, talk
 
 

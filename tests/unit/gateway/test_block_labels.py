@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from souveraine.core.labels import storable_label
 from souveraine.domain.blocks import path_of
-from souveraine_gateway.wire.blocks import shareable
+from souveraine_gateway.schemas.blocks import shareable
 from souveraine_memfs.content.paths import check_file_path
 
 ODD_LABELS = [

@@ -1,5 +1,5 @@
-from souveraine_gateway.door import PUBLIC_PATHS
-from souveraine_gateway.routes import ROUTERS
+from souveraine_gateway.api import ROUTERS
+from souveraine_gateway.http.access import PUBLIC_PATHS
 
 
 def test_the_document_holds_every_route_and_few_are_public():

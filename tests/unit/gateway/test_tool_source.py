@@ -1,4 +1,4 @@
-from souveraine_gateway.wire.tools import NewTool
+from souveraine_gateway.schemas.tools import NewTool
 
 ORDER = '''
 def helper(count):

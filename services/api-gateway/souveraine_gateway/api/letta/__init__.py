@@ -1,0 +1,1 @@
+"""Letta's REST API, which its SDKs and apps call."""

@@ -1,0 +1,92 @@
+"""Letta's routes for what this server does not have. They answer 400, which no SDK sends again."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import Depends
+
+from souveraine.errors import Invalid
+from souveraine_gateway.api.letta.steps import OwnedStep
+from souveraine_gateway.http.dependencies import OwnedAgent, OwnedRun, new_router
+
+TAG = "not supported"
+router = new_router(TAG)
+
+_INSTEAD = {
+    "Client-side access tokens": (
+        "Make a key with `souveraine keys create`.",
+        "GET,POST /client-side-access-tokens",
+        "DELETE /client-side-access-tokens/{token}",
+    ),
+    "Remote environments": (
+        "Send `client_tools` to run tools on your own machine.",
+        "GET /environments",
+        "GET /environments/{environment_id}",
+        "POST /environments/{environment_id}/messages",
+    ),
+    "Templates": (
+        "Export an agent and import the file.",
+        "POST /templates",
+        "PATCH,DELETE /templates/{template:path}",
+        "POST /templates/{template:path}/save",
+        "POST /templates/{template:path}/rollback",
+        "POST /templates/{template:path}/agents",
+    ),
+    "Folders and their files": (
+        "Put the text in an archive or in the agent's memory.",
+        "GET,POST /folders",
+        "GET,PATCH,DELETE /folders/{folder_id}",
+        "GET /folders/{folder_id}/agents",
+        "GET /folders/{folder_id}/files",
+        "GET /folders/{folder_id}/files/{file_id}",
+        "POST /folders/{folder_id}/upload",
+        "DELETE /folders/{folder_id}/{file_id}",
+        "GET /agents/{agent_id}/files",
+        "PATCH /agents/{agent_id}/files/close-all",
+        "PATCH /agents/{agent_id}/files/{file_id}/open",
+        "PATCH /agents/{agent_id}/files/{file_id}/close",
+        "GET /agents/{agent_id}/folders",
+        "PATCH /agents/{agent_id}/folders/attach/{folder_id}",
+        "PATCH /agents/{agent_id}/folders/detach/{folder_id}",
+    ),
+    "Identities": (
+        "Tag the agent, or give each person a key.",
+        "PATCH /agents/{agent_id}/identities/attach/{identity_id}",
+        "PATCH /agents/{agent_id}/identities/detach/{identity_id}",
+    ),
+    "Traces, timings and feedback": (
+        "A run's steps, messages and usage are kept.",
+        "GET /runs/{run_id}/trace",
+        "GET /steps/{step_id}/trace",
+        "GET /steps/{step_id}/metrics",
+        "PATCH /steps/{step_id}/feedback",
+    ),
+}
+
+
+async def _agent(_: OwnedAgent) -> None: ...
+async def _run(_: OwnedRun) -> None: ...
+async def _step(_: OwnedStep) -> None: ...
+
+
+_OWNERSHIP: dict[str, Callable[..., Any]] = {"agents": _agent, "runs": _run, "steps": _step}
+
+
+def _refusal(reason: str) -> Callable[[], Coroutine[Any, Any, None]]:
+    async def not_supported() -> None:
+        raise Invalid(reason)
+
+    return not_supported
+
+
+for _feature, (_advice, *_routes) in _INSTEAD.items():
+    for _methods, _path in map(str.split, _routes):
+        _check = _OWNERSHIP.get(_path.split("/")[1])
+        router.add_api_route(
+            _path,
+            _refusal(f"{_feature} are not supported by Souveraine. {_advice}"),
+            methods=_methods.split(","),
+            dependencies=[Depends(_check)] if _check else [],
+            summary=_feature,
+            include_in_schema=False,
+        )

@@ -1,0 +1,14 @@
+"""The route that tells a client whose key it holds."""
+
+from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.schemas.common import Json
+from souveraine_gateway.usecases import keys
+
+router = new_router("keys")
+
+
+@router.get("/caller")
+async def retrieve_caller(context: Context) -> Json:
+    """Whose key this is, and whether it is an operator's."""
+    name = await keys.caller_name(context)
+    return {"user": name, "operator": context.caller.operator}

@@ -1,0 +1,23 @@
+"""Routes that show an agent's inbox and Aster's ledgers."""
+
+from pathlib import PurePosixPath
+
+from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent, new_router
+from souveraine_gateway.schemas.common import Json
+from souveraine_gateway.schemas.subconscious import inbox_item_json, ledger_json
+from souveraine_gateway.usecases import subconscious
+
+router = new_router("subconscious")
+
+
+@router.get("/agents/{agent_id}/inbox")
+async def read_inbox(context: Context, agent: OwnedAgent) -> Json:
+    items, problems = await subconscious.read_inbox(context, agent)
+    shown = {PurePosixPath(path).stem: list(map(inbox_item_json, each)) for path, each in items.items()}
+    return {**shown, "problems": problems}
+
+
+@router.get("/agents/{agent_id}/ledgers")
+async def list_ledgers(context: Context, agent: OwnedAgent, paging: ListPaging) -> list[Json]:
+    ledgers = await subconscious.read_ledgers(context, agent)
+    return paging.of([ledger_json(file) for file in ledgers.files])

@@ -1,0 +1,1 @@
+"""OpenAI's chat API, in which each agent appears as a model."""

@@ -1,0 +1,1 @@
+"""HTTP plumbing that all routes share: middleware, keys, limits, errors and server-sent events."""

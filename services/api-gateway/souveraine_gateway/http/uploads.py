@@ -1,0 +1,24 @@
+"""Limits the size of request bodies that are streamed, being too big for memory."""
+
+from fastapi import Request
+from starlette.types import Message
+
+from souveraine.errors import TooLarge
+
+
+def size_limited(request: Request, most_bytes: int) -> Request:
+    """The same request, refused as soon as it declares or sends more than `most_bytes`."""
+    refusal = TooLarge(f"an upload here may have {most_bytes // 2**20:,} MiB")
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        raise refusal
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        event = await request.receive()
+        received += len(event.get("body", b""))
+        if received > most_bytes:
+            raise refusal
+        return event
+
+    return Request(request.scope, receive)

@@ -1,1 +1,0 @@
-"""Bringing agents in and taking them out."""

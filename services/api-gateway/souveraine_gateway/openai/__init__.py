@@ -1,1 +1,0 @@
-"""OpenAI's chat API, with agents for models."""

@@ -1,0 +1,233 @@
+"""The shape of Letta's agent file (`.af`). Only the fields named here are ever read."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from souveraine.domain.text import parse_json
+from souveraine.errors import Invalid
+from souveraine.runtime.local_zone import stored_zone
+from souveraine.v1.memfs_pb2 import File
+from souveraine_gateway.schemas.agent_file_extras import Extras
+from souveraine_gateway.schemas.agents import AgentType, CompactionSettings, LlmConfig, ToolRule, Zone
+from souveraine_gateway.schemas.blocks import NewBlock
+from souveraine_gateway.schemas.common import Body, Json, Moment, Name, Tags
+
+MAX_FILE_BYTES = 128 * 2**20
+EXPORTER = "souveraine"
+"""In `metadata.exported_by`. The texts in such a file are not wrapped in Letta's JSON envelopes."""
+
+
+class Entry(Body):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, entry: Any) -> Any:
+        return {k: v for k, v in entry.items() if v is not None} if isinstance(entry, dict) else entry
+
+
+class FilePart(Entry):
+    type: str = "text"
+    text: str = ""
+    reasoning: str = ""
+    source: Json = Field(default_factory=dict)
+
+
+Parts = Annotated[list[FilePart], BeforeValidator(lambda v: [{"text": v}] if isinstance(v, str) else v)]
+
+
+class FileFunction(Entry):
+    name: str
+    arguments: str = "{}"
+
+
+class FileCall(Entry):
+    id: str
+    function: FileFunction
+
+
+class FileReturn(Entry):
+    tool_call_id: str = ""
+    status: str = "success"
+    func_response: Parts = Field(default_factory=list)
+
+
+class FileMessage(Entry):
+    id: str
+    role: Literal["system", "user", "assistant", "tool", "function", "approval", "summary"]
+    content: Parts = Field(default_factory=list)
+    name: str = ""
+    model: str = ""
+    created_at: Moment | None = None
+    tool_calls: list[FileCall] = Field(default_factory=list)
+    tool_call_id: str = ""
+    tool_returns: list[FileReturn] = Field(default_factory=list)
+
+
+class InlineBlock(Entry, NewBlock):
+    label: Annotated[str, Field(max_length=1024)] = ""
+    stored_label: Annotated[str, Field(max_length=1024)] = ""
+    """Our addition: the label that names its file, where `label` cannot. An import fills it in for all."""
+    fields: Json = Field(default_factory=dict)
+    """Our addition: the rest of its frontmatter."""
+
+    def file(self) -> File:
+        file = super().file()
+        if self.fields:
+            metadata = {"metadata": self.metadata} if self.metadata else {}
+            file.frontmatter.other = json.dumps(self.fields | metadata)
+        return file
+
+
+class FileBlock(InlineBlock):
+    id: str
+    shared_id: str | None = None
+    """Our addition: the id that a shared block had on its server, so that separate imports share it again."""
+
+
+class ToolSchema(Entry):
+    description: str = ""
+    parameters: Json = Field(default_factory=lambda: {"type": "object", "properties": {}})
+
+
+class ToolDefinition(Entry):
+    source_code: str | None = None
+    source_type: str | None = None
+    args_json_schema: Json | None = None
+    pip_requirements: list[Any] | None = None
+    npm_requirements: list[Any] | None = None
+    return_char_limit: int | None = None
+    tags: list[str] | None = None
+
+
+class FileTool(ToolDefinition):
+    id: str
+    name: Name
+    description: str = ""
+    json_schema: ToolSchema = Field(default_factory=ToolSchema)
+    default_requires_approval: bool = False
+
+    def definition(self) -> Json:
+        given = self.model_dump(include=set(ToolDefinition.model_fields), exclude_none=True)
+        return {"source_code": None, "source_type": None} | given
+
+
+class FileLlmConfig(Entry, LlmConfig):
+    parallel_tool_calls: bool | None = None
+
+
+class AgentSettings(Entry):
+    """What means the same in a file as in the body that creates an agent."""
+
+    name: Name | None = None
+    description: str | None = None
+    system: str | None = None
+    agent_type: AgentType | None = None
+    metadata: Json | None = None
+    hidden: bool | None = None
+    embedding: Name | None = None
+    timezone: Zone | None = None
+    compaction_settings: CompactionSettings | None = None
+    flags: Json | None = Field(None, alias="_souveraine")
+
+    @field_validator("timezone", mode="before")
+    @classmethod
+    def _as_stored(cls, zone: Any) -> Any:
+        return stored_zone(zone) if isinstance(zone, str) else zone
+
+
+class FileAgent(AgentSettings):
+    id: str = ""
+    tags: Tags = Field(default_factory=list)
+    model: Name | None = None
+    llm_config: FileLlmConfig = Field(default_factory=FileLlmConfig)
+    block_ids: Annotated[list[str], Field(max_length=1000)] = Field(default_factory=list)
+    memory_blocks: Annotated[list[InlineBlock], Field(max_length=1000)] = Field(default_factory=list)
+    tool_ids: Annotated[list[str], Field(max_length=1000)] = Field(default_factory=list)
+    tool_rules: list[ToolRule] = Field(default_factory=list)
+    messages: list[FileMessage] = Field(default_factory=list)
+    in_context_message_ids: list[str] | None = None
+    extras: Extras = Field(default_factory=Extras, alias="souveraine")
+
+    secrets: Any = None
+    tool_exec_environment_variables: Any = None
+    sources: Any = None
+    source_ids: Any = None
+    folder_ids: Any = None
+    identity_ids: Any = None
+    managed_group: Any = None
+    enable_sleeptime: Any = None
+    message_buffer_autoclear: Any = None
+    response_format: Any = None
+
+    def not_carried(self) -> list[str]:
+        features = {
+            "secrets and tool variables": self.secrets or self.tool_exec_environment_variables,
+            "folders and their files": self.sources or self.source_ids or self.folder_ids,
+            "identities": self.identity_ids,
+            "its group or sleep-time schedule": self.managed_group or self.enable_sleeptime,
+            "message_buffer_autoclear": self.message_buffer_autoclear,
+            "response_format": self.response_format and self.response_format != {"type": "text"},
+            "tool rules other than requires_approval": {r.type for r in self.tool_rules}
+            - {"requires_approval"},
+        }
+        return [feature for feature, used in features.items() if used]
+
+
+class AgentFile(Entry):
+    agents: Annotated[list[FileAgent], Field(max_length=200)]
+    blocks: Annotated[list[FileBlock], Field(max_length=5000)] = Field(default_factory=list)
+    tools: Annotated[list[FileTool], Field(max_length=5000)] = Field(default_factory=list)
+    metadata: Json = Field(default_factory=dict)
+    groups: list[Any] = Field(default_factory=list)
+    files: list[Any] = Field(default_factory=list)
+    sources: list[Any] = Field(default_factory=list)
+    mcp_servers: list[Any] = Field(default_factory=list)
+    skills: list[Any] = Field(default_factory=list)
+
+    @field_validator("blocks", "tools")
+    @classmethod
+    def _ids_differ(cls, entries: list[FileBlock | FileTool]) -> list[FileBlock | FileTool]:
+        if len({entry.id for entry in entries}) < len(entries):
+            raise ValueError("two of them have the same id")
+        return entries
+
+    def not_carried(self) -> list[str]:
+        kinds = ("groups", "files", "sources", "mcp_servers", "skills")
+        return [f"{kind} ({len(getattr(self, kind))})" for kind in kinds if getattr(self, kind)]
+
+
+def read_agent_file(content: bytes) -> AgentFile:
+    try:
+        document = parse_json(content)
+        # Letta's web app saves some files encoded twice.
+        document = parse_json(document) if isinstance(document, str) else document
+    except Invalid as error:
+        raise Invalid(f"the agent file is cut short or damaged: {error}") from error
+    if isinstance(document, dict) and "core_memory" in document:
+        raise Invalid(
+            "the agent file has Letta's legacy format; export it again with use_legacy_format=false"
+        )
+    if not isinstance(document, dict) or not document.get("agents"):
+        raise Invalid("the agent file holds no `agents`")
+    return AgentFile.model_validate(document)
+
+
+class ImportFields(Body):
+    name: Name | None = None
+    override_name: Name | None = None
+    append_copy_suffix: bool = False
+    model: Name | None = None
+    override_model_handle: Name | None = None
+    override_existing_tools: bool = False
+    strip_messages: bool = False
+    secrets: str | None = None
+    env_vars_json: str | None = None
+
+    def apply_to(self, file: AgentFile) -> None:
+        for agent in file.agents:
+            agent.name = f"{agent.name}_copy" if agent.name and self.append_copy_suffix else agent.name
+            agent.messages = [] if self.strip_messages else agent.messages
+        first = file.agents[0]
+        first.name = self.name or self.override_name or first.name
+        first.secrets = self.secrets or self.env_vars_json or first.secrets

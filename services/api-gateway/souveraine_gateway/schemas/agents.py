@@ -1,0 +1,244 @@
+"""The bodies that create and update an agent, and the queries that list agents and tags."""
+
+import json
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, field_validator, model_validator
+
+from souveraine.domain.blocks import path_of
+from souveraine.domain.times import zone_named
+from souveraine.errors import Invalid
+from souveraine.settings.flags import Flags, GitFlags
+from souveraine.settings.remotes import split_credentials
+from souveraine.store.agent.agents import Agent, AgentFilter, ModelOptions
+from souveraine.v1.bifrost_pb2 import Model
+from souveraine_gateway.schemas.blocks import NewBlock
+from souveraine_gateway.schemas.common import Body, Count, Json, Name, OrderedPaging, Paging, Tags
+from souveraine_gateway.schemas.inputs import MAX_MESSAGES, MessageInput
+from souveraine_gateway.schemas.models import (
+    Budget,
+    Effort,
+    ModelFields,
+    ResponseFormat,
+    Temperature,
+    reasoning_options,
+    stored_format,
+)
+from souveraine_gateway.schemas.secrets import Secrets
+
+AgentType = Literal[
+    "letta_v1_agent",
+    "memgpt_agent",
+    "memgpt_v2_agent",
+    "react_agent",
+    "workflow_agent",
+    "split_thread_agent",
+    "sleeptime_agent",
+    "voice_convo_agent",
+    "voice_sleeptime_agent",
+]
+_AGENT_ID = r"^(agent-)?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
+_KEPT_FOR_CLIENTS = {"metadata", "agent_type", "embedding", "hidden"}
+MAX_DESCRIPTION_CHARACTERS = 16_384
+MAX_METADATA_CHARACTERS = 65_536
+
+
+def known_zone(name: str) -> str:
+    try:
+        return str(zone_named(name))
+    except Invalid as error:
+        raise ValueError(str(error)) from None
+
+
+Zone = Annotated[Name, AfterValidator(known_zone)]
+Description = Annotated[str, Field(max_length=MAX_DESCRIPTION_CHARACTERS)]
+
+
+def _small_enough(metadata: Json) -> Json:
+    if len(json.dumps(metadata, ensure_ascii=False)) > MAX_METADATA_CHARACTERS:
+        raise ValueError(f"may have at most {MAX_METADATA_CHARACTERS:,} characters as JSON")
+    return metadata
+
+
+Metadata = Annotated[Json, AfterValidator(_small_enough)]
+
+
+class LlmConfig(Body):
+    """The older way to choose a model. An endpoint named here is never contacted."""
+
+    handle: Name | None = None
+    model: Name | None = None
+    context_window: Count | None = None
+    temperature: Temperature | None = None
+    max_output_tokens: Count | None = Field(None, validation_alias="max_tokens")
+    enable_reasoner: bool | None = None
+    reasoning_effort: Effort | None = None
+    effort: Effort | None = None
+    max_reasoning_tokens: Budget | None = None
+    response_format: ResponseFormat | None = None
+
+    def drop_echoes(self, model: Model, options: ModelOptions) -> None:
+        """Clients send back what they read. A window or a handle that was only reported is no choice."""
+        if self.context_window == options.window_with(model):
+            self.context_window = None
+        if self.handle == model.handle:
+            renamed = self.model not in (None, model.name, model.handle)
+            self.handle, self.model = (f"{model.provider}/{self.model}" if renamed else None), None
+
+    def changes(self) -> dict[str, Any]:
+        changes = self.model_dump(include={"context_window", "temperature", "max_output_tokens"})
+        changes |= {
+            "handle": self.handle or self.model,
+            "response_format": stored_format(self.response_format),
+        }
+        changes = {name: value for name, value in changes.items() if value is not None}
+        reasoning = (
+            self.enable_reasoner,
+            self.effort or self.reasoning_effort,
+            self.max_reasoning_tokens or None,
+        )
+        return changes if reasoning == (None, None, None) else changes | reasoning_options(*reasoning)
+
+
+class MemoryFields(Body):
+    git_enabled: bool | None = None
+    auto_commit: bool | None = None
+    auto_push: bool | None = None
+    remote_template: Annotated[str, Field(max_length=2048, pattern=r"^[^\x00-\x1f]*$")] | None = None
+    context_window: Count | None = None
+
+    @field_validator("remote_template")
+    @classmethod
+    def _credentials_can_be_split(cls, template: str | None) -> str | None:
+        split_credentials(template or "")
+        return template
+
+    def without_credentials(self) -> Json:
+        url = self.remote_template and split_credentials(self.remote_template).url
+        return self.model_dump(exclude_unset=True) | ({"remote_template": url} if url else {})
+
+
+class CompactionSettings(Body):
+    sliding_window_percentage: Annotated[float, Field(gt=0, le=1)] | None = None
+
+
+class ToolRule(Body):
+    tool_name: str
+    type: str | None = None
+
+
+class AgentUpdate(ModelFields):
+    name: Name | None = None
+    description: Description | None = None
+    system: str | None = None
+    tags: Tags | None = None
+    metadata: Metadata | None = None
+    hidden: bool | None = None
+    embedding: Name | None = None
+    timezone: Zone | None = None
+    tool_ids: list[str] | None = None
+    block_ids: Annotated[list[str], Field(max_length=256)] | None = None
+    secrets: Secrets | None = Field(
+        None, repr=False, validation_alias=AliasChoices("secrets", "tool_exec_environment_variables")
+    )
+    tool_rules: list[ToolRule] | None = None
+    llm_config: LlmConfig | None = None
+    max_tokens: Count | None = None
+    parallel_tool_calls: bool | None = None
+    reasoning: bool | None = None
+    enable_reasoner: bool | None = None
+    max_reasoning_tokens: Budget | None = None
+    response_format: ResponseFormat | None = None
+    compaction_settings: CompactionSettings | None = None
+    memory: MemoryFields | None = None
+    flags: Json | None = Field(None, alias="_souveraine")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_dotted_flags(cls, body: Any) -> Any:
+        """`"souveraine.n1_enabled": false` means `"_souveraine": {"n1_enabled": false}`."""
+        if not isinstance(body, dict) or not isinstance(nested := body.get("_souveraine") or {}, dict):
+            return body
+        dotted = {key.removeprefix("souveraine."): body[key] for key in body if key.startswith("souveraine.")}
+        return body | {"_souveraine": dotted | nested}
+
+    def applied_to(self, agent: Agent) -> Agent:
+        config = agent.config.model_copy(deep=True)
+        config.model = config.model.model_copy(update=self._older_model_changes() | self.model_changes())
+        config.switches = _overridden(config.switches, self.flags or {}, Flags)
+        if self.memory:
+            config.git = _overridden(config.git, self.memory.without_credentials(), GitFlags)
+        if "system" in self.model_fields_set:
+            config.instructions = self.system
+        if self.compaction_settings:
+            config.evict_share = self.compaction_settings.sliding_window_percentage
+        config.timezone = self.timezone or config.timezone
+        config.client_data |= self.model_dump(include=_KEPT_FOR_CLIENTS, exclude_unset=True)
+        description = self.description if "description" in self.model_fields_set else agent.description
+        return replace(agent, name=self.name or agent.name, description=description, config=config)
+
+    def _older_model_changes(self) -> dict[str, Any]:
+        changes = (self.llm_config or LlmConfig()).changes()
+        window = changes.get("context_window") or (self.memory and self.memory.context_window)
+        given = {
+            "context_window": window,
+            "max_output_tokens": self.max_tokens,
+            "parallel_tool_calls": self.parallel_tool_calls,
+        }
+        changes |= {name: value for name, value in given.items() if value is not None}
+        if "response_format" in self.model_fields_set:
+            changes["response_format"] = stored_format(self.response_format)
+        enabled = self.enable_reasoner if self.reasoning is None else self.reasoning
+        if enabled is not None or self.max_reasoning_tokens:
+            budget = self.max_reasoning_tokens or changes.get("reasoning_budget")
+            changes |= reasoning_options(enabled, changes.get("reasoning_effort"), budget)
+        return changes
+
+
+class NewAgent(AgentUpdate):
+    id: str | None = Field(None, pattern=_AGENT_ID, validation_alias=AliasChoices("id", "uuid"))
+    agent_type: AgentType | None = None
+    memory_blocks: Annotated[list[NewBlock], Field(max_length=256)] | None = None
+    tools: list[str] | None = None
+    """By name. Those that this server lacks are left out, since clients ask for Letta's cloud tools."""
+    include_base_tools: bool | None = True
+    initial_message_sequence: Annotated[list[MessageInput], Field(max_length=MAX_MESSAGES)] | None = None
+
+    @field_validator("id")
+    @classmethod
+    def _with_prefix(cls, given: str | None) -> str | None:
+        return given and f"agent-{given.removeprefix('agent-').lower()}"
+
+    @field_validator("memory_blocks")
+    @classmethod
+    def _labels_differ(cls, blocks: list[NewBlock] | None) -> list[NewBlock] | None:
+        if blocks and len({path_of(block.label) for block in blocks}) < len(blocks):
+            raise ValueError("two blocks have the same label")
+        return blocks
+
+
+def _overridden(current: Json, changes: Json, flags: type[BaseModel]) -> Json:
+    """A null returns a flag to the server's setting."""
+    merged = {k: v for k, v in (current | changes).items() if k in flags.model_fields and v is not None}
+    return flags.model_validate(merged).model_dump(exclude_unset=True)
+
+
+class AgentQuery(Paging):
+    name: str | None = None
+    query_text: str | None = None
+    tags: tuple[str, ...] = ()
+    match_all_tags: bool = False
+    last_stop_reason: str | None = None
+    order_by: Literal["created_at", "updated_at", "last_run_completion"] = "created_at"
+    ascending: bool = False
+    slim: bool = False
+    """Leaves the blocks out."""
+
+    def wanted(self) -> AgentFilter:
+        return AgentFilter(self.name, self.query_text, self.tags, self.match_all_tags, self.last_stop_reason)
+
+
+class TagQuery(OrderedPaging):
+    name: str = ""
+    query_text: str = ""

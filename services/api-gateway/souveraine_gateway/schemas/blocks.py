@@ -1,0 +1,132 @@
+"""Letta's blocks, which are memory files here."""
+
+import json
+import uuid
+from typing import Annotated
+
+from pydantic import Field
+
+from souveraine.core.labels import shown_label
+from souveraine.domain.blocks import DEFAULT_LIMIT, MANDATE_LABEL, TREE_LABEL, path_of
+from souveraine.domain.ids import derived_id, new_id
+from souveraine.errors import Invalid
+from souveraine.store.agent.agents import Agent
+from souveraine.v1 import memfs_pb2
+from souveraine.v1.memfs_pb2 import File, Frontmatter, Listing
+from souveraine_gateway.schemas.common import Body, Json, Name, Paging, Tags
+
+NOT_FILES = (TREE_LABEL, MANDATE_LABEL)
+"""Shown as blocks, though they are no files of the agent's memory."""
+
+
+class BlockFields(Body):
+    description: str | None = None
+    limit: Annotated[int, Field(ge=0, le=1_000_000_000)] | None = None
+    read_only: bool | None = None
+    tags: Tags | None = None
+    metadata: Json | None = None
+
+    def frontmatter(self) -> Frontmatter:
+        return Frontmatter(
+            description=self.description or None,
+            read_only=self.read_only,
+            limit=self.limit,
+            tags=None if self.tags is None else memfs_pb2.Tags(values=self.tags),
+            other=None if self.metadata is None else json.dumps({"metadata": self.metadata or None}),
+        )
+
+
+class NewBlock(BlockFields):
+    label: Name
+    value: str = ""
+
+    def file(self) -> File:
+        return File(path=path_of(self.label), body=self.value, frontmatter=self.frontmatter())
+
+
+class BlockUpdate(BlockFields):
+    label: Name | None = None
+    value: str | None = None
+
+
+class BlockQuery(Paging):
+    label: str | None = None
+    label_search: str = ""
+    description_search: str = ""
+    value_search: str = ""
+    tags: tuple[str, ...] = ()
+    match_all_tags: bool = False
+    templates_only: bool = False
+    """No block here is a template."""
+    connected_to_agents_count_eq: tuple[int, ...] = ()
+    connected_to_agents_count_gt: int = -1
+    connected_to_agents_count_lt: int | None = None
+
+    def matches(self, block: Json, holders: int) -> bool:
+        sought = {
+            "label": self.label_search,
+            "description": self.description_search,
+            "value": self.value_search,
+        }
+        tagged = [tag in block["tags"] for tag in self.tags] or [True]
+        return (
+            not self.templates_only
+            and self.label in (None, block["label"])
+            and all(text.casefold() in (block[field] or "").casefold() for field, text in sought.items())
+            and (all if self.match_all_tags else any)(tagged)
+            and holders in (self.connected_to_agents_count_eq or [holders])
+            and holders > self.connected_to_agents_count_gt
+            and (self.connected_to_agents_count_lt is None or holders < self.connected_to_agents_count_lt)
+        )
+
+
+def shareable(label: str) -> str:
+    """The label without `system/`. It must suit a path, and hide nothing that is one agent's alone."""
+    label = label.removeprefix("system/")
+    if label in NOT_FILES or label.lower().startswith("covenant/"):
+        raise Invalid(f"the label {label} belongs to one agent, so no shared block can have it")
+    if not label.isprintable() or "\\" in label or not all(part.strip(". ") for part in label.split("/")):
+        raise Invalid(f"the label {label!r} cannot be part of a file's path")
+    return label
+
+
+def held_block_id(agent: Agent, label: str) -> str:
+    config = agent.config
+    return config.shared_blocks.get(label) or config.own_block_ids.get(label) or block_id(agent.id, label)
+
+
+def unused_block_id(agent_id: str) -> str:
+    return block_id(agent_id, new_id("label"))
+
+
+def agent_prefix(identifier: str) -> str:
+    """The start of the id of the agent whose own block this is."""
+    return "agent-" + identifier.removeprefix("block-")[:18].ljust(18)
+
+
+def block_id(agent_id: str, label: str) -> str:
+    """The id of an agent's own block. It begins as the agent's does, so no table is needed to find it."""
+    own = uuid.UUID(derived_id("", agent_id, label)[1:])
+    return f"block-{uuid.UUID(bytes=uuid.UUID(agent_id.removeprefix('agent-')).bytes[:8] + own.bytes[8:])}"
+
+
+def block_json(identifier: str, label: str, file: File) -> Json:
+    frontmatter = file.frontmatter
+    metadata = json.loads(frontmatter.other or "{}").get("metadata")
+    return {
+        "id": identifier,
+        "label": shown_label(label, file),
+        "value": file.body,
+        "description": frontmatter.description or None,
+        "limit": frontmatter.limit or max(DEFAULT_LIMIT, len(file.body)),
+        "read_only": file.protected,
+        "tags": list(frontmatter.tags.values),
+        "metadata": metadata if isinstance(metadata, dict) else {},
+    }
+
+
+def tree_file(listing: Listing) -> File:
+    lines = [entry.path + "/" * entry.is_folder for entry in listing.entries]
+    body = "\n".join(lines + ["(more not shown)"] * listing.truncated)
+    description = Frontmatter(description="The files in this agent's memory")
+    return File(path=path_of(TREE_LABEL), body=body, frontmatter=description, protected=True)

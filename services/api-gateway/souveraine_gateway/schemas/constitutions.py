@@ -1,0 +1,19 @@
+"""The body that replaces a constitution."""
+
+from typing import Any
+
+from pydantic import ValidationError, ValidatorFunctionWrapHandler
+
+from souveraine.core.policy.scopes import find_fault
+
+
+def with_nearest_scope(written: Any, read: ValidatorFunctionWrapHandler) -> Any:
+    """A scope that SOUL's grammar refuses gets a suggestion too."""
+    try:
+        return read(written)
+    except ValidationError as error:
+        first = error.errors()[0]
+        malformed = first["loc"][-1:] == ("scope",) and first["type"] == "value_error"
+        if malformed and (fault := find_fault(first["input"], grants=False)):
+            raise ValueError(f"{'.'.join(map(str, first['loc']))}: {fault}") from error
+        raise

@@ -1,0 +1,75 @@
+"""Letta's conversations: the bodies that create, change and fork one, and its JSON."""
+
+from typing import Literal
+
+from souveraine.settings.flags import Strategy
+from souveraine.store.conversation.conversations import Conversation
+from souveraine_gateway.schemas.agents import CompactionSettings
+from souveraine_gateway.schemas.common import Body, Json, Moment, Paging, date
+from souveraine_gateway.schemas.models import ModelFields, model_settings_json
+from souveraine_gateway.schemas.runs import shown_conversation_id
+
+
+class RecompileBody(Body):
+    agent_id: str | None = None
+
+
+class ConversationFields(ModelFields):
+    summary: str | None = None
+    description: str | None = None
+
+
+class NewConversation(ConversationFields):
+    agent_id: str | None = None
+    hidden: bool | None = False
+
+
+class ConversationUpdate(ConversationFields):
+    archived: bool | None = None
+    last_message_at: Moment | None = None
+
+
+class ConversationQuery(Paging):
+    agent_id: str | None = None
+    archive_status: Literal["unarchived", "archived", "all"] = "unarchived"
+    summary_search: str | None = None
+    order_by: Literal["created_at", "last_run_completion", "last_message_at"] = "created_at"
+
+
+def conversation_json(conversation: Conversation, in_context: list[str] | None = None) -> Json:
+    options = conversation.model_options
+    return {
+        "id": shown_conversation_id(conversation.agent_id, conversation.id),
+        "agent_id": conversation.agent_id,
+        "summary": conversation.title,
+        "description": conversation.description,
+        "in_context_message_ids": in_context or [],
+        "model": options.handle,
+        "model_settings": settings if len(settings := model_settings_json(options)) > 1 else None,
+        "context_window_limit": options.context_window,
+        "archived": conversation.archived_at is not None,
+        "archived_at": date(conversation.archived_at),
+        "created_at": date(conversation.created_at),
+        "updated_at": date(conversation.updated_at),
+        "last_message_at": date(conversation.last_message_at),
+    }
+
+
+class ForkBody(Body):
+    agent_id: str | None = None
+    message_id: str | None = None
+    hidden: bool | None = False
+
+
+class RequestedSettings(CompactionSettings):
+    mode: Literal["all", "sliding_window", "self_compact_all", "self_compact_sliding_window"] | None = None
+
+    @property
+    def evict_share(self) -> float | None:
+        return 1 if self.mode in ("all", "self_compact_all") else self.sliding_window_percentage
+
+
+class CompactBody(Body):
+    agent_id: str | None = None
+    strategy: Strategy | None = None
+    compaction_settings: RequestedSettings | None = None

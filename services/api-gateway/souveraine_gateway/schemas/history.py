@@ -1,0 +1,27 @@
+"""Queries that page through stored messages."""
+
+from typing import Literal
+
+from souveraine_gateway.schemas.common import Paging
+
+
+class HistoryQuery(Paging):
+    include_return_message_types: tuple[str, ...] = ()
+    include_err: bool = False
+    """Whether to show replies that their provider broke off, and messages that were withdrawn."""
+
+
+class ConversationHistoryQuery(HistoryQuery):
+    agent_id: str | None = None
+
+
+class AllHistoryQuery(ConversationHistoryQuery):
+    conversation_id: str | None = None
+
+
+class AgentHistoryQuery(HistoryQuery):
+    conversation_id: str = "default"
+
+
+class RunHistoryQuery(HistoryQuery):
+    order: Literal["asc", "desc"] = "asc"

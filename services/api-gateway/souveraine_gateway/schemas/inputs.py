@@ -1,0 +1,214 @@
+"""The bodies that send messages and approvals into a conversation, and the options of its stream."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from souveraine.domain.messages import new_message
+from souveraine.settings.flags import Bandwidth
+from souveraine.store.conversation.runs import ClientSkill, ClientTool, RunRequest
+from souveraine.v1.messages_pb2 import (
+    ROLE_APPROVAL,
+    ROLE_ASSISTANT,
+    ROLE_SYSTEM,
+    ROLE_USER,
+    Approval,
+    ClientResult,
+    Decision,
+    Message,
+    Part,
+)
+from souveraine_gateway.schemas.common import Body, Json, Name
+
+MAX_MESSAGES = 1000
+ROLES = {"user": ROLE_USER, "assistant": ROLE_ASSISTANT, "system": ROLE_SYSTEM}
+
+
+class ImageSource(Body):
+    url: Annotated[str, Field(pattern=r"^(https?://|data:image/)")] | None = None
+    data: str | None = None
+    media_type: Annotated[str, Field(pattern=r"^image/[\w.+-]+$")] | None = None
+
+
+class PartInput(Body):
+    type: Literal["text", "image"] = "text"
+    text: str | None = None
+    source: ImageSource | None = None
+
+    @model_validator(mode="after")
+    def _has_content(self) -> "PartInput":
+        if self.type == "text" and self.text is None:
+            raise ValueError("a text part needs `text`")
+        if self.type == "image" and not (self.source and (self.source.url or self.source.data)):
+            raise ValueError("an image part needs `source.url` or `source.data`")
+        return self
+
+    def part(self) -> Part:
+        if self.type == "text" or self.source is None:
+            return Part(text=self.text or "")
+        source = self.source
+        return Part(image_url=source.url or f"data:{source.media_type or 'image/png'};base64,{source.data}")
+
+
+Content = Annotated[list[PartInput], BeforeValidator(lambda v: [{"text": v}] if isinstance(v, str) else v)]
+"""A string, or a list of parts."""
+
+
+class MessageInput(Body):
+    role: Literal["user", "assistant", "system"]
+    content: Content
+    name: Name | None = None
+    otid: Name | None = None
+    sender_id: Name | None = None
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> "MessageInput":
+        if not any(part.text or part.source for part in self.content):
+            raise ValueError("content is empty")
+        return self
+
+    def message(self) -> Message:
+        message = new_message(ROLES[self.role])
+        message.content.extend(part.part() for part in self.content)
+        message.name, message.otid, message.sender_id = self.name or "", self.otid or "", self.sender_id or ""
+        return message
+
+
+class AnswerInput(Body):
+    """A client tool's result, or a decision."""
+
+    tool_call_id: str
+    tool_return: Content | None = None
+    status: Literal["success", "error"] = "success"
+    approve: bool | None = None
+    reason: str | None = None
+
+    @model_validator(mode="after")
+    def _answers(self) -> "AnswerInput":
+        if self.tool_return is None and self.approve is None:
+            raise ValueError("an answer needs `tool_return` or `approve`")
+        return self
+
+    def approval(self) -> Approval:
+        if self.tool_return is None:
+            decision = Decision(approve=bool(self.approve), reason=self.reason or "")
+            return Approval(tool_call_id=self.tool_call_id, decision=decision)
+        result = ClientResult(
+            content=[part.part() for part in self.tool_return], failed=self.status == "error"
+        )
+        return Approval(tool_call_id=self.tool_call_id, result=result)
+
+
+class ApprovalInput(Body):
+    approvals: list[AnswerInput] | None = None
+    tool_returns: list[AnswerInput] | None = None
+    approve: bool | None = None
+    """The older form: one decision for every call of `approval_request_id`."""
+    approval_request_id: str | None = None
+    reason: str | None = None
+    otid: Name | None = None
+
+    @model_validator(mode="after")
+    def _answers(self) -> "ApprovalInput":
+        if not self.answers and self.approve is None:
+            raise ValueError("an approval needs `approvals`, `tool_returns` or `approve`")
+        return self
+
+    @property
+    def answers(self) -> list[AnswerInput]:
+        return self.approvals or self.tool_returns or []
+
+    def message(self, waiting_call_ids: Sequence[str]) -> Message:
+        answers = self.answers or [
+            AnswerInput(tool_call_id=call_id, approve=self.approve, reason=self.reason)
+            for call_id in waiting_call_ids
+        ]
+        message = new_message(ROLE_APPROVAL)
+        message.approvals.extend(answer.approval() for answer in answers)
+        message.otid = self.otid or ""
+        return message
+
+
+def _kind(item: Any) -> str:
+    answering = isinstance(item, dict) and (
+        item.get("type") in ("approval", "tool_return") or "approvals" in item or "tool_returns" in item
+    )
+    return "approval" if answering or isinstance(item, ApprovalInput) else "message"
+
+
+Input = Annotated[
+    Annotated[MessageInput, Tag("message")] | Annotated[ApprovalInput, Tag("approval")], Discriminator(_kind)
+]
+
+
+class ClientToolInput(Body):
+    name: Name
+    description: str | None = None
+    parameters: Json | None = None
+
+
+class DisplayFields(Body):
+    """The fields with which a client says how a run is to be shown."""
+
+    stream_tokens: bool | None = False
+    include_return_message_types: list[str] | None = None
+    include_compaction_messages: bool | None = False
+    background: bool | None = False
+    await_consciousness: bool | None = False
+
+
+class StreamOptions(DisplayFields):
+    """How a run is shown. It is stored with the run under these field names, so that a replay is the same."""
+
+    bandwidth: Bandwidth = "minimal"
+    missed: tuple[int, ...] = ()
+    """The numbers of the notices that open the stream."""
+
+
+class SendBody(DisplayFields):
+    messages: Annotated[list[Input], Field(max_length=MAX_MESSAGES)] | None = None
+    input: Content | None = None
+    agent_id: str | None = None
+    streaming: bool | None = None
+    include_pings: bool | None = False
+    max_steps: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    override_model: Name | None = None
+    override_system: str | None = None
+    client_tools: Annotated[list[ClientToolInput], Field(max_length=512)] | None = None
+    client_skills: Annotated[list[ClientSkill], Field(max_length=1024)] | None = None
+
+    def inputs(self) -> list[MessageInput | ApprovalInput]:
+        shorthand = [] if self.input is None else [MessageInput(role="user", content=self.input)]
+        return [*(self.messages or ()), *shorthand]
+
+    def stream_options(self, bandwidth: Bandwidth) -> StreamOptions:
+        asked = self.model_dump(include=set(DisplayFields.model_fields)) | {
+            "background": bool(self.background)
+        }
+        return StreamOptions(**asked, bandwidth=bandwidth)
+
+    def run_request(self) -> RunRequest:
+        return RunRequest(
+            max_steps=self.max_steps or RunRequest().max_steps,
+            model=self.override_model,
+            instructions=self.override_system,
+            client_tools=[
+                ClientTool(**tool.model_dump(exclude_none=True)) for tool in self.client_tools or ()
+            ],
+            client_skills=self.client_skills or [],
+        )
+
+
+class ResumeBody(Body):
+    starting_after: Annotated[int, Field(ge=0)] | None = 0
+    include_pings: bool | None = False
+
+
+class AttachBody(ResumeBody, SendBody):
+    run_id: str | None = None
+    otid: str | None = None
+
+
+class AsyncBody(SendBody):
+    callback_url: str | None = None

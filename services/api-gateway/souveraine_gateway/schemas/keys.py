@@ -1,0 +1,13 @@
+"""API keys: the body that makes one, and its JSON."""
+
+from souveraine.store.account import users
+from souveraine_gateway.schemas.common import Body, Json, date
+
+
+class NewKey(Body):
+    user: str
+    operator: bool = False
+
+
+def key_json(key: users.Key) -> Json:
+    return vars(key) | {"created_at": date(key.created_at), "revoked_at": date(key.revoked_at)}

@@ -1,0 +1,137 @@
+"""OpenAI's chat request, and an agent as a model. Sampling hints and unknown fields are ignored."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from souveraine.errors import Invalid
+from souveraine.store.agent.agents import Agent, ModelOptions
+from souveraine.store.conversation.runs import ClientTool, RunRequest
+from souveraine.v1.messages_pb2 import Part
+from souveraine_gateway.schemas import inputs
+from souveraine_gateway.schemas.common import Body, Count, Json, Name
+from souveraine_gateway.schemas.models import Temperature
+
+MAX_MESSAGES = 20_000
+
+_HONOURED: dict[str, tuple[Any, ...]] = {
+    "n": (1,),
+    "tool_choice": ("auto", "none"),
+    "response_format": ({"type": "text"},),
+    "modalities": (["text"],),
+    "stop": ([], ""),
+    "logprobs": (False,),
+    "top_logprobs": (0,),
+    "logit_bias": ({},),
+    "functions": ([],),
+    "audio": (),
+    "web_search_options": (),
+}
+"""By field, the only values besides null that an agent can honour."""
+
+
+class ImageUrl(Body):
+    url: Annotated[str, Field(pattern=r"^(https?://|data:image/)")]
+
+
+class ChatPart(Body):
+    type: Literal["text", "image_url", "refusal"]
+    text: str | None = None
+    refusal: str | None = None
+    image_url: ImageUrl | None = None
+
+    @model_validator(mode="after")
+    def _has_content(self) -> "ChatPart":
+        if getattr(self, self.type) is None:
+            raise ValueError(f"a part of this type needs `{self.type}`")
+        return self
+
+    def part(self) -> Part:
+        if self.image_url:
+            return Part(image_url=self.image_url.url)
+        return Part(text=self.text or self.refusal or "")
+
+
+def _as_parts(content: Any) -> Any:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+class CalledFunction(Body):
+    name: Name
+    arguments: str = ""
+
+
+class ChatCall(Body):
+    id: Name
+    function: CalledFunction
+
+
+class ChatMessage(Body):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Annotated[list[ChatPart] | None, BeforeValidator(_as_parts)] = None
+    name: Annotated[str, Field(max_length=256)] | None = None
+    tool_calls: Annotated[list[ChatCall], Field(max_length=512)] | None = None
+    tool_call_id: str | None = None
+
+    @property
+    def instructs(self) -> bool:
+        return self.role in ("system", "developer")
+
+
+class ChatTool(Body):
+    type: Literal["function"] = "function"
+    function: inputs.ClientToolInput
+
+
+class StreamOptions(Body):
+    include_usage: bool | None = False
+    include_progress: bool | None = False
+
+
+class ChatBody(Body):
+    model: Name
+    messages: Annotated[list[ChatMessage], Field(min_length=1, max_length=MAX_MESSAGES)]
+    stream: bool | None = False
+    stream_options: StreamOptions | None = None
+    tools: Annotated[list[ChatTool], Field(max_length=512)] | None = None
+    tool_choice: Literal["auto", "none"] | None = None
+    parallel_tool_calls: bool | None = None
+    temperature: Temperature | None = None
+    max_tokens: Count | None = None
+    max_completion_tokens: Count | None = None
+    user: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _can_be_honoured(cls, body: Any) -> Any:
+        for name, values in _HONOURED.items():
+            if isinstance(body, dict) and body.get(name) not in (None, *values):
+                instead = "".join(f", or send {value!r}" for value in values if value)
+                raise Invalid(f"{name}: an agent cannot honour this; leave it out{instead}")
+        return body
+
+    def run_request(self) -> RunRequest:
+        tools = [] if self.tool_choice == "none" else self.tools or []
+        parts = (part for message in self.messages if message.instructs for part in message.content or ())
+        return RunRequest(
+            client_instructions="\n\n".join(part.text for part in parts if part.text),
+            client_tools=[ClientTool(**tool.function.model_dump(exclude_none=True)) for tool in tools],
+            options=ModelOptions(
+                temperature=self.temperature,
+                max_output_tokens=self.max_completion_tokens or self.max_tokens,
+                parallel_tool_calls=self.parallel_tool_calls,
+            ),
+            can_approve=False,
+            client_data=inputs.StreamOptions(stream_tokens=True).model_dump(mode="json"),
+        )
+
+
+def agent_model_json(agent: Agent) -> Json:
+    created = int(agent.created_at)
+    return {
+        "id": agent.id,
+        "object": "model",
+        "created": created,
+        "owned_by": "souveraine",
+        "name": agent.name,
+    }

@@ -1,0 +1,78 @@
+"""Letta's runs and steps: the queries that list them, and their JSON."""
+
+from souveraine.domain.ids import renamed_id
+from souveraine.store.conversation.conversations import default_conversation_id
+from souveraine.store.conversation.runs import Run, RunFilter, Status
+from souveraine.v1.messages_pb2 import Message
+from souveraine_gateway.schemas.common import Body, Json, Moment, Paging, date
+from souveraine_gateway.schemas.messages import error_json
+from souveraine_gateway.schemas.usage import usage_json
+
+
+def shown_conversation_id(agent_id: str, conversation_id: str) -> str:
+    return "default" if conversation_id == default_conversation_id(agent_id) else conversation_id
+
+
+def run_json(run: Run) -> Json:
+    return {
+        "id": run.id,
+        "agent_id": run.agent_id,
+        "conversation_id": shown_conversation_id(run.agent_id, run.conversation_id),
+        "status": run.status,
+        "stop_reason": run.stop_reason,
+        "background": bool(run.request.client_data.get("background")),
+        "created_at": date(run.created_at),
+        "completed_at": date(run.completed_at),
+        "total_duration_ns": run.completed_at and int((run.completed_at - run.created_at) * 1e9),
+        "metadata": {"error": error_json(run.id, run.stop_reason or "error", run.error)} if run.error else {},
+    }
+
+
+class CancelBody(Body):
+    run_ids: list[str] | None = None
+
+
+class RunQuery(Paging):
+    agent_id: str | None = None
+    agent_ids: tuple[str, ...] = ()
+    conversation_id: str | None = None
+    statuses: tuple[Status, ...] = ()
+    stop_reason: str | None = None
+    active: bool = False
+    background: bool | None = None
+    ascending: bool = False
+
+    def wanted(self) -> RunFilter:
+        agent_ids = [*self.agent_ids, *filter(None, [self.agent_id])]
+        conversation_id = self.conversation_id
+        if conversation_id == "default" and self.agent_id:
+            conversation_id = default_conversation_id(self.agent_id)
+        return RunFilter(
+            agent_ids, conversation_id, self.statuses, self.stop_reason, self.active, self.background
+        )
+
+
+class StepQuery(Paging):
+    agent_id: str | None = None
+    start_date: Moment | None = None
+    end_date: Moment | None = None
+    model: str | None = None
+    # No step has any of these.
+    feedback: str | None = None
+    has_feedback: bool = False
+    tags: tuple[str, ...] = ()
+    trace_ids: tuple[str, ...] = ()
+
+
+def step_json(agent_id: str, reply: Message) -> Json:
+    return {
+        "id": renamed_id("step", reply.id),
+        "agent_id": agent_id,
+        "run_id": reply.run_id or None,
+        "created_at": date(reply.created_at),
+        "model": reply.model or None,
+        "status": "failed" if reply.failed else "success",
+        "cached_input_tokens": reply.usage.cached_tokens,
+        "reasoning_tokens": reply.usage.reasoning_tokens,
+        **usage_json(reply.usage),
+    }

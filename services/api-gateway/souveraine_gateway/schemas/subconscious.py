@@ -1,0 +1,34 @@
+"""Inbox items and Aster's ledgers as JSON."""
+
+import re
+from pathlib import PurePosixPath
+
+from souveraine.domain import inbox
+from souveraine.v1.memfs_pb2 import File
+from souveraine_gateway.schemas.common import Json, date
+
+_ENTRY = re.compile(r"(?:[-*+]\s+)?(?:\[(\d{4}-\d\d-\d\d[^\]]*)\]\s*)?(.*)")
+
+
+def inbox_item_json(item: inbox.Item) -> Json:
+    return {
+        "id": item.id,
+        "content": item.content,
+        "source": item.source,
+        "priority": item.priority,
+        "date": date(item.date),
+    }
+
+
+def ledger_json(file: File) -> Json:
+    lines = [] if file.problem else [line.strip() for line in file.body.split("\n")]
+    entries = (_ENTRY.match(line) for line in lines if line and not line.startswith("#"))
+    name = PurePosixPath(file.path).stem
+    return {
+        "id": name,
+        "name": name,
+        "path": file.path,
+        "description": file.frontmatter.description,
+        "entries": [{"date": entry[1], "content": entry[2]} for entry in entries if entry],
+        "problem": file.problem or None,
+    }

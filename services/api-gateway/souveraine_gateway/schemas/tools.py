@@ -1,0 +1,185 @@
+"""Letta's tools: the bodies that define, find and attach them, and their JSON."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from souveraine.errors import Invalid, TooLarge
+from souveraine.store.agent.tools import DEFAULT_RETURN_LIMIT, MAX_RETURN_LIMIT, ToolRecord
+from souveraine.v1.errands_pb2 import ToolRun
+from souveraine_gateway.schemas.common import Body, Json, OrderedPaging, Tags
+from souveraine_gateway.schemas.tool_source import read_schema
+
+MAX_SOURCE_CHARACTERS = 200_000
+MAX_TOOL_CHARACTERS = 400_000
+
+_TOOL_TYPES = {"builtin": "letta_core", "custom": "custom", "mcp": "external_mcp"}
+_DEFINITION = {
+    "source_code",
+    "source_type",
+    "args_json_schema",
+    "pip_requirements",
+    "npm_requirements",
+    "return_char_limit",
+    "tags",
+    "metadata_",
+}
+
+
+Several = Annotated[
+    tuple[str, ...], AfterValidator(lambda given: tuple(one for text in given for one in text.split(",")))
+]
+"""Repeated, or separated by commas."""
+
+
+def tool_json(tool: ToolRecord) -> Json:
+    shown = {
+        "id": tool.id,
+        "name": tool.name,
+        "description": tool.description,
+        "tool_type": _TOOL_TYPES[tool.kind],
+        "json_schema": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+        "default_requires_approval": tool.requires_approval,
+        "tags": [],
+    }
+    if tool.kind != "custom":
+        return shown
+    defined = {name: tool.definition[name] for name in _DEFINITION if tool.definition.get(name) is not None}
+    return shown | {"return_char_limit": DEFAULT_RETURN_LIMIT} | defined
+
+
+def tool_run_json(ran: ToolRun) -> Json:
+    return {
+        "status": "error" if ran.failed else "success",
+        "func_return": json.loads(ran.value),
+        "stdout": [ran.stdout] if ran.stdout else [],
+        "stderr": [ran.stderr] if ran.stderr else [],
+    }
+
+
+def _as_python_reads_it(source: str) -> str:
+    """Source that was saved with a BOM or CRLF, or cut from inside a class, is as good as any."""
+    source = source.removeprefix("\ufeff").replace("\r\n", "\n")
+    return textwrap.dedent(source) if source.lstrip("\n")[:1].isspace() else source
+
+
+Source = Annotated[str, Field(max_length=MAX_SOURCE_CHARACTERS), AfterValidator(_as_python_reads_it)]
+
+
+class Requirement(Body):
+    name: str
+    version: str | None = None
+
+
+class ToolSchema(Body):
+    name: str | None = None
+    description: str | None = None
+    parameters: Json | None = None
+
+
+class ToolUpdate(Body):
+    source_code: Source | None = None
+    source_type: str | None = None
+    description: str | None = None
+    json_schema: ToolSchema | None = None
+    args_json_schema: Json | None = None
+    pip_requirements: list[Requirement] | None = None
+    npm_requirements: list[Requirement] | None = None
+    return_char_limit: (
+        Annotated[int, Field(ge=1), AfterValidator(lambda n: min(n, MAX_RETURN_LIMIT))] | None
+    ) = None
+    tags: Tags | None = None
+    metadata_: Json | None = None
+    default_requires_approval: bool | None = None
+
+    def applied_to(self, tool: ToolRecord) -> ToolRecord:
+        """What the body says outright wins over what new source code implies."""
+        definition = tool.definition | self.model_dump(include=_DEFINITION, exclude_none=True)
+        given, implied = self.json_schema or ToolSchema(), ToolSchema()
+        if self.source_code is not None and (definition.get("source_type") or "python").lower() == "python":
+            implied = ToolSchema(**read_schema(self.source_code, given.name or tool.name))
+        parameters = given.parameters or self.args_json_schema or implied.parameters or tool.parameters
+        approval = self.default_requires_approval
+        changed = replace(
+            tool,
+            name=given.name or implied.name or tool.name,
+            description=self.description or given.description or implied.description or tool.description,
+            parameters={"type": "object", "properties": {}} | parameters,
+            requires_approval=tool.requires_approval if approval is None else approval,
+            definition=definition,
+        )
+        _check(changed)
+        return changed
+
+
+class NewTool(ToolUpdate):
+    source_code: Source
+    source_type: str | None = "python"
+
+
+def _check(tool: ToolRecord) -> None:
+    """A provider refuses every prompt that offers a tool with another kind of name or parameters."""
+    if not tool.name:
+        raise Invalid("a tool that is not written in Python needs a json_schema with a name")
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):
+        raise Invalid("a tool's name has at most 64 ASCII letters, digits, _ and -")
+    if tool.parameters["type"] != "object" or not isinstance(tool.parameters["properties"], dict):
+        raise Invalid("json_schema.parameters must have the type object, and an object as its properties")
+    if len(json.dumps(vars(tool), ensure_ascii=False)) > MAX_TOOL_CHARACTERS:
+        raise TooLarge(f"a tool has at most {MAX_TOOL_CHARACTERS} characters in all")
+
+
+class ToolQuery(OrderedPaging):
+    order: Literal["asc", "desc"] = "desc"
+    name: str | None = None
+    names: Several = ()
+    tool_ids: Several = ()
+    tool_types: Several = ()
+    exclude_tool_types: Several = ()
+    search: str = ""
+    return_only_letta_tools: bool = False
+
+    def admits(self, tool: Json) -> bool:
+        return (
+            self.name in (None, tool["name"])
+            and tool["name"] in (self.names or [tool["name"]])
+            and tool["id"] in (self.tool_ids or [tool["id"]])
+            and tool["tool_type"] in (self.tool_types or [tool["tool_type"]])
+            and tool["tool_type"] not in self.exclude_tool_types
+            and self.search.casefold() in tool["name"].casefold()
+            and (tool["tool_type"].startswith("letta_") or not self.return_only_letta_tools)
+        )
+
+
+class ToolSearch(Body):
+    query: Annotated[str, Field(max_length=1000)] | None = None
+    tags: list[str] | None = None
+    tool_types: list[str] | None = None
+    limit: Annotated[int, Field(ge=1)] = 50
+
+
+class ToolChanges(Body):
+    """Tools are named by id or by name."""
+
+    attach: tuple[str, ...] = ()
+    detach: tuple[str, ...] = ()
+    tools: tuple[str, ...] | None = None
+    """Replaces the whole set, before `attach` and `detach` apply."""
+
+
+class Approval(Body):
+    requires_approval: bool
+
+
+class ToolArguments(Body):
+    args: Json = Field(default_factory=dict)
+
+
+def tool_rules_json(held: Iterable[ToolRecord]) -> list[Json]:
+    """The only kind of rule that this server keeps: which of an agent's tools need approval."""
+    return [{"type": "requires_approval", "tool_name": tool.name} for tool in held if tool.requires_approval]

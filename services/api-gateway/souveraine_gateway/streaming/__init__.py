@@ -1,1 +1,0 @@
-"""From a run's frames to a client's event stream."""

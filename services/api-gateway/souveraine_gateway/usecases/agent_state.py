@@ -1,0 +1,128 @@
+"""Letta's AgentState, gathered from the store, memfs and bifrost."""
+
+import asyncio
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from souveraine.core.backend import Backend
+from souveraine.core.labels import labelled_blocks
+from souveraine.domain.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, label_groups
+from souveraine.domain.identity import glyph
+from souveraine.errors import Damaged, NotFound
+from souveraine.settings.flags import Flags
+from souveraine.store import turns
+from souveraine.store.agent import agents, tools
+from souveraine.store.agent.agents import Agent
+from souveraine.store.conversation import conversations, history
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.v1.bifrost_pb2 import ModelChoice
+from souveraine.v1.memfs_pb2 import File
+from souveraine_gateway.schemas.blocks import block_json, held_block_id, tree_file
+from souveraine_gateway.schemas.common import Json, date
+from souveraine_gateway.schemas.models import llm_config_json, model_settings_json
+from souveraine_gateway.schemas.secrets import secrets_json
+from souveraine_gateway.schemas.tools import tool_json, tool_rules_json
+from souveraine_gateway.usecases.context import RequestContext
+
+MAX_CONTEXT_IDS = 1000
+_TREE_ENTRIES = 200
+
+
+async def block_files(backend: Backend, agent: Agent) -> dict[str, File]:
+    """The agent's blocks by label, in the order in which prompts hold them."""
+    memory = backend.memory(agent)
+    snapshot, listing, mandate = await asyncio.gather(
+        memory.read(patterns=BLOCK_PATTERNS),
+        memory.list_folder(recursive=True, limit=_TREE_ENTRIES),
+        _mandate(backend, agent),
+    )
+    files = labelled_blocks(agent, snapshot.files)
+    in_prompts = {label: files[label] for group in label_groups(files) for label in group}
+    return in_prompts | mandate | {TREE_LABEL: tree_file(listing)}
+
+
+async def agent_blocks(context: RequestContext, agent: Agent) -> list[Json]:
+    files = await block_files(context.gateway, agent)
+    return [block_json(held_block_id(agent, label), label, file) for label, file in files.items()]
+
+
+def context_ids(connection: Connection, conversation: Conversation) -> list[str]:
+    """The ids of the messages in the context.
+
+    A reply whose calls wait comes last, since that is where clients look for it after a restart.
+    """
+    ids = history.context_ids(connection, conversation, MAX_CONTEXT_IDS)
+    if waiting := turns.waiting_calls(connection, conversation):
+        return [*(other for other in ids if other != waiting[0].id), waiting[0].id]
+    return ids
+
+
+async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: bool = True) -> Json:
+    backend, config, settings = context.gateway, agent.config, context.settings
+    model, stored = await asyncio.gather(
+        backend.peers.bifrost.Describe(ModelChoice(handle=config.model.handle or "")),
+        backend.store.read(_stored_fields, agent.id),
+    )
+    blocks = await agent_blocks(context, agent) if with_blocks else []
+    llm_config = llm_config_json(model, config.model)
+    git = agent.git_flags(settings).model_dump(exclude={"remote_template"})
+    state = {
+        "id": agent.id,
+        "name": agent.name,
+        "description": agent.description,
+        "system": config.instructions or "",
+        "model": model.handle,
+        "model_settings": model_settings_json(config.model),
+        "llm_config": llm_config,
+        "blocks": blocks,
+        "memory_blocks": blocks,
+        "memory": {"blocks": blocks, "context_window": llm_config["context_window"], **git},
+        "sources": [],
+        "secrets": secrets_json(agent),
+        "timezone": config.timezone,
+        "created_at": date(agent.created_at),
+        "updated_at": date(agent.updated_at),
+        "last_run_completion": date(agent.last_run_at),
+        "last_stop_reason": agent.last_stop_reason,
+        **stored,
+        **config.client_data,
+        "agent_type": config.client_data.get("agent_type") or "letta_v1_agent",
+    }
+    if "souveraine.n1" in settings.server.letta_compat.extensions:
+        flags = agent.flags(settings).model_dump(include=set(Flags.model_fields))
+        state |= {f"souveraine.{name}": value for name, value in flags.items()}
+        state["_souveraine"] = flags | {"public_key": agent.public_key, "glyph": glyph(agent.public_key)}
+    return state
+
+
+async def listed_state(context: RequestContext, agent: Agent, *, with_blocks: bool = True) -> Json | None:
+    """The state for a list, or None if it is gone. A damaged memory is named instead of its blocks."""
+    try:
+        return await agent_state(context, agent, with_blocks=with_blocks)
+    except Damaged as error:
+        problem = str(error)
+    except NotFound as error:
+        problem = f"{error}: run `souveraine doctor`"
+    with suppress(NotFound):
+        agent = await context.gateway.store.read(agents.get_agent, agent.id)
+        return await agent_state(context, agent, with_blocks=False) | {"souveraine.problem": problem}
+    return None
+
+
+async def _mandate(backend: Backend, agent: Agent) -> dict[str, File]:
+    if not agent.flags(backend.settings).n1_enabled:
+        return {}
+    mandate = await backend.memory(agent).subconscious.file(MANDATE_PATH)
+    return {MANDATE_LABEL: mandate} if mandate else {}
+
+
+def _stored_fields(connection: Connection, agent_id: str) -> Json:
+    attached = tools.attached_tools(connection, agent_id)
+    default = conversations.get_conversation(connection, conversations.default_conversation_id(agent_id))
+    return {
+        "tags": agents.tags_of(connection, agent_id),
+        "tools": [tool_json(tool) for tool in attached],
+        "tool_rules": tool_rules_json(attached),
+        "message_ids": context_ids(connection, default),
+    }

@@ -1,0 +1,145 @@
+"""Finding a user's blocks: the shared ones, and those that are files of one agent."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from souveraine.core.labels import shown_label
+from souveraine.domain.blocks import SHARED_BLOCKS, shared_path
+from souveraine.errors import Damaged, NotFound
+from souveraine.store.agent import shared_blocks
+from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.shared_blocks import SharedBlock
+from souveraine.store.db.paging import Page
+from souveraine.v1.memfs_pb2 import File
+from souveraine_gateway.schemas.blocks import NOT_FILES, BlockQuery, agent_prefix, block_json, held_block_id
+from souveraine_gateway.schemas.common import Json
+from souveraine_gateway.usecases.agent_state import block_files
+from souveraine_gateway.usecases.context import RequestContext
+
+
+@dataclass(frozen=True)
+class Block:
+    """A block with its file. `home` is the agent whose own it is, or its record if it is shared."""
+
+    id: str
+    label: str
+    file: File
+    home: Agent | SharedBlock
+
+    @property
+    def position(self) -> tuple[float, str]:
+        """The key by which lists are sorted. An agent's own blocks count as made with the agent."""
+        return self.home.created_at, self.id
+
+    def json(self) -> Json:
+        return block_json(self.id, self.label, self.file)
+
+
+async def blocks_of(context: RequestContext, agent: Agent) -> list[Block]:
+    """Every block that the agent holds, in the order of its prompt."""
+    blocks = []
+    for label, file in (await block_files(context.gateway, agent)).items():
+        identifier = held_block_id(agent, label)
+        shared = await _shared(context, identifier) if label in agent.config.shared_blocks else None
+        blocks.append(Block(identifier, label, file, shared or agent))
+    return blocks
+
+
+async def find_block(context: RequestContext, block_id: str) -> Block:
+    user_id, gateway = context.caller.user_id, context.gateway
+    if (shared := await _shared(context, block_id)) and (
+        file := await context.shared_memory.file(shared_path(block_id))
+    ):
+        return Block(block_id, shared.label, file, shared)
+    for _, agent_id in await gateway.store.read(
+        shared_blocks.agents_beginning, user_id, agent_prefix(block_id)
+    ):
+        for block in await blocks_of(context, await context.agent(agent_id)):
+            if block.id == block_id:
+                return block
+    raise NotFound(f"Block {block_id} not found")
+
+
+async def list_blocks(context: RequestContext, query: BlockQuery) -> list[Block]:
+    holders = await context.gateway.store.read(shared_blocks.holders, context.caller.user_id)
+
+    def wanted(block: Block) -> bool:
+        return query.matches(block.json(), 1 if isinstance(block.home, Agent) else len(holders[block.id]))
+
+    return await _page_of_blocks(context, query.page(), wanted)
+
+
+async def count_blocks(context: RequestContext) -> int:
+    return sum([1 async for _ in _each_block(context)])
+
+
+async def holder_ids(context: RequestContext, block_id: str) -> list[str]:
+    """The ids of the agents that hold the block."""
+    home = (await find_block(context, block_id)).home
+    if isinstance(home, Agent):
+        return [home.id]
+    return (await context.gateway.store.read(shared_blocks.holders, home.user_id))[block_id]
+
+
+async def find_labelled_block(context: RequestContext, agent: Agent, label: str) -> Block:
+    held = await blocks_of(context, agent)
+    blocks = {block.label: block for block in held}
+    blocks |= {shown_label(block.label, block.file): block for block in held}
+    if block := blocks.get(label) or blocks.get(label.removeprefix("system/")):
+        return block
+    raise NotFound(f"Block {label} not found for agent {agent.id}")
+
+
+async def _page_of_blocks(
+    context: RequestContext, page: Page, wanted: Callable[[Block], bool]
+) -> list[Block]:
+    start, end = (page.before, None) if page.backwards else (page.after, page.before)
+    found: list[Block] = []
+    edge = await _position(context, start) if start else None
+    async for block in _each_block(context, edge, downwards=page.descending != page.backwards):
+        if block.id == end:
+            break
+        found += [block] if wanted(block) else []
+        if len(found) == page.offset + page.limit:
+            break
+    return found[page.offset :][:: -1 if page.backwards else 1]
+
+
+async def _each_block(
+    context: RequestContext, beyond: tuple[float, str] | None = None, *, downwards: bool = False
+) -> AsyncIterator[Block]:
+    """The caller's blocks by position. An agent's memory is read only when it is reached."""
+    user_id, gateway = context.caller.user_id, context.gateway
+    shared = {block.id: block for block in await gateway.store.read(shared_blocks.of_user, user_id)}
+    files: dict[str, File] = {}
+    with suppress(Damaged):  # The list of agents and `doctor` name it. The other blocks can still be listed.
+        files = await context.shared_memory.files(patterns=[SHARED_BLOCKS])
+    homes = await gateway.store.read(shared_blocks.agents_beginning, user_id)
+    homes += [(block.created_at, block.id) for block in shared.values() if shared_path(block.id) in files]
+    for created_at, home in sorted(homes, reverse=downwards):
+        if beyond and (created_at > beyond[0] if downwards else created_at < beyond[0]):
+            continue
+        if home in shared:
+            blocks = [Block(home, shared[home].label, files[shared_path(home)], shared[home])]
+        else:
+            blocks = await _own_files(context, home)
+        for block in sorted(blocks, key=lambda block: block.id, reverse=downwards):
+            if not beyond or (block.position < beyond if downwards else block.position > beyond):
+                yield block
+
+
+async def _own_files(context: RequestContext, agent_id: str) -> list[Block]:
+    with suppress(NotFound, Damaged):
+        held = await blocks_of(context, await context.agent(agent_id))
+        return [block for block in held if isinstance(block.home, Agent) and block.label not in NOT_FILES]
+    return []
+
+
+async def _position(context: RequestContext, block_id: str) -> tuple[float, str]:
+    deleted = await context.gateway.store.read(shared_blocks.deleted_position, block_id)
+    return (await find_block(context, block_id)).position if deleted is None else (deleted, block_id)
+
+
+async def _shared(context: RequestContext, block_id: str) -> SharedBlock | None:
+    return await context.gateway.store.read(shared_blocks.find, context.caller.user_id, block_id)

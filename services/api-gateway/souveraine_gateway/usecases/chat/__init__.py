@@ -1,0 +1,1 @@
+"""Chat completions, for clients that send their whole transcript each time. Start at `completions`."""

@@ -1,0 +1,77 @@
+"""Finds how much of a transcript is stored already, and where."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from souveraine.store.conversation import history, runs, transcript_marks
+from souveraine.store.conversation.runs import Run
+from souveraine.store.db.paging import Page
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER, Message
+from souveraine_gateway.streams.openai_encoder import client_calls
+from souveraine_gateway.usecases.chat.transcript import Link, bare_text, reply_digest
+
+
+@dataclass(frozen=True)
+class Match:
+    """How far a stored conversation agrees with a transcript."""
+
+    conversation_id: str
+    number: int
+    """The conversation agrees with the transcript up to here."""
+    position: int
+    """The last link that it holds."""
+    has_reply: bool = True
+    """False when the client has another reply to that link."""
+
+
+def replies_of(connection: Connection, run: Run) -> list[Message]:
+    return [m for m in runs.output_of(connection, run) if m.role == ROLE_ASSISTANT and not m.failed]
+
+
+def longest_prefix(connection: Connection, links: Sequence[Link]) -> Match | None:
+    """The stored conversation that holds the most of these links from their start."""
+    position = transcript_marks.last_known(connection, [link.digest for link in links])
+    if position is None:
+        return None
+    link = links[position]
+    if match := _with_reply(connection, link.digest, link, position):
+        return match
+    if (mark := transcript_marks.newest(connection, link.digest)) is None or mark.number is None:
+        return None
+    run = runs.get_run(connection, mark.run_id) if mark.run_id else None
+    # A client that gives up on its tool calls takes them, or their whole message, out of its transcript.
+    if run and run.stop_reason == "requires_approval" and run.last_number is not None:
+        gave_up = not any(message.tool_calls for message in link.reply)
+        if gave_up and bare_text(link.reply) in ("", bare_text(replies_of(connection, run))):
+            return Match(mark.conversation_id, run.last_number, position)
+    return Match(mark.conversation_id, mark.number, position, has_reply=False)
+
+
+def same_ending(connection: Connection, links: Sequence[Link]) -> Match | None:
+    """A conversation that has the last link with its reply, whatever came before it."""
+    return _with_reply(connection, links[-1].aliases[0], links[-1], len(links) - 1)
+
+
+def only_trimmed(connection: Connection, links: Sequence[Link], ending: Match) -> bool:
+    """Whether the transcript is that conversation without its oldest messages."""
+    stored = [m for m in recent_messages(connection, ending, links) if m.number <= ending.number]
+    sent = (m for link in links for m in (*link.inputs, *link.reply) if m.role in (ROLE_USER, ROLE_ASSISTANT))
+    return bare_text(stored).endswith(bare_text(sent))
+
+
+def recent_messages(connection: Connection, match: Match, links: Sequence[Link]) -> list[Message]:
+    """The stored messages that the transcript could reach, allowing for steps that the client never saw."""
+    page = Page(4 * len(links) + 100, descending=True)
+    newest = history.list_messages(connection, match.conversation_id, [ROLE_USER, ROLE_ASSISTANT], page)
+    return [message for message in reversed(newest) if not message.failed]
+
+
+def _with_reply(connection: Connection, digest: str, link: Link, position: int) -> Match | None:
+    for run in transcript_marks.runs_without_reply(connection, digest):
+        replies = replies_of(connection, run)
+        reply = reply_digest(bare_text(replies), client_calls(replies, run.stop_reason))
+        transcript_marks.note_reply(connection, digest, run, reply)
+    mark = transcript_marks.with_reply(connection, digest, link.reply_digest)
+    return Match(mark.conversation_id, mark.through, position) if mark and mark.through is not None else None

@@ -1,0 +1,190 @@
+"""Stores what is new in a transcript and starts its run, in one transaction."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from sqlalchemy import Connection
+
+from souveraine.core.policy.replies import deny_waiting_calls, screen_results
+from souveraine.core.runs import start_run
+from souveraine.domain.approvals import results_of
+from souveraine.domain.ids import new_id
+from souveraine.domain.messages import new_message, text_of, unanswered_calls
+from souveraine.domain.text import one_line
+from souveraine.settings import Settings
+from souveraine.store.agent import agents
+from souveraine.store.conversation import conversations, forks, history, runs, transcript_marks
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.conversation.runs import Run, RunRequest
+from souveraine.store.conversation.transcript_marks import Mark
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_ASSISTANT, ClientResult, Message, Part
+from souveraine_gateway.usecases.chat import matching
+from souveraine_gateway.usecases.chat.matching import Match
+from souveraine_gateway.usecases.chat.transcript import Link, bare_text
+from souveraine_gateway.usecases.history import add_history
+
+RETRY_SECONDS = 600
+"""For this long after a run has ended, the same request may be a retry of it."""
+_TITLE_CHARACTERS = 60
+
+
+@dataclass
+class Placement:
+    """Decides whether a transcript repeats a run, continues or forks a conversation, or starts a new one."""
+
+    settings: Settings
+    agent_id: str
+    links: Sequence[Link]
+    request: RunRequest
+    is_retry: bool | None
+    """None when the client does not say."""
+    passes: set[str] = field(default_factory=set)
+    """The passes to wake after the commit."""
+
+    def begin(self, connection: Connection) -> tuple[Run, bool]:
+        """Returns the run, and whether it is new."""
+        agents.lock_agent(connection, self.agent_id)
+        earlier, last = self.links[:-1], self.links[-1]
+        # An opening that was seen before is more likely a new chat than a regenerated reply.
+        opens = len(earlier) == 1
+        same = transcript_marks.newest(connection, last.digest)
+        run = runs.get_run(connection, same.run_id) if same and same.run_id else None
+        recent = run and abs(time.time() - (run.completed_at or time.time())) < RETRY_SECONDS
+        duplicate = run if run and recent and run.request == self.request else None
+        if duplicate and self.is_retry and (duplicate.active or duplicate.status == "completed"):
+            return duplicate, False
+        if run and (recent or not opens) and _ended_without_reply(connection, run):
+            return self._start(
+                connection, conversations.get_conversation(connection, run.conversation_id), []
+            )
+        match = None if opens else matching.longest_prefix(connection, earlier)
+        whole = match and match.has_reply and match.position == len(earlier) - 1
+        if same and not (
+            whole and match and transcript_marks.ends_at(connection, match.conversation_id, match.number)
+        ):
+            if duplicate and duplicate.active and not (opens and self.is_retry is False):
+                return duplicate, False
+            if same.number is not None and not opens:
+                return self._start(
+                    connection, _continue_or_fork(connection, same.conversation_id, same.number), []
+                )
+        ending = None if opens or whole else matching.same_ending(connection, earlier)
+        if ending and matching.only_trimmed(connection, earlier, ending):
+            match = ending
+        return self._store_new_links(connection, match, ending)
+
+    def _store_new_links(
+        self, connection: Connection, match: Match | None, ending: Match | None
+    ) -> tuple[Run, bool]:
+        if match is None:
+            conversation, new = self._new_conversation(connection), list(self.links)
+        else:
+            conversation = _continue_or_fork(connection, match.conversation_id, match.number)
+            edited = [] if match.has_reply else [replace(self.links[match.position], inputs=[])]
+            new = [*edited, *self.links[match.position + 1 :]]
+        *past, last = new
+        if past and past[0].answers_calls:
+            reply, answer = self._answer(connection, conversation, past[0])
+            screen_results(connection, self.settings, conversation, [answer])
+            past[0] = replace(past[0], inputs=results_of(reply, answer.approvals))
+            conversations.update_conversation(connection, conversation.id, waiting_until=None)
+        elif not new[0].answers_calls and (
+            denied := deny_waiting_calls(
+                connection, self.settings, conversation, "the client went on without it"
+            )
+        ):
+            self.passes.update(denied[1])
+        if past := [link for link in past if link.inputs or link.reply]:
+            self._add_past(connection, conversation, past, self._journaled_times(connection, match, ending))
+        inputs = [self._answer(connection, conversation, last)[1]] if last.answers_calls else last.inputs
+        return self._start(connection, conversation, inputs)
+
+    def _new_conversation(self, connection: Connection) -> Conversation:
+        title = one_line(text_of(self.links[1].inputs[0].content))[:_TITLE_CHARACTERS]
+        conversation = Conversation(new_id("conv"), self.agent_id, title=title or None)
+        conversations.create_conversation(connection, conversation)
+        return conversation
+
+    def _answer(
+        self, connection: Connection, conversation: Conversation, link: Link
+    ) -> tuple[Message, Message]:
+        """The newest reply, and the link's results as the answer to all of its open calls."""
+        step = history.last_step(connection, conversation.id)
+        results = {result.tool_call_id: ClientResult(content=result.content) for result in link.inputs}
+        missing = ClientResult(content=[Part(text="The client sent no result.")], failed=True)
+        answer = new_message(ROLE_APPROVAL)
+        for call in unanswered_calls(step[0], step):
+            answer.approvals.add(tool_call_id=call.id, result=results.get(call.id, missing))
+        # Calls that were copied or imported have not waited yet.
+        conversations.update_conversation(connection, conversation.id, waiting_until=time.time())
+        return step[0], answer
+
+    def _journaled_times(
+        self, connection: Connection, match: Match | None, ending: Match | None
+    ) -> dict[str, float]:
+        """When each text was sent, for the branches that an edit leaves behind. The journal has those."""
+        recent = matching.recent_messages(connection, ending, self.links) if ending else []
+        if match:
+            recent += [
+                m for m in matching.recent_messages(connection, match, self.links) if m.number > match.number
+            ]
+        replies = groupby(recent, key=lambda message: message.role == ROLE_ASSISTANT)
+        texts = [*([message] for message in recent), *(list(some) for spoken, some in replies if spoken)]
+        return {bare_text(some): some[0].created_at for some in texts}
+
+    def _add_past(
+        self,
+        connection: Connection,
+        conversation: Conversation,
+        past: Sequence[Link],
+        journaled_times: Mapping[str, float],
+    ) -> None:
+        messages = [message for link in past for message in (*link.inputs, *link.reply)]
+        known = {text: sent_at for text, sent_at in journaled_times.items() if text}
+        # A client whose user stopped a reply keeps the part that it had been sent.
+        opening = bare_text(messages[:1])
+        if not past[0].inputs and (whole := next((text for text in known if text.startswith(opening)), None)):
+            known[opening] = known[whole]
+        # With its original's time, a copy takes that one's place in the journal if its branch is deleted.
+        for message in messages:
+            message.created_at = known.get(bare_text([message]), message.created_at)
+        for journaled, some in groupby(messages, key=lambda message: bare_text([message]) in known):
+            if journaled:
+                history.append(connection, self.agent_id, conversation.id, list(some))
+            else:
+                self.passes.update(add_history(connection, conversation, list(some)))
+        transcript_marks.add(
+            connection, [_mark(conversation, link) for link in past if link is not self.links[0]]
+        )
+
+    def _start(
+        self, connection: Connection, conversation: Conversation, inputs: Sequence[Message]
+    ) -> tuple[Run, bool]:
+        run, _ = start_run(connection, self.settings, conversation, inputs, self.request)
+        last, number = self.links[-1], agents.take_numbers(connection, self.agent_id, 0) - 1
+        aliases = [Mark(alias, conversation.id, None, run.id) for alias in last.aliases]
+        transcript_marks.add(connection, [Mark(last.digest, conversation.id, number, run.id), *aliases])
+        return run, True
+
+
+def _ended_without_reply(connection: Connection, run: Run) -> bool:
+    """Whether the run ended its conversation with no text, so that the same request can run again there."""
+    if run.last_number is None or run.stop_reason == "requires_approval":
+        return False
+    at_end = transcript_marks.ends_at(connection, run.conversation_id, run.last_number)
+    return at_end and not bare_text(matching.replies_of(connection, run))
+
+
+def _continue_or_fork(connection: Connection, conversation_id: str, number: int) -> Conversation:
+    conversation = conversations.get_conversation(connection, conversation_id)
+    if transcript_marks.ends_at(connection, conversation_id, number):
+        return conversation
+    return forks.fork(connection, conversation, number)
+
+
+def _mark(conversation: Conversation, link: Link) -> Mark:
+    number = link.inputs[-1].number if link.inputs else link.reply[0].number - 1
+    through = link.reply[-1].number if link.reply else number
+    return Mark(link.digest, conversation.id, number, None, link.reply_digest, through)

@@ -1,0 +1,47 @@
+"""Compacting a conversation on request. N+100 does the work, and the request waits for it."""
+
+import asyncio
+
+from souveraine.domain.ids import new_id
+from souveraine.errors import Conflict, Unavailable
+from souveraine.settings.flags import Strategy
+from souveraine.store.agent.agents import Agent
+from souveraine.store.background import compactions
+from souveraine.store.background.compactions import Order, Outcome
+from souveraine.store.conversation.conversations import Conversation
+from souveraine_gateway.usecases.context import Gateway, RequestContext
+
+_POLL_SECONDS = 0.1
+
+
+async def compact(
+    context: RequestContext,
+    agent: Agent,
+    conversation: Conversation,
+    strategy: Strategy | None,
+    evict_share: float | None,
+) -> Outcome:
+    gateway = context.gateway
+    request_id = new_id("compaction")
+    order = Order(
+        request_id=request_id,
+        strategy=strategy or agent.flags(gateway.settings).archivist_strategy,
+        evict_share=evict_share,
+    )
+    passes = await gateway.store.write(compactions.request, agent.id, conversation.id, order)
+    await gateway.bus.wake(agent.id, passes)
+    outcome = await _outcome(gateway, conversation.id, request_id)
+    if outcome.error:
+        raise (Conflict if outcome.error == compactions.AWAITING_APPROVAL else Unavailable)(outcome.error)
+    return outcome
+
+
+async def _outcome(gateway: Gateway, conversation_id: str, request_id: str) -> Outcome:
+    seconds = gateway.settings.consciousness.compact_wait_seconds
+    deadline = asyncio.get_running_loop().time() + seconds
+    while asyncio.get_running_loop().time() < deadline:
+        await asyncio.sleep(_POLL_SECONDS)
+        if outcome := await gateway.store.read(compactions.outcome_of, conversation_id, request_id):
+            return outcome
+    # Not a 503, which invites a second request while the first still stands.
+    raise Conflict(f"The compaction has not finished after {seconds:g} s. It goes on in the background.")

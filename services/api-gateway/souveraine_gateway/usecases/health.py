@@ -1,0 +1,22 @@
+"""Whether this gateway can serve a turn."""
+
+import asyncio
+
+from souveraine.errors import Unavailable
+from souveraine.store.account import users
+from souveraine_gateway.usecases.context import Gateway
+
+_TIMEOUT_SECONDS = 1.0
+
+
+async def require_ready(gateway: Gateway) -> None:
+    """Raises `Unavailable`, naming the parts that do not answer."""
+    missing, worker_answers, _ = await asyncio.gather(
+        gateway.peers.unreachable(_TIMEOUT_SECONDS),
+        gateway.bus.worker_answers("turn", _TIMEOUT_SECONDS),
+        gateway.store.read(users.any_key_created),
+    )
+    if not worker_answers:
+        missing.append("a turn worker")
+    if missing:
+        raise Unavailable(f"waiting for {', '.join(missing)}")

@@ -1,0 +1,45 @@
+"""An agent's memory as files with a history."""
+
+from collections.abc import Sequence
+
+from souveraine.core.block_writes import block_room, write_memory
+from souveraine.store.agent.agents import Agent
+from souveraine.v1 import history_pb2 as pb
+from souveraine.v1.memfs_pb2 import Change, Listing
+from souveraine_gateway.schemas.common import MAX_PAGE
+from souveraine_gateway.usecases.context import RequestContext
+
+_MOST_ENTRIES = 200_000
+
+
+async def list_files(context: RequestContext, agent: Agent, folder: str, *, recursive: bool) -> Listing:
+    return await context.gateway.memory(agent).list_folder(folder, recursive=recursive, limit=_MOST_ENTRIES)
+
+
+async def read_file(context: RequestContext, agent: Agent, path: str, revision: str) -> pb.FileVersion:
+    return await context.gateway.memory(agent).read_version(path, revision)
+
+
+async def change_file(context: RequestContext, agent: Agent, change: Change, summary: str) -> str:
+    """Writes or deletes one file. Returns the commit."""
+    return (await write_memory(context.gateway, agent, [change], actor=context.actor, summary=summary)).commit
+
+
+async def list_commits(
+    context: RequestContext, agent: Agent, path: str, after: str, limit: int
+) -> Sequence[pb.MemoryCommit]:
+    return await context.gateway.memory(agent).commits(path, after=after, limit=min(limit, MAX_PAGE))
+
+
+async def diff(context: RequestContext, agent: Agent, start: str, to: str, path: str) -> pb.Difference:
+    return await context.gateway.memory(agent).diff(start, to, path)
+
+
+async def restore(context: RequestContext, agent: Agent, revision: str, path: str) -> pb.Restoration:
+    """Makes a new commit that brings back a path, or everything, as it was at the revision."""
+    room = await block_room(context.gateway, agent)
+    return await context.gateway.memory(agent).restore(revision, path, actor=context.actor, block_room=room)
+
+
+async def verify_history(context: RequestContext, agent: Agent) -> pb.HistoryVerdict:
+    return await context.gateway.memory(agent).verify_history()

@@ -1,0 +1,126 @@
+"""Runs and their steps: finding, retrying and cancelling them. A step is one reply of the model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from souveraine.core import runs as core_runs
+from souveraine.domain.ids import renamed_id
+from souveraine.errors import NotFound
+from souveraine.store import turns
+from souveraine.store.agent.agents import Agent
+from souveraine.store.conversation import conversations, failed_runs, history, runs, timeline
+from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.conversation.runs import Run, RunFilter
+from souveraine.store.conversation.timeline import Span
+from souveraine.store.db.paging import Page
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
+from souveraine_gateway.schemas.common import MAX_PAGE, Json
+from souveraine_gateway.schemas.runs import step_json
+from souveraine_gateway.usecases.context import RequestContext
+from souveraine_gateway.usecases.turns import commit_run
+
+
+async def find_run(
+    context: RequestContext, conversation: Conversation, run_id: str | None = None, otid: str | None = None
+) -> Run:
+    """The conversation's run with this id, or the one that this otid started, or else its active one."""
+
+    def find(connection: Connection) -> Run | None:
+        sent = history.find_by_otid(connection, conversation.id, otid) if otid else None
+        if wanted := run_id or (sent.run_id if sent is not None else None):
+            return runs.get_run(connection, wanted)
+        return None if otid else runs.active_run(connection, conversation.id)
+
+    run = await context.gateway.store.read(find)
+    if run is None or run.conversation_id != conversation.id:
+        raise NotFound("No active runs found for this conversation.")
+    return run
+
+
+async def cancel_conversation(context: RequestContext, conversation: Conversation) -> dict[str, str]:
+    return await core_runs.cancel_conversation(context.gateway, context.caller, conversation)
+
+
+async def cancel_agent(context: RequestContext, agent: Agent, run_ids: Sequence[str]) -> dict[str, str]:
+    """Cancels the named runs, or all of the agent's if none is named. Returns each run's outcome."""
+
+    def unfinished(connection: Connection) -> tuple[list[Run], list[Conversation]]:
+        active = active_runs(connection, agent)
+        waiting = [
+            conversation
+            for conversation in conversations.waiting_conversations(connection, agent.id)
+            if (calls := turns.waiting_calls(connection, conversation))
+            and (not run_ids or calls[0].run_id in run_ids)
+        ]
+        return [run for run in active if not run_ids or run.id in run_ids], waiting
+
+    outcomes = await core_runs.cancel(
+        context.gateway, context.caller, *await context.gateway.store.read(unfinished)
+    )
+    return dict.fromkeys(run_ids, "not active") | outcomes
+
+
+async def list_runs(context: RequestContext, wanted: RunFilter, page: Page) -> list[Run]:
+    return await context.gateway.store.read(runs.list_runs, context.caller.user_id, wanted, page)
+
+
+async def retry_run(context: RequestContext, run_id: str) -> Run:
+    """Starts a new run that goes on where the failed one stopped."""
+
+    def transaction(connection: Connection) -> tuple[Run, bool]:
+        failed = runs.get_run(connection, run_id, context.caller.user_id)
+        options: Json = failed.request.client_data | {"missed": []}
+        request = failed.request.model_copy(update={"client_data": options})
+        return core_runs.retry_run(connection, context.settings, failed, request), True
+
+    run, _ = await commit_run(context, transaction)
+    return run
+
+
+async def withdraw_run(context: RequestContext, run: Run) -> list[str]:
+    """Takes back the input of a failed run. Returns the ids of its messages."""
+    return await context.gateway.store.write(failed_runs.withdraw, run)
+
+
+async def find_step(context: RequestContext, step_id: str) -> tuple[str, Message]:
+    """The id of the step's agent, and the reply that the step is."""
+    missing = NotFound(f"Step {step_id} not found")
+    reply = await context.gateway.store.peek(history.find_message, renamed_id("message", step_id))
+    if reply is None or reply.role != ROLE_ASSISTANT:
+        raise missing
+    try:
+        return (await context.conversation(reply.conversation_id))[0].id, reply
+    except NotFound:
+        raise missing from None
+
+
+async def run_output(context: RequestContext, run: Run) -> list[Message]:
+    return await context.gateway.store.read(runs.output_of, run)
+
+
+async def list_steps(context: RequestContext, span: Span, page: Page, model: str | None = None) -> list[Json]:
+    return await context.gateway.store.read(_steps, span, page, model)
+
+
+async def step_messages(context: RequestContext, reply: Message) -> list[Message]:
+    """The reply and the results of its calls."""
+    return await context.gateway.store.read(timeline.step_of, reply)
+
+
+def active_runs(connection: Connection, agent: Agent) -> list[Run]:
+    return runs.list_runs(connection, agent.user_id, RunFilter([agent.id], active=True), Page(MAX_PAGE))
+
+
+def _steps(connection: Connection, span: Span, page: Page, model: str | None) -> list[Json]:
+    after, before = (cursor and renamed_id("message", cursor) for cursor in (page.after, page.before))
+    page, direction = replace(page, after=after, before=before), -1 if page.backwards else 1
+    steps: list[Json] = []
+    while len(steps) < page.limit:
+        replies = timeline.list_messages(connection, span, [ROLE_ASSISTANT], page)[::direction]
+        steps += [step_json(*each) for each in replies if model in (None, each[1].model)]
+        if len(replies) < page.limit:
+            break
+        page = page.beyond(replies[-1][1].id)
+    return steps[: page.limit][::direction]

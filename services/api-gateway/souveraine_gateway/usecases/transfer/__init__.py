@@ -1,0 +1,4 @@
+"""Importing, exporting and migrating agents.
+
+Every import has two steps: `planner` works out an `ImportPlan`, and `installer` writes it.
+"""

@@ -1,1 +1,0 @@
-"""Letta's shapes: request bodies in, JSON out. They exist nowhere else."""
