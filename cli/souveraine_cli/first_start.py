@@ -1,18 +1,20 @@
-"""The steps that docker-compose.yml runs ahead of the services. Each is safe to repeat at every start."""
+"""The steps that docker-compose.yml runs ahead of the services. Each is safe to repeat at every start.
+
+Users' copies of that file name this module, so it must not move.
+"""
 
 import sys
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from souveraine.errors import SouveraineError
 from souveraine.local.programs import announce
 from souveraine.settings import load_settings
 from souveraine.settings.cluster import HOLDERS, PASSWORDS, SECRETS_FOLDER
 from souveraine.store import open_store
 from souveraine.store.account import users
 from souveraine_cli.common.files import write_private
-from souveraine_cli.common.output import print_error
+from souveraine_cli.common.output import exit_on_error
 from souveraine_cli.installation.secret_files import ensure_secrets, new_secret, secret_file
 from souveraine_cli.supervisor import brokers
 
@@ -67,11 +69,8 @@ def make_first_key() -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with exit_on_error():
         if sys.argv[1] == "secrets":
             write_secrets(*sys.argv[2:])
         else:
             make_first_key()
-    except SouveraineError as error:
-        print_error(error)
-        sys.exit(1)

@@ -1,10 +1,7 @@
-"""The `souveraine` command. Command modules import anything heavy inside their functions."""
-
-import sys
+"""The `souveraine` command: registers every module of `commands` and runs the one that was asked for."""
 
 import typer
 
-from souveraine.errors import SouveraineError
 from souveraine_cli.commands import (
     agents,
     backup,
@@ -23,7 +20,7 @@ from souveraine_cli.commands import (
     soul,
     store,
 )
-from souveraine_cli.common.output import print_error
+from souveraine_cli.common.output import exit_on_error
 
 app = typer.Typer(
     help="A self-hosted, Letta-compatible server for AI agents that persist.",
@@ -51,8 +48,5 @@ app.add_typer(store.app, name="store")
 
 
 def main() -> None:
-    try:
+    with exit_on_error():
         app(prog_name="souveraine")
-    except SouveraineError as error:
-        print_error(error)
-        sys.exit(1)

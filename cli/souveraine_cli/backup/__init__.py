@@ -1,1 +1,1 @@
-"""A whole installation in one file, and back."""
+"""`souveraine backup` and `restore`: a whole installation as one file."""

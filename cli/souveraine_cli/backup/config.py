@@ -1,11 +1,11 @@
-"""The backup's settings in a place that may differ from the one they came from."""
+"""Restoring the backup's config file, possibly on another machine."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import tomlkit
 
 from souveraine_cli.backup import contents
+from souveraine_cli.backup.contents import Warn
 from souveraine_cli.backup.reader import DamagedBackup
 from souveraine_cli.common.files import write_private
 
@@ -14,7 +14,7 @@ _PORTABLE_IN_CLUSTER = ("drain_seconds",)
 
 
 def _portable_config(staging: Path) -> tomlkit.TOMLDocument | None:
-    """Without what says where things are, which would point a restored copy at the original's data."""
+    """The backup's config without its locations, which would point a restored copy at the original's data."""
     try:
         config = tomlkit.parse((staging / contents.CONFIG).read_text("utf-8-sig"))
     except FileNotFoundError:
@@ -28,8 +28,8 @@ def _portable_config(staging: Path) -> tomlkit.TOMLDocument | None:
     return config
 
 
-def install_config(home: Path, staging: Path, config: Path, warn: Callable[[str], None]) -> None:
-    """A config that is there already said where to restore to, so it stays."""
+def install_config(home: Path, staging: Path, config: Path, warn: Warn) -> None:
+    """Writes the backup's config. An existing one said where to restore to, so it is kept."""
     if (saved := _portable_config(staging)) is None:
         return
     if not config.exists():

@@ -1,8 +1,11 @@
-"""What a backup holds. Beside these names, its paths are those of a data folder."""
+"""The names inside a backup, and its manifest. Other paths in it are the same as in a data folder."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 from pydantic import BaseModel, Field
+
+Warn = Callable[[str], None]
 
 MANIFEST = "backup.json"
 """Comes last, so that a backup that broke off is never taken for a whole one."""
@@ -25,6 +28,6 @@ class Manifest(BaseModel):
     files: list[str]
     """The operator's single files, which go back to the same paths in the data folder."""
     entries: int
-    """How many come before this one."""
+    """The number of entries in the archive before the manifest."""
     faults: list[str] = Field(default_factory=list)
     """What was damaged or missing when the backup was taken."""

@@ -8,7 +8,7 @@ is opened. What comes out is what a power cut at that moment would have left, wh
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,9 +16,10 @@ from typing import IO
 
 from sqlalchemy import Connection, func, select, update
 
+from souveraine.core.memory.repository import SHARED_SHARD
+from souveraine.core.memory.volumes import VolumeClient
 from souveraine.domain.text import clean
 from souveraine.errors import Invalid, NotFound
-from souveraine.legacy.sharing import SHARED_SHARD
 from souveraine.runtime.data_format import FORMAT, require_usable
 from souveraine.settings import Settings
 from souveraine.store import Store, open_store, reported
@@ -27,20 +28,18 @@ from souveraine.store.agent.shared_blocks import shared_blocks
 from souveraine.store.db.engine import sqlite_file, with_store_at
 from souveraine.store.db.loss import require_store_file
 from souveraine.store.db.schema import agents
-from souveraine.v1.volumes_pb2 import ResumeWrites, VolumePiece
+from souveraine.v1.volumes_pb2 import VolumePiece
 from souveraine_cli.backup import contents, keys
-from souveraine_cli.backup.contents import Manifest
+from souveraine_cli.backup.contents import Manifest, Warn
 from souveraine_cli.backup.writer import BackupWriter
 from souveraine_cli.doctor.data_keys import check_data_keys
 from souveraine_cli.installation.secret_files import with_own_secret
-from souveraine_cli.installation.volumes import Shard, open_volumes
+from souveraine_cli.installation.volumes import open_volumes
 from souveraine_memfs.volume.layout import TOMBSTONES
-
-Warn = Callable[[str], None]
 
 
 async def create_backup(settings: Settings, config: Path, file: IO[bytes], scratch: Path) -> Manifest:
-    """`scratch` is a folder with room for a copy of the store."""
+    """Writes a backup to `file`. `scratch` is a folder with room for a copy of the store."""
     require_usable(settings.data_dir)
     require_store_file(settings)
     if (database := sqlite_file(settings)) and not database.exists():
@@ -75,16 +74,11 @@ async def create_backup(settings: Settings, config: Path, file: IO[bytes], scrat
 
 
 async def _snapshot_together(
-    shards: Sequence[Shard], live: Store, copied: Store
+    shards: Sequence[VolumeClient], live: Store, copied: Store
 ) -> list[AsyncIterator[VolumePiece]]:
     """Copies the store, and gives each shard's files as they were at the same moment."""
     opened = asyncio.Event()
-
-    async def resume() -> AsyncIterator[ResumeWrites]:
-        await opened.wait()
-        yield ResumeWrites()
-
-    streams = [shard.Snapshot(resume()) for shard in shards]
+    streams = [shard.snapshot(opened) for shard in shards]
     with reported(), ExitStack() as stack:
         live.engine.connect().close()  # Connecting is slow, so not during the pause.
         try:
@@ -98,23 +92,26 @@ async def _snapshot_together(
 
 
 async def _add_shard(
-    writer: BackupWriter, number: int, pieces: AsyncIterator[VolumePiece], fault: Warn
+    writer: BackupWriter, number: int, pieces: AsyncIterator[VolumePiece], report_fault: Warn
 ) -> set[str]:
-    """Returns the paths of its owners' folders and of its tombstones."""
-    noted = set()
+    """Writes a shard's files, and returns the paths of its owners' folders and of its tombstones."""
+    paths = set()
     async for piece in pieces:
         if piece.fault:
-            fault(piece.fault)
+            report_fault(piece.fault)
             continue
         if not writer.in_file:
             writer.begin(f"{contents.SHARDS}/{number}/{piece.path}", piece.size)
         writer.write(piece.data)
-        noted.add(piece.path if piece.path.startswith(TOMBSTONES) else "/".join(piece.path.split("/")[:2]))
-    return noted
+        paths.add(piece.path if piece.path.startswith(TOMBSTONES) else "/".join(piece.path.split("/")[:2]))
+    return paths
 
 
-def _reconcile(connection: Connection, paths: Sequence[set[str]], fault: Warn) -> int:
-    """Returns how many agents there are. One that was deleted before its turn came is deleted here too."""
+def _reconcile(connection: Connection, paths: Sequence[set[str]], report_fault: Warn) -> int:
+    """Checks the copied store against the copied folders, and returns the number of agents.
+
+    An agent that was deleted before its files were copied is marked as deleted in the copy too.
+    """
     is_ready = agents.c.transition.is_(None)
     for agent_id, shard in connection.execute(select(agents.c.id, agents.c.shard).where(is_ready)).all():
         if shard >= len(paths):
@@ -122,15 +119,15 @@ def _reconcile(connection: Connection, paths: Sequence[set[str]], fault: Warn) -
         if f"{TOMBSTONES}/{agent_id}" in paths[shard]:
             connection.execute(update(agents).where(agents.c.id == agent_id).values(transition="deleting"))
         elif f"agents/{agent_id}" not in paths[shard]:
-            fault(f"agents/{agent_id} is missing from memfs shard {shard}")
+            report_fault(f"agents/{agent_id} is missing from memfs shard {shard}")
     for user_id in connection.scalars(select(shared_blocks.c.user_id).distinct()):
         if f"users/{user_id}" not in paths[SHARED_SHARD]:
-            fault(f"users/{user_id}, with that user's shared blocks, is missing")
+            report_fault(f"users/{user_id}, with that user's shared blocks, is missing")
     return connection.scalar(select(func.count()).where(is_ready)) or 0
 
 
 def _add_files(writer: BackupWriter, settings: Settings, config: Path) -> list[str]:
-    """Returns the names of the operator's single files."""
+    """Writes the config, the folders and the operator's single files, and returns the names of the last."""
     home, git = settings.data_dir, settings.git
     named = (settings.soul.constitution_file, git.ssh_key_file, git.known_hosts_file, git.ca_file)
     candidates = [*map(Path, contents.FILES), *(path.expanduser() for path in named if path)]

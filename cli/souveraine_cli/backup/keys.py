@@ -1,6 +1,5 @@
 """The data keys in a backup, and in the installation that it is restored into."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,15 +19,14 @@ from souveraine.settings.cluster import (
 )
 from souveraine.store.account.providers import list_providers
 from souveraine_cli.backup import contents
+from souveraine_cli.backup.contents import Warn
 from souveraine_cli.backup.reader import DamagedBackup
 from souveraine_cli.backup.writer import BackupWriter
 from souveraine_cli.common.files import write_private
 from souveraine_cli.installation.secret_files import new_secret, secret_file, source_of, with_own_secret
 
 
-def add_secrets(
-    connection: Connection, writer: BackupWriter, settings: Settings, warn: Callable[[str], None]
-) -> None:
+def add_secrets(connection: Connection, writer: BackupWriter, settings: Settings, warn: Warn) -> None:
     writer.add_bytes(contents.SECRET, f"{settings.cluster.read_secret()}\n".encode())
     for purpose in DATA_KEYS:
         if purpose != "providers" or _holds_providers_secret(connection, settings, warn):
@@ -36,8 +34,8 @@ def add_secrets(
             writer.add_bytes(f"{SECRETS_FOLDER}/{purpose}", f"{key}\n".encode())
 
 
-def _holds_providers_secret(connection: Connection, settings: Settings, warn: Callable[[str], None]) -> bool:
-    """A gateway's container does not, and what stands in for it there is of no use."""
+def _holds_providers_secret(connection: Connection, settings: Settings, warn: Warn) -> bool:
+    """Whether the real providers secret is known here. A gateway's container has only a useless fallback."""
     if settings.cluster.own_secret("providers"):
         return True
     sealed = [provider.sealed_key for provider in list_providers(connection) if provider.sealed_key]
@@ -69,7 +67,7 @@ def saved_keys(staging: Path) -> dict[Purpose, str]:
 
 
 def move_to_given_keys(connection: Connection, settings: Settings, saved: dict[Purpose, str]) -> None:
-    """A key that is set from outside stays in force, so the backup's store is changed to fit it."""
+    """Re-encrypts the backup's store for each key that is set from outside, since those stay in force."""
     for purpose, key in saved.items():
         if not isinstance(source_of(settings, purpose), Path):
             in_force = with_own_secret(settings).cluster.read_secret(purpose)

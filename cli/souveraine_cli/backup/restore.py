@@ -1,4 +1,4 @@
-"""Restoring a backup. Whatever can refuse it comes before the first change."""
+"""Restoring a backup. Every check that can refuse it runs before the first change."""
 
 import asyncio
 import itertools
@@ -13,6 +13,7 @@ from typing import IO
 
 from sqlalchemy import Connection, update
 
+from souveraine.core.memory.volumes import VolumeClient
 from souveraine.errors import Conflict, Invalid, Unavailable
 from souveraine.runtime.data_format import FORMAT, FORMAT_FILE, RESTORING_FILE
 from souveraine.settings import Settings
@@ -22,15 +23,14 @@ from souveraine.store.admin.copy import holds_data, replace_rows, require_unused
 from souveraine.store.db.engine import create_store_engine, sqlite_file, with_store_at
 from souveraine.store.db.migrate import migrate
 from souveraine.store.db.schema import agents
-from souveraine.v1.volumes_pb2 import SurveyRequest, VolumePiece
+from souveraine.v1.volumes_pb2 import VolumePiece
 from souveraine_cli.backup import contents, keys
 from souveraine_cli.backup.config import install_config
-from souveraine_cli.backup.contents import Manifest
-from souveraine_cli.backup.create import Warn
+from souveraine_cli.backup.contents import Manifest, Warn
 from souveraine_cli.backup.reader import unpack
 from souveraine_cli.common.files import write_private
 from souveraine_cli.installation.run_state import is_running
-from souveraine_cli.installation.volumes import Shard, local_volume, remote_volumes
+from souveraine_cli.installation.volumes import local_volume, remote_volumes
 from souveraine_memfs.servicers.volumes import pieces_under
 from souveraine_memfs.volume.layout import DATA_FOLDERS
 
@@ -75,7 +75,7 @@ async def restore_backup(
 
 @contextmanager
 def _staging(home: Path) -> Iterator[Path]:
-    """In the data folder, so that things move into place by renaming. A refusal leaves no new folder."""
+    """A scratch folder in the data folder, so that files move by renaming. A refusal leaves no new folder."""
     made = [folder for folder in (home, *home.parents) if not folder.exists()]
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     staging = tempfile.mkdtemp(dir=home, prefix=".restore-")
@@ -91,7 +91,7 @@ def _staging(home: Path) -> Iterator[Path]:
 
 
 def _upgrade(source: Settings, settings: Settings, saved: dict[Purpose, str]) -> None:
-    """Brings the backup's store to this version's schema, and to the shards and keys that there are."""
+    """Migrates the backup's store to this version's schema, and to this installation's shards and keys."""
     shards = len(settings.cluster.memfs_addresses)
 
     def regroup(connection: Connection) -> None:
@@ -104,10 +104,10 @@ def _upgrade(source: Settings, settings: Settings, saved: dict[Purpose, str]) ->
 
 
 async def _data_present(
-    settings: Settings, store: Store, shards: Sequence[Shard], manifest: Manifest
+    settings: Settings, store: Store, shards: Sequence[VolumeClient], manifest: Manifest
 ) -> Path | str | None:
     for number, shard in enumerate(shards):
-        if (await shard.Survey(SurveyRequest())).owners:
+        if (await shard.survey()).owners:
             return f"memfs shard {number}" if len(shards) > 1 else "the memory's volume"
     return _files_present(settings.data_dir, manifest) or _rows_present(settings, store)
 
@@ -128,24 +128,16 @@ def _rows_present(settings: Settings, store: Store) -> Path | str | None:
 
 
 @asynccontextmanager
-async def _replacing_volumes(shards: Sequence[Shard], staging: Path) -> AsyncIterator[None]:
-    """The block runs once every shard has taken its files, and before any puts them in place."""
-    go_ahead = asyncio.Event()
-
-    async def pieces(number: int) -> AsyncIterator[VolumePiece]:
-        for piece in _pieces_for(staging, number, len(shards)):
-            yield piece
-        yield VolumePiece()
-        await go_ahead.wait()
-        yield VolumePiece()
-
-    answers = [shard.Replace(pieces(number)) for number, shard in enumerate(shards)]
+async def _replacing_volumes(shards: Sequence[VolumeClient], staging: Path) -> AsyncIterator[None]:
+    """Replaces the volumes. The block runs after every shard has staged its files, before any commits."""
+    commit = asyncio.Event()
+    answers = [shard.replace(_pieces_for(staging, n, len(shards)), commit) for n, shard in enumerate(shards)]
     async with AsyncExitStack() as stack:
         for answer in answers:
             stack.push_async_callback(answer.aclose)
             await anext(answer)
         yield
-        go_ahead.set()
+        commit.set()
         for answer in answers:
             await anext(answer)
 
@@ -171,7 +163,7 @@ def _install_store(settings: Settings, target: Store, source: Settings) -> None:
 
 
 def _install_files(home: Path, staging: Path, manifest: Manifest) -> None:
-    """Folders are emptied and filled, since each may be a mount or a link."""
+    """Moves the files into place. Folders are emptied and refilled, since each may be a mount or a link."""
     for name in contents.FOLDERS:
         trash = Path(tempfile.mkdtemp(dir=staging))
         for old in list((home / name).glob("*")):
@@ -182,7 +174,7 @@ def _install_files(home: Path, staging: Path, manifest: Manifest) -> None:
     for name in manifest.files:
         (home / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         shutil.move(staging / name, home / name)
-    # Its frames are of what happened after the backup.
+    # NATS's stored frames describe what happened after the backup.
     shutil.rmtree(home / "server/nats", ignore_errors=True)
 
 

@@ -1,4 +1,4 @@
-"""The backup's file: a tar archive in gzip, which can be written to a pipe."""
+"""Writes the backup's file: a gzipped tar archive, streamed so that it can go to a pipe."""
 
 import gzip
 import io
@@ -6,10 +6,11 @@ import os
 import stat
 import tarfile
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
+
+from souveraine_cli.backup.contents import Warn
 
 _MAX_DEPTH = 200
 _MAX_PATH_BYTES = 3000
@@ -18,8 +19,8 @@ _READ = os.O_RDONLY | os.O_NONBLOCK
 
 
 class BackupWriter:
-    def __init__(self, file: IO[bytes], fault: Callable[[str], None]) -> None:
-        """`fault` is told of each file that the backup lacks, or has only in part."""
+    def __init__(self, file: IO[bytes], fault: Warn) -> None:
+        """`fault` is called for each file that is left out or copied only in part."""
         self.entries = 0
         self._fault = fault
         self._gzip = gzip.GzipFile("", "wb", compresslevel=3, fileobj=file)
@@ -46,7 +47,7 @@ class BackupWriter:
         self.write(data)
 
     def add_path(self, name: str, path: Path) -> None:
-        """A file, or a folder with all that is in it. `path` may be a link; those in it are kept as links."""
+        """Adds a file or a whole folder. `path` may be a link; links inside it are kept as links."""
         self._add_open(name, os.open(path, _READ))
 
     def finish(self) -> None:
@@ -88,7 +89,7 @@ class BackupWriter:
         self._fault(f"{name[:300]} is left out: {reason}")
 
     def _add_child(self, name: str, child: str, folder: int) -> None:
-        """By descriptor, so that an agent's command cannot swap in a link to the server's own files."""
+        """Adds an entry by descriptor, so that an agent cannot swap in a link to the server's own files."""
         if name.count("/") > _MAX_DEPTH or len(os.fsencode(name)) > _MAX_PATH_BYTES:
             return self._left_out(name, "its path is too long")
         link, descriptor = tarfile.TarInfo(name), None

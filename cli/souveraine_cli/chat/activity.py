@@ -1,4 +1,4 @@
-"""Where a conversation stands, going by its frames. Pure."""
+"""The state of a conversation, derived from its frames: what the agent is doing, and pending approvals."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,7 +21,7 @@ class Activity:
     waiting: dict[str, Any] = field(default_factory=dict)
     """The calls that wait for approval, by id."""
     decisions: list[dict[str, Any]] = field(default_factory=list)
-    """On the first of them. They are sent together."""
+    """The answers so far, in the calls' order. They are sent together."""
 
     @classmethod
     def after(cls, history: list[Any]) -> "Activity":
@@ -52,7 +52,7 @@ class Activity:
         return undecided[0] if undecided and not self.doing else None
 
     def decide(self, answer: str) -> bool:
-        """Whether the answer was `y`, or `n` with or without a reason."""
+        """Records `y`, or `n` with an optional reason, for the current question. False for anything else."""
         word, *reason = answer.split(maxsplit=1)
         word = word.lower().rstrip(",.!:")
         approve = word in ("y", "yes") and not reason

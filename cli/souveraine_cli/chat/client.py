@@ -1,4 +1,4 @@
-"""One conversation on a server, over connections that may drop."""
+"""The chat's client of one conversation. It reconnects when a stream drops."""
 
 import itertools
 import time
@@ -19,12 +19,12 @@ DROPPED = "dropped"
 """The `message_type` of a frame made here: the connection broke for `reason`, and is being tried again."""
 
 _RETRIES_UNSENT, _RETRIES_SENT = 3, 30
-# A server breaks the silence every 15 seconds.
+# The server sends a ping every 15 seconds.
 _TIMEOUT = httpx.Timeout(45, connect=10)
 
 
 def user_message(text: str) -> dict[str, Any]:
-    """The server takes an otid once, so the result can be sent any number of times."""
+    """A message with a fresh otid. The server takes an otid once, so it is safe to send again."""
     return {"role": "user", "content": text, "otid": str(uuid.uuid4())}
 
 
@@ -39,13 +39,13 @@ class ChatClient:
     conversation: str
 
     def get(self, path: str, /, **params: Any) -> Any:
-        """From under the agent's own route."""
+        """Fetches a path under the agent's own route."""
         return self.api.get(self.route(path), **params)
 
     def route(self, path: str) -> str:
         return f"/v1/agents/{segment(self.agent['id'])}/{path}"
 
-    def to(self, conversation: str) -> "ChatClient":
+    def switch_to(self, conversation: str) -> "ChatClient":
         return open_chat(self.api, self.agent["id"], conversation)
 
     def switch_to_new(self, title: str) -> "ChatClient":
@@ -60,7 +60,7 @@ class ChatClient:
         self.api.request("POST", path, params={"agent_id": self.agent["id"]}, timeout=_TIMEOUT)
 
     def send(self, message: Any, headers: dict[str, str] | None = None) -> Iterator[Any]:
-        """The run's frames, from a first ping that says that the message is stored."""
+        """Sends a message and yields the run's frames. The first is a ping that confirms it is stored."""
         path = f"/v1/conversations/{segment(self.conversation)}/messages"
         body = {"agent_id": self.agent["id"], "messages": [message], "stream_tokens": True}
         seen = failures = 0
@@ -81,18 +81,18 @@ class ChatClient:
                 _pause(failures)
 
     def events(self) -> Iterator[Any]:
-        """All that the agent does, in any conversation, for as long as it exists."""
-        place: dict[str, str] = {}
+        """Yields the agent's events from all its conversations, for as long as it exists."""
+        position: dict[str, str] = {}
         failures = itertools.count(1)
         while True:
             try:
                 for cursor, frame in self.api.stream(
-                    "GET", self.route("events"), params=place, timeout=_TIMEOUT
+                    "GET", self.route("events"), params=position, timeout=_TIMEOUT
                 ):
-                    place, failures = {"after": cursor}, itertools.count(1)
+                    position, failures = {"after": cursor}, itertools.count(1)
                     yield frame
             except SouveraineError as error:
-                if not place or isinstance(error, NotFound | Invalid):
+                if not position or isinstance(error, NotFound | Invalid):
                     raise
                 yield {"message_type": DROPPED, "reason": str(error)}
             _pause(next(failures))

@@ -1,4 +1,4 @@
-"""Keeps a message from being shown twice. Pure."""
+"""Keeps a message from being shown twice."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ _STREAMED = {"assistant_message": "content", "reasoning_message": "reasoning"}
 
 
 class DuplicateFilter:
-    """After a dropped connection, a server that no longer has a run's tokens sends its messages whole."""
+    """Drops what was shown. After a reconnect, a server without the run's tokens resends whole messages."""
 
     def __init__(self) -> None:
         self._whole: set[tuple[str, str]] = set()

@@ -42,7 +42,7 @@ def input_history() -> History:
 
 
 class ShownNotices:
-    """The server repeats a notice in the next send, which may be in a later chat."""
+    """The ids of notices already shown. The server repeats one in the next send, perhaps in a later chat."""
 
     def __init__(self) -> None:
         self._path = _folder() / "notices"

@@ -8,7 +8,7 @@ from souveraine_cli.chat.client import ChatClient, user_message
 from souveraine_cli.chat.duplicates import DuplicateFilter
 from souveraine_cli.common.output import plain, print_remark
 
-# Whispers and the like then wait for a viewport that shows them.
+# With this header, the server keeps whispers and other notices for a viewport that shows them.
 _NO_BACKGROUND = {"X-Souveraine-Bandwidth": "minimal"}
 
 

@@ -1,4 +1,4 @@
-"""From text and Markdown to styled lines. All that is shown passes `draw`, which lets no escape through."""
+"""Renders text and Markdown as styled lines. All output passes `draw`, which removes escape codes."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -138,6 +138,6 @@ class MarkdownStream:
         return ["\n".join(lines[start:end]) for start, end in pairwise(starts)]
 
     def ending(self, rows: int) -> str:
-        """Enough of the rest to draw its last rows, so that a long block costs no more than a short one."""
+        """The end of the unfinished block, enough to draw `rows` rows, so a long block costs no more."""
         lines = self._text.split("\n")
         return "\n".join(lines[: self._head_lines] + lines[self._head_lines :][-2 * rows :])

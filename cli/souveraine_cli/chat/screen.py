@@ -52,7 +52,7 @@ class Controller(Protocol):
 
 
 class _WholeFrames(Vt100_Output):
-    """Erasing, printing and redrawing reach the terminal in one write, so that nothing flickers."""
+    """Output that sends a frame's erasing, printing and redrawing in one write, so that nothing flickers."""
 
     drawing = False
 
@@ -140,7 +140,7 @@ class Screen:
         return keys
 
     def _honour_tab(self, draft: Buffer) -> None:
-        """prompt_toolkit would drop a Tab that is pressed while the choices are being fetched."""
+        """Applies a Tab pressed while choices were being fetched, which prompt_toolkit would drop."""
         if draft.text == self._tabbed and _offers(draft):
             self._tabbed = None
             draft.complete_next()

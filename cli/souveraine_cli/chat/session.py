@@ -38,7 +38,7 @@ class Session:
         self._sending: Any = None
         """The message that the event stream has yet to show."""
         self._unsent: Any = None
-        """The last that failed. It may have arrived all the same, so it is sent again with its otid."""
+        """The last message that failed. It may have arrived anyway, so a retry keeps its otid."""
         self._asked: Any = None
         self._stopping = self._switching = False
         self._offline = self._hint = ""
@@ -116,7 +116,7 @@ class Session:
         return bool(self._sending or self._activity.doing)
 
     def _advance(self) -> None:
-        """Does whatever the last change has made due."""
+        """Runs after every change: asks for a pending approval, sends the next queued message and redraws."""
         if (call := self._activity.question) and call is not self._asked:
             self._transcript.ask(call)
         self._asked = call
@@ -197,7 +197,7 @@ class Session:
         relay(lambda: filter(is_notice, client.send(message)), self._on_notice, failed, self._advance)
 
     def _recheck(self, recent: list[Any]) -> None:
-        """No event tells that waiting calls were cancelled or ran out of time."""
+        """Drops approvals that are over, by the history. No event says that one was cancelled or expired."""
         if not Activity.after(recent).waiting:
             self._activity.waiting = {}
 
@@ -224,8 +224,8 @@ class Session:
         def take(context: Any) -> None:
             self._pressure = context["pressure"]
 
-        look = partial(self._client.get, "context", conversation_id=self._client.conversation)
-        self._call(look, take, lambda _: take({"pressure": None}))
+        fetch = partial(self._client.get, "context", conversation_id=self._client.conversation)
+        self._call(fetch, take, lambda _: take({"pressure": None}))
 
     def _command(self, text: str) -> bool:
         name, _, argument = (part.strip() for part in text[1:].partition(" "))
@@ -238,9 +238,11 @@ class Session:
         if name == "quit":
             self._screen.app.exit()
         elif name == "new" or (name == "open" and argument):
-            self._switch(partial(self._client.switch_to_new if name == "new" else self._client.to, argument))
-        elif look := COMMANDS[name].look:
-            self._call(partial(look, self._client, argument), self._transcript.add)
+            self._switch(
+                partial(self._client.switch_to_new if name == "new" else self._client.switch_to, argument)
+            )
+        elif view := COMMANDS[name].view:
+            self._call(partial(view, self._client, argument), self._transcript.add)
         return True
 
     def _switch(self, find: Callable[[], ChatClient]) -> None:

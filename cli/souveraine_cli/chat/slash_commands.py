@@ -1,4 +1,4 @@
-"""The slash commands that look into an agent, and the completion of all of them."""
+"""The slash commands, their views of an agent, and their completion."""
 
 import contextlib
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""The line of progress over the draft, and the footer under it."""
+"""The progress line above the draft, and the footer below it."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""Blocking calls to the server, beside the screen's event loop."""
+"""Runs blocking calls to the server in threads, beside the screen's event loop."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ def relay(
     fail: Callable[[SouveraineError], object],
     then: Callable[[], object],
 ) -> None:
-    """Reads the source in a thread that never delays leaving. The rest run on the loop, `then` after each."""
+    """Reads `source` in a daemon thread. `take` or `fail`, and after each `then`, run on the event loop."""
     loop = asyncio.get_running_loop()
 
     def hand_over(receiver: Callable[..., object], value: object) -> None:

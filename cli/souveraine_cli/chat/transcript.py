@@ -1,4 +1,4 @@
-"""What a conversation looks like: finished lines, which are printed once, and a tail that still changes."""
+"""Turns frames into a transcript: finished lines, which are printed once, and a tail that still changes."""
 
 import json
 from typing import Any
@@ -12,7 +12,7 @@ from souveraine_cli.common.output import plain, plain_line
 _EXCERPT_CHARACTERS = 800
 _RESULT_LINES = _THINKING_ROWS = 3
 _STOPS = {"cancelled": "Stopped.", "max_steps": "Stopped at the limit of steps."}
-# A question or an error message follows all but the first.
+# Stop reasons that need no remark: a question or an error message follows all but the first.
 _UNREMARKABLE = ("end_turn", "requires_approval", "error", "llm_api_error")
 _NOTICES = {
     "souveraine_surfacing": ("~", "whisper", "magenta"),
@@ -29,7 +29,7 @@ def is_notice(frame: Any) -> bool:
 class Transcript:
     def __init__(self) -> None:
         self._finished: list[tuple[RenderableType, bool]] = []
-        """Each with whether a blank line goes before it."""
+        """What is ready to print, each with whether a blank line goes before it."""
         self._reply = MarkdownStream()
         self._reply_id: str | None = None
         self._reply_mark = ""
@@ -79,7 +79,7 @@ class Transcript:
         self._flush_notices()
 
     def ask(self, call: Any) -> None:
-        """The arguments are shown whole, since they are what is being approved."""
+        """Asks to approve a call. The arguments are shown whole, since they are what is being approved."""
         title = Text(f"{plain_line(call['name'])} needs your approval", "bold yellow")
         self.add(marked("?", Group(title, Text(plain("\n".join(_arguments(call))))), "bold yellow"))
 

@@ -1,20 +1,20 @@
+"""`agents export` and `agents import`."""
+
 import json
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from souveraine.errors import Conflict, Invalid
 from souveraine_cli.commands.options import AgentName, AsJson, with_api
+from souveraine_cli.common.api import Api
 from souveraine_cli.common.files import write_private
 from souveraine_cli.common.output import plain_line, print_json
-
-if TYPE_CHECKING:
-    from souveraine_cli.common.api import Api
 
 app = typer.Typer()
 
@@ -24,7 +24,7 @@ _TIMEOUT_SECONDS = 900
 @app.command("export")
 @with_api
 def export_agent(
-    api: "Api",
+    api: Api,
     agent: AgentName,
     path: Annotated[Path, typer.Argument(help="The .af file to write; with --whole, a new folder.")],
     whole: Annotated[
@@ -40,8 +40,8 @@ def export_agent(
         raise Invalid("an agent file holds no key; add --whole")
     if path.exists():
         raise Conflict(f"{path} already exists")
-    route = f"/v1/agents/{api.agent(agent)['id']}/export"
-    with _reported(path), tempfile.TemporaryFile() as file:
+    route = f"{api.agent_path(agent)}/export"
+    with _translating_errors(path), tempfile.TemporaryFile() as file:
         if whole:
             api.download(f"{route}/whole", file, params={"with_key": with_key}, timeout=_TIMEOUT_SECONDS)
             agent_folder.unpack(file, path.absolute())
@@ -58,7 +58,7 @@ def export_agent(
 @app.command("import")
 @with_api
 def import_agent(
-    api: "Api",
+    api: Api,
     path: Annotated[Path, typer.Argument(help="An .af file, or a folder from `export --whole`.")],
     name: Annotated[str | None, typer.Option(help="Another name for the agent.")] = None,
     model: Annotated[str | None, typer.Option(help="Another model for it.")] = None,
@@ -70,7 +70,7 @@ def import_agent(
     fields = {field: value for field, value in (("name", name), ("model", model)) if value}
     body: dict[str, Any]
     api.allow_new_user()
-    with _reported(path), tempfile.TemporaryFile() if path.is_dir() else path.open("rb") as file:
+    with _translating_errors(path), tempfile.TemporaryFile() if path.is_dir() else path.open("rb") as file:
         if path.is_dir():
             agent_folder.pack(path, file)
             file.seek(0)
@@ -88,7 +88,7 @@ def import_agent(
 
 
 @contextmanager
-def _reported(path: Path) -> Iterator[None]:
+def _translating_errors(path: Path) -> Iterator[None]:
     from tarfile import TarError
 
     try:

@@ -1,14 +1,14 @@
+"""`agents`: list, create, show, rename and delete agents, and set their time zones."""
+
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from souveraine_cli.commands import agent_files
 from souveraine_cli.commands.options import AgentName, AsJson, with_api
+from souveraine_cli.common.api import Api
 from souveraine_cli.common.output import plain, plain_line, print_json, print_remark, print_table
-
-if TYPE_CHECKING:
-    from souveraine_cli.common.api import Api
 
 app = typer.Typer(help="Manage agents.", no_args_is_help=True)
 app.add_typer(agent_files.app)
@@ -16,7 +16,7 @@ app.add_typer(agent_files.app)
 
 @app.command("list")
 @with_api
-def list_agents(api: "Api", as_json: AsJson = False) -> None:
+def list_agents(api: Api, as_json: AsJson = False) -> None:
     """List the agents, oldest first."""
     agents = list(api.pages("/v1/agents/", order="asc"))
     if as_json:
@@ -30,7 +30,7 @@ def list_agents(api: "Api", as_json: AsJson = False) -> None:
 @app.command()
 @with_api
 def create(
-    api: "Api",
+    api: Api,
     name: Annotated[str | None, typer.Argument(help="The agent's name.")] = None,
     model: Annotated[str | None, typer.Option(help="Without one, it follows the server's default.")] = None,
     timezone: Annotated[
@@ -60,9 +60,9 @@ def create(
 
 @app.command()
 @with_api
-def show(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
+def show(api: Api, agent: AgentName, as_json: AsJson = False) -> None:
     """Show an agent and its memory blocks."""
-    state = api.get(f"/v1/agents/{api.agent(agent)['id']}")
+    state = api.get(api.agent_path(agent))
     if as_json:
         print_json(state)
         return
@@ -77,29 +77,29 @@ def show(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
 
 @app.command()
 @with_api
-def rename(api: "Api", agent: AgentName, new_name: str) -> None:
+def rename(api: Api, agent: AgentName, new_name: str) -> None:
     """Give an agent another name. Its id and memory stay."""
-    renamed = api.request("PATCH", f"/v1/agents/{api.agent(agent)['id']}", json={"name": new_name})
+    renamed = api.request("PATCH", api.agent_path(agent), json={"name": new_name})
     print(plain_line(f"{renamed['id']} is now named {renamed['name']}"))
 
 
 @app.command("timezone")
 @with_api
 def set_timezone(
-    api: "Api", agent: AgentName, zone: Annotated[str, typer.Argument(help="Such as Asia/Tokyo.")]
+    api: Api, agent: AgentName, zone: Annotated[str, typer.Argument(help="Such as Asia/Tokyo.")]
 ) -> None:
     """Move an agent to another time zone. Schedules that name none of their own follow it."""
     from souveraine.domain.times import zone_named
 
     body = {"timezone": str(zone_named(zone))}
-    moved = api.request("PATCH", f"/v1/agents/{api.agent(agent)['id']}", json=body)
+    moved = api.request("PATCH", api.agent_path(agent), json=body)
     print(plain_line(f"{moved['name']} is now in {moved['timezone']}"))
 
 
 @app.command()
 @with_api
 def delete(
-    api: "Api",
+    api: Api,
     agent: AgentName,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:

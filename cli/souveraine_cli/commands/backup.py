@@ -40,18 +40,21 @@ def backup(
         raise Invalid("standard output is a terminal: redirect it, or name a file")
     scratch = settings.data_dir if piped else file.absolute().parent
     if piped and stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
-        with suppress(OSError):  # The shell made it, as a rule for everyone to read.
+        with suppress(OSError):  # The shell made the file, usually readable by everyone.
             os.fchmod(sys.stdout.fileno(), 0o600)
     with (
-        _as_one_line(f"cannot back up to {file}"),
+        _translating_errors(f"cannot back up to {file}"),
         open(sys.stdout.fileno(), "wb", closefd=False) if piped else _new_file(file, overwrite) as output,
     ):
-        made = asyncio.run(create_backup(settings, config_file(data_dir), output, scratch))
+        manifest = asyncio.run(create_backup(settings, config_file(data_dir), output, scratch))
     place = "standard output" if piped else file
-    holds = "secrets" if made.faults else "every secret"
-    print(plain_line(f"Backed up {_agents(made.agents)} to {place}. It holds {holds}."), file=sys.stderr)
-    if made.faults:
-        _report(made.faults, "The backup has the rest. Keep your earlier ones, and run")
+    holds = "secrets" if manifest.faults else "every secret"
+    print(
+        plain_line(f"Backed up {_count_agents(manifest.agents)} to {place}. It holds {holds}."),
+        file=sys.stderr,
+    )
+    if manifest.faults:
+        _print_faults(manifest.faults, "The backup has the rest. Keep your earlier ones, and run")
         raise typer.Exit(_EXIT_DAMAGED)
 
 
@@ -75,21 +78,21 @@ def restore(
 
     settings, config = load_settings(data_dir), config_file(data_dir)
     with (
-        _as_one_line(f"cannot restore {file} into {settings.data_dir}"),
+        _translating_errors(f"cannot restore {file} into {settings.data_dir}"),
         nullcontext(sys.stdin.buffer) if file == _PIPE else file.open("rb") as source,
     ):
-        found = asyncio.run(
+        manifest = asyncio.run(
             restore_backup(
                 settings, config, source, print_remark, overwrite=overwrite, remote_memfs=remote_memfs
             )
         )
-    moment = f"{found.created_at:%Y-%m-%d %H:%M} UTC"
-    print(plain_line(f"Restored {_agents(found.agents)}, as of {moment}, into {settings.data_dir}."))
-    if found.faults:
-        _report(found.faults, "That was so when the backup was taken. Run")
+    moment = f"{manifest.created_at:%Y-%m-%d %H:%M} UTC"
+    print(plain_line(f"Restored {_count_agents(manifest.agents)}, as of {moment}, into {settings.data_dir}."))
+    if manifest.faults:
+        _print_faults(manifest.faults, "That was so when the backup was taken. Run")
 
 
-def _report(faults: list[str], advice: str) -> None:
+def _print_faults(faults: list[str], advice: str) -> None:
     for fault in faults:
         print(plain_line(f"Fault: {fault}"), file=sys.stderr)
     print(f"{advice} `souveraine doctor`.", file=sys.stderr)
@@ -97,7 +100,7 @@ def _report(faults: list[str], advice: str) -> None:
 
 @contextmanager
 def _new_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
-    """Private, and under its name only once it is whole and on the disk."""
+    """Opens a private file that gets its name only once it is complete and synced."""
     from souveraine_memfs.storage.disk import fsync
 
     if path.exists() and not (overwrite and path.is_file()):
@@ -115,7 +118,7 @@ def _new_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _as_one_line(what: str) -> Iterator[None]:
+def _translating_errors(what: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -123,5 +126,5 @@ def _as_one_line(what: str) -> Iterator[None]:
         raise Unavailable(f"{what}: {error.strerror or error}{where}") from error
 
 
-def _agents(count: int) -> str:
+def _count_agents(count: int) -> str:
     return f"{count} agent{'' if count == 1 else 's'}"

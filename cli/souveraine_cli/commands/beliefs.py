@@ -1,16 +1,15 @@
+"""`beliefs` and `ingest`."""
+
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from souveraine.errors import Invalid, SouveraineError
-from souveraine_cli.commands.identity import Agent, chosen_agent
-from souveraine_cli.commands.options import AsJson, with_api
+from souveraine_cli.commands.options import AgentOption, AsJson, with_api
+from souveraine_cli.common.api import Api, segment
 from souveraine_cli.common.output import plain_line, print_error, print_json, print_table
-
-if TYPE_CHECKING:
-    from souveraine_cli.common.api import Api
 
 app = typer.Typer()
 
@@ -20,17 +19,15 @@ _POLL_SECONDS = 0.3
 @app.command()
 @with_api
 def beliefs(
-    api: "Api",
+    api: Api,
     topic: Annotated[
         str | None, typer.Argument(help="Show this belief and its history.", metavar="[TOPIC]")
     ] = None,
-    agent: Agent = None,
+    agent: AgentOption = None,
     as_json: AsJson = False,
 ) -> None:
     """List an agent's beliefs, or show why it holds one. The strongest come first."""
-    from souveraine_cli.common.api import segment
-
-    base = chosen_agent(api, agent)
+    base = api.chosen_agent_path(agent)
     found: Any = api.get(f"{base}/beliefs/{segment(topic)}") if topic else list(api.pages(f"{base}/beliefs"))
     if as_json:
         print_json(found)
@@ -57,12 +54,12 @@ def _stance(item: Any) -> list[str]:
 @app.command()
 @with_api
 def ingest(
-    api: "Api",
+    api: Api,
     files: Annotated[list[Path], typer.Argument(help="Text files, in UTF-8.", metavar="FILE...")],
-    agent: Agent = None,
+    agent: AgentOption = None,
 ) -> None:
     """Have an agent weigh documents as evidence. Waits until it has."""
-    base, failures = chosen_agent(api, agent), 0
+    base, failures = api.chosen_agent_path(agent), 0
     for file in files:
         try:
             print(plain_line(f"{file}: {_ingest(api, base, file)}"))
@@ -73,17 +70,15 @@ def ingest(
         raise typer.Exit(1)
 
 
-def _ingest(api: "Api", base: str, file: Path) -> str:
+def _ingest(api: Api, base: str, file: Path) -> str:
     try:
         text = file.read_text("utf-8-sig")
     except OSError as error:
         raise Invalid(f"cannot be read: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise Invalid("is not UTF-8 text") from error
-    job, shown = (
-        api.request("POST", f"{base}/ingest", json={"text": text, "source": plain_line(file.name)}),
-        None,
-    )
+    job = api.request("POST", f"{base}/ingest", json={"text": text, "source": plain_line(file.name)})
+    shown = None
     while not job["completed_at"]:
         if job["windows_done"] != shown:
             shown = job["windows_done"]

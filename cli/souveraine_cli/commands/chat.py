@@ -1,3 +1,5 @@
+"""`chat`, in a terminal or in a pipe."""
+
 import contextlib
 import os
 import sys
@@ -7,6 +9,7 @@ import typer
 
 from souveraine.errors import Invalid
 from souveraine_cli.commands.options import Conversation, DataDir, Key, Url, User
+from souveraine_cli.common.api import connect
 
 app = typer.Typer()
 
@@ -31,7 +34,6 @@ def chat(
     """Talk to an agent. If there is none, a first one is made."""
     from souveraine_cli.chat import pipe
     from souveraine_cli.chat.client import open_chat
-    from souveraine_cli.common.api import connect
 
     if start and url:
         raise Invalid("--start runs a server on this machine, so it does not go with --url")

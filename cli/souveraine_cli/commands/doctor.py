@@ -1,9 +1,11 @@
+"""`doctor`: prints the findings of every check."""
+
 from typing import Annotated
 
 import typer
 
 from souveraine_cli.commands.options import AsJson, DataDir
-from souveraine_cli.common.output import plain_line, print_json, print_remark
+from souveraine_cli.common.output import plain_line, print_json
 
 app = typer.Typer()
 
@@ -28,7 +30,7 @@ def doctor(
     logging.disable()  # The clients would log what the findings say.
     settings = load_settings(data_dir)
     if repair:
-        asyncio.run(repair_memory(settings, print_remark))
+        asyncio.run(repair_memory(settings))
     findings = asyncio.run(run_checks(settings))
     if as_json:
         print_json([dataclasses.asdict(finding) for finding in findings])

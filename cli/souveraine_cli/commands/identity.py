@@ -1,20 +1,17 @@
-from typing import TYPE_CHECKING, Annotated
+"""`identity show`, `sign` and `verify`."""
+
+from typing import Annotated
 
 import typer
 
 from souveraine.domain.identity import glyph, parse_public_key, verifies
-from souveraine.errors import Invalid, NotFound, SouveraineError
-from souveraine_cli.commands.options import AsJson, DataDir, Key, Url, User, with_api
+from souveraine.errors import Invalid, SouveraineError
+from souveraine_cli.commands.options import AgentOption, AsJson, DataDir, Key, Url, User, with_api
+from souveraine_cli.common.api import Api, connect
 from souveraine_cli.common.output import plain_line, print_json
-
-if TYPE_CHECKING:
-    from souveraine_cli.common.api import Api
 
 app = typer.Typer(help="Show an agent's key, sign with it, and check signatures.", no_args_is_help=True)
 
-Agent = Annotated[
-    str | None, typer.Option("--agent", help="Its name or id, if there are several.", metavar="AGENT")
-]
 PublicKey = Annotated[
     str | None,
     typer.Option("--public-key", help="Any key, in place of an agent. Needs no server.", metavar="HEX"),
@@ -24,7 +21,7 @@ Message = Annotated[str, typer.Option("--message", "-m", metavar="TEXT")]
 
 @app.command()
 def show(
-    agent: Agent = None,
+    agent: AgentOption = None,
     public_key: PublicKey = None,
     as_json: AsJson = False,
     data_dir: DataDir = None,
@@ -42,9 +39,9 @@ def show(
 
 @app.command()
 @with_api
-def sign(api: "Api", message: Message, agent: Agent = None, as_json: AsJson = False) -> None:
+def sign(api: Api, message: Message, agent: AgentOption = None, as_json: AsJson = False) -> None:
     """Print the agent's Ed25519 signature of a message, in hex."""
-    signed = api.request("POST", f"{chosen_agent(api, agent)}/identity/sign", json={"message": message})
+    signed = api.request("POST", f"{api.chosen_agent_path(agent)}/identity/sign", json={"message": message})
     if as_json:
         print_json(signed)
     else:
@@ -55,7 +52,7 @@ def sign(api: "Api", message: Message, agent: Agent = None, as_json: AsJson = Fa
 def verify(
     message: Message,
     signature: Annotated[str, typer.Option("--signature", metavar="HEX")],
-    agent: Agent = None,
+    agent: AgentOption = None,
     public_key: PublicKey = None,
     data_dir: DataDir = None,
     url: Url = None,
@@ -73,20 +70,8 @@ def _public_key(
     given: str | None, agent: str | None, data_dir: DataDir, url: Url, key: Key, user: User
 ) -> bytes:
     if given is None:
-        from souveraine_cli.common.api import connect
-
         api = connect(data_dir, url, key, user)
-        given = api.get(f"{chosen_agent(api, agent)}/identity")["public_key"]
+        given = api.get(f"{api.chosen_agent_path(agent)}/identity")["public_key"]
     elif agent is not None:
         raise Invalid("give --agent or --public-key, not both")
     return parse_public_key(given)
-
-
-def chosen_agent(api: "Api", agent: str | None) -> str:
-    """The path of the named agent, or of the only one."""
-    found = [api.agent(agent)] if agent else api.get("/v1/agents/", limit=2, slim=True)
-    if not found:
-        raise NotFound("there is no agent yet; make one with `souveraine agents create`")
-    if len(found) > 1:
-        raise Invalid("there are several agents; name one with --agent")
-    return f"/v1/agents/{found[0]['id']}"

@@ -1,3 +1,5 @@
+"""`keys create`, `list` and `revoke`. They work on the store directly, so they need no running server."""
+
 from datetime import UTC, datetime
 from typing import Annotated
 

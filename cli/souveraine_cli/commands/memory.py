@@ -1,37 +1,33 @@
+"""`memory`: the files and history of an agent's memory, and compaction of its context."""
+
 import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from souveraine.errors import SouveraineError, Unavailable
 from souveraine_cli.commands.options import AgentName, AsJson, Conversation, with_api
+from souveraine_cli.common.api import Api, segment
 from souveraine_cli.common.output import plain, plain_line, print_json, print_table
-
-if TYPE_CHECKING:
-    from souveraine_cli.common.api import Api
 
 app = typer.Typer(help="Read, restore, clone and check an agent's memory.", no_args_is_help=True)
 
-Under = Annotated[str, typer.Argument(help="A file or folder.", metavar="[PATH]", show_default=False)]
-
-
-def _memory(api: "Api", agent: str) -> str:
-    return f"/v1/agents/{api.agent(agent)['id']}/memory"
+PathArgument = Annotated[str, typer.Argument(help="A file or folder.", metavar="[PATH]", show_default=False)]
 
 
 @app.command()
 @with_api
 def ls(
-    api: "Api",
+    api: Api,
     agent: AgentName,
     folder: Annotated[str, typer.Argument(show_default=False)] = "",
     as_json: AsJson = False,
 ) -> None:
     """List the files, in all folders or under one."""
-    files = list(api.pages(f"{_memory(api, agent)}/files", folder=folder))
+    files = list(api.pages(f"{api.agent_path(agent)}/memory/files", folder=folder))
     if as_json:
         print_json(files)
     else:
@@ -41,31 +37,29 @@ def ls(
 @app.command()
 @with_api
 def cat(
-    api: "Api",
+    api: Api,
     agent: AgentName,
     path: str,
     at: Annotated[str, typer.Option(help="As it was at this commit.", metavar="COMMIT")] = "HEAD",
 ) -> None:
     """Print a file, with its frontmatter."""
-    from souveraine_cli.common.api import segment
-
-    content = api.get(f"{_memory(api, agent)}/files/{segment(path)}", at=at)["content"]
+    content = api.get(f"{api.agent_path(agent)}/memory/files/{segment(path)}", at=at)["content"]
     sys.stdout.write(plain(content) if sys.stdout.isatty() else content)
 
 
 @app.command()
 @with_api
 def log(
-    api: "Api",
+    api: Api,
     agent: AgentName,
-    path: Under = "",
+    path: PathArgument = "",
     limit: Annotated[
         int, typer.Option("--limit", "-n", min=1, max=1000, help="How many of the newest.")
     ] = 20,
     as_json: AsJson = False,
 ) -> None:
     """Show who changed what, newest first."""
-    commits = api.get(f"{_memory(api, agent)}/history", path=path, limit=limit)
+    commits = api.get(f"{api.agent_path(agent)}/memory/history", path=path, limit=limit)
     if as_json:
         print_json(commits)
     else:
@@ -76,16 +70,16 @@ def log(
 @app.command()
 @with_api
 def diff(
-    api: "Api",
+    api: Api,
     agent: AgentName,
-    path: Under = "",
+    path: PathArgument = "",
     start: Annotated[
         str, typer.Option("--from", help="Default: the one before --to.", metavar="COMMIT")
     ] = "",
     to: Annotated[str, typer.Option(metavar="COMMIT")] = "HEAD",
 ) -> None:
     """Show what changed between two commits."""
-    found = api.get(f"{_memory(api, agent)}/diff", path=path, to=to, **{"from": start})
+    found = api.get(f"{api.agent_path(agent)}/memory/diff", path=path, to=to, **{"from": start})
     sys.stdout.write(plain("".join(change.get("patch", "") for change in found["changes"])))
     if found["truncated"]:
         print("More has changed; name a path to see it.", file=sys.stderr)
@@ -93,9 +87,11 @@ def diff(
 
 @app.command()
 @with_api
-def restore(api: "Api", agent: AgentName, commit: str, path: Under = "") -> None:
+def restore(api: Api, agent: AgentName, commit: str, path: PathArgument = "") -> None:
     """Bring back a file, a folder or the whole memory as it was at a commit. History is kept."""
-    done = api.request("POST", f"{_memory(api, agent)}/restore", json={"commit": commit, "path": path})
+    done = api.request(
+        "POST", f"{api.agent_path(agent)}/memory/restore", json={"commit": commit, "path": path}
+    )
     for change in done["changes"]:
         print(plain_line(f"{change['change']} {change['path']}"))
     for skipped in done["skipped"]:
@@ -105,7 +101,7 @@ def restore(api: "Api", agent: AgentName, commit: str, path: Under = "") -> None
 
 @app.command()
 @with_api
-def clone(api: "Api", agent: AgentName, folder: Annotated[Path | None, typer.Argument()] = None) -> None:
+def clone(api: Api, agent: AgentName, folder: Annotated[Path | None, typer.Argument()] = None) -> None:
     """Clone the memory with git. The key is not saved in the clone."""
     state = api.agent(agent)
     url = f"{api.url.rstrip('/')}/v1/git/{state['id']}/state.git"
@@ -125,9 +121,9 @@ def clone(api: "Api", agent: AgentName, folder: Annotated[Path | None, typer.Arg
 
 @app.command()
 @with_api
-def verify(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
+def verify(api: Api, agent: AgentName, as_json: AsJson = False) -> None:
     """Check the history's signatures, and name the first bad commit."""
-    verdict = api.request("GET", f"{_memory(api, agent)}/verify", timeout=600)
+    verdict = api.request("GET", f"{api.agent_path(agent)}/memory/verify", timeout=600)
     if as_json:
         print_json(verdict)
     if not verdict["valid"]:
@@ -145,7 +141,7 @@ def verify(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
 @app.command()
 @with_api
 def compact(
-    api: "Api",
+    api: Api,
     agent: AgentName,
     strategy: Annotated[
         str | None, typer.Option(help="summary, sliding-reflect, sliding-window, cull or microcompact.")
@@ -153,8 +149,6 @@ def compact(
     conversation: Conversation = "default",
 ) -> None:
     """Make room in a conversation's context. Its history stays whole."""
-    from souveraine_cli.common.api import segment
-
     body = {"agent_id": api.agent(agent)["id"], "strategy": strategy}
     # The server bounds the wait.
     done = api.request("POST", f"/v1/conversations/{segment(conversation)}/compact", json=body, timeout=None)

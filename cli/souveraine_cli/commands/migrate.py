@@ -1,14 +1,15 @@
+"""`migrate`: copies from a Letta server, and prints the report."""
+
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from souveraine_cli.commands.options import AsJson, with_api
+from souveraine_cli.common.api import Api
 from souveraine_cli.common.output import plain_line, print_error, print_json, print_table
-
-if TYPE_CHECKING:
-    from souveraine_cli.common.api import Api
-    from souveraine_cli.transfer.letta_migration import Report
+from souveraine_cli.transfer.letta_migration import Migration, Report
+from souveraine_cli.transfer.letta_source import LettaSource
 
 app = typer.Typer()
 
@@ -16,7 +17,7 @@ app = typer.Typer()
 @app.command()
 @with_api
 def migrate(
-    api: "Api",
+    api: Api,
     from_letta: Annotated[str, typer.Option(help="The Letta server to copy.", metavar="URL")],
     letta_key: Annotated[
         str | None, typer.Option(help="Its API key or password.", envvar="LETTA_API_KEY", metavar="KEY")
@@ -26,9 +27,6 @@ def migrate(
     as_json: AsJson = False,
 ) -> None:
     """Copy from a Letta server. Takes agents, conversations, passages and shared blocks; safe to repeat."""
-    from souveraine_cli.transfer.letta_migration import Migration
-    from souveraine_cli.transfer.letta_source import LettaSource
-
     api.allow_new_user()
     api.get("/v1/agents/count")
     report = Migration(LettaSource(from_letta, letta_key), api, model, dry_run=dry_run).run()
@@ -42,7 +40,7 @@ def migrate(
         raise typer.Exit(1)
 
 
-def _show(report: "Report") -> None:
+def _show(report: Report) -> None:
     rows = []
     for agent in report.agents:
         state = "failed" if agent.error else "new" if agent.new else "already here"

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from souveraine_cli.common.api import connect
+
 DataDir = Annotated[
     Path | None, typer.Option("--data-dir", help="The data folder. Default: ~/.souveraine", metavar="DIR")
 ]
@@ -15,6 +17,9 @@ Key = Annotated[str | None, typer.Option("--key", help="An API key.", envvar="SO
 User = Annotated[str | None, typer.Option("--user", help="Act for another user.", metavar="NAME")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AgentName = Annotated[str, typer.Argument(help="The agent's name or id.", metavar="AGENT")]
+AgentOption = Annotated[
+    str | None, typer.Option("--agent", help="Its name or id, if there are several.", metavar="AGENT")
+]
 Conversation = Annotated[str, typer.Option("--conversation", help="A conversation's id.", metavar="ID")]
 
 
@@ -24,7 +29,6 @@ def with_api(command: Callable[..., None]) -> Callable[..., None]:
     def connected(
         *, data_dir: DataDir = None, url: Url = None, key: Key = None, user: User = None, **own: Any
     ) -> None:
-        from souveraine_cli.common.api import connect
 
         command(connect(data_dir, url, key, user), **own)
 

@@ -1,13 +1,12 @@
-from typing import TYPE_CHECKING, Annotated, Any
+"""`passes`: shows and resumes an agent's background passes."""
+
+from typing import Annotated, Any
 
 import typer
 
-from souveraine_cli.commands.identity import Agent, chosen_agent
-from souveraine_cli.commands.options import AsJson, with_api
+from souveraine_cli.commands.options import AgentOption, AsJson, with_api
+from souveraine_cli.common.api import Api
 from souveraine_cli.common.output import print_json, print_table
-
-if TYPE_CHECKING:
-    from souveraine_cli.common.api import Api
 
 app = typer.Typer()
 
@@ -15,15 +14,15 @@ app = typer.Typer()
 @app.command()
 @with_api
 def passes(
-    api: "Api",
-    agent: Agent = None,
+    api: Api,
+    agent: AgentOption = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Try the failing and paused ones again now.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show how an agent's background passes are doing."""
-    path = f"{chosen_agent(api, agent)}/passes"
+    path = f"{api.chosen_agent_path(agent)}/passes"
     found = list(api.pages(path))
     if resume:
         found = [api.request("POST", f"{path}/{one['name']}/resume") for one in found]

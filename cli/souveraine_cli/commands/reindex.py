@@ -1,13 +1,13 @@
+"""`reindex`: rebuilds search indexes."""
+
 import time
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from souveraine_cli.commands.options import with_api
+from souveraine_cli.common.api import Api
 from souveraine_cli.common.output import plain_line
-
-if TYPE_CHECKING:
-    from souveraine_cli.common.api import Api
 
 app = typer.Typer()
 
@@ -18,7 +18,7 @@ _REPORT_SECONDS = 5
 @app.command()
 @with_api
 def reindex(
-    api: "Api",
+    api: Api,
     name: Annotated[
         str | None, typer.Argument(help="An agent's name or id. Default: all of yours.", metavar="[AGENT]")
     ] = None,

@@ -1,3 +1,5 @@
+"""`soul`: an agent's constitution, kill switches and audit trail."""
+
 import json
 import os
 import shlex
@@ -6,25 +8,23 @@ import tempfile
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from souveraine.errors import Conflict, Forbidden, Invalid, SouveraineError
 from souveraine_cli.commands.options import AgentName, AsJson, with_api
+from souveraine_cli.common.api import Api, segment
 from souveraine_cli.common.output import plain_line, print_error, print_json, print_table
-
-if TYPE_CHECKING:
-    from souveraine_cli.common.api import Api
 
 app = typer.Typer(help="Manage an agent's constitution and kill switches.", no_args_is_help=True)
 
 
 @app.command()
 @with_api
-def show(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
+def show(api: Api, agent: AgentName, as_json: AsJson = False) -> None:
     """Show the agent's constitution, and whether a kill switch has stopped it."""
-    base = _base(api, agent)
+    base = api.agent_path(agent)
     constitution = api.get(f"{base}/constitution")
     if as_json:
         print_json(constitution)
@@ -43,7 +43,7 @@ def show(api: "Api", agent: AgentName, as_json: AsJson = False) -> None:
 @app.command()
 @with_api
 def edit(
-    api: "Api",
+    api: Api,
     agent: AgentName,
     file: Annotated[Path | None, typer.Option(help="Save this JSON file, and open no editor.")] = None,
     if_version: Annotated[
@@ -55,9 +55,7 @@ def edit(
     ] = False,
 ) -> None:
     """Change the constitution in $EDITOR. The server checks it and signs it."""
-    from souveraine_cli.common.api import segment
-
-    base = _base(api, agent)
+    base = api.agent_path(agent)
     path = f"{base}/constitution"
     if (source := file) is None:
         current = _current(api, path)
@@ -84,12 +82,12 @@ def edit(
 @app.command()
 @with_api
 def check(
-    api: "Api",
+    api: Api,
     agent: AgentName,
     action: Annotated[str | None, typer.Argument(help="Such as write:memory/system/human.md")] = None,
 ) -> None:
     """Verify the constitution and the audit trail, or say whether ACTION is allowed. Fails if not."""
-    base = _base(api, agent)
+    base = api.agent_path(agent)
     if action is not None:
         evaluation = api.get(f"{base}/constitution/check", action=action)
         if not evaluation["allowed"]:
@@ -100,23 +98,20 @@ def check(
     trail = api.get(f"{base}/audit/verify")
     if not trail["valid"]:
         raise Conflict(f"The audit trail failed verification: {trail['problem']}")
-    print(
-        plain_line(
-            f"The constitution and {trail['entries']} audit entries are intact. Last hash: {trail['hash']}"
-        )
-    )
+    intact = f"The constitution and {trail['entries']} audit entries are intact."
+    print(plain_line(f"{intact} Last hash: {trail['hash']}"))
 
 
 @app.command()
 @with_api
 def audit(
-    api: "Api",
+    api: Api,
     agent: AgentName,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, help="How many of the newest.")] = 50,
     as_json: AsJson = False,
 ) -> None:
     """List what was allowed and refused, newest last."""
-    entries = list(islice(api.pages(f"{_base(api, agent)}/audit"), limit))[::-1]
+    entries = list(islice(api.pages(f"{api.agent_path(agent)}/audit"), limit))[::-1]
     if as_json:
         print_json(entries)
     else:
@@ -126,10 +121,10 @@ def audit(
 
 @app.command()
 @with_api
-def resume(api: "Api", agent: AgentName) -> None:
+def resume(api: Api, agent: AgentName) -> None:
     """Let a halted or paused agent work again. Given by its id, it may be any user's."""
     stopped = next((one for one in api.pages("/v1/stopped-agents") if one["id"] == agent), None)
-    base = f"/v1/agents/{agent}" if stopped else _base(api, agent)
+    base = f"/v1/agents/{agent}" if stopped else api.agent_path(agent)
     state = api.request("POST", f"{base}/resume")
     if state["state"] != "running":
         reasons = "; ".join(trip["reason"] for trip in state["tripped"])
@@ -140,18 +135,14 @@ def resume(api: "Api", agent: AgentName) -> None:
     print("The agent is running.")
 
 
-def _base(api: "Api", agent: str) -> str:
-    return f"/v1/agents/{api.agent(agent)['id']}"
-
-
-def _print_unbound(api: "Api", base: str) -> None:
-    """Raises `Conflict` if a constitution fails verification."""
+def _print_unbound(api: Api, base: str) -> None:
+    """Prints the rules that bind nothing. Raises `Conflict` if a constitution fails verification."""
     for rule in api.get(f"{base}/constitution/unbound"):
         named = f"The {rule['constitution']}'s rule {rule['action']} {rule['scope']}"
         print(plain_line(f"{named} binds nothing here: {rule['reason']}"))
 
 
-def _current(api: "Api", path: str) -> Any:
+def _current(api: Api, path: str) -> Any:
     try:
         return api.get(path)
     except Conflict as error:
@@ -160,7 +151,7 @@ def _current(api: "Api", path: str) -> Any:
 
 
 def _edited(document: Any) -> Path:
-    """The file stays until it is saved, so that a mistake in it loses no work."""
+    """Opens the document in an editor. The file is kept until it is saved, so a mistake loses no work."""
     with tempfile.NamedTemporaryFile(
         "w", encoding="utf-8", prefix="constitution-", suffix=".json", delete=False
     ) as draft:

@@ -1,3 +1,5 @@
+"""`store copy`."""
+
 from contextlib import closing
 from typing import Annotated
 

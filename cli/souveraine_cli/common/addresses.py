@@ -21,7 +21,7 @@ def require_free(host: str, port: int) -> None:
 
 
 def free_port() -> int:
-    """Below the range that outgoing connections draw on, so that none takes it while its owner restarts."""
+    """Picks a port below the ephemeral range, so no outgoing connection takes it during a restart."""
     for port in random.SystemRandom().sample(range(10_000, 32_000), 100):
         if port not in _handed_out:
             with contextlib.suppress(Unavailable):

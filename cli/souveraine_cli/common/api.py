@@ -1,28 +1,32 @@
-"""The commands' client of the HTTP API. Every failure is a one-line SouveraineError."""
+"""The client of the HTTP API. Every failure is a one-line `SouveraineError`.
+
+Every command imports this module, so httpx, which is slow to load, is imported only on use.
+"""
 
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote
-
-import httpx
-from httpx_sse import EventSource
 
 from souveraine.errors import Conflict, Invalid, NotFound, SouveraineError, Unavailable
 
+if TYPE_CHECKING:
+    import httpx
+
 _PAGE = 100
 _USER_CHECK = "X-Souveraine-User-Check"
-_TIMEOUT = httpx.Timeout(120, connect=10)
 
 
 def segment(text: str) -> str:
-    """Any text as one part of a URL's path."""
+    """Escapes any text for use as one segment of a URL's path."""
     return quote(text, safe="", errors="replace").replace(".", "%2E")
 
 
 class Api:
     def __init__(self, url: str, key: str | None, user: str | None, *, local: bool) -> None:
+        import httpx
+
         if key and not (key.isascii() and key.isprintable()):
             raise Invalid("the key holds characters that no key has")
         headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
@@ -30,17 +34,18 @@ class Api:
             headers[b"X-Souveraine-User"] = user.encode(errors="replace")
             headers[_USER_CHECK.encode()] = b"known"
         self.url = url
-        with self._reported():
-            self.http = httpx.Client(base_url=url, headers=headers, timeout=_TIMEOUT, trust_env=not local)
+        timeout = httpx.Timeout(120, connect=10)
+        with self._translating_errors():
+            self.http = httpx.Client(base_url=url, headers=headers, timeout=timeout, trust_env=not local)
 
     def allow_new_user(self) -> None:
-        """For a command that makes agents, whose `--user` may be making a first one."""
+        """Lets `--user` name a user who does not exist yet. For commands that create agents."""
         if _USER_CHECK in self.http.headers:
             self.http.headers[_USER_CHECK] = "known-or-new"
 
     def request(self, method: str, path: str, **options: Any) -> Any:
-        """The answer's JSON. Options are httpx's, such as `json=` and `params=`."""
-        with self._reported():
+        """Sends a request and returns its JSON. Options are httpx's, such as `json=` and `params=`."""
+        with self._translating_errors():
             response = _checked(self.http.request(method, path, **options))
             return response.json() if response.content else None
 
@@ -54,8 +59,10 @@ class Api:
             params["after"] = page[-1]["id"]
 
     def stream(self, method: str, path: str, **options: Any) -> Iterator[tuple[str, Any]]:
-        """The frames of an event stream, each after its SSE id."""
-        with self._reported(), self.http.stream(method, path, **options) as response:
+        """Yields the SSE id and the JSON of each event in a stream."""
+        from httpx_sse import EventSource
+
+        with self._translating_errors(), self.http.stream(method, path, **options) as response:
             for event in EventSource(_checked(response)).iter_sse():
                 if event.data == "[DONE]":
                     return
@@ -64,8 +71,8 @@ class Api:
         raise Unavailable(f"{self.url} broke off its answer")
 
     def download(self, path: str, file: IO[bytes], **options: Any) -> None:
-        """Leaves the file at its start."""
-        with self._reported(), self.http.stream("GET", path, **options) as response:
+        """Writes the response into the file, and rewinds the file."""
+        with self._translating_errors(), self.http.stream("GET", path, **options) as response:
             file.writelines(_checked(response).iter_bytes())
         file.seek(0)
 
@@ -81,8 +88,22 @@ class Api:
             raise Conflict(f"{len(named)} agents are named {name_or_id!r}; give an id: {ids}")
         return named[0]
 
+    def agent_path(self, name_or_id: str) -> str:
+        return f"/v1/agents/{self.agent(name_or_id)['id']}"
+
+    def chosen_agent_path(self, name_or_id: str | None) -> str:
+        """The path of the agent that `--agent` names, or else of the only agent."""
+        found = [self.agent(name_or_id)] if name_or_id else self.get("/v1/agents/", limit=2, slim=True)
+        if not found:
+            raise NotFound("there is no agent yet; make one with `souveraine agents create`")
+        if len(found) > 1:
+            raise Invalid("there are several agents; name one with --agent")
+        return f"/v1/agents/{found[0]['id']}"
+
     @contextlib.contextmanager
-    def _reported(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
+        import httpx
+
         try:
             yield
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -94,7 +115,7 @@ class Api:
 
 
 def connect(data_dir: Path | None, url: str | None, key: str | None, user: str | None) -> Api:
-    """The folder's secret goes to a `url` only when the folder was named too."""
+    """Connects to `url` or the local server. A folder's secret goes to a `url` only if both are named."""
     if url and (key or data_dir is None):
         return Api(url, key, user, local=False)
 
@@ -108,7 +129,7 @@ def connect(data_dir: Path | None, url: str | None, key: str | None, user: str |
     return Api(url or gateway_url(settings.server), secret, user, local=not url)
 
 
-def _checked(response: httpx.Response) -> httpx.Response:
+def _checked(response: "httpx.Response") -> "httpx.Response":
     if response.is_success:
         return response
     response.read()

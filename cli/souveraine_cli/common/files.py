@@ -1,3 +1,5 @@
+"""Writing files that only their owner can read."""
+
 import os
 import tempfile
 from pathlib import Path
@@ -6,7 +8,7 @@ from souveraine.errors import Unavailable
 
 
 def write_private(path: Path, text: str) -> None:
-    """Replaces the file in one step that outlasts a power cut, with mode 0600."""
+    """Replaces the file atomically and durably, with mode 0600."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("wb", dir=path.parent, delete=False) as draft:

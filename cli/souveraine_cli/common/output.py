@@ -1,24 +1,38 @@
-"""Printing. Text from a server or a model goes through `plain`, so that it cannot steer the terminal."""
+"""Printing. Text from a server or a model goes through `plain`, so that it cannot control the terminal."""
 
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from souveraine.domain.text import one_line
+from souveraine.errors import SouveraineError
 
 # Control characters but tab and newline, marks that reorder text, and halves of surrogate pairs.
-_STEERING = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: object) -> str:
-    return _STEERING.sub("\ufffd", str(text).replace("\r", ""))
+    return _UNSAFE.sub("\ufffd", str(text).replace("\r", ""))
 
 
 def plain_line(text: object) -> str:
-    return " ".join(plain(text).split())
+    return one_line(plain(text))
 
 
 def print_error(error: object) -> None:
     print(f"souveraine: {plain_line(error)}", file=sys.stderr)
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """Wraps a whole program, so that an expected error becomes one line and exit code 1."""
+    try:
+        yield
+    except SouveraineError as error:
+        print_error(error)
+        sys.exit(1)
 
 
 def print_json(value: object) -> None:

@@ -6,7 +6,7 @@ from souveraine_cli.common.output import print_remark
 
 
 def terminal_zone() -> str | None:
-    """None, after a notice, leaves the choice to the server."""
+    """This machine's zone. If that is unknown, prints a notice and returns None, so the server chooses."""
     try:
         return local_zone()
     except Invalid as error:

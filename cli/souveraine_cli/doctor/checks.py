@@ -1,4 +1,4 @@
-"""Every check, made as far as the parts that answer allow."""
+"""Runs every check, skipping those that depend on a part that does not answer."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -20,7 +20,7 @@ from souveraine_consciousness.common import sandbox
 async def run_checks(settings: Settings) -> list[Finding]:
     found = [check_disk(settings.data_dir), await check_store(settings)]
     cluster = settings.cluster
-    if not (cluster.secret or cluster.secret_file):  # `up` names one for as long as it runs.
+    if not (cluster.secret or cluster.secret_file):  # A running `up` always sets one.
         detail = f"none is running in {settings.data_dir}"
         found.append(Finding("server", "failed", detail, "Start it with `souveraine up`."))
         found += await _check_agents(settings, found)
@@ -51,7 +51,7 @@ async def _check_agents(settings: Settings, found: list[Finding]) -> list[Findin
 
 
 async def _check_sandbox(settings: Settings, bus: Bus | None) -> Finding:
-    """On a turn worker where one runs, since its container may differ from this one."""
+    """Starts a sandbox: on a turn worker if one runs, since its container may differ from this one."""
 
     async def start_one() -> str:
         if bus:

@@ -1,4 +1,4 @@
-"""Whether the secrets still open what was stored with them. A deleted one is made anew at the start."""
+"""Checks that the secrets still decrypt what is stored, as a deleted secret is made anew at the start."""
 
 from collections.abc import Iterator
 

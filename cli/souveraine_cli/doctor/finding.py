@@ -1,3 +1,5 @@
+"""The result of one check."""
+
 from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +16,7 @@ class Finding:
 
 
 async def run_check(name: str, check: Awaitable[str], remedy: str) -> Finding:
-    """`check` says what it found, or raises an error that says what is wrong."""
+    """Turns a check into a finding. `check` returns what it found, or raises what is wrong."""
     try:
         return Finding(name, "ok", await check)
     except SouveraineError as error:

@@ -1,13 +1,14 @@
-"""Agents' repositories and keys, and users' shared blocks, checked against the store and repaired."""
+"""Checks and repairs agents' repositories and keys, and users' shared blocks, against the store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, select, update
 
+from souveraine.core.memory.repository import SHARED_SHARD
+from souveraine.core.memory.volumes import VolumeClient
 from souveraine.errors import Invalid, SouveraineError
-from souveraine.legacy.sharing import SHARED_SHARD, shared_repository
 from souveraine.settings import Settings
 from souveraine.store import Store, open_store
 from souveraine.store.agent import git_choices
@@ -15,12 +16,13 @@ from souveraine.store.agent.agents import get_agent
 from souveraine.store.agent.shared_blocks import shared_blocks
 from souveraine.store.db.engine import create_store_engine
 from souveraine.store.db.schema import agents, tombstones, users
-from souveraine.v1.memfs_pb2 import GitChoices, Repository
-from souveraine.v1.volumes_pb2 import OwnerState, RepairRequest, SurveyRequest
+from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED, GitChoices, Repository
+from souveraine.v1.volumes_pb2 import OwnerState
+from souveraine_cli.common.output import print_remark
 from souveraine_cli.doctor.data_keys import check_data_keys
 from souveraine_cli.doctor.finding import Finding
 from souveraine_cli.installation.secret_files import with_own_secret
-from souveraine_cli.installation.volumes import Shard, is_volume_here, open_volumes
+from souveraine_cli.installation.volumes import is_volume_here, open_volumes
 from souveraine_memfs.storage.repository import configure_libgit2
 
 _REPAIR = (
@@ -47,7 +49,7 @@ class Owner:
 @dataclass(frozen=True)
 class DamagedOwner:
     owner: Owner
-    faults: Sequence[str]
+    detail: str
     has_folder: bool
 
 
@@ -57,20 +59,20 @@ async def check_memory(settings: Settings, *, shards_answer: bool) -> list[Findi
     try:
         async with AsyncExitStack() as stack:
             store = stack.enter_context(closing(Store(create_store_engine(settings))))
-            count, troubles, strays = await _survey(store, await open_volumes(settings, stack))
+            count, damaged, strays = await _survey(store, await open_volumes(settings, stack))
             locked = await store.read(check_data_keys, with_own_secret(settings))
     except SouveraineError as error:
         return [Finding("memory", "warning", f"cannot be checked: {error}", "Mend that first.")]
     found = [
-        Finding("memory", "failed", _described(each), _REPAIR if each.has_folder else _PUT_BACK)
-        for each in troubles
+        Finding("memory", "failed", each.detail, _REPAIR if each.has_folder else _PUT_BACK)
+        for each in damaged
     ]
     found += [Finding("memory", "warning", f"the store does not know {stray}", _STRAY) for stray in strays]
     return (found or [Finding("memory", "ok", f"{count:,} checked, and whole")]) + locked
 
 
-async def repair_memory(settings: Settings, report: Callable[[str], None]) -> None:
-    """Leaves a folder that is missing altogether alone, since its volume may only be unmounted."""
+async def repair_memory(settings: Settings) -> None:
+    """Repairs each damaged owner. A missing folder is left alone, since its volume may only be unmounted."""
     configure_libgit2()
     async with AsyncExitStack() as stack:
         store = stack.enter_context(open_store(settings))
@@ -79,40 +81,36 @@ async def repair_memory(settings: Settings, report: Callable[[str], None]) -> No
             owner_id = owner.repository.owner_id
             git = await store.read(_git_choices, owner_id) if owner.public_key else GitChoices()
             try:
-                [repairs] = [
-                    each
-                    async for each in shards[owner.shard].Repair(
-                        RepairRequest(repository=owner.repository, git=git)
-                    )
-                ]
+                repairs = await shards[owner.shard].repair(owner.repository, git)
             except SouveraineError as error:
-                report(f"{owner.title}: not repaired: {error}")
+                print_remark(f"{owner.title}: not repaired: {error}")
                 continue
             for step in repairs.done:
-                report(f"{owner.title}: {step}")
+                print_remark(f"{owner.title}: {step}")
             if owner.public_key not in ("", key := repairs.state.public_key.hex()):
                 await store.write(_set_public_key, owner_id, key)
-                report(f"{owner.title}: its public key is now {key}")
+                print_remark(f"{owner.title}: its public key is now {key}")
 
 
-async def _survey(store: Store, shards: Sequence[Shard]) -> tuple[int, list[DamagedOwner], list[str]]:
-    """How many owners have files, those in trouble, and the folders that belong to nobody."""
+async def _survey(store: Store, shards: Sequence[VolumeClient]) -> tuple[int, list[DamagedOwner], list[str]]:
+    """Returns the number of owners with files, the damaged ones, and the folders that belong to nobody."""
     before = await store.read(_owners)
     states = {
         (number, state.owner_id): state
         for number, shard in enumerate(shards)
-        async for state in shard.Examine(SurveyRequest())
+        async for state in shard.examine()
     }
-    troubles = []
-    # Whoever came, went or changed meanwhile is not judged.
+    damaged = []
+    # An owner that was created, deleted or changed meanwhile is skipped.
     for owner_id, owner in (await store.read(_owners)).items():
         if owner.shard >= len(shards):
             raise Invalid(f"{owner_id} lives on memfs shard {owner.shard}; add it to cluster.memfs_addresses")
         state = states.get((owner.shard, owner_id))
         if before.get(owner_id) == owner and (faults := _faults(owner, state)):
-            troubles.append(DamagedOwner(owner, faults, has_folder=state is not None))
+            detail = f"{owner.title}: {'; '.join(faults)}"
+            damaged.append(DamagedOwner(owner, detail, has_folder=state is not None))
     known = await store.read(_every_id)
-    return len(states), troubles, [owner_id for _, owner_id in states if owner_id not in known]
+    return len(states), damaged, [owner_id for _, owner_id in states if owner_id not in known]
 
 
 def _faults(owner: Owner, state: OwnerState | None) -> list[str]:
@@ -127,16 +125,12 @@ def _faults(owner: Owner, state: OwnerState | None) -> list[str]:
     return faults
 
 
-def _described(trouble: DamagedOwner) -> str:
-    return f"{trouble.owner.title}: {'; '.join(trouble.faults)}"
-
-
 def _owners(connection: Connection) -> dict[str, Owner]:
     sharing = set(connection.scalars(select(shared_blocks.c.user_id).distinct()))
-    owners = {
-        id_: Owner(f"what {name} shares", SHARED_SHARD, shared_repository(id_), needs_folder=id_ in sharing)
-        for id_, name in connection.execute(select(users.c.id, users.c.name))
-    }
+    owners = {}
+    for id_, name in connection.execute(select(users.c.id, users.c.name)):
+        shared = Repository(owner_id=id_, kind=REPOSITORY_KIND_SHARED)
+        owners[id_] = Owner(f"what {name} shares", SHARED_SHARD, shared, needs_folder=id_ in sharing)
     row, delivered = agents.c, git_choices.git_choices.c.delivered
     query = select(row.id, row.name, row.shard, row.public_key, delivered).outerjoin(git_choices.git_choices)
     for id_, name, shard, key, has_choices in connection.execute(query.where(row.transition.is_(None))):

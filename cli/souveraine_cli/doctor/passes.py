@@ -1,24 +1,17 @@
-"""Background passes that fail, are paused or have set something aside."""
+"""Finds background passes that fail, are paused or have set tasks aside."""
 
-from souveraine.errors import SouveraineError
 from souveraine.settings import Settings
-from souveraine.store import open_store
 from souveraine.store.background.pass_failures import Trouble, troubles
-from souveraine.store.db.engine import sqlite_file
 from souveraine_cli.doctor.finding import Finding
+from souveraine_cli.doctor.storage import read_if_possible
 
 _MOST_SHOWN = 20
 
 
 async def check_passes(settings: Settings) -> list[Finding]:
-    """Nothing where there is no store to ask: that has a finding of its own."""
-    if (file := sqlite_file(settings)) and not file.exists():
+    if (troubled := await read_if_possible(settings, troubles)) is None:
         return []
-    try:
-        with open_store(settings) as store:
-            found = [_finding(trouble) for trouble in await store.read(troubles)]
-    except SouveraineError:
-        return []
+    found = [_finding(trouble) for trouble in troubled]
     if len(found) > _MOST_SHOWN:
         found[_MOST_SHOWN:] = [Finding("passes", "warning", f"and {len(found) - _MOST_SHOWN} more")]
     return found or [Finding("passes", "ok", "none is failing")]

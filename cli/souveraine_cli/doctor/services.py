@@ -1,4 +1,4 @@
-"""Whether NATS, Redis and each service answer."""
+"""Checks that NATS, Redis and each service answer."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -7,27 +7,26 @@ import nats.errors
 from redis import RedisError
 from redis.asyncio import Redis
 
+from souveraine.core.memory.volumes import VolumeClient
 from souveraine.errors import SouveraineError, Unavailable
 from souveraine.runtime.bus import Bus
 from souveraine.runtime.peers import Peers
 from souveraine.settings import Settings
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1.bifrost_pb2 import ListModelsRequest
-from souveraine.v1.volumes_pb2 import SurveyRequest
-from souveraine.v1.volumes_pb2_grpc import VolumesStub
 from souveraine_cli.common.addresses import gateway_url, health_status
 from souveraine_cli.doctor.finding import Finding, run_check
 from souveraine_cli.doctor.storage import disk_finding
+from souveraine_cli.supervisor.services import WORKERS
 
 _TIMEOUT_SECONDS = 5
-_WORKERS = ("turn", "n1", "n25", "n100")
 
 
-def _start(service: str) -> str:
+def _start_advice(service: str) -> str:
     return f"Read its log. `souveraine up` restarts it by itself; elsewhere run `souveraine serve {service}`."
 
 
-def _start_broker(name: str, setting: str) -> str:
+def _broker_advice(name: str, setting: str) -> str:
     return f"Start {name}, and check cluster.{setting} and that it takes the {name.lower()} secret."
 
 
@@ -35,7 +34,7 @@ async def join_bus(cluster: ClusterSettings, stack: AsyncExitStack) -> tuple[Bus
     try:
         bus = await asyncio.wait_for(stack.enter_async_context(Bus(cluster)), _TIMEOUT_SECONDS)
     except (nats.errors.Error, OSError) as error:
-        return None, Finding("nats", "failed", str(error) or "no answer", _start_broker("NATS", "nats_url"))
+        return None, Finding("nats", "failed", str(error) or "no answer", _broker_advice("NATS", "nats_url"))
     return bus, Finding("nats", "ok", "answers")
 
 
@@ -48,15 +47,15 @@ async def check_redis(cluster: ClusterSettings) -> Finding:
             raise Unavailable(str(error) or "no answer") from error
         return "answers"
 
-    return await run_check("redis", ping(), _start_broker("Redis", "redis_url"))
+    return await run_check("redis", ping(), _broker_advice("Redis", "redis_url"))
 
 
 async def check_gateway(settings: Settings) -> Finding:
     url = gateway_url(settings.server)
-    # A 503 is its word on the other parts, which have findings of their own.
+    # A 503 means that another part is down, and those have findings of their own.
     if await asyncio.to_thread(health_status, settings.server, _TIMEOUT_SECONDS) in (200, 503):
         return Finding("gateway", "ok", f"answers at {url}")
-    return Finding("gateway", "failed", f"no answer at {url}", _start("gateway"))
+    return Finding("gateway", "failed", f"no answer at {url}", _start_advice("gateway"))
 
 
 async def check_workers(bus: Bus | None) -> list[Finding]:
@@ -65,9 +64,9 @@ async def check_workers(bus: Bus | None) -> list[Finding]:
             return Finding(name, "warning", "cannot be asked without NATS", "Mend NATS first.")
         if await bus.worker_answers(name, _TIMEOUT_SECONDS):
             return Finding(name, "ok", "answers")
-        return Finding(name, "failed", "no worker answers", _start(name))
+        return Finding(name, "failed", "no worker answers", _start_advice(name))
 
-    return await asyncio.gather(*map(check, _WORKERS))
+    return await asyncio.gather(*map(check, WORKERS))
 
 
 async def check_bifrost(peers: Peers) -> Finding:
@@ -75,13 +74,13 @@ async def check_bifrost(peers: Peers) -> Finding:
         await peers.bifrost.ListModels(ListModelsRequest(), timeout=_TIMEOUT_SECONDS)
         return "answers"
 
-    return await run_check("bifrost", ask(), _start("bifrost"))
+    return await run_check("bifrost", ask(), _start_advice("bifrost"))
 
 
 async def check_shard(peers: Peers, number: int) -> Finding:
-    name, volumes = f"memfs {number}", VolumesStub(peers.shard(number).channel)
+    name = f"memfs {number}"
     try:
-        state = await volumes.Survey(SurveyRequest(), timeout=_TIMEOUT_SECONDS)
+        state = await VolumeClient.remote(peers.shard(number)).survey(timeout=_TIMEOUT_SECONDS)
     except SouveraineError as error:
-        return Finding(name, "failed", str(error), _start("memfs"))
+        return Finding(name, "failed", str(error), _start_advice("memfs"))
     return disk_finding(name, state.free_bytes, state.write_problem)

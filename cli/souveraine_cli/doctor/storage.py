@@ -1,17 +1,24 @@
-"""The data folder, memfs's volumes and the store."""
+"""Checks the disk and the store."""
 
 import asyncio
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import TypeVar
 
+from sqlalchemy import Connection
+
+from souveraine.errors import SouveraineError
 from souveraine.runtime import disk_space
 from souveraine.runtime.data_format import require_usable
 from souveraine.settings import Settings
-from souveraine.store import Store
+from souveraine.store import Store, open_store
 from souveraine.store.admin.integrity import require_whole
 from souveraine.store.db.engine import create_store_engine, sqlite_file
 from souveraine.store.db.loss import require_store_file, require_store_rows
 from souveraine_cli.doctor.finding import Finding, run_check
+
+T = TypeVar("T")
 
 _LOW_BYTES = 1_000_000_000
 
@@ -27,13 +34,22 @@ def disk_finding(name: str, free_bytes: int, write_problem: str) -> Finding:
 
 
 def check_disk(data_dir: Path) -> Finding:
-    """Of the nearest folder that exists, since the first start makes the rest."""
+    """Checks the data folder, or before the first start its nearest existing parent."""
     folder = next(filter(Path.exists, (data_dir, *data_dir.absolute().parents)))
     return disk_finding("disk", disk_space.free_bytes(folder), disk_space.write_problem(folder))
 
 
+async def read_if_possible(settings: Settings, query: Callable[[Connection], T]) -> T | None:
+    """Runs a query, or returns None if the store is missing or broken, which `check_store` reports."""
+    if (file := sqlite_file(settings)) and not file.exists():
+        return None
+    with suppress(SouveraineError), open_store(settings) as store:
+        return await store.read(query)
+    return None
+
+
 async def check_store(settings: Settings) -> Finding:
-    def look() -> str:
+    def check() -> str:
         require_usable(settings.data_dir)
         require_store_file(settings)
         file = sqlite_file(settings)
@@ -45,4 +61,4 @@ async def check_store(settings: Settings) -> Finding:
         return f"SQLite, in {file}" if file else "PostgreSQL"
 
     remedy = "Check store.url and that its server runs. Restore a backup if the store is damaged."
-    return await run_check("store", asyncio.to_thread(look), remedy)
+    return await run_check("store", asyncio.to_thread(check), remedy)

@@ -1,4 +1,4 @@
-"""What a running `up` keeps in the data folder."""
+"""The files that a running `up` keeps in the data folder: its lock, its settings and its process ids."""
 
 import fcntl
 import json
@@ -19,7 +19,7 @@ _LOCK_WAIT_SECONDS = 2
 
 
 def run_files(data_dir: Path) -> list[Path]:
-    """The files that are true only while the `up` that wrote them runs."""
+    """The files that are valid only while the `up` that wrote them runs."""
     return [data_dir / RUNTIME_FILE, data_dir / _PROCESSES]
 
 

@@ -34,19 +34,19 @@ def purpose_named(name: str) -> Purpose:
 
 
 def secret_file(data_dir: Path, purpose: Purpose) -> Path:
-    """Compose moves the operator's in with the others, since every service sees the rest of the folder."""
+    """The path of a secret. Compose moves the operator's to `secrets/`, since every service sees the rest."""
     file = data_dir / SECRETS_FOLDER / purpose
     return data_dir / "server/secret" if purpose == "operator" and not file.exists() else file
 
 
 def unconfigured_passwords(cluster: ClusterSettings) -> list[Purpose]:
-    """Of the parts whose address `up` chooses, so that nobody else needs to know them."""
+    """The passwords that `up` makes itself: those of the parts whose address it also chooses."""
     named = {name.partition("_")[0] for name in cluster.model_fields_set}
     return [purpose for purpose in PASSWORDS if purpose not in named]
 
 
 def source_of(settings: Settings, purpose: Purpose) -> Path | str:
-    """Its file in the data folder, which may be yet to make, or else words for where it comes from."""
+    """Where a secret comes from: a file in the data folder, which may not exist yet, or a description."""
     cluster, home = settings.cluster, settings.data_dir
     runtime = (home / RUNTIME_FILE).read_text() if (home / RUNTIME_FILE).exists() else ""
     if purpose in PASSWORDS and (
@@ -66,11 +66,11 @@ def source_of(settings: Settings, purpose: Purpose) -> Path | str:
 
 
 def ensure_secrets(settings: Settings, passwords: Iterable[Purpose] = ()) -> None:
-    """Makes those passwords, and the data keys and the operator's secret unless they come from outside."""
+    """Creates the missing `passwords`, data keys and operator's secret, except those set from outside."""
     operator = secret_file(settings.data_dir, "operator")
     for purpose in DATA_KEYS:
         if isinstance(file := source_of(settings, purpose), Path) and not file.exists():
-            # Where the operator's secret has stood in, stored data needs the key that it gave.
+            # Existing data may be encrypted with a key derived from the operator's secret.
             key = derived_data_key(read_secret_file(operator), purpose) if operator.exists() else new_secret()
             write_private(file, key + "\n")
     for file in (source_of(settings, "operator"), *(secret_file(settings.data_dir, p) for p in passwords)):
@@ -79,7 +79,7 @@ def ensure_secrets(settings: Settings, passwords: Iterable[Purpose] = ()) -> Non
 
 
 def with_own_secret(settings: Settings) -> Settings:
-    """For a command that needs the secret of an `up` that is not running."""
+    """The settings with the data folder's operator secret, for commands that work while `up` is stopped."""
     if settings.cluster.secret or settings.cluster.secret_file:
         return settings
     cluster = settings.cluster.model_copy(update={"secret_file": secret_file(settings.data_dir, "operator")})

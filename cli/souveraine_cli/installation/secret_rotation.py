@@ -30,7 +30,7 @@ from souveraine_cli.installation.secret_files import (
 
 
 def rotate_secrets(data_dir: Path | None, only: Purpose | None, given: str | None) -> Iterator[str]:
-    """Yields a line for each secret, once it is done."""
+    """Rotates one secret or all, and yields a line of output as each is done. `given` is the new value."""
     settings = load_settings(data_dir)
     if (database := sqlite_file(settings)) and not database.exists():
         raise NotFound(f"there is nothing to rotate: {database} does not exist")
@@ -39,7 +39,7 @@ def rotate_secrets(data_dir: Path | None, only: Purpose | None, given: str | Non
     except ValueError as error:
         raise Invalid(f"the new secret {error}") from None
     with claim(settings.data_dir):
-        settings = with_own_secret(load_settings(data_dir))  # Without what a killed run left.
+        settings = with_own_secret(load_settings(data_dir))  # Again, without a killed run's files.
         with closing(Store(create_store_engine(settings))) as unopened, reported():
             require_unused(unopened.engine, "the store")
         purposes = [only] if only else [p for p in HOLDERS if isinstance(source_of(settings, p), Path)]

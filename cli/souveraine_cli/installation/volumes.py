@@ -1,14 +1,12 @@
-"""The memfs shards: running ones over gRPC, or the data folder's own volume while no memfs has it."""
+"""Opens memfs's volumes: running shards' over gRPC, or the data folder's own while no memfs is using it."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
-from typing import Protocol, cast
 
+from souveraine.core.memory.volumes import VolumeClient
 from souveraine.errors import Unavailable
 from souveraine.runtime.peers import Peers
 from souveraine.settings import Settings
-from souveraine.v1 import volumes_pb2 as pb
-from souveraine.v1.volumes_pb2_grpc import VolumesStub
 from souveraine_cli.installation.run_state import is_running
 from souveraine_memfs.servicers.volumes import VolumesService
 from souveraine_memfs.volume.layout import Layout, VolumeInUse
@@ -18,18 +16,6 @@ from souveraine_memfs.volume.volume import Volume
 _REACH_SECONDS = 10
 
 
-class Shard(Protocol):
-    def Survey(self, request: pb.SurveyRequest, /) -> Awaitable[pb.VolumeState]: ...
-
-    def Snapshot(self, requests: AsyncIterator[pb.ResumeWrites], /) -> AsyncIterator[pb.VolumePiece]: ...
-
-    def Replace(self, pieces: AsyncIterator[pb.VolumePiece], /) -> AsyncGenerator[pb.VolumeState]: ...
-
-    def Examine(self, request: pb.SurveyRequest, /) -> AsyncIterator[pb.OwnerState]: ...
-
-    def Repair(self, request: pb.RepairRequest, /) -> AsyncIterator[pb.Repairs]: ...
-
-
 def is_volume_here(settings: Settings) -> bool:
     """Whether the data folder is the one shard's volume, and no `up` is running in it."""
     home = settings.data_dir
@@ -37,7 +23,7 @@ def is_volume_here(settings: Settings) -> bool:
     return len(settings.cluster.memfs_addresses) == 1 and is_volume and not is_running(home)
 
 
-async def open_volumes(settings: Settings, stack: AsyncExitStack) -> list[Shard]:
+async def open_volumes(settings: Settings, stack: AsyncExitStack) -> list[VolumeClient]:
     if is_volume_here(settings):
         with suppress(VolumeInUse):
             return stack.enter_context(local_volume(settings))
@@ -45,17 +31,17 @@ async def open_volumes(settings: Settings, stack: AsyncExitStack) -> list[Shard]
 
 
 @contextmanager
-def local_volume(settings: Settings) -> Iterator[list[Shard]]:
+def local_volume(settings: Settings) -> Iterator[list[VolumeClient]]:
     layout = Layout(settings.data_dir, settings.git)
     with layout.claimed(), closing(OperationIndex(layout.operations_file)) as operations:
-        yield [VolumesService(Volume(layout, operations, most_open=1))]
+        yield [VolumeClient(VolumesService(Volume(layout, operations, most_open=1)))]
 
 
 @asynccontextmanager
-async def remote_volumes(settings: Settings) -> AsyncIterator[list[Shard]]:
+async def remote_volumes(settings: Settings) -> AsyncIterator[list[VolumeClient]]:
     async with Peers(settings.cluster) as peers:
         addresses = settings.cluster.memfs_addresses
         for number, address in enumerate(addresses):
             if not await peers.shard(number).reachable(_REACH_SECONDS):
                 raise Unavailable(f"memfs shard {number} does not answer at {address}: start it first")
-        yield [cast(Shard, VolumesStub(peers.shard(number).channel)) for number in range(len(addresses))]
+        yield [VolumeClient.remote(peers.shard(number)) for number in range(len(addresses))]

@@ -1,3 +1,5 @@
+"""Editing the `[bifrost]` table of a config file."""
+
 from pathlib import Path
 
 import tomlkit
@@ -23,7 +25,7 @@ class ConfigEditor:
 
     def set_provider(self, base_url: str, **values: str | None) -> None:
         if self._bifrost.get("base_url", base_url) != base_url:
-            # One provider's key must never be sent to another, and the rest would not hold there.
+            # One provider's key must never be sent to another, and its other settings would not apply.
             for name in ("default_model", *ProviderSettings.model_fields):
                 self._bifrost.pop(name, None)
         self._bifrost.update({key: value for key, value in {"base_url": base_url, **values}.items() if value})

@@ -12,11 +12,11 @@ from souveraine.errors import Invalid
 class KnownProvider:
     base_url: str
     key_variable: str = ""
-    """Where its own tools look for the key. Empty for a local server."""
+    """The environment variable that holds its key. Empty for a local server."""
     preferred: tuple[str, ...] = ()
-    """Patterns for the model to take when none is named, since its list begins with any."""
+    """Patterns that pick the default model, since a provider's list is in no useful order."""
     format: str | None = None
-    """For when it is reached at another address."""
+    """Its wire format, needed when `--base-url` gives it another address."""
 
 
 HOSTED = {
@@ -46,7 +46,7 @@ HOSTED = {
 
 
 def local_servers(environment: Mapping[str, str] = os.environ) -> dict[str, KnownProvider]:
-    """On this machine, at their usual ports or at those that their own variables name."""
+    """The model servers that may run on this machine, at their usual ports or the environment's."""
     ollama = environment.get("OLLAMA_HOST", "").strip()
     try:
         ports = {

@@ -26,7 +26,7 @@ async def running_servers(settings: Settings) -> dict[str, list[str]]:
 
 
 async def offered_models(settings: Settings) -> list[str]:
-    """Those at `bifrost.base_url`, as `default_model` takes them. Raises if there is no list."""
+    """The models at `bifrost.base_url`, spelt as `default_model` takes them. Raises if there are none."""
     async with open_models(settings) as models:
         provider = next(iter(models.providers.values()))
         await asyncio.wait([provider.refresh()])
@@ -43,6 +43,6 @@ def preferred_model(offered: Sequence[str], patterns: Sequence[str]) -> str:
 
 
 async def try_default_model(settings: Settings) -> tuple[Proof, list[Finding]]:
-    """With the agents whose models these settings would leave them without."""
+    """Tests the default model, and finds the agents whose models these settings would no longer offer."""
     async with open_models(settings) as models:
         return await prove(models, ModelChoice()), await check_agents_models(settings, models.describe)

@@ -1,1 +1,1 @@
-"""`souveraine up`: every process of one installation, on one machine."""
+"""`souveraine up` and `serve`: starting, restarting and stopping an installation's processes."""

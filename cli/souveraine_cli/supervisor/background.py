@@ -1,4 +1,4 @@
-"""`up` behind another command, with its log in a file so that it does not write over that command."""
+"""Runs `up` in the background for `chat --start`, with its log in a file."""
 
 import contextlib
 import time
@@ -19,7 +19,7 @@ from souveraine_cli.supervisor.up import download_missing, require_enabled
 
 @contextlib.contextmanager
 def server_running(data_dir: Path | None) -> Iterator[None]:
-    """Inside, the folder's server is ready. One that was started here is stopped afterwards."""
+    """Waits until the folder's server is ready, starting one if needed. One started here stops at the end."""
     home = load_settings(data_dir).data_dir
     if run_state.is_running(home):
         while not _ready(data_dir, home):

@@ -21,7 +21,7 @@ def needed(settings: Settings) -> list[str]:
 
 
 def broker_child(name: str, port: int, secret: str, folder: Path) -> ProgramChild:
-    """The secret goes into a private file, since anyone on the machine can read a command line."""
+    """The process for NATS or Redis. Its secret goes in a private file, as anyone can read a command line."""
     config = folder / f"{name}.conf"
     program = ensure_program(PROGRAMS[name])
     if name == "nats":
@@ -32,7 +32,7 @@ def broker_child(name: str, port: int, secret: str, folder: Path) -> ProgramChil
         write_private(config, redis_config(LOOPBACK, port, secret, folder))
     child = ProgramChild(name, command, folder / f"{name}.log")
     if name == "nats":
-        child.is_hung = JetStreamProbe(port, secret).has_stopped
+        child.is_hung = JetStreamProbe(port, secret).is_hung
     return child
 
 

@@ -25,7 +25,7 @@ _STEADY_SECONDS = 10
 
 
 def restart_delay(previous: float | None, lifetime: float) -> float:
-    """At once the first time and after a steady run; ever later for a child that keeps dying."""
+    """Seconds until a restart: none at first or after a steady run, more for a child that keeps dying."""
     if previous is None or lifetime >= _STEADY_SECONDS:
         return 0
     return min(max(previous * 2, 0.1), 5)
@@ -99,9 +99,10 @@ class ProgramChild(Child):
 
 
 class PythonChild(Child):
-    """A fork shares the supervisor's imports, which saves each service most of its start time and memory.
+    """A child that runs a function, in a fork where that is safe.
 
-    The supervisor must therefore hold no thread, event loop, database connection or gRPC channel.
+    A fork shares the supervisor's imports, which saves each service most of its start time and memory. The
+    supervisor must therefore hold no thread, event loop, database connection or gRPC channel.
     Where forking is unsafe the child is a new interpreter, so `work` must be fit for `pickle`.
     """
 
@@ -139,19 +140,12 @@ class PythonChild(Child):
                 (os.POSIX_SPAWN_DUP2, work.fileno(), 0),
                 (os.POSIX_SPAWN_DUP2, self._output.fileno(), report),
             ]
-            command = [
-                sys.executable,
-                "-P",
-                "-m",
-                "souveraine_cli.supervisor.spawned",
-                self.name,
-                str(report),
-            ]
+            command = [sys.executable, "-P", "-m", f"{__package__}.spawned", self.name, str(report)]
             return os.posix_spawn(command[0], command, os.environ, file_actions=streams, setpgroup=group.id)
 
 
 def work_and_exit(name: str, work: Callable[[], object], report: int) -> NoReturn:
-    """The life of a `PythonChild`. Why it gave up is written to the descriptor `report`."""
+    """The main function of a `PythonChild`. The reason for a failure goes to the descriptor `report`."""
     code = 1
     try:
         with contextlib.suppress(OSError):  # The name that Linux's `top` shows.

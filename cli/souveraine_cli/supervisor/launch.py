@@ -1,14 +1,13 @@
-"""What `souveraine up` and `souveraine serve` turn into, once their flags are parsed."""
+"""The program that `souveraine up` and `souveraine serve` exec into, once their flags are parsed."""
 
 import json
 import sys
 from pathlib import Path
 
-from souveraine.errors import SouveraineError
 from souveraine.runtime.data_format import require_usable
 from souveraine.settings import config_file, load_settings
 from souveraine.settings.privacy import make_private
-from souveraine_cli.common.output import print_error
+from souveraine_cli.common.output import exit_on_error
 from souveraine_cli.supervisor import services
 
 
@@ -31,8 +30,5 @@ def launch(what: str, data_dir: str | None, host: str | None, port: int | None) 
 
 
 if __name__ == "__main__":
-    try:
+    with exit_on_error():
         launch(sys.argv[1], **json.loads(sys.argv[2]))
-    except SouveraineError as error:
-        print_error(error)
-        sys.exit(1)

@@ -33,7 +33,7 @@ class ProcessMonitor:
         self._record()
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
-        """For the start: a child that gives up by itself now would only do so again, so that is an error."""
+        """Waits during start-up. Raises if a child exits with an error, since it would only do so again."""
         while not condition():
             self._check_children(starting=True)
             time.sleep(0.03)

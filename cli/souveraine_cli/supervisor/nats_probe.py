@@ -1,6 +1,6 @@
-"""Notices a NATS that runs but no longer works.
+"""Detects a NATS that runs but has stopped working.
 
-After a write to a full disk, it hangs or turns JetStream off, and only a restart mends that.
+After a write to a full disk, it hangs or turns JetStream off, and only a restart fixes that.
 """
 
 import json
@@ -20,8 +20,8 @@ class JetStreamProbe:
         self._due = 0.0
         self._misses = 0
 
-    def has_stopped(self) -> bool:
-        """May be called at any rate. It asks every few seconds, and blocks for a second at most."""
+    def is_hung(self) -> bool:
+        """Whether several probes in a row failed. Call it at any rate: it blocks for a second at most."""
         if time.monotonic() < self._due:
             return False
         self._misses = 0 if self._answers() else self._misses + 1

@@ -1,10 +1,12 @@
+"""A process group that cannot outlive its owner."""
+
 import contextlib
 import os
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-# `read` returns when the pipe's other end closes, which the kernel sees to however the owner ends.
+# `read` returns when the pipe's other end closes, which happens however the owner ends.
 _WATCHDOG = """trap '' HUP INT TERM; read -r _; rm -f -- "$@"; kill -9 0"""
 
 

@@ -1,4 +1,4 @@
-"""The services, by the names that `serve` and `status` use."""
+"""The services by name, and how to run one."""
 
 import gc
 import importlib
@@ -7,6 +7,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from souveraine.errors import Invalid
 
 if TYPE_CHECKING:
     from souveraine.settings import Settings
@@ -20,10 +22,11 @@ MODULES = {
     "memfs": "souveraine_memfs.main",
     "bifrost": "souveraine_bifrost.main",
 }
+WORKERS = ("turn", "n1", "n25", "n100")
 
 
 def launch_command(what: str, data_dir: Path | None, host: str | None, port: int | None) -> list[str]:
-    """`up` or one service in a fresh interpreter, which does not carry the command line's libraries."""
+    """The command that runs `up` or one service in a fresh interpreter, without the CLI's libraries."""
     flags = json.dumps({"data_dir": data_dir, "host": host, "port": port}, default=str)
     return [sys.executable, "-P", "-m", "souveraine_cli.supervisor.launch", what, flags]
 
@@ -44,7 +47,6 @@ def settings_with_flags(
     name: str, data_dir: Path | None, host: str | None, port: int | None, **sections: dict[str, Any]
 ) -> "Settings":
     """The settings, with `--host` and `--port` applied to the address on which that service listens."""
-    from souveraine.errors import Invalid
     from souveraine.settings import load_settings
 
     settings = load_settings(data_dir, **sections)

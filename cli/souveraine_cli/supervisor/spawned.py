@@ -1,4 +1,4 @@
-"""The program of a child that is not forked: it does the work that its standard input holds."""
+"""The entry point of a child that is not forked: it runs the function pickled on its standard input."""
 
 import pickle
 import sys

@@ -67,7 +67,7 @@ class Ollama:
         }
 
     def environment(self) -> dict[str, str]:
-        """Apart from any Ollama of the user's: its own home, models and port, and no cloud."""
+        """Isolates it from any Ollama of the user's: its own home, models and port, and no cloud."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_")}
         return inherited | {
             "HOME": str(_home(self.settings)),
@@ -103,7 +103,7 @@ def prepare(settings: StarterSettings) -> None:
 
 @contextlib.contextmanager
 def run_starter(settings: StarterSettings) -> Iterator[Ollama]:
-    """The starter alone, loaded and ready to answer at `.base_url` as `.model`."""
+    """Runs the starter by itself, loaded and ready to answer at `.base_url` as `.model`."""
     prepare(settings)
     with _serving(settings) as ollama:
         ollama.load()
@@ -159,9 +159,9 @@ def _splits_like_smollm(weights: Path) -> bool:
 
 
 def _with_smollm_splitting(settings: StarterSettings, folder: Path) -> Path:
-    """Ollama does not recognise this tokenizer, and would cut prompts at all punctuation: `It`, `'`, `s`.
+    """Writes a copy of the model that names SmolLM's pre-tokenizer, which Ollama does not recognise.
 
-    The model never saw such tokens, and answers them with stray spaces.
+    Ollama would cut prompts at punctuation (`It`, `'`, `s`), and the model answers those with stray spaces.
     """
     converted = max((_home(settings) / "models/blobs").iterdir(), key=lambda blob: blob.stat().st_size)
     corrected = folder / "corrected.gguf"
@@ -174,7 +174,7 @@ def _with_smollm_splitting(settings: StarterSettings, folder: Path) -> Path:
 
 
 def _drop_unused_blobs(models: Path) -> None:
-    """Ollama keeps its copy of the weights and an unquantised one: four times the size of the result."""
+    """Deletes Ollama's copy of the weights and an unquantised one, four times the size of the result."""
     manifests = "".join(path.read_text() for path in (models / "manifests").rglob("*") if path.is_file())
     for blob in (models / "blobs").iterdir():
         if blob.name.replace("-", ":") not in manifests:

@@ -31,14 +31,16 @@ from souveraine_cli.supervisor.child import CAN_FORK, STOP_SIGNALS, PythonChild
 from souveraine_cli.supervisor.monitor import ProcessMonitor
 from souveraine_cli.supervisor.process_group import ProcessGroup
 
-_WORKERS = ("turn", "n1", "n25", "n100")
 # Each stage is forked as soon as the imports that it shares with later ones are loaded.
 _START_ORDER = (
     (("souveraine.runtime.service", "souveraine.runtime.rpc", "aiohttp"), ("memfs",)),
-    (("souveraine.core.backend", "souveraine.core.prompt.builder"), ("gateway", "bifrost", *_WORKERS)),
+    (
+        ("souveraine.core.backend", "souveraine.core.prompt.builder"),
+        ("gateway", "bifrost", *services.WORKERS),
+    ),
 )
 # Callers go before what they call, so that work in flight can finish.
-_STOP_ORDER = (("gateway", *_WORKERS), ("memfs", "bifrost"), ("nats", "redis", "ollama"))
+_STOP_ORDER = (("gateway", *services.WORKERS), ("memfs", "bifrost"), ("nats", "redis", "ollama"))
 
 
 def up(data_dir: Path | None, host: str | None, port: int | None) -> None:
@@ -55,7 +57,7 @@ def up(data_dir: Path | None, host: str | None, port: int | None) -> None:
 
 
 def serve_bifrost_with_starter(given: Settings) -> None:
-    """`serve bifrost` with no provider: it keeps a starter of its own, as `up` does."""
+    """Runs `serve bifrost` when no provider is set, with a starter model of its own as under `up`."""
     _become_supervisor()
     configure_logs("bifrost", given.server.log_level)
     given.cluster.for_service("bifrost")  # Checks its secrets ahead of a long download.
@@ -109,7 +111,7 @@ def _download_starter(settings: Settings) -> None:
 
 
 def _try_store(settings: Settings) -> None:
-    """The services would wait for one that does not answer, but whoever starts `up` wants to be told."""
+    """Fails if the store does not answer. The services would wait for it, but `up` should say so at once."""
     from souveraine.store import open_store
 
     with open_store(settings):
@@ -146,7 +148,7 @@ def _start(monitor: ProcessMonitor, data_dir: Path | None, given: Settings) -> N
 
 
 def _runners(settings: Settings) -> dict[str, Callable[[], None]]:
-    """The gateway takes `telemetry.listen`, and speaks there for the others, which listen on loopback."""
+    """Each service's main function. The gateway takes `telemetry.listen` and relays the others' metrics."""
     runners: dict[str, Callable[[], None]] = {}
     siblings: dict[str, str] = {}
     for name in [name for name in services.MODULES if name != "gateway"]:
@@ -157,7 +159,7 @@ def _runners(settings: Settings) -> dict[str, Callable[[], None]]:
 
 
 def _cluster(given: Settings, broker_ports: dict[str, int]) -> dict[str, Any]:
-    """Fills in what the operator left open."""
+    """Chooses the cluster settings that the operator did not set: addresses and passwords."""
     cluster, named = given.cluster, given.cluster.model_fields_set
     chosen: dict[str, Any] = {
         f"{name}_url": f"{name}://{LOOPBACK}:{port}" for name, port in broker_ports.items()
@@ -178,7 +180,7 @@ def _cluster(given: Settings, broker_ports: dict[str, int]) -> dict[str, Any]:
 
 
 def _start_starter(monitor: ProcessMonitor, given: Settings, logs: Path) -> dict[str, Any]:
-    """The model is loaded before any service starts, so that health never comes ahead of it."""
+    """Starts Ollama and loads the model before any service, so that a healthy server can always answer."""
     ollama = starter.Ollama(given.starter, free_port())
     monitor.start(ollama.child(logs / "ollama.log"))
     monitor.wait_until(lambda: listening(ollama.port))

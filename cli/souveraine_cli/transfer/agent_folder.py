@@ -15,7 +15,7 @@ _REPOSITORIES = {whole_agent.MEMORY: "memory.git", whole_agent.SUBCONSCIOUS: "su
 
 
 def unpack(file: IO[bytes], folder: Path) -> None:
-    """The folder appears whole or not at all, and only its owner can enter it."""
+    """Turns the server's tar into a folder, which appears atomically and is private to its owner."""
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
         draft = Path(scratch, "agent")
         draft.mkdir(mode=0o700)

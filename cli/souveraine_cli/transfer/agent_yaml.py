@@ -1,4 +1,4 @@
-"""`agent.yaml`, as the body of a request that creates the agent."""
+"""Reads an `agent.yaml` into the body of the request that creates the agent."""
 
 from pathlib import Path
 from typing import Any

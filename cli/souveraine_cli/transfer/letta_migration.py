@@ -1,4 +1,4 @@
-"""Copies a Letta server into ours. Each request is whole and safe to repeat, so a run can stop anywhere."""
+"""Copies a Letta server into ours. Each request is safe to repeat, so a migration can stop anywhere."""
 
 import json
 import sys
@@ -26,7 +26,7 @@ class AgentReport:
     new: bool = False
     conversations: int = 0
     messages: int = 0
-    """As the source lists them."""
+    """Counted as the source lists them."""
     passages: int = 0
     error: str | None = None
 
@@ -94,7 +94,7 @@ class Migration:
             copied.conversations += 1
 
     def _copy_passages(self, copied: AgentReport, shared_archives: Sequence[Any]) -> None:
-        """Letta lists passages only by agent, so a shared archive is filled from the first that holds it."""
+        """Copies an agent's passages. Letta lists them by agent, so a shared archive comes from its first."""
         shared = {archive["id"]: archive for archive in shared_archives}
         for archive in shared_archives:
             self._send(copied, "passages", {"archive": archive, "passages": []})
@@ -111,7 +111,7 @@ class Migration:
         self._archives_copied.update(shared)
 
     def _copy_loose_blocks(self, blocks: Sequence[Any]) -> None:
-        # Were an agent unread, its own blocks would look loose.
+        # If an agent could not be read, its own blocks would seem to belong to nobody.
         for block in [] if self._report.errors else blocks:
             with self._recording_failure(AgentReport(f"the block {block['id']}", "")):
                 loose = block | {"shared_id": block["id"], "label": block.get("label") or "unlabelled"}
@@ -137,7 +137,7 @@ class Migration:
 
 
 def message_batches(messages: Sequence[Any]) -> Iterator[list[Any]]:
-    """At least one. A batch ends only before someone speaks, so that no call is parted from its result."""
+    """Splits messages into one batch or more, never between a tool call and its result."""
     batch: list[Any] = []
     characters = 0
     for message in messages:

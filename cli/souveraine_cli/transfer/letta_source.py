@@ -19,7 +19,7 @@ class LettaSource:
         return list(self._each("/v1/agents/", order="asc"))
 
     def agent(self, agent_id: str) -> Any:
-        """Letta leaves an agent's relations empty unless they are asked for."""
+        """Fetches an agent with its relations, which Letta leaves empty unless they are asked for."""
         return self._api.get(
             f"/v1/agents/{segment(agent_id)}", include=[f"agent.{name}" for name in _RELATIONS]
         )
@@ -45,7 +45,7 @@ class LettaSource:
             return []
 
     def conversations(self, agent: Any) -> Iterator[tuple[Any, list[Any]]]:
-        """Each with its messages, oldest first."""
+        """Yields each conversation with its messages, oldest first."""
         default = {"id": "default", "in_context_message_ids": agent.get("message_ids")}
         yield (
             default,
@@ -61,7 +61,7 @@ class LettaSource:
             yield self._api.get(path), self._messages(f"{path}/messages")
 
     def _messages(self, path: str, **params: Any) -> list[Any]:
-        """Oldest first is the one order in which every server reads `after` as newer and `before` as older.
+        """Lists messages oldest first, the one order in which all servers agree on `after` and `before`.
 
         Servers that predate `order` begin with the newest page, so the list is also followed backwards.
         """
@@ -76,7 +76,7 @@ class LettaSource:
         return messages
 
     def _each(self, path: str, **params: Any) -> Iterator[Any]:
-        """Ends at the first page with nothing new, since some lists ignore their cursor."""
+        """Pages through a list. Stops at the first page with nothing new, as some lists ignore the cursor."""
         seen: set[tuple[str, str]] = set()
         while page := [item for item in self._page(path, **params) if _identity(item) not in seen]:
             seen.update(map(_identity, page))
@@ -91,5 +91,5 @@ class LettaSource:
 
 
 def _identity(item: Any) -> tuple[str, str]:
-    """The pieces of one message share its id."""
+    """The key of an item. It includes the type, since the pieces of one message share an id."""
     return item["id"], item.get("message_type", "")

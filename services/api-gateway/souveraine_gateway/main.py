@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import uvicorn
 
 from souveraine.core.backend import Backend, connect
-from souveraine.core.memory import shards
+from souveraine.core.memory.volumes import VolumeClient
 from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.errors import Unavailable
 from souveraine.runtime.telemetry.readiness import READINESS
@@ -76,14 +76,14 @@ async def serve(settings: Settings) -> None:
 async def _refuse_lost_store(backend: Backend) -> None:
     """Opening the store makes this check in the data folder, but memfs's volumes may be elsewhere."""
     for number in range(len(backend.settings.cluster.memfs_addresses)):
-        shard, state = backend.peers.shard(number), None
+        volume, state = VolumeClient.remote(backend.peers.shard(number)), None
         while state is None or state.agents:
             try:
                 if await backend.store.read(has_had_agents):
                     return
                 if state:
                     raise StoreLost("the store is empty", f"memfs shard {number}")
-                state = await shards.survey(shard)
+                state = await volume.survey()
             except Unavailable:
                 await asyncio.sleep(1)
 

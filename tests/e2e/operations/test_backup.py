@@ -82,7 +82,7 @@ def test_what_happens_after_the_moment_of_a_backup_is_not_in_it(new_stack, scrip
 
     async def cut_then_change(shards, live, copied):
         streams = await cut(shards, live, copied)
-        memfs, change = MemfsService(shards[0]._volume), Change(path="notes.md", append="word0x1")
+        memfs, change = MemfsService(shards[0].service._volume), Change(path="notes.md", append="word0x1")
         repository = Repository(owner_id=kept)
         await memfs.Write(
             WriteRequest(repository=repository, operation_id="late", actor=ACTOR_USER, changes=[change]), None
@@ -105,11 +105,11 @@ async def test_a_backup_that_freezes_does_not_hold_up_writes_for_long(new_stack,
     monkeypatch.setattr(volumes, "PAUSE_SECONDS", 0.05)
 
     async def late():
-        await shard._volume.delete_agent("agent-1")
+        await shard.service._volume.delete_agent("agent-1")
         yield ResumeWrites()
 
     with local_volume(new_stack(start=False, store="sqlite").settings()) as (shard,):
-        stream = shard.Snapshot(late())
+        stream = shard.service.Snapshot(late())
         await anext(stream)
         with pytest.raises(Conflict, match="could not pause"):
             await anext(stream)
