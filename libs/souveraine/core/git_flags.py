@@ -23,6 +23,5 @@ async def deliver_overdue_git_choices(backend: Backend) -> None:
 
 
 def _latest(connection: Connection, agent_id: str) -> tuple[agents.Agent, GitChoices]:
-    agents.lock_agent(connection, agent_id)
-    agent = agents.get_agent(connection, agent_id)
+    agent = agents.get_locked_agent(connection, agent_id)
     return agent, git_choices.choices_of(connection, agent)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, count
 
 from souveraine.domain.blocks import MANDATE_LABEL, ROOT_LABEL, TREE_LABEL, blocks_in
+from souveraine.domain.frontmatter import other_fields
 from souveraine.store.agent.agents import Agent
 from souveraine.v1.memfs_pb2 import File, Frontmatter
 
@@ -47,13 +48,13 @@ def labelled_blocks(agent: Agent, files: Iterable[File]) -> dict[str, File]:
 
 
 def shown_label(label: str, file: File) -> str:
-    original = json.loads(file.frontmatter.other or "{}").get(ORIGINAL_LABEL)
+    original = other_fields(file.frontmatter).get(ORIGINAL_LABEL)
     return original if isinstance(original, str) else label
 
 
 def set_original_label(frontmatter: Frontmatter, original: str | None) -> None:
     """In a write, None removes it."""
-    frontmatter.other = json.dumps(json.loads(frontmatter.other or "{}") | {ORIGINAL_LABEL: original})
+    frontmatter.other = json.dumps(other_fields(frontmatter) | {ORIGINAL_LABEL: original})
 
 
 def _shortened(text: str, most_bytes: int) -> str:

@@ -10,6 +10,7 @@ from souveraine.core.backend import Backend
 from souveraine.core.memory.repository import Repository
 from souveraine.core.memory.search import SearchQuery, search_repositories
 from souveraine.domain.passages import folder_of
+from souveraine.domain.text import one_line
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.archives import Archive
 from souveraine.store.conversation import history
@@ -65,5 +66,5 @@ def heading(hit: pb.Hit, agent: Agent) -> str:
     if not hit.HasField("created_at"):
         return hit.id
     when = datetime.fromtimestamp(hit.created_at, ZoneInfo(agent.config.timezone))
-    who = " ".join(hit.name.split())[:40] or _ROLE_NAMES.get(hit.source, "archived")
+    who = one_line(hit.name)[:40] or _ROLE_NAMES.get(hit.source, "archived")
     return f"{when:%Y-%m-%d %H:%M} {who}"

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from souveraine.domain.stray_files import is_stray
-from souveraine.domain.text import estimate_tokens
+from souveraine.domain.text import estimate_tokens, one_line
 from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import BlockRoom, File
 
@@ -78,7 +78,7 @@ def block_text(file: File) -> str:
         heading += f" ({file.problem}; tell the user)"
         if not file.path.lower().endswith((".md", ".txt")):
             return heading  # Such as a picture.
-    if description := " ".join(file.frontmatter.description.split()):
+    if description := one_line(file.frontmatter.description):
         heading += f": {description}"
     return f"{heading}\n{file.body.strip()}".rstrip()
 

@@ -13,8 +13,9 @@ import yaml
 
 from souveraine.domain import lenient_yaml
 from souveraine.domain.lenient_yaml import MAX_NESTING
-from souveraine.domain.text import parse_json
+from souveraine.domain.text import one_line, parse_json
 from souveraine.errors import Invalid, TooLarge
+from souveraine.v1.memfs_pb2 import Frontmatter
 
 MAX_HEADER_CHARACTERS = 65_536
 MAX_LIMIT = 2**31 - 1
@@ -66,7 +67,7 @@ def parse(text: str) -> Document:
         line = text.count("\n", 0, opening.end()) + 1 + (error.problem_mark.line if error.problem_mark else 0)
         return Document(text, problem=f"the frontmatter is not YAML: {error.problem} (line {line})")
     except (yaml.YAMLError, Invalid, ValueError, TypeError, LookupError) as error:
-        return Document(text, problem=f"the frontmatter cannot be read: {' '.join(str(error).split())}")
+        return Document(text, problem=f"the frontmatter cannot be read: {one_line(error)}")
     counts = Counter(map(canonical_key, lenient_yaml.keys_in(source)))
     repeated = next((key for key, count in counts.items() if count > 1), "")
     header = f"---\n{source}---\n" if fields == written and not repeated else ""
@@ -101,6 +102,12 @@ def _unfolded(written: dict[str, Any]) -> dict[str, Any]:
         return written
     fields: dict[str, Any] = parse_json(rest)
     return fields | written | {"name": name}
+
+
+def other_fields(frontmatter: Frontmatter) -> dict[str, Any]:
+    """The keys that memfs has no field for, which it sends as one JSON object."""
+    fields: dict[str, Any] = json.loads(frontmatter.other or "{}")
+    return fields
 
 
 def canonical_key(key: str) -> str:

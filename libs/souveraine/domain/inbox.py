@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from souveraine.domain.ids import derived_id
-from souveraine.domain.text import clean
+from souveraine.domain.text import clean, shorten
 from souveraine.v1.memfs_pb2 import File
 
 PENDING, INTRUSIVE, SENT = BOXES = (
@@ -72,8 +72,7 @@ class Box:
 
 
 def one_line(text: str) -> str:
-    line = " ".join(clean(text).split())
-    return line if len(line) <= MAX_CHARACTERS else line[: MAX_CHARACTERS - 1] + "…"
+    return shorten(" ".join(clean(text).split()), MAX_CHARACTERS)
 
 
 def boxes_in(files: Iterable[File]) -> dict[str, Box]:

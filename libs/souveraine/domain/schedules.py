@@ -11,7 +11,7 @@ from typing import Any, Literal
 from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from souveraine.domain.frontmatter import bare_key, boolean, unknown_key
+from souveraine.domain.frontmatter import bare_key, boolean, other_fields, unknown_key
 from souveraine.domain.times import MAX_CHARACTERS, read_seconds, read_time, zone_named
 from souveraine.errors import Invalid, describe_problems
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
@@ -121,8 +121,7 @@ def conversation_keys(fields: Iterable[str]) -> list[str]:
 
 
 def _written(file: File) -> dict[str, Any]:
-    written = json.loads(file.frontmatter.other or "{}")
-    return {key: value for key, value in written.items() if value is not None}
+    return {key: value for key, value in other_fields(file.frontmatter).items() if value is not None}
 
 
 def path_of(name: str) -> str:

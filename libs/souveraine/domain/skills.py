@@ -1,12 +1,11 @@
 """What a skill is, and which of several with one name counts. Pure."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from souveraine.domain.frontmatter import bare_key
+from souveraine.domain.frontmatter import bare_key, other_fields
 from souveraine.domain.stray_files import is_stray
 from souveraine.domain.text import clean, one_line
 from souveraine.v1.memfs_pb2 import File
@@ -58,7 +57,7 @@ def skill_from(tier: Tier, path: str, written: Mapping[str, Any], body: str, pro
 def skill_in_memory(file: File) -> Skill:
     if file.ByteSize() > MAX_BYTES:
         return too_large("agent", file.path)
-    fields = json.loads(file.frontmatter.other or "{}") | {"description": file.frontmatter.description}
+    fields = other_fields(file.frontmatter) | {"description": file.frontmatter.description}
     return skill_from("agent", file.path, fields, file.body, file.problem)
 
 

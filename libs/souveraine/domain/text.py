@@ -23,6 +23,16 @@ def one_line(value: object) -> str:
     return " ".join(str(value).split())
 
 
+def shorten(text: str, length: int) -> str:
+    """Cuts the text to `length` characters, of which the last is then an ellipsis."""
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def escape_closing_tags(text: str) -> str:
+    """Keeps a text from closing the tag that holds it in a prompt."""
+    return text.replace("</", "<\\/")
+
+
 def parse_json(text: str | bytes) -> Any:
     """JSON that can be stored and sent on: its strings cleaned, its numbers finite, its depth bounded."""
     try:

@@ -23,7 +23,7 @@ from souveraine.store.policy import kill_switches
 from souveraine.store.policy.kill_switches import Tripped
 from souveraine.v1.events_pb2 import Alert, Notice
 
-STOPPED = {"halt": "halted", "pause": "paused"}
+_STOPPED = {"halt": "halted", "pause": "paused"}
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _apply(connection: Connection, settings: Settings, agent_id: str) -> _Afterm
                 connection, agent_id, notice.id, json.dumps({"id": notice.id, "agent_id": agent_id} | told)
             )
     authorizer.close()
-    if strictest := next((trip for trip in changes.new if trip.action in STOPPED), None):
+    if strictest := next((trip for trip in changes.new if trip.action in _STOPPED), None):
         _stop(connection, agent_id, strictest, aftermath)
     return aftermath
 
@@ -104,7 +104,7 @@ def _stop(connection: Connection, agent_id: str, trip: Tripped, aftermath: _Afte
     if (get_agent(connection, agent_id).stop or {}).get("action") == "halt":
         return
     reason = (
-        f"The agent is {STOPPED[trip.action]}. {trip.reason}. "
+        f"The agent is {_STOPPED[trip.action]}. {trip.reason}. "
         f"An operator can resume it with `souveraine soul resume {agent_id}`."
     )
     kill_switches.stop(connection, agent_id, trip.action, reason)

@@ -1,13 +1,13 @@
 """The numbers that kill switches watch."""
 
 import contextlib
-import shutil
 import time
 from collections.abc import Callable, Collection
 
 from sqlalchemy import Connection
 
 from souveraine.errors import Invalid
+from souveraine.runtime.disk_space import free_bytes
 from souveraine.settings import Settings
 from souveraine.soul import Constitution
 from souveraine.store.account import usage
@@ -30,7 +30,7 @@ def _memory_in_use(_: Settings) -> int:
 
 _GAUGES: dict[str, Callable[[Settings], int]] = {
     "memory_gb": _memory_in_use,
-    "disk_free_gb": lambda settings: shutil.disk_usage(settings.data_dir).free,
+    "disk_free_gb": lambda settings: free_bytes(settings.data_dir),
 }
 BUILT_IN = (*_COUNTERS, *_GAUGES)
 

@@ -5,7 +5,7 @@ from itertools import accumulate
 from souveraine.core.prompt.section import Section, Sources, tagged
 from souveraine.domain.beliefs import snapshot
 from souveraine.domain.beliefs.belief import DIGEST
-from souveraine.domain.text import clip, estimate_tokens
+from souveraine.domain.text import clip, escape_closing_tags, estimate_tokens
 
 _VALUES = (
     "You hold views of your own. Change them for data or sound argument, never for insistence, feelings, "
@@ -20,7 +20,7 @@ def _beliefs(sources: Sources) -> str:
     if not sources.agent.flags(sources.settings).beliefs_enabled:
         return ""
     wanted = (file for file in sources.memory.files if file.path in (snapshot.SNAPSHOT, DIGEST))
-    bodies = {file.path: file.body.strip().replace("</", "<\\/") for file in wanted if not file.problem}
+    bodies = {file.path: escape_closing_tags(file.body.strip()) for file in wanted if not file.problem}
     room = sources.window // _WINDOW_SHARE
     personality = bodies.get(snapshot.SNAPSHOT) or snapshot.Personality().text
     lines = bodies.get(DIGEST, "").split("\n")

@@ -6,7 +6,7 @@ from itertools import accumulate
 from souveraine.core.prompt.section import Section, Sources, tagged
 from souveraine.core.skills.tiers import PATTERNS
 from souveraine.domain.skills import Skill
-from souveraine.domain.text import estimate_tokens
+from souveraine.domain.text import escape_closing_tags, estimate_tokens, shorten
 
 WINDOW_SHARE = 10
 _TEXT_LENGTHS = (1024, 240, 80, 0)
@@ -29,13 +29,9 @@ def _line(skill: Skill, length: int) -> str:
     place = f"client, {skill.path}" if skill.tier == "client" and skill.path else skill.tier
     line = f"- {skill.name} ({place})"
     if length:
-        line += f": {_cut(skill.description, length)}"
-        line += skill.when_to_use and f" When: {_cut(skill.when_to_use, length)}"
-    return line.replace("</", "<\\/")
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+        line += f": {shorten(skill.description, length)}"
+        line += skill.when_to_use and f" When: {shorten(skill.when_to_use, length)}"
+    return escape_closing_tags(line)
 
 
 def _skills(sources: Sources) -> str:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from souveraine.domain.frontmatter import other_fields
 from souveraine.domain.text import one_line
 from souveraine.domain.times import read_moment
 from souveraine.errors import Invalid, describe_problems
@@ -49,15 +50,14 @@ def render(records: Iterable[BaseModel], heading: str) -> str:
     for record in records:
         fields = record.model_dump(mode="json", exclude_defaults=True)
         title = f"## {one_line(fields.pop(heading))}\n\n"
-        blocks.append(title + "".join(f"- {key}: {one_line(str(value))}\n" for key, value in fields.items()))
+        blocks.append(title + "".join(f"- {key}: {one_line(value)}\n" for key, value in fields.items()))
     return "\n".join(blocks)
 
 
 def header(file: File) -> dict[str, Any]:
     if file.problem:
         raise Invalid(file.problem)
-    written = json.loads(file.frontmatter.other or "{}")
-    return {re.sub("[- ]", "_", key.lower()): value for key, value in written.items()}
+    return {re.sub("[- ]", "_", key.lower()): value for key, value in other_fields(file.frontmatter).items()}
 
 
 def checked(shape: type[T], fields: Mapping[str, Any]) -> T:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Column, Connection, Double, Table, Text, delete, select
 
-from souveraine.store.db.engine import upsert
+from souveraine.store.db.engine import put_row
 from souveraine.store.db.schema import metadata, required
 
 providers = Table(
@@ -40,9 +40,7 @@ def list_providers(connection: Connection) -> list[StoredProvider]:
 
 
 def save_provider(connection: Connection, provider: StoredProvider) -> None:
-    row = vars(provider)
-    saving = upsert(connection, providers).values(row)
-    connection.execute(saving.on_conflict_do_update(index_elements=["name"], set_=row))
+    put_row(connection, providers, vars(provider))
 
 
 def delete_provider(connection: Connection, name: str) -> None:
@@ -57,6 +55,4 @@ def find_dialect(connection: Connection, model: str) -> tuple[dict[str, Any], fl
 
 
 def save_dialect(connection: Connection, model: str, dialect: dict[str, Any]) -> None:
-    row = {"model": model, "dialect": dialect, "learned_at": time.time()}
-    saving = upsert(connection, model_dialects).values(row)
-    connection.execute(saving.on_conflict_do_update(index_elements=["model"], set_=row))
+    put_row(connection, model_dialects, {"model": model, "dialect": dialect, "learned_at": time.time()})

@@ -129,10 +129,8 @@ def _append(connection: Connection, transcript: Transcript, new: Sequence[Messag
         first = history.append(connection, agent_id, conversation_id, new)
     except IntegrityError as error:
         raise Conflict(f"a message of {conversation_id} has an id or otid that is taken") from error
-    if evicted := [message.id for message in new if message.id not in transcript.in_context]:
-        connection.execute(
-            update(schema.messages).where(schema.messages.c.id.in_(evicted)), {"in_context": None}
-        )
+    evicted = [message.id for message in new if message.id not in transcript.in_context]
+    history.take_out_of_context(connection, evicted)
     summaries = [m.id for m in new if m.role == ROLE_SUMMARY and m.id in transcript.in_context]
     summary = {"summary_message_id": summaries[-1]} if summaries else {}
     conversations.update_conversation(

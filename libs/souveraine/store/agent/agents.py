@@ -15,7 +15,7 @@ from souveraine.settings.flags import Flags, GitFlags
 from souveraine.store.db.engine import upsert
 from souveraine.store.db.paging import Page, fetch_page, keep_position
 from souveraine.store.db.prepared import Prepared
-from souveraine.store.db.schema import agent_tags, agents
+from souveraine.store.db.schema import agent_tags, agents, select_fields
 from souveraine.v1.bifrost_pb2 import Model
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, CreateAgentRequest, Repository
 
@@ -118,7 +118,7 @@ class Transition:
 AgentOrder = Literal["created_at", "updated_at", "last_run_at"]
 
 _READY = agents.c.transition.is_(None)
-_AGENTS = select(*(agents.c[name] for name in Agent.__dataclass_fields__)).where(_READY)
+_AGENTS = select_fields(agents, Agent).where(_READY)
 _BY_ID = Prepared(_AGENTS.where(agents.c.id == bindparam("agent_id")))
 _TAKE_NUMBERS = Prepared(
     update(agents)
@@ -155,6 +155,12 @@ def take_numbers(connection: Connection, agent_id: str, count: int) -> int:
 def lock_agent(connection: Connection, agent_id: str) -> None:
     """Comes before any other write to what the agent owns, so that writers cannot deadlock."""
     take_numbers(connection, agent_id, 0)
+
+
+def get_locked_agent(connection: Connection, agent_id: str) -> Agent:
+    """Locks the agent and reads it, for a change to its config."""
+    lock_agent(connection, agent_id)
+    return get_agent(connection, agent_id)
 
 
 def lock_for_new_work(connection: Connection, agent_id: str) -> str | None:

@@ -79,8 +79,7 @@ def change(connection: Connection, archive: Archive, values: dict[str, str | Non
 
 
 def set_attached(connection: Connection, agent_id: str, archive_id: str, *, attached: bool) -> None:
-    agents.lock_agent(connection, agent_id)
-    agent = agents.get_agent(connection, agent_id)
+    agent = agents.get_locked_agent(connection, agent_id)
     get(connection, agent.user_id, archive_id)
     others = [other for other in agent.config.archives if other != archive_id]
     if attached and len(others) >= MAX_ATTACHED:

@@ -5,7 +5,7 @@ import json
 from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text, select, update
 
 from souveraine.store.agent.agents import Agent
-from souveraine.store.db.engine import upsert
+from souveraine.store.db.engine import put_row
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import belongs_to, metadata
 from souveraine.v1.memfs_pb2 import GitChoices
@@ -36,8 +36,7 @@ def save_choices(connection: Connection, agent_id: str, choices: GitChoices, *, 
         "remote_by_operator": choices.remote_by_operator,
         "delivered": delivered,
     }
-    statement = upsert(connection, git_choices).values(agent_id=agent_id, **values)
-    connection.execute(statement.on_conflict_do_update(index_elements=["agent_id"], set_=values))
+    put_row(connection, git_choices, {"agent_id": agent_id, **values})
 
 
 def mark_delivered(connection: Connection, agent_id: str, revision: int) -> None:

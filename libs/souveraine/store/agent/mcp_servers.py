@@ -11,7 +11,7 @@ from souveraine.errors import Conflict, NotFound, TooLarge
 from souveraine.store.agent import tools
 from souveraine.store.agent.mcp_config import McpServer, local_name
 from souveraine.store.agent.tools import ToolRecord
-from souveraine.store.db.engine import upsert
+from souveraine.store.db.engine import put_row
 from souveraine.store.db.schema import belongs_to, metadata, required
 
 MAX_SERVERS_PER_USER = 100
@@ -56,8 +56,7 @@ def save_server(connection: Connection, server: McpServer, replacing: McpServer 
         raise Conflict(f"an MCP server named {server.name} already exists")
     if len(others) >= MAX_SERVERS_PER_USER:
         raise TooLarge(f"a user has at most {MAX_SERVERS_PER_USER} MCP servers")
-    insert = upsert(connection, mcp_servers).values(vars(server))
-    connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=vars(server)))
+    put_row(connection, mcp_servers, vars(server))
 
 
 def delete_server(connection: Connection, server_id: str, user_id: str) -> None:

@@ -79,7 +79,7 @@ def deleted_position(connection: Connection, block_id: str) -> float | None:
 
 
 def attach(connection: Connection, agent_id: str, block: SharedBlock) -> None:
-    agent = _locked(connection, agent_id)
+    agent = agents.get_locked_agent(connection, agent_id)
     if find(connection, agent.user_id, block.id) is None:
         raise NotFound(f"Block {block.id} not found")
     if agent.config.shared_blocks.setdefault(block.label, block.id) != block.id:
@@ -88,7 +88,7 @@ def attach(connection: Connection, agent_id: str, block: SharedBlock) -> None:
 
 
 def detach(connection: Connection, agent_id: str, block_id: str) -> None:
-    agent = _locked(connection, agent_id)
+    agent = agents.get_locked_agent(connection, agent_id)
     held = agent.config.shared_blocks
     agent.config.shared_blocks = {label: other for label, other in held.items() if other != block_id}
     agents.update_agent(connection, agent)
@@ -96,7 +96,7 @@ def detach(connection: Connection, agent_id: str, block_id: str) -> None:
 
 def pin_own_ids(connection: Connection, agent_id: str, ids: dict[str, str]) -> None:
     """For labels that a block has taken or left. They no longer stand in for imported ones."""
-    agent = _locked(connection, agent_id)
+    agent = agents.get_locked_agent(connection, agent_id)
     agent.config.own_block_ids |= ids
     for label in ids:
         agent.config.original_labels.pop(label, None)
@@ -119,8 +119,3 @@ def remove(connection: Connection, block: SharedBlock) -> None:
 
 def label_taken(agent: Agent, label: str) -> Conflict:
     return Conflict(f"agent {agent.id} already has a block labelled {label}; detach or rename it first")
-
-
-def _locked(connection: Connection, agent_id: str) -> Agent:
-    agents.lock_agent(connection, agent_id)
-    return agents.get_agent(connection, agent_id)

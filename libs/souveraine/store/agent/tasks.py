@@ -16,7 +16,7 @@ from souveraine.store.agent.agents import Agent, get_agent, lock_agent, lock_for
 from souveraine.store.db.engine import Now, upsert
 from souveraine.store.db.leases import LeaseLost
 from souveraine.store.db.prepared import Prepared
-from souveraine.store.db.schema import agents, passes, runs, tasks
+from souveraine.store.db.schema import agents, passes, runs, select_fields, tasks
 
 UNSTOPPABLE = [one.name for one in PASSES if not one.stoppable]
 
@@ -59,12 +59,7 @@ class PassState:
 
 _INSERT = Prepared(insert(tasks))
 _OF_PASS = and_(tasks.c.pass_name == bindparam("of_pass"), tasks.c.agent_id == bindparam("of_agent"))
-_WAITING = (
-    select(*(tasks.c[name] for name in Task.__dataclass_fields__))
-    .where(_OF_PASS)
-    .order_by(tasks.c.number)
-    .limit(bindparam("most"))
-)
+_WAITING = select_fields(tasks, Task).where(_OF_PASS).order_by(tasks.c.number).limit(bindparam("most"))
 _HANDLED = delete(tasks).where(_OF_PASS, tasks.c.number <= bindparam("through"))
 _PASS = and_(passes.c.name == bindparam("of_pass"), passes.c.agent_id == bindparam("of_agent"))
 _CLAIM = (

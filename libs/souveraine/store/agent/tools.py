@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, func, or_, select
 
 from souveraine.domain.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL, ToolActions
 from souveraine.errors import Conflict, NotFound, TooLarge, Unavailable
-from souveraine.store.db.engine import upsert
+from souveraine.store.db.engine import put_row, upsert
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agent_tools, tools, users
 
@@ -82,8 +82,7 @@ def save_tool(connection: Connection, record: ToolRecord, usable: Sequence[ToolR
         raise Conflict(f"a tool named {record.name} already exists")
     if len(others) >= MAX_TOOLS_PER_USER:
         raise TooLarge(f"a user has at most {MAX_TOOLS_PER_USER} tools")
-    insert = upsert(connection, tools).values(vars(record))
-    connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=vars(record)))
+    put_row(connection, tools, vars(record))
 
 
 def delete_tool(connection: Connection, tool_id: str) -> None:

@@ -26,7 +26,7 @@ from souveraine.errors import NotFound, OverLimit
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import lock_agent
 from souveraine.store.db.engine import upsert
-from souveraine.store.db.schema import belongs_to, metadata, required
+from souveraine.store.db.schema import belongs_to, metadata, required, select_fields
 
 MOST_WAITING = 256
 _KEPT_SECONDS = 30 * 86_400
@@ -79,7 +79,7 @@ class IngestJob:
     completed_at: float | None
 
 
-_JOB = select(*(_j[name] for name in IngestJob.__dataclass_fields__))
+_JOB = select_fields(ingest_jobs, IngestJob)
 
 
 def answer_to(connection: Connection, agent_id: str, source_id: str, part: int, question: str) -> str | None:

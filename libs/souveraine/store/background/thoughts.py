@@ -20,7 +20,7 @@ from sqlalchemy import (
 )
 
 from souveraine.store.agent.agents import take_numbers
-from souveraine.store.db.schema import belongs_to, metadata, required
+from souveraine.store.db.schema import belongs_to, metadata, required, select_fields
 
 KEPT_PER_AGENT = 1000
 
@@ -60,7 +60,7 @@ class Surfaced:
     """In sent.md."""
 
 
-_SELECT = select(*(thoughts.c[name] for name in Surfaced.__dataclass_fields__))
+_SELECT = select_fields(thoughts, Surfaced)
 
 
 def add_surfaced(connection: Connection, agent_id: str, thought: Surfaced) -> None:

@@ -8,7 +8,6 @@ from souveraine.store.conversation.runs import Run, run_from
 from souveraine.store.db.schema import messages, runs
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
 
-_NO_END = 2**62
 _CARRIES_ON = exists().where(
     messages.c.conversation_id == runs.c.conversation_id,
     messages.c.number >= runs.c.first_number,
@@ -31,7 +30,7 @@ def ended_by(connection: Connection, task: Task) -> tuple[list[Message], bool]:
 
 def latest(connection: Connection, conversation_id: str) -> tuple[list[Message], bool]:
     """As `ended_by`, for the exchange that is under way."""
-    return _exchange(connection, conversation_id, _NO_END, _NO_END)
+    return _exchange(connection, conversation_id, history.NO_END, history.NO_END)
 
 
 def opening_run(connection: Connection, conversation_id: str, first_number: int) -> Run | None:

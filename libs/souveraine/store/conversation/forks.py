@@ -17,7 +17,6 @@ from souveraine.store.db.schema import messages
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, Message
 
 MAX_COPIED = 2000
-_NO_END = 2**62
 
 
 def fork(
@@ -26,7 +25,7 @@ def fork(
     """Copies the context up to the number `through`, or all of it. The source stays as it is."""
     lock_agent(connection, source.agent_id)
     source = get_conversation(connection, source.id)
-    copies = _context(connection, source, _NO_END if through is None else through)
+    copies = _context(connection, source, history.NO_END if through is None else through)
     for message in copies:
         message.id = new_id("message")
         for field in ("run_id", "otid", "usage"):

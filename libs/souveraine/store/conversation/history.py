@@ -25,6 +25,9 @@ from souveraine.v1.messages_pb2 import (
     Role,
 )
 
+NO_END = 2**62
+"""Higher than any message's number."""
+
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation_id")
 _IN_CONTEXT = messages.c.in_context.is_not(None)
 _INSERT = Prepared(insert(messages))
@@ -47,7 +50,6 @@ _SUMMARY = Prepared(
     .join_from(conversations, messages, messages.c.id == conversations.c.summary_message_id)
     .where(conversations.c.id == bindparam("conversation_id"))
 )
-_NO_END = 2**62
 _IDS_AT_ONCE = 500
 
 
@@ -114,7 +116,7 @@ def find_by_otid(connection: Connection, conversation_id: str, otid: str) -> Mes
 def between(
     connection: Connection, conversation_id: str, first: int, last: int | None = None
 ) -> list[Message]:
-    span = {"conversation_id": conversation_id, "first": first, "last": _NO_END if last is None else last}
+    span = {"conversation_id": conversation_id, "first": first, "last": NO_END if last is None else last}
     return [Message.FromString(body) for body in connection.scalars(_BETWEEN, span)]
 
 
@@ -183,7 +185,7 @@ def take_out_of_context(connection: Connection, ids: Sequence[str]) -> None:
         connection.execute(update(messages).where(messages.c.id.in_(some)).values(in_context=None))
 
 
-def empty_context(connection: Connection, conversation_id: str, before: int = _NO_END) -> None:
+def empty_context(connection: Connection, conversation_id: str, before: int = NO_END) -> None:
     held = update(messages).where(messages.c.conversation_id == conversation_id, _IN_CONTEXT)
     connection.execute(held.where(messages.c.number < before).values(in_context=None))
 

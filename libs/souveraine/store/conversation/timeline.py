@@ -45,7 +45,7 @@ def list_messages(
         query = query.where(
             messages.c.conversation_id == run.conversation_id, messages.c.role != ROLE_SUMMARY
         )
-        query = query.where(messages.c.number.between(run.first_number, run.last_number or 2**62))
+        query = query.where(messages.c.number.between(run.first_number, run.last_number or history.NO_END))
     if span.start is not None:
         query = query.where(messages.c.stored_at >= span.start)
     if span.end is not None:

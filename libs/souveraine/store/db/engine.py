@@ -1,7 +1,7 @@
 """What differs between SQLite and PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -115,6 +115,14 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert:
     from sqlalchemy.dialects import postgresql
 
     return postgresql.insert(table)  # type: ignore[return-value]
+
+
+def put_row(connection: Connection, table: Table, row: Mapping[str, Any]) -> None:
+    """Inserts the row, or updates the one that has its primary key."""
+    statement = upsert(connection, table).values(dict(row))
+    key = [column.name for column in table.primary_key]
+    changes = {name: statement.excluded[name] for name in row if name not in key}
+    connection.execute(statement.on_conflict_do_update(index_elements=key, set_=changes))
 
 
 class Now(FunctionElement[float]):

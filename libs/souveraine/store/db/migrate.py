@@ -19,11 +19,16 @@ def migrate(engine: Engine) -> None:
         if not is_sqlite(connection):
             connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _ADVISORY_LOCK})
         if not is_current(connection):
-            from alembic import command, config
+            upgrade(connection)
 
-            alembic = config.Config(attributes={"connection": connection})
-            alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(alembic, "head")
+
+def upgrade(connection: Connection) -> None:
+    """Runs the migrations that the database lacks, in the caller's transaction."""
+    from alembic import command, config
+
+    alembic = config.Config(attributes={"connection": connection})
+    alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(alembic, "head")
 
 
 def is_current(connection: Connection) -> bool:

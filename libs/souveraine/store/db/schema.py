@@ -1,6 +1,7 @@
 """The core tables. Times are seconds since the epoch. A change here needs a migration."""
 
 import time
+from dataclasses import fields
 from typing import Any
 
 from sqlalchemy import (
@@ -14,9 +15,11 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    Select,
     Table,
     Text,
     false,
+    select,
     text,
 )
 
@@ -34,6 +37,11 @@ def belongs_to(table: str, name: str, **options: Any) -> Column[str]:
 
 def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
     return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
+
+
+def select_fields(table: Table, record: type[Any]) -> Select[Any]:
+    """Selects the columns that a dataclass has fields for, in the fields' order."""
+    return select(*(table.c[field.name] for field in fields(record)))
 
 
 users = Table(

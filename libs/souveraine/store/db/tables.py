@@ -1,7 +1,6 @@
 """Every table of the store, whichever module declares it."""
 
 import importlib
-import pkgutil
 from pathlib import Path
 
 from sqlalchemy import Table
@@ -11,7 +10,8 @@ from souveraine.store.db.schema import metadata
 
 def all_tables() -> list[Table]:
     """Parents first. A table is known only once the module that declares it is loaded."""
-    for subject in Path(__file__).parents[1].glob("*/__init__.py"):
-        for module in pkgutil.iter_modules([subject.parent], f"souveraine.store.{subject.parent.name}."):
-            importlib.import_module(module.name)
+    store = Path(__file__).parents[1]
+    for file in store.rglob("[!_]*.py"):
+        if "migrations" not in (parts := file.relative_to(store).with_suffix("").parts):
+            importlib.import_module(".".join(("souveraine.store", *parts)))
     return metadata.sorted_tables

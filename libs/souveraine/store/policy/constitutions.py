@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 from souveraine.errors import NotFound
-from souveraine.store.db.engine import upsert
+from souveraine.store.db.engine import put_row
 from souveraine.store.db.paging import Page, fetch_page
 from souveraine.store.db.schema import agents, belongs_to, metadata, required, users
 
@@ -97,11 +97,8 @@ def stored(connection: Connection, agent_id: str) -> Stored:
 
 
 def save(connection: Connection, agent_id: str, document: str, signature: str, has_switches: bool) -> None:
-    values = {"document": document, "has_switches": has_switches}
-    replacing = upsert(connection, constitutions).on_conflict_do_update(
-        index_elements=["agent_id"], set_=values
-    )
-    connection.execute(replacing, {"agent_id": agent_id, **values})
+    row = {"agent_id": agent_id, "document": document, "has_switches": has_switches}
+    put_row(connection, constitutions, row)
     connection.execute(update(agents).where(agents.c.id == agent_id).values(constitution=signature))
 
 

@@ -8,9 +8,18 @@ from sqlalchemy import Column, Connection, Double, Integer, Table, Text, delete,
 
 from souveraine.store.agent.tasks import UNSTOPPABLE
 from souveraine.store.conversation.runs import Run, run_from
-from souveraine.store.db.engine import Now, upsert
+from souveraine.store.db.engine import Now, put_row
 from souveraine.store.db.paging import Page, fetch_page
-from souveraine.store.db.schema import agents, belongs_to, metadata, passes, required, runs, users
+from souveraine.store.db.schema import (
+    agents,
+    belongs_to,
+    metadata,
+    passes,
+    required,
+    runs,
+    select_fields,
+    users,
+)
 
 trips = Table(
     "trips",
@@ -79,7 +88,7 @@ def stopped_agents(connection: Connection, page: Page) -> list[StoppedAgent]:
 
 
 def tripped(connection: Connection, agent_id: str) -> list[Tripped]:
-    query = select(*(trips.c[name] for name in Tripped.__dataclass_fields__))
+    query = select_fields(trips, Tripped)
     rows = connection.execute(
         query.where(trips.c.agent_id == agent_id).order_by(trips.c.tripped_at, trips.c.key)
     )
@@ -129,10 +138,7 @@ def metrics(connection: Connection, agent_id: str) -> dict[str, float]:
 
 def post_metrics(connection: Connection, agent_id: str, values: Mapping[str, float]) -> None:
     for name, value in values.items():
-        replacing = upsert(connection, posted_metrics).on_conflict_do_update(
-            index_elements=["agent_id", "name"], set_={"value": value}
-        )
-        connection.execute(replacing, {"agent_id": agent_id, "name": name, "value": value})
+        put_row(connection, posted_metrics, {"agent_id": agent_id, "name": name, "value": value})
 
 
 def queue_call(connection: Connection, agent_id: str, call_id: str, body: str) -> None:
