@@ -45,7 +45,7 @@ class Damaged(Unavailable):
 
 
 def describe_problems(problems: Sequence[Mapping[str, Any]]) -> str:
-    """pydantic's findings as one line. The rejected values are left out, since they may be secrets."""
+    """Puts pydantic's errors on one line, without the rejected values, which may be secrets."""
     return "; ".join(
         ".".join(map(str, problem["loc"])) + ": " + problem["msg"].removeprefix("Value error, ")
         for problem in problems[:5]

@@ -1,4 +1,4 @@
-"""An agent's schedule files, laid beside what the store remembers of them. Pure."""
+"""An agent's schedule files joined with their stored states, and how a state changes. It does no I/O."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -26,13 +26,15 @@ _SERVED_KEPT = 100
 
 @dataclass(frozen=True)
 class Entry:
+    """One schedule, with its file and its state."""
+
     file: File
     schedule: Schedule
     state: State
 
     @property
     def spent(self) -> bool:
-        """A `once` that has had its time."""
+        """Whether it is a `once` whose time has passed."""
         return self.schedule.kind == "once" and self.schedule.enabled and self.state.due_at is None
 
     @property
@@ -42,9 +44,11 @@ class Entry:
 
 @dataclass(frozen=True)
 class Agenda:
+    """All of an agent's schedules, by name."""
+
     entries: dict[str, Entry]
     problems: dict[str, str]
-    """By path: the files that will not fire, and why."""
+    """Why each file that will not fire is broken, by path."""
 
     @property
     def live(self) -> list[Entry]:
@@ -92,7 +96,7 @@ def agenda_of(
 
 
 def planned(schedule: Schedule, known: State | None, zone: str, now: float) -> State:
-    """Only a change to its timing moves a schedule's next time."""
+    """A schedule's state with its next time worked out. Only a change to its timing moves that time."""
     when = {
         "once": str(_next(schedule, now, zone)),
         "interval": schedule.schedule,
@@ -109,7 +113,7 @@ def planned(schedule: Schedule, known: State | None, zone: str, now: float) -> S
 
 
 def served(states: Mapping[str, State]) -> dict[str, State]:
-    """The latest `once` schedules to have fired, so that a restore of their files does not repeat them."""
+    """The states of the latest `once` schedules that fired, so that restoring a file does not repeat it."""
     names = [name for name, state in states.items() if _has_served(state)]
     names.sort(key=lambda name: states[name].last_fired_at or 0)
     return {name: states[name] for name in names[-_SERVED_KEPT:]}
@@ -125,7 +129,10 @@ def fired(entry: Entry, run_id: str, zone: str, now: float) -> State:
 
 
 def skipped(entry: Entry, zone: str, now: float) -> State:
-    """However many times were missed, the next one lies ahead. A trigger alone moves nothing."""
+    """The state after a due time has passed. However many were missed, the next lies ahead.
+
+    A manual trigger does not move the next time.
+    """
     schedule, next_at = entry.schedule, entry.state.next_at
     if next_at is not None and next_at <= now:
         next_at = None if schedule.kind == "once" else _next(schedule, next_at, zone)
@@ -135,7 +142,7 @@ def skipped(entry: Entry, zone: str, now: float) -> State:
 
 
 def _made_at(schedule: Schedule, zone: str, now: float) -> float:
-    """An old `created_at` comes from a copy or an import, which has missed nothing here."""
+    """When a new schedule starts counting. An old `created_at` is from a copy, which has missed nothing."""
     with contextlib.suppress(Invalid):
         made = read_time(schedule.created_at, zone_named(schedule.timezone or zone)).timestamp()
         if now - _FRESH_SECONDS < made < now:

@@ -1,4 +1,4 @@
-"""Creating an agent spans the store and memfs, so any process can finish what another began."""
+"""Finishes creating an agent. That spans the store and memfs, so any process can finish what one began."""
 
 from souveraine.core.backend import Backend
 from souveraine.core.memory import shards

@@ -1,4 +1,4 @@
-"""Everything that the gateway and the workers connect to."""
+"""`Backend`: the store, the bus and the other services, as the gateway and the workers reach them."""
 
 import asyncio
 import logging
@@ -38,7 +38,7 @@ class Backend:
         return AgentMemory(self.peers, agent)
 
     async def current_memory(self, agent: Agent) -> AgentMemory:
-        """For an agent that was read a while ago: one of its blocks may have been shared since."""
+        """As `memory`, after reading the agent again, since one of its blocks may have been shared."""
         return self.memory(await self.store.peek(get_agent, agent.id))
 
     def shared_memory(self, user_id: str) -> Repository:
@@ -70,7 +70,7 @@ async def connect(settings: Settings) -> AsyncIterator[Backend]:
 
 
 async def wait_for_store(settings: Settings, held: ExitStack) -> Store:
-    """PostgreSQL may start later than this service. A file that cannot be opened will stay so."""
+    """Opens the store. It waits for PostgreSQL, which may start later, but not for an SQLite file."""
     while True:
         try:
             return held.enter_context(open_store(settings))

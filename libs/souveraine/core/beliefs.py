@@ -1,4 +1,4 @@
-"""An agent's beliefs, traits and snapshot, as read from one head of its memory."""
+"""`BeliefSet`: an agent's beliefs, traits and personality snapshot, read from one commit of its memory."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -36,15 +36,16 @@ class BeliefSet:
     async def of(
         cls, backend: Backend, agent: Agent, paths: Iterable[str] = (), patterns: Iterable[str] = ()
     ) -> "BeliefSet":
-        """With whichever other files are asked for."""
+        """Reads an agent's belief files, and any other `paths` and `patterns` from the same commit."""
         wanted = [SNAPSHOT, TRAITS, DIGEST, *paths], [f"{FOLDER}/*.md", *patterns]
         return cls((await backend.memory(agent).read(*wanted)).files)
 
     def file(self, path: str) -> File:
-        """Empty, and with no version, if there is none."""
+        """The file at a path. If there is none, it is empty and has no version."""
         return self.files.get(path) or File(path=path)
 
     def read(self, path: str, reader: Callable[[File], T]) -> T | None:
+        """Parses a file. None if it is missing or broken, and a broken one is noted in `problems`."""
         try:
             return reader(self.files[path]) if path in self.files else None
         except Invalid as error:
@@ -52,11 +53,11 @@ class BeliefSet:
             return None
 
     def may_write(self, path: str) -> bool:
-        """A file that a person broke or marked read-only stays as it is."""
+        """Whether a file may be changed. One that a person broke or marked read-only may not."""
         return path not in self.problems and not self.file(path).frontmatter.read_only
 
     def digest_changes(self) -> list[Change]:
-        """What brings the digest in line with `beliefs` and `traits`: one change or none."""
+        """The change, if any, that updates the file of the strongest beliefs and traits."""
         lines = [belief.line() for belief in strongest(self.beliefs.values())[:_BELIEFS_IN_DIGEST]]
         settled = sorted((t for t in self.traits if t.mentions > 1), key=lambda trait: -trait.mentions)
         lines += [f"My trait: {trait.text}" for trait in settled[:_TRAITS_IN_DIGEST]]

@@ -1,4 +1,4 @@
-"""Writing to a memory's blocks: each goes where it lives now, and may grow only while prompts have room."""
+"""Writes that may reach a memory's blocks, which may grow only while prompts have room for them."""
 
 import asyncio
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Tells memfs, which has no store, about changed git switches. Any process can finish what another began."""
+"""Sends an agent's changed git flags to memfs, which has no store. The sweep repeats a failed delivery."""
 
 from contextlib import suppress
 

@@ -1,4 +1,4 @@
-"""Moving what is stored from one data key to another. What the old key does not open stays as it is."""
+"""Encrypts or signs stored data again under a new key. What the old key does not open stays as it is."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +18,7 @@ from souveraine.store.db.schema import agents
 
 
 def change_data_key(connection: Connection, settings: Settings, purpose: Purpose, old: str, new: str) -> None:
-    """No service may be running."""
+    """Moves all data of one purpose from the old key to the new. No service may be running."""
     before, after = (_with_key(settings, purpose, key) for key in (old, new))
 
     def reseal(sealed: str) -> str:

@@ -1,4 +1,4 @@
-"""Labels from other servers. One that cannot be a path gets a stand-in, and is still shown as it came."""
+"""Block labels from other servers. One that cannot be a path gets a stand-in, but is shown as it came."""
 
 import json
 import re
@@ -33,7 +33,7 @@ def storable_label(label: str) -> str:
 
 
 def free_label(label: str, taken: Sequence[Collection[str]]) -> str:
-    """With a number after it, if any of the collections has it."""
+    """The label, with a number after it if any of the collections already has it."""
     candidates = chain([label], (f"{label}-{number}" for number in count(2)))
     return next(each for each in candidates if not any(each in labels for labels in taken))
 
@@ -53,7 +53,7 @@ def shown_label(label: str, file: File) -> str:
 
 
 def set_original_label(frontmatter: Frontmatter, original: str | None) -> None:
-    """In a write, None removes it."""
+    """Sets the label that clients are shown. In a write, None removes it."""
     frontmatter.other = json.dumps(other_fields(frontmatter) | {ORIGINAL_LABEL: original})
 
 

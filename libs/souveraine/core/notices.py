@@ -1,4 +1,4 @@
-"""Telling an agent's clients what the background has done."""
+"""Publishes stored notices, which tell an agent's clients what the background has done."""
 
 from collections.abc import Iterable
 

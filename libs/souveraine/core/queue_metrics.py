@@ -1,4 +1,4 @@
-"""Queue lag. The store says what is due, so it is read there, and every replica reports the same."""
+"""Reports each queue's length and lag. They are read from the store, so every replica reports the same."""
 
 import time
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from souveraine.runtime.telemetry import metrics
 from souveraine.store import Store
 
 Backlog = Callable[[Connection], tuple[int, float | None]]
-"""How many wait, and since when the oldest does."""
+"""Reads how many items wait, and since when the oldest does."""
 
 
 def report_queue(store: Store, name: str, backlog: Backlog) -> None:

@@ -1,4 +1,4 @@
-"""Reading and adding to an agent's schedules, for the routes and the tool."""
+"""Reads and adds to an agent's schedules, for the routes and the tool."""
 
 import time
 from contextlib import suppress
@@ -33,7 +33,7 @@ async def read_agenda(backend: Backend, agent: Agent) -> Agenda:
 
 
 def conversation_of(connection: Connection, agent: Agent, schedule: Schedule) -> Conversation:
-    """Where it fires."""
+    """The conversation in which a schedule fires: the one that it names, or else the default."""
     with suppress(NotFound):
         named = get_conversation(connection, schedule.conversation_id)
         if named.agent_id == agent.id:
@@ -42,7 +42,7 @@ def conversation_of(connection: Connection, agent: Agent, schedule: Schedule) ->
 
 
 def faults_of(connection: Connection, agent: Agent, agenda: Agenda) -> dict[str, str]:
-    """By path: the agenda's faults, and the schedules that cannot fire where they ask to."""
+    """What is wrong with each schedule file, by path, including a conversation that does not exist."""
     misplaced = {
         entry.file.path: f"the agent has no conversation {wanted[:60]!r}, so it fires in the default one"
         for entry in agenda.live
@@ -53,7 +53,7 @@ def faults_of(connection: Connection, agent: Agent, agenda: Agenda) -> dict[str,
 
 
 def first_time(backend: Backend, agent: Agent, schedule: Schedule) -> datetime:
-    """Refuses a schedule that is too frequent or has no time ahead of it."""
+    """When a new schedule first fires. Raises `Invalid` if it is too frequent or has no time ahead."""
     check_frequency(schedule, backend.settings.schedules.shortest_interval_seconds)
     now = datetime.now(UTC)
     if (first := next_time(schedule, now, agent.config.timezone)) is None:

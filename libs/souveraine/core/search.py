@@ -1,4 +1,4 @@
-"""Searching agents' memories, for routes, tools and turns."""
+"""Searches agents' memories, for routes, tools and turns."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -49,7 +49,7 @@ async def find(
 def _still_there(
     connection: Connection, hits: list[pb.Hit], conversation_ids: set[str], recalling: bool
 ) -> list[pb.Hit]:
-    """Without what was withdrawn. Recall also leaves what the provider refused, or it would refuse again."""
+    """Drops deleted and withdrawn hits. Recall also drops what a provider refused, or it would again."""
     existing = connection.scalars(select(conversations.c.id).where(conversations.c.id.in_(conversation_ids)))
     gone = conversation_ids - set(existing)
     left_out = history.left_out_among(connection, [hit.id for hit in hits])
@@ -62,7 +62,7 @@ def read_scope(hit: pb.Hit) -> str:
 
 
 def heading(hit: pb.Hit, agent: Agent) -> str:
-    """When it was said and by whom, or where it is kept, for a model to read."""
+    """A hit's heading for a model: when it was said and by whom, or its path."""
     if not hit.HasField("created_at"):
         return hit.id
     when = datetime.fromtimestamp(hit.created_at, ZoneInfo(agent.config.timezone))

@@ -1,7 +1,7 @@
 """Requests that a turn worker answers while the caller waits, for work that only it may do.
 
-A new errand is a request and a reply in a proto file, a call of `send`, and a line in the turn role's
-`ERRANDS`.
+A new one needs a request and a reply in a proto file, a call of `send`, and a handler in the mapping that the
+turn role gives to `serve`.
 """
 
 import asyncio
@@ -27,15 +27,15 @@ R = TypeVar("R", bound=Payload)
 Handler = Callable[[Backend, Any], Awaitable[Payload]]
 
 MAX_BYTES = 1_000_000
-"""Of a request and of a reply: what NATS carries by default."""
+"""The largest request or reply, which is what NATS carries by default."""
 MAX_AT_ONCE = 16
-"""In one worker."""
+"""The most requests that one worker handles at a time."""
 
 _SPARE_SECONDS = 15
 
 
 async def send(bus: Bus, settings: Settings, request: Payload, reply_type: type[R]) -> R:
-    """Raises whatever `SouveraineError` the worker's handler raised."""
+    """Sends a request and waits for its reply. Raises whatever `SouveraineError` the handler raised."""
     if request.ByteSize() > MAX_BYTES:
         raise errors.TooLarge(f"the request is larger than {MAX_BYTES} bytes")
     try:
@@ -54,7 +54,7 @@ async def send(bus: Bus, settings: Settings, request: Payload, reply_type: type[
 
 
 async def serve(backend: Backend, handlers: Mapping[type[Payload], Handler]) -> None:
-    """Answers until it is cancelled."""
+    """Answers requests until it is cancelled."""
     places = asyncio.Semaphore(MAX_AT_ONCE)
 
     async def outcome(request: Payload) -> bytes:
@@ -96,5 +96,5 @@ def _subject(kind: type[Payload]) -> str:
 
 
 def _seconds(settings: Settings) -> float:
-    """Longer than a tool's own limit, whose error says more."""
+    """A handler's time limit. It is longer than a tool's own, whose error says more."""
     return settings.tools.timeout_seconds + _SPARE_SECONDS

@@ -1,1 +1,1 @@
-"""Pure rules and file formats. Nothing here opens a file, a socket or the store."""
+"""Pure rules and file formats. Nothing here uses the store, the network or the data folder."""

@@ -1,4 +1,4 @@
-"""Rules for calls that wait for a client. Clients choose their recovery by the wording of these errors."""
+"""Rules for tool calls that wait for a client. Clients rely on the wording of these errors."""
 
 from collections.abc import Sequence
 
@@ -8,13 +8,14 @@ from souveraine.v1.messages_pb2 import WAIT_CLIENT, Approval, Message, ToolCall
 
 
 def check_answers(waiting: Sequence[ToolCall], approvals: Sequence[Approval]) -> None:
+    """Raises `Invalid` unless there is exactly one answer for each waiting call."""
     expected, received = sorted(call.id for call in waiting), sorted(a.tool_call_id for a in approvals)
     if expected != received:
         raise Invalid(f"Invalid tool call IDs. Expected {expected}, but received {received}.")
 
 
 def results_of(reply: Message, approvals: Sequence[Approval]) -> list[Message]:
-    """The results that the answers settle. An approved call has none yet: the server still has to run it."""
+    """Turns a client's answers into tool results. An approved server call has none until it has run."""
     calls = {call.id: call for call in reply.tool_calls}
     results = []
     for approval in approvals:

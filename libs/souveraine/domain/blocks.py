@@ -13,13 +13,13 @@ from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import BlockRoom, File
 
 BLOCK_PATTERNS = ("system/**",)
-"""In the root layout, memfs answers these with the root's Markdown files as well."""
+"""The globs that read all blocks. In the root layout, memfs adds the root's Markdown files."""
 ROOT_LABEL = "MEMORY"
 ROOT_INDEX = f"{ROOT_LABEL}.md"
 LATEST_REFLECTION = "latest_reflection.md"
-"""At the root, but never a block: the prompt has a section for it."""
+"""A file at the root that is never a block, since the prompt has a section for it."""
 TREE_LABEL = "memory_filesystem"
-"""The block that is no file: it shows the current tree."""
+"""The label of a block that has no file and shows the memory's current tree."""
 MANDATE_LABEL = "subconscious.n1"
 """The block that shows Aster's mandate, which is `MANDATE_PATH` in her own repository."""
 MANDATE_PATH = "system/subconscious.md"
@@ -46,18 +46,18 @@ def path_of(label: str) -> str:
 
 
 def at_root(path: str) -> str:
-    """Where the root layout keeps the block that the Cloister keeps at `path`. Other paths stay."""
+    """Maps a block's path under `system/` to its path in the root layout. Other paths are unchanged."""
     name = path.removeprefix("system/")
     return name if name.endswith(".md") and "/" not in name and name != LATEST_REFLECTION else path
 
 
 def deciding_paths(path: str) -> list[str]:
-    """The files that `home_of` must see."""
+    """The paths whose presence `locate_block` needs to know."""
     return [ROOT_INDEX, at_root(path), path]
 
 
 def home_of(path: str, present: Collection[str]) -> str:
-    """Where the block that the Cloister keeps at `path` is, or would be made, among the `present` paths."""
+    """Where the block with this `system/` path is, or would be made, given the paths that are present."""
     if ROOT_INDEX in present and (at_root(path) in present or path not in present):
         return at_root(path)
     return path
@@ -72,7 +72,7 @@ def is_untouched_default(file: File) -> bool:
 
 
 def block_text(file: File) -> str:
-    """As a prompt shows it."""
+    """A block as a prompt shows it: a heading, then its text."""
     heading = f"## {file.path}{' (read-only)' if file.protected else ''}"
     if file.problem:
         heading += f" ({file.problem}; tell the user)"
@@ -88,6 +88,7 @@ def block_tokens(files: Iterable[File]) -> int:
 
 
 def check_room(room: BlockRoom | None, growth: int) -> None:
+    """Raises `Invalid` if the blocks would grow by more tokens than there is room for."""
     if room is not None and room.window and growth > room.tokens:
         raise Invalid(
             f"this adds about {growth:,} tokens to the blocks, which are in every prompt, and "
@@ -97,7 +98,7 @@ def check_room(room: BlockRoom | None, growth: int) -> None:
 
 
 def merged_block(base: File, ours: File, theirs: File) -> File:
-    """Two edits of one block as one. Where both changed a line, both new lines stay."""
+    """Merges two edits of one block. Where both changed a line, both new lines stay."""
     frontmatter = theirs.frontmatter if ours.frontmatter == base.frontmatter else ours.frontmatter
     if theirs.body == base.body:
         return File(body=ours.body, frontmatter=frontmatter)
@@ -109,9 +110,10 @@ def merged_block(base: File, ours: File, theirs: File) -> File:
 
 
 def blocks_in(files: Iterable[File]) -> dict[str, File]:
-    """By label, which is the path without `system/` and `.md`. The root's file hides one in `system/`.
+    """The blocks among some files, by label, which is the path without `system/` and `.md`.
 
-    Any other file under `system/` is in prompts too. It has no label, and goes by its path.
+    A file at the root hides one of the same name in `system/`. Any other file under `system/` is in prompts
+    too. It has no label, so its path is its key.
     """
     by_path = {file.path: file for file in files}
     paths = [path for path in by_path if path.startswith("system/") and path.lower().endswith(".md")]
@@ -124,7 +126,7 @@ def blocks_in(files: Iterable[File]) -> dict[str, File]:
 
 
 def label_groups(labels: Collection[str]) -> tuple[list[str], list[str]]:
-    """Identity and covenant; then human, state and the rest. An unused alternative joins the rest."""
+    """Orders labels for the prompt in two groups: identity and covenant, then human, state and the rest."""
 
     def first_found(*alternatives: str) -> list[str]:
         for wanted in alternatives:

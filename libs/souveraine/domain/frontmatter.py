@@ -30,15 +30,17 @@ _BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed Markdown file."""
+
     body: str
     fields: dict[str, Any] = field(default_factory=dict)
-    """JSON values; dates stay text. Each of `MEMORY_KEYS` is absent or has its proper type."""
+    """The frontmatter as JSON values, with dates as text. Any of `MEMORY_KEYS` has its proper type."""
     problem: str = ""
     """Why the frontmatter could not be read. The whole text is then the body."""
     header: str = ""
     """The frontmatter as written, with its fences and comments, unless reading had to tidy it."""
     repeated_key: str = ""
-    """One that was written twice. Its last value counts."""
+    """A key that was written twice, if any. Its last value counts."""
 
     @property
     def fault(self) -> str:
@@ -47,7 +49,7 @@ class Document:
 
 
 def parse(text: str) -> Document:
-    """Never raises. A BOM is dropped, and line ends become LF unless the first one already is."""
+    """Parses any text without raising. It drops a BOM, and makes line ends LF unless the first one is."""
     text = text.removeprefix("\ufeff")
     if "\r" in text.partition("\n")[0]:
         text = re.sub(r"\r\n?", "\n", text)
@@ -75,7 +77,7 @@ def parse(text: str) -> Document:
 
 
 def render(fields: Mapping[str, Any], body: str) -> str:
-    """Each field takes one line, since some clients read frontmatter line by line."""
+    """Writes a file with one field to a line, since some clients read frontmatter line by line."""
     if _nesting(dict(fields)) > MAX_NESTING:
         raise Invalid(f"frontmatter may be nested {MAX_NESTING} levels deep")
     source = ""
@@ -87,7 +89,7 @@ def render(fields: Mapping[str, Any], body: str) -> str:
 
 
 def folded(fields: Mapping[str, Any]) -> dict[str, str]:
-    """For readers that allow only `name` and `description`. `parse` takes the rest out of the name again."""
+    """Packs other fields into `name`, for readers that allow only it and `description`. `parse` unpacks."""
     rest = {key: value for key, value in fields.items() if key not in ("name", "description")}
     name = str(fields["name"] or "").partition(_FOLD)[0] or "Untitled"
     return {
@@ -112,19 +114,19 @@ def other_fields(frontmatter: Frontmatter) -> dict[str, Any]:
 
 def canonical_key(key: str) -> str:
     """`Name` and `NAME` are `name`, and `Read-Only` is `read_only`; `blockId` stays as it is."""
-    folded = re.sub(r"^read[- ]?only$", "read_only", key.strip().lower())
-    if folded in MEMORY_KEYS:
-        return folded
+    lowered = re.sub(r"^read[- ]?only$", "read_only", key.strip().lower())
+    if lowered in MEMORY_KEYS:
+        return lowered
     return key.lower() if key in (key.upper(), key.title(), key.capitalize()) else key
 
 
 def bare_key(key: str) -> str:
-    """The same for `Time zone`, `time_zone` and `timezone`."""
+    """A key without case or separators, so that `Time zone`, `time_zone` and `timezone` are equal."""
     return re.sub("[-_ ]", "", key.lower())
 
 
 def unknown_key(key: str, known: Collection[str]) -> str:
-    """The cause, with the nearest of the `known` keys or else all of them."""
+    """The error text for an unknown key. It names the nearest of the `known` keys, or else all of them."""
     nearest = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.75)
     remedy = f"did you mean `{nearest[0]}`?" if nearest else f"the keys are {', '.join(known)}"
     return f"`{key[:60]}` is not a key of this file; {remedy}"

@@ -1,4 +1,4 @@
-"""What anyone can do with an agent's public key."""
+"""An agent's public key: parsing it, checking a signature with it, and its glyph."""
 
 import re
 

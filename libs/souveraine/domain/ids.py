@@ -14,6 +14,6 @@ def renamed_id(prefix: str, other: str) -> str:
 
 
 def derived_id(prefix: str, *seeds: str) -> str:
-    """The same id for the same seeds, so that work repeated after a crash names the same thing."""
+    """An id that is the same for the same seeds, so that work repeated after a crash names the same thing."""
     digest = hashlib.sha256("\0".join(seeds).encode()).digest()
     return f"{prefix}-{uuid.UUID(bytes=digest[:16], version=4)}"

@@ -1,4 +1,4 @@
-"""The inbox's files, and which thought comes next. Pure.
+"""The inbox: the format of its files, and which thought surfaces next.
 
 An item is a Markdown bullet with the lines indented under it. What the server knows about it goes in a
 trailing comment. Every other line is its owner's, and is kept as it is.
@@ -21,7 +21,7 @@ PENDING, INTRUSIVE, SENT = BOXES = (
     "subconscious/sent.md",
 )
 OVERFLOW = "subconscious/overflow.md"
-"""Thoughts that wait for room in a box. Turns read only the boxes, which therefore stay small."""
+"""The file of thoughts that wait for room in a box. Turns read only the boxes, which stay small."""
 FILES = (*BOXES, OVERFLOW)
 PRIORITIES = ("low", "medium", "high")
 SOURCES = ("n1", "n25", "n100")
@@ -29,7 +29,7 @@ MAX_CHARACTERS = 1000
 MAX_WAITING = 200
 MAX_SENT = 50
 PATIENCE = 8
-"""After this many surfacings in a row have passed over less urgent thoughts, the oldest of those goes."""
+"""After this many surfacings in a row have skipped less urgent thoughts, the oldest of those is next."""
 
 _HEADINGS = {PENDING: "# Pending", INTRUSIVE: "# Intrusive", SENT: "# Sent", OVERFLOW: "# Overflow"}
 _BULLET = re.compile(r"\ufeff?( {0,3})(?:[-*+]|\d{1,9}[.)])(?:[ \t]+(?:\[([ xX]?)\](?!\S))?(.*))?")
@@ -39,6 +39,8 @@ _DELIVERED = re.compile(r" - delivered [-\d: ]+(?:UTC)?$", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Item:
+    """One thought in an inbox file."""
+
     content: str
     source: str = "n1"
     priority: str = "low"
@@ -49,18 +51,21 @@ class Item:
 
     @property
     def id(self) -> str:
-        """The same for the same words, so a thought is known again wherever it turns up."""
+        """An id derived from the words, so that a thought is recognised in any file."""
         return derived_id("thought", " ".join(self.content.casefold().split()).rstrip(".!"))
 
 
 @dataclass(frozen=True)
 class Box:
+    """One parsed inbox file."""
+
     file: File
     items: Sequence[Item]
     problem: str = ""
-    """Set when the server must leave the file alone."""
+    """Why the server must leave the file alone, if it must."""
 
     def rewritten(self, without: Collection[Item], added: Iterable[Item]) -> str:
+        """The file's body with some items removed and others added. All other lines stay."""
         path, body = self.file.path, self.file.body
         dropped = {index for item in without for index in item.lines}
         kept = "".join(line for index, line in enumerate(_lines(body)) if index not in dropped)
@@ -72,6 +77,7 @@ class Box:
 
 
 def one_line(text: str) -> str:
+    """A thought's text as it is stored: one clean line of bounded length."""
     return shorten(" ".join(clean(text).split()), MAX_CHARACTERS)
 
 
@@ -81,7 +87,7 @@ def boxes_in(files: Iterable[File]) -> dict[str, Box]:
 
 
 def waiting_in(boxes: dict[str, Box]) -> list[Item]:
-    """Oldest first, each thought once. An item with no date is as old as the one above it."""
+    """The thoughts that wait, oldest first and each once. One with no date is as old as the one above it."""
     aged = []
     for path in (INTRUSIVE, PENDING, OVERFLOW):
         date = 0.0
@@ -100,7 +106,7 @@ def box_for(item: Item) -> str:
 
 
 def place(boxes: dict[str, Box], new: Sequence[Item], gone: Collection[str]) -> dict[str, list[Item]]:
-    """By path, what to add: new thoughts, and those of the overflow that now have room.
+    """Decides which file each new thought goes to, and which thoughts of the overflow move to a box.
 
     `gone` are the ids that are about to leave. A thought is left out only if no file can be written to.
     """
@@ -123,7 +129,7 @@ def place(boxes: dict[str, Box], new: Sequence[Item], gone: Collection[str]) -> 
 
 
 def choose(waiting: Sequence[Item], streak: int) -> tuple[Item, int]:
-    """The next to surface of some items, oldest first, and the new length of the streak."""
+    """Picks the next thought from a list that is oldest first. Returns it and the new streak."""
     first = max(waiting, key=lambda item: PRIORITIES.index(item.priority))
     passed_over = [item for item in waiting if item.priority != first.priority]
     if not passed_over:

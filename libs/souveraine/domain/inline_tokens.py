@@ -1,4 +1,4 @@
-"""Tokens that people put into a URL's path or a program's arguments, where no field marks them as secret."""
+"""Finds and masks secrets in a URL's path or a program's arguments, where no field marks them."""
 
 import re
 from collections.abc import Iterable, Sequence

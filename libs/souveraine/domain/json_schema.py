@@ -1,4 +1,4 @@
-"""Checking JSON against a schema that a user wrote. The library is slow to import, and seldom needed."""
+"""Checks JSON against a schema that a user wrote. `jsonschema` is slow to import, so it is loaded on use."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -8,6 +8,7 @@ from souveraine.errors import Invalid
 
 
 def check_schema(schema: dict[str, Any]) -> None:
+    """Raises `Invalid` unless this is a JSON Schema that is safe to validate with."""
     import jsonschema
     import re2  # type: ignore[import-untyped]
 
@@ -27,7 +28,7 @@ def check_schema(schema: dict[str, Any]) -> None:
 
 
 def misfit(value: Any, schema: dict[str, Any]) -> str | None:
-    """Why the value does not fit, if it does not."""
+    """Why the value does not fit the schema, or None if it fits."""
     import jsonschema
     import referencing
     from referencing.exceptions import Unresolvable

@@ -1,4 +1,4 @@
-"""Frontmatter's YAML, read as people mean it: prose needs no quotes, and a value keeps its spelling."""
+"""A forgiving YAML reader for frontmatter: prose needs no quotes, and a value keeps its spelling."""
 
 import json
 import re
@@ -30,7 +30,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 def _as_spelled(loader: _Loader, node: yaml.ScalarNode) -> Any:
-    """YAML 1.1 would make 90 of `1:30`, 384 of `0600` and false of `no`."""
+    """Keeps a scalar as text where YAML 1.1 would make 90 of `1:30`, 384 of `0600` or false of `no`."""
     value = yaml.CSafeLoader.yaml_constructors[node.tag](loader, node)
     return value if SafeRepresenter().represent_data(value).value == node.value.lower() else node.value
 
@@ -41,7 +41,7 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node
 
 
 def load(source: str) -> dict[str, Any]:
-    """JSON values. Raises YAML's errors, with the lines of `source`, or `ValueError`."""
+    """Parses YAML into JSON values. Raises YAML's errors, with the lines of `source`, or `ValueError`."""
     source = _ENTRY.sub(_with_text_quoted, _PASTED_SPACE.sub(r"\1 ", source))
     depth = 0
     for event in yaml.parse(source, _Loader):
@@ -58,7 +58,7 @@ def load(source: str) -> dict[str, Any]:
 
 
 def keys_in(source: str) -> list[str]:
-    """With their repeats, which YAML passes over."""
+    """The top-level keys as written, with the repeats that YAML ignores."""
     return [entry[1].strip() for entry in _ENTRY.finditer(source)]
 
 

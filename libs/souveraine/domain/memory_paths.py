@@ -1,4 +1,4 @@
-"""How a memory path is read, and which folders only some may write to."""
+"""Paths in a memory: completing a model's path, and the protected folders."""
 
 import re
 from pathlib import PurePosixPath
@@ -11,7 +11,7 @@ PROTECTED_FOLDERS = (
     (re.compile(r"beliefs(/|$)", re.IGNORECASE), {ACTOR_OPERATOR, ACTOR_BELIEF_ENGINE}),
     (re.compile(r"journal/\d{4}-\d\d(/|$)", re.IGNORECASE), {ACTOR_OPERATOR, ACTOR_SERVER}),
 )
-"""Each with its writers."""
+"""Each protected folder, with the actors that may write to it."""
 _KEPT_SUFFIXES = {".md", ".txt", ".json", ".yaml", ".yml", ".toml", ".csv", ".py", ".sh", ".js", ".ts"}
 
 
@@ -20,7 +20,7 @@ def in_protected_folder(path: str) -> bool:
 
 
 def file_path(path: str) -> str:
-    """Models leave out `.md` and add leading slashes."""
+    """Completes a path from a model, which may leave out `.md` or add a leading slash."""
     path = path.strip().lstrip("/")
     if not path:
         raise Invalid("this command needs a path, such as system/human")

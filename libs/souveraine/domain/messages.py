@@ -76,7 +76,7 @@ def unanswered_calls(reply: Message, messages: Sequence[Message]) -> list[ToolCa
 
 
 def exchange_starts(messages: Sequence[Message]) -> list[int]:
-    """Where the user speaks, and where a run begins with a system message, as a schedule's does."""
+    """The indexes at which exchanges begin: a user's message, or a system message that opens a run."""
     return [
         index
         for index, message in enumerate(messages)
@@ -116,6 +116,7 @@ def total_usage(messages: Iterable[Message]) -> Usage:
 
 
 def reply_so_far(run_id: str, delta: Delta, reasoning: str, text: str) -> Message:
+    """Builds the message for a reply that was streamed only in part."""
     return Message(
         id=delta.message_id,
         role=ROLE_ASSISTANT,

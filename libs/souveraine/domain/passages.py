@@ -1,10 +1,10 @@
-"""Where a passage's file is."""
+"""The paths of passages, in an agent's memory and in shared archives."""
 
 import hashlib
 
 FOLDER = "archive/passages"
 SHARED_FOLDER = "archive/shared"
-"""In a user's repository. It holds a folder for each archive."""
+"""The folder in a user's repository that holds a folder for each archive."""
 
 
 def folder_of(archive_id: str = "") -> str:
@@ -12,7 +12,7 @@ def folder_of(archive_id: str = "") -> str:
 
 
 def archive_at(path: str) -> str:
-    """Empty for a path outside the shared archives."""
+    """The id of the archive that holds a path. It is empty for a path outside the shared archives."""
     return path.split("/")[2] if path.startswith(f"{SHARED_FOLDER}/") else ""
 
 

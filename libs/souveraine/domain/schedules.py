@@ -1,4 +1,4 @@
-"""Schedules as files in an agent's memory, and when each is due. Committing a file is all a writer does."""
+"""Schedule files in an agent's memory, and when each is due. To add a schedule, commit its file."""
 
 import json
 import re
@@ -18,7 +18,7 @@ from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
 
 FOLDER = "schedules"
 PATTERN = f"{FOLDER}/**"
-"""Every file there, so that a misnamed one is reported."""
+"""Matches every file in the folder, so that a misnamed one is reported."""
 MAX_PROMPT_CHARACTERS = 32_000
 
 Kind = Literal["once", "interval", "cron"]
@@ -34,6 +34,8 @@ _NICKNAMES = {
 
 
 class Said(BaseModel):
+    """A message that a schedule sends before its prompt."""
+
     role: Role
     content: str = Field(max_length=MAX_PROMPT_CHARACTERS)
     name: str = ""
@@ -49,7 +51,7 @@ class Schedule(BaseModel):
     """A time, a length of time or a cron expression, according to `kind`."""
     prompt: str = Field(min_length=1, max_length=MAX_PROMPT_CHARACTERS)
     timezone: str = ""
-    """Empty for the agent's."""
+    """The zone of its times. Empty means the agent's."""
     enabled: bool = True
     urgency: float = Field(0.3, ge=0, le=1)
     """Of several that are due, the most urgent fires first."""
@@ -58,7 +60,7 @@ class Schedule(BaseModel):
     conversation_id: str = ""
     """Where it fires; the agent's default conversation if this one is not there."""
     role: Role | None = None
-    """With a role, the prompt is said word for word under it. Without, it is the server's note."""
+    """The role under which the prompt is sent word for word. Without one it is the server's note."""
     sender: str = ""
     preceded_by: list[Said] = Field([], max_length=100)
     max_steps: int | None = Field(None, ge=1, le=1000)
@@ -76,7 +78,7 @@ class Schedule(BaseModel):
 _KEYS = [key for key in Schedule.model_fields if key != "prompt"]
 _NOT_ENABLED = ("disabled", "paused")
 _FIELDS = {bare_key(key): key for key in _KEYS} | {"tz": "timezone"} | dict.fromkeys(_NOT_ENABLED, "enabled")
-"""By each spelling of its key."""
+"""The field that each spelling of a key sets."""
 
 
 def name_from(text: str) -> str:
@@ -85,7 +87,7 @@ def name_from(text: str) -> str:
 
 
 def new_schedule(**fields: Any) -> Schedule:
-    """Raises `Invalid` unless the fields make a schedule whose times can be worked out."""
+    """Builds a schedule. Raises `Invalid` if a field is wrong or its times cannot be worked out."""
     try:
         schedule = Schedule(**fields)
     except ValidationError as error:
@@ -95,7 +97,7 @@ def new_schedule(**fields: Any) -> Schedule:
 
 
 def parse_schedule(file: File) -> Schedule:
-    """Raises `Invalid`, with the cause, for a broken file."""
+    """Reads a schedule's file. Raises `Invalid`, with the cause, if it is broken."""
     if file.path != path_of(name := name_of(file.path)) or "/" in name:
         raise Invalid(f"a schedule's file is {path_of('NAME')}, with .md in lower case")
     if file.problem:
@@ -108,7 +110,7 @@ def parse_schedule(file: File) -> Schedule:
 
 
 def ignored_keys(file: File) -> list[str]:
-    """Why each key that has no effect is ignored."""
+    """Describes each frontmatter key that has no effect."""
     fields = {key: _FIELDS.get(bare_key(key)) for key in _written(file)}
     twice = [field for field, count in Counter(filter(None, fields.values())).items() if count > 1]
     unknown = [unknown_key(key, _KEYS) for key, field in fields.items() if not field]
@@ -116,7 +118,7 @@ def ignored_keys(file: File) -> list[str]:
 
 
 def conversation_keys(fields: Iterable[str]) -> list[str]:
-    """Those among a file's keys that say where it fires, as they are spelled there."""
+    """The keys of a file that name the schedule's conversation, as they are spelled there."""
     return [key for key in fields if _FIELDS.get(bare_key(key)) == "conversation_id"]
 
 
@@ -148,7 +150,7 @@ def schedule_change(schedule: Schedule, replaced: File | None = None) -> Change:
 
 
 def next_time(schedule: Schedule, after: datetime, agent_zone: str = "") -> datetime | None:
-    """When it is due, counting from its last firing or its making. A `once` may be in the past."""
+    """When a schedule is next due after its last firing or its creation. A `once` may be in the past."""
     zone = zone_named(schedule.timezone or agent_zone)
     if schedule.kind == "once":
         return read_time(schedule.schedule, zone).astimezone(UTC)

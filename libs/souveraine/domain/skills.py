@@ -1,4 +1,4 @@
-"""What a skill is, and which of several with one name counts. Pure."""
+"""Skills: parsing one, and choosing among several with the same name."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,14 +27,14 @@ class Skill:
     description: str = ""
     when_to_use: str = ""
     tools: tuple[str, ...] = ()
-    """Advice to the model. What it may call is the constitution's business."""
+    """The tools that it suggests to the model. Only the constitution decides what may be called."""
     body: str = ""
     problem: str = ""
     """Why it is skipped."""
 
     @property
     def scopes(self) -> list[str]:
-        """What loading it amounts to. The server's and the client's skills are no files of the agent's."""
+        """The actions that loading it needs. Only the agent's and the project's skills need any."""
         if self.tier == "project":
             return ["read:workspace/.skills/" + "/".join(self.path.split("/")[-2:])]
         return [f"read:memory/{self.path}"] if self.tier == "agent" else []
@@ -66,12 +66,12 @@ def is_skill_file(path: str) -> bool:
 
 
 def is_loose(name: str) -> bool:
-    """Whether a file that lies beside the skills' folders was likely meant as a skill."""
+    """Whether a file beside the skills' folders was probably meant as a skill."""
     return name.lower().endswith(".md") and name.lower() != "readme.md" and not is_stray(name)
 
 
 def with_twins_named(found: Sequence[Skill]) -> list[Skill]:
-    """Of one tier's skills with the same name the last counts, and the others get that as their problem."""
+    """Sets a problem on each skill that a later one of the same tier and name replaces."""
     last = {(skill.tier, skill.name.casefold()): skill for skill in found if not skill.problem}
     return [
         skill
@@ -90,6 +90,6 @@ def too_many(tier: Tier, path: str) -> Skill:
 
 
 def in_force(found: Iterable[Skill]) -> list[Skill]:
-    """Given the lowest tier first. Sorted by name; letter case does not tell names apart."""
+    """The skills that apply, sorted by name. Give the lowest tier first. Names ignore letter case."""
     by_name = {skill.name.casefold(): skill for skill in found if not skill.problem}
     return [by_name[name] for name in sorted(by_name)]

@@ -2,6 +2,6 @@
 
 
 def is_stray(path: str) -> bool:
-    """Such as `.gitkeep`, an editor's backup, or Letta Code's index of the folder."""
+    """Whether a file is such as `.gitkeep`, an editor's backup, or Letta Code's index of the folder."""
     name = path.rpartition("/")[2]
     return name.startswith(".") or name.endswith("~") or name == "MEMORY.md"

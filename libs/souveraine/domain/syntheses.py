@@ -1,4 +1,4 @@
-"""How a synthesis's file names its conversation, so that it can be deleted with it."""
+"""How a synthesis's file names its conversation, so that the two can be deleted together."""
 
 PATTERN = "archive/**/synthesis_*.md"
 

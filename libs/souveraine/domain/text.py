@@ -1,4 +1,4 @@
-"""Making any text storable, and measuring it."""
+"""Text helpers: making text and JSON storable, counting tokens, and shortening."""
 
 import json
 import math
@@ -15,6 +15,7 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def clean(text: str) -> str:
+    """Replaces the characters that cannot be stored."""
     return _UNSTORABLE.sub("\ufffd", text)
 
 
@@ -34,7 +35,7 @@ def escape_closing_tags(text: str) -> str:
 
 
 def parse_json(text: str | bytes) -> Any:
-    """JSON that can be stored and sent on: its strings cleaned, its numbers finite, its depth bounded."""
+    """Parses JSON so that it can be stored: strings are cleaned, numbers finite and the depth bounded."""
     try:
         return clean_json(json.loads(text))
     except RecursionError:
@@ -60,7 +61,7 @@ def clean_json(value: Any, depth: int = MAX_JSON_DEPTH) -> Any:
 
 
 def estimate_tokens(text: str) -> int:
-    """A count for any tokeniser. Bytes, not characters, since other scripts cost more; it errs high."""
+    """A high estimate for any tokeniser. It counts bytes, since other scripts cost more than Latin."""
     return (len(text.encode()) * 2 + 6) // 7
 
 

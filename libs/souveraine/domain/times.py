@@ -1,4 +1,4 @@
-"""Times, lengths of time and time zones, read as people type them."""
+"""Parses times, durations and time zones as people type them."""
 
 import re
 from contextlib import suppress
@@ -21,7 +21,7 @@ _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|d
 
 
 def zone_named(name: str) -> tzinfo:
-    """An IANA zone, in any letter case. Empty is UTC."""
+    """Finds an IANA zone by its name in any letter case. Empty means UTC."""
     folded = name.strip().lower().replace(" ", "_")
     if folded in ("", "utc"):
         return UTC
@@ -32,12 +32,12 @@ def zone_named(name: str) -> tzinfo:
 
 @cache
 def _zone_names() -> dict[str, str]:
-    """Some systems list `localtime`, which is another zone on each machine."""
+    """The zones by lower-case name, without `localtime`, which differs from machine to machine."""
     return {name.lower(): name for name in available_timezones() - {"localtime"}}
 
 
 def read_seconds(text: str) -> float:
-    """`5400`, `5,400`, `90 minutes` or `1h30m`."""
+    """Parses a duration such as `5400`, `5,400`, `90 minutes` or `1h30m` into seconds."""
     written = re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text.strip().lower()).removeprefix("every ")
     written += "s" if re.fullmatch(r"[\d.]+", written) else ""
     if not written or len(written) > MAX_CHARACTERS or _AMOUNT.sub("", written):
@@ -54,7 +54,7 @@ def read_seconds(text: str) -> float:
 
 
 def read_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
-    """`zone` applies unless the text has its own. With `now`, one that lacks a date or a year lies ahead."""
+    """Parses a time, in `zone` unless it has its own. With `now`, a missing date or year is the next one."""
     written = re.sub(r"(?i)\b(UTC|GMT)(?=[+-]\d)", "", text.strip())  # dateutil reads UTC+2 as -02:00
     if now is None:
         moment = _parse(written, datetime(2000, 1, 1, tzinfo=zone))
@@ -70,7 +70,7 @@ def read_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
 
 
 def read_moment(text: str) -> datetime:
-    """A date in a file's record: ISO 8601, Unix time or a written date. UTC unless it has an offset."""
+    """Parses a date in a file's record: ISO 8601, Unix time or words. It is UTC unless it has an offset."""
     # Eight digits are a date, as in 20261220.
     if unix := re.fullmatch(r"(\d{9,10})(\d{3}|\.\d+)?", text.strip()):
         return datetime.fromtimestamp(int(unix[1]), UTC)

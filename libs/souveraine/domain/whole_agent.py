@@ -1,4 +1,4 @@
-"""The tar in which a whole agent travels between the command line and a server."""
+"""The layout of the tar file in which an agent is exported and imported."""
 
 import re
 import tarfile
@@ -23,7 +23,7 @@ def conversation_file(conversation_id: str) -> str:
 
 
 def checked_members(archive: tarfile.TarFile) -> dict[str, tarfile.TarInfo]:
-    """Only plain files with the layout's own names pass, so none can lead out of a folder."""
+    """The tar's files by name. Only plain files with known names pass, so none can escape a folder."""
     members: dict[str, tarfile.TarInfo] = {}
     for count, member in enumerate(archive):
         name = member.name

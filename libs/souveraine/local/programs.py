@@ -37,7 +37,7 @@ def announce(text: str) -> None:
 
 
 def fill_once(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """Fills a folder of the cache unless that was done. Rivals wait, and an interrupted try is redone."""
+    """Fills a folder of the cache unless that was done. Other processes wait, and a broken try is redone."""
     if (folder / _COMPLETE).exists():
         return folder
     try:

@@ -1,4 +1,4 @@
-"""Keeps URLs that users and models choose away from the server's own machine and network."""
+"""The guard against SSRF: keeps URLs from users and models away from the server's own network."""
 
 import asyncio
 import re
@@ -12,7 +12,7 @@ from souveraine.errors import Forbidden, Invalid, Unavailable
 from souveraine.soul._hosts import ascii_host
 
 Resolver = Callable[[str, int], Awaitable[Sequence[str]]]
-"""From a host's name and a port to its addresses."""
+"""Looks up the addresses of a host's name and port."""
 
 MAX_URL = 8192
 _PORTS = {"http": 80, "https": 443, "ssh": 22}
@@ -29,7 +29,7 @@ class Destination:
     host: str
     port: int
     addresses: tuple[str, ...]
-    """Connect to these and follow no redirect unchecked: a second lookup may answer differently."""
+    """The checked addresses. Connect only to these, since a second lookup may differ, and check redirects."""
 
 
 def is_public(address: str) -> bool:
@@ -46,7 +46,7 @@ def is_allowed(host: str, port: int, allowed_hosts: Collection[str]) -> bool:
 
 
 def host_and_port(url: str, schemes: Collection[str] = ("http", "https")) -> tuple[str, int]:
-    """Errors never quote the URL, which may hold a password."""
+    """Parses a URL's host and port. Errors never quote the URL, which may hold a password."""
     if len(url) > MAX_URL or re.search(r"[\x00-\x20\x7f\\]", url):
         raise Invalid(f"a URL has at most {MAX_URL} characters, and no space, backslash or control character")
     try:
@@ -80,7 +80,10 @@ async def check_url(
     schemes: Collection[str] = ("http", "https"),
     resolve: Resolver = system_resolver,
 ) -> Destination:
-    """Raises Invalid for a malformed URL, Forbidden for a guarded address, Unavailable for no address."""
+    """Resolves a URL and checks its addresses.
+
+    Raises `Invalid` for a malformed URL, `Forbidden` for a guarded address and `Unavailable` for no address.
+    """
     host, port = host_and_port(url, schemes)
     try:
         addresses = [host] if _is_address(host) else await resolve(host, port)

@@ -74,6 +74,7 @@ class Bus:
         return await self._consume(_WORK, "turn", "souveraine.work.turn", RunRequested, handle)
 
     async def wake(self, agent_id: str, pass_names: list[str]) -> None:
+        """Tells the workers of these passes that the agent has new tasks."""
         for name in pass_names:
             event = TasksQueued(
                 agent_id=agent_id, pass_name=name, run_id=current_run_id(), traceparent=traceparent()
@@ -91,11 +92,11 @@ class Bus:
         await self.publish_frame(Frame(agent_id=agent_id, conversation_id=conversation_id, run_id=run_id))
 
     async def on_frame(self, handle: Callable[[Frame], Awaitable[None]]) -> None:
-        """Each frame goes to one of the processes that call this."""
+        """Subscribes to all frames. Each goes to one of the processes that call this."""
         await self._consume(_FRAMES, "relay", "souveraine.frames.>", Frame, handle)
 
     async def kept_frames(self, run_id: str, after: int = 0) -> AsyncIterator[Frame]:
-        """A run's frames past a position in the stream, as far as they are kept."""
+        """Reads a run's frames after a position in the stream, as far as JetStream still has them."""
         while self._nats.is_connected:
             try:
                 with cancellable():
@@ -109,7 +110,7 @@ class Bus:
             yield frame
 
     async def stop_run(self, run_id: str) -> None:
-        """Returns once the run's worker has let go, or soon after if no live worker holds it."""
+        """Asks the run's worker to stop. Returns when it has, or soon if no live worker holds the run."""
         with contextlib.suppress(nats.errors.Error):
             await self.request(_STOP, StopRun(run_id=run_id).SerializeToString(), _STOP_SECONDS)
 
@@ -138,7 +139,7 @@ class Bus:
             return await self._nats.request(subject, data, timeout)
 
     async def on_request(self, subject: str, handle: Callable[[Msg], Awaitable[None]]) -> None:
-        """Each request goes to one of the processes that call this."""
+        """Subscribes to requests. Each goes to one of the processes that call this."""
         await self._nats.subscribe(subject, queue="workers", cb=handle)
 
     async def _publish(self, subject: str, payload: Payload) -> None:

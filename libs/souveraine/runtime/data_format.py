@@ -1,18 +1,18 @@
-"""The version of the data folder's layout. The store's tables have their own, in `store.migrate`."""
+"""The version of the data folder's layout. The store's tables have their own, in `store.db.migrate`."""
 
 from pathlib import Path
 
 from souveraine.errors import Invalid, Unavailable
 
 FORMAT = 1
-"""Raise it with any change that older code would misread, and convert older folders at start."""
+"""The current version. Raise it when older code would misread a folder, and convert older ones at start."""
 FORMAT_FILE = "format"
 RESTORING_FILE = "restoring"
-"""Exists while a restore is changing the folder."""
+"""A file that exists while a restore is changing the folder."""
 
 
 def require_usable(data_dir: Path) -> None:
-    """A folder with no version is a new one, or of format 1."""
+    """Refuses a folder that is too new or half restored. One with no version is new, or of format 1."""
     path = data_dir / FORMAT_FILE
     try:
         if (data_dir / RESTORING_FILE).exists():

@@ -1,4 +1,4 @@
-"""Whether a folder can take more."""
+"""Checks a folder's free space, and whether it can be written to."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ def free_bytes(folder: Path) -> int:
 
 
 def write_problem(folder: Path) -> str:
-    """Why no file can be written there, or nothing."""
+    """Why no file can be written in the folder. It is empty if one can."""
     try:
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
             probe.write(bytes(4096))

@@ -18,7 +18,7 @@ _WHOLE_HOURS = re.compile(r"(?:[A-Za-z]{3,}|<[^>]+>)([+-]?\d{1,2})(?::00){0,2}")
 
 
 def local_zone() -> str:
-    """Its IANA name, from `TZ` or the system's settings. Raises `Invalid` if they name none."""
+    """The zone's IANA name, from `TZ` or the system's settings. Raises `Invalid` if they name none."""
     name = written = os.environ.get("TZ", "").removeprefix(":")
     with suppress(Invalid, LookupError, ValueError, OSError):
         if rule := _WHOLE_HOURS.fullmatch(written):

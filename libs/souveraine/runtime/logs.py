@@ -1,4 +1,4 @@
-"""One JSON object per line on standard error. Pass fields with `extra=`."""
+"""Logging, as one JSON object per line on standard error. Pass fields with `extra=`."""
 
 import logging
 from collections.abc import Mapping

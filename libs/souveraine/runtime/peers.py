@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Peers:
+    """The connections to bifrost and to every memfs shard."""
+
     def __init__(self, cluster: ClusterSettings) -> None:
         self._bifrost = Peer("bifrost", cluster.bifrost_address, cluster)
         self._shards = [Peer("memfs", address, cluster) for address in cluster.memfs_addresses]
@@ -21,7 +23,7 @@ class Peers:
         self.bifrost = BifrostStub(self._bifrost.channel)
 
     def shard(self, number: int) -> Peer:
-        """For stubs of memfs's other services."""
+        """The connection to one memfs shard."""
         if number >= len(self._shards):
             raise Unavailable(f"this agent lives on memfs shard {number}; add it to cluster.memfs_addresses")
         return self._shards[number]

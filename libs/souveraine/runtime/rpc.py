@@ -146,7 +146,7 @@ class Peer:
 
 
 async def _hear_out(requests: AsyncIterator[Any]) -> None:
-    """A grpc.aio client that is refused in the middle of a write loses the reason, so let it finish."""
+    """Reads the rest of a request stream. A grpc.aio client refused in mid-write would lose the reason."""
     with suppress(Exception):
         async with asyncio.timeout(_HEAR_OUT_SECONDS):
             async for _ in requests:

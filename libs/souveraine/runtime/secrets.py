@@ -1,4 +1,4 @@
-"""Secrets that arrive through the API, encrypted before they are stored."""
+"""Encrypts the secrets that arrive through the API before they are stored, and decrypts them."""
 
 import base64
 

@@ -1,4 +1,4 @@
-"""The life of a service's process."""
+"""Runs a service's process: start-up, signals, and its background tasks."""
 
 import asyncio
 import contextlib
@@ -18,13 +18,13 @@ from souveraine.settings import Settings
 log = logging.getLogger(__name__)
 
 Serve = Callable[[Settings], Coroutine[Any, Any, None]]
-"""Runs until it is cancelled, then winds down."""
+"""A service's main function. It runs until it is cancelled, then shuts down."""
 
 
 def run_service(
     name: str, serve: Serve, settings: Settings, siblings: Mapping[str, str] | None = None
 ) -> None:
-    """`siblings` are the telemetry addresses of the other services for which this one speaks."""
+    """Runs a service until a signal. Its telemetry includes that of the `siblings`, given by address."""
 
     async def until_signalled() -> None:
         async with contextlib.AsyncExitStack() as telemetry:
@@ -51,7 +51,7 @@ def run_service(
 
 @contextlib.contextmanager
 def cancellable() -> Iterator[None]:
-    """For calls that may swallow a cancellation, as nats-py's do, and Python 3.11's `wait_for`."""
+    """Raises again a cancellation that the block swallowed, as nats-py and Python 3.11's `wait_for` can."""
     task = asyncio.current_task()
     assert task
     before = task.cancelling()
@@ -63,7 +63,7 @@ def cancellable() -> Iterator[None]:
 
 
 async def repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
-    """Does a chore now and after every pause. A failure is logged, and the next round still comes."""
+    """Calls a function now and after every pause. A failure is logged, and the next call still comes."""
     while True:
         try:
             with cancellable():
@@ -74,7 +74,7 @@ async def repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None
 
 
 class Tasks:
-    """Owns independent tasks: one's crash is logged and spares the rest, and none outlives the block."""
+    """A set of independent tasks. A crash is logged and spares the others, and none outlives the block."""
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()

@@ -1,4 +1,4 @@
-"""Where an agent's workspace is. Turn workers and gateways share that folder."""
+"""The path of an agent's workspace, a folder that turn workers and gateways share."""
 
 from pathlib import Path
 

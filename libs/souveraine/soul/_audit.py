@@ -1,4 +1,4 @@
-"""An audit trail whose every entry is keyed, and names the one before."""
+"""The audit trail: a chain of entries, each with an HMAC that covers the one before."""
 
 import hmac
 from collections.abc import Iterable
@@ -35,7 +35,7 @@ def audit(
 def verify_audit(
     entries: Iterable[AuditEntry], secret: str | bytes, previous: AuditEntry | None = None
 ) -> AuditEntry | None:
-    """Returns the last entry. Compare it with one kept elsewhere: nothing else shows a cut-off end."""
+    """Checks the chain and returns its last entry. To detect a cut-off end, compare that with a copy."""
     for entry in entries:
         sequence, previous_hash = (previous.sequence + 1, previous.hash) if previous else (1, "")
         if not hmac.compare_digest(entry_hash(entry, secret).encode(), entry.hash.encode()):

@@ -1,4 +1,4 @@
-"""One spelling for each host."""
+"""Normalises host names and addresses, so that each host has one spelling."""
 
 import re
 from contextlib import suppress
@@ -10,7 +10,7 @@ _NUMBER = re.compile(r"0x[0-9a-f]{1,8}|0[0-7]{0,11}|[1-9][0-9]{0,9}")
 
 
 def ascii_host(host: str) -> str:
-    """In lower case and punycode, as a browser sends it. A name that no host can have stays as it is."""
+    """A name in lower case and punycode, as a browser sends it. An impossible name stays as it is."""
     if host.isascii():
         return host.lower()
     try:
@@ -30,7 +30,7 @@ def canonical_host(host: str) -> str:
 
 
 def _dotted(parts: list[str]) -> str | None:
-    """Resolvers also read an IPv4 address in octal, in hexadecimal and in fewer than four parts."""
+    """Reads an IPv4 address as resolvers do: also in octal, in hexadecimal and in fewer than four parts."""
     if len(parts) > 4 or not all(map(_NUMBER.fullmatch, parts)):
         return None
     *leading, last = (int(part, 16 if "x" in part else 8 if part[0] == "0" else 10) for part in parts)

@@ -10,7 +10,7 @@ _DATE = re.compile(
 
 
 def meant_paths(path: str) -> list[str]:
-    """For a folded path inside the memory, with or without a final `*`."""
+    """The other paths that a rule's folded memory path stands for. It may end in `*`."""
     if date := _DATE.fullmatch(path):
         return [_journal_days(date)]
     return [] if path.partition("/")[0] in MEMORY_FOLDERS else [f"system/{path}"]

@@ -1,4 +1,4 @@
-"""Deciding, by verified constitutions."""
+"""`Policy`: decides on actions and kill switches by verified constitutions."""
 
 import math
 from collections.abc import Mapping
@@ -55,7 +55,7 @@ def _reason(strictness: _Strictness, rule: Constraint) -> str:
 
 @dataclass(frozen=True)
 class Policy:
-    """Made by `verify` and `merge`."""
+    """One or more verified constitutions. Get one from `verify` or `merge`."""
 
     _layers: tuple[Layer, ...]
 
@@ -96,5 +96,5 @@ class Policy:
 
 
 def merge(first: Policy, *others: Policy) -> Policy:
-    """Allows only what all of them allow, and has all their kill switches."""
+    """Combines policies. The result allows only what all of them allow, and has all their kill switches."""
     return Policy(tuple(layer for policy in (first, *others) for layer in policy._layers))

@@ -11,7 +11,7 @@ _SCOPE = re.compile(r"\*|[\w.-]+:[^*\x00-\x1f]*[^\x00-\x1f]")
 
 
 def normalise(action: str) -> str | None:
-    """One spelling for each action. None if its `..` climbs out of the first folder."""
+    """The canonical spelling of an action, or None if its `..` climbs out of the first folder."""
     verb, colon, resource = unicodedata.normalize("NFC", action).partition(":")
     verb = verb.lower()
     if verb == "net":
@@ -28,7 +28,7 @@ def normalise(action: str) -> str | None:
 
 
 def fold(text: str) -> str:
-    """The same for all the spellings that some file system, or a reader, takes for one name."""
+    """Maps to one text all the spellings that some file system, or a reader, takes for one name."""
     if text.isascii():
         return text.lower()
     plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
@@ -61,6 +61,7 @@ class Reach:
 
 
 def granted_by(scope: str) -> Reach:
+    """The actions that an allow rule covers."""
     if not scope.endswith("*"):
         return Reach((normalise(scope) or "",))
     prefix = (normalise(scope) or "").removesuffix("*")
@@ -68,7 +69,7 @@ def granted_by(scope: str) -> Reach:
 
 
 def restricted_by(scope: str) -> Reach:
-    """For folded actions. Wider than a grant, so that no rule fails open over a matter of spelling."""
+    """The folded actions that a deny or a require covers: more than an allow, so no spelling evades it."""
     reach = _restricted_as_written(scope)
     verb, in_memory, path = fold(normalise(scope) or "").partition(":memory/")
     for meant in meant_paths(path) if in_memory and verb in ("read", "write") else ():

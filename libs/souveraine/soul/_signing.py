@@ -1,4 +1,4 @@
-"""HMAC-SHA256 over a whole record."""
+"""Signs and verifies constitutions, with HMAC-SHA256 over the whole record."""
 
 import hmac
 import json
@@ -23,7 +23,7 @@ def sign(constitution: Constitution, secret: str | bytes) -> Constitution:
 
 
 def verify(constitution: Constitution, secret: str | bytes) -> Policy:
-    """The policy that evaluates actions, or `Unverified`."""
+    """Checks the signature and returns the policy that evaluates actions, or raises `Unverified`."""
     if not constitution.signature:
         raise Unverified("it is not signed")
     if not hmac.compare_digest(

@@ -1,4 +1,8 @@
-"""The SQL store. Its modules hold plain functions of a connection; `Store` runs each as one transaction."""
+"""The SQL store, with a folder for each subject and the transactions of a turn in `turns`.
+
+Its modules hold plain functions of a connection, and `Store` runs one as a transaction: `await
+store.read(agents.get_agent, agent_id)`.
+"""
 
 import asyncio
 import functools
@@ -26,6 +30,8 @@ _POSTGRESQL_DAMAGE = ("XX001", "XX002")
 
 
 class Store:
+    """Runs functions of a connection, each as one transaction. The `_now` methods block the caller."""
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         # SQLite takes one writer at a time, and a queue here is quicker than its sleeping busy handler.
@@ -37,7 +43,7 @@ class Store:
         return await asyncio.get_running_loop().run_in_executor(self._readers, job)
 
     async def peek(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """A read of a few rows. SQLite never makes a reader wait, so there it is not worth a thread."""
+        """As `read`, for a few rows. SQLite never makes a reader wait, so there it skips the thread."""
         if is_sqlite(self.engine):
             return self.read_now(work, *args, **kwargs)
         return await self.read(work, *args, **kwargs)
@@ -62,6 +68,7 @@ class Store:
 
 @contextmanager
 def reported() -> Iterator[None]:
+    """Turns the database's failures into `Unavailable` or `Damaged`."""
     try:
         yield
     except sqlite3.OperationalError as error:
@@ -78,7 +85,7 @@ def reported() -> Iterator[None]:
 
 @contextmanager
 def open_store(settings: Settings, *, to_fill: bool = False) -> Iterator[Store]:
-    """`to_fill` is for the target of a copy, which may be empty though the data folder is not."""
+    """Opens and migrates the store. With `to_fill`, for the target of a copy, an empty one is accepted."""
     require_usable(settings.data_dir)
     if not to_fill:
         require_store_file(settings)

@@ -1,4 +1,4 @@
-"""The transactions of a turn: start, claim, record, end, and the ways to end one from outside."""
+"""The transactions of a turn: start, claim, record and end, and the ways to end one from outside."""
 
 import time
 from collections.abc import Sequence
@@ -65,14 +65,16 @@ class Claim:
 
 @dataclass(frozen=True)
 class Ending:
+    """How a run ends, and what it queues."""
+
     stop_reason: str
     error: str | None = None
     wait_seconds: float | None = None
-    """Set when calls wait for the client: how long they may."""
+    """How long tool calls may wait for the client. None if no call waits."""
     passes: Sequence[str] = ()
     """The passes that want this exchange, besides those that every run queues."""
     reflection_interval: int | None = None
-    """Without it the user's messages are counted, but no reflection falls due."""
+    """The user messages between reflections. Without it they are counted, but none falls due."""
 
     @property
     def status(self) -> Status:
@@ -110,14 +112,14 @@ def start_run(
 
 
 def retry_run(connection: Connection, failed: Run, request: RunRequest, otids: Sequence[str] = ()) -> Run:
-    """A new run that goes on where the failed one stopped. Its input is not stored a second time."""
+    """Stores a new run that goes on where the failed one stopped. Its input is not stored again."""
     if stopped := lock_for_new_work(connection, failed.agent_id):
         raise Conflict(stopped)
     began, run_id = failed_runs.exchange_start(connection, failed), new_id("run")
     for message, otid in zip_longest(failed_runs.inputs_of(connection, failed), otids):
         message.run_id, message.otid = run_id, otid or message.otid
         history.revise(connection, message)
-    # A number of its own, since no message stands for the run yet.
+    # The run takes a number of its own, since it has no new input message.
     first = take_numbers(connection, failed.agent_id, 1)
     request = request.model_copy(update={"retries_from": began})
     where = failed.agent_id, failed.conversation_id
@@ -142,6 +144,7 @@ def waiting_calls(
 
 
 def claim_run(connection: Connection, run_id: str, seconds: float) -> Claim | None:
+    """Takes the lease on a run for `seconds`. None if it has ended or another worker holds it."""
     if not (row := _CLAIM.first(connection, {"run_id": run_id, "seconds": seconds})):
         return None
     run = run_from(row)
@@ -163,14 +166,14 @@ def backlog(connection: Connection) -> tuple[int, float | None]:
 
 
 def extend_leases(connection: Connection, held: Sequence[Run], seconds: float) -> set[str]:
-    """Returns the runs that are still held. With no seconds, another worker may take them at once."""
+    """Renews leases and returns the runs still held. With zero seconds, others may take them at once."""
     mine = tuple_(runs.c.id, runs.c.claims).in_([(run.id, run.claims) for run in held])
     query = update(runs).where(mine, _ACTIVE).values(lease_until=Now() + seconds).returning(runs.c.id)
     return set(connection.scalars(query))
 
 
 def record(connection: Connection, run: Run, new: Sequence[Message], revised: Sequence[Message] = ()) -> None:
-    """Stores a worker's progress, unless the run has been taken from it."""
+    """Stores a worker's progress, or raises `LeaseLost` if the run has been taken from it."""
     lock_agent(connection, run.agent_id)
     if _FENCE.scalar(connection, {"run_id": run.id, "held": run.claims}) is None:
         raise LeaseLost
@@ -199,7 +202,7 @@ def end_run(
 
 
 def break_off(connection: Connection, run: Run, ending: Ending, partial: Message | None) -> list[str]:
-    """Ends a run wherever it stands, leaving no call without a result."""
+    """Ends a run at any point, and gives each open tool call an error as its result."""
     lock_agent(connection, run.agent_id)
     new = _close_calls(
         connection, run.conversation_id, f"No result: {ending.error or 'the run was cancelled'}."
@@ -210,7 +213,7 @@ def break_off(connection: Connection, run: Run, ending: Ending, partial: Message
 
 
 def cancel_run(connection: Connection, run: Run, partial: Message | None) -> list[str] | None:
-    """Needs no worker, and fences off the one that may be running. None if the run had already ended."""
+    """Cancels a run and fences off its worker. Returns the passes to wake, or None if it had ended."""
     lock_agent(connection, run.agent_id)
     connection.execute(select(runs.c.id).where(runs.c.id == run.id).with_for_update())
     run = get_run(connection, run.id)
@@ -220,7 +223,7 @@ def cancel_run(connection: Connection, run: Run, partial: Message | None) -> lis
 def deny_waiting_calls(
     connection: Connection, conversation: Conversation, reason: str
 ) -> tuple[str, list[str]] | None:
-    """Returns the run that made the calls and the passes to wake, or None if they no longer wait."""
+    """Denies the calls that wait. Returns their run and the passes to wake, or None if none wait."""
     lock_agent(connection, conversation.agent_id)
     current = get_conversation(connection, conversation.id)
     waiting = waiting_calls(connection, current)
@@ -239,7 +242,7 @@ def deny_waiting_calls(
 
 
 def _maybe_due() -> list[str]:
-    """With no worker to say which passes are due, all that may be are queued, and each checks for itself."""
+    """Every pass that may be due, for when no worker can say which are. Each then checks for itself."""
     return triggered_by(Trigger.EXCHANGE_END, Trigger.CONTEXT_FULL)
 
 

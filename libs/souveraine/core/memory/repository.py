@@ -17,7 +17,7 @@ from souveraine.v1.search_pb2_grpc import SearchStub
 Actor: TypeAlias = pb.Actor.ValueType
 
 SHARED_SHARD = 0
-"""Holds users' shared repositories. The first shard exists in every deployment, and stays first."""
+"""The shard of users' shared repositories. The first exists in every deployment, and stays first."""
 _VERIFY_SECONDS = 600
 
 
@@ -109,7 +109,7 @@ class Repository:
         containing: str = "",
         cursor_times: dict[str, float] | None = None,
     ) -> pb.PassageList:
-        """`cursor_times` dates the page's cursors, where they may be passages of another repository."""
+        """A page of passages. `cursor_times` dates cursors that may be passages of another repository."""
         request = pb.ListPassagesRequest(
             repository=self.id,
             descending=page.descending,
@@ -141,7 +141,7 @@ class Repository:
     async def commits(
         self, path: str = "", *, after: str = "", limit: int
     ) -> Sequence[history_pb2.MemoryCommit]:
-        """Newest first. With a path, only those that changed that file or folder."""
+        """Lists commits, newest first. With a path, only those that changed that file or folder."""
         request = history_pb2.ListCommitsRequest(repository=self.id, path=path, after=after, limit=limit)
         return (await self._memfs.stub(HistoryStub).ListCommits(request)).commits
 

@@ -13,7 +13,7 @@ from souveraine.v1.search_pb2_grpc import SearchStub
 
 @dataclass(frozen=True)
 class SearchQuery:
-    """`FindRequest` in search.proto explains the fields."""
+    """What to search for. `FindRequest` in search.proto explains the fields."""
 
     query: str = ""
     sources: Sequence[pb.Source.ValueType] = ()
@@ -32,7 +32,7 @@ class SearchQuery:
 async def search_repositories(
     peers: Peers, scopes: Iterable[tuple[Repository, str]], query: SearchQuery, timezone: str = ""
 ) -> pb.Findings:
-    """Each scope is a repository and a folder in it, or "" for all of it. Every shard gives `limit` hits."""
+    """Searches each repository under its folder, or all of it for "". Every shard gives `limit` hits."""
     by_shard: dict[int, list[pb.Scope]] = defaultdict(list)
     for repository, folder in scopes:
         by_shard[repository.shard].append(pb.Scope(repository=repository.id, folder=folder))

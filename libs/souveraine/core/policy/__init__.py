@@ -1,1 +1,1 @@
-"""Holding agents to their constitutions: what the gateway and the workers share of it."""
+"""Enforces constitutions, kill switches and usage caps. Start at `authorizer`."""

@@ -1,4 +1,4 @@
-"""How the audit words what a person did: who it was, and which rules they changed."""
+"""The wording of audit entries for what a person did: who it was, and which rules they changed."""
 
 from collections import Counter
 
@@ -27,7 +27,7 @@ def describe_amendment(by: str, old: Constitution | None, new: Constitution) -> 
 
 
 def _clauses(constitution: Constitution | None) -> Counter[str]:
-    """By content, since a document that leaves ids out gets new ones at each save."""
+    """Counts the rules and switches by content, since those without ids get new ones at each save."""
     if constitution is None:
         return Counter()
     return Counter([*map(_rule, constitution.constraints), *map(_switch, constitution.kill_switches)])

@@ -1,4 +1,4 @@
-"""Checking a stored audit trail, from its first entry to its sealed end."""
+"""Verifies a stored audit trail, from its first entry to its sealed end."""
 
 from pydantic import ValidationError
 from sqlalchemy import Connection
@@ -14,7 +14,7 @@ _AT_ONCE = 500
 
 
 async def verify_trail(backend: Backend, agent_id: str) -> AuditEntry | None:
-    """Returns the last entry, or raises `Unverified`. Entries that are added meanwhile are left out."""
+    """Verifies the trail and returns its last entry, or raises `Unverified`. Newer entries are ignored."""
     stored = await backend.store.read(constitutions.stored, agent_id)
     if not head_holds(backend.settings, agent_id, stored):
         raise Unverified("the sealed end of the trail is missing or has been changed")

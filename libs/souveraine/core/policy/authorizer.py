@@ -1,4 +1,4 @@
-"""How an agent stands at one moment: its verified policy, or why it may do nothing."""
+"""`EffectivePolicy`, the rules that bind an agent now, and `Authorizer`, which decides by them and audits."""
 
 import hmac
 import shlex
@@ -29,8 +29,10 @@ class Stopped(Forbidden):
 
 @dataclass(frozen=True)
 class EffectivePolicy:
+    """The server's and the agent's constitutions together, or the reason why the agent may do nothing."""
+
     policy: Policy | None
-    """None when verification failed."""
+    """The verified constitutions. None when verification failed."""
     fault: str | None = None
     """Why no action is allowed."""
 
@@ -50,6 +52,7 @@ class EffectivePolicy:
 
     @property
     def may_hide(self) -> bool:
+        """Whether any rule could keep a file out of prompts."""
         return self.policy is None or any(
             rule.action != "allow" and rule.scope.lower().startswith(("*", "read:"))
             for one in self.policy.constitutions
@@ -63,6 +66,8 @@ class EffectivePolicy:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The decision on one action."""
+
     action: str
     evaluation: EvaluationResult
 
@@ -80,6 +85,7 @@ def standing_of(connection: Connection, settings: Settings, agent_id: str) -> Ef
 
 
 def standing_from(settings: Settings, agent_id: str, stored: Stored) -> EffectivePolicy:
+    """Verifies what is stored and merges it with the server's constitution. It never raises."""
     try:
         server = server_policy(settings)
     except Unverified as error:
@@ -102,6 +108,7 @@ def standing_from(settings: Settings, agent_id: str, stored: Stored) -> Effectiv
 
 
 def head_holds(settings: Settings, agent_id: str, stored: Stored) -> bool:
+    """Whether the audit trail's sealed head is genuine, is its newest entry, and names this constitution."""
     if stored.head is None:
         return stored.signature is None and stored.newest is None
     expected = head_seal(settings, agent_id, stored.head, stored.signature)
@@ -128,18 +135,18 @@ class Authorizer:
     def decide(
         self, actions: Sequence[str], approved: Sequence[Verdict] = (), *, answered: bool = False
     ) -> list[Verdict]:
-        """A person has said yes to the verdicts in `approved`, and with `answered` to these actions."""
+        """Decides on actions. A person has approved those in `approved`, and with `answered` all of these."""
         found = [Verdict(action, self.policy.evaluate(action)) for action in actions]
         verdicts = [with_approval(verdict, found if answered else approved) for verdict in found]
         self._verdicts += verdicts
         return verdicts
 
     def note(self, action: str, reason: str, *, allowed: bool = True) -> None:
-        """For what a person or a kill switch does."""
+        """Adds an audit entry for something that a person or a kill switch did."""
         self._verdicts.append(Verdict(action, EvaluationResult(allowed=allowed, reason=reason)))
 
     def own_constitution(self) -> soul.Constitution | None:
-        """The agent's, or the default. None when it fails verification."""
+        """The agent's constitution, or the default. None when it fails verification."""
         try:
             policy = own_policy(self._settings, self._agent_id, self._stored.signature, self._stored.document)
         except Unverified:
@@ -170,11 +177,11 @@ class Authorizer:
             self._stored, self._can_audit = replace(self._stored, head=gap.model_dump_json()), True
 
     def close(self, purpose: str | None = None) -> None:
-        """With `purpose`, refusals are counted as denials."""
+        """Writes the verdicts to the audit trail. With `purpose`, it also counts the denials as usage."""
         if purpose:
             denials = sum(verdict.denied for verdict in self._verdicts)
             usage.add(self._connection, self._agent_id, purpose, usage.Counts(denials=denials))
-        # Writing after a forged end would make it look genuine.
+        # Appending after a forged head would make that head look genuine.
         if not self._verdicts or not self._can_audit:
             return
         key, rows = key_for(self._settings, "audit", self._agent_id), []
@@ -195,7 +202,7 @@ class Authorizer:
 
 
 def with_approval(verdict: Verdict, approved: Sequence[Verdict]) -> Verdict:
-    """An approval holds for its action and, under the same rule, for what is inside that folder."""
+    """Applies approvals. One covers its action and, under the same rule, all inside that folder."""
     evaluation = verdict.evaluation
     if evaluation.requires_approval and any(
         f"{verdict.action}/".startswith(f"{yes.action.rstrip('/')}/")

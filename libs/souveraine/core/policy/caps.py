@@ -18,6 +18,7 @@ BACKGROUND_SHARE = 0.8
 def check_caps(
     connection: Connection, settings: Settings, agent_id: str, *, background: bool = False
 ) -> None:
+    """Raises `OverLimit` if the agent, its user or the server has reached a cap."""
     if settings.soul.has_caps:
         midnight = time.time() // usage.DAY_SECONDS * usage.DAY_SECONDS
         _check_tokens(connection, settings.soul, agent_id, midnight)

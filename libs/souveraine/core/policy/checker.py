@@ -1,4 +1,4 @@
-"""What a turn would decide on one action. Nothing is done, and nothing audited."""
+"""A dry run of one action: what a turn would decide. Nothing is done or audited."""
 
 import re
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class _Way:
 
 
 async def check_action(backend: Backend, agent: Agent, written: str) -> EvaluationResult:
-    """An action goes ahead if any of the agent's tools may take it. Raises `Invalid` for no real action."""
+    """Allows an action if any of the agent's tools may take it. Raises `Invalid` if it is no real action."""
     action = _real_action(written)
     policy = await backend.store.read(standing_of, backend.settings, agent.id)
     if action is None:
@@ -65,7 +65,7 @@ async def check_action(backend: Backend, agent: Agent, written: str) -> Evaluati
 
 
 def _real_action(written: str) -> str | None:
-    """As a tool would name it. None if its path leads out of its root."""
+    """The action as a tool would name it, or None if its path leads out of its root."""
     if (action := normalise(":".join(part.strip() for part in written.split(":", 1)))) is None:
         return None
     path = action.partition(":")[2]

@@ -1,4 +1,4 @@
-"""Which constitutions bind an agent: the server's, then its own or the default."""
+"""Loads and verifies the constitutions that bind an agent: the server's, and its own or the default."""
 
 import hmac
 from functools import lru_cache
@@ -42,7 +42,7 @@ DEFAULT = Constitution(
 
 
 def key_for(settings: Settings, use: str, agent_id: str) -> bytes:
-    """Each agent has its own, so that nothing signed for one holds for another."""
+    """Derives a signing key for one use and one agent, so that nothing signed for one holds for another."""
     return hmac.digest(_root_key(settings.cluster), f"{use}/{agent_id}".encode(), "sha256")
 
 
@@ -52,7 +52,7 @@ def _root_key(cluster: ClusterSettings) -> bytes:
 
 
 def own_policy(settings: Settings, agent_id: str, signature: str | None, document: str | None) -> Policy:
-    """`signature` says which document should be there."""
+    """Verifies an agent's document against the `signature` in its row. With neither, gives the default."""
     if document is None and signature is None:
         return _default_policy(key_for(settings, "default", ""))
     if document is None:
@@ -64,7 +64,7 @@ def own_policy(settings: Settings, agent_id: str, signature: str | None, documen
 
 
 def server_policy(settings: Settings) -> Policy | None:
-    """The file is looked at every time, so that an edit binds the next action."""
+    """The server's constitution, if any. Its file is checked every time, so that an edit binds at once."""
     if settings.soul.constitution_file is None:
         return None
     path = settings.data_dir / settings.soul.constitution_file.expanduser()
@@ -109,7 +109,7 @@ def _file_policy(path: Path, _version: object, key: bytes) -> Policy:
 
 
 def _the_same_everywhere(written: Constitution) -> Constitution:
-    """What a file leaves out is filled in alike by every process, so that all name it by one signature."""
+    """Fills in missing ids and dates with fixed ones, so that every process gets the same signature."""
     fields = written.model_dump(exclude_unset=True)
     for rules in ("constraints", "killSwitches"):
         fields[rules] = [{"id": f"server/{n}"} | rule for n, rule in enumerate(fields.get(rules, ()), 1)]

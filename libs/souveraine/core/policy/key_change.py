@@ -1,4 +1,4 @@
-"""An agent's constitution and audit trail under a new signing key.
+"""Signs an agent's constitution and audit trail again under a new signing key.
 
 Only what the old key vouches for is signed again, so that whatever failed verification still does.
 """

@@ -1,4 +1,4 @@
-"""Trips kill switches, and does what they say."""
+"""Checks an agent's kill switches, and alerts, pauses or halts as they say."""
 
 import asyncio
 import json
@@ -41,7 +41,7 @@ class _Aftermath:
 
 
 async def check_switches(backend: Backend, agent_id: str) -> list[Run]:
-    """Returns the runs that it halted. Their workers are stopped last, since the caller may be one."""
+    """Applies the switches and returns the halted runs. Workers stop last, as the caller may be one."""
     changes = await backend.store.read(_changes, backend.settings, agent_id)
     if not (changes.new or changes.over):
         return []

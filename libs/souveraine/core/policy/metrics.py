@@ -1,4 +1,4 @@
-"""The numbers that kill switches watch."""
+"""The metrics that kill switches watch."""
 
 import contextlib
 import time
@@ -47,7 +47,7 @@ def check_metrics_known(constitution: Constitution, posted: Collection[str]) -> 
 def measure(
     connection: Connection, settings: Settings, agent_id: str, names: Collection[str]
 ) -> dict[str, float]:
-    """With all the posted ones. A gauge that cannot be read is left out, which trips its switch."""
+    """The named metrics and all posted ones. An unreadable gauge is left out, which trips its switch."""
     values = kill_switches.metrics(connection, agent_id)
     now, resumed_at = time.time(), kill_switches.resumed_at(connection, agent_id)
     totals = {

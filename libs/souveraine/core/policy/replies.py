@@ -1,4 +1,4 @@
-"""What ends a call's wait: a client's result, a person's decision, or neither. Each is audited."""
+"""Checks and audits what ends a tool call's wait: a client's result, a person's decision, or a denial."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ _LONGEST_REASON = 1000
 def screen_results(
     connection: Connection, settings: Settings, conversation: Conversation, inputs: Sequence[Message]
 ) -> None:
-    """Puts a refusal in the place of each result whose tool is denied by now."""
+    """Replaces a client's result with a refusal if its tool has been denied since the call."""
     answers = [answer for message in inputs for answer in message.approvals if answer.HasField("result")]
     if not answers:
         return
@@ -44,7 +44,7 @@ def audit_decisions(
     inputs: Sequence[Message],
     caller: Caller,
 ) -> None:
-    """Before the answers are stored, while their calls still wait."""
+    """Audits a person's approvals and denials. Call it before they are stored, while the calls wait."""
     if not (answers := {a.tool_call_id: a for message in inputs for a in message.approvals}):
         return
     authorizer, who = (

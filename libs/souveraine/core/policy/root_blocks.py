@@ -1,4 +1,4 @@
-"""In the root layout a block lies at the root, and a rule against its path under `system/` still binds it."""
+"""Applies a rule on a block's path under `system/` to the same block in the root layout."""
 
 import re
 

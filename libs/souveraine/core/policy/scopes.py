@@ -1,4 +1,4 @@
-"""The scopes that this server's actions have, and the nearest one to a scope that none has."""
+"""Checks that a scope can match a real action, and suggests the nearest one if it cannot."""
 
 import re
 from collections.abc import Iterable
@@ -48,7 +48,7 @@ class Fault:
 
 
 def find_fault(scope: str, *, grants: bool) -> Fault | None:
-    """None if some action can have the scope. An allow, which `grants`, has to be spelt more exactly."""
+    """What is wrong with a scope, or None. An allow, which `grants`, has to be spelt more exactly."""
     if (first := _first_fault(scope, grants)) is None:
         return None
     nearest = first.nearest
@@ -173,7 +173,7 @@ def _is_ipv6(host: str, is_prefix: bool) -> bool:
 
 
 def _name_fault(verb: str, resource: str) -> Fault | None:
-    """A client names its tools as it likes, so there only what looks like a list or arguments is refused."""
+    """Checks a tool's name. A client's tool may have any, so only lists and arguments are refused there."""
     name = re.match(r"[A-Za-z0-9_-]{0,64}\*?" if verb == "tool" else r"[^,;|(]*", resource)
     if name is None or name[0] == resource:
         return None

@@ -1,4 +1,4 @@
-"""Rules that bind nothing here: refusing new ones, and listing those that are in force."""
+"""Rules that match no action on this server: refusing new ones, and listing the stored ones."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class UnboundRule:
 
 
 def check_scopes(new: Constitution, old: Constitution | None) -> None:
-    """A rule that is stored already may stay, or it would stand in the way of every other change."""
+    """Refuses new rules that match nothing. A stored one may stay, or it would block every other change."""
     stored = {(rule.action, rule.scope) for rule in old.constraints} if old else set()
     problems = [
         f"constraints.{index}.scope: {rule.scope!r} would bind nothing: {fault}."
@@ -34,7 +34,7 @@ def check_scopes(new: Constitution, old: Constitution | None) -> None:
 
 
 def unbound_rules(constitution: Constitution, tool_names: Collection[str]) -> list[UnboundRule]:
-    """With those on a tool that the user does not have, which bind once there is one of that name."""
+    """The rules that match nothing, including those on a tool that the user does not have yet."""
     names = {*tool_names, *BUILT_IN_TOOLS}
     faults = ((rule, _fault(rule) or _missing_tool(rule, names)) for rule in constitution.constraints)
     return [UnboundRule(rule, fault) for rule, fault in faults if fault]

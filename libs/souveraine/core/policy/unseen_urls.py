@@ -1,4 +1,4 @@
-"""The rule on a URL that the model made up after it had read outside text, which could carry memory out."""
+"""The rule on a URL that the model made up after it had read outside text. Such a URL can leak memory."""
 
 from souveraine.domain.tool_actions import UNSEEN_URL
 from souveraine.soul import Constitution, Constraint, EvaluationResult, Policy
@@ -13,7 +13,7 @@ def is_unseen_url(scope: str) -> bool:
 
 
 def evaluate_unseen_url(policy: Policy, action: str) -> EvaluationResult:
-    """Only rules that name the verb count, so that `allow *` does not switch the protection off."""
+    """Decides on such a URL. Only rules with its verb count, so `allow *` does not lift the guard."""
     rules = [
         rule.model_copy(update={"scope": _as_host(rule.scope)})
         for constitution in policy.constitutions

@@ -1,1 +1,1 @@
-"""What a model is told before the conversation, and how much room that leaves."""
+"""The system prompt, and how much of the model's window it leaves. Start at `builder`."""

@@ -1,4 +1,4 @@
-"""The agent's values, its personality snapshot and its strongest beliefs."""
+"""The section with the agent's values, its personality snapshot and its strongest beliefs."""
 
 from itertools import accumulate
 

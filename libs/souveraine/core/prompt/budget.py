@@ -14,6 +14,8 @@ _TOOL_FRAMING_TOKENS = 20
 
 @dataclass(frozen=True)
 class Budget:
+    """The tokens of a window, and those taken by the system message, the tools and the reply."""
+
     window: int
     system: int
     tools: int
@@ -40,7 +42,7 @@ class Budget:
         return self.conversation + block_tokens - self._reserve(block_tokens)
 
     def is_crowded(self, block_tokens: int) -> bool:
-        """True only well past the allowance, so that a write which was accepted is also shown."""
+        """Whether blocks must be cut. That is well past the allowance, so an accepted write is also shown."""
         return self.conversation < max(SMALLEST_CONVERSATION, self._reserve(block_tokens) // 2)
 
     def _reserve(self, block_tokens: int) -> int:

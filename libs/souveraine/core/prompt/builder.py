@@ -1,4 +1,4 @@
-"""Gathers the part of a prompt that is not the conversation: memory, and the model's window."""
+"""Builds the system prompt from an agent's memory, policy and skills, for its model's window."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,23 +30,25 @@ _MODEL_CACHE_SECONDS = 5
 
 @dataclass(frozen=True)
 class SystemPrompt:
+    """The system message, with all that it was built from."""
+
     memory: Snapshot
     system: str
     options: ModelOptions
     window: int
     skills: Sequence[Skill]
     policy: EffectivePolicy
-    """As it was when the turn began. Actions are decided on afresh."""
+    """The policy when the prompt was built. Actions are decided on a fresh one."""
     sources: Sources
 
     def whole_budget(self, tools: Sequence[ToolSpec]) -> Budget:
-        """As it would be with no block cut short."""
+        """The budget as it would be with no block cut short."""
         cut = self.sources.truncation
         system = system_message(replace(self.sources, truncation=None)) if cut else self.system
         return Budget.of(self.window, system, tools, self.options.max_output_tokens)
 
     def fitted(self, tools: Sequence[ToolSpec]) -> "SystemPrompt":
-        """With its blocks cut short, if beside these tools they leave too little room for a conversation."""
+        """This prompt, with its blocks cut if beside these tools they leave too little room to talk."""
         blocks, budget = blocks_in(self.memory.files), self.whole_budget(tools)
         if not budget.is_crowded(used := block_tokens(blocks.values())):
             return self
@@ -55,7 +57,7 @@ class SystemPrompt:
 
 
 class SystemPromptBuilder:
-    """One to a process. Memory is checked against memfs every time, so an edit shows at once."""
+    """Builds prompts, with caches, so keep one per process. An edit to memory still shows at once."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -81,7 +83,7 @@ class SystemPromptBuilder:
         settings = self._backend.settings
         if agent.constitution is None:
             return standing_from(settings, agent.id, NOTHING_STORED)
-        # A signature names one document for good, so one that was verified need not be read again.
+        # A signature always names the same document, so one that was verified need not be read again.
         if (stored := self._constitutions.get(agent.constitution)) is None:
             stored = replace(await self._backend.store.read(constitutions.stored, agent.id), stop=None)
         policy = standing_from(settings, agent.id, stored)

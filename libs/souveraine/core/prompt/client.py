@@ -1,4 +1,4 @@
-"""What the app that the user is talking through asks for. It adds to the agent's own instructions."""
+"""The section with the instructions of the user's app, which add to the agent's own."""
 
 from souveraine.core.prompt.section import Section, tagged
 

@@ -1,4 +1,4 @@
-"""The sections that show the memory itself."""
+"""The sections with the agent's instructions, its blocks and the map of its memory."""
 
 from souveraine.core.prompt.section import Section, Sources, tagged
 from souveraine.core.prompt.truncation import NOTICE

@@ -1,4 +1,4 @@
-"""What the constitution adds to the system message, and what it keeps out."""
+"""The section with the constitution's bootstrapped rules, and the filter for the files that it hides."""
 
 from souveraine.core.policy.authorizer import EffectivePolicy
 from souveraine.core.policy.root_blocks import forbidden_twin
@@ -16,6 +16,7 @@ def bootstrapped(policy: EffectivePolicy) -> list[Constraint]:
 
 
 def readable(memory: Snapshot, policy: EffectivePolicy) -> Snapshot:
+    """The memory without the files that the policy hides, in its outline too."""
     if not policy.may_hide:
         return memory
     shown = Snapshot()
@@ -32,7 +33,7 @@ def readable(memory: Snapshot, policy: EffectivePolicy) -> Snapshot:
 
 
 def _readable_line(line: str, policy: EffectivePolicy) -> str:
-    """Of the memory's map, where a line is `folder/: name, name`."""
+    """Filters one line of the memory's map, which reads `folder/: name, name`."""
     folder, colon, names = line.partition("/: ")
     if not colon:
         return line

@@ -1,4 +1,4 @@
-"""Shows nothing. It brings the inbox along with the prompt's files, so that a turn need not ask for it."""
+"""An empty section that has the inbox read with the prompt's files, which saves a turn one call to memfs."""
 
 from souveraine.core.prompt.section import Section
 from souveraine.domain.inbox import BOXES

@@ -1,4 +1,4 @@
-"""How full a conversation's next prompt would be. It is counted from the prompt, never from stored usage."""
+"""Estimates how full a conversation's next prompt would be, from its text and never from stored usage."""
 
 import json
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ async def estimate_prompt(
     conversation: Conversation,
     given: RunRequest | None = None,
 ) -> PromptEstimate:
-    """For a request like the conversation's latest, unless one is given."""
+    """Estimates the next prompt, for the `given` request or one like the conversation's latest."""
 
     def read(connection: Connection) -> tuple[RunRequest, list[ToolRecord], ContextSize]:
         wanted = RunFilter(conversation_id=conversation.id)

@@ -1,4 +1,4 @@
-"""The latest reflection. It has a file of its own, so that no turn has to look through archive/."""
+"""The section with the latest reflection. That has its own file, so no turn has to search `archive/`."""
 
 from souveraine.core.prompt.section import Section, Sources, tagged
 from souveraine.domain.blocks import LATEST_REFLECTION

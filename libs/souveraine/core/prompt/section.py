@@ -1,4 +1,4 @@
-"""What a part of the system message is."""
+"""`Section`, one part of the system message, and the inputs that it is rendered from."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Sources:
     window: int
     skills: Sequence[Skill] = ()
     rules: Sequence[Constraint] = ()
-    """The bootstrapped ones."""
+    """The constitutions' bootstrapped rules."""
     truncation: Truncation | None = None
     """Set when the window cannot hold the blocks whole."""
 
@@ -30,7 +30,7 @@ class Sources:
 @dataclass(frozen=True)
 class Section:
     render: Callable[[Sources], str]
-    """Pure, and the same from turn to turn, so that providers' prompt caches hold. May be empty."""
+    """Makes its text, which may be empty. Keep it pure and stable, so that providers' prompt caches hold."""
     patterns: tuple[str, ...] = ()
     """The memory files that it reads."""
 

@@ -1,4 +1,4 @@
-"""The system message. A new section is a module here and a line in `SECTIONS`."""
+"""Assembles the system message. A new section is a module in `sections/` and a line in `SECTIONS`."""
 
 from souveraine.core.prompt import beliefs, client, cloister, constitution, inbox, reflection, skills
 from souveraine.core.prompt.section import Sources

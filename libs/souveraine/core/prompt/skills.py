@@ -1,4 +1,4 @@
-"""The list of skills."""
+"""The section that lists the skills."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -14,7 +14,7 @@ _LAST_LINE_TOKENS = 10
 
 
 def listing(skills: Sequence[Skill], tokens: int) -> str:
-    """To fit, it shortens what it says of each skill before it leaves any out."""
+    """Lists skills within `tokens`. It shortens their descriptions before it leaves any out."""
     for length in _TEXT_LENGTHS:
         lines = [_line(skill, length) for skill in skills]
         if estimate_tokens(text := "\n".join(lines)) <= tokens:

@@ -1,4 +1,4 @@
-"""Cutting blocks short in a prompt that cannot hold them. The files stay whole."""
+"""Cuts blocks short in a prompt that cannot hold them. The files stay whole."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ class Truncation:
     texts: Mapping[str, str]
     """What the prompt shows of each block, by label. A block that is left out has no entry."""
     paths: list[str]
-    """Of the blocks that are not shown whole, largest first."""
+    """The paths of the blocks that are not shown whole, largest first."""
 
 
 def truncate(blocks: Mapping[str, File], tokens: int) -> Truncation:
-    """The largest blocks lose most. Protected ones stay whole, unless they take over half of the room."""
+    """Fits blocks into `tokens`, cutting the largest most. Protected ones stay whole up to half the room."""
     order = [label for group in label_groups(blocks) for label in group]
     sizes = {label: block_tokens([blocks[label]]) for label in order}
     room = tokens - estimate_tokens(NOTICE) - 1

@@ -1,4 +1,4 @@
-"""Skills in a folder on disk. The files are read every time, so an edit in place shows at once."""
+"""Reads skills from a folder on disk. The files are read every time, so an edit shows at once."""
 
 import errno
 import os
@@ -30,7 +30,7 @@ _CACHE_BYTES = 4 << 20
 
 
 def skills_in(folder: Path, tier: Tier) -> list[Skill]:
-    """Blocks. The agent can write to a project's folder, so there no link is followed, at any level."""
+    """Reads skills with blocking I/O. No link is followed in a project, since the agent can write there."""
     # Without O_NONBLOCK, opening a named pipe would wait for ever.
     flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOFOLLOW if tier == "project" else 0)
     try:
@@ -50,7 +50,7 @@ def skills_in(folder: Path, tier: Tier) -> list[Skill]:
 
 
 def _entries(folder: int) -> dict[str, bool]:
-    """By name, in order, whether each is a plain file."""
+    """A folder's entries in order of name, each with whether it is a plain file."""
     with os.scandir(folder) as entries:
         found = [(e.name, e.is_file(follow_symlinks=False)) for e in islice(entries, _MAX_ENTRIES)]
     return dict(sorted(found))
@@ -75,7 +75,7 @@ def _read(root: int, name: str, flags: int, tier: Tier, path: str) -> Skill:
 
 @cached(LRUCache(_CACHE_BYTES, lambda parsed: parsed[1] + 500), lock=Lock())
 def _parsed(tier: Tier, path: str, content: bytes) -> tuple[Skill, int]:
-    """With the size by which the cache counts it."""
+    """Parses a skill's file. It also returns the size by which the cache counts it."""
     try:
         document = frontmatter.parse(content.decode())
     except UnicodeDecodeError:

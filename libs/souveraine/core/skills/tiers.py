@@ -1,4 +1,4 @@
-"""Finding an agent's skills."""
+"""Finds an agent's skills in all tiers: bundled, user, agent, project and client."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ from souveraine.store.conversation.runs import ClientSkill
 from souveraine.v1.memfs_pb2 import File
 
 PATTERNS = (f"skills/*/{FILE_NAME}", "skills/*.md")
-"""The second finds files that lack a folder, so that they are reported."""
+"""The globs for skills in a memory. The second finds files that lack a folder, to report them."""
 
 _BUNDLED = Path(__file__).with_name("bundled")
 
@@ -30,7 +30,7 @@ _BUNDLED = Path(__file__).with_name("bundled")
 async def find_skills(
     data_dir: Path, agent_id: str, memory: Iterable[File], client: Sequence[ClientSkill] = ()
 ) -> list[Skill]:
-    """Lowest tier first, the broken and the replaced among them."""
+    """All of an agent's skills, lowest tier first, including the broken and the replaced ones."""
     found = [
         *await _on_disk(_BUNDLED, "bundled"),
         *await _on_disk(data_dir / "skills", "user"),
@@ -42,7 +42,7 @@ async def find_skills(
 
 
 async def _on_disk(folder: Path, tier: Tier) -> list[Skill]:
-    # Mostly there is no folder, and one look costs far less than the hop to a thread.
+    # Usually there is no folder, and checking that costs far less than using a thread.
     if not os.access(folder, os.F_OK, follow_symlinks=False):
         return []
     return await asyncio.to_thread(skills_in, folder, tier)

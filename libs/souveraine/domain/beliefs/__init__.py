@@ -1,1 +1,1 @@
-"""Beliefs, and what is kept beside them: the pure rules and the files' formats."""
+"""The rules and file formats of beliefs, episodes, facts, traits and the personality snapshot."""

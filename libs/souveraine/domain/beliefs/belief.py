@@ -1,4 +1,4 @@
-"""A belief and its file."""
+"""A belief, its history, and its file under `beliefs/`."""
 
 import math
 import re
@@ -16,7 +16,7 @@ from souveraine.v1.memfs_pb2 import Change, File
 
 FOLDER = "beliefs"
 DIGEST = "beliefs/self/strongest.md"
-"""Derived, so that a turn reads one small file however many beliefs there are."""
+"""The file of the strongest beliefs. A turn reads this one small file however many beliefs there are."""
 _KEYS = ("valence", "confidence", "reinforced_at")
 
 Valence = Annotated[float, Field(ge=-1, le=1)]
@@ -25,7 +25,7 @@ Effect = Literal["formed", "supported", "contradicted", "reversed", "faded"]
 
 
 class Entry(BaseModel):
-    """One change, with the valence and confidence that it left."""
+    """One change to a belief, with the valence and confidence that resulted."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -47,6 +47,8 @@ class Entry(BaseModel):
 
 
 class Belief(BaseModel):
+    """A view on one topic. Valence runs from against (-1) to for (1)."""
+
     model_config = ConfigDict(frozen=True)
 
     topic: str
@@ -75,11 +77,11 @@ class Belief(BaseModel):
         return self.confidence * (1 + math.log1p(len(self.support)) / math.log(21))
 
     def opposes(self, valence: float) -> bool:
-        """Finding nothing either way also tells against a view."""
+        """Whether a valence goes against the belief. A neutral one does too."""
         return self.valence != 0 and valence * self.valence <= 0
 
     def line(self) -> str:
-        """For a model to read."""
+        """The belief as one line of a prompt."""
         return f"{self.topic} (valence {self.valence:+.2f}, confidence {self.confidence:.2f}): {self.text}"
 
 
@@ -102,7 +104,7 @@ def read_belief(file: File) -> Belief:
 
 
 def ignored_keys(file: File) -> list[str]:
-    """Why each key that has no effect is ignored. The root layout gives every file a `name`."""
+    """Describes each frontmatter key that has no effect. The root layout gives every file a `name`."""
     keys = () if file.problem else records.header(file)
     return [unknown_key(key, _KEYS) for key in keys if key not in (*_KEYS, "name")]
 

@@ -1,4 +1,4 @@
-"""Episodes: the text that counted as evidence, under the questions that it answers; and forgetting them."""
+"""Episodes: stored texts that counted as evidence, and the rules for forgetting them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from souveraine.v1.memfs_pb2 import Change, File
 
 EPISODES = "beliefs/episodes"
 KEPT = "beliefs/kept"
-"""What the user stored on purpose. Forgetting never looks here."""
+"""The folder of what the user stored on purpose. Nothing in it is forgotten."""
 ARCHIVED = "beliefs/archived"
 MOST_EPISODES = 300
 REVIEW_AFTER = timedelta(days=30)
@@ -39,6 +39,7 @@ class Episode(BaseModel):
     digest: str
 
     def utility(self, now: datetime) -> float:
+        """How much the episode is still worth keeping. A credible one loses its worth more slowly."""
         days = max(0, (now - self.date) / timedelta(days=1))
         return self.score / (1 + days / (270 * (0.5 + self.credibility)))
 
@@ -51,6 +52,7 @@ def episode_path(source: Source) -> str:
 
 
 def write_episode(evidence: Evidence, questions: Sequence[str]) -> Change:
+    """Makes an episode's file: the questions that the text answers, then the text."""
     source, score = evidence.source, evidence.score
     fields = {
         "date": source.date.isoformat(),
@@ -71,7 +73,7 @@ def read_episode(file: File) -> Episode:
 
 
 def up_for_review(episodes: Sequence[Episode], beliefs: Sequence[Belief], now: datetime) -> list[Episode]:
-    """The least useful of the old ones, once they are enough to be worth a question."""
+    """The least useful old episodes, once there are enough of them to be worth a model call."""
     crowded = len(episodes) > MOST_EPISODES
     due = [each for each in episodes if crowded or now - (each.reviewed_at or each.date) >= REVIEW_AFTER]
     free = [each for each in due if not _is_last_evidence(each, episodes, beliefs)]
@@ -82,7 +84,7 @@ def up_for_review(episodes: Sequence[Episode], beliefs: Sequence[Belief], now: d
 def fates(
     wished: Mapping[str, Fate], episodes: Sequence[Episode], beliefs: Sequence[Belief]
 ) -> list[tuple[Episode, Fate]]:
-    """The model's wishes by path, after the vetoes, which bind archiving as they do forgetting."""
+    """Applies the model's choices, given by path. A belief's last evidence is kept whatever it chose."""
     remaining, decided = list(episodes), []
     for episode in (each for each in episodes if each.path in wished):
         fate = wished[episode.path]

@@ -1,4 +1,4 @@
-"""The Evidence Strength Score, and the gate that turns a scored text into evidence."""
+"""The Evidence Strength Score, and the check that decides whether a scored text is evidence."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,15 +27,15 @@ LARGEST_STEPS: dict[ReasoningType, float] = {
     "logical_argument": 0.10,
     "expert_opinion": 0.08,
 }
-"""Every other type is frozen."""
+"""The most that each type of reasoning can move a belief. Other types cannot move one."""
 LOWEST_SCORE = 0.25
 _HEARSAY = 0.8
-"""Nobody has checked a citation in a message, however well it looks."""
+"""The weight of a chat message, whose citations nobody has checked."""
 _QUOTE_TOKENS = 300
 _LONGEST_LINE = 400
 _MOST_TOPICS = 10
 
-# The lengths in schemas steer a model that decodes by them. A longer answer from another is still taken.
+# A schema's lengths limit a model with constrained decoding. A longer answer from another is accepted.
 Line = Annotated[
     str,
     AfterValidator(lambda text: one_line(text).lstrip("# ")[:_LONGEST_LINE].rstrip()),
@@ -46,7 +46,7 @@ Unit = Annotated[float, Field(ge=0, le=1, strict=True)]
 
 
 class Score(BaseModel):
-    # The score comes straight after the type, where a small model gives what that type's example does.
+    # The score follows the type directly, so that a small model gives the score of that type's example.
     reasoning_type: ReasoningType
     score: Unit
     belief_update_recommended: Annotated[bool, Field(strict=True)]
@@ -73,11 +73,11 @@ class Source:
 
     kind: SourceKind
     id: str
-    """Of the message, the tool's result or the ingest job."""
+    """The id of the message, the tool result or the ingest job."""
     part: int
     text: str
     digest: str
-    """Of the whole text, so that it is known again under another id."""
+    """A hash of the whole text, by which it is recognised under another id."""
     date: datetime
     name: str = ""
     conversation_id: str = ""
@@ -98,7 +98,7 @@ def sources_in(
 
 
 def refusal(score: Score | None) -> str | None:
-    """The gate. Why a text with this score may change nothing, or None if it is evidence."""
+    """Why a text with this score may change nothing, or None if it is evidence."""
     if score is None:
         return "it could not be scored"
     if score.reasoning_type not in LARGEST_STEPS:
@@ -110,7 +110,7 @@ def refusal(score: Score | None) -> str | None:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Every rule that learns something takes one of these, and none can be made past the gate."""
+    """A source whose score is good enough. Every rule that learns takes one, so none can skip the check."""
 
     source: Source
     score: Score
@@ -120,6 +120,6 @@ class Evidence:
             raise ValueError(f"this is no evidence: {reason}")
 
     def step(self, confidence: float) -> float:
-        """The furthest that it can move a belief which is held with this confidence."""
+        """The furthest that this evidence can move a belief held with the given confidence."""
         weight = (1 + self.score.score) / 2 * (_HEARSAY if self.source.kind == "message" else 1)
         return LARGEST_STEPS[self.score.reasoning_type] * weight / (1 + confidence)

@@ -16,21 +16,23 @@ TRAITS = "beliefs/self/traits.md"
 KNOWLEDGE = "beliefs/knowledge"
 MOST_TRAITS = 40
 MOST_FACTS = 200
-"""On one topic."""
+"""The most facts on one topic."""
 _SAME = 0.6
 _SAME_SUBJECT = 0.2
 _REMEMBERED_SOURCES = 20
 
 
 class Note(BaseModel):
+    """A fact or a trait."""
+
     text: str
     category: str = ""
     mentions: Annotated[int, Field(ge=1)]
     date: Moment
     source_id: str = ""
-    """The latest."""
+    """The latest source to mention it."""
     digests: str = ""
-    """Of the texts that said it, with spaces between."""
+    """The hashes of the texts that mentioned it, separated by spaces."""
 
 
 def facts_path(topic: str) -> str:
@@ -38,7 +40,7 @@ def facts_path(topic: str) -> str:
 
 
 def with_fact(facts: Sequence[Note], text: str, contradicts: str, evidence: Evidence) -> list[Note]:
-    """`contradicts` is the known fact that the model says is now wrong, if any."""
+    """Adds or reinforces a fact. `contradicts` is the known fact that the model says is wrong, if any."""
 
     def superseded(old: Note) -> bool:
         named = old.text == contradicts and _SAME_SUBJECT <= likeness(old.text, text) < 1
@@ -53,7 +55,7 @@ def with_trait(traits: Sequence[Note], text: str, category: str, evidence: Evide
 
 
 def _conflict(one: str, other: str) -> bool:
-    """The same words, but for a figure or a negation."""
+    """Whether two sentences have the same words but differ in a number or a negation."""
     first, second = words(one), words(other)
     if first - NEGATIONS != second - NEGATIONS:
         return False
@@ -92,6 +94,6 @@ def read_notes(file: File) -> list[Note]:
 
 
 def write_notes(file: File, description: str, notes: Sequence[Note]) -> Change:
-    """`file` is as it was read. What a person wrote above the notes is kept."""
+    """Rewrites the notes in a file that was read, and keeps what a person wrote above them."""
     body = "\n\n".join(filter(None, [records.split(file, "text")[0], records.render(notes, "text")]))
     return records.writing(file.path, file.version, description, {}, body)

@@ -1,4 +1,4 @@
-"""The format that the files under beliefs/ share: text, then records of one `- key: value` to a line."""
+"""The format of the files under `beliefs/`: text, then records with one `- key: value` to a line."""
 
 import json
 import re
@@ -31,7 +31,7 @@ Moment = Annotated[datetime, BeforeValidator(_any_spelling)]
 
 
 def split(file: File, heading: str) -> tuple[str, list[dict[str, str]]]:
-    """The text before the records, and the records, whose headings go under the key `heading`."""
+    """Parses a file into its opening text and its records. A record's title goes under the key `heading`."""
     if file.problem:
         raise Invalid(file.problem)
     text, *rest = _HEADING.split(file.body)
@@ -68,6 +68,6 @@ def checked(shape: type[T], fields: Mapping[str, Any]) -> T:
 
 
 def writing(path: str, version: str, description: str, fields: Mapping[str, Any], body: str) -> Change:
-    """`version` is the one that was read, or empty for a new file."""
+    """The change that writes such a file. `version` is the one that was read, or empty for a new file."""
     about = Frontmatter(description=description, other=json.dumps(fields))
     return Change(path=path, write=body, frontmatter=about, if_version=version)

@@ -1,4 +1,4 @@
-"""The personality snapshot: an opening that stays, then insights that are added one at a time."""
+"""The personality snapshot: a fixed opening, followed by insights that are added one at a time."""
 
 from datetime import datetime, timedelta
 
@@ -26,7 +26,7 @@ class Personality(BaseModel):
 
 
 def with_insight(old: Personality, insight: str, evidence: Evidence, now: datetime) -> Personality:
-    """Unchanged unless the evidence is strong, the insight is new and the last change has had its rest."""
+    """Adds an insight if it is new, its evidence is strong and the last change is old enough."""
     opening, *insights = old.text.split("\n- ")
     if (
         evidence.score.score < _LOWEST_SCORE

@@ -14,7 +14,7 @@ LONGEST_HISTORY = 200
 DROPPED_UNDER = 0.03
 GRACE = timedelta(days=14)
 HALF_LIFE = timedelta(days=30)
-"""For each piece of supporting evidence, up to `_MOST_HALF_LIVES`."""
+"""How much each piece of supporting evidence adds to a belief's half-life, up to `_MOST_HALF_LIVES`."""
 _MOST_HALF_LIVES = 12
 _SHORTEST_FADE, _LONGEST_FADE = timedelta(days=7), timedelta(days=30)
 _FIRST_CONFIDENCE = 0.05
@@ -32,6 +32,7 @@ class Proposal(BaseModel):
 
 
 def revised(belief: Belief | None, proposal: Proposal, evidence: Evidence, now: datetime) -> Belief:
+    """Moves a belief towards the proposal by at most one step, or forms a new belief."""
     old = belief or Belief(topic=proposal.topic, text=proposal.belief_text, valence=0, confidence=0)
     step = evidence.step(old.confidence)
     valence = round(old.valence + max(-step, min(step, proposal.valence - old.valence)), 4)
@@ -66,13 +67,16 @@ def revised(belief: Belief | None, proposal: Proposal, evidence: Evidence, now: 
 
 
 def faded(belief: Belief, now: datetime) -> Belief | None:
-    """None once it is to be dropped. Time fades a belief and talk does not, or nagging would wear it down."""
+    """Lowers the confidence of a belief that has not been reinforced. None means that it is to be dropped.
+
+    Only time fades a belief. If talk did, nagging would wear it down.
+    """
     if belief.reinforced_at is None:
         return belief
     fadings = (now - entry.date for entry in belief.history if entry.effect == "faded")
     if (idle := min([now - belief.reinforced_at - GRACE, *fadings])) < _SHORTEST_FADE:
         return belief
-    # An agent that nobody spoke to for a year should not wake up empty.
+    # Capped, so that an agent that was idle for a year does not lose all its beliefs at once.
     idle = min(idle, _LONGEST_FADE)
     half_life = HALF_LIFE * min(max(1, len(belief.support)), _MOST_HALF_LIVES)
     confidence = round(belief.confidence * 0.5 ** (idle / half_life), 4)
@@ -87,7 +91,7 @@ def faded(belief: Belief, now: datetime) -> Belief | None:
 def _after(belief: Belief, entry: Entry) -> Belief:
     history = [*belief.history, entry]
     if len(history) > LONGEST_HISTORY:
-        # Evidence goes last, since a repeat is known by it.
+        # Entries with evidence are dropped last, since repeats are recognised by them.
         history.remove(next((old for old in history[:-1] if not old.source_id), history[0]))
     return belief.model_copy(
         update={"valence": entry.valence, "confidence": entry.confidence, "history": tuple(history)}
@@ -95,18 +99,19 @@ def _after(belief: Belief, entry: Entry) -> Belief:
 
 
 def heard_verbatim(source: Source, beliefs: Iterable[Belief]) -> bool:
+    """Whether another source with the same text is already evidence for one of the beliefs."""
     quote = plain(source.quote)
     earlier = (entry for belief in beliefs for entry in belief.evidence if entry.source_id != source.id)
     return any(entry.digest == source.digest and plain(entry.quote) == quote for entry in earlier)
 
 
 def is_repeat(source: Source, proposal: Proposal, beliefs: Iterable[Belief]) -> bool:
-    """Judged by what the source said, so that no wording or topic of the model's makes an old claim new."""
+    """Whether a source repeats known evidence. Its own text decides, not the model's wording or topic."""
     return any(_repeats(source, proposal, b.topic, entry) for b in beliefs for entry in b.evidence)
 
 
 def _repeats(source: Source, proposal: Proposal, topic: str, entry: Entry) -> bool:
-    """Much the same words may still report the same of something else, or the opposite."""
+    """Compares a source with one entry. Similar words may be about another topic, or say the opposite."""
     if topic != proposal.topic:
         if entry.source_id == source.id or not _restates(source.quote, entry.quote):
             return False
@@ -134,7 +139,7 @@ def strongest(beliefs: Iterable[Belief]) -> list[Belief]:
 
 
 def bearing_on(text: str, beliefs: Sequence[Belief]) -> list[Belief]:
-    """Those that share words with the text, by reciprocal rank fusion of closeness and strength."""
+    """The beliefs that share words with a text, by reciprocal rank fusion of closeness and strength."""
     said = words(text)
     closeness = {b.topic: 2 * share(words(b.topic), said) + share(words(b.text), said) for b in beliefs}
     by_strength = strongest(belief for belief in beliefs if closeness[belief.topic] >= 0.25)

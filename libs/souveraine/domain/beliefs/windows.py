@@ -1,4 +1,4 @@
-"""Cutting a long source into stretches that a small model can judge."""
+"""Splits a long text into windows that a small model can judge."""
 
 import re
 
@@ -9,7 +9,7 @@ _SPACE = re.compile(r"\s+")
 
 
 def windows(text: str) -> list[str]:
-    """Each repeats up to the last fifth of the one before, so that no claim is seen only in halves."""
+    """Splits a text. Windows overlap by up to a fifth, so that no claim is seen only in halves."""
     found: list[str] = []
     text, start = text.strip(), 0
     while start < len(text):
@@ -24,7 +24,7 @@ def windows(text: str) -> list[str]:
 
 
 def _breaks(text: str, after: int) -> list[int]:
-    """Between sentences, or else between words, or else at the end."""
+    """The places to cut: between sentences, or else between words, or else at the end."""
     for pattern in (_SENTENCE_END, _SPACE):
         if ends := [match.end() for match in pattern.finditer(text, after)]:
             return ends

@@ -1,4 +1,4 @@
-"""Comparing claims by their words and figures, and naming topics."""
+"""Compares claims by their words and numbers, and names topics."""
 
 import hashlib
 import re
@@ -21,7 +21,7 @@ _FILLERS = frozenset(
 
 
 def plain(text: str) -> str:
-    """Without letter case or punctuation."""
+    """The text without letter case or punctuation."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"n['’]t\b", " not", folded)))
 
@@ -42,6 +42,7 @@ def share(own: Set[str], other: Set[str]) -> float:
 
 
 def likeness(one: str, other: str) -> float:
+    """The Jaccard similarity of two texts' words, from 0 to 1."""
     first, second = words(one), words(other)
     return len(first & second) / len(first | second) if first or second else float(plain(one) == plain(other))
 
@@ -51,7 +52,7 @@ def digest(text: str) -> str:
 
 
 def slug(topic: str) -> str:
-    """Safe as a file's name. Empty if the topic has no letter or digit."""
+    """The topic as a safe file name. It is empty if the topic has no letter or digit."""
     spelled = plain(topic.replace("++", " plus plus").replace("#", " sharp"))
     return spelled.replace(" ", "-")[:MAX_TOPIC_CHARACTERS].strip("-")
 

@@ -1,4 +1,4 @@
-"""Prometheus's text format: one process's metrics, and several processes' as one page."""
+"""Renders metrics in Prometheus's text format, and merges several processes' pages."""
 
 import re
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ def page_of(service: str) -> str:
 
 
 def merged(pages: Iterable[str]) -> str:
-    """The format wants all of a metric's samples under one heading."""
+    """Joins pages so that all of a metric's samples are under one heading, as the format requires."""
     families: dict[str, list[str]] = {}
     for page in pages:
         for heading, samples in re.findall(r"^(# HELP .*\n# TYPE .*\n)((?:[^#].*\n)*)", page, re.MULTILINE):

@@ -1,6 +1,6 @@
-"""`/metrics`, `/live` and `/ready`.
+"""A small HTTP server for `/metrics`, `/live` and `/ready`.
 
-They are answered on the service's own event loop, so an answer shows that the loop turns. Three GETs do not
+It runs on the service's own event loop, so an answer shows that the loop is not stuck. Three GETs do not
 justify a web framework's memory in each of seven processes.
 """
 
@@ -26,7 +26,7 @@ def _host_and_port(address: str) -> tuple[str, int]:
 
 
 class Listener:
-    """`siblings` are the listeners of other services, by name, for which this one also speaks."""
+    """Serves a process's telemetry together with that of its `siblings`, which are addresses by name."""
 
     def __init__(self, service: str, siblings: Mapping[str, str]) -> None:
         self._service = service
@@ -78,7 +78,7 @@ class Listener:
 
     async def _metrics(self) -> str:
         for look in BEFORE_SCRAPE:
-            # The rest of the page matters most when the store is down.
+            # The other metrics must still be served while the store is down.
             with contextlib.suppress(Unavailable, OSError):
                 async with asyncio.timeout(_LOOK_SECONDS):
                     await look()
@@ -91,7 +91,7 @@ class Listener:
 
 
 async def _body_at(address: str, path: str) -> str:
-    """Empty when nothing answers."""
+    """GETs a path from another process's telemetry server. The body is empty if nothing answers."""
     with contextlib.suppress(OSError):
         async with asyncio.timeout(_SIBLING_SECONDS):
             reader, writer = await asyncio.open_connection(*_host_and_port(address))

@@ -7,7 +7,7 @@ from prometheus_client import Counter, Gauge, Histogram
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 BEFORE_SCRAPE: list[Callable[[], Awaitable[None]]] = []
-"""Sets the gauges that cost a look at the store."""
+"""Functions that run before each scrape, to set the gauges that need a read of the store."""
 
 
 def _timer(name: str, meaning: str, *labels: str) -> Histogram:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from souveraine.errors import SouveraineError
 
 Need = Callable[[], Awaitable[object]]
-"""Raises an error that says what is missing."""
+"""A check of one dependency. It raises an error that says what is missing."""
 
 _PATIENCE_SECONDS = 2
 
@@ -17,10 +17,11 @@ class Readiness:
         self._needs: tuple[Need, ...] | None = None
 
     def started(self, *needs: Need) -> None:
-        """From now until the drain, the process is ready whenever its needs are met."""
+        """Marks the process as started. Until it drains, it is ready whenever these checks pass."""
         self._needs = needs
 
     async def obstacle(self) -> str | None:
+        """Why the process is not ready, or None if it is."""
         if self.draining:
             return "draining"
         if self._needs is None:

@@ -38,7 +38,7 @@ def traceparent() -> str:
 
 
 def span(name: str, parent: str, **attributes: str) -> AbstractContextManager["Span | None"]:
-    """One to a task, whose `traceparent` it stays until the next. With no parent it begins a trace."""
+    """Opens the task's span, which stays its `traceparent` until the next. No parent begins a trace."""
     return _span(_tracer, name, parent, attributes) if _tracer else nullcontext()
 
 

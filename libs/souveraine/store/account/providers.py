@@ -1,4 +1,4 @@
-"""Bifrost's own tables: the providers that operators added, and what models' refusals have taught."""
+"""Bifrost's tables: the providers that operators added, and the dialects learned from models' refusals."""
 
 import time
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def delete_provider(connection: Connection, name: str) -> None:
 
 
 def find_dialect(connection: Connection, model: str) -> tuple[dict[str, Any], float] | None:
-    """With the time at which it last changed."""
+    """A model's stored dialect, and the time at which it last changed."""
     query = select(model_dialects.c.dialect, model_dialects.c.learned_at)
     row = connection.execute(query.where(model_dialects.c.model == model)).first()
     return (row.dialect, row.learned_at) if row else None

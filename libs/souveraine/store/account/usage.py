@@ -1,4 +1,4 @@
-"""What agents use, by purpose and model: in buckets of ten seconds, and by the day once it is old."""
+"""Usage counts by agent, purpose and model. They are kept in ten-second buckets, and later by the day."""
 
 import time
 from collections import Counter, defaultdict
@@ -51,7 +51,7 @@ class Counts:
     stopped_calls: int = 0
     """Model calls that were billed but gave no reply: cancelled, broken off or empty."""
     estimated_calls: int = 0
-    """Those whose tokens the provider did not count."""
+    """Model calls whose tokens the provider did not count."""
     unpriced_calls: int = 0
 
     @property
@@ -87,7 +87,7 @@ _adding: dict[str, Prepared] = {}
 
 
 def counts_of(messages: Sequence[Message], errors: int = 0) -> Counts:
-    """Without the model's calls, which bifrost counts."""
+    """Counts the tool calls and errors in some messages. Bifrost counts the model calls."""
     return Counts(
         tool_calls=sum(len(message.tool_calls) for message in messages),
         errors=errors + sum(message.role == ROLE_TOOL and message.failed for message in messages),
@@ -138,9 +138,9 @@ def _addition(connection: Connection) -> Insert:
 
 
 def roll_up(connection: Connection, today: int) -> bool:
-    """Joins some agents' buckets into one row a day. Returns whether more are left.
+    """Merges a batch of old buckets into one row a day. Returns whether more are left.
 
-    Yesterday's stay, since kill switches count the last 24 hours.
+    Yesterday's buckets stay, since kill switches count the last 24 hours.
     """
     c = usage.c
     old = select(c.user_id, c.agent_id, c.day).where(c.day < today - 1, c.since > c.day * DAY_SECONDS)
@@ -170,7 +170,7 @@ def of_server(connection: Connection, since: float) -> Counts:
 
 
 def by_day(connection: Connection, agent_id: str, first_day: int) -> list[tuple[int, str, str, Counts]]:
-    """By purpose and model too. Days are counted from the epoch, in UTC.
+    """An agent's usage by day, purpose and model. Days are counted from the epoch, in UTC.
 
     Tool calls, errors and denials have no model, and join the first row of their day and purpose.
     """
@@ -187,6 +187,6 @@ def by_day(connection: Connection, agent_id: str, first_day: int) -> list[tuple[
 
 
 def _total(connection: Connection, whose: ColumnElement[bool], since: float) -> Counts:
-    # Not the rows of a clock that was ahead, which would count until it had caught up.
+    # Rows written while the clock was ahead are left out, or they would count until it caught up.
     query = select(*_SUMS).where(whose, usage.c.since.between(since, time.time() + _CLOCK_SLACK_SECONDS))
     return Counts(*map(int, connection.execute(query).one()))

@@ -20,7 +20,7 @@ from souveraine.store.db.tables import all_tables
 OWNER = "owner"
 """The first user's name, until the first key gives it another."""
 OWNER_ID = derived_id("user", OWNER)
-"""The first user: that of a server with no keys, and of the CLI."""
+"""The first user's id. A server with no keys, and the CLI, act as this user."""
 MAX_NAME = 100
 
 _BY_DIGEST = Prepared(
@@ -36,13 +36,15 @@ _KEYS = select(
 
 @dataclass(frozen=True)
 class Caller:
+    """Who sent a request."""
+
     user_id: str
     operator: bool
     key_id: str | None = None
 
     @property
     def keyless(self) -> bool:
-        """Let in only because the server has no key yet. The server's own secret is an operator's."""
+        """Whether it got in only because the server has no key yet. The server's secret is an operator's."""
         return self.key_id is None and not self.operator
 
 
@@ -68,7 +70,7 @@ def ensure_user(connection: Connection, name: str) -> str:
 
 
 def find_user(connection: Connection, name: str, *, may_be_new: bool) -> str:
-    """A new user's name must differ from every other in more than case, spaces or Unicode form."""
+    """A user's id by name. A new name must differ from others in more than case, spaces or Unicode form."""
     if user_id := connection.scalar(select(users.c.id).where(users.c.name == name)):
         return str(user_id)
     known = {_folded(each): each for each in connection.scalars(select(users.c.name))}
@@ -97,9 +99,9 @@ def name_of(connection: Connection, user_id: str) -> str:
 
 
 def create_key(connection: Connection, user_name: str, *, operator: bool = False) -> str:
-    """Returns the key, of which only a digest is kept. A first key for an operator takes over the owner."""
+    """Makes a key and stores only its digest. If the first key is an operator's, that user is the owner."""
     user_id = ensure_user(connection, user_name)
-    # So that only one of two keys made at once is the first.
+    # Locks the owner, so that only one of two keys made at once is the first.
     connection.execute(select(users.c.id).where(users.c.id == OWNER_ID).with_for_update(key_share=True))
     is_first = not any_key_created(connection)
     if operator and is_first and user_id != OWNER_ID and not owns_anything(connection, user_id):
@@ -137,7 +139,7 @@ def list_keys(connection: Connection) -> list[Key]:
 def find_key(connection: Connection, id_or_key: str) -> Key:
     named = or_(api_keys.c.id == id_or_key, api_keys.c.digest == _digest(id_or_key))
     if (row := connection.execute(_KEYS.where(named)).first()) is None:
-        # Not quoted, since it may be a key with a slip in it.
+        # The input is not quoted, since it may be a mistyped key.
         raise NotFound("there is no such key; `souveraine keys list` shows their ids")
     return Key(*row)
 
@@ -160,7 +162,7 @@ def caller_for(connection: Connection, key: str) -> Caller | None:
 
 
 def any_key_created(connection: Connection) -> bool:
-    """Revoked keys count: revoking the last one must not open the server."""
+    """Whether there has ever been a key. Revoking the last one must not open the server."""
     return _ANY_KEY.scalar(connection, {}) is not None
 
 

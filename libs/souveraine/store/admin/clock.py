@@ -1,4 +1,4 @@
-"""After the clock has been set back: pulls in the stored times that would hold work up until it caught up."""
+"""Repairs stored times after the clock was set back, so that work does not wait for it to catch up."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +12,12 @@ from souveraine.store.db.schema import agents, conversations, passes, runs, task
 from souveraine.store.policy.kill_switches import webhook_calls
 
 SLACK_SECONDS = 60
-"""For machines whose clocks differ from the database's, and workers whose settings differ."""
+"""Tolerance for machines whose clocks differ from the database's, and workers whose settings differ."""
 
 
 @dataclass(frozen=True)
 class Waits:
-    """The longest, in seconds, that each may rightly be."""
+    """How far ahead, in seconds, each kind of stored time may rightly lie."""
 
     lease: float
     rest: float
@@ -31,7 +31,7 @@ def is_set_back(connection: Connection, waits: Waits) -> bool:
 
 
 def pull_in(connection: Connection, waits: Waits) -> None:
-    """A lease is shortened and not ended, since its worker may still be at it."""
+    """Moves back the times that lie too far ahead. A lease is only shortened, as its worker may be alive."""
     for agent_id in schedules.written_ahead(connection, SLACK_SECONDS):
         schedules.plan_anew(connection, agent_id)
     for column, too_far, seconds in _overdrawn(waits):
@@ -39,7 +39,7 @@ def pull_in(connection: Connection, waits: Waits) -> None:
 
 
 def _overdrawn(waits: Waits) -> list[tuple[Column[Any], ColumnElement[bool], float]]:
-    """Each time, the rows in which it lies too far ahead, and how far ahead to put it."""
+    """For each column of times: the rows in which it lies too far ahead, and how far ahead to put it."""
     working = ~passes.c.paused
     resting = passes.c.resting
     times: list[tuple[Column[Any], ColumnElement[bool], float, float]] = [

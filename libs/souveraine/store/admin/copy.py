@@ -1,4 +1,4 @@
-"""Every row of one store into another, of either kind."""
+"""Copies every row of one store into another. Either may be SQLite or PostgreSQL."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _OTHER_SESSIONS = text(
 
 @contextmanager
 def snapshot(engine: Engine) -> Iterator[Connection]:
-    """Sees the store as it is on entry, and holds up no writer."""
+    """A read transaction that sees the store as it is on entry, and blocks no writer."""
     with begin(engine, write=False) as connection:
         if not is_sqlite(connection):
             connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"))
@@ -33,13 +33,13 @@ def snapshot(engine: Engine) -> Iterator[Connection]:
 
 
 def allow_pauses(connection: Connection) -> None:
-    """Lifts the limit that is meant for frozen workers, for a transaction that waits on another database."""
+    """Lifts the idle limit meant for frozen workers, for a transaction that waits on another store."""
     if not is_sqlite(connection):
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
 
 
 def replace_rows(target: Connection, source: Connection) -> int:
-    """Both have the newest schema. Returns how many rows there are."""
+    """Replaces the target's rows with the source's, and counts them. Both must have the newest schema."""
     allow_pauses(target)
     tables, count = all_tables(), 0
     for table in reversed(tables):
@@ -60,7 +60,7 @@ def replace_rows(target: Connection, source: Connection) -> int:
 
 
 def holds_data(connection: Connection) -> bool:
-    """Anything but what a server writes by starting: its own tools and the first user."""
+    """Whether the store has more than a server writes at start: its own tools and the first user."""
     present = set(inspect(connection).get_table_names())
     queries = (
         select(1).select_from(table).where(*([tools.c.user_id.is_not(None)] if table is tools else []))

@@ -1,4 +1,4 @@
-"""Agents that arrive whole. Their rows stay hidden until one transaction admits them all."""
+"""Stores imported agents. Their rows stay hidden until one transaction finishes the whole import."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -21,7 +21,7 @@ from souveraine.v1.memfs_pb2 import CreateAgentRequest
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
 
 HIDDEN_SECONDS = 600
-"""After this the sweep takes a hidden agent for a half-deleted one, and clears it away."""
+"""How long an import may take. After this the sweep deletes the hidden agent as half-deleted."""
 _BATCH = 500
 _ROW = schema.agents.c
 
@@ -37,7 +37,7 @@ class Transcript:
 
 
 def used_ids(connection: Connection, ids: Sequence[str]) -> set[str]:
-    """Those that an agent has or once had, whoever's it was."""
+    """The ids among these that an agent of any user has, or once had."""
     tables = (schema.agents, schema.tombstones)
     return {
         used for table in tables for used in connection.scalars(select(table.c.id).where(table.c.id.in_(ids)))
@@ -68,7 +68,10 @@ def admit(connection: Connection, agent: Agent, public_key: bytes) -> None:
 
 
 def abandon(connection: Connection, agent_ids: Sequence[str], unmade: Sequence[str]) -> None:
-    """The sweep deletes the agents' memory. Those known to have none go at once, and their ids stay free."""
+    """Undoes an import. The sweep deletes the agents; the `unmade`, which have no memory, go at once.
+
+    The ids of the `unmade` can be used again.
+    """
     importing = _ROW.transition == "importing"
     connection.execute(delete(schema.agents).where(_ROW.id.in_(unmade), importing))
     connection.execute(delete(schema.tombstones).where(schema.tombstones.c.id.in_(unmade)))
@@ -78,7 +81,7 @@ def abandon(connection: Connection, agent_ids: Sequence[str], unmade: Sequence[s
 
 
 def save_tools(connection: Connection, records: Sequence[ToolRecord]) -> None:
-    """Each replaces the user's tool of the same name, if there is one."""
+    """Stores tools. Each replaces the user's tool of the same name, if there is one."""
     if records:
         insert = upsert(connection, schema.tools)
         new = {name: insert.excluded[name] for name in ("description", "parameters", "definition")}

@@ -1,4 +1,4 @@
-"""Reads the whole store, to find damage before a request does."""
+"""Checks the whole store, to find damage before a request does."""
 
 from sqlalchemy import Connection, inspect, text
 

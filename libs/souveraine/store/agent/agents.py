@@ -1,4 +1,4 @@
-"""Agents. An agent exists for callers only between memfs confirming it and its deletion being asked for."""
+"""Agents' rows. Callers see an agent only from memfs confirming it until its deletion is requested."""
 
 import time
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, CreateAgentReq
 
 
 class ModelOptions(BaseModel):
-    """What is unset follows the level above: conversation, agent, server, provider."""
+    """Options for a model call. An unset one is inherited: conversation, agent, server, provider."""
 
     handle: str | None = None
     context_window: int | None = None
@@ -35,7 +35,7 @@ class ModelOptions(BaseModel):
     """As in OpenAI's requests."""
 
     def window_with(self, model: Model) -> int:
-        """The agent's cap holds up to the model's own window, or in place of one that is only assumed."""
+        """The window to use. A set one is capped at the model's own, unless that is only assumed."""
         cap = self.context_window or model.context_window
         return cap if model.window_assumed else min(cap, model.context_window)
 
@@ -45,11 +45,13 @@ class ModelOptions(BaseModel):
 
 
 class AgentConfig(BaseModel):
+    """An agent's settings, stored as JSON in its row."""
+
     model: ModelOptions = Field(default_factory=ModelOptions)
     instructions: str | None = None
     timezone: Annotated[str, AfterValidator(stored_zone)] = "UTC"
     switches: dict[str, Any] = Field(default_factory=dict)
-    """Only those that differ from the server's; likewise `git`."""
+    """The agent's flags that differ from the server's. `git` holds its git flags in the same way."""
     git: dict[str, Any] = Field(default_factory=dict)
     evict_share: float | None = None
     """How much of the context a compaction takes out."""
@@ -64,7 +66,7 @@ class AgentConfig(BaseModel):
     sealed_secrets: dict[str, str] = Field(default_factory=dict)
     """The variables of custom tools, by name."""
     client_data: dict[str, Any] = Field(default_factory=dict)
-    """Kept for clients and given back to them."""
+    """Fields that the server only stores and gives back to clients."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,8 @@ class AgentFilter:
 
 @dataclass(frozen=True)
 class Transition:
+    """An agent whose creation or deletion memfs has yet to confirm."""
+
     agent_id: str
     shard: int
     creation: CreateAgentRequest | None
@@ -137,7 +141,7 @@ _LOCK_AND_STOP = Prepared(_ROW_UPDATE.where(_READY).values(counter=agents.c.coun
 
 
 def get_agent(connection: Connection, agent_id: str, user_id: str | None = None) -> Agent:
-    """With `user_id`, another user's agent is as missing as one that never was."""
+    """Reads an agent. With `user_id`, another user's agent is `NotFound` too."""
     row = _BY_ID.first(connection, {"agent_id": agent_id})
     if row is None or user_id not in (None, row.user_id):
         raise NotFound(f"Agent {agent_id} not found")
@@ -145,7 +149,7 @@ def get_agent(connection: Connection, agent_id: str, user_id: str | None = None)
 
 
 def take_numbers(connection: Connection, agent_id: str, count: int) -> int:
-    """Returns the first of `count` new numbers, and holds the agent's row until the transaction ends."""
+    """Reserves `count` of the agent's sequence numbers and returns the first. It also locks the agent."""
     last = _TAKE_NUMBERS.scalar(connection, {"agent_id": agent_id, "count": count})
     if last is None:
         raise NotFound(f"Agent {agent_id} not found")
@@ -153,7 +157,7 @@ def take_numbers(connection: Connection, agent_id: str, count: int) -> int:
 
 
 def lock_agent(connection: Connection, agent_id: str) -> None:
-    """Comes before any other write to what the agent owns, so that writers cannot deadlock."""
+    """Locks the agent's row until the transaction ends. Call it before other writes, to avoid deadlock."""
     take_numbers(connection, agent_id, 0)
 
 

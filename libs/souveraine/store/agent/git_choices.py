@@ -1,4 +1,4 @@
-"""What memfs is to be told about each agent's git switches, and whether it has been."""
+"""Each agent's git settings as memfs needs them, and whether memfs has received them."""
 
 import json
 
@@ -23,7 +23,7 @@ _UNDELIVERED = Prepared(select(git_choices.c.agent_id).where(~git_choices.c.deli
 
 
 def choices_of(connection: Connection, agent: Agent) -> GitChoices:
-    """Read the agent under `lock_agent`, so that its switches belong to this revision."""
+    """An agent's git settings. Read the agent under `lock_agent`, so that its flags match the revision."""
     columns = git_choices.c["revision", "sealed_credentials", "remote_by_operator"]
     row = connection.execute(select(*columns).where(git_choices.c.agent_id == agent.id)).first()
     return GitChoices(switches=json.dumps(agent.config.git), **(row._asdict() if row else {}))

@@ -1,4 +1,4 @@
-"""How an MCP server is reached, and what its tools are called here."""
+"""The connection settings of an MCP server, and the local names of its tools."""
 
 import re
 from collections.abc import Collection
@@ -40,10 +40,10 @@ class HttpConfig(BaseModel):
     auth_token: str | None = Field(None, repr=False)
     custom_headers: dict[str, str] = Field(default_factory=dict, repr=False)
     by_operator: bool = False
-    """An operator's choice need not be a public address."""
+    """Whether an operator set the URL, which then need not be a public address."""
 
     def headers(self) -> dict[str, str]:
-        """`Authorization` needs a scheme, so a bare token is sent as a bearer token."""
+        """The headers to send. `Authorization` needs a scheme, so a bare token is sent as a bearer token."""
         if not self.auth_token:
             return self.custom_headers
         name = self.auth_header or "Authorization"
@@ -51,7 +51,7 @@ class HttpConfig(BaseModel):
         return self.custom_headers | {name: "Bearer " * bare + self.auth_token}
 
     def shown_url(self) -> str:
-        """Without the user, the password, the query and any token in the path."""
+        """The URL without its user, password and query, and with any token in the path masked."""
         parts = urlsplit(self.server_url)
         path = masked(parts.path, tokens_in_path(parts.path))
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
@@ -89,7 +89,7 @@ def seal_config(settings: Settings, config: McpConfig) -> str:
 
 
 def local_name(server_name: str, remote_name: str, taken: Collection[str]) -> str:
-    """A name that providers accept and that hides no other tool: the server's name goes first if need be."""
+    """A tool name that providers accept and no other tool has. The server's name is prefixed if need be."""
     plain, prefixed = (
         re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_MAX_NAME] or "_"
         for name in (remote_name, f"{server_name[:24]}_{remote_name}")

@@ -79,7 +79,10 @@ def server_id_of(tool: ToolRecord) -> str | None:
 def replace_tools(
     connection: Connection, server: McpServer, offered: Sequence[OfferedTool], host: str | None
 ) -> dict[str, list[str]]:
-    """Gives the names `added`, `updated` and `deleted`. A tool that stays keeps its id, name and agents."""
+    """Stores the tools that a server offers, and returns the names `added`, `updated` and `deleted`.
+
+    A tool that stays keeps its id, its name and its agents.
+    """
     usable = {tool.id: tool for tool in tools.lock_tools(connection, server.user_id)}
     get_server(connection, server.id, server.user_id)
     wanted = {derived_id("tool", server.id, tool.name): tool for tool in offered}

@@ -7,7 +7,7 @@ from souveraine.store.db.schema import agents, conversations
 
 
 def agents_by_model(connection: Connection) -> tuple[dict[str, list[str]], set[str]]:
-    """By handle, the agents that name it for themselves or for a conversation; and the stored providers."""
+    """The names of the agents that use each model handle, and the names of the stored providers."""
     own = agents.c.config[("model", "handle")].as_string()
     overriding = conversations.c.model_options["handle"].as_string()
     queries = (select(own, agents.c.name), select(overriding, agents.c.name).join_from(conversations, agents))

@@ -1,4 +1,4 @@
-"""Blocks that live in their user's repository. An agent's config names those that it holds."""
+"""Shared blocks, whose text is in their user's repository. An agent's config names those that it holds."""
 
 import time
 from collections import defaultdict
@@ -95,7 +95,7 @@ def detach(connection: Connection, agent_id: str, block_id: str) -> None:
 
 
 def pin_own_ids(connection: Connection, agent_id: str, ids: dict[str, str]) -> None:
-    """For labels that a block has taken or left. They no longer stand in for imported ones."""
+    """Sets the block ids of labels that a block has taken or left, and drops their imported originals."""
     agent = agents.get_locked_agent(connection, agent_id)
     agent.config.own_block_ids |= ids
     for label in ids:

@@ -1,4 +1,4 @@
-"""What the background passes have to do, and how far each has come.
+"""The task queue of the background passes, and each pass's lease and cursor.
 
 A task is queued in the transaction that causes it and deleted in the one that moves its pass's cursor past
 it. One worker at a time holds an agent's pass, and takes its tasks in order.
@@ -23,7 +23,7 @@ UNSTOPPABLE = [one.name for one in PASSES if not one.stoppable]
 
 @dataclass(frozen=True)
 class Task:
-    """Concerns the conversation's messages from `first_number` up to `number`."""
+    """Work for one pass. It concerns the conversation's messages from `first_number` up to `number`."""
 
     number: int
     conversation_id: str
@@ -34,12 +34,14 @@ class Task:
 
 @dataclass(frozen=True)
 class PassLease:
+    """A worker's exclusive hold on one pass of one agent."""
+
     agent: Agent
     name: str
     claims: int
     failures: int
     cursor: int
-    """As it was when the lease was taken."""
+    """The pass's cursor when the lease was taken."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class PassState:
     last_success_at: float | None = None
     last_error: str | None = None
     lag: int = 0
-    """Tasks that wait."""
+    """How many tasks wait."""
     paused: bool = False
     paid_calls: int = 0
     set_aside: int = 0
@@ -103,7 +105,7 @@ def queue(
     first_number: int = 0,
     details: Mapping[str, Any] | None = None,
 ) -> list[str]:
-    """Returns the passes to wake once the transaction has committed."""
+    """Queues one task for each pass. Returns the passes to wake once the transaction has committed."""
     task = Task(
         take_numbers(connection, agent_id, 1), conversation_id, first_number, dict(details or {}), time.time()
     )
@@ -116,7 +118,7 @@ def agents_due(connection: Connection, name: str) -> list[str]:
 
 
 def backlog(connection: Connection, name: str) -> tuple[int, float | None]:
-    """Without the tasks that a kill switch holds."""
+    """How many of a pass's tasks wait, and since when, without those that a kill switch holds."""
     waiting = select(func.count(), func.min(tasks.c.created_at)).join_from(tasks, agents)
     count, since = connection.execute(waiting.where(tasks.c.pass_name == name, agents.c.stop.is_(None))).one()
     return count, since
@@ -133,7 +135,7 @@ def can_wait_for_turn(connection: Connection, name: str, agent_id: str, seconds:
 def claim(
     connection: Connection, name: str, agent_id: str, seconds: float, most: int
 ) -> tuple[PassLease, list[Task]] | None:
-    """None when there is nothing to do, or the pass is held, resting or paused."""
+    """Takes the lease and the oldest tasks. None with no task, or if the pass is held, resting or paused."""
     which = {"of_pass": name, "of_agent": agent_id}
     if lock_for_new_work(connection, agent_id) and name not in UNSTOPPABLE:
         return None
@@ -155,7 +157,7 @@ def claim(
 
 
 def hold(connection: Connection, lease: PassLease, seconds: float, /, **values: Any) -> None:
-    """Keeps others off the pass for `seconds` from now. Also the fence before any write that a pass makes."""
+    """Extends the lease to `seconds` from now, or raises `LeaseLost`. This fences a pass's writes."""
     lock_agent(connection, lease.agent.id)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id, "held": lease.claims, "seconds": seconds}
     if not connection.execute(_UPDATE_HELD, which | values).rowcount:
@@ -163,7 +165,7 @@ def hold(connection: Connection, lease: PassLease, seconds: float, /, **values: 
 
 
 def note(connection: Connection, lease: PassLease, /, **values: Any) -> None:
-    """Changes the pass's row, and leaves its lease as it is. Raises if that has been lost."""
+    """Updates the pass's row without extending its lease, or raises `LeaseLost`."""
     lock_agent(connection, lease.agent.id)
     held = update(passes).where(_PASS, passes.c.claims == lease.claims).values(claims=lease.claims, **values)
     if not connection.execute(held, {"of_pass": lease.name, "of_agent": lease.agent.id}).rowcount:
@@ -171,7 +173,7 @@ def note(connection: Connection, lease: PassLease, /, **values: Any) -> None:
 
 
 def keep_details(connection: Connection, lease: PassLease, task: Task, details: Mapping[str, Any]) -> None:
-    """Leaves notes on a task for whoever takes it up after a crash."""
+    """Replaces a task's details, for the worker that takes it up after a crash."""
     note(connection, lease)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id}
     connection.execute(
@@ -180,7 +182,7 @@ def keep_details(connection: Connection, lease: PassLease, task: Task, details: 
 
 
 def complete(connection: Connection, lease: PassLease, through: int) -> bool:
-    """Moves the cursor and lets go of the pass. Returns whether more tasks wait."""
+    """Deletes the handled tasks, moves the cursor and releases the lease. Returns whether more tasks wait."""
     done = {"cursor": through, "failures": 0, "last_error": None, "last_success_at": time.time()}
     hold(connection, lease, -1, claims=lease.claims + 1, paid_calls=0, **done)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id}

@@ -15,7 +15,7 @@ from souveraine.store.db.schema import agent_tools, tools, users
 
 DEFAULT_RETURN_LIMIT = 50_000
 MAX_RETURN_LIMIT = 200_000
-"""In characters, of what a custom tool returns."""
+"""The highest limit on what a custom tool returns, in characters."""
 MAX_TOOLS_PER_USER = 1000
 
 
@@ -45,7 +45,7 @@ _ATTACHED = Prepared(
 
 
 def publish_builtin_tools(connection: Connection, records: Sequence[ToolRecord]) -> None:
-    """The turn worker defines these; the gateway learns of them here."""
+    """Stores the tools that the turn worker defines, which is how the gateway learns of them."""
     insert = upsert(connection, tools)
     changing = {name: insert.excluded[name] for name in ("description", "parameters", "is_default")}
     connection.execute(
@@ -54,6 +54,7 @@ def publish_builtin_tools(connection: Connection, records: Sequence[ToolRecord])
 
 
 def usable_tools(connection: Connection, user_id: str) -> list[ToolRecord]:
+    """The user's own tools and the server's."""
     query = select(tools).where(or_(tools.c.user_id == user_id, tools.c.user_id.is_(None)))
     records = [ToolRecord(**row._asdict()) for row in connection.execute(query.order_by(tools.c.name))]
     if not records:
@@ -62,7 +63,7 @@ def usable_tools(connection: Connection, user_id: str) -> list[ToolRecord]:
 
 
 def find_tool(records: Sequence[ToolRecord], id_or_name: str) -> ToolRecord:
-    """Of two tools with one name, the user's own wins."""
+    """Finds a tool by id or name. Of two with one name, the user's own wins."""
     found = [record for record in records if id_or_name in (record.id, record.name)]
     if not found:
         raise NotFound(f"Tool {id_or_name} not found")
@@ -113,6 +114,7 @@ def set_requires_approval(connection: Connection, agent_id: str, tool_id: str, r
 
 
 def actions_of(record: ToolRecord) -> ToolActions:
+    """The actions that a tool can take, for checking it against a constitution."""
     if record.kind == "builtin":
         return BUILT_IN_TOOLS.get(record.name, ToolActions())
     if record.kind != "mcp":

@@ -1,1 +1,1 @@
-"""What the background passes, the inbox and the scheduler keep."""
+"""The tables of the background passes, the inbox and the scheduler."""

@@ -1,4 +1,4 @@
-"""The belief engine's work in hand: answers that it has yet to act on, and documents that wait."""
+"""The belief engine's unfinished work: model answers that it has yet to apply, and ingest jobs."""
 
 import time
 from collections.abc import Collection
@@ -57,7 +57,7 @@ ingest_jobs = Table(
     Column("error", Text),
     required("created_at", Double),
     Column("completed_at", Double),
-    # Until the job ends.
+    # The document, kept until the job ends.
     Column("text", Text),
 )
 _a, _j = belief_answers.c, ingest_jobs.c
@@ -71,9 +71,9 @@ class IngestJob:
     windows_done: int
     windows_accepted: int
     topics: list[str]
-    """Of the beliefs that it changed."""
+    """The topics of the beliefs that it changed."""
     refusal: str | None
-    """Why the latest window that was no evidence was none."""
+    """Why the latest rejected window was not evidence."""
     error: str | None
     created_at: float
     completed_at: float | None
@@ -91,7 +91,7 @@ def answer_to(connection: Connection, agent_id: str, source_id: str, part: int, 
 def keep_answer(
     connection: Connection, agent_id: str, source_id: str, part: int, question: str, answer: str
 ) -> str:
-    """The first answer stands, and is returned, so that asking again cannot get a better one."""
+    """Stores an answer unless there is one, and returns the first, so that asking again changes nothing."""
     lock_agent(connection, agent_id)
     which = {"agent_id": agent_id, "source_id": source_id, "part": part, "question": question}
     row = {**which, "answer": answer, "created_at": time.time()}
@@ -105,7 +105,7 @@ def parts_begun(connection: Connection, agent_id: str, source_ids: Collection[st
 
 
 def drop_answers(connection: Connection, agent_id: str, source_ids: Collection[str]) -> None:
-    """Also those that a deleted conversation left behind."""
+    """Deletes these sources' answers, and old ones that a deleted conversation left behind."""
     done = _a.source_id.in_(source_ids) | (_a.created_at < time.time() - _KEPT_SECONDS)
     connection.execute(delete(belief_answers).where(_a.agent_id == agent_id, done))
 
@@ -129,7 +129,7 @@ def get_job(connection: Connection, agent_id: str, job_id: str) -> IngestJob:
 
 
 def oldest_job(connection: Connection, agent_id: str) -> tuple[IngestJob, str] | None:
-    """With its text."""
+    """The oldest unfinished job and its text."""
     waiting = _JOB.where(_j.agent_id == agent_id, _j.completed_at.is_(None))
     row = connection.execute(waiting.order_by(_j.created_at, _j.id).limit(1)).first()
     if row is None:
@@ -138,7 +138,10 @@ def oldest_job(connection: Connection, agent_id: str) -> tuple[IngestJob, str] |
 
 
 def advance_job(connection: Connection, agent_id: str, job: IngestJob) -> None:
-    """Every unfinished job has one task, which stands for a window of whichever job is the oldest."""
+    """Saves a job's progress, and queues a task if it is unfinished.
+
+    Every unfinished job has one task, which stands for a window of whichever job is the oldest.
+    """
     values: dict[str, Any] = dict(vars(job))
     if job.error or job.windows_done >= job.windows:
         values |= {"completed_at": time.time(), "text": None}

@@ -1,4 +1,4 @@
-"""Compactions that were asked for, and those that are decided but not yet applied."""
+"""Compactions: the requests for one, and the drafts that are planned but not yet applied."""
 
 import time
 
@@ -21,7 +21,7 @@ from souveraine.v1.messages_pb2 import ROLE_SUMMARY
 
 AWAITING_APPROVAL = "The agent is waiting for approval of tool calls. Answer them, or cancel, then compact."
 ANSWER_KEPT_SECONDS = 3600
-"""Long enough for a route to read the answer, and for a repeated tool call to find its request."""
+"""How long an outcome is kept, for a route to read it and a repeated tool call to find it."""
 
 compaction_requests = Table(
     "compaction_requests",
@@ -41,10 +41,10 @@ compaction_drafts = Table(
 
 
 class Order(BaseModel):
-    """A task's details. What is unset follows the agent's settings."""
+    """What a compaction task asks for. An unset field follows the agent's settings."""
 
     request_id: str | None = None
-    """Without one, the pass acts only if the pressure is over the threshold."""
+    """Set if someone asked. Without it, the pass acts only if the pressure is over the threshold."""
     strategy: Strategy | None = None
     evict_share: float | None = None
 
@@ -78,7 +78,7 @@ class Draft(BaseModel):
     summary_tokens: int = 0
 
     def id_for(self, prefix: str, conversation_id: str) -> str:
-        """The summary and the notice of it differ only in their prefix, so a stream can name the message."""
+        """The id of the summary or its notice. Only the prefix differs, so a stream can name the message."""
         return derived_id(prefix, conversation_id, str(self.number))
 
 
@@ -88,7 +88,7 @@ def queue(connection: Connection, agent_id: str, conversation_id: str, order: Or
 
 
 def request(connection: Connection, agent_id: str, conversation_id: str, order: Order) -> list[str]:
-    """Returns the passes to wake. A repeated request id asks for nothing more."""
+    """Queues a compaction unless its request id is known. Returns the passes to wake."""
     lock_agent(connection, agent_id)
     if get_conversation(connection, conversation_id).waiting_until is not None:
         raise Conflict(AWAITING_APPROVAL)
@@ -123,7 +123,7 @@ def keep_draft(connection: Connection, lease: tasks.PassLease, conversation_id: 
 
 
 def kept_draft(connection: Connection, conversation: Conversation) -> Draft | None:
-    """None also when the context is no longer the one that the draft was made for."""
+    """The conversation's stored draft. None if there is none, or the context has changed since."""
     query = select(compaction_drafts.c.draft).where(compaction_drafts.c.conversation_id == conversation.id)
     if (found := connection.scalar(query)) is None:
         return None
@@ -132,7 +132,7 @@ def kept_draft(connection: Connection, conversation: Conversation) -> Draft | No
 
 
 def apply(connection: Connection, conversation_id: str, draft: Draft) -> None:
-    """Touches only the messages that the draft names, so whatever has arrived since stays."""
+    """Applies a draft. It touches only the messages that the draft names, so newer ones stay."""
     conversation = get_conversation(connection, conversation_id)
     if conversation.waiting_until is not None:
         raise Conflict(AWAITING_APPROVAL)

@@ -1,4 +1,4 @@
-"""An agent's latest notices, and which of them a send's stream has carried."""
+"""An agent's latest notices for clients. A notice is `carried` once the stream of a send has delivered it."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -53,7 +53,7 @@ _UNCARRIED = Prepared(
 
 
 def add_notices(connection: Connection, agent_id: str, new: Sequence[Notice]) -> list[Notice]:
-    """Returns those that were not stored before, to be published once the transaction has committed."""
+    """Stores notices. Returns the new ones, to be published once the transaction has committed."""
     if not new:
         return []
     lock_agent(connection, agent_id)
@@ -67,7 +67,7 @@ def add_notices(connection: Connection, agent_id: str, new: Sequence[Notice]) ->
 def missed(
     connection: Connection, agent_id: str, conversation_id: str, kinds: Collection[str]
 ) -> list[Notice]:
-    """Those that no send's stream has carried. A synthesis waits for its own conversation."""
+    """The notices that no send has delivered. A synthesis is delivered only in its own conversation."""
     if not kinds:
         return []
     return [

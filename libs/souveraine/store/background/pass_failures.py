@@ -1,4 +1,4 @@
-"""Passes that fail: their rests, their paid calls, their pauses and what they have set aside."""
+"""The failure state of passes: backoff (`resting`), paid model calls, pauses, and work that was set aside."""
 
 from dataclasses import dataclass
 
@@ -11,12 +11,14 @@ from souveraine.store.agent.tasks import PassLease
 from souveraine.store.db.schema import agents, passes, users
 
 MAX_PAID_CALLS = 8
-"""For one exchange, or for one piece of a longer job."""
+"""The most billed model calls for one exchange, or for one piece of a longer job."""
 OUT_OF_CALLS = f"the pass has had its {MAX_PAID_CALLS} paid calls"
 
 
 @dataclass(frozen=True)
 class Trouble:
+    """A pass of one agent that is failing, or has set work aside."""
+
     agent_id: str
     agent_name: str
     user_name: str
@@ -41,7 +43,7 @@ def count_paid_call(connection: Connection, agent_id: str, name: str) -> None:
 
 
 def note_progress(connection: Connection, lease: PassLease) -> None:
-    """A piece is finished and stored, so the next has its own allowance of paid calls."""
+    """Resets the count of paid calls, once a piece of the work is finished and stored."""
     tasks.note(connection, lease, paid_calls=0)
 
 
@@ -58,8 +60,9 @@ def fail(
     *,
     pause: bool,
 ) -> None:
+    """Records a failure and starts the backoff. `under` is a digest of the models and settings in use."""
     values = {"failures": lease.failures + 1, "resting": True, "paused": pause, "failed_under": under}
-    # What used the calls up says more than that they are gone.
+    # Keep the error that used the calls up: it says more than that they are gone.
     cause = {} if reason.endswith(OUT_OF_CALLS) and lease.failures else {"last_error": reason}
     tasks.hold(connection, lease, rest_seconds, claims=lease.claims + 1, **values, **cause)
 

@@ -1,4 +1,4 @@
-"""When an agent's next reflection is due, and what it looks back on."""
+"""Counts messages towards an agent's next reflection, and reads the messages that it covers."""
 
 from sqlalchemy import Connection, Integer, Table, bindparam, func, insert, select, update
 
@@ -44,7 +44,7 @@ def count_run(connection: Connection, run: Run, interval: int | None) -> bool:
 
 
 def said_between(connection: Connection, agent_id: str, after: int, through: int, most: int) -> list[Message]:
-    """The newest of what the user and the agent said in any conversation, oldest first, without imports."""
+    """The newest user and agent messages of all conversations, oldest first, without imported ones."""
     m = messages.c
     query = (
         select(m.body)

@@ -1,4 +1,4 @@
-"""When each schedule last fired and is next due. What the schedules are is in the agent's memory."""
+"""When each schedule last fired and is next due. The schedules themselves are files in the memory."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,6 +41,8 @@ agendas = Table(
 
 
 class State(BaseModel):
+    """What the store keeps of one schedule."""
+
     timing: str = ""
     """What `next_at` was worked out from."""
     next_at: float | None = None
@@ -66,12 +68,14 @@ class State(BaseModel):
 
 @dataclass(frozen=True)
 class Look:
+    """An agent whose schedule files a worker should read now, with the revision of its row."""
+
     agent_id: str
     revision: int
 
 
 _CORRECTION_SECONDS = 3 * 3600
-"""As in cron: a clock that goes back by more was wrong, so what fired meanwhile does not count."""
+"""As in cron, a clock that goes back by more than this was wrong, so its firings do not count."""
 _ROW = agendas.c
 _WRITTEN_NOW = case((_ROW.written_at > Now(), _ROW.written_at), else_=Now())
 _DUE = select(_ROW.agent_id, _ROW.revision).join(agents).where(_ROW.look_at <= Now())
@@ -83,7 +87,7 @@ _DUE_IN_SHARD = Prepared(
 
 
 def note_versions(connection: Connection, versions: Mapping[str, str]) -> None:
-    """Takes memfs's word for how agents' files stand."""
+    """Takes memfs's versions of agents' schedule files, and makes a check due where one has changed."""
     known = select(agents.c.id, _ROW.version).outerjoin(agendas).where(agents.c.id.in_(versions))
     for agent_id, version in connection.execute(known.order_by(agents.c.id)).all():
         if version is not None or versions[agent_id]:
@@ -101,7 +105,7 @@ def due_looks(connection: Connection, shard: int, most: int) -> list[Look]:
 
 
 def take_look(connection: Connection, look: Look) -> float | None:
-    """The database's time, or None if something changed since the look was due. Holds the row."""
+    """Locks the row and returns the database's time, or None if the row changed since the check was due."""
     mine = (_ROW.agent_id == look.agent_id, _ROW.revision == look.revision)
     return connection.scalar(update(agendas).where(*mine).values(revision=look.revision + 1).returning(Now()))
 
@@ -114,7 +118,7 @@ def states_of(connection: Connection, agent_id: str) -> dict[str, State]:
 def save_states(
     connection: Connection, agent_id: str, states: Mapping[str, State], version: str, look_at: float | None
 ) -> None:
-    """For states that were read under `lock_agent`."""
+    """Saves states that were read under `lock_agent`, and the time of the next check."""
     before, now = states_of(connection, agent_id), connection.execute(select(Now())).scalar_one()
     stamped = {
         name: state.model_copy(update={"planned_at": now})
@@ -126,6 +130,7 @@ def save_states(
 
 
 def written_ahead(connection: Connection, slack_seconds: float) -> list[str]:
+    """The agents whose row was written at a time that is still to come, so the clock was set back."""
     ahead = select(_ROW.agent_id).where(_ROW.written_at > Now() + slack_seconds)
     return list(connection.scalars(ahead.order_by(_ROW.agent_id).limit(1000)))
 
@@ -144,7 +149,7 @@ def set_back(state: State, now: float) -> State:
     planned_at = state.planned_at or state.last_fired_at or 0
     if state.next_at is None or planned_at <= now or state.timing.startswith("once "):
         return state
-    # After a small step back, the time that has just fired would come again.
+    # Planning again after a small step back would repeat the firing that has just happened.
     if planned_at - now < min(_CORRECTION_SECONDS, state.next_at - planned_at):
         return state
     return state.model_copy(
@@ -157,7 +162,7 @@ def _stored(states: Mapping[str, State]) -> dict[str, object]:
 
 
 def _change(connection: Connection, agent_id: str, **values: object) -> None:
-    """A new row is due a look."""
+    """Updates the agent's row, or inserts one that is due a check at once."""
     row = {
         "agent_id": agent_id,
         "version": "",

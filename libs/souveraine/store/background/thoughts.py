@@ -1,4 +1,4 @@
-"""The thoughts that have surfaced. The inbox's files hold the queue; this keeps one from repeating."""
+"""The thoughts that have surfaced, kept so that none repeats. The queue is in the inbox's files."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -51,13 +51,13 @@ class Surfaced:
     surfaced_at: float
     conversation_id: str
     turn: int
-    """The first number of the run whose one surfacing this was."""
+    """The first number of the run that it surfaced in. A run has at most one."""
     streak: int
     """How many surfacings in a row, up to this one, have passed over a less urgent thought."""
     heard: bool = False
-    """By the model."""
+    """Whether the model has seen it."""
     filed: bool = False
-    """In sent.md."""
+    """Whether it has been moved to sent.md."""
 
 
 _SELECT = select_fields(thoughts, Surfaced)
@@ -76,7 +76,7 @@ def surfaced_ids(connection: Connection, agent_id: str) -> set[str]:
 
 
 def latest(connection: Connection, agent_id: str) -> Surfaced | None:
-    """None surfaces while another is unheard, so only this one can be."""
+    """The newest thought. Only this one can be unheard, since none surfaces while another is."""
     query = _SELECT.where(thoughts.c.agent_id == agent_id).order_by(thoughts.c.number.desc()).limit(1)
     row = connection.execute(query).first()
     return Surfaced(*row) if row else None
@@ -94,7 +94,7 @@ def unfiled(connection: Connection, agent_id: str) -> list[Surfaced]:
 
 
 def forget_filed(connection: Connection, agent_id: str, ids: Collection[str]) -> None:
-    """Lets those surface again that have been heard and filed."""
+    """Forgets those of these thoughts that were heard and filed, so that they can surface again."""
     done = (thoughts.c.agent_id == agent_id, thoughts.c.heard, thoughts.c.filed)
     if ids and (again := set(ids).intersection(connection.scalars(select(thoughts.c.id).where(*done)))):
         connection.execute(delete(thoughts).where(*done, thoughts.c.id.in_(again)))

@@ -1,4 +1,4 @@
-"""What an agent has done since some number, for those who watch it."""
+"""An agent's runs by sequence number, for the streams that follow it."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,7 @@ from souveraine.store.db.schema import agents, passes, runs, tasks
 
 
 def counters(connection: Connection, agent_ids: Collection[str]) -> dict[str, int]:
-    """Each agent's latest number. One that is gone is left out."""
+    """Each agent's latest sequence number. A deleted agent is left out."""
     query = select(agents.c.id, agents.c.counter).where(agents.c.transition.is_(None))
     return dict(connection.execute(query.where(agents.c.id.in_(agent_ids))).all())
 

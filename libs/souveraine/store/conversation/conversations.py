@@ -108,7 +108,7 @@ def waited_too_long(connection: Connection) -> list[Conversation]:
 
 
 def delete_conversation(connection: Connection, conversation: Conversation) -> list[str]:
-    """Takes its messages and runs with it. Returns the passes to wake."""
+    """Deletes a conversation with its messages and runs. Returns the passes to wake."""
     lock_agent(connection, conversation.agent_id)
     keep_position(connection, conversation.id, conversation.created_at)
     details = {"forget": True, "times": inherited.message_times(connection, conversation.id)}

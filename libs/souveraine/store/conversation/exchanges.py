@@ -1,4 +1,4 @@
-"""Exchanges: a run, with the runs that carried it on after a client's tool result or approval."""
+"""Exchanges. One is a run, with the runs that continued it after a client's tool result or approval."""
 
 from sqlalchemy import Connection, bindparam, exists, select
 
@@ -24,7 +24,7 @@ _OPENING_RUN = (
 
 
 def ended_by(connection: Connection, task: Task) -> tuple[list[Message], bool]:
-    """The whole exchange, and whether a schedule began it. Empty if the conversation has been deleted."""
+    """A task's exchange, and whether a schedule began it. It is empty if the conversation was deleted."""
     return _exchange(connection, task.conversation_id, task.first_number, task.number)
 
 

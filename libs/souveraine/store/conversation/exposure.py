@@ -1,4 +1,4 @@
-"""How far outside text may have reached into what an agent keeps. It outlasts conversations."""
+"""Tracks how far outside text may have reached into an agent's memory and workspace, across conversations."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -41,7 +41,7 @@ def note_messages(connection: Connection, agent_id: str, new: Sequence[Message])
 
 
 def exposure_of(connection: Connection, agent_id: str) -> Exposure:
-    """A shared block or archive carries outside text from one agent to another."""
+    """An agent's exposure, including what a shared block or archive can carry over from another agent."""
     row = agents.c
     own = connection.execute(select(row.exposure, row.user_id, row.config).where(row.id == agent_id)).one()
     if own.exposure or not (shared := _shared(own.config)):

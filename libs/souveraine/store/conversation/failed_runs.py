@@ -1,4 +1,4 @@
-"""A conversation's last run, when it has failed: its message can be tried again, or withdrawn."""
+"""A conversation's last run after it has failed: retrying its message, or withdrawing it."""
 
 import time
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def sent_again(
 
 
 def exchange_start(connection: Connection, run: Run) -> int:
-    """Raises unless the run can be tried again or withdrawn."""
+    """The first number of the run's exchange. Raises unless the run can be retried or withdrawn."""
     if obstacle := _obstacle(connection, run):
         raise Conflict(f"The run {run.id} {obstacle}.")
     return _first_number(connection, run)

@@ -1,4 +1,4 @@
-"""A new conversation that begins with another's context. The journal has those messages already."""
+"""Forks: new conversations that begin with a copy of another's context, which the journal already holds."""
 
 import time
 

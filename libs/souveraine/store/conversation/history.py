@@ -55,7 +55,7 @@ _IDS_AT_ONCE = 500
 
 @dataclass(frozen=True)
 class ContextSize:
-    """With the summary."""
+    """The size of a conversation's context, with its summary."""
 
     messages: int
     tokens: int
@@ -92,7 +92,7 @@ def is_broken_reply(message: Message) -> bool:
 
 
 def revise(connection: Connection, message: Message) -> None:
-    """Saves what is kept beside a message, such as its aside or its shortened form."""
+    """Saves a change to what is kept beside a message, such as its context note or its shortened form."""
     values = {"tokens": tokens_of(message), "body": message.SerializeToString()}
     _REVISE.run(connection, {"message_id": message.id, "otid": message.otid or None, **values})
 
@@ -150,7 +150,7 @@ def recent_context(connection: Connection, conversation: Conversation, tokens: i
 
 
 def _summary(connection: Connection, conversation_id: str) -> list[Message]:
-    """As it is now: a compaction may have replaced it since the conversation was read."""
+    """Reads the current summary, since a compaction may have replaced it after the conversation was read."""
     return [
         Message.FromString(row.body) for row in _SUMMARY.all(connection, {"conversation_id": conversation_id})
     ]

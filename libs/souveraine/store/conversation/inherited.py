@@ -1,4 +1,4 @@
-"""The copies that forks hold of a conversation's messages. A copy keeps its original's time."""
+"""Finds the copies that forks hold of a conversation's messages. A copy keeps its original's time."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,7 @@ from souveraine.v1.messages_pb2 import Message
 
 
 def message_times(connection: Connection, conversation_id: str) -> list[float]:
-    """By which `copies` finds them once the conversation is gone."""
+    """The times of a conversation's messages, by which `copies` finds them once it is deleted."""
     bodies = connection.scalars(select(messages.c.body).where(messages.c.conversation_id == conversation_id))
     return sorted({Message.FromString(body).created_at for body in bodies})
 

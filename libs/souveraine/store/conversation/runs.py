@@ -1,4 +1,4 @@
-"""Runs, as records. `turns` holds what moves one from its start to its end."""
+"""Reads runs. `store.turns` has the transactions that start, advance and end one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,12 +33,14 @@ class ClientSkill(BaseModel):
 
 
 class RunRequest(BaseModel):
+    """What a client asked of a run, besides its input. It is stored as JSON."""
+
     max_steps: int = 50
     model: str | None = None
     instructions: str | None = None
     options: ModelOptions = Field(default_factory=ModelOptions)
     client_instructions: str = ""
-    """Added to the agent's own, where `instructions` replaces them."""
+    """Text that is added to the agent's instructions, whereas `instructions` replaces them."""
     has_retrieved_text: bool = False
     """Whether `client_instructions` holds documents or pages, which are outside text."""
     can_approve: bool = True
@@ -55,6 +57,8 @@ class RunRequest(BaseModel):
 
 @dataclass(frozen=True)
 class Run:
+    """The work on one input. The input is numbered from `first_number`, the output from `first_output`."""
+
     id: str
     agent_id: str
     conversation_id: str

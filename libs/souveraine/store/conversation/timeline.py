@@ -1,4 +1,4 @@
-"""Messages seen by run, by step and across conversations. A step is a reply and the results of its calls."""
+"""Lists messages by run, by step and across conversations. A step is a reply and its calls' results."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _OWNED = messages.join(conversations, messages.c.conversation_id == conversation
 
 @dataclass(frozen=True)
 class Span:
+    """Which of a user's messages to list."""
+
     user_id: str
     agent_id: str | None = None
     run: Run | None = None
@@ -28,7 +30,7 @@ class Span:
 def list_messages(
     connection: Connection, span: Span, roles: Collection[Role.ValueType] | None, page: Page
 ) -> list[tuple[str, Message]]:
-    """Each with its agent's id, in the order in which they were stored."""
+    """A page of messages, each with its agent's id, in the order in which they were stored."""
     query = select(agents.c.id, messages.c.body).select_from(_OWNED)
     query = query.where(agents.c.user_id == span.user_id, agents.c.transition.is_(None))
     positions = query.with_only_columns(*_ORDER)
@@ -58,7 +60,7 @@ def list_messages(
 
 
 def step_of(connection: Connection, reply: Message) -> list[Message]:
-    """A client's results come in a later run, but always before the next reply."""
+    """A reply and its tool results. A client's results come in a later run, but before the next reply."""
     later = (messages.c.conversation_id == reply.conversation_id, messages.c.number > reply.number)
     last = connection.scalar(
         select(func.min(messages.c.number)).where(*later, messages.c.role == ROLE_ASSISTANT)

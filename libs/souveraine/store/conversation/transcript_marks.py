@@ -1,4 +1,4 @@
-"""Where a transcript that a client resends stands among the stored conversations."""
+"""Digests of the transcripts that stateless clients resend, by which their conversation is found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,16 +41,18 @@ _DIGESTS_AT_ONCE = 200
 
 @dataclass(frozen=True)
 class Mark:
+    """Ties a point in a client's transcript to a place in a stored conversation."""
+
     digest: str
-    """Of a transcript up to something that the client said. It covers the agent's id."""
+    """A hash of the agent's id and the transcript up to one of the client's messages."""
     conversation_id: str
     number: int | None
-    """Where that ends in the conversation. None when the digest only leads to the reply."""
+    """The number of that message in the conversation. None when the digest only leads to the reply."""
     run_id: str | None = None
     reply: str | None = None
-    """The digest of what was said back. A run's is filled in when it is first looked for."""
+    """A hash of the reply. For a run it is filled in when it is first looked for."""
     through: int | None = None
-    """Where the reply ends."""
+    """The number at which the reply ends."""
 
 
 def add(connection: Connection, marks: Sequence[Mark]) -> None:
@@ -86,7 +88,7 @@ def note_reply(connection: Connection, digest: str, run: Run, reply: str) -> Non
 
 
 def with_reply(connection: Connection, digest: str, reply: str) -> Mark | None:
-    """Of chats that are alike so far, one that nothing has continued comes first."""
+    """The mark with this digest and reply. Of several, one that nothing has continued comes first."""
     alike = select(transcript_marks).where(_MARK.digest == digest, _MARK.reply == reply)
     alike = alike.order_by(_MARK.through.desc())
     at_end = alike.where(~_goes_on(_MARK.conversation_id, _MARK.through))
@@ -94,6 +96,7 @@ def with_reply(connection: Connection, digest: str, reply: str) -> Mark | None:
 
 
 def ends_at(connection: Connection, conversation_id: str, number: int) -> bool:
+    """Whether the conversation has no later message and no active run."""
     return not connection.scalar(select(_goes_on(conversation_id, number)))
 
 

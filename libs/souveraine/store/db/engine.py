@@ -1,4 +1,4 @@
-"""What differs between SQLite and PostgreSQL."""
+"""Connects to the database, and hides the differences between SQLite and PostgreSQL."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -66,7 +66,7 @@ def create_store_engine(settings: Settings) -> Engine:
 
 
 def _prepare_postgresql(connection: Any, entry: ConnectionPoolEntry) -> None:
-    """A pooler such as PgBouncer may run each transaction in another session, so nothing is kept in one."""
+    """Sets up a connection. Behind a pooler such as PgBouncer, no state can be kept in its session."""
     # A pooler greets its clients with a process id of its own making.
     pooled = connection.execute("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid
     entry.info["pooled"] = pooled

@@ -1,4 +1,4 @@
-"""A store that has been lost must not pass for a new one: the server would be empty, and open to anyone."""
+"""Detects a lost store. If it passed for a new one, the server would be empty and open to anyone."""
 
 from pathlib import Path
 
@@ -20,14 +20,14 @@ class StoreLost(Conflict):
 
 
 def require_store_file(settings: Settings) -> None:
-    """Before connecting, which would make the file and delete the journal that lies beside it."""
+    """Checks SQLite's file. Call it before connecting, which makes the file and deletes its journal."""
     file = sqlite_file(settings)
     if file and _holds(settings.data_dir, "agents", "users") and not (file.exists() and file.stat().st_size):
         raise StoreLost(f"the store {file} is {'empty' if file.exists() else 'missing'}", settings.data_dir)
 
 
 def require_store_rows(connection: Connection, data_dir: Path) -> None:
-    """Before migrating, so that an empty database stays fit for `pg_restore`."""
+    """Checks the rows. Call it before migrating, so that an empty database stays fit for `pg_restore`."""
     if not _holds(data_dir, "agents", "users"):
         return
     has_tables = inspect(connection).has_table(agents.name)
@@ -36,7 +36,7 @@ def require_store_rows(connection: Connection, data_dir: Path) -> None:
 
 
 def has_had_agents(connection: Connection) -> bool:
-    """An agent's row comes before its folder, and leaves a tombstone."""
+    """Whether there has ever been an agent. Its row is made before its folder, and leaves a tombstone."""
     return any(connection.scalar(select(table.c.id).limit(1)) for table in (agents, tombstones))
 
 

@@ -20,11 +20,11 @@ class Page:
 
     @property
     def backwards(self) -> bool:
-        """With only `before`, the page is the one that ends at the cursor."""
+        """Whether the page is the one that ends at the cursor, as it is with only `before`."""
         return bool(self.before) and not self.after
 
     def beyond(self, cursor: str) -> "Page":
-        """The next one in the direction of travel."""
+        """The page that follows the cursor in the direction of travel."""
         return (
             replace(self, offset=0, before=cursor)
             if self.backwards
@@ -35,6 +35,7 @@ class Page:
 def fetch_page(
     connection: Connection, query: Select[Any], table: Table, order: ColumnElement[Any], page: Page
 ) -> list[Row[Any]]:
+    """One page of a query, ordered by `order` and then by id. A cursor may name a deleted row."""
     key = tuple_(order, table.c.id)
     for cursor, further in ((page.after, True), (page.before, False)):
         if cursor:
@@ -52,5 +53,6 @@ def fetch_page(
 
 
 def keep_position(connection: Connection, deleted_id: str, created_at: float) -> None:
+    """Records where a deleted row stood in its list, so that its id still works as a cursor."""
     row = {"id": deleted_id, "created_at": created_at}
     connection.execute(upsert(connection, tombstones).on_conflict_do_nothing(), row)

@@ -1,7 +1,7 @@
-"""Statements that every turn runs.
+"""`Prepared`: a faster way to run the statements of every turn. All others use `connection.execute`.
 
-SQLAlchemy's execution costs ten times what SQLite needs for them, so there they are compiled once and handed
-to the driver. On PostgreSQL the round trip outweighs that, and they run as any other statement does.
+On SQLite, SQLAlchemy's execution costs more than these statements do, so they are compiled once and handed to
+the driver. On PostgreSQL the round trip outweighs that, and they run as any other statement does.
 """
 
 import sqlite3
@@ -22,15 +22,15 @@ _Converters = list[tuple[int, Callable[[Any], Any]]]
 
 
 class Prepared:
-    """Rows are named tuples. Columns' Python defaults and expanding `IN`s are not supported."""
+    """A statement that gives named tuples. Columns' Python defaults and expanding `IN`s are unsupported."""
 
     def __init__(self, statement: Statement) -> None:
         self._statement = statement
         self._compiled: dict[tuple[str, ...], _ForSqlite] = {}
-        """By the names of the values, which choose the columns that are written."""
+        """The compiled forms, by the names of the values, which choose the columns that are written."""
 
     def stream(self, connection: Connection, values: Values) -> Generator[Any, None, None]:
-        """For a caller that may stop early, and must then close it."""
+        """Yields rows one at a time. A caller that stops early must close the generator."""
         if not is_sqlite(connection):
             with connection.execute(self._statement, values, execution_options={"yield_per": 256}) as rows:
                 yield from rows
@@ -52,7 +52,7 @@ class Prepared:
         return (self.first(connection, values) or (None,))[0]
 
     def run(self, connection: Connection, values: Values) -> int:
-        """Returns how many rows it changed."""
+        """Runs a write, and returns how many rows it changed."""
         if not is_sqlite(connection):
             return connection.execute(self._statement, values).rowcount
         return self._for_sqlite(connection, values).execute(connection, values).rowcount

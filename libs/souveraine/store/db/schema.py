@@ -1,4 +1,7 @@
-"""The core tables. Times are seconds since the epoch. A change here needs a migration."""
+"""The core tables; a subject's module may declare more. A change to any table needs a migration.
+
+Times are seconds since the epoch.
+"""
 
 import time
 from dataclasses import fields
@@ -31,7 +34,7 @@ def required(name: str, kind: Any, **options: Any) -> Column[Any]:
 
 
 def belongs_to(table: str, name: str, **options: Any) -> Column[str]:
-    """A reference whose row goes when the row that it names does."""
+    """A foreign key column whose row is deleted with the row that it names."""
     return Column(name, Text, ForeignKey(f"{table}.id", ondelete="CASCADE"), **{"nullable": False, **options})
 
 

@@ -9,7 +9,7 @@ from souveraine.store.db.schema import metadata
 
 
 def all_tables() -> list[Table]:
-    """Parents first. A table is known only once the module that declares it is loaded."""
+    """All tables, parents first. It imports the whole store, since a table is known only once declared."""
     store = Path(__file__).parents[1]
     for file in store.rglob("[!_]*.py"):
         if "migrations" not in (parts := file.relative_to(store).with_suffix("").parts):

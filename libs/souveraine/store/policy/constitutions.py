@@ -1,4 +1,4 @@
-"""Agents' constitutions and audit trails, as the very text that was signed."""
+"""Agents' constitutions and audit trails, stored as the exact text that was signed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,8 +53,10 @@ audit_heads = Table(
 
 @dataclass(frozen=True)
 class Stored:
+    """All that is needed to verify an agent's constitution and the end of its audit trail."""
+
     signature: str | None
-    """Of the constitution that the agent's row names."""
+    """The signature of the constitution that the agent's row names."""
     stop: dict[str, str] | None
     document: str | None
     head: str | None
@@ -103,6 +105,7 @@ def save(connection: Connection, agent_id: str, document: str, signature: str, h
 
 
 def append(connection: Connection, agent_id: str, entries: Sequence[StoredEntry], seal: str) -> None:
+    """Adds entries to the audit trail, and moves its sealed head to the last."""
     connection.execute(_APPEND, [vars(entry) | {"agent_id": agent_id} for entry in entries])
     head = {"entry": entries[-1].entry, "seal": seal}
     if not connection.execute(_MOVE_HEAD, {"of_agent": agent_id, **head}).rowcount:

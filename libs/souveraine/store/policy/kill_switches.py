@@ -1,4 +1,4 @@
-"""Kill switches that have tripped, and the metrics that operators post."""
+"""The state of kill switches: those that have tripped, their webhook calls, and posted metrics."""
 
 import time
 from collections.abc import Collection, Mapping
@@ -54,7 +54,7 @@ posted_metrics = Table(
 @dataclass(frozen=True)
 class Tripped:
     key: str
-    """Changes with the switch's condition or action, so that an edited switch trips anew."""
+    """An id that changes with the switch's condition or action, so that an edited switch trips anew."""
     name: str
     action: str
     reason: str
@@ -77,7 +77,7 @@ class StoppedAgent:
 
 
 def stopped_agents(connection: Connection, page: Page) -> list[StoppedAgent]:
-    """Of every user. Found through their trips, which are few, so that no other agent's row is read."""
+    """All users' halted and paused agents. They are found through their trips, so no other row is read."""
     stopping = select(trips.c.agent_id).where(trips.c.action != "alert")
     query = select(agents.c.id, agents.c.name, users.c.name.label("user"), agents.c.stop)
     query = query.join_from(agents, users).where(
@@ -121,12 +121,13 @@ def resumed_at(connection: Connection, agent_id: str) -> float:
 
 
 def live_runs(connection: Connection, agent_id: str) -> list[Run]:
+    """Locks and returns the agent's active runs."""
     query = select(runs).where(runs.c.agent_id == agent_id, runs.c.completed_at.is_(None))
     return [run_from(row) for row in connection.execute(query.with_for_update())]
 
 
 def take_passes_away(connection: Connection, agent_id: str) -> None:
-    """Their workers find the lease lost. The tasks stay."""
+    """Ends the leases on the agent's passes, so that their workers stop. The tasks stay."""
     held = (passes.c.agent_id == agent_id, passes.c.name.not_in(UNSTOPPABLE))
     connection.execute(update(passes).where(*held).values(claims=passes.c.claims + 1, lease_until=0))
 

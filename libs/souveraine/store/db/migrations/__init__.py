@@ -1,0 +1,1 @@
+"""Alembic's migrations. `scripts/new-migration` writes a new one."""
