@@ -21,7 +21,7 @@ from souveraine.store.background.schedules import State
 from souveraine.v1.memfs_pb2 import File
 
 _FRESH_SECONDS = 86_400
-_SERVED_KEPT = 100
+_FINISHED_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def planned(schedule: Schedule, known: State | None, zone: str, now: float) -> S
     timing = f"{schedule.kind} {when[schedule.kind]} {schedule.enabled}"
     if known and known.timing == timing:
         return known
-    if known and _has_served(known):
+    if known and _is_finished_once(known):
         known = None
     start = now if known else _made_at(schedule, zone, now)
     next_at = _next(schedule, start, zone) if schedule.enabled else None
@@ -114,12 +114,12 @@ def planned(schedule: Schedule, known: State | None, zone: str, now: float) -> S
 
 def served(states: Mapping[str, State]) -> dict[str, State]:
     """The states of the latest `once` schedules that fired, so that restoring a file does not repeat it."""
-    names = [name for name, state in states.items() if _has_served(state)]
+    names = [name for name, state in states.items() if _is_finished_once(state)]
     names.sort(key=lambda name: states[name].last_fired_at or 0)
-    return {name: states[name] for name in names[-_SERVED_KEPT:]}
+    return {name: states[name] for name in names[-_FINISHED_KEPT:]}
 
 
-def _has_served(state: State) -> bool:
+def _is_finished_once(state: State) -> bool:
     return state.timing.startswith("once ") and state.fire_count > 0 and state.due_at is None
 
 

@@ -13,9 +13,9 @@ Backlog = Callable[[Connection], tuple[int, float | None]]
 
 
 def report_queue(store: Store, name: str, backlog: Backlog) -> None:
-    async def look() -> None:
+    async def refresh() -> None:
         waiting, since = await store.read(backlog)
         metrics.QUEUED.labels(name).set(waiting)
         metrics.QUEUE_LAG.labels(name).set(max(0, time.time() - since) if since else 0)
 
-    metrics.BEFORE_SCRAPE.append(look)
+    metrics.BEFORE_SCRAPE.append(refresh)

@@ -42,11 +42,11 @@ async def find(
     hits = list(found.hits)
     # A deleted conversation stays in the journal for a moment.
     if named := {hit.conversation_id for hit in hits} - {""}:
-        hits = await backend.store.read(_still_there, hits, named, query.recalling)
+        hits = await backend.store.read(_without_removed, hits, named, query.recalling)
     return pb.Findings(hits=hits[: query.limit], notice=found.notice)
 
 
-def _still_there(
+def _without_removed(
     connection: Connection, hits: list[pb.Hit], conversation_ids: set[str], recalling: bool
 ) -> list[pb.Hit]:
     """Drops deleted and withdrawn hits. Recall also drops what a provider refused, or it would again."""

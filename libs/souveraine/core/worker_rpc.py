@@ -55,13 +55,13 @@ async def send(bus: Bus, settings: Settings, request: Payload, reply_type: type[
 
 async def serve(backend: Backend, handlers: Mapping[type[Payload], Handler]) -> None:
     """Answers requests until it is cancelled."""
-    places = asyncio.Semaphore(MAX_AT_ONCE)
+    slots = asyncio.Semaphore(MAX_AT_ONCE)
 
     async def outcome(request: Payload) -> bytes:
-        if places.locked():
+        if slots.locked():
             raise errors.OverLimit(f"the turn worker is busy with {MAX_AT_ONCE} such requests; try again")
         try:
-            async with places, asyncio.timeout(_seconds(backend.settings)):
+            async with slots, asyncio.timeout(_seconds(backend.settings)):
                 payload = (await handlers[type(request)](backend, request)).SerializeToString()
         except TimeoutError:
             raise errors.Conflict(f"this was stopped after {_seconds(backend.settings):g} s") from None

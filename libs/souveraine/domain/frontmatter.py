@@ -64,7 +64,7 @@ def parse(text: str) -> Document:
         if len(source) > MAX_HEADER_CHARACTERS:
             raise ValueError(f"it is longer than {MAX_HEADER_CHARACTERS:,} characters")
         written = _unfolded(lenient_yaml.load(source))
-        fields = _tidy(written)
+        fields = _normalised(written)
     except yaml.MarkedYAMLError as error:
         line = text.count("\n", 0, opening.end()) + 1 + (error.problem_mark.line if error.problem_mark else 0)
         return Document(text, problem=f"the frontmatter is not YAML: {error.problem} (line {line})")
@@ -152,7 +152,7 @@ class _Dumper(yaml.SafeDumper):
         super().serialize(node)
 
 
-def _tidy(written: dict[str, Any]) -> dict[str, Any]:
+def _normalised(written: dict[str, Any]) -> dict[str, Any]:
     fields = {canonical_key(key): value for key, value in written.items()}
     fields = {key: value for key, value in fields.items() if value is not None or key not in MEMORY_KEYS}
     if "description" in fields:

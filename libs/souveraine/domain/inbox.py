@@ -70,7 +70,7 @@ class Box:
         dropped = {index for item in without for index in item.lines}
         kept = "".join(line for index, line in enumerate(_lines(body)) if index not in dropped)
         ending = "\r\n" if "\r\n" in body else "\n"
-        new = "".join(_bullet(path, item) + ending for item in added)
+        new = "".join(_render_item(path, item) + ending for item in added)
         if new and not kept.endswith("\n"):
             kept = (kept or _HEADINGS[path]) + ending
         return kept + new
@@ -83,7 +83,7 @@ def one_line(text: str) -> str:
 
 def boxes_in(files: Iterable[File]) -> dict[str, Box]:
     found = {file.path: file for file in files if file.path in FILES}
-    return {path: _box(found.get(path, File(path=path))) for path in FILES}
+    return {path: _parse_box(found.get(path, File(path=path))) for path in FILES}
 
 
 def waiting_in(boxes: dict[str, Box]) -> list[Item]:
@@ -137,7 +137,7 @@ def choose(waiting: Sequence[Item], streak: int) -> tuple[Item, int]:
     return (passed_over[0], 0) if streak >= PATIENCE else (first, streak + 1)
 
 
-def _box(file: File) -> Box:
+def _parse_box(file: File) -> Box:
     if problem := file.problem or ("it is read-only" if file.protected else ""):
         return Box(file, [], f"{file.path}: {problem}")
     lines, items, start = _lines(file.body), [], 0
@@ -147,7 +147,7 @@ def _box(file: File) -> Box:
             while end < len(lines) and _continues(lines[end], len(bullet[1])):
                 end += 1
             text = " ".join([bullet[3] or "", *lines[start + 1 : end]])
-            items.append(_item(file.path, text, bool((bullet[2] or "").strip()), range(start, end)))
+            items.append(_parse_item(file.path, text, bool((bullet[2] or "").strip()), range(start, end)))
         start = end
     return Box(file, [item for item in items if item.content])
 
@@ -160,7 +160,7 @@ def _continues(line: str, indent: int) -> bool:
     return bool(line.strip()) and line.expandtabs(4).startswith(" " * (indent + 2))
 
 
-def _item(path: str, text: str, done: bool, lines: range) -> Item:
+def _parse_item(path: str, text: str, done: bool, lines: range) -> Item:
     before, _, rest = text.partition("<!--")
     comment, closed, after = rest.partition("-->")
     words = comment.lower().split() if closed else []
@@ -183,7 +183,7 @@ def _date_among(words: Iterable[str]) -> float | None:
     return None
 
 
-def _bullet(path: str, item: Item) -> str:
+def _render_item(path: str, item: Item) -> str:
     date = datetime.fromtimestamp(item.date or 0, UTC)
     # Entities keep a thought from opening a comment or a tag, or ticking its own box.
     text = re.sub(r"&(?=[#\w])|<|^\[", lambda found: f"&#{ord(found[0])};", item.content)

@@ -53,11 +53,11 @@ def tool_result(reply: Message, call: ToolCall, text: str, *, failed: bool = Fal
 
 def speak_sent_messages(reply: Message) -> bool:
     """Turns well-formed `send_message` calls into the reply's text. Returns whether there were any."""
-    spoken = [(call, text) for call in reply.tool_calls if (text := _sent_text(call)) is not None]
-    for call, text in spoken:
+    sent = [(call, text) for call in reply.tool_calls if (text := _sent_text(call)) is not None]
+    for call, text in sent:
         reply.content.add(text=text)
         reply.tool_calls.remove(call)
-    return bool(spoken)
+    return bool(sent)
 
 
 def _sent_text(call: ToolCall) -> str | None:
@@ -93,13 +93,15 @@ def tokens_of(message: Message) -> int:
     """What the message costs in a prompt. Every turn asks this of every message in its context."""
     if message.role == ROLE_APPROVAL:
         return 0
-    total, said = FRAMING_TOKENS, ""
+    total, content = FRAMING_TOKENS, ""
     for part in message.content[:]:  # A slice is several times quicker to go through than the field.
         if text := part.text:
-            said += text
+            content += text
         elif part.image_url and not message.images_left_out:
             total += IMAGE_TOKENS
-    total += estimate_tokens(message.aside + (message.shortened if message.HasField("shortened") else said))
+    total += estimate_tokens(
+        message.aside + (message.shortened if message.HasField("shortened") else content)
+    )
     if message.tool_calls or message.HasField("provider_state"):
         # Only then is reasoning replayed. It may be sealed, and longer than the summary that is shown.
         total += max(estimate_tokens(message.reasoning), message.usage.reasoning_tokens)

@@ -38,7 +38,7 @@ _KINDS = {code: kind for kind, code in _CODES.items()} | {
 _CONNECTION_BROKE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 _SECRET_HEADER = "souveraine-secret"
 _ORIGIN_HEADER = "souveraine-origin"
-_HEAR_OUT_SECONDS = 2
+_DRAIN_SECONDS = 2
 _MAX_DETAIL = 600  # Details travel in a header, which gRPC caps at 8 KB once percent-encoded.
 _BOTH_ENDS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -145,15 +145,15 @@ class Peer:
         return errors.Unavailable(f"{self._name} did not answer: {error.details()}")
 
 
-async def _hear_out(requests: AsyncIterator[Any]) -> None:
+async def _drain_requests(requests: AsyncIterator[Any]) -> None:
     """Reads the rest of a request stream. A grpc.aio client refused in mid-write would lose the reason."""
     with suppress(Exception):
-        async with asyncio.timeout(_HEAR_OUT_SECONDS):
+        async with asyncio.timeout(_DRAIN_SECONDS):
             async for _ in requests:
                 pass
 
 
-class _Guard(grpc.aio.ServerInterceptor):
+class _Interceptor(grpc.aio.ServerInterceptor):
     """Checks the secret before a handler runs, observes it, and turns its errors into status codes."""
 
     def __init__(self, secret: str) -> None:
@@ -176,7 +176,7 @@ class _Guard(grpc.aio.ServerInterceptor):
                         yield item
                 except errors.SouveraineError:
                     if handler.request_streaming:
-                        await _hear_out(request)
+                        await _drain_requests(request)
                     raise
 
         if not handler.response_streaming:
@@ -215,7 +215,7 @@ async def serve_grpc(
     listen: str, cluster: ClusterSettings, add_services: Callable[[grpc.aio.Server], None]
 ) -> None:
     """Serves until cancelled, then lets calls in flight finish."""
-    server = grpc.aio.server(interceptors=[_Guard(cluster.callers_secret())], options=_SERVER)
+    server = grpc.aio.server(interceptors=[_Interceptor(cluster.callers_secret())], options=_SERVER)
     add_services(server)
     try:
         server.add_insecure_port(listen)

@@ -62,14 +62,14 @@ def cancellable() -> Iterator[None]:
             raise asyncio.CancelledError
 
 
-async def repeat(seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+async def repeat(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
     """Calls a function now and after every pause. A failure is logged, and the next call still comes."""
     while True:
         try:
             with cancellable():
-                await chore()
+                await work()
         except Exception:
-            log.exception("chore failed", extra={"chore": getattr(chore, "__qualname__", "")})
+            log.exception("chore failed", extra={"chore": getattr(work, "__qualname__", "")})
         await asyncio.sleep(seconds)
 
 

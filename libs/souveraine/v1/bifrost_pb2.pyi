@@ -55,7 +55,7 @@ class _FailureKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FailureKi
     FAILURE_KIND_OVER_CAP: _FailureKind.ValueType  # 4
     """A cap on the payer's spending kept the call from being made."""
     FAILURE_KIND_SERVER_ERROR: _FailureKind.ValueType  # 5
-    """It answered 500: most often an outage, but some servers choke so on one prompt."""
+    """It answered 500. That is usually an outage, but some servers fail this way on one prompt."""
 
 class FailureKind(_FailureKind, metaclass=_FailureKindEnumTypeWrapper): ...
 
@@ -69,7 +69,7 @@ FAILURE_KIND_REFUSED: FailureKind.ValueType  # 3
 FAILURE_KIND_OVER_CAP: FailureKind.ValueType  # 4
 """A cap on the payer's spending kept the call from being made."""
 FAILURE_KIND_SERVER_ERROR: FailureKind.ValueType  # 5
-"""It answered 500: most often an outage, but some servers choke so on one prompt."""
+"""It answered 500. That is usually an outage, but some servers fail this way on one prompt."""
 Global___FailureKind: _TypeAlias = FailureKind  # noqa: Y015
 
 @_typing.final
@@ -119,7 +119,7 @@ class Model(_message.Message):
     """Why the model is believed to be gone. Empty if it is there, or if that cannot be told."""
     priced: _builtins.bool
     window_assumed: _builtins.bool
-    """Nothing says what the window is, so `context_window` is only a default."""
+    """The window is unknown, so `context_window` is only a default."""
     def __init__(
         self,
         *,
@@ -193,19 +193,19 @@ class ChatRequest(_message.Message):
     SINGLE_QUESTION_FIELD_NUMBER: _builtins.int
     HARMLESS_FIELD_NUMBER: _builtins.int
     max_output_tokens: _builtins.int
-    """For the answer. A model that thinks gets room for that besides."""
+    """The limit on the answer. A model that reasons gets extra tokens for that."""
     temperature: _builtins.float
     parallel_tool_calls: _builtins.bool
     background: _builtins.bool
     """No user is waiting: the call yields its slot to one who is, and gets no deltas."""
     estimated_prompt_tokens: _builtins.int
-    """The caller's count of the prompt, to notice a provider that cuts it silently."""
+    """The caller's estimate, used to detect a provider that truncates the prompt silently."""
     single_question: _builtins.bool
     """The prompt is one question, not a conversation: its end is not worth caching, and its temperature is
     only a hint, which a model that thinks is not sent.
     """
     harmless: _builtins.bool
-    """Nothing in the prompt can offend, so a refusal that names no cause is about the way of asking."""
+    """The prompt's content is harmless, so a refusal that names no cause is about the request's form."""
     @_builtins.property
     def model(self) -> Global___ModelChoice: ...
     @_builtins.property
@@ -471,7 +471,7 @@ class ProveRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     RELEARN_FIELD_NUMBER: _builtins.int
     relearn: _builtins.bool
-    """First forget what the model's refusals have taught."""
+    """First forget the dialect that was learned from the model's refusals."""
     @_builtins.property
     def model(self) -> Global___ModelChoice: ...
     def __init__(
@@ -587,7 +587,7 @@ class Provider(_message.Message):
     """JSON, without the key."""
     has_key: _builtins.bool
     stored: _builtins.bool
-    """Saved through the API, as against named in the settings."""
+    """Whether it was saved through the API, and not named in the settings."""
     problem: _builtins.str
     """Why it cannot be used, or why its list of models could not be read."""
     def __init__(

@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class BifrostStub:
-    """Missing associated documentation comment in .proto file."""
+    """Calls chat models, and manages their providers.
+    """
 
     def __init__(self, channel):
         """Constructor.
@@ -72,7 +73,8 @@ class BifrostStub:
 
 
 class BifrostServicer:
-    """Missing associated documentation comment in .proto file."""
+    """Calls chat models, and manages their providers.
+    """
 
     def Chat(self, request, context):
         """Any number of deltas, then exactly one completion or failure.
@@ -95,7 +97,7 @@ class BifrostServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Prove(self, request, context):
-        """Tries a tool call, its result and a structured answer.
+        """Tests a model with a tool call, its result and a structured answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -166,7 +168,8 @@ def add_BifrostServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Bifrost:
-    """Missing associated documentation comment in .proto file."""
+    """Calls chat models, and manages their providers.
+    """
 
     @staticmethod
     def Chat(request,

@@ -27,6 +27,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class BifrostStub:
+    """Calls chat models, and manages their providers."""
+
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
@@ -37,13 +39,15 @@ class BifrostStub:
     """Resolves a choice to a model. Answers from defaults when the provider cannot be asked."""
     ListModels: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ListModelsRequest, _bifrost_pb2.ModelList]
     Prove: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ProveRequest, _bifrost_pb2.Proof]
-    """Tries a tool call, its result and a structured answer."""
+    """Tests a model with a tool call, its result and a structured answer."""
     ListProviders: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ListProvidersRequest, _bifrost_pb2.ProviderList]
     SaveProvider: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderChange, _bifrost_pb2.Provider]
     DeleteProvider: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderName, _bifrost_pb2.ProviderList]
 
 @_typing.type_check_only
 class BifrostAsyncStub(BifrostStub):
+    """Calls chat models, and manages their providers."""
+
     def __init__(self, channel: _aio.Channel) -> None: ...
     Chat: _aio.UnaryStreamMultiCallable[_bifrost_pb2.ChatRequest, _bifrost_pb2.ChatEvent]  # type: ignore[assignment]
     """Any number of deltas, then exactly one completion or failure."""
@@ -51,12 +55,14 @@ class BifrostAsyncStub(BifrostStub):
     """Resolves a choice to a model. Answers from defaults when the provider cannot be asked."""
     ListModels: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ListModelsRequest, _bifrost_pb2.ModelList]  # type: ignore[assignment]
     Prove: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ProveRequest, _bifrost_pb2.Proof]  # type: ignore[assignment]
-    """Tries a tool call, its result and a structured answer."""
+    """Tests a model with a tool call, its result and a structured answer."""
     ListProviders: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ListProvidersRequest, _bifrost_pb2.ProviderList]  # type: ignore[assignment]
     SaveProvider: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderChange, _bifrost_pb2.Provider]  # type: ignore[assignment]
     DeleteProvider: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderName, _bifrost_pb2.ProviderList]  # type: ignore[assignment]
 
 class BifrostServicer(metaclass=_abc_1.ABCMeta):
+    """Calls chat models, and manages their providers."""
+
     @_abc_1.abstractmethod
     def Chat(
         self,
@@ -86,7 +92,7 @@ class BifrostServicer(metaclass=_abc_1.ABCMeta):
         request: _bifrost_pb2.ProveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_bifrost_pb2.Proof, _abc.Awaitable[_bifrost_pb2.Proof]]:
-        """Tries a tool call, its result and a structured answer."""
+        """Tests a model with a tool call, its result and a structured answer."""
 
     @_abc_1.abstractmethod
     def ListProviders(

@@ -58,7 +58,7 @@ class BundlesServicer:
     """
 
     def ExportRepository(self, request, context):
-        """The whole history as `main`, with what `git/commit` has yet to land.
+        """Streams the whole history as `main`, including changes that wait for `git/commit`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -35,7 +35,7 @@ class BundlesStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> BundlesAsyncStub: ...
     ExportRepository: _grpc.UnaryStreamMultiCallable[_memfs_pb2.Repository, _bundles_pb2.BundlePiece]
-    """The whole history as `main`, with what `git/commit` has yet to land."""
+    """Streams the whole history as `main`, including changes that wait for `git/commit`."""
     ExportKey: _grpc.UnaryUnaryMultiCallable[_bundles_pb2.ExportKeyRequest, _bundles_pb2.ExportedKey]
     ImportAgent: _grpc.StreamStreamMultiCallable[_bundles_pb2.ImportAgentPiece, _memfs_pb2.AgentIdentity]
     """Makes the key and both repositories, or nothing, and answers once. An id in use is a conflict.
@@ -48,7 +48,7 @@ class BundlesAsyncStub(BundlesStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ExportRepository: _aio.UnaryStreamMultiCallable[_memfs_pb2.Repository, _bundles_pb2.BundlePiece]  # type: ignore[assignment]
-    """The whole history as `main`, with what `git/commit` has yet to land."""
+    """Streams the whole history as `main`, including changes that wait for `git/commit`."""
     ExportKey: _aio.UnaryUnaryMultiCallable[_bundles_pb2.ExportKeyRequest, _bundles_pb2.ExportedKey]  # type: ignore[assignment]
     ImportAgent: _aio.StreamStreamMultiCallable[_bundles_pb2.ImportAgentPiece, _memfs_pb2.AgentIdentity]  # type: ignore[assignment]
     """Makes the key and both repositories, or nothing, and answers once. An id in use is a conflict.
@@ -64,7 +64,7 @@ class BundlesServicer(metaclass=_abc_1.ABCMeta):
         request: _memfs_pb2.Repository,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_bundles_pb2.BundlePiece], _abc.AsyncIterator[_bundles_pb2.BundlePiece]]:
-        """The whole history as `main`, with what `git/commit` has yet to land."""
+        """Streams the whole history as `main`, including changes that wait for `git/commit`."""
 
     @_abc_1.abstractmethod
     def ExportKey(

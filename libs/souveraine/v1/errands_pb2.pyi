@@ -18,7 +18,10 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class ErrandReply(_message.Message):
-    """Errands are requests that one turn worker answers while the caller waits. Nothing stores or repeats them."""
+    """Worker RPC: requests that one turn worker answers while the caller waits. Nothing stores or repeats them.
+
+    The envelope of every reply.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -26,7 +29,7 @@ class ErrandReply(_message.Message):
     ERROR_KIND_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     payload: _builtins.bytes
-    """The errand's own reply, unless it failed."""
+    """The serialised reply, unless the request failed."""
     error_kind: _builtins.str
     """The name of an error's class, and its text."""
     error: _builtins.str

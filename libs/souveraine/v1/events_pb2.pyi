@@ -151,7 +151,7 @@ Global___Frame: _TypeAlias = Frame  # noqa: Y015
 
 @_typing.final
 class Delta(_message.Message):
-    """More of a reply that is not stored yet."""
+    """The next piece of a reply that is not stored yet."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -227,13 +227,13 @@ class Notice(_message.Message):
     ALERT_FIELD_NUMBER: _builtins.int
     NUMBER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
-    """Filled in when left empty. A notice whose id is already stored is dropped."""
+    """The store fills it in if it is empty. A notice whose id is already stored is dropped."""
     created_at: _builtins.float
-    """Filled in when left empty."""
+    """The store fills it in if it is zero."""
     conversation_id: _builtins.str
     """Empty when it concerns the whole agent."""
     number: _builtins.int
-    """From the same count as the agent's messages. Set by the store."""
+    """From the same sequence as the agent's messages. Set by the store."""
     @_builtins.property
     def surfacing(self) -> Global___Surfacing: ...
     @_builtins.property
@@ -266,6 +266,8 @@ Global___Notice: _TypeAlias = Notice  # noqa: Y015
 
 @_typing.final
 class Surfacing(_message.Message):
+    """A thought from the inbox that has surfaced."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     SOURCE_FIELD_NUMBER: _builtins.int
@@ -315,6 +317,8 @@ Global___Reflection: _TypeAlias = Reflection  # noqa: Y015
 
 @_typing.final
 class Synthesis(_message.Message):
+    """The summary that a compaction made."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     SYNTHESIS_FIELD_NUMBER: _builtins.int

@@ -36,9 +36,9 @@ class GitRequestPiece(_message.Message):
     agent_id: _builtins.str
     actor: _memfs_pb2.Actor.ValueType
     push: _builtins.bool
-    """receive-pack, and not upload-pack."""
+    """True for receive-pack, false for upload-pack."""
     advertise: _builtins.bool
-    """`info/refs`, which has no body."""
+    """True for `info/refs`, which has no body."""
     version_two: _builtins.bool
     gzip: _builtins.bool
     data: _builtins.bytes
@@ -136,7 +136,7 @@ class PullRequest(_message.Message):
     agent_id: _builtins.str
     actor: _memfs_pb2.Actor.ValueType
     prefer: _builtins.str
-    """`ours` or `theirs`: whose version a conflicting file gets. Empty leaves the conflict standing."""
+    """`ours` or `theirs`: whose version a conflicting file gets. Empty leaves the conflict unresolved."""
     @_builtins.property
     def block_room(self) -> _memfs_pb2.BlockRoom: ...
     def __init__(
@@ -170,9 +170,9 @@ class GitStatus(_message.Message):
     head: _builtins.str
     main: _builtins.str
     remote: _builtins.str
-    """Without credentials."""
+    """The remote's URL, without credentials."""
     pushed: _builtins.str
-    """What the remote was last seen to hold."""
+    """The commit that the remote was last seen to hold."""
     push_error: _builtins.str
     ssh_public_key: _builtins.str
     @_builtins.property

@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class GitStub:
-    """Missing associated documentation comment in .proto file."""
+    """Clones and pushes of an agent's memory, and its remote.
+    """
 
     def __init__(self, channel):
         """Constructor.
@@ -67,7 +68,8 @@ class GitStub:
 
 
 class GitServicer:
-    """Missing associated documentation comment in .proto file."""
+    """Clones and pushes of an agent's memory, and its remote.
+    """
 
     def ServeGit(self, request_iterator, context):
         """One request of git's smart HTTP protocol. The answer starts once the whole request has been read.
@@ -151,7 +153,8 @@ def add_GitServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Git:
-    """Missing associated documentation comment in .proto file."""
+    """Clones and pushes of an agent's memory, and its remote.
+    """
 
     @staticmethod
     def ServeGit(request_iterator,

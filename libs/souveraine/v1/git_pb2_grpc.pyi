@@ -27,6 +27,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class GitStub:
+    """Clones and pushes of an agent's memory, and its remote."""
+
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
@@ -44,6 +46,8 @@ class GitStub:
 
 @_typing.type_check_only
 class GitAsyncStub(GitStub):
+    """Clones and pushes of an agent's memory, and its remote."""
+
     def __init__(self, channel: _aio.Channel) -> None: ...
     ServeGit: _aio.StreamStreamMultiCallable[_git_pb2.GitRequestPiece, _git_pb2.GitResponsePiece]  # type: ignore[assignment]
     """One request of git's smart HTTP protocol. The answer starts once the whole request has been read."""
@@ -57,6 +61,8 @@ class GitAsyncStub(GitStub):
     """After a conflict the status names it, and nothing else has changed."""
 
 class GitServicer(metaclass=_abc_1.ABCMeta):
+    """Clones and pushes of an agent's memory, and its remote."""
+
     @_abc_1.abstractmethod
     def ServeGit(
         self,

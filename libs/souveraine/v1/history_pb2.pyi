@@ -138,11 +138,11 @@ class MemoryCommit(_message.Message):
     committed_at: _builtins.float
     @_builtins.property
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileChange]:
-        """The first hundred."""
+        """The first hundred changed files."""
 
     @_builtins.property
     def accepted(self) -> _containers.RepeatedCompositeFieldContainer[Global___MemoryCommit]:
-        """The newest twenty that this receipt accepted. Their authors are as they gave themselves."""
+        """On a receipt, the newest twenty commits that it accepted. Their authors are not verified."""
 
     def __init__(
         self,
@@ -326,7 +326,7 @@ class HistoryVerdict(_message.Message):
     head: _builtins.str
     signed: _builtins.int
     accepted: _builtins.int
-    """Pushed or pulled, and covered by a signed receipt."""
+    """How many commits were pushed or pulled, and are covered by a signed receipt."""
     bad_commit: _builtins.str
     """The oldest commit that fails. Empty when all is well."""
     problem: _builtins.str

@@ -27,7 +27,8 @@ if _version_not_supported:
 
 
 class HistoryStub:
-    """A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head.
+    """Reads, compares, restores and verifies a repository's history.
+    A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head.
     """
 
     def __init__(self, channel):
@@ -64,7 +65,8 @@ class HistoryStub:
 
 
 class HistoryServicer:
-    """A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head.
+    """Reads, compares, restores and verifies a repository's history.
+    A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head.
     """
 
     def ReadVersion(self, request, context):
@@ -135,7 +137,8 @@ def add_HistoryServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class History:
-    """A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head.
+    """Reads, compares, restores and verifies a repository's history.
+    A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head.
     """
 
     @staticmethod

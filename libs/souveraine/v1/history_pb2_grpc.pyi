@@ -28,7 +28,9 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class HistoryStub:
-    """A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head."""
+    """Reads, compares, restores and verifies a repository's history.
+    A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -43,7 +45,9 @@ class HistoryStub:
 
 @_typing.type_check_only
 class HistoryAsyncStub(HistoryStub):
-    """A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head."""
+    """Reads, compares, restores and verifies a repository's history.
+    A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ReadVersion: _aio.UnaryUnaryMultiCallable[_history_pb2.ReadVersionRequest, _history_pb2.FileVersion]  # type: ignore[assignment]
@@ -54,7 +58,9 @@ class HistoryAsyncStub(HistoryStub):
     VerifyHistory: _aio.UnaryUnaryMultiCallable[_memfs_pb2.Repository, _history_pb2.HistoryVerdict]  # type: ignore[assignment]
 
 class HistoryServicer(metaclass=_abc_1.ABCMeta):
-    """A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head."""
+    """Reads, compares, restores and verifies a repository's history.
+    A revision is a commit's id or its start, `HEAD` or `main`, with an optional `~N`. Empty means the head.
+    """
 
     @_abc_1.abstractmethod
     def ReadVersion(

@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class IdentityStub:
-    """Missing associated documentation comment in .proto file."""
+    """Signs with an agent's private key, which only memfs holds.
+    """
 
     def __init__(self, channel):
         """Constructor.
@@ -42,7 +43,8 @@ class IdentityStub:
 
 
 class IdentityServicer:
-    """Missing associated documentation comment in .proto file."""
+    """Signs with an agent's private key, which only memfs holds.
+    """
 
     def SignMessage(self, request, context):
         """Plain Ed25519 with the agent's key. A message that could pass for a commit is refused.
@@ -68,7 +70,8 @@ def add_IdentityServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Identity:
-    """Missing associated documentation comment in .proto file."""
+    """Signs with an agent's private key, which only memfs holds.
+    """
 
     @staticmethod
     def SignMessage(request,

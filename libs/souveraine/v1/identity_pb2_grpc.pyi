@@ -27,6 +27,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class IdentityStub:
+    """Signs with an agent's private key, which only memfs holds."""
+
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
@@ -36,11 +38,15 @@ class IdentityStub:
 
 @_typing.type_check_only
 class IdentityAsyncStub(IdentityStub):
+    """Signs with an agent's private key, which only memfs holds."""
+
     def __init__(self, channel: _aio.Channel) -> None: ...
     SignMessage: _aio.UnaryUnaryMultiCallable[_identity_pb2.SignMessageRequest, _identity_pb2.MessageSignature]  # type: ignore[assignment]
     """Plain Ed25519 with the agent's key. A message that could pass for a commit is refused."""
 
 class IdentityServicer(metaclass=_abc_1.ABCMeta):
+    """Signs with an agent's private key, which only memfs holds."""
+
     @_abc_1.abstractmethod
     def SignMessage(
         self,

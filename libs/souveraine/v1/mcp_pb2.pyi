@@ -20,7 +20,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class RefreshMcpTools(_message.Message):
-    """Errands, since only a turn worker talks to MCP servers.
+    """Worker RPC requests, since only a turn worker talks to MCP servers.
 
     Asks a server for its tools, and stores them. Answered with McpToolChanges.
     """
@@ -47,7 +47,7 @@ Global___RefreshMcpTools: _TypeAlias = RefreshMcpTools  # noqa: Y015
 
 @_typing.final
 class McpToolChanges(_message.Message):
-    """Names of tools."""
+    """The names of the tools that a refresh changed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -94,7 +94,7 @@ Global___Repository: _TypeAlias = Repository  # noqa: Y015
 
 @_typing.final
 class Frontmatter(_message.Message):
-    """In a write, a field that is not set keeps its value."""
+    """A file's YAML header. In a write, a field that is not set keeps its value."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -214,7 +214,7 @@ class CreateAgentRequest(_message.Message):
     name: _builtins.str
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___File]:
-        """Laid over the Cloister's defaults."""
+        """Files that add to or replace the Cloister's defaults."""
 
     @_builtins.property
     def git(self) -> Global___GitChoices: ...
@@ -236,7 +236,7 @@ Global___CreateAgentRequest: _TypeAlias = CreateAgentRequest  # noqa: Y015
 
 @_typing.final
 class GitChoices(_message.Message):
-    """An agent's own git switches. The store holds the record, and memfs a copy."""
+    """An agent's own git flags. The store holds the record, and memfs a copy."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -246,7 +246,7 @@ class GitChoices(_message.Message):
     REMOTE_BY_OPERATOR_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     switches: _builtins.str
-    """A JSON object of those that differ from the server's. Its remote has no credentials."""
+    """A JSON object of the flags that differ from the server's. Its remote has no credentials."""
     sealed_credentials: _builtins.str
     remote_by_operator: _builtins.bool
     def __init__(
@@ -359,6 +359,8 @@ Global___ReadRequest: _TypeAlias = ReadRequest  # noqa: Y015
 
 @_typing.final
 class Snapshot(_message.Message):
+    """Files as they are in one commit."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     VERSION_FIELD_NUMBER: _builtins.int
@@ -525,7 +527,7 @@ class BlockRoom(_message.Message):
     SHARED_LABELS_FIELD_NUMBER: _builtins.int
     tokens: _builtins.int
     agent_name: _builtins.str
-    """These two are for the refusal."""
+    """These two are only for the error's text."""
     window: _builtins.int
     @_builtins.property
     def shared_labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -549,6 +551,8 @@ Global___BlockRoom: _TypeAlias = BlockRoom  # noqa: Y015
 
 @_typing.final
 class Change(_message.Message):
+    """One edit to one file."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     PATH_FIELD_NUMBER: _builtins.int
@@ -695,7 +699,7 @@ class AppendJournalRequest(_message.Message):
     agent_id: _builtins.str
     @_builtins.property
     def batches(self) -> _containers.RepeatedCompositeFieldContainer[Global___JournalBatch]:
-        """Each goes to the day of its `created_at`, in UTC."""
+        """Each message is filed under the day of its `created_at`, in UTC."""
 
     def __init__(
         self,

@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class MemfsStub:
-    """Every write carries an operation id. Repeating an id changes nothing and succeeds.
+    """Reads and writes the files of memory repositories.
+    Every write carries an operation id. Repeating an id changes nothing and succeeds.
     """
 
     def __init__(self, channel):
@@ -93,7 +94,8 @@ class MemfsStub:
 
 
 class MemfsServicer:
-    """Every write carries an operation id. Repeating an id changes nothing and succeeds.
+    """Reads and writes the files of memory repositories.
+    Every write carries an operation id. Repeating an id changes nothing and succeeds.
     """
 
     def CreateAgent(self, request, context):
@@ -233,7 +235,8 @@ def add_MemfsServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Memfs:
-    """Every write carries an operation id. Repeating an id changes nothing and succeeds.
+    """Reads and writes the files of memory repositories.
+    Every write carries an operation id. Repeating an id changes nothing and succeeds.
     """
 
     @staticmethod

@@ -27,7 +27,9 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class MemfsStub:
-    """Every write carries an operation id. Repeating an id changes nothing and succeeds."""
+    """Reads and writes the files of memory repositories.
+    Every write carries an operation id. Repeating an id changes nothing and succeeds.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -51,7 +53,9 @@ class MemfsStub:
 
 @_typing.type_check_only
 class MemfsAsyncStub(MemfsStub):
-    """Every write carries an operation id. Repeating an id changes nothing and succeeds."""
+    """Reads and writes the files of memory repositories.
+    Every write carries an operation id. Repeating an id changes nothing and succeeds.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     CreateAgent: _aio.UnaryUnaryMultiCallable[_memfs_pb2.CreateAgentRequest, _memfs_pb2.AgentIdentity]  # type: ignore[assignment]
@@ -71,7 +75,9 @@ class MemfsAsyncStub(MemfsStub):
     DeletePassage: _aio.UnaryUnaryMultiCallable[_memfs_pb2.DeletePassageRequest, _memfs_pb2.WriteResponse]  # type: ignore[assignment]
 
 class MemfsServicer(metaclass=_abc_1.ABCMeta):
-    """Every write carries an operation id. Repeating an id changes nothing and succeeds."""
+    """Reads and writes the files of memory repositories.
+    Every write carries an operation id. Repeating an id changes nothing and succeeds.
+    """
 
     @_abc_1.abstractmethod
     def CreateAgent(

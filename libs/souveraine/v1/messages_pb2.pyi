@@ -31,7 +31,7 @@ class _LeftOutEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LeftOut.Value
     LEFT_OUT_WITHDRAWN: _LeftOut.ValueType  # 2
     """Its sender took it back after it failed."""
     LEFT_OUT_NOTE: _LeftOut.ValueType  # 3
-    """The server's note to the user, which is no concern of the model's."""
+    """The server's note to the user, which the model does not need."""
 
 class LeftOut(_LeftOut, metaclass=_LeftOutEnumTypeWrapper): ...
 
@@ -41,7 +41,7 @@ LEFT_OUT_REFUSED: LeftOut.ValueType  # 1
 LEFT_OUT_WITHDRAWN: LeftOut.ValueType  # 2
 """Its sender took it back after it failed."""
 LEFT_OUT_NOTE: LeftOut.ValueType  # 3
-"""The server's note to the user, which is no concern of the model's."""
+"""The server's note to the user, which the model does not need."""
 Global___LeftOut: _TypeAlias = LeftOut  # noqa: Y015
 
 class _Role:
@@ -128,7 +128,7 @@ class Message(_message.Message):
     """Seconds since the Unix epoch."""
     conversation_id: _builtins.str
     number: _builtins.int
-    """Rises with everything the agent stores, across its conversations."""
+    """The agent's sequence number, which rises across all its conversations."""
     run_id: _builtins.str
     step_id: _builtins.str
     """Shared by a model's reply and the results of its calls."""
@@ -146,7 +146,7 @@ class Message(_message.Message):
     failed: _builtins.bool
     """A tool result that reports a failure, or a reply that its provider broke off."""
     aside: _builtins.str
-    """What the server told the model beside a user's message: the time, a thought, memories."""
+    """The context note that the model gets with a user's message: the time, a thought, memories."""
     shortened: _builtins.str
     """Stands in for `content` in prompts, while the history keeps the whole."""
     left_out: Global___LeftOut.ValueType
@@ -154,7 +154,7 @@ class Message(_message.Message):
     images_left_out: _builtins.bool
     """A provider refused its images, so prompts hold a note in their place."""
     untrusted: _builtins.bool
-    """A schedule's prompt that the model may have written at the bidding of outside text."""
+    """A schedule's prompt that the model may have written under the influence of outside text."""
     @_builtins.property
     def content(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
     @_builtins.property
@@ -214,7 +214,7 @@ class ProviderState(_message.Message):
     PREFIX_FIELD_NUMBER: _builtins.int
     PARTS_FIELD_NUMBER: _builtins.int
     owner: _builtins.str
-    """A digest of the address, key, format and model that made it. No other is sent it."""
+    """A digest of the address, key, format and model that made it. It is sent to no other."""
     prefix: _builtins.str
     """A digest of the prompt before the reply, where signatures hold only behind that prompt."""
     parts: _builtins.str

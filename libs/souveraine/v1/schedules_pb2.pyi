@@ -20,13 +20,14 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class FeedPosition(_message.Message):
-    """A position from another life of memfs, or an empty one, starts again with every agent."""
+    """A place in the feed. An empty one, or one from before memfs restarted, starts again with every agent."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     LIFE_FIELD_NUMBER: _builtins.int
     NUMBER_FIELD_NUMBER: _builtins.int
     life: _builtins.str
+    """Changes each time that memfs starts."""
     number: _builtins.int
     def __init__(
         self,

@@ -114,7 +114,7 @@ class FindRequest(_message.Message):
     RECALLING_FIELD_NUMBER: _builtins.int
     EXCERPTS_FIELD_NUMBER: _builtins.int
     query: _builtins.str
-    """Blank for the newest."""
+    """Blank lists the newest."""
     mode: Global___SearchMode.ValueType
     limit: _builtins.int
     conversation_id: _builtins.str
@@ -123,9 +123,9 @@ class FindRequest(_message.Message):
     """Seconds since the Unix epoch, both included. A file has no time, so these leave files out."""
     end: _builtins.float
     timezone: _builtins.str
-    """Where "yesterday" and "8 May" are meant. Empty for UTC."""
+    """The zone for dates in the query, such as "yesterday" and "8 May". Empty for UTC."""
     recalling: _builtins.bool
-    """For a waiting turn: only what clearly bears on the query, and next to no waiting for the index."""
+    """For recall during a turn: only clearly relevant hits, and almost no waiting for the index."""
     excerpts: _builtins.bool
     """Give the piece that matched in place of the whole text."""
     @_builtins.property
@@ -230,7 +230,7 @@ class Findings(_message.Message):
     HITS_FIELD_NUMBER: _builtins.int
     NOTICE_FIELD_NUMBER: _builtins.int
     notice: _builtins.str
-    """Why the search was not all that was asked for. Empty when it was."""
+    """Why the search was incomplete. Empty if it was complete."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
         """Best first."""

@@ -27,7 +27,7 @@ if _version_not_supported:
 
 
 class SearchStub:
-    """Served by memfs, from an index that it derives from each repository.
+    """Searches memories. Memfs serves it from an index that it derives from each repository.
     """
 
     def __init__(self, channel):
@@ -54,7 +54,7 @@ class SearchStub:
 
 
 class SearchServicer:
-    """Served by memfs, from an index that it derives from each repository.
+    """Searches memories. Memfs serves it from an index that it derives from each repository.
     """
 
     def Find(self, request, context):
@@ -64,7 +64,7 @@ class SearchServicer:
         raise NotImplementedError('Method not implemented!')
 
     def IndexStatus(self, request, context):
-        """Also sets off whatever indexing is due.
+        """Reports the index's state, and starts any indexing that is due.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -104,7 +104,7 @@ def add_SearchServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Search:
-    """Served by memfs, from an index that it derives from each repository.
+    """Searches memories. Memfs serves it from an index that it derives from each repository.
     """
 
     @staticmethod

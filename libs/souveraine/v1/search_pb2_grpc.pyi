@@ -28,7 +28,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class SearchStub:
-    """Served by memfs, from an index that it derives from each repository."""
+    """Searches memories. Memfs serves it from an index that it derives from each repository."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -36,23 +36,23 @@ class SearchStub:
     def __new__(cls, channel: _aio.Channel) -> SearchAsyncStub: ...
     Find: _grpc.UnaryUnaryMultiCallable[_search_pb2.FindRequest, _search_pb2.Findings]
     IndexStatus: _grpc.UnaryUnaryMultiCallable[_memfs_pb2.Repository, _search_pb2.IndexState]
-    """Also sets off whatever indexing is due."""
+    """Reports the index's state, and starts any indexing that is due."""
     Reindex: _grpc.UnaryUnaryMultiCallable[_memfs_pb2.Repository, _search_pb2.IndexState]
     """Throws the index away. It is rebuilt in the background."""
 
 @_typing.type_check_only
 class SearchAsyncStub(SearchStub):
-    """Served by memfs, from an index that it derives from each repository."""
+    """Searches memories. Memfs serves it from an index that it derives from each repository."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Find: _aio.UnaryUnaryMultiCallable[_search_pb2.FindRequest, _search_pb2.Findings]  # type: ignore[assignment]
     IndexStatus: _aio.UnaryUnaryMultiCallable[_memfs_pb2.Repository, _search_pb2.IndexState]  # type: ignore[assignment]
-    """Also sets off whatever indexing is due."""
+    """Reports the index's state, and starts any indexing that is due."""
     Reindex: _aio.UnaryUnaryMultiCallable[_memfs_pb2.Repository, _search_pb2.IndexState]  # type: ignore[assignment]
     """Throws the index away. It is rebuilt in the background."""
 
 class SearchServicer(metaclass=_abc_1.ABCMeta):
-    """Served by memfs, from an index that it derives from each repository."""
+    """Searches memories. Memfs serves it from an index that it derives from each repository."""
 
     @_abc_1.abstractmethod
     def Find(
@@ -67,7 +67,7 @@ class SearchServicer(metaclass=_abc_1.ABCMeta):
         request: _memfs_pb2.Repository,
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.IndexState, _abc.Awaitable[_search_pb2.IndexState]]:
-        """Also sets off whatever indexing is due."""
+        """Reports the index's state, and starts any indexing that is due."""
 
     @_abc_1.abstractmethod
     def Reindex(

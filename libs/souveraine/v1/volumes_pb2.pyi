@@ -107,7 +107,7 @@ class RepairRequest(_message.Message):
 
     @_builtins.property
     def git(self) -> _memfs_pb2.GitChoices:
-        """As the store has them."""
+        """The agent's git settings, as the store has them."""
 
     def __init__(
         self,

@@ -96,7 +96,7 @@ class VolumesServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Repair(self, request, context):
-        """One answer. It is a stream so that it has no deadline.
+        """Repairs a repository and answers once. It is a stream so that it has no deadline.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -45,7 +45,7 @@ class VolumesStub:
     Examine: _grpc.UnaryStreamMultiCallable[_volumes_pb2.SurveyRequest, _volumes_pb2.OwnerState]
     """Reads every file of every owner."""
     Repair: _grpc.UnaryStreamMultiCallable[_volumes_pb2.RepairRequest, _volumes_pb2.Repairs]
-    """One answer. It is a stream so that it has no deadline."""
+    """Repairs a repository and answers once. It is a stream so that it has no deadline."""
 
 @_typing.type_check_only
 class VolumesAsyncStub(VolumesStub):
@@ -64,7 +64,7 @@ class VolumesAsyncStub(VolumesStub):
     Examine: _aio.UnaryStreamMultiCallable[_volumes_pb2.SurveyRequest, _volumes_pb2.OwnerState]  # type: ignore[assignment]
     """Reads every file of every owner."""
     Repair: _aio.UnaryStreamMultiCallable[_volumes_pb2.RepairRequest, _volumes_pb2.Repairs]  # type: ignore[assignment]
-    """One answer. It is a stream so that it has no deadline."""
+    """Repairs a repository and answers once. It is a stream so that it has no deadline."""
 
 class VolumesServicer(metaclass=_abc_1.ABCMeta):
     """A shard's volume as a whole: for backups, restores and `souveraine doctor`."""
@@ -110,6 +110,6 @@ class VolumesServicer(metaclass=_abc_1.ABCMeta):
         request: _volumes_pb2.RepairRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_volumes_pb2.Repairs], _abc.AsyncIterator[_volumes_pb2.Repairs]]:
-        """One answer. It is a stream so that it has no deadline."""
+        """Repairs a repository and answers once. It is a stream so that it has no deadline."""
 
 def add_VolumesServicer_to_server(servicer: VolumesServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

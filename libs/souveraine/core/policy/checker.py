@@ -23,7 +23,7 @@ _ALLOWED, _WARNED, _ASKED, _DENIED = range(4)
 
 
 @dataclass(frozen=True)
-class _Way:
+class _ToolRoute:
     """A tool through which an action can be taken."""
 
     name: str
@@ -49,19 +49,22 @@ async def check_action(backend: Backend, agent: Agent, written: str) -> Evaluati
     if action.startswith(_WRITE_MEMORY) and await _is_protected(backend, agent, action):
         return EvaluationResult(allowed=False, reason="Denied: only an operator can change this file")
     records = await backend.store.read(attached_tools, agent.id)
-    held = [_Way(record.name, actions_of(record), record.requires_approval) for record in records]
+    held = [_ToolRoute(record.name, actions_of(record), record.requires_approval) for record in records]
     if backend.settings.tools.searxng_url and agent.flags(backend.settings).beliefs_enabled:
-        held.append(_Way("web_research", BUILT_IN_TOOLS["web_research"]))
-    ways, note = [way for way in held if way.takes(action)], ""
-    if not ways:
-        unattached = (_Way(name, actions) for name, actions in BUILT_IN_TOOLS.items())
-        ways, note = [way for way in unattached if way.takes(action)][:1], ", which is not attached"
-    if not ways:
+        held.append(_ToolRoute("web_research", BUILT_IN_TOOLS["web_research"]))
+    routes, note = [route for route in held if route.takes(action)], ""
+    if not routes:
+        unattached = (_ToolRoute(name, actions) for name, actions in BUILT_IN_TOOLS.items())
+        routes, note = [route for route in unattached if route.takes(action)][:1], ", which is not attached"
+    if not routes:
         return alone
-    way, result = min(((way, _through(policy, way, action)) for way in ways), key=lambda p: _strictness(p[1]))
+    route, result = min(
+        ((route, _evaluate_through(policy, route, action)) for route in routes),
+        key=lambda p: _strictness(p[1]),
+    )
     if action.startswith(("read:memory", _WRITE_MEMORY)) and alone.allowed and not result.allowed:
         note += ". The background uses no tool, so only a rule on the path binds it"
-    return result.model_copy(update={"reason": f"{result.reason}, for the tool {way.name}{note}"})
+    return result.model_copy(update={"reason": f"{result.reason}, for the tool {route.name}{note}"})
 
 
 def _real_action(written: str) -> str | None:
@@ -92,15 +95,15 @@ async def _is_protected(backend: Backend, agent: Agent, action: str) -> bool:
     return protected.get(home_of(path, protected), False)
 
 
-def _through(policy: EffectivePolicy, way: _Way, action: str) -> EvaluationResult:
+def _evaluate_through(policy: EffectivePolicy, route: _ToolRoute, action: str) -> EvaluationResult:
     verb, _, resource = action.partition(":")
-    needed = [action, f"tool:{way.name}", *way.actions.always]
-    if verb == "write" and way.actions.reads_to_write:
+    needed = [action, f"tool:{route.name}", *route.actions.always]
+    if verb == "write" and route.actions.reads_to_write:
         needed.append(f"read:{resource}")
-    if verb == UNSEEN_URL and way.name == "fetch_webpage":
+    if verb == UNSEEN_URL and route.name == "fetch_webpage":
         needed.append(f"net:{resource}")
     results = [policy.evaluate(one) for one in needed]
-    if way.requires_approval:
+    if route.requires_approval:
         results.append(EvaluationResult(allowed=False, requires_approval=True, reason="Set to need approval"))
     return max(results, key=_strictness)
 

@@ -105,10 +105,10 @@ def _stored_policy(document: str, key: bytes) -> Policy:
 def _file_policy(path: Path, _version: object, key: bytes) -> Policy:
     written = read_constitution(path.read_bytes())
     check_metrics_known(written, ())
-    return soul.verify(soul.sign(_the_same_everywhere(written), key), key)
+    return soul.verify(soul.sign(_with_fixed_defaults(written), key), key)
 
 
-def _the_same_everywhere(written: Constitution) -> Constitution:
+def _with_fixed_defaults(written: Constitution) -> Constitution:
     """Fills in missing ids and dates with fixed ones, so that every process gets the same signature."""
     fields = written.model_dump(exclude_unset=True)
     for rules in ("constraints", "killSwitches"):

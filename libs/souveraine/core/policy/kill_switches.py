@@ -23,7 +23,7 @@ from souveraine.store.policy import kill_switches
 from souveraine.store.policy.kill_switches import Tripped
 from souveraine.v1.events_pb2 import Alert, Notice
 
-_STOPPED = {"halt": "halted", "pause": "paused"}
+STOPPED = {"halt": "halted", "pause": "paused"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class _Changes:
 
 
 @dataclass
-class _Aftermath:
+class _Effects:
     notices: list[Notice] = field(default_factory=list)
     halted: list[Run] = field(default_factory=list)
     passes: list[str] = field(default_factory=list)
@@ -45,13 +45,13 @@ async def check_switches(backend: Backend, agent_id: str) -> list[Run]:
     changes = await backend.store.read(_changes, backend.settings, agent_id)
     if not (changes.new or changes.over):
         return []
-    aftermath = await backend.store.write(_apply, backend.settings, agent_id)
-    await publish(backend.bus, agent_id, aftermath.notices)
-    for run in aftermath.halted:
+    effects = await backend.store.write(_apply, backend.settings, agent_id)
+    await publish(backend.bus, agent_id, effects.notices)
+    for run in effects.halted:
         await backend.bus.announce_change(agent_id, run.conversation_id, run.id)
-    await backend.bus.wake(agent_id, aftermath.passes)
-    await asyncio.gather(*(backend.bus.stop_run(run.id) for run in aftermath.halted))
-    return aftermath.halted
+    await backend.bus.wake(agent_id, effects.passes)
+    await asyncio.gather(*(backend.bus.stop_run(run.id) for run in effects.halted))
+    return effects.halted
 
 
 def resume(connection: Connection, settings: Settings, agent_id: str, caller: Caller) -> None:
@@ -78,9 +78,9 @@ def _changes(connection: Connection, settings: Settings, agent_id: str) -> _Chan
     )
 
 
-def _apply(connection: Connection, settings: Settings, agent_id: str) -> _Aftermath:
+def _apply(connection: Connection, settings: Settings, agent_id: str) -> _Effects:
     authorizer = Authorizer(connection, settings, agent_id, "kill_switch")
-    changes, aftermath = _changes(connection, settings, agent_id), _Aftermath()
+    changes, effects = _changes(connection, settings, agent_id), _Effects()
     kill_switches.clear(connection, agent_id, changes.over)
     for trip in changes.new:
         kill_switches.add(connection, agent_id, trip)
@@ -88,28 +88,28 @@ def _apply(connection: Connection, settings: Settings, agent_id: str) -> _Afterm
         notice = Notice(
             id=new_id("notice"), alert=Alert(name=trip.name, action=trip.action, content=trip.reason)
         )
-        aftermath.notices += add_notices(connection, agent_id, [notice])
+        effects.notices += add_notices(connection, agent_id, [notice])
         if settings.soul.webhook_url:
             told = {"name": trip.name, "action": trip.action, "content": trip.reason}
             kill_switches.queue_call(
                 connection, agent_id, notice.id, json.dumps({"id": notice.id, "agent_id": agent_id} | told)
             )
     authorizer.close()
-    if strictest := next((trip for trip in changes.new if trip.action in _STOPPED), None):
-        _stop(connection, agent_id, strictest, aftermath)
-    return aftermath
+    if strictest := next((trip for trip in changes.new if trip.action in STOPPED), None):
+        _stop(connection, agent_id, strictest, effects)
+    return effects
 
 
-def _stop(connection: Connection, agent_id: str, trip: Tripped, aftermath: _Aftermath) -> None:
+def _stop(connection: Connection, agent_id: str, trip: Tripped, effects: _Effects) -> None:
     if (get_agent(connection, agent_id).stop or {}).get("action") == "halt":
         return
     reason = (
-        f"The agent is {_STOPPED[trip.action]}. {trip.reason}. "
+        f"The agent is {STOPPED[trip.action]}. {trip.reason}. "
         f"An operator can resume it with `souveraine soul resume {agent_id}`."
     )
     kill_switches.stop(connection, agent_id, trip.action, reason)
     if trip.action == "halt":
         kill_switches.take_passes_away(connection, agent_id)
-        aftermath.halted = kill_switches.live_runs(connection, agent_id)
-        for run in aftermath.halted:
-            aftermath.passes = turns.break_off(connection, run, turns.Ending("error", reason), None)
+        effects.halted = kill_switches.live_runs(connection, agent_id)
+        for run in effects.halted:
+            effects.passes = turns.break_off(connection, run, turns.Ending("error", reason), None)

@@ -67,7 +67,7 @@ class SystemPromptBuilder:
 
     async def of(self, agent: Agent, conversation: Conversation, request: RunRequest) -> SystemPrompt:
         options = _options(agent, conversation, request)
-        policy = await self._standing(agent)
+        policy = await self._policy(agent)
         memory = readable(await self._memory(agent), policy)
         window = await self._window(options)
         settings = self._backend.settings
@@ -79,7 +79,7 @@ class SystemPromptBuilder:
     async def window(self, agent: Agent, conversation: Conversation, request: RunRequest) -> int:
         return await self._window(_options(agent, conversation, request))
 
-    async def _standing(self, agent: Agent) -> EffectivePolicy:
+    async def _policy(self, agent: Agent) -> EffectivePolicy:
         settings = self._backend.settings
         if agent.constitution is None:
             return standing_from(settings, agent.id, NOTHING_STORED)

@@ -82,12 +82,12 @@ def up_for_review(episodes: Sequence[Episode], beliefs: Sequence[Belief], now: d
 
 
 def fates(
-    wished: Mapping[str, Fate], episodes: Sequence[Episode], beliefs: Sequence[Belief]
+    chosen: Mapping[str, Fate], episodes: Sequence[Episode], beliefs: Sequence[Belief]
 ) -> list[tuple[Episode, Fate]]:
     """Applies the model's choices, given by path. A belief's last evidence is kept whatever it chose."""
     remaining, decided = list(episodes), []
-    for episode in (each for each in episodes if each.path in wished):
-        fate = wished[episode.path]
+    for episode in (each for each in episodes if each.path in chosen):
+        fate = chosen[episode.path]
         if fate == "keep" and len(episodes) > MOST_EPISODES:
             fate = "archive"
         if _is_last_evidence(episode, remaining, beliefs):

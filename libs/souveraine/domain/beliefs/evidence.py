@@ -29,7 +29,7 @@ LARGEST_STEPS: dict[ReasoningType, float] = {
 }
 """The most that each type of reasoning can move a belief. Other types cannot move one."""
 LOWEST_SCORE = 0.25
-_HEARSAY = 0.8
+_MESSAGE_WEIGHT = 0.8
 """The weight of a chat message, whose citations nobody has checked."""
 _QUOTE_TOKENS = 300
 _LONGEST_LINE = 400
@@ -121,5 +121,5 @@ class Evidence:
 
     def step(self, confidence: float) -> float:
         """The furthest that this evidence can move a belief held with the given confidence."""
-        weight = (1 + self.score.score) / 2 * (_HEARSAY if self.source.kind == "message" else 1)
+        weight = (1 + self.score.score) / 2 * (_MESSAGE_WEIGHT if self.source.kind == "message" else 1)
         return LARGEST_STEPS[self.score.reasoning_type] * weight / (1 + confidence)

@@ -17,8 +17,8 @@ KNOWLEDGE = "beliefs/knowledge"
 MOST_TRAITS = 40
 MOST_FACTS = 200
 """The most facts on one topic."""
-_SAME = 0.6
-_SAME_SUBJECT = 0.2
+_SAME_NOTE_SIMILARITY = 0.6
+_SAME_SUBJECT_SIMILARITY = 0.2
 _REMEMBERED_SOURCES = 20
 
 
@@ -43,15 +43,15 @@ def with_fact(facts: Sequence[Note], text: str, contradicts: str, evidence: Evid
     """Adds or reinforces a fact. `contradicts` is the known fact that the model says is wrong, if any."""
 
     def superseded(old: Note) -> bool:
-        named = old.text == contradicts and _SAME_SUBJECT <= likeness(old.text, text) < 1
+        named = old.text == contradicts and _SAME_SUBJECT_SIMILARITY <= likeness(old.text, text) < 1
         return named or _conflict(old.text, text)
 
-    return _with([fact for fact in facts if not superseded(fact)], text, "", evidence, MOST_FACTS)
+    return _add_or_reinforce([fact for fact in facts if not superseded(fact)], text, "", evidence, MOST_FACTS)
 
 
 def with_trait(traits: Sequence[Note], text: str, category: str, evidence: Evidence) -> list[Note]:
     kept = [trait for trait in traits if not _conflict(trait.text, text)]
-    return _with(kept, text, category, evidence, MOST_TRAITS)
+    return _add_or_reinforce(kept, text, category, evidence, MOST_TRAITS)
 
 
 def _conflict(one: str, other: str) -> bool:
@@ -71,22 +71,29 @@ def _same(one: str, other: str) -> bool:
     # One word swapped for another is as often another subject, or the opposite, as it is a synonym.
     swapped = len(first - second) == len(second - first) == 1
     negated = bool(first & NEGATIONS) != bool(second & NEGATIONS)
-    return likeness(one, other) >= _SAME and _same_figures(one, other) and not swapped and not negated
+    return (
+        likeness(one, other) >= _SAME_NOTE_SIMILARITY
+        and _same_figures(one, other)
+        and not swapped
+        and not negated
+    )
 
 
-def _with(notes: list[Note], text: str, category: str, evidence: Evidence, most: int) -> list[Note]:
+def _add_or_reinforce(
+    notes: list[Note], text: str, category: str, evidence: Evidence, most: int
+) -> list[Note]:
     source = evidence.source
-    heard = {"date": source.date, "source_id": source.id}
+    mention = {"date": source.date, "source_id": source.id}
     for index, note in enumerate(notes):
         if _same(note.text, text):
             if source.digest not in (digests := note.digests.split()):
-                heard["digests"] = " ".join([*digests, source.digest][-_REMEMBERED_SOURCES:])
-                notes[index] = note.model_copy(update={**heard, "mentions": note.mentions + 1})
+                mention["digests"] = " ".join([*digests, source.digest][-_REMEMBERED_SOURCES:])
+                notes[index] = note.model_copy(update={**mention, "mentions": note.mentions + 1})
             return notes
     if len(notes) >= most:
         notes.remove(min(notes, key=lambda note: (note.mentions, note.date)))
     new = {"text": text, "category": category, "mentions": 1, "digests": source.digest}
-    return [*notes, Note.model_validate(new | heard)]
+    return [*notes, Note.model_validate(new | mention)]
 
 
 def read_notes(file: File) -> list[Note]:

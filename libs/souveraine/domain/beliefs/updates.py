@@ -18,7 +18,7 @@ HALF_LIFE = timedelta(days=30)
 _MOST_HALF_LIVES = 12
 _SHORTEST_FADE, _LONGEST_FADE = timedelta(days=7), timedelta(days=30)
 _FIRST_CONFIDENCE = 0.05
-_FUSION = 60
+_RRF_CONSTANT = 60
 _PADDING_WORDS = 4
 
 
@@ -63,7 +63,7 @@ def revised(belief: Belief | None, proposal: Proposal, evidence: Evidence, now: 
     )
     if effect != "contradicted":
         old = old.model_copy(update={"text": proposal.belief_text, "reinforced_at": now})
-    return _after(old, entry)
+    return _with_entry(old, entry)
 
 
 def faded(belief: Belief, now: datetime) -> Belief | None:
@@ -83,12 +83,12 @@ def faded(belief: Belief, now: datetime) -> Belief | None:
     if confidence < DROPPED_UNDER:
         return None
     reason = f"Not reinforced since {belief.reinforced_at:%Y-%m-%d}."
-    return _after(
+    return _with_entry(
         belief, Entry(date=now, effect="faded", valence=belief.valence, confidence=confidence, reason=reason)
     )
 
 
-def _after(belief: Belief, entry: Entry) -> Belief:
+def _with_entry(belief: Belief, entry: Entry) -> Belief:
     history = [*belief.history, entry]
     if len(history) > LONGEST_HISTORY:
         # Entries with evidence are dropped last, since repeats are recognised by them.
@@ -127,11 +127,11 @@ def _same_page(source: Source, entry: Entry) -> bool:
 
 
 def _restates(text: str, earlier: str) -> bool:
-    said, known, numbers = words(text), words(earlier), figures(text)
+    text_words, known, numbers = words(text), words(earlier), figures(text)
     if not numbers <= figures(earlier):
-        return len(said - known) <= _PADDING_WORDS and f" {plain(earlier)} " in f" {plain(text)} "
+        return len(text_words - known) <= _PADDING_WORDS and f" {plain(earlier)} " in f" {plain(text)} "
     # The same figures mark the same finding, even in mostly other words.
-    return share(said, known) >= (0.25 if len(numbers) > 1 else 0.6) or share(known, said) >= 0.8
+    return share(text_words, known) >= (0.25 if len(numbers) > 1 else 0.6) or share(known, text_words) >= 0.8
 
 
 def strongest(beliefs: Iterable[Belief]) -> list[Belief]:
@@ -140,11 +140,13 @@ def strongest(beliefs: Iterable[Belief]) -> list[Belief]:
 
 def bearing_on(text: str, beliefs: Sequence[Belief]) -> list[Belief]:
     """The beliefs that share words with a text, by reciprocal rank fusion of closeness and strength."""
-    said = words(text)
-    closeness = {b.topic: 2 * share(words(b.topic), said) + share(words(b.text), said) for b in beliefs}
+    text_words = words(text)
+    closeness = {
+        b.topic: 2 * share(words(b.topic), text_words) + share(words(b.text), text_words) for b in beliefs
+    }
     by_strength = strongest(belief for belief in beliefs if closeness[belief.topic] >= 0.25)
     by_closeness = sorted(by_strength, key=lambda belief: -closeness[belief.topic])
-    fused = {belief.topic: 1 / (_FUSION + rank) for rank, belief in enumerate(by_strength)}
+    fused = {belief.topic: 1 / (_RRF_CONSTANT + rank) for rank, belief in enumerate(by_strength)}
     for rank, belief in enumerate(by_closeness):
-        fused[belief.topic] += 1 / (_FUSION + rank)
+        fused[belief.topic] += 1 / (_RRF_CONSTANT + rank)
     return sorted(by_closeness, key=lambda belief: -fused[belief.topic])

@@ -9,7 +9,7 @@ MAX_TOPIC_CHARACTERS = 48
 NEGATIONS = frozenset({"no", "not", "never"})
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|(?<!s)s)$")
-_FILLERS = frozenset(
+_STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
         "a about again all also am an and any are as at be been but by can did do does for from had has have "
@@ -28,7 +28,7 @@ def plain(text: str) -> str:
 
 def words(text: str) -> frozenset[str]:
     """The stems of the words that carry meaning."""
-    found = (word for word in plain(text).split() if word not in _FILLERS and not word.isdigit())
+    found = (word for word in plain(text).split() if word not in _STOP_WORDS and not word.isdigit())
     return frozenset(_ENDING.sub("", word) for word in found)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from prometheus_client import REGISTRY, Metric, generate_latest
 
 
-class _OfService:
+class _ServiceCollector:
     def __init__(self, service: str) -> None:
         self._label = {"service": service}
 
@@ -19,7 +19,7 @@ class _OfService:
 
 
 def page_of(service: str) -> str:
-    return generate_latest(_OfService(service)).decode()
+    return generate_latest(_ServiceCollector(service)).decode()
 
 
 def merged(pages: Iterable[str]) -> str:

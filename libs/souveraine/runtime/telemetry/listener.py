@@ -17,7 +17,7 @@ from souveraine.runtime.telemetry.readiness import READINESS
 
 _REQUEST_SECONDS = 10
 _SIBLING_SECONDS = 4
-_LOOK_SECONDS = 1
+_REFRESH_SECONDS = 1
 
 
 def _host_and_port(address: str) -> tuple[str, int]:
@@ -77,20 +77,20 @@ class Listener:
         return "".join(lines)
 
     async def _metrics(self) -> str:
-        for look in BEFORE_SCRAPE:
+        for refresh in BEFORE_SCRAPE:
             # The other metrics must still be served while the store is down.
             with contextlib.suppress(Unavailable, OSError):
-                async with asyncio.timeout(_LOOK_SECONDS):
-                    await look()
+                async with asyncio.timeout(_REFRESH_SECONDS):
+                    await refresh()
         pages = await self._ask_siblings("/metrics")
         return merged([page_of(self._service), *pages.values()])
 
     async def _ask_siblings(self, path: str) -> dict[str, str]:
-        bodies = await asyncio.gather(*(_body_at(address, path) for address in self._siblings.values()))
+        bodies = await asyncio.gather(*(_http_get(address, path) for address in self._siblings.values()))
         return dict(zip(self._siblings, bodies, strict=True))
 
 
-async def _body_at(address: str, path: str) -> str:
+async def _http_get(address: str, path: str) -> str:
     """GETs a path from another process's telemetry server. The body is empty if nothing answers."""
     with contextlib.suppress(OSError):
         async with asyncio.timeout(_SIBLING_SECONDS):

@@ -8,7 +8,7 @@ from souveraine.errors import SouveraineError
 Need = Callable[[], Awaitable[object]]
 """A check of one dependency. It raises an error that says what is missing."""
 
-_PATIENCE_SECONDS = 2
+_CHECK_SECONDS = 2
 
 
 class Readiness:
@@ -27,13 +27,13 @@ class Readiness:
         if self._needs is None:
             return "starting"
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_CHECK_SECONDS):
                 for need in self._needs:
                     await need()
         except SouveraineError as error:
             return str(error)
         except TimeoutError:
-            return f"the store or a service gave no answer in {_PATIENCE_SECONDS} s"
+            return f"the store or a service gave no answer in {_CHECK_SECONDS} s"
         return None
 
 

@@ -26,7 +26,7 @@ class Waits:
 
 
 def is_set_back(connection: Connection, waits: Waits) -> bool:
-    queries = (select(1).where(too_far).limit(1) for _, too_far, _ in _overdrawn(waits))
+    queries = (select(1).where(too_far).limit(1) for _, too_far, _ in _times_too_far_ahead(waits))
     return any(map(connection.scalar, queries)) or bool(schedules.written_ahead(connection, SLACK_SECONDS))
 
 
@@ -34,11 +34,11 @@ def pull_in(connection: Connection, waits: Waits) -> None:
     """Moves back the times that lie too far ahead. A lease is only shortened, as its worker may be alive."""
     for agent_id in schedules.written_ahead(connection, SLACK_SECONDS):
         schedules.plan_anew(connection, agent_id)
-    for column, too_far, seconds in _overdrawn(waits):
+    for column, too_far, seconds in _times_too_far_ahead(waits):
         connection.execute(update(column.table).where(too_far).values({column: Now() + seconds}))
 
 
-def _overdrawn(waits: Waits) -> list[tuple[Column[Any], ColumnElement[bool], float]]:
+def _times_too_far_ahead(waits: Waits) -> list[tuple[Column[Any], ColumnElement[bool], float]]:
     """For each column of times: the rows in which it lies too far ahead, and how far ahead to put it."""
     working = ~passes.c.paused
     resting = passes.c.resting

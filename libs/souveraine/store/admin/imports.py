@@ -52,12 +52,12 @@ def owned_agents(connection: Connection, user_id: str, ids: Sequence[str]) -> li
     )
 
 
-def hide(connection: Connection, arriving: Sequence[Agent]) -> None:
-    for agent in arriving:
+def hide(connection: Connection, imported: Sequence[Agent]) -> None:
+    for agent in imported:
         agents.begin_creation(connection, agent, CreateAgentRequest())
         keep_position(connection, agent.id, agent.created_at)
     hidden = {"transition": "importing", "creation_request": None, "created_at": time.time() + HIDDEN_SECONDS}
-    connection.execute(update(schema.agents).where(_ROW.id.in_([agent.id for agent in arriving])), hidden)
+    connection.execute(update(schema.agents).where(_ROW.id.in_([agent.id for agent in imported])), hidden)
 
 
 def admit(connection: Connection, agent: Agent, public_key: bytes) -> None:

@@ -15,14 +15,14 @@ reflection_counts = Table(
     required("heard", Integer),
 )
 
-_HEARD_IN_RUN = select(func.count()).where(
+_USER_MESSAGES_IN_RUN = select(func.count()).where(
     messages.c.conversation_id == bindparam("of_conversation"),
     messages.c.number.between(bindparam("first"), bindparam("last")),
     messages.c.role == ROLE_USER,
 )
 _SET = update(reflection_counts).where(reflection_counts.c.agent_id == bindparam("of_agent"))
 _ADD = Prepared(
-    _SET.values(heard=reflection_counts.c.heard + _HEARD_IN_RUN.scalar_subquery()).returning(
+    _SET.values(heard=reflection_counts.c.heard + _USER_MESSAGES_IN_RUN.scalar_subquery()).returning(
         reflection_counts.c.heard
     )
 )
@@ -35,7 +35,7 @@ def count_run(connection: Connection, run: Run, interval: int | None) -> bool:
     span = {"of_conversation": run.conversation_id, "first": run.first_number, "last": run.first_output - 1}
     heard = _ADD.scalar(connection, span | {"of_agent": run.agent_id})
     if heard is None:
-        heard = connection.scalar(_HEARD_IN_RUN, span) or 0
+        heard = connection.scalar(_USER_MESSAGES_IN_RUN, span) or 0
         connection.execute(insert(reflection_counts), {"agent_id": run.agent_id, "heard": heard})
     if interval is None or heard < interval:
         return False

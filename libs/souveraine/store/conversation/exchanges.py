@@ -8,7 +8,7 @@ from souveraine.store.conversation.runs import Run, run_from
 from souveraine.store.db.schema import messages, runs
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
 
-_CARRIES_ON = exists().where(
+_IS_CONTINUATION = exists().where(
     messages.c.conversation_id == runs.c.conversation_id,
     messages.c.number >= runs.c.first_number,
     messages.c.number < runs.c.first_output,
@@ -17,7 +17,7 @@ _CARRIES_ON = exists().where(
 _OPENING_RUN = (
     select(runs)
     .where(runs.c.conversation_id == bindparam("conversation_id"))
-    .where(runs.c.first_number <= bindparam("first"), ~_CARRIES_ON)
+    .where(runs.c.first_number <= bindparam("first"), ~_IS_CONTINUATION)
     .order_by(runs.c.created_at.desc())
     .limit(1)
 )
@@ -46,5 +46,5 @@ def _exchange(
 ) -> tuple[list[Message], bool]:
     if (run := opening_run(connection, conversation_id, first)) is None:
         return [], False
-    said = history.between(connection, conversation_id, run.first_number, last)
-    return [message for message in said if not message.left_out], run.request.scheduled
+    found = history.between(connection, conversation_id, run.first_number, last)
+    return [message for message in found if not message.left_out], run.request.scheduled

@@ -33,15 +33,15 @@ def sent_again(
     if run is None or (repeated and repeated.id != run.id):
         return None
     stale = not repeated and time.time() - (run.completed_at or 0) > RESEND_SECONDS
-    if stale or run.request.scheduled or _obstacle(connection, run):
+    if stale or run.request.scheduled or _why_not_retryable(connection, run):
         return None
-    said = [_gist(message) for message in inputs_of(connection, run)]
-    return run if said == [_gist(message) for message in inputs] else None
+    stored = [_comparable(message) for message in inputs_of(connection, run)]
+    return run if stored == [_comparable(message) for message in inputs] else None
 
 
 def exchange_start(connection: Connection, run: Run) -> int:
     """The first number of the run's exchange. Raises unless the run can be retried or withdrawn."""
-    if obstacle := _obstacle(connection, run):
+    if obstacle := _why_not_retryable(connection, run):
         raise Conflict(f"The run {run.id} {obstacle}.")
     return _first_number(connection, run)
 
@@ -55,12 +55,12 @@ def inputs_of(connection: Connection, run: Run) -> list[Message]:
 def withdraw(connection: Connection, run: Run) -> list[str]:
     """Takes the run's whole exchange out of prompts and lists. Returns the messages' ids."""
     lock_agent(connection, run.agent_id)
-    said = history.between(connection, run.conversation_id, exchange_start(connection, run))
-    said = [m for m in said if m.role != ROLE_SUMMARY and m.left_out != LEFT_OUT_WITHDRAWN]
-    for message in said:
+    stored = history.between(connection, run.conversation_id, exchange_start(connection, run))
+    stored = [m for m in stored if m.role != ROLE_SUMMARY and m.left_out != LEFT_OUT_WITHDRAWN]
+    for message in stored:
         message.otid = ""  # The client may use it again.
-    history.leave_out(connection, said, LEFT_OUT_WITHDRAWN)
-    return [message.id for message in said]
+    history.leave_out(connection, stored, LEFT_OUT_WITHDRAWN)
+    return [message.id for message in stored]
 
 
 def _first_number(connection: Connection, run: Run) -> int:
@@ -84,7 +84,7 @@ def _opening(connection: Connection, run: Run) -> list[Message]:
     return history.between(connection, run.conversation_id, first, first)
 
 
-def _obstacle(connection: Connection, run: Run) -> str | None:
+def _why_not_retryable(connection: Connection, run: Run) -> str | None:
     if run.status != "failed":
         return "has not failed"
     opening = [m.id for m in _opening(connection, run) if m.role in (ROLE_USER, ROLE_SYSTEM)]
@@ -101,5 +101,5 @@ def _obstacle(connection: Connection, run: Run) -> str | None:
     return None
 
 
-def _gist(message: Message) -> tuple[object, ...]:
+def _comparable(message: Message) -> tuple[object, ...]:
     return message.role, message.name, message.sender_id, [*message.content], [*message.approvals]

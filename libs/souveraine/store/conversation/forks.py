@@ -48,15 +48,15 @@ def fork(
 
 def _context(connection: Connection, source: Conversation, through: int) -> list[Message]:
     m = messages.c
-    said = select(m.body).where(m.conversation_id == source.id, m.role.not_in([ROLE_SUMMARY, ROLE_APPROVAL]))
-    later = said.where(m.number > through, m.in_context.is_(None)).limit(100)
+    query = select(m.body).where(m.conversation_id == source.id, m.role.not_in([ROLE_SUMMARY, ROLE_APPROVAL]))
+    later = query.where(m.number > through, m.in_context.is_(None)).limit(100)
     evicted = map(Message.FromString, connection.scalars(later).all())
     summary = []
     # A summary that tells of what came later would leak it, so the messages themselves are taken instead.
     if all(map(history.is_broken_reply, evicted)):
-        said = said.where(m.in_context.is_not(None))
+        query = query.where(m.in_context.is_not(None))
         summary = [history.get_message(connection, one) for one in filter(None, [source.summary_message_id])]
-    said = said.where(m.number <= through)
-    newest = connection.scalars(said.order_by(m.number.desc()).limit(MAX_COPIED)).all()
+    query = query.where(m.number <= through)
+    newest = connection.scalars(query.order_by(m.number.desc()).limit(MAX_COPIED)).all()
     kept = map(Message.FromString, reversed(newest))
     return [*summary, *(message for message in kept if not history.is_broken_reply(message))]

@@ -91,16 +91,16 @@ def with_reply(connection: Connection, digest: str, reply: str) -> Mark | None:
     """The mark with this digest and reply. Of several, one that nothing has continued comes first."""
     alike = select(transcript_marks).where(_MARK.digest == digest, _MARK.reply == reply)
     alike = alike.order_by(_MARK.through.desc())
-    at_end = alike.where(~_goes_on(_MARK.conversation_id, _MARK.through))
+    at_end = alike.where(~_continues_after(_MARK.conversation_id, _MARK.through))
     return _first(connection, at_end) or _first(connection, alike)
 
 
 def ends_at(connection: Connection, conversation_id: str, number: int) -> bool:
     """Whether the conversation has no later message and no active run."""
-    return not connection.scalar(select(_goes_on(conversation_id, number)))
+    return not connection.scalar(select(_continues_after(conversation_id, number)))
 
 
-def _goes_on(
+def _continues_after(
     conversation_id: ColumnElement[str] | str, number: ColumnElement[int] | int
 ) -> ColumnElement[bool]:
     m = messages.c

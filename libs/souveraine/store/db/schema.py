@@ -42,7 +42,7 @@ def partial_index(name: str, *columns: str, where: str, unique: bool = False) ->
     return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
 
 
-def select_fields(table: Table, record: type[Any]) -> Select[Any]:
+def select_fields(table: Table, record: type[Any]) -> Select[*tuple[Any, ...]]:
     """Selects the columns that a dataclass has fields for, in the fields' order."""
     return select(*(table.c[field.name] for field in fields(record)))
 
