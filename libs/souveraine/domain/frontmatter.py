@@ -125,7 +125,7 @@ def bare_key(key: str) -> str:
     return re.sub("[-_ ]", "", key.lower())
 
 
-def unknown_key(key: str, known: Collection[str]) -> str:
+def describe_unknown_key(key: str, known: Collection[str]) -> str:
     """The error text for an unknown key. It names the nearest of the `known` keys, or else all of them."""
     nearest = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.75)
     remedy = f"did you mean `{nearest[0]}`?" if nearest else f"the keys are {', '.join(known)}"

@@ -28,7 +28,7 @@ SOURCES = ("n1", "n25", "n100")
 MAX_CHARACTERS = 1000
 MAX_WAITING = 200
 MAX_SENT = 50
-PATIENCE = 8
+MAX_STREAK = 8
 """After this many surfacings in a row have skipped less urgent thoughts, the oldest of those is next."""
 
 _HEADINGS = {PENDING: "# Pending", INTRUSIVE: "# Intrusive", SENT: "# Sent", OVERFLOW: "# Overflow"}
@@ -134,7 +134,7 @@ def choose(waiting: Sequence[Item], streak: int) -> tuple[Item, int]:
     passed_over = [item for item in waiting if item.priority != first.priority]
     if not passed_over:
         return first, 0
-    return (passed_over[0], 0) if streak >= PATIENCE else (first, streak + 1)
+    return (passed_over[0], 0) if streak >= MAX_STREAK else (first, streak + 1)
 
 
 def _parse_box(file: File) -> Box:

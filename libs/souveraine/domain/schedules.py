@@ -11,7 +11,7 @@ from typing import Any, Literal
 from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from souveraine.domain.frontmatter import bare_key, boolean, other_fields, unknown_key
+from souveraine.domain.frontmatter import bare_key, boolean, describe_unknown_key, other_fields
 from souveraine.domain.times import MAX_CHARACTERS, read_seconds, read_time, zone_named
 from souveraine.errors import Invalid, describe_problems
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
@@ -113,7 +113,7 @@ def ignored_keys(file: File) -> list[str]:
     """Describes each frontmatter key that has no effect."""
     fields = {key: _FIELDS.get(bare_key(key)) for key in _written(file)}
     twice = [field for field, count in Counter(filter(None, fields.values())).items() if count > 1]
-    unknown = [unknown_key(key, _KEYS) for key, field in fields.items() if not field]
+    unknown = [describe_unknown_key(key, _KEYS) for key, field in fields.items() if not field]
     return unknown + [f"`{field}` is given twice" for field in twice]
 
 

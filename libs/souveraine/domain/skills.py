@@ -70,7 +70,7 @@ def is_loose(name: str) -> bool:
     return name.lower().endswith(".md") and name.lower() != "readme.md" and not is_stray(name)
 
 
-def with_twins_named(found: Sequence[Skill]) -> list[Skill]:
+def mark_duplicates(found: Sequence[Skill]) -> list[Skill]:
     """Sets a problem on each skill that a later one of the same tier and name replaces."""
     last = {(skill.tier, skill.name.casefold()): skill for skill in found if not skill.problem}
     return [

@@ -19,14 +19,14 @@ from souveraine.store.agent.agents import (
     get_agent,
     lock_agent,
     lock_for_new_work,
-    note_run_end,
+    record_run_end,
     take_numbers,
 )
 from souveraine.store.agent.tools import ToolRecord, attached_tools
 from souveraine.store.background import reflections
 from souveraine.store.conversation import exposure, failed_runs, history
 from souveraine.store.conversation.conversations import Conversation, get_conversation, update_conversation
-from souveraine.store.conversation.runs import Run, RunRequest, Status, active_run, get_run, run_from
+from souveraine.store.conversation.runs import Run, RunRequest, Status, active_run, get_run, run_from_row
 from souveraine.store.db.engine import Now
 from souveraine.store.db.leases import LeaseLost
 from souveraine.store.db.prepared import Prepared
@@ -88,7 +88,7 @@ def start_run(
     stopped = lock_for_new_work(connection, conversation.agent_id)
     conversation = get_conversation(connection, conversation.id)
     repeated = _repeated_run(connection, conversation.id, inputs)
-    failed = failed_runs.sent_again(connection, conversation.id, inputs, repeated)
+    failed = failed_runs.find_resent_run(connection, conversation.id, inputs, repeated)
     if repeated and not failed:
         return repeated, False
     if failed:
@@ -128,7 +128,7 @@ def retry_run(connection: Connection, failed: Run, request: RunRequest, otids: S
 
 def _insert(connection: Connection, run: Run) -> Run:
     if run.request.has_retrieved_text:
-        exposure.note_outside_text(connection, run.agent_id)
+        exposure.record_outside_text(connection, run.agent_id)
     _INSERT.run(connection, vars(run) | {"request": run.request.model_dump(exclude_defaults=True)})
     return run
 
@@ -147,7 +147,7 @@ def claim_run(connection: Connection, run_id: str, seconds: float) -> Claim | No
     """Takes the lease on a run for `seconds`. None if it has ended or another worker holds it."""
     if not (row := _CLAIM.first(connection, {"run_id": run_id, "seconds": seconds})):
         return None
-    run = run_from(row)
+    run = run_from_row(row)
     agent, conversation = (
         get_agent(connection, run.agent_id),
         get_conversation(connection, run.conversation_id),
@@ -194,7 +194,7 @@ def end_run(
         raise LeaseLost
     waiting_until = None if ending.wait_seconds is None else now + ending.wait_seconds
     update_conversation(connection, run.conversation_id, last_message_at=now, waiting_until=waiting_until)
-    note_run_end(connection, run.agent_id, ending.stop_reason)
+    record_run_end(connection, run.agent_id, ending.stop_reason)
     names = [*triggered_by(Trigger.RUN_END), *ending.passes]
     if reflections.count_run(connection, run, ending.reflection_interval):
         names += triggered_by(Trigger.MESSAGE_COUNT)

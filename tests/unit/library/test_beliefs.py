@@ -25,9 +25,9 @@ from souveraine.domain.beliefs.words import slug, topic_among
 from souveraine.domain.messages import new_message, tool_result
 from souveraine.domain.text import estimate_tokens, one_line
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
+from souveraine_consciousness.common.beliefs.sources import user_sources, web_sources
 from souveraine_memfs.content import files
 from souveraine_memfs.content.paths import check_file_path
-from souveraine_consciousness.common.beliefs.sources import user_sources, web_sources
 from tests.support.beliefs import TRIAL, score
 
 START = datetime(2030, 3, 6, tzinfo=UTC)

@@ -37,9 +37,9 @@ def test_a_broken_box_is_named_and_yields_nothing():
 
 def test_urgent_thoughts_go_first_but_cannot_starve_another():
     waiting, streak, order = [Item("quiet")], 0, []
-    for turn in range(inbox.PATIENCE + 2):
+    for turn in range(inbox.MAX_STREAK + 2):
         waiting.append(Item(f"loud {turn}", priority="high"))
         item, streak = inbox.choose(waiting, streak)
         waiting.remove(item)
         order.append(item.content)
-    assert order == [*(f"loud {n}" for n in range(inbox.PATIENCE)), "quiet", f"loud {inbox.PATIENCE}"]
+    assert order == [*(f"loud {n}" for n in range(inbox.MAX_STREAK)), "quiet", f"loud {inbox.PATIENCE}"]

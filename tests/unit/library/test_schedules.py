@@ -14,8 +14,8 @@ from souveraine.domain.times import read_seconds, read_time, zone_named
 from souveraine.errors import Invalid
 from souveraine.settings.schedules import ScheduleSettings
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER
-from souveraine_memfs.content.files import to_file
 from souveraine_consciousness.turn.step.window import fit
+from souveraine_memfs.content.files import to_file
 
 NOW = 1_900_000_000
 LIMITS = ScheduleSettings(max_per_agent=2)

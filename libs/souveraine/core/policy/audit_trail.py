@@ -8,7 +8,7 @@ from souveraine.core.policy.authorizer import head_holds
 from souveraine.core.policy.documents import key_for
 from souveraine.soul import AuditEntry, Unverified, verify_audit
 from souveraine.store.policy import constitutions
-from souveraine.store.policy.constitutions import StoredEntry
+from souveraine.store.policy.constitutions import StoredAuditEntry
 
 _AT_ONCE = 500
 
@@ -27,7 +27,7 @@ async def verify_trail(backend: Backend, agent_id: str) -> AuditEntry | None:
     return last
 
 
-def entry_in(row: StoredEntry) -> AuditEntry:
+def entry_in(row: StoredAuditEntry) -> AuditEntry:
     try:
         return AuditEntry.model_validate_json(row.entry)
     except ValidationError as error:
@@ -42,6 +42,6 @@ def _verify_next(
         raise Unverified(f"entry {first} is missing")
     entries = [entry_in(row) for row in rows]
     for row, entry in zip(rows, entries, strict=True):
-        if row != StoredEntry(entry.sequence, entry.id, entry.model_dump_json()):
+        if row != StoredAuditEntry(entry.sequence, entry.id, entry.model_dump_json()):
             raise Unverified(f"entry {row.sequence} has been changed")
     return verify_audit(entries, key, previous)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from souveraine import soul
 from souveraine.core.policy.amendments import describe_amendment
-from souveraine.core.policy.documents import key_for, own_policy, server_policy
+from souveraine.core.policy.documents import agent_policy, key_for, server_policy
 from souveraine.core.policy.unseen_urls import evaluate_unseen_url, is_unseen_url
 from souveraine.domain.text import clean
 from souveraine.errors import Forbidden
@@ -18,7 +18,7 @@ from souveraine.soul import AuditEntry, EvaluationResult, Policy, Unverified
 from souveraine.store.account import usage
 from souveraine.store.agent.agents import lock_agent
 from souveraine.store.policy import constitutions
-from souveraine.store.policy.constitutions import Stored, StoredEntry
+from souveraine.store.policy.constitutions import Stored, StoredAuditEntry
 
 _LONGEST_ACTION = 4200
 
@@ -81,10 +81,10 @@ class Verdict:
 
 
 def standing_of(connection: Connection, settings: Settings, agent_id: str) -> EffectivePolicy:
-    return standing_from(settings, agent_id, constitutions.stored(connection, agent_id))
+    return effective_policy_from(settings, agent_id, constitutions.stored(connection, agent_id))
 
 
-def standing_from(settings: Settings, agent_id: str, stored: Stored) -> EffectivePolicy:
+def effective_policy_from(settings: Settings, agent_id: str, stored: Stored) -> EffectivePolicy:
     """Verifies what is stored and merges it with the server's constitution. It never raises."""
     try:
         server = server_policy(settings)
@@ -93,7 +93,7 @@ def standing_from(settings: Settings, agent_id: str, stored: Stored) -> Effectiv
             None, f"All actions are stopped, since the server's constitution failed verification: {error}"
         )
     try:
-        policy = own_policy(settings, agent_id, stored.signature, stored.document)
+        policy = agent_policy(settings, agent_id, stored.signature, stored.document)
         if not head_holds(settings, agent_id, stored):
             raise Unverified("the sealed end of the audit trail does not vouch for it")
     except Unverified as error:
@@ -111,13 +111,13 @@ def head_holds(settings: Settings, agent_id: str, stored: Stored) -> bool:
     """Whether the audit trail's sealed head is genuine, is its newest entry, and names this constitution."""
     if stored.head is None:
         return stored.signature is None and stored.newest is None
-    expected = head_seal(settings, agent_id, stored.head, stored.signature)
+    expected = audit_head_seal(settings, agent_id, stored.head, stored.signature)
     if not hmac.compare_digest(expected.encode(), (stored.seal or "").encode()):
         return False
     return (stored.newest or 0) <= AuditEntry.model_validate_json(stored.head).sequence
 
 
-def head_seal(settings: Settings, agent_id: str, entry: str, signature: str | None) -> str:
+def audit_head_seal(settings: Settings, agent_id: str, entry: str, signature: str | None) -> str:
     return hmac.digest(key_for(settings, "head", agent_id), f"{signature}\n{entry}".encode(), "sha256").hex()
 
 
@@ -130,7 +130,7 @@ class Authorizer:
         self._stored = constitutions.stored(connection, agent_id)
         self._verdicts: list[Verdict] = []
         self._can_audit = head_holds(settings, agent_id, self._stored)
-        self.policy = standing_from(settings, agent_id, self._stored)
+        self.policy = effective_policy_from(settings, agent_id, self._stored)
 
     def decide(
         self, actions: Sequence[str], approved: Sequence[Verdict] = (), *, answered: bool = False
@@ -148,7 +148,9 @@ class Authorizer:
     def own_constitution(self) -> soul.Constitution | None:
         """The agent's constitution, or the default. None when it fails verification."""
         try:
-            policy = own_policy(self._settings, self._agent_id, self._stored.signature, self._stored.document)
+            policy = agent_policy(
+                self._settings, self._agent_id, self._stored.signature, self._stored.document
+            )
         except Unverified:
             return None
         return policy.constitutions[0]
@@ -165,7 +167,7 @@ class Authorizer:
             server = server_policy(self._settings)
         except Unverified:
             server = None
-        policy = own_policy(self._settings, self._agent_id, signature, document)
+        policy = agent_policy(self._settings, self._agent_id, signature, document)
         self.policy = EffectivePolicy(soul.merge(server, policy) if server else policy)
         for reason in reasons:
             self.note("amend:constitution", reason)
@@ -196,8 +198,8 @@ class Authorizer:
                 secret=key,
                 actor=self._actor,
             )
-            rows.append(StoredEntry(entry.sequence, entry.id, entry.model_dump_json()))
-        seal = head_seal(self._settings, self._agent_id, rows[-1].entry, self._stored.signature)
+            rows.append(StoredAuditEntry(entry.sequence, entry.id, entry.model_dump_json()))
+        seal = audit_head_seal(self._settings, self._agent_id, rows[-1].entry, self._stored.signature)
         constitutions.append(self._connection, self._agent_id, rows, seal)
 
 

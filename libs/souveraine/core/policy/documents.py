@@ -51,7 +51,7 @@ def _root_key(cluster: ClusterSettings) -> bytes:
     return bytes.fromhex(cluster.read_secret("signing"))
 
 
-def own_policy(settings: Settings, agent_id: str, signature: str | None, document: str | None) -> Policy:
+def agent_policy(settings: Settings, agent_id: str, signature: str | None, document: str | None) -> Policy:
     """Verifies an agent's document against the `signature` in its row. With neither, gives the default."""
     if document is None and signature is None:
         return _default_policy(key_for(settings, "default", ""))

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, update
 
 from souveraine import soul
-from souveraine.core.policy.authorizer import head_holds, head_seal
-from souveraine.core.policy.documents import key_for, own_policy
+from souveraine.core.policy.authorizer import audit_head_seal, head_holds
+from souveraine.core.policy.documents import agent_policy, key_for
 from souveraine.settings import Settings
 from souveraine.soul import AuditEntry, Unverified
 from souveraine.soul._audit import entry_hash
@@ -25,7 +25,7 @@ def sign_again(connection: Connection, old: Settings, new: Settings, agent_id: s
     signature, head = stored.signature, stored.head
     if stored.document is not None:
         with suppress(Unverified):
-            [written] = own_policy(old, agent_id, signature, stored.document).constitutions
+            [written] = agent_policy(old, agent_id, signature, stored.document).constitutions
             signed = soul.sign(written, key_for(new, "constitution", agent_id))
             signature = signed.signature
             document, has_switches = signed.model_dump_json(), bool(signed.kill_switches)
@@ -51,7 +51,7 @@ def sign_again(connection: Connection, old: Settings, new: Settings, agent_id: s
             head = text if row.entry == stored.head else head
 
     if head is not None and head_holds(old, agent_id, stored):
-        sealed = {"entry": head, "seal": head_seal(new, agent_id, head, signature)}
+        sealed = {"entry": head, "seal": audit_head_seal(new, agent_id, head, signature)}
         connection.execute(update(audit_heads).where(audit_heads.c.agent_id == agent_id).values(sealed))
 
 

@@ -20,7 +20,7 @@ from souveraine.store.agent.agents import get_agent
 from souveraine.store.background.notices import add_notices
 from souveraine.store.conversation.runs import Run
 from souveraine.store.policy import kill_switches
-from souveraine.store.policy.kill_switches import Tripped
+from souveraine.store.policy.kill_switches import TrippedSwitch
 from souveraine.v1.events_pb2 import Alert, Notice
 
 STOPPED = {"halt": "halted", "pause": "paused"}
@@ -28,7 +28,7 @@ STOPPED = {"halt": "halted", "pause": "paused"}
 
 @dataclass(frozen=True)
 class _Changes:
-    new: list[Tripped]
+    new: list[TrippedSwitch]
     over: list[str]
     """The keys of alerts whose condition no longer holds. Halts and pauses stay until a resume."""
 
@@ -70,7 +70,7 @@ def _changes(connection: Connection, settings: Settings, agent_id: str) -> _Chan
     for trip in policy.check_kill_switches(measure(connection, settings, agent_id, names)):
         switch = trip.switch
         key = derived_id("trip", switch.name, switch.trigger_condition, switch.action)
-        found[key] = Tripped(key, switch.name, switch.action, trip.reason, time.time())
+        found[key] = TrippedSwitch(key, switch.name, switch.action, trip.reason, time.time())
     known = {trip.key: trip for trip in kill_switches.tripped(connection, agent_id)}
     return _Changes(
         [trip for key, trip in found.items() if key not in known],
@@ -100,7 +100,7 @@ def _apply(connection: Connection, settings: Settings, agent_id: str) -> _Effect
     return effects
 
 
-def _stop(connection: Connection, agent_id: str, trip: Tripped, effects: _Effects) -> None:
+def _stop(connection: Connection, agent_id: str, trip: TrippedSwitch, effects: _Effects) -> None:
     if (get_agent(connection, agent_id).stop or {}).get("action") == "halt":
         return
     reason = (
@@ -109,7 +109,7 @@ def _stop(connection: Connection, agent_id: str, trip: Tripped, effects: _Effect
     )
     kill_switches.stop(connection, agent_id, trip.action, reason)
     if trip.action == "halt":
-        kill_switches.take_passes_away(connection, agent_id)
+        kill_switches.revoke_pass_leases(connection, agent_id)
         effects.halted = kill_switches.live_runs(connection, agent_id)
         for run in effects.halted:
             effects.passes = turns.break_off(connection, run, turns.Ending("error", reason), None)

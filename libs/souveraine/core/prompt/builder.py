@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from cachetools import LRUCache, TTLCache
 
 from souveraine.core.backend import Backend
-from souveraine.core.policy.authorizer import EffectivePolicy, standing_from
+from souveraine.core.policy.authorizer import EffectivePolicy, effective_policy_from
 from souveraine.core.prompt.budget import Budget
 from souveraine.core.prompt.constitution import bootstrapped, readable
 from souveraine.core.prompt.section import Sources
@@ -82,11 +82,11 @@ class SystemPromptBuilder:
     async def _policy(self, agent: Agent) -> EffectivePolicy:
         settings = self._backend.settings
         if agent.constitution is None:
-            return standing_from(settings, agent.id, NOTHING_STORED)
+            return effective_policy_from(settings, agent.id, NOTHING_STORED)
         # A signature always names the same document, so one that was verified need not be read again.
         if (stored := self._constitutions.get(agent.constitution)) is None:
             stored = replace(await self._backend.store.read(constitutions.stored, agent.id), stop=None)
-        policy = standing_from(settings, agent.id, stored)
+        policy = effective_policy_from(settings, agent.id, stored)
         if policy.policy and stored.signature:
             self._constitutions[stored.signature] = stored
         return policy

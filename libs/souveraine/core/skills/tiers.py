@@ -13,9 +13,9 @@ from souveraine.domain.skills import (
     Skill,
     Tier,
     is_loose,
+    mark_duplicates,
     skill_in_memory,
     too_many,
-    with_twins_named,
 )
 from souveraine.domain.text import one_line
 from souveraine.store.conversation.runs import ClientSkill
@@ -38,7 +38,7 @@ async def find_skills(
         *await _on_disk(data_dir / "workspaces" / agent_id / ".skills", "project"),
         *(Skill("client", one_line(s.location), one_line(s.name), one_line(s.description)) for s in client),
     ]
-    return with_twins_named(found)
+    return mark_duplicates(found)
 
 
 async def _on_disk(folder: Path, tier: Tier) -> list[Skill]:

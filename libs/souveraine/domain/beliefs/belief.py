@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from souveraine.domain.beliefs import records
 from souveraine.domain.beliefs.records import Moment
 from souveraine.domain.beliefs.words import slug
-from souveraine.domain.frontmatter import unknown_key
+from souveraine.domain.frontmatter import describe_unknown_key
 from souveraine.domain.text import one_line
 from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import Change, File
@@ -106,7 +106,7 @@ def read_belief(file: File) -> Belief:
 def ignored_keys(file: File) -> list[str]:
     """Describes each frontmatter key that has no effect. The root layout gives every file a `name`."""
     keys = () if file.problem else records.header(file)
-    return [unknown_key(key, _KEYS) for key in keys if key not in (*_KEYS, "name")]
+    return [describe_unknown_key(key, _KEYS) for key in keys if key not in (*_KEYS, "name")]
 
 
 def write_belief(belief: Belief, version: str) -> Change:

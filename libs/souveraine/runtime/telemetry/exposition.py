@@ -18,7 +18,7 @@ class _ServiceCollector:
                 yield family
 
 
-def page_of(service: str) -> str:
+def metrics_page(service: str) -> str:
     return generate_latest(_ServiceCollector(service)).decode()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from souveraine.errors import SouveraineError
 
-Need = Callable[[], Awaitable[object]]
+ReadinessCheck = Callable[[], Awaitable[object]]
 """A check of one dependency. It raises an error that says what is missing."""
 
 _CHECK_SECONDS = 2
@@ -14,9 +14,9 @@ _CHECK_SECONDS = 2
 class Readiness:
     def __init__(self) -> None:
         self.draining = False
-        self._needs: tuple[Need, ...] | None = None
+        self._needs: tuple[ReadinessCheck, ...] | None = None
 
-    def started(self, *needs: Need) -> None:
+    def started(self, *needs: ReadinessCheck) -> None:
         """Marks the process as started. Until it drains, it is ready whenever these checks pass."""
         self._needs = needs
 

@@ -33,7 +33,7 @@ def is_set_back(connection: Connection, waits: Waits) -> bool:
 def pull_in(connection: Connection, waits: Waits) -> None:
     """Moves back the times that lie too far ahead. A lease is only shortened, as its worker may be alive."""
     for agent_id in schedules.written_ahead(connection, SLACK_SECONDS):
-        schedules.plan_anew(connection, agent_id)
+        schedules.replan(connection, agent_id)
     for column, too_far, seconds in _times_too_far_ahead(waits):
         connection.execute(update(column.table).where(too_far).values({column: Now() + seconds}))
 

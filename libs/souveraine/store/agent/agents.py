@@ -211,7 +211,7 @@ def update_agent(connection: Connection, agent: Agent) -> None:
     _UPDATE.run(connection, {"agent_id": agent.id, "config": config, **values})
 
 
-def note_run_end(connection: Connection, agent_id: str, stop_reason: str) -> None:
+def record_run_end(connection: Connection, agent_id: str, stop_reason: str) -> None:
     values = {"last_run_at": time.time(), "last_stop_reason": stop_reason}
     _UPDATE.run(connection, {"agent_id": agent_id, **values})
 

@@ -135,7 +135,7 @@ def written_ahead(connection: Connection, slack_seconds: float) -> list[str]:
     return list(connection.scalars(ahead.order_by(_ROW.agent_id).limit(1000)))
 
 
-def plan_anew(connection: Connection, agent_id: str) -> None:
+def replan(connection: Connection, agent_id: str) -> None:
     lock_agent(connection, agent_id)
     now = connection.execute(select(Now())).scalar_one()
     states = {name: set_back(state, now) for name, state in states_of(connection, agent_id).items()}

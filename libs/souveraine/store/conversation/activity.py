@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import ColumnElement, Connection, and_, func, select
 
-from souveraine.store.conversation.runs import Run, run_from
+from souveraine.store.conversation.runs import Run, run_from_row
 from souveraine.store.db.schema import agents, passes, runs, tasks
 
 
@@ -46,4 +46,4 @@ def _runs(
     connection: Connection, agent_id: str, condition: ColumnElement[bool], most: int | None = None
 ) -> list[Run]:
     query = select(runs).where(runs.c.agent_id == agent_id, condition).order_by(runs.c.first_number)
-    return [run_from(row) for row in connection.execute(query.limit(most))]
+    return [run_from_row(row) for row in connection.execute(query.limit(most))]

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, bindparam, exists, select
 
 from souveraine.store.agent.tasks import Task
 from souveraine.store.conversation import history
-from souveraine.store.conversation.runs import Run, run_from
+from souveraine.store.conversation.runs import Run, run_from_row
 from souveraine.store.db.schema import messages, runs
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
 
@@ -38,7 +38,7 @@ def opening_run(connection: Connection, conversation_id: str, first_number: int)
     row = connection.execute(
         _OPENING_RUN, {"conversation_id": conversation_id, "first": first_number}
     ).first()
-    return run_from(row) if row else None
+    return run_from_row(row) if row else None
 
 
 def _exchange(

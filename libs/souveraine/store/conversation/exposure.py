@@ -27,15 +27,15 @@ class Exposure(IntEnum):
     """Since then it has also called a tool that can write files."""
 
 
-def note_outside_text(connection: Connection, agent_id: str) -> None:
+def record_outside_text(connection: Connection, agent_id: str) -> None:
     _RAISE.run(connection, {"agent_id": agent_id, "below": Exposure.NONE.value})
 
 
-def note_messages(connection: Connection, agent_id: str, new: Sequence[Message]) -> None:
+def record_messages(connection: Connection, agent_id: str, new: Sequence[Message]) -> None:
     for message in new:
         is_outside = message.role == ROLE_TOOL and message.name not in OWN_TOOLS
         if is_outside and not (message.failed and message.name in WEB_TOOLS):
-            note_outside_text(connection, agent_id)
+            record_outside_text(connection, agent_id)
         if any(call.name not in _WRITE_NO_FILES for call in message.tool_calls):
             _RAISE.run(connection, {"agent_id": agent_id, "below": Exposure.MEMORY.value})
 

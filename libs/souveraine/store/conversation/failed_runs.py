@@ -25,7 +25,7 @@ _LATEST = Prepared(
 )
 
 
-def sent_again(
+def find_resent_run(
     connection: Connection, conversation_id: str, inputs: Sequence[Message], repeated: Run | None
 ) -> Run | None:
     """The failed run that this input repeats, by its otids or word for word, as an SDK's retry does."""

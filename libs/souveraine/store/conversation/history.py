@@ -83,7 +83,7 @@ def append(connection: Connection, agent_id: str, conversation_id: str, new: Seq
             }
         )
     _INSERT.run_each(connection, rows)
-    exposure.note_messages(connection, agent_id, new)
+    exposure.record_messages(connection, agent_id, new)
     return first
 
 

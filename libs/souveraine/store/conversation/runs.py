@@ -95,7 +95,7 @@ _ACTIVE = Prepared(
 )
 
 
-def run_from(row: Row[Any]) -> Run:
+def run_from_row(row: Row[Any]) -> Run:
     return Run(**{**row._asdict(), "request": RunRequest.model_validate(row.request)})
 
 
@@ -108,12 +108,12 @@ def get_run(connection: Connection, run_id: str, user_id: str | None = None) -> 
             get_agent(connection, row.agent_id, user_id)
         except NotFound:
             raise missing from None
-    return run_from(row)
+    return run_from_row(row)
 
 
 def active_run(connection: Connection, conversation_id: str) -> Run | None:
     row = _ACTIVE.first(connection, {"conversation_id": conversation_id})
-    return run_from(row) if row else None
+    return run_from_row(row) if row else None
 
 
 def list_runs(connection: Connection, user_id: str, wanted: RunFilter, page: Page) -> list[Run]:
@@ -130,7 +130,7 @@ def list_runs(connection: Connection, user_id: str, wanted: RunFilter, page: Pag
         query = query.where(runs.c.completed_at.is_(None))
     if wanted.background is not None:
         query = query.where(runs.c.request[("client_data", "background")].as_boolean() == wanted.background)
-    return [run_from(row) for row in fetch_page(connection, query, runs, runs.c.created_at, page)]
+    return [run_from_row(row) for row in fetch_page(connection, query, runs, runs.c.created_at, page)]
 
 
 def output_of(connection: Connection, run: Run) -> list[Message]:

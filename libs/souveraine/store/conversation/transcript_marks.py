@@ -19,7 +19,7 @@ from sqlalchemy import (
     update,
 )
 
-from souveraine.store.conversation.runs import Run, run_from
+from souveraine.store.conversation.runs import Run, run_from_row
 from souveraine.store.db.schema import belongs_to, messages, metadata, required, runs
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY
 
@@ -79,7 +79,7 @@ def newest(connection: Connection, digest: str) -> Mark | None:
 def runs_without_reply(connection: Connection, digest: str) -> list[Run]:
     query = select(runs).join(transcript_marks, _MARK.run_id == runs.c.id)
     ended = query.where(_MARK.digest == digest, _MARK.reply.is_(None), runs.c.completed_at.is_not(None))
-    return [run_from(row) for row in connection.execute(ended)]
+    return [run_from_row(row) for row in connection.execute(ended)]
 
 
 def note_reply(connection: Connection, digest: str, run: Run, reply: str) -> None:

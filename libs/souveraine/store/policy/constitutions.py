@@ -66,7 +66,7 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class StoredEntry:
+class StoredAuditEntry:
     sequence: int
     id: str
     entry: str
@@ -104,7 +104,7 @@ def save(connection: Connection, agent_id: str, document: str, signature: str, h
     connection.execute(update(agents).where(agents.c.id == agent_id).values(constitution=signature))
 
 
-def append(connection: Connection, agent_id: str, entries: Sequence[StoredEntry], seal: str) -> None:
+def append(connection: Connection, agent_id: str, entries: Sequence[StoredAuditEntry], seal: str) -> None:
     """Adds entries to the audit trail, and moves its sealed head to the last."""
     connection.execute(_APPEND, [vars(entry) | {"agent_id": agent_id} for entry in entries])
     head = {"entry": entries[-1].entry, "seal": seal}
@@ -112,18 +112,19 @@ def append(connection: Connection, agent_id: str, entries: Sequence[StoredEntry]
         connection.execute(insert(audit_heads), {"agent_id": agent_id, **head})
 
 
-def list_entries(connection: Connection, agent_id: str, page: Page) -> list[StoredEntry]:
+def list_entries(connection: Connection, agent_id: str, page: Page) -> list[StoredAuditEntry]:
     c = audit_entries.c
     query = select(c.sequence, c.id, c.entry).where(c.agent_id == agent_id)
     return [
-        StoredEntry(**row._mapping) for row in fetch_page(connection, query, audit_entries, c.sequence, page)
+        StoredAuditEntry(**row._mapping)
+        for row in fetch_page(connection, query, audit_entries, c.sequence, page)
     ]
 
 
-def entries_between(connection: Connection, agent_id: str, first: int, last: int) -> list[StoredEntry]:
+def entries_between(connection: Connection, agent_id: str, first: int, last: int) -> list[StoredAuditEntry]:
     c = audit_entries.c
     query = select(c.sequence, c.id, c.entry).where(c.agent_id == agent_id, c.sequence.between(first, last))
-    return [StoredEntry(*row) for row in connection.execute(query.order_by(c.sequence))]
+    return [StoredAuditEntry(*row) for row in connection.execute(query.order_by(c.sequence))]
 
 
 def agents_with_switches(connection: Connection, *, everyone: bool) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Column, Connection, Double, Integer, Table, Text, delete, insert, select, update
 
 from souveraine.store.agent.tasks import UNSTOPPABLE
-from souveraine.store.conversation.runs import Run, run_from
+from souveraine.store.conversation.runs import Run, run_from_row
 from souveraine.store.db.engine import Now, put_row
 from souveraine.store.db.paging import Page, fetch_page
 from souveraine.store.db.schema import (
@@ -52,7 +52,7 @@ posted_metrics = Table(
 
 
 @dataclass(frozen=True)
-class Tripped:
+class TrippedSwitch:
     key: str
     """An id that changes with the switch's condition or action, so that an edited switch trips anew."""
     name: str
@@ -87,15 +87,15 @@ def stopped_agents(connection: Connection, page: Page) -> list[StoppedAgent]:
     return [StoppedAgent(**row._mapping) for row in rows]
 
 
-def tripped(connection: Connection, agent_id: str) -> list[Tripped]:
-    query = select_fields(trips, Tripped)
+def tripped(connection: Connection, agent_id: str) -> list[TrippedSwitch]:
+    query = select_fields(trips, TrippedSwitch)
     rows = connection.execute(
         query.where(trips.c.agent_id == agent_id).order_by(trips.c.tripped_at, trips.c.key)
     )
-    return [Tripped(*row) for row in rows]
+    return [TrippedSwitch(*row) for row in rows]
 
 
-def add(connection: Connection, agent_id: str, trip: Tripped) -> None:
+def add(connection: Connection, agent_id: str, trip: TrippedSwitch) -> None:
     connection.execute(insert(trips), vars(trip) | {"agent_id": agent_id})
 
 
@@ -123,10 +123,10 @@ def resumed_at(connection: Connection, agent_id: str) -> float:
 def live_runs(connection: Connection, agent_id: str) -> list[Run]:
     """Locks and returns the agent's active runs."""
     query = select(runs).where(runs.c.agent_id == agent_id, runs.c.completed_at.is_(None))
-    return [run_from(row) for row in connection.execute(query.with_for_update())]
+    return [run_from_row(row) for row in connection.execute(query.with_for_update())]
 
 
-def take_passes_away(connection: Connection, agent_id: str) -> None:
+def revoke_pass_leases(connection: Connection, agent_id: str) -> None:
     """Ends the leases on the agent's passes, so that their workers stop. The tasks stay."""
     held = (passes.c.agent_id == agent_id, passes.c.name.not_in(UNSTOPPABLE))
     connection.execute(update(passes).where(*held).values(claims=passes.c.claims + 1, lease_until=0))
