@@ -1,4 +1,4 @@
-"""The memfs process."""
+"""The entry point of the memfs process."""
 
 import shutil
 import sys
@@ -22,7 +22,8 @@ from souveraine_memfs.search.embedder import Embedder
 from souveraine_memfs.search.indexer import Indexer
 from souveraine_memfs.servicers.bundles import BundlesService
 from souveraine_memfs.servicers.git import GitService
-from souveraine_memfs.servicers.history import HistoryService, IdentityService
+from souveraine_memfs.servicers.history import HistoryService
+from souveraine_memfs.servicers.identity import IdentityService
 from souveraine_memfs.servicers.memfs import MemfsService
 from souveraine_memfs.servicers.schedule_feed import ScheduleFeedService
 from souveraine_memfs.servicers.search import SearchService
@@ -46,20 +47,17 @@ async def serve(settings: Settings) -> None:
         layout.note_format()
         volume = Volume(layout, operations, settings.memfs.open_repositories, settings.schedules)
         repacker = Repacker(volume, settings.memfs.repack_after_objects)
-        volume.watchers.append(repacker)
         embedder = Embedder(settings.memfs)
         indexer = Indexer(volume, embedder)
-        volume.watchers.append(indexer)
         schedule_feed = ScheduleFeedService(volume)
-        volume.watchers.append(schedule_feed)
-        tasks, syncing = Tasks(), RemoteSync(volume, settings)
-        auto_push = AutoPush(volume, syncing, settings, tasks)
-        volume.watchers.append(auto_push)
+        tasks, remote_sync = Tasks(), RemoteSync(volume, settings)
+        auto_push = AutoPush(volume, remote_sync, settings, tasks)
+        volume.watchers += [repacker, indexer, schedule_feed, auto_push]
 
         def add_services(server: grpc.aio.Server) -> None:
             add_SearchServicer_to_server(SearchService(volume, indexer, embedder), server)
             add_ScheduleFeedServicer_to_server(schedule_feed, server)
-            add_GitServicer_to_server(GitService(volume, syncing, auto_push), server)
+            add_GitServicer_to_server(GitService(volume, remote_sync, auto_push), server)
             add_BundlesServicer_to_server(BundlesService(volume), server)
             add_HistoryServicer_to_server(HistoryService(volume), server)
             add_IdentityServicer_to_server(IdentityService(volume), server)

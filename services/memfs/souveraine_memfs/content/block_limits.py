@@ -1,4 +1,4 @@
-"""How far blocks may grow: each to its limit, and together to the room that the agent's prompts have."""
+"""Size limits for blocks: each has its own, and together they must fit the agent's prompt."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,7 @@ def check_growth(
     *,
     shared: bool = False,
 ) -> None:
-    """`paths` are those that may have changed. A block that is too large already can always shrink."""
+    """Refuses growth past a limit among `paths`. A block that is too large already can always shrink."""
     wanted = {
         path for path in paths if "/" not in path or path.startswith("blocks/" if shared else "system/")
     }

@@ -1,4 +1,4 @@
-"""The files that a new agent starts with. Those under system/ are in every prompt, so they are short."""
+"""The Cloister: a new agent's default files. Those under system/ are in every prompt, so are short."""
 
 from collections.abc import Sequence
 
@@ -60,7 +60,7 @@ def defaults(kind: pb.RepositoryKind.ValueType, name: str = "", *, root: bool = 
 
 
 def first_drafts(name: str, files: Sequence[pb.File]) -> tuple[Draft, Draft]:
-    """The agent's memory and Aster's. A given file without a description keeps the default's."""
+    """The first files of the agent and of Aster. A given file with no description keeps the default's."""
     if len({file.path for file in files}) < len(files):
         raise Invalid("two of the agent's files have the same path")
     memory, subconscious = Draft(None), Draft(None)

@@ -1,4 +1,4 @@
-"""Takes a deleted conversation out of the head: its entries in the journal, and its syntheses."""
+"""Removes a deleted conversation from a memory: its journal entries and its syntheses."""
 
 from souveraine.domain import syntheses
 from souveraine_memfs.content import files, journal

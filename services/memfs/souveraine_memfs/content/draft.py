@@ -1,4 +1,4 @@
-"""Changes to a tree, held in memory until all of them have been accepted."""
+"""`Draft`: edits to a git tree, held in memory until all of them have been accepted."""
 
 from collections.abc import Iterator
 
@@ -42,7 +42,7 @@ class Draft:
         return isinstance(entry, Draft) and (entry.is_folder(rest) if rest else not entry._is_empty())
 
     def names(self, folder: str) -> list[str]:
-        """Of the files and folders in it."""
+        """The names of the files and folders in a folder."""
         if folder:
             name, _, rest = folder.partition("/")
             entry = self._entry(name)
@@ -51,7 +51,7 @@ class Draft:
         return sorted(name for name in names if self._edits.get(name, b"") is not None)
 
     def put(self, path: str, content: bytes | None) -> None:
-        """None removes the file, and with it any folder left empty."""
+        """Sets a file's content. None removes the file, and with it any folder left empty."""
         *parents, name = path.split("/")
         folder = self
         for depth, parent in enumerate(parents, 1):
@@ -72,7 +72,7 @@ class Draft:
                 yield from entry.written(f"{prefix}{name}/")
 
     def store(self, git: pygit2.Repository) -> tuple[pygit2.Oid, int]:
-        """Writes the objects. Gives the tree's id and how many objects that took."""
+        """Writes the objects to git. Returns the tree's id and the number of objects written."""
         builder = git.TreeBuilder() if self.base is None else git.TreeBuilder(self.base)
         written = 1
         for name, entry in self._edits.items():

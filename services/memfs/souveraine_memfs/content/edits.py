@@ -1,4 +1,4 @@
-"""The rules of a write: applies changes to a draft, or refuses them."""
+"""Applies a write's changes to a draft, checking paths, permissions, versions and limits."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Refuses a file that its reader would skip or misread, so that the writer hears of it at once."""
+"""Validates written files. One that its reader would skip or misread is refused, with the reason."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -21,7 +21,7 @@ _MEANT_AS_SKILL = re.compile(r"skills?\.(md|markdown|txt)(\.\w+)?", re.IGNORECAS
 
 
 def check_files(before: Draft, draft: Draft, paths: Iterable[str], limits: ScheduleSettings) -> None:
-    """`draft` is the memory as a write to `paths` would leave it."""
+    """Checks the files at `paths`. `draft` is the memory as the write would leave it."""
     adds_schedule = False
     for path in paths:
         if (content := draft.get(path)) is None:
@@ -83,7 +83,7 @@ def _check_meaning(
 
 
 def _check_keys(ignored: Callable[[File], list[str]], path: str, content: bytes, old: bytes | None) -> None:
-    """One that the file had already does not stand in the way of an edit."""
+    """Refuses a frontmatter key that would be ignored, unless the file had it already."""
     known = ignored(files.to_file(path, old)) if old else []
     if new := [cause for cause in ignored(files.to_file(path, content)) if cause not in known]:
         raise Invalid(new[0])

@@ -1,4 +1,4 @@
-"""Between a file's bytes and its body and frontmatter."""
+"""Converts between a file's bytes and its body and frontmatter."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ NOT_TEXT = "the file is not UTF-8 text"
 
 _READ_ONLY_LINE = re.compile(r"^read[-_ ]?only *:(?! *(false|no)\b)", re.IGNORECASE | re.MULTILINE)
 _FROM_BLOCK_ID = re.compile(r"Notes on block [0-9a-f]{8}( [0-9a-f]{4}){3} [0-9a-f]{12}")
-"""What `_description` makes of a shared block's file, which is named by its id. Readers get none instead."""
+"""The default description of a shared block's file, which is named by its id. It is hidden from readers."""
 _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 

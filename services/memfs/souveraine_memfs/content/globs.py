@@ -1,4 +1,4 @@
-"""Patterns in which `*` stays within a folder and `**` crosses folders. Nothing else is special.
+"""Glob patterns over git trees: `*` stays within a folder, `**` crosses them, and nothing else is special.
 
 A Markdown file's name matches in any letter case, since people write `Skill.md` and `notes.MD`.
 """
@@ -27,7 +27,7 @@ class Globs:
         return any(len(steps) == 1 and steps[0] and steps[0].match(name) for steps in self.remaining)
 
     def inside(self, name: str) -> "Globs | None":
-        """None when nothing in that folder can match."""
+        """The patterns that apply within a subfolder, or None if nothing there can match."""
         deeper = [steps for steps in self.remaining if steps[0] is None]
         deeper += [
             steps[1:] for steps in self.remaining if len(steps) > 1 and steps[0] and steps[0].match(name)

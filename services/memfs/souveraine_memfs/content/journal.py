@@ -1,7 +1,7 @@
-"""Where the journal's records lie: `journal/2026-05/06/0001.md` is the first part of that day.
+"""Appends to and deletes from the journal. `journal/2026-05/06/0001.md` is the first part of that day.
 
-An append rewrites only the day's last part, which is small. From the hundredth on, parts are
-grouped by hundreds, as in `journal/2026-05/06/0100/0142.md`, so that no folder grows large.
+An append rewrites only the day's last part, which is small. From the hundredth on, parts are grouped by
+hundreds, as in `journal/2026-05/06/0100/0142.md`, so that no folder grows large.
 """
 
 import re
@@ -39,7 +39,7 @@ def append(draft: Draft, batches: Iterable[JournalBatch]) -> None:
 
 
 def _new_among(draft: Draft, day: date, offered: list[tuple[Entry, bool]]) -> Iterator[Entry]:
-    """Each comes with whether it is a copy. A copy is new only while nothing like it is recorded."""
+    """Drops each entry that is marked as a copy if one with its time, role and text is recorded."""
     has_copies = any(is_copy for _, is_copy in offered)
     held = {(e.created_at, e.role, e.text) for e in _entries_on(draft, day)} if has_copies else set()
     for entry, is_copy in offered:

@@ -1,4 +1,4 @@
-"""The journal's entries as Markdown. Text is quoted line by line, so it can never pass for an entry."""
+"""Renders and parses journal entries as Markdown. Text is quoted, so it cannot pass for an entry."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, R
 
 TOOL_TOKENS = 300
 MESSAGE_TOKENS = 1_000_000
-"""Quoted, this is at most 7 MB: no import takes a history that holds a file over the size limit."""
+"""At most 7 MB once quoted. A history with a file over the size limit could not be imported."""
 _ROLES = {ROLE_SYSTEM: "system", ROLE_USER: "user", ROLE_ASSISTANT: "assistant", ROLE_TOOL: "tool"}
 _ENTRY = re.compile(
     r"^(?:## [^\n]*\n)?<!-- (\{[^\n]*\}) -->(?:\n|\Z)((?:>[^\n]*(?:\n|\Z))*)\n?", re.MULTILINE
@@ -39,16 +39,16 @@ def utc(seconds: float) -> datetime:
 
 
 def entries_of(message: Message) -> list[Entry]:
-    """Approvals and summaries have none: they only repeat what other messages say."""
+    """A message's entries. Approvals and summaries have none, since they repeat other messages."""
     if message.role not in _ROLES:
         return []
     text = text_of(message.content)
     most = TOOL_TOKENS if message.role == ROLE_TOOL else MESSAGE_TOKENS
-    said = [(_ROLES[message.role], message.name, clip(text, most))]
+    texts = [(_ROLES[message.role], message.name, clip(text, most))]
     calls = [("tool_call", call.name, clip(call.arguments, TOOL_TOKENS)) for call in message.tool_calls]
     return [
-        Entry(message.id, message.conversation_id, role, name, message.created_at, words)
-        for role, name, words in (calls if calls and not text else said + calls)
+        Entry(message.id, message.conversation_id, role, name, message.created_at, content)
+        for role, name, content in (calls if calls and not text else texts + calls)
     ]
 
 

@@ -5,7 +5,7 @@ from collections import deque
 import pygit2
 
 BUSY_FOLDERS = frozenset({"journal", "archive", "subconscious", "beliefs"})
-"""These change all the time. Showing what they hold would spoil providers' prompt caches."""
+"""Folders that change all the time. Showing what they hold would spoil providers' prompt caches."""
 
 _MAX_BYTES = 900
 _MAX_LINE_BYTES = 220

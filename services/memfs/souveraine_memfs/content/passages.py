@@ -1,4 +1,4 @@
-"""Passages: one file each, in one of 256 folders that its id picks."""
+"""Passages as files, each in one of 256 folders that its id picks, and paging through them."""
 
 import json
 import re
@@ -70,7 +70,7 @@ def find(tree: pygit2.Tree, passage_id: str, archive_id: str) -> pb.Passage | No
 
 
 class PassagePager:
-    """One place's passages in order of time. After a write it reads only the files that changed."""
+    """Pages through one archive in order of time. After a write it reads only the files that changed."""
 
     def __init__(self, archive_id: str) -> None:
         self._archive_id, self._folder = archive_id, folder_of(archive_id)
@@ -88,11 +88,8 @@ class PassagePager:
         )
 
         def place(cursor: str) -> tuple[float, str]:
-            return (
-                (request.cursor_times[cursor], cursor)
-                if cursor in request.cursor_times
-                else self._position(cursor)
-            )
+            times = request.cursor_times
+            return (times[cursor], cursor) if cursor in times else self._position(cursor)
 
         with self._lock:
             self._refresh(subtree(tree, self._folder))

@@ -26,7 +26,7 @@ def check_path(path: str) -> None:
 
 
 def check_file_path(path: str) -> None:
-    """Also refuses a file that would stand in the way of a folder that the server writes to."""
+    """`check_path`, and also refuses a file in the place of a folder that the server writes to."""
     check_path(path)
     if _RESERVED_FOLDER.fullmatch(path):
         raise Invalid(f"{path} is a folder; name a file inside it")
@@ -56,7 +56,7 @@ def _visible(name: str) -> str:
 
 
 def may_write(actor: Actor.ValueType, path: str, *, read_only: bool) -> bool:
-    """`read_only` is the file's mark before the write."""
+    """Whether the actor may change the file. `read_only` is the file's mark before the write."""
     if read_only:
         return actor == ACTOR_OPERATOR
     return all(actor in writers for folder, writers in PROTECTED_FOLDERS if folder.match(path))

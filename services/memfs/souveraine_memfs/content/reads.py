@@ -1,4 +1,4 @@
-"""Reading files and folders from one head."""
+"""Answers requests to read files and list folders, from one head."""
 
 import hashlib
 from collections import deque

@@ -56,5 +56,5 @@ def conformed(path: str, content: bytes) -> bytes:
 
 
 def is_blank_index(path: str, blob: pygit2.Blob) -> bool:
-    """One that is there only for the hook, and is no schedule, belief or block."""
+    """Whether this is an empty index that exists only for the hook, and so is not read as content."""
     return path.endswith(f"/{ROOT_INDEX}") and not blob.size

@@ -1,4 +1,4 @@
-"""What differs between two trees."""
+"""Git trees: a repository's head, and the differences between two trees."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +9,9 @@ import pygit2
 from souveraine_memfs.content import files
 from souveraine_memfs.content.draft import lookup
 from souveraine_memfs.content.paths import MAX_DEPTH, check_path
+
+UNREADABLE = (pygit2.GitError, KeyError, ValueError, OSError)
+"""What pygit2 raises for a ref or an object that is missing or garbled."""
 
 
 class TreeChange(NamedTuple):
@@ -22,7 +25,10 @@ class TreeChange(NamedTuple):
 
 
 def changed_entries(old: pygit2.Object | None, new: pygit2.Object | None, path: str) -> Iterator[TreeChange]:
-    """Folders too, each before what it holds. Lazy, since a small pack can describe an immense tree."""
+    """Changed files and folders, each folder before its contents.
+
+    Lazy, since a small pack can describe an immense tree.
+    """
     if old is None and new is None:
         return
     if (
@@ -40,7 +46,8 @@ def changed_entries(old: pygit2.Object | None, new: pygit2.Object | None, path: 
             yield from changed_entries(before.get(name), after.get(name), f"{path}/{name}" if path else name)
 
 
-def changed_files(old: pygit2.Tree | None, new: pygit2.Tree, under: str = "") -> Iterator[TreeChange]:
+def changed_files(old: pygit2.Tree | None, new: pygit2.Tree | None, under: str = "") -> Iterator[TreeChange]:
+    """Changed files. Unlike libgit2's diff it lets other threads run, and skips unchanged folders."""
     if under:
         check_path(under)
     for path, before, after in changed_entries(lookup(old, under), lookup(new, under), under):

@@ -1,6 +1,5 @@
-"""What is wrong with an owner's files. All of it is read from the disk, past any cache, and blocks."""
+"""Finds what is wrong with a repository or key. It reads the disk, past any cache, and blocks."""
 
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,13 +7,11 @@ import pygit2
 
 from souveraine.domain.text import printable_line
 from souveraine.errors import Damaged
+from souveraine_memfs.content.trees import UNREADABLE
 from souveraine_memfs.storage import git_choices, git_program, last_tips
 from souveraine_memfs.storage.keys import Key, signer_of
 from souveraine_memfs.storage.last_tips import Tips
 from souveraine_memfs.storage.repository import COMMITTER, MAIN, PENDING, Address, open_git
-
-UNREADABLE = (pygit2.GitError, KeyError, ValueError, OSError)
-"""What pygit2 raises for a ref or an object that is missing or garbled."""
 
 
 def damage_error(address: Address, fault: object) -> Damaged:
@@ -23,7 +20,7 @@ def damage_error(address: Address, fault: object) -> Damaged:
 
 
 def faults_of(data_dir: Path, address: Address, *, every_object: bool) -> list[str]:
-    """Each names a file by its path in the data folder."""
+    """Describes each fault, naming the file by its path in the data folder."""
     folder, faults, key = data_dir / address.folder, [], None
     try:
         key = Key.load(data_dir / address.seed_folder)
@@ -39,12 +36,12 @@ def faults_of(data_dir: Path, address: Address, *, every_object: bool) -> list[s
     if fault := ref_fault(path):
         return [*faults, f"{address.folder}/{fault}"]
     if tips := tips_if_set_back(path):
-        faults.append(f"{address.folder}/memory.git has a ref that was set back: the head was {tips.head}")
+        faults.append(f"{address.git_dir} has a ref that was set back: the head was {tips.head}")
     if key and (head := head_of(path)) and other_signer(head, key):
         faults.append(f"{address.seed_folder}/private.key is not the key that signed the history")
     # Twice, since a repack can take a file from under the first.
     if every_object and object_fault(path) and (fault := object_fault(path)):
-        faults.append(f"{address.folder}/memory.git has damaged objects: {fault}")
+        faults.append(f"{address.git_dir} has damaged objects: {fault}")
     return faults
 
 
@@ -64,7 +61,7 @@ def ref_fault(path: Path) -> str:
 
 
 def tips_if_set_back(path: Path) -> Tips | None:
-    """Where the refs belong, if one was set back. In this order, a write meanwhile raises no alarm."""
+    """Where the refs belong, if one was set back. The note is read first, so a write is no false alarm."""
     noted, git = last_tips.load(path), open_git(path)
     head, main = commit_at(git, head_ref(path)), commit_at(git, MAIN)
     if not (head and main):
@@ -81,13 +78,13 @@ def is_on_main(path: Path) -> bool:
 
 def object_fault(path: Path) -> str:
     command = ["git", "fsck", "--no-dangling", "--no-progress", "--no-reflogs"]
-    done = subprocess.run(command, cwd=path, env=git_program.environment(), capture_output=True)
-    said = (done.stdout or done.stderr).decode(errors="replace").partition("\n")[0]
-    return (printable_line(said, 200) or "git fsck failed") if done.returncode else ""
+    done = git_program.run_blocking(path, *command, capture_output=True)
+    first_line = (done.stdout or done.stderr).decode(errors="replace").partition("\n")[0]
+    return (printable_line(first_line, 200) or "git fsck failed") if done.returncode else ""
 
 
 def head_fault(path: Path) -> str:
-    """Reads the files at the head. For telling damage from another cause of a failure."""
+    """Reads every file at the head, to tell damage from other causes of a failure."""
     if fault := ref_fault(path):
         return fault
     git, where = open_git(path), ""

@@ -1,4 +1,4 @@
-"""Makes one owner's files usable again. What it replaces stays in the owner's folder, as `damaged-*`."""
+"""Repairs one owner's key and repositories. What it replaces stays in the folder as `damaged-*`."""
 
 import os
 import tempfile
@@ -14,6 +14,7 @@ from souveraine.v1.memfs_pb2 import ACTOR_SERVER, GitChoices
 from souveraine_memfs.content import cloister
 from souveraine_memfs.content.draft import Draft
 from souveraine_memfs.content.edits import apply_changes
+from souveraine_memfs.content.trees import UNREADABLE
 from souveraine_memfs.damage import faults
 from souveraine_memfs.damage.salvage import Salvage, history_of
 from souveraine_memfs.storage import git_choices
@@ -26,11 +27,11 @@ _MOST_NAMED = 20
 
 
 def repair(data_dir: Path, scratch: Path, addresses: Sequence[Address], git: GitChoices) -> list[str]:
-    """Says what it did. `git` is the store's record of an agent's switches. Safe to repeat."""
+    """Returns what was done. `git` is the store's record of the agent's git flags. Safe to repeat."""
     own, done = addresses[0], []
     _require_readable([data_dir / address.folder for address in addresses])
     seed = data_dir / own.seed_folder
-    key, public = _usable_key(seed, data_dir / own.folder / "memory.git")
+    key, public = _usable_key(seed, data_dir / own.git_dir)
     if key is None:
         key = _new_key(seed)
         done.append("made a new key, which signs for the history so far")
@@ -39,7 +40,7 @@ def repair(data_dir: Path, scratch: Path, addresses: Sequence[Address], git: Git
         done.append(f"wrote {git_choices.FILE_NAME} anew")
     # The owner's own goes last, since its head tells whether the key is in doubt.
     for address in reversed(addresses):
-        path = data_dir / address.folder / "memory.git"
+        path = data_dir / address.git_dir
         with tempfile.TemporaryDirectory(dir=scratch) as staging:
             steps = _repair_repository(address, path, Path(staging, "memory.git"), key, public)
             done += [f"{address.folder}: {step}" for step in steps]
@@ -51,7 +52,7 @@ def repair(data_dir: Path, scratch: Path, addresses: Sequence[Address], git: Git
 
 
 def _require_readable(folders: Sequence[Path]) -> None:
-    """A file that is closed to this user is not lost, and must not be replaced."""
+    """Refuses to go on if a file lacks read permission: it is not lost, and must not be replaced."""
     for path in (path for folder in folders for path in (folder, *folder.rglob("*"))):
         if path.exists() and not os.access(path, os.R_OK | os.X_OK * path.is_dir()):
             raise Unavailable(f"the server's user may not read {path}: correct its owner or its mode")
@@ -135,7 +136,7 @@ def _bring_forward(path: Path) -> Iterator[str]:
 def _opens(path: Path) -> bool:
     try:
         return open_git(path).config.get_bool("core.bare") and faults.is_on_main(path)
-    except faults.UNREADABLE:
+    except UNREADABLE:
         return False
 
 
@@ -147,7 +148,7 @@ def _losses(paths: Sequence[str]) -> str:
 
 
 def _set_refs(path: Path, tips: dict[str, pygit2.Oid]) -> None:
-    """As plain files, since libgit2 will not replace a ref that it cannot read."""
+    """Writes refs as plain files, since libgit2 will not replace one that it cannot read."""
     for ref in (PENDING, MAIN):
         if ref in tips:
             (path / ref).parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Getting a history out of a repository that has lost its refs or some of its objects."""
+"""Recovers the history of a repository that has lost its refs or some of its objects."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,7 +7,8 @@ import pygit2
 from pygit2.enums import ObjectType, SortMode
 
 from souveraine_memfs.content.draft import lookup
-from souveraine_memfs.damage.faults import UNREADABLE, other_signer
+from souveraine_memfs.content.trees import UNREADABLE
+from souveraine_memfs.damage.faults import other_signer
 from souveraine_memfs.storage.commit_message import with_previous_key
 from souveraine_memfs.storage.keys import Key, signer_of
 from souveraine_memfs.storage.repository import COMMITTER
@@ -48,7 +49,7 @@ def _loose_ends(git: pygit2.Repository) -> list[list[pygit2.Commit]]:
 
 
 def _rank(line: list[pygit2.Commit], public: bytes) -> tuple[bool, int, int]:
-    """A crash leaves a commit that no ref ever named, and a pull's conflict someone else's."""
+    """Prefers lines signed with our key, then later ones. Crashes and pull conflicts leave stray lines."""
     signature, payload = line[0].gpg_signature
     return bool(signature and signer_of(signature, payload) == public), line[0].commit_time, len(line)
 
@@ -82,7 +83,7 @@ class Salvage:
         return made
 
     def _copy_merged(self, merge: pygit2.Commit, tip: pygit2.Oid) -> bool:
-        """What a person pushed cannot be signed anew, so it is kept only if it is whole."""
+        """Copies pushed commits only if they are intact, since they cannot be signed anew."""
         with suppress(*UNREADABLE):
             walker = self._old.walk(tip, SortMode.TOPOLOGICAL | SortMode.REVERSE)
             walker.hide(merge.parent_ids[0])

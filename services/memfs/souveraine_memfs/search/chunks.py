@@ -1,4 +1,4 @@
-"""A repository's files as pieces: stretches of text that are short enough to embed and to quote."""
+"""Splits a repository's files into chunks that are short enough to embed and to quote."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ from souveraine.domain.text import clean
 from souveraine.v1 import search_pb2 as pb
 from souveraine_memfs.content import files, journal, journal_format, passages
 from souveraine_memfs.content.root_layout import LIMITS_FILE
+from souveraine_memfs.content.trees import changed_files
 
 CHUNK_BYTES = 1000
 _SOURCES = {"user": pb.SOURCE_USER, "assistant": pb.SOURCE_ASSISTANT, "system": pb.SOURCE_SYSTEM}
@@ -19,11 +20,11 @@ _BREAKS = [re.compile(rf"(?s).*{end}") for end in (r"\n\n", r"(?:[.!?]\s|[\nã€‚ï
 
 
 class Chunk(NamedTuple):
-    """A row of the index."""
+    """A row of the index's `chunks` table."""
 
     path: str
     item: int
-    """Which of the file's messages it belongs to. An item's pieces, joined in order, are its text."""
+    """Which of the file's messages it belongs to. An item's chunks, joined in order, are its text."""
     part: int
     source: int
     ref: str
@@ -34,8 +35,8 @@ class Chunk(NamedTuple):
     text: str
 
     @property
-    def spoken(self) -> str:
-        """What is embedded."""
+    def embedded_text(self) -> str:
+        """The text that is embedded, with its speaker's name."""
         return f"{self.name[:80]}: {self.text}" if self.name else self.text
 
 
@@ -44,17 +45,10 @@ def hash64(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
-def changed_paths(old: pygit2.Object | None, new: pygit2.Object | None, path: str = "") -> Iterator[str]:
-    """Unlike libgit2's diff, this lets other threads run, and opens no folder that is unchanged."""
-    if (old is not None and new is not None and old.id == new.id) or path in ("subconscious", LIMITS_FILE):
-        return
-    if isinstance(old, pygit2.Blob) or isinstance(new, pygit2.Blob):
-        yield path
-    before, after = (
-        {entry.name: entry for entry in side} if isinstance(side, pygit2.Tree) else {} for side in (old, new)
-    )
-    for name in sorted(filter(None, before.keys() | after.keys())):
-        yield from changed_paths(before.get(name), after.get(name), f"{path}/{name}" if path else name)
+def changed_paths(old: pygit2.Tree | None, new: pygit2.Tree | None) -> list[str]:
+    """The files to index again. The inbox under subconscious/ is never indexed."""
+    paths = (change.path for change in changed_files(old, new))
+    return [path for path in paths if path.partition("/")[0] not in ("subconscious", LIMITS_FILE)]
 
 
 def chunks_of(path: str, content: bytes) -> list[Chunk]:
@@ -67,15 +61,15 @@ def chunks_of(path: str, content: bytes) -> list[Chunk]:
 
 
 def split(text: str) -> Iterator[str]:
-    """At paragraphs if it can, or else sentences, or else spaces. Nothing is left out."""
+    """Splits at paragraphs if it can, or else sentences, or else spaces. Nothing is left out."""
     start = 0
     while start < len(text):
-        piece = text[start : start + CHUNK_BYTES].encode()[:CHUNK_BYTES].decode(errors="ignore")
-        if start + len(piece) < len(text):
-            breaks = (pattern.match(piece, len(piece) // 2) for pattern in _BREAKS)
-            piece = piece[: next((found.end() for found in breaks if found), None)]
-        yield piece
-        start += len(piece)
+        chunk = text[start : start + CHUNK_BYTES].encode()[:CHUNK_BYTES].decode(errors="ignore")
+        if start + len(chunk) < len(text):
+            breaks = (pattern.match(chunk, len(chunk) // 2) for pattern in _BREAKS)
+            chunk = chunk[: next((found.end() for found in breaks if found), None)]
+        yield chunk
+        start += len(chunk)
 
 
 def _items(path: str, content: bytes) -> Iterator[Chunk]:

@@ -1,12 +1,12 @@
-"""What the form of a text says about it, whatever its topic."""
+"""Flags for ranking: whether a text ends in a question, mentions a time, or asks for one."""
 
 import re
 
-ASKS = 1
-TELLS_WHEN = 2
+IS_QUESTION = 1
+MENTIONS_TIME = 2
 
-_ASKS = re.compile(r"[?？]\W*$")
-_TELLS_WHEN = re.compile(
+_QUESTION = re.compile(r"[?？]\W*$")
+_TIME_MENTION = re.compile(
     r"\b(yesterday|today|tonight|tomorrow|ago|recently|since|(19|20)\d\d|\w{3,6}day"
     r"|(last|next|this) (night|week|weekend|month|year|spring|summer|autumn|fall|winter)|years|months)\b",
     re.IGNORECASE,
@@ -15,7 +15,7 @@ _ASKS_WHEN = re.compile(r"^\W*when\b|\bhow long\b|\b(what|which) (year|month|day
 
 
 def cues_of(text: str) -> int:
-    return ASKS * bool(_ASKS.search(text[-20:])) | TELLS_WHEN * bool(_TELLS_WHEN.search(text))
+    return IS_QUESTION * bool(_QUESTION.search(text[-20:])) | MENTIONS_TIME * bool(_TIME_MENTION.search(text))
 
 
 def asks_when(query: str) -> bool:

@@ -1,4 +1,4 @@
-"""The index's file. It holds nothing that git does not, so the cure for any damage is to delete it."""
+"""The index's SQLite file. All of it is derived from git, so a damaged one is deleted and rebuilt."""
 
 import logging
 import sqlite3
@@ -33,7 +33,7 @@ CREATE TABLE vectors (digest INTEGER PRIMARY KEY, vector BLOB);
 CREATE VIRTUAL TABLE words USING fts5 (text, content='', detail=none, columnsize=0, tokenize='porter ascii');
 """
 _RULES_VERSION = 1
-"""Raise it when text is split into other pieces or words than before."""
+"""Raise it when text is split into other chunks or words than before."""
 _FORMAT = zlib.crc32(f"{_RULES_VERSION}{unicodedata.unidata_version}{_SCHEMA}".encode()) >> 1
 _NOT_DAMAGE = {
     sqlite3.SQLITE_BUSY,
@@ -45,24 +45,24 @@ _NOT_DAMAGE = {
 
 
 class IndexDamaged(sqlite3.DatabaseError):
-    """The index makes no sense, though SQLite can read it."""
+    """The index is inconsistent, though SQLite can read it."""
 
 
 class State(NamedTuple):
     birth: str
-    """Differs after every rebuild."""
+    """A random id, new at every rebuild."""
     tree: str
-    """The git tree that the pieces reflect."""
+    """The git tree that the chunks reflect."""
     target: str
-    """The tree that they are part of the way to, if any."""
+    """The tree that is partly indexed, if any."""
     removals: int
     model: str
     probe: bytes
-    """What that model makes of fixed sentences, which tells it from another of the same name."""
+    """The model's vectors for fixed sentences, which tell it from another model of the same name."""
     embedded: int
-    """Pieces up to this id have their vectors."""
+    """Chunks up to this id have their vectors."""
     replaced: int
-    """Pieces up to this id lost their vectors to a change of model."""
+    """Chunks up to this id lost their vectors to a change of model."""
 
 
 def state_of(db: sqlite3.Connection) -> State:
@@ -72,7 +72,7 @@ def state_of(db: sqlite3.Connection) -> State:
 
 
 class Database:
-    """Opened for each short transaction, so that idle agents cost nothing and a deleted file is noticed."""
+    """Opens the file for each transaction, so that idle agents cost nothing and a deletion is noticed."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

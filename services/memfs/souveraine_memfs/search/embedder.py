@@ -1,4 +1,4 @@
-"""The embedding model's life: loaded when first needed, and rested after a failure."""
+"""Runs the embedding model: loads it when first needed, and backs off after a failure."""
 
 import asyncio
 import contextlib
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _NICENESS = 5
-"""No more, since the thread sometimes holds the GIL, and then everything waits for its turn on a core."""
-_LONGEST_REST = {True: 300, False: 20}
-"""By whether the model has still to be loaded, which may mean a download."""
+"""Kept low: the thread sometimes holds the GIL, and then the whole process waits at its priority."""
+_MAX_BACKOFF = {True: 300, False: 20}
+"""Seconds, by whether it was loading that failed, since a retry may then mean a download."""
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     if sys.platform == "linux":  # Elsewhere the whole process would be lowered.
         os.nice(_NICENESS)
 
@@ -42,16 +42,16 @@ class Embedder:
         self._loading: asyncio.Future[bool] | None = None
         self._failures = 0
         self._retry_at = 0.0
-        self._background = ThreadPoolExecutor(1, "embedding", _give_way)
+        self._background = ThreadPoolExecutor(1, "embedding", _lower_priority)
         self._foreground = ThreadPoolExecutor(4, "query")
 
     @property
-    def rest_seconds(self) -> float:
+    def backoff_seconds(self) -> float:
         return max(0, self._retry_at - time.monotonic())
 
     async def query(self, text: str, seconds: float) -> "Vectors | None":
-        """None if it cannot be had in time. It never waits for a download."""
-        if not self.name or self.rest_seconds:
+        """Embeds a query, or returns None if that takes too long. It never waits for a download."""
+        if not self.name or self.backoff_seconds:
             return None
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -64,7 +64,7 @@ class Embedder:
         return None
 
     async def documents(self, texts: Sequence[str]) -> "Vectors | None":
-        """None after a failure."""
+        """Embeds texts for the index, or returns None after a failure."""
         return await self._embed(texts, query=False) if await asyncio.shield(self._load()) else None
 
     def _load(self) -> asyncio.Future[bool]:
@@ -109,7 +109,7 @@ class Embedder:
 
     def _fail(self, error: Exception, *, loading: bool) -> None:
         cause = str(error) if isinstance(error, SouveraineError) else f"{type(error).__name__}: {error}"
-        self._retry_at = time.monotonic() + min(2**self._failures, _LONGEST_REST[loading])
+        self._retry_at = time.monotonic() + min(2**self._failures, _MAX_BACKOFF[loading])
         self._failures += 1
         self._report("unavailable", " ".join(cause.split())[:200])
         log.warning("the embedder is unavailable", extra={"model": self.name, "cause": self.detail})

@@ -39,7 +39,7 @@ class Backlog:
 
 @dataclass(frozen=True)
 class Batch:
-    """The texts that lack a vector, by digest, among the pieces up to `through`."""
+    """The texts that lack a vector, by digest, among the chunks up to `through`."""
 
     state: State
     through: int
@@ -49,16 +49,16 @@ class Batch:
 class Index:
     def __init__(self, repo: Repo) -> None:
         self.database = Database(repo.path.with_name("index.sqlite3"))
-        self._route = ("", "", "")
+        self._transition = ("", "", "")
         self._waiting: deque[str] = deque()
-        """The paths left to read on that route: from one tree to another, in one life of the file."""
+        """The paths left to read for `_transition`, which is the index's `birth`, a tree and the next."""
 
     def read_some(self, repo: Repo) -> bool:
-        """Returns whether the keywords have caught up."""
+        """Indexes changed files for a short while. Returns whether the keywords have caught up."""
         try:
             return self.database.run(lambda db: self._read_some(db, repo))
         except BaseException:
-            self._route = ("", "", "")
+            self._transition = ("", "", "")
             raise
 
     def backlog(self, repo: Repo, model: str | None) -> Backlog:
@@ -100,20 +100,17 @@ class Index:
             while len(texts) < _EMBEDDED_AT_ONCE and (row := rows.fetchone()):
                 through, digest, known, *fields = row
                 if digest is not None and not known:
-                    texts[digest] = Chunk(*fields).spoken
+                    texts[digest] = Chunk(*fields).embedded_text
             rows.close()
             return Batch(state, through, texts) if through > state.embedded else None
 
         return self.database.run(gather)
 
-    def keep(self, batch: Batch, vectors: "Vectors | None") -> None:
+    def store_vectors(self, batch: Batch, vectors: "Vectors | None") -> None:
         def store(db: sqlite3.Connection) -> None:
             state = state_of(db)
-            if (state.birth, state.probe, state.embedded) != (
-                batch.state.birth,
-                batch.state.probe,
-                batch.state.embedded,
-            ):
+            before = batch.state
+            if (state.birth, state.probe, state.embedded) != (before.birth, before.probe, before.embedded):
                 return
             if vectors:
                 if not state.probe:
@@ -133,12 +130,12 @@ class Index:
         state, head = state_of(db), str(repo.head.tree.id)
         if state.tree == head and not state.target:
             return True
-        # A route is finished before the next begins, or a file that changed back would be missed.
+        # A transition is finished before the next begins, or a file that changed back would be missed.
         target_id = state.target or head
         target = _tree(repo, target_id)
-        if self._route != (state.birth, state.tree, target_id) or not state.target:
+        if self._transition != (state.birth, state.tree, target_id) or not state.target:
             self._waiting = deque(changed_paths(_tree(repo, state.tree), target))
-            self._route = (state.birth, state.tree, target_id)
+            self._transition = (state.birth, state.tree, target_id)
         deadline = time.monotonic() + _STEP_SECONDS
         while self._waiting and time.monotonic() < deadline:
             path = self._waiting.popleft()
@@ -168,20 +165,20 @@ def _tree(repo: Repo, tree_id: str) -> pygit2.Tree | None:
     return tree
 
 
-def _replace(db: sqlite3.Connection, path: str, pieces: Sequence[Chunk]) -> None:
+def _replace(db: sqlite3.Connection, path: str, chunks: Sequence[Chunk]) -> None:
     rows = db.execute(f"SELECT id, digest, {CHUNK_COLUMNS} FROM pieces WHERE path = ?", [path])
     stale = {Chunk(*fields): (number, digest) for number, digest, *fields in rows}
-    new = [piece for piece in pieces if not stale.pop(piece, None)]
-    for piece, (number, _) in stale.items():
-        words = words_of(piece.text)
+    new = [chunk for chunk in chunks if not stale.pop(chunk, None)]
+    for chunk, (number, _) in stale.items():
+        words = words_of(chunk.text)
         db.execute(
             "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", [number, " ".join(words)]
         )
         db.execute("DELETE FROM pieces WHERE id = ?", [number])
-    for piece in new:
-        words = words_of(piece.text)
-        digest = None if piece.source == SOURCE_TOOL else hash64(piece.spoken)
-        added = db.execute(_INSERT, [digest, len(words), cues_of(piece.text), *piece]).lastrowid
+    for chunk in new:
+        words = words_of(chunk.text)
+        digest = None if chunk.source == SOURCE_TOOL else hash64(chunk.embedded_text)
+        added = db.execute(_INSERT, [digest, len(words), cues_of(chunk.text), *chunk]).lastrowid
         db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", [added, " ".join(words)])
     if stale:
         db.execute("UPDATE state SET removals = removals + 1")

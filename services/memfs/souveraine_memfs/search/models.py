@@ -1,4 +1,4 @@
-"""The two sources of vectors. Their methods block, and import what they need."""
+"""The embedding models: a local one, or a server's. Their methods block, and import lazily."""
 
 import os
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""The times that a query names, such as "8 May 2023", "last week" or "2023年5月"."""
+"""Finds the periods of time that a query names, such as "8 May 2023", "last week" or "2023年5月"."""
 
 import re
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ _YEARS_BACK = 10
 
 
 def periods_in(query: str, now: datetime) -> list[Period]:
-    """A date with no year stands for that date in each of the last years."""
+    """The periods in a query. A date with no year stands for that date in each of the last years."""
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     text = " ".join(query.casefold().split())
     for phrase, others in _SAME_AS.items():

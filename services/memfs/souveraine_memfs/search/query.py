@@ -1,4 +1,4 @@
-"""Answers a request from one index. It blocks."""
+"""Answers a search from one index: filters the chunks, ranks them and builds the hits. It blocks."""
 
 import json
 import sqlite3
@@ -36,12 +36,12 @@ def find(
     if not allowed.any():
         return []
     if request.query.strip():
-        evidence = _evidence(db, table, request, query if state.probe and state.embedded else None)
-        scores = _scores(table, request.mode, evidence)
+        signals = _signals(db, table, request, query if state.probe and state.embedded else None)
+        scores = _scores(table, request.mode, signals)
         allowed &= scores > 0
-        must_bear = allowed & (request.recalling | (table["source"] > pb.SOURCE_PASSAGE))
-        if must_bear.any():
-            allowed &= ~must_bear | ranking.relevant(table, evidence)
+        needs_relevance = allowed & (request.recalling | (table["source"] > pb.SOURCE_PASSAGE))
+        if needs_relevance.any():
+            allowed &= ~needs_relevance | ranking.relevant(table, signals)
     else:
         scores = np.zeros(len(table), np.float32)
         allowed &= table["source"] <= pb.SOURCE_PASSAGE
@@ -68,7 +68,7 @@ def _allowed(db: sqlite3.Connection, table: ChunkTable, request: pb.FindRequest,
     return allowed
 
 
-def _evidence(
+def _signals(
     db: sqlite3.Connection, table: ChunkTable, request: pb.FindRequest, query: Vectors | None
 ) -> ranking.QuerySignals:
     every_word = words_of(request.query)
@@ -90,17 +90,17 @@ def _evidence(
     )
 
 
-def _scores(table: ChunkTable, mode: pb.SearchMode.ValueType, evidence: ranking.QuerySignals) -> Floats:
+def _scores(table: ChunkTable, mode: pb.SearchMode.ValueType, signals: ranking.QuerySignals) -> Floats:
     if mode == pb.SEARCH_MODE_HYBRID:
-        return ranking.hybrid(table, evidence)
-    keywords = ranking.bm25(table, evidence)
-    if mode == pb.SEARCH_MODE_KEYWORDS or evidence.similarities is None:
+        return ranking.hybrid(table, signals)
+    keywords = ranking.bm25(table, signals)
+    if mode == pb.SEARCH_MODE_KEYWORDS or signals.similarities is None:
         return keywords
-    return np.where(np.isnan(evidence.similarities), keywords, (1 + evidence.similarities) / 2)
+    return np.where(np.isnan(signals.similarities), keywords, (1 + signals.similarities) / 2)
 
 
 def _best_rows(table: ChunkTable, scores: Floats, allowed: Mask, batch: int) -> Iterator[int]:
-    """The best piece of each message, passage or file. Among equals, the newest comes first."""
+    """The best chunk of each message, passage or file. Among equals, the newest comes first."""
     seen = set()
     rows = np.flatnonzero(allowed)
     while len(rows):
@@ -117,20 +117,20 @@ def _best_rows(table: ChunkTable, scores: Floats, allowed: Mask, batch: int) -> 
 def _hit(
     db: sqlite3.Connection, request: pb.FindRequest, scope: pb.Scope, number: int, score: float
 ) -> pb.Hit:
-    piece = Chunk(*db.execute(f"SELECT {CHUNK_COLUMNS} FROM pieces WHERE id = ?", [number]).fetchone())
-    text = piece.text
-    if not request.excerpts and piece.source <= pb.SOURCE_PASSAGE:
-        parts = db.execute("SELECT text FROM pieces WHERE path = ? AND item = ? ORDER BY part", piece[:2])
+    chunk = Chunk(*db.execute(f"SELECT {CHUNK_COLUMNS} FROM pieces WHERE id = ?", [number]).fetchone())
+    text = chunk.text
+    if not request.excerpts and chunk.source <= pb.SOURCE_PASSAGE:
+        parts = db.execute("SELECT text FROM pieces WHERE path = ? AND item = ? ORDER BY part", chunk[:2])
         text = "".join(part for (part,) in parts)
     return pb.Hit(
         repository=scope.repository,
-        source=pb.Source.ValueType(piece.source),
-        id=piece.ref,
-        path=piece.path,
-        conversation_id=piece.conversation,
-        name=piece.name,
+        source=pb.Source.ValueType(chunk.source),
+        id=chunk.ref,
+        path=chunk.path,
+        conversation_id=chunk.conversation,
+        name=chunk.name,
         text=text,
-        tags=json.loads(piece.tags or "[]"),
-        created_at=piece.time,
+        tags=json.loads(chunk.tags or "[]"),
+        created_at=chunk.time,
         score=round(score, 4),
     )

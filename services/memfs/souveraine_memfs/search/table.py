@@ -1,4 +1,4 @@
-"""What ranking needs of every piece of one index, as arrays in memory. It follows the file by differences."""
+"""`ChunkTable`: what ranking needs of an index's chunks, as numpy arrays that are updated by differences."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from souveraine_memfs.search.words import words_of
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-SITTING_GAP_SECONDS = 3600
+SESSION_GAP_SECONDS = 3600
 _BLOCK = 512
 """Vectors are kept and multiplied in blocks that fit the processor's cache."""
 _COLUMNS = {
@@ -34,7 +34,7 @@ _COLUMNS = {
 
 
 class ChunkTable:
-    """Rows are in the order of the pieces' ids, which differs between rebuilds: no result depends on it."""
+    """Rows are in the order of the chunks' ids, which differs between rebuilds: no result depends on it."""
 
     def __init__(self) -> None:
         self._state: State | None = None
@@ -64,7 +64,7 @@ class ChunkTable:
         self._state = state
 
     def rows_of(self, db: sqlite3.Connection, selecting: str, values: Sequence[object] = ()) -> Rows:
-        """Of the pieces whose `id` a query selects. One string crosses into Python faster than many rows."""
+        """The rows of the ids that a query selects. One string reaches Python faster than many rows."""
         (joined,) = db.execute(f"SELECT group_concat(id) FROM ({selecting})", values).fetchone()
         ids = np.fromstring(joined or "", np.int64, sep=",")
         rows = np.searchsorted(self["id"], ids)
@@ -126,7 +126,7 @@ class ChunkTable:
                     source,
                     hash64(ref),
                     thread_of(conversation or path),
-                    self._speaker(name) if source < SOURCE_TOOL else -1,
+                    self._speaker_id(name) if source < SOURCE_TOOL else -1,
                     -np.inf if time is None else time,
                     place_of(path) << 36 | item << 16 | part,
                     length,
@@ -141,7 +141,7 @@ class ChunkTable:
             }
         return bool(chunks)
 
-    def _speaker(self, name: str) -> int:
+    def _speaker_id(self, name: str) -> int:
         if name not in self._speakers:
             self._speakers[name] = len(self._speakers)
             for word in words_of(name):
@@ -149,17 +149,20 @@ class ChunkTable:
         return self._speakers[name]
 
     def _link(self) -> None:
-        """Finds each piece's sitting, and its neighbours in it. The row past the last stands for none."""
+        """Groups chunks into sessions (one thread, no long gap), and links neighbours.
+
+        The row past the last stands for none.
+        """
         count, tool = len(self), self["source"] == SOURCE_TOOL
         order = np.lexsort((self["place"], self["time"], self["thread"], tool))
         thread, tool, time = self["thread"][order], tool[order], self["time"][order].clip(min=-1e15)
-        joined = (thread[1:] == thread[:-1]) & (tool[1:] == tool[:-1]) & (np.diff(time) < SITTING_GAP_SECONDS)
+        joined = (thread[1:] == thread[:-1]) & (tool[1:] == tool[:-1]) & (np.diff(time) < SESSION_GAP_SECONDS)
         self.before: Rows = np.full(count + 1, count)
         self.after: Rows = np.full(count + 1, count)
         self.before[order[1:][joined]] = order[:-1][joined]
         self.after[order[:-1][joined]] = order[1:][joined]
-        self.sitting: Rows = np.zeros(count, np.intp)
-        self.sitting[order[1:]] = np.cumsum(~joined)
+        self.session: Rows = np.zeros(count, np.intp)
+        self.session[order[1:]] = np.cumsum(~joined)
 
     def _add_vectors(self, db: sqlite3.Connection, state: State) -> None:
         dimensions, done = len(state.probe) // 8, len(self._norms)

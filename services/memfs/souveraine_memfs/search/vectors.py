@@ -1,4 +1,4 @@
-"""Vectors as the index keeps them: one byte a dimension, which costs no recall that could be measured."""
+"""Embedding vectors, stored at one byte a dimension, which costs no measurable recall."""
 
 from collections.abc import Sequence
 from typing import Any

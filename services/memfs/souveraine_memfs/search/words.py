@@ -1,4 +1,4 @@
-"""Text as search words. The index and the query both pass through here, so no query is ever syntax."""
+"""Splits text into search words. Queries pass through here too, so none is ever read as FTS syntax."""
 
 import re
 import unicodedata
@@ -34,7 +34,7 @@ _NO_TOPIC = _STOP_WORDS.union(_SMALL_TALK.split())
 
 
 def words_of(text: str) -> list[str]:
-    """Without case or accents. A script with no spaces gives each pair of characters, and each ideograph."""
+    """The words, without case or accents. Unspaced scripts give each character pair and ideograph."""
     if text.isascii():
         return re.findall("[a-z0-9]+", text.lower())
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN_LETTERS)
@@ -48,6 +48,6 @@ def words_of(text: str) -> list[str]:
 
 
 def keywords_of(words: list[str], *, chatting: bool = False) -> list[str]:
-    """Each once, without those that every text has. A message has more of those than a query."""
+    """The distinct words without stop words. With `chatting`, small talk is dropped too."""
     idle = _NO_TOPIC if chatting else _STOP_WORDS
     return [word for word in dict.fromkeys(words) if word not in idle][:MAX_QUERY_WORDS]

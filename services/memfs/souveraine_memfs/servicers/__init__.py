@@ -1,1 +1,1 @@
-"""The gRPC services. They unpack requests and call the layers below."""
+"""The gRPC services, one to a module."""

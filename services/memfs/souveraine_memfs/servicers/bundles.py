@@ -1,34 +1,25 @@
-"""The `Bundles` gRPC service: an agent's repositories leave and arrive as git bundles."""
+"""The `Bundles` gRPC service: exports and imports an agent's repositories as git bundles."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, aclosing
-from pathlib import Path
 from typing import IO, Any
 
-import pygit2
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from souveraine.errors import Invalid, TooLarge
 from souveraine.v1 import bundles_pb2 as pb
 from souveraine.v1.bundles_pb2_grpc import BundlesServicer
-from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, ACTOR_SERVER, AgentIdentity, Repository
+from souveraine.v1.memfs_pb2 import AgentIdentity, Repository
 from souveraine_memfs.content import cloister
 from souveraine_memfs.storage import git_program
-from souveraine_memfs.storage.commit_message import compose_adoption
-from souveraine_memfs.storage.history import first_parents
-from souveraine_memfs.storage.keys import Key, signer_of
-from souveraine_memfs.storage.repository import MAIN, Address, Repo, signed_commit
-from souveraine_memfs.storage.signatures import verify_history
-from souveraine_memfs.sync.commit_checks import check_commits
-from souveraine_memfs.sync.incoming import check_tree_change
-from souveraine_memfs.sync.quarantine import index_pack
+from souveraine_memfs.storage.keys import Key
+from souveraine_memfs.storage.repository import MAIN, Address, Repo
+from souveraine_memfs.sync.bundles import unbundle
 from souveraine_memfs.volume.layout import addresses_of
 from souveraine_memfs.volume.volume import Volume
 
 MAX_IMPORT_BYTES = 2 * 2**30
-_MAX_REFS = 100
 
 
 class BundlesService(BundlesServicer):
@@ -68,12 +59,12 @@ class BundlesService(BundlesServicer):
                 bundles = {a.kind: files.enter_context(layout.scratch_file()) for a in (memory, subconscious)}
                 await _spool(first, pieces, bundles)
                 for address in (memory, subconscious):
-                    path, bundle = staging / address.folder / "memory.git", bundles[address.kind]
+                    path, bundle = staging / address.git_dir, bundles[address.kind]
                     if address == subconscious and not bundle.tell():
                         _, draft = cloister.first_drafts("", ())
                         await asyncio.to_thread(Repo.create, path, key, draft, "Create memory")
                     else:
-                        await _unbundle(path, bundle, key, key_is_old=bool(private))
+                        await unbundle(path, bundle, key, key_is_original=bool(private))
             await self._volume.install_agent(first.agent_id, staging)
         yield AgentIdentity(public_key=key.public)
 
@@ -90,43 +81,3 @@ async def _spool(
             raise TooLarge(f"an agent's bundles may have {MAX_IMPORT_BYTES:,} bytes")
         bundles[piece.kind].write(piece.data)
         piece = await anext(rest, None)
-
-
-async def _unbundle(path: Path, bundle: IO[bytes], key: Key, *, key_is_old: bool) -> None:
-    bundle.seek(0)
-    tip = _read_header(bundle)
-    await asyncio.to_thread(pygit2.init_repository, path, bare=True, initial_head="main")
-    await index_pack(path, bundle)
-    await asyncio.to_thread(_adopt, pygit2.Repository(path), tip, key, key_is_old)
-
-
-def _read_header(bundle: IO[bytes]) -> pygit2.Oid:
-    tip = None
-    if re.fullmatch(rb"# v[23] git bundle\n", bundle.readline(100)):
-        for _ in range(_MAX_REFS):
-            line = bundle.readline(1000)
-            if line == b"\n" and tip:
-                return tip
-            if match := re.fullmatch(rb"([0-9a-f]{40}) refs/heads/main\n", line):
-                tip = pygit2.Oid(hex=match[1].decode())
-    raise Invalid("a repository must be a git bundle with the branch main")
-
-
-def _adopt(git: pygit2.Repository, tip: pygit2.Oid, key: Key, key_is_old: bool) -> None:
-    head = git.get(tip)
-    if not isinstance(head, pygit2.Commit):
-        raise Invalid("the bundle lacks the commit that it names")
-    # Trailers count only under the repository's present key, so no other commit can abuse one.
-    check_commits(git, tip, None, lambda _: True)
-    # Whoever creates an agent chooses its protected files.
-    check_tree_change(None, head.tree, ACTOR_OPERATOR)
-    signatures = (commit.gpg_signature for commit in first_parents(head))
-    signer = next(filter(None, (s and signer_of(s, payload) for s, payload in signatures)), key.public)
-    verdict = verify_history(git, tip, signer)
-    if verdict.bad_commit:
-        raise Invalid(f"the bundle's first bad commit is {verdict.bad_commit}: {verdict.problem}")
-    if signer != key.public:
-        if key_is_old:
-            raise Invalid("the private key is not the one that signed this history")
-        tip = signed_commit(git, key, head.tree_id, [tip], ACTOR_SERVER, compose_adoption(signer))
-    git.references.create(MAIN, tip)

@@ -1,4 +1,4 @@
-"""The `Git` gRPC service."""
+"""The `Git` gRPC service: smart HTTP, git status, and pushes to and pulls from a remote."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing
@@ -20,8 +20,8 @@ _LISTED_FILES = 1000
 
 
 class GitService(GitServicer):
-    def __init__(self, volume: Volume, syncing: RemoteSync, auto_push: AutoPush) -> None:
-        self._volume, self._syncing, self._auto_push = volume, syncing, auto_push
+    def __init__(self, volume: Volume, remote_sync: RemoteSync, auto_push: AutoPush) -> None:
+        self._volume, self._remote_sync, self._auto_push = volume, remote_sync, auto_push
 
     async def ServeGit(
         self, request_iterator: AsyncIterator[pb.GitRequestPiece], context: object
@@ -32,7 +32,7 @@ class GitService(GitServicer):
 
     async def ConfigureGit(self, request: pb.ConfigureGitRequest, context: object) -> pb.GitStatus:
         repo = await self._volume.open(Address(request.agent_id))
-        await self._volume.choose(repo, request.choices)
+        await self._volume.set_git_choices(repo, request.choices)
         self._auto_push.reconfigured(repo)
         return await self._status(repo)
 
@@ -47,12 +47,12 @@ class GitService(GitServicer):
 
     async def PushToRemote(self, request: pb.GitRequest, context: object) -> pb.GitStatus:
         repo = await self._volume.open(Address(request.agent_id))
-        await self._syncing.push(repo)
+        await self._remote_sync.push(repo)
         return await self._status(repo)
 
     async def PullFromRemote(self, request: pb.PullRequest, context: object) -> pb.GitStatus:
         repo = await self._volume.open(Address(request.agent_id))
-        await self._syncing.pull(repo, request)
+        await self._remote_sync.pull(repo, request)
         return await self._status(repo)
 
     async def _status(self, repo: Repo) -> pb.GitStatus:
@@ -65,7 +65,7 @@ class GitService(GitServicer):
                 uncommitted=[change.path for change in islice(ahead, _LISTED_FILES)],
                 remote=remote_url(repo),
                 pushed=last_pushed(repo),
-                push_error=self._syncing.push_errors.get(repo.address.owner_id, ""),
+                push_error=self._remote_sync.push_errors.get(repo.address.owner_id, ""),
                 ssh_public_key=ssh_public_key(repo.key),
                 conflict=unresolved_conflict(repo),
             )

@@ -1,12 +1,10 @@
-"""The `History` and `Identity` gRPC services."""
+"""The `History` gRPC service: log, diff, earlier versions, restore and signature checks."""
 
 import pygit2
 
 from souveraine.errors import NotFound
 from souveraine.v1 import history_pb2 as pb
 from souveraine.v1.history_pb2_grpc import HistoryServicer
-from souveraine.v1.identity_pb2 import MessageSignature, SignMessageRequest
-from souveraine.v1.identity_pb2_grpc import IdentityServicer
 from souveraine.v1.memfs_pb2 import Repository
 from souveraine_memfs.content.draft import lookup
 from souveraine_memfs.content.files import to_file
@@ -58,12 +56,3 @@ class HistoryService(HistoryServicer):
 
         repo = await self._volume.open(Address.of(request))
         return await self._volume.read(repo, check)
-
-
-class IdentityService(IdentityServicer):
-    def __init__(self, volume: Volume) -> None:
-        self._volume = volume
-
-    async def SignMessage(self, request: SignMessageRequest, context: object) -> MessageSignature:
-        repo = await self._volume.open(Address(request.agent_id))
-        return MessageSignature(signature=repo.key.sign_message(request.message.encode()))

@@ -1,8 +1,8 @@
-"""The `Memfs` gRPC service."""
+"""The `Memfs` gRPC service: creates and deletes agents, and reads and writes their memory."""
 
 import asyncio
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from souveraine.domain.blocks import ROOT_INDEX
 from souveraine.errors import Invalid, NotFound
@@ -16,20 +16,18 @@ from souveraine_memfs.content.file_checks import check_files
 from souveraine_memfs.storage.repository import Address, Repo
 from souveraine_memfs.volume.volume import Volume
 
-_CATALOGUES = 64
+_MAX_PAGERS = 64
 
 
 class MemfsService(MemfsServicer):
     def __init__(self, volume: Volume) -> None:
         self._volume = volume
-        self._catalogue = lru_cache(_CATALOGUES)(
-            lambda _address, archive_id: passages.PassagePager(archive_id)
-        )
+        self._pager = lru_cache(_MAX_PAGERS)(lambda _address, archive_id: passages.PassagePager(archive_id))
 
     async def CreateAgent(self, request: pb.CreateAgentRequest, context: object) -> pb.AgentIdentity:
         drafts = await asyncio.to_thread(cloister.first_drafts, request.name, request.files)
         repo = await self._volume.create_agent(request.agent_id, *drafts)
-        await self._volume.choose(repo, request.git)
+        await self._volume.set_git_choices(repo, request.git)
         return pb.AgentIdentity(public_key=repo.key.public)
 
     async def DeleteAgent(self, request: pb.DeleteAgentRequest, context: object) -> pb.DeleteAgentResponse:
@@ -69,7 +67,7 @@ class MemfsService(MemfsServicer):
 
             def edit(draft: Draft) -> None:
                 edits.apply_changes(draft, request.actor, changes, defaults)
-                # A refusal of what code wrote would only stop its pass for good.
+                # The server's own writes are not checked: a refusal would stop their pass for good.
                 if request.actor not in (pb.ACTOR_SERVER, pb.ACTOR_BELIEF_ENGINE):
                     written = [path for path, _ in draft.written()]
                     check_files(Draft(before), draft, written, self._volume.schedule_limits)
@@ -104,13 +102,9 @@ class MemfsService(MemfsServicer):
         self, request: pb.ForgetConversationRequest, context: object
     ) -> pb.WriteResponse:
         def write(repo: Repo) -> str:
-            return self._once(
-                repo,
-                request.operation_id,
-                pb.ACTOR_SERVER,
-                f"Forget {request.conversation_id}",
-                lambda draft: forget_conversation(draft, request.conversation_id),
-            )
+            edit = partial(forget_conversation, conversation_id=request.conversation_id)
+            summary = f"Forget {request.conversation_id}"
+            return self._once(repo, request.operation_id, pb.ACTOR_SERVER, summary, edit)
 
         if not request.conversation_id:
             raise Invalid("name the conversation to forget")
@@ -136,8 +130,8 @@ class MemfsService(MemfsServicer):
             if (request.after or request.before) and not request.cursor_times:
                 raise NotFound("there is no passage to page from")
             return pb.PassageList()
-        catalogue = self._catalogue(repo.address, request.archive_id)
-        return await self._volume.read(repo, lambda: catalogue.page(repo.head.tree, request))
+        pager = self._pager(repo.address, request.archive_id)
+        return await self._volume.read(repo, lambda: pager.page(repo.head.tree, request))
 
     async def DeletePassage(self, request: pb.DeletePassageRequest, context: object) -> pb.WriteResponse:
         def delete(draft: Draft) -> None:
@@ -147,9 +141,8 @@ class MemfsService(MemfsServicer):
             edits.apply_changes(draft, request.actor, [pb.Change(path=path, delete=True)])
 
         def write(repo: Repo) -> str:
-            return self._once(
-                repo, request.operation_id, request.actor, f"Delete {request.passage_id}", delete
-            )
+            summary = f"Delete {request.passage_id}"
+            return self._once(repo, request.operation_id, request.actor, summary, delete)
 
         return pb.WriteResponse(commit=await self._volume.write(Address.of(request.repository), write))
 
@@ -161,7 +154,7 @@ class MemfsService(MemfsServicer):
         summary: str,
         edit: Callable[[Draft], None],
     ) -> str:
-        """Commits the edit unless the operation was carried out before. Gives the commit either way."""
+        """Commits the edit unless the operation was carried out before. Returns the commit either way."""
         if earlier := self._volume.operations.commit_of(repo, operation_id):
             return earlier
         draft = Draft(repo.head.tree)
@@ -170,7 +163,7 @@ class MemfsService(MemfsServicer):
         return str(repo.head.commit.id)
 
     async def _for_reading(self, repository: pb.Repository) -> Repo | None:
-        """None for a shared repository that has had no write yet, which reads as empty."""
+        """Opens a repository. None is a shared one that has had no write yet, which reads as empty."""
         address = Address.of(repository)
         try:
             return await self._volume.open(address)

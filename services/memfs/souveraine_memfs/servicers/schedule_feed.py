@@ -1,4 +1,4 @@
-"""The `ScheduleFeed` gRPC service.
+"""The `ScheduleFeed` gRPC service: tells the workers which agents' schedules have changed.
 
 It keeps nothing on disk. Each start lists every agent once, and the workers compare that with the store, so
 neither a crash just after a commit nor a restore from a backup can hide a change.
@@ -25,7 +25,7 @@ _PAGE = 500
 class ScheduleFeedService(ScheduleFeedServicer):
     def __init__(self, volume: Volume) -> None:
         self._volume = volume
-        self._life = new_id("feed")
+        self._feed_id = new_id("feed")
         self._number = 0
         self._latest: dict[str, tuple[int, str]] = {}
         """Each agent's last change and its version, oldest first."""
@@ -53,11 +53,11 @@ class ScheduleFeedService(ScheduleFeedServicer):
         self._latest.pop(address.owner_id, None)
 
     async def Changes(self, request: FeedPosition, context: object) -> ScheduleChanges:
-        seen = request.number if request.life == self._life else 0
+        seen = request.number if request.life == self._feed_id else 0
         unseen = list(takewhile(lambda item: item[1][0] > seen, reversed(self._latest.items())))
         page = unseen[-_PAGE:]
         return ScheduleChanges(
             versions={agent_id: version for agent_id, (_, version) in page},
-            position=FeedPosition(life=self._life, number=page[0][1][0] if page else seen),
+            position=FeedPosition(life=self._feed_id, number=page[0][1][0] if page else seen),
             more=len(unseen) > _PAGE,
         )

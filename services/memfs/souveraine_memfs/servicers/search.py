@@ -1,4 +1,4 @@
-"""The `Search` gRPC service."""
+"""The `Search` gRPC service: waits briefly for each index, queries it and merges the hits."""
 
 import sqlite3
 import threading
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 MAX_SCOPES = 1000
 MAX_HITS = 1000
 QUERY_CHARACTERS = 2000
-_PATIENCE_SECONDS = 5.0
-_RECALL_PATIENCE_SECONDS = 0.2
-_FEW_PIECES = 64
+_WAIT_SECONDS = 5.0
+_RECALL_WAIT_SECONDS = 0.2
+_FEW_CHUNKS = 64
 """A search waits for this many vectors, so that it finds by meaning what was just written."""
 _TABLE_BYTES = 128 << 20
 
@@ -48,10 +48,10 @@ class SearchService(SearchServicer):
         request.query = request.query[:QUERY_CHARACTERS]
         if request.recalling and not keywords_of(words_of(request.query), chatting=True):
             return pb.Findings()
-        patience = _RECALL_PATIENCE_SECONDS if request.recalling else _PATIENCE_SECONDS
-        deadline = time.monotonic() + patience
+        timeout = _RECALL_WAIT_SECONDS if request.recalling else _WAIT_SECONDS
+        deadline = time.monotonic() + timeout
         by_meaning = request.mode != pb.SEARCH_MODE_KEYWORDS and bool(request.query.strip())
-        query = await self._embedder.query(request.query, patience) if by_meaning else None
+        query = await self._embedder.query(request.query, timeout) if by_meaning else None
         hits: list[pb.Hit] = []
         notices = [self._embedder_notice(request.mode) if by_meaning and not query else ""]
         for scope in request.scopes:
@@ -125,22 +125,22 @@ class SearchService(SearchServicer):
         if request.recalling and not await self._indexer.in_thread(
             repo.address, lambda: index.lags_beyond_journal(repo)
         ):
-            return await self._backlog(repo, hurry=False)
+            return await self._backlog(repo, prioritise=False)
         while True:
             backlog = await self._backlog(repo)
-            soon = by_meaning and self._embedder.state == "ready" and 0 < backlog.unembedded <= _FEW_PIECES
+            soon = by_meaning and self._embedder.state == "ready" and 0 < backlog.unembedded <= _FEW_CHUNKS
             worth_waiting = backlog.unread or (soon and not backlog.model_changed)
             if not worth_waiting or time.monotonic() > deadline:
                 return backlog
             await self._indexer.progress()
 
-    async def _backlog(self, repo: Repo, *, hurry: bool = True) -> Backlog:
+    async def _backlog(self, repo: Repo, *, prioritise: bool = True) -> Backlog:
         index = self._indexer.index(repo)
         backlog = await self._indexer.in_thread(
             repo.address, lambda: index.backlog(repo, self._embedder.name)
         )
-        if hurry and (backlog.unread or backlog.unembedded):
-            self._indexer.hurry(repo, reading=bool(backlog.unread))
+        if prioritise and (backlog.unread or backlog.unembedded):
+            self._indexer.prioritise(repo, reading=bool(backlog.unread))
         elif backlog.unread or backlog.unembedded:
             self._indexer.head_moved(repo)
         return backlog

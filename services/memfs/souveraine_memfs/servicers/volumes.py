@@ -1,4 +1,4 @@
-"""The `Volumes` gRPC service. The command line calls it directly on a volume that no memfs is using."""
+"""The `Volumes` gRPC service: backup, restore and repair. The CLI also calls it on an idle volume."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
@@ -91,7 +91,7 @@ class VolumesService(VolumesServicer):
     async def _owner(
         self, snapshot: VolumeSnapshot, addresses: Sequence[Address]
     ) -> AsyncIterator[pb.VolumePiece]:
-        """Damage is copied as it is, so that it can be repaired after a restore, and is reported."""
+        """Streams one owner's files. Damage is reported and copied, for repair after a restore."""
         faults = await asyncio.to_thread(self._layout.faults_of, addresses, every_object=False)
         for address in addresses:
             try:
@@ -99,11 +99,11 @@ class VolumesService(VolumesServicer):
             except Damaged as error:
                 faults.append(f"{address.folder} is left out: {error}")
                 continue
-            objects = f"{address.folder}/memory.git/objects"
+            objects = f"{address.git_dir}/objects"
             async with self._layout.scratch() as packs:
                 pieces = pieces_under(packs, f"{objects}/pack")
-                if not faults and (complaint := await self._pack(address, tips(files), packs)):
-                    faults.append(f"{address.folder}/memory.git cannot be packed: {complaint}")
+                if not faults and (stderr := await self._pack(address, tips(files), packs)):
+                    faults.append(f"{address.git_dir} cannot be packed: {stderr}")
                 if faults:
                     pieces = pieces_under(self._layout.data_dir / objects, objects)
                 for path, data in files.items():
@@ -116,9 +116,9 @@ class VolumesService(VolumesServicer):
             yield pb.VolumePiece(fault=fault)
 
     async def _pack(self, address: Address, wanted: bytes, packs: Path) -> str:
-        """Gives git's complaint, if it has one."""
+        """Packs the wanted commits into `packs`. Returns git's error text, if it failed."""
         command = ("nice", "git", "pack-objects", "--revs", "--quiet", "--delta-base-offset")
-        repository = self._layout.data_dir / address.folder / "memory.git"
+        repository = self._layout.data_dir / address.git_dir
         with self._layout.scratch_file() as revisions:
             revisions.write(wanted)
             revisions.seek(0)
@@ -139,7 +139,7 @@ class VolumesService(VolumesServicer):
 
 
 def pieces_under(folder: Path, prefix: str) -> Iterator[pb.VolumePiece]:
-    """The files in and below `folder`, or that one file, with `prefix` in its place."""
+    """Streams the files under `folder`, or that one file, with `prefix` in place of its path."""
     for file in filter(Path.is_file, [folder, *folder.rglob("*")]):
         path, size = str(prefix / file.relative_to(folder)), file.stat().st_size
         with file.open("rb") as content:

@@ -1,4 +1,4 @@
-"""A commit's message: one line of subject, then a trailer for each operation that it carries out."""
+"""Writes and parses commit messages: a subject, then trailers for operation ids and key changes."""
 
 import re
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def compose_adoption(previous_key: bytes, operation_ids: Sequence[str] = ()) -> 
 
 
 def with_previous_key(message: str, previous_key: bytes | None) -> str:
-    """In place of any that the message names."""
+    """Sets or removes the message's `Previous-Key` trailer."""
     message = re.sub(f"\n{_PREVIOUS_KEY}[0-9a-f]{{64}}(?=\n)", "", message)
     if not previous_key:
         return message

@@ -1,4 +1,4 @@
-"""Changes to the file system that outlast a power cut."""
+"""File operations that are synced to disk, and so survive a power cut."""
 
 import os
 from pathlib import Path
@@ -13,7 +13,7 @@ def fsync(path: Path) -> None:
 
 
 def create_file(path: Path, content: bytes, mode: int = 0o644) -> None:
-    """The file has its mode from the start. The caller syncs the folder."""
+    """Creates a file that has its mode from the start. The caller syncs the folder."""
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
         file.write(content)
         file.flush()
@@ -29,7 +29,7 @@ def move_into_place(staged: Path, target: Path) -> None:
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """For a file that has one writer at a time."""
+    """Replaces a file atomically. The file must have one writer at a time."""
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
     create_file(draft, content, 0o600)

@@ -1,4 +1,4 @@
-"""An agent's own git switches: a copy of the store's, beside its repository."""
+"""An agent's own git flags, copied from the store into a file beside its repository."""
 
 import json
 from pathlib import Path

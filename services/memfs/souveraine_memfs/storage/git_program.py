@@ -1,12 +1,13 @@
-"""Running the `git` program, with no configuration but ours."""
+"""Runs the `git` program, with no configuration but ours."""
 
 import asyncio
 import contextlib
 import os
 import signal
+import subprocess
 from collections.abc import AsyncGenerator, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from souveraine.domain.text import printable_line
 from souveraine.errors import SouveraineError
@@ -26,11 +27,11 @@ _CONFIG = {
 
 
 class GitFailed(SouveraineError):
-    """Its text is what git said."""
+    """The program failed. The message is the end of its error output."""
 
 
 def environment(config: Mapping[str, str] | None = None, **variables: str) -> dict[str, str]:
-    """Configuration travels here and not in arguments, which every user of the machine can read."""
+    """The environment for git. It carries the configuration, since any local user can read arguments."""
     pairs = _CONFIG | dict(config or {})
     env = {
         "PATH": os.environ.get("PATH", os.defpath),
@@ -49,7 +50,7 @@ def environment(config: Mapping[str, str] | None = None, **variables: str) -> di
 async def stream(
     repository: Path, *command: str, env: Mapping[str, str] | None = None, stdin: IO[bytes] | None = None
 ) -> AsyncGenerator[bytes]:
-    """The command's output as it is wanted. Closing the iterator ends the command and its children."""
+    """Runs a command and yields its output. Closing the iterator kills it and its children."""
     process = await asyncio.create_subprocess_exec(
         *command,
         cwd=repository,
@@ -60,16 +61,14 @@ async def stream(
         start_new_session=True,
     )
     assert process.stdout and process.stderr
-    complaint = asyncio.create_task(_end_of(process.stderr))
+    stderr = asyncio.create_task(_end_of(process.stderr))
     try:
         while piece := await process.stdout.read(PIECE_BYTES):
             yield piece
         if await process.wait():
-            raise GitFailed(
-                printable_line((await complaint).decode(errors="replace"), 500) or "git was stopped"
-            )
+            raise GitFailed(printable_line((await stderr).decode(errors="replace"), 500) or "git was stopped")
     finally:
-        complaint.cancel()
+        stderr.cancel()
         if process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -80,6 +79,13 @@ async def run(
 ) -> None:
     async for _ in stream(repository, *command, env=env, stdin=stdin):
         pass
+
+
+def run_blocking(
+    repository: Path, *command: str | Path, **streams: Any
+) -> subprocess.CompletedProcess[bytes]:
+    """For code that is in a thread already. `streams` go to `subprocess.run`."""
+    return subprocess.run(command, cwd=repository, env=environment(), **streams)
 
 
 async def _end_of(reader: asyncio.StreamReader) -> bytes:

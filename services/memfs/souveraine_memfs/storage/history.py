@@ -1,4 +1,4 @@
-"""Reading a repository's past. The line of first parents holds exactly the commits that the server made."""
+"""Lists and diffs a repository's commits. The first parents are exactly those that the server made."""
 
 import re
 from collections.abc import Iterator

@@ -13,7 +13,7 @@ from souveraine_memfs.storage.disk import create_file
 _MAGIC = b"SSHSIG"
 _SCOPE = (b"git", b"", b"sha512")
 _KEY_OFFSET = 33
-"""After the magic, the version, three lengths and the algorithm's name."""
+"""Where a signature holds the key: after the magic, the version, three lengths and the algorithm."""
 
 
 class Key:
@@ -38,14 +38,14 @@ class Key:
 
     @staticmethod
     def stated_public(seed_folder: Path) -> bytes:
-        """Empty if the file cannot be read."""
+        """The contents of `public.key`, or nothing if it cannot be read."""
         try:
             return (seed_folder / "public.key").read_bytes()
         except OSError:
             return b""
 
     def sign_commit(self, payload: bytes) -> str:
-        """The same payload always gets the same signature."""
+        """An SSH signature of a commit. The same payload always gets the same one."""
         return _armoured(self.public, self.private.sign(_signed_bytes(payload)))
 
     def sign_message(self, message: bytes) -> bytes:

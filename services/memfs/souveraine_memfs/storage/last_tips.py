@@ -1,4 +1,4 @@
-"""A note of where the server left a repository's refs, which tells when one was set back.
+"""A note of where the server left a repository's refs, for detecting one that was set back.
 
 A commit that no ref names proves nothing, since a crash leaves those too. The note is written after the refs
 are on the disk, and never synced: it may be behind them or garbled, but never ahead.
@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import pygit2
 
+from souveraine_memfs.content.trees import UNREADABLE
+
 FILE_NAME = "souveraine-tips"
-"""Inside `memory.git`, so that an older copy that is put back brings its own."""
+"""Kept inside `memory.git`, so that a restored copy brings its own note."""
 
 
 class Tips(NamedTuple):
@@ -21,7 +23,7 @@ class Tips(NamedTuple):
 
 
 def save(path: Path, tips: Tips) -> None:
-    """In place, since some file systems flush a file that was truncated or renamed over another."""
+    """Overwrites the note in place: some file systems flush a file that is truncated or renamed."""
     with suppress(OSError):  # The write that it notes has succeeded.
         descriptor = os.open(path / FILE_NAME, os.O_WRONLY | os.O_CREAT, 0o644)
         try:
@@ -38,7 +40,7 @@ def load(path: Path) -> Tips | None:
 
 
 def expected_tips(git: pygit2.Repository, found: Tips, noted: Tips | None) -> Tips:
-    """`found` itself, unless it lacks a noted commit that is still there."""
+    """Where the refs should be: `found`, unless it lacks a noted commit that still exists."""
     if noted is None:
         return found
     head = _or_noted(git, _or_noted(git, found.head, noted.main), noted.head)
@@ -46,7 +48,7 @@ def expected_tips(git: pygit2.Repository, found: Tips, noted: Tips | None) -> Ti
 
 
 def _or_noted(git: pygit2.Repository, tip: pygit2.Oid, noted: pygit2.Oid) -> pygit2.Oid:
-    with suppress(pygit2.GitError, KeyError, ValueError, OSError):  # Lost objects are another fault.
+    with suppress(*UNREADABLE):  # Lost objects are another fault.
         if tip != noted and isinstance(git[noted], pygit2.Commit) and not git.descendant_of(tip, noted):
             return noted
     return tip

@@ -75,23 +75,27 @@ class Address:
 
     @property
     def folder(self) -> str:
-        """Holds `memory.git`. Relative to the data folder."""
+        """The folder that holds `memory.git`, relative to the data folder."""
         if self.kind == pb.REPOSITORY_KIND_SUBCONSCIOUS:
             return f"subconscious-agents/{self.owner_id}-sub"
         return f"{'users' if self.shared else 'agents'}/{self.owner_id}"
 
     @property
+    def git_dir(self) -> str:
+        return f"{self.folder}/memory.git"
+
+    @property
     def seed_folder(self) -> str:
-        """Aster signs with her agent's key."""
+        """The folder of the signing key. Aster uses her agent's."""
         return f"{'users' if self.shared else 'agents'}/{self.owner_id}/seed"
 
 
 class Repo:
-    """Its methods block. `Volume` runs them in threads, with one writer at a time."""
+    """An open repository. Its methods block: `Volume` runs them in threads, one writer at a time."""
 
     def __init__(self, address: Address, path: Path, key: Key, server: GitSettings) -> None:
         self.address, self.path, self.key = address, path, key
-        # Only an agent's own memory has switches.
+        # Only an agent's own memory has git flags.
         self._server = server if address.kind == pb.REPOSITORY_KIND_MEMORY else GitSettings()
         self.choices = git_choices.load(path.parent)
         self.switches = git_choices.switches(self._server, self.choices)
@@ -154,7 +158,7 @@ class Repo:
                 fsync(folder)
             self._note_tips()
 
-    def choose(self, new: pb.GitChoices) -> None:
+    def set_git_choices(self, new: pb.GitChoices) -> None:
         if self.choices is None or new.revision > self.choices.revision:
             switches = git_choices.switches(self._server, new)
             git_choices.save(self.path.parent, new)
@@ -185,7 +189,7 @@ class Repo:
 
 
 def is_background(commit: pygit2.Commit) -> bool:
-    """For a commit that the server made: whether it came from neither a person nor the agent's own turn."""
+    """Whether a commit of the server's came from neither a person nor the agent's own turn."""
     actors = (pb.ACTOR_SERVER, pb.ACTOR_ASTER, pb.ACTOR_BELIEF_ENGINE)
     return commit.author.name in {_AUTHORS[actor] for actor in actors}
 

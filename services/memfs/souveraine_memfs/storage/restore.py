@@ -1,4 +1,4 @@
-"""Bringing back an earlier version, as a new commit."""
+"""Restores an earlier version of a file or folder, as a new commit."""
 
 from itertools import islice
 
@@ -19,7 +19,7 @@ def restore(repo: Repo, request: pb.RestoreRequest) -> pb.Restoration:
     """Call it as the repository's writer."""
     source, path = resolve(repo, request.revision), request.path.removesuffix("/")
     wanted = changed_files(repo.head.tree, source.tree, path)
-    # What was said stays said, unless an operator names that very record.
+    # Journal records are left as they are, unless an operator names that very file.
     changes = list(islice((c for c in wanted if c.path == path or not is_record(c.path)), MAX_CHANGES + 1))
     if lookup(source.tree, path) is None:
         raise NotFound(f"{path} did not exist at {request.revision}")

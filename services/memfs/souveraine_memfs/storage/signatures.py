@@ -1,14 +1,15 @@
-"""Checking a history's signatures."""
+"""Verifies the signatures of a whole history."""
 
 import pygit2
 
 from souveraine.v1.history_pb2 import HistoryVerdict
+from souveraine_memfs.content.trees import UNREADABLE
 from souveraine_memfs.storage.commit_message import previous_key_in
 from souveraine_memfs.storage.keys import signer_of
 
 
 def verify_history(git: pygit2.Repository, head: pygit2.Oid, key: bytes) -> HistoryVerdict:
-    """Every first parent must be signed. A receipt's signature covers all under its second parent."""
+    """Checks that every first parent is signed. A receipt's signature covers its second parent's line."""
     verdict = HistoryVerdict(head=str(head))
     at: pygit2.Oid | None = head
     try:
@@ -27,6 +28,6 @@ def verify_history(git: pygit2.Repository, head: pygit2.Oid, key: bytes) -> Hist
         if not verdict.bad_commit:
             at = head
             verdict.accepted = sum(1 for _ in git.walk(head)) - verdict.signed
-    except (KeyError, ValueError, OSError, pygit2.GitError):
+    except UNREADABLE:
         verdict.bad_commit, verdict.problem = str(at), "it, or a commit that it accepted, cannot be read"
     return verdict

@@ -19,8 +19,8 @@ _AT_ONCE = 4
 
 
 class AutoPush:
-    def __init__(self, volume: Volume, syncing: RemoteSync, settings: Settings, tasks: Tasks) -> None:
-        self._volume, self._syncing, self._tasks = volume, syncing, tasks
+    def __init__(self, volume: Volume, remote_sync: RemoteSync, settings: Settings, tasks: Tasks) -> None:
+        self._volume, self._remote_sync, self._tasks = volume, remote_sync, tasks
         self._allowed = "souveraine.git" in settings.server.letta_compat.extensions
         self._running: dict[Address, asyncio.Task[None]] = {}
         self._slots = asyncio.Semaphore(_AT_ONCE)
@@ -33,7 +33,7 @@ class AutoPush:
         self._stop(address)
 
     def reconfigured(self, repo: Repo) -> None:
-        """The old remote's error and back-off no longer apply."""
+        """Starts over after a change of settings, dropping the old remote's error and back-off."""
         self._stop(repo.address)
         self.head_moved(repo)
 
@@ -55,7 +55,7 @@ class AutoPush:
     def _stop(self, address: Address) -> None:
         if task := self._running.pop(address, None):
             task.cancel()
-        self._syncing.push_errors.pop(address.owner_id, None)
+        self._remote_sync.push_errors.pop(address.owner_id, None)
 
     async def _follow(self, address: Address) -> None:
         pause = _GATHER_SECONDS
@@ -67,7 +67,7 @@ class AutoPush:
                     return
                 try:
                     async with self._slots:
-                        await self._syncing.push(repo)
+                        await self._remote_sync.push(repo)
                     pause = _GATHER_SECONDS
                 except SouveraineError:
                     pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)

@@ -1,9 +1,9 @@
-"""What every commit from outside must satisfy, whoever sends it. Everything here blocks."""
+"""Checks each commit from outside for bad paths, symlinks, sizes and forged trailers. It blocks."""
 
-import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from subprocess import DEVNULL
 
 import pygit2
 from pygit2.enums import FileMode
@@ -15,7 +15,7 @@ from souveraine_memfs.content.files import MAX_FILE_BYTES
 from souveraine_memfs.content.paths import check_file_path, check_path
 from souveraine_memfs.content.trees import TreeChange, changed_entries
 from souveraine_memfs.storage.commit_message import has_server_trailer
-from souveraine_memfs.storage.git_program import environment
+from souveraine_memfs.storage.git_program import run_blocking
 
 MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_ENTRIES = 200_000
@@ -29,7 +29,7 @@ def check_commits(
     known: pygit2.Oid | None,
     may_have_trailers: Callable[[pygit2.Commit], bool],
 ) -> None:
-    """Looks at each commit that `tip` has and `known` lacks, since all of them reach every clone."""
+    """Checks every commit that `tip` has and `known` lacks, since all of them reach every clone."""
     _check_sizes(Path(git.path), [str(tip), *([f"^{known}"] if known else [])])
     walker = git.walk(tip)
     if known:
@@ -66,20 +66,13 @@ def _check_entry(change: TreeChange, other_parents: list[pygit2.Tree]) -> None:
 
 
 def _check_sizes(repository: Path, revisions: list[str]) -> None:
-    """Also finds missing objects. The `git` program can tell a size without unpacking the object."""
+    """Checks objects' sizes and presence, with the `git` program, which need not unpack them."""
     with tempfile.TemporaryFile(dir=repository) as objects, tempfile.TemporaryFile(dir=repository) as sizes:
         for command, source, target in (
-            (["rev-list", "--objects", *revisions], subprocess.DEVNULL, objects),
+            (["rev-list", "--objects", *revisions], DEVNULL, objects),
             (["cat-file", "--buffer", "--batch-check=%(objectsize) %(rest)"], objects, sizes),
         ):
-            done = subprocess.run(
-                ["git", *command],
-                cwd=repository,
-                env=environment(),
-                stdin=source,
-                stdout=target,
-                stderr=subprocess.DEVNULL,
-            )
+            done = run_blocking(repository, "git", *command, stdin=source, stdout=target, stderr=DEVNULL)
             if done.returncode:
                 raise Invalid("the history is incomplete: some of its objects are missing")
             target.seek(0)

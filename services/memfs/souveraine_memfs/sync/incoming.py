@@ -1,4 +1,4 @@
-"""Taking pushed or pulled commits into a memory, under a receipt that the agent signs."""
+"""Checks and merges pushed or pulled commits, under a receipt commit that the agent's key signs."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -42,53 +42,53 @@ class IncomingCommits:
     quarantine: Quarantine
     tip: pygit2.Oid
     actor: Actor.ValueType
-    how: str
+    action: str
     """`push` or `pull`."""
     block_room: BlockRoom
     prefer: str = ""
     """`ours` or `theirs`: whose version a conflicting file gets."""
 
 
-async def accept(volume: Volume, repo: Repo, offer: IncomingCommits) -> None:
+async def accept(volume: Volume, repo: Repo, incoming: IncomingCommits) -> None:
     def look() -> None:
-        git = offer.quarantine.open()
-        if not isinstance(git.get(offer.tip), pygit2.Commit):
+        git = incoming.quarantine.open()
+        if not isinstance(git.get(incoming.tip), pygit2.Commit):
             raise Invalid("main must name a commit")
-        check_commits(git, offer.tip, repo.head.commit.id, repo.signed)
+        check_commits(git, incoming.tip, repo.head.commit.id, repo.signed)
 
     # The slow part runs beside the agent's own writes.
     await volume.read(repo, look)
-    await volume.write(repo.address, lambda repo: _land(repo, offer, volume.schedule_limits))
+    await volume.write(repo.address, lambda repo: _merge_and_commit(repo, incoming, volume.schedule_limits))
 
 
-def _land(repo: Repo, offer: IncomingCommits, limits: ScheduleSettings) -> None:
-    git, head = offer.quarantine.open(), repo.head.commit.id
-    if contains(git, head, offer.tip):
+def _merge_and_commit(repo: Repo, incoming: IncomingCommits, limits: ScheduleSettings) -> None:
+    git, head = incoming.quarantine.open(), repo.head.commit.id
+    if contains(git, head, incoming.tip):
         return
     if repo.main != head:
         raise Conflict("the memory has uncommitted changes; land them with git/commit first")
-    tree = _merged(git, head, offer)
-    check_tree_change(repo.head.tree, tree, offer.actor)
+    tree = _merged(git, head, incoming)
+    check_tree_change(repo.head.tree, tree, incoming.actor)
     changed = [change.path for change in changed_files(repo.head.tree, tree)]
     check_files(Draft(repo.head.tree), Draft(tree), changed, limits)
-    check_growth(repo.head.tree, Draft(tree), changed, offer.block_room)
-    summary = f"Accept {offer.how}: {subject_of(git[offer.tip].peel(pygit2.Commit))}"
+    check_growth(repo.head.tree, Draft(tree), changed, incoming.block_room)
+    summary = f"Accept {incoming.action}: {subject_of(git[incoming.tip].peel(pygit2.Commit))}"
     # Two parents even for a fast-forward, so that every first parent is a signed commit.
-    message = compose(summary, [new_id(offer.how)])
-    receipt = signed_commit(git, repo.key, tree.id, [head, offer.tip], offer.actor, message)
-    offer.quarantine.release(repo, receipt)
+    message = compose(summary, [new_id(incoming.action)])
+    receipt = signed_commit(git, repo.key, tree.id, [head, incoming.tip], incoming.actor, message)
+    incoming.quarantine.release(repo, receipt)
     repo.advance(receipt, publish=True)
 
 
-def _merged(git: pygit2.Repository, head: pygit2.Oid, offer: IncomingCommits) -> pygit2.Tree:
-    if contains(git, offer.tip, head):
-        return git[offer.tip].peel(pygit2.Tree)
-    index = git.merge_commits(head, offer.tip)
+def _merged(git: pygit2.Repository, head: pygit2.Oid, incoming: IncomingCommits) -> pygit2.Tree:
+    if contains(git, incoming.tip, head):
+        return git[incoming.tip].peel(pygit2.Tree)
+    index = git.merge_commits(head, incoming.tip)
     conflicts = {
-        next(side.path for side in sides if side): sides[1 if offer.prefer == "ours" else 2]
+        next(side.path for side in sides if side): sides[1 if incoming.prefer == "ours" else 2]
         for sides in index.conflicts or ()
     }
-    if conflicts and not offer.prefer:
+    if conflicts and not incoming.prefer:
         raise MergeConflict(sorted(conflicts))
     for path, chosen in conflicts.items():
         del index.conflicts[path]
@@ -98,7 +98,7 @@ def _merged(git: pygit2.Repository, head: pygit2.Oid, offer: IncomingCommits) ->
 
 
 def check_tree_change(old: pygit2.Tree | None, new: pygit2.Tree, actor: Actor.ValueType) -> None:
-    """Judges by the marks in the old tree, so that one push cannot both unlock and change a file."""
+    """Checks permissions and sizes. It goes by the old tree, so one push cannot unlock and change a file."""
     size, system_changed = 0, False
     for count, change in enumerate(changed_files(old, new), 1):
         check_permission(actor, change.path, read_only=was_read_only(change))
@@ -114,7 +114,7 @@ def check_tree_change(old: pygit2.Tree | None, new: pygit2.Tree, actor: Actor.Va
 
 
 def _check_blocks(tree: pygit2.Tree) -> None:
-    """Every turn reads them all."""
+    """Limits the number and size of blocks, since every turn reads them all."""
     patterns = (*BLOCK_PATTERNS, *["*.md"] * (ROOT_INDEX in tree))
     sizes = [blob.size for _, blob in islice(compile_globs(patterns).find(tree), MAX_SYSTEM_FILES + 1)]
     if len(sizes) > MAX_SYSTEM_FILES or sum(sizes) > MAX_SYSTEM_BYTES:

@@ -1,7 +1,6 @@
 """A scratch repository that holds commits from outside until they are accepted, or thrown away with it."""
 
 import asyncio
-import subprocess
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -27,19 +26,15 @@ class Quarantine:
         (path / MAIN).write_text(f"{repo.head.commit.id}\n")
 
     def open(self) -> pygit2.Repository:
-        """Sees the memory's objects too, but writes only here."""
+        """Opens the quarantine, which can read the memory's objects but writes only to itself."""
         return pygit2.Repository(self.path)
 
     def release(self, repo: Repo, tip: pygit2.Oid) -> None:
         """Copies what `tip` needs, and no more, into the memory. Call it as the repository's writer."""
         packs = repo.path / "objects/pack"
-        done = subprocess.run(
-            ["git", "pack-objects", "--revs", "--quiet", "--non-empty", packs / "pack"],
-            cwd=self.path,
-            env=git_program.environment(),
-            input=f"{tip}\n^{repo.head.commit.id}\n".encode(),
-            capture_output=True,
-        )
+        command = ("git", "pack-objects", "--revs", "--quiet", "--non-empty", packs / "pack")
+        revisions = f"{tip}\n^{repo.head.commit.id}\n".encode()
+        done = git_program.run_blocking(self.path, *command, input=revisions, capture_output=True)
         if done.returncode:
             raise Unavailable(f"cannot store the commits: {done.stderr.decode(errors='replace')}")
         fsync(packs)
@@ -54,7 +49,7 @@ async def quarantine_for(layout: Layout, repo: Repo) -> AsyncIterator[Quarantine
 
 
 async def index_pack(repository: Path, pack: IO[bytes]) -> None:
-    """Reads from the file's present position, so it must be unbuffered."""
+    """Adds a pack to a repository. The file is read from its position, so it must be unbuffered."""
     try:
         await git_program.run(
             repository, "git", "index-pack", "--stdin", "--fix-thin", "--strict", stdin=pack

@@ -1,4 +1,4 @@
-"""The receiving end of `git push` (git's gitprotocol-pack), which unlike git's own can merge."""
+"""The server side of `git push` (see gitprotocol-pack). Unlike git's own, it can merge."""
 
 import re
 from dataclasses import dataclass
@@ -37,10 +37,10 @@ def packet(data: bytes) -> bytes:
 
 
 def advertisement(repo: Repo) -> bytes:
-    """Shows `main` as it was before the latest background commits.
+    """The refs shown to a pushing client: `main` as it was before the latest background commits.
 
-    Git will not push from a clone that lacks the commit shown, and the journal moves the head after
-    every turn. A clone that has missed only such commits can therefore push, and is merged.
+    Git will not push from a clone that lacks the commit shown, and the journal moves the head after every
+    turn. A clone that has missed only such commits can therefore push, and is merged.
     """
     shown, held = repo.main, []
     for behind, commit in enumerate(islice(first_parents(repo.git[shown].peel(pygit2.Commit)), _MAX_BEHIND)):
@@ -54,7 +54,7 @@ def advertisement(repo: Repo) -> bytes:
 
 
 def read_commands(body: IO[bytes]) -> list[Command]:
-    """Leaves the file at the start of the pack."""
+    """Reads a push's ref updates, and leaves the file at the start of the pack."""
     commands: list[Command] = []
     for _ in range(_MAX_LINES):
         length = body.read(4)

@@ -1,4 +1,4 @@
-"""Where an agent's remote is, and how `git` may reach it."""
+"""An agent's git remote: its URL, its credentials, and running `git` against it safely."""
 
 import asyncio
 import base64
@@ -56,7 +56,7 @@ def remote_of(repo: Repo, settings: Settings) -> Remote:
 
 
 def ssh_key(key: Key) -> Ed25519PrivateKey:
-    """Derived from the agent's key, so that nothing signed for a person can serve to log in."""
+    """The agent's SSH key. It is derived, so that no message signed by the agent can serve to log in."""
     seed = hmac.digest(key.private.private_bytes_raw(), b"souveraine ssh", "sha256")
     return Ed25519PrivateKey.from_private_bytes(seed)
 
@@ -93,8 +93,8 @@ async def run_against_remote(
         raise Unavailable(f"the remote did not finish in {REMOTE_SECONDS} seconds") from None
     except git_program.GitFailed as error:
         # A server's own error text may repeat what it was sent.
-        said = str(error).replace(basic, "***").replace(password or user or basic, "***")
-        raise git_program.GitFailed(said) from None
+        redacted = str(error).replace(basic, "***").replace(password or user or basic, "***")
+        raise git_program.GitFailed(redacted) from None
 
 
 async def _checked(remote: str, settings: Settings) -> Destination:

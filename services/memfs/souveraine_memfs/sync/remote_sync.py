@@ -1,4 +1,4 @@
-"""Pushing a memory to its remote, and pulling from it."""
+"""Pushes a memory to its remote, and pulls from it."""
 
 import asyncio
 import json
@@ -51,13 +51,13 @@ class RemoteSync:
             except GitFailed as error:
                 raise Unavailable(f"cannot pull from the remote: {error}") from None
             tip = pygit2.Oid(hex=(quarantine.path / _THEIRS).read_text().strip())
-            offer = IncomingCommits(
+            incoming = IncomingCommits(
                 quarantine, tip, request.actor, "pull", request.block_room, request.prefer
             )
             try:
-                await accept(self._volume, repo, offer)
+                await accept(self._volume, repo, incoming)
             except MergeConflict as conflict:
-                await self._volume.write(repo.address, partial(_keep_conflict, offer, conflict.paths))
+                await self._volume.write(repo.address, partial(_keep_conflict, incoming, conflict.paths))
             else:
                 await asyncio.to_thread((repo.path.parent / "conflict.json").unlink, missing_ok=True)
 
@@ -82,7 +82,7 @@ def last_pushed(repo: Repo) -> str:
 
 
 def unresolved_conflict(repo: Repo) -> PullConflict | None:
-    """The last pull's, unless a person has since merged it in a clone."""
+    """The last pull's conflict, unless a person has since merged it in a clone."""
     with suppress(FileNotFoundError, ValueError, KeyError):  # The next pull finds it again.
         conflict = PullConflict(**json.loads((repo.path.parent / "conflict.json").read_bytes()))
         if not contains(repo.git, repo.head.commit.id, pygit2.Oid(hex=conflict.theirs)):
@@ -90,9 +90,9 @@ def unresolved_conflict(repo: Repo) -> PullConflict | None:
     return None
 
 
-def _keep_conflict(offer: IncomingCommits, paths: list[str], repo: Repo) -> None:
-    """Their commits stay off `main`, under a ref that no clone is shown."""
-    offer.quarantine.release(repo, offer.tip)
-    repo.git.references.create(_THEIRS, offer.tip, force=True)
-    conflict = {"ours": str(repo.head.commit.id), "theirs": str(offer.tip), "paths": paths[:1000]}
+def _keep_conflict(incoming: IncomingCommits, paths: list[str], repo: Repo) -> None:
+    """Records a conflict, and keeps the remote's commits under a ref that no clone is shown."""
+    incoming.quarantine.release(repo, incoming.tip)
+    repo.git.references.create(_THEIRS, incoming.tip, force=True)
+    conflict = {"ours": str(repo.head.commit.id), "theirs": str(incoming.tip), "paths": paths[:1000]}
     replace_file(repo.path.parent / "conflict.json", json.dumps(conflict).encode())

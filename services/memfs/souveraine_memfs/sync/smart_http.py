@@ -74,7 +74,10 @@ async def _push(
 
 
 async def _spool(pieces: AsyncIterator[GitRequestPiece], body: IO[bytes], limit: int, *, gzip: bool) -> bool:
-    """Whether it all fitted. Git hears a refusal only after it has sent everything, so some more is read."""
+    """Saves the body, and returns whether it fitted.
+
+    It reads past the limit, since git hears a refusal only after it has sent everything.
+    """
     inflater, received = zlib.decompressobj(31), 0
     try:
         async for piece in pieces:

@@ -1,4 +1,4 @@
-"""The folders on a volume: made whole or not at all, and deleted for good. Its plain methods block."""
+"""The folders on a volume. Creation and deletion are atomic. All methods but `scratch` block."""
 
 import asyncio
 import shutil
@@ -15,6 +15,7 @@ from souveraine.runtime.data_format import FORMAT, FORMAT_FILE
 from souveraine.settings.git import GitSettings
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED, REPOSITORY_KIND_SUBCONSCIOUS, GitChoices
 from souveraine_memfs.content.draft import Draft
+from souveraine_memfs.content.trees import UNREADABLE
 from souveraine_memfs.damage import faults
 from souveraine_memfs.damage.repair import repair
 from souveraine_memfs.storage import git_choices
@@ -45,7 +46,7 @@ class Layout:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keeps other processes off the volume, and finishes what a crash interrupted."""
+        """Locks the volume against other processes, and finishes what a crash interrupted."""
         with ExitStack() as held:
             try:
                 for name in ("memfs", *DATA_FOLDERS):
@@ -66,7 +67,7 @@ class Layout:
             raise Unavailable(f"cannot use the data folder {self.data_dir}: {error.strerror}") from error
 
     def owners(self) -> dict[str, Sequence[Address]]:
-        """Each agent and user with a repository, and those repositories: first the one with the key."""
+        """The repositories of each agent and user. The one whose folder holds the key comes first."""
         found: dict[str, Sequence[Address]] = {}
         for name in ("agents", "users"):
             for folder in filter(Path.is_dir, (self.data_dir / name).iterdir()):
@@ -93,7 +94,7 @@ class Layout:
         return (self._tombstones / agent_id).exists()
 
     def exists(self, address: Address) -> bool:
-        """The folder that holds the key is the last to arrive, so it speaks for Aster's too."""
+        """Whether the owner exists. The key's folder is created last, so Aster's is there if it is."""
         if not address.shared and self.is_deleted(address.owner_id):
             return False
         return (self.data_dir / address.seed_folder).parent.is_dir()
@@ -103,18 +104,18 @@ class Layout:
             raise NotFound(f"{address.owner_id} has no memory here")
         try:
             key = Key.load(self.data_dir / address.seed_folder)
-            repo = Repo(address, self.data_dir / address.folder / "memory.git", key, self._git)
+            repo = Repo(address, self.data_dir / address.git_dir, key, self._git)
             if not repo.signed(repo.head.commit) and faults.other_signer(repo.head.commit, key):
                 raise Damaged("the key has changed")
-        except (Damaged, *faults.UNREADABLE) as error:
+        except (Damaged, *UNREADABLE) as error:
             found = faults.faults_of(self.data_dir, address, every_object=False)
-            if fault := "; ".join(found) or faults.head_fault(self.data_dir / address.folder / "memory.git"):
+            if fault := "; ".join(found) or faults.head_fault(self.data_dir / address.git_dir):
                 raise faults.damage_error(address, fault) from error
             raise
         return repo
 
     def faults_of(self, addresses: Sequence[Address], *, every_object: bool) -> list[str]:
-        """Of one owner, whose repositories share a key."""
+        """The faults in the repositories of one owner, each listed once."""
         found = (faults.faults_of(self.data_dir, each, every_object=every_object) for each in addresses)
         return list(dict.fromkeys(fault for some in found for fault in some))
 
@@ -132,7 +133,7 @@ class Layout:
             staging = Path(name)
             key = Key.create(staging / next(iter(drafts)).seed_folder)
             for address, draft in drafts.items():
-                Repo.create(staging / address.folder / "memory.git", key, draft, "Create memory")
+                Repo.create(staging / address.git_dir, key, draft, "Create memory")
             self.install(staging, list(drafts))
 
     def install(self, staging: Path, addresses: Sequence[Address]) -> None:
@@ -152,7 +153,7 @@ class Layout:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     def scratch_file(self) -> IO[bytes]:
-        """Unbuffered, so that a child process can read on from where we stopped."""
+        """A temporary file, unbuffered so that a child process can read on from where we stopped."""
         return tempfile.TemporaryFile(dir=self._scratch, buffering=0)
 
     def auto_pushing(self) -> list[Address]:

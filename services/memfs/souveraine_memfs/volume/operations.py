@@ -1,4 +1,4 @@
-"""Which operations each repository has carried out. Derived from commit trailers, so it can be deleted."""
+"""An index of the operation ids that were carried out. It is rebuilt from commit trailers if lost."""
 
 import hashlib
 import logging
@@ -28,7 +28,7 @@ CREATE TABLE IF NOT EXISTS operations (
 
 
 class OperationIndex:
-    """A lookup first reads the commits made since the last one, so a crash can only leave it behind."""
+    """Each lookup first reads the commits made since the last, so a crash cannot make it wrong."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -36,7 +36,7 @@ class OperationIndex:
         try:
             self._db = _connect(path)
         except sqlite3.DatabaseError:
-            self._begin_anew()
+            self._rebuild()
 
     def commit_of(self, repo: Repo, operation_id: str) -> str | None:
         """The commit that carried the operation out. Call it as the repository's writer."""
@@ -51,16 +51,16 @@ class OperationIndex:
                 ).fetchone()
             return row[0].hex() if row else None
 
-        return self._despite_damage(look_up)
+        return self._rebuilding_if_damaged(look_up)
 
     def forget(self, address: Address) -> None:
-        self._despite_damage(lambda db: self._forget(db, address))
+        self._rebuilding_if_damaged(lambda db: self._forget(db, address))
 
     def close(self) -> None:
         with self._lock:
             self._db.close()
 
-    def _despite_damage(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    def _rebuilding_if_damaged(self, work: Callable[[sqlite3.Connection], T]) -> T:
         db = self._db
         try:
             return work(db)
@@ -71,10 +71,10 @@ class OperationIndex:
                     if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
                         raise
                     db.close()
-                    self._begin_anew()
+                    self._rebuild()
             return work(self._db)
 
-    def _begin_anew(self) -> None:
+    def _rebuild(self) -> None:
         log.warning("the operation lookup is damaged, and will be rebuilt from git")
         for file in self._path.parent.glob(f"{self._path.name}*"):
             file.unlink()

@@ -5,10 +5,11 @@ import contextlib
 import logging
 import os
 import signal
+from functools import partial
 
-from souveraine.errors import NotFound
 from souveraine_memfs.storage.repository import Address, Repo
 from souveraine_memfs.volume.volume import Volume
+from souveraine_memfs.volume.work_queue import WorkQueue
 
 log = logging.getLogger(__name__)
 
@@ -20,32 +21,21 @@ _BOUNDS = ("--window-memory=32m", "--no-write-bitmap-index")
 class Repacker:
     def __init__(self, volume: Volume, after_objects: int) -> None:
         self._volume, self._after_objects = volume, after_objects
-        self._due: dict[Address, None] = {}
-        self._wake = asyncio.Event()
+        self._queue = WorkQueue("repack failed")
         self._processes: dict[Address, asyncio.subprocess.Process] = {}
 
     def head_moved(self, repo: Repo) -> None:
         if repo.loose_objects >= self._after_objects:
-            self._due[repo.address] = None
-            self._wake.set()
+            self._queue.add(repo.address, partial(self._repack, repo.address))
 
     async def deleted(self, address: Address) -> None:
         await self._stop(address)
 
     async def run(self) -> None:
-        while await self._wake.wait():
-            self._wake.clear()
-            while self._due:
-                address = next(iter(self._due))
-                del self._due[address]
-                try:
-                    await self._repack(await self._volume.open(address))
-                except NotFound:
-                    continue
-                except Exception:
-                    log.exception("repack failed", extra={"repository": address.folder})
+        await self._queue.run()
 
-    async def _repack(self, repo: Repo) -> None:
+    async def _repack(self, address: Address) -> bool:
+        repo = await self._volume.open(address)
         repo.loose_objects = 0
         process = self._processes[repo.address] = await asyncio.create_subprocess_exec(
             *_REPACK,
@@ -58,14 +48,15 @@ class Repacker:
             start_new_session=True,
         )
         try:
-            _, complaint = await process.communicate()
+            _, stderr = await process.communicate()
         finally:
             await self._stop(repo.address)
         # The old handle would keep the replaced packs' disk space in use.
         await self._volume.write(repo.address, Repo.reopen)
         if process.returncode:
-            detail = complaint.decode(errors="replace")
+            detail = stderr.decode(errors="replace")
             log.error("repack failed", extra={"repository": repo.address.folder, "detail": detail})
+        return True
 
     async def _stop(self, address: Address) -> None:
         process = self._processes.pop(address, None)

@@ -1,4 +1,4 @@
-"""A volume as it was at one moment, while it goes on changing.
+"""A consistent view of a volume for a backup, while writes go on.
 
 Git's objects never change, so only the small files beside them need keeping: refs, keys and switches. An
 owner's are read just before its next write, or when the backup comes to it.
@@ -18,7 +18,7 @@ _LEFT_OUT = re.compile(r"(memory\.git/(objects|hooks)|index\.sqlite3.*|damaged-.
 _TIP = re.compile(rb"^[0-9a-f]{40}\b", re.MULTILINE)
 
 SmallFiles = dict[str, bytes]
-"""By their paths in a repository's folder."""
+"""File contents, by their paths in a repository's folder."""
 
 
 class VolumeSnapshot:
@@ -33,7 +33,7 @@ class VolumeSnapshot:
         self._lock = threading.Lock()
 
     def keep(self, owner_id: str) -> None:
-        """Never fails, since a write is waiting behind it."""
+        """Copies an owner's small files, once. It never fails, since a write is waiting for it."""
         with self._lock:
             for address in self._unread.pop(owner_id, ()):
                 try:

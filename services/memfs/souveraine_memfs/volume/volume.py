@@ -1,17 +1,19 @@
-"""All the repositories of one shard: the way in for every service of this process."""
+"""`Volume`: opens repositories, allows one writer for each owner, and tells watchers of changes."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
+from cachetools import LRUCache
+
 from souveraine.errors import Conflict, Damaged, NotFound, SouveraineError
 from souveraine.settings.schedules import ScheduleSettings
 from souveraine.v1.memfs_pb2 import GitChoices
 from souveraine_memfs.content.draft import Draft
+from souveraine_memfs.content.trees import UNREADABLE
 from souveraine_memfs.damage import faults
 from souveraine_memfs.storage.repository import Address, Repo
 from souveraine_memfs.volume.layout import Layout, addresses_of
@@ -23,16 +25,16 @@ _REPLACING_SECONDS = 24 * 3600
 
 
 class Watcher(Protocol):
-    """Add one to `Volume.watchers`. It is called on the event loop, while the owner's writes wait.
+    """A listener in `Volume.watchers`. It is called on the event loop, while the owner's writes wait.
 
     A crash can swallow a call, so keep a cursor and compare it with the head.
     """
 
     def head_moved(self, repo: Repo) -> None:
-        """After a commit, the first included. Note it and return."""
+        """Called after each commit, the first included. It must return at once."""
 
     async def deleted(self, address: Address) -> None:
-        """Let go of the repository's folder, which is removed next. Do not wait for the volume here."""
+        """Called before the repository's folder is removed. It must not wait for the volume."""
 
 
 class Volume:
@@ -47,19 +49,19 @@ class Volume:
         self.layout, self.operations = layout, operations
         self.watchers: list[Watcher] = []
         self.snapshots: WeakSet[VolumeSnapshot] = WeakSet()
-        """Those of the backups under way. Each sees an owner's files before they change."""
+        """The snapshots of running backups. Each copies an owner's small files before they change."""
         self._pauses: set[asyncio.Event] = set()
-        self._most_open = most_open
-        self._recent: OrderedDict[Address, Repo] = OrderedDict()
+        self._recent = LRUCache[Address, Repo](most_open)
         # One that left `_recent` while in use is found here, so no repository is ever open twice.
         self._open: WeakValueDictionary[Address, Repo] = WeakValueDictionary()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._running: set[asyncio.Task[object]] = set()
 
     async def open(self, address: Address) -> Repo:
-        """For reading. An open repository is returned at once, even while it is being written."""
+        """Opens a repository for reading. One that is open is returned at once, even during a write."""
         if repo := self._open.get(address):
-            return self._keep(repo)
+            self._recent[address] = repo
+            return repo
         return await self._exclusively(address.owner_id, lambda: self._load(address))
 
     async def read(self, repo: Repo, work: Callable[[], T]) -> T:
@@ -68,17 +70,15 @@ class Volume:
             return await asyncio.to_thread(work)
         except Exception as error:
             if not isinstance(error, SouveraineError) or self._open.get(repo.address) is not repo:
-                await self.explain(repo.address, error)
+                await self.raise_cause(repo.address, error)
             raise
 
-    async def explain(self, address: Address, error: Exception) -> None:
+    async def raise_cause(self, address: Address, error: Exception) -> None:
         """Raises the cause of a failure to use a repository, if that was its deletion or damage to it."""
         if not await asyncio.to_thread(self.layout.exists, address):
             raise NotFound(f"{address.owner_id} was deleted") from None
-        path = self.layout.data_dir / address.folder / "memory.git"
-        if isinstance(error, faults.UNREADABLE) and (
-            fault := await asyncio.to_thread(faults.head_fault, path)
-        ):
+        path = self.layout.data_dir / address.git_dir
+        if isinstance(error, UNREADABLE) and (fault := await asyncio.to_thread(faults.head_fault, path)):
             raise faults.damage_error(address, fault) from error
 
     async def write(self, address: Address, work: Callable[[Repo], T]) -> T:
@@ -93,7 +93,7 @@ class Volume:
                 return await self.read(repo, lambda: work(repo))
             finally:
                 if repo.head.commit.id != before:
-                    self._announce(repo)
+                    self._notify_watchers(repo)
 
         return await self._exclusively(address.owner_id, run)
 
@@ -107,10 +107,10 @@ class Volume:
         addresses = addresses_of(agent_id)
         return await self._exclusively(agent_id, run)
 
-    async def choose(self, repo: Repo, choices: GitChoices) -> None:
-        """Saves an agent's git switches. Watchers are told, since `main` or the remote may have changed."""
-        await self.write(repo.address, lambda repo: repo.choose(choices))
-        self._announce(repo)
+    async def set_git_choices(self, repo: Repo, choices: GitChoices) -> None:
+        """Saves an agent's git flags. Watchers are told, since `main` or the remote may have changed."""
+        await self.write(repo.address, lambda repo: repo.set_git_choices(choices))
+        self._notify_watchers(repo)
 
     async def install_agent(self, agent_id: str, staging: Path) -> None:
         """Moves in a key and both repositories that were made under `staging`."""
@@ -123,20 +123,20 @@ class Volume:
         async def run() -> None:
             await asyncio.to_thread(install)
             for address in addresses:
-                self._announce(await self._load(address))
+                self._notify_watchers(await self._load(address))
 
         addresses = addresses_of(agent_id)
         await self._exclusively(agent_id, run)
 
     async def repair(self, addresses: Sequence[Address], git: GitChoices) -> list[str]:
-        """Of one owner's files. Says what it did."""
+        """Repairs one owner's files, and returns what was done."""
 
         async def run() -> list[str]:
             for address in addresses:
                 self._close(address)
             done = await asyncio.to_thread(self.layout.repair, addresses, git)
             for address in addresses:
-                self._announce(await self._load(address))
+                self._notify_watchers(await self._load(address))
             return done
 
         return await self._exclusively(addresses[0].owner_id, run)
@@ -144,31 +144,31 @@ class Volume:
     async def delete_agent(self, agent_id: str) -> None:
         async def run() -> None:
             await asyncio.to_thread(self.layout.mark_deleted, agent_id)
-            await self._let_go(addresses)
+            await self._release(addresses)
             await asyncio.to_thread(self.layout.remove_agent, agent_id)
 
         addresses = addresses_of(agent_id)
         await self._exclusively(agent_id, run)
 
     async def replace_all(self, staging: Path) -> None:
-        """For a restore."""
+        """Replaces every repository with those under `staging`, for a restore."""
 
         async def run() -> None:
             async with self.paused(_REPLACING_SECONDS):
                 for addresses in (await asyncio.to_thread(self.layout.owners)).values():
-                    await self._let_go(addresses)
+                    await self._release(addresses)
                 await asyncio.to_thread(self.layout.replace_all, staging)
             # Opening may move `main`, by settings that only a running memfs is sure to have.
             if self.watchers:
                 for addresses in (await asyncio.to_thread(self.layout.owners)).values():
                     with suppress(Damaged):
-                        self._announce(await self.open(addresses[0]))
+                        self._notify_watchers(await self.open(addresses[0]))
 
         await asyncio.shield(run())
 
     @asynccontextmanager
     async def paused(self, seconds: float) -> AsyncIterator[None]:
-        """No write runs during the block. If it takes too long, they resume, and it ends with an error."""
+        """Holds off writes during the block. After `seconds` they resume, and the block then fails."""
         over = asyncio.Event()
 
         def resume() -> None:
@@ -205,7 +205,7 @@ class Volume:
         task.add_done_callback(self._running.discard)
         return await asyncio.shield(task)
 
-    async def _let_go(self, addresses: Sequence[Address]) -> None:
+    async def _release(self, addresses: Sequence[Address]) -> None:
         for address in addresses:
             self._close(address)
         for address in addresses:
@@ -221,20 +221,13 @@ class Volume:
         if not await asyncio.to_thread(self.layout.exists, next(iter(drafts))):
             await asyncio.to_thread(self.layout.create, drafts)
             for address in drafts:
-                self._announce(await self._load(address))
+                self._notify_watchers(await self._load(address))
 
     async def _load(self, address: Address) -> Repo:
         repo = self._open.get(address) or await asyncio.to_thread(self.layout.open, address)
-        self._open[address] = repo
-        return self._keep(repo)
-
-    def _keep(self, repo: Repo) -> Repo:
-        self._recent[repo.address] = repo
-        self._recent.move_to_end(repo.address)
-        if len(self._recent) > self._most_open:
-            self._recent.popitem(last=False)
+        self._open[address] = self._recent[address] = repo
         return repo
 
-    def _announce(self, repo: Repo) -> None:
+    def _notify_watchers(self, repo: Repo) -> None:
         for watcher in self.watchers:
             watcher.head_moved(repo)
