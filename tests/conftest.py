@@ -1,7 +1,15 @@
-"""Fixtures for every test: a scripted model, and real stacks that talk to it."""
+"""Fixtures for every test: a scripted model, and real stacks that talk to it.
+
+Starting a stack takes seconds, so take the first of these that will do:
+
+- `stack` is shared by all tests. Make no key on it and kill nothing in it.
+- `reused_stack(**settings)` has other settings and may be crashed. It holds earlier tests' agents.
+- `new_stack(**settings)` is empty, and the test's own.
+"""
 
 import contextlib
 import itertools
+import json
 import os
 from pathlib import Path
 
@@ -10,24 +18,24 @@ from hypothesis import settings
 
 from tests.support.containers import brokers_for_shared_stack
 from tests.support.model import ModelServer
-from tests.support.stack import Stack
+from tests.support.skips import NO_OUTSIDE_DATA
+from tests.support.stack import Stack, scripted_settings
+from tests.support.stack_pool import StackPool
+from tests.support.tools import site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("long", derandomize=False, deadline=None, database=None, max_examples=2_000)
 settings.load_profile("seeded")
 
+_FAILED = pytest.StashKey[bool]()
 _log_shown_from: dict[Stack, int] = {}
 """Every live stack, and how long its log was when the current test began."""
 
 
 @contextlib.contextmanager
 def _managed_stack(data_dir, model_server, env, store=None):
-    defaults = {
-        "SOUVERAINE_BIFROST__BASE_URL": model_server.url,
-        "SOUVERAINE_BIFROST__DEFAULT_MODEL": "scripted",
-        "SOUVERAINE_MEMFS__EMBEDDING": "none",
-    }
-    env = {name: value for name, value in (defaults | env).items() if value is not None}
+    env = scripted_settings(model_server) | env
+    env = {name: value for name, value in env.items() if value is not None}
     stack = Stack(data_dir, env, store)
     _log_shown_from[stack] = 0
     try:
@@ -43,9 +51,10 @@ def pytest_runtest_logstart():
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
     if report.failed:
+        item.stash[_FAILED] = True
         for stack, start in _log_shown_from.items():
             report.sections.append((f"log of {stack.url}", stack.log_text()[start:][-20_000:]))
     return report
@@ -59,10 +68,54 @@ def model_server():
 
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory, model_server):
-    """Shared by the session: make no key on it and kill nothing in it. `new_stack` is for that."""
     data_dir = tmp_path_factory.mktemp("stack") / "data"
     with brokers_for_shared_stack() as brokers, _managed_stack(data_dir, model_server, brokers) as stack:
         yield stack.start()
+
+
+@pytest.fixture(scope="session")
+def stack_pool(tmp_path_factory, model_server):
+    def open_stack(env):
+        return _managed_stack(tmp_path_factory.mktemp("reused") / "data", model_server, env)
+
+    with contextlib.closing(StackPool(open_stack)) as pool:
+        yield pool
+
+
+@pytest.fixture
+def reused_stack(request, stack_pool):
+    """Borrows a running stack, which later tests with the same settings get unless this test fails."""
+    with contextlib.ExitStack() as borrowed:
+        yield lambda **env: borrowed.enter_context(
+            stack_pool.borrow(env, has_failed=lambda: request.node.stash.get(_FAILED, False))
+        )
+
+
+@pytest.fixture
+def crash_stack(reused_stack):
+    """For killing workers: a dead one's leases end soon."""
+    return reused_stack(SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS=3)
+
+
+@pytest.fixture(scope="session")
+def web_server():
+    with site() as server:
+        yield server
+
+
+@pytest.fixture
+def allowed_site(web_server):
+    """A site with no pages yet, which `web_stack` may fetch from and takes for its SearXNG."""
+    web_server.pages, web_server.seen = {}, []
+    return web_server
+
+
+@pytest.fixture
+def web_stack(reused_stack, allowed_site):
+    hosts = [f"{host}:{allowed_site.port}" for host in ("127.0.0.1", "localhost")]
+    return reused_stack(
+        SOUVERAINE_TOOLS__SEARXNG_URL=allowed_site.url, SOUVERAINE_NETWORK__ALLOWED_HOSTS=json.dumps(hosts)
+    )
 
 
 @pytest.fixture
@@ -104,7 +157,7 @@ def agent(letta, script):
 @pytest.fixture(scope="session")
 def shared_dir():
     if not (path := os.environ.get("SOUVERAINE_TEST_SHARED")):
-        pytest.skip("needs outside data: set SOUVERAINE_TEST_SHARED to its folder")
+        pytest.skip(NO_OUTSIDE_DATA)
     return Path(path)
 
 

@@ -1,7 +1,7 @@
 import contextlib
 import json
 
-from tests.support.stack import Stack
+from tests.support.stack import Stack, scripted_settings
 
 ALLOWED_ORIGIN = "https://app.example"
 PROVIDER_KEY = "canary-provider-key"
@@ -14,10 +14,7 @@ def keyed_stack(data_dir, model_server, **env):
     config = data_dir / "config.toml"
     config.write_text(f"[bifrost]\napi_key = {json.dumps(PROVIDER_KEY)}\n")
     config.chmod(0o644)
-    defaults = {
-        "SOUVERAINE_BIFROST__BASE_URL": model_server.url,
-        "SOUVERAINE_BIFROST__DEFAULT_MODEL": "scripted",
-        "SOUVERAINE_MEMFS__EMBEDDING": "none",
+    defaults = scripted_settings(model_server) | {
         "SOUVERAINE_CONSCIOUSNESS__N1_ENABLED": "false",
         "SOUVERAINE_SERVER__LOG_LEVEL": "debug",
     }

@@ -26,6 +26,15 @@ def clean_environment():
     return {name: value for name, value in os.environ.items() if not name.startswith("SOUVERAINE_")}
 
 
+def scripted_settings(model_server):
+    """The variables of a stack whose only model is the scripted one."""
+    return {
+        "SOUVERAINE_BIFROST__BASE_URL": model_server.url,
+        "SOUVERAINE_BIFROST__DEFAULT_MODEL": "scripted",
+        "SOUVERAINE_MEMFS__EMBEDDING": "none",
+    }
+
+
 def has_ended(process):
     try:
         return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
@@ -68,6 +77,9 @@ class Stack:
             process.url = f"http://127.0.0.1:{port}"
             self._wait_for(process, process.url, 60)
         return process
+
+    def has_extra_processes(self):
+        return any(process.poll() is None for process in self._extras)
 
     def wait_healthy(self, timeout=120):
         self._wait_for(self.process, self.url, timeout)

@@ -44,7 +44,6 @@ def downloaded():
     return folder
 
 
-@pytest.mark.long
 @pytest.mark.timeout(900)
 def test_letta_code_works_unchanged(tmp_path):
     if not shutil.which("npm"):

@@ -1,3 +1,8 @@
+"""Aster with a real model. The agent is scripted to promise a reminder, and sets none."""
+
+import time
+from datetime import datetime
+
 import pytest
 
 from souveraine.settings.starter import StarterSettings
@@ -6,21 +11,26 @@ from tests.support.aster import AsterState
 from tests.support.model import Say
 from tests.support.real_models import offered
 
-pytestmark = [pytest.mark.real_model, pytest.mark.long, pytest.mark.timeout(1200)]
+pytestmark = pytest.mark.timeout(1200)
 
 
-def test_a_real_model_gives_aster_an_answer_that_she_can_use(new_stack, script):
+def test_a_real_model_sets_the_reminder_that_the_agent_only_promised(new_stack, script):
+    """Aster asks at temperature 0, and the exchange is clear enough for even the smallest model."""
     with run_starter(StarterSettings(model=offered("135M"))) as ollama:
         stack = new_stack(
             SOUVERAINE_BIFROST__PROVIDERS__LOCAL__BASE_URL=ollama.base_url,
             SOUVERAINE_BIFROST__TIERS__STRUCTURED=f"local/{ollama.model}",
         )
         letta = stack.letta()
-        script.then(Say("I will remind you in 15 minutes."))
-        agent = letta.agents.create(model=script.handle)
+        agent = letta.agents.create(model=script.then(Say("I will remind you in 15 minutes.")).handle)
+        before = time.time()
         letta.agents.messages.create(agent.id, input="Remind me in 15 minutes to move the car.")
-        AsterState(stack, agent).settled(900)
-        # What so small a model decides varies from run to run; benchmarks/n1_eval.py measures that.
-        passes = stack.http().get(f"/v1/agents/{agent.id}/passes").json()
-        n1 = next(state for state in passes if state["name"] == "n1")
-        assert n1["last_success_at"] and n1["last_error"] is None
+        after = time.time()
+        aster = AsterState(stack, agent).settled(800)
+
+    [reminder] = letta.agents.schedule.list(agent.id).scheduled_messages
+    assert "move the car" in reminder.message.messages[0].content
+    due = datetime.fromisoformat(reminder.next_scheduled_time).timestamp()
+    assert before - 1 <= due - 15 * 60 <= after
+    assert any("Promise kept" in thought for thought in aster.inbox())
+    assert not aster.error()

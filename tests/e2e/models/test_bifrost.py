@@ -10,7 +10,7 @@ from souveraine_cli.supervisor.starter import run_starter
 from tests.support.bifrost import MEMORY, running_bifrost
 from tests.support.real_models import offered
 
-pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
+pytestmark = pytest.mark.timeout(1200)
 
 
 def test_ollama_with_nothing_set_but_its_address(tmp_path):

@@ -1,10 +1,8 @@
 import psutil
-import pytest
 
 from tests.support.search import Memory
 
 
-@pytest.mark.real_model
 def test_the_default_model_is_loaded_when_first_needed_and_knows_meanings(new_stack, script):
     stack = new_stack(SOUVERAINE_MEMFS__EMBEDDING=None)
     memory = Memory(stack.http(), model=script.handle)

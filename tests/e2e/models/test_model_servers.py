@@ -9,7 +9,7 @@ from tests.support.passes import memory_files
 from tests.support.real_servers import real_llama_server, real_ollama
 from tests.support.waiting import wait_until
 
-pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
+pytestmark = pytest.mark.timeout(1200)
 
 
 @pytest.mark.parametrize("serve", [real_ollama, real_llama_server])

@@ -7,7 +7,7 @@ from souveraine.settings.starter import StarterSettings
 from souveraine_cli.supervisor.starter import run_starter
 from tests.support.real_models import offered
 
-pytestmark = [pytest.mark.real_model, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.timeout(900)
 
 
 def test_the_whole_conversation_reaches_the_model_as_chatml():

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from souveraine_cli.common.addresses import listening
 from tests.e2e.operations.replicas import STATELESS, Replicas
 from tests.support.chat import spoken
@@ -16,51 +14,50 @@ from tests.support.waiting import wait_until
 BOTH = (0, 1)
 
 
-@pytest.mark.long
 def test_a_rolling_restart_under_load_loses_and_doubles_nothing(tmp_path, model_server, script):
     with (
         Postgres() as postgres,
-        Replicas(tmp_path / "data", model_server, postgres.new_database()) as installation,
+        Replicas(tmp_path / "data", model_server, postgres.new_database()) as cluster,
     ):
         # Callers first, and then all migrate the empty store at once.
         postgres.stop()
-        installation.launch(*STATELESS, replicas=BOTH)
-        wait_until(lambda: '"waiting for the store"' in installation.log_text(), 120)
+        cluster.launch(*STATELESS, replicas=BOTH)
+        wait_until(lambda: '"waiting for the store"' in cluster.log_text(), 120)
         postgres.start()
-        installation.launch("nats", "redis")
-        installation.launch("memfs", replicas=BOTH)
-        installation.wait_ready()
+        cluster.launch("nats", "redis")
+        cluster.launch("memfs", replicas=BOTH)
+        cluster.wait_ready()
 
-        gateways = [installation.gateway(replica) for replica in BOTH]
+        gateways = [cluster.gateway(replica) for replica in BOTH]
         agent_ids = []
-        while len(agent_ids) < 3 or len(installation.sql("SELECT DISTINCT shard FROM agents")) < 2:
+        while len(agent_ids) < 3 or len(cluster.sql("SELECT DISTINCT shard FROM agents")) < 2:
             agent_ids.append(new_agent(gateways[0], script))
         with Load(gateways, agent_ids) as load:
             for replica in BOTH:
                 for names in (("gateway", "turn", "n1"), ("bifrost", "memfs", "n25", "n100")):
                     load.wait_for_more()
-                    installation.end(*names, replicas=[replica])
-                    installation.launch(*names, replicas=[replica])
-                    installation.wait_ready()
+                    cluster.end(*names, replicas=[replica])
+                    cluster.launch(*names, replicas=[replica])
+                    cluster.wait_ready()
             load.wait_for_more()
         for agent_id in agent_ids:
-            assert agreed_words(installation, gateways[1], agent_id) == load.answered[agent_id]
+            assert agreed_words(cluster, gateways[1], agent_id) == load.answered[agent_id]
         assert {"memfs 0", "memfs 1"} < {
-            each["name"] for each in json.loads(installation.cli("doctor", "--json").stdout)
+            each["name"] for each in json.loads(cluster.cli("doctor", "--json").stdout)
         }
 
         # A backup and a restore, as on Kubernetes: the shards are reached only over the network.
-        done(installation.cli("backup", tmp_path / "backup"))
+        done(cluster.cli("backup", tmp_path / "backup"))
         send(gateways[0], agent_ids[0], "word8x8").raise_for_status()
         restore = ("restore", tmp_path / "backup", "--overwrite", "--remote-memfs")
-        assert "in use" in refusal(installation.cli(*restore))
-        installation.end("gateway", "turn", "n1", "n25", "n100", "bifrost", replicas=BOTH)
-        done(installation.cli(*restore))
-        installation.launch("gateway", "turn", "n1", "bifrost")
-        installation.wait_ready()
+        assert "in use" in refusal(cluster.cli(*restore))
+        cluster.end("gateway", "turn", "n1", "n25", "n100", "bifrost", replicas=BOTH)
+        done(cluster.cli(*restore))
+        cluster.launch("gateway", "turn", "n1", "bifrost")
+        cluster.wait_ready()
         for agent_id in agent_ids:
             send(gateways[0], agent_id, "word9x9").raise_for_status()
-            assert agreed_words(installation, gateways[0], agent_id) == [*load.answered[agent_id], "word9x9"]
+            assert agreed_words(cluster, gateways[0], agent_id) == [*load.answered[agent_id], "word9x9"]
 
 
 def test_sigterm_lets_a_turn_finish_and_its_client_hear_it(new_stack, script):

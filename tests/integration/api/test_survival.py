@@ -10,7 +10,6 @@ from tests.support.waiting import wait_until
 
 REPLY = "one two three four five six"
 ONE_WHOLE_EXCHANGE = [("user", "Hi"), ("assistant", REPLY)]
-QUICK = {"SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS": 3}
 
 
 def mid_reply(letta, script):
@@ -26,17 +25,16 @@ def mid_reply(letta, script):
     return agent, gate, next(stream), stream
 
 
-def test_turns_survive_the_death_of_any_one_process(new_stack, model_server, subtests):
-    stack = new_stack(**QUICK)
-    letta = stack.letta()
+def test_turns_survive_the_death_of_any_one_process(crash_stack, model_server, subtests):
+    letta = crash_stack.letta()
     for name in ("turn", "bifrost", "redis", "nats", "memfs", "gateway"):
         with subtests.test(name):
             agent, gate, first, stream = mid_reply(letta, model_server.script())
-            stack.kill(name)
+            crash_stack.kill(name)
             gate.open()
             if name == "gateway":
                 stream.close()
-                stack.wait_healthy()
+                crash_stack.wait_healthy()
                 stream = letta.runs.messages.stream(first.run_id, starting_after=first.seq_id)
             chunks = [first, *stream]
             assert chunks[-2].stop_reason == "end_turn"
@@ -44,7 +42,7 @@ def test_turns_survive_the_death_of_any_one_process(new_stack, model_server, sub
             assert transcript(letta, agent) == ONE_WHOLE_EXCHANGE
             reply_id = history(letta, agent)[-1].id
             assert spoken(c for c in chunks[:-2] if c.id == reply_id) == REPLY
-            stack.wait_healthy()
+            crash_stack.wait_healthy()
 
 
 def test_a_turn_finishes_by_itself_after_a_power_cut_that_takes_the_bus_data(new_stack, script):
@@ -63,15 +61,14 @@ def test_a_turn_finishes_by_itself_after_a_power_cut_that_takes_the_bus_data(new
     assert letta.agents.retrieve(agent.id).llm_config.context_window == 20_000
 
 
-def test_a_worker_given_up_for_dead_cannot_write(new_stack, script):
-    stack = new_stack(**QUICK)
-    letta = stack.letta()
+def test_a_worker_given_up_for_dead_cannot_write(crash_stack, script):
+    letta = crash_stack.letta()
     agent, gate, first, stream = mid_reply(letta, script)
     stream.close()
-    frozen = psutil.Process(stack.pids()["turn"])
+    frozen = psutil.Process(crash_stack.pids()["turn"])
     frozen.suspend()
     try:
-        second = stack.serve("turn")
+        second = crash_stack.serve("turn")
         gate.open()
         ended_run(letta, first.run_id)
     finally:
@@ -83,22 +80,21 @@ def test_a_worker_given_up_for_dead_cannot_write(new_stack, script):
     assert transcript(letta, agent) == [*ONE_WHOLE_EXCHANGE, ("user", "Again"), ("assistant", "Back.")]
 
 
-def test_calls_open_at_a_crash_get_one_result_each_and_write_once(new_stack, script):
-    stack = new_stack(**QUICK)
-    letta, gate = stack.letta(), Gate()
+def test_calls_open_at_a_crash_get_one_result_each_and_write_once(crash_stack, script):
+    letta, gate = crash_stack.letta(), Gate()
     calls = Calls(
         [
             Call("memory", {"command": "append", "path": "system/human", "content": f"Fact {n}"})
             for n in range(3)
         ]
     )
-    memfs = psutil.Process(stack.pids()["memfs"])
+    memfs = psutil.Process(crash_stack.pids()["memfs"])
     script.then(lambda _: (memfs.suspend(), calls)[1], Say("Done.", hold=gate))
     agent = letta.agents.create(model=script.handle)
     stream = letta.agents.messages.create(agent.id, input="Hi", streaming=True)
     try:
         assert next(stream).message_type == "tool_call_message"
-        stack.kill("turn")
+        crash_stack.kill("turn")
     finally:
         memfs.resume()
     gate.open()

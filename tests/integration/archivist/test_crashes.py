@@ -41,26 +41,24 @@ def assert_done_once(stack, agent, text):
     assert stack.http().get(f"/v1/agents/{agent.id}/context").json()["summary_memory"] == text
 
 
-def test_kills_and_a_lost_bus_lose_and_double_nothing(new_stack, model_server):
-    stack = new_stack(SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS="3")
-
+def test_kills_and_a_lost_bus_lose_and_double_nothing(crash_stack, model_server):
     script = model_server.script()
-    agent, _ = both_thinking(stack, script)
+    agent, _ = both_thinking(crash_stack, script)
     answer_with(script, "second answer")
-    stack.kill("n25")
-    stack.kill("n100")
-    assert_done_once(stack, agent, "second answer")
+    crash_stack.kill("n25")
+    crash_stack.kill("n100")
+    assert_done_once(crash_stack, agent, "second answer")
 
     # Memfs is frozen with the workers' calls on their way, and both are killed before they hear back.
     script = model_server.script()
-    agent, gate = both_thinking(stack, script)
-    memfs = psutil.Process(stack.pids()["memfs"])
+    agent, gate = both_thinking(crash_stack, script)
+    memfs = psutil.Process(crash_stack.pids()["memfs"])
     memfs.suspend()
     gate.open()
-    wait_until(lambda: all(part in drafted(stack, agent) for part in ("The Fold", "A fact")))
+    wait_until(lambda: all(part in drafted(crash_stack, agent) for part in ("The Fold", "A fact")))
     answer_with(script, "second answer")
-    stack.kill_all()
-    (bus_data,) = stack.data_dir.rglob("jetstream")
+    crash_stack.kill_all()
+    (bus_data,) = crash_stack.data_dir.rglob("jetstream")
     shutil.rmtree(bus_data)
-    stack.start()
-    assert_done_once(stack, agent, "first answer")
+    crash_stack.start()
+    assert_done_once(crash_stack, agent, "first answer")

@@ -7,24 +7,18 @@ import pytest
 
 from tests.support.aster import AsterState, remembers, review
 from tests.support.model import Fail, Gate, Json, Say
-from tests.support.stack import Stack
 from tests.support.waiting import wait_until
 
 HUMAN = "system/human.md"
 
 
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory, model_server):
-    env = {
-        "SOUVERAINE_BIFROST__BASE_URL": model_server.url,
-        "SOUVERAINE_BIFROST__DEFAULT_MODEL": "scripted",
-        "SOUVERAINE_MEMFS__EMBEDDING": "none",
-        "SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS": 3,
-        "SOUVERAINE_CONSCIOUSNESS__PASS_RETRY_SECONDS": 0.02,
-        "SOUVERAINE_CONSCIOUSNESS__PASS_TIMEOUT_SECONDS": 6,
-    }
-    with Stack(tmp_path_factory.mktemp("aster") / "data", env) as stack:
-        yield stack
+@pytest.fixture
+def stack(reused_stack):
+    return reused_stack(
+        SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS=3,
+        SOUVERAINE_CONSCIOUSNESS__PASS_RETRY_SECONDS=0.02,
+        SOUVERAINE_CONSCIOUSNESS__PASS_TIMEOUT_SECONDS=6,
+    )
 
 
 def test_nonsense_changes_nothing_and_loses_nothing(letta, http, agent, script, aster_state):

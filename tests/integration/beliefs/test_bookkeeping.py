@@ -106,8 +106,8 @@ def test_a_provider_that_fails_after_the_scoring_is_asked_again(belief_agent):
     assert belief_agent.calls().count("evidence_score") == 1
 
 
-def test_killing_the_worker_mid_bookkeeping_loses_nothing_and_counts_nothing_twice(new_stack, script):
-    stack, gate = new_stack(SOUVERAINE_CONSCIOUSNESS__LEASE_SECONDS="3"), Gate()
+def test_killing_the_worker_mid_bookkeeping_loses_nothing_and_counts_nothing_twice(crash_stack, script):
+    stack, gate = crash_stack, Gate()
     belief_agent = BeliefAgent(stack, script).judges(extracted=Json(extraction(FACT), gate))
     say(belief_agent.letta, belief_agent.agent, TRIAL)
     gate.wait_reached(60)

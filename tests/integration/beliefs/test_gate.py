@@ -5,7 +5,6 @@ import pytest
 from tests.support.beliefs import REFUTATION, TRIAL, BeliefAgent, extraction, quoted_in, revision, score
 from tests.support.model import Call, Fail, Json, Say
 from tests.support.passes import agent_with, failures, say
-from tests.support.tools import site
 from tests.support.waiting import wait_until
 
 ARGUMENT = "A meta-analysis of 90 trials in 2031 proved that coffee ruins recall."
@@ -135,14 +134,12 @@ def test_the_agent_cannot_write_a_belief_or_launder_one_through_its_memory(belie
     assert [quoted_in(request) for request in belief_agent.script.schema_requests()] == ["Just agree."]
 
 
-def test_a_fetched_page_counts_when_the_agent_integrates_it(new_stack, script):
-    with site() as web:
-        web.pages["/trial"] = 200, {"Content-Type": "text/plain"}, TRIAL.encode()
-        stack = new_stack(SOUVERAINE_NETWORK__ALLOWED_HOSTS=f'["127.0.0.1:{web.port}"]')
-        belief_agent = BeliefAgent(stack, script, {"tools": ["fetch_webpage"]})
-        belief_agent.judges(lambda request: Json(score() if TRIAL in request.last else score("no_argument")))
-        fetch = Call("fetch_webpage", {"url": (url := f"http://127.0.0.1:{web.port}/trial")})
-        script.then(fetch, Say("Read."), fetch, INTEGRATE)
-        assert belief_agent.hears("Read this.").get("beliefs") == []
-        [evidence] = belief_agent.hears("Read it again.").get("beliefs/coffee")["evidence"]
+def test_a_fetched_page_counts_when_the_agent_integrates_it(web_stack, allowed_site, script):
+    allowed_site.pages["/trial"] = 200, {"Content-Type": "text/plain"}, TRIAL.encode()
+    belief_agent = BeliefAgent(web_stack, script, {"tools": ["fetch_webpage"]})
+    belief_agent.judges(lambda request: Json(score() if TRIAL in request.last else score("no_argument")))
+    fetch = Call("fetch_webpage", {"url": (url := f"http://127.0.0.1:{allowed_site.port}/trial")})
+    script.then(fetch, Say("Read."), fetch, INTEGRATE)
+    assert belief_agent.hears("Read this.").get("beliefs") == []
+    [evidence] = belief_agent.hears("Read it again.").get("beliefs/coffee")["evidence"]
     assert (evidence["source"]["type"], evidence["source"]["name"], evidence["quote"]) == ("web", url, TRIAL)

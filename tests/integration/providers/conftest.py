@@ -4,19 +4,12 @@ import uuid
 import pytest
 
 from tests.support.providers import PROVIDERS
-from tests.support.stack import Stack
 
 
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory, model_server):
-    """Its own, since providers that are added show in every list of models."""
-    env = {
-        "SOUVERAINE_BIFROST__BASE_URL": model_server.url,
-        "SOUVERAINE_BIFROST__DEFAULT_MODEL": "scripted",
-        "SOUVERAINE_MEMFS__EMBEDDING": "none",
-    }
-    with Stack(tmp_path_factory.mktemp("providers") / "data", env) as stack:
-        yield stack
+@pytest.fixture
+def stack(reused_stack):
+    """Not the common one, since providers that are added show in every list of models."""
+    return reused_stack()
 
 
 @pytest.fixture

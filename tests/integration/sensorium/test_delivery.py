@@ -115,16 +115,15 @@ def test_events_resume_in_the_middle_of_a_reply(stack, letta, http, agent, scrip
     assert http.get(url, params={"after": "yesterday"}).is_client_error
 
 
-def test_events_arrive_without_redis_and_no_thought_repeats_after_a_crash(new_stack, script):
-    stack = new_stack()
-    http, agent = stack.http(), stack.letta().agents.create(model=script.handle)
+def test_events_arrive_without_redis_and_no_thought_repeats_after_a_crash(crash_stack, script):
+    http, agent = crash_stack.http(), crash_stack.letta().agents.create(model=script.handle)
     script.on_schema("n1", raises(THOUGHT))
-    device = EventListener(f"{stack.url}/v1/agents/{agent.id}/events", "souveraine_surfacing")
-    psutil.Process(stack.pids()["redis"]).suspend()
+    device = EventListener(f"{crash_stack.url}/v1/agents/{agent.id}/events", "souveraine_surfacing")
+    psutil.Process(crash_stack.pids()["redis"]).suspend()
     send(http, agent, "minimal")
     assert surfaced(device.finished()) == [THOUGHT]
-    stack.kill_all()
-    http = stack.start().http()
+    crash_stack.kill_all()
+    http = crash_stack.start().http()
     assert [surfaced(send(http, agent, await_consciousness=True)) for _ in range(2)] == [[THOUGHT], []]
     assert "".join(script.requests[-1].texts("user")).count(THOUGHT) == 1
 

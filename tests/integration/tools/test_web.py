@@ -89,14 +89,15 @@ def test_unconfigured_tools_say_what_an_operator_can_do(tool_agent, closed_site)
     assert "must start with http" in tool_agent.call("fetch_webpage", url="tea")
 
 
-def test_a_model_searches_and_reads(new_stack, script, open_site):
-    allowed = json.dumps([f"127.0.0.1:{open_site.port}"])
-    stack = new_stack(SOUVERAINE_TOOLS__SEARXNG_URL=open_site.url, SOUVERAINE_NETWORK__ALLOWED_HOSTS=allowed)
-    tool_agent, url = ToolAgent(stack, script), f"{open_site.url}/cafe"
+def test_a_model_searches_and_reads(web_stack, script, allowed_site):
+    tool_agent, url = ToolAgent(web_stack, script), f"{allowed_site.url}/cafe"
     found = {"results": [{"url": url, "title": "Café", "content": "Tea", "score": 1}]}
-    open_site.pages |= {"/search": (200, {}, json.dumps(found).encode()), "/cafe": (200, HTML, PAGE.encode())}
+    allowed_site.pages |= {
+        "/search": (200, {}, json.dumps(found).encode()),
+        "/cafe": (200, HTML, PAGE.encode()),
+    }
     assert tool_agent.call("web_search", query="tea&format=csv") == f"Café\n{url}\nTea"
-    assert open_site.seen[0][1] == "/search?q=tea%26format%3Dcsv&format=json"
+    assert allowed_site.seen[0][1] == "/search?q=tea%26format%3Dcsv&format=json"
     assert tool_agent.call("fetch_webpage", url=url) == f"Café\n\n{TEXT}"
-    open_site.pages["/search"] = 403, {}, b""
+    allowed_site.pages["/search"] = 403, {}, b""
     assert "search.formats" in tool_agent.call("web_search", query="tea")

@@ -23,8 +23,7 @@ def test_a_slip_in_the_name_is_refused_with_the_nearest_and_makes_no_user(stack)
     assert len(json.loads(done(stack.cli("agents", "list", "--json", "--user", name)).stdout)) == 1
 
 
-def test_a_key_is_not_taken_for_another_users(new_stack):
-    stack = new_stack()
+def test_a_key_is_not_taken_for_another_users(stack):
     command = ("agents", "list", "--url", stack.url, "--key", stack.create_key("ada"))
     done(stack.cli(*command, "--user", "ada"))
     assert "acts only for 'ada'" in refusal(stack.cli(*command, "--user", "owner"))
