@@ -42,4 +42,4 @@ def test_urgent_thoughts_go_first_but_cannot_starve_another():
         item, streak = inbox.choose(waiting, streak)
         waiting.remove(item)
         order.append(item.content)
-    assert order == [*(f"loud {n}" for n in range(inbox.MAX_STREAK)), "quiet", f"loud {inbox.PATIENCE}"]
+    assert order == [*(f"loud {n}" for n in range(inbox.MAX_STREAK)), "quiet", f"loud {inbox.MAX_STREAK}"]
