@@ -5,12 +5,10 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
 
 from souveraine.core.memory.agent_memory import AgentMemory
 from souveraine.core.memory.repository import Repository, shared_repository
 from souveraine.errors import Unavailable
-from souveraine.legacy.sharing import MemoryWithSharedBlocks
 from souveraine.runtime.bus import Bus
 from souveraine.runtime.peers import Peers
 from souveraine.settings import Settings
@@ -18,9 +16,6 @@ from souveraine.store import Store, open_store
 from souveraine.store.account.users import any_key_created
 from souveraine.store.agent.agents import Agent, get_agent
 from souveraine.store.db.engine import sqlite_file
-
-if TYPE_CHECKING:
-    from souveraine.v1.memfs_pb2_grpc import MemfsAsyncStub
 
 log = logging.getLogger(__name__)
 
@@ -43,15 +38,6 @@ class Backend:
 
     def shared_memory(self, user_id: str) -> Repository:
         return shared_repository(self.peers, user_id)
-
-    def memfs(self, agent: Agent) -> "MemfsAsyncStub":
-        if agent.config.shared_blocks:
-            return cast("MemfsAsyncStub", MemoryWithSharedBlocks(self.peers, agent))
-        return self.peers.memfs(agent.shard)
-
-    async def current_memfs(self, agent: Agent) -> "MemfsAsyncStub":
-        """For an agent that was read a while ago: one of its blocks may have been shared since."""
-        return self.memfs(await self.store.peek(get_agent, agent.id))
 
     async def require_store(self) -> None:
         await self.store.read(any_key_created)

@@ -1,16 +1,11 @@
 """The gRPC services that the gateway and the workers call."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from souveraine.errors import Unavailable
 from souveraine.runtime.rpc import Peer
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1.bifrost_pb2_grpc import BifrostStub
-from souveraine.v1.memfs_pb2_grpc import MemfsStub
-
-if TYPE_CHECKING:
-    from souveraine.v1.memfs_pb2_grpc import MemfsAsyncStub
 
 
 class Peers:
@@ -19,7 +14,6 @@ class Peers:
     def __init__(self, cluster: ClusterSettings) -> None:
         self._bifrost = Peer("bifrost", cluster.bifrost_address, cluster)
         self._shards = [Peer("memfs", address, cluster) for address in cluster.memfs_addresses]
-        self._memfs = [MemfsStub(shard.channel) for shard in self._shards]
         self.bifrost = BifrostStub(self._bifrost.channel)
 
     def shard(self, number: int) -> Peer:
@@ -27,10 +21,6 @@ class Peers:
         if number >= len(self._shards):
             raise Unavailable(f"this agent lives on memfs shard {number}; add it to cluster.memfs_addresses")
         return self._shards[number]
-
-    def memfs(self, shard: int) -> "MemfsAsyncStub":
-        self.shard(shard)
-        return self._memfs[shard]
 
     async def unreachable(self, timeout: float) -> list[str]:
         named = [("bifrost", self._bifrost), *(("memfs", shard) for shard in self._shards)]

@@ -17,7 +17,7 @@ from souveraine.store.db.paging import Page, fetch_page, keep_position
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agent_tags, agents, select_fields
 from souveraine.v1.bifrost_pb2 import Model
-from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SUBCONSCIOUS, CreateAgentRequest, Repository
+from souveraine.v1.memfs_pb2 import CreateAgentRequest
 
 
 class ModelOptions(BaseModel):
@@ -84,14 +84,6 @@ class Agent:
     last_stop_reason: str | None = None
     constitution: str | None = None
     stop: dict[str, str] | None = None
-
-    @property
-    def memory(self) -> Repository:
-        return Repository(owner_id=self.id)
-
-    @property
-    def subconscious(self) -> Repository:
-        return Repository(owner_id=self.id, kind=REPOSITORY_KIND_SUBCONSCIOUS)
 
     def flags(self, settings: Settings) -> Flags:
         return settings.consciousness.model_copy(update=self.config.switches)
