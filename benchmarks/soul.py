@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # So that it al
 
 from souveraine import soul
 from souveraine.core.policy.authorizer import Authorizer
-from souveraine.core.policy.documents import key_for
+from souveraine.core.policy.loader import derive_key
 from souveraine.domain.ids import new_id
 from souveraine.settings import load_settings
 from souveraine.store import open_store
@@ -54,7 +54,7 @@ def new_agent(connection, settings):
     agents.begin_creation(connection, agent, CreateAgentRequest())
     agents.finish_creation(connection, agent.id, b"")
     court = Authorizer(connection, settings, agent.id, "operator")
-    court.amend(soul.sign(constitution(), key_for(settings, "constitution", agent.id)), users.OWNER)
+    court.amend(soul.sign(constitution(), derive_key(settings, "constitution", agent.id)), users.OWNER)
     court.close()
     return agent.id
 

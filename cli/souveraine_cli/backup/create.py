@@ -22,11 +22,11 @@ from souveraine.domain.text import clean
 from souveraine.errors import Invalid, NotFound
 from souveraine.runtime.data_format import FORMAT, require_usable
 from souveraine.settings import Settings
-from souveraine.store import Store, open_store, reported
+from souveraine.store import Store, open_store, translate_store_errors
 from souveraine.store.admin.copy import replace_rows, snapshot
 from souveraine.store.agent.shared_blocks import shared_blocks
 from souveraine.store.db.engine import sqlite_file, with_store_at
-from souveraine.store.db.loss import require_store_file
+from souveraine.store.db.lost_store import require_store_file
 from souveraine.store.db.schema import agents
 from souveraine.v1.volumes_pb2 import VolumePiece
 from souveraine_cli.backup import contents, keys
@@ -79,7 +79,7 @@ async def _snapshot_together(
     """Copies the store, and gives each shard's files as they were at the same moment."""
     opened = asyncio.Event()
     streams = [shard.snapshot(opened) for shard in shards]
-    with reported(), ExitStack() as stack:
+    with translate_store_errors(), ExitStack() as stack:
         live.engine.connect().close()  # Connecting is slow, so not during the pause.
         try:
             await asyncio.gather(*map(anext, streams))

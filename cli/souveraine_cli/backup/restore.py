@@ -18,7 +18,7 @@ from souveraine.errors import Conflict, Invalid, Unavailable
 from souveraine.runtime.data_format import FORMAT, FORMAT_FILE, RESTORING_FILE
 from souveraine.settings import Settings
 from souveraine.settings.cluster import Purpose
-from souveraine.store import Store, reported
+from souveraine.store import Store, translate_store_errors
 from souveraine.store.admin.copy import holds_data, replace_rows, require_unused, snapshot
 from souveraine.store.db.engine import create_store_engine, sqlite_file, with_store_at
 from souveraine.store.db.migrate import migrate
@@ -51,7 +51,7 @@ async def restore_backup(
         _upgrade(source, settings, saved)
 
         target = stack.enter_context(closing(Store(create_store_engine(settings))))
-        with reported():
+        with translate_store_errors():
             require_unused(target.engine, "the store")
         if remote_memfs:
             shards = await stack.enter_async_context(remote_volumes(settings))
@@ -60,7 +60,7 @@ async def restore_backup(
         if not overwrite and (found := await _data_present(settings, target, shards, manifest)):
             raise Conflict(f"{found} holds data already: restore elsewhere, or replace it with --overwrite")
         if not sqlite_file(settings):
-            with reported():
+            with translate_store_errors():
                 migrate(target.engine)
 
         async with _replacing_volumes(shards, staging):
@@ -97,7 +97,7 @@ def _upgrade(source: Settings, settings: Settings, saved: dict[Purpose, str]) ->
     def regroup(connection: Connection) -> None:
         connection.execute(update(agents).values(shard=agents.c.shard % shards))
 
-    with closing(Store(create_store_engine(source))) as store, reported():
+    with closing(Store(create_store_engine(source))) as store, translate_store_errors():
         migrate(store.engine)
         store.write_now(regroup)
         store.write_now(keys.move_to_given_keys, settings, saved)

@@ -33,7 +33,7 @@ def export_agent(
     with_key: Annotated[bool, typer.Option("--with-key", help="With --whole: the private key too.")] = False,
 ) -> None:
     """Write an agent as a Letta agent file, or whole as a folder. What is left out goes to standard error."""
-    from souveraine.domain import whole_agent
+    from souveraine.domain import agent_export
     from souveraine_cli.transfer import agent_folder
 
     if with_key and not whole:
@@ -45,7 +45,7 @@ def export_agent(
         if whole:
             api.download(f"{route}/whole", file, params={"with_key": with_key}, timeout=_TIMEOUT_SECONDS)
             agent_folder.unpack(file, path.absolute())
-            saved = json.loads((path / whole_agent.AGENT).read_bytes())
+            saved = json.loads((path / agent_export.AGENT).read_bytes())
         else:
             api.download(route, file, timeout=_TIMEOUT_SECONDS)
             write_private(path, text := file.read().decode())

@@ -42,14 +42,14 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make an agent and print its id."""
-    from souveraine.domain.times import zone_named
+    from souveraine.domain.times import parse_zone
     from souveraine_cli.common.terminal_zone import terminal_zone
     from souveraine_cli.transfer.agent_yaml import read_agent_yaml
 
     body = read_agent_yaml(file) if file else {}
     body |= {field: value for field, value in (("name", name), ("model", model)) if value is not None}
     named = timezone or body.get("timezone")
-    body["timezone"] = str(zone_named(named)) if named else terminal_zone()
+    body["timezone"] = str(parse_zone(named)) if named else terminal_zone()
     api.allow_new_user()
     agent = api.request("POST", "/v1/agents/", json=body)
     if as_json:
@@ -89,9 +89,9 @@ def set_timezone(
     api: Api, agent: AgentName, zone: Annotated[str, typer.Argument(help="Such as Asia/Tokyo.")]
 ) -> None:
     """Move an agent to another time zone. Schedules that name none of their own follow it."""
-    from souveraine.domain.times import zone_named
+    from souveraine.domain.times import parse_zone
 
-    body = {"timezone": str(zone_named(zone))}
+    body = {"timezone": str(parse_zone(zone))}
     moved = api.request("PATCH", api.agent_path(agent), json=body)
     print(plain_line(f"{moved['name']} is now in {moved['timezone']}"))
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from souveraine.domain.identity import glyph, parse_public_key, verifies
+from souveraine.domain.identity import glyph, parse_public_key, signature_is_valid
 from souveraine.errors import Invalid, SouveraineError
 from souveraine_cli.commands.options import AgentOption, AsJson, DataDir, Key, Url, User, with_api
 from souveraine_cli.common.api import Api, connect
@@ -61,7 +61,7 @@ def verify(
 ) -> None:
     """Check a signature. The exit code is 0 only if it is good."""
     signer = _public_key(public_key, agent, data_dir, url, key, user)
-    if not verifies(signer, message, signature):
+    if not signature_is_valid(signer, message, signature):
         raise SouveraineError(f"invalid signature: {signer.hex()} did not sign this message")
     print(f"Valid signature by {signer.hex()} {glyph(signer.hex())}")
 

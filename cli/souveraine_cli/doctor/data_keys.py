@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, select
 
-from souveraine.core.policy.authorizer import head_holds
+from souveraine.core.policy.authorizer import audit_head_is_valid
 from souveraine.errors import Unavailable
 from souveraine.runtime.secrets import unseal
 from souveraine.settings import Settings
@@ -29,7 +29,7 @@ def check_data_keys(connection: Connection, settings: Settings) -> list[Finding]
             unopened.setdefault(purpose, []).append(what)
     audited = select(agents.c.id, agents.c.name).join(constitutions.audit_heads)
     for agent_id, name in connection.execute(audited).all():
-        if not head_holds(settings, agent_id, constitutions.stored(connection, agent_id)):
+        if not audit_head_is_valid(settings, agent_id, constitutions.get_stored_policy(connection, agent_id)):
             unopened.setdefault("signing", []).append(f"the rules and audit of {name}")
     return [
         Finding("secrets", "failed", f"the {purpose} secret does not fit {_listed(things)}", _REMEDY)

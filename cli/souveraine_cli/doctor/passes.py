@@ -1,7 +1,7 @@
 """Finds background passes that fail, are paused or have set tasks aside."""
 
 from souveraine.settings import Settings
-from souveraine.store.background.pass_failures import Trouble, troubles
+from souveraine.store.background.pass_failures import PassProblem, list_problems
 from souveraine_cli.doctor.finding import Finding
 from souveraine_cli.doctor.storage import read_if_possible
 
@@ -9,7 +9,7 @@ _MOST_SHOWN = 20
 
 
 async def check_passes(settings: Settings) -> list[Finding]:
-    if (troubled := await read_if_possible(settings, troubles)) is None:
+    if (troubled := await read_if_possible(settings, list_problems)) is None:
         return []
     found = [_finding(trouble) for trouble in troubled]
     if len(found) > _MOST_SHOWN:
@@ -17,7 +17,7 @@ async def check_passes(settings: Settings) -> list[Finding]:
     return found or [Finding("passes", "ok", "none is failing")]
 
 
-def _finding(trouble: Trouble) -> Finding:
+def _finding(trouble: PassProblem) -> Finding:
     which = f"{trouble.name} of {trouble.agent_name}"
     command = f"`souveraine passes --user {trouble.user_name} --agent {trouble.agent_id} --resume`"
     if trouble.paused:

@@ -62,7 +62,7 @@ async def check_workers(bus: Bus | None) -> list[Finding]:
     async def check(name: str) -> Finding:
         if bus is None:
             return Finding(name, "warning", "cannot be asked without NATS", "Mend NATS first.")
-        if await bus.worker_answers(name, _TIMEOUT_SECONDS):
+        if await bus.ping_worker(name, _TIMEOUT_SECONDS):
             return Finding(name, "ok", "answers")
         return Finding(name, "failed", "no worker answers", _start_advice(name))
 

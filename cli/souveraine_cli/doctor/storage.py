@@ -13,9 +13,9 @@ from souveraine.runtime import disk_space
 from souveraine.runtime.data_format import require_usable
 from souveraine.settings import Settings
 from souveraine.store import Store, open_store
-from souveraine.store.admin.integrity import require_whole
+from souveraine.store.admin.integrity import check_integrity
 from souveraine.store.db.engine import create_store_engine, sqlite_file
-from souveraine.store.db.loss import require_store_file, require_store_rows
+from souveraine.store.db.lost_store import require_store_file, require_store_rows
 from souveraine_cli.doctor.finding import Finding, run_check
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ async def check_store(settings: Settings) -> Finding:
         if file and not file.exists():
             return "SQLite, to be made at the first start"
         with closing(Store(create_store_engine(settings))) as store:
-            store.read_now(require_whole)
+            store.read_now(check_integrity)
             store.read_now(require_store_rows, settings.data_dir)
         return f"SQLite, in {file}" if file else "PostgreSQL"
 

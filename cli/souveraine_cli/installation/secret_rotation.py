@@ -15,7 +15,7 @@ from souveraine.settings.cluster import (
     read_secret_file,
     setting_of,
 )
-from souveraine.store import Store, open_store, reported
+from souveraine.store import Store, open_store, translate_store_errors
 from souveraine.store.admin.copy import require_unused
 from souveraine.store.db.engine import create_store_engine, sqlite_file
 from souveraine_cli.common.files import write_private
@@ -40,7 +40,7 @@ def rotate_secrets(data_dir: Path | None, only: Purpose | None, given: str | Non
         raise Invalid(f"the new secret {error}") from None
     with claim(settings.data_dir):
         settings = with_own_secret(load_settings(data_dir))  # Again, without a killed run's files.
-        with closing(Store(create_store_engine(settings))) as unopened, reported():
+        with closing(Store(create_store_engine(settings))) as unopened, translate_store_errors():
             require_unused(unopened.engine, "the store")
         purposes = [only] if only else [p for p in HOLDERS if isinstance(source_of(settings, p), Path)]
         if not purposes:

@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
-from souveraine.domain import whole_agent
+from souveraine.domain import agent_export
 from souveraine.errors import Invalid, Unavailable
 
-_REPOSITORIES = {whole_agent.MEMORY: "memory.git", whole_agent.SUBCONSCIOUS: "subconscious.git"}
+_REPOSITORIES = {agent_export.MEMORY: "memory.git", agent_export.SUBCONSCIOUS: "subconscious.git"}
 
 
 def unpack(file: IO[bytes], folder: Path) -> None:
@@ -20,7 +20,7 @@ def unpack(file: IO[bytes], folder: Path) -> None:
         draft = Path(scratch, "agent")
         draft.mkdir(mode=0o700)
         with tarfile.open(fileobj=file, mode="r:") as archive:
-            for name, member in whole_agent.checked_members(archive).items():
+            for name, member in agent_export.checked_members(archive).items():
                 (draft / name).parent.mkdir(mode=0o700, exist_ok=True)
                 (draft / name).touch(mode=0o600)
                 with (
@@ -36,12 +36,12 @@ def unpack(file: IO[bytes], folder: Path) -> None:
 
 
 def pack(folder: Path, file: IO[bytes]) -> None:
-    if not (folder / whole_agent.AGENT).is_file():
-        raise Invalid(f"{folder} holds no {whole_agent.AGENT}")
+    if not (folder / agent_export.AGENT).is_file():
+        raise Invalid(f"{folder} holds no {agent_export.AGENT}")
     paths = [
-        folder / whole_agent.AGENT,
-        *folder.glob(whole_agent.KEY),
-        *folder.glob(whole_agent.WORKSPACE),
+        folder / agent_export.AGENT,
+        *folder.glob(agent_export.KEY),
+        *folder.glob(agent_export.WORKSPACE),
         *folder.glob("conversations/conv-*.json"),
     ]
     with tarfile.open(fileobj=file, mode="w") as archive, tempfile.TemporaryDirectory() as scratch:

@@ -34,7 +34,7 @@ class Backend:
 
     async def current_memory(self, agent: Agent) -> AgentMemory:
         """As `memory`, after reading the agent again, since one of its blocks may have been shared."""
-        return self.memory(await self.store.peek(get_agent, agent.id))
+        return self.memory(await self.store.read_small(get_agent, agent.id))
 
     def shared_memory(self, user_id: str) -> Repository:
         return shared_repository(self.peers, user_id)

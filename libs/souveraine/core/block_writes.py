@@ -9,7 +9,7 @@ from souveraine.core.memory.agent_memory import AgentMemory
 from souveraine.core.memory.repository import Actor
 from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.core.prompt.pressure import estimate_prompt
-from souveraine.domain.blocks import ROOT_INDEX, at_root, block_tokens, blocks_in, path_of
+from souveraine.domain.blocks import ROOT_INDEX, block_tokens, blocks_in, path_of, root_layout_path
 from souveraine.errors import NotFound, SouveraineError
 from souveraine.store.agent import shared_blocks
 from souveraine.store.agent.agents import Agent, get_agent
@@ -28,7 +28,7 @@ async def block_room(backend: Backend, agent: Agent, conversation_id: str = "") 
     with suppress(SouveraineError, TimeoutError):
         async with asyncio.timeout(_MEASURING_SECONDS):
             conversation_id = conversation_id or default_conversation_id(agent.id)
-            conversation = await backend.store.peek(get_conversation, conversation_id)
+            conversation = await backend.store.read_small(get_conversation, conversation_id)
             now = await estimate_prompt(backend.store, SystemPromptBuilder(backend), agent, conversation)
         used = block_tokens(blocks_in(now.system_prompt.memory.files).values())
         allowed = now.system_prompt.whole_budget(now.tools).block_allowance(used)
@@ -49,7 +49,7 @@ async def shared_block_room(
     rooms = [own]
     for agent_id in list({each: None for one in block_ids for each in holders[one]})[:_HOLDERS_MEASURED]:
         with suppress(NotFound):
-            rooms.append(await block_room(backend, await backend.store.peek(get_agent, agent_id)))
+            rooms.append(await block_room(backend, await backend.store.read_small(get_agent, agent_id)))
     return min(filter(None, rooms), key=lambda room: room.tokens, default=None)
 
 
@@ -68,10 +68,12 @@ async def write_memory(
     `agent` may have been read before one of its blocks was shared.
     """
     paths = [change.move_to or change.path for change in changes if not change.delete]
-    blocks = [p for p in paths if p.startswith("system/") or at_root(f"system/{p}") == p or p == ROOT_INDEX]
+    blocks = [
+        p for p in paths if p.startswith("system/") or root_layout_path(f"system/{p}") == p or p == ROOT_INDEX
+    ]
     present = await backend.memory(agent).own.files(blocks) if blocks else {}
     # Sharing records a block in the store before it removes the file, so the store is read second.
-    agent = await backend.store.peek(get_agent, agent.id)
+    agent = await backend.store.read_small(get_agent, agent.id)
     room = None
     if blocks:
         shared = [id_ for label, id_ in agent.config.shared_blocks.items() if path_of(label) in blocks]

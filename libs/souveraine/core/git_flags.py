@@ -17,7 +17,7 @@ async def deliver_git_choices(backend: Backend, agent_id: str) -> None:
 
 
 async def deliver_overdue_git_choices(backend: Backend) -> None:
-    for agent_id in await backend.store.peek(git_choices.undelivered):
+    for agent_id in await backend.store.read_small(git_choices.undelivered):
         with suppress(NotFound, Damaged):
             await deliver_git_choices(backend, agent_id)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import SecretStr
 from sqlalchemy import Column, Connection, select, update
 
-from souveraine.core.policy.key_change import sign_again
+from souveraine.core.policy.signing_key_rotation import sign_again
 from souveraine.errors import Unavailable
 from souveraine.runtime.secrets import seal, unseal
 from souveraine.settings import Settings

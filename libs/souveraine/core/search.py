@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from souveraine.core.backend import Backend
 from souveraine.core.memory.repository import Repository
-from souveraine.core.memory.search import SearchQuery, search_repositories
+from souveraine.core.memory.search_index import SearchQuery, search_repositories
 from souveraine.domain.passages import folder_of
 from souveraine.domain.text import one_line
 from souveraine.store.agent.agents import Agent
@@ -61,7 +61,7 @@ def read_scope(hit: pb.Hit) -> str:
     return f"read:memory/{hit.path}"
 
 
-def heading(hit: pb.Hit, agent: Agent) -> str:
+def hit_heading(hit: pb.Hit, agent: Agent) -> str:
     """A hit's heading for a model: when it was said and by whom, or its path."""
     if not hit.HasField("created_at"):
         return hit.id

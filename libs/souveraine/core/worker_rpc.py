@@ -18,7 +18,7 @@ from souveraine import errors
 from souveraine.core.backend import Backend
 from souveraine.domain.text import clean
 from souveraine.runtime.bus import Bus
-from souveraine.runtime.service import Tasks
+from souveraine.runtime.service import TaskSet
 from souveraine.settings import Settings
 from souveraine.v1.errands_pb2 import ErrandReply
 
@@ -85,7 +85,7 @@ async def serve(backend: Backend, handlers: Mapping[type[Payload], Handler]) -> 
     async def accept(kind: type[Payload], message: Msg) -> None:
         tasks.start(answer(kind, message))
 
-    async with Tasks() as tasks:
+    async with TaskSet() as tasks:
         for kind in handlers:
             await backend.bus.on_request(_subject(kind), partial(accept, kind))
         await asyncio.Future()

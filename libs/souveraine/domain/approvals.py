@@ -14,7 +14,7 @@ def check_answers(waiting: Sequence[ToolCall], approvals: Sequence[Approval]) ->
         raise Invalid(f"Invalid tool call IDs. Expected {expected}, but received {received}.")
 
 
-def results_of(reply: Message, approvals: Sequence[Approval]) -> list[Message]:
+def results_from_answers(reply: Message, approvals: Sequence[Approval]) -> list[Message]:
     """Turns a client's answers into tool results. An approved server call has none until it has run."""
     calls = {call.id: call for call in reply.tool_calls}
     results = []

@@ -45,21 +45,21 @@ def path_of(label: str) -> str:
     return f"system/{label.removeprefix('system/')}.md"
 
 
-def at_root(path: str) -> str:
+def root_layout_path(path: str) -> str:
     """Maps a block's path under `system/` to its path in the root layout. Other paths are unchanged."""
     name = path.removeprefix("system/")
     return name if name.endswith(".md") and "/" not in name and name != LATEST_REFLECTION else path
 
 
-def deciding_paths(path: str) -> list[str]:
+def candidate_paths(path: str) -> list[str]:
     """The paths whose presence `locate_block` needs to know."""
-    return [ROOT_INDEX, at_root(path), path]
+    return [ROOT_INDEX, root_layout_path(path), path]
 
 
-def home_of(path: str, present: Collection[str]) -> str:
+def locate_block(path: str, present: Collection[str]) -> str:
     """Where the block with this `system/` path is, or would be made, given the paths that are present."""
-    if ROOT_INDEX in present and (at_root(path) in present or path not in present):
-        return at_root(path)
+    if ROOT_INDEX in present and (root_layout_path(path) in present or path not in present):
+        return root_layout_path(path)
     return path
 
 
@@ -87,7 +87,7 @@ def block_tokens(files: Iterable[File]) -> int:
     return sum(estimate_tokens(block_text(file)) + 1 for file in files)
 
 
-def check_room(room: BlockRoom | None, growth: int) -> None:
+def check_block_room(room: BlockRoom | None, growth: int) -> None:
     """Raises `Invalid` if the blocks would grow by more tokens than there is room for."""
     if room is not None and room.window and growth > room.tokens:
         raise Invalid(
@@ -118,7 +118,7 @@ def blocks_in(files: Iterable[File]) -> dict[str, File]:
     by_path = {file.path: file for file in files}
     paths = [path for path in by_path if path.startswith("system/") and path.lower().endswith(".md")]
     if ROOT_INDEX in by_path:
-        paths += [path for path in by_path if at_root(f"system/{path}") == path]
+        paths += [path for path in by_path if root_layout_path(f"system/{path}") == path]
     blocks = {path.removeprefix("system/")[: -len(".md")]: by_path[path] for path in paths}
     others = by_path.keys() - {file.path for file in blocks.values()}
     shown = (p for p in others if p.startswith("system/") and not (p.endswith(".md") or is_stray(p)))

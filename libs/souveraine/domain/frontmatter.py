@@ -88,7 +88,7 @@ def render(fields: Mapping[str, Any], body: str) -> str:
     return f"---\n{source}---\n{body}"
 
 
-def folded(fields: Mapping[str, Any]) -> dict[str, str]:
+def fold_into_name(fields: Mapping[str, Any]) -> dict[str, str]:
     """Packs other fields into `name`, for readers that allow only it and `description`. `parse` unpacks."""
     rest = {key: value for key, value in fields.items() if key not in ("name", "description")}
     name = str(fields["name"] or "").partition(_FOLD)[0] or "Untitled"
@@ -132,7 +132,7 @@ def describe_unknown_key(key: str, known: Collection[str]) -> str:
     return f"`{key[:60]}` is not a key of this file; {remedy}"
 
 
-def boolean(key: str, written: Any) -> bool:
+def parse_boolean(key: str, written: Any) -> bool:
     if (value := _BOOLEANS.get(str(written).strip().lower())) is None:
         raise Invalid(f"{key} must be true or false")
     return value
@@ -158,7 +158,7 @@ def _normalised(written: dict[str, Any]) -> dict[str, Any]:
     if "description" in fields:
         fields["description"] = str(fields["description"])
     if "read_only" in fields:
-        fields["read_only"] = boolean("read_only", fields["read_only"])
+        fields["read_only"] = parse_boolean("read_only", fields["read_only"])
     if "limit" in fields:
         digits = re.sub(r"[, ](?=\d{3})", "", str(fields["limit"]).strip())
         if not digits.isdecimal() or int(digits) > MAX_LIMIT:

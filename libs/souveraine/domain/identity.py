@@ -16,7 +16,7 @@ def parse_public_key(text: str) -> bytes:
     return _from_hex(text, 32, "a public key")
 
 
-def verifies(public_key: bytes, message: str, signature: str) -> bool:
+def signature_is_valid(public_key: bytes, message: str, signature: str) -> bool:
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from souveraine.domain.ids import derived_id
-from souveraine.domain.text import clean, shorten
+from souveraine.domain.text import clean, one_line, shorten
 from souveraine.v1.memfs_pb2 import File
 
 PENDING, INTRUSIVE, SENT = BOXES = (
@@ -38,7 +38,7 @@ _DELIVERED = re.compile(r" - delivered [-\d: ]+(?:UTC)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Item:
+class InboxItem:
     """One thought in an inbox file."""
 
     content: str
@@ -56,15 +56,15 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Box:
+class InboxFile:
     """One parsed inbox file."""
 
     file: File
-    items: Sequence[Item]
+    items: Sequence[InboxItem]
     problem: str = ""
     """Why the server must leave the file alone, if it must."""
 
-    def rewritten(self, without: Collection[Item], added: Iterable[Item]) -> str:
+    def rewritten(self, without: Collection[InboxItem], added: Iterable[InboxItem]) -> str:
         """The file's body with some items removed and others added. All other lines stay."""
         path, body = self.file.path, self.file.body
         dropped = {index for item in without for index in item.lines}
@@ -76,17 +76,17 @@ class Box:
         return kept + new
 
 
-def one_line(text: str) -> str:
+def thought_text(text: str) -> str:
     """A thought's text as it is stored: one clean line of bounded length."""
-    return shorten(" ".join(clean(text).split()), MAX_CHARACTERS)
+    return shorten(one_line(clean(text)), MAX_CHARACTERS)
 
 
-def boxes_in(files: Iterable[File]) -> dict[str, Box]:
+def parse_inbox(files: Iterable[File]) -> dict[str, InboxFile]:
     found = {file.path: file for file in files if file.path in FILES}
     return {path: _parse_box(found.get(path, File(path=path))) for path in FILES}
 
 
-def waiting_in(boxes: dict[str, Box]) -> list[Item]:
+def waiting_items(boxes: dict[str, InboxFile]) -> list[InboxItem]:
     """The thoughts that wait, oldest first and each once. One with no date is as old as the one above it."""
     aged = []
     for path in (INTRUSIVE, PENDING, OVERFLOW):
@@ -95,17 +95,19 @@ def waiting_in(boxes: dict[str, Box]) -> list[Item]:
             date = item.date or date
             if not item.done:
                 aged.append((date, item))
-    unique: dict[str, Item] = {}
+    unique: dict[str, InboxItem] = {}
     for _, item in sorted(aged, key=lambda pair: pair[0]):
         unique.setdefault(item.id, item)
     return list(unique.values())
 
 
-def box_for(item: Item) -> str:
+def box_for(item: InboxItem) -> str:
     return PENDING if item.priority == "low" else INTRUSIVE
 
 
-def place(boxes: dict[str, Box], new: Sequence[Item], gone: Collection[str]) -> dict[str, list[Item]]:
+def place_items(
+    boxes: dict[str, InboxFile], new: Sequence[InboxItem], gone: Collection[str]
+) -> dict[str, list[InboxItem]]:
     """Decides which file each new thought goes to, and which thoughts of the overflow move to a box.
 
     `gone` are the ids that are about to leave. A thought is left out only if no file can be written to.
@@ -115,7 +117,7 @@ def place(boxes: dict[str, Box], new: Sequence[Item], gone: Collection[str]) -> 
         for path in (PENDING, INTRUSIVE, OVERFLOW)
         if not boxes[path].problem
     }
-    added: dict[str, list[Item]] = {path: [] for path in staying}
+    added: dict[str, list[InboxItem]] = {path: [] for path in staying}
     queue = [*((item, False) for item in staying.get(OVERFLOW, ())), *((item, True) for item in new)]
     for item, is_new in queue:
         # The other box stands in for one that cannot be written to.
@@ -128,7 +130,7 @@ def place(boxes: dict[str, Box], new: Sequence[Item], gone: Collection[str]) -> 
     return added
 
 
-def choose(waiting: Sequence[Item], streak: int) -> tuple[Item, int]:
+def next_to_surface(waiting: Sequence[InboxItem], streak: int) -> tuple[InboxItem, int]:
     """Picks the next thought from a list that is oldest first. Returns it and the new streak."""
     first = max(waiting, key=lambda item: PRIORITIES.index(item.priority))
     passed_over = [item for item in waiting if item.priority != first.priority]
@@ -137,9 +139,9 @@ def choose(waiting: Sequence[Item], streak: int) -> tuple[Item, int]:
     return (passed_over[0], 0) if streak >= MAX_STREAK else (first, streak + 1)
 
 
-def _parse_box(file: File) -> Box:
+def _parse_box(file: File) -> InboxFile:
     if problem := file.problem or ("it is read-only" if file.protected else ""):
-        return Box(file, [], f"{file.path}: {problem}")
+        return InboxFile(file, [], f"{file.path}: {problem}")
     lines, items, start = _lines(file.body), [], 0
     while start < len(lines):
         end = start + 1
@@ -149,7 +151,7 @@ def _parse_box(file: File) -> Box:
             text = " ".join([bullet[3] or "", *lines[start + 1 : end]])
             items.append(_parse_item(file.path, text, bool((bullet[2] or "").strip()), range(start, end)))
         start = end
-    return Box(file, [item for item in items if item.content])
+    return InboxFile(file, [item for item in items if item.content])
 
 
 def _lines(body: str) -> list[str]:
@@ -160,13 +162,13 @@ def _continues(line: str, indent: int) -> bool:
     return bool(line.strip()) and line.expandtabs(4).startswith(" " * (indent + 2))
 
 
-def _parse_item(path: str, text: str, done: bool, lines: range) -> Item:
+def _parse_item(path: str, text: str, done: bool, lines: range) -> InboxItem:
     before, _, rest = text.partition("<!--")
     comment, closed, after = rest.partition("-->")
     words = comment.lower().split() if closed else []
     content = " ".join((f"{before} {after}" if closed else text).split())
-    return Item(
-        one_line(html.unescape(_DELIVERED.sub("", content) if path == SENT else content)),
+    return InboxItem(
+        thought_text(html.unescape(_DELIVERED.sub("", content) if path == SENT else content)),
         next((word for word in words if word in SOURCES), "n1"),
         next((word for word in words if word in PRIORITIES), "high" if path == INTRUSIVE else "low"),
         _date_among(words),
@@ -183,7 +185,7 @@ def _date_among(words: Iterable[str]) -> float | None:
     return None
 
 
-def _render_item(path: str, item: Item) -> str:
+def _render_item(path: str, item: InboxItem) -> str:
     date = datetime.fromtimestamp(item.date or 0, UTC)
     # Entities keep a thought from opening a comment or a tag, or ticking its own box.
     text = re.sub(r"&(?=[#\w])|<|^\[", lambda found: f"&#{ord(found[0])};", item.content)

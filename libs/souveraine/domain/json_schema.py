@@ -27,7 +27,7 @@ def check_schema(schema: dict[str, Any]) -> None:
         raise Invalid(f"a pattern is not in RE2's syntax: {error}") from error
 
 
-def misfit(value: Any, schema: dict[str, Any]) -> str | None:
+def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
     """Why the value does not fit the schema, or None if it fits."""
     import jsonschema
     import referencing

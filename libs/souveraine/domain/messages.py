@@ -51,7 +51,7 @@ def tool_result(reply: Message, call: ToolCall, text: str, *, failed: bool = Fal
     return result
 
 
-def speak_sent_messages(reply: Message) -> bool:
+def inline_send_message_calls(reply: Message) -> bool:
     """Turns well-formed `send_message` calls into the reply's text. Returns whether there were any."""
     sent = [(call, text) for call in reply.tool_calls if (text := _sent_text(call)) is not None]
     for call, text in sent:

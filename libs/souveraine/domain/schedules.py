@@ -11,8 +11,8 @@ from typing import Any, Literal
 from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from souveraine.domain.frontmatter import bare_key, boolean, describe_unknown_key, other_fields
-from souveraine.domain.times import MAX_CHARACTERS, read_seconds, read_time, zone_named
+from souveraine.domain.frontmatter import bare_key, describe_unknown_key, other_fields, parse_boolean
+from souveraine.domain.times import MAX_CHARACTERS, parse_duration, parse_time, parse_zone
 from souveraine.errors import Invalid, describe_problems
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
 
@@ -33,7 +33,7 @@ _NICKNAMES = {
 }
 
 
-class Said(BaseModel):
+class PrecedingMessage(BaseModel):
     """A message that a schedule sends before its prompt."""
 
     role: Role
@@ -45,7 +45,7 @@ class Schedule(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
     name: str
-    """The file's name without `.md`. See `name_from`."""
+    """The file's name without `.md`. See `name_from_title`."""
     kind: Kind
     schedule: str = Field(max_length=MAX_CHARACTERS)
     """A time, a length of time or a cron expression, according to `kind`."""
@@ -62,7 +62,7 @@ class Schedule(BaseModel):
     role: Role | None = None
     """The role under which the prompt is sent word for word. Without one it is the server's note."""
     sender: str = ""
-    preceded_by: list[Said] = Field([], max_length=100)
+    preceded_by: list[PrecedingMessage] = Field([], max_length=100)
     max_steps: int | None = Field(None, ge=1, le=1000)
 
     @field_validator("kind", "role", mode="before")
@@ -81,7 +81,7 @@ _FIELDS = {bare_key(key): key for key in _KEYS} | {"tz": "timezone"} | dict.from
 """The field that each spelling of a key sets."""
 
 
-def name_from(text: str) -> str:
+def name_from_title(text: str) -> str:
     """A file name for any title."""
     return re.sub(r"\W+", "-", text.lower()).strip("-")[:60].strip("-") or "schedule"
 
@@ -105,7 +105,7 @@ def parse_schedule(file: File) -> Schedule:
     fields: dict[str, Any] = {}
     for key, value in _written(file).items():
         if field := _FIELDS.get(bare_key(key)):
-            fields[field] = not boolean(key, value) if bare_key(key) in _NOT_ENABLED else value
+            fields[field] = not parse_boolean(key, value) if bare_key(key) in _NOT_ENABLED else value
     return new_schedule(**fields | {"name": name, "prompt": file.body.strip()})
 
 
@@ -151,11 +151,11 @@ def schedule_change(schedule: Schedule, replaced: File | None = None) -> Change:
 
 def next_time(schedule: Schedule, after: datetime, agent_zone: str = "") -> datetime | None:
     """When a schedule is next due after its last firing or its creation. A `once` may be in the past."""
-    zone = zone_named(schedule.timezone or agent_zone)
+    zone = parse_zone(schedule.timezone or agent_zone)
     if schedule.kind == "once":
-        return read_time(schedule.schedule, zone).astimezone(UTC)
+        return parse_time(schedule.schedule, zone).astimezone(UTC)
     if schedule.kind == "interval":
-        return datetime.fromtimestamp(after.timestamp() + read_seconds(schedule.schedule), UTC)
+        return datetime.fromtimestamp(after.timestamp() + parse_duration(schedule.schedule), UTC)
     # In the hour that repeats when clocks go back, cronsim may offer a time from its first round.
     times = (time.astimezone(UTC) for time in _cron(schedule.schedule, after.astimezone(zone)))
     return next((time for time in times if time > after), None)
@@ -165,7 +165,7 @@ def check_frequency(schedule: Schedule, shortest_seconds: float) -> None:
     if schedule.kind == "once":
         return
     if schedule.kind == "interval":
-        gap = read_seconds(schedule.schedule)
+        gap = parse_duration(schedule.schedule)
     else:
         times = islice(_cron(schedule.schedule, datetime(2000, 1, 1, tzinfo=UTC)), 12)
         gap = min(((b - a).total_seconds() for a, b in pairwise(times)), default=shortest_seconds)

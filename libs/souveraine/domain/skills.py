@@ -65,7 +65,7 @@ def is_skill_file(path: str) -> bool:
     return path.rpartition("/")[2].lower() == FILE_NAME.lower()
 
 
-def is_loose(name: str) -> bool:
+def is_misplaced_skill(name: str) -> bool:
     """Whether a file beside the skills' folders was probably meant as a skill."""
     return name.lower().endswith(".md") and name.lower() != "readme.md" and not is_stray(name)
 
@@ -89,7 +89,7 @@ def too_many(tier: Tier, path: str) -> Skill:
     return Skill(tier, path, problem=f"only {MAX_PER_TIER} skills of a tier are read")
 
 
-def in_force(found: Iterable[Skill]) -> list[Skill]:
+def effective_skills(found: Iterable[Skill]) -> list[Skill]:
     """The skills that apply, sorted by name. Give the lowest tier first. Names ignore letter case."""
     by_name = {skill.name.casefold(): skill for skill in found if not skill.problem}
     return [by_name[name] for name in sorted(by_name)]

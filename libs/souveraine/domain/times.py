@@ -20,7 +20,7 @@ _RELATIVE_DAY = re.compile(r"(.*?)\b((?:the )?day after )?(today|tomorrow)\b(.*)
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?![a-z])[, ]*")
 
 
-def zone_named(name: str) -> tzinfo:
+def parse_zone(name: str) -> tzinfo:
     """Finds an IANA zone by its name in any letter case. Empty means UTC."""
     folded = name.strip().lower().replace(" ", "_")
     if folded in ("", "utc"):
@@ -36,7 +36,7 @@ def _zone_names() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones() - {"localtime"}}
 
 
-def read_seconds(text: str) -> float:
+def parse_duration(text: str) -> float:
     """Parses a duration such as `5400`, `5,400`, `90 minutes` or `1h30m` into seconds."""
     written = re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text.strip().lower()).removeprefix("every ")
     written += "s" if re.fullmatch(r"[\d.]+", written) else ""
@@ -53,7 +53,7 @@ def read_seconds(text: str) -> float:
     return seconds
 
 
-def read_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
+def parse_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
     """Parses a time, in `zone` unless it has its own. With `now`, a missing date or year is the next one."""
     written = re.sub(r"(?i)\b(UTC|GMT)(?=[+-]\d)", "", text.strip())  # dateutil reads UTC+2 as -02:00
     if now is None:
@@ -69,7 +69,7 @@ def read_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
     return next((each for each in readings if each.timestamp() > now.timestamp()), _parse(written, today))
 
 
-def read_moment(text: str) -> datetime:
+def parse_timestamp(text: str) -> datetime:
     """Parses a date in a file's record: ISO 8601, Unix time or words. It is UTC unless it has an offset."""
     # Eight digits are a date, as in 20261220.
     if unix := re.fullmatch(r"(\d{9,10})(\d{3}|\.\d+)?", text.strip()):
@@ -77,7 +77,7 @@ def read_moment(text: str) -> datetime:
     with suppress(ValueError):
         moment = datetime.fromisoformat(text.strip())
         return moment.replace(tzinfo=moment.tzinfo or UTC)
-    return read_time(text, UTC)
+    return parse_time(text, UTC)
 
 
 def _parse(text: str, default: datetime) -> datetime:

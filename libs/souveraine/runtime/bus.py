@@ -17,7 +17,7 @@ from nats.aio.subscription import Subscription
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamConfig
 
 from souveraine.runtime.logs import current_run_id
-from souveraine.runtime.service import Tasks, cancellable, repeat
+from souveraine.runtime.service import TaskSet, cancellable, run_periodically
 from souveraine.runtime.telemetry.tracing import traceparent
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1.events_pb2 import Frame, RunRequested, StopRun, TasksQueued
@@ -46,7 +46,7 @@ class Bus:
         self._nats = Client()
         self._jetstream = self._nats.jetstream()
         self._consumers: list[tuple[StreamConfig, ConsumerConfig]] = []
-        self._tasks = Tasks()
+        self._tasks = TaskSet()
 
     async def __aenter__(self) -> "Bus":
         await self._nats.connect(
@@ -59,7 +59,7 @@ class Bus:
             reconnected_cb=self._declare,
         )
         # Also on a timer, because streams can be deleted while the connection stands.
-        self._tasks.start(repeat(30, self._declare))
+        self._tasks.start(run_periodically(30, self._declare))
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -95,7 +95,7 @@ class Bus:
         """Subscribes to all frames. Each goes to one of the processes that call this."""
         await self._consume(_FRAMES, "relay", "souveraine.frames.>", Frame, handle)
 
-    async def kept_frames(self, run_id: str, after: int = 0) -> AsyncIterator[Frame]:
+    async def stored_frames(self, run_id: str, after: int = 0) -> AsyncIterator[Frame]:
         """Reads a run's frames after a position in the stream, as far as JetStream still has them."""
         while self._nats.is_connected:
             try:
@@ -121,7 +121,7 @@ class Bus:
 
         await self._nats.subscribe(_STOP, cb=answer)
 
-    async def worker_answers(self, name: str, timeout: float) -> bool:
+    async def ping_worker(self, name: str, timeout: float) -> bool:
         try:
             await self.request(_PING + name, b"", timeout)
         except nats.errors.Error:

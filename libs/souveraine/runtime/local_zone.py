@@ -8,7 +8,7 @@ from functools import cache
 
 import tzlocal
 
-from souveraine.domain.times import zone_named
+from souveraine.domain.times import parse_zone
 from souveraine.errors import Invalid
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def local_zone() -> str:
         elif written.startswith("/"):
             name = os.path.realpath(written).rpartition("/zoneinfo/")[2]
         if name:
-            return str(zone_named("UTC" if name == "Etc/UTC" else name))
+            return str(parse_zone("UTC" if name == "Etc/UTC" else name))
     source = f"TZ={written[:60]}" if written else "this machine's configuration"
     raise Invalid(f"{source} names no time zone such as Europe/Paris")
 

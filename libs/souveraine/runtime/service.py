@@ -11,7 +11,7 @@ import uvloop
 
 from souveraine.runtime.logs import configure_logs
 from souveraine.runtime.telemetry import tracing
-from souveraine.runtime.telemetry.listener import Listener
+from souveraine.runtime.telemetry.http_server import TelemetryServer
 from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
 
@@ -30,7 +30,7 @@ def run_service(
         async with contextlib.AsyncExitStack() as telemetry:
             if settings.telemetry.listen:
                 await telemetry.enter_async_context(
-                    Listener(name, siblings or {}).listening(settings.telemetry.listen)
+                    TelemetryServer(name, siblings or {}).listening(settings.telemetry.listen)
                 )
             if endpoint := settings.telemetry.otlp_endpoint:
                 telemetry.enter_context(tracing.exporting(name, str(endpoint)))
@@ -62,7 +62,7 @@ def cancellable() -> Iterator[None]:
             raise asyncio.CancelledError
 
 
-async def repeat(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
+async def run_periodically(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
     """Calls a function now and after every pause. A failure is logged, and the next call still comes."""
     while True:
         try:
@@ -73,7 +73,7 @@ async def repeat(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
         await asyncio.sleep(seconds)
 
 
-class Tasks:
+class TaskSet:
     """A set of independent tasks. A crash is logged and spares the others, and none outlives the block."""
 
     def __init__(self) -> None:
@@ -90,7 +90,7 @@ class Tasks:
         if not task.cancelled() and (error := task.exception()):
             log.error("task failed", exc_info=error)
 
-    async def __aenter__(self) -> "Tasks":
+    async def __aenter__(self) -> "TaskSet":
         return self
 
     async def __aexit__(self, *_: object) -> None:

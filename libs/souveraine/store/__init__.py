@@ -19,7 +19,7 @@ from souveraine.errors import Damaged, Unavailable
 from souveraine.runtime.data_format import require_usable
 from souveraine.settings import Settings
 from souveraine.store.db.engine import begin, create_store_engine, is_sqlite
-from souveraine.store.db.loss import require_store_file, require_store_rows
+from souveraine.store.db.lost_store import require_store_file, require_store_rows
 from souveraine.store.db.migrate import migrate
 
 P = ParamSpec("P")
@@ -42,7 +42,7 @@ class Store:
         job = functools.partial(self.read_now, work, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._readers, job)
 
-    async def peek(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read_small(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """As `read`, for a few rows. SQLite never makes a reader wait, so there it skips the thread."""
         if is_sqlite(self.engine):
             return self.read_now(work, *args, **kwargs)
@@ -53,11 +53,11 @@ class Store:
         return await asyncio.get_running_loop().run_in_executor(self._writers, job)
 
     def read_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with reported(), begin(self.engine, write=False) as connection:
+        with translate_store_errors(), begin(self.engine, write=False) as connection:
             return work(connection, *args, **kwargs)
 
     def write_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with reported(), begin(self.engine, write=True) as connection:
+        with translate_store_errors(), begin(self.engine, write=True) as connection:
             return work(connection, *args, **kwargs)
 
     def close(self) -> None:
@@ -67,7 +67,7 @@ class Store:
 
 
 @contextmanager
-def reported() -> Iterator[None]:
+def translate_store_errors() -> Iterator[None]:
     """Turns the database's failures into `Unavailable` or `Damaged`."""
     try:
         yield
@@ -93,7 +93,7 @@ def open_store(settings: Settings, *, to_fill: bool = False) -> Iterator[Store]:
     try:
         if not to_fill:
             store.read_now(require_store_rows, settings.data_dir)
-        with reported():
+        with translate_store_errors():
             migrate(store.engine)
         yield store
     finally:

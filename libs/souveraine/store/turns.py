@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from sqlalchemy import Connection, bindparam, func, insert, select, tuple_, update
 
-from souveraine.domain.approvals import check_answers, results_of
+from souveraine.domain.approvals import check_answers, results_from_answers
 from souveraine.domain.ids import new_id
 from souveraine.domain.messages import tool_result, unanswered_calls
 from souveraine.domain.passes import Trigger, triggered_by
@@ -54,7 +54,7 @@ _UNCLAIMED = Prepared(
 
 
 @dataclass(frozen=True)
-class Claim:
+class ClaimedRun:
     """A run that one worker holds, with what it needs to begin."""
 
     run: Run
@@ -64,7 +64,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Ending:
+class RunEnding:
     """How a run ends, and what it queues."""
 
     stop_reason: str
@@ -118,7 +118,7 @@ def retry_run(connection: Connection, failed: Run, request: RunRequest, otids: S
     began, run_id = failed_runs.exchange_start(connection, failed), new_id("run")
     for message, otid in zip_longest(failed_runs.inputs_of(connection, failed), otids):
         message.run_id, message.otid = run_id, otid or message.otid
-        history.revise(connection, message)
+        history.update_message(connection, message)
     # The run takes a number of its own, since it has no new input message.
     first = take_numbers(connection, failed.agent_id, 1)
     request = request.model_copy(update={"retries_from": began})
@@ -143,7 +143,7 @@ def waiting_calls(
     return step[0], unanswered_calls(step[0], step)
 
 
-def claim_run(connection: Connection, run_id: str, seconds: float) -> Claim | None:
+def claim_run(connection: Connection, run_id: str, seconds: float) -> ClaimedRun | None:
     """Takes the lease on a run for `seconds`. None if it has ended or another worker holds it."""
     if not (row := _CLAIM.first(connection, {"run_id": run_id, "seconds": seconds})):
         return None
@@ -152,7 +152,7 @@ def claim_run(connection: Connection, run_id: str, seconds: float) -> Claim | No
         get_agent(connection, run.agent_id),
         get_conversation(connection, run.conversation_id),
     )
-    return Claim(run, agent, conversation, attached_tools(connection, agent.id))
+    return ClaimedRun(run, agent, conversation, attached_tools(connection, agent.id))
 
 
 def unclaimed_runs(connection: Connection, most: int) -> list[str]:
@@ -172,7 +172,9 @@ def extend_leases(connection: Connection, held: Sequence[Run], seconds: float) -
     return set(connection.scalars(query))
 
 
-def record(connection: Connection, run: Run, new: Sequence[Message], revised: Sequence[Message] = ()) -> None:
+def record_step(
+    connection: Connection, run: Run, new: Sequence[Message], revised: Sequence[Message] = ()
+) -> None:
     """Stores a worker's progress, or raises `LeaseLost` if the run has been taken from it."""
     lock_agent(connection, run.agent_id)
     if _FENCE.scalar(connection, {"run_id": run.id, "held": run.claims}) is None:
@@ -182,7 +184,11 @@ def record(connection: Connection, run: Run, new: Sequence[Message], revised: Se
 
 
 def end_run(
-    connection: Connection, run: Run, ending: Ending, new: Sequence[Message], revised: Sequence[Message] = ()
+    connection: Connection,
+    run: Run,
+    ending: RunEnding,
+    new: Sequence[Message],
+    revised: Sequence[Message] = (),
 ) -> list[str]:
     """Stores a run's last messages and frees its conversation. Returns the passes to wake."""
     now = time.time()
@@ -201,7 +207,7 @@ def end_run(
     return tasks.queue(connection, run.agent_id, run.conversation_id, names, run.first_number)
 
 
-def break_off(connection: Connection, run: Run, ending: Ending, partial: Message | None) -> list[str]:
+def abort_run(connection: Connection, run: Run, ending: RunEnding, partial: Message | None) -> list[str]:
     """Ends a run at any point, and gives each open tool call an error as its result."""
     lock_agent(connection, run.agent_id)
     new = _close_calls(
@@ -217,7 +223,7 @@ def cancel_run(connection: Connection, run: Run, partial: Message | None) -> lis
     lock_agent(connection, run.agent_id)
     connection.execute(select(runs.c.id).where(runs.c.id == run.id).with_for_update())
     run = get_run(connection, run.id)
-    return break_off(connection, run, Ending("cancelled"), partial) if run.active else None
+    return abort_run(connection, run, RunEnding("cancelled"), partial) if run.active else None
 
 
 def deny_waiting_calls(
@@ -251,7 +257,7 @@ def _store(connection: Connection, run: Run, new: Sequence[Message], revised: Se
         message.run_id = run.id
     first = history.append(connection, run.agent_id, run.conversation_id, new)
     for message in revised:
-        history.revise(connection, message)
+        history.update_message(connection, message)
     return first
 
 
@@ -293,4 +299,4 @@ def _answer_waiting_calls(
         raise Conflict(f"The agent is waiting for approval of the tool calls {ids}. Answer them, or cancel.")
     check_answers(calls, approvals)
     update_conversation(connection, conversation.id, waiting_until=None)
-    return results_of(reply, approvals)
+    return results_from_answers(reply, approvals)

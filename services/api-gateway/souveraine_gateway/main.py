@@ -17,7 +17,7 @@ from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
 from souveraine.settings.server import ServerSettings
 from souveraine.store.account import users
-from souveraine.store.db.loss import StoreLost, has_had_agents
+from souveraine.store.db.lost_store import StoreLost, has_had_agents
 from souveraine_gateway.app import create_app
 from souveraine_gateway.http.auth import is_loopback
 from souveraine_gateway.http.protocol import BoundedHeadProtocol

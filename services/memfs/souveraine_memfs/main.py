@@ -7,7 +7,7 @@ from contextlib import closing
 import grpc
 
 from souveraine.runtime.rpc import serve_grpc
-from souveraine.runtime.service import Tasks
+from souveraine.runtime.service import TaskSet
 from souveraine.runtime.telemetry import metrics
 from souveraine.settings import Settings
 from souveraine.v1.bundles_pb2_grpc import add_BundlesServicer_to_server
@@ -50,7 +50,7 @@ async def serve(settings: Settings) -> None:
         embedder = Embedder(settings.memfs)
         indexer = Indexer(volume, embedder)
         schedule_feed = ScheduleFeedService(volume)
-        tasks, remote_sync = Tasks(), RemoteSync(volume, settings)
+        tasks, remote_sync = TaskSet(), RemoteSync(volume, settings)
         auto_push = AutoPush(volume, remote_sync, settings, tasks)
         volume.watchers += [repacker, indexer, schedule_feed, auto_push]
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from souveraine.domain.times import zone_named
+from souveraine.domain.times import parse_zone
 from souveraine.store.agent.agents import AgentConfig
 from tests.support.agent_files import agent_entry, agent_file, imported
 
@@ -54,6 +54,6 @@ def test_an_agents_zone_is_read_as_a_schedules_is(http, agent):
 @pytest.mark.parametrize("stored", ["localtime", "posixrules", "posix/Asia/Tokyo"])
 def test_a_zone_that_was_accepted_earlier_still_opens(letta, stored):
     zone = AgentConfig.model_validate({"timezone": stored}).timezone
-    assert str(zone_named(zone)) == zone != stored
+    assert str(parse_zone(zone)) == zone != stored
     (agent_id,) = imported(letta, agent_file(agent_entry("old", timezone=stored))).agent_ids
-    assert zone_named(letta.agents.retrieve(agent_id).timezone)
+    assert parse_zone(letta.agents.retrieve(agent_id).timezone)

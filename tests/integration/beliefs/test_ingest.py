@@ -1,6 +1,6 @@
 """Documents as evidence, by the API and the command line."""
 
-from souveraine.store.background.beliefs import MOST_WAITING
+from souveraine.store.background.belief_jobs import MOST_WAITING
 from tests.support.beliefs import TRIAL, extraction, quoted_in, score
 from tests.support.model import Gate, Json
 from tests.support.passes import agent_with

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.core.labels import storable_label
+from souveraine.core.block_labels import storable_label
 from souveraine.domain.blocks import path_of
 from souveraine_gateway.schemas.blocks import shareable
 from souveraine_memfs.content.paths import check_file_path

@@ -17,11 +17,11 @@ from souveraine.domain.beliefs.evidence import (
     ReasoningType,
     Score,
     refusal,
-    sources_in,
+    split_into_sources,
 )
 from souveraine.domain.beliefs.updates import Proposal, faded, is_repeat, revised
 from souveraine.domain.beliefs.windows import WINDOW_BYTES, windows
-from souveraine.domain.beliefs.words import slug, topic_among
+from souveraine.domain.beliefs.words import matching_topic, slug
 from souveraine.domain.messages import new_message, tool_result
 from souveraine.domain.text import estimate_tokens, one_line
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
@@ -37,7 +37,7 @@ texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=
 
 
 def evidence(text=TRIAL, source_id="message-1", kind="message", **scored):
-    return Evidence(sources_in(kind, source_id, text, START)[0], Score(**score(**scored)))
+    return Evidence(split_into_sources(kind, source_id, text, START)[0], Score(**score(**scored)))
 
 
 def proposal(valence=0.9, confidence=0.9, topic="coffee", text="Coffee helps."):
@@ -150,8 +150,8 @@ def test_a_file_as_people_save_it_reads_the_same(respell):
 
 
 def test_topics_are_known_again():
-    assert topic_among("Desks, Standing", ["standing-desk", "tea"]) == "standing-desk"
-    assert topic_among("topic 2", ["topic-1"]) == "topic-2"
+    assert matching_topic("Desks, Standing", ["standing-desk", "tea"]) == "standing-desk"
+    assert matching_topic("topic 2", ["topic-1"]) == "topic-2"
     assert [slug(topic) for topic in ("C++", "C#", "../C")] == ["c-plus-plus", "c-sharp", "c"]
 
 
@@ -165,7 +165,7 @@ def test_the_snapshot_changes_slowly_and_cannot_collapse(insights):
         assert new.text.startswith(snapshot.Personality().text)
         assert len(new.text) >= 0.6 * len(old.text)
         assert estimate_tokens(new.text) <= snapshot.MAX_TOKENS
-        assert new == old or old.updated_at is None or now - old.updated_at >= snapshot.REST
+        assert new == old or old.updated_at is None or now - old.updated_at >= snapshot.MIN_INTERVAL
         old = new
 
 
@@ -206,7 +206,7 @@ def test_no_wishes_take_the_last_evidence_of_a_belief(wishes, data):
         for number in cited:
             belief = revised(belief, proposal(), heard[number], START)
         beliefs.append(belief)
-    decided = episodes.fates(dict(zip((e.path for e in held), wishes, strict=True)), held, beliefs)
+    decided = episodes.decide_fates(dict(zip((e.path for e in held), wishes, strict=True)), held, beliefs)
     kept = {episode.digest for episode, fate in decided if fate == "keep"}
     assert all(kept & {entry.digest for entry in belief.evidence} for belief in beliefs)
     assert beliefs or [fate for _, fate in decided] == wishes

@@ -3,20 +3,20 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from souveraine.domain import inbox
-from souveraine.domain.inbox import Item
+from souveraine.domain.inbox import InboxItem
 from souveraine.v1.memfs_pb2 import File
 
 PIECES = st.sampled_from(["<!--", "-->", "\n- ", "[x]", "&lt;", "&", "---", " high ", "# ", "\r\n"])
 
 
 def box(path, body, **fields):
-    return inbox.boxes_in([File(path=path, body=body, **fields)])[path]
+    return inbox.parse_inbox([File(path=path, body=body, **fields)])[path]
 
 
 @given(st.sampled_from(inbox.BOXES), st.lists(PIECES | st.text(max_size=4), min_size=1))
 def test_any_text_stays_one_item(path, pieces):
-    assume(text := inbox.one_line("".join(pieces)))
-    (read,) = box(path, box(path, "").rewritten([], [Item(text, "n25", "medium", 60)])).items
+    assume(text := inbox.thought_text("".join(pieces)))
+    (read,) = box(path, box(path, "").rewritten([], [InboxItem(text, "n25", "medium", 60)])).items
     assert (read.content, read.source, read.priority, read.date) == (text, "n25", "medium", 60)
 
 
@@ -36,10 +36,10 @@ def test_a_broken_box_is_named_and_yields_nothing():
 
 
 def test_urgent_thoughts_go_first_but_cannot_starve_another():
-    waiting, streak, order = [Item("quiet")], 0, []
+    waiting, streak, order = [InboxItem("quiet")], 0, []
     for turn in range(inbox.MAX_STREAK + 2):
-        waiting.append(Item(f"loud {turn}", priority="high"))
-        item, streak = inbox.choose(waiting, streak)
+        waiting.append(InboxItem(f"loud {turn}", priority="high"))
+        item, streak = inbox.next_to_surface(waiting, streak)
         waiting.remove(item)
         order.append(item.content)
     assert order == [*(f"loud {n}" for n in range(inbox.MAX_STREAK)), "quiet", f"loud {inbox.MAX_STREAK}"]

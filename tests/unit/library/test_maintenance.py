@@ -1,7 +1,7 @@
 import asyncio
 import contextlib
 
-from souveraine.runtime.service import repeat
+from souveraine.runtime.service import run_periodically
 
 
 async def test_a_chore_that_swallows_its_cancellation_still_stops():
@@ -12,7 +12,7 @@ async def test_a_chore_that_swallows_its_cancellation_still_stops():
         with contextlib.suppress(asyncio.CancelledError):
             await asyncio.Event().wait()
 
-    task = asyncio.create_task(repeat(3600, stubborn))
+    task = asyncio.create_task(run_periodically(3600, stubborn))
     await began.wait()
     task.cancel()
     await asyncio.wait([task], timeout=10)

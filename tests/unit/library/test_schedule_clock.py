@@ -1,6 +1,6 @@
 import pytest
 
-from souveraine.store.background.schedules import State, set_back
+from souveraine.store.background.schedule_states import ScheduleState, after_clock_set_back
 
 HOUR, DAY = 3600, 86_400
 JUMP = 30 * DAY
@@ -18,5 +18,5 @@ JUMP = 30 * DAY
 )
 def test_only_what_was_planned_in_the_future_is_planned_anew(period, ahead, planned_anew):
     now = 2e9
-    state = State(timing="interval", planned_at=now + ahead, next_at=now + ahead + period)
-    assert (set_back(state, now) != state) == planned_anew
+    state = ScheduleState(timing="interval", planned_at=now + ahead, next_at=now + ahead + period)
+    assert (after_clock_set_back(state, now) != state) == planned_anew

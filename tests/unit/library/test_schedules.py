@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.core.agenda import agenda_of, fired
+from souveraine.core.schedule_set import build_schedule_set, state_after_firing
 from souveraine.domain.frontmatter import render
 from souveraine.domain.messages import new_message
 from souveraine.domain.schedules import new_schedule, next_time, parse_schedule, schedule_change
-from souveraine.domain.times import read_seconds, read_time, zone_named
+from souveraine.domain.times import parse_duration, parse_time, parse_zone
 from souveraine.errors import Invalid
 from souveraine.settings.schedules import ScheduleSettings
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER
@@ -31,7 +31,9 @@ def file_of(schedule):
 
 
 def entry_of(schedule, known=None, now=NOW, zone="UTC"):
-    return agenda_of([file_of(schedule)], {"a": known} if known else {}, zone, LIMITS, now).entries["a"]
+    return build_schedule_set([file_of(schedule)], {"a": known} if known else {}, zone, LIMITS, now).entries[
+        "a"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +48,7 @@ def entry_of(schedule, known=None, now=NOW, zone="UTC"):
     ],
 )
 def test_dates_as_people_type_them(written):
-    assert read_time(written, zone_named("europe/paris")) == datetime(2031, 1, 13, 8, tzinfo=UTC)
+    assert parse_time(written, parse_zone("europe/paris")) == datetime(2031, 1, 13, 8, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
@@ -60,12 +62,12 @@ def test_dates_as_people_type_them(written):
 )
 def test_an_unclear_date_is_not_guessed(written, cause):
     with pytest.raises(Invalid, match=cause):
-        read_time(written, UTC)
+        parse_time(written, UTC)
 
 
 def test_a_time_of_day_is_the_next_one():
     now = datetime(2031, 1, 13, 12, tzinfo=UTC)
-    assert [read_time(text, UTC, now).day for text in ("9am", "15:00", "tomorrow at 15:00")] == [14, 13, 14]
+    assert [parse_time(text, UTC, now).day for text in ("9am", "15:00", "tomorrow at 15:00")] == [14, 13, 14]
 
 
 def test_keys_as_people_type_them():
@@ -77,7 +79,7 @@ def test_keys_as_people_type_them():
 
 
 def test_lengths_of_time():
-    assert {read_seconds(text) for text in ("5400", "5,400", "90 Minutes", "1h30m", "every 1.5 hours")} == {
+    assert {parse_duration(text) for text in ("5400", "5,400", "90 Minutes", "1h30m", "every 1.5 hours")} == {
         5400
     }
 
@@ -102,8 +104,8 @@ def test_daylight_saving(after, expected):
 )
 def test_any_timing_works_or_is_refused(kind, when):
     file = to_file("schedules/a.md", render({"kind": kind, "schedule": when}, "Go").encode())
-    agenda = agenda_of([file], {}, "America/New_York", LIMITS, NOW)
-    assert len(agenda.entries) + len(agenda.problems) == 1
+    schedule_set = build_schedule_set([file], {}, "America/New_York", LIMITS, NOW)
+    assert len(schedule_set.entries) + len(schedule_set.problems) == 1
 
 
 @given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")))
@@ -116,7 +118,7 @@ def test_a_prompt_stays_text(text):
 def test_missed_runs_collapse_into_one(timing, late):
     entry = entry_of(schedule(*timing))
     now = entry.state.next_at + late
-    state = fired(entry, "run", "UTC", now)
+    state = state_after_firing(entry, "run", "UTC", now)
     assert now < state.next_at <= now + 600 and state.fire_count == 1
 
 
@@ -129,14 +131,16 @@ def test_only_a_change_of_timing_moves_the_next_time():
 def test_a_once_that_has_fired_stays_spent():
     entry = entry_of(schedule("once", "2020-01-01"))
     assert entry.state.is_due(NOW)
-    state = fired(entry, "run", "UTC", NOW)
+    state = state_after_firing(entry, "run", "UTC", NOW)
     assert replace(entry, state=state).spent and entry_of(entry.schedule, state, NOW + 99).spent
 
 
 def test_a_file_past_the_limit_pushes_out_no_known_one():
     files = [file_of(schedule("interval", "60", name=name)) for name in "abc"]
-    known = {name: e.state for name, e in agenda_of(files[1:], {}, "UTC", LIMITS, NOW).entries.items()}
-    assert list(agenda_of(files, known, "UTC", LIMITS, NOW).problems) == ["schedules/a.md"]
+    known = {
+        name: e.state for name, e in build_schedule_set(files[1:], {}, "UTC", LIMITS, NOW).entries.items()
+    }
+    assert list(build_schedule_set(files, known, "UTC", LIMITS, NOW).problems) == ["schedules/a.md"]
 
 
 def test_a_schedules_message_is_the_current_exchange_in_a_full_window():
@@ -152,8 +156,8 @@ def test_a_schedules_message_is_the_current_exchange_in_a_full_window():
 @pytest.mark.parametrize("written", ["1M", "every 3 M", "1M 2d", "90000ms"])
 def test_an_unclear_unit_is_reported(written):
     file = to_file("schedules/a.md", render({"kind": "interval", "schedule": written}, "Go").encode())
-    assert "is unclear" in agenda_of([file], {}, "UTC", LIMITS, NOW).problems["schedules/a.md"]
+    assert "is unclear" in build_schedule_set([file], {}, "UTC", LIMITS, NOW).problems["schedules/a.md"]
 
 
 def test_capitals_are_read_where_they_are_clear():
-    assert {read_seconds(text) for text in ("1H30M", "90 MIN", "89M 60S", "90 Mins")} == {5400}
+    assert {parse_duration(text) for text in ("1H30M", "90 MIN", "89M 60S", "90 Mins")} == {5400}

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from souveraine.domain.schedules import check_frequency, new_schedule, next_time
-from souveraine.domain.times import read_time, zone_named
+from souveraine.domain.times import parse_time, parse_zone
 from souveraine.errors import Invalid
 from tests.support.damage import damaged_text
 
@@ -37,6 +37,6 @@ def test_a_schedule_is_refused_with_a_reason_or_has_a_next_time(kind, zone, now,
 @given(WRITTEN["once"], zones, moments)
 def test_a_typed_time_is_refused_with_a_reason_or_is_a_moment(text, zone, now):
     try:
-        assert 1970 <= read_time(text, zone_named(zone), now).astimezone(UTC).year < 3000
+        assert 1970 <= parse_time(text, parse_zone(zone), now).astimezone(UTC).year < 3000
     except Invalid as error:
         assert str(error)

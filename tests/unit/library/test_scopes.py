@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.core.policy.scopes import find_fault
+from souveraine.core.policy.scope_validation import find_scope_problem
 from souveraine.domain.tool_actions import BUILT_IN_TOOLS
 from souveraine_consciousness.common.web.pages import scope_of
 from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
@@ -68,8 +68,8 @@ SOUND = [
 @given(st.lists(st.sampled_from([*NEAREST, *SOUND, *":/*., [{}]@"]) | st.text(max_size=3), max_size=3))
 def test_what_is_suggested_can_be_saved(pieces):
     for grants in (True, False):
-        if (fault := find_fault("".join(pieces), grants=grants)) and fault.nearest:
-            assert find_fault(fault.nearest, grants=grants) is None
+        if (fault := find_scope_problem("".join(pieces), grants=grants)) and fault.nearest:
+            assert find_scope_problem(fault.nearest, grants=grants) is None
             policy(rule("deny", fault.nearest))
 
 
@@ -104,7 +104,7 @@ def test_the_checker_knows_every_built_in_tool():
 )
 def test_a_range_of_addresses_is_refused_and_no_single_one_is_offered(ranged):
     for verb in ("net", "unseen-url"):
-        fault = find_fault(f"{verb}:{ranged}", grants=False)
+        fault = find_scope_problem(f"{verb}:{ranged}", grants=False)
         assert "ranges of addresses are not supported" in fault.problem and fault.nearest is None
 
 

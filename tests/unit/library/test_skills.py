@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine.core.prompt.skills import listing
+from souveraine.core.prompt.sections.skills import listing
 from souveraine.core.skills.folders import skills_in
 from souveraine.domain.skills import skill_from
 from souveraine.domain.text import estimate_tokens

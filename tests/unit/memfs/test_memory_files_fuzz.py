@@ -82,13 +82,13 @@ MARKDOWN = [
 
 
 def thoughts(path, body):
-    return inbox.boxes_in([File(path=path, body=body)])[path]
+    return inbox.parse_inbox([File(path=path, body=body)])[path]
 
 
 @given(st.sampled_from(inbox.BOXES), damaged_text([BOX], MARKDOWN))
 def test_adding_a_thought_to_a_box_changes_no_other(path, body):
     box = thoughts(path, body)
-    after = thoughts(path, box.rewritten([], [inbox.Item("New", date=60)]))
+    after = thoughts(path, box.rewritten([], [inbox.InboxItem("New", date=60)]))
     assert [item.content for item in after.items] == [*(item.content for item in box.items), "New"]
 
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterable
 
 from souveraine.core.memory.git import AgentGit
 from souveraine.core.memory.repository import Actor, Repository, shared_repository
-from souveraine.domain.blocks import ROOT_INDEX, at_root, path_of, shared_path
+from souveraine.domain.blocks import ROOT_INDEX, path_of, root_layout_path, shared_path
 from souveraine.domain.ids import new_id
 from souveraine.errors import Damaged, Invalid, SouveraineError, Unavailable
 from souveraine.runtime.peers import Peers
@@ -88,7 +88,7 @@ class AgentMemory(Repository):
         if shared.unchanged:
             shared = await self.shared.read(wanted.values())
         # In the root layout, a block of the agent's own with the same label is at the root.
-        hidden = {*wanted, *(set(map(at_root, wanted)) - {ROOT_INDEX, *paths})}
+        hidden = {*wanted, *(set(map(root_layout_path, wanted)) - {ROOT_INDEX, *paths})}
         files = [file for file in own.files if file.path not in hidden] + self._under_system(shared.files)
         return pb.Snapshot(
             version=f"{own.version}|{shared.version}|{labels}",

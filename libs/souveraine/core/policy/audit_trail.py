@@ -4,8 +4,8 @@ from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
-from souveraine.core.policy.authorizer import head_holds
-from souveraine.core.policy.documents import key_for
+from souveraine.core.policy.authorizer import audit_head_is_valid
+from souveraine.core.policy.loader import derive_key
 from souveraine.soul import AuditEntry, Unverified, verify_audit
 from souveraine.store.policy import constitutions
 from souveraine.store.policy.constitutions import StoredAuditEntry
@@ -15,11 +15,11 @@ _AT_ONCE = 500
 
 async def verify_trail(backend: Backend, agent_id: str) -> AuditEntry | None:
     """Verifies the trail and returns its last entry, or raises `Unverified`. Newer entries are ignored."""
-    stored = await backend.store.read(constitutions.stored, agent_id)
-    if not head_holds(backend.settings, agent_id, stored):
+    stored = await backend.store.read(constitutions.get_stored_policy, agent_id)
+    if not audit_head_is_valid(backend.settings, agent_id, stored):
         raise Unverified("the sealed end of the trail is missing or has been changed")
     end = AuditEntry.model_validate_json(stored.head) if stored.head else None
-    key, last = key_for(backend.settings, "audit", agent_id), None
+    key, last = derive_key(backend.settings, "audit", agent_id), None
     while end and (done := last.sequence if last else 0) < end.sequence:
         last = await backend.store.read(_verify_next, agent_id, key, last, min(done + _AT_ONCE, end.sequence))
     if last != end:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from souveraine import soul
-from souveraine.core.policy.amendments import describe_amendment
-from souveraine.core.policy.documents import agent_policy, key_for, server_policy
+from souveraine.core.policy.audit_text import describe_amendment
+from souveraine.core.policy.loader import agent_policy, derive_key, server_policy
 from souveraine.core.policy.unseen_urls import evaluate_unseen_url, is_unseen_url
 from souveraine.domain.text import clean
 from souveraine.errors import Forbidden
@@ -18,7 +18,7 @@ from souveraine.soul import AuditEntry, EvaluationResult, Policy, Unverified
 from souveraine.store.account import usage
 from souveraine.store.agent.agents import lock_agent
 from souveraine.store.policy import constitutions
-from souveraine.store.policy.constitutions import Stored, StoredAuditEntry
+from souveraine.store.policy.constitutions import StoredAuditEntry, StoredPolicy
 
 _LONGEST_ACTION = 4200
 
@@ -31,37 +31,37 @@ class Stopped(Forbidden):
 class EffectivePolicy:
     """The server's and the agent's constitutions together, or the reason why the agent may do nothing."""
 
-    policy: Policy | None
+    verified: Policy | None
     """The verified constitutions. None when verification failed."""
-    fault: str | None = None
+    blocked_reason: str | None = None
     """Why no action is allowed."""
 
     def evaluate(self, action: str) -> EvaluationResult:
-        if self.policy is None or self.fault:
-            return EvaluationResult(allowed=False, reason=self.fault or "")
+        if self.verified is None or self.blocked_reason:
+            return EvaluationResult(allowed=False, reason=self.blocked_reason or "")
         if is_unseen_url(action):
-            return evaluate_unseen_url(self.policy, action)
-        return self.policy.evaluate(action)
+            return evaluate_unseen_url(self.verified, action)
+        return self.verified.evaluate(action)
 
     def hides(self, scope: str) -> bool:
         """Whether a file stays out of prompts. That takes a rule against it, not a missing allow."""
-        if self.policy is None:
+        if self.verified is None:
             return True
-        evaluation = self.policy.evaluate(scope)
+        evaluation = self.verified.evaluate(scope)
         return not evaluation.allowed and evaluation.constraint_id is not None
 
     @property
     def may_hide(self) -> bool:
         """Whether any rule could keep a file out of prompts."""
-        return self.policy is None or any(
+        return self.verified is None or any(
             rule.action != "allow" and rule.scope.lower().startswith(("*", "read:"))
-            for one in self.policy.constitutions
+            for one in self.verified.constitutions
             for rule in one.constraints
         )
 
     @property
     def has_switches(self) -> bool:
-        return self.policy is not None and any(one.kill_switches for one in self.policy.constitutions)
+        return self.verified is not None and any(one.kill_switches for one in self.verified.constitutions)
 
 
 @dataclass(frozen=True)
@@ -80,11 +80,11 @@ class Verdict:
         return f"{self.action[:300]} is not allowed. {self.evaluation.reason}"
 
 
-def standing_of(connection: Connection, settings: Settings, agent_id: str) -> EffectivePolicy:
-    return effective_policy_from(settings, agent_id, constitutions.stored(connection, agent_id))
+def load_effective_policy(connection: Connection, settings: Settings, agent_id: str) -> EffectivePolicy:
+    return effective_policy_from(settings, agent_id, constitutions.get_stored_policy(connection, agent_id))
 
 
-def effective_policy_from(settings: Settings, agent_id: str, stored: Stored) -> EffectivePolicy:
+def effective_policy_from(settings: Settings, agent_id: str, stored: StoredPolicy) -> EffectivePolicy:
     """Verifies what is stored and merges it with the server's constitution. It never raises."""
     try:
         server = server_policy(settings)
@@ -94,7 +94,7 @@ def effective_policy_from(settings: Settings, agent_id: str, stored: Stored) -> 
         )
     try:
         policy = agent_policy(settings, agent_id, stored.signature, stored.document)
-        if not head_holds(settings, agent_id, stored):
+        if not audit_head_is_valid(settings, agent_id, stored):
             raise Unverified("the sealed end of the audit trail does not vouch for it")
     except Unverified as error:
         return EffectivePolicy(
@@ -107,7 +107,7 @@ def effective_policy_from(settings: Settings, agent_id: str, stored: Stored) -> 
     return EffectivePolicy(soul.merge(server, policy) if server else policy, halted)
 
 
-def head_holds(settings: Settings, agent_id: str, stored: Stored) -> bool:
+def audit_head_is_valid(settings: Settings, agent_id: str, stored: StoredPolicy) -> bool:
     """Whether the audit trail's sealed head is genuine, is its newest entry, and names this constitution."""
     if stored.head is None:
         return stored.signature is None and stored.newest is None
@@ -118,7 +118,9 @@ def head_holds(settings: Settings, agent_id: str, stored: Stored) -> bool:
 
 
 def audit_head_seal(settings: Settings, agent_id: str, entry: str, signature: str | None) -> str:
-    return hmac.digest(key_for(settings, "head", agent_id), f"{signature}\n{entry}".encode(), "sha256").hex()
+    return hmac.digest(
+        derive_key(settings, "head", agent_id), f"{signature}\n{entry}".encode(), "sha256"
+    ).hex()
 
 
 class Authorizer:
@@ -127,9 +129,9 @@ class Authorizer:
     def __init__(self, connection: Connection, settings: Settings, agent_id: str, actor: str) -> None:
         lock_agent(connection, agent_id)
         self._connection, self._settings, self._agent_id, self._actor = connection, settings, agent_id, actor
-        self._stored = constitutions.stored(connection, agent_id)
+        self._stored = constitutions.get_stored_policy(connection, agent_id)
         self._verdicts: list[Verdict] = []
-        self._can_audit = head_holds(settings, agent_id, self._stored)
+        self._can_audit = audit_head_is_valid(settings, agent_id, self._stored)
         self.policy = effective_policy_from(settings, agent_id, self._stored)
 
     def decide(
@@ -186,14 +188,14 @@ class Authorizer:
         # Appending after a forged head would make that head look genuine.
         if not self._verdicts or not self._can_audit:
             return
-        key, rows = key_for(self._settings, "audit", self._agent_id), []
+        key, rows = derive_key(self._settings, "audit", self._agent_id), []
         entry = AuditEntry.model_validate_json(self._stored.head) if self._stored.head else None
         for verdict in self._verdicts:
             entry = soul.audit(
                 self._agent_id,
                 clean(verdict.action[:_LONGEST_ACTION]),
                 verdict.evaluation,
-                policy=self.policy.policy,
+                policy=self.policy.verified,
                 previous=entry,
                 secret=key,
                 actor=self._actor,

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
-from souveraine.core.notices import publish
-from souveraine.core.policy.amendments import describe_caller
-from souveraine.core.policy.authorizer import Authorizer, standing_of
-from souveraine.core.policy.metrics import measure
+from souveraine.core.notice_publisher import publish_notices
+from souveraine.core.policy.audit_text import describe_caller
+from souveraine.core.policy.authorizer import Authorizer, load_effective_policy
+from souveraine.core.policy.kill_switch_metrics import measure
 from souveraine.domain.ids import derived_id, new_id
 from souveraine.settings import Settings
 from souveraine.store import turns
@@ -19,8 +19,8 @@ from souveraine.store.account.users import Caller
 from souveraine.store.agent.agents import get_agent
 from souveraine.store.background.notices import add_notices
 from souveraine.store.conversation.runs import Run
-from souveraine.store.policy import kill_switches
-from souveraine.store.policy.kill_switches import TrippedSwitch
+from souveraine.store.policy import kill_switch_state
+from souveraine.store.policy.kill_switch_state import TrippedSwitch
 from souveraine.v1.events_pb2 import Alert, Notice
 
 STOPPED = {"halt": "halted", "pause": "paused"}
@@ -46,7 +46,7 @@ async def check_switches(backend: Backend, agent_id: str) -> list[Run]:
     if not (changes.new or changes.over):
         return []
     effects = await backend.store.write(_apply, backend.settings, agent_id)
-    await publish(backend.bus, agent_id, effects.notices)
+    await publish_notices(backend.bus, agent_id, effects.notices)
     for run in effects.halted:
         await backend.bus.announce_change(agent_id, run.conversation_id, run.id)
     await backend.bus.wake(agent_id, effects.passes)
@@ -57,13 +57,13 @@ async def check_switches(backend: Backend, agent_id: str) -> list[Run]:
 def resume(connection: Connection, settings: Settings, agent_id: str, caller: Caller) -> None:
     authorizer = Authorizer(connection, settings, agent_id, "operator")
     if get_agent(connection, agent_id).stop:
-        kill_switches.resume(connection, agent_id)
+        kill_switch_state.resume(connection, agent_id)
         authorizer.note("resume:agent", f"Resumed by {describe_caller(connection, caller)}")
         authorizer.close()
 
 
 def _changes(connection: Connection, settings: Settings, agent_id: str) -> _Changes:
-    if (policy := standing_of(connection, settings, agent_id).policy) is None:
+    if (policy := load_effective_policy(connection, settings, agent_id).verified) is None:
         return _Changes([], [])
     names = {switch.metric for one in policy.constitutions for switch in one.kill_switches}
     found = {}
@@ -71,7 +71,7 @@ def _changes(connection: Connection, settings: Settings, agent_id: str) -> _Chan
         switch = trip.switch
         key = derived_id("trip", switch.name, switch.trigger_condition, switch.action)
         found[key] = TrippedSwitch(key, switch.name, switch.action, trip.reason, time.time())
-    known = {trip.key: trip for trip in kill_switches.tripped(connection, agent_id)}
+    known = {trip.key: trip for trip in kill_switch_state.list_tripped(connection, agent_id)}
     return _Changes(
         [trip for key, trip in found.items() if key not in known],
         [key for key, trip in known.items() if trip.action == "alert" and key not in found],
@@ -81,9 +81,9 @@ def _changes(connection: Connection, settings: Settings, agent_id: str) -> _Chan
 def _apply(connection: Connection, settings: Settings, agent_id: str) -> _Effects:
     authorizer = Authorizer(connection, settings, agent_id, "kill_switch")
     changes, effects = _changes(connection, settings, agent_id), _Effects()
-    kill_switches.clear(connection, agent_id, changes.over)
+    kill_switch_state.clear(connection, agent_id, changes.over)
     for trip in changes.new:
-        kill_switches.add(connection, agent_id, trip)
+        kill_switch_state.add(connection, agent_id, trip)
         authorizer.note(f"{trip.action}:agent", trip.reason, allowed=trip.action == "alert")
         notice = Notice(
             id=new_id("notice"), alert=Alert(name=trip.name, action=trip.action, content=trip.reason)
@@ -91,7 +91,7 @@ def _apply(connection: Connection, settings: Settings, agent_id: str) -> _Effect
         effects.notices += add_notices(connection, agent_id, [notice])
         if settings.soul.webhook_url:
             told = {"name": trip.name, "action": trip.action, "content": trip.reason}
-            kill_switches.queue_call(
+            kill_switch_state.queue_call(
                 connection, agent_id, notice.id, json.dumps({"id": notice.id, "agent_id": agent_id} | told)
             )
     authorizer.close()
@@ -107,9 +107,9 @@ def _stop(connection: Connection, agent_id: str, trip: TrippedSwitch, effects: _
         f"The agent is {STOPPED[trip.action]}. {trip.reason}. "
         f"An operator can resume it with `souveraine soul resume {agent_id}`."
     )
-    kill_switches.stop(connection, agent_id, trip.action, reason)
+    kill_switch_state.stop(connection, agent_id, trip.action, reason)
     if trip.action == "halt":
-        kill_switches.revoke_pass_leases(connection, agent_id)
-        effects.halted = kill_switches.live_runs(connection, agent_id)
+        kill_switch_state.revoke_pass_leases(connection, agent_id)
+        effects.halted = kill_switch_state.live_runs(connection, agent_id)
         for run in effects.halted:
-            effects.passes = turns.break_off(connection, run, turns.Ending("error", reason), None)
+            effects.passes = turns.abort_run(connection, run, turns.RunEnding("error", reason), None)

@@ -8,18 +8,18 @@ from cachetools import LRUCache, TTLCache
 from souveraine.core.backend import Backend
 from souveraine.core.policy.authorizer import EffectivePolicy, effective_policy_from
 from souveraine.core.prompt.budget import Budget
-from souveraine.core.prompt.constitution import bootstrapped, readable
-from souveraine.core.prompt.section import Sources
-from souveraine.core.prompt.sections import PATTERNS, system_message
+from souveraine.core.prompt.section import PromptInputs
+from souveraine.core.prompt.sections.constitution import bootstrapped, readable
+from souveraine.core.prompt.system_message import PATTERNS, system_message
 from souveraine.core.prompt.truncation import truncate
 from souveraine.core.skills.tiers import find_skills
 from souveraine.domain.blocks import block_tokens, blocks_in
-from souveraine.domain.skills import Skill, in_force
+from souveraine.domain.skills import Skill, effective_skills
 from souveraine.store.agent.agents import Agent, ModelOptions
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import RunRequest
 from souveraine.store.policy import constitutions
-from souveraine.store.policy.constitutions import NOTHING_STORED, Stored
+from souveraine.store.policy.constitutions import NOTHING_STORED, StoredPolicy
 from souveraine.v1.bifrost_pb2 import Model, ModelChoice
 from souveraine.v1.memfs_pb2 import Snapshot
 from souveraine.v1.messages_pb2 import ToolSpec
@@ -39,7 +39,7 @@ class SystemPrompt:
     skills: Sequence[Skill]
     policy: EffectivePolicy
     """The policy when the prompt was built. Actions are decided on a fresh one."""
-    sources: Sources
+    sources: PromptInputs
 
     def whole_budget(self, tools: Sequence[ToolSpec]) -> Budget:
         """The budget as it would be with no block cut short."""
@@ -62,7 +62,7 @@ class SystemPromptBuilder:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._memories = LRUCache[str, Snapshot](_MEMORY_CACHE_BYTES, lambda memory: memory.ByteSize() + 1000)
-        self._constitutions = LRUCache[str, Stored](128)
+        self._constitutions = LRUCache[str, StoredPolicy](128)
         self._models: TTLCache[str, Model] = TTLCache(1000, _MODEL_CACHE_SECONDS)
 
     async def of(self, agent: Agent, conversation: Conversation, request: RunRequest) -> SystemPrompt:
@@ -72,8 +72,8 @@ class SystemPromptBuilder:
         window = await self._window(options)
         settings = self._backend.settings
         found = await find_skills(settings.data_dir, agent.id, memory.files, request.client_skills)
-        skills = in_force(skill for skill in found if not any(map(policy.hides, skill.scopes)))
-        sources = Sources(settings, agent, request, memory, window, skills, bootstrapped(policy))
+        skills = effective_skills(skill for skill in found if not any(map(policy.hides, skill.scopes)))
+        sources = PromptInputs(settings, agent, request, memory, window, skills, bootstrapped(policy))
         return SystemPrompt(memory, system_message(sources), options, window, skills, policy, sources)
 
     async def window(self, agent: Agent, conversation: Conversation, request: RunRequest) -> int:
@@ -85,9 +85,11 @@ class SystemPromptBuilder:
             return effective_policy_from(settings, agent.id, NOTHING_STORED)
         # A signature always names the same document, so one that was verified need not be read again.
         if (stored := self._constitutions.get(agent.constitution)) is None:
-            stored = replace(await self._backend.store.read(constitutions.stored, agent.id), stop=None)
+            stored = replace(
+                await self._backend.store.read(constitutions.get_stored_policy, agent.id), stop=None
+            )
         policy = effective_policy_from(settings, agent.id, stored)
-        if policy.policy and stored.signature:
+        if policy.verified and stored.signature:
             self._constitutions[stored.signature] = stored
         return policy
 

@@ -50,7 +50,7 @@ def allowance(budget: Budget, threshold: float) -> int:
     return min(under_threshold, budget.conversation)
 
 
-def is_pressed(budget: Budget, threshold: float, conversation_tokens: int) -> bool:
+def needs_compaction(budget: Budget, threshold: float, conversation_tokens: int) -> bool:
     return SMALLEST_ALLOWANCE <= allowance(budget, threshold) < conversation_tokens
 
 

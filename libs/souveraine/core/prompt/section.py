@@ -13,7 +13,7 @@ from souveraine.v1.memfs_pb2 import Snapshot
 
 
 @dataclass(frozen=True)
-class Sources:
+class PromptInputs:
     settings: Settings
     agent: Agent
     request: RunRequest
@@ -29,7 +29,7 @@ class Sources:
 
 @dataclass(frozen=True)
 class Section:
-    render: Callable[[Sources], str]
+    render: Callable[[PromptInputs], str]
     """Makes its text, which may be empty. Keep it pure and stable, so that providers' prompt caches hold."""
     patterns: tuple[str, ...] = ()
     """The memory files that it reads."""

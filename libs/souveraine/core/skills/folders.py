@@ -18,7 +18,7 @@ from souveraine.domain.skills import (
     MISFILED,
     Skill,
     Tier,
-    is_loose,
+    is_misplaced_skill,
     is_skill_file,
     skill_from,
     too_large,
@@ -44,7 +44,7 @@ def skills_in(folder: Path, tier: Tier) -> list[Skill]:
             ]
     except OSError as error:
         return [Skill(tier, folder.name, problem=_cause(error))]
-    loose = (name for name in is_file if is_file[name] and is_loose(name))
+    loose = (name for name in is_file if is_file[name] and is_misplaced_skill(name))
     found += [Skill(tier, f"{folder.name}/{_shown(name)}", problem=MISFILED) for name in loose]
     return found + [too_many(tier, folder.name)] * (len(names) > MAX_PER_TIER)
 

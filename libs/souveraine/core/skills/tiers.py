@@ -12,7 +12,7 @@ from souveraine.domain.skills import (
     MISFILED,
     Skill,
     Tier,
-    is_loose,
+    is_misplaced_skill,
     mark_duplicates,
     skill_in_memory,
     too_many,
@@ -56,7 +56,7 @@ def _in_memory(memory: Iterable[File]) -> list[Skill]:
         *(
             Skill("agent", f"skills/{name}", problem=MISFILED)
             for name in inside
-            if "/" not in name and is_loose(name)
+            if "/" not in name and is_misplaced_skill(name)
         ),
         *[too_many("agent", "skills")] * (len(files) > MAX_PER_TIER),
     ]

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from souveraine.domain.beliefs import records
-from souveraine.domain.beliefs.records import Moment
+from souveraine.domain.beliefs import file_format
+from souveraine.domain.beliefs.file_format import Timestamp
 from souveraine.domain.beliefs.words import slug
 from souveraine.domain.frontmatter import describe_unknown_key
 from souveraine.domain.text import one_line
@@ -15,7 +15,7 @@ from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import Change, File
 
 FOLDER = "beliefs"
-DIGEST = "beliefs/self/strongest.md"
+STRONGEST_BELIEFS = "beliefs/self/strongest.md"
 """The file of the strongest beliefs. A turn reads this one small file however many beliefs there are."""
 _KEYS = ("valence", "confidence", "reinforced_at")
 
@@ -24,12 +24,12 @@ Confidence = Annotated[float, Field(ge=0, le=1)]
 Effect = Literal["formed", "supported", "contradicted", "reversed", "faded"]
 
 
-class Entry(BaseModel):
+class HistoryEntry(BaseModel):
     """One change to a belief, with the valence and confidence that resulted."""
 
     model_config = ConfigDict(frozen=True)
 
-    date: Moment
+    date: Timestamp
     effect: Annotated[Effect, BeforeValidator(lambda effect: str(effect).lower())]
     valence: Valence
     confidence: Confidence
@@ -55,20 +55,20 @@ class Belief(BaseModel):
     text: Annotated[str, Field(min_length=1)]
     valence: Valence
     confidence: Confidence
-    reinforced_at: Moment | None = None
+    reinforced_at: Timestamp | None = None
     """A belief that was written by hand without one does not fade."""
-    history: tuple[Entry, ...] = ()
+    history: tuple[HistoryEntry, ...] = ()
 
     @property
     def path(self) -> str:
         return path_of(self.topic)
 
     @property
-    def evidence(self) -> list[Entry]:
+    def evidence(self) -> list[HistoryEntry]:
         return [entry for entry in self.history if entry.source_id]
 
     @property
-    def support(self) -> list[Entry]:
+    def support(self) -> list[HistoryEntry]:
         """The evidence for the belief as it now stands."""
         return [entry for entry in self.evidence if not self.opposes(entry.direction)]
 
@@ -97,19 +97,19 @@ def read_belief(file: File) -> Belief:
     if file.path != path_of(topic := topic_at(file.path)):
         meant = topic_at(re.sub(r"(?i)(\.(md|markdown|te?xt|ya?ml|json))+$", "", file.path)) or "tea"
         raise Invalid(f"a belief's file is named by its topic in lower case, as in {path_of(meant)}")
-    text, history = records.split(file, "date")
-    return records.checked(
-        Belief, records.header(file) | {"topic": topic, "text": one_line(text), "history": history}
+    text, history = file_format.parse_records(file, "date")
+    return file_format.validated(
+        Belief, file_format.header(file) | {"topic": topic, "text": one_line(text), "history": history}
     )
 
 
 def ignored_keys(file: File) -> list[str]:
     """Describes each frontmatter key that has no effect. The root layout gives every file a `name`."""
-    keys = () if file.problem else records.header(file)
+    keys = () if file.problem else file_format.header(file)
     return [describe_unknown_key(key, _KEYS) for key in keys if key not in (*_KEYS, "name")]
 
 
 def write_belief(belief: Belief, version: str) -> Change:
     fields = belief.model_dump(mode="json", include=set(_KEYS))
-    body = f"{belief.text}\n\n{records.render(belief.history, 'date')}"
-    return records.writing(belief.path, version, f"My belief about {belief.topic}", fields, body)
+    body = f"{belief.text}\n\n{file_format.render(belief.history, 'date')}"
+    return file_format.file_change(belief.path, version, f"My belief about {belief.topic}", fields, body)

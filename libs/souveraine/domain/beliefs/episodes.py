@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from souveraine.domain.beliefs import records
+from souveraine.domain.beliefs import file_format
 from souveraine.domain.beliefs.belief import Belief, Confidence
 from souveraine.domain.beliefs.evidence import Evidence, Source
-from souveraine.domain.beliefs.records import Moment
+from souveraine.domain.beliefs.file_format import Timestamp
 from souveraine.v1.memfs_pb2 import Change, File
 
 EPISODES = "beliefs/episodes"
@@ -31,8 +31,8 @@ class Episode(BaseModel):
     path: str
     version: str = ""
     summary: str
-    date: Moment
-    reviewed_at: Moment | None = None
+    date: Timestamp
+    reviewed_at: Timestamp | None = None
     score: Confidence
     credibility: Confidence
     source_id: str
@@ -64,15 +64,15 @@ def write_episode(evidence: Evidence, questions: Sequence[str]) -> Change:
         "digest": source.digest,
     }
     body = "\n".join([*questions, "", source.text, ""]).lstrip()
-    return records.writing(episode_path(source), "", score.summary or "An episode", fields, body)
+    return file_format.file_change(episode_path(source), "", score.summary or "An episode", fields, body)
 
 
 def read_episode(file: File) -> Episode:
     own = {"path": file.path, "version": file.version, "summary": file.frontmatter.description}
-    return records.checked(Episode, records.header(file) | own)
+    return file_format.validated(Episode, file_format.header(file) | own)
 
 
-def up_for_review(episodes: Sequence[Episode], beliefs: Sequence[Belief], now: datetime) -> list[Episode]:
+def due_for_review(episodes: Sequence[Episode], beliefs: Sequence[Belief], now: datetime) -> list[Episode]:
     """The least useful old episodes, once there are enough of them to be worth a model call."""
     crowded = len(episodes) > MOST_EPISODES
     due = [each for each in episodes if crowded or now - (each.reviewed_at or each.date) >= REVIEW_AFTER]
@@ -81,7 +81,7 @@ def up_for_review(episodes: Sequence[Episode], beliefs: Sequence[Belief], now: d
     return free[:REVIEWED_AT_ONCE] if crowded or len(free) >= REVIEWED_AT_ONCE else []
 
 
-def fates(
+def decide_fates(
     chosen: Mapping[str, Fate], episodes: Sequence[Episode], beliefs: Sequence[Belief]
 ) -> list[tuple[Episode, Fate]]:
     """Applies the model's choices, given by path. A belief's last evidence is kept whatever it chose."""

@@ -87,7 +87,7 @@ class Source:
         return one_line(clip(self.text, _QUOTE_TOKENS))
 
 
-def sources_in(
+def split_into_sources(
     kind: SourceKind, source_id: str, text: str, date: datetime, name: str = "", conversation_id: str = ""
 ) -> list[Source]:
     whole, name = digest(text), one_line(name)[:_LONGEST_LINE]

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from souveraine.domain.beliefs import records
+from souveraine.domain.beliefs import file_format
 from souveraine.domain.beliefs.evidence import Evidence
-from souveraine.domain.beliefs.records import Moment
-from souveraine.domain.beliefs.words import NEGATIONS, figures, likeness, words
+from souveraine.domain.beliefs.file_format import Timestamp
+from souveraine.domain.beliefs.words import NEGATIONS, numbers_in, text_similarity, words
 from souveraine.v1.memfs_pb2 import Change, File
 
 TRAITS = "beliefs/self/traits.md"
@@ -28,7 +28,7 @@ class Note(BaseModel):
     text: str
     category: str = ""
     mentions: Annotated[int, Field(ge=1)]
-    date: Moment
+    date: Timestamp
     source_id: str = ""
     """The latest source to mention it."""
     digests: str = ""
@@ -43,7 +43,7 @@ def with_fact(facts: Sequence[Note], text: str, contradicts: str, evidence: Evid
     """Adds or reinforces a fact. `contradicts` is the known fact that the model says is wrong, if any."""
 
     def superseded(old: Note) -> bool:
-        named = old.text == contradicts and _SAME_SUBJECT_SIMILARITY <= likeness(old.text, text) < 1
+        named = old.text == contradicts and _SAME_SUBJECT_SIMILARITY <= text_similarity(old.text, text) < 1
         return named or _conflict(old.text, text)
 
     return _add_or_reinforce([fact for fact in facts if not superseded(fact)], text, "", evidence, MOST_FACTS)
@@ -63,7 +63,7 @@ def _conflict(one: str, other: str) -> bool:
 
 
 def _same_figures(one: str, other: str) -> bool:
-    return figures(one) <= figures(other) or figures(other) <= figures(one)
+    return numbers_in(one) <= numbers_in(other) or numbers_in(other) <= numbers_in(one)
 
 
 def _same(one: str, other: str) -> bool:
@@ -72,7 +72,7 @@ def _same(one: str, other: str) -> bool:
     swapped = len(first - second) == len(second - first) == 1
     negated = bool(first & NEGATIONS) != bool(second & NEGATIONS)
     return (
-        likeness(one, other) >= _SAME_NOTE_SIMILARITY
+        text_similarity(one, other) >= _SAME_NOTE_SIMILARITY
         and _same_figures(one, other)
         and not swapped
         and not negated
@@ -97,10 +97,12 @@ def _add_or_reinforce(
 
 
 def read_notes(file: File) -> list[Note]:
-    return [records.checked(Note, record) for record in records.split(file, "text")[1]]
+    return [file_format.validated(Note, record) for record in file_format.parse_records(file, "text")[1]]
 
 
 def write_notes(file: File, description: str, notes: Sequence[Note]) -> Change:
     """Rewrites the notes in a file that was read, and keeps what a person wrote above them."""
-    body = "\n\n".join(filter(None, [records.split(file, "text")[0], records.render(notes, "text")]))
-    return records.writing(file.path, file.version, description, {}, body)
+    body = "\n\n".join(
+        filter(None, [file_format.parse_records(file, "text")[0], file_format.render(notes, "text")])
+    )
+    return file_format.file_change(file.path, file.version, description, {}, body)

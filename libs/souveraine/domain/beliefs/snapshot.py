@@ -4,16 +4,16 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
-from souveraine.domain.beliefs import records
+from souveraine.domain.beliefs import file_format
 from souveraine.domain.beliefs.evidence import Evidence
-from souveraine.domain.beliefs.records import Moment
-from souveraine.domain.beliefs.words import likeness, words
+from souveraine.domain.beliefs.file_format import Timestamp
+from souveraine.domain.beliefs.words import text_similarity, words
 from souveraine.domain.text import estimate_tokens
 from souveraine.v1.memfs_pb2 import Change, File
 
 SNAPSHOT = "beliefs/self/snapshot.md"
 MAX_TOKENS = 500
-REST = timedelta(hours=1)
+MIN_INTERVAL = timedelta(hours=1)
 _OPENING = "I am curious and direct. I would rather be right than agreeable, and I say when I am unsure."
 _LOWEST_SCORE = 0.5
 _FEWEST_WORDS = 3
@@ -22,7 +22,7 @@ _KEPT_SHARE = 0.6
 
 class Personality(BaseModel):
     text: str = _OPENING
-    updated_at: Moment | None = None
+    updated_at: Timestamp | None = None
 
 
 def with_insight(old: Personality, insight: str, evidence: Evidence, now: datetime) -> Personality:
@@ -31,8 +31,8 @@ def with_insight(old: Personality, insight: str, evidence: Evidence, now: dateti
     if (
         evidence.score.score < _LOWEST_SCORE
         or len(words(insight)) < _FEWEST_WORDS
-        or (old.updated_at and now - old.updated_at < REST)
-        or any(likeness(insight, held) >= 0.6 for held in [opening, *insights])
+        or (old.updated_at and now - old.updated_at < MIN_INTERVAL)
+        or any(text_similarity(insight, held) >= 0.6 for held in [opening, *insights])
     ):
         return old
     for dropped in range(len(insights) + 1):
@@ -44,9 +44,11 @@ def with_insight(old: Personality, insight: str, evidence: Evidence, now: dateti
 
 def read_personality(file: File) -> Personality:
     written = {"text": file.body.strip()} if file.body.strip() else {}
-    return records.checked(Personality, {"updated_at": records.header(file).get("updated_at"), **written})
+    return file_format.validated(
+        Personality, {"updated_at": file_format.header(file).get("updated_at"), **written}
+    )
 
 
 def write_personality(personality: Personality, version: str) -> Change:
     fields = personality.model_dump(mode="json", include={"updated_at"})
-    return records.writing(SNAPSHOT, version, "My personality", fields, f"{personality.text}\n")
+    return file_format.file_change(SNAPSHOT, version, "My personality", fields, f"{personality.text}\n")

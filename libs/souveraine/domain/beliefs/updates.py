@@ -6,9 +6,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from souveraine.domain.beliefs.belief import Belief, Effect, Entry
+from souveraine.domain.beliefs.belief import Belief, Effect, HistoryEntry
 from souveraine.domain.beliefs.evidence import Evidence, Line, Source, Topic, Unit
-from souveraine.domain.beliefs.words import figures, plain, share, words
+from souveraine.domain.beliefs.words import numbers_in, plain, share, words
 
 LONGEST_HISTORY = 200
 DROPPED_UNDER = 0.03
@@ -45,7 +45,7 @@ def revised(belief: Belief | None, proposal: Proposal, evidence: Evidence, now: 
         confidence = min(old.confidence + step * (1 - old.confidence), proposal.confidence)
         confidence = max(confidence, old.confidence if belief else _FIRST_CONFIDENCE)
     source, score = evidence.source, evidence.score
-    entry = Entry(
+    entry = HistoryEntry(
         date=now,
         effect=effect,
         valence=valence,
@@ -84,11 +84,12 @@ def faded(belief: Belief, now: datetime) -> Belief | None:
         return None
     reason = f"Not reinforced since {belief.reinforced_at:%Y-%m-%d}."
     return _with_entry(
-        belief, Entry(date=now, effect="faded", valence=belief.valence, confidence=confidence, reason=reason)
+        belief,
+        HistoryEntry(date=now, effect="faded", valence=belief.valence, confidence=confidence, reason=reason),
     )
 
 
-def _with_entry(belief: Belief, entry: Entry) -> Belief:
+def _with_entry(belief: Belief, entry: HistoryEntry) -> Belief:
     history = [*belief.history, entry]
     if len(history) > LONGEST_HISTORY:
         # Entries with evidence are dropped last, since repeats are recognised by them.
@@ -98,7 +99,7 @@ def _with_entry(belief: Belief, entry: Entry) -> Belief:
     )
 
 
-def heard_verbatim(source: Source, beliefs: Iterable[Belief]) -> bool:
+def seen_verbatim(source: Source, beliefs: Iterable[Belief]) -> bool:
     """Whether another source with the same text is already evidence for one of the beliefs."""
     quote = plain(source.quote)
     earlier = (entry for belief in beliefs for entry in belief.evidence if entry.source_id != source.id)
@@ -110,7 +111,7 @@ def is_repeat(source: Source, proposal: Proposal, beliefs: Iterable[Belief]) -> 
     return any(_repeats(source, proposal, b.topic, entry) for b in beliefs for entry in b.evidence)
 
 
-def _repeats(source: Source, proposal: Proposal, topic: str, entry: Entry) -> bool:
+def _repeats(source: Source, proposal: Proposal, topic: str, entry: HistoryEntry) -> bool:
     """Compares a source with one entry. Similar words may be about another topic, or say the opposite."""
     if topic != proposal.topic:
         if entry.source_id == source.id or not _restates(source.quote, entry.quote):
@@ -122,13 +123,13 @@ def _repeats(source: Source, proposal: Proposal, topic: str, entry: Entry) -> bo
     return agrees and (_same_page(source, entry) or _restates(source.quote, entry.quote))
 
 
-def _same_page(source: Source, entry: Entry) -> bool:
+def _same_page(source: Source, entry: HistoryEntry) -> bool:
     return source.kind == "web" and "://" in source.name and source.name == entry.source_name
 
 
 def _restates(text: str, earlier: str) -> bool:
-    text_words, known, numbers = words(text), words(earlier), figures(text)
-    if not numbers <= figures(earlier):
+    text_words, known, numbers = words(text), words(earlier), numbers_in(text)
+    if not numbers <= numbers_in(earlier):
         return len(text_words - known) <= _PADDING_WORDS and f" {plain(earlier)} " in f" {plain(text)} "
     # The same figures mark the same finding, even in mostly other words.
     return share(text_words, known) >= (0.25 if len(numbers) > 1 else 0.6) or share(known, text_words) >= 0.8
@@ -138,7 +139,7 @@ def strongest(beliefs: Iterable[Belief]) -> list[Belief]:
     return sorted(beliefs, key=lambda belief: (-belief.strength, belief.topic))
 
 
-def bearing_on(text: str, beliefs: Sequence[Belief]) -> list[Belief]:
+def relevant_to(text: str, beliefs: Sequence[Belief]) -> list[Belief]:
     """The beliefs that share words with a text, by reciprocal rank fusion of closeness and strength."""
     text_words = words(text)
     closeness = {

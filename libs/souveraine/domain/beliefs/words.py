@@ -32,7 +32,7 @@ def words(text: str) -> frozenset[str]:
     return frozenset(_ENDING.sub("", word) for word in found)
 
 
-def figures(text: str) -> frozenset[str]:
+def numbers_in(text: str) -> frozenset[str]:
     return frozenset(figure.replace(",", "") for figure in _FIGURE.findall(text))
 
 
@@ -41,7 +41,7 @@ def share(own: Set[str], other: Set[str]) -> float:
     return len(own & other) / len(own) if own else 0
 
 
-def likeness(one: str, other: str) -> float:
+def text_similarity(one: str, other: str) -> float:
     """The Jaccard similarity of two texts' words, from 0 to 1."""
     first, second = words(one), words(other)
     return len(first & second) / len(first | second) if first or second else float(plain(one) == plain(other))
@@ -57,9 +57,11 @@ def slug(topic: str) -> str:
     return spelled.replace(" ", "-")[:MAX_TOPIC_CHARACTERS].strip("-")
 
 
-def topic_among(topic: str, known: Iterable[str]) -> str:
+def matching_topic(topic: str, known: Iterable[str]) -> str:
     """The known topic that differs only in order, endings or small words; failing that, its own slug."""
     own, topics = slug(topic), sorted(known)
     if own in topics or not words(own):
         return own
-    return next((each for each in topics if (words(each), figures(each)) == (words(own), figures(own))), own)
+    return next(
+        (each for each in topics if (words(each), numbers_in(each)) == (words(own), numbers_in(own))), own
+    )

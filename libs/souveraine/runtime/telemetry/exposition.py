@@ -22,7 +22,7 @@ def metrics_page(service: str) -> str:
     return generate_latest(_ServiceCollector(service)).decode()
 
 
-def merged(pages: Iterable[str]) -> str:
+def merge_pages(pages: Iterable[str]) -> str:
     """Joins pages so that all of a metric's samples are under one heading, as the format requires."""
     families: dict[str, list[str]] = {}
     for page in pages:

@@ -49,7 +49,7 @@ class Caller:
 
 
 @dataclass(frozen=True)
-class Key:
+class ApiKey:
     id: str
     user: str
     operator: bool
@@ -132,19 +132,19 @@ def owns_anything(connection: Connection, user_id: str) -> bool:
     return any(connection.scalar(select(1).where(column == user_id).limit(1)) for column in columns)
 
 
-def list_keys(connection: Connection) -> list[Key]:
-    return [Key(*row) for row in connection.execute(_KEYS.order_by(api_keys.c.created_at, api_keys.c.id))]
+def list_keys(connection: Connection) -> list[ApiKey]:
+    return [ApiKey(*row) for row in connection.execute(_KEYS.order_by(api_keys.c.created_at, api_keys.c.id))]
 
 
-def find_key(connection: Connection, id_or_key: str) -> Key:
+def find_key(connection: Connection, id_or_key: str) -> ApiKey:
     named = or_(api_keys.c.id == id_or_key, api_keys.c.digest == _digest(id_or_key))
     if (row := connection.execute(_KEYS.where(named)).first()) is None:
         # The input is not quoted, since it may be a mistyped key.
         raise NotFound("there is no such key; `souveraine keys list` shows their ids")
-    return Key(*row)
+    return ApiKey(*row)
 
 
-def revoke_key(connection: Connection, id_or_key: str) -> Key:
+def revoke_key(connection: Connection, id_or_key: str) -> ApiKey:
     key_id = find_key(connection, id_or_key).id
     live = api_keys.update().where(api_keys.c.id == key_id, api_keys.c.revoked_at.is_(None))
     connection.execute(live.values(revoked_at=time.time()))

@@ -16,7 +16,7 @@ from souveraine.store.conversation import conversations, history
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.db import schema
 from souveraine.store.db.engine import upsert
-from souveraine.store.db.paging import keep_position
+from souveraine.store.db.paging import add_tombstone
 from souveraine.v1.memfs_pb2 import CreateAgentRequest
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
 
@@ -52,22 +52,22 @@ def owned_agents(connection: Connection, user_id: str, ids: Sequence[str]) -> li
     )
 
 
-def hide(connection: Connection, imported: Sequence[Agent]) -> None:
+def begin_import(connection: Connection, imported: Sequence[Agent]) -> None:
     for agent in imported:
         agents.begin_creation(connection, agent, CreateAgentRequest())
-        keep_position(connection, agent.id, agent.created_at)
+        add_tombstone(connection, agent.id, agent.created_at)
     hidden = {"transition": "importing", "creation_request": None, "created_at": time.time() + HIDDEN_SECONDS}
     connection.execute(update(schema.agents).where(_ROW.id.in_([agent.id for agent in imported])), hidden)
 
 
-def admit(connection: Connection, agent: Agent, public_key: bytes) -> None:
+def finish_import(connection: Connection, agent: Agent, public_key: bytes) -> None:
     waiting = (_ROW.id == agent.id, _ROW.transition == "importing", _ROW.created_at > time.time())
     shown = {"transition": None, "public_key": public_key.hex(), "created_at": agent.created_at}
     if not connection.execute(update(schema.agents).where(*waiting), shown).rowcount:
         raise Unavailable(f"the import took more than {HIDDEN_SECONDS} seconds, and was undone")
 
 
-def abandon(connection: Connection, agent_ids: Sequence[str], unmade: Sequence[str]) -> None:
+def abandon_import(connection: Connection, agent_ids: Sequence[str], unmade: Sequence[str]) -> None:
     """Undoes an import. The sweep deletes the agents; the `unmade`, which have no memory, go at once.
 
     The ids of the `unmade` can be used again.

@@ -8,7 +8,7 @@ from souveraine.store.db.migrate import is_current
 from souveraine.store.db.tables import all_tables
 
 
-def require_whole(connection: Connection) -> None:
+def check_integrity(connection: Connection) -> None:
     present = inspect(connection).get_table_names()
     if is_sqlite(connection):
         verdict: str = connection.execute(text("PRAGMA integrity_check(1)")).scalar_one()

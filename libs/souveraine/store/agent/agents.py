@@ -13,7 +13,7 @@ from souveraine.runtime.local_zone import stored_zone
 from souveraine.settings import Settings
 from souveraine.settings.flags import Flags, GitFlags
 from souveraine.store.db.engine import upsert
-from souveraine.store.db.paging import Page, fetch_page, keep_position
+from souveraine.store.db.paging import Page, add_tombstone, fetch_page
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agent_tags, agents, select_fields
 from souveraine.v1.bifrost_pb2 import Model
@@ -209,7 +209,7 @@ def record_run_end(connection: Connection, agent_id: str, stop_reason: str) -> N
 
 
 def begin_deletion(connection: Connection, agent: Agent) -> None:
-    keep_position(connection, agent.id, agent.created_at)
+    add_tombstone(connection, agent.id, agent.created_at)
     _UPDATE.run(connection, {"agent_id": agent.id, "transition": "deleting"})
 
 

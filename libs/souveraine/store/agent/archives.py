@@ -9,7 +9,7 @@ from sqlalchemy import Column, Connection, Double, Index, Table, Text, delete, i
 from souveraine.errors import Conflict, NotFound
 from souveraine.store.agent import agents
 from souveraine.store.db import schema
-from souveraine.store.db.paging import Page, fetch_page, keep_position
+from souveraine.store.db.paging import Page, add_tombstone, fetch_page
 from souveraine.store.db.schema import belongs_to, metadata, required
 
 MAX_ATTACHED = 32
@@ -96,5 +96,5 @@ def remove(connection: Connection, archive: Archive) -> None:
     for agent_id, archive_ids in connection.execute(held.order_by(row.created_at)).all():
         if archive.id in (archive_ids or ()):
             set_attached(connection, agent_id, archive.id, attached=False)
-    keep_position(connection, archive.id, archive.created_at)
+    add_tombstone(connection, archive.id, archive.created_at)
     connection.execute(delete(archives).where(archives.c.id == archive.id))

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from souveraine.domain.inline_tokens import masked, tokens_in_arguments, tokens_in_path
+from souveraine.domain.inline_secrets import masked, tokens_in_arguments, tokens_in_path
 from souveraine.runtime.secrets import seal, unseal
 from souveraine.settings import Settings
 

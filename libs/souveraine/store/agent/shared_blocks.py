@@ -12,7 +12,7 @@ from souveraine.store.agent import agents
 from souveraine.store.agent.agents import Agent
 from souveraine.store.db import schema
 from souveraine.store.db.engine import upsert
-from souveraine.store.db.paging import keep_position
+from souveraine.store.db.paging import add_tombstone
 from souveraine.store.db.schema import belongs_to, metadata, required, tombstones
 
 shared_blocks = Table(
@@ -65,7 +65,7 @@ def holders(connection: Connection, user_id: str) -> dict[str, list[str]]:
     return found
 
 
-def agents_beginning(connection: Connection, user_id: str, prefix: str = "") -> list[tuple[float, str]]:
+def agents_with_id_prefix(connection: Connection, user_id: str, prefix: str = "") -> list[tuple[float, str]]:
     """The creation time and id of the user's agents whose ids begin with `prefix`."""
     row = schema.agents.c
     query = select(row.created_at, row.id).where(row.user_id == user_id, row.transition.is_(None))
@@ -113,7 +113,7 @@ def relabel(connection: Connection, block: SharedBlock, label: str) -> None:
 def remove(connection: Connection, block: SharedBlock) -> None:
     for agent_id in holders(connection, block.user_id)[block.id]:
         detach(connection, agent_id, block.id)
-    keep_position(connection, block.id, block.created_at)
+    add_tombstone(connection, block.id, block.created_at)
     connection.execute(delete(shared_blocks).where(shared_blocks.c.id == block.id))
 
 

@@ -156,7 +156,7 @@ def claim(
     return (PassLease(get_agent(connection, agent_id), name, *row), waiting) if row else None
 
 
-def hold(connection: Connection, lease: PassLease, seconds: float, /, **values: Any) -> None:
+def extend_lease(connection: Connection, lease: PassLease, seconds: float, /, **values: Any) -> None:
     """Extends the lease to `seconds` from now, or raises `LeaseLost`. This fences a pass's writes."""
     lock_agent(connection, lease.agent.id)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id, "held": lease.claims, "seconds": seconds}
@@ -164,7 +164,7 @@ def hold(connection: Connection, lease: PassLease, seconds: float, /, **values: 
         raise LeaseLost
 
 
-def note(connection: Connection, lease: PassLease, /, **values: Any) -> None:
+def update_pass(connection: Connection, lease: PassLease, /, **values: Any) -> None:
     """Updates the pass's row without extending its lease, or raises `LeaseLost`."""
     lock_agent(connection, lease.agent.id)
     held = update(passes).where(_PASS, passes.c.claims == lease.claims).values(claims=lease.claims, **values)
@@ -172,9 +172,9 @@ def note(connection: Connection, lease: PassLease, /, **values: Any) -> None:
         raise LeaseLost
 
 
-def keep_details(connection: Connection, lease: PassLease, task: Task, details: Mapping[str, Any]) -> None:
+def save_details(connection: Connection, lease: PassLease, task: Task, details: Mapping[str, Any]) -> None:
     """Replaces a task's details, for the worker that takes it up after a crash."""
-    note(connection, lease)
+    update_pass(connection, lease)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id}
     connection.execute(
         update(tasks).where(_OF_PASS, tasks.c.number == task.number), which | {"details": details}
@@ -184,7 +184,7 @@ def keep_details(connection: Connection, lease: PassLease, task: Task, details: 
 def complete(connection: Connection, lease: PassLease, through: int) -> bool:
     """Deletes the handled tasks, moves the cursor and releases the lease. Returns whether more tasks wait."""
     done = {"cursor": through, "failures": 0, "last_error": None, "last_success_at": time.time()}
-    hold(connection, lease, -1, claims=lease.claims + 1, paid_calls=0, **done)
+    extend_lease(connection, lease, -1, claims=lease.claims + 1, paid_calls=0, **done)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id}
     connection.execute(_HANDLED, which | {"through": through})
     return connection.execute(_WAITING, which | {"most": 1}).first() is not None

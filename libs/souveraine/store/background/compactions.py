@@ -40,7 +40,7 @@ compaction_drafts = Table(
 )
 
 
-class Order(BaseModel):
+class CompactionOrder(BaseModel):
     """What a compaction task asks for. An unset field follows the agent's settings."""
 
     request_id: str | None = None
@@ -49,19 +49,19 @@ class Order(BaseModel):
     evict_share: float | None = None
 
 
-class Outcome(BaseModel):
+class CompactionOutcome(BaseModel):
     summary: str = ""
     messages_before: int = 0
     messages_after: int = 0
     error: str | None = None
 
 
-class Draft(BaseModel):
+class CompactionDraft(BaseModel):
     """All that a compaction will do. It is stored before any of it is done, so a crash changes none of it."""
 
     number: int
     """One of the agent's numbers, which names the synthesis and its writes."""
-    order: Order
+    order: CompactionOrder
     made_at: float
     pressure: float
     replaces: str | None
@@ -82,12 +82,12 @@ class Draft(BaseModel):
         return derived_id(prefix, conversation_id, str(self.number))
 
 
-def queue(connection: Connection, agent_id: str, conversation_id: str, order: Order) -> list[str]:
+def queue(connection: Connection, agent_id: str, conversation_id: str, order: CompactionOrder) -> list[str]:
     details = order.model_dump(exclude_none=True)
     return tasks.queue(connection, agent_id, conversation_id, [ARCHIVIST.name], details=details)
 
 
-def request(connection: Connection, agent_id: str, conversation_id: str, order: Order) -> list[str]:
+def request(connection: Connection, agent_id: str, conversation_id: str, order: CompactionOrder) -> list[str]:
     """Queues a compaction unless its request id is known. Returns the passes to wake."""
     lock_agent(connection, agent_id)
     if get_conversation(connection, conversation_id).waiting_until is not None:
@@ -101,37 +101,39 @@ def request(connection: Connection, agent_id: str, conversation_id: str, order: 
     return queue(connection, agent_id, conversation_id, order)
 
 
-def answer(connection: Connection, order: Order, outcome: Outcome) -> None:
+def save_outcome(connection: Connection, order: CompactionOrder, outcome: CompactionOutcome) -> None:
     asked = update(compaction_requests).where(compaction_requests.c.id == order.request_id)
     connection.execute(asked.values(outcome=outcome.model_dump() | {"answered_at": time.time()}))
 
 
-def outcome_of(connection: Connection, conversation_id: str, request_id: str) -> Outcome | None:
+def outcome_of(connection: Connection, conversation_id: str, request_id: str) -> CompactionOutcome | None:
     get_conversation(connection, conversation_id)
     found = connection.scalar(
         select(compaction_requests.c.outcome).where(compaction_requests.c.id == request_id)
     )
-    return None if found is None else Outcome.model_validate(found)
+    return None if found is None else CompactionOutcome.model_validate(found)
 
 
-def keep_draft(connection: Connection, lease: tasks.PassLease, conversation_id: str, draft: Draft) -> None:
-    tasks.note(connection, lease)
+def save_draft(
+    connection: Connection, lease: tasks.PassLease, conversation_id: str, draft: CompactionDraft
+) -> None:
+    tasks.update_pass(connection, lease)
     get_conversation(connection, conversation_id)
     _drop_draft(connection, conversation_id)
     row = {"conversation_id": conversation_id, "draft": draft.model_dump()}
     connection.execute(insert(compaction_drafts), row)
 
 
-def kept_draft(connection: Connection, conversation: Conversation) -> Draft | None:
+def load_draft(connection: Connection, conversation: Conversation) -> CompactionDraft | None:
     """The conversation's stored draft. None if there is none, or the context has changed since."""
     query = select(compaction_drafts.c.draft).where(compaction_drafts.c.conversation_id == conversation.id)
     if (found := connection.scalar(query)) is None:
         return None
-    draft = Draft.model_validate(found)
+    draft = CompactionDraft.model_validate(found)
     return draft if _still_fits(connection, conversation, draft) else None
 
 
-def apply(connection: Connection, conversation_id: str, draft: Draft) -> None:
+def apply(connection: Connection, conversation_id: str, draft: CompactionDraft) -> None:
     """Applies a draft. It touches only the messages that the draft names, so newer ones stay."""
     conversation = get_conversation(connection, conversation_id)
     if conversation.waiting_until is not None:
@@ -142,7 +144,7 @@ def apply(connection: Connection, conversation_id: str, draft: Draft) -> None:
     for message_id, text in draft.shortened.items():
         message = history.get_message(connection, message_id)
         message.shortened = text
-        history.revise(connection, message)
+        history.update_message(connection, message)
     if draft.summary:
         summary = new_message(ROLE_SUMMARY, draft.summary)
         summary.id = draft.id_for("message", conversation_id)
@@ -151,7 +153,7 @@ def apply(connection: Connection, conversation_id: str, draft: Draft) -> None:
     _drop_draft(connection, conversation_id)
 
 
-def _still_fits(connection: Connection, conversation: Conversation, draft: Draft) -> bool:
+def _still_fits(connection: Connection, conversation: Conversation, draft: CompactionDraft) -> bool:
     planned = [*draft.evicted, *draft.shortened]
     return conversation.summary_message_id == draft.replaces and history.all_in_context(connection, planned)
 

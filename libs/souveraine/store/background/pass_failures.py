@@ -16,7 +16,7 @@ OUT_OF_CALLS = f"the pass has had its {MAX_PAID_CALLS} paid calls"
 
 
 @dataclass(frozen=True)
-class Trouble:
+class PassProblem:
     """A pass of one agent that is failing, or has set work aside."""
 
     agent_id: str
@@ -42,16 +42,16 @@ def count_paid_call(connection: Connection, agent_id: str, name: str) -> None:
     connection.execute(update(passes).where(*_row(agent_id, name)).values(paid_calls=passes.c.paid_calls + 1))
 
 
-def note_progress(connection: Connection, lease: PassLease) -> None:
+def record_progress(connection: Connection, lease: PassLease) -> None:
     """Resets the count of paid calls, once a piece of the work is finished and stored."""
-    tasks.note(connection, lease, paid_calls=0)
+    tasks.update_pass(connection, lease, paid_calls=0)
 
 
-def note_set_aside(connection: Connection, lease: PassLease, reason: str) -> None:
-    tasks.note(connection, lease, set_aside=passes.c.set_aside + 1, last_set_aside=reason)
+def record_set_aside(connection: Connection, lease: PassLease, reason: str) -> None:
+    tasks.update_pass(connection, lease, set_aside=passes.c.set_aside + 1, last_set_aside=reason)
 
 
-def fail(
+def record_failure(
     connection: Connection,
     lease: PassLease,
     reason: str,
@@ -64,7 +64,7 @@ def fail(
     values = {"failures": lease.failures + 1, "resting": True, "paused": pause, "failed_under": under}
     # Keep the error that used the calls up: it says more than that they are gone.
     cause = {} if reason.endswith(OUT_OF_CALLS) and lease.failures else {"last_error": reason}
-    tasks.hold(connection, lease, rest_seconds, claims=lease.claims + 1, **values, **cause)
+    tasks.extend_lease(connection, lease, rest_seconds, claims=lease.claims + 1, **values, **cause)
 
 
 def resume(connection: Connection, agent_id: str, name: str) -> None:
@@ -78,7 +78,7 @@ def clear_set_aside(connection: Connection, agent_id: str, name: str) -> None:
     connection.execute(update(passes).where(*_row(agent_id, name)).values(set_aside=0, last_set_aside=None))
 
 
-def failed_under(connection: Connection, name: str) -> list[tuple[Agent, str]]:
+def failed_agents(connection: Connection, name: str) -> list[tuple[Agent, str]]:
     """The agents for whom the pass rests or is paused, each with the conditions under which it failed."""
     query = select(passes.c.agent_id, passes.c.failed_under).join_from(passes, agents)
     query = query.where(
@@ -87,13 +87,14 @@ def failed_under(connection: Connection, name: str) -> list[tuple[Agent, str]]:
     return [(get_agent(connection, agent_id), under) for agent_id, under in connection.execute(query).all()]
 
 
-def troubles(connection: Connection) -> list[Trouble]:
+def list_problems(connection: Connection) -> list[PassProblem]:
     p = passes.c
     whose = (p.agent_id, agents.c.name, users.c.name)
     query = select(*whose, p.name, p.paused, p.last_error, p.set_aside, p.last_set_aside)
     query = query.join_from(passes, agents).join(users).where(p.last_error.is_not(None) | (p.set_aside > 0))
     return [
-        Trouble(*row) for row in connection.execute(query.order_by(p.paused.desc(), agents.c.name, p.name))
+        PassProblem(*row)
+        for row in connection.execute(query.order_by(p.paused.desc(), agents.c.name, p.name))
     ]
 
 

@@ -43,7 +43,9 @@ def count_run(connection: Connection, run: Run, interval: int | None) -> bool:
     return True
 
 
-def said_between(connection: Connection, agent_id: str, after: int, through: int, most: int) -> list[Message]:
+def messages_between(
+    connection: Connection, agent_id: str, after: int, through: int, most: int
+) -> list[Message]:
     """The newest user and agent messages of all conversations, oldest first, without imported ones."""
     m = messages.c
     query = (

@@ -43,7 +43,7 @@ thoughts = Table(
 
 
 @dataclass(frozen=True)
-class Surfaced:
+class SurfacedThought:
     id: str
     source: str
     content: str
@@ -60,10 +60,10 @@ class Surfaced:
     """Whether it has been moved to sent.md."""
 
 
-_SELECT = select_fields(thoughts, Surfaced)
+_SELECT = select_fields(thoughts, SurfacedThought)
 
 
-def add_surfaced(connection: Connection, agent_id: str, thought: Surfaced) -> None:
+def add_surfaced(connection: Connection, agent_id: str, thought: SurfacedThought) -> None:
     number = take_numbers(connection, agent_id, 1)
     connection.execute(insert(thoughts), vars(thought) | {"agent_id": agent_id, "number": number})
     mine = thoughts.c.agent_id == agent_id
@@ -75,11 +75,11 @@ def surfaced_ids(connection: Connection, agent_id: str) -> set[str]:
     return set(connection.scalars(select(thoughts.c.id).where(thoughts.c.agent_id == agent_id)))
 
 
-def latest(connection: Connection, agent_id: str) -> Surfaced | None:
+def latest(connection: Connection, agent_id: str) -> SurfacedThought | None:
     """The newest thought. Only this one can be unheard, since none surfaces while another is."""
     query = _SELECT.where(thoughts.c.agent_id == agent_id).order_by(thoughts.c.number.desc()).limit(1)
     row = connection.execute(query).first()
-    return Surfaced(*row) if row else None
+    return SurfacedThought(*row) if row else None
 
 
 def may_surface(connection: Connection, agent_id: str, turn: int) -> bool:
@@ -88,9 +88,9 @@ def may_surface(connection: Connection, agent_id: str, turn: int) -> bool:
     return connection.execute(query).first() is None
 
 
-def unfiled(connection: Connection, agent_id: str) -> list[Surfaced]:
+def unfiled(connection: Connection, agent_id: str) -> list[SurfacedThought]:
     query = _SELECT.where(thoughts.c.agent_id == agent_id, ~thoughts.c.filed).order_by(thoughts.c.number)
-    return [Surfaced(*row) for row in connection.execute(query)]
+    return [SurfacedThought(*row) for row in connection.execute(query)]
 
 
 def forget_filed(connection: Connection, agent_id: str, ids: Collection[str]) -> None:

@@ -26,7 +26,7 @@ def active_runs(connection: Connection, agent_id: str) -> list[Run]:
     return _runs(connection, agent_id, runs.c.completed_at.is_(None))
 
 
-def passes_at_work(connection: Connection, run: Run, names: Collection[str]) -> bool:
+def has_pending_passes(connection: Connection, run: Run, names: Collection[str]) -> bool:
     """Whether one of the passes has yet to follow up the run, and is not failing."""
     its_pass = and_(passes.c.agent_id == tasks.c.agent_id, passes.c.name == tasks.c.pass_name)
     query = (

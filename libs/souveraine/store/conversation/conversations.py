@@ -11,9 +11,9 @@ from souveraine.domain.passes import JOURNAL
 from souveraine.errors import NotFound
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import Agent, ModelOptions, get_agent, lock_agent
-from souveraine.store.conversation import inherited
+from souveraine.store.conversation import forked_messages
 from souveraine.store.db.engine import Now
-from souveraine.store.db.paging import Page, fetch_page, keep_position
+from souveraine.store.db.paging import Page, add_tombstone, fetch_page
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, conversations
 
@@ -103,15 +103,15 @@ def waiting_conversations(connection: Connection, agent_id: str) -> list[Convers
     return [_conversation(row) for row in connection.execute(query)]
 
 
-def waited_too_long(connection: Connection) -> list[Conversation]:
+def overdue_conversations(connection: Connection) -> list[Conversation]:
     return [_conversation(row) for row in _OVERDUE.all(connection, {})]
 
 
 def delete_conversation(connection: Connection, conversation: Conversation) -> list[str]:
     """Deletes a conversation with its messages and runs. Returns the passes to wake."""
     lock_agent(connection, conversation.agent_id)
-    keep_position(connection, conversation.id, conversation.created_at)
-    details = {"forget": True, "times": inherited.message_times(connection, conversation.id)}
+    add_tombstone(connection, conversation.id, conversation.created_at)
+    details = {"forget": True, "times": forked_messages.message_times(connection, conversation.id)}
     connection.execute(delete(conversations).where(conversations.c.id == conversation.id))
     return tasks.queue(connection, conversation.agent_id, conversation.id, [JOURNAL.name], details=details)
 

@@ -91,7 +91,7 @@ def is_broken_reply(message: Message) -> bool:
     return message.role == ROLE_ASSISTANT and message.failed
 
 
-def revise(connection: Connection, message: Message) -> None:
+def update_message(connection: Connection, message: Message) -> None:
     """Saves a change to what is kept beside a message, such as its context note or its shortened form."""
     values = {"tokens": tokens_of(message), "body": message.SerializeToString()}
     _REVISE.run(connection, {"message_id": message.id, "otid": message.otid or None, **values})
@@ -194,7 +194,7 @@ def leave_out(connection: Connection, left: Sequence[Message], why: LeftOut.Valu
     """Keeps the messages in the history, and out of every prompt."""
     for message in left:
         message.left_out = why
-        revise(connection, message)
+        update_message(connection, message)
     take_out_of_context(connection, [message.id for message in left])
 
 

@@ -17,7 +17,7 @@ _OWNED = messages.join(conversations, messages.c.conversation_id == conversation
 
 
 @dataclass(frozen=True)
-class Span:
+class TimelineFilter:
     """Which of a user's messages to list."""
 
     user_id: str
@@ -28,7 +28,7 @@ class Span:
 
 
 def list_messages(
-    connection: Connection, span: Span, roles: Collection[Role.ValueType] | None, page: Page
+    connection: Connection, span: TimelineFilter, roles: Collection[Role.ValueType] | None, page: Page
 ) -> list[tuple[str, Message]]:
     """A page of messages, each with its agent's id, in the order in which they were stored."""
     query = select(agents.c.id, messages.c.body).select_from(_OWNED)

@@ -40,7 +40,7 @@ _DIGESTS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
-class Mark:
+class TranscriptMark:
     """Ties a point in a client's transcript to a place in a stored conversation."""
 
     digest: str
@@ -55,7 +55,7 @@ class Mark:
     """The number at which the reply ends."""
 
 
-def add(connection: Connection, marks: Sequence[Mark]) -> None:
+def add(connection: Connection, marks: Sequence[TranscriptMark]) -> None:
     if marks:
         connection.execute(insert(transcript_marks), list(map(vars, marks)))
 
@@ -71,7 +71,7 @@ def last_known(connection: Connection, digests: Sequence[str]) -> int | None:
     return None
 
 
-def newest(connection: Connection, digest: str) -> Mark | None:
+def newest(connection: Connection, digest: str) -> TranscriptMark | None:
     query = select(transcript_marks).where(_MARK.digest == digest, _MARK.number.is_not(None))
     return _first(connection, query.order_by(_MARK.number.desc()))
 
@@ -82,12 +82,12 @@ def runs_without_reply(connection: Connection, digest: str) -> list[Run]:
     return [run_from_row(row) for row in connection.execute(ended)]
 
 
-def note_reply(connection: Connection, digest: str, run: Run, reply: str) -> None:
+def record_reply(connection: Connection, digest: str, run: Run, reply: str) -> None:
     which = (_MARK.digest == digest, _MARK.reply.is_(None), _MARK.run_id == run.id)
     connection.execute(update(transcript_marks).where(*which).values(reply=reply, through=run.last_number))
 
 
-def with_reply(connection: Connection, digest: str, reply: str) -> Mark | None:
+def with_reply(connection: Connection, digest: str, reply: str) -> TranscriptMark | None:
     """The mark with this digest and reply. Of several, one that nothing has continued comes first."""
     alike = select(transcript_marks).where(_MARK.digest == digest, _MARK.reply == reply)
     alike = alike.order_by(_MARK.through.desc())
@@ -108,6 +108,6 @@ def _continues_after(
     return later | exists().where(runs.c.conversation_id == conversation_id, runs.c.completed_at.is_(None))
 
 
-def _first(connection: Connection, query: Select[Any]) -> Mark | None:
+def _first(connection: Connection, query: Select[Any]) -> TranscriptMark | None:
     row = connection.execute(query.limit(1)).first()
-    return Mark(**row._mapping) if row else None
+    return TranscriptMark(**row._mapping) if row else None

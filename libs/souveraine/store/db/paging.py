@@ -52,7 +52,7 @@ def fetch_page(
     return rows[::-1] if page.backwards else rows
 
 
-def keep_position(connection: Connection, deleted_id: str, created_at: float) -> None:
+def add_tombstone(connection: Connection, deleted_id: str, created_at: float) -> None:
     """Records where a deleted row stood in its list, so that its id still works as a cursor."""
     row = {"id": deleted_id, "created_at": created_at}
     connection.execute(upsert(connection, tombstones).on_conflict_do_nothing(), row)

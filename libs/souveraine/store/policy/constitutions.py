@@ -52,7 +52,7 @@ audit_heads = Table(
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredPolicy:
     """All that is needed to verify an agent's constitution and the end of its audit trail."""
 
     signature: str | None
@@ -72,7 +72,7 @@ class StoredAuditEntry:
     entry: str
 
 
-NOTHING_STORED = Stored(None, None, None, None, None, None)
+NOTHING_STORED = StoredPolicy(None, None, None, None, None, None)
 
 _NEWEST = select(func.max(audit_entries.c.sequence)).where(audit_entries.c.agent_id == agents.c.id)
 _STORED = (
@@ -92,10 +92,10 @@ _APPEND = insert(audit_entries)
 _MOVE_HEAD = update(audit_heads).where(audit_heads.c.agent_id == bindparam("of_agent"))
 
 
-def stored(connection: Connection, agent_id: str) -> Stored:
+def get_stored_policy(connection: Connection, agent_id: str) -> StoredPolicy:
     if (row := connection.execute(_STORED, {"agent_id": agent_id}).first()) is None:
         raise NotFound(f"Agent {agent_id} not found")
-    return Stored(*row)
+    return StoredPolicy(*row)
 
 
 def save(connection: Connection, agent_id: str, document: str, signature: str, has_switches: bool) -> None:

@@ -32,7 +32,7 @@ class Authenticator:
             # Whoever can read the data folder, as the CLI does, is an operator and may act for any user.
             user_id = await self._store.write(_named_user, name, check) if name else users.OWNER_ID
             return Caller(user_id, operator=True)
-        caller = await self._store.peek(_caller, key, self._on_loopback and is_local(headers))
+        caller = await self._store.read_small(_caller, key, self._on_loopback and is_local(headers))
         if name and check and name != (own := await self._store.read(users.name_of, caller.user_id)):
             raise Forbidden(f"Without the operator's secret, this request acts only for {own!r}.")
         return caller

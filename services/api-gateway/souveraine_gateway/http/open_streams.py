@@ -66,7 +66,7 @@ class OpenStreams:
         while self._open:
             await asyncio.sleep(_CHECK_SECONDS)
             try:
-                refused = await self._store.peek(_refused, set(self._open.values()))
+                refused = await self._store.read_small(_refused, set(self._open.values()))
             except Unavailable as error:
                 log.warning("cannot check the keys of open streams", extra={"reason": str(error)})
                 continue

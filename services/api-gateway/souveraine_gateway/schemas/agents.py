@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, field_validator, model_validator
 
 from souveraine.domain.blocks import path_of
-from souveraine.domain.times import zone_named
+from souveraine.domain.times import parse_zone
 from souveraine.errors import Invalid
 from souveraine.settings.flags import Flags, GitFlags
 from souveraine.settings.remotes import split_credentials
@@ -46,7 +46,7 @@ MAX_METADATA_CHARACTERS = 65_536
 
 def known_zone(name: str) -> str:
     try:
-        return str(zone_named(name))
+        return str(parse_zone(name))
     except Invalid as error:
         raise ValueError(str(error)) from None
 

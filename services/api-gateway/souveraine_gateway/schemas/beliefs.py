@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.domain.beliefs.belief import Belief, Entry
-from souveraine.store.background.beliefs import IngestJob
+from souveraine.domain.beliefs.belief import Belief, HistoryEntry
+from souveraine.store.background.belief_jobs import IngestJob
 from souveraine_gateway.schemas.common import Body, Json, date
 
 
@@ -40,7 +40,7 @@ def belief_in_full(belief: Belief) -> Json:
     return belief_json(belief) | {"evidence": evidence, "history": list(map(_entry_json, belief.history))}
 
 
-def _entry_json(entry: Entry) -> Json:
+def _entry_json(entry: HistoryEntry) -> Json:
     source = {
         "type": entry.source_type,
         "id": entry.source_id,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.core.labels import shown_label
+from souveraine.core.block_labels import shown_label
 from souveraine.domain.blocks import DEFAULT_LIMIT, MANDATE_LABEL, TREE_LABEL, path_of
 from souveraine.domain.ids import derived_id, new_id
 from souveraine.errors import Invalid

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError, ValidatorFunctionWrapHandler
 
-from souveraine.core.policy.scopes import find_fault
+from souveraine.core.policy.scope_validation import find_scope_problem
 
 
 def with_nearest_scope(written: Any, read: ValidatorFunctionWrapHandler) -> Any:
@@ -14,6 +14,6 @@ def with_nearest_scope(written: Any, read: ValidatorFunctionWrapHandler) -> Any:
     except ValidationError as error:
         first = error.errors()[0]
         malformed = first["loc"][-1:] == ("scope",) and first["type"] == "value_error"
-        if malformed and (fault := find_fault(first["input"], grants=False)):
+        if malformed and (fault := find_scope_problem(first["input"], grants=False)):
             raise ValueError(f"{'.'.join(map(str, first['loc']))}: {fault}") from error
         raise

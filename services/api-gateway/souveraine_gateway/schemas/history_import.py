@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from souveraine.domain.messages import new_message
-from souveraine.domain.times import read_time
+from souveraine.domain.times import parse_time
 from souveraine.errors import Invalid, TooLarge
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.schemas.common import Body
@@ -64,4 +64,4 @@ def _seconds(written: str, zone: tzinfo) -> float:
         moment = datetime.fromisoformat(written)
         if 0 <= (seconds := moment.replace(tzinfo=moment.tzinfo or zone).timestamp()) < _LATEST:
             return seconds
-    return read_time(re.sub(r"[()\[\]]", " ", written), zone).timestamp()
+    return parse_time(re.sub(r"[()\[\]]", " ", written), zone).timestamp()

@@ -9,5 +9,5 @@ class NewKey(Body):
     operator: bool = False
 
 
-def key_json(key: users.Key) -> Json:
+def key_json(key: users.ApiKey) -> Json:
     return vars(key) | {"created_at": date(key.created_at), "revoked_at": date(key.revoked_at)}

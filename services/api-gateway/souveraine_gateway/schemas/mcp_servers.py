@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from souveraine.domain.inline_tokens import MASK
+from souveraine.domain.inline_secrets import MASK
 from souveraine.errors import Forbidden, Invalid
 from souveraine.runtime.addresses import MAX_URL, host_and_port
 from souveraine.store.agent.mcp_config import HttpConfig, McpConfig, McpServer, StdioConfig

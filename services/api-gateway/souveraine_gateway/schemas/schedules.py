@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.core.agenda import Entry
+from souveraine.core.schedule_set import ScheduleEntry
 from souveraine.domain.ids import new_id
 from souveraine.domain.schedules import Schedule, new_schedule, next_time
-from souveraine.domain.times import read_seconds
+from souveraine.domain.times import parse_duration
 from souveraine.errors import Invalid
 from souveraine.store.agent.agents import Agent
 from souveraine_gateway.schemas.common import Body, Json, date
@@ -60,7 +60,7 @@ def _text_message(message: MessageInput) -> Json:
     return {"role": message.role, "content": text, "name": message.name or ""}
 
 
-def schedule_json(agent: Agent, entry: Entry) -> Json:
+def schedule_json(agent: Agent, entry: ScheduleEntry) -> Json:
     schedule, state = entry.schedule, entry.state
     parts = [(each.role, each.content, each.name) for each in schedule.preceded_by]
     parts.append((schedule.role or "system", schedule.prompt, schedule.sender))
@@ -84,5 +84,5 @@ def _timing_json(agent: Agent, schedule: Schedule) -> Json:
     if schedule.kind == "once" and (time := next_time(schedule, datetime.now(UTC), agent.config.timezone)):
         return {"type": "one-time", "scheduled_at": round(time.timestamp() * 1000)}
     if schedule.kind == "interval":
-        return {"type": "recurring", "cron_expression": f"@every {read_seconds(schedule.schedule):.0f}s"}
+        return {"type": "recurring", "cron_expression": f"@every {parse_duration(schedule.schedule):.0f}s"}
     return {"type": "recurring", "cron_expression": schedule.schedule}

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from souveraine.core.memory.search import SearchQuery
+from souveraine.core.memory.search_index import SearchQuery
 from souveraine.domain.text import clean
 from souveraine.v1 import search_pb2 as pb
 from souveraine_gateway.schemas.common import MAX_PAGE, Body, Moment, Tags

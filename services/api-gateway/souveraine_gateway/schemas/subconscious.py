@@ -10,7 +10,7 @@ from souveraine_gateway.schemas.common import Json, date
 _ENTRY = re.compile(r"(?:[-*+]\s+)?(?:\[(\d{4}-\d\d-\d\d[^\]]*)\]\s*)?(.*)")
 
 
-def inbox_item_json(item: inbox.Item) -> Json:
+def inbox_item_json(item: inbox.InboxItem) -> Json:
     return {
         "id": item.id,
         "content": item.content,

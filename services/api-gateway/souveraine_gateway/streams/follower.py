@@ -78,7 +78,7 @@ class RunFollower:
 
     async def _kept_frames(self) -> list[Frame]:
         batch = []
-        async for frame in self._backend.bus.kept_frames(self._run.id, self._position):
+        async for frame in self._backend.bus.stored_frames(self._run.id, self._position):
             if frame.number <= self._number:
                 self._position = frame.position
             elif frame.number == self._number + 1 or frame.number % FRAMES_PER_ATTEMPT == 1:

@@ -10,7 +10,7 @@ from functools import partial
 from weakref import WeakKeyDictionary, WeakSet
 
 from souveraine.core.backend import Backend
-from souveraine.runtime.service import Tasks, repeat
+from souveraine.runtime.service import TaskSet, run_periodically
 from souveraine.store.conversation import activity
 from souveraine.v1.events_pb2 import Frame
 from souveraine_gateway.streams.relay import Relay
@@ -56,13 +56,13 @@ class Hub:
         self._counters: dict[str, int] = {}
         self._news: dict[str, asyncio.TimerHandle] = {}
         self._to_relay = Listener()
-        self._tasks = Tasks()
+        self._tasks = TaskSet()
 
     async def __aenter__(self) -> "Hub":
-        self._tasks.start(repeat(0.2, partial(self._relay.receive, self._listeners, self._deliver)))
-        self._tasks.start(repeat(0, self._publish))
-        self._tasks.start(repeat(_LINGER_SECONDS, self._leave_idle_channels))
-        self._tasks.start(repeat(_CHECK_SECONDS, self._check_watched))
+        self._tasks.start(run_periodically(0.2, partial(self._relay.receive, self._listeners, self._deliver)))
+        self._tasks.start(run_periodically(0, self._publish))
+        self._tasks.start(run_periodically(_LINGER_SECONDS, self._leave_idle_channels))
+        self._tasks.start(run_periodically(_CHECK_SECONDS, self._check_watched))
         await self._bus.on_frame(self._from_bus)
         return self
 

@@ -77,7 +77,7 @@ async def _awaited(
     def read_progress(connection: Connection) -> tuple[bool, list[int], list[Notice]]:
         # The passes first: if they are done, their notices are all there.
         in_time = time.time() < deadline
-        at_work = in_time and activity.passes_at_work(connection, run, _PASS_NAMES)
+        at_work = in_time and activity.has_pending_passes(connection, run, _PASS_NAMES)
         missed = missed_notices(connection, run.agent_id, run.conversation_id, options) if in_time else []
         new = [notice.number for notice in missed if notice.conversation_id in ("", run.conversation_id)]
         return at_work, new, notices.awaited(connection, run.agent_id, run.id)

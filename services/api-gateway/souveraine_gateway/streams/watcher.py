@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
 from souveraine.errors import Invalid, NotFound, SouveraineError
-from souveraine.runtime.service import Tasks
+from souveraine.runtime.service import TaskSet
 from souveraine.settings.flags import Bandwidth
 from souveraine.store.background import notices
 from souveraine.store.conversation import activity, conversations, history
@@ -67,7 +67,7 @@ class AgentWatcher:
         self._cursor = cursor
         self._batches: asyncio.Queue[list[Event]] = asyncio.Queue(8)
         self._in_order = asyncio.Lock()
-        self._tasks = Tasks()
+        self._tasks = TaskSet()
         self._following: dict[str, asyncio.Task[None]] = {}
         """The task that follows each conversation's active run."""
 

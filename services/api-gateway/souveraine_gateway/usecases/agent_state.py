@@ -6,7 +6,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
-from souveraine.core.labels import labelled_blocks
+from souveraine.core.block_labels import labelled_blocks
 from souveraine.domain.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, label_groups
 from souveraine.domain.identity import glyph
 from souveraine.errors import Damaged, NotFound

@@ -15,7 +15,7 @@ from souveraine.errors import SouveraineError
 from souveraine.runtime.local_zone import server_zone
 from souveraine.store.agent import agents, git_choices, tools
 from souveraine.store.agent.agents import Agent, AgentConfig, AgentFilter, AgentOrder
-from souveraine.store.background import schedules
+from souveraine.store.background import schedule_states
 from souveraine.store.conversation import conversations, runs
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.db import schema
@@ -148,7 +148,7 @@ def _save_update(connection: Connection, context: RequestContext, agent_id: str,
     agents.update_agent(connection, agent)
     save_git_change(connection, context, agent, body)
     if body.timezone:
-        schedules.look_again(connection, agent_id)
+        schedule_states.check_again(connection, agent_id)
     _set_tags_and_tools(connection, agent, body, lambda _: False)
     return agents.get_agent(connection, agent_id)
 

@@ -19,7 +19,7 @@ from souveraine_gateway.usecases.passages import archive_store
 
 
 async def get_archive(context: RequestContext, archive_id: str) -> Archive:
-    return await context.gateway.store.peek(archives.get, context.caller.user_id, archive_id)
+    return await context.gateway.store.read_small(archives.get, context.caller.user_id, archive_id)
 
 
 async def list_archives(

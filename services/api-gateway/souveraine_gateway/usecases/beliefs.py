@@ -2,15 +2,15 @@
 
 import asyncio
 
-from souveraine.core.beliefs import BeliefSet
+from souveraine.core.belief_set import BeliefSet
 from souveraine.domain.beliefs.belief import Belief, path_of
 from souveraine.domain.beliefs.windows import windows
 from souveraine.domain.beliefs.words import slug
 from souveraine.domain.passes import INGEST
 from souveraine.errors import Conflict, Invalid, NotFound, TooLarge
 from souveraine.store.agent.agents import Agent
-from souveraine.store.background import beliefs as stored
-from souveraine.store.background.beliefs import IngestJob
+from souveraine.store.background import belief_jobs
+from souveraine.store.background.belief_jobs import IngestJob
 from souveraine_gateway.schemas.beliefs import Document
 from souveraine_gateway.usecases.context import RequestContext
 
@@ -39,10 +39,12 @@ async def ingest(context: RequestContext, agent: Agent, document: Document) -> I
         raise Conflict("beliefs are off for this agent; set `beliefs_enabled` in its `_souveraine`")
     if not (count := len(await asyncio.to_thread(windows, document.text))):
         raise Invalid("the text is empty")
-    job = await gateway.store.write(stored.add_job, agent.id, document.source or "", document.text, count)
+    job = await gateway.store.write(
+        belief_jobs.add_job, agent.id, document.source or "", document.text, count
+    )
     await gateway.bus.wake(agent.id, [INGEST.name])
     return job
 
 
 async def get_ingest_job(context: RequestContext, agent: Agent, job_id: str) -> IngestJob:
-    return await context.gateway.store.read(stored.get_job, agent.id, job_id)
+    return await context.gateway.store.read(belief_jobs.get_job, agent.id, job_id)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from souveraine.core.labels import shown_label
+from souveraine.core.block_labels import shown_label
 from souveraine.domain.blocks import SHARED_BLOCKS, shared_path
 from souveraine.errors import Damaged, NotFound
 from souveraine.store.agent import shared_blocks
@@ -53,7 +53,7 @@ async def find_block(context: RequestContext, block_id: str) -> Block:
     ):
         return Block(block_id, shared.label, file, shared)
     for _, agent_id in await gateway.store.read(
-        shared_blocks.agents_beginning, user_id, agent_prefix(block_id)
+        shared_blocks.agents_with_id_prefix, user_id, agent_prefix(block_id)
     ):
         for block in await blocks_of(context, await context.agent(agent_id)):
             if block.id == block_id:
@@ -115,7 +115,7 @@ async def _each_block(
     files: dict[str, File] = {}
     with suppress(Damaged):  # The list of agents and `doctor` name it. The other blocks can still be listed.
         files = await context.shared_memory.files(patterns=[SHARED_BLOCKS])
-    homes = await gateway.store.read(shared_blocks.agents_beginning, user_id)
+    homes = await gateway.store.read(shared_blocks.agents_with_id_prefix, user_id)
     homes += [(block.created_at, block.id) for block in shared.values() if shared_path(block.id) in files]
     for created_at, home in sorted(homes, reverse=downwards):
         if beyond and (created_at > beyond[0] if downwards else created_at < beyond[0]):

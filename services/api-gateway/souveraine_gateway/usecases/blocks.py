@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from souveraine.core.block_labels import set_original_label, shown_label
 from souveraine.core.block_writes import block_room, shared_block_room, write_memory
-from souveraine.core.labels import set_original_label, shown_label
 from souveraine.domain.blocks import (
     DEFAULT_LIMIT,
     MANDATE_LABEL,
@@ -18,10 +18,10 @@ from souveraine.domain.blocks import (
     ROOT_INDEX,
     TREE_LABEL,
     block_tokens,
-    check_room,
-    deciding_paths,
-    home_of,
+    candidate_paths,
+    check_block_room,
     is_untouched_default,
+    locate_block,
     merged_block,
     path_of,
     shared_path,
@@ -31,7 +31,7 @@ from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
 from souveraine.store.agent import shared_blocks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.shared_blocks import SharedBlock
-from souveraine.store.db.paging import keep_position
+from souveraine.store.db.paging import add_tombstone
 from souveraine.v1.memfs_pb2 import BlockRoom, Change, File
 from souveraine_gateway.schemas.blocks import NOT_FILES, BlockUpdate, NewBlock, shareable, unused_block_id
 from souveraine_gateway.usecases.block_lookup import Block, blocks_of, find_block
@@ -90,7 +90,7 @@ async def delete_block(context: RequestContext, block: Block) -> None:
     if isinstance(block.home, Agent):
         await _write_own(context, block.home, summary, [Change(path=block.file.path, delete=True)])
         await store.write(shared_blocks.pin_own_ids, block.home.id, {block.label: block.id})
-        await store.write(keep_position, block.id, block.home.created_at)
+        await store.write(add_tombstone, block.id, block.home.created_at)
     else:
         await store.write(shared_blocks.remove, block.home)
         await write_shared(context, summary, [Change(path=shared_path(block.id), delete=True)])
@@ -248,8 +248,8 @@ async def _own_files(context: RequestContext, agent: Agent, labels: Sequence[str
 
 async def _own_file(context: RequestContext, agent: Agent, label: str) -> File:
     """The agent's own file for the label. If there is none, an empty one with the path that it would have."""
-    files = await context.gateway.memory(agent).own.files(deciding_paths(path_of(label)))
-    path = home_of(path_of(label), files)
+    files = await context.gateway.memory(agent).own.files(candidate_paths(path_of(label)))
+    path = locate_block(path_of(label), files)
     return files.get(path) or File(path=path)
 
 
@@ -287,7 +287,7 @@ async def _check_room(
     context: RequestContext, agent: Agent, gained: Sequence[Block], lost: Sequence[Block]
 ) -> None:
     if (growth := block_tokens(b.file for b in gained) - block_tokens(b.file for b in lost)) > 0:
-        check_room(await block_room(context.gateway, agent), growth)
+        check_block_room(await block_room(context.gateway, agent), growth)
 
 
 def _check_movable(context: RequestContext, block: Block) -> None:

@@ -7,7 +7,7 @@ from souveraine.errors import Conflict, Unavailable
 from souveraine.settings.flags import Strategy
 from souveraine.store.agent.agents import Agent
 from souveraine.store.background import compactions
-from souveraine.store.background.compactions import Order, Outcome
+from souveraine.store.background.compactions import CompactionOrder, CompactionOutcome
 from souveraine.store.conversation.conversations import Conversation
 from souveraine_gateway.usecases.context import Gateway, RequestContext
 
@@ -20,10 +20,10 @@ async def compact(
     conversation: Conversation,
     strategy: Strategy | None,
     evict_share: float | None,
-) -> Outcome:
+) -> CompactionOutcome:
     gateway = context.gateway
     request_id = new_id("compaction")
-    order = Order(
+    order = CompactionOrder(
         request_id=request_id,
         strategy=strategy or agent.flags(gateway.settings).archivist_strategy,
         evict_share=evict_share,
@@ -36,7 +36,7 @@ async def compact(
     return outcome
 
 
-async def _outcome(gateway: Gateway, conversation_id: str, request_id: str) -> Outcome:
+async def _outcome(gateway: Gateway, conversation_id: str, request_id: str) -> CompactionOutcome:
     seconds = gateway.settings.consciousness.compact_wait_seconds
     deadline = asyncio.get_running_loop().time() + seconds
     while asyncio.get_running_loop().time() < deadline:

@@ -5,19 +5,18 @@ from collections.abc import Set
 from sqlalchemy import Connection
 
 from souveraine import soul
-from souveraine.core.policy import audit_trail, checker, kill_switches
-from souveraine.core.policy.amendments import describe_caller
-from souveraine.core.policy.authorizer import Authorizer, standing_of
-from souveraine.core.policy.documents import key_for
-from souveraine.core.policy.metrics import check_metrics_known
-from souveraine.core.policy.unbound import check_scopes, unbound_rules
+from souveraine.core.policy import audit_trail, dry_run, kill_switches
+from souveraine.core.policy.audit_text import describe_caller
+from souveraine.core.policy.authorizer import Authorizer, load_effective_policy
+from souveraine.core.policy.kill_switch_metrics import check_metrics_known
+from souveraine.core.policy.loader import derive_key
+from souveraine.core.policy.unbound_rules import check_scopes, unbound_rules
 from souveraine.errors import Conflict, TooLarge
 from souveraine.soul import Constitution
 from souveraine.store.agent import tools
 from souveraine.store.agent.agents import Agent
 from souveraine.store.db.paging import Page
-from souveraine.store.policy import constitutions
-from souveraine.store.policy import kill_switches as trips
+from souveraine.store.policy import constitutions, kill_switch_state
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases.context import RequestContext
 
@@ -30,10 +29,10 @@ class OutdatedVersion(Conflict):
 
 async def get_constitution(context: RequestContext, agent: Agent) -> Constitution:
     """The agent's own, or the default."""
-    policy = await context.gateway.store.read(standing_of, context.settings, agent.id)
-    if policy.policy is None:
-        raise Conflict(policy.fault)
-    return policy.policy.constitutions[-1]
+    policy = await context.gateway.store.read(load_effective_policy, context.settings, agent.id)
+    if policy.verified is None:
+        raise Conflict(policy.blocked_reason)
+    return policy.verified.constitutions[-1]
 
 
 async def replace_constitution(
@@ -47,7 +46,7 @@ async def replace_constitution(
     """Signs and saves it. With `versions`, the present signature must be among them, or they hold `*`."""
     context.require_operator()
     gateway = context.gateway
-    signed = soul.sign(constitution, key_for(gateway.settings, "constitution", agent.id))
+    signed = soul.sign(constitution, derive_key(gateway.settings, "constitution", agent.id))
     if len(signed.model_dump_json().encode()) > MAX_DOCUMENT_BYTES:
         raise TooLarge(f"a constitution may have {MAX_DOCUMENT_BYTES} bytes")
 
@@ -60,7 +59,7 @@ async def replace_constitution(
             )
         if not foreign:
             check_scopes(signed, current)
-        check_metrics_known(signed, trips.metrics(connection, agent.id))
+        check_metrics_known(signed, kill_switch_state.metrics(connection, agent.id))
         authorizer.amend(signed, describe_caller(connection, context.caller))
         authorizer.close()
 
@@ -70,18 +69,18 @@ async def replace_constitution(
 
 
 async def check_action(context: RequestContext, agent: Agent, action: str) -> soul.EvaluationResult:
-    return await checker.check_action(context.gateway, agent, action)
+    return await dry_run.check_action(context.gateway, agent, action)
 
 
 async def list_unbound_rules(context: RequestContext, agent: Agent) -> list[Json]:
     """The rules in force whose scopes match no action here."""
 
     def unbound(connection: Connection) -> list[Json]:
-        policy = standing_of(connection, context.settings, agent.id)
-        if policy.policy is None:
-            raise Conflict(policy.fault)
+        policy = load_effective_policy(connection, context.settings, agent.id)
+        if policy.verified is None:
+            raise Conflict(policy.blocked_reason)
         names = [tool.name for tool in tools.usable_tools(connection, agent.user_id)]
-        documents = zip(("agent", "server"), reversed(policy.policy.constitutions), strict=False)
+        documents = zip(("agent", "server"), reversed(policy.verified.constitutions), strict=False)
         return [
             one.rule.model_dump(include={"id", "name", "action", "scope"})
             | {"constitution": whose, "reason": str(one.fault), "nearest": one.fault.nearest}

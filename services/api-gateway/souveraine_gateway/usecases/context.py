@@ -57,10 +57,10 @@ class RequestContext:
             raise Forbidden("This needs an operator's key: `souveraine keys create --user NAME --operator`.")
 
     async def run(self, run_id: str) -> Run:
-        return await self.gateway.store.peek(get_run, run_id, self.caller.user_id)
+        return await self.gateway.store.read_small(get_run, run_id, self.caller.user_id)
 
     async def agent(self, agent_id: str) -> Agent:
-        return await self.gateway.store.peek(get_agent, agent_id, self.caller.user_id)
+        return await self.gateway.store.read_small(get_agent, agent_id, self.caller.user_id)
 
     async def conversation(
         self, conversation_id: str, agent_id: str | None = None
@@ -74,8 +74,8 @@ class RequestContext:
         if conversation_id == "default":
             if not agent_id:
                 raise Invalid("the conversation `default` needs an agent_id")
-            return await self.gateway.store.peek(_default_conversation, agent_id, self.caller.user_id)
-        return await self.gateway.store.peek(owned_conversation, conversation_id, self.caller.user_id)
+            return await self.gateway.store.read_small(_default_conversation, agent_id, self.caller.user_id)
+        return await self.gateway.store.read_small(owned_conversation, conversation_id, self.caller.user_id)
 
     async def agent_conversation(self, agent_id: str, conversation_id: str) -> tuple[Agent, Conversation]:
         """As `conversation`, but one of another agent is not found."""

@@ -4,7 +4,7 @@ import time
 
 from sqlalchemy import Connection
 
-from souveraine.core.runs import cancel_conversation
+from souveraine.core.run_lifecycle import cancel_conversation
 from souveraine.domain.ids import new_id
 from souveraine.errors import Conflict, Invalid, NotFound
 from souveraine.store.agent import agents

@@ -11,12 +11,12 @@ _TIMEOUT_SECONDS = 1.0
 
 async def require_ready(gateway: Gateway) -> None:
     """Raises `Unavailable`, naming the parts that do not answer."""
-    missing, worker_answers, _ = await asyncio.gather(
+    missing, ping_worker, _ = await asyncio.gather(
         gateway.peers.unreachable(_TIMEOUT_SECONDS),
-        gateway.bus.worker_answers("turn", _TIMEOUT_SECONDS),
+        gateway.bus.ping_worker("turn", _TIMEOUT_SECONDS),
         gateway.store.read(users.any_key_created),
     )
-    if not worker_answers:
+    if not ping_worker:
         missing.append("a turn worker")
     if missing:
         raise Unavailable(f"waiting for {', '.join(missing)}")

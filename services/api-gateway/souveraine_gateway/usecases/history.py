@@ -12,7 +12,7 @@ from souveraine.store.agent import agents, tasks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation import conversations, history, runs, timeline
 from souveraine.store.conversation.conversations import Conversation
-from souveraine.store.conversation.timeline import Span
+from souveraine.store.conversation.timeline import TimelineFilter
 from souveraine.store.db.paging import Page
 from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN, Message
 from souveraine_gateway.schemas.common import Json
@@ -46,7 +46,9 @@ async def list_messages(
     return await context.gateway.store.read(_shown_page, fetch, query, page)
 
 
-async def list_timeline(context: RequestContext, span: Span, query: HistoryQuery, page: Page) -> list[Json]:
+async def list_timeline(
+    context: RequestContext, span: TimelineFilter, query: HistoryQuery, page: Page
+) -> list[Json]:
     """A page of the messages of a user, an agent or a run, across conversations."""
 
     def fetch(connection: Connection, page: Page) -> list[Message]:

@@ -5,12 +5,12 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from souveraine.core.policy import kill_switches
-from souveraine.core.policy.metrics import BUILT_IN, measure
+from souveraine.core.policy.kill_switch_metrics import BUILT_IN, measure
 from souveraine.errors import Invalid, NotFound
 from souveraine.settings import Settings
 from souveraine.store.agent.agents import Agent, get_agent, lock_agent
 from souveraine.store.db.paging import Page
-from souveraine.store.policy import kill_switches as trips
+from souveraine.store.policy import kill_switch_state
 from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.kill_switches import MAX_METRICS, stop_json
 from souveraine_gateway.usecases.context import RequestContext
@@ -20,14 +20,14 @@ async def own_or_stopped_agent(context: RequestContext, agent_id: str) -> Agent:
     """An operator also reaches another user's agent, for as long as it is stopped."""
     if context.caller.operator:
         with suppress(NotFound):
-            if (agent := await context.gateway.store.peek(get_agent, agent_id)).stop:
+            if (agent := await context.gateway.store.read_small(get_agent, agent_id)).stop:
                 return agent
     return await context.agent(agent_id)
 
 
-async def stopped_agents(context: RequestContext, page: Page) -> list[trips.StoppedAgent]:
+async def stopped_agents(context: RequestContext, page: Page) -> list[kill_switch_state.StoppedAgent]:
     context.require_operator()
-    return await context.gateway.store.read(trips.stopped_agents, page)
+    return await context.gateway.store.read(kill_switch_state.stopped_agents, page)
 
 
 async def kill_switch_report(context: RequestContext, agent: Agent) -> Json:
@@ -42,9 +42,9 @@ async def post_metrics(context: RequestContext, agent: Agent, values: dict[str, 
         lock_agent(connection, agent.id)
         if measured := sorted(values.keys() & BUILT_IN):
             raise Invalid(f"the server measures {measured[0]} itself")
-        if len(values | trips.metrics(connection, agent.id)) > MAX_METRICS:
+        if len(values | kill_switch_state.metrics(connection, agent.id)) > MAX_METRICS:
             raise Invalid(f"an agent may have {MAX_METRICS} posted metrics")
-        trips.post_metrics(connection, agent.id, values)
+        kill_switch_state.post_metrics(connection, agent.id, values)
 
     await context.gateway.store.write(post)
     await kill_switches.check_switches(context.gateway, agent.id)
@@ -60,7 +60,7 @@ def _report(connection: Connection, settings: Settings, agent_id: str) -> Json:
     return stop_json(get_agent(connection, agent_id).stop) | {
         "tripped": [
             {"name": t.name, "action": t.action, "reason": t.reason, "tripped_at": date(t.tripped_at)}
-            for t in trips.tripped(connection, agent_id)
+            for t in kill_switch_state.list_tripped(connection, agent_id)
         ],
         "metrics": measure(connection, settings, agent_id, BUILT_IN),
     }

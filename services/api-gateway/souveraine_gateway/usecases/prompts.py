@@ -1,7 +1,7 @@
 """What a conversation's next prompt would hold."""
 
-from souveraine.core.prompt import cloister
 from souveraine.core.prompt.pressure import estimate_prompt
+from souveraine.core.prompt.sections import cloister
 from souveraine.domain.messages import text_of, tokens_of
 from souveraine.domain.text import estimate_tokens
 from souveraine.store.agent.agents import Agent

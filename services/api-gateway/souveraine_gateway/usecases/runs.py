@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from souveraine.core import runs as core_runs
+from souveraine.core import run_lifecycle
 from souveraine.domain.ids import renamed_id
 from souveraine.errors import NotFound
 from souveraine.store import turns
@@ -13,7 +13,7 @@ from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation import conversations, failed_runs, history, runs, timeline
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import Run, RunFilter
-from souveraine.store.conversation.timeline import Span
+from souveraine.store.conversation.timeline import TimelineFilter
 from souveraine.store.db.paging import Page
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
 from souveraine_gateway.schemas.common import MAX_PAGE, Json
@@ -40,7 +40,7 @@ async def find_run(
 
 
 async def cancel_conversation(context: RequestContext, conversation: Conversation) -> dict[str, str]:
-    return await core_runs.cancel_conversation(context.gateway, context.caller, conversation)
+    return await run_lifecycle.cancel_conversation(context.gateway, context.caller, conversation)
 
 
 async def cancel_agent(context: RequestContext, agent: Agent, run_ids: Sequence[str]) -> dict[str, str]:
@@ -56,7 +56,7 @@ async def cancel_agent(context: RequestContext, agent: Agent, run_ids: Sequence[
         ]
         return [run for run in active if not run_ids or run.id in run_ids], waiting
 
-    outcomes = await core_runs.cancel(
+    outcomes = await run_lifecycle.cancel(
         context.gateway, context.caller, *await context.gateway.store.read(unfinished)
     )
     return dict.fromkeys(run_ids, "not active") | outcomes
@@ -73,7 +73,7 @@ async def retry_run(context: RequestContext, run_id: str) -> Run:
         failed = runs.get_run(connection, run_id, context.caller.user_id)
         options: Json = failed.request.client_data | {"missed": []}
         request = failed.request.model_copy(update={"client_data": options})
-        return core_runs.retry_run(connection, context.settings, failed, request), True
+        return run_lifecycle.retry_run(connection, context.settings, failed, request), True
 
     run, _ = await commit_run(context, transaction)
     return run
@@ -87,7 +87,7 @@ async def withdraw_run(context: RequestContext, run: Run) -> list[str]:
 async def find_step(context: RequestContext, step_id: str) -> tuple[str, Message]:
     """The id of the step's agent, and the reply that the step is."""
     missing = NotFound(f"Step {step_id} not found")
-    reply = await context.gateway.store.peek(history.find_message, renamed_id("message", step_id))
+    reply = await context.gateway.store.read_small(history.find_message, renamed_id("message", step_id))
     if reply is None or reply.role != ROLE_ASSISTANT:
         raise missing
     try:
@@ -100,7 +100,9 @@ async def run_output(context: RequestContext, run: Run) -> list[Message]:
     return await context.gateway.store.read(runs.output_of, run)
 
 
-async def list_steps(context: RequestContext, span: Span, page: Page, model: str | None = None) -> list[Json]:
+async def list_steps(
+    context: RequestContext, span: TimelineFilter, page: Page, model: str | None = None
+) -> list[Json]:
     return await context.gateway.store.read(_steps, span, page, model)
 
 
@@ -113,7 +115,7 @@ def active_runs(connection: Connection, agent: Agent) -> list[Run]:
     return runs.list_runs(connection, agent.user_id, RunFilter([agent.id], active=True), Page(MAX_PAGE))
 
 
-def _steps(connection: Connection, span: Span, page: Page, model: str | None) -> list[Json]:
+def _steps(connection: Connection, span: TimelineFilter, page: Page, model: str | None) -> list[Json]:
     after, before = (cursor and renamed_id("message", cursor) for cursor in (page.after, page.before))
     page, direction = replace(page, after=after, before=before), -1 if page.backwards else 1
     steps: list[Json] = []

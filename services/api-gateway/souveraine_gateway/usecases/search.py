@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from souveraine.core.memory.search import SearchQuery
+from souveraine.core.memory.search_index import SearchQuery
 from souveraine.core.search import find
 from souveraine.domain.passes import JOURNAL
 from souveraine.errors import NotFound

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from souveraine.core.runs import start_run
+from souveraine.core.run_lifecycle import start_run
 from souveraine.errors import Invalid
 from souveraine.runtime.logs import set_log_fields
 from souveraine.settings.flags import Bandwidth

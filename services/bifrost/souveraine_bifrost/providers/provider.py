@@ -9,7 +9,7 @@ from urllib.parse import urlencode, urlsplit
 
 from cachetools import LRUCache
 
-from souveraine.runtime.service import Tasks
+from souveraine.runtime.service import TaskSet
 from souveraine.settings.bifrost import ProviderSettings
 from souveraine.v1.messages_pb2 import Usage
 from souveraine_bifrost.errors import ModelError
@@ -40,7 +40,12 @@ _MAX_PAGES = 20
 
 class Provider:
     def __init__(
-        self, name: str, settings: ProviderSettings, endpoint: Endpoint, dialects: DialectStore, tasks: Tasks
+        self,
+        name: str,
+        settings: ProviderSettings,
+        endpoint: Endpoint,
+        dialects: DialectStore,
+        tasks: TaskSet,
     ) -> None:
         self.name = name
         self.settings = settings

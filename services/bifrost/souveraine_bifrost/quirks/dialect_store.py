@@ -34,7 +34,11 @@ class DialectStore:
 
     async def of(self, model: str) -> Dialect:
         if model not in self._known:
-            found = await self._store.peek(providers.find_dialect, self._key(model)) if self._store else None
+            found = (
+                await self._store.read_small(providers.find_dialect, self._key(model))
+                if self._store
+                else None
+            )
             self._known.setdefault(
                 model, (Dialect.model_validate(found[0]), found[1]) if found else (Dialect(), 0)
             )

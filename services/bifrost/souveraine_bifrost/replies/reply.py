@@ -3,7 +3,7 @@
 import json
 from typing import Any, Literal
 
-from souveraine.domain.json_schema import misfit
+from souveraine.domain.json_schema import schema_violation
 from souveraine.domain.messages import IMAGE_TOKENS, new_message, tokens_of
 from souveraine.domain.text import clean_json, estimate_tokens
 from souveraine.errors import Invalid
@@ -183,7 +183,7 @@ class Reply:
             value = without_added_nulls(clean_json(found[0]), schema, schema)
         except (Invalid, ValueError, RecursionError) as error:
             raise invalid(f"answered with JSON that cannot be used: {error}") from error
-        if self._request.schema.exact and (reason := misfit(value, schema)):
+        if self._request.schema.exact and (reason := schema_violation(value, schema)):
             raise invalid(f"answered with JSON that does not fit the schema: {reason}")
         if schema.get("required") and not _shares_keys(value, schema):
             raise invalid("answered with JSON that does not fit the schema")

@@ -11,7 +11,7 @@ import aiohttp
 
 from souveraine.domain.text import clean, one_line
 from souveraine.errors import Unavailable
-from souveraine.runtime.service import Tasks
+from souveraine.runtime.service import TaskSet
 from souveraine.settings import Settings
 from souveraine.settings.bifrost import DEFAULT_PROVIDER, ProviderSettings
 from souveraine.store import Store
@@ -59,7 +59,7 @@ class ModelRouter:
     """Holds the providers. Without a store it has only those in the settings, and records nothing."""
 
     def __init__(
-        self, settings: Settings, store: Store | None, session: aiohttp.ClientSession, tasks: Tasks
+        self, settings: Settings, store: Store | None, session: aiohttp.ClientSession, tasks: TaskSet
     ) -> None:
         self.settings = settings.bifrost
         self.meter = UsageMeter(settings, store, tasks)
@@ -80,7 +80,7 @@ class ModelRouter:
 
     async def reload(self) -> None:
         self._reload_at = time.monotonic() + _RELOAD_SECONDS
-        rows = await self._store.peek(list_providers) if self._store else []
+        rows = await self._store.read_small(list_providers) if self._store else []
         stored = {one.name: one for one in rows if one.settings}
         self._removed = {one.name for one in rows if not one.settings}
         if stored == self.stored and self.providers and not self.unusable:
@@ -198,7 +198,7 @@ class ModelRouter:
 
 @asynccontextmanager
 async def open_models(settings: Settings, store: Store | None = None) -> AsyncIterator[ModelRouter]:
-    async with open_session(settings.bifrost) as session, Tasks() as tasks:
+    async with open_session(settings.bifrost) as session, TaskSet() as tasks:
         models = ModelRouter(settings, store, session, tasks)
         await models.reload()
         yield models

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from souveraine.domain.json_schema import misfit
+from souveraine.domain.json_schema import schema_violation
 from souveraine.domain.messages import new_message, text_of, tool_result
 from souveraine.v1.bifrost_pb2 import ChatEvent, ChatRequest, ModelChoice, Proof, ProofStep, ResponseSchema
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message, ToolSpec
@@ -89,7 +89,7 @@ class _Trial:
         if not reason:
             # The bounds only steer, as they do in the passes.
             shape = {"type": "object", "properties": {"colours": {"type": "array"}}, "required": ["colours"]}
-            problem = misfit(json.loads(text_of(event.completion.reply.content) or "null"), shape)
+            problem = schema_violation(json.loads(text_of(event.completion.reply.content) or "null"), shape)
             reason = self._models.redact(f"its answer does not fit the schema: {problem}") if problem else ""
         return ProofStep(name="structured answer", status="failed" if reason else "ok", detail=reason)
 

@@ -5,9 +5,9 @@ import logging
 
 from sqlalchemy import Connection
 
-from souveraine.core.policy.caps import check_caps
+from souveraine.core.policy.usage_caps import check_caps
 from souveraine.errors import NotFound, OverLimit, Unavailable
-from souveraine.runtime.service import Tasks
+from souveraine.runtime.service import TaskSet
 from souveraine.settings import Settings
 from souveraine.store import Store
 from souveraine.store.account import usage
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class UsageMeter:
-    def __init__(self, settings: Settings, store: Store | None, tasks: Tasks) -> None:
+    def __init__(self, settings: Settings, store: Store | None, tasks: TaskSet) -> None:
         self._settings = settings
         self._store = store
         self._tasks = tasks

@@ -12,10 +12,10 @@ from souveraine.core.policy.authorizer import (
     EffectivePolicy,
     Stopped,
     Verdict,
-    standing_of,
+    load_effective_policy,
     with_approval,
 )
-from souveraine.core.policy.root_blocks import forbidden_twin, has_root_layout
+from souveraine.core.policy.root_blocks import forbidden_system_scope, has_root_layout
 from souveraine.errors import Forbidden
 from souveraine.store.account import usage
 from souveraine.store.agent.agents import get_agent
@@ -60,17 +60,17 @@ class Guard:
 
     async def _authorize_as_blocks(self, scopes: Iterable[str]) -> None:
         """In the root layout a file at the root is a block, so the rules on `system/` bind it too."""
-        twins = filter(None, (forbidden_twin(self.policy, scope) for scope in scopes))
+        twins = filter(None, (forbidden_system_scope(self.policy, scope) for scope in scopes))
         if open_twins := [twin for twin in twins if not self.permits(twin)]:
-            agent = await self._backend.store.peek(get_agent, self._agent_id)
+            agent = await self._backend.store.read_small(get_agent, self._agent_id)
             if await has_root_layout(self._backend, agent):
                 await self.authorize(open_twins)
 
     def accept(self, policy: EffectivePolicy, verdicts: Sequence[Verdict]) -> None:
         """Takes over verdicts that have just been audited, and raises as `authorize` does."""
         self.policy = policy
-        if policy.fault:
-            raise Stopped(policy.fault)
+        if policy.blocked_reason:
+            raise Stopped(policy.blocked_reason)
         if refused := [verdict for verdict in verdicts if not verdict.evaluation.allowed]:
             raise Forbidden(max(refused, key=lambda verdict: verdict.denied).refusal)
         self._cleared += verdicts
@@ -101,8 +101,8 @@ class Guard:
         return with_approval(Verdict(scope, self.policy.evaluate(scope)), self._cleared).evaluation.allowed
 
     def hard_denied_scopes(self) -> Scopes:
-        policy = self.policy.policy
-        if policy is None or self.policy.fault:
+        policy = self.policy.verified
+        if policy is None or self.policy.blocked_reason:
             return Scopes(("*",), ((),))
         layers = [one.constraints for one in policy.constitutions]
         return Scopes(
@@ -131,9 +131,9 @@ class Guard:
 
 async def require_policy(backend: Backend, agent_id: str) -> EffectivePolicy:
     """The agent's policy. Raises `Stopped` while all its actions are stopped, which keeps a job for later."""
-    policy = await backend.store.read(standing_of, backend.settings, agent_id)
-    if policy.fault:
-        raise Stopped(policy.fault)
+    policy = await backend.store.read(load_effective_policy, backend.settings, agent_id)
+    if policy.blocked_reason:
+        raise Stopped(policy.blocked_reason)
     return policy
 
 

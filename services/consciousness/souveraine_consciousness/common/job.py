@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
 from souveraine.core.memory.agent_memory import AgentMemory
-from souveraine.core.notices import publish
+from souveraine.core.notice_publisher import publish_notices
 from souveraine.domain.passes import Pass
 from souveraine.settings.flags import Flags
 from souveraine.store.agent import tasks
@@ -76,4 +76,4 @@ class Job:
             return more, add_notices(connection, self.agent.id, notices)
 
         self.more_waiting, added = await self.backend.store.write(transaction)
-        await publish(self.backend.bus, self.agent.id, added)
+        await publish_notices(self.backend.bus, self.agent.id, added)

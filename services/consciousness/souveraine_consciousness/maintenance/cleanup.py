@@ -7,7 +7,7 @@ import time
 from souveraine.core.agent_lifecycle import finish_creation
 from souveraine.core.backend import Backend
 from souveraine.core.memory.shards import delete_agent
-from souveraine.core.policy.replies import deny_waiting_calls
+from souveraine.core.policy.client_answers import deny_waiting_calls
 from souveraine.errors import NotFound, SouveraineError
 from souveraine.store.account import usage
 from souveraine.store.agent import agents
@@ -21,7 +21,7 @@ _CREATION_SECONDS = 10
 
 
 async def expire_approvals(backend: Backend) -> None:
-    for conversation in await backend.store.peek(conversations.waited_too_long):
+    for conversation in await backend.store.read_small(conversations.overdue_conversations):
         with contextlib.suppress(NotFound):
             denied = await backend.store.write(
                 deny_waiting_calls, backend.settings, conversation, "nobody answered in time"
@@ -38,7 +38,7 @@ async def roll_up_usage(backend: Backend) -> None:
 
 async def finish_transitions(backend: Backend) -> None:
     """Completes the agents that are half created or half deleted."""
-    for transition in await backend.store.peek(agents.unfinished_transitions, _CREATION_SECONDS):
+    for transition in await backend.store.read_small(agents.unfinished_transitions, _CREATION_SECONDS):
         try:
             if transition.creation is None:
                 await _finish_deletion(backend, transition)

@@ -4,8 +4,8 @@ import contextlib
 import logging
 
 from souveraine.core.backend import Backend
-from souveraine.core.policy.documents import server_policy
 from souveraine.core.policy.kill_switches import check_switches
+from souveraine.core.policy.loader import server_policy
 from souveraine.errors import NotFound
 from souveraine.soul import Unverified
 from souveraine.store.policy import constitutions

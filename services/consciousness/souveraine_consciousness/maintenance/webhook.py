@@ -3,7 +3,7 @@
 import logging
 
 from souveraine.core.backend import Backend
-from souveraine.store.policy import kill_switches
+from souveraine.store.policy import kill_switch_state
 
 log = logging.getLogger(__name__)
 
@@ -16,13 +16,15 @@ async def call_webhook(backend: Backend) -> None:
     """Makes the calls that are due. Each trip is delivered at least once, unless every attempt fails."""
     if (url := backend.settings.soul.webhook_url) is None:
         return
-    for call in await backend.store.peek(kill_switches.due_calls, 20):
-        if not await backend.store.write(kill_switches.claim_call, call, _CALL_SECONDS + 2.0**call.attempts):
+    for call in await backend.store.read_small(kill_switch_state.due_calls, 20):
+        if not await backend.store.write(
+            kill_switch_state.claim_call, call, _CALL_SECONDS + 2.0**call.attempts
+        ):
             continue
         if problem := await _post(str(url.get_secret_value()), call.body):
             log.warning("the webhook failed", extra={"reason": problem, "attempt": call.attempts + 1})
         if not problem or call.attempts + 1 >= _ATTEMPTS:
-            await backend.store.write(kill_switches.end_call, call)
+            await backend.store.write(kill_switch_state.end_call, call)
 
 
 async def _post(url: str, body: str) -> str | None:

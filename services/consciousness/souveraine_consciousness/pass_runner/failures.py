@@ -48,14 +48,14 @@ async def handle_failure(job: Job, reason: str) -> None:
         except SouveraineError as error:
             log.warning("the inbox was not told of a pause", extra={"reason": str(error)})
     rest = backoff_seconds(backend.settings.consciousness.pass_retry_seconds, job.lease.failures)
-    await backend.store.write(pass_failures.fail, job.lease, reason, rest, under, pause=pause)
+    await backend.store.write(pass_failures.record_failure, job.lease, reason, rest, under, pause=pause)
 
 
 async def set_aside(job: Job, what: str, error: Exception) -> None:
     """Reports material that the model cannot take. The pass then skips it, so later work is not held up."""
     title = job.declaration.title
     await _notify(job, f"{title} could not review {what} with its model, and has set it aside.")
-    await job.backend.store.write(pass_failures.note_set_aside, job.lease, f"{what}: {error}")
+    await job.backend.store.write(pass_failures.record_set_aside, job.lease, f"{what}: {error}")
 
 
 async def _notify(job: Job, text: str) -> None:
@@ -66,7 +66,7 @@ async def _notify(job: Job, text: str) -> None:
 async def resume_changed(backend: Backend, declaration: Pass) -> None:
     """Resumes the pass for the agents whose models or settings have changed since it failed."""
     by_handle: dict[str | None, list[str]] = {}
-    for agent, under in await backend.store.read(pass_failures.failed_under, declaration.name):
+    for agent, under in await backend.store.read(pass_failures.failed_agents, declaration.name):
         if (handle := agent.config.model.handle) not in by_handle:
             by_handle[handle] = await _revisions(backend, agent)
         if _settings_digest(backend, agent, by_handle[handle]) not in (None, under):

@@ -13,7 +13,7 @@ from souveraine.domain.passes import PASSES, Pass, Process
 from souveraine.domain.text import clean
 from souveraine.errors import NotFound, SouveraineError
 from souveraine.runtime.logs import set_log_fields
-from souveraine.runtime.service import Tasks, repeat
+from souveraine.runtime.service import TaskSet, run_periodically
 from souveraine.runtime.telemetry import metrics, tracing
 from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
@@ -52,7 +52,7 @@ class PassWorker:
         self._handler = importlib.import_module(
             f"souveraine_consciousness.passes.{declaration.folder}.handler"
         )
-        self._tasks = Tasks()
+        self._tasks = TaskSet()
         self._woken: dict[str, TasksQueued | None] = {}
         """The agents being served, and what has last woken each since its job began."""
 
@@ -62,14 +62,16 @@ class PassWorker:
             await self._backend.bus.on_tasks_queued(self._pass.name, self._queued)
             await self._backend.bus.answer_pings(self._pass.name)
             if self._pass.title:
-                self._tasks.start(repeat(_CHANGE_SECONDS, partial(resume_changed, self._backend, self._pass)))
-            await repeat(_SWEEP_SECONDS, self._sweep)
+                self._tasks.start(
+                    run_periodically(_CHANGE_SECONDS, partial(resume_changed, self._backend, self._pass))
+                )
+            await run_periodically(_SWEEP_SECONDS, self._sweep)
 
     async def _queued(self, event: TasksQueued) -> None:
         self._wake(event)
 
     async def _sweep(self) -> None:
-        for agent_id in await self._backend.store.peek(tasks.agents_due, self._pass.name):
+        for agent_id in await self._backend.store.read_small(tasks.agents_due, self._pass.name):
             self._wake(self._woken.get(agent_id) or TasksQueued(agent_id=agent_id))
 
     def _wake(self, event: TasksQueued) -> None:
@@ -115,7 +117,7 @@ class PassWorker:
             raise
         except asyncio.CancelledError:
             with contextlib.suppress(LeaseLost, SouveraineError):
-                await store.write(tasks.hold, job.lease, 0)
+                await store.write(tasks.extend_lease, job.lease, 0)
             raise
         except Exception as error:
             outcome, reason = "failed", clean(str(error) or type(error).__name__)
@@ -139,7 +141,7 @@ class PassWorker:
                 if asyncio.get_running_loop().time() >= deadline:
                     raise SouveraineError(f"timed out after {limit:g} s")
                 if job.more_waiting is None:
-                    await self._backend.store.write(tasks.hold, job.lease, seconds)
+                    await self._backend.store.write(tasks.extend_lease, job.lease, seconds)
             working.result()
         finally:
             working.cancel()

@@ -4,7 +4,7 @@ from functools import partial
 
 from souveraine.core import worker_rpc
 from souveraine.core.backend import connect
-from souveraine.runtime.service import Tasks, repeat
+from souveraine.runtime.service import TaskSet, run_periodically
 from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
 from souveraine.store.agent.tools import publish_builtin_tools
@@ -17,13 +17,13 @@ from souveraine_consciousness.turn.worker import SWEEP_SECONDS, TurnWorker
 
 
 async def serve(settings: Settings) -> None:
-    async with connect(settings) as backend, Tasks() as tasks:
+    async with connect(settings) as backend, TaskSet() as tasks:
         records = [tool.record() for tool in ATTACHABLE_TOOLS.values()]
         await backend.store.write(publish_builtin_tools, records)
         for function, seconds in MAINTENANCE.items():
-            tasks.start(repeat(seconds, partial(function, backend)))
+            tasks.start(run_periodically(seconds, partial(function, backend)))
         for shard in range(len(settings.cluster.memfs_addresses)):
-            tasks.start(repeat(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
+            tasks.start(run_periodically(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
         for worker in workers_of(backend, "turn"):
             tasks.start(worker.run())
         tasks.start(worker_rpc.serve(backend, HANDLERS))

@@ -7,14 +7,14 @@ from souveraine.core.backend import Backend
 from souveraine.domain.schedules import parse_schedule
 from souveraine.errors import Invalid, Unavailable
 from souveraine.store.agent.agents import Agent
-from souveraine.store.background.schedules import State
+from souveraine.store.background.schedule_states import ScheduleState
 from souveraine.v1.memfs_pb2 import File
 
 _PEOPLE = ("User", "Operator")
 
 
 async def written_by_person(
-    backend: Backend, agent: Agent, files: Sequence[File], known: Mapping[str, State]
+    backend: Backend, agent: Agent, files: Sequence[File], known: Mapping[str, ScheduleState]
 ) -> dict[str, bool]:
     """The answer by path, for each schedule that has changed since it was last checked."""
     found = {}

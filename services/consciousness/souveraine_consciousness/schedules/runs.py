@@ -2,13 +2,13 @@
 
 from sqlalchemy import Connection
 
-from souveraine.core.agenda import Entry
+from souveraine.core.agent_schedules import conversation_of
 from souveraine.core.policy.authorizer import Authorizer, Verdict
-from souveraine.core.policy.caps import check_caps
-from souveraine.core.runs import start_run
-from souveraine.core.schedules import conversation_of
+from souveraine.core.policy.usage_caps import check_caps
+from souveraine.core.run_lifecycle import start_run
+from souveraine.core.schedule_set import ScheduleEntry
 from souveraine.domain.messages import new_message
-from souveraine.domain.schedules import Said, Schedule
+from souveraine.domain.schedules import PrecedingMessage, Schedule
 from souveraine.errors import OverLimit
 from souveraine.settings import Settings
 from souveraine.store.account import usage
@@ -19,7 +19,9 @@ from souveraine.store.conversation.runs import Run, RunRequest
 from souveraine.v1.messages_pb2 import Message, Role
 
 
-def fire(connection: Connection, settings: Settings, agent: Agent, entry: Entry) -> Run | Verdict | None:
+def fire(
+    connection: Connection, settings: Settings, agent: Agent, entry: ScheduleEntry
+) -> Run | Verdict | None:
     """Returns the new run, None if the schedule must wait, or the verdict if the constitution refuses it.
 
     A refused firing is skipped. The caller holds the agent's lock, and records the firing with the run.
@@ -29,7 +31,7 @@ def fire(connection: Connection, settings: Settings, agent: Agent, entry: Entry)
     if conversation.waiting_until is not None or runs.active_run(connection, conversation.id):
         return None
     authorizer = Authorizer(connection, settings, agent.id, "schedule")
-    if authorizer.policy.fault or _is_held(connection, settings, agent.id):
+    if authorizer.policy.blocked_reason or _is_held(connection, settings, agent.id):
         return None
     (verdict,) = authorizer.decide([f"exec:schedule/{schedule.name}"])
     authorizer.close(usage.TURN)
@@ -54,13 +56,13 @@ def _is_held(connection: Connection, settings: Settings, agent_id: str) -> bool:
 
 def _messages(schedule: Schedule) -> list[Message]:
     heading = "" if schedule.role else f"Your schedule {schedule.name} is due. Act on it now:\n"
-    last = Said.model_construct(
+    last = PrecedingMessage.model_construct(
         role=schedule.role or "system", content=heading + schedule.prompt, name=schedule.sender
     )
     return [_message(said) for said in (*schedule.preceded_by, last)]
 
 
-def _message(said: Said) -> Message:
+def _message(said: PrecedingMessage) -> Message:
     message = new_message(Role.Value(f"ROLE_{said.role.upper()}"), said.content)
     message.name = said.name
     return message

@@ -7,15 +7,21 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from souveraine.core.agenda import Entry, agenda_of, fired, served, skipped
+from souveraine.core.agent_schedules import read_files
 from souveraine.core.backend import Backend
 from souveraine.core.memory.shards import schedule_changes
-from souveraine.core.schedules import read_files
+from souveraine.core.schedule_set import (
+    ScheduleEntry,
+    build_schedule_set,
+    finished_once_states,
+    state_after_firing,
+    state_after_skip,
+)
 from souveraine.domain.schedules import name_of
 from souveraine.errors import Conflict, Unavailable
 from souveraine.store.agent.agents import Agent, get_agent, lock_agent
-from souveraine.store.background import schedules
-from souveraine.store.background.schedules import Look
+from souveraine.store.background import schedule_states
+from souveraine.store.background.schedule_states import DueCheck
 from souveraine.store.conversation.runs import Run
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, Snapshot
 from souveraine.v1.schedules_pb2 import FeedPosition
@@ -44,7 +50,7 @@ class Scheduler:
             log.warning("schedules wait", extra={"reason": str(error)})
             return
         for _ in range(_ROUNDS):
-            looks = await self._backend.store.peek(schedules.due_looks, self._shard, _AT_ONCE)
+            looks = await self._backend.store.read_small(schedule_states.due_checks, self._shard, _AT_ONCE)
             await asyncio.gather(*map(self._check_agent, looks))
             if len(looks) < _AT_ONCE:
                 break
@@ -53,18 +59,18 @@ class Scheduler:
         while True:
             changes = await schedule_changes(self._backend.peers.shard(self._shard), self._position)
             if changes.versions:
-                await self._backend.store.write(schedules.note_versions, dict(changes.versions))
+                await self._backend.store.write(schedule_states.record_versions, dict(changes.versions))
             self._position = changes.position
             if not changes.more:
                 return
 
-    async def _check_agent(self, look: Look) -> None:
+    async def _check_agent(self, look: DueCheck) -> None:
         """Reads an agent's schedules and fires those due, so one just deleted or changed does not fire."""
         store = self._backend.store
         try:
             agent = await store.read(get_agent, look.agent_id)
             snapshot = await read_files(self._backend, agent)
-            known = await store.peek(schedules.states_of, agent.id)
+            known = await store.read_small(schedule_states.states_of, agent.id)
             authors = await written_by_person(self._backend, agent, snapshot.files, known)
             run_ids, spent = await store.write(self._fire_due, look, agent, snapshot, authors)
             for run_id in run_ids:
@@ -73,42 +79,51 @@ class Scheduler:
                 await self._remove(agent, entry)
         except Exception:
             log.exception("schedules not attended to", extra={"agent_id": look.agent_id})
-            await store.write(schedules.look_again, look.agent_id, _RETRY_SECONDS)
+            await store.write(schedule_states.check_again, look.agent_id, _RETRY_SECONDS)
 
     def _fire_due(
-        self, connection: Connection, look: Look, agent: Agent, snapshot: Snapshot, authors: dict[str, bool]
-    ) -> tuple[list[str], list[Entry]]:
+        self,
+        connection: Connection,
+        look: DueCheck,
+        agent: Agent,
+        snapshot: Snapshot,
+        authors: dict[str, bool],
+    ) -> tuple[list[str], list[ScheduleEntry]]:
         """Returns the ids of the runs that it started, and the schedules that will not fire again."""
         lock_agent(connection, agent.id)
-        if (now := schedules.take_look(connection, look)) is None:
+        if (now := schedule_states.claim_check(connection, look)) is None:
             return [], []
-        zone, known = agent.config.timezone, schedules.states_of(connection, agent.id)
-        agenda = agenda_of(snapshot.files, known, zone, self._backend.settings.schedules, now)
-        for name, entry in agenda.entries.items():
+        zone, known = agent.config.timezone, schedule_states.states_of(connection, agent.id)
+        schedule_set = build_schedule_set(snapshot.files, known, zone, self._backend.settings.schedules, now)
+        for name, entry in schedule_set.entries.items():
             if entry.file.path in authors:
                 author = {"file_version": entry.file.version, "by_person": authors[entry.file.path]}
-                agenda.entries[name] = replace(entry, state=entry.state.model_copy(update=author))
+                schedule_set.entries[name] = replace(entry, state=entry.state.model_copy(update=author))
         run_ids = []
-        for entry in agenda.due(now):
+        for entry in schedule_set.due(now):
             if outcome := fire(connection, self._backend.settings, agent, entry):
                 if isinstance(outcome, Run):
                     run_ids.append(outcome.id)
-                    state = fired(entry, outcome.id, zone, now)
+                    state = state_after_firing(entry, outcome.id, zone, now)
                 else:
-                    state = skipped(entry, zone, now)
-                agenda.entries[entry.schedule.name] = Entry(entry.file, entry.schedule, state)
-        states = {name: entry.state for name, entry in agenda.entries.items()}
-        spent = [entry for entry in agenda.entries.values() if entry.spent and not entry.file.protected]
+                    state = state_after_skip(entry, zone, now)
+                schedule_set.entries[entry.schedule.name] = ScheduleEntry(entry.file, entry.schedule, state)
+        states = {name: entry.state for name, entry in schedule_set.entries.items()}
+        spent = [entry for entry in schedule_set.entries.values() if entry.spent and not entry.file.protected]
         times = [_look_at(state.due_at, now) for state in states.values() if state.due_at is not None]
         look_at = min(times + [now + _RETRY_SECONDS] * bool(spent), default=None)
         # A file that is broken for a while goes on where it was.
-        states |= {name: known[name] for name in map(name_of, agenda.problems) if name in known}
-        schedules.save_states(
-            connection, agent.id, served(known) | states, snapshot.version if snapshot.files else "", look_at
+        states |= {name: known[name] for name in map(name_of, schedule_set.problems) if name in known}
+        schedule_states.save_states(
+            connection,
+            agent.id,
+            finished_once_states(known) | states,
+            snapshot.version if snapshot.files else "",
+            look_at,
         )
         return run_ids, spent
 
-    async def _remove(self, agent: Agent, entry: Entry) -> None:
+    async def _remove(self, agent: Agent, entry: ScheduleEntry) -> None:
         """Deletes a spent schedule's file, which would fire again wherever the memory is imported."""
         summary = f"Remove the schedule {entry.schedule.name}, which has fired"
         removal = Change(path=entry.file.path, delete=True, if_version=entry.file.version)

@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from souveraine.core import search
-from souveraine.core.beliefs import BeliefSet
-from souveraine.core.memory.search import SearchQuery, search_repositories
+from souveraine.core.belief_set import BeliefSet
+from souveraine.core.memory.search_index import SearchQuery, search_repositories
 from souveraine.domain.beliefs.episodes import EPISODES, KEPT
 from souveraine.domain.beliefs.notes import KNOWLEDGE, read_notes
-from souveraine.domain.beliefs.updates import bearing_on
-from souveraine.domain.beliefs.words import likeness, share, slug, words
+from souveraine.domain.beliefs.updates import relevant_to
+from souveraine.domain.beliefs.words import share, slug, text_similarity, words
 from souveraine.domain.text import one_line
 from souveraine.store.conversation import exchanges
 from souveraine.v1 import search_pb2 as pb
@@ -65,13 +65,13 @@ async def _recall(context: ToolContext, arguments: Recall) -> str:
     belief_set = await BeliefSet.of(backend, agent, [hit.id for hit in fact_files])
     readable = [b for b in belief_set.beliefs.values() if context.guard.permits(f"read:memory/{b.path}")]
     facts = [fact for hit in fact_files for fact in belief_set.read(hit.id, read_notes) or ()]
-    facts.sort(key=lambda fact: (-likeness(fact.text, query), -fact.mentions))
+    facts.sort(key=lambda fact: (-text_similarity(fact.text, query), -fact.mentions))
     memories = [hit for hit in said.hits if context.guard.permits(search.read_scope(hit))]
     lines = [
-        *(f"[belief] {belief.line()}" for belief in bearing_on(query, readable)[:_BELIEFS]),
+        *(f"[belief] {belief.line()}" for belief in relevant_to(query, readable)[:_BELIEFS]),
         *(f"[fact, sources: {fact.mentions}] {fact.text}" for fact in facts[:_FACTS]),
         *(f"[episode] {one_line(hit.text)}" for hit in episodes),
-        *(f"[{search.heading(hit, agent)}] {one_line(hit.text)}" for hit in memories),
+        *(f"[{search.hit_heading(hit, agent)}] {one_line(hit.text)}" for hit in memories),
     ]
     return "\n".join(filter(None, [said.notice, *(lines or ["Nothing found."])]))
 

@@ -33,7 +33,7 @@ _Arguments = RootModel[dict[str, Any]]
 def mcp_tool(record: ToolRecord) -> Tool[_Arguments]:
     async def run(context: ToolContext, arguments: _Arguments) -> str:
         backend, server_id = context.backend, str(mcp_servers.server_id_of(record))
-        server = await backend.store.peek(mcp_servers.get_server, server_id, context.agent.user_id)
+        server = await backend.store.read_small(mcp_servers.get_server, server_id, context.agent.user_id)
         config = server.config(backend.settings)
         async with _place_for_agent(context, config) as place:
             session = await _session(backend.settings, server, config, place)

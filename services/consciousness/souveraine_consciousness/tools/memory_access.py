@@ -1,7 +1,7 @@
 """Reading and writing one memory file on a tool's behalf, checked against the constitution."""
 
 from souveraine.core.block_writes import write_memory
-from souveraine.domain.blocks import at_root, deciding_paths, home_of
+from souveraine.domain.blocks import candidate_paths, locate_block, root_layout_path
 from souveraine.errors import NotFound
 from souveraine.v1.memfs_pb2 import (
     ACTOR_AGENT,
@@ -23,10 +23,10 @@ async def read_file(context: ToolContext, path: str) -> File:
 
 async def _real_path(context: ToolContext, path: str) -> str:
     """Where the file is. In the root layout, `system/human.md` means the root's `human.md`."""
-    if at_root(path) == path:
+    if root_layout_path(path) == path:
         return path
     memory = await context.backend.current_memory(context.agent)
-    return home_of(path, await memory.files(deciding_paths(path)))
+    return locate_block(path, await memory.files(candidate_paths(path)))
 
 
 async def write_change(context: ToolContext, summary: str, change: Change) -> None:

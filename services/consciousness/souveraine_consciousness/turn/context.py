@@ -7,7 +7,7 @@ from souveraine.core.backend import Backend
 from souveraine.core.prompt.budget import Budget
 from souveraine.core.prompt.builder import SystemPrompt
 from souveraine.settings.flags import Flags
-from souveraine.store.turns import Claim
+from souveraine.store.turns import ClaimedRun
 from souveraine.v1.messages_pb2 import Message
 from souveraine_consciousness.turn.frames import FrameWriter
 
@@ -17,7 +17,7 @@ class TurnContext:
     """A snapshot of a turn, for the code that adds to its prompt or follows it up."""
 
     backend: Backend
-    claim: Claim
+    claim: ClaimedRun
     system_prompt: SystemPrompt
     budget: Budget
     context: Sequence[Message]

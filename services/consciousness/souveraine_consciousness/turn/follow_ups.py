@@ -1,18 +1,18 @@
 """Which background passes the end of a turn queues, besides those that the store queues by itself."""
 
-from souveraine.core.prompt.pressure import is_pressed
+from souveraine.core.prompt.pressure import needs_compaction
 from souveraine.domain.messages import tokens_of
 from souveraine.domain.passes import Trigger, triggered_by
-from souveraine.store.turns import Ending
+from souveraine.store.turns import RunEnding
 from souveraine_consciousness.turn.context import TurnContext
 
 
-def passes_due(turn: TurnContext, ending: Ending) -> list[str]:
+def passes_due(turn: TurnContext, ending: RunEnding) -> list[str]:
     if ending.wait_seconds is not None:
         return []  # Calls wait for the client, so the exchange has not ended.
     flags = turn.flags
     due = triggered_by(Trigger.EXCHANGE_END, flags=flags)
-    if (when_full := triggered_by(Trigger.CONTEXT_FULL, flags=flags)) and is_pressed(
+    if (when_full := triggered_by(Trigger.CONTEXT_FULL, flags=flags)) and needs_compaction(
         turn.budget, flags.archivist_threshold, sum(map(tokens_of, turn.context))
     ):
         due += when_full

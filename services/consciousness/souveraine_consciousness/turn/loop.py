@@ -15,7 +15,7 @@ from souveraine.domain.ids import renamed_id
 from souveraine.domain.messages import (
     SEND_MESSAGE,
     exchange_starts,
-    speak_sent_messages,
+    inline_send_message_calls,
     text_of,
     unanswered_calls,
 )
@@ -24,7 +24,7 @@ from souveraine.store import turns
 from souveraine.store.agent.agents import Agent, get_agent
 from souveraine.store.conversation import history, runs
 from souveraine.store.db.leases import LeaseLost
-from souveraine.store.turns import Claim, Ending
+from souveraine.store.turns import ClaimedRun, RunEnding
 from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
 from souveraine_consciousness.tools.registry import automatic_tools
@@ -48,7 +48,7 @@ from souveraine_consciousness.turn.truncation_alert import alert_if_truncated
 class Turn:
     """One worker's attempt at one run."""
 
-    def __init__(self, backend: Backend, prompt_builder: SystemPromptBuilder, claim: Claim) -> None:
+    def __init__(self, backend: Backend, prompt_builder: SystemPromptBuilder, claim: ClaimedRun) -> None:
         self._backend = backend
         self._prompt_builder = prompt_builder
         self._claim = claim
@@ -88,18 +88,18 @@ class Turn:
                 )
             except StepFailed as failure:
                 partial = [] if failure.partial is None else [failure.partial]
-                return await self._end(system_prompt, Ending(failure.stop_reason, failure.reason), partial)
+                return await self._end(system_prompt, RunEnding(failure.stop_reason, failure.reason), partial)
             await self._report_omissions(step)
             completion = step.completion
             reply = completion.reply
             if self._stalls.stalled and not reply.content:
-                return await self._end(system_prompt, Ending("max_steps"), [])
+                return await self._end(system_prompt, RunEnding("max_steps"), [])
             if reply.tool_calls:
                 await self._record_calls(reply)
             if not reply.tool_calls:
                 return await self._end(
                     system_prompt,
-                    Ending("max_tokens_exceeded" if completion.cut_short else "end_turn"),
+                    RunEnding("max_tokens_exceeded" if completion.cut_short else "end_turn"),
                     [reply],
                 )
             await self._check_kill_switches()
@@ -123,7 +123,7 @@ class Turn:
     async def _with_current_blocks(self) -> Agent:
         """The agent with the run's original settings, but with the blocks that are shared by now."""
         agent = self._claim.agent
-        held = (await self._backend.store.peek(get_agent, agent.id)).config.shared_blocks
+        held = (await self._backend.store.read_small(get_agent, agent.id)).config.shared_blocks
         return replace(agent, config=agent.config.model_copy(update={"shared_blocks": held}))
 
     def _turn_context(self, system_prompt: SystemPrompt) -> TurnContext:
@@ -176,14 +176,14 @@ class Turn:
                 task.cancel()
         return bool(ready)
 
-    def _reason_to_stop(self) -> Ending | None:
+    def _reason_to_stop(self) -> RunEnding | None:
         if self._open_calls():
             seconds = self._backend.settings.consciousness.approval_expiry_seconds
-            return Ending("requires_approval", wait_seconds=seconds)
+            return RunEnding("requires_approval", wait_seconds=seconds)
         if self._has_spoken:
-            return Ending("end_turn")
+            return RunEnding("end_turn")
         if sum(message.role == ROLE_ASSISTANT for message in self._output) >= self._run.request.max_steps:
-            return Ending("max_steps")
+            return RunEnding("max_steps")
         return None
 
     async def _report_omissions(self, step: Step) -> None:
@@ -216,9 +216,9 @@ class Turn:
         def transaction(connection: Connection) -> None:
             self._has_kill_switches = self._toolbox.screen(connection, reply).has_switches
             may_speak = self._toolbox.offers(SEND_MESSAGE) and not self._toolbox.refuses(reply, SEND_MESSAGE)
-            self._has_spoken = may_speak and speak_sent_messages(reply)
+            self._has_spoken = may_speak and inline_send_message_calls(reply)
             if reply.tool_calls:
-                turns.record(connection, self._run, [reply], self._revised)
+                turns.record_step(connection, self._run, [reply], self._revised)
 
         await self._backend.store.write(transaction)
         if reply.tool_calls:
@@ -226,7 +226,7 @@ class Turn:
 
     async def _record(self, message: Message) -> None:
         async with self._storing:
-            await self._backend.store.write(turns.record, self._run, [message], self._revised)
+            await self._backend.store.write(turns.record_step, self._run, [message], self._revised)
             await self._add_to_context(message)
 
     async def _add_to_context(self, stored: Message) -> None:
@@ -234,7 +234,7 @@ class Turn:
         self._context.append(stored)
         await self._announce([stored])
 
-    async def _end(self, system_prompt: SystemPrompt, ending: Ending, new: Sequence[Message]) -> None:
+    async def _end(self, system_prompt: SystemPrompt, ending: RunEnding, new: Sequence[Message]) -> None:
         self._context.extend(new)
         turn = self._turn_context(system_prompt)
         interval = turn.flags.reflection_interval if turn.flags.reflection_enabled else None

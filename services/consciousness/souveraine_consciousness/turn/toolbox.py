@@ -19,7 +19,7 @@ from souveraine.store.account import usage
 from souveraine.store.agent.tools import ToolRecord
 from souveraine.store.conversation.exposure import exposure_of
 from souveraine.store.conversation.runs import ClientTool
-from souveraine.store.turns import Claim
+from souveraine.store.turns import ClaimedRun
 from souveraine.v1.messages_pb2 import (
     WAIT_APPROVAL,
     WAIT_CLIENT,
@@ -40,7 +40,7 @@ MAX_RESULT_TOKENS = 200_000
 
 
 class Toolbox:
-    def __init__(self, backend: Backend, claim: Claim) -> None:
+    def __init__(self, backend: Backend, claim: ClaimedRun) -> None:
         self._backend = backend
         self._claim = claim
         self._client = {tool.name: tool for tool in claim.run.request.client_tools}

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from souveraine.core import notices
+from souveraine.core import notice_publisher
 from souveraine.core.backend import Backend
 from souveraine.core.prompt.builder import SystemPrompt
 from souveraine.domain.ids import derived_id
@@ -26,4 +26,6 @@ async def alert_if_truncated(backend: Backend, system_prompt: SystemPrompt) -> N
         id=derived_id("notice", agent.id, content, f"{datetime.now(UTC):%F}"),
         alert=Alert(name="blocks_too_large", action="truncate", content=content),
     )
-    await notices.publish(backend.bus, agent.id, await backend.store.write(add_notices, agent.id, [notice]))
+    await notice_publisher.publish_notices(
+        backend.bus, agent.id, await backend.store.write(add_notices, agent.id, [notice])
+    )

@@ -11,12 +11,12 @@ from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.core.queue_metrics import report_queue
 from souveraine.errors import NotFound, Unavailable
 from souveraine.runtime.logs import set_log_fields
-from souveraine.runtime.service import Tasks, repeat
+from souveraine.runtime.service import TaskSet, run_periodically
 from souveraine.runtime.telemetry import metrics, tracing
 from souveraine.store import turns
 from souveraine.store.conversation.runs import Run
 from souveraine.store.db.leases import LeaseLost
-from souveraine.store.turns import Claim, Ending
+from souveraine.store.turns import ClaimedRun, RunEnding
 from souveraine.v1.events_pb2 import RunRequested
 from souveraine_consciousness.turn.loop import Turn
 
@@ -39,7 +39,7 @@ class TurnWorker:
         self._settings = backend.settings.consciousness
         self._prompt_builder = SystemPromptBuilder(backend)
         self._slots: dict[str, _Slot] = {}
-        self._tasks = Tasks()
+        self._tasks = TaskSet()
         self._backlog = False
         self._draining = False
 
@@ -47,11 +47,11 @@ class TurnWorker:
         bus = self._backend.bus
         report_queue(self._backend.store, "turn", turns.backlog)
         async with self._tasks:
-            self._tasks.start(repeat(self._settings.lease_seconds / 5, self._renew_leases))
+            self._tasks.start(run_periodically(self._settings.lease_seconds / 5, self._renew_leases))
             await bus.on_stop_run(self._stop)
             subscriptions = [await bus.on_run_requested(self._requested), await bus.answer_pings("turn")]
             try:
-                await repeat(SWEEP_SECONDS, self._sweep)
+                await run_periodically(SWEEP_SECONDS, self._sweep)
             finally:
                 self._draining = True
                 for subscription in subscriptions:
@@ -65,7 +65,7 @@ class TurnWorker:
         """Finds the runs whose wake-up was lost, whose worker died, or that found every worker full."""
         free = self._settings.max_turns - len(self._slots)
         self._backlog = False
-        for run_id in await self._backend.store.peek(turns.unclaimed_runs, free + 1):
+        for run_id in await self._backend.store.read_small(turns.unclaimed_runs, free + 1):
             self._start(run_id)
 
     def _start(self, run_id: str, traceparent: str = "") -> None:
@@ -90,7 +90,7 @@ class TurnWorker:
                 metrics.WAIT_SECONDS.labels("turn").observe(time.time() - claim.run.created_at)
                 await self._attempt(claim)
 
-    async def _attempt(self, claim: Claim) -> None:
+    async def _attempt(self, claim: ClaimedRun) -> None:
         if claim.run.claims > MAX_ATTEMPTS:
             return await self._give_up(claim.run, f"the turn was interrupted {MAX_ATTEMPTS} times")
         try:
@@ -108,7 +108,7 @@ class TurnWorker:
         return None
 
     async def _give_up(self, run: Run, reason: str) -> None:
-        passes = await self._backend.store.write(turns.break_off, run, Ending("error", reason), None)
+        passes = await self._backend.store.write(turns.abort_run, run, RunEnding("error", reason), None)
         metrics.TURN_SECONDS.labels("error").observe(time.time() - run.created_at)
         await self._backend.bus.announce_change(run.agent_id, run.conversation_id, run.id)
         await self._backend.bus.wake(run.agent_id, passes)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pygit2
 
-from souveraine.domain.blocks import DEFAULT_LIMIT, ROOT_INDEX, block_tokens, blocks_in, check_room
+from souveraine.domain.blocks import DEFAULT_LIMIT, ROOT_INDEX, block_tokens, blocks_in, check_block_room
 from souveraine.errors import Conflict, Invalid
 from souveraine.v1.memfs_pb2 import BlockRoom, File
 from souveraine_memfs.content.draft import Draft
@@ -39,7 +39,7 @@ def check_growth(
                 f"{'the block' if shared else path} would have {size} characters, over its limit of {limit}; "
                 "shorten it, or give it a higher limit"
             )
-    check_room(room, block_tokens(new.values()) - block_tokens(old.values()))
+    check_block_room(room, block_tokens(new.values()) - block_tokens(old.values()))
 
 
 def shadowing_label(path: str, draft: Draft, room: BlockRoom | None) -> str | None:

@@ -8,8 +8,8 @@ from souveraine.domain.blocks import (
     MANDATE_PATH,
     ROOT_INDEX,
     ROOT_LABEL,
-    at_root,
     path_of,
+    root_layout_path,
 )
 from souveraine.domain.text import printable_line
 from souveraine.errors import Invalid
@@ -51,7 +51,7 @@ def defaults(kind: pb.RepositoryKind.ValueType, name: str = "", *, root: bool = 
     called = f"{printable_line(name, 100)}, " if name.strip() else ""
     return [
         pb.Change(
-            path=at_root(path) if root else path,
+            path=root_layout_path(path) if root else path,
             write=body.format(name=called),
             frontmatter=pb.Frontmatter(description=about),
         )
@@ -73,7 +73,7 @@ def first_drafts(name: str, files: Sequence[pb.File]) -> tuple[Draft, Draft]:
         given.remove(mandate)
         mandate.path = MANDATE_PATH
     for change in given if root else ():
-        change.path = at_root(change.path)
+        change.path = root_layout_path(change.path)
     apply_changes(memory, pb.ACTOR_OPERATOR, given)
     apply_changes(subconscious, pb.ACTOR_OPERATOR, mandates)
     # The root's index has no frontmatter to hold a higher limit.

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from souveraine.domain import inbox, schedules, skills
 from souveraine.domain.beliefs import belief, episodes, notes, snapshot
 from souveraine.domain.stray_files import is_stray
-from souveraine.domain.times import read_moment
+from souveraine.domain.times import parse_timestamp
 from souveraine.errors import Invalid
 from souveraine.settings.schedules import ScheduleSettings
 from souveraine.v1.memfs_pb2 import File
@@ -74,12 +74,12 @@ def _check_meaning(
         _check_keys(schedules.ignored_keys, path, content, old)
     elif folder == "skills":
         _check_skill(draft, path, content)
-    elif folder == belief.FOLDER and path != belief.DIGEST:
+    elif folder == belief.FOLDER and path != belief.STRONGEST_BELIEFS:
         _reader_under_beliefs(path)(files.to_file(path, content))
         if path.count("/") == 1:
             _check_keys(belief.ignored_keys, path, content, old)
     elif passages.id_at(path) and (written := files.decode(path, content).fields.get("created_at")):
-        read_moment(str(written))
+        parse_timestamp(str(written))
 
 
 def _check_keys(ignored: Callable[[File], list[str]], path: str, content: bytes, old: bytes | None) -> None:
@@ -92,7 +92,7 @@ def _check_keys(ignored: Callable[[File], list[str]], path: str, content: bytes,
 def _check_skill(draft: Draft, path: str, content: bytes) -> None:
     _, *folders, name = PurePosixPath(path).parts
     if not folders:
-        misfiled = skills.is_loose(name)
+        misfiled = skills.is_misplaced_skill(name)
     elif len(folders) == 1 and skills.is_skill_file(name):
         misfiled = False
         if problem := skills.skill_in_memory(files.to_file(path, content)).problem:

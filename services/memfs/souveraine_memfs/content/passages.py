@@ -11,7 +11,7 @@ import pygit2
 
 from souveraine.domain.passages import archive_at, folder_of, passage_path
 from souveraine.domain.text import clean
-from souveraine.domain.times import read_moment
+from souveraine.domain.times import parse_timestamp
 from souveraine.errors import Invalid, NotFound
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_memfs.content.draft import lookup, subtree
@@ -47,7 +47,7 @@ def to_change(passage: pb.Passage) -> pb.Change:
 def to_passage(passage_id: str, content: bytes, archive_id: str = "") -> pb.Passage:
     document = decode(path_of(passage_id), content)
     try:
-        moment = read_moment(str(document.fields.get("created_at")))
+        moment = parse_timestamp(str(document.fields.get("created_at")))
     except Invalid:
         moment = datetime.fromtimestamp(0, UTC)
     # At the calendar's ends, a time cannot be shown in every zone.

@@ -52,7 +52,7 @@ def conformed(path: str, content: bytes) -> bytes:
     fields = {"name": file.stem, "description": file.stem} | document.fields
     if fields == document.fields and len(fields) == 2:
         return content
-    return frontmatter.render(frontmatter.folded(fields), document.body).encode()
+    return frontmatter.render(frontmatter.fold_into_name(fields), document.body).encode()
 
 
 def is_blank_index(path: str, blob: pygit2.Blob) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from souveraine.errors import NotFound, SouveraineError
-from souveraine.runtime.service import Tasks
+from souveraine.runtime.service import TaskSet
 from souveraine.settings import Settings
 from souveraine_memfs.storage.repository import Address, Repo
 from souveraine_memfs.sync.remote import remote_url
@@ -19,7 +19,7 @@ _AT_ONCE = 4
 
 
 class AutoPush:
-    def __init__(self, volume: Volume, remote_sync: RemoteSync, settings: Settings, tasks: Tasks) -> None:
+    def __init__(self, volume: Volume, remote_sync: RemoteSync, settings: Settings, tasks: TaskSet) -> None:
         self._volume, self._remote_sync, self._tasks = volume, remote_sync, tasks
         self._allowed = "souveraine.git" in settings.server.letta_compat.extensions
         self._running: dict[Address, asyncio.Task[None]] = {}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Query, Request
 
-from souveraine.store.conversation.timeline import Span
+from souveraine.store.conversation.timeline import TimelineFilter
 from souveraine.store.db.paging import Page
 from souveraine_gateway.http.dependencies import Context, new_router
 from souveraine_gateway.schemas.common import Json
@@ -45,7 +45,7 @@ async def list_all_messages(
     context: Context, request: Request, query: Annotated[AllHistoryQuery, Query()]
 ) -> list[Json]:
     if not query.conversation_id:
-        span = Span(context.caller.user_id, query.agent_id)
+        span = TimelineFilter(context.caller.user_id, query.agent_id)
         return await history.list_timeline(context, span, query, history_page(request, query))
     return await list_conversation_messages(context, request, query.conversation_id, query)
 

@@ -23,8 +23,8 @@ async def create_schedule(context: Context, agent: OwnedAgent, body: NewSchedule
 async def list_schedules(
     context: Context, agent: OwnedAgent, after: str = "", limit: Annotated[int, Query(ge=1)] = 100
 ) -> Json:
-    agenda, faults = await schedules.list_schedules(context, agent)
-    following = [entry for entry in agenda.live if entry.schedule.name > after]
+    schedule_set, faults = await schedules.list_schedules(context, agent)
+    following = [entry for entry in schedule_set.live if entry.schedule.name > after]
     return {
         "scheduled_messages": [schedule_json(agent, entry) for entry in following[:limit]],
         "has_next_page": len(following) > limit,

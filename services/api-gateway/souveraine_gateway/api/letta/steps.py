@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from souveraine.domain.messages import total_usage
-from souveraine.store.conversation.timeline import Span
+from souveraine.store.conversation.timeline import TimelineFilter
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.api.letta.history import history_page
 from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedRun, new_router
@@ -31,7 +31,7 @@ async def list_run_messages(
     context: Context, request: Request, run: OwnedRun, query: Annotated[RunHistoryQuery, Query()]
 ) -> list[Json]:
     return await history.list_timeline(
-        context, Span(context.caller.user_id, run=run), query, history_page(request, query)
+        context, TimelineFilter(context.caller.user_id, run=run), query, history_page(request, query)
     )
 
 
@@ -42,7 +42,7 @@ async def retrieve_run_usage(context: Context, run: OwnedRun) -> Json:
 
 @router.get("/runs/{run_id}/steps")
 async def list_run_steps(context: Context, run: OwnedRun, query: Annotated[Paging, Query()]) -> list[Json]:
-    return await runs.list_steps(context, Span(context.caller.user_id, run=run), query.page(100))
+    return await runs.list_steps(context, TimelineFilter(context.caller.user_id, run=run), query.page(100))
 
 
 @router.get("/steps")
@@ -50,7 +50,7 @@ async def list_steps(context: Context, query: Annotated[StepQuery, Query()]) -> 
     if query.feedback or query.has_feedback or query.tags or query.trace_ids:
         return []
     start, end = (moment.timestamp() if moment else None for moment in (query.start_date, query.end_date))
-    span = Span(context.caller.user_id, query.agent_id, start=start, end=end)
+    span = TimelineFilter(context.caller.user_id, query.agent_id, start=start, end=end)
     return await runs.list_steps(context, span, query.page(), query.model)
 
 

@@ -1,6 +1,6 @@
 """Routes that show an agent's key, sign with it and check a signature."""
 
-from souveraine.domain.identity import glyph, parse_public_key, verifies
+from souveraine.domain.identity import glyph, parse_public_key, signature_is_valid
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.identity import Signed, ToSign
@@ -17,7 +17,7 @@ async def show_key(public_key: str) -> Json:
 
 @router.post("/identity/{public_key}/verify")
 async def verify_with_key(public_key: str, body: Signed) -> Json:
-    valid = verifies(parse_public_key(public_key), body.message, body.signature)
+    valid = signature_is_valid(parse_public_key(public_key), body.message, body.signature)
     return {"valid": valid, **await show_key(public_key)}
 
 

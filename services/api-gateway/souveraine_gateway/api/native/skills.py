@@ -1,6 +1,6 @@
 """The route that lists an agent's skills."""
 
-from souveraine.domain.skills import in_force
+from souveraine.domain.skills import effective_skills
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.skills import skill_json
@@ -14,7 +14,7 @@ async def list_skills(context: Context, agent: OwnedAgent, after: str = "") -> J
     found = await skills.list_skills(context, agent)
     return {
         "skills": [
-            skill_json(skill) for skill in in_force(found) if skill.name.casefold() > after.casefold()
+            skill_json(skill) for skill in effective_skills(found) if skill.name.casefold() > after.casefold()
         ],
         "problems": [{"tier": s.tier, "path": s.path, "problem": s.problem} for s in found if s.problem],
     }

@@ -9,7 +9,7 @@ from typing import IO
 from fastapi import Request
 from fastapi.responses import StreamingResponse
 
-from souveraine.domain import whole_agent
+from souveraine.domain import agent_export
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
 from souveraine_gateway.http.uploads import size_limited
 from souveraine_gateway.schemas.common import Json, Name
@@ -46,7 +46,7 @@ async def import_whole_agent(
 ) -> Json:
     """The body is a tar as the export gives it."""
     with tempfile.TemporaryFile() as file:
-        async for chunk in size_limited(request, whole_agent.MAX_BYTES).stream():
+        async for chunk in size_limited(request, agent_export.MAX_BYTES).stream():
             await asyncio.to_thread(file.write, chunk)
         file.seek(0)
         plan = await import_tar(context, file, name, ImportOptions(model, override_existing_tools))

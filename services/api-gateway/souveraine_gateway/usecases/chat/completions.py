@@ -35,7 +35,7 @@ async def list_model_agents(context: RequestContext) -> list[Agent]:
 
 async def find_model_agent(context: RequestContext, model: str) -> Agent:
     """The agent whose id or name is `model`."""
-    return await context.gateway.store.peek(_agent_for, context.caller.user_id, model)
+    return await context.gateway.store.read_small(_agent_for, context.caller.user_id, model)
 
 
 async def complete_chat(

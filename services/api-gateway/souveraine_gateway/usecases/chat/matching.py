@@ -72,6 +72,6 @@ def _with_reply(connection: Connection, digest: str, link: Link, position: int) 
     for run in transcript_marks.runs_without_reply(connection, digest):
         replies = replies_of(connection, run)
         reply = reply_digest(bare_text(replies), client_calls(replies, run.stop_reason))
-        transcript_marks.note_reply(connection, digest, run, reply)
+        transcript_marks.record_reply(connection, digest, run, reply)
     mark = transcript_marks.with_reply(connection, digest, link.reply_digest)
     return Match(mark.conversation_id, mark.through, position) if mark and mark.through is not None else None

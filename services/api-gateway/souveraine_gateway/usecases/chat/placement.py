@@ -7,9 +7,9 @@ from itertools import groupby
 
 from sqlalchemy import Connection
 
-from souveraine.core.policy.replies import deny_waiting_calls, screen_results
-from souveraine.core.runs import start_run
-from souveraine.domain.approvals import results_of
+from souveraine.core.policy.client_answers import deny_waiting_calls, withhold_denied_results
+from souveraine.core.run_lifecycle import start_run
+from souveraine.domain.approvals import results_from_answers
 from souveraine.domain.ids import new_id
 from souveraine.domain.messages import new_message, text_of, unanswered_calls
 from souveraine.domain.text import one_line
@@ -18,7 +18,7 @@ from souveraine.store.agent import agents
 from souveraine.store.conversation import conversations, forks, history, runs, transcript_marks
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import Run, RunRequest
-from souveraine.store.conversation.transcript_marks import Mark
+from souveraine.store.conversation.transcript_marks import TranscriptMark
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_ASSISTANT, ClientResult, Message, Part
 from souveraine_gateway.usecases.chat import matching
 from souveraine_gateway.usecases.chat.matching import Match
@@ -87,8 +87,8 @@ class Placement:
         *past, last = new
         if past and past[0].answers_calls:
             reply, answer = self._answer(connection, conversation, past[0])
-            screen_results(connection, self.settings, conversation, [answer])
-            past[0] = replace(past[0], inputs=results_of(reply, answer.approvals))
+            withhold_denied_results(connection, self.settings, conversation, [answer])
+            past[0] = replace(past[0], inputs=results_from_answers(reply, answer.approvals))
             conversations.update_conversation(connection, conversation.id, waiting_until=None)
         elif not new[0].answers_calls and (
             denied := deny_waiting_calls(
@@ -164,8 +164,10 @@ class Placement:
     ) -> tuple[Run, bool]:
         run, _ = start_run(connection, self.settings, conversation, inputs, self.request)
         last, number = self.links[-1], agents.take_numbers(connection, self.agent_id, 0) - 1
-        aliases = [Mark(alias, conversation.id, None, run.id) for alias in last.aliases]
-        transcript_marks.add(connection, [Mark(last.digest, conversation.id, number, run.id), *aliases])
+        aliases = [TranscriptMark(alias, conversation.id, None, run.id) for alias in last.aliases]
+        transcript_marks.add(
+            connection, [TranscriptMark(last.digest, conversation.id, number, run.id), *aliases]
+        )
         return run, True
 
 
@@ -184,7 +186,7 @@ def _continue_or_fork(connection: Connection, conversation_id: str, number: int)
     return forks.fork(connection, conversation, number)
 
 
-def _mark(conversation: Conversation, link: Link) -> Mark:
+def _mark(conversation: Conversation, link: Link) -> TranscriptMark:
     number = link.inputs[-1].number if link.inputs else link.reply[0].number - 1
     through = link.reply[-1].number if link.reply else number
-    return Mark(link.digest, conversation.id, number, None, link.reply_digest, through)
+    return TranscriptMark(link.digest, conversation.id, number, None, link.reply_digest, through)

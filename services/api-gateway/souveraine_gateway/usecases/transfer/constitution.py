@@ -6,9 +6,9 @@ from collections.abc import Callable
 from sqlalchemy import Connection
 
 from souveraine import soul
-from souveraine.core.policy.amendments import describe_caller
+from souveraine.core.policy.audit_text import describe_caller
 from souveraine.core.policy.authorizer import Authorizer
-from souveraine.core.policy.documents import key_for, read_constitution
+from souveraine.core.policy.loader import derive_key, read_constitution
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases.context import RequestContext
 
@@ -19,7 +19,7 @@ def constitution_saver(
     """Checks the document now. The result saves it, under this server's signature."""
     settings = context.settings
     signed = soul.sign(
-        read_constitution(json.dumps(document).encode()), key_for(settings, "constitution", agent_id)
+        read_constitution(json.dumps(document).encode()), derive_key(settings, "constitution", agent_id)
     )
 
     def save(connection: Connection) -> None:

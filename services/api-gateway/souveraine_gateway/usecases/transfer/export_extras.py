@@ -47,7 +47,7 @@ async def common_extras(context: RequestContext, agent: Agent) -> Json:
         *["its git remote"] * bool(config.git.get("remote_template")),
         "its runs, pending approvals and audit trail",
     ]
-    document = (await store.read(constitutions.stored, agent.id)).document
+    document = (await store.read(constitutions.get_stored_policy, agent.id)).document
     return {
         "model_options": config.model.model_dump(mode="json", exclude_none=True),
         "constitution": document and json.loads(document),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
-from souveraine.core.labels import ORIGINAL_LABEL
+from souveraine.core.block_labels import ORIGINAL_LABEL
 from souveraine.domain.blocks import TREE_LABEL
 from souveraine.store.admin import imports
 from souveraine.store.agent import agents, tools

@@ -73,7 +73,7 @@ async def _new_memory(context: RequestContext, planned: PlannedAgent) -> AgentId
 async def install(context: RequestContext, plan: ImportPlan, make_memory: MakeMemory = _new_memory) -> None:
     """Writes the plan. Its agents stay hidden until one last transaction admits them all."""
     store, new_agents = context.gateway.store, [planned.agent for planned in plan.agents]
-    await store.write(imports.hide, new_agents)
+    await store.write(imports.begin_import, new_agents)
     ids, keys = plan.agent_ids, []
     try:
         for planned in plan.agents:
@@ -86,7 +86,7 @@ async def install(context: RequestContext, plan: ImportPlan, make_memory: MakeMe
     except Exception as error:
         refused = isinstance(error, Invalid | Conflict | TooLarge | Forbidden)
         with suppress(SouveraineError):
-            await store.write(imports.abandon, ids, ids[len(keys) :] if refused else [])
+            await store.write(imports.abandon_import, ids, ids[len(keys) :] if refused else [])
         raise
     for agent in new_agents:
         await context.gateway.bus.wake(agent.id, [JOURNAL.name])
@@ -115,7 +115,7 @@ def _admit(connection: Connection, plan: ImportPlan, keys: list[bytes]) -> None:
     imports.save_tools(connection, list(plan.tools.values()))
     for planned, key in zip(plan.agents, keys, strict=True):
         agent = planned.agent
-        imports.admit(connection, agent, key)
+        imports.finish_import(connection, agent, key)
         agents.set_tags(connection, agent.id, planned.tags)
         usable = tools.usable_tools(connection, agent.user_id)
         for name, guarded in planned.tools.items():

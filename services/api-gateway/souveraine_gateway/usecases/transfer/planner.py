@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from souveraine.core.labels import free_label, set_original_label, storable_label
+from souveraine.core.block_labels import free_label, set_original_label, storable_label
 from souveraine.domain.blocks import DEFAULT_LIMIT, TREE_LABEL, path_of
 from souveraine.domain.ids import derived_id, new_id
 from souveraine.domain.schedules import conversation_keys

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
-from souveraine.core.schedules import read_files
+from souveraine.core.agent_schedules import read_files
 from souveraine.domain.schedules import conversation_keys
 from souveraine.errors import Invalid
 from souveraine.store.agent.agents import Agent

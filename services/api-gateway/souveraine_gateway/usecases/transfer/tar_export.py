@@ -12,7 +12,7 @@ from google.protobuf.json_format import MessageToDict
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
-from souveraine.domain import whole_agent
+from souveraine.domain import agent_export
 from souveraine.domain.passes import JOURNAL
 from souveraine.domain.text import clean
 from souveraine.errors import Forbidden, TooLarge
@@ -42,25 +42,25 @@ async def write_tar(context: RequestContext, agent: Agent, file: IO[bytes], *, w
         for conversation in conversations:
             record = await backend.store.read(_conversation_json, conversation)
             await asyncio.to_thread(
-                _add_json, archive, whole_agent.conversation_file(conversation.id), record
+                _add_json, archive, agent_export.conversation_file(conversation.id), record
             )
         unread = await asyncio.to_thread(_add_workspace, archive, workspace_path(backend.settings, agent.id))
         state = await _agent_json(context, agent)
         state["conversations"] = [each.id for each in conversations]
         state["souveraine"]["left_out"] += left_out_item("workspace files that could not be read", unread)
-        await asyncio.to_thread(_add_json, archive, whole_agent.AGENT, state)
+        await asyncio.to_thread(_add_json, archive, agent_export.AGENT, state)
         if with_key:
-            _add(archive, whole_agent.KEY, io.BytesIO(await memory.export_key()))
+            _add(archive, agent_export.KEY, io.BytesIO(await memory.export_key()))
         for name, repository in (
-            (whole_agent.MEMORY, memory),
-            (whole_agent.SUBCONSCIOUS, memory.subconscious),
+            (agent_export.MEMORY, memory),
+            (agent_export.SUBCONSCIOUS, memory.subconscious),
         ):
             with tempfile.TemporaryFile() as bundle:
                 async for piece in repository.export_bundle():
                     await asyncio.to_thread(bundle.write, piece)
                 await asyncio.to_thread(_add, archive, name, bundle)
-    if file.tell() > whole_agent.MAX_BYTES:
-        raise TooLarge(f"the agent has more than the {whole_agent.MAX_BYTES >> 30} GiB that an import takes")
+    if file.tell() > agent_export.MAX_BYTES:
+        raise TooLarge(f"the agent has more than the {agent_export.MAX_BYTES >> 30} GiB that an import takes")
 
 
 def _add_workspace(archive: tarfile.TarFile, root: Path) -> list[str]:
@@ -68,7 +68,7 @@ def _add_workspace(archive: tarfile.TarFile, root: Path) -> list[str]:
         return []
     with tempfile.TemporaryFile() as file:
         unread = write_workspace(root, file)
-        _add(archive, whole_agent.WORKSPACE, file)
+        _add(archive, agent_export.WORKSPACE, file)
     return [clean(path) for path in unread]
 
 

@@ -12,7 +12,7 @@ from google.protobuf.json_format import ParseDict, ParseError
 from pydantic import Field, ValidationError
 
 from souveraine.core.git_flags import deliver_git_choices
-from souveraine.domain import whole_agent
+from souveraine.domain import agent_export
 from souveraine.domain.ids import derived_id, new_id
 from souveraine.domain.text import parse_json
 from souveraine.errors import Conflict, Invalid, Unavailable, describe_problems
@@ -41,8 +41,8 @@ from souveraine_gateway.usecases.transfer.workspace_tar import restore_workspace
 _PIECE_BYTES = 2**20
 _LAST_SECOND = 2e11
 _BUNDLES = {
-    REPOSITORY_KIND_MEMORY: whole_agent.MEMORY,
-    REPOSITORY_KIND_SUBCONSCIOUS: whole_agent.SUBCONSCIOUS,
+    REPOSITORY_KIND_MEMORY: agent_export.MEMORY,
+    REPOSITORY_KIND_SUBCONSCIOUS: agent_export.SUBCONSCIOUS,
 }
 
 
@@ -99,7 +99,7 @@ async def import_tar(
 ) -> ImportPlan:
     try:
         with tarfile.open(fileobj=file, mode="r:") as archive:
-            members = await asyncio.to_thread(whole_agent.checked_members, archive)
+            members = await asyncio.to_thread(agent_export.checked_members, archive)
             return await _TarReader(archive, members).restore(context, name, options)
     except tarfile.TarError as error:
         raise Invalid(f"the exported agent is cut short or is no tar: {error}") from error
@@ -112,7 +112,7 @@ class _TarReader:
         self._new_conversation_ids: dict[str, str] = {}
 
     async def restore(self, context: RequestContext, name: str | None, options: ImportOptions) -> ImportPlan:
-        saved = await asyncio.to_thread(self._parsed, whole_agent.AGENT, SavedAgent)
+        saved = await asyncio.to_thread(self._parsed, agent_export.AGENT, SavedAgent)
         saved.name = name or saved.name
         taken = await context.gateway.store.read(imports.used_ids, [saved.id])
         agent_id = new_id("agent") if taken else saved.id
@@ -133,7 +133,7 @@ class _TarReader:
             raise Invalid(f"the exported agent lacks the default conversation of {saved.id}")
         if taken:
             plan.notes.append(f"The id {saved.id} has been used here, so the agent has a new one.")
-        if whole_agent.KEY not in self._members:
+        if agent_export.KEY not in self._members:
             plan.notes.append("The agent came without its key, so it has a new one.")
         git = GitChoices(revision=1)
         planned.last_steps.append(
@@ -149,7 +149,7 @@ class _TarReader:
         def local_id(old: str) -> str:
             return derived_id(old.partition("-")[0], agent_id, old) if renamed else old
 
-        name = whole_agent.conversation_file(saved_id)
+        name = agent_export.conversation_file(saved_id)
         saved = self._parsed(name, SavedConversation)
         messages = [_message(name, record) for record in saved.messages]
         for message in messages:
@@ -177,9 +177,9 @@ class _TarReader:
         if workspace.exists():
             raise Conflict(f"the id {planned.agent.id} is taken: the data folder has a workspace for it")
         try:
-            if whole_agent.WORKSPACE in self._members:
-                await asyncio.to_thread(restore_workspace, self._open(whole_agent.WORKSPACE), workspace)
-            key = self._open(whole_agent.KEY).read(1024) if whole_agent.KEY in self._members else b""
+            if agent_export.WORKSPACE in self._members:
+                await asyncio.to_thread(restore_workspace, self._open(agent_export.WORKSPACE), workspace)
+            key = self._open(agent_export.KEY).read(1024) if agent_export.KEY in self._members else b""
             identity = await memory.import_bundles(key, self._pieces())
             await redirect_schedules(context, planned.agent, self._new_conversation_ids)
             return identity

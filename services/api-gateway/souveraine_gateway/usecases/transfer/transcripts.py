@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Sequence
 
 from souveraine.domain.ids import derived_id
-from souveraine.domain.messages import speak_sent_messages, text_of
+from souveraine.domain.messages import inline_send_message_calls, text_of
 from souveraine.domain.text import parse_json
 from souveraine.errors import Invalid
 from souveraine.store.admin.imports import Transcript
@@ -102,7 +102,7 @@ class _Reader:
             ],
         )
         self._calls |= dict.fromkeys(call.id for call in reply.tool_calls)
-        if self._packed and speak_sent_messages(reply):
+        if self._packed and inline_send_message_calls(reply):
             # Beside `send_message`, plain text was the agent thinking to itself.
             reply.reasoning = "\n".join(filter(None, [reply.reasoning, text_of(_parts(entry.content))]))
         else:

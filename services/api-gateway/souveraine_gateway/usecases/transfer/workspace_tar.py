@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from souveraine.domain import whole_agent
+from souveraine.domain import agent_export
 from souveraine.errors import Conflict, Invalid, TooLarge
 
 _MAX_DEPTH = 100
@@ -70,8 +70,8 @@ def _add_opened(archive: tarfile.TarFile, member: tarfile.TarInfo, descriptor: i
 
 
 def _add(archive: tarfile.TarFile, member: tarfile.TarInfo, content: IO[bytes] | None = None) -> None:
-    if archive.offset + member.size > whole_agent.MAX_BYTES:
-        raise TooLarge(f"the workspace has more than the {whole_agent.MAX_BYTES >> 30} GiB of an export")
+    if archive.offset + member.size > agent_export.MAX_BYTES:
+        raise TooLarge(f"the workspace has more than the {agent_export.MAX_BYTES >> 30} GiB of an export")
     try:
         archive.addfile(member, content)
     except OSError as error:
@@ -86,19 +86,21 @@ def restore_workspace(file: IO[bytes], root: Path) -> None:
     folders = {"": root}
     with tarfile.open(fileobj=file, mode="r:") as archive:
         for count, member in enumerate(archive):
-            if count >= whole_agent.MAX_WORKSPACE_FILES:
-                raise TooLarge(f"{whole_agent.WORKSPACE} may have {whole_agent.MAX_WORKSPACE_FILES:,} files")
+            if count >= agent_export.MAX_WORKSPACE_FILES:
+                raise TooLarge(
+                    f"{agent_export.WORKSPACE} may have {agent_export.MAX_WORKSPACE_FILES:,} files"
+                )
             parent, _, name = member.name.rpartition("/")
             # Only a folder that was made here can be a parent, so nothing is reached through a link.
             placed = parent in folders and name not in ("", ".", "..") and not member.name.startswith("/")
             if not placed or member.issparse() or not (member.isreg() or member.isdir() or member.issym()):
-                raise Invalid(f"{member.name[:100]!r} has no place in {whole_agent.WORKSPACE}")
+                raise Invalid(f"{member.name[:100]!r} has no place in {agent_export.WORKSPACE}")
             try:
                 _create(archive, member, folders[parent] / name)
             except (OSError, ValueError, OverflowError) as error:
                 cause = getattr(error, "strerror", None) or error
                 raise Invalid(
-                    f"{whole_agent.WORKSPACE}: cannot make {member.name[:100]!r}: {cause}"
+                    f"{agent_export.WORKSPACE}: cannot make {member.name[:100]!r}: {cause}"
                 ) from error
             if member.isdir():
                 folders[member.name] = folders[parent] / name

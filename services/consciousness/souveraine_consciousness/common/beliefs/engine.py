@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from souveraine.core.backend import Backend
-from souveraine.core.beliefs import MOST_BELIEFS, BeliefSet
+from souveraine.core.belief_set import MOST_BELIEFS, BeliefSet
 from souveraine.domain.beliefs import updates
 from souveraine.domain.beliefs.belief import Belief, path_of, write_belief
 from souveraine.domain.beliefs.evidence import Evidence, Score, Source, refusal
 from souveraine.domain.beliefs.snapshot import SNAPSHOT, with_insight, write_personality
 from souveraine.domain.beliefs.updates import Proposal
-from souveraine.domain.beliefs.words import topic_among, words
+from souveraine.domain.beliefs.words import matching_topic, words
 from souveraine.store.agent.agents import Agent
 from souveraine.v1.memfs_pb2 import Change
 from souveraine_consciousness.common.beliefs import prompt
@@ -44,16 +44,18 @@ class BeliefEngine:
         asker = CachedAsker(self.backend, self.agent, source.id, source.part, self.job is not None, self.job)
         belief_set = await BeliefSet.of(self.backend, self.agent)
         held = list(belief_set.beliefs.values())
-        near = [belief.topic for belief in updates.bearing_on(source.text, held)[:_BELIEFS_SHOWN]]
+        near = [belief.topic for belief in updates.relevant_to(source.text, held)[:_BELIEFS_SHOWN]]
         material = prompt.quoted(source, "Known topics", near)
         score = await asker.ask(prompt.SCORING, Score, material)
         if score is None or refusal(score):
             return Outcome(refusal(score))
-        if updates.heard_verbatim(source, held):
+        if updates.seen_verbatim(source, held):
             return Outcome("it has been counted already")
         evidence = Evidence(source, score)
         topics = [
-            topic_among(name, belief_set.topics) for name in [*score.topics, topic] if _is_own(name, source)
+            matching_topic(name, belief_set.topics)
+            for name in [*score.topics, topic]
+            if _is_own(name, source)
         ]
         changed = await self._revise_beliefs(asker, evidence, topics, held)
         await take_notes(asker, evidence, [*(belief.topic for belief in changed), *topics])
@@ -63,7 +65,7 @@ class BeliefEngine:
         self, asker: CachedAsker, evidence: Evidence, topics: Sequence[str], held: Sequence[Belief]
     ) -> list[Belief]:
         source = evidence.source
-        near = updates.bearing_on(" ".join([*topics, source.text]), held)[:_BELIEFS_SHOWN]
+        near = updates.relevant_to(" ".join([*topics, source.text]), held)[:_BELIEFS_SHOWN]
         choices = list(dict.fromkeys([*topics, *(belief.topic for belief in near)])) if topics else []
         material = prompt.quoted(source, "Held beliefs", [prompt.held(belief) for belief in near])
         revision = await asker.ask(prompt.REVISING, revision_schema(choices), material)
@@ -80,7 +82,7 @@ class BeliefEngine:
     async def _revise(self, proposal: Proposal, evidence: Evidence) -> Belief | None:
         """Applies one proposal. Returns the belief if this source changed it, in this attempt or before."""
         belief_set, source = await BeliefSet.of(self.backend, self.agent), evidence.source
-        topic = topic_among(proposal.topic, belief_set.topics)
+        topic = matching_topic(proposal.topic, belief_set.topics)
         proposal, old = proposal.model_copy(update={"topic": topic}), belief_set.beliefs.get(topic)
         if old and any(entry.source_id == source.id for entry in old.evidence):
             return old
@@ -90,7 +92,10 @@ class BeliefEngine:
             return None
         changes = [] if old else _make_room(belief_set)
         new = belief_set.beliefs[topic] = updates.revised(old, proposal, evidence, now())
-        changes += [write_belief(new, belief_set.file(new.path).version), *belief_set.digest_changes()]
+        changes += [
+            write_belief(new, belief_set.file(new.path).version),
+            *belief_set.strongest_beliefs_changes(),
+        ]
         entry = new.history[-1]
         summary = f"Belief {topic} {entry.effect} by {entry.reasoning_type} in {source.id}: {entry.reason}"
         await commit(self.backend, self.agent, f"{source.id}/belief/{topic}", summary, changes)

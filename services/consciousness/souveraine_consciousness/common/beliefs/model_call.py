@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from souveraine.core.backend import Backend
 from souveraine.store.agent.agents import Agent
-from souveraine.store.background import beliefs as stored
+from souveraine.store.background import belief_jobs
 from souveraine_consciousness.common.beliefs.prompt import Question
 from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.common.llm.asker import Asker, NoAnswer
@@ -34,14 +34,14 @@ class CachedAsker:
     async def ask(self, question: Question, shape: type[T], material: str, *, once: bool = False) -> T | None:
         """With `once`, a failure counts as the answer None. Otherwise it raises, and nothing is stored."""
         store, key = self.backend.store, (self.agent.id, self.source_id, self.part, question.name)
-        if (answer := await store.read(stored.answer_to, *key)) is None:
+        if (answer := await store.read(belief_jobs.answer_to, *key)) is None:
             try:
                 answer = (await self._fresh(question, shape, material)).model_dump_json()
             except NoAnswer as error:
                 if not once:
                     raise
                 log.warning("no usable answer", extra={"question": question.name, "reason": str(error)})
-            answer = await store.write(stored.keep_answer, *key, answer or "")
+            answer = await store.write(belief_jobs.save_answer, *key, answer or "")
         return shape.model_validate_json(answer) if answer else None
 
     async def _fresh(self, question: Question, shape: type[T], material: str) -> T:

@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Sequence
 
-from souveraine.core.beliefs import BeliefSet
+from souveraine.core.belief_set import BeliefSet
 from souveraine.domain.beliefs import notes
 from souveraine.domain.beliefs.episodes import episode_path, write_episode
 from souveraine.domain.beliefs.evidence import Evidence
 from souveraine.domain.beliefs.notes import TRAITS
-from souveraine.domain.beliefs.words import figures, likeness, share, words
+from souveraine.domain.beliefs.words import numbers_in, share, text_similarity, words
 from souveraine.v1.memfs_pb2 import Change
 from souveraine_consciousness.common.beliefs import prompt
 from souveraine_consciousness.common.beliefs.answer import Extraction
@@ -28,7 +28,7 @@ async def take_notes(asker: CachedAsker, evidence: Evidence, topics: Sequence[st
     topic, source = next(iter(topics), "general"), evidence.source
     path = notes.facts_path(topic)
     known = (await BeliefSet.of(asker.backend, asker.agent, [path])).read(path, notes.read_notes) or []
-    near = sorted((fact.text for fact in known), key=lambda text: -likeness(text, source.text))
+    near = sorted((fact.text for fact in known), key=lambda text: -text_similarity(text, source.text))
     material = prompt.quoted(source, "Known facts", near[:_FACTS_SHOWN])
     found = await asker.ask(prompt.EXTRACTING, Extraction, material)
     await _write_notes(asker, evidence, topic, found or _NOTHING)
@@ -55,7 +55,7 @@ def _fact_changes(belief_set: BeliefSet, evidence: Evidence, topic: str, found: 
         log.warning("belief file skipped", extra={"path": path, "reason": belief_set.problems[path]})
     for fact in found.facts[:_MOST_OF_EACH]:
         # A fact that the source does not state was made up by the model.
-        if share(words(fact.fact), words(text)) >= 0.5 and figures(fact.fact) <= figures(text):
+        if share(words(fact.fact), words(text)) >= 0.5 and numbers_in(fact.fact) <= numbers_in(text):
             facts = notes.with_fact(facts, fact.fact, fact.contradicts, evidence)
     if facts == known or not belief_set.may_write(path):
         return []
@@ -70,4 +70,7 @@ def _trait_changes(belief_set: BeliefSet, evidence: Evidence, found: Extraction)
     if traits == belief_set.traits or not belief_set.may_write(TRAITS):
         return []
     belief_set.traits = traits
-    return [notes.write_notes(belief_set.file(TRAITS), "My traits", traits), *belief_set.digest_changes()]
+    return [
+        notes.write_notes(belief_set.file(TRAITS), "My traits", traits),
+        *belief_set.strongest_beliefs_changes(),
+    ]

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from souveraine.domain.beliefs.evidence import Source, sources_in
+from souveraine.domain.beliefs.evidence import Source, split_into_sources
 from souveraine.domain.messages import text_of
 from souveraine.domain.text import parse_json
 from souveraine.domain.tool_actions import WEB_TOOLS
@@ -23,7 +23,9 @@ def user_sources(exchange: Sequence[Message], *, scheduled: bool) -> list[Source
     found = [
         source
         for m in said
-        for source in sources_in("message", m.id, text_of(m.content), _date(m), m.name, m.conversation_id)
+        for source in split_into_sources(
+            "message", m.id, text_of(m.content), _date(m), m.name, m.conversation_id
+        )
     ]
     return found[:MAX_WINDOWS]
 
@@ -39,7 +41,7 @@ def web_sources(exchange: Sequence[Message]) -> Iterator[Source]:
             for phrase in (value for value in asked.values() if len(value.split()) >= _CLAIM_WORDS):
                 text = text.replace(phrase, "")
             name = asked.get("url", call.name)
-            yield from sources_in("web", result.id, text, _date(result), name, result.conversation_id)
+            yield from split_into_sources("web", result.id, text, _date(result), name, result.conversation_id)
 
 
 def _arguments(call: ToolCall) -> dict[str, str]:

@@ -8,16 +8,16 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from souveraine.core.notices import publish
+from souveraine.core.notice_publisher import publish_notices
 from souveraine.domain import inbox
 from souveraine.domain.ids import new_id
-from souveraine.domain.inbox import OVERFLOW, SENT, Box, Item
+from souveraine.domain.inbox import OVERFLOW, SENT, InboxFile, InboxItem
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import lock_agent
 from souveraine.store.agent.tasks import Task
 from souveraine.store.background import thoughts
 from souveraine.store.background.notices import add_notices
-from souveraine.store.background.thoughts import Surfaced
+from souveraine.store.background.thoughts import SurfacedThought
 from souveraine.v1.events_pb2 import Notice
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change
 from souveraine_consciousness.common.inbox.surfacing import notice_of, surface_next
@@ -36,28 +36,32 @@ class Thought:
 async def post_thoughts(job: Job, task: Task, thoughts: Sequence[Thought]) -> None:
     """Adds thoughts to the inbox, but none that waits or has surfaced. Call it before `job.complete`."""
     now, source = time.time(), job.declaration.thought_source
-    items = [Item(text, source, t.priority, now) for t in thoughts if (text := inbox.one_line(t.content))]
+    items = [
+        InboxItem(text, source, t.priority, now) for t in thoughts if (text := inbox.thought_text(t.content))
+    ]
     if items and job.flags.inbox_enabled:
         await update_inbox(job, task, items)
 
 
 @retry_on_conflict
-async def update_inbox(job: Job, task: Task, posted: Sequence[Item]) -> None:
+async def update_inbox(job: Job, task: Task, posted: Sequence[InboxItem]) -> None:
     """Adds `posted` and brings the files in line with the store. Safe to repeat from any point."""
     backend, agent = job.backend, job.agent
     memory = backend.memory(agent)
-    boxes = inbox.boxes_in((await memory.read(inbox.FILES)).files)
+    boxes = inbox.parse_inbox((await memory.read(inbox.FILES)).files)
     for problem in filter(None, (box.problem for box in boxes.values())):
         log.warning("inbox file left alone", extra={"reason": problem})
     new = _without_known(boxes, posted)
 
-    def surface(connection: Connection) -> tuple[set[str], list[Surfaced]]:
-        tasks.hold(connection, job.lease, backend.settings.consciousness.lease_seconds)
+    def surface(connection: Connection) -> tuple[set[str], list[SurfacedThought]]:
+        tasks.extend_lease(connection, job.lease, backend.settings.consciousness.lease_seconds)
         if posted:
-            waiting, turn = [*inbox.waiting_in(boxes), *new], task.first_number or task.number
+            waiting, turn = [*inbox.waiting_items(boxes), *new], task.first_number or task.number
             surface_next(connection, agent.id, waiting, task.conversation_id, turn)
         # Passes date their thoughts, so one without a date that is back in a box was typed in again.
-        thoughts.forget_filed(connection, agent.id, [i.id for i in inbox.waiting_in(boxes) if i.date is None])
+        thoughts.forget_filed(
+            connection, agent.id, [i.id for i in inbox.waiting_items(boxes) if i.date is None]
+        )
         return thoughts.surfaced_ids(connection, agent.id), thoughts.unfiled(connection, agent.id)
 
     known, unfiled = await backend.store.write(surface)
@@ -67,18 +71,20 @@ async def update_inbox(job: Job, task: Task, posted: Sequence[Item]) -> None:
         )
     # Clients are told last, so that a message sent in answer finds the thought.
     if unfiled:
-        await publish(backend.bus, agent.id, await backend.store.write(_mark_filed, agent.id, unfiled))
+        await publish_notices(
+            backend.bus, agent.id, await backend.store.write(_mark_filed, agent.id, unfiled)
+        )
 
 
-def _mark_filed(connection: Connection, agent_id: str, filed: Sequence[Surfaced]) -> list[Notice]:
+def _mark_filed(connection: Connection, agent_id: str, filed: Sequence[SurfacedThought]) -> list[Notice]:
     lock_agent(connection, agent_id)
     thoughts.mark(connection, agent_id, [thought.id for thought in filed], filed=True)
     return add_notices(connection, agent_id, [notice_of(thought) for thought in filed])
 
 
-def _without_known(boxes: dict[str, Box], posted: Sequence[Item]) -> list[Item]:
+def _without_known(boxes: dict[str, InboxFile], posted: Sequence[InboxItem]) -> list[InboxItem]:
     seen = {item.id for box in boxes.values() for item in box.items}
-    new: dict[str, Item] = {}
+    new: dict[str, InboxItem] = {}
     for item in posted:
         if item.id not in seen:
             new.setdefault(item.id, item)
@@ -86,9 +92,12 @@ def _without_known(boxes: dict[str, Box], posted: Sequence[Item]) -> list[Item]:
 
 
 def _changes(
-    boxes: dict[str, Box], new: Sequence[Item], surfaced: set[str], unfiled: Sequence[Surfaced]
+    boxes: dict[str, InboxFile],
+    new: Sequence[InboxItem],
+    surfaced: set[str],
+    unfiled: Sequence[SurfacedThought],
 ) -> list[Change]:
-    added = inbox.place(boxes, new, surfaced)
+    added = inbox.place_items(boxes, new, surfaced)
     if new and not added:
         log.warning("thoughts dropped", extra={"reason": "every file of the inbox is closed"})
     moved = {item.id for items in added.values() for item in items}
@@ -98,7 +107,7 @@ def _changes(
         bodies[path] = boxes[path].rewritten([i for i in boxes[path].items if i.id in leaving], items)
     sent = boxes[SENT]
     newly_sent = _without_known(
-        {SENT: sent}, [Item(t.content, t.source, t.priority, t.surfaced_at) for t in unfiled]
+        {SENT: sent}, [InboxItem(t.content, t.source, t.priority, t.surfaced_at) for t in unfiled]
     )
     if newly_sent and not sent.problem:
         excess = max(0, len(sent.items) + len(newly_sent) - inbox.MAX_SENT)

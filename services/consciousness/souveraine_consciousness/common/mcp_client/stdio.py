@@ -11,7 +11,7 @@ from mcp.client._transport import TransportStreams
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
-from souveraine.runtime.service import Tasks
+from souveraine.runtime.service import TaskSet
 from souveraine.settings import Settings
 from souveraine.store.agent.mcp_config import StdioConfig
 from souveraine_consciousness.common import sandbox
@@ -36,7 +36,7 @@ class Program:
         incoming, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
         outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
         with incoming, received, outgoing, to_send:
-            async with sandbox.spawn(self._settings, self._box, self._command) as running, Tasks() as tasks:
+            async with sandbox.spawn(self._settings, self._box, self._command) as running, TaskSet() as tasks:
                 tasks.start(self._read(running, incoming, tasks.start(self._keep_stderr(running))))
                 tasks.start(_write(running, to_send))
                 yield received, outgoing

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from souveraine.errors import Unavailable
 from souveraine.local.programs import Program, ensure_program
-from souveraine.runtime.service import Tasks
+from souveraine.runtime.service import TaskSet
 from souveraine.settings import Settings
 from souveraine.settings.tools import ToolSettings
 from souveraine_consciousness.common.sandbox import layout
@@ -124,7 +124,7 @@ async def spawn(
             reason = (first + await running.stderr.read()).decode(errors="replace").strip()
             raise Unavailable(f"the sandbox cannot start ({reason}), so nothing was run. {_REMEDY}")
         report.seek(0)
-        tasks = await held.enter_async_context(Tasks())
+        tasks = await held.enter_async_context(TaskSet())
         tasks.start(running.watch(json.load(report)["child-pid"], settings.tools))
         yield running
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from souveraine.core.block_writes import block_room
-from souveraine.domain.blocks import BLOCK_PATTERNS, home_of
+from souveraine.domain.blocks import BLOCK_PATTERNS, locate_block
 from souveraine.domain.text import estimate_tokens
 from souveraine.store.agent.agents import get_agent
 from souveraine.v1.memfs_pb2 import BlockRoom, Change, File, Frontmatter
@@ -41,10 +41,10 @@ def fitting(lines: Sequence[str], block: File, window: int, room: BlockRoom | No
 async def save_facts(job: Job, operation_id: str, facts: Sequence[str], window: int) -> None:
     """Only appends, so an edit that was made meanwhile stays."""
     overflow = f"archive/facts/{datetime.now(UTC):%Y-%m}.md"
-    agent = await job.backend.store.peek(get_agent, job.agent.id)
+    agent = await job.backend.store.read_small(get_agent, job.agent.id)
     files = (await job.backend.memory(agent).read([overflow], BLOCK_PATTERNS)).files
     lines = new_lines(facts, files)
-    block = home_of(FACTS_BLOCK, [file.path for file in files])
+    block = locate_block(FACTS_BLOCK, [file.path for file in files])
     taken = fitting(
         lines,
         next((file for file in files if file.path == block), File()),

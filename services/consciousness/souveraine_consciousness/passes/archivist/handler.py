@@ -9,7 +9,7 @@ from souveraine.core.prompt.pressure import estimate_prompt
 from souveraine.domain.passes import ARCHIVIST
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, OverLimit, TooLarge
 from souveraine.store.background import compactions
-from souveraine.store.background.compactions import Draft, Order, Outcome
+from souveraine.store.background.compactions import CompactionDraft, CompactionOrder, CompactionOutcome
 from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import get_conversation
 from souveraine.v1.events_pb2 import Notice, Synthesis
@@ -22,7 +22,7 @@ from souveraine_consciousness.passes.archivist.writes import write_synthesis
 
 async def handle(job: Job) -> None:
     """Takes an explicit request before any other task, and queues the rest again without duplicates."""
-    orders = [(task.conversation_id, Order.model_validate(task.details)) for task in job.tasks]
+    orders = [(task.conversation_id, CompactionOrder.model_validate(task.details)) for task in job.tasks]
     distinct = {(where, order.model_dump_json()): (where, order) for where, order in orders}
     waiting = [*distinct.values()]
     # After each failure another goes first, so that one conversation cannot hold up the others.
@@ -47,8 +47,8 @@ async def handle(job: Job) -> None:
 class _Compaction:
     job: Job
     conversation_id: str
-    order: Order
-    later: list[tuple[str, Order]]
+    order: CompactionOrder
+    later: list[tuple[str, CompactionOrder]]
 
     async def run(self) -> None:
         job, store = self.job, self.job.backend.store
@@ -56,23 +56,25 @@ class _Compaction:
         if conversation.waiting_until is not None:
             raise Conflict(compactions.AWAITING_APPROVAL)
         now = await estimate_prompt(store, SystemPromptBuilder(job.backend), job.agent, conversation)
-        draft = await store.read(compactions.kept_draft, conversation)
+        draft = await store.read(compactions.load_draft, conversation)
         if draft is None or draft.unread:
             if (draft := await make_draft(job, conversation, self.order, now, draft)) is None:
                 count = now.size.messages
-                unchanged = Outcome(
+                unchanged = CompactionOutcome(
                     summary="Nothing to compact.", messages_before=count, messages_after=count
                 )
                 return await job.complete(lambda connection: self._end(connection, self.order, unchanged))
             if draft.unread:
                 await summarise(job, conversation.id, draft)
             else:
-                await store.write(compactions.keep_draft, job.lease, conversation.id, draft)
+                await store.write(compactions.save_draft, job.lease, conversation.id, draft)
         path = await write_synthesis(job, conversation.id, draft, now.budget.window) if draft.summary else ""
         return await self._apply(draft, path)
 
     async def give_up(self, reason: str) -> None:
-        await self.job.complete(lambda connection: self._end(connection, self.order, Outcome(error=reason)))
+        await self.job.complete(
+            lambda connection: self._end(connection, self.order, CompactionOutcome(error=reason))
+        )
 
     async def forget_if_deleted(self) -> None:
         """Removes a synthesis that was written after its conversation had been deleted."""
@@ -83,7 +85,7 @@ class _Compaction:
             operation_id = f"{ARCHIVIST.name}/forget/{job.tasks[-1].number}"
             await job.memory.forget_conversation(self.conversation_id, operation_id=operation_id)
 
-    async def _apply(self, draft: Draft, path: str) -> None:
+    async def _apply(self, draft: CompactionDraft, path: str) -> None:
         text = draft.summary or (
             f"Took {len(draft.evicted)} messages out of the context, and shortened {len(draft.shortened)}."
         )
@@ -97,7 +99,9 @@ class _Compaction:
             after = history.context_size(connection, self.conversation_id).messages
             self.later += [(self.conversation_id, order) for order in follow_ups]
             self._end(
-                connection, draft.order, Outcome(summary=text, messages_before=before, messages_after=after)
+                connection,
+                draft.order,
+                CompactionOutcome(summary=text, messages_before=before, messages_after=after),
             )
 
         synthesis = Synthesis(synthesis=text, pressure=draft.pressure, path=path)
@@ -108,8 +112,8 @@ class _Compaction:
         )
         await self.job.complete(effect, notices=[notice])
 
-    def _end(self, connection: Connection, answered: Order, outcome: Outcome) -> None:
+    def _end(self, connection: Connection, answered: CompactionOrder, outcome: CompactionOutcome) -> None:
         if answered.request_id:
-            compactions.answer(connection, answered, outcome)
+            compactions.save_outcome(connection, answered, outcome)
         for conversation_id, order in self.later:
             compactions.queue(connection, self.job.agent.id, conversation_id, order)

@@ -9,7 +9,7 @@ from souveraine.domain.passes import ARCHIVIST
 from souveraine.domain.text import clip, estimate_tokens, one_line
 from souveraine.errors import Invalid
 from souveraine.store.background import compactions, pass_failures
-from souveraine.store.background.compactions import Draft
+from souveraine.store.background.compactions import CompactionDraft
 from souveraine.v1.bifrost_pb2 import TIER_FAST
 from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.common.llm.asker import Asker, BadMaterial, NoAnswer
@@ -54,7 +54,7 @@ class Sizes:
         return PIECES_PER_PASS * self.piece
 
 
-async def summarise(job: Job, conversation_id: str, draft: Draft) -> None:
+async def summarise(job: Job, conversation_id: str, draft: CompactionDraft) -> None:
     """Reads each piece beside the summary so far, and stores the draft after each, so none is paid twice."""
     sizes, store = await Sizes.of(job), job.backend.store
     background = not draft.order.request_id
@@ -63,9 +63,9 @@ async def summarise(job: Job, conversation_id: str, draft: Draft) -> None:
     )
 
     def keep(connection: Connection, progress: bool) -> None:
-        compactions.keep_draft(connection, job.lease, conversation_id, draft)
+        compactions.save_draft(connection, job.lease, conversation_id, draft)
         if progress:
-            pass_failures.note_progress(connection, job.lease)
+            pass_failures.record_progress(connection, job.lease)
 
     while draft.unread:
         (piece, halvings), progress = draft.unread.pop(0), True
@@ -87,7 +87,7 @@ async def summarise(job: Job, conversation_id: str, draft: Draft) -> None:
         await store.write(keep, progress)
 
 
-async def _summarise_piece(asker: Asker, sizes: Sizes, draft: Draft, piece: str) -> None:
+async def _summarise_piece(asker: Asker, sizes: Sizes, draft: CompactionDraft, piece: str) -> None:
     tokens = min(draft.summary_tokens, sizes.summary)
     instructions = prompt.instructions(draft.strategy, tokens)
     material = prompt.material(clip(draft.summary, sizes.summary), piece)

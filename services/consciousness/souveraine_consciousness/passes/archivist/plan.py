@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from souveraine.core.prompt.pressure import PromptEstimate, allowance, is_pressed
+from souveraine.core.prompt.pressure import PromptEstimate, allowance, needs_compaction
 from souveraine.domain.messages import text_of, tokens_of
 from souveraine.store.agent import tasks
-from souveraine.store.background.compactions import Draft, Order
+from souveraine.store.background.compactions import CompactionDraft, CompactionOrder
 from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.history import ContextSize
@@ -32,13 +32,17 @@ def summary_tokens(window: int, allowed: int, replaced: int) -> int:
 
 
 async def make_draft(
-    job: Job, conversation: Conversation, order: Order, now: PromptEstimate, begun: Draft | None
-) -> Draft | None:
+    job: Job,
+    conversation: Conversation,
+    order: CompactionOrder,
+    now: PromptEstimate,
+    begun: CompactionDraft | None,
+) -> CompactionDraft | None:
     """Drafts a compaction, or None if none is due. `begun` is an earlier attempt's unfinished draft."""
     store, flags = job.backend.store, job.flags
     wanted = flags.archivist_enabled or order.strategy
     if not order.request_id and not (
-        wanted and is_pressed(now.budget, flags.archivist_threshold, now.size.tokens)
+        wanted and needs_compaction(now.budget, flags.archivist_threshold, now.size.tokens)
     ):
         return None
     strategy = order.strategy or flags.archivist_strategy
@@ -72,7 +76,7 @@ async def make_draft(
     plan = strategies.choose_eviction(strategy, messages, target)
     if not plan.evicted and not plan.shortened:
         return None
-    draft = Draft(
+    draft = CompactionDraft(
         number=job.tasks[-1].number,
         order=order,
         strategy=strategy,
@@ -100,7 +104,7 @@ async def _drop_unseen_imports(job: Job, conversation: Conversation, window: int
     horizon = next((message.number for message in shown if message.role != ROLE_SUMMARY), 0)
 
     def drop_page(connection: Connection, after: int) -> int | None:
-        tasks.note(connection, job.lease)
+        tasks.update_pass(connection, job.lease)
         ids, last = history.imported_in_context(
             connection, conversation.id, after, horizon, MESSAGES_PER_PASS
         )

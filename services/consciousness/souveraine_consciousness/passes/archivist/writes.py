@@ -2,14 +2,14 @@
 
 from souveraine.domain import syntheses
 from souveraine.domain.passes import ARCHIVIST
-from souveraine.store.background.compactions import Draft
+from souveraine.store.background.compactions import CompactionDraft
 from souveraine.v1.memfs_pb2 import Change, Frontmatter
 from souveraine_consciousness.common import archive
 from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.passes.archivist.facts import save_facts
 
 
-async def write_synthesis(job: Job, conversation_id: str, draft: Draft, window: int) -> str:
+async def write_synthesis(job: Job, conversation_id: str, draft: CompactionDraft, window: int) -> str:
     """Returns the synthesis's path, or "" if the constitution denies it."""
     operation_id = f"{ARCHIVIST.name}/{draft.number}"
     if draft.facts:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from datetime import date
 
-from souveraine.domain.blocks import DEFAULT_LIMIT, LATEST_REFLECTION, ROOT_INDEX, home_of, path_of
+from souveraine.domain.blocks import DEFAULT_LIMIT, LATEST_REFLECTION, ROOT_INDEX, locate_block, path_of
 from souveraine.domain.text import estimate_tokens
 from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import Change, File, Replace
@@ -21,12 +21,12 @@ _HER_MARK = re.compile(r"- \[\d{4}-\d\d-\d\d\] ")
 def destination(named: str, blocks: Collection[str]) -> str:
     """The human block, unless `named` is plainly another file. She never starts a new block."""
     stem = named.strip("/ ").removesuffix(".md")
-    human = home_of(HUMAN, blocks)
+    human = locate_block(HUMAN, blocks)
     if not _PATH.fullmatch(stem):
         return human
     for block in blocks:
         if path_of(block.lower()[: -len(".md")]) == path_of(stem.lower()) and block != LATEST_REFLECTION:
-            return home_of(block, blocks)
+            return locate_block(block, blocks)
     path = f"{stem}.md"
     if path.lower().startswith("system/covenant/"):
         return path  # To be refused, so that the user hears of the attempt.

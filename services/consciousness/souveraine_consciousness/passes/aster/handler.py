@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from souveraine.domain.memory_paths import file_path
 from souveraine.domain.passes import ASTER
 from souveraine.domain.text import clip
-from souveraine.domain.times import zone_named
+from souveraine.domain.times import parse_zone
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from souveraine.store.agent import tasks
 from souveraine.store.agent.tasks import Task
@@ -54,7 +54,7 @@ def _exchanges_of(connection: Connection, waiting: Sequence[Task]) -> list[Excha
 def _take_one_by_one(connection: Connection, job: Job) -> None:
     """Marks the tasks for separate review, so one bad exchange is not paid for again with each other."""
     for task in job.tasks:
-        tasks.keep_details(connection, job.lease, task, task.details | {"alone": True})
+        tasks.save_details(connection, job.lease, task, task.details | {"alone": True})
 
 
 class _PlanRunner:
@@ -80,7 +80,7 @@ class _PlanRunner:
     async def _save(self) -> None:
         job = self._job
         await job.backend.store.write(
-            tasks.keep_details, job.lease, job.tasks[0], {"plan": self._plan.model_dump()}
+            tasks.save_details, job.lease, job.tasks[0], {"plan": self._plan.model_dump()}
         )
 
     async def _ask_model(self) -> None:
@@ -125,7 +125,7 @@ class _PlanRunner:
 
     async def _report(self) -> None:
         job, alerts = self._job, report.alerts(self._plan)
-        now = datetime.now(zone_named(job.agent.config.timezone))
+        now = datetime.now(parse_zone(job.agent.config.timezone))
         if changes := report.ledger_changes(self._plan, now):
             try:
                 await job.memory.subconscious.write(

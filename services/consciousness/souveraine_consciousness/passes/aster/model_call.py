@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from souveraine.core.backend import Backend
-from souveraine.core.prompt.constitution import readable
+from souveraine.core.prompt.sections.constitution import readable
 from souveraine.domain.blocks import BLOCK_PATTERNS
 from souveraine.domain.passes import ASTER
-from souveraine.domain.times import zone_named
+from souveraine.domain.times import parse_zone
 from souveraine.store.agent.agents import Agent
 from souveraine.v1.bifrost_pb2 import TIER_STRUCTURED
 from souveraine_consciousness.common.guard import require_policy
@@ -38,7 +38,7 @@ class Reviewer:
             memory.read(patterns=BLOCK_PATTERNS, with_outline=True),
             asker.window(),
         )
-        prompt = ReviewPrompt.of(own, readable(blocks, policy), window, zone_named(agent.config.timezone))
+        prompt = ReviewPrompt.of(own, readable(blocks, policy), window, parse_zone(agent.config.timezone))
         return cls(replace(asker, examples=prompt.examples), prompt)
 
     async def review(self, exchanges: Sequence[Exchange], findings: Sequence[str] = ()) -> Review:

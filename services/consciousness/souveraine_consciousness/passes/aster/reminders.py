@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from dateutil.relativedelta import relativedelta
 
 from souveraine.domain.ids import derived_id
-from souveraine.domain.schedules import Kind, Schedule, name_from, new_schedule
+from souveraine.domain.schedules import Kind, Schedule, name_from_title, new_schedule
 from souveraine.domain.text import one_line
-from souveraine.domain.times import read_seconds, read_time
+from souveraine.domain.times import parse_duration, parse_time
 from souveraine.errors import Invalid
 from souveraine_consciousness.passes.aster.answer import Reminder
 
@@ -46,7 +46,7 @@ def schedule_for(reminder: Reminder, asked_at: datetime, conversation_id: str) -
     """The schedule for a reminder. The same reminder for the same time always gets the same name."""
     kind, timing = read_when(reminder.when, asked_at)
     return new_schedule(
-        name=f"{name_from(reminder.about)}-{derived_id('', kind, timing)[1:7]}",
+        name=f"{name_from_title(reminder.about)}-{derived_id('', kind, timing)[1:7]}",
         kind=kind,
         schedule=timing,
         prompt=f"Remind the user: {reminder.about}",
@@ -71,7 +71,7 @@ def read_when(when: str, asked_at: datetime) -> tuple[Kind, str]:
     elif length := re.fullmatch(
         r"(?:in |after )?((?:[\d.]+ ?(?:s(?!ep|t)|m(?!ar|ay)|h|d(?!ec)|w)[a-z]* ?)+)", text
     ):
-        moment = datetime.fromtimestamp(asked_at.timestamp() + read_seconds(length[1]), asked_at.tzinfo)
+        moment = datetime.fromtimestamp(asked_at.timestamp() + parse_duration(length[1]), asked_at.tzinfo)
     else:
         moment = _moment(_with_clock(text), asked_at)
         if _WEEKDAY.search(text) and "next" in when.lower() and moment.date() == asked_at.date():
@@ -88,7 +88,7 @@ def _on_a_later_day(text: str, asked_at: datetime) -> datetime | None:
     if not (rest := _DAYS_AHEAD.sub("", text, count=1).strip()):
         return day
     clock = _with_clock(rest).strip()
-    return read_time(f"{day:%Y-%m-%d} {clock}", asked_at.tzinfo) if _CLOCK.fullmatch(clock) else None
+    return parse_time(f"{day:%Y-%m-%d} {clock}", asked_at.tzinfo) if _CLOCK.fullmatch(clock) else None
 
 
 def _with_clock(text: str) -> str:
@@ -105,7 +105,7 @@ def _moment(text: str, asked_at: datetime) -> datetime:
     assert asked_at.tzinfo
     if re.fullmatch(r"\d* 9:00", text):
         raise Invalid("it names no time; write such as: in 5 minutes, tomorrow 14:00")
-    moment = read_time(re.sub(r"(?<=\d)[tz]", lambda m: m[0].upper(), text), asked_at.tzinfo, asked_at)
+    moment = parse_time(re.sub(r"(?<=\d)[tz]", lambda m: m[0].upper(), text), asked_at.tzinfo, asked_at)
     if moment <= asked_at:
         raise Invalid(f"{moment:%Y-%m-%d %H:%M} is not in the future")
     return moment
@@ -117,7 +117,7 @@ def _repeating(text: str, asked_at: datetime) -> tuple[Kind, str]:
     clock, days = _CLOCK.search(timed), _CLOCK.sub("", timed).strip()
     weekdays = ",".join(_WEEKDAY.findall(days)).upper() or _DAYS.get(days)
     if clock and (weekdays or days == "month"):
-        time = read_time(clock[0], asked_at.tzinfo, asked_at)
+        time = parse_time(clock[0], asked_at.tzinfo, asked_at)
         dates = f"* * {weekdays}" if weekdays else f"{min(asked_at.day, 28)} * *"
         return "cron", f"{time.minute} {time.hour} {dates}"
-    return "interval", f"{read_seconds(text if text[0].isdigit() else f'1 {text}'):.0f}"
+    return "interval", f"{parse_duration(text if text[0].isdigit() else f'1 {text}'):.0f}"

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from souveraine.core.agent_schedules import change_to_add
 from souveraine.core.block_writes import block_room, write_memory
-from souveraine.core.schedules import addition
 from souveraine.domain.blocks import BLOCK_PATTERNS, ROOT_INDEX
 from souveraine.domain.schedules import check_frequency
-from souveraine.domain.times import zone_named
+from souveraine.domain.times import parse_zone
 from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
 from souveraine.store.agent.agents import get_agent
 from souveraine.v1.bifrost_pb2 import ModelChoice
@@ -74,14 +74,14 @@ async def read_file(job: Job, path: str) -> File:
 
 
 async def _edit_for(job: Job, action: Action) -> Edit:
-    asked_at = datetime.fromtimestamp(action.asked_at, zone_named(job.agent.config.timezone))
+    asked_at = datetime.fromtimestamp(action.asked_at, parse_zone(job.agent.config.timezone))
     if isinstance(action.wanted, Fact):
         return await _fact_edit(job, action.wanted, asked_at)
     return await _reminder_edit(job, action.wanted, asked_at, action.conversation_id)
 
 
 async def _fact_edit(job: Job, fact: Fact, asked_at: datetime) -> Edit:
-    agent = await job.backend.store.peek(get_agent, job.agent.id)
+    agent = await job.backend.store.read_small(get_agent, job.agent.id)
     blocks = await job.backend.memory(agent).files(patterns=BLOCK_PATTERNS)
     path = facts.destination(fact.file, blocks)
     file = blocks.get(path) or await read_file(job, path)
@@ -107,4 +107,4 @@ async def _reminder_edit(job: Job, reminder: Reminder, asked_at: datetime, conve
     check_frequency(schedule, job.backend.settings.schedules.shortest_interval_seconds)
     exists = (await read_file(job, schedule.path)).version
     summary = f"Scheduled a reminder ({reminder.when}): {reminder.about}"
-    return Edit(summary, [] if exists else [await addition(job.backend, job.agent, schedule)])
+    return Edit(summary, [] if exists else [await change_to_add(job.backend, job.agent, schedule)])

@@ -3,8 +3,7 @@
 from sqlalchemy import Connection
 
 from souveraine.store.agent import tasks
-from souveraine.store.background import beliefs as stored
-from souveraine.store.background import pass_failures
+from souveraine.store.background import belief_jobs, pass_failures
 from souveraine_consciousness.common.beliefs.engine import BeliefEngine
 from souveraine_consciousness.common.beliefs.sources import user_sources, web_sources
 from souveraine_consciousness.common.guard import require_policy
@@ -21,7 +20,7 @@ async def handle(job: Job) -> None:
     sources, pages = user_sources(exchange, scheduled=scheduled), list(web_sources(exchange))
     if pages:
         # A page counts only where the agent chose to integrate it. Whatever that left undone is done here.
-        begun = await backend.store.read(stored.parts_begun, agent.id, {page.id for page in pages})
+        begun = await backend.store.read(belief_jobs.parts_begun, agent.id, {page.id for page in pages})
         sources += [page for page in pages if (page.id, page.part) in begun]
     answered = [source.id for source in sources]
     weighed, learned = task.details.get("weighed", 0), task.details.get("learned", False)
@@ -35,9 +34,9 @@ async def handle(job: Job) -> None:
     await writes.fade(backend, agent)
     if learned:
         answered += await writes.forget(backend, agent, sources[0].id)
-    await job.complete(lambda connection: stored.drop_answers(connection, agent.id, answered))
+    await job.complete(lambda connection: belief_jobs.drop_answers(connection, agent.id, answered))
 
 
 def _save_progress(connection: Connection, job: Job, details: dict[str, int]) -> None:
-    tasks.keep_details(connection, job.lease, job.tasks[0], details)
-    pass_failures.note_progress(connection, job.lease)
+    tasks.save_details(connection, job.lease, job.tasks[0], details)
+    pass_failures.record_progress(connection, job.lease)

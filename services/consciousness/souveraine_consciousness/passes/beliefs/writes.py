@@ -4,7 +4,7 @@ import json
 import logging
 
 from souveraine.core.backend import Backend
-from souveraine.core.beliefs import BeliefSet
+from souveraine.core.belief_set import BeliefSet
 from souveraine.domain.beliefs import episodes
 from souveraine.domain.beliefs.belief import write_belief
 from souveraine.domain.beliefs.episodes import ARCHIVED, EPISODES, Episode, Fate
@@ -42,14 +42,14 @@ async def fade(backend: Backend, agent: Agent) -> None:
     summary = (
         f"Fade for want of new evidence: {', '.join(topics)}" if topics else "List the strongest beliefs"
     )
-    await commit(backend, agent, new_id("fade"), summary, [*changes, *belief_set.digest_changes()])
+    await commit(backend, agent, new_id("fade"), summary, [*changes, *belief_set.strongest_beliefs_changes()])
 
 
 @retry_on_conflict
 async def forget(backend: Backend, agent: Agent, occasion: str) -> list[str]:
     """Has the model review one batch of old episodes. Returns the ids under which answers were stored."""
     belief_set, held = await _with_episodes(backend, agent)
-    due = episodes.up_for_review(held, list(belief_set.beliefs.values()), now())
+    due = episodes.due_for_review(held, list(belief_set.beliefs.values()), now())
     if not due:
         return []
     lines = (
@@ -64,7 +64,9 @@ async def forget(backend: Backend, agent: Agent, occasion: str) -> list[str]:
     wished = {each.path: actions.get(number, "keep") for number, each in enumerate(due, 1)}
     # A belief may have come to rest on one of them while the model thought.
     belief_set, held = await _with_episodes(backend, agent)
-    changes = [_change(*each) for each in episodes.fates(wished, held, list(belief_set.beliefs.values()))]
+    changes = [
+        _change(*each) for each in episodes.decide_fates(wished, held, list(belief_set.beliefs.values()))
+    ]
     await commit(backend, agent, f"{occasion}/forget", "Review old episodes", changes)
     return [batch]
 

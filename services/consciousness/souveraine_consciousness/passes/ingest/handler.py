@@ -3,9 +3,9 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from souveraine.domain.beliefs.evidence import sources_in
-from souveraine.store.background import beliefs as stored
-from souveraine.store.background.beliefs import IngestJob
+from souveraine.domain.beliefs.evidence import split_into_sources
+from souveraine.store.background import belief_jobs
+from souveraine.store.background.belief_jobs import IngestJob
 from souveraine_consciousness.common.beliefs.engine import BeliefEngine
 from souveraine_consciousness.common.guard import require_policy
 from souveraine_consciousness.common.job import Job
@@ -16,11 +16,11 @@ from souveraine_consciousness.pass_runner.failures import set_aside
 async def handle(job: Job) -> None:
     """Takes one window per job, so progress is stored and no document outlasts the pass's time limit."""
     backend, agent = job.backend, job.agent
-    if (oldest := await backend.store.read(stored.oldest_job, agent.id)) is None:
+    if (oldest := await backend.store.read(belief_jobs.oldest_job, agent.id)) is None:
         return
     await require_policy(backend, agent.id)
     advanced = await _next_window(job, *oldest)
-    await job.complete(lambda connection: stored.advance_job(connection, agent.id, advanced))
+    await job.complete(lambda connection: belief_jobs.advance_job(connection, agent.id, advanced))
     await job.wake_again()
 
 
@@ -28,7 +28,7 @@ async def _next_window(job: Job, document: IngestJob, text: str) -> IngestJob:
     if not job.flags.beliefs_enabled:
         return replace(document, error="beliefs were switched off for this agent")
     date = datetime.fromtimestamp(int(document.created_at), UTC)
-    source = sources_in("ingest", document.id, text, date, document.source)[document.windows_done]
+    source = split_into_sources("ingest", document.id, text, date, document.source)[document.windows_done]
     try:
         outcome = await BeliefEngine(job.backend, job.agent, job).weigh(source)
     except BadMaterial as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from souveraine.store.conversation import inherited
+from souveraine.store.conversation import forked_messages
 from souveraine.store.conversation.history import is_broken_reply
 from souveraine.v1.memfs_pb2 import JournalBatch
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, Message
@@ -35,7 +35,7 @@ async def handle(job: Job) -> None:
         await job.memory.forget_conversation(task.conversation_id, operation_id=operation_id)
         # The journal had what its forks inherited only under the deleted conversation's id.
         times = task.details.get("times", ())
-        copies = await job.backend.store.read(inherited.copies, job.agent.id, times, task.number)
+        copies = await job.backend.store.read(forked_messages.copies, job.agent.id, times, task.number)
         for batch in _batches_of_copies(operation_id, _recordable(copies)):
             await add(batch)
     await send()

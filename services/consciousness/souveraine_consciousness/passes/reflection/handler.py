@@ -14,7 +14,7 @@ async def handle(job: Job) -> None:
         draft = Draft.model_validate(kept)
     elif fresh := await make_draft(job):
         draft = fresh
-        await job.backend.store.write(tasks.keep_details, job.lease, task, {"draft": draft.model_dump()})
+        await job.backend.store.write(tasks.save_details, job.lease, task, {"draft": draft.model_dump()})
     else:
         return
     job.tasks = [covered for covered in job.tasks if covered.number <= draft.through]

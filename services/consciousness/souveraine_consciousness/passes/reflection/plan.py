@@ -32,7 +32,7 @@ async def make_draft(job: Job) -> Draft | None:
         job.tasks = job.tasks[:1]
     through = job.tasks[-1].number
     messages = await job.backend.store.read(
-        reflections.said_between, job.agent.id, job.lease.cursor, through, _MAX_MESSAGES
+        reflections.messages_between, job.agent.id, job.lease.cursor, through, _MAX_MESSAGES
     )
     if not messages:
         return None

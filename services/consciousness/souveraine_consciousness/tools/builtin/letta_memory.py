@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from souveraine.core.labels import labelled_blocks, shown_label, storable_label
+from souveraine.core.block_labels import labelled_blocks, shown_label, storable_label
 from souveraine.domain.blocks import BLOCK_PATTERNS, path_of
 from souveraine.errors import Conflict
 from souveraine.v1.memfs_pb2 import Change, Replace

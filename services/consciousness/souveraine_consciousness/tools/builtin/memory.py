@@ -8,7 +8,7 @@ from souveraine.domain.blocks import DEFAULT_BLOCKS
 from souveraine.domain.memory_paths import file_path
 from souveraine.errors import Invalid, describe_problems
 from souveraine.store.background import compactions
-from souveraine.store.background.compactions import Order
+from souveraine.store.background.compactions import CompactionOrder
 from souveraine.v1.memfs_pb2 import (
     Change,
     Frontmatter,
@@ -81,7 +81,9 @@ async def _compact(context: ToolContext, strategy: str | None) -> str:
     backend, agent = context.backend, context.agent
     default = agent.flags(backend.settings).archivist_strategy
     try:
-        order = Order.model_validate({"request_id": context.operation_id, "strategy": strategy or default})
+        order = CompactionOrder.model_validate(
+            {"request_id": context.operation_id, "strategy": strategy or default}
+        )
     except ValidationError as error:
         raise Invalid(describe_problems(error.errors())) from error
     passes = await backend.store.write(compactions.request, agent.id, context.conversation_id, order)

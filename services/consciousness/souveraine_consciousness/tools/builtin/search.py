@@ -10,10 +10,10 @@ from pydantic import BaseModel, BeforeValidator
 from pydantic.json_schema import SkipJsonSchema
 
 from souveraine.core import search
-from souveraine.core.memory.search import SearchQuery
+from souveraine.core.memory.search_index import SearchQuery
 from souveraine.domain.ids import derived_id
 from souveraine.domain.text import one_line
-from souveraine.domain.times import read_time
+from souveraine.domain.times import parse_time
 from souveraine.errors import Invalid
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.memfs_pb2 import ACTOR_AGENT, Passage
@@ -85,13 +85,13 @@ async def _search(
     zone = ZoneInfo(context.agent.config.timezone)
     query = replace(query, limit=max(1, min(most or USUAL_RESULTS, MAX_RESULTS)), excerpts=True)
     if start:
-        query = replace(query, start=read_time(start, zone).timestamp())
+        query = replace(query, start=parse_time(start, zone).timestamp())
     if end:
         rest_of_day = timedelta() if ":" in end else timedelta(days=1, milliseconds=-1)
-        query = replace(query, end=(read_time(end, zone) + rest_of_day).timestamp())
+        query = replace(query, end=(parse_time(end, zone) + rest_of_day).timestamp())
     found = await search.find(context.backend, [context.agent], query)
     hits = (hit for hit in found.hits if context.guard.permits(search.read_scope(hit)))
-    lines = [f"[{search.heading(hit, context.agent)}] {one_line(hit.text)}" for hit in hits]
+    lines = [f"[{search.hit_heading(hit, context.agent)}] {one_line(hit.text)}" for hit in hits]
     return "\n".join(filter(None, [found.notice, *(lines or ["Nothing found."])]))
 
 

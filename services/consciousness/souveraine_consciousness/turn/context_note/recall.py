@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from souveraine.core import search
-from souveraine.core.memory.search import SearchQuery
+from souveraine.core.memory.search_index import SearchQuery
 from souveraine.domain.messages import text_of, tokens_of
 from souveraine.domain.text import clip, estimate_tokens, one_line
 from souveraine.errors import SouveraineError
@@ -57,7 +57,7 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
         turn.system_prompt.system,
         *(f"{m.aside} {m.shortened or text_of(m.content)}" for m in shown),
     ]
-    memories = [(search.heading(hit, agent), hit.text) for hit in hits]
+    memories = [(search.hit_heading(hit, agent), hit.text) for hit in hits]
     return format_memories(memories, " ".join(prompt), tokens)
 
 

@@ -25,8 +25,8 @@ async def surfaced_thought(turn: TurnContext, user_message: Message) -> str:
     if not turn.flags.inbox_enabled:
         return ""
     backend, run = turn.backend, turn.claim.run
-    boxes = inbox.boxes_in(turn.system_prompt.memory.files)
-    waiting, sent = inbox.waiting_in(boxes), boxes[inbox.SENT]
+    boxes = inbox.parse_inbox(turn.system_prompt.memory.files)
+    waiting, sent = inbox.waiting_items(boxes), boxes[inbox.SENT]
     if not (waiting or sent.problem or (sent.items and _settled.get(run.agent_id) != sent.file.version)):
         return ""
     note, notices, passes = await backend.store.write(_take_thought, run, user_message, waiting)
@@ -38,7 +38,7 @@ async def surfaced_thought(turn: TurnContext, user_message: Message) -> str:
 
 
 def _take_thought(
-    connection: Connection, run: Run, user_message: Message, waiting: list[inbox.Item]
+    connection: Connection, run: Run, user_message: Message, waiting: list[inbox.InboxItem]
 ) -> tuple[str, list[Notice], list[str]]:
     lock_agent(connection, run.agent_id)
     surface_next(connection, run.agent_id, waiting, run.conversation_id, run.first_number)
@@ -51,7 +51,7 @@ def _take_thought(
     # With no `<`, a thought cannot close the note that marks it as the server's.
     noted.aside = f"A thought from your subconscious: {thought.content.replace('<', '&lt;')}"
     # Stored with the mark, so that neither a crash nor a cancel can lose the thought or repeat it.
-    turns.record(connection, run, [], [noted])
+    turns.record_step(connection, run, [], [noted])
     thoughts.mark(connection, run.agent_id, [thought.id], heard=True)
     if thought.filed:
         return noted.aside, [], []

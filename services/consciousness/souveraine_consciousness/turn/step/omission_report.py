@@ -65,10 +65,10 @@ def store_report(
     Returns the notices that are new. `revised` goes first, or it would later undo the omission.
     """
     omission = step.omission
-    turns.record(connection, run, [note] if note else [], revised)
+    turns.record_step(connection, run, [note] if note else [], revised)
     thinned = omission.applied(filter(omission.changes, context)) if omission else []
     for message in thinned:
-        history.revise(connection, message)
+        history.update_message(connection, message)
     if omission:
         history.leave_out(connection, [m for m in context if m.id in omission.messages], LEFT_OUT_REFUSED)
         history.empty_context(connection, run.conversation_id, omission.before)

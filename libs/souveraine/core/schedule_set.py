@@ -14,10 +14,10 @@ from souveraine.domain.schedules import (
     parse_schedule,
 )
 from souveraine.domain.stray_files import is_stray
-from souveraine.domain.times import read_time, zone_named
+from souveraine.domain.times import parse_time, parse_zone
 from souveraine.errors import Invalid, NotFound
 from souveraine.settings.schedules import ScheduleSettings
-from souveraine.store.background.schedules import State
+from souveraine.store.background.schedule_states import ScheduleState
 from souveraine.v1.memfs_pb2 import File
 
 _FRESH_SECONDS = 86_400
@@ -25,12 +25,12 @@ _FINISHED_KEPT = 100
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScheduleEntry:
     """One schedule, with its file and its state."""
 
     file: File
     schedule: Schedule
-    state: State
+    state: ScheduleState
 
     @property
     def spent(self) -> bool:
@@ -43,15 +43,15 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Agenda:
+class ScheduleSet:
     """All of an agent's schedules, by name."""
 
-    entries: dict[str, Entry]
+    entries: dict[str, ScheduleEntry]
     problems: dict[str, str]
     """Why each file that will not fire is broken, by path."""
 
     @property
-    def live(self) -> list[Entry]:
+    def live(self) -> list[ScheduleEntry]:
         return [entry for _, entry in sorted(self.entries.items()) if not entry.spent]
 
     @property
@@ -62,7 +62,7 @@ class Agenda:
             path: f"it fires, but {causes[0]}" for path, causes in ignored.items() if causes
         }
 
-    def named(self, name: str) -> Entry:
+    def named(self, name: str) -> ScheduleEntry:
         if name in self.entries and not self.entries[name].spent:
             return self.entries[name]
         for path, problem in self.problems.items():
@@ -70,32 +70,36 @@ class Agenda:
                 raise Invalid(f"{path} is broken: {problem}")
         raise NotFound(f"Schedule {name} not found")
 
-    def due(self, now: float) -> list[Entry]:
+    def due(self, now: float) -> list[ScheduleEntry]:
         due = [entry for entry in self.entries.values() if entry.state.is_due(now)]
         return sorted(due, key=lambda entry: (-entry.schedule.urgency, entry.state.due_at))
 
 
-def agenda_of(
-    files: Sequence[File], states: Mapping[str, State], zone: str, limits: ScheduleSettings, now: float
-) -> Agenda:
-    agenda = Agenda({}, {})
+def build_schedule_set(
+    files: Sequence[File],
+    states: Mapping[str, ScheduleState],
+    zone: str,
+    limits: ScheduleSettings,
+    now: float,
+) -> ScheduleSet:
+    schedule_set = ScheduleSet({}, {})
     # Those already known come first, so that a file past the limit cannot push one of them out.
     for file in sorted(files, key=lambda file: name_of(file.path) not in states):
         if is_stray(file.path):
             continue
         try:
-            if len(agenda.entries) >= limits.max_per_agent:
+            if len(schedule_set.entries) >= limits.max_per_agent:
                 raise Invalid(f"an agent may have {limits.max_per_agent} schedules")
             schedule = parse_schedule(file)
             check_frequency(schedule, limits.shortest_interval_seconds)
-            state = planned(schedule, states.get(schedule.name), zone, now)
-            agenda.entries[schedule.name] = Entry(file, schedule, state)
+            state = planned_state(schedule, states.get(schedule.name), zone, now)
+            schedule_set.entries[schedule.name] = ScheduleEntry(file, schedule, state)
         except Invalid as error:
-            agenda.problems[file.path] = str(error)
-    return agenda
+            schedule_set.problems[file.path] = str(error)
+    return schedule_set
 
 
-def planned(schedule: Schedule, known: State | None, zone: str, now: float) -> State:
+def planned_state(schedule: Schedule, known: ScheduleState | None, zone: str, now: float) -> ScheduleState:
     """A schedule's state with its next time worked out. Only a change to its timing moves that time."""
     when = {
         "once": str(_next(schedule, now, zone)),
@@ -109,26 +113,26 @@ def planned(schedule: Schedule, known: State | None, zone: str, now: float) -> S
         known = None
     start = now if known else _made_at(schedule, zone, now)
     next_at = _next(schedule, start, zone) if schedule.enabled else None
-    return (known or State()).model_copy(update={"timing": timing, "next_at": next_at})
+    return (known or ScheduleState()).model_copy(update={"timing": timing, "next_at": next_at})
 
 
-def served(states: Mapping[str, State]) -> dict[str, State]:
+def finished_once_states(states: Mapping[str, ScheduleState]) -> dict[str, ScheduleState]:
     """The states of the latest `once` schedules that fired, so that restoring a file does not repeat it."""
     names = [name for name, state in states.items() if _is_finished_once(state)]
     names.sort(key=lambda name: states[name].last_fired_at or 0)
     return {name: states[name] for name in names[-_FINISHED_KEPT:]}
 
 
-def _is_finished_once(state: State) -> bool:
+def _is_finished_once(state: ScheduleState) -> bool:
     return state.timing.startswith("once ") and state.fire_count > 0 and state.due_at is None
 
 
-def fired(entry: Entry, run_id: str, zone: str, now: float) -> State:
+def state_after_firing(entry: ScheduleEntry, run_id: str, zone: str, now: float) -> ScheduleState:
     record = {"last_fired_at": now, "last_run_id": run_id, "fire_count": entry.state.fire_count + 1}
-    return skipped(entry, zone, now).model_copy(update=record)
+    return state_after_skip(entry, zone, now).model_copy(update=record)
 
 
-def skipped(entry: Entry, zone: str, now: float) -> State:
+def state_after_skip(entry: ScheduleEntry, zone: str, now: float) -> ScheduleState:
     """The state after a due time has passed. However many were missed, the next lies ahead.
 
     A manual trigger does not move the next time.
@@ -144,7 +148,7 @@ def skipped(entry: Entry, zone: str, now: float) -> State:
 def _made_at(schedule: Schedule, zone: str, now: float) -> float:
     """When a new schedule starts counting. An old `created_at` is from a copy, which has missed nothing."""
     with contextlib.suppress(Invalid):
-        made = read_time(schedule.created_at, zone_named(schedule.timezone or zone)).timestamp()
+        made = parse_time(schedule.created_at, parse_zone(schedule.timezone or zone)).timestamp()
         if now - _FRESH_SECONDS < made < now:
             return made
     return now

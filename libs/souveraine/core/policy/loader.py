@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from souveraine import soul
-from souveraine.core.policy.metrics import check_metrics_known
+from souveraine.core.policy.kill_switch_metrics import check_metrics_known
 from souveraine.errors import Invalid, describe_problems
 from souveraine.settings import Settings
 from souveraine.settings.cluster import ClusterSettings
@@ -28,7 +28,7 @@ _DENIED = {
     "Beliefs are protected": "write:memory/beliefs/*",
 }
 _PROTECTED = "only an operator may change these files"
-DEFAULT = Constitution(
+DEFAULT_CONSTITUTION = Constitution(
     operator_id="souveraine",
     issued_at="1970-01-01T00:00:00.000Z",
     constraints=(
@@ -41,7 +41,7 @@ DEFAULT = Constitution(
 )
 
 
-def key_for(settings: Settings, use: str, agent_id: str) -> bytes:
+def derive_key(settings: Settings, use: str, agent_id: str) -> bytes:
     """Derives a signing key for one use and one agent, so that nothing signed for one holds for another."""
     return hmac.digest(_root_key(settings.cluster), f"{use}/{agent_id}".encode(), "sha256")
 
@@ -54,10 +54,10 @@ def _root_key(cluster: ClusterSettings) -> bytes:
 def agent_policy(settings: Settings, agent_id: str, signature: str | None, document: str | None) -> Policy:
     """Verifies an agent's document against the `signature` in its row. With neither, gives the default."""
     if document is None and signature is None:
-        return _default_policy(key_for(settings, "default", ""))
+        return _default_policy(derive_key(settings, "default", ""))
     if document is None:
         raise Unverified("the stored document is missing")
-    policy = _stored_policy(document, key_for(settings, "constitution", agent_id))
+    policy = _stored_policy(document, derive_key(settings, "constitution", agent_id))
     if policy.constitutions[0].signature != signature:
         raise Unverified("the stored document is not the one that was saved last")
     return policy
@@ -70,7 +70,7 @@ def server_policy(settings: Settings) -> Policy | None:
     path = settings.data_dir / settings.soul.constitution_file.expanduser()
     try:
         status = path.stat()
-        return _file_policy(path, (status.st_ctime_ns, status.st_size), key_for(settings, "server", ""))
+        return _file_policy(path, (status.st_ctime_ns, status.st_size), derive_key(settings, "server", ""))
     except OSError as error:
         raise Unverified(f"soul.constitution_file cannot be read: {error.strerror}") from error
     except Invalid as error:
@@ -86,7 +86,7 @@ def read_constitution(written: bytes) -> Constitution:
 
 @lru_cache(4)
 def _default_policy(key: bytes) -> Policy:
-    return soul.verify(soul.sign(DEFAULT, key), key)
+    return soul.verify(soul.sign(DEFAULT_CONSTITUTION, key), key)
 
 
 @lru_cache(128)
@@ -113,4 +113,4 @@ def _with_fixed_defaults(written: Constitution) -> Constitution:
     fields = written.model_dump(exclude_unset=True)
     for rules in ("constraints", "killSwitches"):
         fields[rules] = [{"id": f"server/{n}"} | rule for n, rule in enumerate(fields.get(rules, ()), 1)]
-    return Constitution.model_validate({"issuedAt": DEFAULT.issued_at} | fields)
+    return Constitution.model_validate({"issuedAt": DEFAULT_CONSTITUTION.issued_at} | fields)

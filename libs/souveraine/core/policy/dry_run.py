@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from souveraine.core.backend import Backend
-from souveraine.core.policy.authorizer import EffectivePolicy, standing_of
-from souveraine.core.policy.root_blocks import forbidden_twin, has_root_layout
-from souveraine.core.policy.scopes import FOLDER_WRITES, find_fault
-from souveraine.domain.blocks import deciding_paths, home_of
+from souveraine.core.policy.authorizer import EffectivePolicy, load_effective_policy
+from souveraine.core.policy.root_blocks import forbidden_system_scope, has_root_layout
+from souveraine.core.policy.scope_validation import FOLDER_WRITES, find_scope_problem
+from souveraine.domain.blocks import candidate_paths, locate_block
 from souveraine.domain.memory_paths import file_path, in_protected_folder
 from souveraine.domain.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL, ToolActions
 from souveraine.errors import Invalid
@@ -38,13 +38,13 @@ class _ToolRoute:
 async def check_action(backend: Backend, agent: Agent, written: str) -> EvaluationResult:
     """Allows an action if any of the agent's tools may take it. Raises `Invalid` if it is no real action."""
     action = _real_action(written)
-    policy = await backend.store.read(standing_of, backend.settings, agent.id)
+    policy = await backend.store.read(load_effective_policy, backend.settings, agent.id)
     if action is None:
         return policy.evaluate(written)
     alone = policy.evaluate(action)
     if _strictness(alone) == _DENIED:
         return alone
-    if (twin := forbidden_twin(policy, action)) and await has_root_layout(backend, agent):
+    if (twin := forbidden_system_scope(policy, action)) and await has_root_layout(backend, agent):
         return policy.evaluate(twin)
     if action.startswith(_WRITE_MEMORY) and await _is_protected(backend, agent, action):
         return EvaluationResult(allowed=False, reason="Denied: only an operator can change this file")
@@ -81,7 +81,7 @@ def _real_action(written: str) -> str | None:
         action = file_path(action)
     if "*" in written:
         raise Invalid("action: give one action, such as exec:bash, and no pattern")
-    if fault := find_fault(action, grants=True):
+    if fault := find_scope_problem(action, grants=True):
         raise Invalid(f"action: there is no such action: {fault}")
     return action
 
@@ -90,9 +90,9 @@ async def _is_protected(backend: Backend, agent: Agent, action: str) -> bool:
     path = action.removeprefix(_WRITE_MEMORY)
     if in_protected_folder(path):
         return True
-    files = await backend.memory(agent).files(deciding_paths(path))
+    files = await backend.memory(agent).files(candidate_paths(path))
     protected = {path: file.protected for path, file in files.items()}
-    return protected.get(home_of(path, protected), False)
+    return protected.get(locate_block(path, protected), False)
 
 
 def _evaluate_through(policy: EffectivePolicy, route: _ToolRoute, action: str) -> EvaluationResult:

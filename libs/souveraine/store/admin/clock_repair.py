@@ -6,17 +6,17 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Connection, select, true, update
 
 from souveraine.store.admin.imports import HIDDEN_SECONDS
-from souveraine.store.background import schedules
+from souveraine.store.background import schedule_states
 from souveraine.store.db.engine import Now
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
-from souveraine.store.policy.kill_switches import webhook_calls
+from souveraine.store.policy.kill_switch_state import webhook_calls
 
 SLACK_SECONDS = 60
 """Tolerance for machines whose clocks differ from the database's, and workers whose settings differ."""
 
 
 @dataclass(frozen=True)
-class Waits:
+class MaxDelays:
     """How far ahead, in seconds, each kind of stored time may rightly lie."""
 
     lease: float
@@ -25,20 +25,22 @@ class Waits:
     webhook: float
 
 
-def is_set_back(connection: Connection, waits: Waits) -> bool:
+def is_set_back(connection: Connection, waits: MaxDelays) -> bool:
     queries = (select(1).where(too_far).limit(1) for _, too_far, _ in _times_too_far_ahead(waits))
-    return any(map(connection.scalar, queries)) or bool(schedules.written_ahead(connection, SLACK_SECONDS))
+    return any(map(connection.scalar, queries)) or bool(
+        schedule_states.written_ahead(connection, SLACK_SECONDS)
+    )
 
 
-def pull_in(connection: Connection, waits: Waits) -> None:
+def repair_times(connection: Connection, waits: MaxDelays) -> None:
     """Moves back the times that lie too far ahead. A lease is only shortened, as its worker may be alive."""
-    for agent_id in schedules.written_ahead(connection, SLACK_SECONDS):
-        schedules.replan(connection, agent_id)
+    for agent_id in schedule_states.written_ahead(connection, SLACK_SECONDS):
+        schedule_states.replan(connection, agent_id)
     for column, too_far, seconds in _times_too_far_ahead(waits):
         connection.execute(update(column.table).where(too_far).values({column: Now() + seconds}))
 
 
-def _times_too_far_ahead(waits: Waits) -> list[tuple[Column[Any], ColumnElement[bool], float]]:
+def _times_too_far_ahead(waits: MaxDelays) -> list[tuple[Column[Any], ColumnElement[bool], float]]:
     """For each column of times: the rows in which it lies too far ahead, and how far ahead to put it."""
     working = ~passes.c.paused
     resting = passes.c.resting

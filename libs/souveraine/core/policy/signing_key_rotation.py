@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, update
 
 from souveraine import soul
-from souveraine.core.policy.authorizer import audit_head_seal, head_holds
-from souveraine.core.policy.documents import agent_policy, key_for
+from souveraine.core.policy.authorizer import audit_head_is_valid, audit_head_seal
+from souveraine.core.policy.loader import agent_policy, derive_key
 from souveraine.settings import Settings
 from souveraine.soul import AuditEntry, Unverified
 from souveraine.soul._audit import entry_hash
@@ -21,17 +21,17 @@ _AT_ONCE = 500
 
 
 def sign_again(connection: Connection, old: Settings, new: Settings, agent_id: str) -> None:
-    stored = constitutions.stored(connection, agent_id)
+    stored = constitutions.get_stored_policy(connection, agent_id)
     signature, head = stored.signature, stored.head
     if stored.document is not None:
         with suppress(Unverified):
             [written] = agent_policy(old, agent_id, signature, stored.document).constitutions
-            signed = soul.sign(written, key_for(new, "constitution", agent_id))
+            signed = soul.sign(written, derive_key(new, "constitution", agent_id))
             signature = signed.signature
             document, has_switches = signed.model_dump_json(), bool(signed.kill_switches)
             constitutions.save(connection, agent_id, document, signature, has_switches)
 
-    old_key, new_key = key_for(old, "audit", agent_id), key_for(new, "audit", agent_id)
+    old_key, new_key = derive_key(old, "audit", agent_id), derive_key(new, "audit", agent_id)
     previous: dict[str, str] = {}
     for first in range(1, (stored.newest or 0) + 1, _AT_ONCE):
         for row in constitutions.entries_between(connection, agent_id, first, first + _AT_ONCE - 1):
@@ -50,7 +50,7 @@ def sign_again(connection: Connection, old: Settings, new: Settings, agent_id: s
             connection.execute(update(audit_entries).where(*this).values(entry=text))
             head = text if row.entry == stored.head else head
 
-    if head is not None and head_holds(old, agent_id, stored):
+    if head is not None and audit_head_is_valid(old, agent_id, stored):
         sealed = {"entry": head, "seal": audit_head_seal(new, agent_id, head, signature)}
         connection.execute(update(audit_heads).where(audit_heads.c.agent_id == agent_id).values(sealed))
 

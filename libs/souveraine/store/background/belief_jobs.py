@@ -88,7 +88,7 @@ def answer_to(connection: Connection, agent_id: str, source_id: str, part: int, 
     return answer
 
 
-def keep_answer(
+def save_answer(
     connection: Connection, agent_id: str, source_id: str, part: int, question: str, answer: str
 ) -> str:
     """Stores an answer unless there is one, and returns the first, so that asking again changes nothing."""

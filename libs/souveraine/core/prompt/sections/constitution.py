@@ -1,8 +1,8 @@
 """The section with the constitution's bootstrapped rules, and the filter for the files that it hides."""
 
 from souveraine.core.policy.authorizer import EffectivePolicy
-from souveraine.core.policy.root_blocks import forbidden_twin
-from souveraine.core.prompt.section import Section, Sources, tagged
+from souveraine.core.policy.root_blocks import forbidden_system_scope
+from souveraine.core.prompt.section import PromptInputs, Section, tagged
 from souveraine.domain.blocks import ROOT_INDEX
 from souveraine.soul import Constraint
 from souveraine.v1.memfs_pb2 import Snapshot
@@ -11,7 +11,7 @@ _WORDS = {"allow": "allowed", "deny": "denied", "require": "needs approval"}
 
 
 def bootstrapped(policy: EffectivePolicy) -> list[Constraint]:
-    in_force = policy.policy.constitutions if policy.policy else ()
+    in_force = policy.verified.constitutions if policy.verified else ()
     return [rule for one in in_force for rule in one.constraints if rule.bootstrapped]
 
 
@@ -25,7 +25,7 @@ def readable(memory: Snapshot, policy: EffectivePolicy) -> Snapshot:
     root_layout = any(file.path == ROOT_INDEX for file in memory.files)
     for file in memory.files:
         scope = f"read:memory/{file.path}"
-        if not (policy.hides(scope) or (root_layout and forbidden_twin(policy, scope))):
+        if not (policy.hides(scope) or (root_layout and forbidden_system_scope(policy, scope))):
             shown.files.append(file)
     lines = (_readable_line(line, policy) for line in memory.outline.splitlines())
     shown.outline = "\n".join(filter(None, lines))
@@ -46,7 +46,7 @@ def _readable_line(line: str, policy: EffectivePolicy) -> str:
     )
 
 
-def _rules(sources: Sources) -> str:
+def _rules(sources: PromptInputs) -> str:
     lines = (
         f"- {rule.name} ({rule.scope}: {_WORDS[rule.action]}). {rule.description}".rstrip()
         for rule in sources.rules

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from souveraine.core.backend import Backend
-from souveraine.domain.beliefs import records
-from souveraine.domain.beliefs.belief import DIGEST, FOLDER, read_belief, topic_at
+from souveraine.domain.beliefs import file_format
+from souveraine.domain.beliefs.belief import FOLDER, STRONGEST_BELIEFS, read_belief, topic_at
 from souveraine.domain.beliefs.notes import TRAITS, read_notes
 from souveraine.domain.beliefs.snapshot import SNAPSHOT, Personality, read_personality
 from souveraine.domain.beliefs.updates import strongest
@@ -37,7 +37,7 @@ class BeliefSet:
         cls, backend: Backend, agent: Agent, paths: Iterable[str] = (), patterns: Iterable[str] = ()
     ) -> "BeliefSet":
         """Reads an agent's belief files, and any other `paths` and `patterns` from the same commit."""
-        wanted = [SNAPSHOT, TRAITS, DIGEST, *paths], [f"{FOLDER}/*.md", *patterns]
+        wanted = [SNAPSHOT, TRAITS, STRONGEST_BELIEFS, *paths], [f"{FOLDER}/*.md", *patterns]
         return cls((await backend.memory(agent).read(*wanted)).files)
 
     def file(self, path: str) -> File:
@@ -56,12 +56,16 @@ class BeliefSet:
         """Whether a file may be changed. One that a person broke or marked read-only may not."""
         return path not in self.problems and not self.file(path).frontmatter.read_only
 
-    def digest_changes(self) -> list[Change]:
+    def strongest_beliefs_changes(self) -> list[Change]:
         """The change, if any, that updates the file of the strongest beliefs and traits."""
         lines = [belief.line() for belief in strongest(self.beliefs.values())[:_BELIEFS_IN_DIGEST]]
         settled = sorted((t for t in self.traits if t.mentions > 1), key=lambda trait: -trait.mentions)
         lines += [f"My trait: {trait.text}" for trait in settled[:_TRAITS_IN_DIGEST]]
-        body, file = "".join(f"- {line}\n" for line in lines), self.file(DIGEST)
-        if body == file.body or not self.may_write(DIGEST):
+        body, file = "".join(f"- {line}\n" for line in lines), self.file(STRONGEST_BELIEFS)
+        if body == file.body or not self.may_write(STRONGEST_BELIEFS):
             return []
-        return [records.writing(DIGEST, file.version, "My strongest beliefs, for the prompt", {}, body)]
+        return [
+            file_format.file_change(
+                STRONGEST_BELIEFS, file.version, "My strongest beliefs, for the prompt", {}, body
+            )
+        ]

@@ -2,9 +2,9 @@
 
 from itertools import accumulate
 
-from souveraine.core.prompt.section import Section, Sources, tagged
+from souveraine.core.prompt.section import PromptInputs, Section, tagged
 from souveraine.domain.beliefs import snapshot
-from souveraine.domain.beliefs.belief import DIGEST
+from souveraine.domain.beliefs.belief import STRONGEST_BELIEFS
 from souveraine.domain.text import clip, escape_closing_tags, estimate_tokens
 
 _VALUES = (
@@ -16,14 +16,14 @@ _VALUES = (
 _WINDOW_SHARE = 10
 
 
-def _beliefs(sources: Sources) -> str:
+def _beliefs(sources: PromptInputs) -> str:
     if not sources.agent.flags(sources.settings).beliefs_enabled:
         return ""
-    wanted = (file for file in sources.memory.files if file.path in (snapshot.SNAPSHOT, DIGEST))
+    wanted = (file for file in sources.memory.files if file.path in (snapshot.SNAPSHOT, STRONGEST_BELIEFS))
     bodies = {file.path: escape_closing_tags(file.body.strip()) for file in wanted if not file.problem}
     room = sources.window // _WINDOW_SHARE
     personality = bodies.get(snapshot.SNAPSHOT) or snapshot.Personality().text
-    lines = bodies.get(DIGEST, "").split("\n")
+    lines = bodies.get(STRONGEST_BELIEFS, "").split("\n")
     fitting = sum(total <= room for total in accumulate(map(estimate_tokens, lines)))
     parts = [
         _VALUES,
@@ -33,4 +33,4 @@ def _beliefs(sources: Sources) -> str:
     return "\n".join(filter(None, parts))
 
 
-BELIEFS = Section(_beliefs, (snapshot.SNAPSHOT, DIGEST))
+BELIEFS = Section(_beliefs, (snapshot.SNAPSHOT, STRONGEST_BELIEFS))

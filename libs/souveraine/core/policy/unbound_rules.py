@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from souveraine.core.policy.scopes import Fault, closest, find_fault
+from souveraine.core.policy.scope_validation import ScopeProblem, closest, find_scope_problem
 from souveraine.domain.tool_actions import BUILT_IN_TOOLS
 from souveraine.errors import Invalid
 from souveraine.soul import Constitution, Constraint
@@ -15,7 +15,7 @@ _MOST_NAMED = 10
 @dataclass(frozen=True)
 class UnboundRule:
     rule: Constraint
-    fault: Fault
+    fault: ScopeProblem
 
 
 def check_scopes(new: Constitution, old: Constitution | None) -> None:
@@ -40,11 +40,11 @@ def unbound_rules(constitution: Constitution, tool_names: Collection[str]) -> li
     return [UnboundRule(rule, fault) for rule, fault in faults if fault]
 
 
-def _fault(rule: Constraint) -> Fault | None:
-    return find_fault(rule.scope, grants=rule.action == "allow")
+def _fault(rule: Constraint) -> ScopeProblem | None:
+    return find_scope_problem(rule.scope, grants=rule.action == "allow")
 
 
-def _missing_tool(rule: Constraint, names: Collection[str]) -> Fault | None:
+def _missing_tool(rule: Constraint, names: Collection[str]) -> ScopeProblem | None:
     verb, _, written = rule.scope.partition(":")
     if verb.lower() != "tool":
         return None
@@ -53,4 +53,4 @@ def _missing_tool(rule: Constraint, names: Collection[str]) -> Fault | None:
     if any(reach.covers(f"tool:{name if grants else fold(name)}") for name in names):
         return None
     meant = closest(written, names)
-    return Fault("no tool has that name yet", meant and f"tool:{meant}")
+    return ScopeProblem("no tool has that name yet", meant and f"tool:{meant}")

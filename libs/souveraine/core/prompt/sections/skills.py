@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from souveraine.core.prompt.section import Section, Sources, tagged
+from souveraine.core.prompt.section import PromptInputs, Section, tagged
 from souveraine.core.skills.tiers import PATTERNS
 from souveraine.domain.skills import Skill
 from souveraine.domain.text import escape_closing_tags, estimate_tokens, shorten
@@ -34,7 +34,7 @@ def _line(skill: Skill, length: int) -> str:
     return escape_closing_tags(line)
 
 
-def _skills(sources: Sources) -> str:
+def _skills(sources: PromptInputs) -> str:
     return tagged("skills", listing(sources.skills, sources.window // WINDOW_SHARE))
 
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
-from souveraine.core.agenda import Agenda, agenda_of
 from souveraine.core.backend import Backend
+from souveraine.core.schedule_set import ScheduleSet, build_schedule_set
 from souveraine.domain.schedules import PATTERN, Schedule, check_frequency, next_time, schedule_change
 from souveraine.errors import Invalid, NotFound
 from souveraine.store.agent.agents import Agent
-from souveraine.store.background.schedules import states_of
+from souveraine.store.background.schedule_states import states_of
 from souveraine.store.conversation.conversations import (
     Conversation,
     default_conversation_id,
@@ -26,10 +26,10 @@ async def read_files(backend: Backend, agent: Agent) -> Snapshot:
     return await backend.memory(agent).read(patterns=[PATTERN])
 
 
-async def read_agenda(backend: Backend, agent: Agent) -> Agenda:
+async def read_schedule_set(backend: Backend, agent: Agent) -> ScheduleSet:
     states = await backend.store.read(states_of, agent.id)
     files = (await read_files(backend, agent)).files
-    return agenda_of(files, states, agent.config.timezone, backend.settings.schedules, time.time())
+    return build_schedule_set(files, states, agent.config.timezone, backend.settings.schedules, time.time())
 
 
 def conversation_of(connection: Connection, agent: Agent, schedule: Schedule) -> Conversation:
@@ -41,15 +41,15 @@ def conversation_of(connection: Connection, agent: Agent, schedule: Schedule) ->
     return get_conversation(connection, default_conversation_id(agent.id))
 
 
-def faults_of(connection: Connection, agent: Agent, agenda: Agenda) -> dict[str, str]:
+def schedule_problems(connection: Connection, agent: Agent, schedule_set: ScheduleSet) -> dict[str, str]:
     """What is wrong with each schedule file, by path, including a conversation that does not exist."""
     misplaced = {
         entry.file.path: f"the agent has no conversation {wanted[:60]!r}, so it fires in the default one"
-        for entry in agenda.live
+        for entry in schedule_set.live
         if (wanted := entry.schedule.conversation_id) not in ("", "default")
         and conversation_of(connection, agent, entry.schedule).id != wanted
     }
-    return agenda.faults | misplaced
+    return schedule_set.faults | misplaced
 
 
 def first_time(backend: Backend, agent: Agent, schedule: Schedule) -> datetime:
@@ -63,11 +63,11 @@ def first_time(backend: Backend, agent: Agent, schedule: Schedule) -> datetime:
     return first
 
 
-async def addition(backend: Backend, agent: Agent, schedule: Schedule) -> Change:
+async def change_to_add(backend: Backend, agent: Agent, schedule: Schedule) -> Change:
     """The change that adds a schedule, if there is room for it."""
     most = backend.settings.schedules.max_per_agent
     if (
-        sum(entry.schedule.name != schedule.name for entry in (await read_agenda(backend, agent)).live)
+        sum(entry.schedule.name != schedule.name for entry in (await read_schedule_set(backend, agent)).live)
         >= most
     ):
         raise Invalid(f"an agent may have {most} schedules; delete one first")

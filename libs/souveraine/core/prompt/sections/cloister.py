@@ -1,6 +1,6 @@
 """The sections with the agent's instructions, its blocks and the map of its memory."""
 
-from souveraine.core.prompt.section import Section, Sources, tagged
+from souveraine.core.prompt.section import PromptInputs, Section, tagged
 from souveraine.core.prompt.truncation import NOTICE
 from souveraine.domain.blocks import BLOCK_PATTERNS, block_text, blocks_in, label_groups
 
@@ -10,20 +10,20 @@ _INSTRUCTIONS = (
 )
 
 
-def _instructions(sources: Sources) -> str:
+def _instructions(sources: PromptInputs) -> str:
     given = sources.request.instructions or sources.agent.config.instructions
     return given or _INSTRUCTIONS.format(name=sources.agent.name)
 
 
-def _identity(sources: Sources) -> str:
+def _identity(sources: PromptInputs) -> str:
     return "\n\n".join(_shown(sources, group=0))
 
 
-def _other_blocks(sources: Sources) -> str:
+def _other_blocks(sources: PromptInputs) -> str:
     return "\n\n".join(_shown(sources, group=1) + ([NOTICE] if sources.truncation else []))
 
 
-def _shown(sources: Sources, group: int) -> list[str]:
+def _shown(sources: PromptInputs, group: int) -> list[str]:
     blocks = blocks_in(sources.memory.files)
     labels = label_groups(blocks)[group]
     if cut := sources.truncation:

@@ -11,7 +11,7 @@ from souveraine.runtime.disk_space import free_bytes
 from souveraine.settings import Settings
 from souveraine.soul import Constitution
 from souveraine.store.account import usage
-from souveraine.store.policy import kill_switches
+from souveraine.store.policy import kill_switch_state
 
 _PERIODS = {"minute": 60, "hour": 3600, "day": usage.DAY_SECONDS}
 _COUNTERS = {
@@ -48,8 +48,8 @@ def measure(
     connection: Connection, settings: Settings, agent_id: str, names: Collection[str]
 ) -> dict[str, float]:
     """The named metrics and all posted ones. An unreadable gauge is left out, which trips its switch."""
-    values = kill_switches.metrics(connection, agent_id)
-    now, resumed_at = time.time(), kill_switches.resumed_at(connection, agent_id)
+    values = kill_switch_state.metrics(connection, agent_id)
+    now, resumed_at = time.time(), kill_switch_state.resumed_at(connection, agent_id)
     totals = {
         seconds: usage.of_agent(connection, agent_id, max(now - seconds - usage.BUCKET_SECONDS, resumed_at))
         for seconds in {_COUNTERS[name][1] for name in names if name in _COUNTERS}

@@ -1,7 +1,7 @@
 """Assembles the system message. A new section is a module in `sections/` and a line in `SECTIONS`."""
 
-from souveraine.core.prompt import beliefs, client, cloister, constitution, inbox, reflection, skills
-from souveraine.core.prompt.section import Sources
+from souveraine.core.prompt.section import PromptInputs
+from souveraine.core.prompt.sections import beliefs, client, cloister, constitution, inbox, reflection, skills
 
 SECTIONS = [
     cloister.INSTRUCTIONS,
@@ -18,5 +18,5 @@ SECTIONS = [
 PATTERNS = sorted({pattern for section in SECTIONS for pattern in section.patterns})
 
 
-def system_message(sources: Sources) -> str:
+def system_message(sources: PromptInputs) -> str:
     return "\n\n".join(text for section in SECTIONS if (text := section.render(sources)))

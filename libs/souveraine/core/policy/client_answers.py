@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from souveraine.core.policy.amendments import describe_caller
+from souveraine.core.policy.audit_text import describe_caller
 from souveraine.core.policy.authorizer import Authorizer
 from souveraine.settings import Settings
 from souveraine.store import turns
@@ -17,7 +17,7 @@ from souveraine.v1.messages_pb2 import WAIT_CLIENT, ClientResult, Message, Part,
 _LONGEST_REASON = 1000
 
 
-def screen_results(
+def withhold_denied_results(
     connection: Connection, settings: Settings, conversation: Conversation, inputs: Sequence[Message]
 ) -> None:
     """Replaces a client's result with a refusal if its tool has been denied since the call."""

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from souveraine.domain.frontmatter import other_fields
 from souveraine.domain.text import one_line
-from souveraine.domain.times import read_moment
+from souveraine.domain.times import parse_timestamp
 from souveraine.errors import Invalid, describe_problems
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
 
@@ -22,15 +22,15 @@ _FIELD = re.compile(r"[-*+]\s+(\w+)\s*:(.*)")
 
 def _any_spelling(written: Any) -> datetime:
     try:
-        return read_moment(str(written))
+        return parse_timestamp(str(written))
     except Invalid as error:
         raise ValueError(str(error)) from None  # So that pydantic names the field.
 
 
-Moment = Annotated[datetime, BeforeValidator(_any_spelling)]
+Timestamp = Annotated[datetime, BeforeValidator(_any_spelling)]
 
 
-def split(file: File, heading: str) -> tuple[str, list[dict[str, str]]]:
+def parse_records(file: File, heading: str) -> tuple[str, list[dict[str, str]]]:
     """Parses a file into its opening text and its records. A record's title goes under the key `heading`."""
     if file.problem:
         raise Invalid(file.problem)
@@ -60,14 +60,14 @@ def header(file: File) -> dict[str, Any]:
     return {re.sub("[- ]", "_", key.lower()): value for key, value in other_fields(file.frontmatter).items()}
 
 
-def checked(shape: type[T], fields: Mapping[str, Any]) -> T:
+def validated(shape: type[T], fields: Mapping[str, Any]) -> T:
     try:
         return shape.model_validate(fields)
     except ValidationError as error:
         raise Invalid(describe_problems(error.errors())) from error
 
 
-def writing(path: str, version: str, description: str, fields: Mapping[str, Any], body: str) -> Change:
+def file_change(path: str, version: str, description: str, fields: Mapping[str, Any], body: str) -> Change:
     """The change that writes such a file. `version` is the one that was read, or empty for a new file."""
     about = Frontmatter(description=description, other=json.dumps(fields))
     return Change(path=path, write=body, frontmatter=about, if_version=version)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
-from souveraine.core.policy.caps import check_caps
-from souveraine.core.policy.replies import audit_decisions, deny_waiting_calls, screen_results
+from souveraine.core.policy.client_answers import audit_decisions, deny_waiting_calls, withhold_denied_results
+from souveraine.core.policy.usage_caps import check_caps
 from souveraine.domain.messages import reply_so_far
 from souveraine.settings import Settings
 from souveraine.store import turns
@@ -37,7 +37,7 @@ def start_run(
     Returns the run and whether it is new: a repeated otid finds the run that it started. `caller` is the
     person whose approvals the input may hold.
     """
-    screen_results(connection, settings, conversation, inputs)
+    withhold_denied_results(connection, settings, conversation, inputs)
     if caller:
         audit_decisions(connection, settings, conversation, inputs, caller)
     run, is_new = turns.start_run(connection, conversation, inputs, request)
@@ -100,7 +100,7 @@ async def _cancel_run(backend: Backend, run: Run) -> str:
 
 async def _partial_reply(backend: Backend, run: Run) -> Message | None:
     deltas: list[Delta] = []
-    async for frame in backend.bus.kept_frames(run.id):
+    async for frame in backend.bus.stored_frames(run.id):
         if deltas and frame.delta.message_id != deltas[0].message_id:
             deltas.clear()
         if frame.HasField("delta"):

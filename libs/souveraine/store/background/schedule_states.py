@@ -40,7 +40,7 @@ agendas = Table(
 )
 
 
-class State(BaseModel):
+class ScheduleState(BaseModel):
     """What the store keeps of one schedule."""
 
     timing: str = ""
@@ -67,7 +67,7 @@ class State(BaseModel):
 
 
 @dataclass(frozen=True)
-class Look:
+class DueCheck:
     """An agent whose schedule files a worker should read now, with the revision of its row."""
 
     agent_id: str
@@ -86,7 +86,7 @@ _DUE_IN_SHARD = Prepared(
 )
 
 
-def note_versions(connection: Connection, versions: Mapping[str, str]) -> None:
+def record_versions(connection: Connection, versions: Mapping[str, str]) -> None:
     """Takes memfs's versions of agents' schedule files, and makes a check due where one has changed."""
     known = select(agents.c.id, _ROW.version).outerjoin(agendas).where(agents.c.id.in_(versions))
     for agent_id, version in connection.execute(known.order_by(agents.c.id)).all():
@@ -95,35 +95,41 @@ def note_versions(connection: Connection, versions: Mapping[str, str]) -> None:
             _change(connection, agent_id, look_at=look_at)
 
 
-def look_again(connection: Connection, agent_id: str, seconds: float = 0) -> None:
+def check_again(connection: Connection, agent_id: str, seconds: float = 0) -> None:
     values = {"look_at": Now() + seconds, "revision": _ROW.revision + 1, "written_at": _WRITTEN_NOW}
     connection.execute(update(agendas).where(_ROW.agent_id == agent_id).values(values))
 
 
-def due_looks(connection: Connection, shard: int, most: int) -> list[Look]:
-    return [Look(*row) for row in _DUE_IN_SHARD.all(connection, {"of_shard": shard, "most": most})]
+def due_checks(connection: Connection, shard: int, most: int) -> list[DueCheck]:
+    return [DueCheck(*row) for row in _DUE_IN_SHARD.all(connection, {"of_shard": shard, "most": most})]
 
 
-def take_look(connection: Connection, look: Look) -> float | None:
+def claim_check(connection: Connection, check: DueCheck) -> float | None:
     """Locks the row and returns the database's time, or None if the row changed since the check was due."""
-    mine = (_ROW.agent_id == look.agent_id, _ROW.revision == look.revision)
-    return connection.scalar(update(agendas).where(*mine).values(revision=look.revision + 1).returning(Now()))
+    mine = (_ROW.agent_id == check.agent_id, _ROW.revision == check.revision)
+    return connection.scalar(
+        update(agendas).where(*mine).values(revision=check.revision + 1).returning(Now())
+    )
 
 
-def states_of(connection: Connection, agent_id: str) -> dict[str, State]:
+def states_of(connection: Connection, agent_id: str) -> dict[str, ScheduleState]:
     stored = connection.scalar(select(_ROW.states).where(_ROW.agent_id == agent_id)) or {}
-    return {name: State.model_validate(state) for name, state in stored.items()}
+    return {name: ScheduleState.model_validate(state) for name, state in stored.items()}
 
 
 def save_states(
-    connection: Connection, agent_id: str, states: Mapping[str, State], version: str, look_at: float | None
+    connection: Connection,
+    agent_id: str,
+    states: Mapping[str, ScheduleState],
+    version: str,
+    look_at: float | None,
 ) -> None:
     """Saves states that were read under `lock_agent`, and the time of the next check."""
     before, now = states_of(connection, agent_id), connection.execute(select(Now())).scalar_one()
     stamped = {
         name: state.model_copy(update={"planned_at": now})
         for name, state in states.items()
-        if state.next_at != before.get(name, State()).next_at
+        if state.next_at != before.get(name, ScheduleState()).next_at
     }
     stored = _stored({**states, **stamped})
     _change(connection, agent_id, states=stored, version=version, look_at=look_at, written_at=_WRITTEN_NOW)
@@ -138,11 +144,13 @@ def written_ahead(connection: Connection, slack_seconds: float) -> list[str]:
 def replan(connection: Connection, agent_id: str) -> None:
     lock_agent(connection, agent_id)
     now = connection.execute(select(Now())).scalar_one()
-    states = {name: set_back(state, now) for name, state in states_of(connection, agent_id).items()}
+    states = {
+        name: after_clock_set_back(state, now) for name, state in states_of(connection, agent_id).items()
+    }
     _change(connection, agent_id, states=_stored(states), look_at=0, written_at=now)
 
 
-def set_back(state: State, now: float) -> State:
+def after_clock_set_back(state: ScheduleState, now: float) -> ScheduleState:
     """Forgets a recurring schedule's next time if it was worked out at a time that is still to come."""
     if state.triggered_for:
         state = state.model_copy(update={"triggered_for": min(state.triggered_for, now)})
@@ -157,7 +165,7 @@ def set_back(state: State, now: float) -> State:
     )
 
 
-def _stored(states: Mapping[str, State]) -> dict[str, object]:
+def _stored(states: Mapping[str, ScheduleState]) -> dict[str, object]:
     return {name: state.model_dump(exclude_defaults=True) for name, state in states.items()}
 
 

@@ -1,13 +1,13 @@
 """The section with the latest reflection. That has its own file, so no turn has to search `archive/`."""
 
-from souveraine.core.prompt.section import Section, Sources, tagged
+from souveraine.core.prompt.section import PromptInputs, Section, tagged
 from souveraine.domain.blocks import LATEST_REFLECTION
 from souveraine.domain.text import clip
 
 _MAX_TOKENS = 400
 
 
-def _reflection(sources: Sources) -> str:
+def _reflection(sources: PromptInputs) -> str:
     text = next((file.body for file in sources.memory.files if file.path == LATEST_REFLECTION), "")
     if not text or not sources.agent.flags(sources.settings).reflection_enabled:
         return ""

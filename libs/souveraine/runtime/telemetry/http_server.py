@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Mapping
 from http import HTTPStatus
 
 from souveraine.errors import Unavailable
-from souveraine.runtime.telemetry.exposition import merged, metrics_page
+from souveraine.runtime.telemetry.exposition import merge_pages, metrics_page
 from souveraine.runtime.telemetry.metrics import BEFORE_SCRAPE
 from souveraine.runtime.telemetry.readiness import READINESS
 
@@ -25,7 +25,7 @@ def _host_and_port(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-class Listener:
+class TelemetryServer:
     """Serves a process's telemetry together with that of its `siblings`, which are addresses by name."""
 
     def __init__(self, service: str, siblings: Mapping[str, str]) -> None:
@@ -83,7 +83,7 @@ class Listener:
                 async with asyncio.timeout(_REFRESH_SECONDS):
                     await refresh()
         pages = await self._ask_siblings("/metrics")
-        return merged([metrics_page(self._service), *pages.values()])
+        return merge_pages([metrics_page(self._service), *pages.values()])
 
     async def _ask_siblings(self, path: str) -> dict[str, str]:
         bodies = await asyncio.gather(*(_http_get(address, path) for address in self._siblings.values()))

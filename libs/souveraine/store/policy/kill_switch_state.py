@@ -87,7 +87,7 @@ def stopped_agents(connection: Connection, page: Page) -> list[StoppedAgent]:
     return [StoppedAgent(**row._mapping) for row in rows]
 
 
-def tripped(connection: Connection, agent_id: str) -> list[TrippedSwitch]:
+def list_tripped(connection: Connection, agent_id: str) -> list[TrippedSwitch]:
     query = select_fields(trips, TrippedSwitch)
     rows = connection.execute(
         query.where(trips.c.agent_id == agent_id).order_by(trips.c.tripped_at, trips.c.key)
