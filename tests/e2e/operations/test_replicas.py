@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from souveraine_cli.common.addresses import listening
 from tests.e2e.operations.replicas import STATELESS, Replicas
 from tests.support.chat import spoken
@@ -14,6 +16,7 @@ from tests.support.waiting import wait_until
 BOTH = (0, 1)
 
 
+@pytest.mark.timeout(900)
 def test_a_rolling_restart_under_load_loses_and_doubles_nothing(tmp_path, model_server, script):
     with (
         Postgres() as postgres,
