@@ -5,21 +5,27 @@ import re
 import zlib
 from collections.abc import AsyncIterator, Iterable
 
+from souveraine.core.memory.forgotten import Forgotten, ForgottenFile
 from souveraine.core.memory.git import AgentGit
 from souveraine.core.memory.repository import Actor, Repository, shared_repository
 from souveraine.domain.blocks import ROOT_INDEX, path_of, root_layout_path, shared_path
 from souveraine.domain.ids import new_id
+from souveraine.domain.passages import folder_of
 from souveraine.errors import Damaged, Invalid, SouveraineError, Unavailable
 from souveraine.runtime.peers import Peers
 from souveraine.store.agent.agents import Agent
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.bundles_pb2 import ExportKeyRequest, ImportAgentPiece
 from souveraine.v1.bundles_pb2_grpc import BundlesStub
+from souveraine.v1.forgetting_pb2 import ForgetRequest
+from souveraine.v1.forgetting_pb2_grpc import ForgettingStub
 from souveraine.v1.identity_pb2 import SignMessageRequest
 from souveraine.v1.identity_pb2_grpc import IdentityStub
 from souveraine.v1.memfs_pb2_grpc import MemfsStub
 
 _GLOB_PARTS = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*"}
+_FORGET_SECONDS = 600
+_ERASE_SECONDS = 3600
 
 
 class AgentMemory(Repository):
@@ -174,6 +180,54 @@ class AgentMemory(Repository):
             agent_id=self._agent.id, operation_id=operation_id, conversation_id=conversation_id
         )
         await self._memfs.stub(MemfsStub).ForgetConversation(request)
+
+    # Forgetting
+
+    async def forget(
+        self,
+        texts: Iterable[str] = (),
+        message_ids: Iterable[str] = (),
+        passage_ids: Iterable[str] = (),
+        *,
+        erase: bool = False,
+        dry_run: bool = False,
+        actor: Actor,
+        operation_id: str = "",
+    ) -> Forgotten:
+        """Takes the selection out of the agent's files, Aster's, and the blocks and archives that it shares.
+
+        A message's id selects its journal entries and the beliefs' records of it. To reach the facts that
+        came from it, add their texts. A repeat with the same `operation_id` finishes what was cut off and
+        makes no second commit, so use a new id to catch what was written since.
+        """
+        request = ForgetRequest(
+            texts=texts,
+            message_ids=message_ids,
+            passage_ids=passage_ids,
+            erase=erase,
+            dry_run=dry_run,
+            actor=actor,
+            # Operation ids are unique only within an agent, and the shared repository serves several.
+            operation_id=f"{self._agent.id}/{operation_id or new_id('forget')}",
+        )
+        repositories = {"memory": self.own, "subconscious": self.subconscious}
+        if held := [*self._shared_paths.values(), *map(folder_of, self._agent.config.archives)]:
+            repositories["shared"] = self.shared
+        seen_at = {stored_at: path for path, stored_at in self._shared_paths.items()}
+        report = Forgotten()
+        for name, repository in repositories.items():
+            request.repository.CopyFrom(repository.id)
+            request.under[:] = held if name == "shared" else []
+            stub = self._peers.shard(repository.shard).stub(ForgettingStub)
+            answer = await stub.Forget(request, timeout=_ERASE_SECONDS if erase else _FORGET_SECONDS)
+            report.files += [
+                ForgottenFile(name, seen_at.get(file.path, file.path), file.outcome, file.reason)
+                for file in answer.files
+            ]
+            report.commits |= {name: answer.commit} if answer.commit else {}
+            report.rewritten_commits += answer.rewritten_commits
+            report.remotes += answer.remotes
+        return report
 
     # The agent's key
 
