@@ -125,6 +125,16 @@ ARCHIVIST = _declare(
         batch=10_000,
     )
 )
+FACTS = _declare(
+    Pass(
+        name="facts",
+        folder="facts",
+        process="n100",
+        trigger=Trigger.MANUAL,
+        title="The keeper of facts",
+        patience_seconds=30,
+    )
+)
 BELIEFS = _declare(
     Pass(
         name="beliefs",

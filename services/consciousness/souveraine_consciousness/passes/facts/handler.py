@@ -1,0 +1,7 @@
+"""Handles one task of the `facts` pass."""
+
+from souveraine_consciousness.common.job import Job
+
+
+async def handle(job: Job) -> None:
+    await job.complete()
