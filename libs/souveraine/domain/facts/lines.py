@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import cached_property
 from typing import Literal, cast, get_args
+
+from souveraine.domain.text import one_line
 
 Importance = Literal["low", "normal", "high", "core"]
 """`core` is what must always be known: who the person is, language, health, safety, standing instructions."""
@@ -16,18 +19,22 @@ Status = Literal["active", "archived", "retired", "suggested"]
 ARCHIVE_FOLDER = "archive/facts"
 RETIRED_FOLDER = f"{ARCHIVE_FOLDER}/retired"
 RECORDS_FOLDER = "subconscious/facts"
+NOTES_INDEX = f"{RECORDS_FOLDER}/notes.md"
+"""Lists the other files to which a fact was saved on request."""
 SUGGESTIONS = "subconscious/suggested_facts.md"
 PATTERNS = (f"{ARCHIVE_FOLDER}/**", f"{ARCHIVE_FOLDER}-*.md", f"{RECORDS_FOLDER}/*.md", SUGGESTIONS)
 """The files that hold facts or their records, besides the blocks."""
 
-_LINE = re.compile(r"(?P<bullet>\s*(?:[-*+]\s+)?)(?:\[(?P<day>\d{4}-\d\d-\d\d)\]\s+)?(?P<text>.*?)\s*", re.S)
-_NOT_A_FACT = re.compile(r"\s*(#{1,6}\s.*|[-*_=`~\s]*)", re.S)
+_LINE = re.compile(
+    r"(?P<bullet>\ufeff?\s*(?:[-*+]\s+)?)(?:\[(?P<day>\d{4}-\d\d-\d\d)\]\s+)?(?P<text>.*)", re.S
+)
+_NOT_A_FACT = re.compile(r"\ufeff?(\s*#{1,6}\s.*|[-*_=`~\s]*)", re.S)
 _RETIRED = re.compile(r"(?P<how>Outdated since|Merged on) (?P<day>\d{4}-\d\d-\d\d): (?P<text>.*)", re.S)
 
 
 @dataclass(frozen=True)
 class Record:
-    """Where a fact came from. It is kept apart from the fact's line, so that prompts and blocks stay clean."""
+    """Where a fact came from. It is kept apart from its line, so that prompts and blocks stay clean."""
 
     stated_at: float | None = None
     """None for a line that a person wrote or changed."""
@@ -46,10 +53,10 @@ class Fact:
     status: Status
     record: Record = Record()
 
-    @property
+    @cached_property
     def id(self) -> str:
         """Follows the text, so it holds wherever the line moves, and changes when a person rewords it."""
-        return f"fact-{hashlib.sha256(self._parts['text'].encode()).hexdigest()[:16]}"
+        return id_of(self._parts["text"])
 
     @property
     def text(self) -> str:
@@ -73,13 +80,29 @@ class Fact:
     def is_current(self) -> bool:
         return self.status in ("active", "archived")
 
-    @property
+    @cached_property
     def _parts(self) -> re.Match[str]:
-        return cast(re.Match[str], _LINE.fullmatch(self.line))
+        return cast(re.Match[str], _LINE.fullmatch(self.line.rstrip()))
 
     @property
     def _retirement(self) -> re.Match[str] | None:
         return _RETIRED.fullmatch(self._parts["text"]) if self.status == "retired" else None
+
+
+def rank(importance: Importance | None) -> int:
+    return IMPORTANCES.index(importance or "normal")
+
+
+def id_of(text: str) -> str:
+    return f"fact-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+
+
+def bare_text(text: str) -> str:
+    """A model's text on one line, without a bullet or a date that it copied from the listing."""
+    text = one_line(text)
+    while (bare := Fact("", text, "active").text) != text:
+        text = bare
+    return text
 
 
 def holds_a_fact(line: str) -> bool:
@@ -91,7 +114,7 @@ def dated_line(day: date | str, text: str) -> str:
     return f"- [{day}] {text}\n"
 
 
-def retired_line(fact: Fact, on: date, *, merged: bool) -> str:
+def retired_line(fact: Fact, on: date | str, *, merged: bool) -> str:
     text = f"{'Merged on' if merged else 'Outdated since'} {on}: {fact.text}"
     return dated_line(fact.day, text) if fact.day else f"- {text}\n"
 

@@ -1,4 +1,4 @@
-"""The operations on facts. They are the only way in which a pass adds, changes or archives one."""
+"""The operations on facts. They are the only way in which a pass adds or changes one."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,9 +9,11 @@ from pydantic import BaseModel
 
 from souveraine.domain.facts import lines
 from souveraine.domain.facts.book import FactBook
-from souveraine.domain.facts.lines import IMPORTANCES, Fact, Importance, Record
-from souveraine.domain.text import estimate_tokens
+from souveraine.domain.facts.lines import Fact, Importance, Record, rank
 from souveraine.errors import Forbidden, Invalid
+
+MAX_CHARACTERS = 2000
+"""The longest fact. One that takes the place of others may be longer by their length."""
 
 
 class Operation(BaseModel):
@@ -35,7 +37,11 @@ def apply(book: FactBook, operation: Operation, zone: tzinfo) -> str:
 
     Raises `Invalid` or `Forbidden` with the reason, and then leaves the book as it was.
     """
+    if operation.kind not in ("add", "rate") and _is_applied(book, operation):
+        return ""
     targets = _targets(book, operation)
+    if len(operation.text) > MAX_CHARACTERS + sum(len(fact.text) for fact in targets):
+        raise Invalid(f"a fact may have {MAX_CHARACTERS} characters")
     if operation.kind in ("add", "replace", "merge") and not lines.holds_a_fact(operation.text):
         raise Invalid(f"`{operation.kind}` needs the fact's text")
     day = datetime.fromtimestamp(operation.stated_at, zone).date()
@@ -47,38 +53,7 @@ def apply(book: FactBook, operation: Operation, zone: tzinfo) -> str:
         case "merge":
             return _merge(book, operation, targets, day)
         case "rate":
-            for fact in targets:
-                book.set_record(
-                    fact, replace(fact.record, importance=fact.record.importance or operation.importance)
-                )
-            return ""
-
-
-def dated_tokens(book: FactBook) -> int:
-    """What the facts that passes saved take in every prompt."""
-    return estimate_tokens("".join(f.line for f in book.facts if f.status == "active" and f.day))
-
-
-def archive(book: FactBook, tokens: int, today: date) -> list[Fact]:
-    """Frees about `tokens` by moving facts out of the blocks, the least important and oldest first.
-
-    A core fact, a person's own line and a fact that no model has rated yet all stay.
-    """
-    movable = [
-        fact
-        for fact in book.facts
-        if fact.status == "active" and fact.day and fact.record.importance not in (None, "core")
-        if not _is_protected(book, fact)
-    ]
-    moved = []
-    for fact in sorted(movable, key=lambda f: (_rank(f.record.importance), f.record.stated_at or 0, f.day)):
-        if tokens <= 0:
-            break
-        book.remove(fact)
-        line = lines.dated_line(fact.day or today, fact.text)
-        moved.append(book.put(f"{lines.ARCHIVE_FOLDER}/{today:%Y-%m}.md", line, fact.record))
-        tokens -= max(1, estimate_tokens(fact.line) - 1)
-    return moved
+            return "; ".join(filter(None, [_rate(book, fact, operation.importance) for fact in targets]))
 
 
 def _targets(book: FactBook, operation: Operation) -> list[Fact]:
@@ -93,32 +68,63 @@ def _targets(book: FactBook, operation: Operation) -> list[Fact]:
         if not (current := [fact for fact in same if fact.is_current]):
             raise Invalid(f'"{same[0].text}" is {same[0].status}, so it cannot be changed')
         found += current
-    if operation.kind != "rate" and (held := next((f for f in found if _is_protected(book, f)), None)):
-        raise Forbidden(f"{held.path} is read-only: only an operator may change it")
+    for fact in found if operation.kind != "rate" else ():
+        _check_writable(book, fact.path)
     return found
 
 
+def _is_applied(book: FactBook, operation: Operation) -> bool:
+    """Whether its targets are retired and its text is there, as after a crash that followed the commit."""
+    facts = book.all_facts
+    retired = {lines.id_of(fact.text) for fact in facts if fact.status == "retired"}
+    current = {fact.id for fact in facts if fact.is_current}
+    new = set() if operation.kind == "retire" else {lines.id_of(operation.text)}
+    old = set(operation.targets) - new
+    return bool(old) and old <= retired - current and new <= current
+
+
 def _add(book: FactBook, operation: Operation, day: date) -> str:
-    for fact in book.facts:
-        if fact.text != operation.text:
-            continue
-        if fact.is_current:
-            _restate(book, fact, operation)
-            return ""
-        if fact.status == "suggested" and operation.path == lines.SUGGESTIONS:
-            return ""
-        if fact.outdated_since and (operation.from_history or str(day) < fact.outdated_since):
-            return ""
+    same = [fact for fact in book.all_facts if fact.text == operation.text]
     path = operation.path or book.home
+    is_suggestion = path == lines.SUGGESTIONS
+    # A fact that is asked for in a named file goes there, even if another file has it.
+    anywhere = is_suggestion or path == book.home
+    if known := next((fact for fact in same if fact.is_current and (anywhere or fact.path == path)), None):
+        return "" if is_suggestion else _restate(book, known, operation)
+    for since in filter(None, (fact.outdated_since for fact in same)):
+        if str(day) < since or (operation.from_history and str(day) == since):
+            return ""
+    suggested = [fact for fact in same if fact.status == "suggested"]
+    if is_suggestion and suggested:
+        return ""
+    _check_writable(book, path)
+    for fact in suggested:
+        book.remove(fact)
     book.put(path, lines.dated_line(day, operation.text), _record(operation))
-    return f"{'Suggested' if path == lines.SUGGESTIONS else f'Saved to {path}'}: {operation.text}"
+    return f"{'Suggested' if is_suggestion else f'Saved to {path}'}: {operation.text}"
 
 
-def _restate(book: FactBook, fact: Fact, operation: Operation) -> None:
+def _restate(book: FactBook, fact: Fact, operation: Operation) -> str:
     """A fact that is said again is as new as that, so that nothing said in between overrules it."""
-    if (known := fact.record.stated_at) is not None and known < operation.stated_at:
-        sources = tuple(dict.fromkeys([*fact.record.sources, *_record(operation).sources]))
-        book.set_record(fact, replace(fact.record, stated_at=operation.stated_at, sources=sources))
+    record = fact.record
+    if record.stated_at is None:
+        return ""
+    if record.stated_at < operation.stated_at:
+        sources = tuple(dict.fromkeys([*record.sources, *_record(operation).sources]))
+        record = replace(record, stated_at=operation.stated_at, sources=sources)
+    return _rate(book, replace(fact, record=record), operation.importance)
+
+
+def _rate(book: FactBook, fact: Fact, importance: Importance) -> str:
+    """A rating only rises. A fact that becomes core comes back from the archive."""
+    record = replace(fact.record, importance=max(importance, fact.record.importance or "low", key=rank))
+    book.set_record(fact, record)
+    stays = fact.path in book.hidden or book.is_protected(fact.path) or book.is_protected(book.home)
+    if stays or importance != "core" or fact.record.importance == "core" or not _is_in_archive(fact):
+        return ""
+    book.remove(fact)
+    book.put(book.home, fact.line.rstrip() + "\n", record)
+    return f"Saved to {book.home}: {fact.text}"
 
 
 def _overrule(book: FactBook, operation: Operation, targets: Sequence[Fact], day: date) -> str:
@@ -131,7 +137,7 @@ def _overrule(book: FactBook, operation: Operation, targets: Sequence[Fact], day
         if operation.kind == "replace" and not any(fact.text == operation.text for fact in book.facts):
             # The older statement is kept as history.
             older = Fact("", lines.dated_line(day, operation.text), "active", _record(operation))
-            _file_retired(book, older, max(day, date.fromisoformat(newer.day or str(day))), merged=False)
+            _file_retired(book, older, max(str(day), newer.day or ""), merged=False)
         return ""
     was = "; ".join(dict.fromkeys(fact.text for fact in targets))
     earlier = _ids_behind(targets, [_file_retired(book, fact, day, merged=False) for fact in targets])
@@ -143,7 +149,12 @@ def _overrule(book: FactBook, operation: Operation, targets: Sequence[Fact], day
     record = replace(
         _record(operation), importance="core" if is_core else operation.importance, earlier=earlier
     )
-    return f"Saved to {_take_place(book, targets, operation.text, day, record).path}: {operation.text} (was: {was})"
+    # A correction is news, so it leaves the archive.
+    place = next((fact for fact in targets if not _is_in_archive(fact)), None)
+    if place is None and book.is_protected(book.home):
+        place = targets[0]
+    new = _take_place(book, targets, place, lines.dated_line(day, operation.text), record)
+    return f"Saved to {new.path}: {operation.text} (was: {was})"
 
 
 def _merge(book: FactBook, operation: Operation, targets: Sequence[Fact], day: date) -> str:
@@ -154,31 +165,32 @@ def _merge(book: FactBook, operation: Operation, targets: Sequence[Fact], day: d
     times = [fact.record.stated_at for fact in targets]
     record = Record(
         None if None in times else max(filter(None, times), default=0),
-        max([operation.importance, *(fact.record.importance or "low" for fact in targets)], key=_rank),
+        max([operation.importance, *(fact.record.importance or "low" for fact in targets)], key=rank),
         tuple(dict.fromkeys(source for fact in targets for source in fact.record.sources)),
         # The originals are kept, in case the merged line has lost something.
         _ids_behind(targets, [_file_retired(book, fact, day, merged=True) for fact in targets]),
     )
-    _take_place(book, targets, operation.text, max(fact.day or "" for fact in targets), record)
+    place = next((fact for fact in targets if fact.status == "active"), targets[0])
+    line = lines.dated_line(max(fact.day or "" for fact in targets), operation.text)
+    _take_place(book, targets, place, line, record)
     return f"Merged {len(targets)} facts: {operation.text}"
 
 
-def _take_place(book: FactBook, targets: Sequence[Fact], text: str, day: date | str, record: Record) -> Fact:
-    """The new line stands where the first of the old ones did, unless that was in the archive."""
-    first = next((fact for fact in targets if not fact.path.startswith(lines.ARCHIVE_FOLDER)), None)
-    if first is None:
-        new = book.put(book.home, lines.dated_line(day, text), record)
-    else:
-        line = lines.dated_line(day, text) if first.day else f"{first.bullet}{text}\n"
-        new = book.put(first.path, line, record, instead_of=first)
+def _take_place(
+    book: FactBook, targets: Sequence[Fact], place: Fact | None, line: str, record: Record
+) -> Fact:
+    """Puts the line where `place` is, or else in the human block, and removes the other targets."""
+    if place and not place.day:
+        line = f"{place.bullet}{lines.bare_text(line)}\n"
+    new = book.put(place.path if place else book.home, line, record, instead_of=place)
     for fact in targets:
-        if fact is not first:
+        if fact is not place:
             book.remove(fact)
     return new
 
 
-def _file_retired(book: FactBook, fact: Fact, day: date, *, merged: bool) -> Fact:
-    path = f"{lines.RETIRED_FOLDER}/{day:%Y-%m}.md"
+def _file_retired(book: FactBook, fact: Fact, day: date | str, *, merged: bool) -> Fact:
+    path = f"{lines.RETIRED_FOLDER}/{str(day)[:7]}.md"
     return book.put(path, lines.retired_line(fact, day, merged=merged), fact.record)
 
 
@@ -191,13 +203,16 @@ def _is_newer(fact: Fact, operation: Operation) -> bool:
     return operation.from_history if known is None else known > operation.stated_at
 
 
-def _is_protected(book: FactBook, fact: Fact) -> bool:
-    return fact.path in book.files and book.files[fact.path].protected
+def _is_in_archive(fact: Fact) -> bool:
+    return fact.path.startswith(lines.ARCHIVE_FOLDER)
+
+
+def _check_writable(book: FactBook, path: str) -> None:
+    if book.is_protected(path):
+        raise Forbidden(f"{path} is read-only: only an operator may change it")
+    if path in book.files and book.files[path].problem:
+        raise Forbidden(f"{path} cannot be changed until it is mended: {book.files[path].problem}")
 
 
 def _record(operation: Operation) -> Record:
     return Record(operation.stated_at, operation.importance, (operation.source,) * bool(operation.source))
-
-
-def _rank(importance: Importance | None) -> int:
-    return IMPORTANCES.index(importance or "normal")
