@@ -18,7 +18,6 @@ from souveraine.domain.messages import new_message
 from souveraine.runtime.rpc import Peer
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1 import memfs_pb2 as pb
-from souveraine.v1.memfs_pb2_grpc import MemfsStub
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
 from tests.support.memfs import SECRET, MemfsProcess, Memory
 
@@ -66,10 +65,10 @@ async def main(commits, passages):
         server.start(stderr=subprocess.DEVNULL)
         peer = Peer("memfs", server.address, ClusterSettings(secret=SECRET))
         try:
-            memory = Memory(server, MemfsStub(peer.channel), new_id("agent"))
+            memory = Memory(server, peer.channel, new_id("agent"))
             await memory.create()
             print("A fresh agent")
-            await report("create", lambda: Memory(server, memory.stub, new_id("agent")).create(), 10)
+            await report("create", lambda: Memory(server, peer.channel, new_id("agent")).create(), 10)
             await measure(memory)
 
             print(f"After {commits:,} commits, 20,000 turns today and {passages:,} passages")

@@ -8,6 +8,11 @@ import sys
 
 from souveraine.domain.ids import new_id
 from souveraine.v1 import memfs_pb2 as pb
+from souveraine.v1.forgetting_pb2 import ForgetRequest
+from souveraine.v1.forgetting_pb2_grpc import ForgettingStub
+from souveraine.v1.memfs_pb2_grpc import MemfsStub
+from souveraine.v1.search_pb2 import FindRequest, Scope, Source
+from souveraine.v1.search_pb2_grpc import SearchStub
 
 SECRET = "a secret for tests"
 PROGRAM = """
@@ -37,8 +42,9 @@ class MemfsProcess:
             **{f"SOUVERAINE_MEMFS__{key.upper()}": str(value) for key, value in settings.items()},
         }
 
-    def start(self, **options):
-        self.process = subprocess.Popen([sys.executable, "-c", PROGRAM], env=self.environment, **options)
+    def start(self, prelude="", **options):
+        command = [sys.executable, "-c", prelude + PROGRAM]
+        self.process = subprocess.Popen(command, env=self.environment, **options)
         return self.process
 
     def kill(self):
@@ -53,15 +59,15 @@ class MemfsProcess:
 class Memory:
     """One repository, through the service and through stock git."""
 
-    def __init__(self, server, stub, owner_id, kind=pb.REPOSITORY_KIND_MEMORY):
-        self.server, self.stub, self.id = server, stub, owner_id
+    def __init__(self, server, channel, owner_id, kind=pb.REPOSITORY_KIND_MEMORY):
+        self.server, self.channel, self.stub, self.id = server, channel, MemfsStub(channel), owner_id
         self.repository = pb.Repository(owner_id=owner_id, kind=kind)
         self.home = server.data_dir / ("users" if kind == pb.REPOSITORY_KIND_SHARED else "agents") / owner_id
         aster = server.data_dir / "subconscious-agents" / f"{owner_id}-sub"
         self.path = (aster if kind == pb.REPOSITORY_KIND_SUBCONSCIOUS else self.home) / "memory.git"
 
     def sibling(self, kind, owner_id=None):
-        return Memory(self.server, self.stub, owner_id or self.id, kind)
+        return Memory(self.server, self.channel, owner_id or self.id, kind)
 
     async def create(self, *files):
         return await self.stub.CreateAgent(pb.CreateAgentRequest(agent_id=self.id, name="Ani", files=files))
@@ -82,6 +88,19 @@ class Memory:
 
     async def file(self, path):
         return next(iter((await self.read(paths=[path])).files), None)
+
+    async def forget(self, *texts, actor=pb.ACTOR_USER, operation=None, **request):
+        operation_id = operation or new_id("operation")
+        request = ForgetRequest(
+            repository=self.repository, operation_id=operation_id, actor=actor, texts=texts, **request
+        )
+        return await ForgettingStub(self.channel).Forget(request, timeout=120)
+
+    async def search(self, query):
+        request = FindRequest(
+            scopes=[Scope(repository=self.repository)], query=query, limit=10, sources=Source.values()
+        )
+        return [hit.text for hit in (await SearchStub(self.channel).Find(request)).hits]
 
     async def head(self):
         return (await self.stub.Status(self.repository)).head

@@ -11,6 +11,7 @@ from souveraine.runtime.service import TaskSet
 from souveraine.runtime.telemetry import metrics
 from souveraine.settings import Settings
 from souveraine.v1.bundles_pb2_grpc import add_BundlesServicer_to_server
+from souveraine.v1.forgetting_pb2_grpc import add_ForgettingServicer_to_server
 from souveraine.v1.git_pb2_grpc import add_GitServicer_to_server
 from souveraine.v1.history_pb2_grpc import add_HistoryServicer_to_server
 from souveraine.v1.identity_pb2_grpc import add_IdentityServicer_to_server
@@ -21,6 +22,7 @@ from souveraine.v1.volumes_pb2_grpc import add_VolumesServicer_to_server
 from souveraine_memfs.search.embedder import Embedder
 from souveraine_memfs.search.indexer import Indexer
 from souveraine_memfs.servicers.bundles import BundlesService
+from souveraine_memfs.servicers.forgetting import ForgettingService
 from souveraine_memfs.servicers.git import GitService
 from souveraine_memfs.servicers.history import HistoryService
 from souveraine_memfs.servicers.identity import IdentityService
@@ -60,6 +62,7 @@ async def serve(settings: Settings) -> None:
             add_GitServicer_to_server(GitService(volume, remote_sync, auto_push), server)
             add_BundlesServicer_to_server(BundlesService(volume), server)
             add_HistoryServicer_to_server(HistoryService(volume), server)
+            add_ForgettingServicer_to_server(ForgettingService(volume, indexer), server)
             add_IdentityServicer_to_server(IdentityService(volume), server)
             add_VolumesServicer_to_server(VolumesService(volume), server)
             add_MemfsServicer_to_server(MemfsService(volume), server)

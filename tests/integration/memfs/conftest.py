@@ -3,7 +3,6 @@ import pytest
 from souveraine.domain.ids import new_id
 from souveraine.runtime.rpc import Peer
 from souveraine.settings.cluster import ClusterSettings
-from souveraine.v1.memfs_pb2_grpc import MemfsStub
 from tests.support.memfs import SECRET, MemfsProcess, Memory
 
 
@@ -31,7 +30,7 @@ async def new_memory():
 
     async def make(server, *files):
         peers.append(Peer("memfs", server.address, ClusterSettings(secret=SECRET)))
-        memory = Memory(server, MemfsStub(peers[-1].channel), new_id("agent"))
+        memory = Memory(server, peers[-1].channel, new_id("agent"))
         await memory.create(*files)
         return memory
 

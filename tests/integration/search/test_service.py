@@ -9,7 +9,6 @@ from souveraine.runtime.rpc import Peer
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1 import memfs_pb2 as files
 from souveraine.v1 import search_pb2 as pb
-from souveraine.v1.memfs_pb2_grpc import MemfsStub
 from souveraine.v1.search_pb2_grpc import SearchStub
 from tests.support.memfs import SECRET, MemfsProcess, Memory
 
@@ -19,7 +18,7 @@ async def service(tmp_path):
     server = MemfsProcess(tmp_path / "data", embedding="no/such-model")
     server.start()
     peer = Peer("memfs", server.address, ClusterSettings(secret=SECRET))
-    memory = Memory(server, MemfsStub(peer.channel), new_id("agent"))
+    memory = Memory(server, peer.channel, new_id("agent"))
     try:
         await memory.create()
         yield memory, SearchStub(peer.channel)

@@ -41,6 +41,17 @@ def check_files(before: Draft, draft: Draft, paths: Iterable[str], limits: Sched
         raise Invalid(f"an agent may have {limits.max_per_agent} schedules; delete one first")
 
 
+def check_readable(path: str, content: bytes) -> None:
+    """Raises `Invalid` for a schedule, skill or belief that its reader would skip."""
+    folder = path.partition("/")[0]
+    if folder == schedules.FOLDER:
+        schedules.parse_schedule(files.to_file(path, content))
+    elif folder == "skills" and skills.is_skill_file(path):
+        _check_skill(Draft(None), path, content)
+    elif folder == belief.FOLDER and path != belief.STRONGEST_BELIEFS:
+        _reader_under_beliefs(path)(files.to_file(path, content))
+
+
 def _check_spelling(draft: Draft, path: str) -> None:
     folder, slash, rest = path.partition("/")
     if not slash and path[-3:] in (".MD", ".Md") and root_layout.applies(draft):

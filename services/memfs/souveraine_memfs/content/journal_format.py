@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -73,11 +74,20 @@ def parse(body: str) -> list[Entry]:
 
 
 def without_conversation(body: str, conversation_id: str) -> str:
-    def kept(match: re.Match[str]) -> str:
-        entry = _entry(match)
-        return "" if entry and entry.conversation_id == conversation_id else match[0]
+    return rewritten(body, lambda entry: None if entry.conversation_id == conversation_id else entry, str)
 
-    return _ENTRY.sub(kept, body)
+
+def rewritten(body: str, edit: Callable[[Entry], Entry | None], edit_note: Callable[[str], str]) -> str:
+    """Passes each entry through `edit`, where None removes it, and any other text through `edit_note`."""
+    parts, end = [], 0
+    for match in _ENTRY.finditer(body):
+        if entry := _entry(match):
+            new = edit(entry)
+            parts.append(edit_note(body[end : match.start()]))
+            if new:
+                parts.append(match[0] if new == entry else render(new))
+            end = match.end()
+    return "".join(parts) + edit_note(body[end:])
 
 
 def _entry(match: re.Match[str]) -> Entry | None:

@@ -39,7 +39,8 @@ def snapshot_version(head: Head, request: pb.ReadRequest) -> str:
     return digest.hexdigest()[:32]
 
 
-def snapshot(head: Head, request: pb.ReadRequest, version: str) -> pb.Snapshot:
+def snapshot(head: Head, request: pb.ReadRequest) -> pb.Snapshot:
+    version = snapshot_version(head, request)
     for path in request.paths:
         check_path(path)
     matched = (each for each in _globs(head, request).find(head.tree) if not is_blank_index(*each))

@@ -38,11 +38,9 @@ class MemfsService(MemfsServicer):
         repo = await self._for_reading(request.repository)
         if repo is None:
             return pb.Snapshot(version="empty", unchanged=request.known_version == "empty")
-        head = repo.head
-        version = reads.snapshot_version(head, request)
-        if version == request.known_version:
-            return pb.Snapshot(version=version, unchanged=True)
-        return await self._volume.read(repo, lambda: reads.snapshot(head, request, version))
+        if reads.snapshot_version(repo.head, request) == request.known_version:
+            return pb.Snapshot(version=request.known_version, unchanged=True)
+        return await self._volume.read(repo, lambda: reads.snapshot(repo.head, request))
 
     async def List(self, request: pb.ListRequest, context: object) -> pb.Listing:
         repo = await self._for_reading(request.repository)

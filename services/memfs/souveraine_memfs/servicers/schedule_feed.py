@@ -50,7 +50,8 @@ class ScheduleFeedService(ScheduleFeedServicer):
             self._latest[agent_id] = (self._number, version)
 
     async def deleted(self, address: Address) -> None:
-        self._latest.pop(address.owner_id, None)
+        if address.kind == REPOSITORY_KIND_MEMORY:
+            self._latest.pop(address.owner_id, None)
 
     async def Changes(self, request: FeedPosition, context: object) -> ScheduleChanges:
         seen = request.number if request.life == self._feed_id else 0

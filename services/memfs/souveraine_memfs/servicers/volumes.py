@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from souveraine.errors import Damaged, Invalid, Unavailable
+from souveraine.errors import Conflict, Damaged, Invalid, Unavailable
 from souveraine.runtime import disk_space
 from souveraine.v1 import volumes_pb2 as pb
 from souveraine.v1.volumes_pb2_grpc import VolumesServicer
@@ -37,15 +37,20 @@ class VolumesService(VolumesServicer):
             if await anext(aiter(request_iterator), None) is None:
                 return
         yield pb.VolumePiece()
-        for owner_id, addresses in snapshot.owners.items():
-            try:
-                async for piece in self._owner(snapshot, addresses):
-                    yield piece
-            except (Unavailable, OSError) as error:
-                if not self._layout.is_deleted(owner_id):
-                    raise Unavailable(f"cannot copy the memory of {owner_id}: {error}") from error
-                snapshot.deleted.add(owner_id)
-        self._volume.snapshots.discard(snapshot)
+        try:
+            for owner_id, addresses in snapshot.owners.items():
+                try:
+                    async for piece in self._owner(snapshot, addresses):
+                        yield piece
+                except (Unavailable, OSError) as error:
+                    if not self._layout.is_deleted(owner_id):
+                        raise Unavailable(f"cannot copy the memory of {owner_id}: {error}") from error
+                    snapshot.deleted.add(owner_id)
+                snapshot.uncopied.discard(owner_id)
+                if snapshot.erased:
+                    raise Conflict("something was erased while this backup ran; take it again")
+        finally:
+            self._volume.snapshots.discard(snapshot)
         for agent_id in snapshot.deleted:
             yield pb.VolumePiece(path=f"{TOMBSTONES}/{agent_id}")
 

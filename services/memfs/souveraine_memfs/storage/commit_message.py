@@ -1,7 +1,8 @@
-"""Writes and parses commit messages: a subject, then trailers for operation ids and key changes."""
+"""Writes and parses commit messages: a subject, then trailers for operations, key changes and erasures."""
 
+import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from urllib.parse import quote, unquote
 
 from souveraine.domain.text import printable_line
@@ -11,6 +12,10 @@ MAX_OPERATION_ID = 1000
 MAX_SUBJECT = 200
 _TRAILER = "Operation-Id: "
 _PREVIOUS_KEY = "Previous-Key: "
+ERASED = "Erased-History: "
+_OPERATION = re.compile(f"\n{_TRAILER}(.*)")
+_HIDDEN = re.compile("#([0-9a-f]{32})")
+"""An operation id that is given by its digest. In any other, `#` is quoted."""
 
 
 def check_operation_id(operation_id: str) -> None:
@@ -27,6 +32,40 @@ def compose(summary: str, operation_ids: Sequence[str]) -> str:
 def operations_in(message: str) -> list[str]:
     lines = message.split("\n")[1:]
     return [unquote(line.removeprefix(_TRAILER)) for line in lines if line.startswith(_TRAILER)]
+
+
+def operation_digest(operation_id: str) -> bytes:
+    return hashlib.sha256(operation_id.encode()).digest()[:16]
+
+
+def operation_digests_in(message: str) -> list[bytes]:
+    return [
+        bytes.fromhex(hidden[1]) if (hidden := _HIDDEN.fullmatch(each)) else operation_digest(unquote(each))
+        for each in _OPERATION.findall(message)
+    ]
+
+
+def with_hidden_operations(message: str, must_hide: Callable[[str], bool]) -> str:
+    """Replaces some operation ids by their digests, which still make a repeat do nothing."""
+
+    def trailer(found: re.Match[str]) -> str:
+        if _HIDDEN.fullmatch(found[1]) or not must_hide(operation_id := unquote(found[1])):
+            return found[0]
+        return f"\n{_TRAILER}#{operation_digest(operation_id).hex()}"
+
+    return _OPERATION.sub(trailer, message)
+
+
+def without_operations(message: str) -> str:
+    return _OPERATION.sub("", message).rstrip() + "\n"
+
+
+def compose_erasure(operation_id: str, marks: Sequence[str]) -> str:
+    return compose("Erase on request", [operation_id]) + "".join(f"{ERASED}{mark}\n" for mark in marks)
+
+
+def erased_marks_in(message: str) -> list[str]:
+    return re.findall(f"\n{ERASED}([0-9a-f]{{40}})$", message, re.MULTILINE)
 
 
 def compose_adoption(previous_key: bytes, operation_ids: Sequence[str] = ()) -> str:
@@ -49,4 +88,4 @@ def previous_key_in(message: str) -> bytes | None:
 
 
 def has_server_trailer(message: bytes) -> bool:
-    return any(f"\n{trailer}".encode() in message for trailer in (_TRAILER, _PREVIOUS_KEY))
+    return any(f"\n{trailer}".encode() in message for trailer in (_TRAILER, _PREVIOUS_KEY, ERASED))

@@ -95,6 +95,8 @@ class Repo:
 
     def __init__(self, address: Address, path: Path, key: Key, server: GitSettings) -> None:
         self.address, self.path, self.key = address, path, key
+        self.erasures = 0
+        """How often its history has been replaced while it was open."""
         # Only an agent's own memory has git flags.
         self._server = server if address.kind == pb.REPOSITORY_KIND_MEMORY else GitSettings()
         self.choices = git_choices.load(path.parent)

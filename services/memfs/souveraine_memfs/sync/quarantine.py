@@ -8,7 +8,7 @@ from typing import IO
 
 import pygit2
 
-from souveraine.errors import Invalid, Unavailable
+from souveraine.errors import Conflict, Invalid, Unavailable
 from souveraine_memfs.storage import git_program
 from souveraine_memfs.storage.disk import fsync
 from souveraine_memfs.storage.repository import MAIN, Repo
@@ -21,16 +21,19 @@ _OBJECTS_PER_PACK = 100
 class Quarantine:
     def __init__(self, path: Path, repo: Repo) -> None:
         self.path = path
+        self._repo, self._erasures = repo, repo.erasures
         pygit2.init_repository(path, bare=True)
         (path / "objects/info/alternates").write_bytes(bytes(repo.path / "objects"))
         (path / MAIN).write_text(f"{repo.head.commit.id}\n")
 
     def open(self) -> pygit2.Repository:
         """Opens the quarantine, which can read the memory's objects but writes only to itself."""
+        self._check_current()
         return pygit2.Repository(self.path)
 
     def release(self, repo: Repo, tip: pygit2.Oid) -> None:
         """Copies what `tip` needs, and no more, into the memory. Call it as the repository's writer."""
+        self._check_current()
         packs = repo.path / "objects/pack"
         command = ("git", "pack-objects", "--revs", "--quiet", "--non-empty", packs / "pack")
         revisions = f"{tip}\n^{repo.head.commit.id}\n".encode()
@@ -40,6 +43,10 @@ class Quarantine:
         fsync(packs)
         repo.loose_objects += _OBJECTS_PER_PACK
         repo.reopen()
+
+    def _check_current(self) -> None:
+        if self._repo.erasures != self._erasures:
+            raise Conflict("something was erased from this memory meanwhile; try again")
 
 
 @asynccontextmanager

@@ -10,6 +10,7 @@ import pygit2
 from souveraine.domain.text import printable_line
 from souveraine.errors import Conflict, Invalid, SouveraineError
 from souveraine.v1.memfs_pb2 import Actor, BlockRoom
+from souveraine_memfs.storage.erased import OLD_CLONE, refuse_old_history
 from souveraine_memfs.storage.history import contains, first_parents
 from souveraine_memfs.storage.repository import MAIN, Repo, is_background
 from souveraine_memfs.sync.incoming import IncomingCommits, MergeConflict, accept
@@ -86,6 +87,7 @@ async def receive(
         raise Invalid("main cannot be deleted")
     async with quarantine_for(volume.layout, repo) as quarantine:
         await index_pack(quarantine.path, pack)
+        await volume.read(repo, lambda: refuse_old_history(repo, quarantine.open(), command.new, OLD_CLONE))
         await volume.read(repo, lambda: _check_builds_on_main(quarantine.open(), repo.main, command))
         try:
             await accept(volume, repo, IncomingCommits(quarantine, command.new, actor, "push", room))

@@ -12,6 +12,7 @@ from souveraine.errors import Conflict, SouveraineError, Unavailable
 from souveraine.settings import Settings
 from souveraine.v1.git_pb2 import PullConflict, PullRequest
 from souveraine_memfs.storage.disk import replace_file
+from souveraine_memfs.storage.erased import OLD_REMOTE, marks_of, refuse_old_history
 from souveraine_memfs.storage.git_program import GitFailed
 from souveraine_memfs.storage.history import contains
 from souveraine_memfs.storage.repository import MAIN, Repo
@@ -51,6 +52,9 @@ class RemoteSync:
             except GitFailed as error:
                 raise Unavailable(f"cannot pull from the remote: {error}") from None
             tip = pygit2.Oid(hex=(quarantine.path / _THEIRS).read_text().strip())
+            await self._volume.read(
+                repo, lambda: refuse_old_history(repo, quarantine.open(), tip, OLD_REMOTE)
+            )
             incoming = IncomingCommits(
                 quarantine, tip, request.actor, "pull", request.block_room, request.prefer
             )
@@ -69,16 +73,31 @@ class RemoteSync:
                 await run_against_remote(remote, repo.key, self._settings, quarantine.path, *push)
             except GitFailed as error:
                 if "[rejected]" in str(error):
-                    raise Conflict("the remote has commits that the memory lacks; git/pull first") from None
+                    raise Conflict(await self._volume.read(repo, lambda: _why_rejected(repo))) from None
                 raise Unavailable(f"cannot push to the remote: {error}") from None
         note = json.dumps({remote.url: str(main)}).encode()
         await self._volume.read(repo, lambda: replace_file(repo.path.parent / "pushed.json", note))
 
 
 def last_pushed(repo: Repo) -> str:
+    return str(_pushed(repo).get(remote_url(repo), ""))
+
+
+def known_remotes(repo: Repo) -> list[str]:
+    """The remote that is set, and the one that was last pushed to."""
+    return sorted({remote_url(repo), *_pushed(repo)} - {""})
+
+
+def _pushed(repo: Repo) -> dict[str, str]:
     with suppress(FileNotFoundError, ValueError):  # Without the note, all is pushed again.
-        return str(json.loads((repo.path.parent / "pushed.json").read_bytes()).get(remote_url(repo), ""))
-    return ""
+        return dict(json.loads((repo.path.parent / "pushed.json").read_bytes()))
+    return {}
+
+
+def _why_rejected(repo: Repo) -> str:
+    if (pushed := last_pushed(repo)) and pushed not in repo.git and marks_of(repo):
+        return OLD_REMOTE
+    return "the remote has commits that the memory lacks; git/pull first"
 
 
 def unresolved_conflict(repo: Repo) -> PullConflict | None:

@@ -1,6 +1,7 @@
 """The folders on a volume. Creation and deletion are atomic. All methods but `scratch` block."""
 
 import asyncio
+import logging
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -23,9 +24,15 @@ from souveraine_memfs.storage.disk import create_file, fsync, move_into_place, r
 from souveraine_memfs.storage.keys import Key
 from souveraine_memfs.storage.repository import Address, Repo
 
+log = logging.getLogger(__name__)
+
 TOMBSTONES = "memfs/deleted"
 DATA_FOLDERS = ("agents", "subconscious-agents", "users", TOMBSTONES)
 """The folders with all that a volume holds and cannot rebuild."""
+_REWRITTEN = "rewritten.git"
+"""A whole repository that is about to replace the `memory.git` beside it."""
+_COPIES = ("memory.git", "damaged-*.git", "index.sqlite3*", "conflict.*")
+"""What holds a repository's text, in its folder."""
 
 
 class VolumeInUse(Unavailable):
@@ -102,6 +109,7 @@ class Layout:
     def open(self, address: Address) -> Repo:
         if not self.exists(address):
             raise NotFound(f"{address.owner_id} has no memory here")
+        self._finish_replacement(self.data_dir / address.folder)
         try:
             key = Key.load(self.data_dir / address.seed_folder)
             repo = Repo(address, self.data_dir / address.git_dir, key, self._git)
@@ -142,6 +150,25 @@ class Layout:
             if address.kind == REPOSITORY_KIND_SUBCONSCIOUS:
                 self._remove(address)
             move_into_place(staging / address.folder, self.data_dir / address.folder)
+
+    def replace_repository(self, address: Address, staged: Path) -> None:
+        """Replaces a repository, and removes every copy of its text. A crash leaves the old or the new."""
+        folder = self.data_dir / address.folder
+        move_into_place(staged, folder / _REWRITTEN)
+        self._finish_replacement(folder)
+
+    def _finish_replacement(self, folder: Path) -> None:
+        if not (folder / _REWRITTEN).exists():
+            return
+        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as trash:
+            for path in [path for pattern in _COPIES for path in folder.glob(pattern)]:
+                with suppress(FileNotFoundError):  # The index's journal comes and goes.
+                    path.rename(Path(trash) / path.name)
+            fsync(folder)
+            (folder / _REWRITTEN).rename(folder / "memory.git")
+            fsync(folder)
+        if Path(trash).exists():
+            log.error("erased files could not be deleted; the next start tries again", extra={"path": trash})
 
     @asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:
@@ -189,6 +216,9 @@ class Layout:
         fsync(self.own_folder)
         fsync(self.data_dir)
         self._remove_deleted()
+        for name in DATA_FOLDERS:
+            for rewritten in list((self.data_dir / name).glob(f"*/{_REWRITTEN}")):
+                self._finish_replacement(rewritten.parent)
 
     def _remove_deleted(self) -> None:
         present = {folder.name for folder in (self.data_dir / "agents").iterdir()}

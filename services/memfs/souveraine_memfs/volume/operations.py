@@ -1,6 +1,5 @@
 """An index of the operation ids that were carried out. It is rebuilt from commit trailers if lost."""
 
-import hashlib
 import logging
 import sqlite3
 import threading
@@ -10,7 +9,7 @@ from typing import TypeVar
 
 import pygit2
 
-from souveraine_memfs.storage.commit_message import check_operation_id, operations_in
+from souveraine_memfs.storage.commit_message import check_operation_id, operation_digest, operation_digests_in
 from souveraine_memfs.storage.repository import Address, Repo
 
 log = logging.getLogger(__name__)
@@ -47,7 +46,7 @@ class OperationIndex:
             with self._lock:
                 row = db.execute(
                     "SELECT made FROM operations WHERE repository = ? AND digest = ?",
-                    (number, _digest(operation_id)),
+                    (number, operation_digest(operation_id)),
                 ).fetchone()
             return row[0].hex() if row else None
 
@@ -96,11 +95,11 @@ class OperationIndex:
         if seen == head.id:
             return int(row[0])
         found = [
-            (_digest(operation), commit.id.raw)
+            (digest, commit.id.raw)
             for commit in self._commits_since(db, repo, seen)
             # Anyone who can push can write a trailer, but cannot sign it.
             if repo.signed(commit)
-            for operation in operations_in(commit.message)
+            for digest in operation_digests_in(commit.message)
         ]
         with self._lock, db:
             [(number,)] = db.execute(
@@ -123,7 +122,7 @@ class OperationIndex:
         if seen is not None and seen in repo.git and repo.git.descendant_of(head.id, seen):
             walker.hide(seen)
         elif seen is not None:
-            # The repository was restored from a backup, and may lack operations that are listed here.
+            # The repository was restored from a backup or rewritten, so what is listed here may be wrong.
             self._forget(db, repo.address)
         return walker
 
@@ -132,7 +131,3 @@ def _connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, check_same_thread=False)
     db.executescript(_SCHEMA)
     return db
-
-
-def _digest(operation_id: str) -> bytes:
-    return hashlib.sha256(operation_id.encode()).digest()[:16]

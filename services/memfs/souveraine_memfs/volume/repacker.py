@@ -53,7 +53,7 @@ class Repacker:
             await self._stop(repo.address)
         # The old handle would keep the replaced packs' disk space in use.
         await self._volume.write(repo.address, Repo.reopen)
-        if process.returncode:
+        if process.returncode not in (0, -signal.SIGTERM):
             detail = stderr.decode(errors="replace")
             log.error("repack failed", extra={"repository": repo.address.folder, "detail": detail})
         return True

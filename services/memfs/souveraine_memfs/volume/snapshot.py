@@ -28,6 +28,10 @@ class VolumeSnapshot:
         self._data_dir = layout.data_dir
         self.owners = layout.owners()
         self.deleted = layout.deleted_agents()
+        self.uncopied = set(self.owners)
+        """The owners whose objects the backup has yet to copy."""
+        self.erased: set[str] = set()
+        """Those of them whose history was replaced first, so that the kept refs name nothing."""
         self._unread = dict(self.owners)
         self._kept: dict[Address, SmallFiles | OSError] = {}
         self._lock = threading.Lock()

@@ -1,6 +1,7 @@
 """`Volume`: opens repositories, allows one writer for each owner, and tells watchers of changes."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -22,6 +23,8 @@ from souveraine_memfs.volume.snapshot import VolumeSnapshot
 
 T = TypeVar("T")
 _REPLACING_SECONDS = 24 * 3600
+_BACKUP_WAIT_SECONDS = 60
+"""How long an erasure waits for a running backup to copy the old history, before it makes the backup fail."""
 
 
 class Watcher(Protocol):
@@ -34,7 +37,7 @@ class Watcher(Protocol):
         """Called after each commit, the first included. It must return at once."""
 
     async def deleted(self, address: Address) -> None:
-        """Called before the repository's folder is removed. It must not wait for the volume."""
+        """Called before the repository is removed or replaced. It must not wait for the volume."""
 
 
 class Volume:
@@ -56,6 +59,7 @@ class Volume:
         self._open: WeakValueDictionary[Address, Repo] = WeakValueDictionary()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._running: set[asyncio.Task[object]] = set()
+        self._replacing: dict[Address, asyncio.Event] = {}
 
     async def open(self, address: Address) -> Repo:
         """Opens a repository for reading. One that is open is returned at once, even during a write."""
@@ -65,16 +69,23 @@ class Volume:
         return await self._exclusively(address.owner_id, lambda: self._load(address))
 
     async def read(self, repo: Repo, work: Callable[[], T]) -> T:
-        """Runs `work` in a thread, beside any writer."""
-        try:
-            return await asyncio.to_thread(work)
-        except Exception as error:
-            if not isinstance(error, SouveraineError) or self._open.get(repo.address) is not repo:
-                await self.raise_cause(repo.address, error)
-            raise
+        """Runs `work` in a thread, beside any writer. It runs again if the history was replaced under it."""
+        while True:
+            erasures = repo.erasures
+            try:
+                result = await asyncio.to_thread(work)
+            except Exception as error:
+                if await self._was_replaced(repo, erasures):
+                    continue
+                if not isinstance(error, SouveraineError) or self._open.get(repo.address) is not repo:
+                    await self.raise_cause(repo.address, error)
+                raise
+            if not await self._was_replaced(repo, erasures):
+                return result
 
     async def raise_cause(self, address: Address, error: Exception) -> None:
         """Raises the cause of a failure to use a repository, if that was its deletion or damage to it."""
+        await self._until_replaced(address)
         if not await asyncio.to_thread(self.layout.exists, address):
             raise NotFound(f"{address.owner_id} was deleted") from None
         path = self.layout.data_dir / address.git_dir
@@ -141,6 +152,45 @@ class Volume:
 
         return await self._exclusively(addresses[0].owner_id, run)
 
+    async def replace_history(self, address: Address, finish: Callable[[Repo], Awaitable[Path]]) -> None:
+        """Swaps a repository for the one that `finish` completes, which runs as the owner's only writer."""
+        owner_id = address.owner_id
+
+        def backups() -> list[VolumeSnapshot]:
+            return [snapshot for snapshot in self.snapshots if owner_id in snapshot.uncopied]
+
+        def swap(repo: Repo, staged: Path) -> None:
+            self.layout.replace_repository(address, staged)
+            repo.reopen()
+            repo.erasures += 1
+
+        async def run() -> bool:
+            if backups() and time.monotonic() < deadline:
+                return False
+            repo = await self._load(address)
+            staged = await finish(repo)
+            for watcher in self.watchers:
+                await watcher.deleted(address)
+            for snapshot in backups():
+                snapshot.erased.add(owner_id)
+            over = self._replacing[address] = asyncio.Event()
+            try:
+                await asyncio.to_thread(swap, repo, staged)
+            except BaseException:
+                self._close(address)  # Opening it again finishes the swap, before any write.
+                raise
+            finally:
+                del self._replacing[address]
+                over.set()
+            self._notify_watchers(repo)
+            return True
+
+        deadline = time.monotonic() + _BACKUP_WAIT_SECONDS
+        while True:
+            if await self._exclusively(owner_id, run):
+                return
+            await asyncio.sleep(0.1)
+
     async def delete_agent(self, agent_id: str) -> None:
         async def run() -> None:
             await asyncio.to_thread(self.layout.mark_deleted, agent_id)
@@ -204,6 +254,14 @@ class Volume:
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         return await asyncio.shield(task)
+
+    async def _was_replaced(self, repo: Repo, erasures_before: int) -> bool:
+        await self._until_replaced(repo.address)
+        return repo.erasures != erasures_before
+
+    async def _until_replaced(self, address: Address) -> None:
+        if over := self._replacing.get(address):
+            await over.wait()
 
     async def _release(self, addresses: Sequence[Address]) -> None:
         for address in addresses:
