@@ -8,6 +8,7 @@ from souveraine_cli.commands import (
     beliefs,
     chat,
     doctor,
+    forget,
     identity,
     init,
     keys,
@@ -36,6 +37,7 @@ app.add_typer(migrate.app)
 app.add_typer(reindex.app)
 app.add_typer(beliefs.app)
 app.add_typer(passes.app)
+app.add_typer(forget.app)
 app.add_typer(doctor.app)
 app.add_typer(backup.app)
 app.add_typer(agents.app, name="agents")

@@ -6,12 +6,13 @@ from contextlib import suppress
 from pydantic import SecretStr
 from sqlalchemy import Column, Connection, select, update
 
-from souveraine.core.policy.signing_key_rotation import sign_again
+from souveraine.core.policy.audit_rewriting import sign_again
 from souveraine.errors import Unavailable
 from souveraine.runtime.secrets import seal, unseal
 from souveraine.settings import Settings
 from souveraine.settings.cluster import Purpose, setting_of
 from souveraine.store.account.providers import providers
+from souveraine.store.agent.forgettings import forgettings
 from souveraine.store.agent.git_choices import git_choices
 from souveraine.store.agent.mcp_servers import mcp_servers
 from souveraine.store.db.schema import agents
@@ -29,6 +30,7 @@ def change_data_key(connection: Connection, settings: Settings, purpose: Purpose
     if purpose == "signing":
         for agent_id in connection.scalars(select(agents.c.id)).all():
             sign_again(connection, before, after, agent_id)
+        _reseal_column(connection, forgettings.c.sealed, reseal)
     elif purpose == "tools":
         _reseal_column(connection, mcp_servers.c.sealed_config, reseal)
         for agent_id, config in connection.execute(select(agents.c.id, agents.c.config)).all():

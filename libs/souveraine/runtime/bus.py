@@ -6,7 +6,7 @@ message, so a lost wake-up costs a sweep's delay and a lost frame a read of the 
 
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import nats.errors
@@ -15,7 +15,9 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamConfig
+from nats.js.errors import NotFoundError
 
+from souveraine.errors import Unavailable
 from souveraine.runtime.logs import current_run_id
 from souveraine.runtime.service import TaskSet, cancellable, run_periodically
 from souveraine.runtime.telemetry.tracing import traceparent
@@ -108,6 +110,26 @@ class Bus:
             frame = Frame.FromString(kept.data or b"")
             after = frame.position = kept.seq or after + 1
             yield frame
+
+    async def drop_frames(self, ids: Iterable[str]) -> None:
+        """Makes the frames of these runs and agents unreadable. Their bytes stay in JetStream's files."""
+        for each in ids:
+            await self._purge_frames(f"souveraine.frames.{each}")
+
+    async def erase_frames(self) -> None:
+        """Removes every agent's frames from JetStream's files.
+
+        Only a purge of the whole stream does. Frames that were purged by subject or have expired stay in
+        their block's file, where a secure delete cannot name them any more.
+        """
+        await self._purge_frames(None)
+
+    async def _purge_frames(self, subject: str | None) -> None:
+        try:
+            with cancellable(), contextlib.suppress(NotFoundError):
+                await self._jetstream.purge_stream(str(_FRAMES.name), subject=subject)
+        except (TimeoutError, nats.errors.Error) as error:
+            raise Unavailable(f"NATS did not purge the frames: {error}") from error
 
     async def stop_run(self, run_id: str) -> None:
         """Asks the run's worker to stop. Returns when it has, or soon if no live worker holds the run."""

@@ -13,7 +13,7 @@ from souveraine.domain.messages import tool_result, unanswered_calls
 from souveraine.domain.passes import Trigger, triggered_by
 from souveraine.errors import Conflict, Invalid
 from souveraine.store.account import usage
-from souveraine.store.agent import tasks
+from souveraine.store.agent import forgettings, tasks
 from souveraine.store.agent.agents import (
     Agent,
     get_agent,
@@ -38,6 +38,7 @@ _INSERT = Prepared(insert(runs))
 _CLAIM = Prepared(
     update(runs)
     .where(runs.c.id == bindparam("run_id"), _ACTIVE, runs.c.lease_until <= Now())
+    .where(~forgettings.holds(runs.c.agent_id))
     .values(status="running", claims=runs.c.claims + 1, lease_until=Now() + bindparam("seconds"))
     .returning(runs)
 )
@@ -144,7 +145,7 @@ def waiting_calls(
 
 
 def claim_run(connection: Connection, run_id: str, seconds: float) -> ClaimedRun | None:
-    """Takes the lease on a run for `seconds`. None if it has ended or another worker holds it."""
+    """Takes the lease on a run for `seconds`. None if it has ended, or a worker or forgetting holds it."""
     if not (row := _CLAIM.first(connection, {"run_id": run_id, "seconds": seconds})):
         return None
     run = run_from_row(row)

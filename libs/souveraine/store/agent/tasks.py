@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import Connection, and_, bindparam, delete, func, insert, or_, select, update
 
 from souveraine.domain.passes import PASSES
+from souveraine.store.agent import forgettings
 from souveraine.store.agent.agents import Agent, get_agent, lock_agent, lock_for_new_work, take_numbers
 from souveraine.store.db.engine import Now, upsert
 from souveraine.store.db.leases import LeaseLost
@@ -19,6 +20,8 @@ from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, passes, runs, select_fields, tasks
 
 UNSTOPPABLE = [one.name for one in PASSES if not one.stoppable]
+REDONE = "redone"
+"""In a task's details: how often a forgetting has dropped its plan. The next plan needs new operation ids."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ _UPDATE_HELD = (
 _LIVE_RUN = select(runs.c.id).where(
     runs.c.completed_at.is_(None), runs.c.agent_id + "" == bindparam("of_agent")
 )
+_IS_HELD = select(forgettings.holds(bindparam("of_agent")))
 _DUE = Prepared(
     select(tasks.c.agent_id)
     .distinct()
@@ -139,6 +143,8 @@ def claim(
     which = {"of_pass": name, "of_agent": agent_id}
     if lock_for_new_work(connection, agent_id) and name not in UNSTOPPABLE:
         return None
+    if connection.scalar(_IS_HELD, which):
+        return None
     waiting = [Task(*row) for row in connection.execute(_WAITING, which | {"most": most})]
     if not waiting:
         return None
@@ -176,6 +182,7 @@ def save_details(connection: Connection, lease: PassLease, task: Task, details: 
     """Replaces a task's details, for the worker that takes it up after a crash."""
     update_pass(connection, lease)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id}
+    details = {**details, **({REDONE: task.details[REDONE]} if REDONE in task.details else {})}
     connection.execute(
         update(tasks).where(_OF_PASS, tasks.c.number == task.number), which | {"details": details}
     )

@@ -37,6 +37,8 @@ transcript_marks = Table(
 )
 _MARK = transcript_marks.c
 _DIGESTS_AT_ONCE = 200
+ANY_REPLY = "forgotten"
+"""Recorded for a reply that a forgetting changed, since its client has the words as they were."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def record_reply(connection: Connection, digest: str, run: Run, reply: str) -> N
 
 def with_reply(connection: Connection, digest: str, reply: str) -> TranscriptMark | None:
     """The mark with this digest and reply. Of several, one that nothing has continued comes first."""
-    alike = select(transcript_marks).where(_MARK.digest == digest, _MARK.reply == reply)
+    alike = select(transcript_marks).where(_MARK.digest == digest, _MARK.reply.in_([reply, ANY_REPLY]))
     alike = alike.order_by(_MARK.through.desc())
     at_end = alike.where(~_continues_after(_MARK.conversation_id, _MARK.through))
     return _first(connection, at_end) or _first(connection, alike)

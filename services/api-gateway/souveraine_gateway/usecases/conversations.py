@@ -4,11 +4,12 @@ import time
 
 from sqlalchemy import Connection
 
+from souveraine.core.forgetting import Report, Selection
 from souveraine.core.run_lifecycle import cancel_conversation
 from souveraine.domain.ids import new_id
 from souveraine.errors import Conflict, Invalid, NotFound
 from souveraine.store.agent import agents
-from souveraine.store.agent.agents import ModelOptions
+from souveraine.store.agent.agents import Agent, ModelOptions
 from souveraine.store.conversation import conversations, forks, history, runs
 from souveraine.store.conversation.conversations import Conversation, ConversationFilter, ConversationOrder
 from souveraine.store.db.paging import Page
@@ -17,6 +18,7 @@ from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.conversations import ConversationUpdate, NewConversation
 from souveraine_gateway.usecases.agent_state import context_ids
 from souveraine_gateway.usecases.context import RequestContext
+from souveraine_gateway.usecases.forgetting import forget
 
 
 async def reset_context(context: RequestContext, conversation: Conversation) -> None:
@@ -78,11 +80,21 @@ async def update_conversation(
 
 
 async def delete_conversation(context: RequestContext, conversation: Conversation) -> None:
+    await _prepare_deletion(context, conversation)
+    passes = await context.gateway.store.write(conversations.delete_conversation, conversation)
+    await context.gateway.bus.wake(conversation.agent_id, passes)
+
+
+async def erase_conversation(context: RequestContext, agent: Agent, conversation: Conversation) -> Report:
+    """Deletes a conversation, and erases its messages with all that came from them."""
+    await _prepare_deletion(context, conversation)
+    return await forget(context, agent, Selection(conversation_id=conversation.id), erase=True)
+
+
+async def _prepare_deletion(context: RequestContext, conversation: Conversation) -> None:
     if conversation.is_default:
         raise Invalid("an agent's default conversation goes only with the agent")
     await cancel_conversation(context.gateway, context.caller, conversation)
-    passes = await context.gateway.store.write(conversations.delete_conversation, conversation)
-    await context.gateway.bus.wake(conversation.agent_id, passes)
 
 
 async def fork_conversation(

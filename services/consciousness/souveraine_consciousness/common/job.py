@@ -45,7 +45,8 @@ class Job:
 
     def operation_id(self, task: Task) -> str:
         """An id for a write. It is the same on every attempt, so memfs ignores a repeat after a crash."""
-        return f"{self.lease.name}/{task.number}"
+        redone = task.details.get(tasks.REDONE)
+        return f"{self.lease.name}/{task.number}" + (f"-{redone}" if redone else "")
 
     async def messages(self, task: Task) -> list[Message]:
         """The messages of the run that queued the task. Empty if the conversation has been deleted."""

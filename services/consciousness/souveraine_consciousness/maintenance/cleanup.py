@@ -6,6 +6,7 @@ import time
 
 from souveraine.core.agent_lifecycle import finish_creation
 from souveraine.core.backend import Backend
+from souveraine.core.forgetting.wipe import erase_deleted_agent
 from souveraine.core.memory.shards import delete_agent
 from souveraine.core.policy.client_answers import deny_waiting_calls
 from souveraine.errors import NotFound, SouveraineError
@@ -53,4 +54,4 @@ async def finish_transitions(backend: Backend) -> None:
 async def _finish_deletion(backend: Backend, transition: Transition) -> None:
     await delete_agent(backend.peers.shard(transition.shard), transition.agent_id)
     await remove_workspace(backend.settings, transition.agent_id)
-    await backend.store.write(agents.remove_agent, transition.agent_id)
+    await erase_deleted_agent(backend, transition.agent_id)

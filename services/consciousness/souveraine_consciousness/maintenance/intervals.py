@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 
 from souveraine.core.backend import Backend
+from souveraine.core.forgetting import finish_abandoned
+from souveraine.core.forgetting.wipe import wipe_if_due
 from souveraine.core.git_flags import deliver_overdue_git_choices
 from souveraine_consciousness.maintenance.cleanup import expire_approvals, finish_transitions, roll_up_usage
 from souveraine_consciousness.maintenance.clock import follow_clock
@@ -14,6 +16,8 @@ MAINTENANCE: dict[Callable[[Backend], Awaitable[None]], float] = {
     call_webhook: 1,
     watch_kill_switches: 5,
     finish_transitions: 5,
+    finish_abandoned: 5,
+    wipe_if_due: 2,
     deliver_overdue_git_choices: 5,
     follow_clock: 5,
     roll_up_usage: 3600,

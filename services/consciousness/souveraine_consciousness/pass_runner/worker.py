@@ -17,7 +17,7 @@ from souveraine.runtime.service import TaskSet, run_periodically
 from souveraine.runtime.telemetry import metrics, tracing
 from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
-from souveraine.store.agent import tasks
+from souveraine.store.agent import forgettings, tasks
 from souveraine.store.db.leases import LeaseLost
 from souveraine.v1.events_pb2 import TasksQueued
 from souveraine_consciousness.common.job import Job
@@ -141,9 +141,19 @@ class PassWorker:
                 if asyncio.get_running_loop().time() >= deadline:
                     raise SouveraineError(f"timed out after {limit:g} s")
                 if job.more_waiting is None:
+                    await self._yield_to_forgetting(job, working)
                     await self._backend.store.write(tasks.extend_lease, job.lease, seconds)
             working.result()
         finally:
             working.cancel()
         if job.more_waiting is None:
             await job.complete()
+
+    async def _yield_to_forgetting(self, job: Job, working: asyncio.Future[None]) -> None:
+        """Stops the job and lets go, if a forgetting waits. Its tasks are taken up again afterwards."""
+        store = self._backend.store
+        if await store.read_small(forgettings.interrupts, job.agent.id, self._pass.name):
+            working.cancel()
+            await asyncio.gather(working, return_exceptions=True)
+            await store.write(tasks.extend_lease, job.lease, 0)
+            raise LeaseLost

@@ -50,6 +50,9 @@ class Tool(Generic[A]):
     urls: Callable[[A], list[str]] | None = None
     """The URLs that a call may send a request to."""
 
+    rewrites_context: Callable[[A], bool] | None = None
+    """Whether a call changes stored messages. It runs after its step's other calls."""
+
     def validate(self, arguments: object) -> A:
         try:
             return self.arguments.model_validate(arguments)

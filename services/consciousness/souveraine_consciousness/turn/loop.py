@@ -61,6 +61,7 @@ class Turn:
             backend, claim.agent.id, self._frames, self._toolbox.specs, one_call=one_call
         )
         self._stalls = StallDetector()
+        self._window = 0
         self._context: list[Message] = []
         self._output: list[Message] = []
         self._revised: list[Message] = []
@@ -71,10 +72,10 @@ class Turn:
 
     async def run(self) -> None:
         claim = self._claim
-        window = await self._prompt_builder.window(claim.agent, claim.conversation, self._run.request)
+        self._window = await self._prompt_builder.window(claim.agent, claim.conversation, self._run.request)
         system_prompt, self._context = await asyncio.gather(
             self._build_system_prompt(claim.agent),
-            self._backend.store.read(history.recent_context, claim.conversation, window),
+            self._read_context(),
         )
         await self._resume(system_prompt)
         stale = await self._answer_calls(self._open_calls(), may_have_run=self._run.claims > 1)
@@ -168,13 +169,24 @@ class Turn:
         ready = [
             (reply, call) for reply, call in calls if call.wait == WAIT_NONE or reply.run_id != self._run.id
         ]
-        answering = [asyncio.ensure_future(answer(reply, call)) for reply, call in ready]
+        last = [pair for pair in ready if self._toolbox.rewrites_context(pair[1])]
+        answering = [asyncio.ensure_future(answer(*pair)) for pair in ready if pair not in last]
         try:
             await asyncio.gather(*answering)
         finally:
             for task in answering:
                 task.cancel()
+        if last:
+            # A forgetting must find in the store all that the turn holds, the other calls' results included.
+            await self._backend.store.write(turns.record_step, self._run, [], self._revised)
+            self._revised = []
+            for reply, call in last:
+                await answer(reply, call)
+            self._context = await self._read_context()
         return bool(ready)
+
+    async def _read_context(self) -> list[Message]:
+        return await self._backend.store.read(history.recent_context, self._claim.conversation, self._window)
 
     def _reason_to_stop(self) -> RunEnding | None:
         if self._open_calls():

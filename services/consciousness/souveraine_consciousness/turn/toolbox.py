@@ -100,6 +100,12 @@ class Toolbox:
         text += "".join(f"\nWarning: {warning}" for warning in guard.warnings)
         return tool_result(reply, call, clip(clean(text), MAX_RESULT_TOKENS), failed=failed)
 
+    def rewrites_context(self, call: ToolCall) -> bool:
+        with contextlib.suppress(SouveraineError):
+            if call.name not in self._client and (tool := self._tool_for(call)).rewrites_context:
+                return tool.rewrites_context(tool.validate(_parse_arguments(call)))
+        return False
+
     def _actions(self, call: ToolCall) -> list[str]:
         if call.name in self._client:
             return [f"client:{call.name}"]

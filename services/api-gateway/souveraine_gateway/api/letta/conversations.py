@@ -15,6 +15,7 @@ from souveraine_gateway.schemas.conversations import (
     NewConversation,
     conversation_json,
 )
+from souveraine_gateway.schemas.forgetting import report_json
 from souveraine_gateway.usecases import conversations
 
 router = new_router("conversations")
@@ -57,10 +58,14 @@ async def update_conversation(
 
 
 @router.delete("/conversations/{conversation_id}")
-async def delete_conversation(context: Context, conversation_id: str) -> Json:
-    _, conversation = await context.conversation(conversation_id)
+async def delete_conversation(context: Context, conversation_id: str, erase: bool = False) -> Json:
+    agent, conversation = await context.conversation(conversation_id)
+    deleted = {"id": conversation.id, "deleted": True}
+    if erase:
+        report = await conversations.erase_conversation(context, agent, conversation)
+        return deleted | report_json(report, erase=True)
     await conversations.delete_conversation(context, conversation)
-    return {"id": conversation.id, "deleted": True}
+    return deleted
 
 
 @router.post("/conversations/{conversation_id}/fork")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from souveraine.store.conversation import history, runs, transcript_marks
+from souveraine.store.conversation import forgotten_messages, history, runs, transcript_marks
 from souveraine.store.conversation.runs import Run
 from souveraine.store.db.paging import Page
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER, Message
@@ -54,11 +54,15 @@ def same_ending(connection: Connection, links: Sequence[Link]) -> Match | None:
     return _with_reply(connection, links[-1].aliases[0], links[-1], len(links) - 1)
 
 
-def only_trimmed(connection: Connection, links: Sequence[Link], ending: Match) -> bool:
+def only_trimmed(connection: Connection, agent_id: str, links: Sequence[Link], ending: Match) -> bool:
     """Whether the transcript is that conversation without its oldest messages."""
     stored = [m for m in recent_messages(connection, ending, links) if m.number <= ending.number]
     sent = (m for link in links for m in (*link.inputs, *link.reply) if m.role in (ROLE_USER, ROLE_ASSISTANT))
-    return bare_text(stored).endswith(bare_text(sent))
+    changed = forgotten_messages.known_ids(connection, agent_id, [message.id for message in stored])
+    # Only what follows the last message that a forgetting changed can be compared.
+    start = max((index + 1 for index, message in enumerate(stored) if message.id in changed), default=0)
+    kept, said = bare_text(stored[start:]), bare_text(sent)
+    return kept.endswith(said) or (bool(changed) and said.endswith(kept))
 
 
 def recent_messages(connection: Connection, match: Match, links: Sequence[Link]) -> list[Message]:
@@ -72,6 +76,8 @@ def _with_reply(connection: Connection, digest: str, link: Link, position: int) 
     for run in transcript_marks.runs_without_reply(connection, digest):
         replies = replies_of(connection, run)
         reply = reply_digest(bare_text(replies), client_calls(replies, run.stop_reason))
+        if forgotten_messages.known_ids(connection, run.agent_id, [message.id for message in replies]):
+            reply = transcript_marks.ANY_REPLY
         transcript_marks.record_reply(connection, digest, run, reply)
     mark = transcript_marks.with_reply(connection, digest, link.reply_digest)
     return Match(mark.conversation_id, mark.through, position) if mark and mark.through is not None else None

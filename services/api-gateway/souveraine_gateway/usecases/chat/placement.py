@@ -12,10 +12,18 @@ from souveraine.core.run_lifecycle import start_run
 from souveraine.domain.approvals import results_from_answers
 from souveraine.domain.ids import new_id
 from souveraine.domain.messages import new_message, text_of, unanswered_calls
+from souveraine.domain.scrubber import Scrubber
 from souveraine.domain.text import one_line
 from souveraine.settings import Settings
 from souveraine.store.agent import agents
-from souveraine.store.conversation import conversations, forks, history, runs, transcript_marks
+from souveraine.store.conversation import (
+    conversations,
+    forgotten_messages,
+    forks,
+    history,
+    runs,
+    transcript_marks,
+)
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import Run, RunRequest
 from souveraine.store.conversation.transcript_marks import TranscriptMark
@@ -71,7 +79,7 @@ class Placement:
                     connection, _continue_or_fork(connection, same.conversation_id, same.number), []
                 )
         ending = None if opens or whole else matching.same_ending(connection, earlier)
-        if ending and matching.only_trimmed(connection, earlier, ending):
+        if ending and matching.only_trimmed(connection, self.agent_id, earlier, ending):
             match = ending
         return self._store_new_links(connection, match, ending)
 
@@ -102,7 +110,9 @@ class Placement:
         return self._start(connection, conversation, inputs)
 
     def _new_conversation(self, connection: Connection) -> Conversation:
-        title = one_line(text_of(self.links[1].inputs[0].content))[:_TITLE_CHARACTERS]
+        opening = text_of(self.links[1].inputs[0].content)
+        is_forgotten = forgotten_messages.known_texts(connection, self.agent_id, [opening])
+        title = "" if is_forgotten else one_line(opening)[:_TITLE_CHARACTERS]
         conversation = Conversation(new_id("conv"), self.agent_id, title=title or None)
         conversations.create_conversation(connection, conversation)
         return conversation
@@ -142,6 +152,8 @@ class Placement:
         journaled_times: Mapping[str, float],
     ) -> None:
         messages = [message for link in past for message in (*link.inputs, *link.reply)]
+        replies = [link.reply_digest for link in past]
+        self._blank_forgotten(connection, messages)
         known = {text: sent_at for text, sent_at in journaled_times.items() if text}
         # A client whose user stopped a reply keeps the part that it had been sent.
         opening = bare_text(messages[:1])
@@ -155,9 +167,18 @@ class Placement:
                 history.append(connection, self.agent_id, conversation.id, list(some))
             else:
                 self.passes.update(add_history(connection, conversation, list(some)))
-        transcript_marks.add(
-            connection, [_mark(conversation, link) for link in past if link is not self.links[0]]
-        )
+        marked = (pair for pair in zip(past, replies, strict=True) if pair[0] is not self.links[0])
+        transcript_marks.add(connection, [_mark(conversation, link, reply) for link, reply in marked])
+
+    def _blank_forgotten(self, connection: Connection, past: Sequence[Message]) -> None:
+        """A client that resends what was forgotten is not saying it again."""
+        texts = [text_of(message.content) for message in past]
+        forgotten = forgotten_messages.known_texts(connection, self.agent_id, texts)
+        blanked = [(m, text) for m, text in zip(past, texts, strict=True) if text in forgotten]
+        scrubber = Scrubber(message_ids=[message.id for message, _ in blanked])
+        for message, _ in blanked:
+            scrubber.scrub(message)
+        forgotten_messages.add(connection, self.agent_id, [(message.id, text) for message, text in blanked])
 
     def _start(
         self, connection: Connection, conversation: Conversation, inputs: Sequence[Message]
@@ -186,7 +207,7 @@ def _continue_or_fork(connection: Connection, conversation_id: str, number: int)
     return forks.fork(connection, conversation, number)
 
 
-def _mark(conversation: Conversation, link: Link) -> TranscriptMark:
+def _mark(conversation: Conversation, link: Link, reply_digest: str) -> TranscriptMark:
     number = link.inputs[-1].number if link.inputs else link.reply[0].number - 1
     through = link.reply[-1].number if link.reply else number
-    return TranscriptMark(link.digest, conversation.id, number, None, link.reply_digest, through)
+    return TranscriptMark(link.digest, conversation.id, number, None, reply_digest, through)

@@ -28,7 +28,10 @@ async def _next_window(job: Job, document: IngestJob, text: str) -> IngestJob:
     if not job.flags.beliefs_enabled:
         return replace(document, error="beliefs were switched off for this agent")
     date = datetime.fromtimestamp(int(document.created_at), UTC)
-    source = split_into_sources("ingest", document.id, text, date, document.source)[document.windows_done]
+    sources = split_into_sources("ingest", document.id, text, date, document.source)
+    if document.windows_done >= len(sources):  # A forgetting has shortened it.
+        return replace(document, windows_done=document.windows)
+    source = sources[document.windows_done]
     try:
         outcome = await BeliefEngine(job.backend, job.agent, job).weigh(source)
     except BadMaterial as error:

@@ -16,15 +16,18 @@ from souveraine.v1.memfs_pb2 import (
 )
 from souveraine_consciousness.common.guard import scopes_of
 from souveraine_consciousness.tools.definition import Tool, ToolContext
+from souveraine_consciousness.tools.forgetting import forget_words
 from souveraine_consciousness.tools.memory_access import read_file, write_change
 
 MAX_LISTED = 200
 
 
 class MemoryArguments(BaseModel):
-    command: Literal["read", "write", "append", "replace", "ls", "status", "delete", "init", "compact"]
+    command: Literal[
+        "read", "write", "append", "replace", "ls", "status", "delete", "init", "compact", "forget"
+    ]
     path: str = Field("", description="Such as system/human")
-    content: str | None = Field(None, description="For write and append")
+    content: str | None = Field(None, description="For write and append, or the words to forget everywhere")
     old: str | None = Field(None, description="For replace")
     new: str | None = Field(None, description="For replace")
     description: str | None = Field(None, description="What a new file is for")
@@ -47,6 +50,8 @@ def _scopes(arguments: MemoryArguments) -> list[str]:
             return [f"write:memory/{path}" for path in DEFAULT_BLOCKS]
         case "compact":
             return []
+        case "forget":
+            return ["write:memory/"]
         case _:
             return scopes_of([_change(arguments)])
 
@@ -68,6 +73,8 @@ async def run(context: ToolContext, arguments: MemoryArguments) -> str:
             return "The default files are in place."
         case "compact":
             return await _compact(context, arguments.strategy)
+        case "forget":
+            return await forget_words(context, arguments.content)
         case "write" | "append" | "replace" | "delete":
             change = _change(arguments)
             await write_change(context, f"{arguments.command.capitalize()} {change.path}", change)
@@ -127,5 +134,6 @@ MEMORY = Tool(
     default=True,
     ordered=True,
     scopes=_scopes,
+    rewrites_context=lambda arguments: arguments.command == "forget",
 )
 TOOLS = [MEMORY]
