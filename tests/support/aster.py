@@ -1,5 +1,6 @@
 """What Aster's tests share: her answers, and what she left behind."""
 
+import re
 import subprocess
 
 from tests.support.model import Json
@@ -9,11 +10,24 @@ NOTHING = {"promises": [], "facts": [], "reminders": [], "alerts": []}
 
 
 def review(hold=None, **found):
+    """An operation rests on message 1 and is an `add`, unless it says otherwise."""
+    for name, usual in {"facts": {"op": "add"}, "reminders": {"op": "add"}, "forget": {}}.items():
+        if name in found:
+            found[name] = [usual | {"message": 1} | each for each in found[name]]
     return Json(NOTHING | found, hold)
 
 
 def remembers(fact, hold=None, **fields):
-    return review(hold, promises=["I'll keep it in mind"], facts=[{"fact": fact, **fields}])
+    return review(hold, promises=["I'll keep it in mind"], facts=[{"text": fact, **fields}])
+
+
+def number_of(request, text):
+    """The number that her prompt gives to the fact or schedule with this text."""
+    return int(re.search(rf"^(\d+)\. .*{re.escape(text)}", request.last, re.MULTILINE)[1])
+
+
+def corrects(old, new, hold=None, **fields):
+    return lambda request: remembers(new, hold, op="replace", numbers=[number_of(request, old)], **fields)
 
 
 class AsterState:

@@ -13,7 +13,7 @@ def let_the_server_write(stack, letta, script, agent):
     switches = {"reflection_interval": 1, "beliefs_enabled": True}
     letta.agents.update(agent.id, extra_body={"_souveraine": switches})
     alerts = [{"text": "The hive is open", "priority": "high"}]
-    script.on_schema("n1", review(facts=[{"fact": "Sam keeps bees"}], alerts=alerts), review())
+    script.on_schema("n1", review(facts=[{"text": "Sam keeps bees"}], alerts=alerts), review())
     script.on_schema("n25", Json(REFLECTION))
     script.on_schema("n100", Json({"facts": ["The shed is green."], "summary": "They talked."}))
     script.on_schema("evidence_score", Json(score()))

@@ -34,8 +34,9 @@ class ScheduleEntry:
 
     @property
     def spent(self) -> bool:
-        """Whether it is a `once` whose time has passed."""
-        return self.schedule.kind == "once" and self.schedule.enabled and self.state.due_at is None
+        """Whether it is a `once` whose time has passed, or a rule that has fired for the last time."""
+        ends = self.schedule.kind == "once" or (self.schedule.kind == "rrule" and self.state.fire_count > 0)
+        return ends and self.schedule.enabled and self.state.due_at is None
 
     @property
     def by_person(self) -> bool:
@@ -105,6 +106,7 @@ def planned_state(schedule: Schedule, known: ScheduleState | None, zone: str, no
         "once": str(_next(schedule, now, zone)),
         "interval": schedule.schedule,
         "cron": f"{schedule.schedule} {schedule.timezone or zone}",
+        "rrule": f"{schedule.schedule} {schedule.timezone or zone}",
     }
     timing = f"{schedule.kind} {when[schedule.kind]} {schedule.enabled}"
     if known and known.timing == timing:

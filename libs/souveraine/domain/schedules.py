@@ -12,6 +12,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from souveraine.domain.frontmatter import bare_key, describe_unknown_key, other_fields, parse_boolean
+from souveraine.domain.recurrence import is_rule, next_occurrence, shortest_gap
 from souveraine.domain.times import MAX_CHARACTERS, parse_duration, parse_time, parse_zone
 from souveraine.errors import Invalid, describe_problems
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
@@ -21,7 +22,7 @@ PATTERN = f"{FOLDER}/**"
 """Matches every file in the folder, so that a misnamed one is reported."""
 MAX_PROMPT_CHARACTERS = 32_000
 
-Kind = Literal["once", "interval", "cron"]
+Kind = Literal["once", "interval", "cron", "rrule"]
 Role = Literal["system", "user", "assistant"]
 
 _NICKNAMES = {
@@ -48,7 +49,7 @@ class Schedule(BaseModel):
     """The file's name without `.md`. See `name_from_title`."""
     kind: Kind
     schedule: str = Field(max_length=MAX_CHARACTERS)
-    """A time, a length of time or a cron expression, according to `kind`."""
+    """A time, a length of time, a cron expression or a recurrence rule, according to `kind`."""
     prompt: str = Field(min_length=1, max_length=MAX_PROMPT_CHARACTERS)
     timezone: str = ""
     """The zone of its times. Empty means the agent's."""
@@ -84,6 +85,11 @@ _FIELDS = {bare_key(key): key for key in _KEYS} | {"tz": "timezone"} | dict.from
 def name_from_title(text: str) -> str:
     """A file name for any title."""
     return re.sub(r"\W+", "-", text.lower()).strip("-")[:60].strip("-") or "schedule"
+
+
+def recurring(expression: str) -> dict[str, Any]:
+    """The fields of a schedule for a cron expression, or for a recurrence rule that is given in its place."""
+    return {"kind": "rrule" if is_rule(expression) else "cron", "schedule": expression}
 
 
 def new_schedule(**fields: Any) -> Schedule:
@@ -156,6 +162,8 @@ def next_time(schedule: Schedule, after: datetime, agent_zone: str = "") -> date
         return parse_time(schedule.schedule, zone).astimezone(UTC)
     if schedule.kind == "interval":
         return datetime.fromtimestamp(after.timestamp() + parse_duration(schedule.schedule), UTC)
+    if schedule.kind == "rrule":
+        return next_occurrence(schedule.schedule, zone, after.astimezone(UTC))
     # In the hour that repeats when clocks go back, cronsim may offer a time from its first round.
     times = (time.astimezone(UTC) for time in _cron(schedule.schedule, after.astimezone(zone)))
     return next((time for time in times if time > after), None)
@@ -166,6 +174,8 @@ def check_frequency(schedule: Schedule, shortest_seconds: float) -> None:
         return
     if schedule.kind == "interval":
         gap = parse_duration(schedule.schedule)
+    elif schedule.kind == "rrule":
+        gap = shortest_gap(schedule.schedule) or shortest_seconds
     else:
         times = islice(_cron(schedule.schedule, datetime(2000, 1, 1, tzinfo=UTC)), 12)
         gap = min(((b - a).total_seconds() for a, b in pairwise(times)), default=shortest_seconds)

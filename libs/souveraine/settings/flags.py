@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+AsterForm = Literal["auto", "full", "reduced", "cautious"]
 Bandwidth = Literal["high", "medium", "low", "minimal"]
 Distilling = Literal["always", "never", "auto"]
 Strategy = Annotated[
@@ -17,6 +18,7 @@ class Flags(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     n1_enabled: bool = True
+    n1_form: AsterForm = "auto"
     inbox_enabled: bool = True
     reflection_enabled: bool = True
     reflection_interval: int = Field(25, ge=1, le=1_000_000)

@@ -143,7 +143,7 @@ def test_editing_searching_and_restoring_memory(device, http, letta, script):
 
 def test_the_inbox_ledgers_schedules_and_passes(stack, device, http, letta, script):
     alert = {"text": "Ask about the passport", "priority": "high"}
-    script.on_schema("n1", review(promises=["I'll remember"], facts=[{"fact": "Keeps bees"}], alerts=[alert]))
+    script.on_schema("n1", review(promises=["I'll remember"], facts=[{"text": "Keeps bees"}], alerts=[alert]))
     script.then(Say("I'll remember that."))
     agent = agent_with(letta, script, {"name": "Ani"}, n1_enabled=True)
     say(letta, agent, "I keep bees.")

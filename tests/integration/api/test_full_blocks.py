@@ -1,5 +1,7 @@
 """Blocks are in every prompt, so no writer may fill the window with them."""
 
+from contextlib import suppress
+
 import pytest
 from letta_client import BadRequestError
 
@@ -132,12 +134,18 @@ def test_a_reported_limit_is_enforced_until_it_is_raised(stack, letta, http, mod
 
 
 def test_aster_makes_room_for_a_fact_in_full_blocks(stack, letta, script):
-    old = "- [2020-01-01] The user once kept a very large number of bees in the garden.\n"
-    blocks = [{"label": "human", "value": old}, {"label": "big", "value": "word " * 1400}]
-    agent = letta.agents.create(model=script.handle, memory_blocks=blocks)
-    script.on_schema("n1", remembers("The user likes tea."))
-    say(letta, agent, "I like tea.")
+    old = "The user once kept a very large number of bees in the garden."
+    agent = letta.agents.create(model=script.handle, memory_blocks=[{"label": "big", "value": ""}])
+    script.on_schema("n1", remembers(old, importance="low"), remembers("The user likes tea."))
+    say(letta, agent, "I kept bees.")
     aster_state = AsterState(stack, agent).settled()
+    words = 0
+    for more in (2**power for power in range(11, -1, -1)):
+        with suppress(BadRequestError):
+            letta.agents.blocks.update("big", agent_id=agent.id, value="word " * (words + more))
+            words += more
+    say(letta, agent, "I like tea.")
+    aster_state.settled()
     assert "likes tea" in value(letta, agent)
     assert "bees" in aster_state.file(*aster_state.files("archive"))
 

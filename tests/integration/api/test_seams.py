@@ -80,7 +80,7 @@ def test_reflections_and_syntheses_reach_the_wire_and_the_history_stays_readable
 def test_aster_admits_that_there_is_no_room_for_a_reminder(stack, letta, http, agent, script, tmp_path):
     yearly = "---\nkind: once\nschedule: 2900-01-01 09:00\n---\nWake up.\n"
     push(stack, agent.id, tmp_path, {f"schedules/{number}.md": yearly for number in range(100)})
-    script.on_schema("n1", review(reminders=[{"about": "Call the vet", "when": "in 2 hours"}]))
+    script.on_schema("n1", review(reminders=[{"about": "Call the vet", "in_minutes": 120}]))
     (thought,) = surfaced(send(http, agent, await_consciousness=True))
     assert "100 schedules" in thought
 

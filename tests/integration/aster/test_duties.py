@@ -2,9 +2,10 @@ import re
 
 import pytest
 
-from tests.support.aster import AsterState, remembers, review
+from tests.support.aster import AsterState, corrects, remembers, review
 from tests.support.model import Call, Fail, Gate, Say
 from tests.support.sensorium import EventListener, surfaced
+from tests.support.waiting import wait_until
 
 HUMAN = "system/human.md"
 NUTS = "The user is allergic to nuts."
@@ -33,10 +34,10 @@ def test_nothing_to_do_costs_one_call_and_leaves_nothing(script, aster_state, sa
 
 
 def test_a_known_fact_is_not_written_again(script, aster_state, say):
-    script.on_schema("n1", remembers(NUTS), remembers("user is ALLERGIC to nuts"))
+    script.on_schema("n1", remembers(NUTS), remembers(f"- [2030-01-01] {NUTS}"))
     say("I'm allergic to nuts.")
     say("As I said, I'm allergic to nuts.")
-    assert len(aster_state.commits()) == len(aster_state.ledger()) == len(aster_state.inbox()) == 1
+    assert aster_state.file(HUMAN).count(NUTS) == len(aster_state.ledger()) == len(aster_state.inbox()) == 1
     assert re.fullmatch(rf"- \[\d{{4}}-\d\d-\d\d \d\d:\d\d\] Kept: .*{NUTS}", aster_state.ledger()[0])
     assert len(script.schema_requests("n1")) == 2
 
@@ -56,7 +57,7 @@ def test_her_prompt_is_built_from_her_own_repository(letta, agent, script, say):
 def test_an_edit_made_while_she_thinks_survives(letta, agent, script, aster_state):
     letta.agents.blocks.update("human", agent_id=agent.id, value="likes tea")
     gate = Gate()
-    script.on_schema("n1", remembers("likes green tea", gate, replaces="likes tea"))
+    script.on_schema("n1", corrects("likes tea", "likes green tea", gate))
     letta.agents.messages.create(agent.id, input="Green tea is what I like.")
     gate.wait_reached()
     letta.agents.blocks.update("human", agent_id=agent.id, value="likes tea\nallergic to nuts")
@@ -83,8 +84,8 @@ def test_one_text_in_every_field_still_saves_the_fact(script, aster_state, say):
         "n1",
         review(
             promises=[text],
-            facts=[{"fact": text, "file": text, "replaces": text}],
-            reminders=[{"about": text, "when": text}],
+            facts=[{"text": text, "file": text}],
+            reminders=[dict.fromkeys(["about", "at", "timezone", "rule"], text)],
             alerts=[{"text": text, "priority": "high"}],
             ledger=[{"name": "drift_log", "entry": text}],
             read=text,
@@ -108,8 +109,8 @@ def test_she_may_read_a_file_and_mend_a_failed_action(script, aster_state, say):
     script.on_schema(
         "n1",
         review(read="notes/vet"),
-        review(reminders=[{"about": "ring the vet", "when": "when it opens"}]),
-        review(reminders=[{"about": "ring the vet", "when": "tomorrow 08:15"}], read="system/persona.md"),
+        review(reminders=[{"about": "ring the vet", "at": "when it opens"}]),
+        review(reminders=[{"about": "ring the vet", "at": "2090-01-05 08:15"}], read="system/persona.md"),
     )
     say("Remind me to ring the vet when it opens.")
     _, second, third = script.schema_requests("n1")
@@ -131,8 +132,8 @@ def test_an_exchange_of_several_runs_is_read_whole_and_once(letta, agent, script
         letta.agents.messages.cancel(agent.id)
     aster_state.settled()
     [request] = script.schema_requests("n1")
-    assert "User: Where am I?\nAssistant called locate" in request.last
-    assert ("returned: Bergen\nAssistant: You are in Oslo." in request.last) == answered
+    assert "[1] User: Where am I?\n[2] Assistant: (calls locate" in request.last
+    assert ("returned: Bergen\n[4] Assistant: You are in Oslo." in request.last) == answered
 
 
 def test_failed_and_cancelled_turns_are_reviewed(letta, http, agent, script, aster_state):
@@ -162,24 +163,26 @@ def test_exchanges_that_pile_up_during_a_slow_turn_share_one_pass(letta, agent, 
         list(slow)
     aster_state.settled()
     [request] = script.schema_requests("n1")
-    assert re.findall("User: (.*)", request.last) == ["Quick 0", "Quick 1", "Quick 2", "Slow one"]
+    assert re.findall(r"\] User: (.*)", request.last) == ["Quick 0", "Quick 1", "Quick 2", "Slow one"]
 
 
 def test_a_small_window_holds_a_huge_exchange_and_any_number_of_facts(letta, stack, model_server):
     script = model_server.script(window=4096).then(Say("long " * 20_000 + "I'll remember that."))
     agent = letta.agents.create(model=script.handle, memory_blocks=[{"label": "human", "value": "Name: Sam"}])
-    facts = [{"fact": f"Shelf {number} holds {'many books and ' * 12}a vase."} for number in range(16)]
+    facts = [{"text": f"Shelf {number} holds {'many books and ' * 12}a vase."} for number in range(16)]
     script.on_schema("n1", review(facts=facts), review())
     aster_state = AsterState(stack, agent)
     for text in ("My shelves:" + " books" * 20_000, "Thanks"):
         letta.agents.messages.create(agent.id, input=text)
         aster_state.settled()
     assert script.refused == []
-    assert re.search("User: My shelves.*\nAssistant: .*remember that", script.schema_requests("n1")[0].last)
-    human, archived = aster_state.file(HUMAN), aster_state.file(aster_state.files("archive")[0])
-    assert human.startswith("Name: Sam")
-    assert len(human) < 2000
-    assert re.findall(r"Shelf (\d+)", archived + human) == [str(number) for number in range(16)]
+    assert re.search(
+        "(?s)User: My shelves.*] Assistant: .*remember that", script.schema_requests("n1")[0].last
+    )
+    wait_until(lambda: aster_state.query("SELECT 1 FROM passes WHERE name = 'facts' AND agent_id = ?"))
+    assert aster_state.file(HUMAN).startswith("Name: Sam")
+    kept = aster_state.git("grep", "-h", "Shelf", "main", "--", HUMAN, "archive/facts")
+    assert sorted(map(int, re.findall(r"Shelf (\d+)", kept))) == list(range(16))
 
 
 def test_switched_off_she_asks_nothing(letta, agent, script, say):

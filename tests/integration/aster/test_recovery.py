@@ -40,7 +40,7 @@ def test_nonsense_changes_nothing_and_loses_nothing(letta, http, agent, script, 
 
 def test_an_exchange_that_the_model_never_takes_is_set_aside_aloud(letta, agent, script, aster_state):
     script.on_schema(
-        "n1", lambda r: Fail(400, "filtered") if "User: Poison" in r.last else remembers("Has a bike.")
+        "n1", lambda r: Fail(400, "filtered") if "Poison" in r.last else remembers("Has a bike.")
     )
     for text in ("Poison", "I have a bike."):
         letta.agents.messages.create(agent.id, input=text)
@@ -67,7 +67,7 @@ def test_a_hung_pass_delays_no_other_and_resumes(letta, stack, model_server, age
 
 def test_a_worker_killed_after_its_writes_doubles_nothing(letta, stack, agent, script, aster_state):
     gate = Gate()
-    first = review(promises=["I'll note it"], facts=[{"fact": "The user skis."}], read="system/persona")
+    first = review(promises=["I'll note it"], facts=[{"text": "The user skis."}], read="system/persona")
     script.on_schema("n1", first, review(gate), review(), remembers("The user skates."))
     letta.agents.messages.create(agent.id, input="I ski.")
     gate.wait_reached()
@@ -84,26 +84,21 @@ def test_a_worker_killed_after_its_writes_doubles_nothing(letta, stack, agent, s
 
 
 def test_a_crash_between_a_commit_and_its_record_still_reports_it(letta, stack, agent, script, aster_state):
-    facts = [{"fact": f"Drawer {number} holds tools."} for number in range(20)]
+    facts = [{"text": f"Drawer {number} holds tools."} for number in range(20)]
     script.on_schema("n1", review(promises=["I'll note them"], facts=facts), remembers("Another answer."))
     letta.agents.messages.create(agent.id, input="My drawers hold tools.")
     wait_until(aster_state.commits)
     stack.kill("n1")
     aster_state.settled()
-    assert (
-        len(aster_state.file(HUMAN).splitlines())
-        == len(aster_state.commits())
-        == len(aster_state.ledger())
-        == 20
-    )
-    assert len(aster_state.inbox()) == len(script.schema_requests("n1")) == 1
+    assert len(aster_state.file(HUMAN).splitlines()) == len(aster_state.ledger()) == 20
+    assert len(aster_state.commits()) == len(aster_state.inbox()) == len(script.schema_requests("n1")) == 1
 
 
 def test_a_reminder_fires_once_across_a_power_cut_that_loses_the_bus(
     letta, stack, agent, script, aster_state
 ):
     gate = Gate()
-    reminder = {"about": "drain the pasta", "when": "in 2 seconds"}
+    reminder = {"about": "drain the pasta", "in_minutes": 2 / 60}
     script.then(Say("I will."))
     # She answers the same when the reminder fires, as a small model may.
     script.on_schema("n1", review(gate), review(promises=["I will"], reminders=[reminder]))
@@ -116,14 +111,14 @@ def test_a_reminder_fires_once_across_a_power_cut_that_loses_the_bus(
     wait_until(lambda: len(script.requests) == 2 and len(script.schema_requests("n1")) == 3, 60)
     assert len(aster_state.settled().commits()) == 1
     assert "Remind the user: drain the pasta" in script.requests[1].last
-    assert "Schedule: " in script.schema_requests("n1")[2].last
+    assert "Schedule (not the user): " in script.schema_requests("n1")[2].last
     assert len(aster_state.query("SELECT 1 FROM runs WHERE agent_id = ?")) == 2
 
 
 def test_a_reminder_that_is_set_fires_once_and_on_time_across_a_restart(
     letta, stack, agent, script, aster_state
 ):
-    script.on_schema("n1", review(reminders=[{"about": "stretch", "when": "in 12 seconds"}]))
+    script.on_schema("n1", review(reminders=[{"about": "stretch", "in_minutes": 0.2}]))
     asked = time.time()
     letta.agents.messages.create(agent.id, input="Remind me in 12 seconds to stretch.")
     assert len(aster_state.settled().files("schedules")) == 1

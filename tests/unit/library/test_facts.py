@@ -49,9 +49,7 @@ class Memory:
 def test_a_replaced_fact_is_retired_with_its_dates_and_source(old, new):
     memory = Memory()
     memory.do("add", old, source="message-1")
-    assert (
-        memory.do("replace", new, old, day=9, source="message-2") == f"Saved to {HUMAN}: {new} (was: {old})"
-    )
+    assert memory.do("replace", new, old, day=9, source="message-2") == f"Corrected in {HUMAN}: {new}"
     assert memory.files[HUMAN].body == f"- [2030-03-09] {new}\n"
     current, retired = memory.book.facts
     assert (retired.text, retired.day, retired.outdated_since) == (old, "2030-03-06", "2030-03-09")

@@ -154,7 +154,7 @@ def _overrule(book: FactBook, operation: Operation, targets: Sequence[Fact], day
     if place is None and book.is_protected(book.home):
         place = targets[0]
     new = _take_place(book, targets, place, lines.dated_line(day, operation.text), record)
-    return f"Saved to {new.path}: {operation.text} (was: {was})"
+    return f"Corrected in {new.path}: {operation.text}"
 
 
 def _merge(book: FactBook, operation: Operation, targets: Sequence[Fact], day: date) -> str:

@@ -46,7 +46,7 @@ def fit(book: FactBook, spare_tokens: int | None, today: date, may_change: MayCh
     def new_lines() -> list[Fact]:
         facts = (fact for fact in book.all_facts if fact.is_current and fact.path != archive_path(today))
         new = [fact for fact in facts if fact.line.rstrip() not in _as_read(book, fact.path).body]
-        return sorted(new[::-1], key=lambda fact: rank(fact.record.importance))
+        return sorted(new, key=lambda fact: rank(fact.record.importance))
 
     if not any(map(is_in_the_way, new_lines())):
         return []

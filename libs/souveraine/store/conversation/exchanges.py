@@ -33,6 +33,16 @@ def latest(connection: Connection, conversation_id: str) -> tuple[list[Message],
     return _exchange(connection, conversation_id, history.NO_END, history.NO_END)
 
 
+def before(connection: Connection, message: Message, most: int) -> list[tuple[list[Message], bool]]:
+    """As `ended_by`, for the exchanges before the one that this message begins, oldest first."""
+    found: list[tuple[list[Message], bool]] = []
+    last = message.number - 1
+    while len(found) < most and (exchange := _exchange(connection, message.conversation_id, last, last))[0]:
+        found.insert(0, exchange)
+        last = exchange[0][0].number - 1
+    return found
+
+
 def opening_run(connection: Connection, conversation_id: str, first_number: int) -> Run | None:
     """The run that began the exchange of the run with this first number."""
     row = connection.execute(

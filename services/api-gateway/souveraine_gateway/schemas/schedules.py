@@ -7,7 +7,7 @@ from pydantic import Field
 
 from souveraine.core.schedule_set import ScheduleEntry
 from souveraine.domain.ids import new_id
-from souveraine.domain.schedules import Schedule, new_schedule, next_time
+from souveraine.domain.schedules import Schedule, new_schedule, next_time, recurring
 from souveraine.domain.times import parse_duration
 from souveraine.errors import Invalid
 from souveraine.store.agent.agents import Agent
@@ -26,7 +26,7 @@ class Timing(Body):
         if (self.scheduled_at is None) == (self.cron_expression is None):
             raise Invalid("schedule: give either `scheduled_at` or `cron_expression`")
         if self.scheduled_at is None:
-            return {"kind": "cron", "schedule": self.cron_expression}
+            return recurring(self.cron_expression or "")
         unit = 1000 if self.scheduled_at >= _SURELY_MILLISECONDS else 1
         return {"kind": "once", "schedule": date(self.scheduled_at / unit)}
 

@@ -14,7 +14,7 @@ from souveraine.errors import OverLimit, SouveraineError, describe_problems
 from souveraine.store.account import usage
 from souveraine.store.agent.agents import Agent
 from souveraine.v1 import bifrost_pb2
-from souveraine.v1.bifrost_pb2 import ChatRequest, ModelChoice, Payer, ResponseSchema, Tier
+from souveraine.v1.bifrost_pb2 import ChatRequest, Model, ModelChoice, Payer, ResponseSchema, Tier
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message, Part
 from souveraine_consciousness.common.job import Job
 
@@ -72,16 +72,21 @@ class Asker:
 
     async def window(self) -> int:
         """The context window of the tier's model. The agent's own cap on its context does not apply."""
-        return (await self.backend.peers.bifrost.Describe(self._choice())).context_window
+        return (await self.model()).context_window
+
+    async def model(self) -> Model:
+        return await self.backend.peers.bifrost.Describe(self._choice())
 
     async def text(self, instructions: str, material: str, max_tokens: int) -> str:
         return await self._ask(instructions, material, max_tokens, None)
 
-    async def structured(self, shape: type[T], instructions: str, material: str, max_tokens: int) -> T:
+    async def structured(
+        self, shape: type[T], instructions: str, material: str, max_tokens: int, *, may_blame: bool = True
+    ) -> T:
         """Asks for JSON that `shape` validates.
 
         When a job keeps failing, this asks about a harmless text to tell bad material from a bad model, and
-        raises `BadMaterial` if only the material fails.
+        raises `BadMaterial` if only the material fails. Unset `may_blame` if a retry will have less material.
         """
         try:
             return await self._structured(shape, instructions, material, max_tokens)
@@ -89,7 +94,7 @@ class Asker:
             allowed = {InvalidAnswer: self.invalid_answers_allowed, ServerError: _SERVER_ERRORS_ALLOWED}.get(
                 type(error), 0
             )
-            if self.job is None or self.job.lease.failures < allowed:
+            if self.job is None or self.job.lease.failures < allowed or not may_blame:
                 raise
             if self._model_works:
                 raise BadMaterial(str(error)) from error

@@ -1,6 +1,5 @@
 """Reviews a job's exchanges: asks the model, stores the plan, applies it and reports."""
 
-import contextlib
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -15,7 +14,7 @@ from souveraine.store.agent import tasks
 from souveraine.store.agent.tasks import Task
 from souveraine.store.conversation import exchanges as stored_exchanges
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER
-from souveraine_consciousness.common.guard import Guard
+from souveraine_consciousness.common.guard import Guard, require_policy
 from souveraine_consciousness.common.inbox import Thought, post_thoughts
 from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.common.llm.asker import BadMaterial, ServerError, UnusableAnswer
@@ -25,26 +24,29 @@ from souveraine_consciousness.passes.aster.answer import Alert, Observation
 from souveraine_consciousness.passes.aster.exchanges import Exchange, how_many_fit
 from souveraine_consciousness.passes.aster.model_call import Reviewer
 from souveraine_consciousness.passes.aster.plan import MAX_ROUNDS, Plan
-from souveraine_consciousness.passes.aster.writes import apply_action, read_file
+from souveraine_consciousness.passes.aster.writes import carry_out
 
 _FAILURES_BEFORE_ONE_BY_ONE = 2
 
 
 async def handle(job: Job) -> None:
-    plan = Plan.model_validate(saved) if (saved := job.tasks[0].details.get("plan")) else None
+    plan = Plan.stored(saved) if (saved := job.tasks[0].details.get("plan")) else None
     if plan is None and not job.flags.n1_enabled:
         return
     if plan:
         job.tasks = [task for task in job.tasks if task.number <= plan.through]
     elif job.tasks[0].details.get("alone") or job.lease.failures >= _FAILURES_BEFORE_ONE_BY_ONE:
         del job.tasks[1:]
+    await require_policy(job.backend, job.agent.id)
     exchanges = await job.backend.store.read(_exchanges_of, job.tasks)
-    reviewer = await Reviewer.of(job.backend, job.agent, job)
+    reviewer = await Reviewer.of(job)
     if plan is None:
-        count = how_many_fit(exchanges, reviewer.prompt.room)
+        count = (
+            1 if reviewer.form == "cautious" else how_many_fit(exchanges, reviewer.prompt.transcript_tokens)
+        )
         del job.tasks[count:], exchanges[count:]
         plan = Plan(through=job.tasks[-1].number)
-    await _PlanRunner(job, plan, reviewer, [each for each in exchanges if each.transcript()]).run()
+    await _PlanRunner(job, plan, reviewer, [each for each in exchanges if each.said]).run()
 
 
 def _exchanges_of(connection: Connection, waiting: Sequence[Task]) -> list[Exchange]:
@@ -73,7 +75,7 @@ class _PlanRunner:
         while self._exchanges and not plan.settled:
             await self._ask_model()
             await self._act()
-        if plan.actions or plan.promises or plan.alerts or plan.observations:
+        if plan.steps or plan.misattributed or plan.promises or plan.alerts or plan.observations:
             await self._save()
             await self._report()
 
@@ -86,7 +88,7 @@ class _PlanRunner:
     async def _ask_model(self) -> None:
         job, plan = self._job, self._plan
         try:
-            plan.take(await self._reviewer.review(self._exchanges, plan.findings), self._exchanges)
+            plan.take(await self._reviewer.review(self._exchanges, plan.progress), job.agent.config.timezone)
         except UnusableAnswer as error:
             if len(self._exchanges) > 1 and not plan.rounds and not isinstance(error, ServerError):
                 await job.backend.store.write(_take_one_by_one, job)
@@ -99,29 +101,39 @@ class _PlanRunner:
             plan.settled = True
 
     async def _act(self) -> None:
-        """Applies the waiting actions, and settles the plan unless there are new findings for the model."""
-        plan = self._plan
+        """Carries out the open steps, and settles the plan unless there are new findings for the model."""
+        job, plan = self._job, self._plan
         if plan.rounds == plan.rounds_acted_on:
             return
-        for index, action in enumerate(plan.actions):
-            if action.state in ("waiting", "begun"):
-                await apply_action(self._job, action, f"{self._operation_id}/{index}", self._save)
-        findings = [f"{a.outcome}. Correct it, or leave it out." for a in plan.actions if a.state == "failed"]
-        new = [
-            finding for finding in [*findings, *await self._file_asked_for()] if finding not in plan.findings
-        ]
+        await carry_out(job, plan, self._operation_id, self._save)
+        if plan.forgettings:
+            # The next round must not see what has just been forgotten.
+            exchanges = await job.backend.store.read(_exchanges_of, job.tasks)
+            self._exchanges = [each for each in exchanges if each.said]
+        problems = [step.outcome for step in plan.steps if step.state == "failed"] + plan.misattributed
+        findings = [f"{problem}. Correct it, or leave it out." for problem in problems]
+        new = [each for each in [*findings, *await self._file_asked_for()] if each not in plan.findings]
         plan.findings += new
-        plan.rounds_acted_on, plan.settled = plan.rounds, not new or plan.rounds >= MAX_ROUNDS
+        plan.rounds_acted_on = plan.rounds
+        plan.settled = not new or plan.rounds >= MAX_ROUNDS or self._reviewer.form == "cautious"
         if not plan.settled:
             await self._save()
 
     async def _file_asked_for(self) -> list[str]:
-        with contextlib.suppress(Invalid, NotFound, Forbidden):
-            job, path = self._job, file_path(self._plan.to_read or "")
+        job = self._job
+        if not self._plan.to_read:
+            return []
+        try:
+            path = file_path(self._plan.to_read)
             await Guard(job.backend, job.agent.id, ASTER.name).authorize([f"read:memory/{path}"])
-            if (file := await read_file(job, path)).version:
-                return [f"You read {file.path}:\n{clip(file.body, self._reviewer.prompt.room // 3)}"]
-        return []
+            file = await (await job.backend.current_memory(job.agent)).file(path)
+        except (Invalid, NotFound, Forbidden):
+            file = None
+        if file is None:
+            # She may have put off her operations for it. A filler such as "none" is not worth another call.
+            named = self._plan.to_read
+            return [f"{named} cannot be read. Decide without it."] if named.endswith(".md") else []
+        return [f"You read {file.path}:\n{clip(file.body, self._reviewer.prompt.findings_tokens * 2 // 3)}"]
 
     async def _report(self) -> None:
         job, alerts = self._job, report.alerts(self._plan)

@@ -1,123 +1,142 @@
-"""Turns a reminder, as the model words it, into a schedule."""
+"""Lists the schedules for Aster, and turns her operations on them into steps and schedules. Pure."""
 
-import re
-from datetime import datetime, timedelta
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
-from dateutil.relativedelta import relativedelta
-
+from souveraine.core.schedule_set import ScheduleEntry
 from souveraine.domain.ids import derived_id
-from souveraine.domain.schedules import Kind, Schedule, name_from_title, new_schedule
-from souveraine.domain.text import one_line
-from souveraine.domain.times import parse_duration, parse_time
+from souveraine.domain.recurrence import rule_text
+from souveraine.domain.schedules import Schedule, name_from_title, new_schedule, next_time
+from souveraine.domain.text import estimate_tokens, one_line, shorten
+from souveraine.domain.times import MAX_SECONDS, parse_zone
 from souveraine.errors import Invalid
-from souveraine_consciousness.passes.aster.answer import Reminder
+from souveraine.v1.messages_pb2 import Message
+from souveraine_consciousness.passes.aster.answer import ReminderChange
+from souveraine_consciousness.passes.aster.steps import ReminderStep, Timing
 
-_COUNTED = re.findall(r"\w+", "one two three four five six seven eight nine ten eleven twelve")
-_PLAINER = {
-    "half an hour": "30 minutes",
-    "daily": "every day",
-    "hourly": "every hour",
-    "tonight": "today evening",
-    "noon": "12:00",
-    "a fortnight": "2 weeks",
-    "a couple of": "2",
-    "'s? time": "",
-    r"an?|next(?= (hour|day|week|month|year)\b)": "1",
-    **{word: str(number) for number, word in enumerate(_COUNTED, 1)},
-    r"at (?P<hour>\d\d?)(?![:.]| ?[ap]m)": r"\g<hour>:00",
-    "from now|this|next|on|at|the|and": "",
-}
-_PARTS_OF_DAY = {"morning": "9:00", "afternoon": "15:00", "evening": "19:00", "night": "21:00"}
-_PART_OF_DAY = re.compile(rf"\b(?:in )?({'|'.join(_PARTS_OF_DAY)})\b")
-_CLOCK = re.compile(r"\d{1,2}(:\d\d)? ?[ap]m\b|\d{1,2}:\d\d")
-_WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)(?:[a-z]*days?)?\b")
-_DAYS = {"weekday": "MON-FRI", "weekend": "SAT,SUN", "day": "*", "": "*"}
-_CALENDAR_STEPS = {
-    "day": relativedelta(days=1),
-    "week": relativedelta(weeks=1),
-    "month": relativedelta(months=1),
-    "year": relativedelta(years=1),
-}
-_DAYS_AHEAD = re.compile(rf"(?:\b(?:in|after) )?(?<![\w.:])(\d{{1,3}}) ?({'|'.join(_CALENDAR_STEPS)})s?\b")
-_CRON = re.compile(r"[\d*][\d*/,-]* [\d*][\d*/,-]*( \S+){3}")
+_PROMPT = "Remind the user: "
+_PROMPT_CHARACTERS = 200
+_TIMES_STATED = 3
+_FOOTNOTE_TOKENS = 10
 
 
-def schedule_for(reminder: Reminder, asked_at: datetime, conversation_id: str) -> Schedule:
-    """The schedule for a reminder. The same reminder for the same time always gets the same name."""
-    kind, timing = read_when(reminder.when, asked_at)
-    return new_schedule(
-        name=f"{name_from_title(reminder.about)}-{derived_id('', kind, timing)[1:7]}",
-        kind=kind,
-        schedule=timing,
-        prompt=f"Remind the user: {reminder.about}",
-        source="aster",
-        created_at=asked_at.isoformat(timespec="seconds"),
-        conversation_id=conversation_id,
+def list_schedules(
+    entries: Sequence[ScheduleEntry], agent_zone: str, tokens: int
+) -> tuple[list[ScheduleEntry], str]:
+    """The schedules that fit, the soonest first, and their numbered list."""
+    shown: list[ScheduleEntry] = []
+    lines: list[str] = []
+    for entry in sorted(entries, key=lambda entry: (entry.state.due_at is None, entry.state.due_at)):
+        schedule, due_at = entry.schedule, entry.state.due_at
+        repeats = "once" if schedule.kind == "once" else f"{schedule.kind} {one_line(schedule.schedule)}"
+        when = "paused" if due_at is None else f"next {_in_words(schedule, [_utc(due_at)], agent_zone)}"
+        line = f"{len(lines) + 1}. [{repeats}; {when}] {_subject(schedule)}"
+        if (tokens := tokens - estimate_tokens(line) - 1) < _FOOTNOTE_TOKENS:
+            lines.append(f"({len(entries) - len(shown)} more are not shown.)")
+            break
+        shown.append(entry)
+        lines.append(line)
+    return shown, "\n".join(lines)
+
+
+def step_for(
+    change: ReminderChange, message: Message, schedules: Sequence[ScheduleEntry], agent_zone: str
+) -> ReminderStep:
+    """The step has failed if the operation cannot be right."""
+    step = ReminderStep(
+        op=change.op,
+        source=message.id,
+        asked_at=message.created_at,
+        conversation_id=message.conversation_id,
+        about="" if change.op == "cancel" else change.about.removeprefix(_PROMPT),
     )
+    try:
+        if change.op == "add":
+            if not step.about:
+                raise Invalid("`add` needs `about`")
+            step.timing = timing = _timing(change, message.created_at, agent_zone)
+            digest = derived_id("", message.id, step.about, timing.schedule)[1:7]
+            step.name = f"{name_from_title(step.about)}-{digest}"
+            return step
+        if not 0 < change.number <= len(schedules):
+            raise Invalid(f"there is no schedule {change.number}")
+        schedule = schedules[change.number - 1].schedule
+        step.name = schedule.name
+        if change.op == "move" and (change.at or change.in_minutes or change.rule or not step.about):
+            if schedule.kind != "once" and not change.rule:
+                raise Invalid("it repeats, so give `rule` too, or cancel it and add another")
+            step.timing = _timing(change, message.created_at, agent_zone)
+    except Invalid as error:
+        step.fail(error)
+    return step
 
 
-def read_when(when: str, asked_at: datetime) -> tuple[Kind, str]:
-    """Parses `when` into a schedule's kind and timing, counted from `asked_at` and in its time zone."""
-    if _CRON.fullmatch(when):
-        return "cron", when
-    text = re.sub(r"([ap])\.m\.?", r"\1m", when.lower()).rstrip(".")
-    for wording, plainer in _PLAINER.items():
-        text = re.sub(rf"\b({wording})\b", plainer, text)
-    text = one_line(text)
-    if repeating := re.fullmatch(r"(?:every|each) (.*)", text):
-        return _repeating(repeating[1], asked_at)
-    if on_a_later_day := _on_a_later_day(text, asked_at):
-        moment = on_a_later_day
-    elif length := re.fullmatch(
-        r"(?:in |after )?((?:[\d.]+ ?(?:s(?!ep|t)|m(?!ar|ay)|h|d(?!ec)|w)[a-z]* ?)+)", text
-    ):
-        moment = datetime.fromtimestamp(asked_at.timestamp() + parse_duration(length[1]), asked_at.tzinfo)
+def schedule_for(step: ReminderStep, present: Schedule | None) -> Schedule:
+    """The schedule that an `add` makes, or that a `move` makes of the present one."""
+    fields = present.model_dump() if present else {"source": "aster", "conversation_id": step.conversation_id}
+    if step.timing:
+        created_at = _utc(step.asked_at).isoformat(timespec="seconds")
+        fields |= step.timing.model_dump() | {"enabled": True, "created_at": created_at}
+    if step.about:
+        # Her words must not be stored as the user's.
+        fields |= {"prompt": _PROMPT + step.about, "role": None, "sender": ""}
+    return new_schedule(**fields | {"name": step.name})
+
+
+def outcome_of(step: ReminderStep, schedule: Schedule, agent_zone: str) -> str:
+    """States the schedule's own next times, so that a mistake shows. Raises `Invalid` without any."""
+    if step.op == "cancel":
+        return f'Cancelled the reminder "{_subject(schedule)}"'
+    if not step.timing:
+        return f'Reworded a reminder: "{_subject(schedule)}"'
+    times: list[datetime] = []
+    after = _utc(step.asked_at)
+    while len(times) <= _TIMES_STATED and (time := next_time(schedule, after, agent_zone)) and time > after:
+        times.append(after := time)
+    if not times:
+        raise Invalid("it has no time after the message that asked for it")
+    verb = "Scheduled a reminder" if step.op == "add" else "Moved the reminder"
+    more = ", and so on" * (len(times) > _TIMES_STATED)
+    return f'{verb} "{_subject(schedule)}": {_in_words(schedule, times[:_TIMES_STATED], agent_zone)}{more}'
+
+
+def _timing(change: ReminderChange, asked_at: float, agent_zone: str) -> Timing:
+    zone = parse_zone(change.timezone or agent_zone)
+    if bool(change.at) == bool(change.in_minutes):
+        raise Invalid("give either `at` or `in_minutes`, for its first time")
+    if change.at:
+        start = _local_time(change.at).replace(tzinfo=zone)
+    elif 0 < change.in_minutes * 60 <= MAX_SECONDS:
+        start = (_utc(asked_at) + timedelta(minutes=change.in_minutes)).astimezone(zone)
     else:
-        moment = _moment(_with_clock(text), asked_at)
-        if _WEEKDAY.search(text) and "next" in when.lower() and moment.date() == asked_at.date():
-            moment += timedelta(weeks=1)
-    return "once", moment.isoformat(timespec="seconds")
+        raise Invalid("`in_minutes` must be more than zero, and at most 100 years")
+    # Without a zone of its own, a rule follows the agent's when that changes.
+    timezone = str(zone) if change.timezone else ""
+    if change.rule:
+        return Timing(kind="rrule", schedule=rule_text(start, change.rule), timezone=timezone)
+    if start.timestamp() <= asked_at:
+        raise Invalid(f"{start:%Y-%m-%d %H:%M} is not after the message that asked for it")
+    return Timing(kind="once", schedule=start.isoformat(timespec="seconds"), timezone=timezone)
 
 
-def _on_a_later_day(text: str, asked_at: datetime) -> datetime | None:
-    """For `in 2 months` or `in 3 days 17:00`. Without a time of day it is the time of asking."""
-    assert asked_at.tzinfo
-    if not (ahead := _DAYS_AHEAD.search(text)) or not int(ahead[1]):
-        return None
-    day = asked_at + _CALENDAR_STEPS[ahead[2]] * int(ahead[1])
-    if not (rest := _DAYS_AHEAD.sub("", text, count=1).strip()):
-        return day
-    clock = _with_clock(rest).strip()
-    return parse_time(f"{day:%Y-%m-%d} {clock}", asked_at.tzinfo) if _CLOCK.fullmatch(clock) else None
+def _local_time(text: str) -> datetime:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        if moment.tzinfo is None and ":" in text and 1970 < moment.year < 3000:
+            return moment
+    raise Invalid("`at` is a local time such as 2030-01-31 09:00, and its zone goes in `timezone`")
 
 
-def _with_clock(text: str) -> str:
-    part = _PART_OF_DAY.search(text)
-    text = _PART_OF_DAY.sub("", text).strip()
-    if not _CLOCK.search(text):
-        return f"{text} {_PARTS_OF_DAY[part[1] if part else 'morning']}"
-    if part and part[1] != "morning":
-        return re.sub(r"\b([1-9]|1[01]):\d\d\b(?! ?[ap]m)", r"\g<0>pm", text)
-    return text
+def _subject(schedule: Schedule) -> str:
+    return shorten(one_line(schedule.prompt.removeprefix(_PROMPT)), _PROMPT_CHARACTERS)
 
 
-def _moment(text: str, asked_at: datetime) -> datetime:
-    assert asked_at.tzinfo
-    if re.fullmatch(r"\d* 9:00", text):
-        raise Invalid("it names no time; write such as: in 5 minutes, tomorrow 14:00")
-    moment = parse_time(re.sub(r"(?<=\d)[tz]", lambda m: m[0].upper(), text), asked_at.tzinfo, asked_at)
-    if moment <= asked_at:
-        raise Invalid(f"{moment:%Y-%m-%d %H:%M} is not in the future")
-    return moment
+def _in_words(schedule: Schedule, times: Sequence[datetime], agent_zone: str) -> str:
+    zone = parse_zone(schedule.timezone or agent_zone)
+    local = (time.astimezone(zone) for time in times)
+    return ", ".join(f"{time:%A} {time.day} {time:%B %Y at %H:%M}" for time in local) + f" ({zone})"
 
 
-def _repeating(text: str, asked_at: datetime) -> tuple[Kind, str]:
-    assert asked_at.tzinfo
-    timed = _with_clock(text)
-    clock, days = _CLOCK.search(timed), _CLOCK.sub("", timed).strip()
-    weekdays = ",".join(_WEEKDAY.findall(days)).upper() or _DAYS.get(days)
-    if clock and (weekdays or days == "month"):
-        time = parse_time(clock[0], asked_at.tzinfo, asked_at)
-        dates = f"* * {weekdays}" if weekdays else f"{min(asked_at.day, 28)} * *"
-        return "cron", f"{time.minute} {time.hour} {dates}"
-    return "interval", f"{parse_duration(text if text[0].isdigit() else f'1 {text}'):.0f}"
+def _utc(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,110 +1,116 @@
-"""Carries out Aster's actions on the agent's memory, each as one commit."""
+"""Carries out the open steps of Aster's plan. She has nobody to ask, so what needs approval is refused."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 
-from souveraine.core.agent_schedules import change_to_add
-from souveraine.core.block_writes import block_room, write_memory
-from souveraine.domain.blocks import BLOCK_PATTERNS, ROOT_INDEX
-from souveraine.domain.schedules import check_frequency
+from souveraine.core.agent_schedules import change_to_add, read_schedule_set
+from souveraine.core.facts import fact_room
+from souveraine.core.forgetting import Selection, forget
+from souveraine.core.policy.authorizer import Stopped
+from souveraine.domain.facts.room import dated_tokens
+from souveraine.domain.ids import derived_id
+from souveraine.domain.redaction import Redaction
+from souveraine.domain.schedules import check_frequency, schedule_change
 from souveraine.domain.times import parse_zone
-from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
-from souveraine.store.agent.agents import get_agent
-from souveraine.v1.bifrost_pb2 import ModelChoice
-from souveraine.v1.memfs_pb2 import ACTOR_ASTER, Change, File
+from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
+from souveraine.store.background.fact_jobs import queue_tidy_up
+from souveraine.v1.memfs_pb2 import ACTOR_ASTER, Change
+from souveraine_consciousness.common.facts.writes import apply_steps
 from souveraine_consciousness.common.guard import Guard, scopes_of
 from souveraine_consciousness.common.job import Job
-from souveraine_consciousness.passes.aster import facts
-from souveraine_consciousness.passes.aster.answer import Fact, Reminder
-from souveraine_consciousness.passes.aster.plan import Action, subject
-from souveraine_consciousness.passes.aster.reminders import schedule_for
+from souveraine_consciousness.common.retries import retry_on_conflict
+from souveraine_consciousness.passes.aster import reminders
+from souveraine_consciousness.passes.aster.plan import Plan
+from souveraine_consciousness.passes.aster.steps import ForgetStep, ReminderStep
 
-_TRIES = 4
-_LARGEST_SHARE_TOKENS = 2000
+Save = Callable[[], Awaitable[None]]
 
-
-@dataclass(frozen=True)
-class Edit:
-    summary: str
-    changes: Sequence[Change]
-    """Empty when the memory is already as she wants it."""
+_OPEN = ("waiting", "begun")
 
 
-async def apply_action(
-    job: Job, action: Action, operation_id: str, save: Callable[[], Awaitable[None]]
-) -> None:
-    """Applies an action, and sets its state and outcome. After a conflicting edit it tries again."""
-    for tries_left in reversed(range(_TRIES)):
+async def carry_out(job: Job, plan: Plan, operation_id: str, save: Save) -> None:
+    """Sets each step's state and outcome. Forgetting comes last, so that nothing brings its text back."""
+    operation_id = f"{operation_id}/round-{plan.rounds}"
+    book = await apply_steps(job, plan.facts, f"{operation_id}/facts", save, actor=ACTOR_ASTER)
+    if book and dated_tokens(book) > await fact_room(job.backend, job.agent):
+        await job.backend.bus.wake(job.agent.id, await job.backend.store.write(queue_tidy_up, job.agent.id))
+    steps: list[ReminderStep | ForgetStep] = [*plan.reminders, *plan.forgettings]
+    for step in steps:
+        if step.state not in _OPEN:
+            continue
         try:
-            edit = await _edit_for(job, action)
-            if edit.changes:
-                # Without this, a write made just before a crash would look like something already known.
-                action.state, action.outcome = "begun", edit.summary
-                await save()
-                await _commit(job, edit, operation_id)
-            action.state = "done" if action.state == "begun" else "needless"
-        except (Conflict, Forbidden, Invalid, TooLarge) as error:
-            if isinstance(error, Conflict) and tries_left:
-                action.state = "waiting"
-                continue
-            verb = "save" if isinstance(action.wanted, Fact) else "schedule"
-            action.state = "refused" if isinstance(error, Forbidden) else "failed"
-            action.outcome = f'Could not {verb} "{subject(action.wanted)}": {error}'
-        return
+            if isinstance(step, ReminderStep):
+                await _change_schedule(
+                    job, step, f"{operation_id}/{derived_id('reminder', step.op, step.name)}", save
+                )
+            else:
+                await _forget(job, plan, step, save)
+        except Stopped:
+            raise
+        except (Conflict, Forbidden, Invalid, NotFound, TooLarge) as error:
+            step.fail(error, "refused" if isinstance(error, Forbidden) else "failed")
 
 
-async def _commit(job: Job, edit: Edit, operation_id: str) -> None:
-    """Authorizes and writes an edit. Aster has nobody to ask, so what needs approval is refused."""
-    await Guard(job.backend, job.agent.id, job.lease.name).authorize(scopes_of(edit.changes))
-    await write_memory(
-        job.backend,
-        job.agent,
-        edit.changes,
-        actor=ACTOR_ASTER,
-        summary=edit.summary,
-        operation_id=operation_id,
-    )
+async def _change_schedule(job: Job, step: ReminderStep, operation_id: str, save: Save) -> None:
+    begun_before = step.state == "begun"
+
+    @retry_on_conflict
+    async def attempt() -> bool:
+        if not (edit := await _edit_for(job, step)):
+            return begun_before
+        change, outcome = edit
+        await Guard(job.backend, job.agent.id, job.lease.name).authorize(scopes_of([change]))
+        # Without this, a write made just before a crash would look like something that the agent had done.
+        step.state, step.outcome = "begun", outcome
+        await save()
+        await job.memory.write([change], actor=ACTOR_ASTER, summary=outcome, operation_id=operation_id)
+        return True
+
+    step.state = "done" if await attempt() else "needless"
 
 
-async def read_file(job: Job, path: str) -> File:
-    """The file, or an empty one with no version if it does not exist."""
-    memory = await job.backend.current_memory(job.agent)
-    return await memory.file(path) or File(path=path)
-
-
-async def _edit_for(job: Job, action: Action) -> Edit:
-    asked_at = datetime.fromtimestamp(action.asked_at, parse_zone(job.agent.config.timezone))
-    if isinstance(action.wanted, Fact):
-        return await _fact_edit(job, action.wanted, asked_at)
-    return await _reminder_edit(job, action.wanted, asked_at, action.conversation_id)
-
-
-async def _fact_edit(job: Job, fact: Fact, asked_at: datetime) -> Edit:
-    agent = await job.backend.store.read_small(get_agent, job.agent.id)
-    blocks = await job.backend.memory(agent).files(patterns=BLOCK_PATTERNS)
-    path = facts.destination(fact.file, blocks)
-    file = blocks.get(path) or await read_file(job, path)
-    old = facts.outdated_text(fact, file.body)
-    summary = f"Saved to {path}: {fact.fact}" + (f" (was: {old})" if old else "")
-    at_root = ROOT_INDEX in blocks and "/" not in path
-    share, room = await _share_tokens(job), await block_room(job.backend, agent)
-    changes = facts.fact_changes(
-        fact, file, asked_at.date(), share, at_root=at_root, room_tokens=room.tokens if room else None
-    )
-    return Edit(summary, changes)
-
-
-async def _share_tokens(job: Job) -> int:
-    """The tokens that Aster's lines may take in a block: an eighth of the agent's window."""
-    model = job.agent.config.model
-    window = (await job.backend.peers.bifrost.Describe(ModelChoice(handle=model.handle or ""))).context_window
-    return min(min(window, model.context_window or window) // 8, _LARGEST_SHARE_TOKENS)
-
-
-async def _reminder_edit(job: Job, reminder: Reminder, asked_at: datetime, conversation_id: str) -> Edit:
-    schedule = schedule_for(reminder, asked_at, conversation_id)
+async def _edit_for(job: Job, step: ReminderStep) -> tuple[Change, str] | None:
+    """The change and what to say of it. None if the schedules are already as she wants them."""
+    zone = job.agent.config.timezone
+    entries = (await read_schedule_set(job.backend, job.agent)).entries
+    entry = entries.get(step.name)
+    if step.op == "cancel":
+        if entry is None:
+            return None
+        change = Change(path=entry.file.path, delete=True, if_version=entry.file.version)
+        return change, reminders.outcome_of(step, entry.schedule, zone)
+    if step.op == "move" and entry is None:
+        raise NotFound("it has fired or was deleted in the meantime")
+    schedule = reminders.schedule_for(step, entry.schedule if entry else None)
     check_frequency(schedule, job.backend.settings.schedules.shortest_interval_seconds)
-    exists = (await read_file(job, schedule.path)).version
-    summary = f"Scheduled a reminder ({reminder.when}): {reminder.about}"
-    return Edit(summary, [] if exists else [await change_to_add(job.backend, job.agent, schedule)])
+    same = {"prompt", "kind", "schedule", "timezone", "enabled"}
+    rivals = [entry] if entry else entries.values()
+    if any(each.schedule.model_dump(include=same) == schedule.model_dump(include=same) for each in rivals):
+        return None
+    outcome = reminders.outcome_of(step, schedule, zone)
+    if entry:
+        return schedule_change(schedule, entry.file), outcome
+    return await change_to_add(job.backend, job.agent, schedule), outcome
+
+
+async def _forget(job: Job, plan: Plan, step: ForgetStep, save: Save) -> None:
+    redaction = Redaction([*step.phrases, *step.fact_texts])
+    await Guard(job.backend, job.agent.id, job.lease.name).authorize(["write:memory/"])
+    repeated = step.state == "begun" or any(each.state == "done" for each in plan.forgettings)
+    step.state = "begun"
+    await save()
+    selection = Selection(texts=step.phrases, fact_ids=step.fact_ids)
+    report = await forget(job.backend, job.agent, selection, actor=ACTOR_ASTER)
+    if not (report.found_anything or repeated):
+        raise NotFound("nothing holds those phrases, which must be copied exactly")
+    now = datetime.now(parse_zone(job.agent.config.timezone))
+    step.state, step.fact_ids, step.phrases, step.fact_texts = "done", [], [], []
+    step.outcome = (
+        f"At {now:%Y-%m-%d %H:%M:%S} Aster forgot what the user asked to have forgotten. The memory's git "
+        "history still has it, until the user erases it"
+    )
+    if left := [file.path for file in report.left]:
+        places = ("a file" if redaction.matches_name(path) else path for path in left)
+        step.outcome += f". She could not take it out of {', '.join(dict.fromkeys(places))}"
+    plan.scrub(redaction)
+    await save()

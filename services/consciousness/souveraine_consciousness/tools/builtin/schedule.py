@@ -16,6 +16,7 @@ from souveraine.domain.schedules import (
     name_of,
     new_schedule,
     path_of,
+    recurring,
     schedule_change,
 )
 from souveraine.domain.text import clip
@@ -123,7 +124,7 @@ def _timing(context: ToolContext, arguments: ScheduleArguments) -> dict[str, Any
     elif arguments.every_seconds:
         return {"kind": "interval", "schedule": arguments.every_seconds}
     else:
-        return {"kind": "cron", "schedule": arguments.cron} if arguments.cron else {}
+        return recurring(arguments.cron) if arguments.cron else {}
     return {"kind": "once", "schedule": moment.isoformat(timespec="seconds")}
 
 
