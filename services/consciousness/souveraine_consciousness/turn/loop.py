@@ -28,6 +28,7 @@ from souveraine.store.turns import ClaimedRun, RunEnding
 from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
 from souveraine_consciousness.tools.registry import automatic_tools
+from souveraine_consciousness.turn import new_facts
 from souveraine_consciousness.turn.context import TurnContext
 from souveraine_consciousness.turn.context_note.builder import build_context_note
 from souveraine_consciousness.turn.distillation import distil, newest_results
@@ -146,6 +147,7 @@ class Turn:
         user_message = next((own[index] for index in reversed(exchange_starts(own))), None)
         if user_message is not None and user_message.run_id == self._run.id and not user_message.aside:
             user_message.aside = await build_context_note(self._turn_context(system_prompt), user_message)
+            new_facts.note_system_message(system_prompt, self._context, user_message)
             self._revised.append(user_message)
 
     def _open_calls(self) -> list[tuple[Message, ToolCall]]:

@@ -4,10 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from souveraine.domain.blocks import ROOT_INDEX
+from souveraine.domain.credentials import mask
 from souveraine.domain.frontmatter import Document
 from souveraine.domain.text import clean
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
-from souveraine.v1.memfs_pb2 import ACTOR_AGENT, ACTOR_ASTER, Actor, Change, Replace
+from souveraine.v1.memfs_pb2 import (
+    ACTOR_AGENT,
+    ACTOR_ASTER,
+    ACTOR_OPERATOR,
+    ACTOR_USER,
+    Actor,
+    Change,
+    Replace,
+)
 from souveraine_memfs.content import files
 from souveraine_memfs.content.draft import Draft
 from souveraine_memfs.content.paths import check_file_path, has_frontmatter, may_write
@@ -84,6 +93,8 @@ def _edited(path: str, actor: Actor.ValueType, change: Change, old: Document) ->
         raise Forbidden(f"only a person can mark {path} read_only")
     kept = old.fields | {"read_only": True} if files.is_read_only(old) else old.fields
     fields, body = files.merge_frontmatter(kept, change.frontmatter), _new_body(change, old.body)
+    if actor not in (ACTOR_USER, ACTOR_OPERATOR):
+        body = mask(body, already_in=old.body)  # What a person chose to write stays.
     if has_frontmatter(path):
         _check_limit(path, fields, body, old)
     return files.encode(path, fields, body, old)

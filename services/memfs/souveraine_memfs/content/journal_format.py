@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from souveraine.domain.credentials import mask
 from souveraine.domain.messages import text_of
 from souveraine.domain.text import clip, printable_line
 from souveraine.errors import Invalid
@@ -45,8 +46,8 @@ def entries_of(message: Message) -> list[Entry]:
         return []
     text = text_of(message.content)
     most = TOOL_TOKENS if message.role == ROLE_TOOL else MESSAGE_TOKENS
-    texts = [(_ROLES[message.role], message.name, clip(text, most))]
-    calls = [("tool_call", call.name, clip(call.arguments, TOOL_TOKENS)) for call in message.tool_calls]
+    texts = [(_ROLES[message.role], message.name, clip(mask(text), most))]
+    calls = [("tool_call", call.name, clip(mask(call.arguments), TOOL_TOKENS)) for call in message.tool_calls]
     return [
         Entry(message.id, message.conversation_id, role, name, message.created_at, content)
         for role, name, content in (calls if calls and not text else texts + calls)

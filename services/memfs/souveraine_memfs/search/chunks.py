@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pygit2
 
+from souveraine.domain.credentials import mask
 from souveraine.domain.text import clean
 from souveraine.v1 import search_pb2 as pb
 from souveraine_memfs.content import files, journal, journal_format, passages
@@ -56,7 +57,7 @@ def chunks_of(path: str, content: bytes) -> list[Chunk]:
         whole._replace(part=part, text=text)
         for whole in _items(path, content)
         if whole.text.strip()
-        for part, text in enumerate(split(clean(whole.text)))
+        for part, text in enumerate(split(mask(clean(whole.text))))
     ]
 
 

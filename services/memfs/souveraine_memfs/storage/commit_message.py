@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from urllib.parse import quote, unquote
 
+from souveraine.domain.credentials import mask
 from souveraine.domain.text import printable_line
 from souveraine.errors import Invalid
 
@@ -24,7 +25,7 @@ def check_operation_id(operation_id: str) -> None:
 
 
 def compose(summary: str, operation_ids: Sequence[str]) -> str:
-    subject = printable_line(summary, MAX_SUBJECT) or "Update memory"
+    subject = printable_line(mask(summary), MAX_SUBJECT) or "Update memory"
     trailers = "".join(f"{_TRAILER}{quote(each, safe=':/')}\n" for each in operation_ids)
     return f"{subject}\n\n{trailers}" if trailers else f"{subject}\n"
 

@@ -27,6 +27,7 @@ from souveraine.v1.bifrost_pb2 import (
 from souveraine.v1.events_pb2 import Delta, Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Message, Part, ToolSpec
 from souveraine_consciousness.turn.frames import FrameWriter
+from souveraine_consciousness.turn.new_facts import with_new_facts
 from souveraine_consciousness.turn.step.omissions import NOTHING, Omission
 from souveraine_consciousness.turn.step.recovery import Recovery
 from souveraine_consciousness.turn.step.window import fit, render_message
@@ -192,9 +193,10 @@ class ModelCaller:
         fitted = fit(context, budget.conversation)
         prompt_tokens = budget.fixed + fitted.tokens
         options = system_prompt.options
+        system, shown = with_new_facts(system_prompt, fitted.messages)
         request = ChatRequest(
             model=ModelChoice(handle=options.handle or ""),
-            messages=[Message(role=ROLE_SYSTEM, content=[Part(text=system_prompt.system)])],
+            messages=[Message(role=ROLE_SYSTEM, content=[Part(text=system)])],
             tools=self._tools,
             temperature=options.temperature,
             parallel_tool_calls=False if self._one_call else options.parallel_tool_calls,
@@ -209,7 +211,7 @@ class ModelCaller:
             schema=_answer_schema(options),
         )
         add = request.messages.add
-        for message in fitted.messages:
+        for message in shown:
             render_message(message, add())
         return request
 
