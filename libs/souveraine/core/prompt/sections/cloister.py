@@ -34,7 +34,7 @@ _ASTER_SAVES = (
     "reminders that you promised, so you need not. Edit system/human.md only when asked to."
 )
 _AGENT_SAVES = (
-    "Save each lasting fact about the user as a line in system/human.md, as soon as you learn it. When a fact "
+    "Save each lasting fact about the user as a line in system/human.md when you learn it. When a fact "
     "changes, replace its line. Do not promise to remember what you have not saved."
 )
 
