@@ -1,9 +1,16 @@
 """Looks for a text in every byte under a folder."""
 
 import os
+import secrets
+import string
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+
+
+def new_secret():
+    """A word that no other test has stored."""
+    return "Zq" + "".join(secrets.choice(string.ascii_lowercase) for _ in range(12))
 
 
 def traces_of(text, folder):

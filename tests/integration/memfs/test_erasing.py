@@ -16,7 +16,7 @@ from souveraine.v1.history_pb2_grpc import HistoryStub
 from souveraine.v1.volumes_pb2 import ResumeWrites
 from souveraine.v1.volumes_pb2_grpc import VolumesStub
 from tests.support.journal import entries, record, said
-from tests.support.traces import traces_of
+from tests.support.traces import new_secret, traces_of
 
 # Kills the process at the nth step on disk after the file `fuse` was given that number.
 FUSE = """
@@ -31,10 +31,6 @@ def count(event, arguments):
         fuse.write_text(str(left - 1))
 sys.addaudithook(count)
 """
-
-
-def new_secret():
-    return "Zq" + new_id("x")[-12:].translate(str.maketrans("0123456789", "ghijklmnop"))
 
 
 async def tell(memory, secret):
