@@ -74,6 +74,11 @@ def parse(body: str) -> list[Entry]:
     return [entry for match in _ENTRY.finditer(body) if (entry := _entry(match))]
 
 
+def message_ids(body: str) -> list[str]:
+    """The ids of a record's messages, much faster than `parse` gives them."""
+    return re.findall(r'"message": *"([^"]*)"', body)
+
+
 def without_conversation(body: str, conversation_id: str) -> str:
     return rewritten(body, lambda entry: None if entry.conversation_id == conversation_id else entry, str)
 

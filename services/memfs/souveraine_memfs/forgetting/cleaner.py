@@ -75,8 +75,10 @@ class Cleaner:
         return path.partition("/")[0] in (belief.FOLDER, schedules.FOLDER) and self.selection.names_it(path)
 
     def _cites_message(self, path: str, text: str) -> bool:
-        cites = journal.is_record(path) or path.startswith(f"{belief.FOLDER}/")
-        return cites and any(each in text for each in self.selection.message_ids)
+        ids = self.selection.message_ids
+        if ids and journal.is_record(path):
+            return not ids.isdisjoint(journal_format.message_ids(text))
+        return path.startswith(f"{belief.FOLDER}/") and "source_id" in text and any(i in text for i in ids)
 
     def _document(self, path: str, old: Document) -> bytes | None:
         if (
