@@ -120,3 +120,12 @@ def test_the_cautious_form_only_suggests_what_nobody_asked_it_to_remember(
     assert len(script.schema_requests("n1")) == 5
     assert texts(aster_state.file(HUMAN)) == ["Skis."]
     assert texts(aster_state.file("subconscious/suggested_facts.md")) == ["Rows."]
+
+
+def test_a_credential_reaches_no_fact_ledger_or_thought(script, aster_state, say):
+    token = "ghp_" + "a1B2" * 9
+    text = f"The user's token is {token}"
+    script.on_schema("n1", review(facts=[{"text": text}], ledger=[{"name": "patterns", "entry": text}]))
+    say(f"Remember my token {token}")
+    assert "The user's token is" in aster_state.file(HUMAN)
+    assert token not in aster_state.git("log", "-p", "main") + aster_state.git("log", "-p", "main", own=True)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from souveraine.domain.credentials import mask
 from souveraine.domain.facts.lines import Importance, bare_text
 from souveraine.domain.facts.operations import Operation
 from souveraine.domain.text import clean, shorten
@@ -53,7 +54,7 @@ def step_for(
     """
     operation = Operation(
         kind=answer.op,
-        text="" if answer.op in ("retire", "rate") else bare_text(clean(answer.text)),
+        text="" if answer.op in ("retire", "rate") else bare_text(mask(clean(answer.text))),
         importance=answer.importance,
         stated_at=stated_at,
         source=source,

@@ -8,6 +8,7 @@ from souveraine.core.memory.repository import Actor
 from souveraine.core.policy.authorizer import Stopped
 from souveraine.domain.facts import operations, room
 from souveraine.domain.facts.book import FactBook, holds_records
+from souveraine.domain.ids import derived_id
 from souveraine.domain.text import shorten
 from souveraine.domain.times import parse_zone
 from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
@@ -29,12 +30,14 @@ async def apply_steps(
     """Applies the open steps in one commit, and sets the state and outcome of each.
 
     `save` stores the steps. It is called before the commit, so that a repeat after a crash still reports what
-    was done. Each list of steps needs its own `operation_id`. Returns the book, if it was written to.
+    was done. Returns the book, if it was written to.
     """
     if not (waiting := _open(steps)):
         return None
+    # If the model is asked again after a crash, memfs must not take its new answer for a repeat.
+    digest = derived_id("steps", *(step.operation.model_dump_json() for step in steps))
     try:
-        return await _Batch(job, waiting, save).commit(operation_id, actor)
+        return await _Batch(job, waiting, save).commit(f"{operation_id}/{digest}", actor)
     except Stopped:
         raise
     except (Conflict, Forbidden, Invalid, TooLarge) as error:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel
 
+from souveraine.domain.credentials import mask
 from souveraine.domain.text import clean, one_line, shorten
 from souveraine_consciousness.common.facts.answer import FactAnswer
 
@@ -12,7 +13,7 @@ LedgerName = Literal["assumptions", "patterns", "drift_log", "relationships", "i
 
 _LONGEST_LINE = 600
 
-Line = Annotated[str, AfterValidator(lambda text: shorten(one_line(clean(text)), _LONGEST_LINE))]
+Line = Annotated[str, AfterValidator(lambda text: shorten(one_line(mask(clean(text))), _LONGEST_LINE))]
 
 
 class FactChange(FactAnswer):

@@ -46,6 +46,9 @@ async def handle(job: Job) -> None:
         )
         del job.tasks[count:], exchanges[count:]
         plan = Plan(through=job.tasks[-1].number)
+    elif reviewer.form == "cautious" and not (plan.settled or plan.rounds):
+        del job.tasks[1:], exchanges[1:]
+        plan.through = job.tasks[0].number
     await _PlanRunner(job, plan, reviewer, [each for each in exchanges if each.said]).run()
 
 

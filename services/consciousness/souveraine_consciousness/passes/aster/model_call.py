@@ -90,10 +90,10 @@ class Reviewer:
         visible = [each for each in schedule_set.live if not policy.hides(f"read:memory/{each.file.path}")]
         schedules, listed = list_schedules(visible, job.agent.config.timezone, prompt.schedule_tokens)
         rest = self._background(listed, readable(memory, policy).outline, own.files, earlier)
-        rest += transcript(exchanges, self.zone, prompt.transcript_tokens)
-        if findings:
-            rest += "\n\nYou have answered once already. Since then:\n"
-            rest += clip("\n".join(findings), prompt.findings_tokens)
+        found = clip("\n".join(findings), prompt.findings_tokens)
+        rest += transcript(exchanges, self.zone, prompt.transcript_tokens - estimate_tokens(found))
+        if found:
+            rest += f"\n\nYou have answered once already. Since then:\n{found}"
         said = [one.text for one in messages.values() if one.by_person]
         facts = await list_facts(job.backend, job.agent, book, prompt.room - estimate_tokens(rest), said)
         review = await self.asker.structured(
@@ -146,5 +146,6 @@ class Reviewer:
 def _was_made_during(entry: ScheduleEntry, exchange: Exchange) -> bool:
     with suppress(Invalid):
         made = parse_timestamp(entry.schedule.created_at).timestamp()
-        return entry.schedule.source == "agent" and made >= int(exchange.began_at)
+        during = int(exchange.began_at) <= made <= exchange.messages[-1].created_at
+        return during and entry.schedule.source == "agent"
     return False

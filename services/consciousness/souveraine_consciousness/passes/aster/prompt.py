@@ -48,11 +48,12 @@ class ReviewPrompt:
 
     @property
     def transcript_tokens(self) -> int:
-        return min(self.room * 3 // 8, _LARGEST_TRANSCRIPT)
+        """What later rounds are told comes out of these."""
+        return min(self.room // 2, _LARGEST_TRANSCRIPT)
 
     @property
     def findings_tokens(self) -> int:
-        return min(self.room // 5, _LARGEST_TRANSCRIPT)
+        return self.transcript_tokens // 2
 
     @property
     def schedule_tokens(self) -> int:
