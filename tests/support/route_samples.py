@@ -181,6 +181,7 @@ class RouteSamples:
             "/restore": {"commit": self.commit, "path": "note.md"},
             "/verify": {"message": self.word, "signature": "00" * 64},
             "/ingest": {"text": self.word},
+            "/forget": {"text": self.word, "dry_run": True},
             "/sign": {"message": self.word},
             "/archival-memory": {"text": self.word},
             "/approval/{tool_name}": {"requires_approval": False},

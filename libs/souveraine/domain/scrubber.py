@@ -1,12 +1,16 @@
 """`Scrubber`: takes what is being forgotten out of messages and other stored values."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from souveraine.domain.messages import text_of
 from souveraine.domain.redaction import MAX_CHARACTERS, MAX_TEXTS, Redaction, is_specific
+from souveraine.domain.text import parse_json
 from souveraine.domain.tool_actions import OWN_TOOLS
+from souveraine.errors import Invalid
 from souveraine.v1.messages_pb2 import ROLE_TOOL, Message, Part
 
 PLACEHOLDER = "[forgotten]"
@@ -78,14 +82,18 @@ class Scrubber:
             message.name = ""
         for call in message.tool_calls:
             if self.matches(call.arguments):
-                cleaned = self._without(call.arguments)
-                call.arguments = (
-                    cleaned if cleaned.startswith("{") and cleaned.rstrip().endswith("}") else "{}"
-                )
+                call.arguments = self._clean_arguments(call.arguments)
         for approval in message.approvals:
             self._clean_parts(approval.result.content, False)
             if approval.decision.reason:
                 approval.decision.reason = self.clean(approval.decision.reason)
+
+    def _clean_arguments(self, arguments: str) -> str:
+        """Always a JSON object, as providers demand."""
+        with suppress(Invalid):
+            if isinstance(value := parse_json(arguments), dict):
+                return self._without(json.dumps(self.clean_strings(value), ensure_ascii=False)) or "{}"
+        return "{}"
 
     def _clean_parts(self, parts: Iterable[Part], quoting: bool) -> None:
         for part in parts:

@@ -163,7 +163,7 @@ class _Attempt:
         remotes = await self._clean_memory()
         await self._clean_store(scrubber)
         await self._clean_files(scrubber)
-        self._report.remaining_copies = _remaining_copies(self._backend.settings, self._order.erase, remotes)
+        self._report.remaining_copies = _remaining_copies(self._backend.settings, self._order, remotes)
         return self._report
 
     async def _clean_memory(self) -> list[str]:
@@ -260,8 +260,10 @@ class _Attempt:
             )
 
 
-def _remaining_copies(settings: Settings, erase: bool, remotes: list[str]) -> list[str]:
-    copies = [] if erase else ["the memory's git history, from which a person can restore it"]
+def _remaining_copies(settings: Settings, order: _Order, remotes: list[str]) -> list[str]:
+    copies = [] if order.erase else ["the memory's git history, from which a person can restore it"]
+    if order.erase and not order.selection.texts:
+        copies.append("other wordings, such as facts that were removed earlier: erase those by their text")
     copies += [
         "backups and exports made before now",
         "git clones of the memory",
@@ -269,6 +271,6 @@ def _remaining_copies(settings: Settings, erase: bool, remotes: list[str]) -> li
         "the model providers that were sent it",
         "clients' own transcripts, and logs kept outside the data folder",
     ]
-    if erase and not sqlite_file(settings):
+    if order.erase and not sqlite_file(settings):
         copies.append("PostgreSQL's free space, write-ahead log and replicas, until they are overwritten")
     return copies

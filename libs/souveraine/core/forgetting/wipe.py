@@ -30,15 +30,20 @@ async def erase_deleted_agent(backend: Backend, agent_id: str) -> None:
     await backend.store.write(remove)
 
 
-async def wipe_now(backend: Backend) -> None:
-    """Gives the turns under way a moment to end, since their streams go on without the tokens so far."""
+async def wipe_now(backend: Backend) -> float:
+    """Returns for how many seconds it kept the store busy.
+
+    Turns that are under way get a moment to end, since their streams could not be resumed token by token.
+    """
     store, deadline = backend.store, time.monotonic() + GRACE_SECONDS
     requests = await store.read(forgettings.wipe_requests)
     while time.monotonic() < deadline and await store.read(live_work.has_recent_runs, 0):  # noqa: ASYNC110
         await asyncio.sleep(POLL_SECONDS)
     await backend.bus.erase_frames()
+    began = time.monotonic()
     await asyncio.to_thread(free_space.wipe, store.engine)
     await store.write(forgettings.remove_wipe_requests, requests)
+    return time.monotonic() - began
 
 
 async def wipe_if_due(backend: Backend) -> None:
@@ -47,7 +52,5 @@ async def wipe_if_due(backend: Backend) -> None:
         return
     if overdue < PATIENCE_SECONDS and await backend.store.read(live_work.has_recent_runs, GRACE_SECONDS):
         return
-    began = time.monotonic()
-    await wipe_now(backend)
     # SQLite takes no write meanwhile, so many deletions must not keep it at this.
-    await asyncio.sleep(_REST_FACTOR * (time.monotonic() - began))
+    await asyncio.sleep(_REST_FACTOR * await wipe_now(backend))

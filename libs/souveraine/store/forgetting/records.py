@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
 
+from souveraine.domain.passes import FACTS
 from souveraine.domain.scrubber import Scrubber
 from souveraine.store.agent.tasks import REDONE
 from souveraine.store.background.belief_jobs import belief_answers, ingest_jobs
@@ -110,14 +111,19 @@ class RecordCleaner:
         """A model may have put the text into words of its own, so its plan goes and it is asked again."""
         if row["pass_name"] == self._spared_pass:
             return {}
-        details: Row = {
-            key: [item for item in value if not self._mentions(item)] if isinstance(value, list) else value
-            for key, value in row["details"].items()
-            if not (key in _PLANS and (self._conversations or self._mentions(value)))
-        }
-        if any(key in row["details"] and key not in details for key in _PLANS):
-            details[REDONE] = details.get(REDONE, 0) + 1
-        return {"details": self._scrubber.clean_strings(details)}
+        details = dict(row["details"])
+        # The plan of the `facts` pass is the only copy of its statements, and each names its message.
+        for key in () if row["pass_name"] == FACTS.name else _PLANS:
+            if key in details and (self._conversations or self._mentions(details[key])):
+                del details[key]
+                details[REDONE] = details.get(REDONE, 0) + 1
+        return {"details": self._pruned(details)}
+
+    def _pruned(self, value: Any) -> Any:
+        """Without the items of its lists that mention what is forgotten."""
+        if isinstance(value, dict):
+            return {key: self._pruned(inner) for key, inner in value.items()}
+        return [item for item in value if not self._mentions(item)] if isinstance(value, list) else value
 
     def _renew_operation_ids(self, connection: Connection) -> None:
         """A plan is kept with its first task and may write under a later one's id, which memfs has seen."""

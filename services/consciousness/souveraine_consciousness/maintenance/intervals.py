@@ -17,7 +17,7 @@ MAINTENANCE: dict[Callable[[Backend], Awaitable[None]], float] = {
     watch_kill_switches: 5,
     finish_transitions: 5,
     finish_abandoned: 5,
-    wipe_if_due: 2,
+    wipe_if_due: 5,
     deliver_overdue_git_choices: 5,
     follow_clock: 5,
     roll_up_usage: 3600,

@@ -7,17 +7,14 @@ from souveraine.store.conversation.runs import active_run
 from souveraine.v1.memfs_pb2 import ACTOR_AGENT
 from souveraine_consciousness.tools.definition import ToolContext
 
-_FORGOTTEN = (
-    f"Forgotten: the sentences with those words are gone, or read {PLACEHOLDER}. Other wordings stay. "
-    "Tell the user that git's history still has it, and that `souveraine forget --erase` removes that too."
-)
+_HISTORY = "Tell the user that git's history still has it, until they run `souveraine forget --erase`."
 
 
 async def forget_words(context: ToolContext, words: str | None) -> str:
     backend, agent = context.backend, context.agent
     # A call that is repeated after a crash has lost its own words by now.
-    if words and PLACEHOLDER in words:
-        return _FORGOTTEN
+    if words == PLACEHOLDER:
+        return f"Those words have been forgotten already. {_HISTORY}"
     if not (texts := [line for line in (words or "").splitlines() if line.strip()]):
         raise Invalid("forget needs `content`: the words to forget, with each wording on a line of its own")
     selection = Selection(texts=texts)
@@ -29,7 +26,10 @@ async def forget_words(context: ToolContext, words: str | None) -> str:
     # The call itself always holds the words.
     if len(report.message_ids) <= 1 and not (report.fact_ids or report.files or report.records):
         return "Nothing was forgotten: nothing but this call held those words. Use them as they are written."
-    counts = f"Facts: {len(report.fact_ids)}. Messages: {len(report.message_ids) - 1}."
+    result = (
+        f"Forgotten: the sentences with those words are gone, or read {PLACEHOLDER}. Other wordings stay. "
+        f"Facts: {len(report.fact_ids)}. Messages: {len(report.message_ids) - 1}. {_HISTORY}"
+    )
     if left := sorted({file.repository for file in report.left}):
-        counts += f" It may still be in files that only a person can clean, in: {', '.join(left)}. Say so."
-    return f"{_FORGOTTEN} {counts}"
+        result += f" Say also that it may be in files that only a person can clean, in: {', '.join(left)}."
+    return result
