@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from souveraine.domain.messages import text_of
 from souveraine.store.conversation import forgotten_messages, history, runs, transcript_marks
 from souveraine.store.conversation.runs import Run
 from souveraine.store.db.paging import Page
@@ -57,12 +58,18 @@ def same_ending(connection: Connection, links: Sequence[Link]) -> Match | None:
 def only_trimmed(connection: Connection, agent_id: str, links: Sequence[Link], ending: Match) -> bool:
     """Whether the transcript is that conversation without its oldest messages."""
     stored = [m for m in recent_messages(connection, ending, links) if m.number <= ending.number]
-    sent = (m for link in links for m in (*link.inputs, *link.reply) if m.role in (ROLE_USER, ROLE_ASSISTANT))
-    changed = forgotten_messages.known_ids(connection, agent_id, [message.id for message in stored])
-    # Only what follows the last message that a forgetting changed can be compared.
-    start = max((index + 1 for index, message in enumerate(stored) if message.id in changed), default=0)
-    kept, said = bare_text(stored[start:]), bare_text(sent)
-    return kept.endswith(said) or (bool(changed) and said.endswith(kept))
+    sent = [m for link in links for m in (*link.inputs, *link.reply) if m.role in (ROLE_USER, ROLE_ASSISTANT)]
+    # What a forgetting changed cannot be compared, and the client has a run's replies as one message.
+    ids = forgotten_messages.known_ids(connection, agent_id, [message.id for message in stored])
+    texts = forgotten_messages.known_texts(connection, agent_id, [text_of(m.content) for m in stored + sent])
+    replies = [m for m in stored if m.role == ROLE_ASSISTANT and m.run_id]
+    changed_runs = {m.run_id for m in replies if m.id in ids}
+    ids |= {m.id for m in replies if m.run_id in changed_runs}
+
+    def comparable(messages: Sequence[Message]) -> str:
+        return bare_text(m for m in messages if m.id not in ids and text_of(m.content) not in texts)
+
+    return comparable(stored).endswith(comparable(sent))
 
 
 def recent_messages(connection: Connection, match: Match, links: Sequence[Link]) -> list[Message]:
@@ -76,8 +83,11 @@ def _with_reply(connection: Connection, digest: str, link: Link, position: int) 
     for run in transcript_marks.runs_without_reply(connection, digest):
         replies = replies_of(connection, run)
         reply = reply_digest(bare_text(replies), client_calls(replies, run.stop_reason))
-        if forgotten_messages.known_ids(connection, run.agent_id, [message.id for message in replies]):
+        if changed := forgotten_messages.known_ids(connection, run.agent_id, [m.id for m in replies]):
             reply = transcript_marks.ANY_REPLY
+            # If the run went on after the forgetting, only its client has the whole reply as it was.
+            sent = [(min(changed), text_of(message.content)) for message in link.reply]
+            forgotten_messages.add(connection, run.agent_id, sent)
         transcript_marks.record_reply(connection, digest, run, reply)
     mark = transcript_marks.with_reply(connection, digest, link.reply_digest)
     return Match(mark.conversation_id, mark.through, position) if mark and mark.through is not None else None
