@@ -46,13 +46,13 @@ class Scrubber:
             text = each.remove_lines(text)
         return text
 
-    def clean_strings(self, value: Any) -> Any:
+    def clean_strings(self, value: Any, *, quoting: bool = False) -> Any:
         """Cleans the strings of a JSON value, and keeps its shape."""
         if isinstance(value, dict):
-            return {key: self.clean_strings(inner) for key, inner in value.items()}
+            return {key: self.clean_strings(inner, quoting=quoting) for key, inner in value.items()}
         if isinstance(value, list):
-            return [self.clean_strings(inner) for inner in value]
-        return self.clean(value) if isinstance(value, str) else value
+            return [self.clean_strings(inner, quoting=quoting) for inner in value]
+        return self.clean(value, quoting=quoting) if isinstance(value, str) else value
 
     def scrub(self, message: Message) -> bool:
         """Cleans a message in place, and says whether that changed it. Calls keep their ids and names."""

@@ -131,7 +131,9 @@ async def _carry_out(
         except _REFUSALS:
             await store.write(forgettings.remove, forgetting)
             raise
-        await backend.bus.drop_frames([agent.id, *{*stopped, *attempt.run_ids} - {spared_run}])
+        # No model reads frames, so NATS being down must not keep the agent held.
+        with suppress(Unavailable):
+            await backend.bus.drop_frames([agent.id, *{*stopped, *attempt.run_ids} - {spared_run}])
         await store.write(finish)
     return report
 

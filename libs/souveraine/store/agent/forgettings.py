@@ -71,9 +71,11 @@ def begin(
 
 
 def abandoned(connection: Connection) -> list[Forgetting]:
+    """Those that nobody works on. Each attempt disturbs the agent, so they come ever further apart."""
     query = select_fields(forgettings, Forgetting).where(
         _ROW.agent_id.is_not(None), _ROW.lease_until <= Now()
     )
+    query = query.where(_ROW.created_at + _ROW.claims * _ROW.claims <= Now())
     return [Forgetting(*row) for row in connection.execute(query.order_by(_ROW.created_at).limit(100))]
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
@@ -64,7 +65,8 @@ class RecordCleaner:
         """Each table's columns to read, and what gives their new values, or None to delete the row."""
 
         def strings(table: Table, *names: str) -> tuple[Table, tuple[str, ...], Callable[[Row], Row]]:
-            return table, names, lambda row: {name: self._scrubber.clean_strings(row[name]) for name in names}
+            clean = partial(self._scrubber.clean_strings, quoting=table is not ingest_jobs)
+            return table, names, lambda row: {name: clean(row[name]) for name in names}
 
         return [
             strings(conversations, "title", "description"),

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from souveraine.domain.messages import text_of
+from souveraine.domain.scrubber import PLACEHOLDER
 from souveraine.store.conversation import forked_messages
 from souveraine.store.conversation.history import is_broken_reply
 from souveraine.v1.memfs_pb2 import JournalBatch
@@ -43,6 +45,7 @@ async def handle(job: Job) -> None:
 
 def _recordable(messages: Iterable[Message]) -> list[Message]:
     said = [m for m in messages if m.role not in (ROLE_APPROVAL, ROLE_SUMMARY) and not is_broken_reply(m)]
+    said = [m for m in said if m.tool_calls or text_of(m.content) != PLACEHOLDER]
     for part in (part for message in said for part in message.content if part.HasField("image_url")):
         part.text = "[image]"
     return said
