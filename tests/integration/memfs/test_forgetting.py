@@ -45,6 +45,7 @@ async def test_a_text_leaves_every_kind_of_file_and_each_stays_valid(memory):
             "subconscious/facts/0.md": f"- {ill} - core message-1\n- {tea} - low message-2 {ill}\n",
             "archive/facts/retired/2026-05.md": "- Outdated since 2026-05-06: Coughs. Not sarcoidosis.\n",
             "notes/sarcoidosis/My_Sarcoidosis.md": "See a doctor.\n",
+            lines.NOTES_INDEX: "- notes/sarcoidosis/My_Sarcoidosis.md\n",
             "notes/a.md": "---\ndescription: Sarcoidosis\ntags: [sarcoidosis, a]\n# sarcoidosis\n---\n",
             "notes/b.json": '{"has": ["\\u0053arcoidosis", "a cat"]}',
             inbox.PENDING: "# Pending\n- [ ] Ask.\n  About sarcoidosis. <!-- n1 low -->\n- [ ] Water\n",
@@ -72,7 +73,7 @@ async def test_a_text_leaves_every_kind_of_file_and_each_stays_valid(memory):
     assert (
         sorted(outcomes(planned).values())
         == sorted(outcomes(done).values())
-        == ["changed"] * 13 + ["removed"] * 3
+        == ["changed"] * 14 + ["removed"] * 3
     )
     assert memory.git("rev-parse", "main", "main~").split() == [done.commit, before]
     assert "sarcoidosis" not in (memory.git("archive", "main") + memory.git("log", "-1") + str(done)).lower()
@@ -81,7 +82,7 @@ async def test_a_text_leaves_every_kind_of_file_and_each_stays_valid(memory):
     assert files["system/human.md"].body == TEA
     assert files["subconscious/facts/0.md"].body == f"- {tea} - low message-2\n"
     assert files["archive/facts/retired/2026-05.md"].body == ""
-    assert [file.body for path, file in files.items() if "forgotten-" in path] == ["See a doctor.\n"]
+    assert files[files[lines.NOTES_INDEX].body[2:-1]].body == "See a doctor.\n"
     assert list(files["notes/a.md"].frontmatter.tags.values) == ["a"]
     assert json.loads(files["notes/b.json"].body) == {"has": ["a cat"]}
     assert files[inbox.PENDING].body == "# Pending\n- [ ] Water\n"

@@ -50,7 +50,7 @@ class Cleaner:
             return None
         text = content.decode(errors="replace")
         if holds_fact_records(path):
-            kept = self._fact_records(text)
+            kept = self._notes_index(text) if path == facts.NOTES_INDEX else self._fact_records(text)
             return content if kept == text else kept.encode()
         if not journal.is_record(path) and not _is_text(content):
             return None if self.holds_text(content) else content
@@ -149,6 +149,9 @@ class Cleaner:
     def _note_gone_facts(self, path: str, old: str, new: str) -> None:
         gone = set(old.split("\n")) - set(new.split("\n"))
         self._gone_facts.update(facts.Fact(path, line, "active").id for line in gone)
+
+    def _notes_index(self, text: str) -> str:
+        return re.sub(r"(?m)^- (.+)", lambda line: f"- {self.selection.new_path(line[1])}", text)
 
     def _fact_records(self, text: str) -> str:
         kept = []

@@ -4,6 +4,7 @@ import re
 import secrets
 from pathlib import PurePosixPath
 
+from souveraine.domain.facts.lines import NOTES_INDEX
 from souveraine.domain.redaction import Redaction
 from souveraine.errors import Invalid
 from souveraine.v1.forgetting_pb2 import ForgetRequest
@@ -44,7 +45,7 @@ class Selection:
     def names_it(self, path: str) -> bool:
         """Whether the last part of a path holds a text. A name that the server gave never does."""
         file = PurePosixPath(path)
-        if _SERVERS_NAME.fullmatch(file.stem) or _NUMBERED.fullmatch(path):
+        if _SERVERS_NAME.fullmatch(file.stem) or _NUMBERED.fullmatch(path) or path == NOTES_INDEX:
             return False
         matches = self.redaction.matches_name
         return matches(file.stem) or (matches(file.name) and not matches(file.suffix))
