@@ -14,6 +14,7 @@ import psutil
 
 from benchmarks.support import locomo
 from benchmarks.support.histories import bring, post, running, wait_until_indexed
+from tests.support.model import ModelServer
 
 SEARCHES = 100
 WRITES = 40
@@ -62,7 +63,7 @@ def main():
     options = parser.parse_args()
     chat = locomo.load(options.data)[0]
     pool, questions = chat.messages, [question.text for question in chat.questions[:SEARCHES]]
-    with running() as stack:
+    with ModelServer() as model, running(model) as stack:
         http, memfs = stack.http(timeout=300), psutil.Process(stack.pids()["memfs"])
         agent, held = post(http, "/v1/agents")["id"], 0
         for size in sorted(options.sizes):

@@ -1,19 +1,18 @@
-"""Agents with an imported history, on a stack that never asks a chat model."""
+"""Agents with an imported history, on a stack with a scripted model."""
 
 import contextlib
 import tempfile
 import time
 from pathlib import Path
 
-from tests.support.model import ModelServer
 from tests.support.stack import Stack
 
 _AT_ONCE = 25_000
 
 
 @contextlib.contextmanager
-def running(embedding="", embedding_url=""):
-    with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
+def running(model, embedding="", embedding_url=""):
+    with tempfile.TemporaryDirectory() as folder:
         env = {
             "SOUVERAINE_BIFROST__BASE_URL": model.url,
             "SOUVERAINE_BIFROST__DEFAULT_MODEL": model.script().handle,

@@ -1,6 +1,6 @@
-"""Searches agents' memories, for routes, tools and turns."""
+"""Searches agents' memories, for routes, tools and turns, and renders the hits for a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -10,7 +10,7 @@ from souveraine.core.backend import Backend
 from souveraine.core.memory.repository import Repository
 from souveraine.core.memory.search_index import SearchQuery, search_repositories
 from souveraine.domain.passages import folder_of
-from souveraine.domain.text import one_line
+from souveraine.domain.text import clip, estimate_tokens, one_line
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.archives import Archive
 from souveraine.store.conversation import history
@@ -25,6 +25,7 @@ ROLES = {
     "tool": pb.SOURCE_TOOL,
 }
 _ROLE_NAMES = {source: role for role, source in ROLES.items()}
+EXCERPT_BYTES = 500
 
 
 async def find(
@@ -52,16 +53,60 @@ def _without_removed(
     """Drops deleted and withdrawn hits. Recall also drops what a provider refused, or it would again."""
     existing = connection.scalars(select(conversations.c.id).where(conversations.c.id.in_(conversation_ids)))
     gone = conversation_ids - set(existing)
-    left_out = history.left_out_among(connection, [hit.id for hit in hits])
+    left_out = history.left_out_among(connection, [each.id for hit in hits for each in _with_neighbours(hit)])
     hidden = {message_id for message_id, why in left_out.items() if recalling or why == LEFT_OUT_WITHDRAWN}
-    return [hit for hit in hits if hit.conversation_id not in gone and hit.id not in hidden]
+    return keep(hits, lambda hit: hit.conversation_id not in gone and hit.id not in hidden)
+
+
+def keep(hits: Iterable[pb.Hit], wanted: Callable[[pb.Hit], bool]) -> list[pb.Hit]:
+    """The wanted hits. Their unwanted neighbours are removed, in place."""
+    kept = list(filter(wanted, hits))
+    for side in (side for hit in kept for side in (hit.before, hit.after)):
+        for index in reversed(range(len(side))):
+            if not wanted(side[index]):
+                del side[index]
+    return kept
 
 
 def read_scope(hit: pb.Hit) -> str:
     return f"read:memory/{hit.path}"
 
 
-def hit_heading(hit: pb.Hit, agent: Agent) -> str:
+def render_hits(
+    hits: Iterable[pb.Hit], agent: Agent, *, shown: str = "", most: int | None = None, tokens: int = 100_000
+) -> list[str]:
+    """The lines that a model reads, for recall and for every search tool. Neighbours are indented.
+
+    It leaves out lines that `shown` holds, hits that do not fit in `tokens`, and all after `most` others.
+    """
+    groups: list[list[str]] = []
+    room = tokens
+    seen = {line.strip() for line in shown.splitlines()}
+    for hit in hits:
+        lines = []
+        for each in _with_neighbours(hit):
+            line = quotable(f"[{_heading(each, agent)}] {clip(each.text, tokens * 2 // 3)}")
+            if line not in seen:
+                lines.append(line if each is hit else f"  {line}")
+        if lines and (cost := sum(estimate_tokens(f"{line}\n") for line in lines)) <= room:
+            groups.append(lines)
+            seen.update(line.strip() for line in lines)
+            room -= cost
+        if len(groups) == most:
+            break
+    return [line for lines in groups for line in lines]
+
+
+def quotable(text: str) -> str:
+    """So that a memory can neither pose as the next one nor close the note that holds it."""
+    return one_line(text).replace("</", "<\\/")
+
+
+def _with_neighbours(hit: pb.Hit) -> list[pb.Hit]:
+    return [*hit.before, hit, *hit.after]
+
+
+def _heading(hit: pb.Hit, agent: Agent) -> str:
     """A hit's heading for a model: when it was said and by whom, or its path."""
     if not hit.HasField("created_at"):
         return hit.id

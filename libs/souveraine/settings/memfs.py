@@ -5,7 +5,7 @@ from pydantic import BeforeValidator, Field
 from souveraine.settings.bifrost import OptionalKey, OptionalUrl
 from souveraine.settings.section import Section
 
-DEFAULT_EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_EMBEDDING = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def _named(value: object) -> object:

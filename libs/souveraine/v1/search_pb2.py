@@ -25,27 +25,27 @@ _sym_db = _symbol_database.Default()
 from souveraine.v1 import memfs_pb2 as souveraine_dot_v1_dot_memfs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1asouveraine/v1/search.proto\x12\rsouveraine.v1\x1a\x19souveraine/v1/memfs.proto\"F\n\x05Scope\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\"\xde\x02\n\x0b\x46indRequest\x12$\n\x06scopes\x18\x01 \x03(\x0b\x32\x14.souveraine.v1.Scope\x12\r\n\x05query\x18\x02 \x01(\t\x12\'\n\x04mode\x18\x03 \x01(\x0e\x32\x19.souveraine.v1.SearchMode\x12\r\n\x05limit\x18\x04 \x01(\x05\x12&\n\x07sources\x18\x05 \x03(\x0e\x32\x15.souveraine.v1.Source\x12\x17\n\x0f\x63onversation_id\x18\x06 \x01(\t\x12\x0c\n\x04tags\x18\x07 \x03(\t\x12\x10\n\x08\x61ll_tags\x18\x08 \x01(\x08\x12\x12\n\x05start\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03\x65nd\x18\n \x01(\x01H\x01\x88\x01\x01\x12\x10\n\x08timezone\x18\x0b \x01(\t\x12\x12\n\nexcept_ids\x18\x0c \x03(\t\x12\x11\n\trecalling\x18\r \x01(\x08\x12\x10\n\x08\x65xcerpts\x18\x0e \x01(\x08\x42\x08\n\x06_startB\x06\n\x04_end\"\xef\x01\n\x03Hit\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12%\n\x06source\x18\x02 \x01(\x0e\x32\x15.souveraine.v1.Source\x12\n\n\x02id\x18\x03 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\x12\x0c\n\x04text\x18\x06 \x01(\t\x12\x0c\n\x04tags\x18\x07 \x03(\t\x12\x17\n\ncreated_at\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05score\x18\t \x01(\x01\x12\x0c\n\x04path\x18\n \x01(\tB\r\n\x0b_created_at\"<\n\x08\x46indings\x12 \n\x04hits\x18\x01 \x03(\x0b\x32\x12.souveraine.v1.Hit\x12\x0e\n\x06notice\x18\x02 \x01(\t\"q\n\nIndexState\x12\x0e\n\x06unread\x18\x01 \x01(\x03\x12\x12\n\nunembedded\x18\x02 \x01(\x03\x12\r\n\x05model\x18\x03 \x01(\t\x12\x10\n\x08\x65mbedder\x18\x04 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x05 \x01(\t\x12\x0e\n\x06notice\x18\x06 \x01(\t*W\n\nSearchMode\x12\x16\n\x12SEARCH_MODE_HYBRID\x10\x00\x12\x18\n\x14SEARCH_MODE_KEYWORDS\x10\x01\x12\x17\n\x13SEARCH_MODE_VECTORS\x10\x02*\x8a\x01\n\x06Source\x12\x0f\n\x0bSOURCE_USER\x10\x00\x12\x14\n\x10SOURCE_ASSISTANT\x10\x01\x12\x11\n\rSOURCE_SYSTEM\x10\x02\x12\x0f\n\x0bSOURCE_TOOL\x10\x03\x12\x12\n\x0eSOURCE_PASSAGE\x10\x04\x12\x0f\n\x0bSOURCE_FILE\x10\x05\x12\x10\n\x0cSOURCE_BLOCK\x10\x06\x32\xcb\x01\n\x06Search\x12;\n\x04\x46ind\x12\x1a.souveraine.v1.FindRequest\x1a\x17.souveraine.v1.Findings\x12\x43\n\x0bIndexStatus\x12\x19.souveraine.v1.Repository\x1a\x19.souveraine.v1.IndexState\x12?\n\x07Reindex\x12\x19.souveraine.v1.Repository\x1a\x19.souveraine.v1.IndexStateb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1asouveraine/v1/search.proto\x12\rsouveraine.v1\x1a\x19souveraine/v1/memfs.proto\"F\n\x05Scope\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x0e\n\x06\x66older\x18\x02 \x01(\t\"\x9b\x03\n\x0b\x46indRequest\x12$\n\x06scopes\x18\x01 \x03(\x0b\x32\x14.souveraine.v1.Scope\x12\r\n\x05query\x18\x02 \x01(\t\x12\'\n\x04mode\x18\x03 \x01(\x0e\x32\x19.souveraine.v1.SearchMode\x12\r\n\x05limit\x18\x04 \x01(\x05\x12&\n\x07sources\x18\x05 \x03(\x0e\x32\x15.souveraine.v1.Source\x12\x17\n\x0f\x63onversation_id\x18\x06 \x01(\t\x12\x0c\n\x04tags\x18\x07 \x03(\t\x12\x10\n\x08\x61ll_tags\x18\x08 \x01(\x08\x12\x12\n\x05start\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03\x65nd\x18\n \x01(\x01H\x01\x88\x01\x01\x12\x10\n\x08timezone\x18\x0b \x01(\t\x12\x12\n\nexcept_ids\x18\x0c \x03(\t\x12\x11\n\trecalling\x18\r \x01(\x08\x12\x15\n\rexcerpt_bytes\x18\x0f \x01(\x05\x12\x0e\n\x06\x61round\x18\x10 \x01(\x05\x12\x0f\n\x07speaker\x18\x11 \x01(\t\x12\x0f\n\x07\x65\x61rlier\x18\x12 \x01(\tB\x08\n\x06_startB\x06\n\x04_endJ\x04\x08\x0e\x10\x0f\"\xb6\x02\n\x03Hit\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12%\n\x06source\x18\x02 \x01(\x0e\x32\x15.souveraine.v1.Source\x12\n\n\x02id\x18\x03 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\x12\x0c\n\x04text\x18\x06 \x01(\t\x12\x0c\n\x04tags\x18\x07 \x03(\t\x12\x17\n\ncreated_at\x18\x08 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05score\x18\t \x01(\x01\x12\x0c\n\x04path\x18\n \x01(\t\x12\"\n\x06\x62\x65\x66ore\x18\x0b \x03(\x0b\x32\x12.souveraine.v1.Hit\x12!\n\x05\x61\x66ter\x18\x0c \x03(\x0b\x32\x12.souveraine.v1.HitB\r\n\x0b_created_at\"<\n\x08\x46indings\x12 \n\x04hits\x18\x01 \x03(\x0b\x32\x12.souveraine.v1.Hit\x12\x0e\n\x06notice\x18\x02 \x01(\t\"q\n\nIndexState\x12\x0e\n\x06unread\x18\x01 \x01(\x03\x12\x12\n\nunembedded\x18\x02 \x01(\x03\x12\r\n\x05model\x18\x03 \x01(\t\x12\x10\n\x08\x65mbedder\x18\x04 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x05 \x01(\t\x12\x0e\n\x06notice\x18\x06 \x01(\t*W\n\nSearchMode\x12\x16\n\x12SEARCH_MODE_HYBRID\x10\x00\x12\x18\n\x14SEARCH_MODE_KEYWORDS\x10\x01\x12\x17\n\x13SEARCH_MODE_VECTORS\x10\x02*\x8a\x01\n\x06Source\x12\x0f\n\x0bSOURCE_USER\x10\x00\x12\x14\n\x10SOURCE_ASSISTANT\x10\x01\x12\x11\n\rSOURCE_SYSTEM\x10\x02\x12\x0f\n\x0bSOURCE_TOOL\x10\x03\x12\x12\n\x0eSOURCE_PASSAGE\x10\x04\x12\x0f\n\x0bSOURCE_FILE\x10\x05\x12\x10\n\x0cSOURCE_BLOCK\x10\x06\x32\xcb\x01\n\x06Search\x12;\n\x04\x46ind\x12\x1a.souveraine.v1.FindRequest\x1a\x17.souveraine.v1.Findings\x12\x43\n\x0bIndexStatus\x12\x19.souveraine.v1.Repository\x1a\x19.souveraine.v1.IndexState\x12?\n\x07Reindex\x12\x19.souveraine.v1.Repository\x1a\x19.souveraine.v1.IndexStateb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'souveraine.v1.search_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SEARCHMODE']._serialized_start=916
-  _globals['_SEARCHMODE']._serialized_end=1003
-  _globals['_SOURCE']._serialized_start=1006
-  _globals['_SOURCE']._serialized_end=1144
+  _globals['_SEARCHMODE']._serialized_start=1048
+  _globals['_SEARCHMODE']._serialized_end=1135
+  _globals['_SOURCE']._serialized_start=1138
+  _globals['_SOURCE']._serialized_end=1276
   _globals['_SCOPE']._serialized_start=72
   _globals['_SCOPE']._serialized_end=142
   _globals['_FINDREQUEST']._serialized_start=145
-  _globals['_FINDREQUEST']._serialized_end=495
-  _globals['_HIT']._serialized_start=498
-  _globals['_HIT']._serialized_end=737
-  _globals['_FINDINGS']._serialized_start=739
-  _globals['_FINDINGS']._serialized_end=799
-  _globals['_INDEXSTATE']._serialized_start=801
-  _globals['_INDEXSTATE']._serialized_end=914
-  _globals['_SEARCH']._serialized_start=1147
-  _globals['_SEARCH']._serialized_end=1350
+  _globals['_FINDREQUEST']._serialized_end=556
+  _globals['_HIT']._serialized_start=559
+  _globals['_HIT']._serialized_end=869
+  _globals['_FINDINGS']._serialized_start=871
+  _globals['_FINDINGS']._serialized_end=931
+  _globals['_INDEXSTATE']._serialized_start=933
+  _globals['_INDEXSTATE']._serialized_end=1046
+  _globals['_SEARCH']._serialized_start=1279
+  _globals['_SEARCH']._serialized_end=1482
 # @@protoc_insertion_point(module_scope)

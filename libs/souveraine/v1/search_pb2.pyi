@@ -112,7 +112,10 @@ class FindRequest(_message.Message):
     TIMEZONE_FIELD_NUMBER: _builtins.int
     EXCEPT_IDS_FIELD_NUMBER: _builtins.int
     RECALLING_FIELD_NUMBER: _builtins.int
-    EXCERPTS_FIELD_NUMBER: _builtins.int
+    EXCERPT_BYTES_FIELD_NUMBER: _builtins.int
+    AROUND_FIELD_NUMBER: _builtins.int
+    SPEAKER_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """Blank lists the newest."""
     mode: Global___SearchMode.ValueType
@@ -126,8 +129,16 @@ class FindRequest(_message.Message):
     """The zone for dates in the query, such as "yesterday" and "8 May". Empty for UTC."""
     recalling: _builtins.bool
     """For recall during a turn: only clearly relevant hits, and almost no waiting for the index."""
-    excerpts: _builtins.bool
-    """Give the piece that matched in place of the whole text."""
+    excerpt_bytes: _builtins.int
+    """For a model to read: cuts messages and passages to about this size, and the best three to twice that.
+    A short hit also gets the question that it answers, or the answer that it got. 0 gives whole texts.
+    """
+    around: _builtins.int
+    """With excerpts: gives this many messages on each side of a hit, whatever the filters, but no system's."""
+    speaker: _builtins.str
+    """Only messages whose speaker's name has all these words."""
+    earlier: _builtins.str
+    """The exchange before the query, which a short query may refer to."""
     @_builtins.property
     def scopes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Scope]: ...
     @_builtins.property
@@ -152,11 +163,14 @@ class FindRequest(_message.Message):
         timezone: _builtins.str = ...,
         except_ids: _abc.Iterable[_builtins.str] | None = ...,
         recalling: _builtins.bool = ...,
-        excerpts: _builtins.bool = ...,
+        excerpt_bytes: _builtins.int = ...,
+        around: _builtins.int = ...,
+        speaker: _builtins.str = ...,
+        earlier: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_end", b"_end", "_start", b"_start", "end", b"end", "start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_end", b"_end", "_start", b"_start", "all_tags", b"all_tags", "conversation_id", b"conversation_id", "end", b"end", "except_ids", b"except_ids", "excerpts", b"excerpts", "limit", b"limit", "mode", b"mode", "query", b"query", "recalling", b"recalling", "scopes", b"scopes", "sources", b"sources", "start", b"start", "tags", b"tags", "timezone", b"timezone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_end", b"_end", "_start", b"_start", "all_tags", b"all_tags", "around", b"around", "conversation_id", b"conversation_id", "earlier", b"earlier", "end", b"end", "except_ids", b"except_ids", "excerpt_bytes", b"excerpt_bytes", "limit", b"limit", "mode", b"mode", "query", b"query", "recalling", b"recalling", "scopes", b"scopes", "sources", b"sources", "speaker", b"speaker", "start", b"start", "tags", b"tags", "timezone", b"timezone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__end: _TypeAlias = _typing.Literal["end"]  # noqa: Y015
     _WhichOneofArgType__end: _TypeAlias = _typing.Literal["_end", b"_end"]  # noqa: Y015
@@ -183,6 +197,8 @@ class Hit(_message.Message):
     CREATED_AT_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
     source: Global___Source.ValueType
     id: _builtins.str
     """A message's or a passage's id, or a file's path."""
@@ -199,6 +215,12 @@ class Hit(_message.Message):
     def repository(self) -> _memfs_pb2.Repository: ...
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def before(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
+        """Its neighbours in the conversation, oldest first."""
+
+    @_builtins.property
+    def after(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]: ...
     def __init__(
         self,
         *,
@@ -212,10 +234,12 @@ class Hit(_message.Message):
         created_at: _builtins.float | None = ...,
         score: _builtins.float = ...,
         path: _builtins.str = ...,
+        before: _abc.Iterable[Global___Hit] | None = ...,
+        after: _abc.Iterable[Global___Hit] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "created_at", b"created_at", "repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "conversation_id", b"conversation_id", "created_at", b"created_at", "id", b"id", "name", b"name", "path", b"path", "repository", b"repository", "score", b"score", "source", b"source", "tags", b"tags", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "after", b"after", "before", b"before", "conversation_id", b"conversation_id", "created_at", b"created_at", "id", b"id", "name", b"name", "path", b"path", "repository", b"repository", "score", b"score", "source", b"source", "tags", b"tags", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__created_at: _TypeAlias = _typing.Literal["created_at"]  # noqa: Y015
     _WhichOneofArgType__created_at: _TypeAlias = _typing.Literal["_created_at", b"_created_at"]  # noqa: Y015

@@ -1,6 +1,7 @@
 import psutil
 
 from tests.support.search import Memory
+from tests.support.waiting import wait_until
 
 
 def test_the_default_model_is_loaded_when_first_needed_and_knows_meanings(new_stack, script):
@@ -22,3 +23,31 @@ def test_the_default_model_is_loaded_when_first_needed_and_knows_meanings(new_st
     memory.say("Does her child have any food allergies?")
     assert "peanuts" in script.requests[-1].last
     assert "chess" not in script.requests[-1].last
+
+
+def test_the_default_model_recalls_in_any_language_and_not_for_small_talk(new_stack, script):
+    memory = Memory(new_stack(SOUVERAINE_MEMFS__EMBEDDING=None).http(), model=script.handle)
+    for text in (
+        "Mein Name ist Anna Berger.",
+        "我对青霉素过敏。",
+        "Guten Morgen, wie geht es dir?",
+        "谢谢，很有帮助！",
+    ):
+        memory.bring(text)
+    memory.settle(170)
+
+    def recalled(text, *before):
+        path = f"/v1/conversations/{(conversation := memory.conversation())}"
+        if before:
+            memory.bring(*before, conversation=conversation)
+        memory.post(f"{path}/messages", input=text, streaming=False)
+        memory.http.delete(path).raise_for_status()
+        memory.settle()
+        return script.requests[-1].last.partition("Recalled from memory:")[2]
+
+    # A turn goes on without recall that is late, as on a busy machine.
+    wait_until(lambda: "Anna" in recalled("Wie heiße ich?"), 60)
+    wait_until(lambda: "青霉素" in recalled("Am I allergic to anything?"), 60)
+    wait_until(lambda: "青霉素" in recalled("And since when?", "I react to penicillin."), 60)
+    for text in ("Guten Morgen!", "非常感谢！", "¿Qué tal?", "黑洞是怎么形成的？", "And since when?"):
+        assert not recalled(text), text

@@ -177,3 +177,20 @@ def test_vector_search_says_that_there_is_no_embedder(memory):
     assert memory.settle().texts("quince", search_mode="vector") == ["a quince"]
     assert "no embedder" in memory.notice
     assert memory.index()["embedder"]["state"] == "off"
+
+
+def test_a_wordy_assistant_neither_buries_the_user_nor_is_lost(memory):
+    advice = "A budget for the garden needs care, and a garden budget changes. " * 8
+    for day in range(1, 13):
+        told = "I set the garden budget at 900." if day == 1 else "Tell me more."
+        extra = "Try the nursery in Wexcombe." if day == 5 else ""
+        memory.bring(said(told, f"2023-05-{day:02}"), said(advice + extra, f"2023-05-{day:02}", "assistant"))
+    memory.settle()
+    assert memory.texts("What is my garden budget?")[0] == "I set the garden budget at 900."
+    assert "Wexcombe" in memory.texts("Which nursery for the garden?")[0]
+
+
+def test_a_standing_instruction_leads_other_mentions(memory):
+    memory.bring(said("Always give recipes in grams.", "2023-01-01"))
+    memory.bring(said("I lost my recipes in the move last spring.", "2023-02-01"))
+    assert memory.settle().texts("recipes")[0] == "Always give recipes in grams."

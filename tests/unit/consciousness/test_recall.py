@@ -1,17 +1,7 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from souveraine.domain.text import estimate_tokens
 from souveraine.v1.messages_pb2 import ROLE_USER, Message
-from souveraine_consciousness.turn.context_note.recall import format_memories, holds_whole_history
-
-
-@given(st.lists(st.tuples(st.text(max_size=20), st.text())), st.integers(0, 300))
-def test_an_aside_keeps_to_its_budget(memories, tokens):
-    aside = format_memories(memories, "", tokens)
-    assert estimate_tokens(aside) <= tokens
-    assert "</" not in aside
+from souveraine_consciousness.turn.context_note.recall import holds_whole_history
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from souveraine_memfs.search.chunks import CHUNK_BYTES, chunks_of, split
+from souveraine_memfs.search.excerpts import excerpt
 from souveraine_memfs.search.periods import periods_in
-from souveraine_memfs.search.words import words_of
+from souveraine_memfs.search.words import keywords_of, words_of
 
 NOW = datetime(2024, 3, 13, 15, tzinfo=UTC)
 
@@ -56,3 +57,24 @@ def test_dates_in_queries(query, start, end):
 
 def test_what_only_looks_like_a_date():
     assert periods_in("May I see room 120234 on 2023-02-31?", NOW) == []
+
+
+@given(st.text(min_size=1), st.integers(1, 50), st.integers(0, 500), st.integers(1, 500))
+def test_an_excerpt_is_made_of_its_text_and_starts_as_it_does(text, times, start, size):
+    text = text.replace("…", ".") * times
+    short = excerpt(text, slice(start, start + 1000), words_of(text)[-1:], size)
+    assert len(short) <= size + 2
+    assert text.startswith(short.split("…")[0])
+    assert all(part in text for part in short.split("…"))
+
+
+@pytest.mark.parametrize(
+    ("text", "keywords"),
+    [
+        ("Was ist die Hauptstadt der Mongolei?", ["hauptstadt", "mongolei"]),
+        ("Did the man die in the war?", ["man", "die", "war"]),
+        ("Ben allergy", ["ben", "allergy"]),
+    ],
+)
+def test_stop_words_are_those_of_the_texts_language(text, keywords):
+    assert keywords_of(words_of(text)) == keywords

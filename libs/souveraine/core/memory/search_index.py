@@ -26,7 +26,10 @@ class SearchQuery:
     end: float | None = None
     except_ids: Sequence[str] = ()
     recalling: bool = False
-    excerpts: bool = False
+    excerpt_bytes: int = 0
+    around: int = 0
+    speaker: str = ""
+    earlier: str = ""
 
 
 async def search_repositories(

@@ -58,7 +58,9 @@ async def _recall(context: ToolContext, arguments: Recall) -> str:
     backend, agent, query = context.backend, context.agent, arguments.query
     sources = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE]
     said, fact_files, episodes = await asyncio.gather(
-        search.find(backend, [agent], SearchQuery(query, sources, limit=_MEMORIES, excerpts=True)),
+        search.find(
+            backend, [agent], SearchQuery(query, sources, limit=_MEMORIES, excerpt_bytes=search.EXCERPT_BYTES)
+        ),
         _files_under(context, [KNOWLEDGE], query, _FACTS),
         _files_under(context, [EPISODES, KEPT], query, _EPISODES),
     )
@@ -66,12 +68,12 @@ async def _recall(context: ToolContext, arguments: Recall) -> str:
     readable = [b for b in belief_set.beliefs.values() if context.guard.permits(f"read:memory/{b.path}")]
     facts = [fact for hit in fact_files for fact in belief_set.read(hit.id, read_notes) or ()]
     facts.sort(key=lambda fact: (-text_similarity(fact.text, query), -fact.mentions))
-    memories = [hit for hit in said.hits if context.guard.permits(search.read_scope(hit))]
+    memories = search.keep(said.hits, lambda hit: context.guard.permits(search.read_scope(hit)))
     lines = [
         *(f"[belief] {belief.line()}" for belief in relevant_to(query, readable)[:_BELIEFS]),
         *(f"[fact, sources: {fact.mentions}] {fact.text}" for fact in facts[:_FACTS]),
         *(f"[episode] {one_line(hit.text)}" for hit in episodes),
-        *(f"[{search.hit_heading(hit, agent)}] {one_line(hit.text)}" for hit in memories),
+        *search.render_hits(memories, agent),
     ]
     return "\n".join(filter(None, [said.notice, *(lines or ["Nothing found."])]))
 
@@ -79,9 +81,7 @@ async def _recall(context: ToolContext, arguments: Recall) -> str:
 async def _files_under(context: ToolContext, folders: Sequence[str], query: str, most: int) -> list[pb.Hit]:
     backend = context.backend
     scopes = [(backend.memory(context.agent), folder) for folder in folders]
-    found = await search_repositories(
-        backend.peers, scopes, SearchQuery(query, [pb.SOURCE_FILE], limit=most, excerpts=True)
-    )
+    found = await search_repositories(backend.peers, scopes, SearchQuery(query, [pb.SOURCE_FILE], limit=most))
     return [hit for hit in found.hits if context.guard.permits(search.read_scope(hit))]
 
 

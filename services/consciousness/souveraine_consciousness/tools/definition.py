@@ -25,6 +25,8 @@ class ToolContext:
     """The same whenever this call is run, so that a write repeated after a crash does nothing."""
     guard: Guard
     """Has already allowed the call's own scopes. Authorize any further action with it."""
+    shown: Callable[[], str] = str
+    """Gives the text of the conversation that the model can see, its notes and tools' results included."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ from souveraine_consciousness.turn.step.omission_report import (
     settings_notices,
     store_report,
 )
+from souveraine_consciousness.turn.step.window import fit, visible_text
 from souveraine_consciousness.turn.toolbox import Toolbox
 from souveraine_consciousness.turn.truncation_alert import alert_if_truncated
 
@@ -55,7 +56,9 @@ class Turn:
         self._claim = claim
         self._run = claim.run
         self._frames = FrameWriter(backend.bus, claim.run)
-        self._toolbox = Toolbox(backend, claim)
+        self._toolbox = Toolbox(backend, claim, lambda: visible_text(fit(self._context, self._room).messages))
+        self._room = 0
+        """The tokens that the window has for the conversation."""
         two_phase = claim.agent.flags(backend.settings).distilling == "always"
         one_call = two_phase or claim.run.request.options.parallel_tool_calls is False
         self._model = ModelCaller(
@@ -119,6 +122,7 @@ class Turn:
             automatic_tools(settings, self._claim.agent.flags(settings), system_prompt.skills)
         )
         system_prompt = system_prompt.fitted(self._toolbox.specs)
+        self._room = self._model.budget(system_prompt).conversation
         await alert_if_truncated(self._backend, system_prompt)
         return system_prompt
 

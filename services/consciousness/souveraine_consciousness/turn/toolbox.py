@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
@@ -40,7 +40,11 @@ MAX_RESULT_TOKENS = 200_000
 
 
 class Toolbox:
-    def __init__(self, backend: Backend, claim: ClaimedRun) -> None:
+    def __init__(self, backend: Backend, claim: ClaimedRun, shown: Callable[[], str]) -> None:
+        """`shown` gives the text of the conversation that the model can see."""
+        self._shown = shown
+        self._results: list[str] = []
+        """Of the newest reply's calls, which `shown` may not have yet."""
         self._backend = backend
         self._claim = claim
         self._client = {tool.name: tool for tool in claim.run.request.client_tools}
@@ -69,7 +73,7 @@ class Toolbox:
     def screen(self, connection: Connection, reply: Message) -> EffectivePolicy:
         """Decides on the reply's calls, and what each must wait for, in the transaction that stores them."""
         authorizer = Authorizer(connection, self._backend.settings, self._claim.agent.id, "agent")
-        self._screened, self._unasked = {}, set()
+        self._screened, self._unasked, self._results = {}, set(), []
         for call in reply.tool_calls:
             verdicts = authorizer.decide([*self._actions(call), *self._unseen_urls(connection, call)])
             self._screened[call.id] = authorizer.policy, verdicts
@@ -173,7 +177,12 @@ class Toolbox:
             raise SouveraineError("the server restarted during this call, which may or may not have run")
         arguments = tool.validate(_parse_arguments(call))
         context = ToolContext(
-            self._backend, self._claim.agent, reply.conversation_id, f"{reply.id}/{call.id}", guard
+            self._backend,
+            self._claim.agent,
+            reply.conversation_id,
+            f"{reply.id}/{call.id}",
+            guard,
+            lambda: "\n".join([self._shown(), *self._results]),
         )
         queued = tool.ordered and self._in_order.locked()
         async with self._in_order if tool.ordered else contextlib.nullcontext():
@@ -185,7 +194,8 @@ class Toolbox:
                 await guard.authorize(actions, approved=approved)
             else:
                 await guard.authorize_once(tool.actions(arguments))
-            return await tool.run(context, arguments)
+            self._results.append(result := await tool.run(context, arguments))
+            return result
 
 
 def _parse_arguments(call: ToolCall) -> dict[str, object]:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from souveraine.errors import SouveraineError
 from souveraine.settings.memfs import MemfsSettings
-from souveraine_memfs.search.models import EndpointModel, LocalModel, Model
+from souveraine_memfs.search.models import model_for
 
 if TYPE_CHECKING:
     from souveraine_memfs.search.vectors import Vectors
@@ -24,6 +24,15 @@ _NICENESS = 5
 """Kept low: the thread sometimes holds the GIL, and then the whole process waits at its priority."""
 _MAX_BACKOFF = {True: 300, False: 20}
 """Seconds, by whether it was loading that failed, since a retry may then mean a download."""
+_SMALL_TALK = (
+    *("Hello!", "Hi, how are you?", "What's up?", "I'm fine, and you?", "Nice to meet you."),
+    *("Good morning!", "Good evening.", "Good night, sleep well.", "Goodbye, see you later."),
+    *("Have a nice day!", "Thank you very much!", "Thanks, that helps.", "No problem.", "Sorry about that."),
+    *("Okay, got it.", "Yes, sure.", "No, thanks.", "That's great!", "Haha, that's funny."),
+    *("That sounds good.", "Go on, please.", "Try again."),
+)
+"""A multilingual model puts small talk in any language near one of these."""
+_SMALL_TALK_CLOSENESS = 0.54
 
 
 def _lower_priority() -> None:
@@ -36,9 +45,8 @@ class Embedder:
         self.name = None if settings.embedding.lower() == "none" else settings.embedding
         self.state = "idle" if self.name else "off"
         self.detail = ""
-        self._model: Model = (
-            EndpointModel(settings) if settings.embedding_url else LocalModel(settings.embedding)
-        )
+        self._model = model_for(settings)
+        self._small_talk: Vectors | None = None
         self._loading: asyncio.Future[bool] | None = None
         self._failures = 0
         self._retry_at = 0.0
@@ -62,6 +70,10 @@ class Embedder:
                     await asyncio.wait([loading], timeout=0.05)
                 return await self._embed([text], query=True) if loading.result() else None
         return None
+
+    def is_small_talk(self, query: "Vectors") -> bool:
+        """Whether a query that this embedder made is a greeting, thanks or the like."""
+        return bool(self._small_talk and query.closeness_to(self._small_talk) >= _SMALL_TALK_CLOSENESS)
 
     async def documents(self, texts: Sequence[str]) -> "Vectors | None":
         """Embeds texts for the index, or returns None after a failure."""
@@ -88,11 +100,17 @@ class Embedder:
         return self._loading
 
     async def _embed(self, texts: Sequence[str], *, query: bool) -> "Vectors | None":
-        def embed() -> "Vectors":
+        def vectors_of(texts: Sequence[str], query: bool) -> "Vectors":
             from souveraine_memfs.search.vectors import Vectors
 
             rows = self._model.embed(texts, query=query)
             return Vectors(rows[:2], rows[2:])
+
+        def embed() -> "Vectors":
+            vectors = vectors_of(texts, query)
+            if not self._small_talk or not vectors.same_model(self._small_talk.probe):
+                self._small_talk = vectors_of(_SMALL_TALK, True)
+            return vectors
 
         try:
             pool = self._foreground if query else self._background

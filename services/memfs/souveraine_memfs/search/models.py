@@ -1,4 +1,4 @@
-"""The embedding models: a local one, or a server's. Their methods block, and import lazily."""
+"""The embedding models: the default, fastembed's, or a server's. Their methods block, and import lazily."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -12,7 +12,6 @@ from souveraine.settings.memfs import DEFAULT_EMBEDDING, MemfsSettings
 
 PROBES = ("The committee postponed its annual budget vote.", "Green turtles nest on warm sandy beaches.")
 """Two sentences with nothing in common. Changing them makes every index embed anew."""
-_DEFAULT_WEIGHTS = "Xenova/all-MiniLM-L6-v2"
 _ENDPOINT_SECONDS = 30
 
 Report = Callable[[str, str], None]
@@ -26,22 +25,39 @@ class Model(Protocol):
         """The vectors of `PROBES`, then of the texts."""
 
 
-class LocalModel:
+def model_for(settings: MemfsSettings) -> Model:
+    if settings.embedding_url:
+        return EndpointModel(settings)
+    return DefaultModel() if settings.embedding == DEFAULT_EMBEDDING else FastembedModel(settings.embedding)
+
+
+class DefaultModel:
+    def load(self, report: Report) -> None:
+        from souveraine_memfs.search import bert
+
+        def fill(folder: Path) -> None:
+            _download(DEFAULT_EMBEDDING, [bert.WEIGHTS, bert.VOCABULARY], folder, report)
+            bert.convert(folder)
+
+        home = fill_once(cache_dir() / "embedders" / f"{DEFAULT_EMBEDDING}-int8", fill)
+        report("loading", "")
+        self._bert = bert.Bert(home)
+        self._probes = [self._bert.embed(text) for text in PROBES]
+
+    def embed(self, texts: Sequence[str], *, query: bool) -> list[Any]:
+        return [*self._probes, *map(self._bert.embed, texts)]
+
+
+class FastembedModel:
     def __init__(self, name: str) -> None:
-        self._name = _DEFAULT_WEIGHTS if name == DEFAULT_EMBEDDING else name
+        self._name = name
 
     def load(self, report: Report) -> None:
         os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
         from fastembed import TextEmbedding
-        from fastembed.common.model_description import ModelSource, PoolingType
 
-        def described() -> dict[str, Any] | None:
-            known = TextEmbedding.list_supported_models()
-            return next((each for each in known if each["model"].lower() == self._name.lower()), None)
-
-        if self._name == _DEFAULT_WEIGHTS and not described():
-            TextEmbedding.add_custom_model(self._name, PoolingType.MEAN, True, ModelSource(self._name), 384)
-        if not (model := described()) or not (source := model["sources"]["hf"]):
+        known = {each["model"].lower(): each for each in TextEmbedding.list_supported_models()}
+        if not (model := known.get(self._name.lower())) or not (source := model["sources"]["hf"]):
             raise Unavailable(f"fastembed has no model {self._name}; for a server's, set memfs.embedding_url")
         weights = [model["model_file"], *model["additional_files"]]
         home = cache_dir() / "embedders" / model["model"]

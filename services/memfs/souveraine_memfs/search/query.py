@@ -1,4 +1,4 @@
-"""Answers a search from one index: filters the chunks, ranks them and builds the hits. It blocks."""
+"""Answers a search from one index: filters the chunks, ranks them and picks the hits. It blocks."""
 
 import json
 import sqlite3
@@ -11,14 +11,17 @@ import numpy as np
 
 from souveraine.v1 import search_pb2 as pb
 from souveraine_memfs.search import cues, ranking
-from souveraine_memfs.search.chunks import Chunk, hash64
+from souveraine_memfs.search.chunks import hash64
 from souveraine_memfs.search.database import state_of
-from souveraine_memfs.search.index import CHUNK_COLUMNS, forget_vectors
+from souveraine_memfs.search.hits import HitReader
+from souveraine_memfs.search.index import forget_vectors
 from souveraine_memfs.search.periods import periods_in
-from souveraine_memfs.search.table import ChunkTable, Mask
+from souveraine_memfs.search.table import ChunkTable, Mask, Rows
 from souveraine_memfs.search.vectors import Floats, Vectors
 from souveraine_memfs.search.words import MAX_QUERY_WORDS, keywords_of, words_of
 
+_FOLLOW_UP_WORDS = 8
+"""A query with more keywords stands by itself."""
 _WITH_TAGS = """
 SELECT id FROM pieces INDEXED BY pieces_with_tags WHERE length(tags) > 2
 AND (SELECT count(DISTINCT value) FROM json_each(tags) WHERE value IN (SELECT value FROM json_each(?))) >= ?
@@ -35,24 +38,30 @@ def find(
     allowed = _allowed(db, table, request, scope.folder)
     if not allowed.any():
         return []
+    words = _keywords(table, request)
     if request.query.strip():
-        signals = _signals(db, table, request, query if state.probe and state.embedded else None)
-        scores = _scores(table, request.mode, signals)
-        allowed &= scores > 0
-        needs_relevance = allowed & (request.recalling | (table["source"] > pb.SOURCE_PASSAGE))
-        if needs_relevance.any():
-            allowed &= ~needs_relevance | ranking.relevant(table, signals)
+        signals = _signals(db, table, request, words, query if state.probe and state.embedded else None)
+        scores = _scores(table, request.mode, signals, allowed)
+        found = allowed & (scores > 0)
+        if request.recalling:
+            found = ranking.worth_recalling(ranking.relevance(table, signals), scores, found)
+        elif (files := found & (table["source"] > pb.SOURCE_PASSAGE)).any():
+            found &= ~files | (ranking.relevance(table, signals) >= 1)
     else:
         scores = np.zeros(len(table), np.float32)
-        allowed &= table["source"] <= pb.SOURCE_PASSAGE
-    best = islice(_best_rows(table, scores, allowed, request.limit), request.limit)
-    return [_hit(db, request, scope, int(table["id"][row]), float(scores[row])) for row in best]
+        found = allowed & (table["source"] <= pb.SOURCE_PASSAGE)
+    reader = HitReader(db, table, request, scope, words, allowed)
+    best = islice(_best_rows(table, scores, found, request.limit), request.limit)
+    return [reader.hit(row, rank, float(scores[row])) for rank, row in enumerate(best)]
 
 
 def _allowed(db: sqlite3.Connection, table: ChunkTable, request: pb.FindRequest, folder: str) -> Mask:
     allowed = np.isin(table["source"], request.sources)
     if request.conversation_id:
         allowed &= table["thread"] == hash64(request.conversation_id)
+    if request.speaker:
+        named = [set(table.names.get(word, ())) for word in words_of(request.speaker)]
+        allowed &= np.isin(table["speaker"], list(set.intersection(*named or [set()])))
     if request.HasField("start"):
         allowed &= table["time"] >= request.start - 1e-6  # Clients see times to the microsecond.
     if request.HasField("end"):
@@ -68,31 +77,47 @@ def _allowed(db: sqlite3.Connection, table: ChunkTable, request: pb.FindRequest,
     return allowed
 
 
-def _signals(
-    db: sqlite3.Connection, table: ChunkTable, request: pb.FindRequest, query: Vectors | None
-) -> ranking.QuerySignals:
+def _keywords(table: ChunkTable, request: pb.FindRequest) -> list[str]:
     every_word = words_of(request.query)
     words = keywords_of(every_word, chatting=request.recalling)
-    speakers = sorted({speaker for word in words for speaker in table.names.get(word, ())})
-    if request.mode == pb.SEARCH_MODE_HYBRID and pb.SOURCE_PASSAGE not in request.sources:
+    if request.mode == pb.SEARCH_MODE_HYBRID and min(request.sources) < pb.SOURCE_PASSAGE:
         # In a chat, a name is mostly said by the others.
         words = [word for word in words if word not in table.names] or words
     if not words and not request.recalling:
-        words = list(dict.fromkeys(every_word))[:MAX_QUERY_WORDS]
-    holding = "SELECT rowid AS id FROM words WHERE words MATCH ?"
+        return list(dict.fromkeys(every_word))[:MAX_QUERY_WORDS]
+    return words
+
+
+def _signals(
+    db: sqlite3.Connection,
+    table: ChunkTable,
+    request: pb.FindRequest,
+    words: list[str],
+    query: Vectors | None,
+) -> ranking.QuerySignals:
+    def holding(word: str) -> Rows:
+        return table.rows_of(db, "SELECT rowid AS id FROM words WHERE words MATCH ?", [f'"{word}"'])
+
+    def speakers_in(words: list[str]) -> list[int]:
+        return sorted({speaker for word in words for speaker in table.names.get(word, ())})
+
+    earlier = keywords_of(words_of(request.earlier), chatting=True) if len(words) <= _FOLLOW_UP_WORDS else []
     return ranking.QuerySignals(
-        matches=[table.rows_of(db, holding, [f'"{word}"']) for word in words],
+        matches=[holding(word) for word in words],
+        earlier_matches=[holding(word) for word in earlier if word not in words and word not in table.names],
         similarities=table.similarities(query.rows[0]) if query else None,
         unrelated=query.unrelated if query else 0,
-        speakers=speakers,
+        speakers=speakers_in(keywords_of(words_of(request.query))) or speakers_in(earlier),
         periods=periods_in(request.query, datetime.now(ZoneInfo(request.timezone or "UTC"))),
         asks_when=cues.asks_when(request.query),
     )
 
 
-def _scores(table: ChunkTable, mode: pb.SearchMode.ValueType, signals: ranking.QuerySignals) -> Floats:
+def _scores(
+    table: ChunkTable, mode: pb.SearchMode.ValueType, signals: ranking.QuerySignals, allowed: Mask
+) -> Floats:
     if mode == pb.SEARCH_MODE_HYBRID:
-        return ranking.hybrid(table, signals)
+        return ranking.hybrid(table, signals, allowed)
     keywords = ranking.bm25(table, signals)
     if mode == pb.SEARCH_MODE_KEYWORDS or signals.similarities is None:
         return keywords
@@ -107,30 +132,9 @@ def _best_rows(table: ChunkTable, scores: Floats, allowed: Mask, batch: int) -> 
         batch = min(len(rows), 4 * batch)
         leading = scores[rows] >= np.partition(scores[rows], -batch)[-batch]
         top, rows = rows[leading], rows[~leading]
-        order = np.lexsort((table["ref"][top], -table["place"][top], -table["time"][top], -scores[top]))
+        part, place = table["place"][top] & 0xFFFF, table["place"][top] >> 16
+        order = np.lexsort((part, table["ref"][top], -place, -table["time"][top], -scores[top]))
         for row in top[order]:
             if (ref := table["ref"][row]) not in seen:
                 seen.add(ref)
                 yield int(row)
-
-
-def _hit(
-    db: sqlite3.Connection, request: pb.FindRequest, scope: pb.Scope, number: int, score: float
-) -> pb.Hit:
-    chunk = Chunk(*db.execute(f"SELECT {CHUNK_COLUMNS} FROM pieces WHERE id = ?", [number]).fetchone())
-    text = chunk.text
-    if not request.excerpts and chunk.source <= pb.SOURCE_PASSAGE:
-        parts = db.execute("SELECT text FROM pieces WHERE path = ? AND item = ? ORDER BY part", chunk[:2])
-        text = "".join(part for (part,) in parts)
-    return pb.Hit(
-        repository=scope.repository,
-        source=pb.Source.ValueType(chunk.source),
-        id=chunk.ref,
-        path=chunk.path,
-        conversation_id=chunk.conversation,
-        name=chunk.name,
-        text=text,
-        tags=json.loads(chunk.tags or "[]"),
-        created_at=chunk.time,
-        score=round(score, 4),
-    )

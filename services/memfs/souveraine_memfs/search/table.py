@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from souveraine.v1.search_pb2 import SOURCE_TOOL
+from souveraine.v1.search_pb2 import SOURCE_ASSISTANT, SOURCE_TOOL, SOURCE_USER
 from souveraine_memfs.search.chunks import hash64
 from souveraine_memfs.search.database import IndexDamaged, State
 from souveraine_memfs.search.vectors import Floats
@@ -33,6 +34,39 @@ _COLUMNS = {
 }
 
 
+@dataclass(frozen=True)
+class Items:
+    """The whole messages, passages and files, thread by thread and in the order of time."""
+
+    first_row: Rows
+    source: NDArray[np.int8]
+    length: Floats
+    """In words."""
+    cues: NDArray[np.int8]
+    thread: Rows
+    """Numbered from 0. A conversation's tool calls and results are a thread of their own."""
+    session: Rows
+    """A stretch of a thread with no long gap."""
+    before: Rows
+    after: Rows
+    """The neighbours within the session. The place past the last item stands for none."""
+
+    def __len__(self) -> int:
+        return len(self.first_row)
+
+    @cached_property
+    def wordiness(self) -> Floats:
+        """For an assistant's message, how many times longer its thread's are than the user's. Else 0."""
+
+        def usual_length(source: int) -> Floats:
+            theirs = self.source == source
+            counts = np.bincount(self.thread, theirs).clip(min=1)
+            return np.asarray(np.bincount(self.thread, self.length * theirs) / counts, np.float32)
+
+        ratio = usual_length(SOURCE_ASSISTANT) / usual_length(SOURCE_USER).clip(min=1)
+        return np.where(self.source == SOURCE_ASSISTANT, ratio[self.thread], np.float32(0))
+
+
 class ChunkTable:
     """Rows are in the order of the chunks' ids, which differs between rebuilds: no result depends on it."""
 
@@ -49,7 +83,7 @@ class ChunkTable:
     @property
     def size(self) -> int:
         """In bytes, roughly."""
-        return 10_000 + 80 * len(self) + sum(block.nbytes for block in self._blocks)
+        return 10_000 + 120 * len(self) + sum(block.nbytes for block in self._blocks)
 
     def follow(self, db: sqlite3.Connection, state: State) -> None:
         known, self._state = self._state, None
@@ -149,20 +183,30 @@ class ChunkTable:
         return self._speakers[name]
 
     def _link(self) -> None:
-        """Groups chunks into sessions (one thread, no long gap), and links neighbours.
-
-        The row past the last stands for none.
-        """
-        count, tool = len(self), self["source"] == SOURCE_TOOL
+        """Groups the chunks into `items`. `item` gives each row's place among them."""
+        tool = self["source"] == SOURCE_TOOL
         order = np.lexsort((self["place"], self["time"], self["thread"], tool))
-        thread, tool, time = self["thread"][order], tool[order], self["time"][order].clip(min=-1e15)
-        joined = (thread[1:] == thread[:-1]) & (tool[1:] == tool[:-1]) & (np.diff(time) < SESSION_GAP_SECONDS)
-        self.before: Rows = np.full(count + 1, count)
-        self.after: Rows = np.full(count + 1, count)
-        self.before[order[1:][joined]] = order[:-1][joined]
-        self.after[order[:-1][joined]] = order[1:][joined]
-        self.session: Rows = np.zeros(count, np.intp)
-        self.session[order[1:]] = np.cumsum(~joined)
+        new_thread = _changes(self["thread"][order]) | _changes(tool[order])
+        new_item = new_thread | _changes(self["ref"][order])
+        starts = np.flatnonzero(new_item)
+        self.item: Rows = np.empty(len(self), np.intp)
+        self.item[order] = np.cumsum(new_item) - 1
+        first_row, count = order[starts], len(starts)
+        gaps = np.diff(self["time"][first_row].clip(min=-1e15), prepend=0)
+        new_session = new_thread[starts] | (gaps >= SESSION_GAP_SECONDS)
+        followers = np.flatnonzero(~new_session)
+        before, after = np.full(count + 1, count), np.full(count + 1, count)
+        before[followers], after[followers - 1] = followers - 1, followers
+        self.items = Items(
+            first_row=first_row,
+            source=self["source"][first_row],
+            length=np.add.reduceat(self["length"][order], starts),
+            cues=np.bitwise_or.reduceat(self["cues"][order], starts),
+            thread=np.cumsum(new_thread[starts]) - 1,
+            session=np.cumsum(new_session) - 1,
+            before=before,
+            after=after,
+        )
 
     def _add_vectors(self, db: sqlite3.Connection, state: State) -> None:
         dimensions, done = len(state.probe) // 8, len(self._norms)
@@ -185,6 +229,13 @@ class ChunkTable:
                 block = np.concatenate([self._blocks.pop(), block])
             self._blocks.append(block)
         self._norms = np.concatenate(norms)
+
+
+def _changes(values: NDArray[Any]) -> Mask:
+    """Which values differ from the one before. The first does."""
+    changes = np.ones(len(values), np.bool_)
+    changes[1:] = values[1:] != values[:-1]
+    return changes
 
 
 def _file_place(path: str) -> int:

@@ -32,6 +32,12 @@ class Vectors:
             np.linalg.norm(np.frombuffer(probe, np.float32) - self._probes.ravel()) < _SAME_MODEL_DISTANCE
         )
 
+    def closeness_to(self, others: "Vectors") -> float:
+        """Of the first row to the nearest of `others`: 0 if unrelated or of another model, 1 if the same."""
+        if not self.same_model(others.probe):
+            return 0
+        return (float((others.rows @ self.rows[0]).max()) - self.unrelated) / (1 - self.unrelated)
+
     def packed(self) -> list[bytes]:
         scaled = self.rows * (127 / np.abs(self.rows).max(axis=1, keepdims=True).clip(min=1e-12))
         return [row.tobytes() for row in scaled.round().astype(np.int8)]

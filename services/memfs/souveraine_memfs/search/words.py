@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from functools import cache
 from itertools import pairwise
+
+import stop_words  # type: ignore[import-untyped]
 
 MAX_QUERY_WORDS = 48
 
@@ -27,7 +30,7 @@ your hello hey hi ok okay please thank thanks yeah yes
 _SMALL_TALK = """
 afternoon anything bye cool evening explain fine get give go going good goodbye great help know let like make
 morning need nice really remember remind said say show something sorry sure tell thing think time want well
-write 你好 好 谢谢 谢
+write else many much since 你好 好 谢谢 谢
 """
 _STOP_WORDS = frozenset(_COMMON.split())
 _NO_TOPIC = _STOP_WORDS.union(_SMALL_TALK.split())
@@ -50,4 +53,22 @@ def words_of(text: str) -> list[str]:
 def keywords_of(words: list[str], *, chatting: bool = False) -> list[str]:
     """The distinct words without stop words. With `chatting`, small talk is dropped too."""
     idle = _NO_TOPIC if chatting else _STOP_WORDS
+    distinct = set(words)
+    # Only the text's own language counts, since one language's stop word is another's noun.
+    foreign = max((distinct & each for each in _foreign_stop_words()), key=len)
+    if len(foreign - _STOP_WORDS) > max(1, len(distinct & _STOP_WORDS)):
+        idle |= foreign
     return [word for word in dict.fromkeys(words) if word not in idle][:MAX_QUERY_WORDS]
+
+
+@cache
+def _foreign_stop_words() -> list[frozenset[str]]:
+    """One set for each language but English. Phrases are left out."""
+    languages = sorted(set(stop_words.AVAILABLE_LANGUAGES) - {"english"})
+    lists = (stop_words.get_stop_words(language, cache=False) for language in languages)
+    return [
+        frozenset(
+            words[0] for entry in each if (words := words_of(entry)) and (len(entry) < 3 or not words[1:])
+        )
+        for each in lists
+    ]

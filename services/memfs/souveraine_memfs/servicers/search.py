@@ -11,6 +11,7 @@ from souveraine.errors import Damaged, Invalid, NotFound, TooLarge
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.memfs_pb2 import Repository
 from souveraine.v1.search_pb2_grpc import SearchServicer
+from souveraine_memfs.search.cues import is_question
 from souveraine_memfs.search.embedder import Embedder
 from souveraine_memfs.search.index import Backlog
 from souveraine_memfs.search.indexer import Indexer
@@ -46,12 +47,21 @@ class SearchService(SearchServicer):
         if request.limit < 1:
             raise Invalid("limit must be at least 1")
         request.query = request.query[:QUERY_CHARACTERS]
-        if request.recalling and not keywords_of(words_of(request.query), chatting=True):
+        has_topic = _has_topic(request.query)
+        if request.recalling and not has_topic and not is_question(request.query):
             return pb.Findings()
         timeout = _RECALL_WAIT_SECONDS if request.recalling else _WAIT_SECONDS
         deadline = time.monotonic() + timeout
         by_meaning = request.mode != pb.SEARCH_MODE_KEYWORDS and bool(request.query.strip())
         query = await self._embedder.query(request.query, timeout) if by_meaning else None
+        if request.recalling:
+            # Only a vector tells "Who am I?" from "How are you?".
+            if self._embedder.is_small_talk(query) if query else not has_topic:
+                return pb.Findings()
+            if not has_topic and _has_topic(request.earlier):
+                # "And when was that?" has no topic but that of the exchange before it.
+                request.query, request.earlier = f"{request.query} {request.earlier}", ""
+                query = await self._embedder.query(request.query, deadline - time.monotonic())
         hits: list[pb.Hit] = []
         notices = [self._embedder_notice(request.mode) if by_meaning and not query else ""]
         for scope in request.scopes:
@@ -151,6 +161,10 @@ class SearchService(SearchServicer):
             return "Keywords only: no embedder is set." if mode == pb.SEARCH_MODE_VECTORS else ""
         cause = f" ({detail})" if detail else ""
         return f"Keywords only: the embedder is {'slow to answer' if state == 'ready' else state}{cause}."
+
+
+def _has_topic(text: str) -> bool:
+    return bool(keywords_of(words_of(text), chatting=True))
 
 
 def _notice(backlog: Backlog, by_meaning: bool) -> str:

@@ -1,6 +1,7 @@
 """Letta's tools for searching conversations and keeping passages, with its names for their arguments."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated, Any, Literal
@@ -12,7 +13,6 @@ from pydantic.json_schema import SkipJsonSchema
 from souveraine.core import search
 from souveraine.core.memory.search_index import SearchQuery
 from souveraine.domain.ids import derived_id
-from souveraine.domain.text import one_line
 from souveraine.domain.times import parse_time
 from souveraine.errors import Invalid
 from souveraine.v1 import search_pb2 as pb
@@ -21,6 +21,10 @@ from souveraine_consciousness.tools.definition import Tool, ToolContext
 
 USUAL_RESULTS = 8
 MAX_RESULTS = 50
+MAX_AROUND = 20
+_MAX_REPEATS = 200
+"""How far a search reads past the hits that the model has seen."""
+_AROUND_EXCERPT_BYTES = 2000
 
 _listed = BeforeValidator(lambda value: [value] if value and isinstance(value, str) else value or None)
 Tags = Annotated[list[str] | None, _listed]
@@ -31,8 +35,10 @@ class ConversationSearch(BaseModel):
     query: str
     roles: SkipJsonSchema[Annotated[list[Literal["user", "assistant", "tool"]] | None, _listed]] = None
     limit: SkipJsonSchema[int | None] = None
-    start_date: SkipJsonSchema[str | None] = None
-    end_date: SkipJsonSchema[str | None] = None
+    speaker: str | None = None
+    start_date: str | None = None
+    end_date: str | None = None
+    around: int | None = None
 
 
 class ArchivalInsert(BaseModel):
@@ -50,9 +56,15 @@ class ArchivalSearch(BaseModel):
 
 
 async def search_conversations(context: ToolContext, arguments: ConversationSearch) -> str:
-    sources = [search.ROLES[role] for role in arguments.roles or ("user", "assistant")]
-    query = SearchQuery(query=arguments.query, sources=sources)
-    return await _search(context, query, arguments.limit, arguments.start_date, arguments.end_date)
+    roles: Sequence[str] = arguments.roles or ("user", "assistant")
+    if (speaker := (arguments.speaker or "").strip().lower()) in ("user", "assistant"):
+        roles, speaker = [speaker], ""
+    around = max(0, min(arguments.around or 0, MAX_AROUND))
+    query = SearchQuery(
+        arguments.query, [search.ROLES[role] for role in roles], speaker=speaker, around=around
+    )
+    most = arguments.limit or (1 if around else None)
+    return await _search(context, query, most, arguments.start_date, arguments.end_date, context.shown())
 
 
 async def search_archive(context: ToolContext, arguments: ArchivalSearch) -> str:
@@ -80,29 +92,41 @@ async def insert(context: ToolContext, arguments: ArchivalInsert) -> str:
 
 
 async def _search(
-    context: ToolContext, query: SearchQuery, most: int | None, start: str | None, end: str | None
+    context: ToolContext,
+    query: SearchQuery,
+    most: int | None,
+    start: str | None,
+    end: str | None,
+    shown: str = "",
 ) -> str:
     zone = ZoneInfo(context.agent.config.timezone)
-    query = replace(query, limit=max(1, min(most or USUAL_RESULTS, MAX_RESULTS)), excerpts=True)
+    most = max(1, min(most or USUAL_RESULTS, MAX_RESULTS))
+    if query.around:
+        query = replace(query, limit=most, excerpt_bytes=_AROUND_EXCERPT_BYTES)
+    else:
+        repeats = min(sum(line.startswith(("[", "  [")) for line in shown.splitlines()), _MAX_REPEATS)
+        query = replace(query, limit=most + repeats, excerpt_bytes=search.EXCERPT_BYTES)
     if start:
         query = replace(query, start=parse_time(start, zone).timestamp())
     if end:
         rest_of_day = timedelta() if ":" in end else timedelta(days=1, milliseconds=-1)
         query = replace(query, end=(parse_time(end, zone) + rest_of_day).timestamp())
     found = await search.find(context.backend, [context.agent], query)
-    hits = (hit for hit in found.hits if context.guard.permits(search.read_scope(hit)))
-    lines = [f"[{search.hit_heading(hit, context.agent)}] {one_line(hit.text)}" for hit in hits]
-    return "\n".join(filter(None, [found.notice, *(lines or ["Nothing found."])]))
+    hits = search.keep(found.hits, lambda hit: context.guard.permits(search.read_scope(hit)))
+    lines = search.render_hits(hits, context.agent, shown=shown, most=most)
+    nothing = "Nothing new: what matches is shown above." if hits else "Nothing found."
+    return "\n".join(filter(None, [found.notice, *(lines or [nothing])]))
 
 
 TOOLS: list[Tool[Any]] = [
     Tool(
         name="conversation_search",
-        description="Search past conversations.",
+        description="Search past conversations. around=N opens N messages each side of the best hit.",
         arguments=ConversationSearch,
         run=search_conversations,
         repeatable=True,
         default=True,
+        ordered=True,  # So that each of several searches leaves out what the others found.
         scopes=lambda _: ["read:memory/journal"],
     ),
     Tool(

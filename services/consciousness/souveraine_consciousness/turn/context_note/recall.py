@@ -1,29 +1,32 @@
-"""Recalls a few memories that are relevant to the user's message, for the context note."""
+"""Recalls memories that are relevant to the user's message, for the context note."""
 
 import asyncio
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from souveraine.core import search
 from souveraine.core.memory.search_index import SearchQuery
 from souveraine.domain.messages import text_of, tokens_of
-from souveraine.domain.text import clip, estimate_tokens, one_line
+from souveraine.domain.text import clip, estimate_tokens
 from souveraine.errors import SouveraineError
 from souveraine.v1 import search_pb2 as pb
-from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_USER, Message
 from souveraine_consciousness.turn.context import TurnContext
-from souveraine_consciousness.turn.step.window import fit
+from souveraine_consciousness.turn.step.window import fit, visible_text
 
 log = logging.getLogger(__name__)
 
 DEADLINE_SECONDS = 0.5
-MOST_MEMORIES = 5
-MAX_TOKENS = 1200
+MAX_TOKENS = 1500
 HEADING = "Recalled from memory:"
-_SHARE_OF_CONVERSATION = 12
+_SHARE_OF_CONVERSATION = 8
 _QUERY_TOKENS = 150
-_SMALLEST_MEMORY_TOKENS = 80
+_EARLIER_CHARACTERS = 200
+_MOST_HITS = 30
+_SMALLEST_EXCERPT_BYTES = 250
+_TELLING_CHARACTERS = 16
+"""A shorter text, such as "Yes.", may be in the prompt by chance."""
 _SOURCES = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE, pb.SOURCE_FILE]
 
 
@@ -39,10 +42,11 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
     request = SearchQuery(
         query=clip(text, _QUERY_TOKENS),
         sources=_SOURCES,
-        limit=3 * MOST_MEMORIES,
+        limit=_MOST_HITS,
         except_ids=[message.id for message in shown],
         recalling=True,
-        excerpts=True,
+        excerpt_bytes=max(_SMALLEST_EXCERPT_BYTES, min(search.EXCERPT_BYTES, tokens // 3)),
+        earlier=_exchange_before(turn.context, user_message),
     )
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):
@@ -50,15 +54,32 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
     except (TimeoutError, SouveraineError) as error:
         log.warning("recall was skipped", extra={"cause": str(error) or "search was too slow"})
         return ""
-    policy = turn.system_prompt.policy
-    if not (hits := [hit for hit in found.hits if policy.evaluate(search.read_scope(hit)).allowed]):
+    if not found.hits:
         return ""
-    prompt = [
-        turn.system_prompt.system,
-        *(f"{m.aside} {m.shortened or text_of(m.content)}" for m in shown),
-    ]
-    memories = [(search.hit_heading(hit, agent), hit.text) for hit in hits]
-    return format_memories(memories, " ".join(prompt), tokens)
+    visible = visible_text(shown)
+    prompt = search.quotable(f"{turn.system_prompt.system} {visible}")
+    first_to_say: dict[str, str] = {}
+
+    def is_wanted(hit: pb.Hit) -> bool:
+        if not turn.system_prompt.policy.evaluate(search.read_scope(hit)).allowed:
+            return False
+        text = search.quotable(hit.text)
+        is_new = text not in prompt and first_to_say.setdefault(text, hit.id) == hit.id
+        return is_new or len(text) < _TELLING_CHARACTERS
+
+    hits = search.keep(found.hits, is_wanted)
+    lines = search.render_hits(hits, agent, shown=visible, tokens=tokens - estimate_tokens(HEADING))
+    return "\n".join([HEADING, *lines]) if lines else ""
+
+
+def _exchange_before(context: Sequence[Message], user_message: Message) -> str:
+    """The starts of the user's last message before this one, and of the last reply."""
+    earlier = [message for message in context if message.number < user_message.number and message.content]
+    texts = (
+        next((text_of(message.content) for message in reversed(earlier) if message.role == role), "")
+        for role in (ROLE_USER, ROLE_ASSISTANT)
+    )
+    return " ".join(text[:_EARLIER_CHARACTERS] for text in texts).strip()
 
 
 def holds_whole_history(context: Sequence[Message], room: int) -> bool:
@@ -72,21 +93,3 @@ def holds_whole_history(context: Sequence[Message], room: int) -> bool:
         and all(later - earlier <= 2 for earlier, later in pairwise(numbers))
         and sum(map(tokens_of, context)) <= room
     )
-
-
-def format_memories(memories: Iterable[tuple[str, str]], prompt: str, tokens: int) -> str:
-    """The first of the headed texts that fit in `tokens` and that the prompt does not hold yet."""
-    lines, known = [HEADING], _quotable(prompt)
-    for heading, text in memories:
-        quoted = _quotable(clip(text, max(_SMALLEST_MEMORY_TOKENS, tokens // 3)))
-        line = f"- [{_quotable(heading)}] {quoted}"
-        new = quoted not in known and _quotable(text) not in known
-        if new and len(lines) <= MOST_MEMORIES and estimate_tokens("\n".join([*lines, line])) <= tokens:
-            lines.append(line)
-            known += line
-    return "\n".join(lines) if len(lines) > 1 else ""
-
-
-def _quotable(text: str) -> str:
-    """So that a memory can neither pose as the next one nor close the note that holds it."""
-    return one_line(text).replace("</", "<\\/")

@@ -31,6 +31,11 @@ class Fitted:
     tokens: int
 
 
+def visible_text(messages: Iterable[Message]) -> str:
+    """What a model can read of fitted messages, with their notes."""
+    return "\n".join(f"{message.aside}\n{_shown_text(message)}" for message in messages)
+
+
 def fit(messages: Sequence[Message], budget: int) -> Fitted:
     """The summary and the current exchange, clipped if they must be, and the newest others that fit."""
     steps = [_sized(step) for step in steps_of(messages)]
