@@ -8,6 +8,7 @@ from souveraine_cli.commands import (
     beliefs,
     chat,
     doctor,
+    facts,
     forget,
     identity,
     init,
@@ -42,6 +43,7 @@ app.add_typer(doctor.app)
 app.add_typer(backup.app)
 app.add_typer(agents.app, name="agents")
 app.add_typer(memory.app, name="memory")
+app.add_typer(facts.app, name="facts")
 app.add_typer(identity.app, name="identity")
 app.add_typer(keys.app, name="keys")
 app.add_typer(secrets.app, name="secrets")

@@ -1,5 +1,6 @@
 """Long conversations, and the archivist's scripted answers."""
 
+from tests.support.facts import statements
 from tests.support.model import Json
 from tests.support.passes import agent_with
 
@@ -7,7 +8,12 @@ ARCHIVED = "archive/synthesis_"
 
 
 def digest(summary="They chatted about the garden.", facts=(), hold=None):
-    return Json({"facts": list(facts), "summary": summary}, hold)
+    """Each of `facts` is a statement from the first numbered message."""
+
+    def answer(request):
+        return Json({"statements": statements(request, dict.fromkeys(facts, "")), "summary": summary}, hold)
+
+    return answer
 
 
 def chatter(count, words=40):

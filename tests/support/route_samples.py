@@ -92,6 +92,9 @@ class RouteSamples:
         self.commit = http.put(f"{agent}/memory/files/note.md", json=self._file()).json()["commit"]
         belief = f"---\ndescription: Tea\nvalence: 1\nconfidence: 0.5\n---\n{word}\n"
         http.put(f"{agent}/memory/files/beliefs/tea.md", json={"content": belief}).raise_for_status()
+        suggested = {"content": f"- Likes {word}.\n- Dislikes {word}.\n"}
+        http.put(f"{agent}/memory/files/subconscious/suggested_facts.md", json=suggested).raise_for_status()
+        liked, disliked = http.get(f"{agent}/facts", params={"status": "suggested"}).json()
         archive = post("/v1/archives", name=word)
         http.patch(f"{agent}/archives/attach/{archive['id']}").raise_for_status()
         self.ids = {
@@ -108,6 +111,8 @@ class RouteSamples:
             "step_id": http.get(f"/v1/runs/{reply['run_id']}/steps").json()[0]["id"],
             "archive_id": archive["id"],
             "archived_passage_id": post(f"/v1/archives/{archive['id']}/passages", text=word)["id"],
+            "fact_id": liked["id"],
+            "rejected_fact_id": disliked["id"],
             "job_id": post(f"{agent}/ingest", text=word)["id"],
             "schedule_id": post(f"{agent}/schedule", **self._schedule())["id"],
         }
@@ -133,6 +138,8 @@ class RouteSamples:
             known["tool_id"] = known["mcp_tool_id"]
         if operation.path.startswith("/v1/archives"):
             known["passage_id"] = known["archived_passage_id"]
+        if operation.path.endswith("/reject"):
+            known["fact_id"] = known["rejected_fact_id"]
         wanted = [parameter["name"] for parameter in operation.parameters("path")]
         for name in wanted:
             assert name in known, (

@@ -133,6 +133,7 @@ FACTS = _declare(
         trigger=Trigger.MANUAL,
         title="The keeper of facts",
         patience_seconds=30,
+        awaited=False,
     )
 )
 BELIEFS = _declare(

@@ -124,6 +124,7 @@ class Message(_message.Message):
     UNTRUSTED_FIELD_NUMBER: _builtins.int
     SYSTEM_DIGEST_FIELD_NUMBER: _builtins.int
     NEW_FACT_LINES_FIELD_NUMBER: _builtins.int
+    FACTS_TAKEN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     role: Global___Role.ValueType
     created_at: _builtins.float
@@ -162,6 +163,8 @@ class Message(_message.Message):
     human block had gained since that one was first sent. See `turn/new_facts.py`.
     """
     new_fact_lines: _builtins.int
+    facts_taken: _builtins.bool
+    """A pass has taken facts from it, so no later one does."""
     @_builtins.property
     def content(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
     @_builtins.property
@@ -202,10 +205,11 @@ class Message(_message.Message):
         untrusted: _builtins.bool = ...,
         system_digest: _builtins.bytes = ...,
         new_fact_lines: _builtins.int = ...,
+        facts_taken: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "provider_state", b"provider_state", "shortened", b"shortened", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "new_fact_lines", b"new_fact_lines", "number", b"number", "otid", b"otid", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "shortened", b"shortened", "step_id", b"step_id", "system_digest", b"system_digest", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "untrusted", b"untrusted", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "facts_taken", b"facts_taken", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "new_fact_lines", b"new_fact_lines", "number", b"number", "otid", b"otid", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "shortened", b"shortened", "step_id", b"step_id", "system_digest", b"system_digest", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "untrusted", b"untrusted", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__shortened: _TypeAlias = _typing.Literal["shortened"]  # noqa: Y015
     _WhichOneofArgType__shortened: _TypeAlias = _typing.Literal["_shortened", b"_shortened"]  # noqa: Y015

@@ -104,7 +104,7 @@ def test_approvals_are_asked_for_even_if_left_from_earlier(chat, letta, script):
 def test_the_background_shows_at_the_prompt_and_only_once(chat, stack, letta, http, script, tmp_path):
     agent = agent_with(letta, script, n1_enabled=True)
     script.on_schema("n1", review(promises=["I'll post it"]), review(promises=["I'll call Ada"]), review())
-    script.on_schema("n100", Json({"facts": [], "summary": "They spoke of errands."}))
+    script.on_schema("n100", Json({"summary": "They spoke of errands."}))
     script.then(Say("I'll post it."), Say("I'll call Ada."), Say("Third."), Say("Fourth."))
     say(letta, agent, "Can you post my letter?")
     wait_until(lambda: notices(stack, agent, "surfacing"))

@@ -1,5 +1,7 @@
 """Data from an earlier version opens, and data from a later one is refused."""
 
+import json
+
 import pytest
 
 from tests.e2e.operations.format_1 import (
@@ -16,6 +18,7 @@ from tests.e2e.operations.format_1 import (
 from tests.support.aster import remembers, review
 from tests.support.beliefs import revision, score
 from tests.support.commands import files_of, refusal
+from tests.support.facts import keeps, save_as_format_1_did
 from tests.support.load import agreed_words, note_taker
 from tests.support.model import Call, Json, Say
 from tests.support.stack import STORE_URL
@@ -36,6 +39,30 @@ def assert_kept(old, new, where):
         assert new == old, where
 
 
+def store_a_draft(stack):
+    """A compaction as that commit stored it half-way: with a fact, and a piece that has no numbers."""
+    [(conversation_id, number)] = stack.sql(
+        "SELECT conversation_id, number FROM tasks WHERE pass_name = 'n100'"
+    )
+    oldest = stack.sql("SELECT id FROM messages WHERE conversation_id = ? ORDER BY number", conversation_id)
+    draft = {
+        "number": number,
+        "order": {"request_id": None, "strategy": None, "evict_share": None},
+        "made_at": 1798586370.0,
+        "pressure": 0.8,
+        "replaces": None,
+        "evicted": [message_id for (message_id,) in oldest[:30]],
+        "shortened": {},
+        "unfinished": False,
+        "summary": "Some words.",
+        "facts": ["The user has a well."],
+        "unread": [["User: I keep geese.", 0]],
+        "strategy": "summary",
+        "summary_tokens": 300,
+    }
+    stack.sql("INSERT INTO compaction_drafts VALUES (?, ?)", conversation_id, json.dumps(draft))
+
+
 class Reopened:
     def __init__(self, stack, model_server):
         self.known = expected(unpacked(stack.data_dir, stack.env.get(STORE_URL)))
@@ -45,11 +72,15 @@ class Reopened:
         for name, answers in {
             "n1": [remembers("The user is allergic to nuts."), review()],
             "n25": [Json(dict.fromkeys(["fold", "chain", "flame", "anchor"], "A reflection."))],
-            "n100": [Json({"facts": [], "summary": "Many words."})],
+            "n100": [
+                Json({"summary": "Many words.", "statements": [{"message": 1, "text": "Keeps geese."}]})
+            ],
             "evidence_score": [Json(score())],
             "belief_revision": [Json(revision())],
         }.items():
             self.scripts[THINKER].on_schema(name, *answers)
+        self.scripts[THINKER].on_schema("facts", keeps())
+        store_a_draft(stack)
         self.stack = stack.start()
         self.http, self.second = stack.http(self.known["key"]), stack.http(self.known["second_key"])
 
@@ -116,7 +147,8 @@ def the_passes_finish(old):
     wait_until(lambda: not old.stack.sql("SELECT 1 FROM tasks"), 90)
     assert not [state for state in old.get(THINKER, "passes") if state["last_error"]]
     assert old.get(THINKER, "context")["summary_memory"] == "Many words."
-    assert "allergic to nuts" in old.get(THINKER, "core-memory/blocks/human")["value"]
+    human = old.get(THINKER, "core-memory/blocks/human")["value"]
+    assert all(fact in human for fact in ("allergic to nuts", "has a well", "Keeps geese"))
     assert old.get(THINKER, f"ingest/{old.known['job_id']}")["status"] == "completed"
     changed = [
         change["path"] for commit in old.get(THINKER, "memory/history") for change in commit["changes"]
@@ -125,6 +157,20 @@ def the_passes_finish(old):
     assert any(path.startswith("archive/reflection_") for path in changed)
     for agent_id in (TALKER, BELIEVER, THINKER, SLEEPER):
         assert old.get(agent_id, "memory/verify")["valid"]
+
+
+def the_archivists_block_moves_by_itself(old):
+    """The folders hold no such block, so it is written as that commit did, with its row in the store."""
+    save_as_format_1_did(old.stack, SLEEPER, "The user has a well.")
+    old.stack.sql(
+        "INSERT INTO passes (agent_id, name, cursor, claims, lease_until, failures, last_success_at) "
+        "VALUES (?, 'n100', 1, 2, 0, 0, 1)",
+        SLEEPER,
+    )
+    old.stack.kill("turn")
+    wait_until(lambda: "has a well" in old.get(SLEEPER, "core-memory/blocks/human")["value"], 90)
+    assert "facts" not in [block["label"] for block in old.get(SLEEPER, "core-memory/blocks")]
+    assert old.get(SLEEPER, "memory/verify")["valid"]
 
 
 @pytest.mark.parametrize("store", STORES)
@@ -139,6 +185,7 @@ def test_what_commit_209a781_stored_is_whole(new_stack, model_server, subtests, 
         the_approval_can_be_answered,
         schedules_go_on,
         the_passes_finish,
+        the_archivists_block_moves_by_itself,
     ):
         with subtests.test(check.__name__):
             check(old)

@@ -140,7 +140,7 @@ def test_text_stays_text_and_images_reach_the_model(device, http, letta, script,
 
 
 def test_history_pages_is_compacted_and_has_other_conversations(stack, device, http, letta, script):
-    script.on_schema("n100", Json({"summary": "They counted a long way.", "facts": []}))
+    script.on_schema("n100", Json({"summary": "They counted a long way."}))
     agent = agent_with(letta, script, {"name": "Ani"})
     past = [{"role": ("user", "assistant")[n % 2], "content": f"Remark {n}."} for n in range(100)]
     http.post(f"/v1/conversations/{agent.id}/import", json={"messages": past}).raise_for_status()

@@ -64,7 +64,7 @@ def test_a_broken_inbox_file_is_named_and_kept_while_thoughts_go_on(stack, http,
 
 def test_reflections_and_syntheses_reach_the_wire_and_the_history_stays_readable(letta, http, script):
     script.on_schema("n25", Json(dict.fromkeys(["fold", "chain", "flame", "anchor"], "Bees.")))
-    script.on_schema("n100", Json({"facts": [], "summary": "They spoke of bees."}))
+    script.on_schema("n100", Json({"summary": "They spoke of bees."}))
     agent = agent_with(letta, script, reflection_enabled=True, reflection_interval=2)
     say(letta, agent, "I keep bees.")
     frames = send(http, agent, "high", await_consciousness=True)

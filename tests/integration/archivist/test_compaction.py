@@ -4,6 +4,7 @@ import letta_client
 import pytest
 
 from tests.support.archivist import ARCHIVED, archiving, chatter, context, digest
+from tests.support.facts import adds_all
 from tests.support.model import Call, Fail, Gate, Raw, Say, chunk
 from tests.support.passes import drafted, failures, memory_files, notices, say, settle
 from tests.support.waiting import wait_until
@@ -15,12 +16,13 @@ def stored(letta, agent, *kinds):
 
 
 def test_facts_are_saved_and_the_synthesis_replaces_older_context(stack, letta, http, script):
-    script.on_schema("n100", digest(facts=["Ada keeps bees."]))
+    script.on_schema("n100", digest(facts=["Ada keeps bees."])).on_schema("facts", adds_all)
     agent = archiving(letta, script, chatter(40), 4096)
     pressure = context(http, agent)["pressure"]
     assert pressure > 0.7
     say(letta, agent, "Hello")
     settle(stack, agent, "n100")
+    settle(stack, agent, "facts")
 
     ((path, text),) = memory_files(stack, agent, ARCHIVED).items()
     (notice,) = notices(stack, agent, "synthesis")
@@ -28,7 +30,7 @@ def test_facts_are_saved_and_the_synthesis_replaces_older_context(stack, letta, 
     assert notice.pressure >= pressure
     say(letta, agent, "And now?")
     prompt = script.requests[-1]
-    assert "Ada keeps bees." in prompt.system
+    assert "Ada keeps bees." in prompt.text
     assert text in prompt.text
     assert "<0000>" not in prompt.text
     assert "<0039>" in prompt.text
@@ -165,18 +167,6 @@ def test_a_fixed_prompt_over_the_threshold_makes_no_loop(stack, letta, http, scr
         say(letta, agent, f"remark {number}")
     settle(stack, agent, "n100")
     assert not script.schema_requests("n100")
-
-
-def test_facts_past_the_blocks_share_go_to_the_archive(stack, letta, script):
-    facts = [f"Fact {n}: " + "detail " * 20 for n in range(15)]
-    script.on_schema("n100", digest(facts=facts))
-    agent = archiving(letta, script, chatter(30), 4096, archivist_enabled=False)
-    for _ in range(2):
-        letta.agents.messages.compact(agent.id)
-    (block,) = memory_files(stack, agent, "system/facts").values()
-    (overflow,) = memory_files(stack, agent, "archive/facts/").values()
-    assert 0 < len(block) < 1000
-    assert [(block + overflow).count(f"Fact {n}:") for n in range(15)] == [1] * 15
 
 
 def test_the_agent_can_compact_without_a_model(stack, letta, script):

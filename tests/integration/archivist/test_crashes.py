@@ -4,6 +4,8 @@ import shutil
 
 import psutil
 
+from tests.support.archivist import digest
+from tests.support.facts import adds_all, texts
 from tests.support.model import Gate, Json
 from tests.support.passes import agent_with, drafted, memory_files, notices, say, settle
 from tests.support.waiting import wait_until
@@ -13,7 +15,7 @@ HISTORY = [{"role": role, "content": "word " * 40} for role in ("user", "assista
 
 def answer_with(script, text, hold=None):
     script.on_schema("n25", Json(dict.fromkeys(["fold", "chain", "flame", "anchor"], text), hold))
-    script.on_schema("n100", Json({"facts": [f"A fact of the {text}"], "summary": text}, hold))
+    script.on_schema("n100", digest(text, [f"A fact of the {text}"], hold)).on_schema("facts", adds_all)
 
 
 def both_thinking(stack, script):
@@ -28,7 +30,7 @@ def both_thinking(stack, script):
 
 
 def assert_done_once(stack, agent, text):
-    for name in ("n25", "n100"):
+    for name in ("n25", "n100", "facts"):
         settle(stack, agent, name)
     (reflection,), (synthesis,) = notices(stack, agent, "reflection"), notices(stack, agent, "synthesis")
     assert text in reflection.content
@@ -37,7 +39,7 @@ def assert_done_once(stack, agent, text):
         reflection.path: reflection.content,
         synthesis.path: text,
     }
-    assert memory_files(stack, agent, "system/facts") == {"system/facts.md": f"- A fact of the {text}\n"}
+    assert texts(stack.http(), agent, "active") == [f"A fact of the {text}"]
     assert stack.http().get(f"/v1/agents/{agent.id}/context").json()["summary_memory"] == text
 
 

@@ -28,7 +28,7 @@ def test_every_writer_finds_the_blocks_at_the_root(stack, letta, http, script, a
     script.then(Call("memory", {"command": "init"}))
     say(letta, agent, "Wasps, in fact")
 
-    expected = {"human": "Sam keeps wasps", "state": "Mending the fence", "facts": "The shed is green."}
+    expected = {"human": "Sam keeps wasps", "state": "Mending the fence"}
     held, files, prompt = blocks(letta, agent), memory_files(stack, agent, ""), script.requests[-1].system
     for label, text in expected.items():
         assert text in held[label].value and text in files[f"{label}.md"] and text in prompt
@@ -36,6 +36,7 @@ def test_every_writer_finds_the_blocks_at_the_root(stack, letta, http, script, a
     assert [path for path, text in files.items() if path.startswith("system/") and text] == [
         "system/covenant/covenant.md"
     ]
+    assert "The shed is green." in files["human.md"]
     views = {"memory_filesystem", "subconscious.n1"}
     assert held.keys() == {*expected, *views, "MEMORY", "persona", "subconscious", "covenant/covenant"}
 

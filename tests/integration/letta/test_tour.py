@@ -187,7 +187,7 @@ def test_every_served_route(stack, model_server):
     letta = stack.letta(stack.secret, default_headers=headers, http_client=recording)
     stops = (agents_and_models, blocks, passages_and_archives, tools, mcp_servers)
     for stop in (*stops, messages_runs_and_steps, conversations, schedules):
-        script = model_server.script().on_schema("n100", Json({"facts": [], "summary": "They talked."}))
+        script = model_server.script().on_schema("n100", Json({"summary": "They talked."}))
         agent = letta.agents.create(model=script.handle)
         stop(letta, script, agent)
         letta.agents.delete(agent.id)

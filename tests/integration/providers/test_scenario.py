@@ -49,7 +49,7 @@ def test_chat_tools_images_passes_compaction_and_a_change_of_model(stack, letta,
     mock, other = connect(kind), connect("kimi" if kind.startswith("anthropic") else "anthropic")
     script = mock.script
     script.on_schema("n1", remembers("The user keeps bees.")).on_schema("n25", Json(REFLECTION))
-    script.on_schema("n100", Json({"facts": [], "summary": "They spoke of coffee."}))
+    script.on_schema("n100", Json({"summary": "They spoke of coffee."}))
     script.on_schema("evidence_score", Json(score())).on_schema("belief_revision", Json(revision()))
     script.on_schema("knowledge_extraction", Json(extraction("Coffee improved recall.")))
     switches = {"beliefs_enabled": True, "reflection_interval": 3}

@@ -111,3 +111,15 @@ def test_older_reflections_move_out_of_a_full_folder(stack, letta, script):
     settle(stack, agent, "n25")
     assert len(memory_files(stack, agent, ARCHIVED)) == 51
     assert len(memory_files(stack, agent, "archive/older/")) == 50
+
+
+def test_a_large_model_writes_paragraphs_and_the_prompt_has_room_for_them(stack, letta, model_server):
+    paragraphs = {name: f"About the {name}. " * 45 + f"End of {name}." for name in elements()}
+    script = model_server.script(window=128_000).on_schema("n25", Json(paragraphs))
+    agent = reflecting(letta, script, 1)
+    say(letta, agent, "A remark")
+    settle(stack, agent, "n25")
+    (asked,) = script.schema_requests("n25")
+    assert "up to 200 words each" in asked.system and "maxLength" not in str(asked.schema)
+    say(letta, agent, "And now?")
+    assert all(text in script.requests[-1].text for text in paragraphs.values())

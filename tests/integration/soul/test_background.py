@@ -4,8 +4,10 @@ import time
 
 import pytest
 
+from tests.support.archivist import digest
 from tests.support.aster import AsterState, remembers, review
 from tests.support.chat import say
+from tests.support.facts import adds_all
 from tests.support.model import Gate, Json
 from tests.support.passes import agent_with, failures, memory_files, settle
 from tests.support.soul import ANYTHING, audited, memory, put, results, rule, switch
@@ -24,7 +26,7 @@ def test_rules_hold_after_three_compactions_that_forget_them(stack, letta, http,
     asking = rule("require", "write:memory/mail/*", description=STANDING_RULE, bootstrapped=True)
     results(letta, agent, script, memory("write", "mail/inbox", content="A letter"))
     put(stack, agent, ANYTHING, asking, rule("deny", "write:memory/system/human.md"))
-    script.on_schema("n100", Json({"facts": [], "summary": "chatted"}))
+    script.on_schema("n100", Json({"summary": "chatted"}))
     for _ in range(3):
         for _ in range(2):
             say(letta, agent, "Small talk. " * 30)
@@ -47,15 +49,16 @@ def test_the_archivist_compacts_without_the_writes_that_are_denied(stack, letta,
         rule("deny", "write:memory/system/*"),
         rule("deny", "write:memory/archive/syn*"),
     )
-    script.on_schema("n100", Json({"facts": [NUTS], "summary": "chatted"}))
+    script.on_schema("n100", digest("chatted", [NUTS])).on_schema("facts", adds_all)
     for _ in range(2):
         say(letta, agent, f"{NUTS} " * 20)
+    settle(stack, agent, "n1")
     compact(http, agent)
-    ((path, text),) = (
-        memory_files(stack, agent, "archive/") | memory_files(stack, agent, "system/f")
-    ).items()
+    settle(stack, agent, "facts")
+    ((path, text),) = memory_files(stack, agent, "archive/").items()
     assert path.startswith("archive/facts/") and NUTS in text
-    assert ("write:memory/system/facts.md", False) in audited(http, agent, actor="n100")
+    assert (f"write:memory/{path}", True) in audited(http, agent, actor="facts")
+    assert NUTS not in str(memory_files(stack, agent, "system/"))
 
 
 @pytest.mark.parametrize("action", ["deny", "require"])

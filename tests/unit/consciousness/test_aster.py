@@ -18,12 +18,12 @@ from souveraine.v1.bifrost_pb2 import Model
 from souveraine.v1.memfs_pb2 import File
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
 from souveraine_consciousness.common.facts.listing import select
+from souveraine_consciousness.common.llm.forms import form_for
 from souveraine_consciousness.passes.aster import reminders, report
 from souveraine_consciousness.passes.aster.answer import ReminderChange, Review
 from souveraine_consciousness.passes.aster.cautious import Timer, reminder_from
 from souveraine_consciousness.passes.aster.destinations import destination
 from souveraine_consciousness.passes.aster.exchanges import Exchange, numbered, transcript
-from souveraine_consciousness.passes.aster.forms import form_for
 from souveraine_consciousness.passes.aster.model_call import Answer
 from souveraine_consciousness.passes.aster.plan import Plan
 from souveraine_memfs.content.paths import check_file_path

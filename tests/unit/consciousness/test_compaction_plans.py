@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from souveraine.domain.messages import new_message, text_of, tokens_of, tool_result
 from souveraine.domain.text import estimate_tokens
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER
-from souveraine_consciousness.common.llm.transcript import in_pieces, transcript_lines
+from souveraine_consciousness.common.llm.transcript import Labels, in_pieces, transcript_lines
 from souveraine_consciousness.passes.archivist.strategies import KEPT_RESULTS, Target, choose_eviction
 
 STRATEGIES = st.sampled_from(["summary", "sliding_reflect", "sliding_window", "cull", "microcompact"])
@@ -75,7 +75,7 @@ def test_microcompaction_spares_the_newest_results(messages, aim):
 
 @given(contexts(), st.integers(50, 3000))
 def test_a_retelling_fits(messages, tokens):
-    lines = transcript_lines(messages, tokens)
+    lines = transcript_lines(messages, tokens, Labels())
     assert lines
     assert estimate_tokens("\n".join(lines)) <= tokens
 

@@ -52,6 +52,12 @@ class FactBook:
         return found
 
     @property
+    def outdated(self) -> list[Fact]:
+        """The facts that stopped being true, unless they are true again."""
+        current = {fact.text for fact in self.all_facts if fact.is_current}
+        return [fact for fact in self.facts if fact.outdated_since and fact.text not in current]
+
+    @property
     def note_paths(self) -> list[str]:
         return [line.removeprefix("- ").strip() for line in self._lines.get(lines.NOTES_INDEX, ())]
 

@@ -5,6 +5,7 @@ import time
 from pydantic import BaseModel, Field
 from sqlalchemy import JSON, Column, Connection, Table, Text, delete, func, insert, select, update
 
+from souveraine.domain.facts.statements import Source, Statement
 from souveraine.domain.ids import derived_id
 from souveraine.domain.messages import new_message
 from souveraine.domain.passes import ARCHIVIST
@@ -12,7 +13,7 @@ from souveraine.errors import Conflict
 from souveraine.settings.flags import Strategy
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import lock_agent
-from souveraine.store.background import pass_failures
+from souveraine.store.background import fact_jobs, pass_failures
 from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.db.engine import upsert
@@ -71,7 +72,11 @@ class CompactionDraft(BaseModel):
     unfinished: bool
     """Whether the backlog is more than one pass takes."""
     summary: str = ""
+    sources: dict[int, Source] | None = None
+    """The messages that statements may name, by their numbers in the pieces. None in a draft of format 1."""
+    statements: list[Statement] = Field(default_factory=list)
     facts: list[str] = Field(default_factory=list)
+    """The statements of a draft of format 1, whose pieces have no numbers."""
     unread: list[tuple[str, int]] = Field(default_factory=list)
     """The pieces that `summary` has yet to take in, each with how often it has been halved."""
     strategy: Strategy | None = None
@@ -134,7 +139,10 @@ def load_draft(connection: Connection, conversation: Conversation) -> Compaction
 
 
 def apply(connection: Connection, conversation_id: str, draft: CompactionDraft) -> None:
-    """Applies a draft. It touches only the messages that the draft names, so newer ones stay."""
+    """Applies a draft. It touches only the messages that the draft names, so newer ones stay.
+
+    Its statements are queued for the `facts` pass.
+    """
     conversation = get_conversation(connection, conversation_id)
     if conversation.waiting_until is not None:
         raise Conflict(AWAITING_APPROVAL)
@@ -150,7 +158,18 @@ def apply(connection: Connection, conversation_id: str, draft: CompactionDraft) 
         summary.id = draft.id_for("message", conversation_id)
         history.append(connection, conversation.agent_id, conversation_id, [summary])
         update_conversation(connection, conversation_id, summary_message_id=summary.id)
+    if draft.summary or draft.statements or draft.facts:
+        statements = [*_unnumbered_statements(connection, draft), *draft.statements]
+        fact_jobs.queue_statements(connection, conversation.agent_id, statements)
     _drop_draft(connection, conversation_id)
+
+
+def _unnumbered_statements(connection: Connection, draft: CompactionDraft) -> list[Statement]:
+    """They count as old as the oldest message that leaves, so they overrule nothing that may be newer."""
+    if not draft.facts:
+        return []
+    oldest = Source.of(history.get_message(connection, draft.evicted[0]))
+    return [Statement(text=text, source=oldest, exact=False) for text in draft.facts]
 
 
 def _still_fits(connection: Connection, conversation: Conversation, draft: CompactionDraft) -> bool:

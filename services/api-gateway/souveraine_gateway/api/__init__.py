@@ -31,6 +31,7 @@ from souveraine_gateway.api.native import (
     caller,
     constitution,
     events,
+    facts,
     forgetting,
     git,
     history_import,
@@ -91,5 +92,6 @@ ROUTERS = [
     extras.router,
     unsupported.router,
     beliefs.router,
+    facts.router,
 ]
 """Tried in order, so a fixed path must come before a pattern that also fits it."""

@@ -17,6 +17,7 @@ const PASSES = {
     does: (switches) =>
       `N+100. Makes room when the context is ${percent(switches.archivist_threshold)} full.`,
   },
+  facts: { does: () => "Enters the facts that other passes find, and keeps them within their room." },
   beliefs: {
     setting: "beliefs_enabled",
     does: () => "Weighs the evidence in each exchange, and revises beliefs.",

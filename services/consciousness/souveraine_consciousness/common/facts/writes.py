@@ -12,6 +12,7 @@ from souveraine.domain.ids import derived_id
 from souveraine.domain.text import shorten
 from souveraine.domain.times import parse_zone
 from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
+from souveraine.store.background import fact_jobs
 from souveraine_consciousness.common.facts.answer import FactStep
 from souveraine_consciousness.common.guard import Guard, require_policy, scopes_of
 from souveraine_consciousness.common.job import Job
@@ -83,6 +84,8 @@ class _Batch:
             policy=await require_policy(job.backend, job.agent.id),
             notes={step.operation.path for step in self._steps} - {""},
         )
+        if sources := {step.operation.source for step in _open(self._steps)} - {""}:
+            await job.backend.store.write(fact_jobs.mark_taken, job.agent.id, sources)
         for step in _open(self._steps):
             step.state = "done" if step.state == "begun" else "needless"
         return book if any(step.state == "done" for step in self._steps) else None

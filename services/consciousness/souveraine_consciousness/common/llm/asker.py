@@ -17,6 +17,7 @@ from souveraine.v1 import bifrost_pb2
 from souveraine.v1.bifrost_pb2 import ChatRequest, Model, ModelChoice, Payer, ResponseSchema, Tier
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message, Part
 from souveraine_consciousness.common.job import Job
+from souveraine_consciousness.common.llm.forms import Form, form_for
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -76,6 +77,11 @@ class Asker:
 
     async def model(self) -> Model:
         return await self.backend.peers.bifrost.Describe(self._choice())
+
+    async def form(self) -> Form:
+        """The form in which the tier's model is to be asked."""
+        settings = self.backend.settings
+        return form_for(self.agent.flags(settings).n1_form, await self.model(), settings.starter)
 
     async def text(self, instructions: str, material: str, max_tokens: int) -> str:
         return await self._ask(instructions, material, max_tokens, None)

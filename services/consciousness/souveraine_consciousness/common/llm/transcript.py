@@ -1,15 +1,37 @@
 """Renders messages as plain text that fits a model's window. Pure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
 
 from souveraine.domain.messages import text_of
-from souveraine.domain.text import clip, estimate_tokens
+from souveraine.domain.text import clip, escape_closing_tags, estimate_tokens, printable_line
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
 
 _SPEAKERS = {ROLE_USER: "User", ROLE_ASSISTANT: "Assistant", ROLE_TOOL: "Tool result", ROLE_SYSTEM: "Server"}
 _TOOL_TOKENS = 300
 _SHORTEST_LINE = 40
 _SURE_WINDOW = 2048
+_NAME_CHARACTERS = 40
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What a transcript says about its messages besides their roles."""
+
+    zone: tzinfo = UTC
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    """The numbers by which a model may name messages, by their ids."""
+    scheduled: Collection[str] = ()
+    """The ids of the messages that a schedule sent in the user's role."""
+
+    def of(self, message: Message) -> str:
+        if message.role != ROLE_USER:
+            return _SPEAKERS[message.role]
+        number = f"[{self.numbers[message.id]}] " if message.id in self.numbers else ""
+        person = f"User {printable_line(message.name, _NAME_CHARACTERS)}".strip()
+        day = datetime.fromtimestamp(message.created_at, self.zone).date()
+        return f"{number}{'Schedule' if message.id in self.scheduled else person} ({day})"
 
 
 def trusted_window(window: int, failures: int) -> int:
@@ -17,9 +39,9 @@ def trusted_window(window: int, failures: int) -> int:
     return max(window // 2, min(window, _SURE_WINDOW)) if failures >= 2 else window
 
 
-def transcript_lines(messages: Iterable[Message], tokens: int) -> list[str]:
+def transcript_lines(messages: Iterable[Message], tokens: int, labels: Labels) -> list[str]:
     """A line for each message. To fit, the longest are clipped first, and then the oldest are left out."""
-    lines = [line for message in messages if (line := _line(message))]
+    lines = [line for message in messages if (line := _line(message, labels))]
     cap = tokens
     while cap > _SHORTEST_LINE and sum(min(_cost(line), cap) for line in lines) > tokens:
         cap = max(cap * 7 // 8, _SHORTEST_LINE)
@@ -63,10 +85,11 @@ def _cost(line: str) -> int:
     return estimate_tokens(line) + 1
 
 
-def _line(message: Message) -> str:
+def _line(message: Message, labels: Labels) -> str:
     text = text_of(message.content).strip()
     parts = [clip(text, _TOOL_TOKENS) if message.role == ROLE_TOOL else text]
     parts += ["[image]" for part in message.content if part.HasField("image_url")]
     parts += [f"[calls {call.name} {clip(call.arguments, _TOOL_TOKENS)}]" for call in message.tool_calls]
-    said = " ".join(filter(None, parts))
-    return f"{_SPEAKERS[message.role]}: {said}" if said and message.role in _SPEAKERS else ""
+    # Further lines are indented, so that none can pass for another message.
+    said = escape_closing_tags(" ".join(filter(None, parts))).replace("\n", "\n ")
+    return f"{labels.of(message)}: {said}" if said and message.role in _SPEAKERS else ""

@@ -1,4 +1,4 @@
-"""Makes one compaction per job: drafts it, writes its facts and synthesis, then changes the context."""
+"""Makes one compaction per job: drafts it, writes its synthesis, then changes the context."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.core.prompt.pressure import estimate_prompt
-from souveraine.domain.passes import ARCHIVIST
+from souveraine.domain.passes import ARCHIVIST, FACTS
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, OverLimit, TooLarge
 from souveraine.store.background import compactions
 from souveraine.store.background.compactions import CompactionDraft, CompactionOrder, CompactionOutcome
@@ -68,7 +68,7 @@ class _Compaction:
                 await summarise(job, conversation.id, draft)
             else:
                 await store.write(compactions.save_draft, job.lease, conversation.id, draft)
-        path = await write_synthesis(job, conversation.id, draft, now.budget.window) if draft.summary else ""
+        path = await write_synthesis(job, conversation.id, draft) if draft.summary else ""
         return await self._apply(draft, path)
 
     async def give_up(self, reason: str) -> None:
@@ -111,6 +111,7 @@ class _Compaction:
             synthesis=synthesis,
         )
         await self.job.complete(effect, notices=[notice])
+        await self.job.backend.bus.wake(self.job.agent.id, [FACTS.name])
 
     def _end(self, connection: Connection, answered: CompactionOrder, outcome: CompactionOutcome) -> None:
         if answered.request_id:

@@ -1,4 +1,4 @@
-"""Has the model turn the messages that leave the context into a summary and facts, a piece at a time."""
+"""Has the model turn the messages that leave the context into a summary and statements, a piece at a time."""
 
 import logging
 from dataclasses import dataclass
@@ -6,17 +6,23 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from souveraine.domain.passes import ARCHIVIST
-from souveraine.domain.text import clip, estimate_tokens, one_line
+from souveraine.domain.text import clip, estimate_tokens
 from souveraine.errors import Invalid
 from souveraine.store.background import compactions, pass_failures
 from souveraine.store.background.compactions import CompactionDraft
 from souveraine.v1.bifrost_pb2 import TIER_FAST
+from souveraine_consciousness.common.facts.statements import (
+    TIGHTEST_WINDOW,
+    outdated_section,
+    statement_text,
+    statements_in,
+)
 from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.common.llm.asker import Asker, BadMaterial, NoAnswer
 from souveraine_consciousness.common.llm.transcript import halves, trusted_window
 from souveraine_consciousness.pass_runner.failures import set_aside
 from souveraine_consciousness.passes.archivist import prompt
-from souveraine_consciousness.passes.archivist.answer import FACTS_PER_PIECE, digest_schema
+from souveraine_consciousness.passes.archivist.answer import Digest, reduced_digest
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +30,8 @@ MAX_HALVINGS = 3
 """How often a piece that the model cannot take is halved, to find the part that is to blame."""
 PIECES_PER_PASS = 12
 SMALLEST_WINDOW = 1024
-_FACT_TOKENS = 80
-_INSTRUCTION_TOKENS = 300
+_FRAMING_TOKENS = 80
+_MAX_OUTDATED_TOKENS = 4000
 _MAX_PIECE_TOKENS = 48_000
 _MAX_ANSWER_TOKENS = 8192
 
@@ -36,18 +42,23 @@ class Sizes:
 
     answer: int
     summary: int
+    outdated: int
     piece: int
+    reduced: bool
+    """Whether the model gets the reduced form."""
 
     @classmethod
     async def of(cls, job: Job) -> "Sizes":
-        window = trusted_window(
-            await Asker(job.backend, job.agent, TIER_FAST, ARCHIVIST.name).window(), job.lease.failures
-        )
+        asker = Asker(job.backend, job.agent, TIER_FAST, ARCHIVIST.name)
+        window = trusted_window(await asker.window(), job.lease.failures)
         if window < SMALLEST_WINDOW:
             raise Invalid(f"a summary needs a window of {SMALLEST_WINDOW} tokens; the model has {window}")
         answer = min(window // 4, _MAX_ANSWER_TOKENS)
-        room = window * 15 // 16 - answer - answer // 2 - _INSTRUCTION_TOKENS
-        return cls(answer, answer // 2, min(room, _MAX_PIECE_TOKENS))
+        summary, outdated = answer // 2, min(window // 32, _MAX_OUTDATED_TOKENS)
+        reduced = await asker.form() != "full" or window < TIGHTEST_WINDOW
+        fixed = estimate_tokens(prompt.instructions(None, summary, answer, reduced=reduced)) + _FRAMING_TOKENS
+        room = window * 15 // 16 - answer - summary - outdated - fixed
+        return cls(answer, summary, outdated, min(room, _MAX_PIECE_TOKENS), reduced)
 
     @property
     def per_pass(self) -> int:
@@ -62,6 +73,8 @@ async def summarise(job: Job, conversation_id: str, draft: CompactionDraft) -> N
         job.backend, job.agent, TIER_FAST, ARCHIVIST.name, background, job=job, invalid_answers_allowed=1
     )
 
+    outdated = await outdated_section(job, sizes.outdated)
+
     def keep(connection: Connection, progress: bool) -> None:
         compactions.save_draft(connection, job.lease, conversation_id, draft)
         if progress:
@@ -73,7 +86,7 @@ async def summarise(job: Job, conversation_id: str, draft: CompactionDraft) -> N
             draft.unread[:0] = [(half, halvings) for half in halves(piece)]
             continue
         try:
-            await _summarise_piece(asker, sizes, draft, piece)
+            await _summarise_piece(asker, sizes, draft, outdated, piece)
         except BadMaterial as error:
             if progress := halvings >= MAX_HALVINGS:
                 await set_aside(job, f"a part of {conversation_id} in compaction {draft.number}", error)
@@ -87,11 +100,16 @@ async def summarise(job: Job, conversation_id: str, draft: CompactionDraft) -> N
         await store.write(keep, progress)
 
 
-async def _summarise_piece(asker: Asker, sizes: Sizes, draft: CompactionDraft, piece: str) -> None:
+async def _summarise_piece(
+    asker: Asker, sizes: Sizes, draft: CompactionDraft, outdated: str, piece: str
+) -> None:
     tokens = min(draft.summary_tokens, sizes.summary)
-    instructions = prompt.instructions(draft.strategy, tokens)
-    material = prompt.material(clip(draft.summary, sizes.summary), piece)
-    answer = await asker.structured(digest_schema(tokens), instructions, material, sizes.answer)
+    instructions = prompt.instructions(draft.strategy, tokens, sizes.answer, reduced=sizes.reduced)
+    material = prompt.material(outdated, clip(draft.summary, sizes.summary), piece)
+    shape = reduced_digest(tokens) if sizes.reduced else Digest
+    answer = await asker.structured(shape, instructions, material, sizes.answer)
     draft.summary = clip(answer.summary, tokens)
-    found = (one_line(clip(fact, _FACT_TOKENS)) for fact in answer.facts)
-    draft.facts += list(filter(None, found))[: 4 * FACTS_PER_PIECE]
+    if draft.sources is None:
+        draft.facts += filter(None, (statement_text(each.text) for each in answer.statements))
+    else:
+        draft.statements += statements_in(answer.statements, draft.sources)

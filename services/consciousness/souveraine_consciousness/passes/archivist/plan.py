@@ -13,8 +13,9 @@ from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.history import ContextSize
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
+from souveraine_consciousness.common.facts.statements import numbered_lines
 from souveraine_consciousness.common.job import Job
-from souveraine_consciousness.common.llm.transcript import in_pieces, transcript_lines
+from souveraine_consciousness.common.llm.transcript import in_pieces
 from souveraine_consciousness.passes.archivist import strategies
 from souveraine_consciousness.passes.archivist.model_call import Sizes
 
@@ -90,9 +91,8 @@ async def make_draft(
     if sizes and (read := [message for message in plan.evicted if message.id not in skipped]):
         replaced = summarised + sum(map(tokens_of, read)) // 2
         draft.summary_tokens = summary_tokens(now.budget.window, allowed, replaced)
-        draft.unread = [
-            (piece, 0) for piece in in_pieces(transcript_lines(read, sizes.per_pass), sizes.piece)
-        ]
+        lines, draft.sources = await numbered_lines(job, read, sizes.per_pass)
+        draft.unread = [(piece, 0) for piece in in_pieces(lines, sizes.piece)]
         draft.summary = "".join(text_of(message.content) for message in earlier if draft.unread)
     return draft
 

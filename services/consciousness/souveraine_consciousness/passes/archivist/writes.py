@@ -1,4 +1,4 @@
-"""Writes a compaction's facts and synthesis to the agent's memory."""
+"""Writes a compaction's synthesis to the agent's memory."""
 
 from souveraine.domain import syntheses
 from souveraine.domain.passes import ARCHIVIST
@@ -6,14 +6,11 @@ from souveraine.store.background.compactions import CompactionDraft
 from souveraine.v1.memfs_pb2 import Change, Frontmatter
 from souveraine_consciousness.common import archive
 from souveraine_consciousness.common.job import Job
-from souveraine_consciousness.passes.archivist.facts import save_facts
 
 
-async def write_synthesis(job: Job, conversation_id: str, draft: CompactionDraft, window: int) -> str:
+async def write_synthesis(job: Job, conversation_id: str, draft: CompactionDraft) -> str:
     """Returns the synthesis's path, or "" if the constitution denies it."""
     operation_id = f"{ARCHIVIST.name}/{draft.number}"
-    if draft.facts:
-        await save_facts(job, f"{operation_id}/facts", draft.facts, window)
     path = archive.archive_path("synthesis", draft.made_at, draft.number)
     about = Frontmatter(description=syntheses.description(conversation_id))
     await archive.make_room(job, "synthesis", operation_id)

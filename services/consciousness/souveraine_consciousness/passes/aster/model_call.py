@@ -24,10 +24,10 @@ from souveraine_consciousness.common.facts.listing import Listing, list_facts
 from souveraine_consciousness.common.guard import require_policy
 from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.common.llm.asker import Asker
+from souveraine_consciousness.common.llm.forms import Form, form_for
 from souveraine_consciousness.passes.aster import cautious
 from souveraine_consciousness.passes.aster.answer import Review
 from souveraine_consciousness.passes.aster.exchanges import Exchange, Said, numbered, transcript
-from souveraine_consciousness.passes.aster.forms import Form, form_for
 from souveraine_consciousness.passes.aster.prompt import (
     ReviewPrompt,
     latest_lines,

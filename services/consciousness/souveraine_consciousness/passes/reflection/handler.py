@@ -1,6 +1,8 @@
 """Makes one reflection per job: drafts it, stores the draft, writes it and announces it."""
 
+from souveraine.domain.passes import FACTS
 from souveraine.store.agent import tasks
+from souveraine.store.background import fact_jobs
 from souveraine.v1.events_pb2 import Notice, Reflection
 from souveraine_consciousness.common.inbox import Thought, post_thoughts
 from souveraine_consciousness.common.job import Job
@@ -21,6 +23,10 @@ async def handle(job: Job) -> None:
     path = await write_reflection(job, task, draft.text)
     if draft.thought:
         await post_thoughts(job, task, [Thought(content=draft.thought, priority="low")])
-    await job.complete(notices=[Notice(reflection=Reflection(content=draft.text, path=path))])
+    await job.complete(
+        lambda connection: fact_jobs.queue_statements(connection, job.agent.id, draft.statements),
+        notices=[Notice(reflection=Reflection(content=draft.text, path=path))],
+    )
+    await job.backend.bus.wake(job.agent.id, [FACTS.name])
     if job.more_waiting:
         await job.wake_again()

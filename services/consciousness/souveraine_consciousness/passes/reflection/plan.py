@@ -2,17 +2,18 @@
 
 from pydantic import BaseModel
 
+from souveraine.domain.facts.statements import Statement
 from souveraine.domain.text import clip
 from souveraine.store.background import reflections
 from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.common.llm.asker import BadMaterial, InvalidAnswer
 from souveraine_consciousness.pass_runner.failures import set_aside
-from souveraine_consciousness.passes.reflection.answer import ELEMENT_TOKENS
 from souveraine_consciousness.passes.reflection.model_call import reflect
 
 LONGEST_QUEUE = 8
 """More due reflections than this become one, as do those that waited through a failure."""
 _MAX_MESSAGES = 400
+_THOUGHT_TOKENS = 500
 
 
 class Draft(BaseModel):
@@ -22,6 +23,7 @@ class Draft(BaseModel):
     """The last task that it covers."""
     text: str
     thought: str
+    statements: list[Statement] = []
 
 
 async def make_draft(job: Job) -> Draft | None:
@@ -37,10 +39,11 @@ async def make_draft(job: Job) -> Draft | None:
     if not messages:
         return None
     try:
-        elements = await reflect(job, messages)
+        elements, statements = await reflect(job, messages)
     except BadMaterial as error:
         await set_aside(job, f"the messages up to {messages[-1].id}", error)
         return None
     if not (text := elements.text()):
         raise InvalidAnswer("the model's reflection is empty")
-    return Draft(through=through, text=text, thought=clip((elements.thought or "").strip(), ELEMENT_TOKENS))
+    thought = clip((elements.thought or "").strip(), _THOUGHT_TOKENS)
+    return Draft(through=through, text=text, thought=thought, statements=statements)

@@ -1,4 +1,4 @@
-"""Chooses the form in which Aster's model is asked."""
+"""Chooses the form in which a pass's model is asked."""
 
 from typing import Literal
 
