@@ -129,3 +129,20 @@ def test_a_credential_reaches_no_fact_ledger_or_thought(script, aster_state, say
     say(f"Remember my token {token}")
     assert "The user's token is" in aster_state.file(HUMAN)
     assert token not in aster_state.git("log", "-p", "main") + aster_state.git("log", "-p", "main", own=True)
+
+
+def test_of_too_many_facts_she_sees_those_that_the_message_concerns(letta, agent, script, aster_state, say):
+    old = "The user's accordion teacher is Zoltan."
+    archive = [
+        f"- [2020-01-01] {old}",
+        *(f"- [2021-01-01] Shelf {n} holds a blue vase." for n in range(2500)),
+    ]
+    write = {"command": "write", "path": "archive/facts/2021-01", "content": "\n".join(archive)}
+    script.then(Call("memory", write), Say("Done."))
+    say("File these.")
+    script.on_schema("n1", corrects(old, "The user's accordion teacher is Mira."))
+    conversation = letta.conversations.create(agent_id=agent.id)
+    list(letta.conversations.messages.create(conversation.id, input="Mira is my new accordion teacher."))
+    assert texts(aster_state.settled().file(HUMAN)) == ["The user's accordion teacher is Mira."]
+    assert "more are not shown" in script.schema_requests("n1")[-1].last
+    assert script.refused == []

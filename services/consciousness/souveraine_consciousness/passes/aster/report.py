@@ -30,7 +30,7 @@ def alerts(plan: Plan) -> list[Alert]:
         opening = "Promise kept. " if any(_keeps_a_promise(plan, step) for step in done) else ""
         text = opening + "; ".join(step.outcome for step in done)
         if any(step.state == "done" and step.operation.path == SUGGESTIONS for step in plan.facts):
-            text += " (a suggestion is not saved until the user accepts it with `souveraine facts`)"
+            text += " (a suggestion is not saved until the user runs `souveraine facts accept`)"
         found.append(Alert.model_construct(text=text, priority="low"))
     found += [Alert(text=step.outcome, priority="medium") for step in _undone(plan)]
     if plan.misattributed:
