@@ -5,12 +5,11 @@ plays a model that always judges rightly, so whatever goes wrong is the code's d
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from random import Random
 
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+import pytest
 
 from souveraine.domain.facts import forgetting, lines, room
 from souveraine.domain.facts.book import FactBook, holds_records
@@ -19,39 +18,53 @@ from souveraine.domain.redaction import Redaction
 from souveraine.v1.memfs_pb2 import File
 
 HUMAN = "system/human.md"
-START = datetime(2030, 3, 1, tzinfo=UTC).timestamp()
+TOPICS = ["home", "job", "allergy", "pet", "sport", "diet"]
 VALUE = re.compile(r"value\d+x")
-TOPICS = st.sampled_from(["home", "job", "allergy", "pet", "sport"])
-IMPORTANCES = st.sampled_from(lines.IMPORTANCES)
-PICKS = st.integers(0, 1000)
 
 
 @dataclass
-class Statement:
-    topic: str
-    value: str
+class Known:
+    """One line that should be current."""
+
+    values: dict
+    """By topic."""
     stated_at: float
     is_core: bool = False
+    stated: set = field(default_factory=set)
+    """The values whose messages it leads to."""
+    history: set = field(default_factory=set)
+    """The outdated values behind it."""
+    merged: set = field(default_factory=set)
+    """The values of all the originals that were ever merged into it."""
+    originals: tuple = ()
+    """Set while it is as the merge wrote it."""
 
     @property
     def text(self):
-        return f"The {self.topic} is {self.value}."
+        if len(self.values) == 1:
+            return "The {} is {}.".format(*next(iter(self.values.items())))
+        return f"({', '.join(f'{value} as {topic}' for topic, value in self.values.items())})"
 
     @property
-    def message_id(self):
-        return f"message-{self.value}"
+    def id(self):
+        return lines.id_of(self.text)
+
+    def without(self, value):
+        """What is still known after the value is forgotten."""
+        if value not in {*self.values.values(), *self.merged}:
+            return [self]
+        return [kept for original in self.originals for kept in original.without(value)]
 
 
-class Life(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
+class Life:
+    def __init__(self, seed):
+        self.random = Random(seed)
         self.files = {HUMAN: File(path=HUMAN)}
-        self.now = START
+        self.now = datetime(2030, 3, 1, tzinfo=UTC).timestamp()
         self.count = 0
-        self.true = {}
-        """By topic, the statement that must be known."""
+        self.known = []
         self.past = set()
-        """The values that must be kept as history."""
+        """The outdated values that had a line of their own, which must stay as history."""
         self.forgotten = set()
 
     @property
@@ -62,166 +75,134 @@ class Life(RuleBasedStateMachine):
         for change in book.changes():
             self.files[change.path] = File(path=change.path, body=change.write)
 
-    def statement(self, topic, stated_at=None):
+    def do(self, kind, text="", targets=(), **fields):
+        book, fields = self.book, {"stated_at": self.now} | fields
+        apply(book, Operation(kind=kind, text=text, targets=[each.id for each in targets], **fields), UTC)
+        self.commit(book)
+
+    def new_value(self):
         self.count += 1
-        self.now += 7 * 3600
-        return Statement(topic, f"value{self.count}x", stated_at or self.now)
+        return f"value{self.count}x"
 
-    def holder(self, topic):
-        """The current fact about a topic."""
-        return next(f for f in self.book.facts if f.is_current and self.true[topic].value in f.text)
+    def take_one(self):
+        return self.known.pop(self.random.randrange(len(self.known)))
 
-    def topics_in(self, fact):
-        return [topic for topic, said in self.true.items() if said.value in fact.text]
+    def outdate(self, line):
+        self.past |= set(line.values.values()) if len(line.values) == 1 else set()
 
-    def pick(self, number):
-        return sorted(self.true)[number % len(self.true)]
+    def step(self):
+        self.now += self.random.choice([60, 7 * 3600, 20 * 86_400])
+        events = {self.say: 8}
+        if self.known:
+            events |= {self.an_older_statement_arrives: 2, self.retire: 1, self.edit: 1, self.archive: 2}
+            events |= {self.forget_a_text: 2, self.forget_a_message: 1, self.forget_a_fact: 1}
+        if len(self.known) > 1:
+            events[self.merge] = 4
+        self.random.choices(list(events), list(events.values()))[0]()
 
-    def do(self, **operation):
-        book = self.book
-        apply(book, Operation(**operation), UTC)
-        self.commit(book)
-
-    def enter(self, said, importance, from_history=False):
-        fields = {"stated_at": said.stated_at, "source": said.message_id, "importance": importance}
-        if old := self.true.get(said.topic):
-            fact = self.holder(said.topic)
-            text = said.text if from_history else fact.text.replace(old.value, said.value)
-            self.do(kind="replace", targets=[fact.id], text=text, from_history=from_history, **fields)
-        else:
-            self.do(kind="add", text=said.text, from_history=from_history, **fields)
-
-    @initialize()
-    def begin(self):
-        for topic in ("home", "job", "pet"):
-            self.say(topic, "normal")
-
-    @rule(topic=TOPICS, importance=IMPORTANCES)
-    def say(self, topic, importance):
+    def say(self):
         """A new fact, or a correction."""
-        said, old = self.statement(topic), self.true.get(topic)
-        said.is_core = importance == "core" or bool(old and old.is_core)
-        self.enter(said, importance)
-        self.past |= {old.value} if old else set()
-        self.true[topic] = said
-
-    @precondition(lambda self: self.true)
-    @rule(number=PICKS)
-    def an_older_statement_arrives_late(self, number):
-        topic = self.pick(number)
-        said = self.statement(topic, self.true[topic].stated_at - 60 - number)
-        self.enter(said, "normal", from_history=True)
-        self.past.add(said.value)
-
-    @precondition(lambda self: self.true)
-    @rule(number=PICKS)
-    def retire(self, number):
-        fact = self.holder(self.pick(number))
-        self.now += 60
-        self.do(kind="retire", targets=[fact.id], stated_at=self.now)
-        self.past |= {self.true.pop(topic).value for topic in self.topics_in(fact)}
-
-    @precondition(lambda self: self.true)
-    @rule(number=PICKS, deletes=st.booleans())
-    def a_person_edits_the_file(self, number, deletes):
-        fact = self.holder(topic := self.pick(number))
-        if deletes:
-            line = ""
-            for each in self.topics_in(fact):
-                del self.true[each]
+        topic, value = self.random.choice(TOPICS), self.new_value()
+        importance = self.random.choice(lines.IMPORTANCES)
+        fields = {"source": f"message-{value}", "importance": importance}
+        new = Known({topic: value}, self.now, importance == "core", {value})
+        if old := next((line for line in self.known if topic in line.values), None):
+            new.values, new.is_core = old.values | new.values, new.is_core or old.is_core
+            new.history, new.merged = old.history | {old.values[topic]}, old.merged
+            self.do("replace", new.text, [old], **fields)
+            self.known.remove(old)
+            self.outdate(old)
         else:
-            line = fact.line.replace(self.true[topic].value, (said := self.statement(topic)).value)
-            self.true[topic] = said
-            for each in self.topics_in(lines.Fact(fact.path, line, "active")):
-                self.true[each].is_core = False  # A reworded line has no record.
-        self.files[fact.path].body = self.files[fact.path].body.replace(fact.line, line)
+            self.do("add", new.text, **fields)
+        self.known.append(new)
 
-    @rule(tokens=st.integers(1, 60))
-    def archive(self, tokens):
-        book = self.book
-        room.archive(book, tokens, date(2030, 4, 1))
+    def an_older_statement_arrives(self):
+        """As a compaction finds it."""
+        line = self.random.choice(self.known)
+        late = Known({self.random.choice(list(line.values)): self.new_value()}, line.stated_at - 30)
+        self.do("replace", late.text, [line], stated_at=late.stated_at, from_history=True)
+        self.outdate(late)
+
+    def retire(self):
+        self.do("retire", targets=[line := self.take_one()])
+        self.outdate(line)
+
+    def edit(self):
+        """A person deletes a line, or rewords it, which parts it from its record."""
+        old, written = self.take_one(), ""
+        [fact] = self.book.with_id(old.id)
+        if self.random.random() < 0.7:
+            self.known.append(new := Known({topic: self.new_value() for topic in old.values}, self.now))
+            written = fact.line.replace(old.text, new.text)
+        self.files[fact.path].body = self.files[fact.path].body.replace(fact.line, written)
+
+    def archive(self):
+        room.archive(book := self.book, self.random.randint(1, 60), date(2030, 4, 1))
         self.commit(book)
 
-    @precondition(lambda self: self.true)
-    @rule(one=PICKS, other=PICKS)
-    def merge(self, one, other):
-        facts = self.holder(self.pick(one)), self.holder(self.pick(other))
-        if facts[0].id != facts[1].id:
-            # In new words, so that no original's text is part of it.
-            parts = (f"{t}: {self.true[t].value}" for fact in facts for t in self.topics_in(fact))
-            self.do(kind="merge", targets=[f.id for f in facts], text=", ".join(parts), stated_at=self.now)
+    def merge(self):
+        one, other = self.take_one(), self.take_one()
+        new = Known(one.values | other.values, max(one.stated_at, other.stated_at), originals=(one, other))
+        new.is_core, new.stated = one.is_core or other.is_core, one.stated | other.stated
+        new.history, new.merged = (
+            one.history | other.history,
+            {*new.values.values(), *one.merged, *other.merged},
+        )
+        self.do("merge", new.text, [one, other])
+        self.known.append(new)
 
-    @precondition(lambda self: self.true or self.past)
-    @rule(number=PICKS)
-    def forget_a_text(self, number):
-        values = sorted(self.past | {said.value for said in self.true.values()})
-        value = values[number % len(values)]
+    def forget_a_text(self):
+        held = [value for line in self.known for value in (*line.values.values(), *sorted(line.merged))]
+        value = self.random.choice(held * 3 + sorted(self.past))
         self.forget(texts=[value.upper()])
+        self.expect_gone(value)
+
+    def forget_a_message(self):
+        if stated := sorted(value for line in self.known for value in line.stated):
+            self.forget(message_ids=[f"message-{(value := self.random.choice(stated))}"])
+            self.expect_gone(value)
+
+    def forget_a_fact(self):
+        line = self.take_one()
+        self.forget(fact_ids=[line.id])
+        self.forgotten |= {*line.values.values(), *line.history}
+        self.past -= line.history
+
+    def expect_gone(self, value):
+        self.known = [kept for line in self.known for kept in line.without(value)]
         self.forgotten.add(value)
-
-    @precondition(lambda self: self.true)
-    @rule(number=PICKS)
-    def forget_a_fact(self, number):
-        fact = self.holder(self.pick(number))
-        self.forget(fact_ids=[fact.id])
-        assert not {fact.id, *fact.record.earlier} & {each.id for each in self.book.facts}
-
-    @precondition(lambda self: self.true)
-    @rule(number=PICKS)
-    def forget_a_message(self, number):
-        said = self.true[self.pick(number)]
-        if said.message_id in self.holder(said.topic).record.sources:
-            self.forget(message_ids=[said.message_id])
-            self.forgotten.add(said.value)
+        self.past.discard(value)
 
     def forget(self, texts=(), fact_ids=(), message_ids=()):
         """As the server does it: the facts that go add their texts, and every file loses what matches."""
-        book = self.book
-        gone = forgetting.taken(book, fact_ids, message_ids, Redaction(texts).matches)
+        gone = forgetting.taken(book := self.book, fact_ids, message_ids, Redaction(texts).matches)
         survivors = forgetting.survivors(book, gone)
         redaction = Redaction([*texts, *(fact.text for fact in gone)])
         for file in self.files.values():
             file.body = file.body if holds_records(file.path) else redaction.remove(file.body)
-        book = self.book
-        forgetting.revive(book, survivors)
+        forgetting.revive(book := self.book, survivors)
         self.commit(book)
 
-        # A line goes whole. Of a merged line's other facts, those come back that nobody reworded since.
-        lost = {value for fact in gone for value in VALUE.findall(fact.text)}
-        revived = " ".join(fact.text for fact in book.facts if fact.is_current)
-        for topic, said in list(self.true.items()):
-            if said.value in lost and said.value not in revived:
-                assert fact_ids or not self.is_plain_original(said, gone, texts, message_ids)
-                del self.true[topic]
-        self.past -= lost
-
-    def is_plain_original(self, said, gone, texts, message_ids):
-        """Whether it was not asked for, and a line that goes holds it only because of one merge."""
-        if said.value.upper() in texts or said.message_id in message_ids:
-            return False
-        original = next((fact for fact in self.book.facts if fact.text == said.text), None)
-        behind = [
-            fact for fact in (*gone, *self.book.facts) if original and original.id in fact.record.earlier
-        ]
-        return len(behind) == 1 and behind[0].is_current
-
-    @invariant()
-    def exactly_the_true_values_are_current(self):
-        current = [value for f in self.book.facts if f.is_current for value in VALUE.findall(f.text)]
-        assert sorted(current) == sorted(said.value for said in self.true.values())
-
-    @invariant()
-    def the_prompt_has_every_core_fact_and_nothing_outdated(self):
-        in_prompt = set(VALUE.findall(self.files[HUMAN].body))
-        assert {said.value for said in self.true.values() if said.is_core} <= in_prompt
-        assert in_prompt.isdisjoint(self.past)
-
-    @invariant()
-    def history_is_kept_and_what_was_forgotten_is_in_no_fact(self):
-        kept = {value for fact in self.book.facts for value in VALUE.findall(fact.text)}
+    def check(self):
+        facts = self.book.facts
+        assert sorted(fact.text for fact in facts if fact.is_current) == sorted(
+            line.text for line in self.known
+        )
+        prompt = self.files[HUMAN].body
+        assert all(line.text in prompt for line in self.known if line.is_core)
+        assert self.past.isdisjoint(VALUE.findall(prompt))
+        kept = {value for fact in facts for value in VALUE.findall(fact.text)}
         assert self.past <= kept
         assert kept.isdisjoint(self.forgotten)
 
 
-TestLife = Life.TestCase
-TestLife.settings = settings(stateful_step_count=30)
+@pytest.mark.parametrize("first_seed", range(0, 200, 50))
+def test_the_memory_holds_exactly_what_should_be_known(first_seed):
+    for seed in range(first_seed, first_seed + 50):
+        life = Life(seed)
+        for step in range(40):
+            try:
+                life.step()
+                life.check()
+            except AssertionError as error:
+                raise AssertionError(f"seed {seed}, step {step}:\n{life.files}") from error
