@@ -89,3 +89,27 @@ def keeps(importance=None, operations=adds_all, review=None):
         return Json({n: next((rating for words, rating in ratings if words in t), "low") for n, t in facts})
 
     return answer
+
+
+def finds(found):
+    def answer(request):
+        parts = dict.fromkeys(["summary", "fold", "chain", "flame", "anchor"], "They talked.")
+        return Json(parts | {"statements": statements(request, found)})
+
+    return answer
+
+
+def imported(letta, http, agent, *said):
+    """A conversation with a message for each pair of a day and a text, and then a last exchange."""
+    conversation = letta.conversations.create(agent_id=agent.id)
+    messages = [
+        {"role": role, "content": content, "date": f"{day}T12:00:00Z", "name": "Ada" * (role == "user")}
+        for day, text in (*said, (said[-1][0], "Bye."))
+        for role, content in (("user", text), ("assistant", "Noted."))
+    ]
+    answer = http.post(f"/v1/conversations/{conversation.id}/import", json={"messages": messages})
+    return conversation, answer.raise_for_status().json()["message_ids"]
+
+
+def compact(letta, conversation):
+    letta.conversations.messages.compact(conversation.id, compaction_settings={"mode": "all"})

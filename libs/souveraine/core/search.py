@@ -1,5 +1,6 @@
 """Searches agents' memories, for routes, tools and turns, and renders the hits for a model."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -9,6 +10,7 @@ from sqlalchemy import Connection, select
 from souveraine.core.backend import Backend
 from souveraine.core.memory.repository import Repository
 from souveraine.core.memory.search_index import SearchQuery, search_repositories
+from souveraine.core.outdated import mark_outdated, outdated_facts
 from souveraine.domain.passages import folder_of
 from souveraine.domain.text import clip, estimate_tokens, one_line
 from souveraine.store.agent.agents import Agent
@@ -45,6 +47,14 @@ async def find(
     if named := {hit.conversation_id for hit in hits} - {""}:
         hits = await backend.store.read(_without_removed, hits, named, query.recalling)
     return pb.Findings(hits=hits[: query.limit], notice=found.notice)
+
+
+async def find_for_model(backend: Backend, agent: Agent, query: SearchQuery) -> pb.Findings:
+    """As `find`, with a line beside each hit that states an outdated fact."""
+    found, outdated = await asyncio.gather(find(backend, [agent], query), outdated_facts(backend, agent))
+    if outdated and found.hits:
+        await backend.store.read(mark_outdated, found.hits, outdated)
+    return found
 
 
 def _without_removed(

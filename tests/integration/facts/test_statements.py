@@ -7,11 +7,13 @@ import pytest
 from tests.support.archivist import archiving
 from tests.support.facts import (
     adds_all,
+    compact,
+    finds,
+    imported,
     listed,
     number_of,
     numbered_facts,
     numbered_messages,
-    statements,
     texts,
 )
 from tests.support.model import Fail, Gate, Json
@@ -23,35 +25,11 @@ HOMES = {GRAZ: "Graz", LINZ: "Linz"}
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
 
-def finds(found):
-    def answer(request):
-        parts = dict.fromkeys(["summary", "fold", "chain", "flame", "anchor"], "They talked.")
-        return Json(parts | {"statements": statements(request, found)})
-
-    return answer
-
-
 def replaces_a_home(request):
     [(message, text)] = numbered_messages(request).items()
     if known := number_of("lives in", numbered_facts(request)):
         return Json({"operations": [{"op": "replace", "message": message, "numbers": [known], "text": text}]})
     return adds_all
-
-
-def imported(letta, http, agent, *said):
-    """A conversation with a message for each pair of a day and a text, and then a last exchange."""
-    conversation = letta.conversations.create(agent_id=agent.id)
-    messages = [
-        {"role": role, "content": content, "date": f"{day}T12:00:00Z", "name": "Ada" * (role == "user")}
-        for day, text in (*said, (said[-1][0], "Bye."))
-        for role, content in (("user", text), ("assistant", "Noted."))
-    ]
-    answer = http.post(f"/v1/conversations/{conversation.id}/import", json={"messages": messages})
-    return conversation, answer.raise_for_status().json()["message_ids"]
-
-
-def compact(letta, conversation):
-    letta.conversations.messages.compact(conversation.id, compaction_settings={"mode": "all"})
 
 
 @pytest.fixture

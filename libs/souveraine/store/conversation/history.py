@@ -204,6 +204,23 @@ def left_out_among(connection: Connection, ids: Sequence[str]) -> dict[str, Left
     return {message.id: message.left_out for message in found if message.left_out}
 
 
+def replied_to(connection: Connection, reply_ids: Sequence[str]) -> dict[str, str]:
+    """For each reply, the id of the user's last message before it."""
+    asked = messages.alias().c
+    before = select(asked.id).where(
+        asked.conversation_id == messages.c.conversation_id,
+        asked.number < messages.c.number,
+        asked.role == ROLE_USER,
+    )
+    pairs = select(messages.c.id, before.order_by(asked.number.desc()).limit(1).scalar_subquery())
+    rows = (
+        row
+        for some in _batches(reply_ids)
+        for row in connection.execute(pairs.where(messages.c.id.in_(some)))
+    )
+    return {reply_id: asked_id for reply_id, asked_id in rows if asked_id}
+
+
 def imported_in_context(
     connection: Connection, conversation_id: str, after: int, before: int, most: int
 ) -> tuple[list[str], int | None]:

@@ -58,8 +58,8 @@ async def _recall(context: ToolContext, arguments: Recall) -> str:
     backend, agent, query = context.backend, context.agent, arguments.query
     sources = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE]
     said, fact_files, episodes = await asyncio.gather(
-        search.find(
-            backend, [agent], SearchQuery(query, sources, limit=_MEMORIES, excerpt_bytes=search.EXCERPT_BYTES)
+        search.find_for_model(
+            backend, agent, SearchQuery(query, sources, limit=_MEMORIES, excerpt_bytes=search.EXCERPT_BYTES)
         ),
         _files_under(context, [KNOWLEDGE], query, _FACTS),
         _files_under(context, [EPISODES, KEPT], query, _EPISODES),

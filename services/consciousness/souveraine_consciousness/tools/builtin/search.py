@@ -111,7 +111,7 @@ async def _search(
     if end:
         rest_of_day = timedelta() if ":" in end else timedelta(days=1, milliseconds=-1)
         query = replace(query, end=(parse_time(end, zone) + rest_of_day).timestamp())
-    found = await search.find(context.backend, [context.agent], query)
+    found = await search.find_for_model(context.backend, context.agent, query)
     hits = search.keep(found.hits, lambda hit: context.guard.permits(search.read_scope(hit)))
     lines = search.render_hits(hits, context.agent, shown=shown, most=most)
     nothing = "Nothing new: what matches is shown above." if hits else "Nothing found."

@@ -50,7 +50,7 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
     )
     try:
         async with asyncio.timeout(DEADLINE_SECONDS):
-            found = await search.find(turn.backend, [agent], request)
+            found = await search.find_for_model(turn.backend, agent, request)
     except (TimeoutError, SouveraineError) as error:
         log.warning("recall was skipped", extra={"cause": str(error) or "search was too slow"})
         return ""
