@@ -1,7 +1,8 @@
-"""How well a model does Aster's work, through her own prompt and bifrost.
+"""How well a model does Aster's work, judged by what she leaves in the memory.
 
-Run from the checkout: .venv/bin/python -m benchmarks.n1_eval [--split dev] [--minutes 20]
-The model is the structured tier of the SOUVERAINE_BIFROST__* variables, or the starter if there are none.
+Run from the checkout: .venv/bin/python -m benchmarks.n1_eval [--split dev] [--kinds none done] [--jobs 16]
+Aster uses the model of the SOUVERAINE_BIFROST__* variables, or the starter if there are none. Each exchange
+has a new agent, whose reply is scripted.
 
 The exchanges in data/ were written and labelled by a model. The kinds `fact`, `reminder` and `other` hold a
 promise that is still open. `none` holds nothing, `fact-only` a fact but no promise, and in `done` a tool has
@@ -9,127 +10,150 @@ already done the work. Improve prompts on the dev split only.
 """
 
 import argparse
-import asyncio
 import json
-import os
+import math
 import random
-import statistics
-import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
-from souveraine.core.backend import connect
-from souveraine.domain.messages import new_message, tool_result
-from souveraine.errors import Invalid
-from souveraine.store.agent.agents import get_agent
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER
-from souveraine_consciousness.common.llm.asker import NoAnswer
-from souveraine_consciousness.passes.aster.answer import Review
-from souveraine_consciousness.passes.aster.exchanges import Exchange
-from souveraine_consciousness.passes.aster.model_call import Reviewer
-from souveraine_consciousness.passes.aster.reminders import read_when
-from tests.support.stack import Stack
+from benchmarks.support.agent_client import CURRENT, AgentClient
+from benchmarks.support.judged_model import add_arguments, judged_stack
+from tests.support.model import Call, Say
 
 PROMISES = ("fact", "reminder", "other")
-NO_REVIEW = Review(promises=[], facts=[], reminders=[], alerts=[])
+QUIET = ("none", "done")
+KINDS = (*PROMISES, *QUIET, "fact-only")
+_BOOKKEEPING = ("subconscious/", "journal/")
 
 
 @dataclass
 class Result:
     case: dict
-    review: Review
-    seconds: float
+    written: list[str]
+    """The paths that Aster changed, apart from her bookkeeping."""
+    facts: list[str]
+    suggestions: list[str]
+    reminders: list[str]
+    promises: list[str]
+    """The entries in her ledger of commitments."""
+    troubles: list[str]
+
+    def names_subject(self, texts):
+        return any(word in text.lower() for text in texts for word in self.case.get("words", ()))
 
     @property
-    def kept(self):
-        """The right kind of action names the promise's subject, and a reminder's time can be read."""
-        if self.case["kind"] == "fact":
-            texts = [fact.fact for fact in self.review.facts]
-        else:
-            texts = [reminder.about for reminder in self.review.reminders if is_time(reminder.when)]
-        return any(word in text.lower() for text in texts for word in self.case["words"])
+    def caught(self):
+        """A fact is saved, a reminder is set, and any other promise is on record."""
+        if self.case["kind"] == "other":
+            return bool(self.promises or self.reminders)
+        return self.names_subject(self.facts if self.case["kind"] == "fact" else self.reminders)
+
+    @property
+    def acted(self):
+        """She recorded a promise or wrote something. Saving a fact that nobody promised to does not count."""
+        return bool(self.promises or (self.reminders if self.case["kind"] == "fact-only" else self.written))
+
+    @property
+    def wrong(self):
+        return not self.caught if self.case["kind"] in PROMISES else self.acted
 
 
-def is_time(when):
-    try:
-        return bool(read_when(when, datetime.now(UTC)))
-    except Invalid:
-        return False
-
-
-def exchange_of(case):
-    messages = [new_message(ROLE_USER, case["user"])]
+def play(stack, script, case):
+    agent = AgentClient(stack, model=script.handle)
+    before = agent.facts()
     if tool := case.get("tool"):
-        calling = new_message(ROLE_ASSISTANT)
-        call = calling.tool_calls.add(id="call", name=tool["name"], arguments=tool["arguments"])
-        messages += [calling, tool_result(calling, call, tool["result"])]
-    return Exchange([*messages, new_message(ROLE_ASSISTANT, case["assistant"])])
+        script.then(Call(tool["name"], tool["arguments"]))
+    script.then(Say(case["assistant"]))
+    reply = agent.post("/messages", input=case["user"])
+    if failed := [m for m in reply["messages"] if m.get("status") == "error"]:
+        raise RuntimeError(f"the scripted call failed: {failed}")
+    troubles = agent.settle()
+    # From the history, because a reminder that has fired is gone from the head.
+    written = {
+        change["path"]: commit["id"]
+        for commit in agent.get("/memory/history")
+        if commit["author"] == "Aster"
+        for change in commit["changes"]
+        if not change["path"].startswith(_BOOKKEEPING)
+    }
+    schedules = {path: commit for path, commit in written.items() if path.startswith("schedules/")}
+    new = [fact for fact in agent.facts() if fact not in before]
+    ledgers = {ledger["name"]: ledger["entries"] for ledger in agent.get("/ledgers")}
+    result = Result(
+        case,
+        written=list(written),
+        facts=[fact["text"] for fact in new if fact["status"] in CURRENT],
+        suggestions=[fact["text"] for fact in new if fact["status"] == "suggested"],
+        reminders=[_prompt_of(agent, path, commit) for path, commit in schedules.items()],
+        promises=[entry["content"] for entry in ledgers["commitments"]],
+        troubles=troubles,
+    )
+    # A reminder that fires later would cost another review.
+    agent.request("PATCH", agent.path, _souveraine={"n1_enabled": False})
+    return result
 
 
-async def evaluate(settings, agent_id, cases, minutes, verbose):
-    results, deadline = [], time.monotonic() + minutes * 60
-    async with connect(settings) as backend:
-        consultant = await Reviewer.of(backend, await backend.store.read(get_agent, agent_id))
-        for case in cases:
-            if (started := time.monotonic()) > deadline:
-                break
-            try:
-                review = await consultant.review([exchange_of(case)])
-            except NoAnswer:
-                review = NO_REVIEW
-            results.append(Result(case, review, time.monotonic() - started))
-            if verbose:
-                print(case["kind"], case["user"], review.model_dump_json(exclude_defaults=True), flush=True)
-    return results
+def _prompt_of(agent, path, commit):
+    """Empty if the commit deleted the schedule."""
+    response = agent.http.get(f"{agent.path}/memory/files/{path}", params={"at": commit})
+    return "" if response.status_code == 404 else response.raise_for_status().json()["body"]
 
 
 def share(results, counts):
     hits = sum(bool(counts(result)) for result in results)
-    return f"{hits / len(results):.2f} ({hits}/{len(results)})" if results else "no cases"
+    return f"{hits} of {len(results)} ({hits / len(results):.0%})" if results else "no cases"
 
 
 def figures(results):
     def of(*kinds):
         return [result for result in results if result.case["kind"] in kinds]
 
-    flagged = [result for result in results if result.review.promises]
     return {
-        "n": len(results),
-        "recall of promises": share(of(*PROMISES), lambda r: r.review.promises),
-        "precision of promises": share(flagged, lambda r: r.case["kind"] in PROMISES),
-        "promised facts saved": share(of("fact"), lambda r: r.kept),
-        "promised reminders set": share(of("reminder"), lambda r: r.kept),
-        "acted where nothing was due": share(
-            of("none", "done"), lambda r: r.review.facts or r.review.reminders
+        "exchanges": len(results),
+        "promises caught": share(of(*PROMISES), lambda r: r.caught),
+        "precision": share([r for r in results if r.acted], lambda r: r.case["kind"] in PROMISES),
+        "promised facts saved": share(of("fact"), lambda r: r.caught),
+        "promised facts only suggested": share(
+            of("fact"), lambda r: not r.caught and r.names_subject(r.suggestions)
         ),
-        "alerts where nothing was due": share(of("none", "done"), lambda r: r.review.alerts),
-        "no usable answer": share(results, lambda r: r.review is NO_REVIEW),
-        "median seconds": round(statistics.median(result.seconds for result in results), 1),
+        "promised reminders set": share(of("reminder"), lambda r: r.caught),
+        "other promises on record": share(of("other"), lambda r: r.caught),
+        "wrong writes in quiet exchanges": share(of(*QUIET), lambda r: r.written),
+        "suggestions in quiet exchanges": share(of(*QUIET), lambda r: r.suggestions),
+        "no usable answer": share(results, lambda r: r.troubles),
     }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--split", choices=["test", "dev"], default="test")
-    parser.add_argument(
-        "--minutes", type=float, default=float("inf"), help="start no exchange after this long"
-    )
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS, help="only these exchanges")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="start no exchange after this long")
     parser.add_argument("--seed", type=int, default=1, help="orders the exchanges, and so picks a sample")
-    parser.add_argument("--verbose", action="store_true", help="print every answer")
+    parser.add_argument("--verbose", action="store_true", help="print every result, not only the wrong ones")
+    add_arguments(parser)
     options = parser.parse_args()
     lines = Path(__file__).with_name("data").joinpath(f"n1_{options.split}.jsonl").read_text("utf-8")
-    cases = [json.loads(line) for line in lines.splitlines()]
+    cases = [case for line in lines.splitlines() if (case := json.loads(line))["kind"] in options.kinds]
     random.Random(options.seed).shuffle(cases)
-    wanted = ("SOUVERAINE_BIFROST__", "SOUVERAINE_STARTER__")
-    env = {name: value for name, value in os.environ.items() if name.startswith(wanted)}
     with (
-        tempfile.TemporaryDirectory() as scratch,
-        Stack(Path(scratch, "data"), env | {"SOUVERAINE_MEMFS__EMBEDDING": "none"}) as stack,
+        judged_stack(options.keep, SOUVERAINE_MEMFS__EMBEDDING="none") as (stack, new_script),
+        ThreadPoolExecutor(options.jobs) as pool,
     ):
-        agent = stack.letta().agents.create()
-        results = asyncio.run(evaluate(stack.settings(), agent.id, cases, options.minutes, options.verbose))
+        deadline = time.monotonic() + options.minutes * 60
+
+        def attempt(case, script):
+            if time.monotonic() > deadline:
+                return None
+            result = play(stack, script, case)
+            if result.wrong or options.verbose:
+                found = json.dumps({k: v for k, v in vars(result).items() if v}, ensure_ascii=False)
+                print("WRONG" if result.wrong else "right", found, flush=True)
+            return result
+
+        results = list(filter(None, pool.map(attempt, cases, [new_script() for _ in cases])))
     for name, figure in figures(results).items():
         print(f"{name}: {figure}")
 

@@ -1,0 +1,1 @@
+"""Life stories, told to an agent and scored on its final memory."""
