@@ -88,14 +88,20 @@ class Player:
                 value = agent.request("GET", block)["value"].rstrip("\n")
                 agent.request("PATCH", block, value=f"{value}\n{step.text}\n".lstrip("\n"))
             case "import":
-                self._to(self._new_conversation(), "import", messages=step.history)
+                # Its facts are read when it is compacted, which leaves out the last exchange.
+                old = self._new_conversation()
+                self._to(old, "import", messages=[*step.history, {"role": "user", "content": "Bye."}])
+                self._compact(old)
             case "forget":
                 agent.post("/forget", text=step.text)
             case "compact":
-                try:
-                    self._to(conversation, "compact", compaction_settings={"mode": "all"})
-                except RuntimeError as error:
-                    self.troubles.append(str(error))
+                self._compact(conversation)
+
+    def _compact(self, conversation):
+        try:
+            self._to(conversation, "compact", compaction_settings={"mode": "all"})
+        except RuntimeError as error:
+            self.troubles.append(str(error))
 
     def _ask_questions(self):
         """In each conversation and in a new one, with the passes off so that nothing more is learned."""

@@ -6,7 +6,7 @@ A line is a keyword and its argument. A line that starts with `|` continues the 
     > TEXT, NAME> TEXT              a message; {github}, {aws}, {stripe} and {slack} become made-up keys
     tool NAME RESULT                the agent answers the message above by calling a client's tool
     write LINE                      a person adds the line to the human block
-    import DATE NAME> TEXT          a message of an older history; NAME is optional
+    import DATE NAME> TEXT          a message of an older history, which is then compacted; NAME is optional
     forget TEXT                     a call to the route that forgets
     conversation                    what follows is said in a new conversation
     compact                         compacts the conversation
