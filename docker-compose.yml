@@ -1,7 +1,7 @@
 # docker compose up -d --wait
 # docker compose exec gateway cat /data/first-key
 #
-# Settings go in a .env file beside this one, or in /data/config.toml. docs/deploying.md has the rest.
+# Settings go in a .env file beside this one, or in /data/config.toml. docs/guide/deploying.md has the rest.
 name: souveraine
 
 x-confined: &confined

@@ -33,7 +33,7 @@ KEPT_BYTES = 50_000
 _MONITOR_SECONDS = 0.2
 _REMEDY = (
     "It needs Linux, bubblewrap 0.8 or later, bash, and leave to make user namespaces, which a container's "
-    "seccomp or AppArmor profile may withhold: see docs/tools.md"
+    "seccomp or AppArmor profile may withhold: see docs/guide/tools.md"
 )
 
 
