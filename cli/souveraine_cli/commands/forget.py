@@ -16,9 +16,9 @@ app = typer.Typer()
 def forget(
     api: Api,
     text: Annotated[str | None, typer.Argument(help="The words, in any case.", metavar="[TEXT]")] = None,
-    message: Annotated[list[str] | None, typer.Option(help="A message's id.", metavar="ID")] = None,
-    fact: Annotated[list[str] | None, typer.Option(help="A fact's id.", metavar="ID")] = None,
-    passage: Annotated[list[str] | None, typer.Option(help="A passage's id.", metavar="ID")] = None,
+    message_id: Annotated[list[str] | None, typer.Option(help="A message's id.", metavar="ID")] = None,
+    fact_id: Annotated[list[str] | None, typer.Option(help="A fact's id.", metavar="ID")] = None,
+    passage_id: Annotated[list[str] | None, typer.Option(help="A passage's id.", metavar="ID")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what it would touch.")] = False,
     erase: Annotated[bool, typer.Option("--erase", help="Also from git's history, for good.")] = False,
     force: Annotated[bool, typer.Option("--force", help="However common the text is.")] = False,
@@ -30,7 +30,7 @@ def forget(
     path = f"{api.chosen_agent_path(agent)}/forget"
     if erase and not (dry_run or yes):
         typer.confirm("Erase it from the memory and all its history, for good?", abort=True, err=True)
-    selection = {"text": text, "message_ids": message, "fact_ids": fact, "passage_ids": passage}
+    selection = {"text": text, "message_ids": message_id, "fact_ids": fact_id, "passage_ids": passage_id}
     body = selection | {"dry_run": dry_run, "erase": erase, "force": force}
     report = api.request("POST", path, json=body, timeout=None)
     if as_json:

@@ -160,7 +160,7 @@ def test_the_command_lists_what_it_touched_and_asks_before_erasing(stack, letta,
     word = new_word()
     said = tell(letta, agent, script, f"I have {word}.")
     assert stack.cli("forget", word, "--agent", agent.id, "--erase", input="n\n").returncode
-    planned = stack.cli("forget", "--message", said, "--agent", agent.id, "--dry-run", "--json")
+    planned = stack.cli("forget", "--message-id", said, "--agent", agent.id, "--dry-run", "--json")
     assert said in json.loads(done(planned).stdout)["message_ids"]
     printed = done(stack.cli("forget", word, "--agent", agent.id)).stdout
     assert said in printed
