@@ -62,6 +62,8 @@ class Result:
 
 def play(stack, script, case):
     agent = AgentClient(stack, model=script.handle)
+    for path, body in case.get("files", {}).items():
+        agent.request("PUT", f"{agent.path}/memory/files/{path}", body=body)
     before = agent.facts()
     if tool := case.get("tool"):
         script.then(Call(tool["name"], tool["arguments"]))
