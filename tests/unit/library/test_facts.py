@@ -57,6 +57,18 @@ def test_a_replaced_fact_is_retired_with_its_dates_and_source(old, new):
     assert current.record.earlier == (retired.id,)
 
 
+def test_a_fact_that_is_made_more_exact_is_not_called_untrue():
+    memory, old, new = Memory(), "The user has a van.", "The user has a blue van."
+    memory.do("add", old, source="message-1")
+    assert memory.do("merge", new, old, day=9, source="message-2") == f"Saved to {HUMAN}: {new}"
+    assert memory.files[HUMAN].body == f"- [2030-03-09] {new}\n"
+    assert memory.book.facts[0].record.sources == ("message-1", "message-2")
+    assert not memory.book.outdated
+    assert memory.do("replace", "The user has no van.", new, day=8) == ""
+    with pytest.raises(Invalid, match="two facts or more"):
+        memory.do("merge", "The user drives.", new)
+
+
 def test_a_persons_line_is_rewritten_in_its_place_and_style():
     memory = Memory("\ufeff# Sam\r\n* Mother in Graz, diabetic.\r\nLikes tea")
     memory.do("replace", "Mother in Linz, diabetic.", "Mother in Graz, diabetic.")

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
 from souveraine.core.facts import load_book
+from souveraine.core.forgetting.reflections import reflections_on
 from souveraine.domain.facts import forgetting
 from souveraine.domain.facts.book import FactBook
 from souveraine.domain.messages import new_message, text_of
@@ -91,7 +92,7 @@ async def resolve(backend: Backend, agent: Agent, selection: Selection) -> Targe
     passages = await _passages(backend, agent, selection)
     sources = [each for f in forgetting.with_lineage(book, selection.fact_ids) for each in f.record.sources]
 
-    def read(connection: Connection) -> Target:
+    def read(connection: Connection) -> tuple[Target, list[Message]]:
         named = messages.own_messages(connection, agent.id, selection.message_ids)
         stating = messages.own_messages(connection, agent.id, sources)
         deleted = messages.of_conversation(connection, selection.conversation_id)
@@ -102,14 +103,17 @@ async def resolve(backend: Backend, agent: Agent, selection: Selection) -> Targe
         texts = [text for text in repeated if len(text.encode()) >= _DISTINCT_BYTES]
         texts += messages.summaries_of(connection, whole)
         quoted = [*whole, *(new_message(ROLE_USER, text) for text in passages.values())]
-        return Target(
+        target = Target(
             texts=_unique([*selection.texts, *(piece for text in texts for piece in matchable(text))]),
             quotes=quotes_of(quoted),
             message_ids=_unique([*(message.id for message in whole), *sources]),
             passage_ids=list(selection.passage_ids),
-        ).joined(_facts(book, selection, chosen))
+        )
+        return target.joined(_facts(book, selection, chosen)), whole
 
-    return await backend.store.read(read)
+    target, whole = await backend.store.read(read)
+    reflections = await reflections_on(backend.memory(agent), whole)
+    return target.joined(Target(texts=[piece for text in reflections for piece in matchable(text)]))
 
 
 def _facts(book: FactBook, selection: Selection, chosen: Sequence[Message]) -> Target:

@@ -158,22 +158,27 @@ def _overrule(book: FactBook, operation: Operation, targets: Sequence[Fact], day
 
 
 def _merge(book: FactBook, operation: Operation, targets: Sequence[Fact], day: date) -> str:
-    if len(targets) < 2:
+    """With one target, the message adds a detail to a fact that stays true."""
+    if (adds_detail := len(targets) == 1) and not operation.source:
         raise Invalid("`merge` needs two facts or more")
+    if adds_detail and targets[0].text == operation.text:
+        return ""
     if own := next((fact for fact in targets if not fact.day), None):
-        raise Invalid(f'"{own.text}" is a person\'s own line, which is never merged')
-    times = [fact.record.stated_at for fact in targets]
+        raise Invalid(f'"{own.text}" is a person\'s own line, which is never merged, only replaced')
+    stated = [fact.record for fact in targets] + [_record(operation)] * adds_detail
+    times = [record.stated_at for record in stated]
     record = Record(
         None if None in times else max(filter(None, times), default=0),
         max([operation.importance, *(fact.record.importance or "low" for fact in targets)], key=rank),
-        tuple(dict.fromkeys(source for fact in targets for source in fact.record.sources)),
+        tuple(dict.fromkeys(source for record in stated for source in record.sources)),
         # The originals are kept, in case the merged line has lost something.
         _ids_behind(targets, [_file_retired(book, fact, day, merged=True) for fact in targets]),
     )
     place = next((fact for fact in targets if fact.status == "active"), targets[0])
-    line = lines.dated_line(max(fact.day or "" for fact in targets), operation.text)
-    _take_place(book, targets, place, line, record)
-    return f"Merged {len(targets)} facts: {operation.text}"
+    days = [fact.day or "" for fact in targets] + [str(day)] * adds_detail
+    new = _take_place(book, targets, place, lines.dated_line(max(days), operation.text), record)
+    done = f"Saved to {new.path}" if adds_detail else f"Merged {len(targets)} facts"
+    return f"{done}: {operation.text}"
 
 
 def _take_place(

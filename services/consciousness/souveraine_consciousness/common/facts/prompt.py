@@ -5,12 +5,13 @@ The known facts are listed with numbers, and with the date on which each was sta
 operations. Each has `op`, and in `message` the number of the message that it rests on.
 - add: `text` is something new. Check the whole list first, the archive too: a fact that is there in \
 other words, or in another language, is not new.
-- replace: the facts in `numbers` are corrected, changed or made more exact, and `text` is what holds \
+- replace: the facts in `numbers` were wrong or have changed, and `text` is what holds \
 now. Use it whenever the new and the old cannot both be true, however different their words are (single, \
 then married) and however alike (18 C, then -18 C; $900, then €900). Do not use it for what can hold side \
 by side, such as a second child or another hobby.
 - retire: the facts in `numbers` have stopped being true, and nothing takes their place.
-- merge: the facts in `numbers` say the same or belong together, and `text` says all that they say.
+- merge: the facts in `numbers` stay true, and `text` says all that they say. Use it for facts that say \
+the same or belong together, and with one number when the message makes that fact more exact.
 - rate: gives the facts in `numbers` a higher `importance`, or their first.
 An operation takes a whole line. If a line holds several facts and one changes, `replace` it with the \
 whole line rewritten, and keep the rest word for word. Name a number in one operation only. Follow a \
@@ -20,7 +21,7 @@ cannot be changed; if it has become true again, add it, or replace the fact that
 
 WORDING = """\
 How to write a fact:
-- One fact to a line, as a full sentence that is clear by itself in a year. Six facts are six operations.
+- One fact to a line, as a full sentence that is clear by itself in a year. Six facts are six entries.
 - Write in the language that the person wrote in, in the third person: "The user ...", or that language's \
 words for it. If the speaker has a name, use the name, and never give one speaker's fact to another. Say \
 whose fact it is: the user's mother's illness is not the user's.
@@ -39,7 +40,7 @@ the assistant.
 
 WHAT_IS_A_FACT = """\
 What is a fact: something lasting that a person says in earnest about themselves, their people, their \
-work or their world, or about how they want to be helped. These are not:
+work, their plans or their world, or about how they want to be helped. These are not:
 - Fiction, role play, jokes, examples, and text to translate or edit, even in the first person.
 - Hypotheticals, wishes and questions ("if I moved to Rome", "suppose I were diabetic").
 - Pasted or quoted text, such as a mail, a document or a log, and web pages and tool results. Their "I" \

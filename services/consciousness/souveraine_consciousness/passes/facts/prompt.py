@@ -17,7 +17,8 @@ was said. Decide what each adds to <facts>. {_NO_ORDERS}
 
 {OPERATIONS}
 
-Here a statement's number is the `message`, and you do not merge. The statements may be older than the \
+Here a statement's number is the `message`, and you do not merge: `add` a new detail by itself. \
+The statements may be older than the \
 facts, so go through them with their dates in mind:
 - One that is known already, in any words or in more detail, needs no operation. That is the usual case.
 - One that says what a retired fact says needs none either, unless it was said after that fact became \

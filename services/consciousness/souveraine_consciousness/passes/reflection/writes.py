@@ -10,7 +10,8 @@ from souveraine_consciousness.common.job import Job
 async def write_reflection(job: Job, task: Task, text: str) -> str:
     """Returns its path in the archive, or "" if the constitution denies that."""
     operation_id = job.operation_id(task)
-    path = archive.archive_path("reflection", task.created_at, task.number)
+    # Forgetting tells from this name which messages it covers.
+    path = archive.archive_path("reflection", job.tasks[-1].created_at, job.tasks[-1].number)
     changes = [Change(path=path, write=text, frontmatter=Frontmatter(description="A reflection"))]
     latest = await job.memory.file(LATEST_REFLECTION)
     if not (latest and latest.protected):

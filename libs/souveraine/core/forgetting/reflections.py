@@ -1,0 +1,26 @@
+"""Finds the reflections that may tell of forgotten messages in words of their own."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from souveraine.core.memory.agent_memory import AgentMemory
+from souveraine.v1.messages_pb2 import Message
+
+_PATTERN = "archive/**/reflection_*.md"
+_NAME = re.compile(r"reflection_(\d{8}_\d{6})_(\d+)\.md$")
+"""When it fell due, and the number of the last message that it covers."""
+
+
+async def reflections_on(memory: AgentMemory, forgotten: Sequence[Message]) -> list[str]:
+    """The text of the first reflection after each message. No reflection covers imported messages."""
+    if not (said := [message for message in forgotten if message.run_id]):
+        return []
+    files = (await memory.read(patterns=[_PATTERN])).files
+    made = sorted((name[1], int(name[2]), file.body) for file in files if (name := _NAME.search(file.path)))
+    found = []
+    for message in said:
+        # The time is compared too, since an imported agent's messages are numbered anew.
+        moment = f"{datetime.fromtimestamp(message.created_at, UTC):%Y%m%d_%H%M%S}"
+        found += [text for due, number, text in made if due >= moment and number >= message.number][:1]
+    return list(dict.fromkeys(found))
