@@ -1,7 +1,7 @@
 """Finds the texts that are to be forgotten, and takes the sentences that hold them out of other texts.
 
-A text matches whatever its letter case, Unicode form, white space, Markdown emphasis, or escaping for JSON,
-YAML, Markdown, HTML or a URL. It is never matched by meaning.
+A text matches whatever its letter case, Unicode form, white space, Markdown emphasis between words, or
+escaping for JSON, YAML, Markdown, HTML or a URL. It is never matched by meaning.
 """
 
 import html

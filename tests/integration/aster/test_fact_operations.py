@@ -17,8 +17,8 @@ def test_a_correction_takes_the_old_facts_place_in_every_prompt(letta, agent, sc
     for text in ("I'm on my own.", "We got married!", "Hello"):
         say(text)
     assert texts(aster_state.file(HUMAN)) == [new]
-    assert new in script.requests[-1].system
-    assert old not in script.requests[-1].system
+    assert new in script.requests[-1].text
+    assert old not in script.requests[-1].text
     assert re.search(f"Outdated since .*: {old}", aster_state.file(*aster_state.files(RETIRED)))
     assert re.search(
         rf"## Retired.*\n2\. \[.*outdated since .*\] {old}", script.schema_requests("n1")[-1].last
@@ -27,6 +27,16 @@ def test_a_correction_takes_the_old_facts_place_in_every_prompt(letta, agent, sc
         m.id for m in letta.agents.messages.list(agent.id) if getattr(m, "content", "") == "We got married!"
     ]
     assert asked[0] in aster_state.git("grep", "-h", "fact-", "main", "--", "subconscious/facts")
+
+
+def test_a_thought_that_waits_does_not_bring_a_corrected_fact_back(script, say):
+    old, new = "The user lives in Graz.", "The user lives in Linz."
+    alerts = [{"text": "The reply was curt.", "priority": "medium"}]
+    script.on_schema("n1", review(facts=[{"text": old}], alerts=alerts), corrects(old, new), review())
+    for text in ("I have moved.", "Sorry, wrong town.", "Hello", "Hello again"):
+        say(text)
+    assert f"Corrected in {HUMAN}: {new}" in script.requests[-1].text
+    assert old not in script.requests[-1].text
 
 
 def test_she_sees_the_speakers_and_what_came_before(letta, agent, script, aster_state, say):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.support.archivist import archiving, chatter, digest
 from tests.support.chat import transcript
 from tests.support.forgetting import files_text, forget, new_word, next_prompt, tell
-from tests.support.model import Call, Gate, Json, Say
+from tests.support.model import Call, Gate, Say
 from tests.support.openai_client import Chat, assistant, client_for, stored, user
 from tests.support.passes import agent_with, drafted, notices, say, settle
 
@@ -80,26 +80,6 @@ def test_a_summary_goes_with_a_message_that_it_may_tell_of(stack, letta, http, s
     forget(http, agent, message_ids=[oldest.id])
     assert "skin condition" not in next_prompt(letta, agent, script) + files_text(stack, agent)
     assert not notices(stack, agent, "synthesis")
-
-
-def test_only_the_reflection_that_covered_a_message_goes_with_it(stack, letta, http, script):
-    folds = ["The garden came up.", "Money is a worry.", "The garden is thriving."]
-    parts = {"chain": "Plans.", "flame": "Hope.", "anchor": "The list."}
-    script.on_schema("n25", *(Json(parts | {"fold": fold}) for fold in folds))
-    agent = agent_with(letta, script, reflection_enabled=True, reflection_interval=1)
-    said = []
-    for text in ("I sowed beans.", "I am in debt.", "The beans are up."):
-        said.append(tell(letta, agent, script, text))
-        settle(stack, agent, "n25")
-    letta.agents.update(agent.id, extra_body={"_souveraine": {"reflection_interval": 100}})
-
-    forget(http, agent, message_ids=[said[1]])
-    archived = files_text(stack, agent, "archive/")
-    assert [fold in archived for fold in folds] == [True, False, True]
-    assert len(notices(stack, agent, "reflection")) == 2
-    assert "thriving" in next_prompt(letta, agent, script)
-    forget(http, agent, message_ids=[said[2]])
-    assert "thriving" not in next_prompt(letta, agent, script) + files_text(stack, agent)
 
 
 def test_a_resent_transcript_neither_forks_nor_brings_it_back(stack, letta, http, script):

@@ -69,6 +69,24 @@ def test_a_fact_that_is_made_more_exact_is_not_called_untrue():
         memory.do("merge", "The user drives.", new)
 
 
+def test_a_core_fact_that_found_no_room_enters_once_there_is_some():
+    memory = Memory(limit=60)
+    for text in ("Is called Sam.", "Speaks Welsh.", "Is allergic to nuts."):
+        memory.do("add", text, importance="core")
+    assert memory.texts("archived") == ["Is allergic to nuts."]
+    memory.files[HUMAN].frontmatter.limit = 100
+    memory.do("add", "Likes jazz.", importance="low")
+    assert memory.texts("archived") == ["Likes jazz."]
+    assert "Is allergic to nuts." in memory.texts()
+
+
+def test_a_fact_that_no_model_rated_does_not_give_way_to_later_ones():
+    memory = Memory(limit=70)
+    for text in ("Is allergic to nuts.", "Has a red mug.", "Has a blue mug."):
+        memory.do("add", text, importance=None)
+    assert memory.texts("archived") == ["Has a blue mug."]
+
+
 def test_a_persons_line_is_rewritten_in_its_place_and_style():
     memory = Memory("\ufeff# Sam\r\n* Mother in Graz, diabetic.\r\nLikes tea")
     memory.do("replace", "Mother in Linz, diabetic.", "Mother in Graz, diabetic.")

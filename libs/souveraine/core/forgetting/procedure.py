@@ -267,6 +267,10 @@ def _remaining_copies(settings: Settings, order: _Order, remotes: list[str]) -> 
     if order.erase and not order.selection.texts:
         copies.append("other wordings, such as facts that were removed earlier: erase those by their text")
     copies += [
+        f"any message that told of {fact_id}, which has no source: forget that by its text"
+        for fact_id in order.target.sourceless_fact_ids
+    ]
+    copies += [
         "backups and exports made before now",
         "git clones of the memory",
         *(f"the git remote {remote}" for remote in remotes),

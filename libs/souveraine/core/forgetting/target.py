@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
 from souveraine.core.facts import load_book
-from souveraine.core.forgetting.reflections import reflections_on
+from souveraine.core.forgetting.retellings import reflections_on, saved_by_tools
 from souveraine.domain.facts import forgetting
 from souveraine.domain.facts.book import FactBook
 from souveraine.domain.messages import new_message, text_of
@@ -17,6 +17,7 @@ from souveraine.domain.redaction import MAX_TEXTS, Redaction
 from souveraine.domain.scrubber import Scrubber, matchable, quotes_of
 from souveraine.errors import Invalid, NotFound, TooLarge
 from souveraine.store.agent.agents import Agent
+from souveraine.store.background import pass_notes
 from souveraine.store.forgetting import messages
 from souveraine.v1.messages_pb2 import ROLE_USER, Message
 
@@ -26,6 +27,8 @@ FEW_FACTS = 5
 """Above this, a text may also take no more than half of the facts."""
 _DISTINCT_BYTES = 24
 """A message or passage this long is also forgotten wherever it is repeated in full."""
+_DISTINCT_NOTE_BYTES = 16
+"""The same for what a model wrote about it, which a person is less likely to have said too."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Target(BaseModel):
     fact_ids: list[str] = []
     passage_ids: list[str] = []
     revived_fact_ids: list[str] = []
+    sourceless_fact_ids: list[str] = []
+    """The named facts that lead to no message."""
 
     def scrubber(self) -> Scrubber:
         return Scrubber(self.texts, self.message_ids, self.quotes)
@@ -102,6 +107,11 @@ async def resolve(backend: Backend, agent: Agent, selection: Selection) -> Targe
         repeated = [*(text_of(message.content) for message in named), *passages.values()]
         texts = [text for text in repeated if len(text.encode()) >= _DISTINCT_BYTES]
         texts += messages.summaries_of(connection, whole)
+        facts = _facts(book, selection, chosen)
+        made = [*saved_by_tools(chosen), *pass_notes.reminders_from(connection, agent.id, chosen)]
+        staying = "\n".join(fact.text for fact in book.facts if fact.id not in facts.fact_ids)
+        notes = [note for note in pass_notes.notes_on(connection, agent.id, whole) if note not in staying]
+        texts += [text for text in (*made, *notes) if len(text.encode()) >= _DISTINCT_NOTE_BYTES]
         quoted = [*whole, *(new_message(ROLE_USER, text) for text in passages.values())]
         target = Target(
             texts=_unique([*selection.texts, *(piece for text in texts for piece in matchable(text))]),
@@ -109,7 +119,7 @@ async def resolve(backend: Backend, agent: Agent, selection: Selection) -> Targe
             message_ids=_unique([*(message.id for message in whole), *sources]),
             passage_ids=list(selection.passage_ids),
         )
-        return target.joined(_facts(book, selection, chosen)), whole
+        return target.joined(facts), whole
 
     target, whole = await backend.store.read(read)
     reflections = await reflections_on(backend.memory(agent), whole)
@@ -123,6 +133,7 @@ def _facts(book: FactBook, selection: Selection, chosen: Sequence[Message]) -> T
         texts=[piece for fact in gone if not redaction.matches(fact.text) for piece in matchable(fact.text)],
         fact_ids=[fact.id for fact in gone],
         revived_fact_ids=forgetting.survivors(book, gone),
+        sourceless_fact_ids=[f.id for f in gone if f.id in selection.fact_ids and not f.record.sources],
     )
 
 

@@ -22,7 +22,8 @@ class Operation(BaseModel):
     kind: Literal["add", "replace", "retire", "merge", "rate"]
     targets: list[str] = []
     text: str = ""
-    importance: Importance = "normal"
+    importance: Importance | None = "normal"
+    """None if no model could judge it. Such a fact stays in the prompt until it is rated."""
     stated_at: float
     source: str = ""
     """The id of the message that stated it."""
@@ -115,9 +116,10 @@ def _restate(book: FactBook, fact: Fact, operation: Operation) -> str:
     return _rate(book, replace(fact, record=record), operation.importance)
 
 
-def _rate(book: FactBook, fact: Fact, importance: Importance) -> str:
+def _rate(book: FactBook, fact: Fact, importance: Importance | None) -> str:
     """A rating only rises. A fact that becomes core comes back from the archive."""
-    record = replace(fact.record, importance=max(importance, fact.record.importance or "low", key=rank))
+    ratings = filter(None, (importance, fact.record.importance))
+    record = replace(fact.record, importance=max(ratings, key=rank, default=None))
     book.set_record(fact, record)
     stays = fact.path in book.hidden or book.is_protected(fact.path) or book.is_protected(book.home)
     if stays or importance != "core" or fact.record.importance == "core" or not _is_in_archive(fact):

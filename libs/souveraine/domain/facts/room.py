@@ -36,9 +36,36 @@ def archive(book: FactBook, tokens: int, today: date, may_change: MayChange = bo
 def fit(book: FactBook, spare_tokens: int | None, today: date, may_change: MayChange = bool) -> list[Fact]:
     """Archives until each changed file is within its limit, and the blocks grow by at most `spare_tokens`.
 
-    If that is not enough, the lines that are new go to the archive too. Returns the facts that were moved.
+    If that is not enough, the lines that are new go to the archive too. A core fact that went there earlier
+    comes back, if there is room for it now. Returns the facts that were moved to the archive.
     """
+    moved = _fit(book, spare_tokens, today, may_change)
+    # The spare tokens are known only for a block that is being changed.
+    if book.body(book.home) == _as_read(book, book.home).body:
+        return moved
+    for fact in _stranded(book, may_change):
+        _bring_back(trial := book.copy(), fact)
+        if all(each.record.importance != "core" for each in _fit(trial, spare_tokens, today, may_change)):
+            _bring_back(book, fact)
+            moved += _fit(book, spare_tokens, today, may_change)
+    return moved
 
+
+def _stranded(book: FactBook, may_change: MayChange) -> list[Fact]:
+    return [
+        fact
+        for fact in book.facts
+        if fact.status == "archived" and fact.path.startswith(lines.ARCHIVE_FOLDER)
+        if fact.record.importance == "core" and not book.is_protected(fact.path) and may_change(fact.path)
+    ]
+
+
+def _bring_back(book: FactBook, fact: Fact) -> None:
+    book.remove(fact)
+    book.put(book.home, fact.line.rstrip() + "\n", fact.record)
+
+
+def _fit(book: FactBook, spare_tokens: int | None, today: date, may_change: MayChange) -> list[Fact]:
     def is_in_the_way(fact: Fact) -> bool:
         crowded = spare_tokens is not None and fact.status == "active" and _growth(book) > spare_tokens
         return crowded or _is_over_its_limit(book, fact.path)

@@ -19,10 +19,13 @@ from sqlalchemy import (
     update,
 )
 
-from souveraine.store.agent.agents import take_numbers
+from souveraine.store.agent.agents import lock_agent, take_numbers
+from souveraine.store.conversation import history
 from souveraine.store.db.schema import belongs_to, metadata, required, select_fields
 
 KEPT_PER_AGENT = 1000
+_HEARD_WITHIN = 1000
+"""A thought is heard in its own run or the next, which take fewer message numbers than this."""
 
 thoughts = Table(
     "thoughts",
@@ -50,6 +53,7 @@ class SurfacedThought:
     priority: str
     surfaced_at: float
     conversation_id: str
+    """Where it surfaced, and later where it was heard."""
     turn: int
     """The first number of the run that it surfaced in. A run has at most one."""
     streak: int
@@ -58,6 +62,11 @@ class SurfacedThought:
     """Whether the model has seen it."""
     filed: bool = False
     """Whether it has been moved to sent.md."""
+
+    @property
+    def note(self) -> str:
+        """Its line in a context note. With no `<`, it cannot close the note that marks it as the server's."""
+        return f"A thought from your subconscious: {self.content.replace('<', '&lt;')}"
 
 
 _SELECT = select_fields(thoughts, SurfacedThought)
@@ -100,6 +109,25 @@ def forget_filed(connection: Connection, agent_id: str, ids: Collection[str]) ->
         connection.execute(delete(thoughts).where(*done, thoughts.c.id.in_(again)))
 
 
-def mark(connection: Connection, agent_id: str, ids: Collection[str], **values: bool) -> None:
+def mark(connection: Connection, agent_id: str, ids: Collection[str], **values: bool | str) -> None:
     which = (thoughts.c.agent_id == agent_id, thoughts.c.id.in_(ids))
     connection.execute(update(thoughts).where(*which).values(values))
+
+
+def withdraw(connection: Connection, agent_id: str, texts: Collection[str]) -> None:
+    """Keeps the thoughts that hold one of the texts from the model, also if it has seen them before."""
+    lock_agent(connection, agent_id)
+    for thought in (
+        SurfacedThought(*row)
+        for row in connection.execute(_SELECT.where(thoughts.c.agent_id == agent_id)).all()
+    ):
+        if not any(text in thought.content for text in texts):
+            continue
+        if not thought.heard:
+            mark(connection, agent_id, [thought.id], heard=True)
+        for message in history.between(
+            connection, thought.conversation_id, thought.turn, thought.turn + _HEARD_WITHIN
+        ):
+            if thought.note in (lines := message.aside.split("\n")):
+                message.aside = "\n".join(line for line in lines if line != thought.note)
+                history.update_message(connection, message)

@@ -11,10 +11,12 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
 
 from souveraine.domain.passes import FACTS
 from souveraine.domain.scrubber import Scrubber
+from souveraine.store.agent.agents import tags_of
 from souveraine.store.agent.tasks import REDONE
 from souveraine.store.background.belief_jobs import belief_answers, ingest_jobs
 from souveraine.store.background.compactions import compaction_drafts, compaction_requests
 from souveraine.store.background.notices import notices
+from souveraine.store.background.pass_notes import pass_notes
 from souveraine.store.background.thoughts import thoughts
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
 from souveraine.store.policy.constitutions import constitutions
@@ -76,6 +78,7 @@ class RecordCleaner:
             strings(ingest_jobs, "source", "topics", "refusal", "error", "text"),
             (notices, ("body",), self._notice),
             (thoughts, ("content",), self._thought),
+            strings(pass_notes, "text"),
             (tasks, ("details",), self._task),
             (compaction_drafts, ("draft",), self._compaction_draft),
             (belief_answers, ("answer",), lambda row: None if self._mentions(row) else {}),
@@ -146,6 +149,7 @@ def settings_that_match(connection: Connection, agent_id: str, scrubber: Scrubbe
     values = {
         "name": row.name,
         "description": row.description,
+        "tags": "\n".join(tags_of(connection, agent_id)),
         "system": row.config.get("instructions"),
         "metadata": json.dumps(row.config["client_data"]) if "client_data" in row.config else None,
         "constitution": row.document,

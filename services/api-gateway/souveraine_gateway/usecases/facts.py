@@ -33,7 +33,7 @@ async def accept(context: RequestContext, agent: Agent, fact_id: str) -> Fact:
         operation = Operation(
             kind="add",
             text=suggestion.text,
-            importance=record.importance or "normal",
+            importance=record.importance,
             stated_at=record.stated_at or time.time(),
             source=next(iter(record.sources), ""),
         )

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from souveraine.domain.credentials import mask
-from souveraine.domain.facts.lines import Importance, bare_text
+from souveraine.domain.facts.lines import SUGGESTIONS, Importance, bare_text
 from souveraine.domain.facts.operations import Operation
 from souveraine.domain.text import clean, shorten
 from souveraine.errors import Invalid
@@ -47,6 +47,7 @@ def step_for(
     source: str = "",
     from_history: bool = False,
     path: str = "",
+    rated: bool = True,
 ) -> FactStep:
     """Turns the answer's numbers into ids and masks credentials. The step has failed if a number is wrong.
 
@@ -55,7 +56,7 @@ def step_for(
     operation = Operation(
         kind=answer.op,
         text="" if answer.op in ("retire", "rate") else bare_text(mask(clean(answer.text))),
-        importance=answer.importance,
+        importance=answer.importance if rated and path != SUGGESTIONS else None,
         stated_at=stated_at,
         source=source,
         from_history=from_history,

@@ -8,6 +8,7 @@ from souveraine.core.memory.repository import Actor
 from souveraine.core.policy.authorizer import Stopped
 from souveraine.domain.facts import operations, room
 from souveraine.domain.facts.book import FactBook, holds_records
+from souveraine.domain.facts.lines import id_of
 from souveraine.domain.ids import derived_id
 from souveraine.domain.text import shorten
 from souveraine.domain.times import parse_zone
@@ -15,6 +16,7 @@ from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
 from souveraine.store.background import fact_jobs
 from souveraine_consciousness.common.facts.answer import FactStep
 from souveraine_consciousness.common.guard import Guard, require_policy, scopes_of
+from souveraine_consciousness.common.inbox.files import withdraw_thoughts
 from souveraine_consciousness.common.job import Job
 
 _SUMMARY_CHARACTERS = 300
@@ -86,6 +88,9 @@ class _Batch:
         )
         if sources := {step.operation.source for step in _open(self._steps)} - {""}:
             await job.backend.store.write(fact_jobs.mark_taken, job.agent.id, sources)
+        targets = {each for step in self._steps for each in step.operation.targets}
+        if outdated := [fact.text for fact in book.outdated if id_of(fact.text) in targets]:
+            await withdraw_thoughts(job, outdated)
         for step in _open(self._steps):
             step.state = "done" if step.state == "begun" else "needless"
         return book if any(step.state == "done" for step in self._steps) else None

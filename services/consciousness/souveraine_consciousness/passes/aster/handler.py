@@ -141,6 +141,7 @@ class _PlanRunner:
     async def _report(self) -> None:
         job, alerts = self._job, report.alerts(self._plan)
         now = datetime.now(parse_zone(job.agent.config.timezone))
+        await job.backend.store.write(report.record_sources, job, self._plan)
         if changes := report.ledger_changes(self._plan, now):
             try:
                 await job.memory.subconscious.write(

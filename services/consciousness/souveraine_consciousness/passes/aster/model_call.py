@@ -51,6 +51,8 @@ class Answer:
     schedules: Sequence[ScheduleEntry] = ()
     suggests: bool = False
     """Its facts wait for the person to accept them."""
+    rated: bool = True
+    """The model was asked how important they are."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ class Reviewer:
         )
         # The agent may have saved it with a tool, and this model cannot tell whether two facts are the same.
         used_tool = any(message.role == ROLE_TOOL and not message.failed for message in exchange.messages)
-        return Answer(review, messages, book, suggests=used_tool or not asked)
+        return Answer(review, messages, book, suggests=used_tool or not asked, rated=False)
 
 
 def _was_made_during(entry: ScheduleEntry, exchange: Exchange) -> bool:

@@ -128,7 +128,7 @@ def _values(item: Any) -> str:
 def _fact_step(change: FactChange, message: Message, answer: Answer) -> FactStep:
     path = SUGGESTIONS if answer.suggests else destination(change.file, answer.book)
     return fact_answer.step_for(
-        change, answer.facts, stated_at=message.created_at, source=message.id, path=path
+        change, answer.facts, stated_at=message.created_at, source=message.id, path=path, rated=answer.rated
     )
 
 

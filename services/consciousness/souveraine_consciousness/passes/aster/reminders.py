@@ -72,6 +72,10 @@ def step_for(
     return step
 
 
+def prompt_for(about: str) -> str:
+    return _PROMPT + about
+
+
 def schedule_for(step: ReminderStep, present: Schedule | None) -> Schedule:
     """The schedule that an `add` makes, or that a `move` makes of the present one."""
     fields = present.model_dump() if present else {"source": "aster", "conversation_id": step.conversation_id}
@@ -80,7 +84,7 @@ def schedule_for(step: ReminderStep, present: Schedule | None) -> Schedule:
         fields |= step.timing.model_dump() | {"enabled": True, "created_at": created_at}
     if step.about:
         # Her words must not be stored as the user's.
-        fields |= {"prompt": _PROMPT + step.about, "role": None, "sender": ""}
+        fields |= {"prompt": prompt_for(step.about), "role": None, "sender": ""}
     return new_schedule(**fields | {"name": step.name})
 
 

@@ -2,25 +2,44 @@
 
 from datetime import datetime
 
+from sqlalchemy import Connection
+
 from souveraine.domain.facts.lines import SUGGESTIONS
+from souveraine.domain.inbox import thought_text
 from souveraine.domain.text import one_line
+from souveraine.store.background import pass_notes
 from souveraine.v1.memfs_pb2 import Change
+from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.passes.aster.answer import Alert
 from souveraine_consciousness.passes.aster.plan import AnyStep, Plan
+from souveraine_consciousness.passes.aster.reminders import prompt_for
 from souveraine_consciousness.passes.aster.steps import ForgetStep, ReminderStep
 
 
 def ledger_changes(plan: Plan, now: datetime) -> list[Change]:
+    return [
+        Change(path=f"ledger/{name}.md", append=f"- [{now:%Y-%m-%d %H:%M}] {one_line(entry)}\n")
+        for name, entry in _ledger_entries(plan)
+    ]
+
+
+def record_sources(connection: Connection, job: Job, plan: Plan) -> None:
+    """Notes which messages her words are about, so that they are forgotten together."""
+    texts = [one_line(entry) for _, entry in _ledger_entries(plan)]
+    texts += [step.outcome for step in _done(plan)] + [thought_text(alert.text) for alert in alerts(plan)]
+    pass_notes.add_notes(connection, job.agent.id, texts, job.tasks[0].first_number, plan.through)
+    for step in plan.reminders:
+        if step.state == "done" and step.op == "add":
+            pass_notes.add_reminder(connection, job.agent.id, prompt_for(step.about), step.source)
+
+
+def _ledger_entries(plan: Plan) -> list[tuple[str, str]]:
     entries = [("commitments", f"Open: {promise}") for promise in _open_promises(plan)]
     for step in _done(plan):
         kept = _keeps_a_promise(plan, step)
         entries.append(("commitments", f"Kept: {step.outcome}") if kept else ("assumptions", step.outcome))
     entries += [("commitments", f"Open: {step.outcome}") for step in _undone(plan)]
-    entries += [(observation.name, observation.entry) for observation in plan.observations]
-    return [
-        Change(path=f"ledger/{name}.md", append=f"- [{now:%Y-%m-%d %H:%M}] {one_line(entry)}\n")
-        for name, entry in entries
-    ]
+    return entries + [(observation.name, observation.entry) for observation in plan.observations]
 
 
 def alerts(plan: Plan) -> list[Alert]:

@@ -1,8 +1,9 @@
 """Makes one reflection per job: drafts it, stores the draft, writes it and announces it."""
 
+from souveraine.domain.inbox import thought_text
 from souveraine.domain.passes import FACTS
 from souveraine.store.agent import tasks
-from souveraine.store.background import fact_jobs
+from souveraine.store.background import fact_jobs, pass_notes
 from souveraine.v1.events_pb2 import Notice, Reflection
 from souveraine_consciousness.common.inbox import Thought, post_thoughts
 from souveraine_consciousness.common.job import Job
@@ -22,6 +23,10 @@ async def handle(job: Job) -> None:
     job.tasks = [covered for covered in job.tasks if covered.number <= draft.through]
     path = await write_reflection(job, task, draft.text)
     if draft.thought:
+        note = [thought_text(draft.thought)]
+        await job.backend.store.write(
+            pass_notes.add_notes, job.agent.id, note, job.lease.cursor + 1, draft.through
+        )
         await post_thoughts(job, task, [Thought(content=draft.thought, priority="low")])
     await job.complete(
         lambda connection: fact_jobs.queue_statements(connection, job.agent.id, draft.statements),

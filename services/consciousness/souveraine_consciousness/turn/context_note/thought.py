@@ -48,11 +48,10 @@ def _take_thought(
         return "", [], _queue_filing(connection, run) if waiting else []
     noted = Message()
     noted.CopyFrom(user_message)
-    # With no `<`, a thought cannot close the note that marks it as the server's.
-    noted.aside = f"A thought from your subconscious: {thought.content.replace('<', '&lt;')}"
+    noted.aside = thought.note
     # Stored with the mark, so that neither a crash nor a cancel can lose the thought or repeat it.
     turns.record_step(connection, run, [], [noted])
-    thoughts.mark(connection, run.agent_id, [thought.id], heard=True)
+    thoughts.mark(connection, run.agent_id, [thought.id], heard=True, conversation_id=run.conversation_id)
     if thought.filed:
         return noted.aside, [], []
     notices = add_notices(connection, run.agent_id, [notice_of(thought)])

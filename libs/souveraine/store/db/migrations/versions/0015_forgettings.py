@@ -1,4 +1,4 @@
-"""Forgettings that are under way, and digests of the messages that they changed"""
+"""Forgettings that are under way, digests of the messages that they changed, and the passes' notes"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -29,3 +29,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("agent_id", "digest", "message_id"),
     )
     op.create_index("forgotten_messages_by_id", "forgotten_messages", ["message_id"], unique=False)
+    op.create_table(
+        "pass_notes",
+        sa.Column("agent_id", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("first_number", sa.BigInteger(), nullable=False),
+        sa.Column("last_number", sa.BigInteger(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("agent_id", "id"),
+    )

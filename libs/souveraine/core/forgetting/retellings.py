@@ -1,15 +1,35 @@
-"""Finds the reflections that may tell of forgotten messages in words of their own."""
+"""Finds what the agent and its passes wrote about forgotten messages, in words of their own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from souveraine.core.memory.agent_memory import AgentMemory
+from souveraine.domain.text import parse_json
+from souveraine.errors import Invalid
 from souveraine.v1.messages_pb2 import Message
 
 _PATTERN = "archive/**/reflection_*.md"
 _NAME = re.compile(r"reflection_(\d{8}_\d{6})_(\d+)\.md$")
 """When it fell due, and the number of the last message that it covers."""
+_SAVED_ARGUMENTS = {
+    "memory": ("content",),
+    "core_memory_append": ("content",),
+    "archival_memory_insert": ("content",),
+    "memory_insert": ("new_string", "new_str", "insert_text"),
+    "schedule": ("prompt",),
+}
+
+
+def saved_by_tools(forgotten: Sequence[Message]) -> Iterator[str]:
+    """The texts that these replies added to the memory. A whole file may hold older things, so it stays."""
+    for call in (call for message in forgotten for call in message.tool_calls):
+        with suppress(Invalid):
+            arguments = parse_json(call.arguments) if call.name in _SAVED_ARGUMENTS else None
+            if isinstance(arguments, dict) and arguments.get("command", "append") in ("append", "create"):
+                texts = (arguments.get(name) for name in _SAVED_ARGUMENTS[call.name])
+                yield from (text for text in texts if isinstance(text, str))
 
 
 async def reflections_on(memory: AgentMemory, forgotten: Sequence[Message]) -> list[str]:
