@@ -49,6 +49,12 @@ class RunRequest(BaseModel):
     client_skills: list[ClientSkill] = Field(default_factory=list)
     scheduled: bool = False
     """Whether a schedule started the run, so that its messages are not the user's own."""
+    reminder: str | None = None
+    """The text of the reminder that a person set for this time. It is delivered if the run says nothing."""
+    channel_id: str | None = None
+    """The channel whose message started the run, and which gets its reply."""
+    callback_url: str | None = None
+    """Where the outcome is posted when the run ends."""
     retries_from: int | None = None
     """Set on a run that tries a failed one again: the number at which their exchange began."""
     client_data: dict[str, Any] = Field(default_factory=dict)
