@@ -12,6 +12,7 @@ from souveraine.settings.cluster import Purpose
 from souveraine.store.account.providers import list_providers
 from souveraine.store.agent.git_choices import git_choices
 from souveraine.store.agent.mcp_servers import mcp_servers
+from souveraine.store.channels.channels import all_channels
 from souveraine.store.db.schema import agents
 from souveraine.store.policy import constitutions
 from souveraine_cli.doctor.finding import Finding
@@ -43,6 +44,8 @@ def _sealed(connection: Connection, settings: Settings) -> Iterator[tuple[Purpos
             yield "tools", f"{key} of {name}", sealed
     for name, sealed in connection.execute(select(mcp_servers.c.name, mcp_servers.c.sealed_config)):
         yield "tools", f"the MCP server {name}", sealed
+    for channel in all_channels(connection):
+        yield "tools", f"the channel {channel.name}", channel.sealed_token
     credentials = git_choices.c.sealed_credentials
     for name, sealed in connection.execute(
         select(agents.c.name, credentials).join(git_choices).where(credentials != "")

@@ -15,6 +15,7 @@ from souveraine.store.account.providers import providers
 from souveraine.store.agent.forgettings import forgettings
 from souveraine.store.agent.git_choices import git_choices
 from souveraine.store.agent.mcp_servers import mcp_servers
+from souveraine.store.channels.channels import channels
 from souveraine.store.db.schema import agents
 
 
@@ -33,6 +34,8 @@ def change_data_key(connection: Connection, settings: Settings, purpose: Purpose
         _reseal_column(connection, forgettings.c.sealed, reseal)
     elif purpose == "tools":
         _reseal_column(connection, mcp_servers.c.sealed_config, reseal)
+        _reseal_column(connection, channels.c.sealed_token, reseal)
+        _reseal_column(connection, channels.c.sealed_state, reseal)
         for agent_id, config in connection.execute(select(agents.c.id, agents.c.config)).all():
             if secrets := config.get("sealed_secrets"):
                 changed = config | {"sealed_secrets": {name: reseal(each) for name, each in secrets.items()}}

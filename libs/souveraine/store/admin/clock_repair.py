@@ -7,6 +7,7 @@ from sqlalchemy import Column, ColumnElement, Connection, select, true, update
 
 from souveraine.store.admin.imports import HIDDEN_SECONDS
 from souveraine.store.background import schedule_states
+from souveraine.store.channels.channels import channels
 from souveraine.store.db.engine import Now
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
 from souveraine.store.policy.kill_switch_state import webhook_calls
@@ -51,6 +52,7 @@ def _times_too_far_ahead(waits: MaxDelays) -> list[tuple[Column[Any], ColumnElem
         (runs.c.lease_until, runs.c.completed_at.is_(None), waits.lease, waits.lease),
         (passes.c.lease_until, working & ~resting, waits.lease, waits.lease),
         (passes.c.lease_until, working & resting, max(waits.rest, waits.lease), waits.lease),
+        (channels.c.lease_until, true(), waits.lease, waits.lease),
         (tasks.c.created_at, true(), 0, 0),
         (conversations.c.waiting_until, true(), waits.approval, waits.approval),
         (webhook_calls.c.due_at, true(), waits.webhook, 0),

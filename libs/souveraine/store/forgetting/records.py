@@ -18,6 +18,7 @@ from souveraine.store.background.compactions import compaction_drafts, compactio
 from souveraine.store.background.notices import notices
 from souveraine.store.background.pass_notes import pass_notes
 from souveraine.store.background.thoughts import thoughts
+from souveraine.store.channels.inbox import channel_inbox
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
 from souveraine.store.policy.constitutions import constitutions
 from souveraine.v1.events_pb2 import Notice
@@ -74,6 +75,7 @@ class RecordCleaner:
             strings(conversations, "title", "description"),
             strings(runs, "request", "error"),
             strings(passes, "last_error", "last_set_aside"),
+            strings(channel_inbox, "text"),
             strings(compaction_requests, "outcome"),
             strings(ingest_jobs, "source", "topics", "refusal", "error", "text"),
             (notices, ("body",), self._notice),

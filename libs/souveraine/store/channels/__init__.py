@@ -1,0 +1,1 @@
+"""Agents' channels, with the messages that come in through them and those that go out."""
