@@ -1,0 +1,60 @@
+"""Reads the Bot API's updates."""
+
+from typing import Any
+
+from souveraine_gateway.channel_kinds.interface import Incoming
+
+UNREADABLE = {
+    "voice": "a voice message",
+    "audio": "an audio file",
+    "video": "a video",
+    "video_note": "a video",
+    "animation": "an animation",
+    "document": "a file",
+    "sticker": "a sticker",
+    "location": "a location",
+    "contact": "a contact",
+    "poll": "a poll",
+    "dice": "a throw of dice",
+    "story": "a story",
+    "checklist": "a checklist",
+}
+IMAGE_TYPES = ("image/jpeg", "image/png", "image/webp")
+
+
+def read_update(update: dict[str, Any]) -> Incoming | None:
+    """None for what no person said to the bot, such as a bot's message or a note that one was pinned."""
+    press = update.get("callback_query") or {}
+    message = press.get("message") or update.get("message") or {}
+    sender, chat = (press or message).get("from"), message.get("chat")
+    if not sender or not chat or sender.get("is_bot"):
+        return None
+    content = {"button": press.get("data", "")} if press else _content(message)
+    if not any(content.values()):
+        return None
+    return Incoming(
+        # Not `update_id`, which starts anew after an idle week.
+        id=f"press:{press['id']}" if press else f"{chat['id']}:{message['message_id']}",
+        sender=str(sender["id"]),
+        chat=str(chat["id"]),
+        private=chat.get("type") == "private",
+        sender_name=" ".join(filter(None, (sender.get("first_name"), sender.get("last_name")))),
+        **content,
+    )
+
+
+def _content(message: dict[str, Any]) -> dict[str, str]:
+    text = _text(message)
+    if sizes := message.get("photo"):
+        return {"text": text, "image": max(sizes, key=lambda size: size["width"] * size["height"])["file_id"]}
+    if message.get("document", {}).get("mime_type") in IMAGE_TYPES:
+        return {"text": text, "image": message["document"]["file_id"]}
+    return {"text": text, "unreadable": next((UNREADABLE[key] for key in UNREADABLE if key in message), "")}
+
+
+def _text(message: dict[str, Any]) -> str:
+    """With the addresses that links hide. Somebody else's words are marked, so they are never a command."""
+    text: str = message.get("text") or message.get("caption") or ""
+    entities = message.get("entities") or message.get("caption_entities") or []
+    text += "".join(f"\n{entity['url']}" for entity in entities if entity.get("type") == "text_link")
+    return f"Forwarded message:\n{text}" if text and "forward_origin" in message else text

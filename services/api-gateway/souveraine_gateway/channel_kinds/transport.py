@@ -1,0 +1,71 @@
+"""One bounded HTTP request to a chat service, whose failures never quote the address or the token."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from souveraine_gateway.channel_kinds.interface import Refused, TryLater
+
+REQUEST_SECONDS = 30.0
+LARGEST_ANSWER = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: httpx.Headers
+    content: bytes
+
+    def json(self) -> dict[str, Any]:
+        """Empty unless the body is a JSON object."""
+        try:
+            body = json.loads(self.content)
+        except (ValueError, RecursionError):
+            return {}
+        return body if isinstance(body, dict) else {}
+
+
+async def request(
+    http: httpx.AsyncClient,
+    service: str,
+    method: str,
+    url: str,
+    *,
+    seconds: float = REQUEST_SECONDS,
+    most_bytes: int | None = None,
+    **options: Any,
+) -> Answer:
+    """Raises `Refused` if a successful answer is over `most_bytes`."""
+    try:
+        # httpx bounds each read, and so not an answer that trickles.
+        async with (
+            asyncio.timeout(seconds),
+            http.stream(method, url, timeout=seconds, follow_redirects=False, **options) as response,
+        ):
+            content = bytearray()
+            async for chunk in response.aiter_bytes():
+                content += chunk
+                if most_bytes is not None and response.is_success and len(content) > most_bytes:
+                    raise Refused(f"The photo is over {most_bytes:,} bytes.")
+                if len(content) > max(LARGEST_ANSWER, most_bytes or 0):
+                    raise TryLater(f"{service} sent an answer of over {LARGEST_ANSWER:,} bytes.")
+            return Answer(response.status_code, response.headers, bytes(content))
+    except (TimeoutError, httpx.TimeoutException):
+        raise TryLater(f"{service} did not answer within {seconds:g} s.") from None
+    except httpx.ConnectError as error:
+        raise TryLater(f"{service} cannot be reached: {error}") from None
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise TryLater(f"The request to {service} failed ({type(error).__name__}).") from None
+
+
+def image_type(content: bytes) -> str:
+    """By the first bytes, since services and senders label files as they please."""
+    for start, name in ((b"\xff\xd8\xff", "jpeg"), (b"\x89PNG\r\n\x1a\n", "png"), (b"GIF8", "gif")):
+        if content.startswith(start):
+            return f"image/{name}"
+    if content.startswith(b"RIFF") and content[8:12] == b"WEBP":
+        return "image/webp"
+    raise Refused("The photo is not a JPEG, PNG, GIF or WebP image.")
