@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import logging
 import re
 import time
 from collections.abc import Sequence
@@ -22,6 +23,15 @@ POLL_SECONDS = 25
 SLACK_SECONDS = 10.0
 COURTESY_SECONDS = 5.0
 UPDATE_LIFE_SECONDS = 24 * 3600
+
+
+def _hide_token(record: logging.LogRecord) -> bool:
+    record.msg, record.args = re.sub(f"/bot{TOKEN.pattern}", "/bot…", record.getMessage()), None
+    return True
+
+
+# httpx logs each request's address, and Telegram's hold the token.
+logging.getLogger("httpx").addFilter(_hide_token)
 
 
 def utf16_length(text: str) -> int:
