@@ -1,11 +1,11 @@
 """A strict stand-in for Telegram's Bot API, on loopback, with one bot.
 
-    with TelegramServer() as telegram:
-        channel = {"kind": "telegram", "token": telegram.token, "api_url": telegram.url}
-        person = telegram.person()            # a second person is a stranger
-        person.say("/start CODE")
-        person.press(person.wait_for("May I"), "Approve")
-        telegram.group(person).say("Hello")
+with TelegramServer() as telegram:
+    channel = {"kind": "telegram", "token": telegram.token, "api_url": telegram.url}
+    person = telegram.person()            # a second person is a stranger
+    person.say("/start CODE")
+    person.press(person.wait_for("May I"), "Approve")
+    telegram.group(person).say("Hello")
 """
 
 import contextlib
@@ -275,7 +275,13 @@ class TelegramServer(ThreadingHTTPServer):
         if not all(1 <= len(value.encode()) <= 64 for value in buttons.values()):
             raise ApiError(400, "Bad Request: BUTTON_DATA_INVALID")
         self.sent.append(sent := Sent(next(self.ids), chat.id, text, markup, entities, buttons))
-        return {"message_id": sent.id, "from": self.bot, "chat": chat.chat, "date": int(sent.at), "text": text}
+        return {
+            "message_id": sent.id,
+            "from": self.bot,
+            "chat": chat.chat,
+            "date": int(sent.at),
+            "text": text,
+        }
 
     def _api_sendChatAction(self, chat_id, action):
         if action != "typing":

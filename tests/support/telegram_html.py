@@ -3,7 +3,9 @@
 import html
 import re
 
-TOKENS = re.compile(r'<(/?)([a-z-]+)(?: (href|class)="([^"<>]*)")?>|&(?:lt|gt|amp|quot|#\d+|#x[\da-f]+);|[^<>&]+')
+TOKENS = re.compile(
+    r'<(/?)([a-z-]+)(?: (href|class)="([^"<>]*)")?>|&(?:lt|gt|amp|quot|#\d+|#x[\da-f]+);|[^<>&]+'
+)
 EMPHASIS = {"b", "strong", "i", "em", "u", "ins", "s", "strike", "del", "tg-spoiler"}
 TAGS = EMPHASIS | {"a", "code", "pre", "blockquote"}
 MOST_ENTITIES = 100

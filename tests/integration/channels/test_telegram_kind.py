@@ -94,7 +94,11 @@ async def test_the_largest_size_of_a_photo_is_fetched_within_a_limit(telegram, k
     await channel.receive()
     photo, other = kept.messages
     assert (photo.text, await channel.download(photo.image, 1000)) == ("Look", (JPEG, "image/jpeg"))
-    for image, limit, cause in [(photo.image, 10, "over 10"), (other.image, 99, "not a"), ("x", 9, "invalid")]:
+    for image, limit, cause in [
+        (photo.image, 10, "over 10"),
+        (other.image, 99, "not a"),
+        ("x", 9, "invalid"),
+    ]:
         with pytest.raises(Refused, match=cause):
             await channel.download(image, limit)
 
@@ -105,7 +109,9 @@ async def test_a_pressed_button_arrives_and_stops_spinning(telegram, kept):
     await send(channel, person, "May I?", [Button("Approve", "approve:1"), Button("Deny", "deny:1")])
     person.press(person.wait_for("May I?"), "Deny")
     await channel.receive()
-    assert [(each.sender, each.button, each.text) for each in kept.messages] == [(str(person.id), "deny:1", "")]
+    assert [(each.sender, each.button, each.text) for each in kept.messages] == [
+        (str(person.id), "deny:1", "")
+    ]
     assert (person.typing, telegram.spinning) == (1, set())
 
 

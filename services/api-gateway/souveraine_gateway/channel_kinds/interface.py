@@ -92,7 +92,7 @@ class ChatChannel(Channel):
 
     @abstractmethod
     async def receive(self) -> None:
-        """Waits a bounded time for messages. It passes them to `save` before the service sees them confirmed."""
+        """Waits a bounded time for messages. It passes them to `save` before it confirms them."""
 
     @abstractmethod
     async def download(self, image: str, most_bytes: int) -> tuple[bytes, str]:

@@ -68,7 +68,9 @@ class Telegram(ChatChannel):
     def _offset(self) -> dict[str, int]:
         """An old offset has nothing left to confirm, and once ids restart it could skip new updates."""
         state = json.loads(self._state or self.account.state or "{}")
-        return {"offset": state["offset"]} if state and time.time() - state["at"] < UPDATE_LIFE_SECONDS else {}
+        return (
+            {"offset": state["offset"]} if state and time.time() - state["at"] < UPDATE_LIFE_SECONDS else {}
+        )
 
     async def _stop_spinner(self, press: dict[str, Any]) -> None:
         # Telegram refuses this for a press that waited while we were stopped.
