@@ -21,6 +21,8 @@ FOLDER = "schedules"
 PATTERN = f"{FOLDER}/**"
 """Matches every file in the folder, so that a misnamed one is reported."""
 MAX_PROMPT_CHARACTERS = 32_000
+NO_REPLY = "NO_REPLY"
+"""What a scheduled turn answers when it has nothing to say."""
 
 Kind = Literal["once", "interval", "cron", "rrule"]
 Role = Literal["system", "user", "assistant"]

@@ -4,6 +4,7 @@ Publishing never fails and never waits for an acknowledgement. The store says wh
 message, so a lost wake-up costs a sweep's delay and a lost frame a read of the store.
 """
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -75,9 +76,9 @@ class Bus:
     async def on_run_requested(self, handle: Callable[[RunRequested], Awaitable[None]]) -> Subscription:
         return await self._consume(_WORK, "turn", "souveraine.work.turn", RunRequested, handle)
 
-    async def wake(self, agent_id: str, pass_names: list[str]) -> None:
-        """Tells the workers of these passes that the agent has new tasks."""
-        for name in pass_names:
+    async def wake(self, agent_id: str, names: list[str]) -> None:
+        """Tells the workers of these passes, or these senders of the outbox, that the agent has new work."""
+        for name in names:
             event = TasksQueued(
                 agent_id=agent_id, pass_name=name, run_id=current_run_id(), traceparent=traceparent()
             )
@@ -85,6 +86,21 @@ class Bus:
 
     async def on_tasks_queued(self, name: str, handle: Callable[[TasksQueued], Awaitable[None]]) -> None:
         await self._consume(_WORK, name, f"souveraine.work.{name}", TasksQueued, handle)
+
+    @contextlib.asynccontextmanager
+    async def wake_ups(self, name: str) -> AsyncIterator[asyncio.Event]:
+        """An event that each wake-up for this name sets, in every process that listens."""
+        woken = asyncio.Event()
+
+        async def note(_: Msg) -> None:
+            woken.set()
+
+        subscription = await self._nats.subscribe(f"souveraine.work.{name}", cb=note)
+        try:
+            yield woken
+        finally:
+            with contextlib.suppress(nats.errors.Error):
+                await subscription.unsubscribe()
 
     async def publish_frame(self, frame: Frame) -> None:
         await self._publish(f"souveraine.frames.{frame.run_id or frame.agent_id}", frame)

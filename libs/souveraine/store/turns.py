@@ -24,6 +24,7 @@ from souveraine.store.agent.agents import (
 )
 from souveraine.store.agent.tools import ToolRecord, attached_tools
 from souveraine.store.background import reflections
+from souveraine.store.channels.run_outcomes import queue_outcome
 from souveraine.store.conversation import exposure, failed_runs, history
 from souveraine.store.conversation.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.conversation.runs import Run, RunRequest, Status, active_run, get_run, run_from_row
@@ -191,7 +192,7 @@ def end_run(
     new: Sequence[Message],
     revised: Sequence[Message] = (),
 ) -> list[str]:
-    """Stores a run's last messages and frees its conversation. Returns the passes to wake."""
+    """Stores a run's last messages and frees its conversation. Returns the passes and senders to wake."""
     now = time.time()
     first = _store(connection, run, new, revised)
     usage.add(connection, run.agent_id, usage.TURN, usage.counts_of(new, errors=bool(ending.error)))
@@ -205,7 +206,8 @@ def end_run(
     names = [*triggered_by(Trigger.RUN_END), *ending.passes]
     if reflections.count_run(connection, run, ending.reflection_interval):
         names += triggered_by(Trigger.MESSAGE_COUNT)
-    return tasks.queue(connection, run.agent_id, run.conversation_id, names, run.first_number)
+    senders = queue_outcome(connection, run, ending.stop_reason, ending.error)
+    return senders + tasks.queue(connection, run.agent_id, run.conversation_id, names, run.first_number)
 
 
 def abort_run(connection: Connection, run: Run, ending: RunEnding, partial: Message | None) -> list[str]:

@@ -79,6 +79,7 @@ class Run:
     stop_reason: str | None = None
     error: str | None = None
     completed_at: float | None = None
+    callback: dict[str, Any] | None = None
 
     @property
     def active(self) -> bool:

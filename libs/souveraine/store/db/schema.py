@@ -192,6 +192,8 @@ runs = Table(
     Column("error", Text),
     required("created_at", Double),
     Column("completed_at", Double),
+    # How the last attempt at its callback went: `sent_at`, `status_code` and `error`.
+    Column("callback", JSON(none_as_null=True)),
     partial_index("one_active_run", "conversation_id", where="completed_at IS NULL", unique=True),
     Index("runs_by_agent", "agent_id", "created_at"),
     Index("runs_by_conversation", "conversation_id", "created_at"),

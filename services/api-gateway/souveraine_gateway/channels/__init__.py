@@ -1,0 +1,1 @@
+"""Runs agents' channels and sends the outbox, as background tasks of the gateway."""

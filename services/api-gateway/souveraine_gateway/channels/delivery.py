@@ -1,0 +1,127 @@
+"""Sends a channel's rows of the outbox in order, one part at a time, while this gateway holds its lease."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+
+from sqlalchemy import Connection
+
+from souveraine.domain.backoff import rest_seconds
+from souveraine.domain.text import printable_line
+from souveraine.errors import NotFound, Unavailable
+from souveraine.runtime.telemetry import metrics
+from souveraine.store.channels import outbox, sending
+from souveraine.store.channels.channels import ChannelRecord
+from souveraine.store.channels.outbox import Delivery
+from souveraine.store.db.leases import LeaseLost
+from souveraine_gateway.channel_kinds.interface import Button, Channel, ChatChannel, Refused, TryLater
+from souveraine_gateway.usecases.context import Gateway
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 1.0
+_SEND_SECONDS = 120
+_FINISH_SECONDS = 3
+_LONGEST_REST_SECONDS = 60
+_MOST_CRASHES = 5
+_ERROR_CHARACTERS = 500
+
+_Record = Callable[[Connection], None]
+
+
+async def deliver_to_channel(gateway: Gateway, record: ChannelRecord, channel: Channel) -> None:
+    """Runs until it is cancelled. Raises `LeaseLost` if the channel is no longer this gateway's."""
+    async with gateway.bus.wake_ups(outbox.wake_name(record.id)) as woken:
+        while True:
+            woken.clear()
+            try:
+                pause = await _send_next(gateway, record, channel)
+            except NotFound:
+                raise LeaseLost from None
+            except Unavailable as error:
+                log.warning("deliveries wait", extra={"channel_id": record.id, "reason": str(error)})
+                pause = _POLL_SECONDS
+            if pause > 0:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(min(pause, _POLL_SECONDS)):
+                        await woken.wait()
+
+
+async def _send_next(gateway: Gateway, record: ChannelRecord, channel: Channel) -> float:
+    """Returns the seconds to pause. Each part is read anew, so that a drop or a forgetting stops the rest."""
+    wait = await gateway.store.read_small(sending.channel_wait, record.id)
+    if wait is None or wait > 0:
+        return wait or _POLL_SECONDS
+    if (found := await gateway.store.read(sending.next_for_channel, record)) is None:
+        return _POLL_SECONDS
+    if found.outdated:
+        await gateway.store.write(sending.discard, found.delivery)
+        return 0
+    attempt = asyncio.create_task(_attempt_and_record(gateway, channel, found.chat, found.delivery))
+    try:
+        await asyncio.shield(attempt)
+    except asyncio.CancelledError:
+        # A part that has left but is not recorded would be sent again by the next gateway.
+        await asyncio.wait([attempt], timeout=_FINISH_SECONDS)
+        raise
+    finally:
+        attempt.cancel()
+    return 0
+
+
+async def _attempt_and_record(gateway: Gateway, channel: Channel, chat: str, delivery: Delivery) -> None:
+    record = await _attempt(channel, chat, delivery)
+    while True:
+        try:
+            return await gateway.store.write(record)
+        except Unavailable:
+            await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _attempt(channel: Channel, chat: str, delivery: Delivery) -> _Record:
+    """Sends the row's next part. Returns the transaction that records how that went."""
+    try:
+        parts = channel.split(_text_for(channel, delivery))
+        index = delivery.parts_sent
+        is_last = index + 1 >= len(parts)
+        buttons = [Button(*pair) for pair in delivery.buttons if is_last]
+        if index < len(parts):
+            async with asyncio.timeout(_SEND_SECONDS):
+                await channel.send(chat, parts[index], f"{delivery.id}-{index}", buttons)
+    except LeaseLost:
+        raise
+    except Refused as error:
+        return _failure(delivery, str(error), None)
+    except (TryLater, Unavailable, TimeoutError) as error:
+        asked = error.seconds if isinstance(error, TryLater) else None
+        rest = rest_seconds(delivery.failures, _LONGEST_REST_SECONDS, asked)
+        return _failure(delivery, str(error) or f"no answer within {_SEND_SECONDS} s", rest)
+    except Exception as error:
+        # A fault of ours must not block the channel for days. Its text may hold the token, so it is not kept.
+        reason = f"sending failed with {type(error).__name__}"
+        again = delivery.failures + 1 < _MOST_CRASHES
+        return _failure(
+            delivery, reason, rest_seconds(delivery.failures, _LONGEST_REST_SECONDS) if again else None
+        )
+    if not is_last:
+        return lambda connection: sending.record_part(connection, delivery)
+    metrics.DELIVERIES.labels("outbox", "sent").inc()
+    metrics.WAIT_SECONDS.labels("outbox").observe(time.time() - delivery.created_at)
+    return lambda connection: sending.record_sent(connection, delivery)
+
+
+def _failure(delivery: Delivery, error: str, rest: float | None) -> _Record:
+    reason = printable_line(error, _ERROR_CHARACTERS)
+    log.warning("not delivered", extra={"delivery_id": delivery.id, "reason": reason})
+    metrics.DELIVERIES.labels("outbox", "failed" if rest is None else "retried").inc()
+    return lambda connection: sending.record_failure(connection, delivery, reason, rest)
+
+
+def _text_for(channel: Channel, delivery: Delivery) -> str:
+    if delivery.kind != outbox.APPROVAL:
+        return delivery.text
+    if isinstance(channel, ChatChannel):
+        return f"{delivery.text}\n\nAnswer /approve or /deny."
+    return f"{delivery.text}\n\nAnswer in the viewport, or in `souveraine chat`."
