@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,9 +24,15 @@ from sqlalchemy import (
 
 from souveraine.errors import Conflict, NotFound, TooLarge
 from souveraine.store.agent.agents import lock_agent
+from souveraine.store.conversation.conversations import (
+    Conversation,
+    default_conversation_id,
+    get_conversation,
+)
+from souveraine.store.conversation.runs import Run, run_from_row
 from souveraine.store.db.engine import Now, upsert
 from souveraine.store.db.leases import LeaseLost
-from souveraine.store.db.schema import agents, belongs_to, metadata, required, select_fields
+from souveraine.store.db.schema import agents, belongs_to, metadata, required, runs, select_fields
 
 MAX_CHANNELS_PER_AGENT = 10
 
@@ -39,7 +46,7 @@ channels = Table(
     # Whether an operator, or the owner of a server without keys, chose `api_url`, which may then be private.
     required("trusted_url", Boolean),
     required("name", Text),
-    # A digest of the bot's identity, since two channels would take each other's messages. Null for ntfy.
+    # A digest of the bot's identity, since two channels would take each other's messages.
     Column("account", Text),
     required("sealed_token", Text),
     required("sealed_state", Text, default=""),
@@ -136,6 +143,22 @@ def delete_channel(connection: Connection, record: ChannelRecord) -> None:
 def sealed_state(connection: Connection, channel_id: str) -> str:
     """Apart from the record, since the keys of an encrypted chat can be large."""
     return connection.scalar(select(_ROW.sealed_state).where(_ROW.id == channel_id)) or ""
+
+
+def conversation_of(connection: Connection, record: ChannelRecord) -> Conversation:
+    """The channel's conversation, or the agent's default one if that has been deleted."""
+    if record.conversation_id:
+        with suppress(NotFound):
+            return get_conversation(connection, record.conversation_id)
+    return get_conversation(connection, default_conversation_id(record.agent_id))
+
+
+def active_runs(connection: Connection, record: ChannelRecord) -> list[Run]:
+    """The runs under way that the channel's person started, in any conversation."""
+    query = select(runs).where(runs.c.agent_id == record.agent_id, runs.c.completed_at.is_(None))
+    return [
+        run for run in map(run_from_row, connection.execute(query)) if run.request.channel_id == record.id
+    ]
 
 
 def unclaimed(connection: Connection, most: int) -> list[str]:

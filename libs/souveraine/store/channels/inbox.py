@@ -73,6 +73,11 @@ def waiting(connection: Connection, channel_id: str) -> list[InboxMessage]:
     return [InboxMessage(*row) for row in connection.execute(query.order_by(_ROW.number))]
 
 
+def count_waiting(connection: Connection, channel_id: str) -> int:
+    query = select(func.count()).where(_ROW.channel_id == channel_id, _ROW.taken_at.is_(None))
+    return connection.execute(query).scalar_one()
+
+
 def take(connection: Connection, message: InboxMessage) -> InboxMessage | None:
     """Marks a message as dealt with. Returns it as it was stored just now, or None if it was taken before."""
     this = (_ROW.channel_id == message.channel_id, _ROW.id == message.id, _ROW.taken_at.is_(None))

@@ -29,6 +29,7 @@ from souveraine_gateway.api.letta import (
 from souveraine_gateway.api.native import (
     beliefs,
     caller,
+    channels,
     constitution,
     events,
     facts,
@@ -77,6 +78,7 @@ ROUTERS = [
     context_window.router,
     runs.router,
     schedules.router,
+    channels.router,
     constitution.router,
     kill_switches.router,
     usage.router,

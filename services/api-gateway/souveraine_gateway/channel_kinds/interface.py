@@ -75,6 +75,10 @@ class Channel(ABC):
     async def check(self) -> str:
         """Proves the account without changing anything. Returns the name by which a person finds it."""
 
+    def identity(self, name: str) -> str:
+        """Tells this account from all others of its kind, whatever its token. `name` is from `check`."""
+        return f"{self.account.api_url} {name}"
+
     @abstractmethod
     def split(self, markdown: str) -> list[str]:
         """Cuts a text into parts that each fit one message. The same text always gives the same parts."""

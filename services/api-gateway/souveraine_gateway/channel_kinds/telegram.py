@@ -51,6 +51,9 @@ class Telegram(ChatChannel):
             raise BadAccount("This bot has a webhook, so another program gets its messages. Make a new bot.")
         return f"@{bot['username']}"
 
+    def identity(self, name: str) -> str:
+        return f"{self.account.api_url or API_URL} {self.account.token.partition(':')[0]}"
+
     async def receive(self) -> None:
         poll = {"timeout": POLL_SECONDS, "allowed_updates": ["message", "callback_query"], **self._offset()}
         try:

@@ -45,7 +45,7 @@ async def send_message(
     options: StreamOptions,
 ) -> RunStream:
     """Starts a run and follows it. Notices that `options.bandwidth` shows come among its frames."""
-    start = _start_transaction(context, conversation, inputs, request, options)
+    start = start_transaction(context, conversation, inputs, request, options)
     stream = await start_and_follow(context, conversation.agent_id, start)
     # A repeated otid finds an earlier run, whose options hold in all but this.
     stream.options.bandwidth = options.bandwidth
@@ -60,7 +60,7 @@ async def queue_message(
     options: StreamOptions,
 ) -> Run:
     """Starts a run without following it."""
-    run, _ = await commit_run(context, _start_transaction(context, conversation, inputs, request, options))
+    run, _ = await commit_run(context, start_transaction(context, conversation, inputs, request, options))
     return run
 
 
@@ -89,9 +89,13 @@ async def commit_run(context: RequestContext, start: StartRun) -> tuple[Run, boo
     run, is_new = await context.gateway.store.write(start)
     set_log_fields(run_id=run.id)
     if is_new:
-        await context.gateway.bus.request_run(run.id)
-        context.gateway.hub.announce_news(run.agent_id)
+        await announce_run(context, run)
     return run, is_new
+
+
+async def announce_run(context: RequestContext, run: Run) -> None:
+    await context.gateway.bus.request_run(run.id)
+    context.gateway.hub.announce_news(run.agent_id)
 
 
 def agent_bandwidth(context: RequestContext, agent: Agent, asked: Bandwidth | None = None) -> Bandwidth:
@@ -117,7 +121,7 @@ def _with_notices(context: RequestContext, stream: RunStream, seen: int = 0) -> 
     return RunStream(stream.run, stream.options, batches)
 
 
-def _start_transaction(
+def start_transaction(
     context: RequestContext,
     conversation: Conversation,
     inputs: Sequence[MessageInput | ApprovalInput],

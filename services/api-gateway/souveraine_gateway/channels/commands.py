@@ -1,0 +1,36 @@
+"""The commands that a person can give in a chat, and the server's own words to them."""
+
+import re
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from souveraine.store.channels import outbox
+
+HELP = """Write to me here, or send a photo.
+
+- /new begins a new conversation. My memory stays.
+- /stop stops what I am doing.
+- /approve and /deny answer when I ask whether I may run a tool."""
+
+# Matrix's apps keep the slash for their own commands, and Telegram's may add the bot's name.
+_COMMAND = re.compile(
+    r"[/!](start|help|new|stop|approve|deny)(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str = ""
+    """Empty if the text is no command, and so is meant for the agent."""
+    argument: str = ""
+
+
+def parse_command(text: str) -> Command:
+    found = _COMMAND.fullmatch(text.strip())
+    return Command(found[1].lower(), found[2] or "") if found else Command()
+
+
+def say(connection: Connection, channel_id: str, text: str) -> list[str]:
+    """Queues an answer, which passes quiet hours since the person has just written. Returns whom to wake."""
+    return outbox.add(connection, channel_id, "notice", text, urgent=True)
