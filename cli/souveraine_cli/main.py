@@ -6,6 +6,7 @@ from souveraine_cli.commands import (
     agents,
     backup,
     beliefs,
+    channels,
     chat,
     doctor,
     facts,
@@ -42,6 +43,7 @@ app.add_typer(forget.app)
 app.add_typer(doctor.app)
 app.add_typer(backup.app)
 app.add_typer(agents.app, name="agents")
+app.add_typer(channels.app, name="channels")
 app.add_typer(memory.app, name="memory")
 app.add_typer(facts.app, name="facts")
 app.add_typer(identity.app, name="identity")

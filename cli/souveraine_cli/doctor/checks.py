@@ -9,6 +9,7 @@ from souveraine.runtime.peers import Peers
 from souveraine.settings import Settings
 from souveraine.v1.errands_pb2 import TrySandbox
 from souveraine_cli.doctor import services
+from souveraine_cli.doctor.channels import check_channels
 from souveraine_cli.doctor.finding import Finding, run_check
 from souveraine_cli.doctor.memory import check_memory
 from souveraine_cli.doctor.model import check_model
@@ -47,7 +48,11 @@ async def _check_agents(settings: Settings, found: list[Finding]) -> list[Findin
     if "store" in failed:
         return []
     shards_answer = not any(name.startswith(("memfs", "server")) for name in failed)
-    return [*await check_memory(settings, shards_answer=shards_answer), *await check_passes(settings)]
+    return [
+        *await check_memory(settings, shards_answer=shards_answer),
+        *await check_passes(settings),
+        *await check_channels(settings),
+    ]
 
 
 async def _check_sandbox(settings: Settings, bus: Bus | None) -> Finding:

@@ -13,12 +13,14 @@ from souveraine.core.backend import Backend, connect
 from souveraine.core.memory.volumes import VolumeClient
 from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.errors import Unavailable
+from souveraine.runtime.service import TaskSet
 from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
 from souveraine.settings.server import ServerSettings
 from souveraine.store.account import users
 from souveraine.store.db.lost_store import StoreLost, has_had_agents
 from souveraine_gateway.app import create_app
+from souveraine_gateway.channels.runner import ChannelRunner
 from souveraine_gateway.http.auth import is_loopback
 from souveraine_gateway.http.protocol import BoundedHeadProtocol
 from souveraine_gateway.streams.hub import Hub
@@ -39,7 +41,7 @@ class _Server(uvicorn.Server):
 async def serve(settings: Settings) -> None:
     _allow_many_sockets()
     with _listen(settings.server) as listener:
-        async with connect(settings) as backend, Hub(backend) as hub:
+        async with connect(settings) as backend, Hub(backend) as hub, TaskSet() as background:
             await backend.store.write(users.ensure_owner)
             if not is_loopback(settings.server.host) and not await backend.store.read(users.any_key_created):
                 log.warning("nobody can get in yet: run `souveraine keys create --user NAME`")
@@ -49,6 +51,7 @@ async def serve(settings: Settings) -> None:
                 prompt_builder=SystemPromptBuilder(backend),
                 stopping=asyncio.Future(),
             )
+            background.start(ChannelRunner(gateway).run())
             config = uvicorn.Config(
                 create_app(gateway),
                 http=BoundedHeadProtocol,

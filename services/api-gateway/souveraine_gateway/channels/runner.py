@@ -1,4 +1,4 @@
-"""Takes the leases of channels that no gateway runs, renews them, and runs each channel while it holds one."""
+"""Takes the leases of channels that no gateway runs, and runs each channel while it holds the lease."""
 
 import asyncio
 import contextlib
@@ -43,7 +43,7 @@ class ChannelRunner:
     async def _tend_leases(self, woken: asyncio.Event) -> None:
         with contextlib.suppress(Unavailable):  # The gateway's health shows a store that is down.
             await self._renew()
-            await self._claim()
+            await self._claim(woken)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(min(self._lease_seconds / 4, _LONGEST_PAUSE_SECONDS)):
                 await woken.wait()
@@ -69,7 +69,7 @@ class ChannelRunner:
                 task.cancel()
         await self._release(ended)
 
-    async def _claim(self) -> None:
+    async def _claim(self, woken: asyncio.Event) -> None:
         for channel_id in await self._store.read_small(channels.unclaimed, _CLAIMS_AT_ONCE):
             if channel_id in self._running:
                 continue
@@ -78,6 +78,7 @@ class ChannelRunner:
             asked_at = asyncio.get_running_loop().time()
             if record := await self._store.write(channels.claim, channel_id, self._lease_seconds):
                 task = self._tasks.start(run_channel(self._gateway, record))
+                task.add_done_callback(lambda _: woken.set())
                 self._running[channel_id] = _Running(record, task)
                 self._stop_with_lease(channel_id, asked_at)
 
