@@ -94,6 +94,9 @@ class Channel(ABC):
 class ChatChannel(Channel):
     """A channel on which the person can answer, and which is therefore paired."""
 
+    command_prefix = "/"
+    """What a person types before a command, for texts that name one. `Incoming.text` always has a slash."""
+
     @abstractmethod
     async def receive(self) -> None:
         """Waits a bounded time for messages. It passes them to `save` before it confirms them."""

@@ -49,7 +49,7 @@ async def request(
             async for chunk in response.aiter_bytes():
                 content += chunk
                 if most_bytes is not None and response.is_success and len(content) > most_bytes:
-                    raise Refused(f"The photo is over {most_bytes:,} bytes.")
+                    raise Refused(f"What {service} sent is over {most_bytes:,} bytes.")
                 if len(content) > max(LARGEST_ANSWER, most_bytes or 0):
                     raise TryLater(f"{service} sent an answer of over {LARGEST_ANSWER:,} bytes.")
             return Answer(response.status_code, response.headers, bytes(content))

@@ -123,5 +123,5 @@ def _text_for(channel: Channel, delivery: Delivery) -> str:
     if delivery.kind != outbox.APPROVAL:
         return delivery.text
     if isinstance(channel, ChatChannel):
-        return f"{delivery.text}\n\nAnswer /approve or /deny."
+        return f"{delivery.text}\n\nAnswer {channel.command_prefix}approve or {channel.command_prefix}deny."
     return f"{delivery.text}\n\nAnswer in the viewport, or in `souveraine chat`."
