@@ -10,6 +10,7 @@ from souveraine.settings import Settings
 from souveraine.v1.errands_pb2 import TrySandbox
 from souveraine_cli.doctor import services
 from souveraine_cli.doctor.channels import check_channels
+from souveraine_cli.doctor.deliveries import check_deliveries
 from souveraine_cli.doctor.finding import Finding, run_check
 from souveraine_cli.doctor.memory import check_memory
 from souveraine_cli.doctor.model import check_model
@@ -52,6 +53,7 @@ async def _check_agents(settings: Settings, found: list[Finding]) -> list[Findin
         *await check_memory(settings, shards_answer=shards_answer),
         *await check_passes(settings),
         *await check_channels(settings),
+        *await check_deliveries(settings),
     ]
 
 

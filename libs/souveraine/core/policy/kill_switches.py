@@ -18,6 +18,7 @@ from souveraine.store import turns
 from souveraine.store.account.users import Caller
 from souveraine.store.agent.agents import get_agent
 from souveraine.store.background.notices import add_notices
+from souveraine.store.channels import outbox
 from souveraine.store.conversation.runs import Run
 from souveraine.store.policy import kill_switch_state
 from souveraine.store.policy.kill_switch_state import TrippedSwitch
@@ -37,7 +38,7 @@ class _Changes:
 class _Effects:
     notices: list[Notice] = field(default_factory=list)
     halted: list[Run] = field(default_factory=list)
-    passes: list[str] = field(default_factory=list)
+    to_wake: list[str] = field(default_factory=list)
 
 
 async def check_switches(backend: Backend, agent_id: str) -> list[Run]:
@@ -49,7 +50,7 @@ async def check_switches(backend: Backend, agent_id: str) -> list[Run]:
     await publish_notices(backend.bus, agent_id, effects.notices)
     for run in effects.halted:
         await backend.bus.announce_change(agent_id, run.conversation_id, run.id)
-    await backend.bus.wake(agent_id, effects.passes)
+    await backend.bus.wake(agent_id, list(dict.fromkeys(effects.to_wake)))
     await asyncio.gather(*(backend.bus.stop_run(run.id) for run in effects.halted))
     return effects.halted
 
@@ -112,4 +113,6 @@ def _stop(connection: Connection, agent_id: str, trip: TrippedSwitch, effects: _
         kill_switch_state.revoke_pass_leases(connection, agent_id)
         effects.halted = kill_switch_state.live_runs(connection, agent_id)
         for run in effects.halted:
-            effects.passes = turns.abort_run(connection, run, turns.RunEnding("error", reason), None)
+            effects.to_wake += turns.abort_run(connection, run, turns.RunEnding("error", reason), None)
+    told = {run.request.channel_id for run in effects.halted}
+    effects.to_wake += outbox.tell_person(connection, agent_id, "stopped", reason, skipping=told)

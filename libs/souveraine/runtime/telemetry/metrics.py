@@ -39,4 +39,5 @@ MODEL_CALLS = _counter("model_calls", "Attempts at a chat call", "provider", "ou
 MODEL_FIRST_TOKEN = _timer("model_first_token", "From a chat call to its first token", "provider")
 TOKENS = _counter("tokens", "Tokens used", "provider", "kind", "purpose")
 DELIVERIES = _counter("deliveries", "Deliveries sent, and attempts that failed", "queue", "outcome")
+FAILED_DELIVERIES = _gauge("failed_deliveries", "Deliveries that were given up and are still kept", "queue")
 DISK_FREE = _gauge("disk_free_bytes", "Free space", "volume")

@@ -8,6 +8,7 @@ from sqlalchemy import Column, ColumnElement, Connection, select, true, update
 from souveraine.store.admin.imports import HIDDEN_SECONDS
 from souveraine.store.background import schedule_states
 from souveraine.store.channels.channels import channels
+from souveraine.store.channels.outbox import PENDING, outbox
 from souveraine.store.db.engine import Now
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
 from souveraine.store.policy.kill_switch_state import webhook_calls
@@ -56,6 +57,8 @@ def _times_too_far_ahead(waits: MaxDelays) -> list[tuple[Column[Any], ColumnElem
         (tasks.c.created_at, true(), 0, 0),
         (conversations.c.waiting_until, true(), waits.approval, waits.approval),
         (webhook_calls.c.due_at, true(), waits.webhook, 0),
+        # A receiver may ask for any rest, so only an attempt that lies ahead shows that the clock went back.
+        (outbox.c.due_at, PENDING & (outbox.c.attempted_at > Now() + SLACK_SECONDS), 0, 0),
     ]
     return [
         (column, among & (column > Now() + (longest + SLACK_SECONDS)), seconds)

@@ -1,11 +1,12 @@
 """Reads runs. `store.turns` has the transactions that start, advance and end one."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, bindparam, select, update
 
 from souveraine.domain.messages import total_usage
 from souveraine.errors import NotFound
@@ -138,6 +139,11 @@ def list_runs(connection: Connection, user_id: str, wanted: RunFilter, page: Pag
     if wanted.background is not None:
         query = query.where(runs.c.request[("client_data", "background")].as_boolean() == wanted.background)
     return [run_from_row(row) for row in fetch_page(connection, query, runs, runs.c.created_at, page)]
+
+
+def record_callback(connection: Connection, run_id: str, status_code: int | None, error: str | None) -> None:
+    attempt = {"sent_at": time.time(), "status_code": status_code, "error": error}
+    connection.execute(update(runs).where(runs.c.id == run_id).values(callback=attempt))
 
 
 def output_of(connection: Connection, run: Run) -> list[Message]:

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
 
 from souveraine.domain.passes import FACTS
-from souveraine.domain.scrubber import Scrubber
+from souveraine.domain.scrubber import PLACEHOLDER, Scrubber
 from souveraine.store.agent.agents import tags_of
 from souveraine.store.agent.tasks import REDONE
 from souveraine.store.background.belief_jobs import belief_answers, ingest_jobs
@@ -19,6 +19,7 @@ from souveraine.store.background.notices import notices
 from souveraine.store.background.pass_notes import pass_notes
 from souveraine.store.background.thoughts import thoughts
 from souveraine.store.channels.inbox import channel_inbox
+from souveraine.store.channels.outbox import outbox
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
 from souveraine.store.policy.constitutions import constitutions
 from souveraine.v1.events_pb2 import Notice
@@ -78,6 +79,7 @@ class RecordCleaner:
             strings(channel_inbox, "text"),
             strings(compaction_requests, "outcome"),
             strings(ingest_jobs, "source", "topics", "refusal", "error", "text"),
+            (outbox, ("text", "message_ids", "parts_sent", "last_error"), self._delivery),
             (notices, ("body",), self._notice),
             (thoughts, ("content",), self._thought),
             strings(pass_notes, "text"),
@@ -105,6 +107,14 @@ class RecordCleaner:
         kind = notice.WhichOneof("kind")
         said = [value for _, value in getattr(notice, kind).ListFields()] if kind else []
         return None if self._mentions(said) else {}
+
+    def _delivery(self, row: Row) -> Row | None:
+        """One that is partly sent goes whole, since its remaining parts would no longer line up."""
+        cleaned = {
+            name: self._scrubber.clean_strings(row[name], quoting=True) for name in ("text", "last_error")
+        }
+        is_spoilt = cleaned["text"] != row["text"] and (row["parts_sent"] or cleaned["text"] == PLACEHOLDER)
+        return None if is_spoilt or self._scrubber.message_ids.intersection(row["message_ids"]) else cleaned
 
     def _thought(self, row: Row) -> Row:
         """The row stays, so that what is left of the thought in the inbox does not surface again."""

@@ -212,3 +212,6 @@ class AttachBody(ResumeBody, SendBody):
 
 class AsyncBody(SendBody):
     callback_url: str | None = None
+
+    def run_request(self) -> RunRequest:
+        return super().run_request().model_copy(update={"callback_url": self.callback_url or None})

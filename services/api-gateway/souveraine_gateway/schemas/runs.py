@@ -1,11 +1,13 @@
 """Letta's runs and steps: the queries that list them, and their JSON."""
 
+from collections.abc import Sequence
+
 from souveraine.domain.ids import renamed_id
 from souveraine.store.conversation.conversations import default_conversation_id
-from souveraine.store.conversation.runs import Run, RunFilter, Status
+from souveraine.store.conversation.runs import Run, RunFilter, Status, end_of
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.schemas.common import Body, Json, Moment, Paging, date
-from souveraine_gateway.schemas.messages import error_json
+from souveraine_gateway.schemas.messages import end_json, error_json, message_json
 from souveraine_gateway.schemas.usage import usage_json
 
 
@@ -14,6 +16,7 @@ def shown_conversation_id(agent_id: str, conversation_id: str) -> str:
 
 
 def run_json(run: Run) -> Json:
+    callback = run.callback or {}
     return {
         "id": run.id,
         "agent_id": run.agent_id,
@@ -25,7 +28,21 @@ def run_json(run: Run) -> Json:
         "completed_at": date(run.completed_at),
         "total_duration_ns": run.completed_at and int((run.completed_at - run.created_at) * 1e9),
         "metadata": {"error": error_json(run.id, run.stop_reason or "error", run.error)} if run.error else {},
+        "callback_url": run.request.callback_url,
+        "callback_sent_at": date(callback.get("sent_at")),
+        "callback_status_code": callback.get("status_code"),
+        "callback_error": callback.get("error"),
     }
+
+
+def callback_json(run: Run, output: Sequence[Message]) -> Json:
+    """Letta's payload, with the agent's id beside it."""
+    shown, types = run_json(run), run.request.client_data.get("include_return_message_types")
+    stop_reason, usage = end_json(run.id, end_of(run.stop_reason or "error", run.error, output))
+    messages = [piece for message in output for piece in message_json(message, types)]
+    result = {"messages": messages, "stop_reason": stop_reason, "usage": usage}
+    head = {name: shown[name] for name in ("agent_id", "status", "completed_at")}
+    return {"run_id": run.id, **head, "metadata": shown["metadata"] | {"result": result}}
 
 
 class CancelBody(Body):

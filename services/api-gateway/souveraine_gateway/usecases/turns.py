@@ -21,6 +21,7 @@ from souveraine_gateway.schemas.inputs import ApprovalInput, MessageInput, Strea
 from souveraine_gateway.schemas.notices import allowed_bandwidth
 from souveraine_gateway.streams.follower import FROM_STORE, RunFollower
 from souveraine_gateway.streams.notices import missed_notices, with_notices
+from souveraine_gateway.usecases.callbacks import check_callback_url
 from souveraine_gateway.usecases.context import RequestContext
 
 StartRun = Callable[[Connection], tuple[Run, bool]]
@@ -60,6 +61,7 @@ async def queue_message(
     options: StreamOptions,
 ) -> Run:
     """Starts a run without following it."""
+    await check_callback_url(context.settings, request.callback_url)
     run, _ = await commit_run(context, start_transaction(context, conversation, inputs, request, options))
     return run
 

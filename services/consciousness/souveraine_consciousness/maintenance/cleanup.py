@@ -1,4 +1,4 @@
-"""Expires approvals, rolls up usage, and finishes creating and deleting agents."""
+"""Expires approvals, rolls up usage, prunes the outbox, and finishes creating and deleting agents."""
 
 import contextlib
 import logging
@@ -13,6 +13,7 @@ from souveraine.errors import NotFound, SouveraineError
 from souveraine.store.account import usage
 from souveraine.store.agent import agents
 from souveraine.store.agent.agents import Transition
+from souveraine.store.channels import deliveries
 from souveraine.store.conversation import conversations
 from souveraine_consciousness.common.workspace.folder import remove_workspace
 
@@ -35,6 +36,11 @@ async def roll_up_usage(backend: Backend) -> None:
     today = int(time.time() // usage.DAY_SECONDS)
     while await backend.store.write(usage.roll_up, today):
         pass
+
+
+async def prune_outbox(backend: Backend) -> None:
+    if await backend.store.read(deliveries.needs_pruning):
+        await backend.store.write(deliveries.prune)
 
 
 async def finish_transitions(backend: Backend) -> None:

@@ -6,7 +6,12 @@ from souveraine.core.backend import Backend
 from souveraine.core.forgetting import finish_abandoned
 from souveraine.core.forgetting.wipe import wipe_if_due
 from souveraine.core.git_flags import deliver_overdue_git_choices
-from souveraine_consciousness.maintenance.cleanup import expire_approvals, finish_transitions, roll_up_usage
+from souveraine_consciousness.maintenance.cleanup import (
+    expire_approvals,
+    finish_transitions,
+    prune_outbox,
+    roll_up_usage,
+)
 from souveraine_consciousness.maintenance.clock import follow_clock
 from souveraine_consciousness.maintenance.facts import queue_first_tidy_ups
 from souveraine_consciousness.maintenance.kill_switches import watch_kill_switches
@@ -21,6 +26,7 @@ MAINTENANCE: dict[Callable[[Backend], Awaitable[None]], float] = {
     wipe_if_due: 5,
     deliver_overdue_git_choices: 5,
     follow_clock: 5,
+    prune_outbox: 60,
     queue_first_tidy_ups: 600,
     roll_up_usage: 3600,
 }

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from fastapi import Query
 
-from souveraine.errors import Invalid
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
 from souveraine_gateway.schemas.agents import TagQuery
 from souveraine_gateway.schemas.common import Json
@@ -21,8 +20,6 @@ router = new_router("agents")
 @router.post("/agents/{agent_id}/messages/async")
 async def send_without_waiting(context: Context, agent_id: str, body: AsyncBody) -> Json:
     _, conversation = await turns.addressed_conversation(context, agent_id, body.messages or ())
-    if body.callback_url:
-        raise Invalid("callback_url is not supported. Poll the run, or follow the agent's events.")
     options = body.stream_options("minimal").model_copy(update={"background": True})
     run = await turns.queue_message(context, conversation, body.inputs(), body.run_request(), options)
     return run_json(run)

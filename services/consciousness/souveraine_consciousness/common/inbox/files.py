@@ -18,6 +18,7 @@ from souveraine.store.agent.tasks import Task
 from souveraine.store.background import thoughts
 from souveraine.store.background.notices import add_notices
 from souveraine.store.background.thoughts import SurfacedThought
+from souveraine.store.channels import outbox
 from souveraine.v1.events_pb2 import Notice
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change
 from souveraine_consciousness.common.inbox.surfacing import notice_of, surface_next
@@ -74,6 +75,7 @@ async def update_inbox(job: Job, task: Task, posted: Sequence[InboxItem]) -> Non
     def surface(connection: Connection) -> tuple[set[str], list[SurfacedThought]]:
         tasks.extend_lease(connection, job.lease, backend.settings.consciousness.lease_seconds)
         if posted:
+            _send_urgent(connection, agent.id, new)
             waiting, turn = [*inbox.waiting_items(boxes), *new], task.first_number or task.number
             surface_next(connection, agent.id, waiting, task.conversation_id, turn)
         # Passes date their thoughts, so one without a date that is back in a box was typed in again.
@@ -92,6 +94,15 @@ async def update_inbox(job: Job, task: Task, posted: Sequence[InboxItem]) -> Non
         await publish_notices(
             backend.bus, agent.id, await backend.store.write(_mark_filed, agent.id, unfiled)
         )
+
+
+def _send_urgent(connection: Connection, agent_id: str, new: Sequence[InboxItem]) -> None:
+    """They do not wait for the person's next message. The key keeps a repeated job from doubling one."""
+    if urgent := [item for item in new if item.priority == "high"]:
+        known = thoughts.surfaced_ids(connection, agent_id)
+        for item in (item for item in urgent if item.id not in known):
+            text = f"An urgent thought from my subconscious: {item.content}"
+            outbox.tell_person(connection, agent_id, "thought", text, key=item.id)
 
 
 def _mark_filed(connection: Connection, agent_id: str, filed: Sequence[SurfacedThought]) -> list[Notice]:

@@ -1,13 +1,12 @@
 """An HTTP GET with a size limit. Imported on first use, since most workers never need an HTTP client."""
 
-import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import aiohttp
-from aiohttp.abc import AbstractResolver, ResolveResult
 
 from souveraine.errors import Unavailable
+from souveraine.runtime.pinned_resolver import PinnedResolver
 
 MAX_BODY_BYTES = 2 << 20
 """The limit after decompression. The rest is not read."""
@@ -23,36 +22,11 @@ class Answer:
     cut_short: bool
 
 
-class _Pinned(AbstractResolver):
-    """A resolver that gives the addresses that were checked, whatever the name resolves to by now."""
-
-    def __init__(self, addresses: Sequence[str]) -> None:
-        self._addresses = addresses
-
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
-    ) -> list[ResolveResult]:
-        return [
-            ResolveResult(
-                hostname=host,
-                host=address,
-                port=port,
-                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
-                proto=0,
-                flags=socket.AI_NUMERICHOST,
-            )
-            for address in self._addresses
-        ]
-
-    async def close(self) -> None:
-        pass
-
-
 async def get(
     url: str, host: str, *, addresses: Sequence[str] = (), query: Mapping[str, str] | None = None
 ) -> Answer:
     """Follows no redirect and uses no proxy. Errors name the host, since a URL may hold a password."""
-    connector = aiohttp.TCPConnector(resolver=_Pinned(addresses) if addresses else None)
+    connector = aiohttp.TCPConnector(resolver=PinnedResolver(addresses) if addresses else None)
     try:
         async with (
             aiohttp.ClientSession(connector=connector, headers={"User-Agent": "Souveraine"}) as session,
