@@ -28,11 +28,22 @@ groups:
         annotations:
           summary: More than a tenth of the turns fail. Each run's error gives the reason.
       - alert: SouverainePassBehind
-        expr: max by (queue) (souveraine_queue_lag_seconds{queue!="turn"}) > 1800
+        expr: max by (queue) (souveraine_queue_lag_seconds{queue!~"turn|outbox|callbacks"}) > 1800
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: "The pass {{ $labels.queue }} is half an hour behind. An agent's /passes route gives its last error."
+      - alert: SouveraineDeliveriesLate
+        expr: max by (queue) (souveraine_queue_lag_seconds{queue=~"outbox|callbacks"}) > 600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Deliveries wait in the queue {{ $labels.queue }}. `souveraine doctor` says why."
+      - alert: SouveraineDeliveriesFailed
+        expr: max by (queue) (souveraine_failed_deliveries) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Deliveries in the queue {{ $labels.queue }} were given up. `souveraine doctor` says why."
       - alert: SouveraineProviderFailing
         expr: >-
           sum by (provider) (rate(souveraine_model_calls_total{outcome="failed"}[10m]))

@@ -20,6 +20,8 @@ from souveraine.settings.server import ServerSettings
 from souveraine.store.account import users
 from souveraine.store.db.lost_store import StoreLost, has_had_agents
 from souveraine_gateway.app import create_app
+from souveraine_gateway.channels.callbacks import send_callbacks
+from souveraine_gateway.channels.outbox_metrics import report_outbox
 from souveraine_gateway.channels.runner import ChannelRunner
 from souveraine_gateway.http.auth import is_loopback
 from souveraine_gateway.http.protocol import BoundedHeadProtocol
@@ -52,6 +54,8 @@ async def serve(settings: Settings) -> None:
                 stopping=asyncio.Future(),
             )
             background.start(ChannelRunner(gateway).run())
+            background.start(send_callbacks(gateway))
+            report_outbox(backend.store)
             config = uvicorn.Config(
                 create_app(gateway),
                 http=BoundedHeadProtocol,

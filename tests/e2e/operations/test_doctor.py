@@ -21,7 +21,7 @@ def examined(stack):
 
 def test_a_sound_server_passes_every_check(stack):
     findings = {each["name"]: each for each in json.loads(done(stack.cli("doctor", "--json")).stdout)}
-    assert findings.keys() == PARTS | {"memory", "passes", "model", "window", "sandbox"}
+    assert findings.keys() == PARTS | {"memory", "passes", "deliveries", "model", "window", "sandbox"}
     assert findings["window"]["detail"] == "32,768 tokens"
     assert findings["sandbox"]["detail"] == "starts on a turn worker"
 

@@ -15,7 +15,7 @@ from souveraine_gateway.usecases.callbacks import callback_secret
 from tests.support.deliveries import Outbox, Receiver
 from tests.support.docs import examples
 from tests.support.forgetting import forget, new_word
-from tests.support.model import Call, Fail, Say
+from tests.support.model import Fail, Say
 from tests.support.schedules import listed, use
 from tests.support.waiting import wait_until
 
@@ -67,7 +67,9 @@ def send(letta, agent, receiver):
     return send
 
 
-def test_the_outcome_is_posted_signed_and_noted_on_the_run(stack, letta, agent, script, receiver, outbox, send):
+def test_the_outcome_is_posted_signed_and_noted_on_the_run(
+    stack, letta, agent, script, receiver, outbox, send
+):
     script.then(Say("Bonjour, ça va?", reasoning="French."))
     run = send(include_return_message_types=["assistant_message"])
     assert (run.callback_url, run.callback_sent_at) == (receiver.url, None)
@@ -112,7 +114,7 @@ def test_failures_and_backlog_show_in_the_run_in_doctor_and_in_metrics(
     send()
     resting = outbox.wait_for(status="pending", failures=1)
 
-    findings = json.loads(stack.cli("doctor", "--json").stdout)["checks"]
+    findings = json.loads(stack.cli("doctor", "--json").stdout)
     gave_up, waits = [each["detail"] for each in findings if each["name"] == "deliveries"]
     assert "to callbacks failed" in gave_up and "307" in gave_up
     assert "to callbacks waiting" in waits and "503" in waits
@@ -144,7 +146,9 @@ def test_a_schedule_calls_back_unless_the_model_wrote_it(letta, agent, script, r
     assert routes.retrieve(yearly.id, agent_id=agent.id).message.callback_url == receiver.url
     script.then(Say("Morning.", reasoning="Hmm."))
     types = ["assistant_message"]
-    routes.create(agent.id, schedule={"scheduled_at": time.time()}, include_return_message_types=types, **options)
+    routes.create(
+        agent.id, schedule={"scheduled_at": time.time()}, include_return_message_types=types, **options
+    )
     outbox.wait_for(status="sent")
     [message] = json.loads(receiver.posts[0].body)["metadata"]["result"]["messages"]
     assert message["content"] == "Morning."

@@ -60,7 +60,9 @@ def test_a_reply_of_several_steps_arrives_whole_and_a_turn_from_elsewhere_does_n
     letta, agent, script, outbox
 ):
     letta.agents.messages.create(agent.id, input="From the viewport")
-    script.then(Call("memory", LOOK, text="Let me look.", reasoning="Hmm."), Say("Found it.", reasoning="Aha."))
+    script.then(
+        Call("memory", LOOK, text="Let me look.", reasoning="Hmm."), Say("Found it.", reasoning="Aha.")
+    )
     outbox.person.say("Where is it?")
     outbox.person.wait_for("Found it.")
     assert received(outbox) == ["Let me look.\n\nFound it."]
@@ -92,7 +94,9 @@ def test_flood_control_on_the_second_part_repeats_nothing(script, telegram, outb
     assert telegram.too_early == 0
 
 
-def test_an_outage_of_hours_loses_nothing_and_keeps_the_order(stack, letta, agent, script, telegram, outbox, store):
+def test_an_outage_of_hours_loses_nothing_and_keeps_the_order(
+    stack, letta, agent, script, telegram, outbox, store
+):
     telegram.down = True
     for number in (1, 2):
         script.then(Say(f"Reminder {number}"))
@@ -141,7 +145,9 @@ def test_quiet_hours_hold_what_the_person_did_not_ask_for(script, outbox):
     assert received(outbox) == ["Your pills!", "Good evening.", "Just checking in."]
 
 
-def test_a_scheduled_turn_asks_for_approval_unless_that_is_over_before_it_leaves(letta, agent, script, outbox):
+def test_a_scheduled_turn_asks_for_approval_unless_that_is_over_before_it_leaves(
+    letta, agent, script, outbox
+):
     letta.agents.tools.update_approval("memory", agent_id=agent.id, body_requires_approval=True)
     outbox.set_quiet(outbox.channel)
     script.then(Call("memory", LOOK), Call("memory", {"command": "ls", "path": "``` **x**"}))
@@ -160,7 +166,7 @@ def test_a_scheduled_turn_asks_for_approval_unless_that_is_over_before_it_leaves
 
 def test_only_urgent_thoughts_are_sent_and_each_once(letta, http, agent, script, outbox):
     thoughts = [{"text": "The dose was wrong.", "priority": "high"}, {"text": "Nice day.", "priority": "low"}]
-    script.on_schema(ASTER, review(thoughts=thoughts), review(thoughts=thoughts))
+    script.on_schema("n1", review(alerts=thoughts), review(alerts=thoughts))
     for text in ("How much do I take?", "Thanks"):
         letta.agents.messages.create(agent.id, input=text)
         wait_until(lambda: not any(one["lag"] for one in http.get(f"{outbox.path}/passes").json()))

@@ -1,9 +1,6 @@
 import re
 import uuid
 
-import letta_client
-import pytest
-
 from scripts.reference.letta_sdk import sdk_calls
 from tests.support.chat import ended_run, history, kinds, say
 from tests.support.model import Call, Gate, Say
@@ -25,15 +22,13 @@ def test_unsupported_routes_check_ownership_and_then_refuse_for_good(stack, lett
             assert stranger.request(call.method, path, json={}).status_code == 404, call
 
 
-def test_an_async_send_returns_before_the_reply_and_takes_no_callback(letta, script, agent):
+def test_an_async_send_returns_before_the_reply(letta, script, agent):
     gate = Gate()
     script.then(Say("Later.", hold=gate))
     run = letta.agents.messages.create_async(agent.id, input="Hi")
     assert run.background and not letta.runs.retrieve(run.id).completed_at
     gate.open()
     assert ended_run(letta, run.id).status == "completed"
-    with pytest.raises(letta_client.BadRequestError, match="callback_url is not supported"):
-        letta.agents.messages.create_async(agent.id, input="Hi", callback_url="http://127.0.0.1/done")
 
 
 def test_a_reset_empties_the_context_even_of_a_waiting_call(letta, script):

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable
+import traceback
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -12,9 +13,10 @@ from souveraine.domain.backoff import rest_seconds
 from souveraine.domain.text import printable_line
 from souveraine.errors import NotFound, Unavailable
 from souveraine.runtime.telemetry import metrics
-from souveraine.store.channels import outbox, sending
+from souveraine.store.channels import channels, outbox, sending
 from souveraine.store.channels.channels import ChannelRecord
 from souveraine.store.channels.outbox import Delivery
+from souveraine.store.channels.sending import NextDelivery
 from souveraine.store.db.leases import LeaseLost
 from souveraine_gateway.channel_kinds.interface import Button, Channel, ChatChannel, Refused, TryLater
 from souveraine_gateway.usecases.context import Gateway
@@ -28,7 +30,13 @@ _LONGEST_REST_SECONDS = 60
 _MOST_CRASHES = 5
 _ERROR_CHARACTERS = 500
 
-_Record = Callable[[Connection], None]
+
+@dataclass(frozen=True)
+class _Outcome:
+    is_last: bool = False
+    error: str | None = None
+    rest: float | None = None
+    """After an error, the seconds until the next attempt. None if there is to be none."""
 
 
 async def deliver_to_channel(gateway: Gateway, record: ChannelRecord, channel: Channel) -> None:
@@ -59,7 +67,7 @@ async def _send_next(gateway: Gateway, record: ChannelRecord, channel: Channel) 
     if found.outdated:
         await gateway.store.write(sending.discard, found.delivery)
         return 0
-    attempt = asyncio.create_task(_attempt_and_record(gateway, channel, found.chat, found.delivery))
+    attempt = asyncio.create_task(_attempt(gateway, record, channel, found))
     try:
         await asyncio.shield(attempt)
     except asyncio.CancelledError:
@@ -71,20 +79,29 @@ async def _send_next(gateway: Gateway, record: ChannelRecord, channel: Channel) 
     return 0
 
 
-async def _attempt_and_record(gateway: Gateway, channel: Channel, chat: str, delivery: Delivery) -> None:
-    record = await _attempt(channel, chat, delivery)
+async def _attempt(gateway: Gateway, record: ChannelRecord, channel: Channel, found: NextDelivery) -> None:
+    outcome = await _send_part(channel, found.chat, found.delivery)
+    if outcome.error:
+        log.warning("not delivered", extra={"delivery_id": found.delivery.id, "reason": outcome.error})
+        metrics.DELIVERIES.labels("outbox", "failed" if outcome.rest is None else "retried").inc()
+    elif outcome.is_last:
+        metrics.DELIVERIES.labels("outbox", "sent").inc()
+        metrics.WAIT_SECONDS.labels("outbox").observe(time.time() - found.delivery.created_at)
     while True:
         try:
-            return await gateway.store.write(record)
-        except Unavailable:
+            await gateway.store.write(_record, found.delivery, outcome)
+            break
+        except Unavailable:  # Giving up here would send the part again.
             await asyncio.sleep(_POLL_SECONDS)
+    if not isinstance(channel, ChatChannel):
+        # It receives nothing, so only sending can show whether it works.
+        await gateway.store.write(channels.record_health, record, outcome.error)
 
 
-async def _attempt(channel: Channel, chat: str, delivery: Delivery) -> _Record:
-    """Sends the row's next part. Returns the transaction that records how that went."""
+async def _send_part(channel: Channel, chat: str, delivery: Delivery) -> _Outcome:
+    index, rest = delivery.parts_sent, rest_seconds(delivery.failures, _LONGEST_REST_SECONDS)
     try:
         parts = channel.split(_text_for(channel, delivery))
-        index = delivery.parts_sent
         is_last = index + 1 >= len(parts)
         buttons = [Button(*pair) for pair in delivery.buttons if is_last]
         if index < len(parts):
@@ -93,30 +110,34 @@ async def _attempt(channel: Channel, chat: str, delivery: Delivery) -> _Record:
     except LeaseLost:
         raise
     except Refused as error:
-        return _failure(delivery, str(error), None)
-    except (TryLater, Unavailable, TimeoutError) as error:
-        asked = error.seconds if isinstance(error, TryLater) else None
-        rest = rest_seconds(delivery.failures, _LONGEST_REST_SECONDS, asked)
-        return _failure(delivery, str(error) or f"no answer within {_SEND_SECONDS} s", rest)
+        return _Outcome(error=_line(error))
+    except TryLater as error:
+        return _Outcome(
+            error=_line(error), rest=rest_seconds(delivery.failures, _LONGEST_REST_SECONDS, error.seconds)
+        )
+    except Unavailable as error:
+        return _Outcome(error=_line(error), rest=rest)
+    except TimeoutError:
+        return _Outcome(error=f"no answer within {_SEND_SECONDS} s", rest=rest)
     except Exception as error:
         # A fault of ours must not block the channel for days. Its text may hold the token, so it is not kept.
-        reason = f"sending failed with {type(error).__name__}"
+        log.error("sending failed", extra={"trace": "".join(traceback.format_tb(error.__traceback__))})
         again = delivery.failures + 1 < _MOST_CRASHES
-        return _failure(
-            delivery, reason, rest_seconds(delivery.failures, _LONGEST_REST_SECONDS) if again else None
-        )
-    if not is_last:
-        return lambda connection: sending.record_part(connection, delivery)
-    metrics.DELIVERIES.labels("outbox", "sent").inc()
-    metrics.WAIT_SECONDS.labels("outbox").observe(time.time() - delivery.created_at)
-    return lambda connection: sending.record_sent(connection, delivery)
+        return _Outcome(error=f"sending failed with {type(error).__name__}", rest=rest if again else None)
+    return _Outcome(is_last=is_last)
 
 
-def _failure(delivery: Delivery, error: str, rest: float | None) -> _Record:
-    reason = printable_line(error, _ERROR_CHARACTERS)
-    log.warning("not delivered", extra={"delivery_id": delivery.id, "reason": reason})
-    metrics.DELIVERIES.labels("outbox", "failed" if rest is None else "retried").inc()
-    return lambda connection: sending.record_failure(connection, delivery, reason, rest)
+def _record(connection: Connection, delivery: Delivery, outcome: _Outcome) -> None:
+    if outcome.error:
+        sending.record_failure(connection, delivery, outcome.error, outcome.rest)
+    elif outcome.is_last:
+        sending.record_sent(connection, delivery)
+    else:
+        sending.record_part(connection, delivery)
+
+
+def _line(error: Exception) -> str:
+    return printable_line(str(error), _ERROR_CHARACTERS) or type(error).__name__
 
 
 def _text_for(channel: Channel, delivery: Delivery) -> str:
