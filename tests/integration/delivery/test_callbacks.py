@@ -174,13 +174,16 @@ def test_what_is_forgotten_meanwhile_is_not_posted(http, agent, script, receiver
     assert [word.encode() in post.body for post in receiver.posts] == [True, False]
 
 
-def test_one_gateway_posts_each_and_another_takes_over_when_it_dies(stack, agent, receiver, outbox, send):
+def test_one_gateway_posts_each_and_another_takes_over_when_it_dies(
+    stack, agent, receiver, outbox, send, monkeypatch
+):
     released = threading.Event()
     receiver.answers.append(lambda: released.wait(60) and (200, {}))
     send()
     wait_until(lambda: receiver.posts)
     stack.kill("gateway")
     released.set()
+    monkeypatch.setitem(stack.env, "SOUVERAINE_TELEMETRY__LISTEN", f"127.0.0.1:{free_port()}")
     stack.serve("gateway")
     stack.wait_healthy()
     # Spares the test the rest of the dead gateway's lease.

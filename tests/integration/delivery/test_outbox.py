@@ -71,7 +71,7 @@ def test_a_reply_of_several_steps_arrives_whole_and_a_turn_from_elsewhere_does_n
 
 def test_a_run_that_fails_or_is_cancelled_says_so(letta, agent, script, outbox):
     gate = Gate()
-    script.then(Call("memory", LOOK, text="Looking."), Fail(400, "no such model"))
+    script.then(Call("memory", LOOK, text="Looking."), Fail(401, "no such key"))
     script.then(Say("Half of a thought", hold=gate, after=2))
     outbox.person.say("One")
     outbox.person.wait_for("I could not answer")
@@ -80,7 +80,7 @@ def test_a_run_that_fails_or_is_cancelled_says_so(letta, agent, script, outbox):
     letta.agents.messages.cancel(agent.id)
     said, failure, cancelled = received(outbox)
     assert (said, cancelled) == ("Looking.", "Stopped before the reply was finished.")
-    assert "no such model" in failure
+    assert "no such key" in failure
 
 
 def test_flood_control_on_the_second_part_repeats_nothing(script, telegram, outbox):
