@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from souveraine_gateway.http.access import PUBLIC_PATHS
 from tests.support.keys import new_key
+from tests.support.telegram import TelegramServer
 
 ADVICE = "in tests/support/route_samples.py, so that the route is checked for other users' access"
 
@@ -114,6 +115,7 @@ class RouteSamples:
             "fact_id": liked["id"],
             "rejected_fact_id": disliked["id"],
             "job_id": post(f"{agent}/ingest", text=word)["id"],
+            "channel_id": post(f"{agent}/channels", **self._channel())["id"],
             "schedule_id": post(f"{agent}/schedule", **self._schedule())["id"],
         }
         """Path parameters that name something which is this user's alone."""
@@ -162,6 +164,8 @@ class RouteSamples:
             return {"files": {"file": self.agent_file}}
         if "requestBody" not in operation.spec:
             return {}
+        if operation.path.endswith("/channels"):
+            return {"json": self._channel()}
         said = [{"role": "user", "content": self.word}]
         bodies = {
             "/migration/definitions": {"agents": [{"id": f"agent-{uuid.uuid4()}", "name": self.word}]},
@@ -205,6 +209,11 @@ class RouteSamples:
 
     def _provider(self):
         return {"name": f"p{uuid.uuid4().hex}", "base_url": self._model_url}
+
+    def _channel(self):
+        """Of a new bot, whose stand-in is left running for as long as the stack may poll it."""
+        telegram = TelegramServer()
+        return {"kind": "telegram", "token": telegram.token, "api_url": telegram.url}
 
     def _file(self):
         return {"body": self.word, "description": "A note"}

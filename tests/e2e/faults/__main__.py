@@ -21,6 +21,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="decides the faults (default: 1)")
     parser.add_argument("--faults", type=_positive, default=100, help="how many (default: 100)")
     parser.add_argument("--store", choices=STORES, default="sqlite", help="default: sqlite")
+    parser.add_argument("--channels", action="store_true", help="aim half of the faults at a channel")
     parser.add_argument("--without-guard", choices=GUARDS, help="break the server, to see the checks fail")
     parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -52,7 +53,7 @@ def _run(options):
 
     folder, began = options.folder, time.monotonic()
     small_disk = folder / "disk"
-    rounds = plan(options.seed, options.faults, options.store, small_disk.is_mount())
+    rounds = plan(options.seed, options.faults, options.store, small_disk.is_mount(), options.channels)
     env = environment_without(options.without_guard) if options.without_guard else {}
     print(f"The server's log is {folder / 'server.log'}")
     with Rig(folder, small_disk, options.store, options.seed, seconded_in(rounds), env) as rig:
@@ -77,6 +78,7 @@ def _report(rounds, rig, workload, problems):
     print("\nFaults:", ", ".join(f"{kind} {count}" for kind, count in kinds.most_common()))
     groups = {
         "messages": workload.chatters,
+        "messages on Telegram": [workload.messenger],
         "block edits": [workload.editor],
         "pushes": [workload.pusher],
         "new agents": [workload.founder],
@@ -84,8 +86,10 @@ def _report(rounds, rig, workload, problems):
     for name, clients in groups.items():
         attempts = [attempt for client in clients for attempt in client.attempts]
         print(f"Acknowledged {name}: {sum(attempt.acknowledged for attempt in attempts)} of {len(attempts)}")
-    answered = sum(attempt.approved is not None for one in workload.chatters for attempt in one.attempts)
+    answered = sum(attempt.approved is not None for one in workload.speakers for attempt in one.attempts)
     [(taken_over,)] = rig.stack.sql("SELECT count(*) FROM runs WHERE claims > 1")
+    [(queued,)] = rig.stack.sql("SELECT count(*) FROM outbox")
+    print(f"Messages out to Telegram: {queued}, with {len(rig.telegram.sent) - queued} repeats.")
     print(f"Approvals answered: {answered}. Side effects: {rig.tools.runs.total()}.", end=" ")
     print(f"Runs that took more than one attempt: {taken_over}.\n")
     for name, found in problems.items():

@@ -8,11 +8,13 @@ from collections import Counter
 
 import pygit2
 
+from souveraine.domain.messages import text_of
 from souveraine.store.conversation.history import is_broken_reply
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, ROLE_TOOL, Message
 from souveraine_memfs.content import journal_format
 from souveraine_memfs.storage.commit_message import operations_in
 from souveraine_memfs.storage.signatures import verify_history
+from tests.e2e.faults.chat_checks import delivered_once
 from tests.e2e.faults.clients import BLOCK, PUSHED
 from tests.e2e.faults.outside import DIARY, ORDER, reply_to
 from tests.e2e.faults.rig import PATIENCE_SECONDS
@@ -50,7 +52,7 @@ class Inspection:
             *(self.runs_ended, self.conversations_answer, self.passes_caught_up, self.journals_whole),
             *(self.messages_kept, self.writes_kept, self.agents_kept, self.tools_ran_once),
             *(self.repositories_sound, self.signatures_hold, self.audit_holds, self.index_equals_rebuilt),
-            self.refusals_clean,
+            *(self.chat_delivered, self.refusals_clean),
         ]
         return {check.__name__.replace("_", " "): _outcome(check) for check in checks}
 
@@ -63,6 +65,34 @@ class Inspection:
             attempt = chatter.last_word(self._patience)
             if not attempt.reply or attempt.reply[1] != reply_to(attempt.token):
                 yield f"{attempt.token} got no reply"
+        if not self._crowd.messenger.last_word(self._patience):
+            yield "the chat on Telegram got no reply"
+
+    def chat_delivered(self):
+        messenger = self._crowd.messenger
+        for row in self._left("SELECT kind, status, last_error FROM outbox WHERE status != 'sent'"):
+            yield f"not sent: {row}"
+        rows = self._sql("SELECT run_id, kind FROM outbox WHERE channel_id = ?", messenger.channel_id)
+        endings = dict(
+            self._sql("SELECT id, stop_reason FROM runs WHERE conversation_id = ?", messenger.conversation_id)
+        )
+        for run_id in endings.keys() - {run_id for run_id, _ in rows}:
+            # A request that was abandoned before it could be sent is dropped.
+            if endings[run_id] != "requires_approval":
+                yield f"the chat was not told how {run_id} ended"
+        expected = []
+        for message in self._stored(messenger):
+            if (
+                any(call.name == "pay" for call in message.tool_calls)
+                and (message.run_id, "approval") in rows
+            ):
+                expected.append(f"approve:{message.id}")
+            elif (text := text_of(message.content)).startswith("Done") and not is_broken_reply(message):
+                expected.append(text)
+        telegram = self._rig.telegram
+        yield from delivered_once(telegram.sent, telegram.doubts(), expected, len(rows) - len(expected))
+        if telegram.too_early:
+            yield f"{telegram.too_early} sends ignored flood control"
 
     def passes_caught_up(self):
         for name, agent_id in self._left("SELECT DISTINCT pass_name, agent_id FROM tasks"):
@@ -70,7 +100,7 @@ class Inspection:
             yield f"{name} is behind for {agent_id}: {error}"
 
     def journals_whole(self):
-        for chatter in self._crowd.chatters:
+        for chatter in self._crowd.speakers:
             paths = self._git(chatter.agent_id, "ls-tree", "-r", "--name-only", "main", "journal").split()
             text = self._git(chatter.agent_id, "show", *(f"main:{path}" for path in paths))
             entries = [e for e in journal_format.parse(text) if e.conversation_id == chatter.conversation_id]
@@ -84,7 +114,7 @@ class Inspection:
             yield from once_and_in_order(f"{chatter.name}'s journal", found, said, said)
 
     def messages_kept(self):
-        for chatter in self._crowd.chatters:
+        for chatter in self._crowd.speakers:
             listed = self._rig.stack.letta().conversations.messages.list(
                 chatter.conversation_id,
                 order="asc",
@@ -110,7 +140,7 @@ class Inspection:
         if values and shown != values[-1]:
             yield f"the block shows {shown!r}, not {values[-1]}"
         yield from _acknowledged("the pushed file", self._tokens_in(pusher.agent_id, PUSHED), pusher)
-        for chatter in self._crowd.chatters:
+        for chatter in self._crowd.speakers:
             noted = [t for t in self._tokens_in(chatter.agent_id, DIARY) if t.startswith(chatter.name)]
             asked = [attempt.token for attempt in chatter.attempts if attempt.verb == "note"]
             yield from once_and_in_order("the diary", noted, asked, self._succeeded(chatter, "memory"))
@@ -140,7 +170,7 @@ class Inspection:
     def tools_ran_once(self):
         runs = self._rig.tools.runs
         yield from (f"{token} ran {count} times" for token, count in runs.items() if count > 1)
-        for chatter in self._crowd.chatters:
+        for chatter in self._crowd.speakers:
             for token in self._succeeded(chatter, "deliver", "pay"):
                 if not runs[token]:
                     yield f"{token} has a result, but never ran"

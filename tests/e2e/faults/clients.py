@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from tests.e2e.faults.outside import DIARY
+from tests.e2e.faults.outside import DIARY, reply_to
 from tests.e2e.faults.rig import PATIENCE_SECONDS
+from tests.support.channels import Bot
 from tests.support.chat import events
 from tests.support.git import Clone
 
@@ -176,6 +177,65 @@ def _stop_reason(told):
     return next((m["stop_reason"] for m in told if m["message_type"] == "stop_reason"), None)
 
 
+class Messenger(Client):
+    """Writes on Telegram, and never sends a message again: Telegram has taken it, so it must arrive."""
+
+    pause_seconds = 0.4
+
+    def pair(self):
+        bot = Bot(self.http, self.agent_id, self.rig.telegram).pair()
+        self.channel_id, self.conversation_id = bot.id, bot.created["conversation_id"]
+        self.chat, self._decided = bot.person, set()
+        return self
+
+    def last_word(self, patience):
+        """Whether a greeting is answered, and with it all that was sent before."""
+        self.stopping.clear()
+        self.attempts.append(attempt := Attempt(f"{self.name}-{len(self.attempts)}", "greet"))
+        self._say(attempt)
+        return self._wait(lambda: reply_to(attempt.token) in self.chat.texts, patience)
+
+    def act(self, attempt):
+        attempt.verb, seen = self.chance.choice(_VERBS), len(self.chat.received)
+        self._say(attempt)
+        if self.chance.random() < 0.2:
+            return False  # The next message comes during this turn.
+
+        def has_ended():
+            """A failure names no token. If it was an earlier message's, the next one just comes early."""
+            news = [sent.text for sent in self.chat.received[seen:] if not sent.buttons]
+            return any(text == reply_to(attempt.token) or not text.startswith("Done") for text in news)
+
+        return self._wait(has_ended, 2 * PATIENCE_SECONDS) and reply_to(attempt.token) in self.chat.texts
+
+    def _say(self, attempt):
+        self.chat.say(f"Please {attempt.verb} {attempt.token}.")
+        attempt.acknowledged = True
+
+    def _wait(self, condition, patience):
+        deadline = time.monotonic() + patience
+        while not condition():
+            if time.monotonic() > deadline or self.stopping.wait(0.05):
+                return False
+            self._decide_requests()
+        return True
+
+    def _decide_requests(self):
+        for sent in self.chat.received:
+            if not sent.buttons or sent.buttons["Approve"] in self._decided:
+                continue
+            self._decided.add(sent.buttons["Approve"])
+            for attempt in self.attempts:
+                if f'"{attempt.token}"' in sent.text:
+                    attempt.approved = self.chance.random() < 0.75
+                    label = "Approve" if attempt.approved else "Deny"
+                    # A reply names no request, so it is safe only for the latest.
+                    if attempt is self.attempts[-1] and self.chance.random() < 0.5:
+                        self.chat.say(f"/{label.lower()}")
+                    else:
+                        self.chat.press(sent, label)
+
+
 class Editor(Client):
     """Overwrites a block. It never tries an edit again, since nothing would mark that as a repeat."""
 
@@ -221,7 +281,7 @@ class AgentCreator(Client):
 
 
 class Workload:
-    """Two agents, one of which has two conversations at once."""
+    """Two agents, each of which has two conversations at once."""
 
     def __init__(self, rig, folder, seed):
         chances = (random.Random(f"{seed}/{number}") for number in itertools.count())
@@ -231,8 +291,10 @@ class Workload:
         self.editor = Editor("edit", rig, first, next(chances))
         self.pusher = Pusher("push", rig, second, next(chances)).clone(folder / "clone")
         self.founder = AgentCreator("agent", rig, "", next(chances))
+        self.messenger = Messenger("tess", rig, second, next(chances)).pair()
+        self.speakers = [*self.chatters, self.messenger]
         self.writers = [self.editor, self.pusher, self.founder]
-        self.clients = [*self.chatters, *self.writers]
+        self.clients = [*self.speakers, *self.writers]
 
     @contextlib.contextmanager
     def working(self):

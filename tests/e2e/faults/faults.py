@@ -8,11 +8,14 @@ import psutil
 
 from tests.e2e.faults import outside
 from tests.e2e.faults.rig import LEASE_SECONDS, PATIENCE_SECONDS, SERVICES, WORKERS, signal_all
+from tests.e2e.faults.telegram import TROUBLES
 from tests.support import disk
 from tests.support.waiting import wait_until
 
 MOMENTS = ("any time", "any time", "mid-reply", "mid-call", "mid-pass")
+CHANNEL_MOMENTS = ("mid-send", "mid-send", "mid-poll")
 _OVERLAP = 0.3
+_SLOW_TROUBLE = "hangs a poll"
 
 
 @contextlib.contextmanager
@@ -72,6 +75,10 @@ def _provider(rig, _, trouble):
             raise TimeoutError("nothing calls the model")
 
 
+def _telegram(rig, _, trouble):
+    return rig.telegram.troubled(trouble)
+
+
 def _full_disk(rig, _, spare_bytes):
     return disk.filled(rig.disk, spare_bytes)
 
@@ -92,6 +99,7 @@ KINDS = {
     "cut": _cut,
     "lose answers of": _lose_answers,
     "provider": _provider,
+    "telegram": _telegram,
     "full disk": _full_disk,
     "clients": _client,
 }
@@ -106,6 +114,14 @@ class Fault:
 
     def applied(self, rig, workload):
         return KINDS[self.kind](rig, workload, self.target)
+
+    def can_interrupt_a_send(self, rig):
+        """Whether it can keep a gateway from recording a send before the message is taken up again."""
+        if self.kind == "kill all" or (self.kind in ("kill", "freeze") and "gateway" in self.target):
+            return True
+        # A frozen process may hold a lock in the store.
+        blocks_store = self.kind in ("full disk", "freeze") or self.target == "postgres"
+        return blocks_store and rig.has_second_gateway
 
     def __str__(self):
         return self.kind if self.target is None else f"{self.kind} {self.target}"
@@ -125,12 +141,19 @@ class Round:
         return f"{' and '.join(map(str, self.faults))}, {self.moment}, for {self.seconds:.1f} s"
 
 
-def plan(seed, count, store, small_disk):
-    """Dealt from shuffled decks, the first of which has each sort of fault just once."""
+def plan(seed, count, store, small_disk, channels=False):
+    """Dealt from shuffled decks, the first of which has each sort of fault just once.
+
+    With `channels`, the first has those of a channel, and they make up about half of each later one.
+    """
     chance = random.Random(seed)
-    faults = _deck(chance, store, small_disk, extras=0)
+    faults = _channel_deck(chance) if channels else _deck(chance, store, small_disk, extras=0)
     while len(faults) < count:
-        faults += _deck(chance, store, small_disk, extras=3)
+        deck = _deck(chance, store, small_disk, extras=3)
+        if channels:
+            deck += [*_channel_deck(chance), *_channel_deck(chance), Fault("telegram", _SLOW_TROUBLE)]
+            chance.shuffle(deck)
+        faults += deck
     del faults[count:]
     rounds = []
     while faults:
@@ -139,14 +162,15 @@ def plan(seed, count, store, small_disk):
             together.append(faults.pop(0))
         past_lease = any(fault.kind == "freeze" for fault in together) or chance.random() < 0.15
         seconds = LEASE_SECONDS + chance.uniform(1.2, 2) if past_lease else chance.uniform(0.2, 1.2)
-        rounds.append(Round(tuple(together), chance.choice(MOMENTS), 0.4 * chance.random() ** 2, seconds))
+        moments = CHANNEL_MOMENTS if channels and any("gateway" in str(f) for f in together) else MOMENTS
+        rounds.append(Round(tuple(together), chance.choice(moments), 0.4 * chance.random() ** 2, seconds))
     return rounds
 
 
 def seconded_in(rounds):
-    """A frozen worker's lease matters only if another is there to take over."""
+    """A frozen process's lease matters only if another is there to take over."""
     targets = {f.target for one in rounds for f in one.faults if f.kind == "freeze"}
-    return sorted({"turn"} | targets.intersection(WORKERS))
+    return sorted({"turn"} | targets.intersection([*WORKERS, "gateway"]))
 
 
 def _deck(chance, store, small_disk, extras):
@@ -174,8 +198,17 @@ def _deck(chance, store, small_disk, extras):
     return deck
 
 
+def _channel_deck(chance):
+    deck = [Fault("telegram", trouble) for trouble in TROUBLES if trouble != _SLOW_TROUBLE]
+    deck += [Fault("kill", "gateways"), Fault("kill", "gateway"), Fault("freeze", "gateway")]
+    chance.shuffle(deck)
+    return deck
+
+
 def _can_overlap(first, second):
     def part(fault):
+        if "gateway" in str(fault):
+            return "gateway"
         return "nats" if "JetStream" in fault.kind else fault.target
 
     alone = first.kind in _ALONE or second.kind in _ALONE

@@ -18,6 +18,7 @@ from souveraine_cli.common.addresses import free_port, listening
 from souveraine_cli.supervisor.brokers import broker_child
 from souveraine_cli.supervisor.process_group import ProcessGroup
 from tests.e2e.faults.outside import Provider, Tools
+from tests.e2e.faults.telegram import Telegram
 from tests.support.postgres import Postgres
 from tests.support.stack import Stack, has_ended
 from tests.support.tcp_proxy import TcpProxy
@@ -41,12 +42,13 @@ _SETTINGS = {
 
 
 class Rig(contextlib.ExitStack):
-    """Data goes under `disk`, and the log under `folder`. `seconded` names workers that get a second."""
+    """Data goes under `disk`, and the log under `folder`. `seconded` names services that get a second."""
 
     def __init__(self, folder, disk, store="sqlite", seed=0, seconded=(), env=None):
         super().__init__()
         self.disk = disk
         self._seconds = dict.fromkeys(seconded)
+        self.has_second_gateway = "gateway" in seconded
         with contextlib.ExitStack() as cleanup:
             cleanup.push(self)
             self._build(folder, store, seed, env or {})
@@ -56,6 +58,7 @@ class Rig(contextlib.ExitStack):
     def _build(self, folder, store, seed, env):
         self.provider = self.enter_context(Provider(seed))
         self.tools = self.enter_context(Tools())
+        self.telegram = self.enter_context(Telegram())
         self._group = self.enter_context(contextlib.closing(ProcessGroup()))
         secret = secrets.token_hex(16)
         self._ports = {name: free_port() for name in ("nats", "redis", "memfs", "bifrost")}
@@ -92,6 +95,10 @@ class Rig(contextlib.ExitStack):
 
     def processes(self, name):
         """Empty if it is down. Only ever descendants of this process."""
+        if name == "gateways":
+            return self.processes("gateway") + (
+                self.processes("second gateway") if self.has_second_gateway else []
+            )
         if name == "postgres":
             pid = self._postgres.process.pid
         elif name in self._brokers:

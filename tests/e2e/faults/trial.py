@@ -28,6 +28,8 @@ def strike(rig, workload, one):
         "mid-reply": rig.provider.mid_reply,
         "mid-call": rig.tools.mid_call,
         "mid-pass": rig.provider.mid_pass,
+        "mid-send": rig.telegram.mid_send,
+        "mid-poll": rig.telegram.mid_poll,
     }
     moment = moments.get(one.moment)
     with contextlib.ExitStack() as faults:
@@ -37,18 +39,21 @@ def strike(rig, workload, one):
             time.sleep(one.head_start)
             for fault in one.faults:
                 faults.enter_context(fault.applied(rig, workload))
+                if fault.can_interrupt_a_send(rig):
+                    rig.telegram.interruptions.append(time.time())
         time.sleep(one.seconds)
     rig.revive()
 
 
 def _recover(rig, workload):
     """At once, or a later kill would set free whatever this round left stuck."""
-    before = [chatter.successes for chatter in workload.chatters]
+    before = [chatter.successes for chatter in workload.speakers]
 
     def every_conversation_answers():
         rig.revive()
-        now = zip(workload.chatters, before, strict=True)
-        return all(chatter.successes > count and not chatter.habit for chatter, count in now)
+        now = zip(workload.speakers, before, strict=True)
+        answered = all(speaker.successes > count for speaker, count in now)
+        return answered and not any(chatter.habit for chatter in workload.chatters)
 
     def the_server_is_healthy():
         rig.revive()

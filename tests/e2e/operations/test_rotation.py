@@ -13,6 +13,7 @@ from souveraine.settings.cluster import DATA_KEYS, HOLDERS, derived_data_key
 from souveraine.store import open_store
 from souveraine.store.account import providers
 from souveraine_cli.installation.secret_files import new_secret, with_own_secret
+from tests.support.channels import Bot
 from tests.support.commands import done, refusal
 from tests.support.git import Clone
 from tests.support.git_hosts import HttpsHost
@@ -20,6 +21,7 @@ from tests.support.model import Call, Say
 from tests.support.paths import ROOT
 from tests.support.route_samples import quick_mcp_server
 from tests.support.soul import ANYTHING
+from tests.support.telegram import TelegramServer
 from tests.support.waiting import wait_until
 
 TOOL = 'def token():\n    """Says."""\n    import os\n    return os.environ["TOKEN"].upper()'
@@ -52,7 +54,13 @@ def host(tmp_path):
         yield host
 
 
-def furnish(stack, script, host, tmp_path):
+@pytest.fixture
+def telegram():
+    with TelegramServer() as server:
+        yield server
+
+
+def furnish(stack, script, host, telegram, tmp_path):
     """Stores something under each data key. Returns a check that a running server can use it all."""
     http = stack.http(stack.settings().cluster.read_secret())
 
@@ -68,6 +76,7 @@ def furnish(stack, script, host, tmp_path):
     ask("PATCH", agent, memory={"remote_template": f"https://sam:token@127.0.0.1:{host.port}/remote.git"})
     ask("PUT", f"{agent}/constitution", constraints=[ANYTHING])
     server = ask("POST", "/v1/mcp-servers", server_name="echo", config=quick_mcp_server("Echoes."))
+    bot = Bot(http, agent_id, telegram).pair()
     with open_store(settings := stack.settings()) as store:
         row = providers.StoredProvider(
             "paid",
@@ -82,6 +91,7 @@ def furnish(stack, script, host, tmp_path):
         assert "KEPT" in http.post(f"{agent}/messages", json={"input": "Go"}).text
         assert http.get(f"{agent}/audit/verify").json()["valid"]
         assert http.get(f"/v1/mcp-servers/{server['id']}").json()["command"] == "sed"
+        assert bot.ask("Hello").text == "OK."
         wait_until(lambda: http.post(f"{agent}/git/push").is_success)
         [(sealed,)] = stack.sql("SELECT sealed_key FROM providers")
         assert unseal(stack.settings(), sealed, "providers") == "provider key"
@@ -90,9 +100,9 @@ def furnish(stack, script, host, tmp_path):
     return check
 
 
-def test_every_secret_is_rotated_and_restored_with_nothing_lost(new_stack, script, host, tmp_path):
+def test_every_secret_is_rotated_and_restored_with_nothing_lost(new_stack, script, host, telegram, tmp_path):
     stack = new_stack(SOUVERAINE_GIT__CA_FILE=host.ca_file)
-    check, old = furnish(stack, script, host, tmp_path), secrets_of(stack)
+    check, old = furnish(stack, script, host, telegram, tmp_path), secrets_of(stack)
     forged = stack.letta().agents.create().id
     stack.operator().put(f"/v1/agents/{forged}/constitution", json={"constraints": []}).raise_for_status()
     stack.sql(

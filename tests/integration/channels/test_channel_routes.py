@@ -38,7 +38,7 @@ def test_a_channel_that_cannot_work_is_refused_with_the_cause_and_not_stored(htt
         assert (answer.status_code, cause in answer.text) == (status, True), answer.text
         assert "wrong-secret" not in answer.text
     telegram.down = True
-    assert add(http, agent, telegram).status_code == 503
+    assert "answered 502" in add(http, agent, telegram).text
     assert http.get(f"/v1/agents/{agent.id}/channels").json() == []
 
 

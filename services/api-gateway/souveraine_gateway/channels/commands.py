@@ -13,10 +13,13 @@ HELP = """Write to me here, or send a photo.
 - /stop stops what I am doing.
 - /approve and /deny answer when I ask whether I may run a tool."""
 
-# Matrix's apps keep the slash for their own commands, and Telegram's may add the bot's name.
-_COMMAND = re.compile(
-    r"[/!](start|help|new|stop|approve|deny)(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL
-)
+NOTICE = "notice"
+"""The kind, in the outbox, of the server's own words."""
+
+_NAME = "(start|help|new|stop|approve|deny)"
+# Telegram's apps may add the bot's name.
+_COMMAND = re.compile(rf"/{_NAME}(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+_MENTION = re.compile(rf"(?<!\S)/(?={_NAME}\b)")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ def parse_command(text: str) -> Command:
     return Command(found[1].lower(), found[2] or "") if found else Command()
 
 
+def with_prefix(text: str, prefix: str) -> str:
+    """Writes the commands that a text names as they are typed on another kind of channel."""
+    return _MENTION.sub(prefix, text)
+
+
 def say(connection: Connection, channel_id: str, text: str) -> list[str]:
     """Queues an answer, which passes quiet hours since the person has just written. Returns whom to wake."""
-    return outbox.add(connection, channel_id, "notice", text, urgent=True)
+    return outbox.add(connection, channel_id, NOTICE, text, urgent=True)

@@ -19,6 +19,7 @@ from souveraine.store.channels.outbox import Delivery
 from souveraine.store.channels.sending import NextDelivery
 from souveraine.store.db.leases import LeaseLost
 from souveraine_gateway.channel_kinds.interface import Button, Channel, ChatChannel, Refused, TryLater
+from souveraine_gateway.channels.commands import NOTICE, with_prefix
 from souveraine_gateway.usecases.context import Gateway
 
 log = logging.getLogger(__name__)
@@ -72,6 +73,7 @@ async def _send_next(gateway: Gateway, record: ChannelRecord, channel: Channel) 
         await asyncio.shield(attempt)
     except asyncio.CancelledError:
         # A part that has left but is not recorded would be sent again by the next gateway.
+        await asyncio.wait([attempt, gateway.stopping], return_when=asyncio.FIRST_COMPLETED)
         await asyncio.wait([attempt], timeout=_FINISH_SECONDS)
         raise
     finally:
@@ -141,6 +143,8 @@ def _line(error: Exception) -> str:
 
 
 def _text_for(channel: Channel, delivery: Delivery) -> str:
+    if delivery.kind == NOTICE and isinstance(channel, ChatChannel):
+        return with_prefix(delivery.text, channel.command_prefix)
     if delivery.kind != outbox.APPROVAL:
         return delivery.text
     if isinstance(channel, ChatChannel):

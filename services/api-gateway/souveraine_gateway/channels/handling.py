@@ -22,7 +22,7 @@ from souveraine_gateway.schemas.inputs import (
 from souveraine_gateway.usecases.context import RequestContext
 from souveraine_gateway.usecases.turns import start_transaction
 
-_NOT_ANSWERED = "the user wrote a new message instead of answering with /approve or /deny"
+_NOT_ANSWERED = "the user wrote a new message instead of approving or denying it"
 
 
 class Handling:

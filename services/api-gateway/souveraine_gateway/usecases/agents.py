@@ -16,6 +16,7 @@ from souveraine.runtime.local_zone import server_zone
 from souveraine.store.agent import agents, git_choices, tools
 from souveraine.store.agent.agents import Agent, AgentConfig, AgentFilter, AgentOrder
 from souveraine.store.background import schedule_states
+from souveraine.store.channels import channels
 from souveraine.store.conversation import conversations, runs
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.db import schema
@@ -114,6 +115,9 @@ async def delete_agent(context: RequestContext, agent: Agent) -> None:
     def begin(connection: Connection) -> list[runs.Run]:
         agents.lock_agent(connection, agent.id)
         active = active_runs(connection, agent)
+        # Now, so that its bots fall silent and can be given to another agent.
+        for channel in channels.list_channels(connection, agent.id):
+            channels.delete_channel(connection, channel)
         agents.begin_deletion(connection, agent)
         return active
 

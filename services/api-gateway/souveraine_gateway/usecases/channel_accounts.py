@@ -19,7 +19,6 @@ from souveraine.store.channels.channels import ChannelRecord
 from souveraine_gateway.channel_kinds.guarded_client import guarded_client
 from souveraine_gateway.channel_kinds.interface import (
     Account,
-    BadAccount,
     Channel,
     Incoming,
     Refused,
@@ -30,11 +29,12 @@ from souveraine_gateway.channel_kinds.interface import (
 
 @contextlib.asynccontextmanager
 async def open_channel(
-    settings: Settings, record: ChannelRecord, save: Save, sealed_state: str = ""
+    settings: Settings, record: ChannelRecord, save: Save, sealed_state: str
 ) -> AsyncIterator[Channel]:
     kind: type[Channel] = importlib.import_module(f"souveraine_gateway.channel_kinds.{record.kind}").CHANNEL
-    state = base64.b64decode(unseal(settings, sealed_state, "tools")) if sealed_state else b""
-    account = Account(unseal(settings, record.sealed_token, "tools"), record.api_url, state)
+    account = Account(
+        unseal(settings, record.sealed_token, "tools"), record.api_url, _state(settings, sealed_state)
+    )
     # The service's own address is no user's choice, so it may be reached through the environment's proxy.
     http = guarded_client(_allowed_hosts(settings, record)) if record.api_url else httpx.AsyncClient()
     async with http:
@@ -49,17 +49,16 @@ def seal_state(settings: Settings, state: bytes) -> str:
     return seal(settings, base64.b64encode(state).decode(), "tools")
 
 
-async def prove_account(settings: Settings, record: ChannelRecord) -> tuple[str, str]:
+async def prove_account(settings: Settings, record: ChannelRecord, sealed_state: str) -> tuple[str, str]:
     """Returns the account's name, and an id that is the same for every channel with this account."""
     if record.api_url:
-        await check_url(record.api_url, _allowed_hosts(settings, record))
-    async with open_channel(settings, record, _save_nothing) as channel:
+        with contextlib.suppress(Unavailable):  # The check below says that the host cannot be found.
+            await check_url(record.api_url, _allowed_hosts(settings, record))
+    async with open_channel(settings, record, _save_nothing, sealed_state) as channel:
         try:
             name = printable_line(await channel.check(), 256)
-        except (BadAccount, Refused) as error:
+        except (TryLater, Refused) as error:
             raise Invalid(error_line(settings, record, error)) from None
-        except TryLater as error:
-            raise Unavailable(error_line(settings, record, error)) from None
         except (LookupError, TypeError, AttributeError):
             raise Invalid(f"the address does not answer as a {record.kind} server does") from None
         return name, derived_id("account", record.kind, channel.identity(name))
@@ -75,6 +74,13 @@ def without_token(settings: Settings, record: ChannelRecord, text: str) -> str:
 
 def error_line(settings: Settings, record: ChannelRecord, error: BaseException) -> str:
     return shorten(one_line(without_token(settings, record, str(error) or type(error).__name__)), 500)
+
+
+def _state(settings: Settings, sealed: str) -> bytes:
+    """Empty if the secret was lost, so that entering the token again is enough to start over."""
+    with contextlib.suppress(Unavailable):
+        return base64.b64decode(unseal(settings, sealed, "tools"))
+    return b""
 
 
 def _allowed_hosts(settings: Settings, record: ChannelRecord) -> Collection[str]:

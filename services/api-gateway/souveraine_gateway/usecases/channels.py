@@ -87,7 +87,8 @@ async def delete_channel(context: RequestContext, record: ChannelRecord) -> None
 async def _prove(context: RequestContext, record: ChannelRecord) -> tuple[str, str]:
     from souveraine_gateway.usecases.channel_accounts import prove_account
 
-    name, account = await prove_account(context.settings, record)
+    state = await context.gateway.store.read(channels.sealed_state, record.id)
+    name, account = await prove_account(context.settings, record, state)
     if record.kind in NOTIFYING_KINDS:
         # Nothing is read from a topic, so agents may share one.
         return name, derived_id("account", account, record.agent_id, record.chat or "")
