@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 def delivered_once(sent, doubts, expected, others):
     """`sent` is all that the person got, and `doubts` counts by id why a send's outcome was unknown.
 
-    `expected` holds, in order, the texts of the replies and the buttons' values of the requests, which are all
-    different. `others` is how many other messages were queued, such as failures, whose words may recur.
+    `expected` holds, in order, the texts of the replies and the buttons' values of the requests, which all
+    differ. `others` is how many other messages were queued, such as failures, whose words may recur.
     """
     copies, known = defaultdict(list), set(expected)
     for one in sent:
@@ -21,7 +21,7 @@ def delivered_once(sent, doubts, expected, others):
         if len(each) > 1 + _count(doubts, each[:-1]):
             yield f"{name!r} came {len(each)} times, though its outcome was known"
     if not others <= len(rest) <= others + _count(doubts, rest):
-        yield f"{others} other messages were queued, but {len(rest)} came: {Counter(one.text for one in rest)}"
+        yield f"{others} others were queued, but {len(rest)} came: {Counter(one.text for one in rest)}"
 
 
 def _count(doubts, sends):

@@ -91,8 +91,10 @@ def furnish(stack, script, host, telegram, tmp_path):
         assert "KEPT" in http.post(f"{agent}/messages", json={"input": "Go"}).text
         assert http.get(f"{agent}/audit/verify").json()["valid"]
         assert http.get(f"/v1/mcp-servers/{server['id']}").json()["command"] == "sed"
-        assert bot.ask("Hello").text == "OK."
         wait_until(lambda: http.post(f"{agent}/git/push").is_success)
+        [(state,)] = stack.sql("SELECT sealed_state FROM channels")
+        assert unseal(stack.settings(), state, "tools")
+        assert bot.ask("Hello").text == "OK."
         [(sealed,)] = stack.sql("SELECT sealed_key FROM providers")
         assert unseal(stack.settings(), sealed, "providers") == "provider key"
 

@@ -11,6 +11,13 @@ from tests.support.model import Gate, Say
 from tests.support.waiting import wait_until
 
 
+def wait_until_sends_are_recorded(stack, bot):
+    """A kill before that repeats the message, as Telegram has no idempotency key."""
+    wait_until(
+        lambda: not stack.sql("SELECT id FROM outbox WHERE channel_id = ? AND status != 'sent'", bot.id)
+    )
+
+
 def test_a_killed_gateway_loses_nothing_runs_nothing_twice_and_sends_nothing_again(crash_stack, script):
     stack, gate = crash_stack, Gate()
     script.then(Say("First.", hold=gate), Say("Second."), Say("Third."), Say("Fourth."))
@@ -24,7 +31,7 @@ def test_a_killed_gateway_loses_nothing_runs_nothing_twice_and_sends_nothing_aga
         for update in updates:
             bot.telegram.redeliver(update)
         bot.person.wait_for("Third.", 60)
-        wait_until(lambda: not stack.sql("SELECT id FROM outbox WHERE status = 'pending'"))
+        wait_until_sends_are_recorded(stack, bot)
         stack.kill("gateway")
         bot.person.say("four")
         bot.person.wait_for("Fourth.", 60)
@@ -42,7 +49,7 @@ def test_of_two_gateways_one_polls_and_the_other_takes_over_when_it_is_killed(cr
         wait_until(lambda: renewals.update(stack.sql(lease, bot.id)) or len(renewals) > 3)
         assert bot.ask("Hello").text == "OK."
         assert (bot.telegram.conflicts, len({claims for claims, _ in renewals})) == (0, 1)
-        wait_until(lambda: not stack.sql("SELECT id FROM outbox WHERE status = 'pending'"))
+        wait_until_sends_are_recorded(stack, bot)
         # So that the first is not restarted.
         supervisor = psutil.Process(stack.process.pid)
         supervisor.suspend()
