@@ -11,12 +11,13 @@ from souveraine.core.schedule_set import ScheduleSet, build_schedule_set
 from souveraine.domain.schedules import PATTERN, Schedule, check_frequency, next_time, schedule_change
 from souveraine.errors import Invalid, NotFound
 from souveraine.store.agent.agents import Agent
-from souveraine.store.background.schedule_states import states_of
+from souveraine.store.background.schedule_states import ScheduleState, states_of
 from souveraine.store.conversation.conversations import (
     Conversation,
     default_conversation_id,
     get_conversation,
 )
+from souveraine.store.conversation.runs import get_run
 from souveraine.v1.memfs_pb2 import Change, Snapshot
 
 _LATE_SECONDS = 300
@@ -27,9 +28,19 @@ async def read_files(backend: Backend, agent: Agent) -> Snapshot:
 
 
 async def read_schedule_set(backend: Backend, agent: Agent) -> ScheduleSet:
-    states = await backend.store.read(states_of, agent.id)
+    states = await backend.store.read(_current_states, agent.id)
     files = (await read_files(backend, agent)).files
     return build_schedule_set(files, states, agent.config.timezone, backend.settings.schedules, time.time())
+
+
+def _current_states(connection: Connection, agent_id: str) -> dict[str, ScheduleState]:
+    """A firing whose turn has just succeeded is done, though the scheduler has yet to see that."""
+    states = states_of(connection, agent_id)
+    for state in states.values():
+        with suppress(NotFound):
+            if state.open_run_id and get_run(connection, state.open_run_id).status == "completed":
+                state.firing = None
+    return states
 
 
 def conversation_of(connection: Connection, agent: Agent, schedule: Schedule) -> Conversation:
@@ -66,9 +77,7 @@ def first_time(backend: Backend, agent: Agent, schedule: Schedule) -> datetime:
 async def change_to_add(backend: Backend, agent: Agent, schedule: Schedule) -> Change:
     """The change that adds a schedule, if there is room for it."""
     most = backend.settings.schedules.max_per_agent
-    if (
-        sum(entry.schedule.name != schedule.name for entry in (await read_schedule_set(backend, agent)).live)
-        >= most
-    ):
+    live = (await read_schedule_set(backend, agent)).live
+    if sum(entry.schedule.name != schedule.name and not entry.ended for entry in live) >= most:
         raise Invalid(f"an agent may have {most} schedules; delete one first")
     return schedule_change(schedule)

@@ -33,14 +33,25 @@ class ScheduleEntry:
     state: ScheduleState
 
     @property
-    def spent(self) -> bool:
-        """Whether it is a `once` whose time has passed, or a rule that has fired for the last time."""
+    def ended(self) -> bool:
+        """Whether it is a `once` whose time has passed, or a rule that has begun its last firing."""
         ends = self.schedule.kind == "once" or (self.schedule.kind == "rrule" and self.state.fire_count > 0)
         return ends and self.schedule.enabled and self.state.due_at is None
 
     @property
+    def spent(self) -> bool:
+        """Whether its last firing is done, so that its file can go."""
+        return self.ended and self.state.firing is None
+
+    @property
     def by_person(self) -> bool:
         return self.state.by_person and self.state.file_version == self.file.version
+
+    @property
+    def at_set_time(self) -> bool:
+        """Whether a person chose its times, unlike those of an interval or of the agent's own check-in."""
+        schedule = self.schedule
+        return schedule.is_reminder or (self.by_person and schedule.reminder is None and schedule.kind != "interval")
 
 
 @dataclass(frozen=True)
@@ -72,8 +83,9 @@ class ScheduleSet:
         raise NotFound(f"Schedule {name} not found")
 
     def due(self, now: float) -> list[ScheduleEntry]:
-        due = [entry for entry in self.entries.values() if entry.state.is_due(now)]
-        return sorted(due, key=lambda entry: (-entry.schedule.urgency, entry.state.due_at))
+        """Those that are due or whose firing is not done. Firings that have a run come first."""
+        due = [entry for entry in self.entries.values() if entry.state.firing or entry.state.is_due(now)]
+        return sorted(due, key=lambda e: (not e.state.open_run_id, -e.schedule.urgency, e.state.due_at or 0))
 
 
 def build_schedule_set(
@@ -115,21 +127,24 @@ def planned_state(schedule: Schedule, known: ScheduleState | None, zone: str, no
         known = None
     start = now if known else _made_at(schedule, zone, now)
     next_at = _next(schedule, start, zone) if schedule.enabled else None
-    return (known or ScheduleState()).model_copy(update={"timing": timing, "next_at": next_at})
+    # A firing that only waited was for the old time.
+    firing = known.firing if known and known.open_run_id and schedule.enabled else None
+    changes = {"timing": timing, "next_at": next_at, "firing": firing}
+    return (known or ScheduleState()).model_copy(update=changes)
 
 
 def finished_once_states(states: Mapping[str, ScheduleState]) -> dict[str, ScheduleState]:
     """The states of the latest `once` schedules that fired, so that restoring a file does not repeat it."""
     names = [name for name, state in states.items() if _is_finished_once(state)]
     names.sort(key=lambda name: states[name].last_fired_at or 0)
-    return {name: states[name] for name in names[-_FINISHED_KEPT:]}
+    return {name: states[name].model_copy(update={"firing": None}) for name in names[-_FINISHED_KEPT:]}
 
 
 def _is_finished_once(state: ScheduleState) -> bool:
     return state.timing.startswith("once ") and state.fire_count > 0 and state.due_at is None
 
 
-def state_after_firing(entry: ScheduleEntry, run_id: str, zone: str, now: float) -> ScheduleState:
+def state_after_firing(entry: ScheduleEntry, run_id: str | None, zone: str, now: float) -> ScheduleState:
     record = {"last_fired_at": now, "last_run_id": run_id, "fire_count": entry.state.fire_count + 1}
     return state_after_skip(entry, zone, now).model_copy(update=record)
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from souveraine.domain.frontmatter import bare_key, describe_unknown_key, other_fields, parse_boolean
 from souveraine.domain.recurrence import is_rule, next_occurrence, shortest_gap
+from souveraine.domain.text import one_line, shorten
 from souveraine.domain.times import MAX_CHARACTERS, parse_duration, parse_time, parse_zone
 from souveraine.errors import Invalid, describe_problems
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter
@@ -22,7 +23,11 @@ PATTERN = f"{FOLDER}/**"
 """Matches every file in the folder, so that a misnamed one is reported."""
 MAX_PROMPT_CHARACTERS = 32_000
 NO_REPLY = "NO_REPLY"
-"""What a scheduled turn answers when it has nothing to say."""
+"""The whole answer of a scheduled turn that has nothing to say."""
+REMIND = "Remind the user: "
+"""How the prompts of Aster's reminders begin."""
+NOTICE_SOURCE = "schedule"
+_SUBJECT_CHARACTERS = 200
 
 Kind = Literal["once", "interval", "cron", "rrule"]
 Role = Literal["system", "user", "assistant"]
@@ -67,6 +72,8 @@ class Schedule(BaseModel):
     sender: str = ""
     preceded_by: list[PrecedingMessage] = Field([], max_length=100)
     max_steps: int | None = Field(None, ge=1, le=1000)
+    reminder: bool | None = None
+    """Whether its text is for the person, and so must reach them. See `is_reminder`."""
 
     @field_validator("kind", "role", mode="before")
     @classmethod
@@ -76,6 +83,22 @@ class Schedule(BaseModel):
     @property
     def path(self) -> str:
         return path_of(self.name)
+
+    @property
+    def is_reminder(self) -> bool:
+        """Unless the file says, it is one if it was made in a conversation, for times on the clock."""
+        if self.reminder is None:
+            return self.source in ("agent", "aster") and self.kind != "interval"
+        return self.reminder
+
+    @property
+    def text(self) -> str:
+        """The prompt, as the person is shown it."""
+        return self.prompt.removeprefix(REMIND)
+
+    @property
+    def subject(self) -> str:
+        return shorten(one_line(self.text), _SUBJECT_CHARACTERS)
 
 
 _KEYS = [key for key in Schedule.model_fields if key != "prompt"]

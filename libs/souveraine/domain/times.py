@@ -1,4 +1,4 @@
-"""Parses times, durations and time zones as people type them."""
+"""Parses dates, durations and time zones as people write them in files."""
 
 import re
 from contextlib import suppress
@@ -7,7 +7,6 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil import parser
-from dateutil.relativedelta import relativedelta
 
 from souveraine.errors import Invalid
 
@@ -15,8 +14,6 @@ MAX_CHARACTERS = 200
 MAX_SECONDS = 100 * 365 * 86_400
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_STEPS_AHEAD = (relativedelta(), relativedelta(days=1), relativedelta(months=1), relativedelta(years=1))
-_RELATIVE_DAY = re.compile(r"(.*?)\b((?:the )?day after )?(today|tomorrow)\b(.*)", re.IGNORECASE)
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?![a-z])[, ]*")
 
 
@@ -53,20 +50,13 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
-def parse_time(text: str, zone: tzinfo, now: datetime | None = None) -> datetime:
-    """Parses a time, in `zone` unless it has its own. With `now`, a missing date or year is the next one."""
+def parse_time(text: str, zone: tzinfo) -> datetime:
+    """Parses a whole date as files and imports write it, in `zone` unless it has its own."""
     written = re.sub(r"(?i)\b(UTC|GMT)(?=[+-]\d)", "", text.strip())  # dateutil reads UTC+2 as -02:00
-    if now is None:
-        moment = _parse(written, datetime(2000, 1, 1, tzinfo=zone))
-        if moment != _parse(written, datetime(2004, 3, 3, tzinfo=zone)):
-            raise Invalid(f"{text!r} lacks a day, a month or a year; write such as 2030-01-31 09:00")
-        return moment
-    today = now.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
-    if relative := _RELATIVE_DAY.fullmatch(written[: MAX_CHARACTERS + 1]):
-        before, further, day, after = relative.groups()
-        return _parse(before + after, today + timedelta(days=bool(further) + (day.lower() == "tomorrow")))
-    readings = (_parse(written, today + step) for step in _STEPS_AHEAD)
-    return next((each for each in readings if each.timestamp() > now.timestamp()), _parse(written, today))
+    moment = _parse(written, datetime(2000, 1, 1, tzinfo=zone))
+    if moment != _parse(written, datetime(2004, 3, 3, tzinfo=zone)):
+        raise Invalid(f"{text!r} lacks a day, a month or a year; write such as 2030-01-31 09:00")
+    return moment
 
 
 def parse_timestamp(text: str) -> datetime:

@@ -1,8 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
 from tests.support.aster import number_of, review
-from tests.support.model import Call, Json, Say
-from tests.support.schedules import listed
+from tests.support.model import Call, Gate, Json, Say
+from tests.support.schedules import listed, notices
 from tests.support.waiting import wait_until
 
 LAST_FRIDAY = "FREQ=MONTHLY;BYDAY=-1FR"
@@ -41,6 +41,49 @@ def test_she_sees_and_moves_what_the_agent_scheduled(http, agent, script, say):
     script.on_schema("n1", changes("move", "Ring Ida", at="2090-01-05 17:00", timezone="UTC"))
     say("Remind me to ring Ida at 16:00. No, 17:00.")
     assert next_times(http, agent) == ["2090-01-05T17:00"]
+
+
+def test_she_does_not_double_what_the_agent_set_or_moved(http, agent, script, say):
+    ring = {"about": "phone Ida", "at": "2090-01-05 17:00"}
+    create = {"command": "create", "name": "ida", "prompt": "Ring Ida", "in_seconds": 7200}
+    script.then(Call("schedule", create), Say("Set."))
+    script.on_schema("n1", review(reminders=[{"about": "phone Ida", "in_minutes": 120}]))
+    say("Remind me in two hours to ring Ida.")
+    assert len(next_times(http, agent)) == 1
+    script.then(Call("schedule", {"command": "update", "name": "ida", "at": ring["at"]}), Say("Moved."))
+    script.on_schema("n1", review(reminders=[ring]))
+    say("Make it 17:00 on 5 January 2090.")
+    assert len(next_times(http, agent)) == 1
+    assert '"phone Ida" was not added' in script.schema_requests("n1")[-1].last
+
+
+def test_another_matter_at_the_same_time_is_added_once_she_says_so(http, agent, script, say):
+    bins = {"about": "bins", "at": "2090-01-05 17:00"}
+    script.then(Call("schedule", {"command": "create", "prompt": "Ring Ida", "at": bins["at"]}), Say("Set."))
+    script.on_schema("n1", review(reminders=[bins]), review(reminders=[bins | {"number": 1}]))
+    say("At 17:00 on 5 January 2090, remind me of Ida and the bins.")
+    assert len(next_times(http, agent)) == 2
+
+
+def test_she_does_not_repeat_a_reminder_that_fired_before_her_review(letta, agent, script, aster_state):
+    gate = Gate()
+    script.then(Call("schedule", {"command": "create", "prompt": "Tea", "in_seconds": 1}), Say("Set."))
+    script.on_schema("n1", review(gate, reminders=[{"about": "the tea", "in_minutes": 1 / 60}]), review())
+    letta.agents.messages.create(agent.id, input="Remind me of the tea in a second.")
+    wait_until(lambda: not aster_state.files("schedules"))
+    gate.open()
+    assert aster_state.settled().commits() == []
+
+
+def test_her_confirmation_and_her_question_are_shown_without_the_inbox(letta, stack, agent, script, say):
+    letta.agents.update(agent.id, timezone="UTC", extra_body={"_souveraine": {"inbox_enabled": False}})
+    changes = [{"about": "row", "at": "2090-01-05 17:00"}, {"op": "ask", "about": "When is the race?"}]
+    script.on_schema("n1", review(reminders=changes))
+    say("Remind me to row at 17:00 on 5 January 2090, and before the race.")
+    assert notices(stack, agent) == [
+        'Scheduled a reminder "row": Thursday 5 January 2090 at 17:00 (UTC)',
+        "No reminder was set or changed. When is the race?",
+    ]
 
 
 def test_the_cautious_form_adds_no_second_reminder(letta, http, agent, script, say):

@@ -103,7 +103,7 @@ def test_the_tool_updates_triggers_and_deletes(letta, http, agent, script):
         return use(letta, agent, script, command=command, name="Morning News", **arguments)
 
     letta.agents.update(agent.id, timezone="Asia/Tokyo")
-    assert "09:00 JST" in call("create", prompt="Read the news", cron="0 9 * * *")
+    assert "at 09:00 (Asia/Tokyo), and so on" in call("create", prompt="Read the news", cron="0 9 * * *")
     assert "already exists" in call("create", prompt="Other", in_seconds=60)
     assert "shortest interval" in call("update", every_seconds=5)
     assert "only one" in call("update", every_seconds=500, at="9:00")

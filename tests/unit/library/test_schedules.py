@@ -58,16 +58,12 @@ def test_dates_as_people_type_them(written):
         ("9:00", "lacks a day"),
         ("2031-01-13 9:00 CST", "several"),
         ("soon", "not a time"),
+        ("tomorrow 15:00", "not a time"),
     ],
 )
 def test_an_unclear_date_is_not_guessed(written, cause):
     with pytest.raises(Invalid, match=cause):
         parse_time(written, UTC)
-
-
-def test_a_time_of_day_is_the_next_one():
-    now = datetime(2031, 1, 13, 12, tzinfo=UTC)
-    assert [parse_time(text, UTC, now).day for text in ("9am", "15:00", "tomorrow at 15:00")] == [14, 13, 14]
 
 
 def test_keys_as_people_type_them():

@@ -40,6 +40,19 @@ agendas = Table(
 )
 
 
+class Firing(BaseModel):
+    """A firing that is not done: it waits to start, or its turn has not succeeded yet."""
+
+    since: float
+    """When a worker found it due. Time in which the server was down does not count."""
+    run_id: str | None = None
+    """Its latest run."""
+    started_at: float | None = None
+    attempts: int = 0
+    told: bool = False
+    """Whether the person has been given its text."""
+
+
 class ScheduleState(BaseModel):
     """What the store keeps of one schedule."""
 
@@ -54,6 +67,7 @@ class ScheduleState(BaseModel):
     last_fired_at: float | None = None
     last_run_id: str | None = None
     fire_count: int = 0
+    firing: Firing | None = None
     file_version: str = ""
     by_person: bool = False
     """Whether a person wrote that version of the file."""
@@ -61,6 +75,10 @@ class ScheduleState(BaseModel):
     @property
     def due_at(self) -> float | None:
         return min((time for time in (self.next_at, self.triggered_for) if time is not None), default=None)
+
+    @property
+    def open_run_id(self) -> str | None:
+        return self.firing.run_id if self.firing else None
 
     def is_due(self, now: float) -> bool:
         return self.due_at is not None and self.due_at <= now
@@ -152,6 +170,9 @@ def replan(connection: Connection, agent_id: str) -> None:
 
 def after_clock_set_back(state: ScheduleState, now: float) -> ScheduleState:
     """Forgets a recurring schedule's next time if it was worked out at a time that is still to come."""
+    if (firing := state.firing) and max(firing.since, firing.started_at or 0) > now:
+        times = {"since": now, "started_at": firing.started_at and now}
+        state = state.model_copy(update={"firing": firing.model_copy(update=times)})
     if state.triggered_for:
         state = state.model_copy(update={"triggered_for": min(state.triggered_for, now)})
     planned_at = state.planned_at or state.last_fired_at or 0

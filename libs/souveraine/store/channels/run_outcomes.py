@@ -40,7 +40,7 @@ def queue_outcome(connection: Connection, run: Run, stop_reason: str, error: str
                 each.kind,
                 each.text,
                 buttons=each.buttons,
-                urgent=bool(request.channel_id or request.reminder),
+                urgent=bool(request.channel_id or request.reminder or request.at_set_time),
                 run_id=run.id,
                 message_ids=[message.id for message in each.sources],
             )

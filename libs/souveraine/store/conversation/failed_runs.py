@@ -46,6 +46,10 @@ def exchange_start(connection: Connection, run: Run) -> int:
     return _first_number(connection, run)
 
 
+def is_retryable(connection: Connection, run: Run) -> bool:
+    return _why_not_retryable(connection, run) is None
+
+
 def inputs_of(connection: Connection, run: Run) -> list[Message]:
     first = run.request.retries_from or run.first_number
     earlier = history.between(connection, run.conversation_id, first, run.first_output - 1)

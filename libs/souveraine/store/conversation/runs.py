@@ -50,12 +50,16 @@ class RunRequest(BaseModel):
     client_skills: list[ClientSkill] = Field(default_factory=list)
     scheduled: bool = False
     """Whether a schedule started the run, so that its messages are not the user's own."""
+    at_set_time: bool = False
+    """Whether a person chose the time of that schedule, so that its reply passes quiet hours."""
     reminder: str | None = None
     """The text of the reminder that a person set for this time. It is delivered if the run says nothing."""
     channel_id: str | None = None
     """The channel whose message started the run, and which gets its reply."""
     callback_url: str | None = None
     """Where the outcome is posted when the run ends."""
+    brought_along: list[str] = Field(default_factory=list)
+    """The ids of replies to schedules that the client has not seen. It is sent them before the run's own."""
     retries_from: int | None = None
     """Set on a run that tries a failed one again: the number at which their exchange began."""
     client_data: dict[str, Any] = Field(default_factory=dict)

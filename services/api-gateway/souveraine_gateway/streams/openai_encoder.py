@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from souveraine.domain.messages import text_of
+from souveraine.domain.schedules import NOTICE_SOURCE
 from souveraine.runtime.bus import FRAMES_PER_ATTEMPT
 from souveraine.v1.events_pb2 import Frame, RunEnd
 from souveraine.v1.messages_pb2 import LEFT_OUT_NOTE, ROLE_ASSISTANT, WAIT_CLIENT, Message, ToolCall
@@ -31,13 +32,20 @@ def call_json(call: ToolCall) -> Json:
 
 
 def replies_in(frames: Sequence[Frame]) -> list[Message]:
-    """The run's replies. A note on what the server left out is given as reasoning, its only place."""
-    stored = {frame.stored.id: frame.stored for frame in frames}.values()
+    """The run's replies. The server's notes are given as reasoning, their only place."""
+    once = {frame.stored.id or frame.notice.id: frame for frame in frames}.values()
     return [
-        Message(reasoning=text_of(message.content)) if message.left_out == LEFT_OUT_NOTE else message
-        for message in stored
-        if message.role == ROLE_ASSISTANT or message.left_out == LEFT_OUT_NOTE
+        Message(reasoning=note) if note else frame.stored
+        for frame in once
+        if (note := _note_in(frame)) or frame.stored.role == ROLE_ASSISTANT
     ]
+
+
+def _note_in(frame: Frame) -> str:
+    """What the server left out of the prompt, or the times that it has scheduled."""
+    if frame.notice.surfacing.source == NOTICE_SOURCE:
+        return frame.notice.surfacing.content
+    return text_of(frame.stored.content) if frame.stored.left_out == LEFT_OUT_NOTE else ""
 
 
 def message_json(replies: Sequence[Message], end: RunEnd) -> Json:
@@ -73,8 +81,8 @@ class OpenAIEncoder:
         if frame.HasField("delta") and frame.delta.message_id not in self.replies:
             self._turn_to(frame.delta.message_id)
             yield from self._more(frame.delta.reasoning, self._text + frame.delta.text)
-        elif frame.stored.left_out == LEFT_OUT_NOTE:
-            yield self._delta("reasoning_content", text_of(frame.stored.content))
+        elif note := _note_in(frame):
+            yield self._delta("reasoning_content", note)
         elif (reply := frame.stored).role == ROLE_ASSISTANT and reply.id not in self.replies:
             self._turn_to(reply.id)
             yield from self._more(reply.reasoning[self._reasoned :], text_of(reply.content))

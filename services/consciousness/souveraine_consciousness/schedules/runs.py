@@ -1,11 +1,11 @@
-"""Starts the run of a schedule that is due."""
+"""Starts the run of a schedule that is due, or says why it must wait."""
 
 from sqlalchemy import Connection
 
 from souveraine.core.agent_schedules import conversation_of
-from souveraine.core.policy.authorizer import Authorizer, Verdict
+from souveraine.core.policy.authorizer import Authorizer, load_effective_policy
 from souveraine.core.policy.usage_caps import check_caps
-from souveraine.core.run_lifecycle import start_run
+from souveraine.core.run_lifecycle import retry_run, start_run
 from souveraine.core.schedule_set import ScheduleEntry
 from souveraine.domain.messages import new_message
 from souveraine.domain.schedules import PrecedingMessage, Schedule
@@ -13,45 +13,60 @@ from souveraine.errors import OverLimit
 from souveraine.settings import Settings
 from souveraine.store.account import usage
 from souveraine.store.agent.agents import Agent, lock_for_new_work
-from souveraine.store.conversation import runs
+from souveraine.store.conversation import failed_runs, history, runs
+from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.exposure import exposure_of
 from souveraine.store.conversation.runs import Run, RunRequest
-from souveraine.v1.messages_pb2 import Message, Role
+from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN, Message, Role
 
 
-def fire(
-    connection: Connection, settings: Settings, agent: Agent, entry: ScheduleEntry
-) -> Run | Verdict | None:
-    """Returns the new run, None if the schedule must wait, or the verdict if the constitution refuses it.
+def obstacle_to(connection: Connection, settings: Settings, conversation: Conversation) -> str | None:
+    """Why no turn can start in the conversation now, in words for its person."""
+    agent_id = conversation.agent_id
+    if conversation.waiting_until is not None:
+        return "A tool call in this conversation waits for an answer."
+    if runs.active_run(connection, conversation.id):
+        return "Another turn is under way in this conversation."
+    try:
+        check_caps(connection, settings, agent_id)
+    except OverLimit as error:
+        return str(error)
+    return lock_for_new_work(connection, agent_id) or load_effective_policy(connection, settings, agent_id).blocked_reason
 
-    A refused firing is skipped. The caller holds the agent's lock, and records the firing with the run.
-    """
+
+def is_forbidden(connection: Connection, settings: Settings, agent: Agent, entry: ScheduleEntry) -> bool:
+    """Whether the constitution's rules refuse the firing, even while the agent is stopped."""
+    rules = load_effective_policy(connection, settings, agent.id).verified
+    return rules is not None and not rules.evaluate(_action(entry.schedule)).allowed
+
+
+def start_turn(
+    connection: Connection, settings: Settings, agent: Agent, entry: ScheduleEntry, failed: Run | None
+) -> Run | None:
+    """Starts the firing's turn, or tries its `failed` run again. None if the constitution refuses it."""
     schedule = entry.schedule
-    conversation = conversation_of(connection, agent, schedule)
-    if conversation.waiting_until is not None or runs.active_run(connection, conversation.id):
-        return None
     authorizer = Authorizer(connection, settings, agent.id, "schedule")
-    if authorizer.policy.blocked_reason or _is_held(connection, settings, agent.id):
-        return None
-    (verdict,) = authorizer.decide([f"exec:schedule/{schedule.name}"])
+    (verdict,) = authorizer.decide([_action(schedule)])
     authorizer.close(usage.TURN)
     if not verdict.evaluation.allowed:
-        return verdict
-    request = RunRequest(scheduled=True, client_data={"background": True})
+        return None
+    if failed and failed_runs.is_retryable(connection, failed):
+        return retry_run(connection, settings, failed, failed.request)
+    if failed:
+        # The conversation has gone on, so the message moves to its end.
+        history.leave_out(connection, failed_runs.inputs_of(connection, failed), LEFT_OUT_WITHDRAWN)
+    request = RunRequest(scheduled=True, at_set_time=entry.at_set_time, client_data={"background": True})
     request.max_steps = schedule.max_steps or request.max_steps
+    request.reminder = schedule.text if schedule.is_reminder else None
     messages = _messages(schedule)
     if not entry.by_person and exposure_of(connection, agent.id):
         for message in messages:
             message.untrusted = True
-    return start_run(connection, settings, conversation, messages, request)[0]
+    return start_run(connection, settings, conversation_of(connection, agent, schedule), messages, request)[0]
 
 
-def _is_held(connection: Connection, settings: Settings, agent_id: str) -> bool:
-    try:
-        check_caps(connection, settings, agent_id)
-    except OverLimit:
-        return True
-    return bool(lock_for_new_work(connection, agent_id))
+def _action(schedule: Schedule) -> str:
+    return f"exec:schedule/{schedule.name}"
 
 
 def _messages(schedule: Schedule) -> list[Message]:

@@ -14,19 +14,16 @@ from souveraine.core.schedule_set import (
     ScheduleEntry,
     build_schedule_set,
     finished_once_states,
-    state_after_firing,
-    state_after_skip,
 )
 from souveraine.domain.schedules import name_of
 from souveraine.errors import Conflict, Unavailable
 from souveraine.store.agent.agents import Agent, get_agent, lock_agent
 from souveraine.store.background import schedule_states
 from souveraine.store.background.schedule_states import DueCheck
-from souveraine.store.conversation.runs import Run
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, Snapshot
 from souveraine.v1.schedules_pb2 import FeedPosition
 from souveraine_consciousness.schedules.authors import written_by_person
-from souveraine_consciousness.schedules.runs import fire
+from souveraine_consciousness.schedules.firings import Effects, Firings
 
 log = logging.getLogger(__name__)
 
@@ -72,9 +69,8 @@ class Scheduler:
             snapshot = await read_files(self._backend, agent)
             known = await store.read_small(schedule_states.states_of, agent.id)
             authors = await written_by_person(self._backend, agent, snapshot.files, known)
-            run_ids, spent = await store.write(self._fire_due, look, agent, snapshot, authors)
-            for run_id in run_ids:
-                await self._backend.bus.request_run(run_id)
+            effects, spent = await store.write(self._fire_due, look, agent, snapshot, authors)
+            await effects.announce(self._backend.bus, agent.id)
             for entry in spent:
                 await self._remove(agent, entry)
         except Exception:
@@ -88,29 +84,23 @@ class Scheduler:
         agent: Agent,
         snapshot: Snapshot,
         authors: dict[str, bool],
-    ) -> tuple[list[str], list[ScheduleEntry]]:
-        """Returns the ids of the runs that it started, and the schedules that will not fire again."""
+    ) -> tuple[Effects, list[ScheduleEntry]]:
+        """Returns what the bus is to be told, and the schedules that will not fire again."""
         lock_agent(connection, agent.id)
         if (now := schedule_states.claim_check(connection, look)) is None:
-            return [], []
+            return Effects(), []
         zone, known = agent.config.timezone, schedule_states.states_of(connection, agent.id)
         schedule_set = build_schedule_set(snapshot.files, known, zone, self._backend.settings.schedules, now)
         for name, entry in schedule_set.entries.items():
             if entry.file.path in authors:
                 author = {"file_version": entry.file.version, "by_person": authors[entry.file.path]}
                 schedule_set.entries[name] = replace(entry, state=entry.state.model_copy(update=author))
-        run_ids = []
+        firings = Firings(connection, self._backend.settings, agent, now)
         for entry in schedule_set.due(now):
-            if outcome := fire(connection, self._backend.settings, agent, entry):
-                if isinstance(outcome, Run):
-                    run_ids.append(outcome.id)
-                    state = state_after_firing(entry, outcome.id, zone, now)
-                else:
-                    state = state_after_skip(entry, zone, now)
-                schedule_set.entries[entry.schedule.name] = ScheduleEntry(entry.file, entry.schedule, state)
+            schedule_set.entries[entry.schedule.name] = replace(entry, state=firings.advance(entry))
         states = {name: entry.state for name, entry in schedule_set.entries.items()}
         spent = [entry for entry in schedule_set.entries.values() if entry.spent and not entry.file.protected]
-        times = [_look_at(state.due_at, now) for state in states.values() if state.due_at is not None]
+        times = [time for state in states.values() if (time := firings.look_at(state)) is not None]
         look_at = min(times + [now + _RETRY_SECONDS] * bool(spent), default=None)
         # A file that is broken for a while goes on where it was.
         states |= {name: known[name] for name in map(name_of, schedule_set.problems) if name in known}
@@ -121,7 +111,7 @@ class Scheduler:
             snapshot.version if snapshot.files else "",
             look_at,
         )
-        return run_ids, spent
+        return firings.effects, spent
 
     async def _remove(self, agent: Agent, entry: ScheduleEntry) -> None:
         """Deletes a spent schedule's file, which would fire again wherever the memory is imported."""
@@ -129,8 +119,3 @@ class Scheduler:
         removal = Change(path=entry.file.path, delete=True, if_version=entry.file.version)
         with contextlib.suppress(Conflict):
             await self._backend.memory(agent).write([removal], actor=ACTOR_SERVER, summary=summary)
-
-
-def _look_at(due_at: float, now: float) -> float:
-    """When to check next. An overdue schedule is checked ever less often, as an approval can take a day."""
-    return due_at if due_at > now else now + min(0.5 + (now - due_at) / 20, _RETRY_SECONDS)

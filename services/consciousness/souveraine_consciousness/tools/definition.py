@@ -27,6 +27,10 @@ class ToolContext:
     """Has already allowed the call's own scopes. Authorize any further action with it."""
     shown: Callable[[], str] = str
     """Gives the text of the conversation that the model can see, its notes and tools' results included."""
+    confirm: Callable[[str], object] = str
+    """Shows the person a sentence about their schedules, once the call's result is stored."""
+    scheduled: bool = False
+    """Whether a schedule started the turn, and not a person."""
 
 
 @dataclass(frozen=True)

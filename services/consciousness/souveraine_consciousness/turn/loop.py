@@ -22,11 +22,14 @@ from souveraine.domain.messages import (
 from souveraine.runtime.telemetry import metrics
 from souveraine.store import turns
 from souveraine.store.agent.agents import Agent, get_agent
+from souveraine.store.background.notices import add_notices
 from souveraine.store.conversation import history, runs
 from souveraine.store.db.leases import LeaseLost
 from souveraine.store.turns import ClaimedRun, RunEnding
-from souveraine.v1.events_pb2 import Frame
+from souveraine.v1.events_pb2 import Frame, Notice
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
+from souveraine_consciousness.common.confirmations import schedule_notice, tell_asker
+from souveraine_consciousness.turn import no_reply
 from souveraine_consciousness.tools.registry import automatic_tools
 from souveraine_consciousness.turn import new_facts
 from souveraine_consciousness.turn.context import TurnContext
@@ -88,6 +91,7 @@ class Turn:
                 system_prompt = await self._build_system_prompt(await self._with_current_blocks())
             self._revised += await distil(self._turn_context(system_prompt))
             try:
+                self._model.may_be_silent = may_be_silent = no_reply.is_allowed(self._run, self._context)
                 step = await self._model.call(
                     system_prompt, self._stalls.advised(self._context), may_call=not self._stalls.stalled
                 )
@@ -100,8 +104,10 @@ class Turn:
             if self._stalls.stalled and not reply.content:
                 return await self._end(system_prompt, RunEnding("max_steps"), [])
             if reply.tool_calls:
-                await self._record_calls(reply)
+                await self._record_calls(reply, may_be_silent)
             if not reply.tool_calls:
+                if may_be_silent:
+                    no_reply.settle(reply, self._run.request.reminder, self._output)
                 return await self._end(
                     system_prompt,
                     RunEnding("max_tokens_exceeded" if completion.cut_short else "end_turn"),
@@ -228,7 +234,7 @@ class Turn:
         if self._has_kill_switches and await check_switches(self._backend, self._run.agent_id):
             raise LeaseLost
 
-    async def _record_calls(self, reply: Message) -> None:
+    async def _record_calls(self, reply: Message, may_be_silent: bool) -> None:
         """Screens a reply's calls and stores it. One that only used `send_message` is stored at the end."""
 
         def transaction(connection: Connection) -> None:
@@ -236,16 +242,30 @@ class Turn:
             may_speak = self._toolbox.offers(SEND_MESSAGE) and not self._toolbox.refuses(reply, SEND_MESSAGE)
             self._has_spoken = may_speak and inline_send_message_calls(reply)
             if reply.tool_calls:
+                if may_be_silent:
+                    no_reply.hide(reply)
                 turns.record_step(connection, self._run, [reply], self._revised)
 
         await self._backend.store.write(transaction)
         if reply.tool_calls:
             await self._add_to_context(reply)
 
-    async def _record(self, message: Message) -> None:
+    async def _record(self, result: Message) -> None:
+        run, confirmation = self._run, self._toolbox.confirmations.pop(result.tool_call_id, "")
+
+        def transaction(connection: Connection) -> tuple[list[Notice], list[str]]:
+            turns.record_step(connection, run, [result], self._revised)
+            if not confirmation:
+                return [], []
+            notice = schedule_notice(result.id, confirmation, run.conversation_id)
+            return add_notices(connection, run.agent_id, [notice]), tell_asker(connection, run, confirmation)
+
         async with self._storing:
-            await self._backend.store.write(turns.record_step, self._run, [message], self._revised)
-            await self._add_to_context(message)
+            notices, senders = await self._backend.store.write(transaction)
+            await self._add_to_context(result)
+            for notice in notices:
+                await self._frames.send(Frame(notice=notice))
+            await self._backend.bus.wake(run.agent_id, senders)
 
     async def _add_to_context(self, stored: Message) -> None:
         self._revised = []

@@ -5,6 +5,7 @@ import contextlib
 import json
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
@@ -56,6 +57,8 @@ class Toolbox:
         self._unasked: set[str] = set()
         """The ids of those calls that need an approval which the client cannot ask for."""
         self._automatic: dict[str, Tool[Any]] = {}
+        self.confirmations: dict[str, str] = {}
+        """By a call's id, what the person is to be shown when its result is stored."""
         self.specs = [
             _spec(tool) for tools in (self._attached.values(), self._client.values()) for tool in tools
         ]
@@ -183,6 +186,8 @@ class Toolbox:
             f"{reply.id}/{call.id}",
             guard,
             lambda: "\n".join([self._shown(), *self._results]),
+            partial(self.confirmations.__setitem__, call.id),
+            self._claim.run.request.scheduled,
         )
         queued = tool.ordered and self._in_order.locked()
         async with self._in_order if tool.ordered else contextlib.nullcontext():

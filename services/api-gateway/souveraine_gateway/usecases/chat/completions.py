@@ -1,6 +1,9 @@
 """Answering a chat request: an agent stands for the model, and the client sends the whole transcript."""
 
 import asyncio
+import time
+from collections.abc import AsyncIterator
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -12,10 +15,12 @@ from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import RunRequest
 from souveraine.store.db.paging import Page
 from souveraine.v1.bifrost_pb2 import Completion
+from souveraine.v1.events_pb2 import Frame
+from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.schemas.openai import ChatBody, ChatMessage, ChatPart
-from souveraine_gateway.usecases.chat import open_webui
+from souveraine_gateway.usecases.chat import matching, open_webui
 from souveraine_gateway.usecases.chat.client_tasks import answer_task
-from souveraine_gateway.usecases.chat.placement import Placement
+from souveraine_gateway.usecases.chat.placement import FiringUnderWay, Placement
 from souveraine_gateway.usecases.chat.transcript import links_of
 from souveraine_gateway.usecases.context import Gateway, RequestContext
 from souveraine_gateway.usecases.turns import RunStream, start_and_follow
@@ -23,6 +28,7 @@ from souveraine_gateway.usecases.turns import RunStream, start_and_follow
 MAX_MODELS = 10_000
 
 _RETRIEVED_SHARE = 3
+_FIRING_POLL_SECONDS = 0.25
 
 
 async def list_model_agents(context: RequestContext) -> list[Agent]:
@@ -55,9 +61,31 @@ async def complete_chat(
     request = body.run_request()
     request.has_retrieved_text = bool(retrieved)
     placement = Placement(gateway.settings, agent.id, links, request, is_retry)
-    stream = await start_and_follow(context, agent.id, placement.begin)
+    stream = await _start_after_firings(context, placement)
     await gateway.bus.wake(agent.id, sorted(placement.passes))
+    if stream.run.request.brought_along:
+        unseen = await gateway.store.read(matching.brought_along, stream.run)
+        return replace(stream, batches=_preceded_by(unseen, stream.batches))
     return stream
+
+
+async def _start_after_firings(context: RequestContext, placement: Placement) -> RunStream:
+    """Waits for a schedule's turn in the conversation to end, for as long as that is given."""
+    deadline = time.monotonic() + context.settings.schedules.patience_seconds
+    while True:
+        placement.may_wait = time.monotonic() < deadline
+        try:
+            return await start_and_follow(context, placement.agent_id, placement.begin)
+        except FiringUnderWay:
+            await asyncio.sleep(_FIRING_POLL_SECONDS)
+
+
+async def _preceded_by(replies: list[Message], batches: AsyncIterator[list[Frame]]) -> AsyncIterator[list[Frame]]:
+    """The replies go with the first batch, as earlier steps of the run."""
+    first = [Frame(stored=reply) for reply in replies]
+    async for batch in batches:
+        yield first + batch
+        first = []
 
 
 async def _as_instruction(gateway: Gateway, agent: Agent, retrieved: str) -> ChatMessage:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from souveraine.domain.messages import text_of
-from souveraine.store.conversation import forgotten_messages, history, runs, transcript_marks
+from souveraine.store.conversation import forgotten_messages, history, runs, transcript_marks, unprompted
 from souveraine.store.conversation.runs import Run
 from souveraine.store.db.paging import Page
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_USER, Message
+from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN, ROLE_ASSISTANT, ROLE_USER, Message
 from souveraine_gateway.streams.openai_encoder import client_calls
 from souveraine_gateway.usecases.chat.transcript import Link, bare_text, reply_digest
 
@@ -28,7 +28,18 @@ class Match:
 
 
 def replies_of(connection: Connection, run: Run) -> list[Message]:
+    """What the client was sent as the run's reply."""
+    return brought_along(connection, run) + own_replies(connection, run)
+
+
+def own_replies(connection: Connection, run: Run) -> list[Message]:
     return [m for m in runs.output_of(connection, run) if m.role == ROLE_ASSISTANT and not m.failed]
+
+
+def brought_along(connection: Connection, run: Run) -> list[Message]:
+    """The replies to schedules that go before the run's own, with their text alone."""
+    found = (history.find_message(connection, message_id) for message_id in run.request.brought_along)
+    return [Message(id=m.id, role=m.role, content=m.content) for m in found if m is not None]
 
 
 def longest_prefix(connection: Connection, links: Sequence[Link]) -> Match | None:
@@ -58,6 +69,7 @@ def same_ending(connection: Connection, links: Sequence[Link]) -> Match | None:
 def only_trimmed(connection: Connection, agent_id: str, links: Sequence[Link], ending: Match) -> bool:
     """Whether the transcript is that conversation without its oldest messages."""
     stored = [m for m in recent_messages(connection, ending, links) if m.number <= ending.number]
+    stored = _as_client_has_it(connection, stored)
     sent = [m for link in links for m in (*link.inputs, *link.reply) if m.role in (ROLE_USER, ROLE_ASSISTANT)]
     # What a forgetting changed cannot be compared, and the client has a run's replies as one message.
     ids = forgotten_messages.known_ids(connection, agent_id, [message.id for message in stored])
@@ -70,6 +82,22 @@ def only_trimmed(connection: Connection, agent_id: str, links: Sequence[Link], e
         return bare_text(m for m in messages if m.id not in ids and text_of(m.content) not in texts)
 
     return comparable(stored).endswith(comparable(sent))
+
+
+def _as_client_has_it(connection: Connection, stored: Sequence[Message]) -> list[Message]:
+    """Without what schedules added, except where a later run brought it along."""
+    shown: list[Message] = []
+    missed = False
+    for message, is_unprompted in unprompted.classified(connection, stored):
+        if is_unprompted:
+            missed = True
+            continue
+        if missed and message.role == ROLE_ASSISTANT and message.run_id:
+            shown += brought_along(connection, runs.get_run(connection, message.run_id))
+            missed = False
+        if message.left_out != LEFT_OUT_WITHDRAWN:
+            shown.append(message)
+    return shown
 
 
 def recent_messages(connection: Connection, match: Match, links: Sequence[Link]) -> list[Message]:

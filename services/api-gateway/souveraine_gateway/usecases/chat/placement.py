@@ -18,16 +18,18 @@ from souveraine.settings import Settings
 from souveraine.store.agent import agents
 from souveraine.store.conversation import (
     conversations,
+    failed_runs,
     forgotten_messages,
     forks,
     history,
     runs,
     transcript_marks,
+    unprompted,
 )
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import Run, RunRequest
 from souveraine.store.conversation.transcript_marks import TranscriptMark
-from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_ASSISTANT, ClientResult, Message, Part
+from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN, ROLE_APPROVAL, ROLE_ASSISTANT, ClientResult, Message, Part
 from souveraine_gateway.usecases.chat import matching
 from souveraine_gateway.usecases.chat.matching import Match
 from souveraine_gateway.usecases.chat.transcript import Link, bare_text
@@ -36,6 +38,11 @@ from souveraine_gateway.usecases.history import add_history
 RETRY_SECONDS = 600
 """For this long after a run has ended, the same request may be a retry of it."""
 _TITLE_CHARACTERS = 60
+_MOST_BROUGHT_ALONG = 20
+
+
+class FiringUnderWay(Exception):
+    """A schedule's turn is running in the conversation that the transcript continues."""
 
 
 @dataclass
@@ -48,36 +55,47 @@ class Placement:
     request: RunRequest
     is_retry: bool | None
     """None when the client does not say."""
+    may_wait: bool = True
+    """Whether to raise `FiringUnderWay`, rather than fork."""
     passes: set[str] = field(default_factory=set)
     """The passes to wake after the commit."""
+    _unseen: list[str] = field(default_factory=list)
+    """The replies to schedules that came after all that the client has."""
 
     def begin(self, connection: Connection) -> tuple[Run, bool]:
         """Returns the run, and whether it is new."""
         agents.lock_agent(connection, self.agent_id)
-        earlier, last = self.links[:-1], self.links[-1]
+        earlier, last, self._unseen = self.links[:-1], self.links[-1], []
         # An opening that was seen before is more likely a new chat than a regenerated reply.
         opens = len(earlier) == 1
         same = transcript_marks.newest(connection, last.digest)
         run = runs.get_run(connection, same.run_id) if same and same.run_id else None
         recent = run and abs(time.time() - (run.completed_at or time.time())) < RETRY_SECONDS
-        duplicate = run if run and recent and run.request == self.request else None
+        asked = run and run.request.model_copy(update={"brought_along": []})
+        duplicate = run if run and recent and asked == self.request else None
         if duplicate and self.is_retry and (duplicate.active or duplicate.status == "completed"):
             return duplicate, False
-        if run and (recent or not opens) and _ended_without_reply(connection, run):
-            return self._start(
-                connection, conversations.get_conversation(connection, run.conversation_id), []
-            )
+        if run and (recent or not opens) and (ended := _end_without_reply(connection, run)) is not None:
+            conversation = conversations.get_conversation(connection, run.conversation_id)
+            self._unseen = [*run.request.brought_along]
+            if transcript_marks.ends_at(connection, conversation.id, ended):
+                return self._start(connection, conversation, [])
+            if not last.answers_calls and self._can_continue(connection, conversation.id, ended):
+                # A schedule has fired since, so the message moves to the conversation's end.
+                history.leave_out(connection, failed_runs.inputs_of(connection, run), LEFT_OUT_WITHDRAWN)
+                return self._start(connection, conversation, last.inputs)
+            self._unseen = []
         match = None if opens else matching.longest_prefix(connection, earlier)
         whole = match and match.has_reply and match.position == len(earlier) - 1
-        if same and not (
-            whole and match and transcript_marks.ends_at(connection, match.conversation_id, match.number)
-        ):
+        if same and not (whole and match and self._can_continue(connection, match.conversation_id, match.number)):
             if duplicate and duplicate.active and not (opens and self.is_retry is False):
                 return duplicate, False
             if same.number is not None and not opens:
-                return self._start(
-                    connection, _continue_or_fork(connection, same.conversation_id, same.number), []
-                )
+                conversation = conversations.get_conversation(connection, same.conversation_id)
+                if not transcript_marks.ends_at(connection, conversation.id, same.number):
+                    conversation = forks.fork(connection, conversation, same.number)
+                self._unseen = _meant_for(connection, last)
+                return self._start(connection, conversation, [])
         ending = None if opens or whole else matching.same_ending(connection, earlier)
         if ending and matching.only_trimmed(connection, self.agent_id, earlier, ending):
             match = ending
@@ -89,7 +107,11 @@ class Placement:
         if match is None:
             conversation, new = self._new_conversation(connection), list(self.links)
         else:
-            conversation = _continue_or_fork(connection, match.conversation_id, match.number)
+            conversation = conversations.get_conversation(connection, match.conversation_id)
+            if not (link := self.links[match.position]).reply:
+                self._unseen = _meant_for(connection, link)
+            if not self._can_continue(connection, conversation.id, match.number):
+                conversation = forks.fork(connection, conversation, match.number)
             edited = [] if match.has_reply else [replace(self.links[match.position], inputs=[])]
             new = [*edited, *self.links[match.position + 1 :]]
         *past, last = new
@@ -108,6 +130,20 @@ class Placement:
             self._add_past(connection, conversation, past, self._journaled_times(connection, match, ending))
         inputs = [self._answer(connection, conversation, last)[1]] if last.answers_calls else last.inputs
         return self._start(connection, conversation, inputs)
+
+    def _can_continue(self, connection: Connection, conversation_id: str, number: int) -> bool:
+        """Whether nothing but firings has followed the number. Notes their replies, to bring them along."""
+        if transcript_marks.ends_at(connection, conversation_id, number):
+            return True
+        if (later := unprompted.after(connection, conversation_id, number)) is None:
+            return False
+        if active := runs.active_run(connection, conversation_id):
+            if self.may_wait and unprompted.is_scheduled(connection, active):
+                raise FiringUnderWay
+            return False
+        replies = [m.id for m in later if m.role == ROLE_ASSISTANT and not m.failed and bare_text([m])]
+        self._unseen = [*dict.fromkeys(self._unseen + replies)][-_MOST_BROUGHT_ALONG:]
+        return True
 
     def _new_conversation(self, connection: Connection) -> Conversation:
         opening = text_of(self.links[1].inputs[0].content)
@@ -183,7 +219,8 @@ class Placement:
     def _start(
         self, connection: Connection, conversation: Conversation, inputs: Sequence[Message]
     ) -> tuple[Run, bool]:
-        run, _ = start_run(connection, self.settings, conversation, inputs, self.request)
+        request = self.request.model_copy(update={"brought_along": self._unseen})
+        run, _ = start_run(connection, self.settings, conversation, inputs, request)
         last, number = self.links[-1], agents.take_numbers(connection, self.agent_id, 0) - 1
         aliases = [TranscriptMark(alias, conversation.id, None, run.id) for alias in last.aliases]
         transcript_marks.add(
@@ -192,19 +229,17 @@ class Placement:
         return run, True
 
 
-def _ended_without_reply(connection: Connection, run: Run) -> bool:
-    """Whether the run ended its conversation with no text, so that the same request can run again there."""
+def _end_without_reply(connection: Connection, run: Run) -> int | None:
+    """The run's last number if it ended with no text, so that the same request can run again there."""
     if run.last_number is None or run.stop_reason == "requires_approval":
-        return False
-    at_end = transcript_marks.ends_at(connection, run.conversation_id, run.last_number)
-    return at_end and not bare_text(matching.replies_of(connection, run))
+        return None
+    return None if bare_text(matching.own_replies(connection, run)) else run.last_number
 
 
-def _continue_or_fork(connection: Connection, conversation_id: str, number: int) -> Conversation:
-    conversation = conversations.get_conversation(connection, conversation_id)
-    if transcript_marks.ends_at(connection, conversation_id, number):
-        return conversation
-    return forks.fork(connection, conversation, number)
+def _meant_for(connection: Connection, link: Link) -> list[str]:
+    """The replies to schedules that were to come with an answer which the client does not have."""
+    mark = transcript_marks.newest(connection, link.digest)
+    return runs.get_run(connection, mark.run_id).request.brought_along if mark and mark.run_id else []
 
 
 def _mark(conversation: Conversation, link: Link, reply_digest: str) -> TranscriptMark:

@@ -22,7 +22,7 @@ class FactChange(FactAnswer):
 
 
 class ReminderChange(BaseModel):
-    op: Literal["add", "move", "cancel"]
+    op: Literal["add", "move", "cancel", "ask"]
     message: int
     number: int = 0
     about: Line = ""

@@ -13,7 +13,7 @@ from pydantic import BaseModel, WithJsonSchema
 
 from souveraine.domain.text import clip, one_line
 from souveraine_consciousness.common.llm.asker import Asker
-from souveraine_consciousness.passes.aster.answer import Alert, FactChange, Line, ReminderChange, Review
+from souveraine_consciousness.passes.aster.answer import FactChange, Line, ReminderChange, Review
 
 T = TypeVar("T", bound=BaseModel)
 Weekday = Literal["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
@@ -118,8 +118,8 @@ async def review_message(
         if reminder := reminder_from(timer, number, sent_at):
             review.reminders.append(reminder)
         else:
-            unclear = f'No reminder was set for "{timer.about}": Aster could not tell its time'
-            review.alerts.append(Alert(text=unclear, priority="medium"))
+            question = f'When should the reminder "{timer.about}" come?'
+            review.reminders.append(ReminderChange(op="ask", message=number, about=question))
     return review, kind == "remember"
 
 

@@ -21,6 +21,7 @@ from souveraine_consciousness.common.llm.asker import BadMaterial, ServerError, 
 from souveraine_consciousness.pass_runner.failures import set_aside
 from souveraine_consciousness.passes.aster import report
 from souveraine_consciousness.passes.aster.answer import Alert, Observation
+from souveraine_consciousness.passes.aster.confirmation import confirm_reminders
 from souveraine_consciousness.passes.aster.exchanges import Exchange, how_many_fit
 from souveraine_consciousness.passes.aster.model_call import Reviewer
 from souveraine_consciousness.passes.aster.plan import MAX_ROUNDS, Plan
@@ -115,6 +116,7 @@ class _PlanRunner:
             self._exchanges = [each for each in exchanges if each.said]
         problems = [step.outcome for step in plan.steps if step.state == "failed"] + plan.misattributed
         findings = [f"{problem}. Correct it, or leave it out." for problem in problems]
+        findings += [step.outcome for step in plan.reminders if step.state == "needless" and step.outcome]
         new = [each for each in [*findings, *await self._file_asked_for()] if each not in plan.findings]
         plan.findings += new
         plan.rounds_acted_on = plan.rounds
@@ -152,3 +154,4 @@ class _PlanRunner:
         if alerts:
             thoughts = [Thought(content=alert.text, priority=alert.priority) for alert in alerts]
             await post_thoughts(job, job.tasks[-1], thoughts)
+        await confirm_reminders(job, self._plan)

@@ -149,5 +149,6 @@ def _was_made_during(entry: ScheduleEntry, exchange: Exchange) -> bool:
     with suppress(Invalid):
         made = parse_timestamp(entry.schedule.created_at).timestamp()
         during = int(exchange.began_at) <= made <= exchange.messages[-1].created_at
-        return during and entry.schedule.source == "agent"
+        used_tool = any(m.role == ROLE_TOOL and m.name == "schedule" for m in exchange.messages)
+        return during and (used_tool or entry.schedule.source == "agent")
     return False

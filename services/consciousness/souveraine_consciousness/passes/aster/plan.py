@@ -31,6 +31,8 @@ class Plan(BaseModel):
     rounds_acted_on: int = 0
     settled: bool = False
     """The model will not be asked again."""
+    confirmed: bool = False
+    """The person has been told what became of their reminders."""
     facts: list[FactStep] = []
     reminders: list[ReminderStep] = []
     forgettings: list[ForgetStep] = []

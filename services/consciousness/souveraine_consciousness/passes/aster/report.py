@@ -6,13 +6,13 @@ from sqlalchemy import Connection
 
 from souveraine.domain.facts.lines import SUGGESTIONS
 from souveraine.domain.inbox import thought_text
+from souveraine.domain.schedules import REMIND
 from souveraine.domain.text import one_line
 from souveraine.store.background import pass_notes
 from souveraine.v1.memfs_pb2 import Change
 from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.passes.aster.answer import Alert
 from souveraine_consciousness.passes.aster.plan import AnyStep, Plan
-from souveraine_consciousness.passes.aster.reminders import prompt_for
 from souveraine_consciousness.passes.aster.steps import ForgetStep, ReminderStep
 
 
@@ -30,7 +30,7 @@ def record_sources(connection: Connection, job: Job, plan: Plan) -> None:
     pass_notes.add_notes(connection, job.agent.id, texts, job.tasks[0].first_number, plan.through)
     for step in plan.reminders:
         if step.state == "done" and step.op == "add":
-            pass_notes.add_reminder(connection, job.agent.id, prompt_for(step.about), step.source)
+            pass_notes.add_reminder(connection, job.agent.id, REMIND + step.about, step.source)
 
 
 def _ledger_entries(plan: Plan) -> list[tuple[str, str]]:

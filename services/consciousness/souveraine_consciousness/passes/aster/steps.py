@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from souveraine.domain.schedule_timing import Timing
 from souveraine_consciousness.common.facts.answer import State
 
 
@@ -13,16 +14,8 @@ class Step(BaseModel):
     """What was done, or why not."""
 
 
-class Timing(BaseModel):
-    """The fields of a `Schedule` that say when it fires."""
-
-    kind: Literal["once", "rrule"]
-    schedule: str
-    timezone: str
-
-
 class ReminderStep(Step):
-    op: Literal["add", "move", "cancel"]
+    op: Literal["add", "move", "cancel", "ask"]
     source: str
     """The id of the message that asked for it."""
     asked_at: float
@@ -30,6 +23,8 @@ class ReminderStep(Step):
     name: str = ""
     about: str = ""
     timing: Timing | None = None
+    beside: str = ""
+    """For an `add`, a schedule with the same time that she knows to be about something else."""
 
     def fail(self, reason: object, state: State = "failed") -> None:
         verb = "schedule" if self.op == "add" else self.op

@@ -7,13 +7,15 @@ from souveraine.core.agent_schedules import change_to_add, read_schedule_set
 from souveraine.core.facts import fact_room
 from souveraine.core.forgetting import Selection, forget
 from souveraine.core.policy.authorizer import Stopped
+from souveraine.core.schedule_set import ScheduleSet
 from souveraine.domain.facts.room import dated_tokens
 from souveraine.domain.ids import derived_id
 from souveraine.domain.redaction import Redaction
-from souveraine.domain.schedules import check_frequency, schedule_change
+from souveraine.domain.schedules import Schedule, check_frequency, schedule_change
 from souveraine.domain.times import parse_zone
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from souveraine.store.background.fact_jobs import queue_tidy_up
+from souveraine.store.background.schedule_states import states_of
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER, Change
 from souveraine_consciousness.common.facts.writes import apply_steps
 from souveraine_consciousness.common.guard import Guard, scopes_of
@@ -41,7 +43,7 @@ async def carry_out(job: Job, plan: Plan, operation_id: str, save: Save) -> None
         try:
             if isinstance(step, ReminderStep):
                 await _change_schedule(
-                    job, step, f"{operation_id}/{derived_id('reminder', step.op, step.name)}", save
+                    job, plan, step, f"{operation_id}/{derived_id('reminder', step.op, step.name)}", save
                 )
             else:
                 await _forget(job, plan, step, save)
@@ -51,12 +53,12 @@ async def carry_out(job: Job, plan: Plan, operation_id: str, save: Save) -> None
             step.fail(error, "refused" if isinstance(error, Forbidden) else "failed")
 
 
-async def _change_schedule(job: Job, step: ReminderStep, operation_id: str, save: Save) -> None:
+async def _change_schedule(job: Job, plan: Plan, step: ReminderStep, operation_id: str, save: Save) -> None:
     begun_before = step.state == "begun"
 
     @retry_on_conflict
     async def attempt() -> bool:
-        if not (edit := await _edit_for(job, step)):
+        if not (edit := await _edit_for(job, plan, step)):
             return begun_before
         change, outcome = edit
         await Guard(job.backend, job.agent.id, job.lease.name).authorize(scopes_of([change]))
@@ -69,10 +71,11 @@ async def _change_schedule(job: Job, step: ReminderStep, operation_id: str, save
     step.state = "done" if await attempt() else "needless"
 
 
-async def _edit_for(job: Job, step: ReminderStep) -> tuple[Change, str] | None:
+async def _edit_for(job: Job, plan: Plan, step: ReminderStep) -> tuple[Change, str] | None:
     """The change and what to say of it. None if the schedules are already as she wants them."""
     zone = job.agent.config.timezone
-    entries = (await read_schedule_set(job.backend, job.agent)).entries
+    schedule_set = await read_schedule_set(job.backend, job.agent)
+    entries = schedule_set.entries
     entry = entries.get(step.name)
     if step.op == "cancel":
         if entry is None:
@@ -83,14 +86,32 @@ async def _edit_for(job: Job, step: ReminderStep) -> tuple[Change, str] | None:
         raise NotFound("it has fired or was deleted in the meantime")
     schedule = reminders.schedule_for(step, entry.schedule if entry else None)
     check_frequency(schedule, job.backend.settings.schedules.shortest_interval_seconds)
-    same = {"prompt", "kind", "schedule", "timezone", "enabled"}
     rivals = [entry] if entry else entries.values()
-    if any(each.schedule.model_dump(include=same) == schedule.model_dump(include=same) for each in rivals):
+    if any(reminders.is_same(step, schedule, each.schedule, zone) for each in rivals):
+        return None
+    if step.op == "add" and await _agent_has_set_it(job, plan, step, schedule, schedule_set):
         return None
     outcome = reminders.outcome_of(step, schedule, zone)
     if entry:
         return schedule_change(schedule, entry.file), outcome
     return await change_to_add(job.backend, job.agent, schedule), outcome
+
+
+async def _agent_has_set_it(
+    job: Job, plan: Plan, step: ReminderStep, wanted: Schedule, schedule_set: ScheduleSet
+) -> bool:
+    """Whether her reminder would double one of the agent's. She is then told, as only she can tell."""
+    known = {each.name for each in plan.reminders if each.op == "add"} | {step.beside}
+    others = [each.schedule for each in schedule_set.live if each.schedule.name not in known]
+    if twin := reminders.set_by_agent(step, wanted, others, job.agent.config.timezone):
+        step.outcome = (
+            f'"{step.about}" was not added, since the schedule "{twin.subject}" was just set for that time. If '
+            "they are different matters, add yours again with that schedule's `number`. If that one should "
+            "repeat otherwise, move it."
+        )
+        return True
+    states = await job.backend.store.read_small(states_of, job.agent.id)
+    return reminders.has_fired(step, wanted, states, known | {each.name for each in others})
 
 
 async def _forget(job: Job, plan: Plan, step: ForgetStep, save: Save) -> None:

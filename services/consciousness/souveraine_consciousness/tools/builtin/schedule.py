@@ -1,17 +1,21 @@
 """The `schedule` tool."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import Connection
 
 from souveraine.core.agent_schedules import change_to_add, first_time, read_schedule_set, schedule_problems
-from souveraine.core.schedule_set import ScheduleEntry
+from souveraine.core.schedule_set import ScheduleEntry, ScheduleSet
 from souveraine.domain.ids import derived_id
+from souveraine.domain.recurrence import is_rule
+from souveraine.domain.schedule_timing import times_in_words, timing_at, timing_from, upcoming, zone_name
 from souveraine.domain.schedules import (
     FOLDER,
+    Schedule,
     name_from_title,
     name_of,
     new_schedule,
@@ -19,7 +23,6 @@ from souveraine.domain.schedules import (
     recurring,
     schedule_change,
 )
-from souveraine.domain.text import clip
 from souveraine.domain.times import parse_duration, parse_time, parse_zone
 from souveraine.errors import Invalid
 from souveraine.store.agent.agents import lock_agent
@@ -28,31 +31,54 @@ from souveraine.v1.memfs_pb2 import Change
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 from souveraine_consciousness.tools.memory_access import write_change
 
+_OTHERS_SHOWN = 5
+_WAYS = "`at`, `in_seconds`, `every_seconds` and `cron`"
+
 
 class ScheduleArguments(BaseModel):
+    # Zeros and empty strings count as unset: small models send them.
     command: Literal["create", "list", "update", "delete", "trigger"]
     name: str | None = None
     prompt: str | None = None
+    at: str | None = Field(None, description="Local YYYY-MM-DD HH:MM")
+    timezone: str | None = Field(None, description="IANA, if not yours")
+    rrule: str | None = Field(None, description="RFC 5545, from `at`")
     in_seconds: int | None = None
-    at: str | None = Field(None, description="Date and time")
     every_seconds: int | None = None
     cron: str | None = None
     enabled: bool | None = None
+    reminder: bool | None = Field(None, description="false if a task for you")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_unknown(cls, given: Any) -> Any:
+        if isinstance(given, dict) and (unknown := sorted(given.keys() - cls.model_fields.keys())):
+            known = ", ".join(cls.model_fields)
+            raise Invalid(f"there is no argument `{unknown[0][:60]}`; the arguments are {known}")
+        return given
+
+    @property
+    def has_time(self) -> bool:
+        return any((self.at, self.in_seconds, self.every_seconds, self.cron, self.rrule))
 
 
 async def run(context: ToolContext, arguments: ScheduleArguments) -> str:
+    if arguments.command not in ("create", "update") and (arguments.has_time or arguments.timezone):
+        raise Invalid(f"{arguments.command} takes no time or zone; only create and update do")
+    schedule_set = await read_schedule_set(context.backend, context.agent)
     if arguments.command == "list":
-        return await _list(context)
+        return await _list(context, schedule_set)
     if arguments.command == "create":
-        return await _create(context, arguments)
+        return await _create(context, schedule_set, arguments)
     if not arguments.name:
         raise Invalid(f"{arguments.command} needs the schedule's `name`; list shows the names")
-    schedule_set = await read_schedule_set(context.backend, context.agent)
     name = name_of(arguments.name)
     if name not in schedule_set.entries and path_of(name) not in schedule_set.problems:
         name = name_from_title(name)
     if arguments.command == "delete":
         await write_change(context, f"Delete the schedule {name}", Change(path=path_of(name), delete=True))
+        entry = schedule_set.entries.get(name)
+        context.confirm(f'Cancelled "{entry.schedule.subject if entry else name}"')
         return f"Deleted {name}."
     if arguments.command == "update":
         return await _update(context, schedule_set.named(name), arguments)
@@ -61,16 +87,9 @@ async def run(context: ToolContext, arguments: ScheduleArguments) -> str:
     return f"{name} will fire after this turn."
 
 
-async def _list(context: ToolContext) -> str:
-    schedule_set = await read_schedule_set(context.backend, context.agent)
+async def _list(context: ToolContext, schedule_set: ScheduleSet) -> str:
     faults = await context.backend.store.read(schedule_problems, context.agent, schedule_set)
-    lines = [
-        f"{e.schedule.name} ({e.schedule.kind} {e.schedule.schedule}), "
-        f"next {_shown(context, e.state.due_at)}: {clip(e.schedule.prompt, 60)}"
-        for e in schedule_set.live
-        if context.guard.permits(f"read:memory/{e.file.path}")
-    ]
-    lines += [
+    lines = _lines(context, schedule_set.live) + [
         f"{path} is broken: {problem}"
         for path, problem in faults.items()
         if context.guard.permits(f"read:memory/{path}")
@@ -78,54 +97,94 @@ async def _list(context: ToolContext) -> str:
     return "\n".join(lines) or "No schedules."
 
 
-async def _create(context: ToolContext, arguments: ScheduleArguments) -> str:
-    prompt, timing = (arguments.prompt or "").strip(), _timing(context, arguments)
-    if not prompt or not timing:
-        raise Invalid("create needs `prompt` and one of `in_seconds`, `at`, `every_seconds` and `cron`")
+def _lines(context: ToolContext, entries: Sequence[ScheduleEntry]) -> list[str]:
+    return [
+        f"{e.schedule.name} ({e.schedule.kind} {e.schedule.schedule}), "
+        f"next {_when(context, e.schedule, e.state.next_at)}: {e.schedule.subject}"
+        for e in entries
+        if context.guard.permits(f"read:memory/{e.file.path}")
+    ]
+
+
+async def _create(context: ToolContext, schedule_set: ScheduleSet, arguments: ScheduleArguments) -> str:
+    if not (prompt := (arguments.prompt or "").strip()) or not arguments.has_time:
+        raise Invalid(f"create needs `prompt` and one of {_WAYS}")
     schedule = new_schedule(
         name=name_from_title(arguments.name or f"{prompt[:30]} {derived_id('', context.operation_id)[-4:]}"),
         prompt=prompt,
         enabled=arguments.enabled is not False,
         source="agent",
-        created_at=datetime.now(UTC).isoformat(timespec="seconds"),
         conversation_id=context.conversation_id,
-        **timing,
+        # What the agent sets while nobody is there is its own check-in, unless it says otherwise.
+        reminder=False if arguments.reminder is None and context.scheduled else arguments.reminder,
+        **_timing(context, arguments, None),
     )
     first = first_time(context.backend, context.agent, schedule).timestamp()
     change = await change_to_add(context.backend, context.agent, schedule)
+    # A schedule that is firing for the last time keeps its file until then, but gives up its name.
+    if (old := schedule_set.entries.get(schedule.name)) and old.ended:
+        change = schedule_change(schedule, old.file)
     await write_change(context, f"Create the schedule {schedule.name}", change)
-    return f"Created {schedule.name}, next {_shown(context, first if schedule.enabled else None)}."
+    when = _when(context, schedule, first)
+    context.confirm(f'Scheduled "{schedule.subject}": {when}')
+    result = f"Created {schedule.name}, next {when}."
+    # The model may not know of a reminder that Aster set, and which the user has just asked to move.
+    others = [e for e in schedule_set.live if e.schedule.name != schedule.name and not e.ended]
+    others.sort(key=lambda entry: entry.schedule.created_at, reverse=True)
+    if lines := _lines(context, others)[:_OTHERS_SHOWN]:
+        return "\n".join([f"{result} If it replaces one of these, delete that one:", *lines])
+    return result
 
 
 async def _update(context: ToolContext, entry: ScheduleEntry, arguments: ScheduleArguments) -> str:
-    changes = _timing(context, arguments) | arguments.model_dump(include={"enabled"}, exclude_none=True)
+    changes = arguments.model_dump(include={"enabled", "reminder"}, exclude_none=True)
+    if moves := arguments.has_time or bool(arguments.timezone):
+        changes |= _timing(context, arguments, entry.schedule)
     if prompt := (arguments.prompt or "").strip():
         # The agent's words must not be stored as the user's.
         changes |= {"prompt": prompt, "role": None, "sender": ""}
     if not changes:
         raise Invalid("update needs a new `prompt`, a new time or `enabled`")
     schedule = new_schedule(**entry.schedule.model_dump() | changes)
-    if "kind" in changes:
-        first_time(context.backend, context.agent, schedule)
+    first = first_time(context.backend, context.agent, schedule).timestamp() if moves else entry.state.next_at
     await write_change(context, f"Update the schedule {schedule.name}", schedule_change(schedule, entry.file))
-    return f"Updated {schedule.name}."
+    when = _when(context, schedule, first)
+    context.confirm(f'{"Moved" if moves else "Changed"} "{schedule.subject}": {when}')
+    return f"Updated {schedule.name}, next {when}."
 
 
-def _timing(context: ToolContext, arguments: ScheduleArguments) -> dict[str, Any]:
-    """The schedule's kind and timing. Zeros and empty strings count as unset: small models send them."""
-    given = [arguments.in_seconds, arguments.at, arguments.every_seconds, arguments.cron]
-    if sum(map(bool, given)) > 1:
-        raise Invalid("give only one of `in_seconds`, `at`, `every_seconds` and `cron`")
-    zone, now = parse_zone(context.agent.config.timezone), datetime.now(UTC)
+def _timing(context: ToolContext, arguments: ScheduleArguments, old: Schedule | None) -> dict[str, Any]:
+    """The fields that say when a schedule fires. An update keeps the zone and the day unless it names them."""
+    now, own_zone = datetime.now(UTC), context.agent.config.timezone
+    rule, cron = arguments.rrule or "", arguments.cron or ""
+    if is_rule(cron) and "DTSTART" not in cron.upper() and not rule:
+        rule, cron = cron, ""
+    if sum(map(bool, (arguments.at, arguments.in_seconds, arguments.every_seconds, cron))) > 1:
+        raise Invalid(f"give only one of {_WAYS}; to repeat from `at`, add `rrule`")
+    if rule and not (arguments.at or arguments.in_seconds):
+        raise Invalid("`rrule` needs `at`, for its first time")
+    if old and old.kind != "once" and (arguments.at or arguments.in_seconds) and not rule:
+        raise Invalid(f"it repeats ({old.schedule}), so give `rrule` too, or delete it and create another")
+    written_zone = arguments.timezone or (old.timezone if old else "")
+    timezone = zone_name(written_zone, own_zone, now)
+    fields = {"timezone": timezone, "created_at": now.isoformat(timespec="seconds")}
+    old_zone = parse_zone((old and old.timezone) or own_zone)
+    was = parse_time(old.schedule, old_zone).astimezone(old_zone) if old and old.kind == "once" else None
+    if arguments.every_seconds:
+        return fields | {"kind": "interval", "schedule": arguments.every_seconds}
+    if cron:
+        return fields | recurring(cron)
     if arguments.in_seconds:
-        moment = (now + timedelta(seconds=parse_duration(str(arguments.in_seconds)))).astimezone(zone)
+        start = now + timedelta(seconds=parse_duration(str(arguments.in_seconds)))
+        timing = timing_from(start.astimezone(parse_zone(timezone or own_zone)), timezone, rule)
     elif arguments.at:
-        moment = parse_time(arguments.at, zone, now)
-    elif arguments.every_seconds:
-        return {"kind": "interval", "schedule": arguments.every_seconds}
+        day = was.date() if was and was > now else None
+        timing = timing_at(arguments.at, written_zone, rule, own_zone, now, day)
+    elif was:
+        timing = timing_from(was.replace(tzinfo=parse_zone(timezone or own_zone)), timezone, "")
     else:
-        return recurring(arguments.cron) if arguments.cron else {}
-    return {"kind": "once", "schedule": moment.isoformat(timespec="seconds")}
+        return fields
+    return fields | timing.model_dump()
 
 
 def _trigger(connection: Connection, context: ToolContext, entry: ScheduleEntry) -> None:
@@ -139,12 +198,14 @@ def _trigger(connection: Connection, context: ToolContext, entry: ScheduleEntry)
         schedule_states.save_states(connection, context.agent.id, states, version="", look_at=0)
 
 
-def _shown(context: ToolContext, seconds: float | None) -> str:
-    if seconds is None:
+def _when(context: ToolContext, schedule: Schedule, next_at: float | None) -> str:
+    """The next times in words. An interval's depend on `next_at`, the time that is planned."""
+    if not schedule.enabled:
         return "never (disabled)"
-    return (
-        f"{datetime.fromtimestamp(seconds, parse_zone(context.agent.config.timezone)):%a %Y-%m-%d %H:%M %Z}"
-    )
+    zone = context.agent.config.timezone
+    times = [] if next_at is None else [datetime.fromtimestamp(next_at, UTC)]
+    times += upcoming(schedule, max([*times, datetime.now(UTC)]), zone)
+    return times_in_words(schedule, times, zone) if times else "now, for the last time"
 
 
 def _scopes(arguments: ScheduleArguments) -> list[str]:
@@ -154,7 +215,7 @@ def _scopes(arguments: ScheduleArguments) -> list[str]:
 
 SCHEDULE = Tool(
     name="schedule",
-    description="Get a prompt later, once or repeatedly.",
+    description="Get a prompt later, once or repeatedly. Tell the user the times it returns.",
     arguments=ScheduleArguments,
     run=run,
     repeatable=True,

@@ -5,9 +5,14 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from souveraine.v1.messages_pb2 import Message
+from souveraine_consciousness.turn import no_reply
 from souveraine_consciousness.turn.context import TurnContext
 from souveraine_consciousness.turn.context_note.recall import recall
 from souveraine_consciousness.turn.context_note.thought import surfaced_thought
+
+
+async def _may_say_nothing(turn: TurnContext, user_message: Message) -> str:
+    return no_reply.hint(turn.claim.run)
 
 
 async def _time(turn: TurnContext, user_message: Message) -> str:
@@ -16,6 +21,7 @@ async def _time(turn: TurnContext, user_message: Message) -> str:
 
 
 _PARTS: list[Callable[[TurnContext, Message], Awaitable[str]]] = [
+    _may_say_nothing,
     _time,
     recall,
     surfaced_thought,

@@ -26,6 +26,7 @@ from souveraine.v1.bifrost_pb2 import (
 )
 from souveraine.v1.events_pb2 import Delta, Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Message, Part, ToolSpec
+from souveraine_consciousness.turn import no_reply
 from souveraine_consciousness.turn.frames import FrameWriter
 from souveraine_consciousness.turn.new_facts import with_new_facts
 from souveraine_consciousness.turn.step.omissions import NOTHING, Omission
@@ -91,6 +92,8 @@ class ModelCaller:
         self._one_call = one_call
         self._proven_window: int | None = None
         self._for_this_turn = NOTHING
+        self.may_be_silent = False
+        """Whether text is held back for as long as it may turn out to be `NO_REPLY`."""
 
     def budget(self, system_prompt: SystemPrompt) -> Budget:
         window = min(system_prompt.window, self._proven_window or system_prompt.window)
@@ -219,6 +222,7 @@ class ModelCaller:
         """Publishes the deltas. After a failure, `reply` holds what was published."""
         text: list[str] = []
         reasoning: list[str] = []
+        held = ""
         async for event in self._backend.peers.bifrost.Chat(request):
             if event.HasField("completion"):
                 return event.completion
@@ -228,7 +232,12 @@ class ModelCaller:
                 return event.failure
             if quietly:
                 continue
-            text.append(event.delta.text)
+            held += event.delta.text
+            if self.may_be_silent and not any(text) and no_reply.may_become(held):
+                text.append("")
+            else:
+                text.append(held)
+                held = ""
             reasoning.append(event.delta.reasoning)
             delta = Delta(message_id=reply.id, step_id=reply.step_id, created_at=reply.created_at)
             delta.text, delta.reasoning = text[-1], reasoning[-1]
