@@ -51,7 +51,9 @@ class ScheduleEntry:
     def at_set_time(self) -> bool:
         """Whether a person chose its times, unlike those of an interval or of the agent's own check-in."""
         schedule = self.schedule
-        return schedule.is_reminder or (self.by_person and schedule.reminder is None and schedule.kind != "interval")
+        return schedule.is_reminder or (
+            self.by_person and schedule.reminder is None and schedule.kind != "interval"
+        )
 
 
 @dataclass(frozen=True)

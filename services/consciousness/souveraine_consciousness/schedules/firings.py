@@ -74,7 +74,9 @@ class Firings:
         if (firing := state.firing) is None:
             return state.due_at
         poll = self._now + min(0.5 + (self._now - firing.since) / 20, _LONGEST_POLL_SECONDS)
-        return min(time for time in (poll, firing.since + self._patience, state.due_at or 0) if time > self._now)
+        return min(
+            time for time in (poll, firing.since + self._patience, state.due_at or 0) if time > self._now
+        )
 
     def _begin(self, entry: ScheduleEntry, firing: Firing) -> ScheduleState:
         zone, now = self._agent.config.timezone, self._now

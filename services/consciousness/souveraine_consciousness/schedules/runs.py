@@ -31,7 +31,10 @@ def obstacle_to(connection: Connection, settings: Settings, conversation: Conver
         check_caps(connection, settings, agent_id)
     except OverLimit as error:
         return str(error)
-    return lock_for_new_work(connection, agent_id) or load_effective_policy(connection, settings, agent_id).blocked_reason
+    return (
+        lock_for_new_work(connection, agent_id)
+        or load_effective_policy(connection, settings, agent_id).blocked_reason
+    )
 
 
 def is_forbidden(connection: Connection, settings: Settings, agent: Agent, entry: ScheduleEntry) -> bool:

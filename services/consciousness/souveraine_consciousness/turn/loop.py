@@ -29,9 +29,8 @@ from souveraine.store.turns import ClaimedRun, RunEnding
 from souveraine.v1.events_pb2 import Frame, Notice
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
 from souveraine_consciousness.common.confirmations import schedule_notice, tell_asker
-from souveraine_consciousness.turn import no_reply
 from souveraine_consciousness.tools.registry import automatic_tools
-from souveraine_consciousness.turn import new_facts
+from souveraine_consciousness.turn import new_facts, no_reply
 from souveraine_consciousness.turn.context import TurnContext
 from souveraine_consciousness.turn.context_note.builder import build_context_note
 from souveraine_consciousness.turn.distillation import distil, newest_results

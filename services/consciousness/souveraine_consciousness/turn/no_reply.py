@@ -9,7 +9,9 @@ from souveraine.store.conversation.runs import Run
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message
 
 _HINT = f"If there is nothing to tell the user, answer exactly {NO_REPLY}."
-_REMINDER_HINT = f"The user asked for this reminder, so tell them. If you answer {NO_REPLY}, they get its text."
+_REMINDER_HINT = (
+    f"The user asked for this reminder, so tell them. If you answer {NO_REPLY}, they get its text."
+)
 _DECORATION = re.compile(r"[\s*`\"'.]")
 
 

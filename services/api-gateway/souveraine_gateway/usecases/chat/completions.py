@@ -80,7 +80,9 @@ async def _start_after_firings(context: RequestContext, placement: Placement) ->
             await asyncio.sleep(_FIRING_POLL_SECONDS)
 
 
-async def _preceded_by(replies: list[Message], batches: AsyncIterator[list[Frame]]) -> AsyncIterator[list[Frame]]:
+async def _preceded_by(
+    replies: list[Message], batches: AsyncIterator[list[Frame]]
+) -> AsyncIterator[list[Frame]]:
     """The replies go with the first batch, as earlier steps of the run."""
     first = [Frame(stored=reply) for reply in replies]
     async for batch in batches:

@@ -29,7 +29,14 @@ from souveraine.store.conversation import (
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import Run, RunRequest
 from souveraine.store.conversation.transcript_marks import TranscriptMark
-from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN, ROLE_APPROVAL, ROLE_ASSISTANT, ClientResult, Message, Part
+from souveraine.v1.messages_pb2 import (
+    LEFT_OUT_WITHDRAWN,
+    ROLE_APPROVAL,
+    ROLE_ASSISTANT,
+    ClientResult,
+    Message,
+    Part,
+)
 from souveraine_gateway.usecases.chat import matching
 from souveraine_gateway.usecases.chat.matching import Match
 from souveraine_gateway.usecases.chat.transcript import Link, bare_text
@@ -87,7 +94,9 @@ class Placement:
             self._unseen = []
         match = None if opens else matching.longest_prefix(connection, earlier)
         whole = match and match.has_reply and match.position == len(earlier) - 1
-        if same and not (whole and match and self._can_continue(connection, match.conversation_id, match.number)):
+        if same and not (
+            whole and match and self._can_continue(connection, match.conversation_id, match.number)
+        ):
             if duplicate and duplicate.active and not (opens and self.is_retry is False):
                 return duplicate, False
             if same.number is not None and not opens:

@@ -6,7 +6,14 @@ from datetime import UTC, datetime, timedelta
 
 from souveraine.core.schedule_set import ScheduleEntry
 from souveraine.domain.ids import derived_id
-from souveraine.domain.schedule_timing import Timing, times_in_words, timing_at, timing_from, upcoming, zone_name
+from souveraine.domain.schedule_timing import (
+    Timing,
+    times_in_words,
+    timing_at,
+    timing_from,
+    upcoming,
+    zone_name,
+)
 from souveraine.domain.schedules import REMIND, Schedule, name_from_title, new_schedule
 from souveraine.domain.text import estimate_tokens, one_line
 from souveraine.domain.times import MAX_SECONDS, parse_timestamp, parse_zone
