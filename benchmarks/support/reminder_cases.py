@@ -126,7 +126,8 @@ def _english(now):
         ),
         case(
             "recurrence",
-            f"Recycling goes out every other Tuesday, starting {words(tuesday)}. Remind me on those days at 7 pm.",
+            f"Recycling goes out every other Tuesday, starting {words(tuesday)}. "
+            "Remind me on those days at 7 pm.",
             expect=[every_nth_day(14, tuesday, "19:00")],
         ),
         case(
@@ -172,7 +173,8 @@ def _english(now):
         ),
         case(
             "travel",
-            f"I'll be in Tokyo on {words(later)}. Remind me at 9 that morning, local time, to collect my rail pass.",
+            f"I'll be in Tokyo on {words(later)}. "
+            "Remind me at 9 that morning, local time, to collect my rail pass.",
             expect=[on(later, "09:00", TOKYO)],
         ),
         case("unclear", "Remind me to print the tickets an hour before my train.", expect=UNCLEAR),
@@ -203,7 +205,7 @@ def _german(now):
         ),
         case(
             "recurrence",
-            "Jeden zweiten Mittwoch im Monat ist Vereinsabend. Erinnere mich an dem Tag um halb sechs abends.",
+            "Jeden zweiten Mittwoch im Monat ist Vereinsabend. Erinnere mich dann um halb sechs abends.",
             expect=[Every(lambda day: day.weekday() == WED and 8 <= day.day <= 14, "17:30")],
         ),
         case(

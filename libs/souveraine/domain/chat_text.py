@@ -28,7 +28,7 @@ def spoken(messages: Sequence[Message]) -> list[Message]:
         for message in messages
         if message.role == ROLE_ASSISTANT
         and not (message.failed or message.left_out)
-        and text_of(message.content).strip()
+        and (text_of(message.content).strip() or _is_no_reply(message))
     ]
     if said and _is_no_reply(said[-1]):
         return []
@@ -53,7 +53,7 @@ def approval_request(calls: Sequence[ToolCall]) -> str:
 
 
 def _is_no_reply(message: Message) -> bool:
-    return text_of(message.content).strip("`*. \t\r\n") == NO_REPLY
+    return (text_of(message.content) or message.shortened).strip("`*. \t\r\n") == NO_REPLY
 
 
 def _readable(arguments: str) -> str:

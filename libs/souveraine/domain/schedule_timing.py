@@ -59,7 +59,7 @@ def timing_at(
 
 
 def timing_from(start: datetime, timezone: str, rule: str) -> Timing:
-    """`start` is in the schedule's zone. Without a `timezone`, a rule follows the agent's when that changes."""
+    """`start` is in the schedule's zone. Without a `timezone`, a rule follows the agent's own."""
     if "DTSTART" in rule.upper():
         raise Invalid("give the rule without DTSTART, and its first time in `at`")
     if rule:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.aster import AsterState
-from tests.support.chat import transcript
+from tests.support.chat import history
 from tests.support.model import Call, Fail, Gate, Say
 from tests.support.schedules import notices, remind
 from tests.support.waiting import wait_until
@@ -27,7 +27,7 @@ def statuses(stack, agent):
 
 
 def texts(stack, agent):
-    return [text for _, text in transcript(stack.letta(), agent)]
+    return [m.content for m in history(stack.letta(), agent) if getattr(m, "content", None)]
 
 
 def own_text(stack, agent):

@@ -17,7 +17,7 @@ def schedule_notice(key: str, text: str, conversation_id: str) -> Notice:
 
 
 def tell_asker(connection: Connection, run: Run, text: str) -> list[str]:
-    """Queues the text for the chat channel that the run's exchange came from, if any. Returns whom to wake."""
+    """Queues the text for the channel that the run's exchange came from, if any. Returns whom to wake."""
     opening = exchanges.opening_run(connection, run.conversation_id, run.first_number) or run
     channel_id = run.request.channel_id or opening.request.channel_id
     # It answers what the person has just written, so quiet hours do not hold it.

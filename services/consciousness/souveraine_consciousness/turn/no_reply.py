@@ -38,10 +38,10 @@ def hide(reply: Message) -> None:
 
 
 def settle(reply: Message, reminder: str | None, earlier: Sequence[Message]) -> None:
-    """Hides the word in a turn's last reply. A reminder of which nothing was said becomes that reply."""
+    """Hides the word in a turn's last reply. A reminder that would go unsaid becomes that reply."""
     hide(reply)
     said = (text_of(m.content).strip() for m in (*earlier, reply) if m.role == ROLE_ASSISTANT)
-    if reminder and not any(said):
+    if reminder and (reply.shortened == NO_REPLY or not any(said)):
         reply.ClearField("shortened")
         del reply.content[:]
         reply.content.add(text=reminder)

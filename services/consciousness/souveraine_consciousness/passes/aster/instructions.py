@@ -29,10 +29,9 @@ empty, unless the user asked for something to be kept in a particular file: then
 
 _REMINDERS = """\
 Schedules are listed with numbers of their own, and with their next times. Compare them with what the \
-user asked for, or accepted when the assistant offered it. If a schedule already does that, in whatever words, do \
-nothing, and if the assistant gave it a wrong time, move it. A \
-mere mention of an appointment is a fact, not a request for a reminder, and a schedule that has just \
-fired is not a new request.
+user asked for, or accepted when the assistant offered it. If a schedule already does that, in whatever \
+words, do nothing, and if the assistant gave it a wrong time, move it. A mere mention of an appointment is \
+a fact, not a request for a reminder, and a schedule that has just fired is not a new request.
 - add: `about` is what to remind the user of, in their language, and clear by itself when it fires.
 - move: gives schedule `number` another time, as for "make it 17:00". Give its whole new timing, with \
 `rule` if it repeats. Give `about` only if that changes too. Never add a second reminder in place of a \

@@ -105,9 +105,9 @@ async def _agent_has_set_it(
     others = [each.schedule for each in schedule_set.live if each.schedule.name not in known]
     if twin := reminders.set_by_agent(step, wanted, others, job.agent.config.timezone):
         step.outcome = (
-            f'"{step.about}" was not added, since the schedule "{twin.subject}" was just set for that time. If '
-            "they are different matters, add yours again with that schedule's `number`. If that one should "
-            "repeat otherwise, move it."
+            f'"{step.about}" was not added, since the schedule "{twin.subject}" was just set for that time. '
+            "If they are different matters, add yours again with that schedule's `number`. If that one "
+            "should repeat otherwise, move it."
         )
         return True
     states = await job.backend.store.read_small(states_of, job.agent.id)

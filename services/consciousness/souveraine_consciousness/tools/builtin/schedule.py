@@ -154,7 +154,7 @@ async def _update(context: ToolContext, entry: ScheduleEntry, arguments: Schedul
 
 
 def _timing(context: ToolContext, arguments: ScheduleArguments, old: Schedule | None) -> dict[str, Any]:
-    """The fields that say when a schedule fires. An update keeps the zone and the day unless it names them."""
+    """The fields that say when it fires. An update keeps the zone and the day unless it names them."""
     now, own_zone = datetime.now(UTC), context.agent.config.timezone
     rule, cron = arguments.rrule or "", arguments.cron or ""
     if is_rule(cron) and "DTSTART" not in cron.upper() and not rule:
