@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.aster import AsterState
-from tests.support.chat import history
+from tests.support.channels import telegram_bot
+from tests.support.chat import events, history
 from tests.support.model import Call, Fail, Gate, Say
 from tests.support.schedules import notices, remind
 from tests.support.waiting import wait_until
@@ -65,8 +66,13 @@ def test_it_follows_a_message_that_came_between_its_tries(stack, letta, agent, s
 def test_the_text_comes_if_the_model_stays_down(hasty, script):
     script.fallback = DOWN
     agent = hasty.letta().agents.create(model=script.handle)
-    remind(hasty, agent, "Pills at once")
-    assert own_text(hasty, agent).startswith("Reminder: Pills at once\n")
+    with hasty.http() as http, telegram_bot(http, agent.id) as bot:
+        bot.pair()
+        with http.stream("GET", f"/v1/agents/{agent.id}/events") as stream:
+            remind(hasty, agent, "Pills at once")
+            assert any(e.get("content", "").startswith("Reminder: Pills at once") for e in events(stream))
+        bot.person.wait_for("Reminder: Pills at once")
+        assert "the provider is down" in own_text(hasty, agent) and len(bot.person.texts) == 2
     assert set(statuses(hasty, agent)) == {"failed"} and len(statuses(hasty, agent)) <= 8
     script.fallback = Say("Good.")
     hasty.letta().agents.messages.create(agent.id, input="Done")

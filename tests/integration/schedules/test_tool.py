@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.chat import events
 from tests.support.model import Call, Say
 from tests.support.schedules import listed, notices, use
 
@@ -31,10 +32,11 @@ def test_the_model_and_the_person_get_the_next_three_times(stack, agent, call):
     ]
 
 
-def test_the_times_come_in_the_stream_of_the_turn(letta, agent, script):
+def test_the_times_come_in_the_stream_of_the_turn(http, agent, script):
     create = {"command": "create", "prompt": "Bins", "at": "2090-01-03 15:00", "timezone": "Asia/Tokyo"}
     script.then(Call("schedule", create), Say("Set."))
-    shown = [getattr(m, "reasoning", "") for m in letta.agents.messages.stream(agent.id, input="Remind me")]
+    with http.stream("POST", f"/v1/agents/{agent.id}/messages/stream", json={"input": "Remind me"}) as stream:
+        shown = [event.get("content") for event in events(stream)]
     assert 'Scheduled "Bins": Tuesday 3 January 2090 at 15:00 (Asia/Tokyo)' in shown
 
 
