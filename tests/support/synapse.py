@@ -30,7 +30,7 @@ def _install(folder):
 
 
 def _settings(folder, port):
-    """It talks to no other server. The limit on messages stays as Synapse ships it."""
+    """It talks to no other server."""
     listener = {"port": port, "bind_addresses": [LOOPBACK], "type": "http"}
     return {
         "server_name": "localhost",
@@ -45,6 +45,7 @@ def _settings(folder, port):
         "enable_registration": True,
         "enable_registration_without_verification": True,
         "bcrypt_rounds": 4,
+        "rc_message": {"per_second": 1, "burst_count": 30},
         "rc_registration": NO_LIMIT,
         "rc_room_creation": NO_LIMIT,
         "rc_login": {"address": NO_LIMIT, "account": NO_LIMIT},
