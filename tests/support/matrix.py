@@ -41,9 +41,7 @@ class MatrixAccount:
 
 
 def _log_in(url, path, **body):
-    answer = httpx.post(
-        f"{url}/_matrix/client/v3/{path}", json={**body, "password": PASSWORD}, **QUICK
-    )
+    answer = httpx.post(f"{url}/_matrix/client/v3/{path}", json={**body, "password": PASSWORD}, **QUICK)
     found = answer.raise_for_status().json()
     return MatrixAccount(url, found["user_id"], found["device_id"], found["access_token"])
 

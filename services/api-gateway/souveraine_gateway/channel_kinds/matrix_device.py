@@ -6,8 +6,8 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from nio import KeysClaimResponse, KeysQueryResponse, OlmEvent, RoomKeyEvent, ToDeviceEvent
-from nio.crypto import (
+from nio import KeysClaimResponse, KeysQueryResponse, OlmEvent, RoomKeyEvent, ToDeviceEvent  # type: ignore[import-untyped]
+from nio.crypto import (  # type: ignore[import-untyped]
     DeviceStore,
     GroupSessionStore,
     InboundGroupSession,
@@ -16,8 +16,8 @@ from nio.crypto import (
     Session,
     SessionStore,
 )
-from nio.crypto.attachments import decrypt_attachment
-from nio.exceptions import EncryptionError
+from nio.crypto.attachments import decrypt_attachment  # type: ignore[import-untyped]
+from nio.exceptions import EncryptionError  # type: ignore[import-untyped]
 
 from souveraine_gateway.channel_kinds.interface import Refused, TryLater
 from souveraine_gateway.channel_kinds.matrix_api import Json, Login

@@ -4,7 +4,7 @@ import hmac
 import logging
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from nio import Api
+from nio import Api  # type: ignore[import-untyped]
 from unpaddedbase64 import encode_base64
 
 from souveraine_gateway.channel_kinds.interface import Refused
