@@ -1,10 +1,11 @@
-"""How late schedules fire, what idle ones cost, and what looking for skills adds to a turn.
+"""How late schedules fire and reminders arrive, what idle ones cost, and what finding skills adds to a turn.
 
-Run from the project's root: python -m benchmarks.schedules [--agents N]
+Run from the project's root: python -m benchmarks.schedules [--agents N] [--reminders N]
 """
 
 import argparse
 import asyncio
+import contextlib
 import statistics
 import tempfile
 import time
@@ -17,8 +18,10 @@ from souveraine.settings.git import GitSettings
 from souveraine_memfs.servicers.schedule_feed import ScheduleFeedService
 from souveraine_memfs.volume.layout import Layout
 from souveraine_memfs.volume.volume import Volume
-from tests.support.model import ModelServer
+from tests.support.deliveries import Outbox
+from tests.support.model import ModelServer, Say
 from tests.support.stack import Stack
+from tests.support.telegram import TelegramServer
 from tests.support.waiting import wait_until
 
 
@@ -46,6 +49,26 @@ def lateness(http, agent_ids):
     print(f"late by {statistics.median(late):.2f} s (median of {len(late)}), at most {max(late):.2f} s")
 
 
+def reminder_delay(stack, model, count):
+    """From each reminder's time until a stand-in for Telegram has it. The model answers at once."""
+    with contextlib.ExitStack() as servers:
+        chats = []
+        for _ in range(count):
+            script = model.script().then(Say("Time for tea."))
+            outbox = Outbox(
+                stack, stack.http().post("/v1/agents/", json={"model": script.handle}).json()["id"]
+            )
+            chats.append((outbox, outbox.pair(servers.enter_context(TelegramServer()))[1]))
+        due = [time.time() + 3 + 0.37 * n for n in range(count)]
+        for (outbox, _), at in zip(chats, due, strict=True):
+            outbox.fire("Tea", at, reminder=True)
+        late = [person.wait_for("Time for tea.").at - at for (_, person), at in zip(chats, due, strict=True)]
+    print(
+        f"a reminder arrives {statistics.median(late):.2f} s after its time (median of {count}), "
+        f"at most {max(late):.2f} s (target 2)"
+    )
+
+
 async def survey(data_dir, agents):
     feed, start = ScheduleFeedService(Volume(Layout(data_dir, GitSettings()), None, 64)), time.perf_counter()
     await feed.survey()
@@ -68,7 +91,9 @@ async def skills(data_dir):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agents", type=int, default=200)
-    agents = parser.parse_args().agents
+    parser.add_argument("--reminders", type=int, default=20)
+    options = parser.parse_args()
+    agents = options.agents
     with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
         data_dir = Path(folder) / "data"
         env = {"SOUVERAINE_BIFROST__BASE_URL": model.url, "SOUVERAINE_MEMFS__EMBEDDING": "none"}
@@ -80,7 +105,8 @@ def main():
                 add_schedule(http, agent_id, {"cron_expression": "0 9 1 1 *"})
             idle_cost(stack, f"{agents} agents with a schedule each")
             lateness(http, ids[:20])
-        asyncio.run(survey(data_dir, agents))
+            reminder_delay(stack, model, options.reminders)
+        asyncio.run(survey(data_dir, agents + options.reminders))
         asyncio.run(skills(data_dir))
 
 

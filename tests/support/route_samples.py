@@ -4,6 +4,9 @@ import json
 import uuid
 from dataclasses import dataclass
 
+from souveraine.store import open_store
+from souveraine.store.channels import deliveries, outbox, sending
+from souveraine.store.db.paging import Page
 from souveraine_gateway.http.access import PUBLIC_PATHS
 from tests.support.keys import new_key
 from tests.support.telegram import TelegramServer
@@ -119,6 +122,7 @@ class RouteSamples:
             "schedule_id": post(f"{agent}/schedule", **self._schedule())["id"],
         }
         """Path parameters that name something which is this user's alone."""
+        self.ids["delivery_id"] = self._sent_delivery(stack)
         self.names = {
             "label": "notes",
             "topic": "tea",
@@ -203,6 +207,19 @@ class RouteSamples:
 
     def _post(self, path, **body):
         return self._http.post(path, json=body).raise_for_status().json()
+
+    def _sent_delivery(self, stack):
+        """A callback that is over, since this stack may post to no receiver."""
+        agent_id = self.ids["agent_id"]
+
+        def add(connection):
+            outbox.add_callback(connection, agent_id, self.ids["run_id"])
+            [delivery] = deliveries.list_deliveries(connection, agent_id, None, None, Page())
+            sending.record_sent(connection, delivery)
+            return delivery.id
+
+        with open_store(stack.settings()) as store:
+            return store.write_now(add)
 
     def _tool(self, name):
         return {"source_code": f'def {name}():\n    """{self.word}"""\n    return "{self.word}"'}

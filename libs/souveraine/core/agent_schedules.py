@@ -60,7 +60,15 @@ def schedule_problems(connection: Connection, agent: Agent, schedule_set: Schedu
         if (wanted := entry.schedule.conversation_id) not in ("", "default")
         and conversation_of(connection, agent, entry.schedule).id != wanted
     }
-    return schedule_set.faults | misplaced
+    ignored = {
+        entry.file.path: "its callback_url is ignored, since a person was not the last to change the file"
+        for entry in schedule_set.live
+        # Who changed it is known once the scheduler has seen this version.
+        if entry.schedule.callback_url
+        and entry.state.file_version == entry.file.version
+        and not entry.by_person
+    }
+    return schedule_set.faults | ignored | misplaced
 
 
 def first_time(backend: Backend, agent: Agent, schedule: Schedule) -> datetime:

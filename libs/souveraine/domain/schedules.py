@@ -70,6 +70,10 @@ class Schedule(BaseModel):
     role: Role | None = None
     """The role under which the prompt is sent word for word. Without one it is the server's note."""
     sender: str = ""
+    callback_url: str = ""
+    """Where its runs' outcomes are posted, provided that a person wrote the file."""
+    include_return_message_types: list[str] | None = Field(None, max_length=100)
+    """The messages that a callback holds."""
     preceded_by: list[PrecedingMessage] = Field([], max_length=100)
     max_steps: int | None = Field(None, ge=1, le=1000)
     reminder: bool | None = None

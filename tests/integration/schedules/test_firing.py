@@ -56,7 +56,7 @@ def test_bad_requests_name_the_cause(letta, agent):
         ({"schedule": {}}, "either"),
         ({"messages": []}, "messages"),
         ({"messages": [{"role": "user", "content": "x" * 40_000}]}, "32000"),
-        ({"callback_url": "http://localhost/done"}, "not supported"),
+        ({"callback_url": "done"}, "callback_url"),
     ]:
         with pytest.raises((BadRequestError, UnprocessableEntityError), match=cause):
             letta.agents.schedule.create(agent.id, **{"messages": HELLO, "schedule": YEARLY} | body)

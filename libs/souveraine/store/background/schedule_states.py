@@ -102,6 +102,14 @@ _DUE_IN_SHARD = Prepared(
     .order_by(_ROW.look_at)
     .limit(bindparam("most"))
 )
+_SECONDS_TO_NEXT = Prepared(
+    select((_ROW.look_at - Now()).label("seconds"))
+    .select_from(agendas.join(agents))
+    .where(_ROW.look_at <= Now() + bindparam("within"))
+    .where(agents.c.shard == bindparam("of_shard"), agents.c.transition.is_(None))
+    .order_by(_ROW.look_at)
+    .limit(1)
+)
 
 
 def record_versions(connection: Connection, versions: Mapping[str, str]) -> None:
@@ -120,6 +128,12 @@ def check_again(connection: Connection, agent_id: str, seconds: float = 0) -> No
 
 def due_checks(connection: Connection, shard: int, most: int) -> list[DueCheck]:
     return [DueCheck(*row) for row in _DUE_IN_SHARD.all(connection, {"of_shard": shard, "most": most})]
+
+
+def seconds_to_next_check(connection: Connection, shard: int, within: float) -> float | None:
+    """Negative if one is overdue, and None if there is none within so many seconds."""
+    seconds: float | None = _SECONDS_TO_NEXT.scalar(connection, {"of_shard": shard, "within": within})
+    return seconds
 
 
 def claim_check(connection: Connection, check: DueCheck) -> float | None:

@@ -36,10 +36,9 @@ class NewSchedule(Body):
     schedule: Timing
     max_steps: int | None = None
     callback_url: str | None = None
+    include_return_message_types: list[str] | None = None
 
     def as_schedule(self) -> Schedule:
-        if self.callback_url:
-            raise Invalid("callback_url is not supported; follow GET /v1/agents/{agent_id}/events instead")
         *earlier, last = map(_text_message, self.messages)
         return new_schedule(
             name=new_id("schedule"),
@@ -48,6 +47,8 @@ class NewSchedule(Body):
             sender=last["name"],
             preceded_by=earlier,
             max_steps=self.max_steps,
+            callback_url=self.callback_url or "",
+            include_return_message_types=self.include_return_message_types,
             created_at=datetime.now(UTC).isoformat(timespec="seconds"),
             **self.schedule.as_fields(),
         )
@@ -68,7 +69,11 @@ def schedule_json(agent: Agent, entry: ScheduleEntry) -> Json:
     return {
         "id": schedule.name,
         "agent_id": agent.id,
-        "message": {"messages": messages, "max_steps": schedule.max_steps},
+        "message": {
+            "messages": messages,
+            "callback_url": schedule.callback_url or None,
+            **schedule.model_dump(include={"max_steps", "include_return_message_types"}),
+        },
         "schedule": _timing_json(agent, schedule),
         "next_scheduled_time": date(state.due_at),
         "souveraine": {

@@ -7,12 +7,14 @@ from souveraine.core.schedule_set import ScheduleEntry, ScheduleSet
 from souveraine.domain.schedules import Schedule, path_of
 from souveraine.store.agent.agents import Agent
 from souveraine.v1.memfs_pb2 import Change
+from souveraine_gateway.usecases.callbacks import check_callback_url
 from souveraine_gateway.usecases.context import RequestContext
 
 
 async def create_schedule(context: RequestContext, agent: Agent, schedule: Schedule) -> datetime:
     """Returns when it will first fire."""
     first = first_time(context.gateway, agent, schedule)
+    await check_callback_url(context.settings, schedule.callback_url)
     change = await change_to_add(context.gateway, agent, schedule)
     await context.gateway.memory(agent).write(
         [change], actor=context.actor, summary=f"Create {schedule.path}"

@@ -61,6 +61,9 @@ def start_turn(
     request = RunRequest(scheduled=True, at_set_time=entry.at_set_time, client_data={"background": True})
     request.max_steps = schedule.max_steps or request.max_steps
     request.reminder = schedule.text if schedule.is_reminder else None
+    if schedule.callback_url and entry.by_person:
+        request.callback_url = schedule.callback_url
+        request.client_data["include_return_message_types"] = schedule.include_return_message_types
     messages = _messages(schedule)
     if not entry.by_person and exposure_of(connection, agent.id):
         for message in messages:

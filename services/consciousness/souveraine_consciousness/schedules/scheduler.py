@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 _AT_ONCE = 8
 _ROUNDS = 50
+_NEAR_SECONDS = 1.0
+_SHORTEST_PAUSE_SECONDS = 0.02
 _RETRY_SECONDS = 10
 
 
@@ -41,11 +43,21 @@ class Scheduler:
         self._position = FeedPosition()
 
     async def sweep(self) -> None:
-        try:
-            await self._follow_feed()
-        except Unavailable as error:
-            log.warning("schedules wait", extra={"reason": str(error)})
-            return
+        """Returns once no check is near. It waits for a near one, which the next sweep would find late."""
+        while True:
+            try:
+                await self._follow_feed()
+            except Unavailable as error:
+                log.warning("schedules wait", extra={"reason": str(error)})
+                return
+            store = self._backend.store
+            wait = await store.read_small(schedule_states.seconds_to_next_check, self._shard, _NEAR_SECONDS)
+            if wait is None:
+                return
+            await asyncio.sleep(max(wait, _SHORTEST_PAUSE_SECONDS))
+            await self._check_due()
+
+    async def _check_due(self) -> None:
         for _ in range(_ROUNDS):
             looks = await self._backend.store.read_small(schedule_states.due_checks, self._shard, _AT_ONCE)
             await asyncio.gather(*map(self._check_agent, looks))
