@@ -43,7 +43,7 @@ def list_deliveries(
         query = query.where(_ROW.status == status)
     if channel_id:
         query = query.where(_ROW.channel_id == channel_id)
-    return [Delivery(*row) for row in fetch_page(connection, query, outbox, _ROW.created_at, page)]
+    return [Delivery(**row._mapping) for row in fetch_page(connection, query, outbox, _ROW.created_at, page)]
 
 
 def get_delivery(connection: Connection, agent_id: str, delivery_id: str) -> Delivery:
@@ -87,7 +87,8 @@ def queues(connection: Connection) -> list[Queue]:
             zone = get_agent(connection, row.agent_id).config.timezone
             if is_quiet(row.quiet_hours, zone, time.time()):
                 continue
-        queue = found.setdefault((row.agent_id, row.channel_id), Queue(*row[: len(whose)]))
+        fresh = Queue(row.agent_id, row.name, row.channel_id, row.kind)
+        queue = found.setdefault((row.agent_id, row.channel_id), fresh)
         if row.status == "failed":
             queue.failed += row.rows
         else:
@@ -99,7 +100,8 @@ def queues(connection: Connection) -> list[Queue]:
 def last_error(connection: Connection, queue: Queue, status: Status) -> str | None:
     rows = (_ROW.agent_id == queue.agent_id, _ROW.channel_id == queue.channel_id, _ROW.status == status)
     query = select(_ROW.last_error).where(*rows, _ROW.last_error.is_not(None))
-    return connection.scalar(query.order_by(_ROW.number.desc()).limit(1))
+    error: str | None = connection.scalar(query.order_by(_ROW.number.desc()).limit(1))
+    return error
 
 
 def needs_pruning(connection: Connection) -> bool:
