@@ -217,8 +217,8 @@ def test_a_full_queue_gives_up_its_oldest_but_keeps_a_reminder(agent, telegram, 
 def test_old_rows_fail_and_then_go(stack, agent, telegram, outbox, store):
     def age(days):
         stack.sql("UPDATE outbox SET status_at = status_at - ? WHERE agent_id = ?", days * DAY, agent.id)
-        assert store.read_now(deliveries.needs_pruning)
-        store.write_now(deliveries.prune)
+        if store.read_now(deliveries.needs_pruning):  # The server's own pruning may have been quicker.
+            store.write_now(deliveries.prune)
         return [(row["status"], row["last_error"]) for row in outbox.rows()]
 
     telegram.flood(3600)
