@@ -87,7 +87,7 @@ class Inspection:
                 and (message.run_id, "approval") in rows
             ):
                 expected.append(f"approve:{message.id}")
-            elif (text := text_of(message.content)).startswith("Done") and not is_broken_reply(message):
+            elif (text := text_of(message.content)).startswith("Done with") and not is_broken_reply(message):
                 expected.append(text)
         telegram = self._rig.telegram
         yield from delivered_once(telegram.sent, telegram.doubts(), expected, len(rows) - len(expected))

@@ -1,6 +1,7 @@
 """Telegram under faults: a stand-in that knows which sends were in doubt, and the ways in which it fails."""
 
 import contextlib
+import threading
 from collections import Counter
 
 import httpx
@@ -9,6 +10,7 @@ from tests.e2e.faults.outside import Moment
 from tests.support.telegram import HangUp, TelegramServer
 
 _ON_ITS_WAY_SECONDS = 0.5
+_LONGEST_OUTAGE_SECONDS = 10
 
 
 class Telegram(TelegramServer):
@@ -21,7 +23,13 @@ class Telegram(TelegramServer):
         self.interruptions = []
         """When a gateway may have been kept from recording a send."""
         self._unanswered = []
+        self._outage_felt = threading.Event()
         super().__init__()
+
+    def process_request(self, request, client_address):
+        if self.down:
+            self._outage_felt.set()
+        super().process_request(request, client_address)
 
     def push(self, **content):
         self.updates.append(update := super().push(**content))
@@ -55,10 +63,13 @@ class Telegram(TelegramServer):
 
     @contextlib.contextmanager
     def troubled(self, trouble):
+        self._outage_felt.clear()
         self.down = trouble == "outage"
         TROUBLES[trouble](self)
         try:
             yield
+            if self.down:
+                self._outage_felt.wait(_LONGEST_OUTAGE_SECONDS)
         finally:
             self.down = False
 

@@ -1,12 +1,16 @@
 """Adding, changing and removing channels, by the API and the command line."""
 
+import os
+import pty
 import subprocess
+import termios
 
 import pytest
 
 from tests.support.channels import Bot, telegram_bot
 from tests.support.commands import done, refusal
 from tests.support.telegram import TelegramServer
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -86,13 +90,21 @@ def test_the_command_line_adds_pairs_lists_and_removes(stack, agent, telegram):
     adding = ("channels", "add", "telegram", "--api-url", telegram.url, *which)
     assert "does not accept" in refusal(stack.cli(*adding, input="1:wrong\n"))
     command, env = stack._invocation(adding)
-    with subprocess.Popen(
-        command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as running:
-        running.stdin.write(f"{telegram.token}\n")
-        running.stdin.close()
-        telegram.person().say(next(line for line in running.stdout if "/start" in line).strip())
-        assert "Paired with Person" in running.stdout.read()
+    keyboard, tty = pty.openpty()
+    ends = {"stdin": tty, "stderr": tty, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=env, **ends, text=True, start_new_session=True) as running:
+        try:
+            wait_until(lambda: not termios.tcgetattr(tty)[3] & termios.ECHO, 60)
+            os.write(keyboard, f"{telegram.token}\n".encode())
+            telegram.person().say(next(line for line in running.stdout if "/start" in line).strip())
+            assert "Paired with Person" in running.stdout.read()
+            running.wait(30)
+            shown = os.read(keyboard, 65536).decode()
+        finally:
+            running.kill()
+            os.close(keyboard)
+            os.close(tty)
+    assert ("@BotFather" in shown, telegram.token in shown) == (True, False)
     assert running.returncode == 0
     assert "@agent_bot  Person" in done(stack.cli("channels", "list", *which)).stdout
     assert "/start" in done(stack.cli("channels", "pair", "@agent_bot", "--no-wait", *which)).stdout

@@ -125,6 +125,15 @@ def test_a_halted_agent_says_why(bot, stack, agent, script):
     assert not script.requests
 
 
+def test_a_capped_agent_says_why(new_stack, script):
+    stack = new_stack(SOUVERAINE_SOUL__AGENT_TOKENS_PER_DAY=1)
+    with telegram_bot(stack.http(), stack.letta().agents.create(model=script.handle).id) as bot:
+        assert bot.pair().ask("Hello").text == "OK."
+        assert "not passed on. This agent has used" in bot.ask("And again").text
+        assert "new conversation" in bot.ask("/new").text
+    assert len(script.requests) == 1
+
+
 def test_past_the_limit_of_waiting_messages_the_person_is_told_and_can_still_stop(bot, stack, script):
     gate = Gate()
     script.fallback = Say("Never finished.", hold=gate)

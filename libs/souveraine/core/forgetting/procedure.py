@@ -275,7 +275,7 @@ def _remaining_copies(settings: Settings, order: _Order, remotes: list[str]) -> 
         "git clones of the memory",
         *(f"the git remote {remote}" for remote in remotes),
         "the model providers that were sent it",
-        "clients' own transcripts, and logs kept outside the data folder",
+        "chat apps' and clients' own transcripts, and logs kept outside the data folder",
     ]
     if order.erase and not sqlite_file(settings):
         copies.append("PostgreSQL's free space, write-ahead log and replicas, until they are overwritten")

@@ -62,8 +62,6 @@ class _Session:
                     self._repeat(worker.work),
                     self._repeat(typing.show),
                 ]
-            elif self._error:
-                await self._record_health(None)
             try:
                 async with asyncio.TaskGroup() as group:
                     for job in jobs:
