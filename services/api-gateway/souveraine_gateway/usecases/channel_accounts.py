@@ -35,9 +35,7 @@ async def open_channel(
     account = Account(
         unseal(settings, record.sealed_token, "tools"), record.api_url, _state(settings, sealed_state)
     )
-    # The service's own address is no user's choice, so it may be reached through the environment's proxy.
-    http = guarded_client(_allowed_hosts(settings, record)) if record.api_url else httpx.AsyncClient()
-    async with http:
+    async with _client(settings, record) as http:
         channel = kind(account, http, save)
         try:
             yield channel
@@ -81,6 +79,16 @@ def _state(settings: Settings, sealed: str) -> bytes:
     with contextlib.suppress(Unavailable):
         return base64.b64decode(unseal(settings, sealed, "tools"))
     return b""
+
+
+def _client(settings: Settings, record: ChannelRecord) -> httpx.AsyncClient:
+    if record.api_url:
+        return guarded_client(_allowed_hosts(settings, record))
+    # The service's own address is no user's choice, so it may be reached through the environment's proxy.
+    try:
+        return httpx.AsyncClient()
+    except (ImportError, ValueError):
+        raise Unavailable("the server's proxy variables must name an http:// or https:// proxy") from None
 
 
 def _allowed_hosts(settings: Settings, record: ChannelRecord) -> Collection[str]:
