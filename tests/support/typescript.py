@@ -1,4 +1,4 @@
-"""Programs that use Letta's TypeScript SDK."""
+"""Programs that use an SDK from npm, by default Letta's."""
 
 import json
 import shutil
@@ -9,10 +9,10 @@ import pytest
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs Node.js and npm")
 
 
-def run_with_sdk(program, folder, *arguments):
+def run_with_sdk(program, folder, *arguments, sdk="@letta-ai/letta-client@1.12.1"):
     """Installs the SDK in `folder`, and gives the JSON that the program prints."""
     install = ["npm", "install", "--no-audit", "--no-fund", "--prefix", folder]
-    subprocess.run([*install, "@letta-ai/letta-client@1.12.1"], check=True, capture_output=True)
+    subprocess.run([*install, sdk], check=True, capture_output=True)
     ran = subprocess.run(["node", shutil.copy(program, folder), *arguments], capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     return json.loads(ran.stdout)

@@ -11,13 +11,6 @@ from souveraine_gateway.channel_kinds import matrix_device, matrix_rooms
 from souveraine_gateway.channel_kinds.interface import BadAccount, Refused, TryLater
 from tests.support.channel_kinds import Kept
 from tests.support.matrix import PNG, MatrixPerson, register
-from tests.support.synapse import real_synapse
-
-
-@pytest.fixture(scope="module")
-def synapse():
-    with real_synapse() as url:
-        yield url
 
 
 @pytest.fixture
@@ -114,6 +107,24 @@ async def test_a_chat_is_encrypted_both_ways_across_restarts(kept, person):
         assert answer.decrypted
     assert answer.formatted_body == "<b>Answer</b> 2<br>&lt;i&gt;<pre><code>a\nb</code></pre>"
     assert kept.texts == ["Question 0", "Question 1", "Question 2"]
+
+
+async def test_a_new_token_goes_on_in_the_same_chat_as_a_signed_device(kept, bot, person):
+    await hear(kept, person.say("Before"))
+    meanwhile, second = person.say("Meanwhile"), bot.log_in_anew()
+    bot.call("POST", "logout").raise_for_status()
+    with pytest.raises(BadAccount, match="M_UNKNOWN_TOKEN"):
+        await kept.start().receive()
+    kept.token = second.token
+    with pytest.raises(TryLater, match="not published"):
+        await send(kept.start(), person, "Too soon")
+    await hear(kept, meanwhile)
+    await send(kept.start(), person, "Back")
+    person.wait_for("Back")
+    person.client.invalidate_outbound_session(person.room)
+    await hear(kept, person.say("!important"))
+    assert kept.texts == ["Before", "Meanwhile", "!important"]
+    assert len(second.published_keys()["device_keys"][bot.user][second.device]["signatures"][bot.user]) == 2
 
 
 async def test_history_is_skipped_but_not_what_follows_an_invitation(kept, bot, new_person):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import httpx
 
+COMMANDS = ("start", "help", "new", "stop", "approve", "deny")
+
 
 @dataclass(frozen=True)
 class Account:

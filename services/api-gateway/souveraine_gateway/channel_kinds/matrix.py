@@ -58,7 +58,7 @@ class Matrix(ChatChannel):
         login = await self._server.login()
         async with self._lock:
             if not self._loaded:
-                state = State.load(self._saved)
+                state = State.load(self._saved, login.device)
                 self._loaded = state, Device(login, state.keys)
             try:
                 yield self._loaded
@@ -195,6 +195,8 @@ class Matrix(ChatChannel):
         kind, content = "m.room.message", matrix_messages.write(part)
         devices = await self._devices(room.person) if room.encrypted else {}
         async with self._opened() as (state, device):
+            if room.encrypted and not state.published:
+                raise TryLater("The device's keys are not published yet.", 1)
             if (state.chat, state.person) != (chat, room.person):
                 state.chat, state.person = chat, room.person
                 await self._keep(state, device)

@@ -54,7 +54,7 @@ class Device:
     """The key for sending to a room is never saved, so that no restart or backup can use it twice."""
 
     def __init__(self, login: Login, saved: Json) -> None:
-        account = OlmAccount.from_pickle(saved["account"].encode()) if saved else OlmAccount()
+        account = OlmAccount.from_pickle(saved["account"].encode()) if "account" in saved else OlmAccount()
         self._login = login
         self._olm = Olm(login.user, login.device, _NoStore(account))
         self._owners: dict[str, str] = {}

@@ -5,6 +5,7 @@ import json
 import re
 from typing import Any
 
+from souveraine_gateway.channel_kinds.interface import COMMANDS
 from souveraine_gateway.channel_kinds.markup import to_plain
 from souveraine_gateway.channel_kinds.matrix_api import Json
 
@@ -17,7 +18,7 @@ UNREADABLE = {
     "m.location": "a location",
     "m.sticker": "a sticker",
 }
-COMMAND = re.compile(r"\A!(?=[a-z]+(\s|\Z))", re.IGNORECASE)
+COMMAND = re.compile(rf"\A!(?=({'|'.join(COMMANDS)})(\s|\Z))", re.IGNORECASE)
 QUOTED_ORIGINAL = re.compile(r"\A(>.*\n)+\n")
 CODE_BLOCK = re.compile(r"(<pre>.*?</pre>)", re.DOTALL)
 BESIDE_BLOCK = re.compile(r"\n*(</?(?:pre|blockquote)>)\n*")

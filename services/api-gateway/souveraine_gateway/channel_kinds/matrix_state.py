@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from souveraine_gateway.channel_kinds.matrix_api import Json
 
@@ -11,6 +11,7 @@ from souveraine_gateway.channel_kinds.matrix_api import Json
 class State:
     since: str = ""
     """The position of the last sync."""
+    device: str = ""
     keys: Json = field(default_factory=dict)
     """What `Device.dump` gave."""
     signing_seed: str = field(default_factory=secrets.token_hex)
@@ -27,8 +28,14 @@ class State:
     """For each room, an event whose key is yet to come and those behind it, with when they came."""
 
     @classmethod
-    def load(cls, saved: bytes) -> "State":
-        return cls(**json.loads(saved or "{}"))
+    def load(cls, saved: bytes, device: str) -> "State":
+        """A new token is a new device. It needs an identity of its own, and can read what the last could."""
+        state = cls(**json.loads(saved or "{}"))
+        if state.device == device:
+            return state
+        return replace(
+            state, device=device, keys={"room_keys": state.keys.get("room_keys", [])}, published=False
+        )
 
     def dump(self) -> bytes:
         return json.dumps(vars(self)).encode()

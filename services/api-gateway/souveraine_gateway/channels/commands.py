@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from souveraine.store.channels import outbox
+from souveraine_gateway.channel_kinds.interface import COMMANDS
 
 HELP = """Write to me here, or send a photo.
 
@@ -16,7 +17,7 @@ HELP = """Write to me here, or send a photo.
 NOTICE = "notice"
 """The kind, in the outbox, of the server's own words."""
 
-_NAME = "(start|help|new|stop|approve|deny)"
+_NAME = f"({'|'.join(COMMANDS)})"
 # Telegram's apps may add the bot's name.
 _COMMAND = re.compile(rf"/{_NAME}(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 _MENTION = re.compile(rf"(?<!\S)/(?={_NAME}\b)")

@@ -1,5 +1,6 @@
 """Opens the account that a channel's row describes. Imported on first use, as it loads an HTTP client."""
 
+import asyncio
 import base64
 import contextlib
 import importlib
@@ -31,7 +32,11 @@ from souveraine_gateway.channel_kinds.interface import (
 async def open_channel(
     settings: Settings, record: ChannelRecord, save: Save, sealed_state: str
 ) -> AsyncIterator[Channel]:
-    kind: type[Channel] = importlib.import_module(f"souveraine_gateway.channel_kinds.{record.kind}").CHANNEL
+    # Matrix's libraries take about a second to load, during which requests and leases must go on.
+    module = await asyncio.to_thread(
+        importlib.import_module, f"souveraine_gateway.channel_kinds.{record.kind}"
+    )
+    kind: type[Channel] = module.CHANNEL
     account = Account(
         unseal(settings, record.sealed_token, "tools"), record.api_url, _state(settings, sealed_state)
     )

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.support.synapse import real_synapse
+
+
+@pytest.fixture(scope="session")
+def synapse():
+    with real_synapse() as url:
+        yield url
