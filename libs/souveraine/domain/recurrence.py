@@ -8,7 +8,7 @@ import calendar
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import MAXYEAR, UTC, datetime, timedelta, tzinfo
+from datetime import MAXYEAR, UTC, date, datetime, timedelta, tzinfo
 from functools import cache, lru_cache
 from itertools import islice, pairwise
 
@@ -78,6 +78,13 @@ def next_occurrence(text: str, zone: tzinfo, after: datetime) -> datetime | None
             if moment.astimezone(zone).replace(tzinfo=None) == local:
                 break
     return min((each for each in found if not rule.until or each <= rule.until), default=None)
+
+
+def last_day(text: str, zone: tzinfo) -> date | None:
+    """The day after which the rule has no time, if it ends."""
+    rule = _parse(text)
+    end = rule.until.astimezone(zone) if rule.until else rule.last
+    return end.date() if end else None
 
 
 @lru_cache(1024)

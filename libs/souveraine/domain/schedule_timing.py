@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from souveraine.domain.recurrence import rule_text
+from souveraine.domain.recurrence import last_day, rule_text
 from souveraine.domain.schedules import Schedule, next_time
 from souveraine.domain.times import parse_zone
 from souveraine.errors import Invalid
@@ -98,7 +98,10 @@ def times_in_words(schedule: Schedule, times: Sequence[datetime], agent_zone: st
     """Such as `Friday 29 March 2030 at 09:00 (Europe/Paris)`, in the schedule's zone."""
     zone = parse_zone(schedule.timezone or agent_zone)
     stated = ", ".join(_in_words(each, zone) for each in times[:TIMES_STATED])
-    return f"{stated} ({zone})" + ", and so on" * (len(times) > TIMES_STATED)
+    if len(times) <= TIMES_STATED:
+        return f"{stated} ({zone})"
+    end = last_day(schedule.schedule, zone) if schedule.kind == "rrule" else None
+    return f"{stated} ({zone}), and so on" + (f" until {end.day} {end:%B %Y}" if end else "")
 
 
 def _in_words(moment: datetime, zone: tzinfo) -> str:

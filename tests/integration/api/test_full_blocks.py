@@ -37,7 +37,8 @@ def test_an_agent_that_keeps_appending_is_refused_and_can_still_shorten(letta, a
         assert say(letta, agent) == "Noted."
     assert "Shorten a block" in script.requests[-1].last
     assert 2 < value(letta, agent).count(NOTE * 4) < 9
-    assert value(letta, agent).strip() in script.requests[-1].system
+    shown = "".join(m["content"] for m in script.requests[-1].messages if m["role"] in ("system", "user"))
+    assert shown.count((NOTE * 4).strip()) == value(letta, agent).count(NOTE * 4)
 
     script.then(Call("memory", {"command": "write", "path": "system/human", "content": "Short."}))
     say(letta, agent)

@@ -90,8 +90,12 @@ def test_the_memory_tool_does_its_commands_in_the_order_given(letta, agent, scri
 
 
 def test_a_tools_edit_shows_in_the_same_turns_next_step(letta, agent, script):
-    results(letta, agent, script, {"command": "append", "path": "system/human", "content": "Has a cat."})
-    assert "Has a cat." in script.requests[-1].system
+    results(letta, agent, script, {"command": "append", "path": "system/persona", "content": "Likes cats."})
+    assert "Likes cats." in script.requests[-1].system
+    letta.agents.blocks.update("human", agent_id=agent.id, value="Has a cat.")
+    results(letta, agent, script, {"command": "write", "path": "system/human", "content": "Has a dog."})
+    assert "Has a dog." in script.requests[-1].system
+    assert "Has a cat." not in script.requests[-1].system
 
 
 def test_passages(letta, agent):

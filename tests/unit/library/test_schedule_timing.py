@@ -81,3 +81,9 @@ def test_the_words_keep_the_wall_clock_across_a_change_of_clocks():
     assert times_in_words(*times("2030-03-30 09:00 CET", rule="FREQ=DAILY;COUNT=2"), PARIS) == (
         "Saturday 30 March 2030 at 09:00, Sunday 31 March 2030 at 09:00 (Europe/Paris)"
     )
+
+
+@pytest.mark.parametrize("end", ["COUNT=5", "UNTIL=20300403", "UNTIL=20300402T230000Z"])
+def test_the_words_say_when_a_rule_ends(end):
+    words = times_in_words(*times("2030-03-30 00:30", rule=f"FREQ=DAILY;{end}"), PARIS)
+    assert words.endswith(", and so on until 3 April 2030")

@@ -30,8 +30,8 @@ may hold recalled memories, which can be beside the point or out of date, or a t
 subconscious. Such a thought is your own second look at an earlier exchange: act on it or mention it if it \
 matters now, and otherwise let it pass."""
 _ASTER_SAVES = (
-    "After each reply Aster, your subconscious, saves and corrects facts about the user and sets the "
-    "reminders that you promised, so you need not. Edit system/human.md only when asked to."
+    "After each reply Aster, your subconscious, saves and corrects facts about the user, so you need not, "
+    "and keeps the promises that you left open. Edit system/human.md only when asked to."
 )
 _AGENT_SAVES = (
     "Save each lasting fact about the user as a line in system/human.md when you learn it. When a fact "

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -72,11 +73,18 @@ class Asker:
     _model_works: bool = field(default=False, init=False)
 
     async def window(self) -> int:
-        """The context window of the tier's model. The agent's own cap on its context does not apply."""
+        """The context window of the tier's model, which the agent's own cap does not lower."""
         return (await self.model()).context_window
 
     async def model(self) -> Model:
-        return await self.backend.peers.bifrost.Describe(self._choice())
+        """The tier's model. If it is the agent's own, the agent's window replaces an assumed one."""
+        describe, own = self.backend.peers.bifrost.Describe, self.agent.config.model
+        model: Model = await describe(self._choice())
+        if model.window_assumed and own.context_window:
+            with suppress(SouveraineError):
+                if (await describe(ModelChoice(handle=own.handle or ""))).handle == model.handle:
+                    model.context_window = own.context_window
+        return model
 
     async def form(self) -> Form:
         """The form in which the tier's model is to be asked."""

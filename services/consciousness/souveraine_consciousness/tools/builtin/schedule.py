@@ -39,7 +39,7 @@ class ScheduleArguments(BaseModel):
     # Zeros and empty strings count as unset: small models send them.
     command: Literal["create", "list", "update", "delete", "trigger"]
     name: str | None = None
-    prompt: str | None = None
+    prompt: str | None = Field(None, description="Clear by itself when it fires")
     at: str | None = Field(None, description="Local YYYY-MM-DD HH:MM")
     timezone: str | None = Field(None, description="IANA, if not yours")
     rrule: str | None = Field(None, description="RFC 5545, from `at`")
