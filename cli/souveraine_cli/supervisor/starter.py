@@ -84,15 +84,24 @@ class Ollama:
 
     def load(self) -> None:
         """Returns once the model is in memory."""
+        # Ollama's default penalty steers away from recent words, such as the choices in a pass's examples.
+        if "repeat_penalty" not in json.loads(self._post("show")).get("parameters", ""):
+            self._post("create", {"from": self.model, "parameters": {"repeat_penalty": 1}})
+        self._post("generate")
+
+    def _post(self, call: str, fields: dict[str, Any] | None = None) -> bytes:
         failure = f"the starter model {self.settings.model} does not load"
+        body = json.dumps({"model": self.model, "stream": False, **(fields or {})})
         try:
             with contextlib.closing(http.client.HTTPConnection(LOOPBACK, self.port, timeout=600)) as ollama:
-                ollama.request("POST", "/api/generate", json.dumps({"model": self.model, "stream": False}))
+                ollama.request("POST", f"/api/{call}", body)
                 response = ollama.getresponse()
-                if response.status != 200:
-                    raise Unavailable(f"{failure}: {response.read().decode(errors='replace')}")
+                answer = response.read()
         except (OSError, http.client.HTTPException) as error:
             raise Unavailable(f"{failure}: {error}") from error
+        if response.status != 200:
+            raise Unavailable(f"{failure}: {answer.decode(errors='replace')}")
+        return answer
 
 
 def prepare(settings: StarterSettings) -> None:

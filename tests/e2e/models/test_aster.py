@@ -15,11 +15,10 @@ pytestmark = pytest.mark.timeout(1200)
 
 
 def test_a_real_model_sets_the_reminder_that_the_agent_only_promised(new_stack, script):
-    """Aster asks at temperature 0, so only the date in her prompt and the CPU vary.
+    """The cautious form asks at temperature 0 and shows no date, so only the CPU varies.
 
-    Over ten dates, this model was at least ten times likelier to begin a reminder than to give none, going
-    by Ollama's `logprobs`. With other wordings, and for the 135M model, the odds are near even. Measure them
-    again before you change the exchange or the model.
+    Going by Ollama's `logprobs`, each right token was over twice as likely as any other. With other wordings
+    the odds are near even, so measure them again before you change the exchange, the prompt or the model.
     """
     with run_starter(StarterSettings(model=offered("360M"))) as ollama:
         stack = new_stack(
@@ -27,15 +26,15 @@ def test_a_real_model_sets_the_reminder_that_the_agent_only_promised(new_stack, 
             SOUVERAINE_BIFROST__TIERS__STRUCTURED=f"local/{ollama.model}",
         )
         letta = stack.letta()
-        script.then(Say("Reminder: feed the cat, in 40 minutes."))
+        script.then(Say("Reminder: check the oven, in 40 minutes."))
         agent = letta.agents.create(model=script.handle)
         before = time.time()
-        letta.agents.messages.create(agent.id, input="Remind me in 40 minutes to feed the cat.")
+        letta.agents.messages.create(agent.id, input="Remind me in 40 minutes to check the oven.")
         after = time.time()
         aster = AsterState(stack, agent).settled(800)
 
     [reminder] = letta.agents.schedule.list(agent.id).scheduled_messages
-    assert "feed the cat" in reminder.message.messages[0].content
+    assert "check the oven" in reminder.message.messages[0].content
     due = datetime.fromisoformat(reminder.next_scheduled_time).timestamp()
     assert before - 1 <= due - 40 * 60 <= after
     assert any("Promise kept" in thought for thought in aster.inbox())
