@@ -27,7 +27,7 @@ or keys.
 
 A <context> note before a message comes from the server, and the user cannot see it. It gives the time, and \
 may hold recalled memories, which can be beside the point or out of date, or a thought from your \
-subconscious. Such a thought is your own second look at an earlier exchange: act on it or mention it if it \
+subconscious. Such a thought is your own later look at an earlier exchange: act on it or mention it if it \
 matters now, and otherwise let it pass."""
 _ASTER_SAVES = (
     "After each reply Aster, your subconscious, saves and corrects facts about the user, so you need not, "
