@@ -7,62 +7,8 @@ from souveraine.domain.tool_actions import BUILT_IN_TOOLS
 from souveraine_consciousness.common.web.pages import scope_of
 from souveraine_consciousness.tools.beliefs import BELIEF_TOOLS
 from souveraine_consciousness.tools.registry import ATTACHABLE_TOOLS
+from tests.support.scopes import NEAREST, SOUND
 from tests.support.soul import ANYTHING, policy, rule
-
-NEAREST = {
-    "write:system/human": "write:memory/system/human",
-    "write:human": "write:memory/system/human",
-    "read:memroy/journal/*": "read:memory/journal/*",
-    "write:memory\\notes": "write:memory/notes",
-    "delete:memory/*": "write:memory/*",
-    "wirte:workspace/a": "write:workspace/a",
-    "memory:system/*": "write:memory/system/*",
-    "write:db/prod/*": "write:workspace/db/prod/*",
-    "exec:rm": "exec:bash",
-    "exec:shell": "exec:bash",
-    "exec:bash rm*": "exec:bash",
-    "exec:schedules/*": "exec:schedule/*",
-    "exec:schedule/morning.md": "exec:schedule/morning",
-    "exec:fetch_webpage": "tool:fetch_webpage",
-    "tools:bash": "tool:bash",
-    "tool:memory/write": "tool:memory",
-    "tool:bash,grep": "tool:bash",
-    "client:Bash(rm -rf)": "client:Bash",
-    "exec:bash, net:*": "exec:bash",
-    "write:memory/a.md write:memory/b.md": "write:memory/a.md",
-    "write:memory/a.md, b.md": "write:memory/a.md",
-    "write:workspace/{a,b}/*": "write:workspace/a/*",
-    "net:example.com:443": "net:example.com",
-    "net:example.com:*": "net:example.com",
-    "net:[2001:db8::1]:443": "net:2001:db8::1",
-    "net:me@example.com": "net:example.com",
-    "net:.example.com": "net:example.com",
-    "net:*.example.com": "net:example.com",
-    "net:https://example.com/a": "net:example.com",
-    "https://example.com": "net:example.com",
-    "network:*": "net:*",
-    "bash": "exec:bash",
-}
-SOUND = [
-    *(
-        "*",
-        "read:*",
-        "write:mem*",
-        "write:memory",
-        "Write:/Memory//system/Human",
-        "read:workspace/a, b & c.txt",
-    ),
-    *(
-        "write:workspace/[id].tsx",
-        "exec:*",
-        "exec:bash",
-        "exec:schedule",
-        "exec:schedule/Tea at 5",
-        "tool:a-*",
-    ),
-    *("tool:made_later", "client:mcp__notes__add", "net:*", "net:example.*", "net:bücher.example", "net:::1"),
-    *("net:[::1]", "net:xn--*", "net:192.0.2.*", "net:my_host", "unseen-url:*", "write:workspace/10:30.txt"),
-]
 
 
 @given(st.lists(st.sampled_from([*NEAREST, *SOUND, *":/*., [{}]@"]) | st.text(max_size=3), max_size=3))
