@@ -55,7 +55,7 @@ def add(
         optional = "" if kind is Kind.NTFY else None
         token = typer.prompt("Token (not shown)", optional, hide_input=True, show_default=False, err=True)
     else:
-        token = sys.stdin.readline()
+        token = next((line for line in sys.stdin if line.strip()), "")
     body = {"kind": kind, "token": token, "api_url": api_url, "topic": topic, "quiet_hours": quiet_hours}
     channel = api.request("POST", path, json=body)
     if channel["pairing_code"]:
@@ -79,7 +79,7 @@ def list_channels(api: Api, agent: AgentOption = None, as_json: AsJson = False) 
     if as_json:
         print_json(found)
     else:
-        rows = ([c["id"], c["kind"], c["name"], _reaches(c), c["quiet_hours"], _state(c)] for c in found)
+        rows = ([c["id"], c["kind"], c["name"], _reaches(c), c["quiet_hours"], _state(api, c)] for c in found)
         print_table(["ID", "KIND", "NAME", "REACHES", "QUIET HOURS", "STATE"], rows)
 
 
@@ -137,11 +137,12 @@ def _reaches(channel: dict[str, Any]) -> str:
     return channel["topic"] or ""
 
 
-def _state(channel: dict[str, Any]) -> str:
-    return (
-        f"failing: {channel['last_error']}"
-        if channel["last_error"]
-        else "ok"
-        if channel["paired"]
-        else "unpaired"
-    )
+def _state(api: Api, channel: dict[str, Any]) -> str:
+    if channel["last_error"]:
+        return f"failing: {channel['last_error']}"
+    if not channel["paired"]:
+        return "unpaired"
+    path = f"/v1/agents/{channel['agent_id']}/deliveries"
+    deliveries = api.get(path, channel_id=channel["id"], order="desc", limit=100)
+    latest = next((each for each in deliveries if each["attempted_at"]), None)
+    return f"not sending: {latest['last_error']}" if latest and latest["last_error"] else "ok"

@@ -36,8 +36,8 @@ def doctor(
         print_json([dataclasses.asdict(finding) for finding in findings])
     else:
         for finding in findings:
-            print(f"{finding.status:9}{finding.name:9}{plain_line(finding.detail)}")
+            print(f"{finding.status:9}{finding.name:11}{plain_line(finding.detail)}")
             if finding.remedy:
-                print(f"{'':18}{finding.remedy}")
+                print(f"{'':20}{finding.remedy}")
     if any(finding.status == "failed" for finding in findings):
         raise typer.Exit(1)

@@ -39,6 +39,11 @@ def joined(said: Sequence[Message]) -> str:
     return "\n\n".join(text_of(message.content).strip("\n").rstrip() for message in said)
 
 
+def literal(text: str) -> str:
+    """Markdown that shows a person's own text as they wrote it."""
+    return re.sub(r"[\\*_`~\[]|&(?=#?\w+;)", r"\\\g<0>", text)
+
+
 def why_unfinished(stop_reason: str, error: str | None) -> str:
     """Empty if the run ended as it should."""
     if error:

@@ -58,6 +58,10 @@ def timing_at(
     return timing_from(meant[0] if meant else start, name, rule)
 
 
+def names_day(at: str) -> bool:
+    return _split(at)[0] is not None
+
+
 def timing_from(start: datetime, timezone: str, rule: str) -> Timing:
     """`start` is in the schedule's zone. Without a `timezone`, a rule follows the agent's own."""
     if "DTSTART" in rule.upper():

@@ -15,6 +15,7 @@ MAX_SECONDS = 100 * 365 * 86_400
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?![a-z])[, ]*")
+_SPAN = re.compile(r"(?<![T:\d])(\d\d?):\d\d(?:-| - )(\d\d?)(?::\d\d)?\s*$")
 
 
 def parse_zone(name: str) -> tzinfo:
@@ -52,10 +53,14 @@ def parse_duration(text: str) -> float:
 
 def parse_time(text: str, zone: tzinfo) -> datetime:
     """Parses a whole date as files and imports write it, in `zone` unless it has its own."""
+    if (span := _SPAN.search(text)) and int(span[2]) >= int(span[1]):
+        raise Invalid(f"{text[:60]!r} could be a span or an offset; write one time, such as 2030-01-31 09:00")
     written = re.sub(r"(?i)\b(UTC|GMT)(?=[+-]\d)", "", text.strip())  # dateutil reads UTC+2 as -02:00
     moment = _parse(written, datetime(2000, 1, 1, tzinfo=zone))
     if moment != _parse(written, datetime(2004, 3, 3, tzinfo=zone)):
         raise Invalid(f"{text!r} lacks a day, a month or a year; write such as 2030-01-31 09:00")
+    if set(map(parser.parserinfo().weekday, re.findall("[A-Za-z]+", written))) - {None, moment.weekday()}:
+        raise Invalid(f"{text!r} names another weekday than its date's, which is {moment:%A}")
     return moment
 
 

@@ -28,7 +28,7 @@ def test_a_channel_that_cannot_work_is_refused_with_the_cause_and_not_stored(htt
     for changes, status, cause in (
         ({"token": "1:wrong-secret"}, 400, "does not accept the bot's token"),
         ({"token": "wrong-secret"}, 400, "@BotFather"),
-        ({"token": "1:wrong-secret\nX: y"}, 422, "no spaces"),
+        ({"token": "1:wrong-secret\nX: y"}, 422, "one line"),
         ({"token": None}, 422, "needs a `token`"),
         ({"kind": "interface"}, 422, "telegram"),
         ({"kind": "ntfy"}, 422, "needs a `topic`"),

@@ -105,6 +105,22 @@ def test_a_photo_arrives_as_an_image_even_after_a_failed_download(bot, script):
     assert "What is this?" in str(parts)
 
 
+def test_a_quotation_is_passed_on_and_an_edit_is_not(bot, script):
+    sent = bot.person.send(text="What is this?", reply_to_message={"text": "Buy\nmilk"})
+    bot.person.wait_for("OK.")
+    assert "In reply to:\n> Buy milk\n\nWhat is this?" in script.requests[-1].last
+    bot.telegram.push(edited_message=sent["message"] | {"text": "What was this?"})
+    assert "cannot read an edit" in bot.person.wait_for().text
+    assert len(script.requests) == 1
+
+
+def test_a_bot_that_cannot_send_is_not_listed_as_ok(bot, stack, agent):
+    bot.telegram.fail(status=403, description="Forbidden: bot was blocked by the user")
+    bot.person.say("Hello")
+    wait_until(lambda: stack.sql("SELECT 1 FROM outbox WHERE channel_id = ? AND status = 'failed'", bot.id))
+    assert "not sending" in stack.cli("channels", "list", "--agent", agent.id).stdout
+
+
 def test_what_cannot_be_passed_on_is_answered_plainly_and_blocks_nothing(bot, script):
     bot.person.send(voice={"file_id": "x"})
     assert "cannot read a voice message" in bot.person.wait_for().text

@@ -157,7 +157,7 @@ async def test_a_backlog_arrives_whole_and_in_order_after_a_failed_save(kept, pe
     assert kept.texts == ["First", *texts]
 
 
-async def test_notices_edits_and_nonsense_are_passed_over(kept, person, bot):
+async def test_notices_and_nonsense_are_passed_over(kept, person, bot):
     first = person.say("Hello")
     edit = {"m.relates_to": {"rel_type": "m.replace", "event_id": first}}
     person.send({"msgtype": "m.text", "body": "* Hi", "m.new_content": {"body": "Hi"}, **edit})
@@ -173,7 +173,7 @@ async def test_notices_edits_and_nonsense_are_passed_over(kept, person, bot):
     reply = {"m.relates_to": {"m.in_reply_to": {"event_id": first}}}
     await hear(kept, person.send({"msgtype": "m.text", "body": "> <@a:b> May I?\n\n!approve", **reply}))
     found = [(message.text, message.unreadable) for message in kept.messages]
-    assert found == [("Hello", ""), ("", "a voice message"), ("/approve", "")]
+    assert found == [("Hello", ""), ("", "an edit of a message"), ("", "a voice message"), ("/approve", "")]
 
 
 async def test_an_encrypted_photo_is_fetched_within_a_limit(kept, person):

@@ -5,6 +5,7 @@ import pytest
 from souveraine.domain import pairing
 from tests.support.channels import Bot, telegram_bot
 from tests.support.telegram import TelegramServer
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -74,3 +75,18 @@ def test_the_paired_person_stays_until_a_new_code_is_used(bot, script):
     earlier.say("And now?")
     assert bot.ask("It is me").text == "OK."
     assert (len(earlier.texts), len(script.requests)) == (2, 2)
+
+
+def test_what_waits_for_one_person_does_not_go_to_the_next(bot, http, agent):
+    def deliveries(status):
+        return http.get(f"/v1/agents/{agent.id}/deliveries", params={"status": status}).json()
+
+    bot.pair()
+    wait_until(lambda: deliveries("sent"))
+    bot.telegram.flood(300)
+    bot.person.say("Hello")
+    wait_until(lambda: any(each["last_error"] for each in deliveries("pending")))
+    bot.code = bot.http.post(f"{bot.path}/pairing-code").json()["pairing_code"]
+    bot.telegram.person().say(f"/start {bot.code}")
+    [failed] = wait_until(lambda: deliveries("failed"))
+    assert (failed["text"], "paired before" in failed["last_error"]) == ("OK.", True)

@@ -53,17 +53,18 @@ def test_an_outage_and_a_rate_limit_lose_nothing(script, outbox):
 
 def test_tokens_and_passwords(outbox):
     with NtfyServer(guarded=True) as ntfy, Receiver() as other:
-        token = ntfy.add_writer("ada", "secret", "ada-*")
+        token = ntfy.add_writer("ada", "open sesame", "ada-*")
         for body, cause in [
             ({"token": "tk_" + "a" * 29}, "does not accept the token"),
+            ({}, "write to the topic"),
+            ({"token": token, "topic": "bob"}, "write to the topic"),
             ({"api_url": other.url}, "not as ntfy does"),
         ]:
             body = {"kind": "ntfy", "topic": "ada-1", "api_url": ntfy.url} | body
             refused = outbox.http.post(f"{outbox.path}/channels", json=body)
             assert refused.is_error and cause in refused.json()["detail"]
-        for topic, secret in [("ada-1", token), ("ada-2", "ada:secret"), ("bob", token)]:
+        for topic, secret in [("ada-1", token), ("ada-2", "ada:open sesame")]:
             outbox.add_channel(kind="ntfy", topic=topic, token=secret, api_url=ntfy.url)
         outbox.fire("Go")
         wait_until(lambda: len(outbox.rows(status="sent")) == 2)
-        assert "write to the topic" in wait_until(lambda: outbox.rows(status="pending")[0]["last_error"])
         assert [ntfy.texts(topic) for topic in ("ada-1", "ada-2", "bob")] == [["OK."], ["OK."], []]

@@ -49,6 +49,13 @@ def test_an_update_keeps_what_it_does_not_name(http, agent, call):
     assert "delete that one:\nbins (once" in call("create", name="other", prompt="Bins", in_seconds=9000)
 
 
+def test_a_rule_that_is_moved_to_another_hour_keeps_its_days(call):
+    call("create", prompt="Rent", at="2090-01-15 09:00", rrule="FREQ=MONTHLY")
+    assert "with the date" in call("update", at="10:00", rrule="FREQ=WEEKLY")
+    moved = call("update", at="10:00", rrule="FREQ=MONTHLY")
+    assert "15 January 2090 at 10:00, Wednesday 15 February 2090 at 10:00" in moved
+
+
 def test_nothing_is_dropped_or_guessed(http, agent, call):
     for arguments, cause in [
         ({"in_seconds": 900, "repeat": "daily"}, "no argument `repeat`"),

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from souveraine.domain.chat_text import literal
 from souveraine_gateway.channel_kinds.markup import to_plain
 from souveraine_gateway.channel_kinds.splitting import split_to_html
 from tests.support.telegram_html import read_html, utf16_length
@@ -29,6 +30,9 @@ def split(markdown, room=4096):
         ("| a |\n|---|\n| b | c |", "| a |\n| b | c |"),
         ("[1]: https://example.org/", "[1]: https://example.org/"),
         ("```\n```", "```\n```"),
+        ("2*3*4, x**2+y**2, __init__.py", "2*3*4, x**2+y**2, __init__.py"),
+        ("这是**重点**内容", "这是<b>重点</b>内容"),
+        (literal(r"*a* C:\_x\[b](c) `d` ~~e~~ &lt;"), r"*a* C:\_x\[b](c) `d` ~~e~~ &amp;lt;"),
         (">" * 30 + " deep", "&gt;" * 30 + " deep"),
     ],
 )

@@ -29,10 +29,14 @@ def test_quiet_hours_follow_the_clock_in_the_agents_zone(hours, moment, quiet):
     assert is_quiet(hours, "Europe/Warsaw", datetime.fromisoformat(moment).timestamp()) == quiet
 
 
-@pytest.mark.parametrize("text", ["", "22-7", "24:00-07:00", "22:60-07:00", "07:00-7:00", "22:00"])
+@pytest.mark.parametrize("text", ["", "22-7", "24:30-07:00", "22:60-07:00", "07:00-7:00", "22:00"])
 def test_unclear_quiet_hours_are_refused(text):
     with pytest.raises(Invalid, match="quiet hours"):
         parse_quiet_hours(text)
+
+
+def test_quiet_hours_as_people_type_them():
+    assert parse_quiet_hours(" 9:00 \N{EN DASH} 24:00") == parse_quiet_hours("09:00-00:00")
 
 
 def test_a_rest_doubles_up_to_its_cap_unless_the_receiver_asks_for_more():

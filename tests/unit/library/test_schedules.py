@@ -45,6 +45,9 @@ def entry_of(schedule, known=None, now=NOW, zone="UTC"):
         "January 13, 2031 at 10:00 UTC+2",
         "13.01.2031 09:00",
         "1/13/2031 9:00 AM",
+        "Monday 13 January 2031 at 09:00",
+        "2031-01-13T03:00-05:00",
+        "2031-01-13 03:00 -05:00",
     ],
 )
 def test_dates_as_people_type_them(written):
@@ -57,6 +60,9 @@ def test_dates_as_people_type_them(written):
         ("03/04/2031", "day first"),
         ("9:00", "lacks a day"),
         ("2031-01-13 9:00 CST", "several"),
+        ("13 Jan 2031 14:00-15:00", "span or an offset"),
+        ("2031-01-13 9:00-10", "span or an offset"),
+        ("Fri 13 January 2031 09:00", "which is Monday"),
         ("soon", "not a time"),
         ("tomorrow 15:00", "not a time"),
     ],

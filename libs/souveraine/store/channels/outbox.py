@@ -14,6 +14,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Connection,
     Double,
     Index,
@@ -171,6 +172,14 @@ def add_callback(connection: Connection, agent_id: str, run_id: str) -> list[str
     return [CALLBACKS]
 
 
+def fail_pending(connection: Connection, channel_id: str, reason: str) -> None:
+    _fail(connection, (_ROW.channel_id == channel_id) & PENDING, reason)
+
+
+def _fail(connection: Connection, rows: ColumnElement[bool], reason: str) -> None:
+    connection.execute(update(outbox).where(rows).values(status="failed", status_at=Now(), last_error=reason))
+
+
 def _insert(connection: Connection, agent_id: str, channel_id: str | None, **values: Any) -> None:
     """Past the cap, the oldest row fails to make room. What the person asked for is the last to go."""
     number = take_numbers(connection, agent_id, 1)
@@ -180,6 +189,4 @@ def _insert(connection: Connection, agent_id: str, channel_id: str | None, **val
     queue = select(_ROW.id).where(_ROW.agent_id == agent_id, _ROW.channel_id == channel_id, PENDING)
     excess = queue.order_by(_ROW.urgent.desc(), _ROW.number.desc()).offset(MAX_PENDING)
     if ids := connection.scalars(excess).all():
-        full = f"more than {MAX_PENDING} deliveries were waiting"
-        failed = {"status": "failed", "status_at": Now(), "last_error": full}
-        connection.execute(update(outbox).where(_ROW.id.in_(ids)).values(failed))
+        _fail(connection, _ROW.id.in_(ids), f"more than {MAX_PENDING} deliveries were waiting")

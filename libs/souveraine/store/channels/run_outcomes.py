@@ -65,7 +65,10 @@ def _unprompted(connection: Connection, run: Run, stop_reason: str) -> list[_Out
     # A schedule's own messages may have the assistant's role too, but belong to no step.
     said = chat_text.spoken([message for message in steps if message.step_id])
     kind = "reminder" if run.request.reminder else "scheduled"
-    text = chat_text.joined(said) or run.request.reminder
+    text, own = chat_text.joined(said), run.request.reminder or ""
+    # A reminder that the model left unsaid ends the reply.
+    if own and (not text or text.endswith(own.strip())):
+        text = text.removesuffix(own.strip()) + chat_text.literal(own.strip())
     return [*([_Outgoing(kind, text, said)] if text else []), *_approval(connection, run, stop_reason)]
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import httpx
 
 COMMANDS = ("start", "help", "new", "stop", "approve", "deny")
+EDIT = "an edit of a message"
+"""It is `unreadable`, since the message may have been acted on already."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Account:
     api_url: str | None
     state: bytes = b""
     """What the kind last saved: where it is in the service's messages, and any keys."""
+    topic: str = ""
+    """Where a kind that is not paired sends."""
 
 
 @dataclass(frozen=True)

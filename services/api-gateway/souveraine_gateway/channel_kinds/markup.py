@@ -16,6 +16,7 @@ LONGEST_ADDRESS = 1000
 ADDRESS = re.compile(r"https?://[^/]|mailto:.", re.IGNORECASE)
 LANGUAGE = re.compile(r"[\w+#.-]{0,32}", re.ASCII)
 TABLE_RULE = re.compile(r"\|?( *:?-+:? *\|)+( *:?-+:? *)?")
+WITHIN_WORD = re.compile(r"[\w)][\w(]", re.ASCII)
 EMPHASIS = {"strong": "b", "em": "i", "s": "s"}
 # HTML would collapse ordinary spaces.
 INDENT = "\N{NO-BREAK SPACE}" * 4
@@ -102,7 +103,9 @@ def _inline(nodes: Sequence[SyntaxTreeNode], tags: Tags) -> Iterator[Run]:
     linked = any(tag.name == "a" for tag in tags)
     after_rule = False
     for node in nodes:
-        if node.type in EMPHASIS:
+        if node.type in EMPHASIS and _is_no_emphasis(node):
+            yield from (Run(node.markup, tags), *_inline(node.children, tags), Run(node.markup, tags))
+        elif node.type in EMPHASIS:
             yield from _inline(node.children, _with(tags, Tag(EMPHASIS[node.type])))
         elif node.type in ("link", "image"):
             yield from _link(node, tags, linked)
@@ -114,6 +117,17 @@ def _inline(nodes: Sequence[SyntaxTreeNode], tags: Tags) -> Iterator[Run]:
         elif not _is_table_rule(node):
             yield Run(node.content, tags)
         after_rule = _is_table_rule(node)
+
+
+def _is_no_emphasis(node: SyntaxTreeNode) -> bool:
+    """Markdown would turn `2*3*4` into 234, and `__init__.py` into init.py."""
+    before = (
+        node.previous_sibling.content[-1:]
+        if node.previous_sibling and node.previous_sibling.type == "text"
+        else ""
+    )
+    inside = node.children[0].content[:1] if node.children and node.children[0].type == "text" else ""
+    return node.markup == "__" or bool(WITHIN_WORD.fullmatch(before + inside))
 
 
 def _is_table_rule(node: SyntaxTreeNode) -> bool:

@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from souveraine_gateway.channel_kinds.interface import COMMANDS
+from souveraine_gateway.channel_kinds.interface import COMMANDS, EDIT
 from souveraine_gateway.channel_kinds.markup import to_plain
 from souveraine_gateway.channel_kinds.matrix_api import Json
 
@@ -43,13 +43,13 @@ def write(markup: str) -> Json:
 
 
 def read(event: Json) -> dict[str, str]:
-    """The fields of an `Incoming`. There are none for robots' notices, edits, reactions and the like."""
+    """The fields of an `Incoming`. There are none for robots' notices, reactions and the like."""
     content = _object(event, "content")
     relation = _object(content, "m.relates_to")
     kind = _text(content, "msgtype") if event.get("type") == "m.room.message" else _text(event, "type")
     body = _text(content, "body")
     if relation.get("rel_type") == "m.replace":
-        return {}
+        return {} if kind == "m.notice" else {"unreadable": EDIT}
     if kind in ("m.text", "m.emote"):
         body = QUOTED_ORIGINAL.sub("", body) if "m.in_reply_to" in relation else body
         return {"text": COMMAND.sub("/", body)} if body.strip() else {}

@@ -16,6 +16,7 @@ from souveraine_gateway.channel_kinds.transport import Answer, request
 API_URL = "https://ntfy.sh"
 LONGEST_BYTES = 4000
 """From 4,096 bytes a message becomes an attachment, or is refused."""
+_INVALID_PRIORITY = 40007
 _ACCESS_TOKEN = re.compile(r"[!-~]+")
 
 
@@ -30,7 +31,10 @@ class Ntfy(Channel):
     async def check(self) -> str:
         answer = await self._request("GET", "v1/account")
         if answer.status == 200 and "username" in answer.json():
-            return "ntfy"
+            # ntfy checks the right to write before the priority, so this proves the right and sends nothing.
+            answer = await self._request("POST", self.account.topic, params={"priority": "none"})
+            if answer.json().get("code") == _INVALID_PRIORITY:
+                return "ntfy"
         failure = self._failure(answer)
         raise BadAccount(str(failure)) if isinstance(failure, Refused) else failure
 

@@ -23,6 +23,7 @@ POLL_SECONDS = 25
 SLACK_SECONDS = 10.0
 COURTESY_SECONDS = 5.0
 UPDATE_LIFE_SECONDS = 24 * 3600
+_UPDATES = ("message", "edited_message", "callback_query")
 
 
 def _hide_token(record: logging.LogRecord) -> bool:
@@ -55,7 +56,7 @@ class Telegram(ChatChannel):
         return f"{self.account.api_url or API_URL} {self.account.token.partition(':')[0]}"
 
     async def receive(self) -> None:
-        poll = {"timeout": POLL_SECONDS, "allowed_updates": ["message", "callback_query"], **self._offset()}
+        poll = {"timeout": POLL_SECONDS, "allowed_updates": _UPDATES, **self._offset()}
         try:
             updates = await self._call("getUpdates", poll, POLL_SECONDS + SLACK_SECONDS)
         except Refused as error:

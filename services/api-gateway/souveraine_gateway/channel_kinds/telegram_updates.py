@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from souveraine_gateway.channel_kinds.interface import Incoming
+from souveraine.domain.text import one_line, shorten
+from souveraine_gateway.channel_kinds.interface import EDIT, Incoming
 
 UNREADABLE = {
     "voice": "a voice message",
@@ -20,21 +21,28 @@ UNREADABLE = {
     "checklist": "a checklist",
 }
 IMAGE_TYPES = ("image/jpeg", "image/png", "image/webp")
+_QUOTED_CHARACTERS = 500
 
 
 def read_update(update: dict[str, Any]) -> Incoming | None:
     """None for what no person said to the bot, such as a bot's message or a note that one was pinned."""
     press = update.get("callback_query") or {}
-    message = press.get("message") or update.get("message") or {}
+    edited = update.get("edited_message") or {}
+    message = press.get("message") or update.get("message") or edited
     sender, chat = (press or message).get("from"), message.get("chat")
     if not sender or not chat or sender.get("is_bot"):
         return None
     content = {"button": press.get("data", "")} if press else _content(message)
+    if edited:
+        # A live location is edited all the time, and has no text.
+        content = {"unreadable": EDIT if content["text"] else ""}
     if not any(content.values()):
         return None
     return Incoming(
         # Not `update_id`, which starts anew after an idle week.
-        id=f"press:{press['id']}" if press else f"{chat['id']}:{message['message_id']}",
+        id=f"press:{press['id']}"
+        if press
+        else f"{chat['id']}:{message['message_id']}{':edit' * bool(edited)}",
         sender=str(sender["id"]),
         chat=str(chat["id"]),
         private=chat.get("type") == "private",
@@ -57,4 +65,9 @@ def _text(message: dict[str, Any]) -> str:
     text: str = message.get("text") or message.get("caption") or ""
     entities = message.get("entities") or message.get("caption_entities") or []
     text += "".join(f"\n{entity['url']}" for entity in entities if entity.get("type") == "text_link")
-    return f"Forwarded message:\n{text}" if text and "forward_origin" in message else text
+    if text and "forward_origin" in message:
+        return f"Forwarded message:\n{text}"
+    quoted = (message.get("quote") or message.get("reply_to_message") or {}).get("text")
+    if quoted and text and not text.lstrip().startswith("/"):
+        return f"In reply to:\n> {shorten(one_line(quoted), _QUOTED_CHARACTERS)}\n\n{text}"
+    return text

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from souveraine.domain import pairing
 from souveraine.domain.text import clean, printable_line
-from souveraine.store.channels import channels, inbox
+from souveraine.store.channels import channels, inbox, outbox
 from souveraine.store.channels.channels import ChannelRecord
 from souveraine.store.channels.inbox import InboxMessage
 from souveraine_gateway.channel_kinds.interface import Incoming
@@ -58,6 +58,8 @@ def _try_pairing(
     )
     values: dict[str, Any] = {"pairing_guesses": guesses}
     if right:
+        if record.sender not in (None, incoming.sender):
+            outbox.fail_pending(connection, record.id, "it was meant for the person who was paired before")
         values |= {"pairing_digest": None, "pairing_expires_at": None}
         values |= {"chat": incoming.chat, "sender": incoming.sender}
         values["sender_name"] = printable_line(incoming.sender_name, 256)

@@ -17,13 +17,13 @@ NOTIFYING_KINDS = ("ntfy",)
 
 def _token(text: str) -> str:
     text = text.strip()
-    if not all("!" <= character <= "~" for character in text):
-        raise ValueError("a token has only ASCII characters, and no spaces")
+    if not text.isprintable():
+        raise ValueError("a token is one line, with no control characters")
     return text
 
 
 def _api_url(text: str) -> str:
-    host_and_port(text)
+    host_and_port(text := text.strip())
     parts = urlsplit(text)
     if "@" in parts.netloc or "?" in text or "#" in text:
         raise ValueError("it may have no user, password, query or fragment")

@@ -37,9 +37,8 @@ async def open_channel(
         importlib.import_module, f"souveraine_gateway.channel_kinds.{record.kind}"
     )
     kind: type[Channel] = module.CHANNEL
-    account = Account(
-        unseal(settings, record.sealed_token, "tools"), record.api_url, _state(settings, sealed_state)
-    )
+    token, topic = unseal(settings, record.sealed_token, "tools"), None if record.sender else record.chat
+    account = Account(token, record.api_url, _state(settings, sealed_state), topic or "")
     async with _client(settings, record) as http:
         channel = kind(account, http, save)
         try:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from souveraine.core.agent_schedules import conversation_of
+from souveraine.domain.chat_text import literal
 from souveraine.domain.messages import new_message
 from souveraine.domain.passes import JOURNAL
 from souveraine.domain.schedules import Schedule
@@ -40,7 +41,7 @@ def deliver(
         message.left_out = LEFT_OUT_NOTE
     first = history.append(connection, agent.id, conversation.id, [message])
     update_conversation(connection, conversation.id, last_message_at=message.created_at)
-    to_wake = outbox.tell_person(connection, agent.id, "reminder", text, at_set_time=True)
+    to_wake = outbox.tell_person(connection, agent.id, "reminder", literal(text), at_set_time=True)
     if not message.left_out:
         to_wake += tasks.queue(connection, agent.id, conversation.id, [JOURNAL.name], first)
     return add_notices(connection, agent.id, [schedule_notice(message.id, text, conversation.id)]), to_wake

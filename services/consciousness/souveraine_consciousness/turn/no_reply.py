@@ -12,7 +12,7 @@ _HINT = f"If there is nothing to tell the user, answer exactly {NO_REPLY}."
 _REMINDER_HINT = (
     f"The user asked for this reminder, so tell them. If you answer {NO_REPLY}, they get its text."
 )
-_DECORATION = re.compile(r"[\s*`\"'.]")
+_DECORATION = re.compile(r"[\s*`\"'.!_\\\[\]]")
 
 
 def hint(run: Run) -> str:
@@ -28,20 +28,32 @@ def is_allowed(run: Run, context: Sequence[Message]) -> bool:
 
 
 def may_become(text: str) -> bool:
-    return NO_REPLY.startswith(_DECORATION.sub("", text))
+    return _bare(NO_REPLY).startswith(_bare(text))
 
 
-def hide(reply: Message) -> None:
-    if _DECORATION.sub("", text_of(reply.content)) == NO_REPLY:
-        del reply.content[:]
+def hide(reply: Message) -> bool:
+    """Takes out each line that is the word, in any spelling. Returns whether there was one."""
+    lines = text_of(reply.content).splitlines()
+    if len(kept := [line for line in lines if _bare(line) != _bare(NO_REPLY)]) == len(lines):
+        return False
+    del reply.content[:]
+    if rest := "\n".join(kept).strip():
+        reply.content.add(text=rest)
+    else:
         reply.shortened = NO_REPLY
+    return True
 
 
 def settle(reply: Message, reminder: str | None, earlier: Sequence[Message]) -> None:
-    """Hides the word in a turn's last reply. A reminder that would go unsaid becomes that reply."""
-    hide(reply)
+    """Hides the word in a turn's last reply. A reminder that would go unsaid ends that reply."""
+    declined = hide(reply)
     said = (text_of(m.content).strip() for m in (*earlier, reply) if m.role == ROLE_ASSISTANT)
-    if reminder and (reply.shortened == NO_REPLY or not any(said)):
+    if reminder and (declined or not any(said)):
+        text = f"{text_of(reply.content)}\n\n{reminder}".lstrip()
         reply.ClearField("shortened")
         del reply.content[:]
-        reply.content.add(text=reminder)
+        reply.content.add(text=text)
+
+
+def _bare(text: str) -> str:
+    return _DECORATION.sub("", text).upper()

@@ -8,6 +8,7 @@ from souveraine.core.schedule_set import ScheduleEntry
 from souveraine.domain.ids import derived_id
 from souveraine.domain.schedule_timing import (
     Timing,
+    names_day,
     times_in_words,
     timing_at,
     timing_from,
@@ -80,7 +81,7 @@ def step_for(
         if change.op == "move" and (change.at or change.in_minutes or change.rule or not step.about):
             if schedule.kind != "once" and not change.rule:
                 raise Invalid("it repeats, so give `rule` too, or cancel it and add another")
-            if change.at and "-" not in change.at and not change.rule:
+            if change.at and not names_day(change.at):
                 raise Invalid("give `at` with its date")
             step.timing = _timing(change, message.created_at, agent_zone)
     except Invalid as error:

@@ -12,7 +12,14 @@ from souveraine.core.agent_schedules import change_to_add, first_time, read_sche
 from souveraine.core.schedule_set import ScheduleEntry, ScheduleSet
 from souveraine.domain.ids import derived_id
 from souveraine.domain.recurrence import is_rule
-from souveraine.domain.schedule_timing import times_in_words, timing_at, timing_from, upcoming, zone_name
+from souveraine.domain.schedule_timing import (
+    names_day,
+    times_in_words,
+    timing_at,
+    timing_from,
+    upcoming,
+    zone_name,
+)
 from souveraine.domain.schedules import (
     FOLDER,
     Schedule,
@@ -179,6 +186,12 @@ def _timing(context: ToolContext, arguments: ScheduleArguments, old: Schedule | 
         timing = timing_from(start.astimezone(parse_zone(timezone or own_zone)), timezone, rule)
     elif arguments.at:
         day = was.date() if was and was > now else None
+        if old and old.kind != "once" and not names_day(arguments.at):
+            # A rule takes its weekday or its day of the month from its first time.
+            same_rule = old.schedule.upper().endswith(f"RRULE:{rule.strip().upper().removeprefix('RRULE:')}")
+            if not (same_rule and (times := upcoming(old, now, own_zone))):
+                raise Invalid("with another rule, give `at` with the date of its first time")
+            day = times[0].astimezone(old_zone).date()
         timing = timing_at(arguments.at, written_zone, rule, own_zone, now, day)
     elif was:
         timing = timing_from(was.replace(tzinfo=parse_zone(timezone or own_zone)), timezone, "")
