@@ -108,13 +108,15 @@ async def review_message(
         )
 
     kind = (await ask(Kind, _ASK_KIND, {message: (kind,) for message, kind in _KINDS.items()})).kind
+    # A small model sometimes repeats an example, which is then left out.
     if kind in ("personal", "remember"):
         fact = (await ask(Sentence, _ASK_FACT, {message: (fact,) for message, fact in _FACTS.items()})).fact
-        # A small model sometimes repeats an example.
         if fact and (fact not in _FACTS.values() or text in _FACTS):
             review.facts.append(FactChange(op="add", message=number, text=fact))
     elif kind == "reminder" and may_remind:
         timer = await ask(Timer, _ASK_TIMER, {**_TIMERS})
+        if timer.about not in text and any(timer.about == about for about, *_ in _TIMERS.values()):
+            return review, False
         if reminder := reminder_from(timer, number, sent_at):
             review.reminders.append(reminder)
         else:
