@@ -1,3 +1,4 @@
+import re
 import time
 from datetime import datetime
 
@@ -79,7 +80,9 @@ def test_a_reminder_waits_for_the_live_turn_and_comes_to_its_conversation(letta,
     list(stream)
     wait_until(lambda: said(letta, conversation.id, "Your tea!"))
     assert said(letta, conversation.id, "Tea is ready") == ["system_message"]
-    assert "UTC\nYour schedule tea-is-ready" in script.requests[-1].texts("user")[-1]
+    # Recalled lines may stand between the two, once the schedule's file has been indexed.
+    note = script.requests[-1].texts("user")[-1]
+    assert re.fullmatch(r"<context>.*UTC\n(.*\n)?Your schedule tea-is-ready.*</context>", note, re.DOTALL)
     assert listed(http, agent)["scheduled_messages"] == []
     assert len(letta.runs.list(agent_id=agent.id).items) == 3
 
