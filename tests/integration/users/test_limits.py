@@ -54,11 +54,19 @@ def test_one_users_unfinished_bodies_are_bounded_together(stack, tight):
         body = b"{}" + b" " * 500_000
         return stack.http(key).post(f"{tight}/v1/agents/x/messages", content=body, headers=JSON).status_code
 
+    def hold_another():
+        part = ("Content-Length: 1040000\r\n\r\n", b" " * 800_000)
+        held.enter_context(begun(tight, new_key(stack, "hoarder"), *part))
+
+    def is_full():
+        # A held request that is still being read can get the probe's refusal, so each try adds one.
+        hold_another()
+        return status(new_key(stack, "hoarder")) == 429
+
     with contextlib.ExitStack() as held:
-        for _ in range(5):
-            part = ("Content-Length: 1040000\r\n\r\n", b" " * 800_000)
-            held.enter_context(begun(tight, new_key(stack, "hoarder"), *part))
-        wait_until(lambda: status(new_key(stack, "hoarder")) == 429)
+        for _ in range(4):
+            hold_another()
+        wait_until(is_full)
         assert status(new_key(stack, "bystander")) == 404
     wait_until(lambda: status(new_key(stack, "hoarder")) == 404)
 
