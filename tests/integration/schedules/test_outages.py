@@ -14,7 +14,7 @@ DOWN = Fail(401, "the provider is down")
 
 @pytest.fixture
 def hasty(reused_stack):
-    return reused_stack(SOUVERAINE_SCHEDULES__PATIENCE_SECONDS=3)
+    return reused_stack(SOUVERAINE_SCHEDULES__PATIENCE_SECONDS=6)
 
 
 def files(stack, agent):
@@ -86,6 +86,13 @@ def test_the_text_comes_if_the_model_hangs_and_no_late_reply_follows(hasty, scri
     assert "has not answered" in own_text(hasty, agent)
     gate.wait_abandoned()
     assert statuses(hasty, agent) == ["failed"]
+
+
+def test_the_text_names_the_last_failure_if_time_runs_out_during_a_try(hasty, script):
+    script.then(DOWN, Say("Too late.", hold=Gate()))
+    agent = hasty.letta().agents.create(model=script.handle)
+    remind(hasty, agent, "Pills")
+    assert "the provider is down" in own_text(hasty, agent)
 
 
 def test_the_text_comes_past_an_abandoned_call_and_a_task_still_gets_its_turn(hasty, script):

@@ -49,6 +49,8 @@ class Firing(BaseModel):
     """Its latest run."""
     started_at: float | None = None
     attempts: int = 0
+    error: str | None = None
+    """Why the try before the latest failed."""
     told: bool = False
     """Whether the person has been given its text."""
 

@@ -122,11 +122,11 @@ class Firings:
             ending = turns.RunEnding("llm_api_error", _SILENT)
             self.effects.to_wake += turns.abort_run(self._connection, run, ending, None)
             self.effects.aborted.append(run)
-            self._tell(entry, firing, _SILENT)
+            self._tell(entry, firing, firing.error or _SILENT)
             return None
         if output and (output[-1].tool_calls or not self._is_over(output[-1].created_at)):
             return firing
-        return self._tell(entry, firing, _SILENT)
+        return self._tell(entry, firing, firing.error or _SILENT)
 
     def _latest_try(self, run_id: str) -> Run | None:
         """A person may have retried the run. None if they have withdrawn it, or deleted its conversation."""
@@ -150,7 +150,8 @@ class Firings:
         if (run := start_turn(self._connection, self._settings, self._agent, entry, failed)) is None:
             return None
         self.effects.started.append(run)
-        return firing.model_copy(update={"run_id": run.id, "attempts": firing.attempts + 1})
+        error = failed.error if failed else None
+        return firing.model_copy(update={"run_id": run.id, "attempts": firing.attempts + 1, "error": error})
 
     def _tell(self, entry: ScheduleEntry, firing: Firing, reason: str) -> Firing:
         tell = own_text.deliver if entry.at_set_time else own_text.report_failure
