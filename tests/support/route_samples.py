@@ -114,6 +114,7 @@ class RouteSamples:
             "passage_id": post(f"{agent}/archival-memory", text=word)[0]["id"],
             "step_id": http.get(f"/v1/runs/{reply['run_id']}/steps").json()[0]["id"],
             "archive_id": archive["id"],
+            "identity_id": post("/v1/identities", **self._identity(), agent_ids=[made["id"]])["id"],
             "archived_passage_id": post(f"/v1/archives/{archive['id']}/passages", text=word)["id"],
             "fact_id": liked["id"],
             "rejected_fact_id": disliked["id"],
@@ -175,6 +176,8 @@ class RouteSamples:
             "/migration/definitions": {"agents": [{"id": f"agent-{uuid.uuid4()}", "name": self.word}]},
             "/migration/agents/{agent_id}/messages": {"conversation": {"id": "old"}, "messages": []},
             "/v1/archives": {"name": "second"},
+            "/v1/identities": self._identity(),
+            "/properties": [{"key": "note", "value": self.word, "type": "string"}],
             "/{archive_id}/passages": {"text": self.word},
             "/batch": {"passages": [{"text": self.word}]},
             "/async": {"messages": said},
@@ -223,6 +226,9 @@ class RouteSamples:
 
     def _tool(self, name):
         return {"source_code": f'def {name}():\n    """{self.word}"""\n    return "{self.word}"'}
+
+    def _identity(self):
+        return {"identifier_key": uuid.uuid4().hex, "name": self.word, "identity_type": "user"}
 
     def _provider(self):
         return {"name": f"p{uuid.uuid4().hex}", "base_url": self._model_url}

@@ -18,7 +18,7 @@ app.add_typer(agent_files.app)
 @with_api
 def list_agents(api: Api, as_json: AsJson = False) -> None:
     """List the agents, oldest first."""
-    agents = list(api.pages("/v1/agents/", order="asc"))
+    agents = list(api.pages("/v1/agents/", order="asc", show_hidden_agents=True))
     if as_json:
         print_json(agents)
     else:

@@ -24,7 +24,9 @@ def reindex(
     ] = None,
 ) -> None:
     """Rebuild search indexes from git, and wait until they are whole."""
-    for agent in [api.agent(name)] if name else list(api.pages("/v1/agents/", order="asc")):
+    for agent in (
+        [api.agent(name)] if name else list(api.pages("/v1/agents/", order="asc", show_hidden_agents=True))
+    ):
         path, shown = f"/v1/agents/{agent['id']}/index", plain_line(agent["name"])
         state, reported = api.request("POST", f"{path}/rebuild"), time.monotonic()
         while state["pending"]:

@@ -80,7 +80,11 @@ class Api:
         if name_or_id.startswith("agent-"):
             with contextlib.suppress(NotFound, Invalid):
                 return self.get(f"/v1/agents/{segment(name_or_id)}")
-        named = [agent for agent in self.pages("/v1/agents/", name=name_or_id) if agent["name"] == name_or_id]
+        named = [
+            agent
+            for agent in self.pages("/v1/agents/", name=name_or_id, show_hidden_agents=True)
+            if agent["name"] == name_or_id
+        ]
         if not named:
             raise NotFound(f"no agent has the name or id {name_or_id!r}; see `souveraine agents list`")
         if len(named) > 1:

@@ -12,7 +12,7 @@ def test_unsupported_routes_check_ownership_and_then_refuse_for_good(stack, lett
     stranger = stack.operator()
     stranger.headers["X-Souveraine-User"] = "unsupported-stranger"
     refused = [call for call in sdk_calls() if call.answer == "not supported"]
-    assert len(refused) == 35
+    assert len(refused) == 29
     for call in refused:
         path = re.sub(r"\{(.*?)\}", lambda name: owned.get(name[1], "anything"), call.path)
         answer = http.request(call.method, path, json={})

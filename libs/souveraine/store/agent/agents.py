@@ -1,17 +1,18 @@
 """Agents' rows. Callers see an agent only from memfs confirming it until its deletion is requested."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
-from sqlalchemy import Connection, Row, Select, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, insert, select, update
 
 from souveraine.errors import Conflict, NotFound
 from souveraine.runtime.local_zone import stored_zone
 from souveraine.settings import Settings
 from souveraine.settings.flags import Flags, GitFlags
+from souveraine.store.agent.identities import AGENT_LINK, IdentityFilter
 from souveraine.store.db.engine import upsert
 from souveraine.store.db.paging import Page, add_tombstone, fetch_page
 from souveraine.store.db.prepared import Prepared
@@ -99,6 +100,11 @@ class AgentFilter:
     tags: Sequence[str] = ()
     all_tags: bool = False
     last_stop_reason: str | None = None
+    identities: IdentityFilter = field(default_factory=IdentityFilter)
+    client_data: Mapping[str, str] = field(default_factory=dict)
+    """Values that `AgentConfig.client_data` must have."""
+    created_by: str | None = None
+    with_hidden: bool = True
 
 
 @dataclass(frozen=True)
@@ -239,13 +245,25 @@ def set_tags(connection: Connection, agent_id: str, tags: Sequence[str]) -> None
         connection.execute(insert(agent_tags), rows)
 
 
+def client_field(name: str) -> ColumnElement[Any]:
+    return agents.c.config[("client_data", name)]
+
+
 def _matching(user_id: str, wanted: AgentFilter) -> Select[Any]:
     query = _AGENTS.where(agents.c.user_id == user_id)
     if wanted.name is not None:
         query = query.where(agents.c.name == wanted.name)
     if wanted.name_contains:
         query = query.where(agents.c.name.icontains(wanted.name_contains, autoescape=True))
-    if wanted.last_stop_reason:
+    for linked in wanted.identities.linked_ids(user_id, AGENT_LINK):
+        query = query.where(agents.c.id.in_(linked))
+    for name, value in wanted.client_data.items():
+        query = query.where(client_field(name).as_string() == value)
+    if wanted.created_by is not None:
+        query = query.where(agents.c.user_id == wanted.created_by)
+    if not wanted.with_hidden:
+        query = query.where(client_field("hidden").as_boolean().is_not(True))
+    if wanted.last_stop_reason is not None:
         query = query.where(agents.c.last_stop_reason == wanted.last_stop_reason)
     if tags := set(wanted.tags):
         held = select(func.count()).where(agent_tags.c.agent_id == agents.c.id, agent_tags.c.tag.in_(tags))

@@ -83,7 +83,7 @@ def list_conversations(
         select(conversations).join(agents).where(agents.c.user_id == user_id, agents.c.transition.is_(None))
     )
     query = query.where(~c.is_default, ~c.hidden)
-    if wanted.agent_id:
+    if wanted.agent_id is not None:
         query = query.where(c.agent_id == wanted.agent_id)
     if wanted.archived is not None:
         query = query.where(c.archived_at.is_not(None) if wanted.archived else c.archived_at.is_(None))

@@ -93,7 +93,7 @@ class Run:
 
 @dataclass(frozen=True)
 class RunFilter:
-    agent_ids: Sequence[str] = ()
+    agent_ids: Sequence[str] | None = None
     conversation_id: str | None = None
     statuses: Sequence[str] = ()
     stop_reason: str | None = None
@@ -130,13 +130,13 @@ def active_run(connection: Connection, conversation_id: str) -> Run | None:
 
 def list_runs(connection: Connection, user_id: str, wanted: RunFilter, page: Page) -> list[Run]:
     query = select(runs).join(agents).where(agents.c.user_id == user_id, agents.c.transition.is_(None))
-    if wanted.agent_ids:
+    if wanted.agent_ids is not None:
         query = query.where(runs.c.agent_id.in_(wanted.agent_ids))
-    if wanted.conversation_id:
+    if wanted.conversation_id is not None:
         query = query.where(runs.c.conversation_id == wanted.conversation_id)
     if wanted.statuses:
         query = query.where(runs.c.status.in_(wanted.statuses))
-    if wanted.stop_reason:
+    if wanted.stop_reason is not None:
         query = query.where(runs.c.stop_reason == wanted.stop_reason)
     if wanted.active:
         query = query.where(runs.c.completed_at.is_(None))

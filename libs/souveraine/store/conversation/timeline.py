@@ -1,13 +1,15 @@
 """Lists messages by run, by step and across conversations. A step is a reply and its calls' results."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select, tuple_
 
 from souveraine.errors import NotFound
+from souveraine.store.agent.agents import client_field
 from souveraine.store.conversation import history
 from souveraine.store.conversation.runs import Run
+from souveraine.store.conversation.step_feedback import step_feedback
 from souveraine.store.db.paging import Page
 from souveraine.store.db.schema import agents, conversations, messages
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_TOOL, Message, Role
@@ -25,6 +27,9 @@ class TimelineFilter:
     run: Run | None = None
     start: float | None = None
     end: float | None = None
+    project_id: str | None = None
+    reviewed: bool = False
+    """Only replies that a client has given feedback on."""
 
 
 def list_messages(
@@ -41,7 +46,11 @@ def list_messages(
                 raise NotFound(f"the paging cursor {cursor} names nothing in this list")
             key = tuple_(*_ORDER)
             query = query.where(key < tuple_(*edge) if further == page.descending else key > tuple_(*edge))
-    if span.agent_id:
+    if span.project_id is not None:
+        query = query.where(client_field("project_id").as_string() == span.project_id)
+    if span.reviewed:
+        query = query.where(messages.c.id.in_(select(step_feedback.c.message_id)))
+    if span.agent_id is not None:
         query = query.where(agents.c.id == span.agent_id)
     if run := span.run:
         query = query.where(
@@ -67,3 +76,16 @@ def step_of(connection: Connection, reply: Message) -> list[Message]:
     )
     following = history.between(connection, reply.conversation_id, reply.number + 1, last)
     return [reply, *(m for m in following if m.role == ROLE_TOOL and m.step_id == reply.step_id)]
+
+
+def storing_times(connection: Connection, ordered: Sequence[Message]) -> dict[str, float]:
+    """By id, when these messages of one conversation were stored."""
+    if not ordered:
+        return {}
+    query = select(messages.c.id, messages.c.stored_at).where(
+        messages.c.conversation_id == ordered[0].conversation_id,
+        messages.c.number.between(ordered[0].number, ordered[-1].number),
+    )
+    stored = {row.id: row.stored_at for row in connection.execute(query)}
+    # The oldest rows have no such time.
+    return {message.id: stored.get(message.id) or message.created_at for message in ordered}

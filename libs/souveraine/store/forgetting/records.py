@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
 
 from souveraine.domain.passes import FACTS
 from souveraine.domain.scrubber import PLACEHOLDER, Scrubber
+from souveraine.store.agent import identities
 from souveraine.store.agent.agents import tags_of
 from souveraine.store.agent.tasks import REDONE
 from souveraine.store.background.belief_jobs import belief_answers, ingest_jobs
@@ -165,5 +166,9 @@ def settings_that_match(connection: Connection, agent_id: str, scrubber: Scrubbe
         "system": row.config.get("instructions"),
         "metadata": json.dumps(row.config["client_data"]) if "client_data" in row.config else None,
         "constitution": row.document,
+        "identities": "\n".join(
+            json.dumps([each.identifier_key, each.name, each.properties], ensure_ascii=False)
+            for each in identities.of_agent(connection, agent_id)
+        ),
     }
     return [name for name, value in values.items() if value and scrubber.matches(value)]

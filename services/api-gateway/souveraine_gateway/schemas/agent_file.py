@@ -11,7 +11,7 @@ from souveraine.runtime.local_zone import stored_zone
 from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.schemas.agent_file_extras import Extras
 from souveraine_gateway.schemas.agents import AgentType, CompactionSettings, LlmConfig, ToolRule, Zone
-from souveraine_gateway.schemas.blocks import NewBlock
+from souveraine_gateway.schemas.blocks import BlockText
 from souveraine_gateway.schemas.common import Body, Json, Moment, Name, Tags
 
 MAX_FILE_BYTES = 128 * 2**20
@@ -64,7 +64,7 @@ class FileMessage(Entry):
     tool_returns: list[FileReturn] = Field(default_factory=list)
 
 
-class InlineBlock(Entry, NewBlock):
+class InlineBlock(Entry, BlockText):
     label: Annotated[str, Field(max_length=1024)] = ""
     stored_label: Annotated[str, Field(max_length=1024)] = ""
     """Our addition: the label that names its file, where `label` cannot. An import fills it in for all."""
@@ -125,6 +125,9 @@ class AgentSettings(Entry):
     agent_type: AgentType | None = None
     metadata: Json | None = None
     hidden: bool | None = None
+    project_id: Name | None = None
+    template_id: Name | None = None
+    base_template_id: Name | None = None
     embedding: Name | None = None
     timezone: Zone | None = None
     compaction_settings: CompactionSettings | None = None
@@ -221,6 +224,7 @@ class ImportFields(Body):
     override_model_handle: Name | None = None
     override_existing_tools: bool = False
     strip_messages: bool = False
+    project_id: Name | None = None
     secrets: str | None = None
     env_vars_json: str | None = None
 
@@ -228,6 +232,7 @@ class ImportFields(Body):
         for agent in file.agents:
             agent.name = f"{agent.name}_copy" if agent.name and self.append_copy_suffix else agent.name
             agent.messages = [] if self.strip_messages else agent.messages
+            agent.project_id = self.project_id or agent.project_id
         first = file.agents[0]
         first.name = self.name or self.override_name or first.name
         first.secrets = self.secrets or self.env_vars_json or first.secrets

@@ -12,6 +12,7 @@ from souveraine.v1.memfs_pb2 import File, Passage
 from souveraine_gateway.schemas.agents import LlmConfig
 from souveraine_gateway.schemas.blocks import BlockFields
 from souveraine_gateway.schemas.common import Body, Json, Moment, Name, date
+from souveraine_gateway.schemas.identities import NewIdentity
 
 MAX_FILES = 8000
 """With the blocks they must fit the agent's first commit."""
@@ -94,6 +95,8 @@ class Extras(Body):
     archives: Annotated[list[SavedArchive], Field(max_length=MAX_ATTACHED)] = Field(default_factory=list)
     original_labels: dict[str, str] = Field(default_factory=dict)
     """For a whole agent, whose own blocks come in its repository."""
+    identities: Annotated[list[NewIdentity], Field(max_length=10_000)] = Field(default_factory=list)
+    """For a whole agent. An agent file is often passed on, so it holds no one's particulars."""
     left_out: Annotated[list[str], Field(max_length=100)] = Field(default_factory=list)
 
     @field_validator("model_options")

@@ -11,10 +11,11 @@ from souveraine.domain.times import parse_zone
 from souveraine.errors import Invalid
 from souveraine.settings.flags import Flags, GitFlags
 from souveraine.settings.remotes import split_credentials
-from souveraine.store.agent.agents import Agent, AgentFilter, ModelOptions
+from souveraine.store.agent.agents import Agent, AgentFilter, AgentOrder, ModelOptions
 from souveraine.v1.bifrost_pb2 import Model
 from souveraine_gateway.schemas.blocks import NewBlock
-from souveraine_gateway.schemas.common import Body, Count, Json, Name, OrderedPaging, Paging, Tags
+from souveraine_gateway.schemas.common import Body, Count, Json, Name, OrderedPaging, Tags
+from souveraine_gateway.schemas.identities import Ids, LinkedQuery
 from souveraine_gateway.schemas.inputs import MAX_MESSAGES, MessageInput
 from souveraine_gateway.schemas.models import (
     Budget,
@@ -38,8 +39,11 @@ AgentType = Literal[
     "voice_convo_agent",
     "voice_sleeptime_agent",
 ]
+_SortKey = Literal["created_at", "updated_at", "last_run_completion"]
 _AGENT_ID = r"^(agent-)?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
-_KEPT_FOR_CLIENTS = {"metadata", "agent_type", "embedding", "hidden"}
+GROUPINGS = {"project_id", "template_id", "base_template_id"}
+"""Ids that mean something only to the client, which can list agents by them."""
+_KEPT_FOR_CLIENTS = {"metadata", "agent_type", "embedding", "hidden", *GROUPINGS}
 MAX_DESCRIPTION_CHARACTERS = 16_384
 MAX_METADATA_CHARACTERS = 65_536
 
@@ -135,6 +139,10 @@ class AgentUpdate(ModelFields):
     tags: Tags | None = None
     metadata: Metadata | None = None
     hidden: bool | None = None
+    project_id: Name | None = None
+    template_id: Name | None = None
+    base_template_id: Name | None = None
+    identity_ids: Ids | None = None
     embedding: Name | None = None
     timezone: Zone | None = None
     tool_ids: list[str] | None = None
@@ -224,19 +232,39 @@ def _overridden(current: Json, changes: Json, flags: type[BaseModel]) -> Json:
     return flags.model_validate(merged).model_dump(exclude_unset=True)
 
 
-class AgentQuery(Paging):
+class AgentQuery(LinkedQuery):
     name: str | None = None
     query_text: str | None = None
     tags: tuple[str, ...] = ()
     match_all_tags: bool = False
     last_stop_reason: str | None = None
-    order_by: Literal["created_at", "updated_at", "last_run_completion"] = "created_at"
+    project_id: str | None = None
+    template_id: str | None = None
+    base_template_id: str | None = None
+    created_by_id: str | None = None
+    show_hidden_agents: bool = False
+    order_by: _SortKey | None = None
+    sort_by: _SortKey | None = None
     ascending: bool = False
     slim: bool = False
     """Leaves the blocks out."""
 
     def wanted(self) -> AgentFilter:
-        return AgentFilter(self.name, self.query_text, self.tags, self.match_all_tags, self.last_stop_reason)
+        return AgentFilter(
+            self.name,
+            self.query_text,
+            self.tags,
+            self.match_all_tags,
+            self.last_stop_reason,
+            identities=self.identities(),
+            client_data=self.model_dump(include=GROUPINGS, exclude_none=True),
+            created_by=self.created_by_id,
+            with_hidden=self.show_hidden_agents,
+        )
+
+    def sort_key(self) -> AgentOrder:
+        key = self.order_by or self.sort_by or "created_at"
+        return "last_run_at" if key == "last_run_completion" else key
 
 
 class TagQuery(OrderedPaging):

@@ -13,10 +13,28 @@ from souveraine.errors import Invalid
 from souveraine.store.agent.agents import Agent
 from souveraine.v1 import memfs_pb2
 from souveraine.v1.memfs_pb2 import File, Frontmatter, Listing
-from souveraine_gateway.schemas.common import Body, Json, Name, Paging, Tags
+from souveraine_gateway.schemas.common import Body, Json, Name, Tags
+from souveraine_gateway.schemas.identities import LinkedQuery
 
 NOT_FILES = (TREE_LABEL, MANDATE_LABEL)
 """Shown as blocks, though they are no files of the agent's memory."""
+
+
+class BlockLabels(Body):
+    """Fields by which a client sorts and finds its blocks. They are kept in the frontmatter."""
+
+    project_id: Name | None = None
+    template_id: Name | None = None
+    base_template_id: Name | None = None
+    deployment_id: Name | None = None
+    entity_id: Name | None = None
+    template_name: Name | None = None
+    is_template: bool | None = None
+    preserve_on_migration: bool | None = None
+    hidden: bool | None = None
+
+
+_SWITCHES = ("is_template", "preserve_on_migration", "hidden")
 
 
 class BlockFields(Body):
@@ -27,16 +45,18 @@ class BlockFields(Body):
     metadata: Json | None = None
 
     def frontmatter(self) -> Frontmatter:
+        fields = self.model_dump(include=set(BlockLabels.model_fields), exclude_unset=True)
+        fields |= {} if self.metadata is None else {"metadata": self.metadata}
         return Frontmatter(
             description=self.description or None,
             read_only=self.read_only,
             limit=self.limit,
             tags=None if self.tags is None else memfs_pb2.Tags(values=self.tags),
-            other=None if self.metadata is None else json.dumps({"metadata": self.metadata or None}),
+            other=json.dumps({name: value or None for name, value in fields.items()}) if fields else None,
         )
 
 
-class NewBlock(BlockFields):
+class BlockText(BlockFields):
     label: Name
     value: str = ""
 
@@ -44,12 +64,16 @@ class NewBlock(BlockFields):
         return File(path=path_of(self.label), body=self.value, frontmatter=self.frontmatter())
 
 
-class BlockUpdate(BlockFields):
+class NewBlock(BlockText, BlockLabels):
+    pass
+
+
+class BlockUpdate(BlockFields, BlockLabels):
     label: Name | None = None
     value: str | None = None
 
 
-class BlockQuery(Paging):
+class BlockQuery(LinkedQuery):
     label: str | None = None
     label_search: str = ""
     description_search: str = ""
@@ -57,7 +81,10 @@ class BlockQuery(Paging):
     tags: tuple[str, ...] = ()
     match_all_tags: bool = False
     templates_only: bool = False
-    """No block here is a template."""
+    name: str | None = None
+    """The `template_name`."""
+    project_id: str | None = None
+    show_hidden_blocks: bool = False
     connected_to_agents_count_eq: tuple[int, ...] = ()
     connected_to_agents_count_gt: int = -1
     connected_to_agents_count_lt: int | None = None
@@ -70,7 +97,10 @@ class BlockQuery(Paging):
         }
         tagged = [tag in block["tags"] for tag in self.tags] or [True]
         return (
-            not self.templates_only
+            (block.get("is_template") or not self.templates_only)
+            and (self.show_hidden_blocks or not block.get("hidden"))
+            and self.name in (None, block.get("template_name"))
+            and self.project_id in (None, block.get("project_id"))
             and self.label in (None, block["label"])
             and all(text.casefold() in (block[field] or "").casefold() for field, text in sought.items())
             and (all if self.match_all_tags else any)(tagged)
@@ -112,8 +142,16 @@ def block_id(agent_id: str, label: str) -> str:
 
 def block_json(identifier: str, label: str, file: File) -> Json:
     frontmatter = file.frontmatter
-    metadata = json.loads(frontmatter.other or "{}").get("metadata")
+    fields = json.loads(frontmatter.other or "{}")
+    metadata = fields.get("metadata")
+    # A file that was written by hand may use these keys for other things.
+    labels = {
+        name: fields[name]
+        for name in BlockLabels.model_fields
+        if isinstance(fields.get(name), bool if name in _SWITCHES else str)
+    }
     return {
+        **labels,
         "id": identifier,
         "label": shown_label(label, file),
         "value": file.body,

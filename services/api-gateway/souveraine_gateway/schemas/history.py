@@ -7,6 +7,8 @@ from souveraine_gateway.schemas.common import Paging
 
 class HistoryQuery(Paging):
     include_return_message_types: tuple[str, ...] = ()
+    group_id: str | None = None
+    """No message is in a group."""
     include_err: bool = False
     """Whether to show replies that their provider broke off, and messages that were withdrawn."""
 

@@ -170,11 +170,25 @@ def llm_config_json(model: Model, options: ModelOptions) -> Json:
     }
 
 
+class ModelQuery(Body):
+    provider_category: tuple[str, ...] = ()
+    provider_name: str | None = None
+    provider_type: str | None = None
+
+    def admits(self, model: Json) -> bool:
+        return (
+            model["provider_category"] in (self.provider_category or [model["provider_category"]])
+            and self.provider_name in (None, model["provider_name"])
+            and self.provider_type in (None, model["provider_type"])
+        )
+
+
 def model_json(model: Model) -> Json:
     return llm_config_json(model, ModelOptions()) | {
         "name": model.name,
         "display_name": model.name,
         "model_type": "llm",
+        "provider_category": "base",
         "provider_type": "openai",
         "max_context_window": model.context_window,
     }

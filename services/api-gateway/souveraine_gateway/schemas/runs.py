@@ -1,14 +1,12 @@
-"""Letta's runs and steps: the queries that list them, and their JSON."""
+"""Letta's runs: the query that lists them, and their JSON."""
 
 from collections.abc import Sequence
 
-from souveraine.domain.ids import renamed_id
 from souveraine.store.conversation.conversations import default_conversation_id
 from souveraine.store.conversation.runs import Run, RunFilter, Status, end_of
 from souveraine.v1.messages_pb2 import Message
-from souveraine_gateway.schemas.common import Body, Json, Moment, Paging, date
+from souveraine_gateway.schemas.common import Body, Json, Paging, date
 from souveraine_gateway.schemas.messages import end_json, error_json, message_json
-from souveraine_gateway.schemas.usage import usage_json
 
 
 def shown_conversation_id(agent_id: str, conversation_id: str) -> str:
@@ -60,36 +58,12 @@ class RunQuery(Paging):
     ascending: bool = False
 
     def wanted(self) -> RunFilter:
-        agent_ids = [*self.agent_ids, *filter(None, [self.agent_id])]
+        agent_ids = list(self.agent_ids) or None
+        if self.agent_id is not None:
+            agent_ids = [self.agent_id] if self.agent_id in (agent_ids or [self.agent_id]) else []
         conversation_id = self.conversation_id
         if conversation_id == "default" and self.agent_id:
             conversation_id = default_conversation_id(self.agent_id)
         return RunFilter(
             agent_ids, conversation_id, self.statuses, self.stop_reason, self.active, self.background
         )
-
-
-class StepQuery(Paging):
-    agent_id: str | None = None
-    start_date: Moment | None = None
-    end_date: Moment | None = None
-    model: str | None = None
-    # No step has any of these.
-    feedback: str | None = None
-    has_feedback: bool = False
-    tags: tuple[str, ...] = ()
-    trace_ids: tuple[str, ...] = ()
-
-
-def step_json(agent_id: str, reply: Message) -> Json:
-    return {
-        "id": renamed_id("step", reply.id),
-        "agent_id": agent_id,
-        "run_id": reply.run_id or None,
-        "created_at": date(reply.created_at),
-        "model": reply.model or None,
-        "status": "failed" if reply.failed else "success",
-        "cached_input_tokens": reply.usage.cached_tokens,
-        "reasoning_tokens": reply.usage.reasoning_tokens,
-        **usage_json(reply.usage),
-    }

@@ -20,10 +20,12 @@ from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.schemas.blocks import block_json, held_block_id, tree_file
 from souveraine_gateway.schemas.common import Json, date
+from souveraine_gateway.schemas.messages import message_json
 from souveraine_gateway.schemas.models import llm_config_json, model_settings_json
 from souveraine_gateway.schemas.secrets import secrets_json
 from souveraine_gateway.schemas.tools import tool_json, tool_rules_json
 from souveraine_gateway.usecases.context import RequestContext
+from souveraine_gateway.usecases.identity_state import identity_fields
 
 MAX_CONTEXT_IDS = 1000
 _TREE_ENTRIES = 200
@@ -81,6 +83,7 @@ async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: boo
         "sources": [],
         "secrets": secrets_json(agent),
         "timezone": config.timezone,
+        "created_by_id": agent.user_id,
         "created_at": date(agent.created_at),
         "updated_at": date(agent.updated_at),
         "last_run_completion": date(agent.last_run_at),
@@ -117,11 +120,21 @@ async def _mandate(backend: Backend, agent: Agent) -> dict[str, File]:
     return {MANDATE_LABEL: mandate} if mandate else {}
 
 
+def _pending_approval(connection: Connection, agent_id: str) -> Json | None:
+    """The newest request that waits for the client, in any conversation."""
+    waiting = conversations.waiting_conversations(connection, agent_id)
+    replies = [calls[0] for each in waiting if (calls := turns.waiting_calls(connection, each))]
+    newest = max(replies, key=lambda reply: reply.number, default=None)
+    return next(iter(message_json(newest, ["approval_request_message"])), None) if newest else None
+
+
 def _stored_fields(connection: Connection, agent_id: str) -> Json:
     attached = tools.attached_tools(connection, agent_id)
     default = conversations.get_conversation(connection, conversations.default_conversation_id(agent_id))
     return {
         "tags": agents.tags_of(connection, agent_id),
+        **identity_fields(connection, agent_id),
+        "pending_approval": _pending_approval(connection, agent_id),
         "tools": [tool_json(tool) for tool in attached],
         "tool_rules": tool_rules_json(attached),
         "message_ids": context_ids(connection, default),

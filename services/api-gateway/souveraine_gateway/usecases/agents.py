@@ -13,7 +13,7 @@ from souveraine.domain.blocks import TREE_LABEL
 from souveraine.domain.ids import new_id
 from souveraine.errors import SouveraineError
 from souveraine.runtime.local_zone import server_zone
-from souveraine.store.agent import agents, git_choices, tools
+from souveraine.store.agent import agents, git_choices, identities, tools
 from souveraine.store.agent.agents import Agent, AgentConfig, AgentFilter, AgentOrder
 from souveraine.store.background import schedule_states
 from souveraine.store.channels import channels
@@ -168,6 +168,8 @@ def _set_tags_and_tools(
 ) -> None:
     if body.tags is not None:
         agents.set_tags(connection, agent.id, body.tags)
+    if body.identity_ids is not None:
+        identities.set_of_agent(connection, agent.user_id, agent.id, body.identity_ids)
     usable = tools.usable_tools(connection, agent.user_id)
     wanted = {
         tools.find_tool(usable, name).id

@@ -25,7 +25,7 @@ async def get_archive(context: RequestContext, archive_id: str) -> Archive:
 async def list_archives(
     context: RequestContext, page: Page, name: str | None, agent_id: str | None
 ) -> list[Archive]:
-    held = (await context.agent(agent_id)).config.archives if agent_id else None
+    held = (await context.agent(agent_id)).config.archives if agent_id is not None else None
     return await context.gateway.store.read(archives.of_user, context.caller.user_id, page, name, held)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from souveraine.core.block_labels import shown_label
 from souveraine.domain.blocks import SHARED_BLOCKS, shared_path
 from souveraine.errors import Damaged, NotFound
-from souveraine.store.agent import shared_blocks
+from souveraine.store.agent import identities, shared_blocks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.shared_blocks import SharedBlock
 from souveraine.store.db.paging import Page
@@ -62,16 +62,12 @@ async def find_block(context: RequestContext, block_id: str) -> Block:
 
 
 async def list_blocks(context: RequestContext, query: BlockQuery) -> list[Block]:
-    holders = await context.gateway.store.read(shared_blocks.holders, context.caller.user_id)
-
-    def wanted(block: Block) -> bool:
-        return query.matches(block.json(), 1 if isinstance(block.home, Agent) else len(holders[block.id]))
-
-    return await _page_of_blocks(context, query.page(), wanted)
+    return await _page_of_blocks(context, query.page(), await _block_filter(context, query))
 
 
-async def count_blocks(context: RequestContext) -> int:
-    return sum([1 async for _ in _each_block(context)])
+async def count_blocks(context: RequestContext, query: BlockQuery) -> int:
+    wanted = await _block_filter(context, query)
+    return sum([wanted(block) async for block in _each_block(context)])
 
 
 async def holder_ids(context: RequestContext, block_id: str) -> list[str]:
@@ -89,6 +85,23 @@ async def find_labelled_block(context: RequestContext, agent: Agent, label: str)
     if block := blocks.get(label) or blocks.get(label.removeprefix("system/")):
         return block
     raise NotFound(f"Block {label} not found for agent {agent.id}")
+
+
+async def _block_filter(context: RequestContext, query: BlockQuery) -> Callable[[Block], bool]:
+    store, user_id = context.gateway.store, context.caller.user_id
+    holders = await store.read(shared_blocks.holders, user_id)
+    chosen = await store.read(identities.chosen_blocks, user_id, query.identities())
+
+    def wanted(block: Block) -> bool:
+        if chosen is not None and block.id not in chosen:
+            return False
+        if isinstance(block.home, SharedBlock):
+            return query.matches(block.json(), len(holders[block.id]))
+        return query.matches(
+            {"project_id": block.home.config.client_data.get("project_id")} | block.json(), 1
+        )
+
+    return wanted
 
 
 async def _page_of_blocks(

@@ -28,7 +28,7 @@ from souveraine.domain.blocks import (
 )
 from souveraine.domain.ids import new_id
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
-from souveraine.store.agent import shared_blocks
+from souveraine.store.agent import identities, shared_blocks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.shared_blocks import SharedBlock
 from souveraine.store.db.paging import add_tombstone
@@ -94,6 +94,7 @@ async def delete_block(context: RequestContext, block: Block) -> None:
     else:
         await store.write(shared_blocks.remove, block.home)
         await write_shared(context, summary, [Change(path=shared_path(block.id), delete=True)])
+    await store.write(identities.unlink_block, block.id)
 
 
 async def attach_block(context: RequestContext, agent: Agent, block: Block) -> None:

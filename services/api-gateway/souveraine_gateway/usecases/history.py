@@ -87,6 +87,8 @@ def _shown_page(
 
     It never splits a stored message, and is empty only at the end, because that is where pagers stop.
     """
+    if query.group_id is not None:
+        return []
     types, step = query.include_return_message_types, -1 if page.backwards else 1
     groups: list[list[Json]] = []
     count = 0

@@ -1,23 +1,19 @@
-"""Runs and their steps: finding, retrying and cancelling them. A step is one reply of the model."""
+"""Runs: finding, retrying and cancelling them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from souveraine.core import run_lifecycle
-from souveraine.domain.ids import renamed_id
 from souveraine.errors import NotFound
 from souveraine.store import turns
 from souveraine.store.agent.agents import Agent
-from souveraine.store.conversation import conversations, failed_runs, history, runs, timeline
+from souveraine.store.conversation import conversations, failed_runs, history, runs
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import Run, RunFilter
-from souveraine.store.conversation.timeline import TimelineFilter
 from souveraine.store.db.paging import Page
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
+from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.schemas.common import MAX_PAGE, Json
-from souveraine_gateway.schemas.runs import step_json
 from souveraine_gateway.usecases.context import RequestContext
 from souveraine_gateway.usecases.turns import commit_run
 
@@ -84,45 +80,9 @@ async def withdraw_run(context: RequestContext, run: Run) -> list[str]:
     return await context.gateway.store.write(failed_runs.withdraw, run)
 
 
-async def find_step(context: RequestContext, step_id: str) -> tuple[str, Message]:
-    """The id of the step's agent, and the reply that the step is."""
-    missing = NotFound(f"Step {step_id} not found")
-    reply = await context.gateway.store.read_small(history.find_message, renamed_id("message", step_id))
-    if reply is None or reply.role != ROLE_ASSISTANT:
-        raise missing
-    try:
-        return (await context.conversation(reply.conversation_id))[0].id, reply
-    except NotFound:
-        raise missing from None
-
-
 async def run_output(context: RequestContext, run: Run) -> list[Message]:
     return await context.gateway.store.read(runs.output_of, run)
 
 
-async def list_steps(
-    context: RequestContext, span: TimelineFilter, page: Page, model: str | None = None
-) -> list[Json]:
-    return await context.gateway.store.read(_steps, span, page, model)
-
-
-async def step_messages(context: RequestContext, reply: Message) -> list[Message]:
-    """The reply and the results of its calls."""
-    return await context.gateway.store.read(timeline.step_of, reply)
-
-
 def active_runs(connection: Connection, agent: Agent) -> list[Run]:
     return runs.list_runs(connection, agent.user_id, RunFilter([agent.id], active=True), Page(MAX_PAGE))
-
-
-def _steps(connection: Connection, span: TimelineFilter, page: Page, model: str | None) -> list[Json]:
-    after, before = (cursor and renamed_id("message", cursor) for cursor in (page.after, page.before))
-    page, direction = replace(page, after=after, before=before), -1 if page.backwards else 1
-    steps: list[Json] = []
-    while len(steps) < page.limit:
-        replies = timeline.list_messages(connection, span, [ROLE_ASSISTANT], page)[::direction]
-        steps += [step_json(*each) for each in replies if model in (None, each[1].model)]
-        if len(replies) < page.limit:
-            break
-        page = page.beyond(replies[-1][1].id)
-    return steps[: page.limit][::direction]

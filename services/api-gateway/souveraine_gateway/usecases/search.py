@@ -28,9 +28,12 @@ async def search_messages(
     conversation_id: str | None = None,
 ) -> pb.Findings:
     """Searches one conversation, one agent or the caller's most recent agents."""
-    if conversation_id:
+    if conversation_id is not None:
         agent, conversation = await context.conversation(conversation_id, agent_id)
-        agent_id, query = agent_id or agent.id, replace(query, conversation_id=conversation.id)
+        agent_id, query = (
+            agent.id if agent_id is None else agent_id,
+            replace(query, conversation_id=conversation.id),
+        )
     return await _find(context, await _agents(context, agent_id), query)
 
 
@@ -40,8 +43,10 @@ async def search_passages(
     """Searches one archive, one agent with its archives, or the caller's agents and archives."""
     store, user_id = context.gateway.store, context.caller.user_id
     among = await _agents(context, agent_id)
-    if archive_id:
-        return await _find(context, [], query, [await store.read(archives.get, user_id, archive_id)])
+    if archive_id is not None:
+        archive = await store.read(archives.get, user_id, archive_id)
+        is_held = agent_id is None or archive.id in among[0].config.archives
+        return await _find(context, [], query, [archive]) if is_held else pb.Findings()
     shared = [] if agent_id else await store.read(archives.of_user, user_id, Page(MAX_AGENTS))
     return await _find(context, among, query, shared)
 
@@ -71,7 +76,7 @@ def _unrecorded(connection: Connection, agent: Agent) -> int:
 
 async def _agents(context: RequestContext, agent_id: str | None) -> list[Agent]:
     """The named agent, or the caller's latest: one more than may be searched, if there are more."""
-    if agent_id:
+    if agent_id is not None:
         return [await context.agent(agent_id)]
     page = Page(MAX_AGENTS + 1, descending=True)
     return await context.gateway.store.read(

@@ -29,7 +29,7 @@ async def search_tools(context: RequestContext, body: ToolSearch) -> list[Json]:
         ToolQuery(tool_types=tuple(body.tool_types or ())).admits, map(tool_json, await list_tools(context))
     ):
         hits = 2 * len(wanted & _words(tool["name"])) + len(wanted & _words(tool["description"]))
-        if (hits or not wanted) and (not body.tags or set(body.tags) & set(tool["tags"])):
+        if (hits or not body.query) and (not body.tags or set(body.tags) & set(tool["tags"])):
             found.append({"tool": tool, "combined_score": hits / (3 * len(wanted) or 1)})
     return sorted(found, key=lambda result: -result["combined_score"])[: body.limit]
 

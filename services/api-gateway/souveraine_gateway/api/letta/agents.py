@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import Query
 
-from souveraine.store.agent.agents import AgentOrder
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
 from souveraine_gateway.schemas.agents import AgentQuery, AgentUpdate, NewAgent
 from souveraine_gateway.schemas.common import Json
@@ -17,9 +16,10 @@ router = new_router("agents")
 
 @router.get("/agents")
 async def list_agents(context: Context, query: Annotated[AgentQuery, Query()]) -> list[Json]:
-    order: AgentOrder = "last_run_at" if query.order_by == "last_run_completion" else query.order_by
     page = replace(query.page(), descending=False) if query.ascending else query.page()
-    return await agents.list_agents(context, query.wanted(), order, page, with_blocks=not query.slim)
+    return await agents.list_agents(
+        context, query.wanted(), query.sort_key(), page, with_blocks=not query.slim
+    )
 
 
 @router.get("/agents/count")

@@ -24,8 +24,8 @@ async def list_blocks(context: Context, query: Annotated[BlockQuery, Query()]) -
 
 
 @router.get("/blocks/count")
-async def count_blocks(context: Context) -> int:
-    return await block_lookup.count_blocks(context)
+async def count_blocks(context: Context, query: Annotated[BlockQuery, Query()]) -> int:
+    return await block_lookup.count_blocks(context, query)
 
 
 @router.post("/blocks")

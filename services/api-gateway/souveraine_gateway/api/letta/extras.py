@@ -58,8 +58,8 @@ async def list_embedding_models(context: Context) -> list[Json]:
 
 @router.get("/tags")
 async def list_tags(context: Context, query: Annotated[TagQuery, Query()]) -> list[str]:
-    sought = (query.name or query.query_text).casefold()
-    tags = [t for t in await agents.list_tags(context) if sought in t.casefold()]
+    sought = query.name.casefold(), query.query_text.casefold()
+    tags = [t for t in await agents.list_tags(context) if all(text in t.casefold() for text in sought)]
     # A cursor is a place in the alphabet, whether or not an agent still has that tag.
     places = sorted({*tags, *filter(None, (query.after, query.before))})
     return [tag["id"] for tag in query.of([{"id": tag} for tag in places])]

@@ -44,9 +44,11 @@ async def list_agent_messages(
 async def list_all_messages(
     context: Context, request: Request, query: Annotated[AllHistoryQuery, Query()]
 ) -> list[Json]:
-    if not query.conversation_id:
+    if query.conversation_id is None:
         span = TimelineFilter(context.caller.user_id, query.agent_id)
         return await history.list_timeline(context, span, query, history_page(request, query))
+    if query.agent_id is not None:
+        await context.agent_conversation(query.agent_id, query.conversation_id)
     return await list_conversation_messages(context, request, query.conversation_id, query)
 
 

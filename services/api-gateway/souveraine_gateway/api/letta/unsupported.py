@@ -6,8 +6,7 @@ from typing import Any
 from fastapi import Depends
 
 from souveraine.errors import Invalid
-from souveraine_gateway.api.letta.steps import OwnedStep
-from souveraine_gateway.http.dependencies import OwnedAgent, OwnedRun, new_router
+from souveraine_gateway.http.dependencies import OwnedAgent, new_router
 
 TAG = "not supported"
 router = new_router(TAG)
@@ -49,27 +48,13 @@ _INSTEAD = {
         "PATCH /agents/{agent_id}/folders/attach/{folder_id}",
         "PATCH /agents/{agent_id}/folders/detach/{folder_id}",
     ),
-    "Identities": (
-        "Tag the agent, or give each person a key.",
-        "PATCH /agents/{agent_id}/identities/attach/{identity_id}",
-        "PATCH /agents/{agent_id}/identities/detach/{identity_id}",
-    ),
-    "Traces, timings and feedback": (
-        "A run's steps, messages and usage are kept.",
-        "GET /runs/{run_id}/trace",
-        "GET /steps/{step_id}/trace",
-        "GET /steps/{step_id}/metrics",
-        "PATCH /steps/{step_id}/feedback",
-    ),
 }
 
 
 async def _agent(_: OwnedAgent) -> None: ...
-async def _run(_: OwnedRun) -> None: ...
-async def _step(_: OwnedStep) -> None: ...
 
 
-_OWNERSHIP: dict[str, Callable[..., Any]] = {"agents": _agent, "runs": _run, "steps": _step}
+_OWNERSHIP: dict[str, Callable[..., Any]] = {"agents": _agent}
 
 
 def _refusal(reason: str) -> Callable[[], Coroutine[Any, Any, None]]:

@@ -9,7 +9,7 @@ from souveraine.domain import passages
 from souveraine.domain.blocks import DEFAULT_LIMIT, LATEST_REFLECTION, ROOT_INDEX, blocks_in
 from souveraine.runtime.workspaces import workspace_path
 from souveraine.store.admin import imports
-from souveraine.store.agent import archives, tools
+from souveraine.store.agent import archives, identities, tools
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.policy import constitutions
@@ -78,6 +78,7 @@ async def file_extras(context: RequestContext, agent: Agent, conversation: Conve
         *left_out_item("files that a block of the same label hides", hidden),
         *left_out_item(f"memory files past the first {MAX_FILES:,}", [*paths[MAX_FILES:], *unlisted]),
         *["Aster's mandate, since she is off"] * (not agent.flags(gateway.settings).n1_enabled),
+        *["its identities"] * bool(await gateway.store.read(identities.of_agent, agent.id)),
         *["its git switches"] * bool(agent.config.git),
         "its key, its memory's history, its syntheses and Aster's ledgers",
     ]

@@ -19,6 +19,7 @@ from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import File
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_TOOL, Message
 from souveraine_gateway.schemas.agent_file import EXPORTER, ToolDefinition
+from souveraine_gateway.schemas.agents import GROUPINGS
 from souveraine_gateway.schemas.blocks import block_json
 from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.messages import function_calls_json, part_json, role_name
@@ -67,7 +68,7 @@ async def definitions(backend: Backend, agent: Agent) -> tuple[Json, list[Json],
         "system": config.instructions,
         "agent_type": config.client_data.get("agent_type") or "letta_v1_agent",
         "metadata": config.client_data.get("metadata"),
-        "hidden": config.client_data.get("hidden"),
+        **{name: config.client_data.get(name) for name in ("hidden", *sorted(GROUPINGS))},
         "timezone": config.timezone,
         "tags": await backend.store.read(agents.tags_of, agent.id),
         "tool_rules": tool_rules_json(held),

@@ -35,6 +35,7 @@ from souveraine_gateway.schemas.models import ResponseFormat, stored_format
 from souveraine_gateway.usecases.agents import blank_agent
 from souveraine_gateway.usecases.block_lookup import Block, find_block
 from souveraine_gateway.usecases.context import RequestContext
+from souveraine_gateway.usecases.identities import attach_imported
 from souveraine_gateway.usecases.passages import archive_store
 from souveraine_gateway.usecases.providers import list_models
 from souveraine_gateway.usecases.transfer.constitution import constitution_saver
@@ -229,6 +230,8 @@ class _Planner:
                 del saved.fields[key]
         planned.files += [saved.file() for saved in extras.files]
         planned.passages = [saved.passage() for saved in extras.passages]
+        imported = [saved.identity(agent.user_id) for saved in extras.identities]
+        planned.last_steps.append(lambda connection: attach_imported(connection, agent.id, imported))
         if count := len(schedules):
             self._note(
                 f"{agent.name} has {count} schedule{'s' * (count > 1)}, "

@@ -18,11 +18,12 @@ from souveraine.domain.text import clean
 from souveraine.errors import Forbidden, TooLarge
 from souveraine.runtime.workspaces import workspace_path
 from souveraine.store.admin import imports
-from souveraine.store.agent import tasks
+from souveraine.store.agent import identities, tasks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import Conversation
 from souveraine_gateway.schemas.common import Json, date
+from souveraine_gateway.schemas.identities import portable_identity_json
 from souveraine_gateway.usecases.context import RequestContext
 from souveraine_gateway.usecases.transfer.export_extras import common_extras, left_out_item
 from souveraine_gateway.usecases.transfer.file_export import definitions
@@ -77,6 +78,9 @@ async def _agent_json(context: RequestContext, agent: Agent) -> Json:
     entry, blocks, tools = await definitions(backend, agent)
     model = agent.config.model
     extras = await common_extras(context, agent) | {"original_labels": agent.config.original_labels}
+    extras["identities"] = [
+        *map(portable_identity_json, await backend.store.read(identities.of_agent, agent.id))
+    ]
     return {
         "format": FORMAT,
         "id": agent.id,
