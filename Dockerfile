@@ -4,7 +4,7 @@ ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
 FROM ${BASE_IMAGE} AS system
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        bubblewrap ca-certificates curl git openssh-client python3 tini \
+        bubblewrap ca-certificates curl git libseccomp2 openssh-client python3 tini \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/* /var/cache/debconf/*-old \
     && cd /usr/lib/git-core \
     && rm -f git-daemon git-http-push git-imap-send git-shell scalar /usr/bin/git-shell /usr/bin/scalar

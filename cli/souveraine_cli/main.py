@@ -22,6 +22,7 @@ from souveraine_cli.commands import (
     server,
     soul,
     store,
+    workspace,
 )
 from souveraine_cli.common.output import exit_on_error
 
@@ -45,6 +46,7 @@ app.add_typer(backup.app)
 app.add_typer(agents.app, name="agents")
 app.add_typer(channels.app, name="channels")
 app.add_typer(memory.app, name="memory")
+app.add_typer(workspace.app, name="workspace")
 app.add_typer(facts.app, name="facts")
 app.add_typer(identity.app, name="identity")
 app.add_typer(keys.app, name="keys")

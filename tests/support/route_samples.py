@@ -94,6 +94,7 @@ class RouteSamples:
             "messages"
         ]
         self.commit = http.put(f"{agent}/memory/files/note.md", json=self._file()).json()["commit"]
+        http.put(f"{agent}/workspace/files/note.md", content=word).raise_for_status()
         belief = f"---\ndescription: Tea\nvalence: 1\nconfidence: 0.5\n---\n{word}\n"
         http.put(f"{agent}/memory/files/beliefs/tea.md", json={"content": belief}).raise_for_status()
         suggested = {"content": f"- Likes {word}.\n- Dislikes {word}.\n"}

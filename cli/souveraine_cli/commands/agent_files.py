@@ -13,7 +13,7 @@ import typer
 from souveraine.errors import Conflict, Invalid
 from souveraine_cli.commands.options import AgentName, AsJson, with_api
 from souveraine_cli.common.api import Api
-from souveraine_cli.common.files import write_private
+from souveraine_cli.common.files import naming_file_errors, write_private
 from souveraine_cli.common.output import plain_line, print_json
 
 app = typer.Typer()
@@ -92,8 +92,7 @@ def _translating_errors(path: Path) -> Iterator[None]:
     from tarfile import TarError
 
     try:
-        yield
-    except OSError as error:
-        raise Invalid(f"{path}: {error.strerror}") from error
+        with naming_file_errors(path):
+            yield
     except TarError as error:
         raise Invalid(f"the server's answer is no exported agent: {error}") from error

@@ -1,10 +1,12 @@
-"""Writing files that only their owner can read."""
+"""Writing files that only their owner can read, and naming the file in an error."""
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from souveraine.errors import Unavailable
+from souveraine.errors import Invalid, Unavailable
 
 
 def write_private(path: Path, text: str) -> None:
@@ -23,3 +25,11 @@ def write_private(path: Path, text: str) -> None:
             os.close(folder)
     except OSError as error:
         raise Unavailable(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
+def naming_file_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Invalid(f"{path}: {error.strerror}") from error

@@ -13,6 +13,9 @@ class ToolSettings(Section):
     max_processes: int = Field(256, ge=8)
     """In one sandbox. Threads count."""
     max_file_mb: int = Field(512, ge=1)
+    """For a file that a sandbox writes, or that is uploaded to a workspace."""
+    workspace_mb: int = Field(2048, ge=1)
+    """For all the files of one agent's workspace."""
     readable_folders: tuple[Path, ...] = ()
     """Shown read-only in every sandbox, beside the system's folders."""
     python: Path | None = None

@@ -1,6 +1,9 @@
+import json
 import os
 import subprocess
 import sys
+import termios
+from pathlib import Path
 
 import psutil
 import pytest
@@ -76,3 +79,42 @@ def test_where_bubblewrap_cannot_start_nothing_runs(tmp_path):
     assert "No permissions to create new namespace), so nothing was run" in said
     assert "user namespaces" in said
     assert not (tmp_path / "ran").exists()
+
+
+PYTHON = Path(sys.executable).resolve()
+CALLS = """
+import ctypes, errno, json, os, socket, sys, threading
+libc, found = ctypes.CDLL(None, use_errno=True), {}
+for name, (number, *arguments) in json.loads(sys.argv[1]).items():
+    failed = libc.syscall(*map(ctypes.c_long, [number, *arguments, 0, 0, 0, 0, 0])) < 0
+    found[name] = errno.errorcode[ctypes.get_errno()] if failed else "done"
+threading.Thread(target=os.system, args=["true"]).start()
+print(json.dumps(found))
+"""
+
+
+async def test_the_filter_refuses_calls_that_would_otherwise_do_nothing_or_fail_differently(settings):
+    import pyseccomp
+
+    harmless = {
+        "unshare": [0],
+        "setns": [-1],
+        "ptrace": [-1],
+        "process_vm_readv": [0],
+        "keyctl": [-1],
+        "bpf": [-1],
+        "io_uring_setup": [0],
+        "perf_event_open": [0],
+        "personality": [0],
+        "socket": [9999],
+        "ioctl": [-1, termios.TIOCSTI],
+        "clone": [0x10000000 | 0x200],  # A new user namespace that shares its root, which is never valid.
+    }
+    expected = dict.fromkeys(harmless, "EPERM") | {"clone3": "ENOSYS", "getpid": "done"}
+    numbered = {
+        name: [pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name), *harmless.get(name, ())]
+        for name in expected
+    }
+    command = [str(PYTHON), "-c", CALLS, json.dumps(numbered)]
+    outcome = await run(settings, Sandbox(readable=[PYTHON.parent.parent]), command)
+    assert (json.loads(outcome.stdout), outcome.stderr) == (expected, "")

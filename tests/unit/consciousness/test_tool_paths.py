@@ -3,7 +3,7 @@ import posixpath
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine_consciousness.common.workspace.paths import leaves, relative
+from souveraine.core.workspace.paths import leaves, relative
 
 
 @given(st.lists(st.sampled_from(["", ".", "..", "a", "..b", "workspace"]), max_size=8).map("/".join))

@@ -50,6 +50,7 @@ from souveraine_gateway.api.native import (
     usage,
     viewport,
     whole_agents,
+    workspaces,
 )
 from souveraine_gateway.api.openai import chat
 
@@ -69,6 +70,7 @@ ROUTERS = [
     migration.router,
     blocks.router,
     memory_files.router,
+    workspaces.router,
     identity.router,
     git.router,
     passages.router,

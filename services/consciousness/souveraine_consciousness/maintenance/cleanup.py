@@ -9,13 +9,13 @@ from souveraine.core.backend import Backend
 from souveraine.core.forgetting.wipe import erase_deleted_agent
 from souveraine.core.memory.shards import delete_agent
 from souveraine.core.policy.client_answers import deny_waiting_calls
+from souveraine.core.workspace.folder import remove_workspace
 from souveraine.errors import NotFound, SouveraineError
 from souveraine.store.account import usage
 from souveraine.store.agent import agents
 from souveraine.store.agent.agents import Transition
 from souveraine.store.channels import deliveries
 from souveraine.store.conversation import conversations
-from souveraine_consciousness.common.workspace.folder import remove_workspace
 
 log = logging.getLogger(__name__)
 

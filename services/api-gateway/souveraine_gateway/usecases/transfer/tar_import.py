@@ -12,6 +12,7 @@ from google.protobuf.json_format import ParseDict, ParseError
 from pydantic import Field, ValidationError
 
 from souveraine.core.git_flags import deliver_git_choices
+from souveraine.core.workspace.size import check_size
 from souveraine.domain import agent_export
 from souveraine.domain.ids import derived_id, new_id
 from souveraine.domain.text import parse_json
@@ -179,6 +180,7 @@ class _TarReader:
         try:
             if agent_export.WORKSPACE in self._members:
                 await asyncio.to_thread(restore_workspace, self._open(agent_export.WORKSPACE), workspace)
+                await asyncio.to_thread(check_size, workspace, context.settings.tools.workspace_mb)
             key = self._open(agent_export.KEY).read(1024) if agent_export.KEY in self._members else b""
             identity = await memory.import_bundles(key, self._pieces())
             await redirect_schedules(context, planned.agent, self._new_conversation_ids)

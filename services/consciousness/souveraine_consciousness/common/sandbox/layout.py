@@ -1,5 +1,6 @@
 """`Sandbox` describes what a program may see. The functions turn that into bubblewrap's arguments."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -9,11 +10,11 @@ from enum import IntEnum
 from functools import cache
 from pathlib import Path
 
-from souveraine.errors import Invalid
+from souveraine.core.workspace.paths import WORKSPACE, walk
+from souveraine.errors import Invalid, TooLarge
 from souveraine.settings import Settings
 from souveraine.settings.tools import ToolSettings
 
-WORKSPACE = "/workspace"
 _START_SCRIPT = "/run/souveraine-start"
 NOBODY = 65534
 
@@ -49,6 +50,8 @@ class Sandbox:
     """More files and folders, read-only and at their own paths. The data folder stays hidden."""
     network: bool = False
     """The machine's whole network, loopback included. Only an operator may grant it."""
+    descriptors: Sequence[int] = ()
+    """Open files that the program inherits, under the same numbers."""
 
 
 @cache
@@ -63,26 +66,47 @@ def runs_as_nobody() -> bool:
     return any(first <= NOBODY < first + count for first, _, count in ranges)
 
 
-def arguments(settings: Settings, sandbox: Sandbox, script_descriptor: int) -> list[str]:
+def chown_for_sandbox(root: Path) -> None:
+    """Gives the sandbox's user the files that the server or an operator wrote as root."""
+    if not runs_as_nobody():
+        return
+    os.chown(root, NOBODY, NOBODY)
+    with contextlib.suppress(TooLarge):
+        for _, entry, folder in walk(root, ""):
+            with contextlib.suppress(OSError):
+                status = entry.stat(follow_symlinks=False)
+                # A file with a second name may have it outside.
+                if status.st_uid != NOBODY and (status.st_nlink == 1 or entry.is_dir(follow_symlinks=False)):
+                    os.chown(entry.name, NOBODY, NOBODY, dir_fd=folder, follow_symlinks=False)
+
+
+def map_users(pid: int) -> None:
+    """Gives a new user namespace the server's own users. Bubblewrap would leave out all but root."""
+    for name in ("uid_map", "gid_map"):
+        ranges = (line.split() for line in Path("/proc/self", name).read_text().splitlines())
+        Path(f"/proc/{pid}", name).write_text("".join(f"{first} {first} {n}\n" for first, _, n in ranges))
+
+
+def arguments(settings: Settings, sandbox: Sandbox, *, script: int, rules: int, mapped: int) -> list[str]:
+    """The numbers are open files. Under root, bubblewrap waits on `mapped` until `map_users` is done."""
     scratch = ["--perms", "1777", "--size", str(settings.tools.memory_mb << 18), "--tmpfs"]
     found = ["--die-with-parent", "--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try"]
     found += ["--hostname", "sandbox", "--cap-drop", "ALL", *(() if sandbox.network else ["--unshare-net"])]
     found += ["--proc", "/proc", "--dev", "/dev", *scratch, "/dev/shm", *scratch, "/tmp"]
     found += _read_only_folders(settings, sandbox)
     found += _workspace(sandbox.workspace, sandbox.mounts) if sandbox.workspace else ()
-    found += ["--dir", "/run", "--perms", "0444", "--file", str(script_descriptor), _START_SCRIPT]
+    found += ["--dir", "/run", "--perms", "0444", "--file", str(script), _START_SCRIPT]
     found += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
-    if runs_as_nobody():
-        found += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--"]
-        found += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--inh-caps=-all"]
-        # In a user namespace of their own, its processes are counted apart from other sandboxes'.
-        found += ["unshare", "--map-current-user"]
-    else:
-        found += ["--unshare-user", "--"]
+    # In a user namespace of their own, its processes are counted apart from other sandboxes'.
+    found += ["--unshare-user", "--seccomp", str(rules)]
+    if not runs_as_nobody():
+        return [*found, "--", "bash", _START_SCRIPT]
+    found += ["--userns-block-fd", str(mapped), "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--"]
+    found += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--inh-caps=-all"]
     return [*found, "bash", _START_SCRIPT]
 
 
-def start_script(limits: ToolSettings, sandbox: Sandbox, command: Sequence[str]) -> str:
+def start_script(limits: ToolSettings, sandbox: Sandbox, command: Sequence[str], *, is_full: bool) -> str:
     """The script that sets the limits inside the sandbox and then runs the command.
 
     Variables are set here, after privileges are gone, since one such as LD_PRELOAD runs code.
@@ -91,10 +115,12 @@ def start_script(limits: ToolSettings, sandbox: Sandbox, command: Sequence[str])
     variables = {"HOME": home, "LANG": "C.UTF-8", **sandbox.environment}
     if not all(map(_VARIABLE.fullmatch, variables)):
         raise Invalid("a variable's name has only letters, digits and _, and does not start with a digit")
+    file_mb = min(limits.max_file_mb, limits.workspace_mb) if sandbox.workspace else limits.max_file_mb
+    file_kb = 0 if is_full else file_mb << 10
     script = [
         "set -e",
-        f"ulimit -c 0 -u {limits.max_processes} -d {limits.memory_mb << 10} -f {limits.max_file_mb << 10}",
         "echo 1000 > /proc/self/oom_score_adj",
+        f"ulimit -c 0 -u {limits.max_processes} -d {limits.memory_mb << 10} -f {file_kb}",
         f"cd {home}",
         shlex.join(["export", *(f"{name}={value}" for name, value in variables.items())]),
         "printf . >&2",

@@ -5,9 +5,10 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Coroutine, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
@@ -20,7 +21,9 @@ from souveraine.runtime.service import TaskSet
 from souveraine.settings import Settings
 from souveraine.settings.tools import ToolSettings
 from souveraine_consciousness.common.sandbox import layout
+from souveraine_consciousness.common.sandbox.disk_watch import DiskWatch
 from souveraine_consciousness.common.sandbox.layout import Sandbox
+from souveraine_consciousness.common.sandbox.syscalls import compiled_filter
 
 if TYPE_CHECKING:
     from souveraine_consciousness.common.sandbox.monitor import ProcessMonitor
@@ -33,7 +36,7 @@ KEPT_BYTES = 50_000
 _MONITOR_SECONDS = 0.2
 _REMEDY = (
     "It needs Linux, bubblewrap 0.8 or later, bash, and leave to make user namespaces, which a container's "
-    "seccomp or AppArmor profile may withhold: see docs/guide/tools.md"
+    "seccomp or AppArmor profile may withhold: see docs/guide/sandbox.md"
 )
 
 
@@ -42,8 +45,9 @@ class SandboxProcess:
 
     stdin: asyncio.StreamWriter
 
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], disk: DiskWatch | None) -> None:
         self._process = process
+        self.disk = disk
         self._monitor: ProcessMonitor | None = None
         self._pipes: list[asyncio.BaseTransport] = []
         waiter = ThreadPoolExecutor(1, "sandbox")
@@ -87,6 +91,10 @@ class SandboxProcess:
         self._monitor = ProcessMonitor(first_pid)
         return self._enforce(limits, self._monitor)
 
+    async def watch_disk(self) -> None:
+        if self.disk:
+            self.stop(await self.disk.until_exceeded())
+
     async def _enforce(self, limits: ToolSettings, monitor: "ProcessMonitor") -> None:
         """Polls the totals, since the kernel limits the memory of each process and not their sum."""
         while not self.stopped_for:
@@ -104,6 +112,8 @@ class Outcome:
     stdout: str
     stderr: str
     stopped_for: str | None
+    workspace_was_full: bool
+    """If so, it could write to no file."""
 
 
 @contextlib.asynccontextmanager
@@ -114,18 +124,23 @@ async def spawn(
     if sys.platform != "linux":
         raise Unavailable(f"this system has no sandbox, so nothing was run. {_REMEDY}")
     program = await asyncio.to_thread(_bubblewrap)
+    root, limits = sandbox.workspace, settings.tools
+    disk = await asyncio.to_thread(DiskWatch, root, limits.workspace_mb) if root else None
+    script = layout.start_script(limits, sandbox, command, is_full=bool(disk and disk.is_full))
     async with contextlib.AsyncExitStack() as held:
-        report = held.enter_context(os.fdopen(os.memfd_create("report"), "rb"))
-        running = SandboxProcess(_start(program, settings, sandbox, command, report.fileno()))
+        ours, theirs = map(held.enter_context, socket.socketpair())
+        running = SandboxProcess(_start(program, settings, sandbox, script, theirs.fileno()), disk)
         held.push_async_callback(running.close)
+        theirs.close()
         await running.connect()
+        first_pid = await _first_process(ours)
         # The start script writes a dot once it is inside and under its limits.
         if (first := await running.stderr.read(1)) != b".":
             reason = (first + await running.stderr.read()).decode(errors="replace").strip()
             raise Unavailable(f"the sandbox cannot start ({reason}), so nothing was run. {_REMEDY}")
-        report.seek(0)
         tasks = await held.enter_async_context(TaskSet())
-        tasks.start(running.watch(json.load(report)["child-pid"], settings.tools))
+        tasks.start(running.watch(first_pid, limits))
+        tasks.start(running.watch_disk())
         yield running
 
 
@@ -148,7 +163,9 @@ async def run(
             stdout, stderr = await asyncio.gather(
                 _collect(running, running.stdout, kept_bytes), _collect(running, running.stderr, kept_bytes)
             )
-            return Outcome(await running.wait(), stdout, stderr, running.stopped_for)
+            status, disk = await running.wait(), running.disk
+            reason = running.stopped_for or (await asyncio.to_thread(disk.excess) if disk else None)
+            return Outcome(status, stdout, stderr, reason, bool(disk and disk.is_full))
         finally:
             timer.cancel()
 
@@ -166,28 +183,61 @@ async def _collect(running: SandboxProcess, stream: asyncio.StreamReader, kept_b
     return kept.decode(errors="replace")
 
 
+async def _first_process(channel: socket.socket) -> int:
+    """Reads bubblewrap's report, and lets it go on. If it has failed, its standard error says why."""
+    channel.setblocking(False)
+    loop, report = asyncio.get_running_loop(), b""
+    with contextlib.suppress(ConnectionError):
+        while b"}" not in report and (more := await loop.sock_recv(channel, 4096)):
+            report += more
+    if b"}" not in report:
+        return 0
+    pid = int(json.loads(report)["child-pid"])
+    try:
+        if layout.runs_as_nobody():
+            layout.map_users(pid)
+            channel.send(b".")
+    except OSError as error:
+        raise Unavailable(f"the sandbox cannot start ({error}), so nothing was run. {_REMEDY}") from error
+    return pid
+
+
 def _start(
-    program: Path, settings: Settings, sandbox: Sandbox, command: Sequence[str], report: int
+    program: Path, settings: Settings, sandbox: Sandbox, script: str, channel: int
 ) -> subprocess.Popen[bytes]:
     """Starts bubblewrap. It avoids uvloop's subprocesses, which inherit open files."""
-    with os.fdopen(os.memfd_create("start"), "w+b") as script:
-        script.write(layout.start_script(settings.tools, sandbox, command).encode())
-        script.seek(0)
+    with (
+        # Bubblewrap passes on the file that it waited on.
+        _memory_file(f"exec {channel}<&-\n{script}".encode()) as start,
+        _memory_file(compiled_filter()) as rules,
+        socket.socket(fileno=os.dup(channel)) as report,
+    ):
+        arguments = layout.arguments(settings, sandbox, script=start, rules=rules, mapped=channel)
+        waits_on = [channel] if layout.runs_as_nobody() else []
         try:
             # From the loop's thread, since --die-with-parent means the thread that started it.
             return subprocess.Popen(
-                [program, "--info-fd", str(report), *layout.arguments(settings, sandbox, script.fileno())],
+                [program, "--info-fd", str(report.fileno()), *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env={"PATH": "/usr/local/bin:/usr/bin:/bin"},
-                pass_fds=[script.fileno(), report],
+                pass_fds=[start, rules, report.fileno(), *waits_on, *sandbox.descriptors],
                 start_new_session=True,
             )
         except OSError as error:
             raise Unavailable(f"{program} cannot start ({error}), so nothing was run. {_REMEDY}") from error
 
 
+@contextlib.contextmanager
+def _memory_file(content: bytes) -> Iterator[int]:
+    with os.fdopen(os.memfd_create("sandbox"), "w+b") as file:
+        file.write(content)
+        file.seek(0)
+        yield file.fileno()
+
+
 @cache
 def _bubblewrap() -> Path:
+    compiled_filter()  # Here, off the event loop.
     return ensure_program(BUBBLEWRAP)

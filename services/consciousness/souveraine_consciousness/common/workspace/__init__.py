@@ -1,1 +1,1 @@
-"""An agent's workspace: a folder of ordinary files. Its commands write there, so nothing in it is trusted."""
+"""What tools do with a workspace: search it, and show it to a sandbox as the constitution allows."""

@@ -6,12 +6,12 @@ import posixpath
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from souveraine.core.workspace.folder import restore_access
+from souveraine.core.workspace.paths import scope, walk
 from souveraine.errors import Forbidden, TooLarge
 from souveraine.soul._scopes import fold, normalise
 from souveraine_consciousness.common.guard import Scopes
 from souveraine_consciousness.common.sandbox.layout import Access, Mount
-from souveraine_consciousness.common.workspace.folder import restore_access
-from souveraine_consciousness.common.workspace.paths import scope, walk
 
 Permits = Callable[[str], bool]
 

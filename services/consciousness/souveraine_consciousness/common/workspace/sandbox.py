@@ -5,11 +5,12 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from souveraine.core.backend import Backend
+from souveraine.core.workspace.folder import ensure_workspace
+from souveraine.core.workspace.paths import scope
 from souveraine_consciousness.common.guard import Guard
-from souveraine_consciousness.common.sandbox.layout import Access, Sandbox
+from souveraine_consciousness.common.sandbox.layout import Access, Sandbox, chown_for_sandbox
 from souveraine_consciousness.common.workspace import mounts
-from souveraine_consciousness.common.workspace.folder import ensure_workspace, lock_workspace
-from souveraine_consciousness.common.workspace.paths import chown_for_sandbox, scope
+from souveraine_consciousness.common.workspace.lock import lock_workspace
 
 _WITHHELD = {Access.HIDDEN: ("read", "Hidden from"), Access.READ: ("write", "Read-only for")}
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from souveraine.core.workspace import files
+from souveraine.core.workspace.paths import leaves, walk
 from souveraine.errors import Invalid, TooLarge
-from souveraine_consciousness.common.workspace import files
-from souveraine_consciousness.common.workspace.paths import leaves, walk
 
 Readable = Callable[[str], bool]
 

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from souveraine.core.workspace.size import too_full
 from souveraine.errors import SouveraineError, TooLarge, Unavailable
 from souveraine_consciousness.common import sandbox
 from souveraine_consciousness.common.workspace.sandbox import workspace_sandbox
@@ -20,6 +21,7 @@ async def _run(context: ToolContext, arguments: BashArguments) -> str:
     if len(arguments.command.encode()) > MAX_COMMAND_BYTES:
         raise TooLarge(f"a command has at most {MAX_COMMAND_BYTES} bytes; write a script to a file")
     backend, guard = context.backend, context.guard
+    limit_mb = backend.settings.tools.workspace_mb
     try:
         async with (
             guard.auditing_refusal(_SCOPE),
@@ -29,6 +31,8 @@ async def _run(context: ToolContext, arguments: BashArguments) -> str:
     except OSError as error:
         raise Unavailable(f"the workspace cannot be prepared: {error.strerror}") from error
     output = "\n".join(filter(None, (outcome.stdout.rstrip("\n"), outcome.stderr.rstrip("\n"))))
+    if outcome.workspace_was_full and (outcome.status or outcome.stderr):
+        output += f"\nThe workspace is full, so no file can be written: {too_full(limit_mb)}"
     if outcome.stopped_for:
         raise SouveraineError(f"the command was stopped because {outcome.stopped_for}\n{output}".rstrip())
     if outcome.status:

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from souveraine_consciousness.common.workspace import files, search
-from souveraine_consciousness.common.workspace.folder import ensure_workspace
-from souveraine_consciousness.common.workspace.paths import relative, resolved, scope
+from souveraine.core.workspace import files
+from souveraine.core.workspace.folder import ensure_workspace
+from souveraine.core.workspace.paths import relative, resolved, scope
+from souveraine_consciousness.common.workspace import search
 from souveraine_consciousness.tools.definition import A, Tool, ToolContext
 
 READ_BYTES = 50_000
@@ -72,13 +73,15 @@ async def _read(context: ToolContext, arguments: ReadArguments) -> str:
 
 async def _write(context: ToolContext, arguments: WriteArguments) -> str:
     root, path = await _resolve(context, arguments.path, "write")
-    await asyncio.to_thread(files.write, root, path, arguments.content.encode())
+    limit_mb = context.backend.settings.tools.workspace_mb
+    await asyncio.to_thread(files.write, root, path, arguments.content.encode(), limit_mb)
     return f"Wrote {path}."
 
 
 async def _edit(context: ToolContext, arguments: EditArguments) -> str:
     root, path = await _resolve(context, arguments.path, "read", "write")
-    await asyncio.to_thread(files.edit, root, path, arguments.old.encode(), arguments.new.encode())
+    old, new = arguments.old.encode(), arguments.new.encode()
+    await asyncio.to_thread(files.edit, root, path, old, new, context.backend.settings.tools.workspace_mb)
     return f"Edited {path}."
 
 

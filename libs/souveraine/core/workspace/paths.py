@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from souveraine.errors import Invalid, TooLarge
-from souveraine_consciousness.common.sandbox.layout import NOBODY, WORKSPACE, runs_as_nobody
 
+WORKSPACE = "/workspace"
+"""Where tools see it."""
 MAX_DEPTH = 64
 WALK_SECONDS = 10
 
@@ -59,7 +60,7 @@ def opened_folder(root: Path, path: str, *, create: bool = False) -> Iterator[in
         os.close(descriptor)
 
 
-def walk(root: Path, start: str) -> Iterator[tuple[str, os.DirEntry[str], int]]:
+def walk(root: Path, start: str, *, recursive: bool = True) -> Iterator[tuple[str, os.DirEntry[str], int]]:
     """Each entry under a folder, with its path and its open parent. Links are listed and not followed."""
     deadline, pending = time.monotonic() + WALK_SECONDS, [start]
     while pending:
@@ -70,22 +71,8 @@ def walk(root: Path, start: str) -> Iterator[tuple[str, os.DirEntry[str], int]]:
                     raise TooLarge(f"the folder takes more than {WALK_SECONDS} s to go through")
                 inner = posixpath.join(path, entry.name)
                 yield inner, entry, folder
-                if entry.is_dir(follow_symlinks=False) and inner.count("/") < MAX_DEPTH - 1:
+                if recursive and entry.is_dir(follow_symlinks=False) and inner.count("/") < MAX_DEPTH - 1:
                     pending.append(inner)
-
-
-def chown_for_sandbox(root: Path) -> None:
-    """Gives the sandbox's user the files that the server or an operator wrote as root."""
-    if not runs_as_nobody():
-        return
-    os.chown(root, NOBODY, NOBODY)
-    with contextlib.suppress(TooLarge):
-        for _, entry, folder in walk(root, ""):
-            with contextlib.suppress(OSError):
-                status = entry.stat(follow_symlinks=False)
-                # A file with a second name may have it outside.
-                if status.st_uid != NOBODY and (status.st_nlink == 1 or entry.is_dir(follow_symlinks=False)):
-                    os.chown(entry.name, NOBODY, NOBODY, dir_fd=folder, follow_symlinks=False)
 
 
 def _names(path: str) -> list[str]:

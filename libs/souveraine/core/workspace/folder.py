@@ -1,12 +1,9 @@
-"""Creates, locks and removes a workspace's folder."""
+"""Creates and removes a workspace's folder."""
 
 import asyncio
-import contextlib
-import fcntl
 import os
 import stat
 import subprocess
-from collections.abc import AsyncIterator
 from pathlib import Path
 
 from souveraine.core.backend import Backend
@@ -36,25 +33,6 @@ def restore_access(folder: Path) -> None:
 
 async def remove_workspace(settings: Settings, agent_id: str) -> None:
     await asyncio.to_thread(_remove, workspace_path(settings, agent_id))
-
-
-@contextlib.asynccontextmanager
-async def lock_workspace(root: Path, *, alone: bool) -> AsyncIterator[None]:
-    """Locks across workers. A command with mounts on paths runs `alone`, so no other can swap them."""
-    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        while not _lock(descriptor, fcntl.LOCK_EX if alone else fcntl.LOCK_SH):  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _lock(descriptor: int, kind: int) -> bool:
-    with contextlib.suppress(BlockingIOError):
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-        return True
-    return False
 
 
 async def _remove_if_orphaned(backend: Backend, agent_id: str) -> None:
