@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from souveraine.domain.messages import tool_result
 from souveraine.errors import Invalid
-from souveraine.v1.messages_pb2 import WAIT_CLIENT, Approval, Message, ToolCall
+from souveraine.v1.messages_pb2 import NOT_RUN_DENIED, WAIT_CLIENT, Approval, Message, ToolCall
 
 
 def check_answers(waiting: Sequence[ToolCall], approvals: Sequence[Approval]) -> None:
@@ -26,7 +26,9 @@ def results_from_answers(reply: Message, approvals: Sequence[Approval]) -> list[
             results.append(result)
         elif not approval.decision.approve:
             reason = approval.decision.reason or "no reason given"
-            results.append(tool_result(reply, call, f"The user denied this call: {reason}", failed=True))
+            text = f"The user denied this call: {reason}"
+            results.append(tool_result(reply, call, text, failed=True, not_run=NOT_RUN_DENIED))
         elif call.wait == WAIT_CLIENT:
-            results.append(tool_result(reply, call, "The client approved but sent no result.", failed=True))
+            text = "The client approved but sent no result."
+            results.append(tool_result(reply, call, text, failed=True, not_run=NOT_RUN_DENIED))
     return results

@@ -17,6 +17,8 @@ _CUT_SHORT = {
     "cancelled": "Stopped before the reply was finished.",
     "max_steps": "I stopped here, because this took more steps than one turn may have.",
     "max_tokens_exceeded": "The reply breaks off, because it reached the model's limit of length.",
+    "no_tool_call": "I stopped, since I did not call a tool that my rules demand.",
+    "invalid_tool_call": "I stopped, since my calls kept breaking my tool rules.",
 }
 NO_ANSWER = "The model ended its turn without an answer."
 

@@ -8,6 +8,7 @@ from souveraine.domain.text import estimate_tokens, parse_json
 from souveraine.errors import Invalid
 from souveraine.v1.events_pb2 import Delta
 from souveraine.v1.messages_pb2 import (
+    NOT_RUN_NO,
     ROLE_APPROVAL,
     ROLE_ASSISTANT,
     ROLE_SYSTEM,
@@ -15,6 +16,7 @@ from souveraine.v1.messages_pb2 import (
     ROLE_USER,
     WAIT_NONE,
     Message,
+    NotRun,
     Part,
     Role,
     ToolCall,
@@ -40,8 +42,11 @@ def has_images(message: Message) -> bool:
     return any(part.HasField("image_url") for part in message.content)
 
 
-def tool_result(reply: Message, call: ToolCall, text: str, *, failed: bool = False) -> Message:
+def tool_result(
+    reply: Message, call: ToolCall, text: str, *, failed: bool = False, not_run: NotRun.ValueType = NOT_RUN_NO
+) -> Message:
     result = new_message(ROLE_TOOL, text)
+    result.not_run = not_run
     result.step_id, result.tool_call_id, result.name, result.failed = (
         reply.step_id,
         call.id,
@@ -54,6 +59,7 @@ def tool_result(reply: Message, call: ToolCall, text: str, *, failed: bool = Fal
 def inline_send_message_calls(reply: Message) -> bool:
     """Turns well-formed `send_message` calls into the reply's text. Returns whether there were any."""
     sent = [(call, text) for call in reply.tool_calls if (text := _sent_text(call)) is not None]
+    reply.sent_at.extend(at for at, call in enumerate(reply.tool_calls) if _sent_text(call) is not None)
     for call, text in sent:
         reply.content.add(text=text)
         reply.tool_calls.remove(call)

@@ -31,6 +31,17 @@ class Flags(BaseModel):
     sensorium_bandwidth: Bandwidth = "high"
 
 
+CARRYING_FLAGS = (
+    "n1_enabled",
+    "inbox_enabled",
+    "reflection_enabled",
+    "archivist_enabled",
+    "beliefs_enabled",
+    "recall_enabled",
+)
+"""They carry words from one message to later ones, so with `message_buffer_autoclear` they default to off."""
+
+
 class GitFlags(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -25,7 +25,7 @@ from souveraine.store.agent.agents import (
 from souveraine.store.agent.tools import ToolRecord, attached_tools
 from souveraine.store.background import reflections
 from souveraine.store.channels.run_outcomes import queue_outcome
-from souveraine.store.conversation import exposure, failed_runs, history
+from souveraine.store.conversation import current_exchange, exposure, failed_runs, history
 from souveraine.store.conversation.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.conversation.runs import Run, RunRequest, Status, active_run, get_run, run_from_row
 from souveraine.store.db.engine import Now
@@ -183,6 +183,12 @@ def record_step(
         raise LeaseLost
     _store(connection, run, new, revised)
     usage.add(connection, run.agent_id, usage.TURN, usage.counts_of(new))
+
+
+def clear_earlier_exchanges(connection: Connection, run: Run) -> None:
+    """Leaves only the run's own exchange in the context, or raises `LeaseLost`."""
+    record_step(connection, run, [])
+    current_exchange.clear_earlier(connection, run)
 
 
 def end_run(

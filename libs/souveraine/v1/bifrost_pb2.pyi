@@ -192,6 +192,7 @@ class ChatRequest(_message.Message):
     REASONING_FIELD_NUMBER: _builtins.int
     SINGLE_QUESTION_FIELD_NUMBER: _builtins.int
     HARMLESS_FIELD_NUMBER: _builtins.int
+    MUST_CALL_FIELD_NUMBER: _builtins.int
     max_output_tokens: _builtins.int
     """The limit on the answer. A model that reasons gets extra tokens for that."""
     temperature: _builtins.float
@@ -206,6 +207,8 @@ class ChatRequest(_message.Message):
     """
     harmless: _builtins.bool
     """The prompt's content is harmless, so a refusal that names no cause is about the request's form."""
+    must_call: _builtins.bool
+    """Asks for a call to one of `tools`. Not every provider can force one, so the caller must check."""
     @_builtins.property
     def model(self) -> Global___ModelChoice: ...
     @_builtins.property
@@ -238,10 +241,11 @@ class ChatRequest(_message.Message):
         reasoning: Global___Reasoning | None = ...,
         single_question: _builtins.bool = ...,
         harmless: _builtins.bool = ...,
+        must_call: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "max_output_tokens", b"max_output_tokens", "model", b"model", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "background", b"background", "estimated_prompt_tokens", b"estimated_prompt_tokens", "harmless", b"harmless", "max_output_tokens", b"max_output_tokens", "messages", b"messages", "model", b"model", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "single_question", b"single_question", "temperature", b"temperature", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "background", b"background", "estimated_prompt_tokens", b"estimated_prompt_tokens", "harmless", b"harmless", "max_output_tokens", b"max_output_tokens", "messages", b"messages", "model", b"model", "must_call", b"must_call", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "single_question", b"single_question", "temperature", b"temperature", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_output_tokens: _TypeAlias = _typing.Literal["max_output_tokens"]  # noqa: Y015
     _WhichOneofArgType__max_output_tokens: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens"]  # noqa: Y015

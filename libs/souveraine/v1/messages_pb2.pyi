@@ -44,6 +44,27 @@ LEFT_OUT_NOTE: LeftOut.ValueType  # 3
 """The server's note to the user, which the model does not need."""
 Global___LeftOut: _TypeAlias = LeftOut  # noqa: Y015
 
+class _NotRun:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _NotRunEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_NotRun.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    NOT_RUN_NO: _NotRun.ValueType  # 0
+    NOT_RUN_FAULTY: _NotRun.ValueType  # 1
+    """It broke a tool rule, named no tool, or had wrong arguments."""
+    NOT_RUN_DENIED: _NotRun.ValueType  # 2
+    """A person or the constitution denied it."""
+
+class NotRun(_NotRun, metaclass=_NotRunEnumTypeWrapper): ...
+
+NOT_RUN_NO: NotRun.ValueType  # 0
+NOT_RUN_FAULTY: NotRun.ValueType  # 1
+"""It broke a tool rule, named no tool, or had wrong arguments."""
+NOT_RUN_DENIED: NotRun.ValueType  # 2
+"""A person or the constitution denied it."""
+Global___NotRun: _TypeAlias = NotRun  # noqa: Y015
+
 class _Role:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -125,6 +146,8 @@ class Message(_message.Message):
     SYSTEM_DIGEST_FIELD_NUMBER: _builtins.int
     NEW_FACT_LINES_FIELD_NUMBER: _builtins.int
     FACTS_TAKEN_FIELD_NUMBER: _builtins.int
+    NOT_RUN_FIELD_NUMBER: _builtins.int
+    SENT_AT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     role: Global___Role.ValueType
     created_at: _builtins.float
@@ -165,6 +188,8 @@ class Message(_message.Message):
     new_fact_lines: _builtins.int
     facts_taken: _builtins.bool
     """A pass has taken facts from it, so no later one does."""
+    not_run: Global___NotRun.ValueType
+    """On a tool result: why its call never ran. Tool rules do not count such a call."""
     @_builtins.property
     def content(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]: ...
     @_builtins.property
@@ -175,6 +200,10 @@ class Message(_message.Message):
     def approvals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Approval]: ...
     @_builtins.property
     def provider_state(self) -> Global___ProviderState: ...
+    @_builtins.property
+    def sent_at(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """On a reply: the positions among its calls of those to `send_message`, which have become its text."""
+
     def __init__(
         self,
         *,
@@ -206,10 +235,12 @@ class Message(_message.Message):
         system_digest: _builtins.bytes = ...,
         new_fact_lines: _builtins.int = ...,
         facts_taken: _builtins.bool = ...,
+        not_run: Global___NotRun.ValueType = ...,
+        sent_at: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "provider_state", b"provider_state", "shortened", b"shortened", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "facts_taken", b"facts_taken", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "new_fact_lines", b"new_fact_lines", "number", b"number", "otid", b"otid", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "shortened", b"shortened", "step_id", b"step_id", "system_digest", b"system_digest", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "untrusted", b"untrusted", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "facts_taken", b"facts_taken", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "new_fact_lines", b"new_fact_lines", "not_run", b"not_run", "number", b"number", "otid", b"otid", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "sent_at", b"sent_at", "shortened", b"shortened", "step_id", b"step_id", "system_digest", b"system_digest", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "untrusted", b"untrusted", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__shortened: _TypeAlias = _typing.Literal["shortened"]  # noqa: Y015
     _WhichOneofArgType__shortened: _TypeAlias = _typing.Literal["_shortened", b"_shortened"]  # noqa: Y015

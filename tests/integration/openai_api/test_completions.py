@@ -87,7 +87,8 @@ def test_usage_and_progress_come_only_when_asked_for(http, agent, script):
     [
         ({"n": 2}, 400, "n"),
         ({"tool_choice": "required"}, 400, "tool_choice"),
-        ({"response_format": {"type": "json_object"}}, 400, "response_format"),
+        ({"tool_choice": {"function": {"name": "x"}}, "tools": [WEATHER]}, 400, "tool_choice"),
+        ({"response_format": {"type": "json_schema"}}, 400, "response_format"),
         ({"temperature": 9}, 400, "temperature"),
         ({"messages": [{"role": "wizard"}]}, 400, "messages.0.role"),
         ({"messages": [{"role": "assistant", "content": "x"}]}, 400, "messages"),

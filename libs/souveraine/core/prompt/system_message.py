@@ -1,7 +1,16 @@
 """Assembles the system message. A new section is a module in `sections/` and a line in `SECTIONS`."""
 
 from souveraine.core.prompt.section import PromptInputs
-from souveraine.core.prompt.sections import beliefs, client, cloister, constitution, inbox, reflection, skills
+from souveraine.core.prompt.sections import (
+    beliefs,
+    client,
+    cloister,
+    constitution,
+    inbox,
+    reflection,
+    skills,
+    tool_rules,
+)
 
 SECTIONS = [
     cloister.INSTRUCTIONS,
@@ -13,6 +22,7 @@ SECTIONS = [
     cloister.MAP,
     inbox.INBOX,
     skills.SKILLS,
+    tool_rules.TOOL_RULES,
     client.INSTRUCTIONS,
 ]
 PATTERNS = sorted({pattern for section in SECTIONS for pattern in section.patterns})

@@ -1,5 +1,6 @@
 """Agents' rows. Callers see an agent only from memfs confirming it until its deletion is requested."""
 
+import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,16 +9,17 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, insert, select, update
 
+from souveraine.domain.tool_rules.rules import ToolRule
 from souveraine.errors import Conflict, NotFound
 from souveraine.runtime.local_zone import stored_zone
 from souveraine.settings import Settings
-from souveraine.settings.flags import Flags, GitFlags
+from souveraine.settings.flags import CARRYING_FLAGS, Flags, GitFlags
 from souveraine.store.agent.identities import AGENT_LINK, IdentityFilter
 from souveraine.store.db.engine import upsert
 from souveraine.store.db.paging import Page, add_tombstone, fetch_page
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agent_tags, agents, select_fields
-from souveraine.v1.bifrost_pb2 import Model
+from souveraine.v1.bifrost_pb2 import Model, ResponseSchema
 from souveraine.v1.memfs_pb2 import CreateAgentRequest
 
 
@@ -34,6 +36,19 @@ class ModelOptions(BaseModel):
     reasoning_budget: int | None = None
     response_format: dict[str, Any] | None = None
     """As in OpenAI's requests."""
+
+    @property
+    def wants_json(self) -> bool:
+        return bool(self.response_format and self.response_format["type"] != "text")
+
+    def answer_schema(self) -> ResponseSchema | None:
+        if not self.wants_json:
+            return None
+        named = (self.response_format or {}).get("json_schema") or {
+            "name": "answer",
+            "schema": {"type": "object"},
+        }
+        return ResponseSchema(name=named["name"], schema=json.dumps(named["schema"]), exact=True)
 
     def window_with(self, model: Model) -> int:
         """The window to use. A set one is capped at the model's own, unless that is only assumed."""
@@ -56,6 +71,10 @@ class AgentConfig(BaseModel):
     git: dict[str, Any] = Field(default_factory=dict)
     evict_share: float | None = None
     """How much of the context a compaction takes out."""
+    autoclear: bool = False
+    """Whether each message is answered without the earlier ones."""
+    tool_rules: list[ToolRule] = Field(default_factory=list)
+    """As they were given. An attached tool can also need approval without a rule here."""
     shared_blocks: dict[str, str] = Field(default_factory=dict)
     """The ids of the shared blocks that the agent holds, by label."""
     own_block_ids: dict[str, str] = Field(default_factory=dict)
@@ -87,7 +106,12 @@ class Agent:
     stop: dict[str, str] | None = None
 
     def flags(self, settings: Settings) -> Flags:
-        return settings.consciousness.model_copy(update=self.config.switches)
+        off = dict.fromkeys(CARRYING_FLAGS if self.config.autoclear else (), False)
+        return settings.consciousness.model_copy(update=off | self.config.switches)
+
+    def is_blind_to_history(self, settings: Settings) -> bool:
+        """Whether its tools, too, are kept from earlier messages."""
+        return self.config.autoclear and not self.flags(settings).recall_enabled
 
     def git_flags(self, settings: Settings) -> GitFlags:
         return settings.git.for_agent(self.config.git)

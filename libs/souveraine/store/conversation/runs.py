@@ -47,6 +47,8 @@ class RunRequest(BaseModel):
     can_approve: bool = True
     """Whether the client can ask a person. If not, a call that needs approval is refused."""
     client_tools: list[ClientTool] = Field(default_factory=list)
+    chosen_tools: list[str] = Field(default_factory=list)
+    """The client's tools of which the run must call one."""
     client_skills: list[ClientSkill] = Field(default_factory=list)
     scheduled: bool = False
     """Whether a schedule started the run, so that its messages are not the user's own."""

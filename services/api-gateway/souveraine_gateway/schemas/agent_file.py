@@ -10,9 +10,11 @@ from souveraine.errors import Invalid
 from souveraine.runtime.local_zone import stored_zone
 from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.schemas.agent_file_extras import Extras
-from souveraine_gateway.schemas.agents import AgentType, CompactionSettings, LlmConfig, ToolRule, Zone
+from souveraine_gateway.schemas.agents import AgentType, CompactionSettings, LlmConfig, Zone
 from souveraine_gateway.schemas.blocks import BlockText
 from souveraine_gateway.schemas.common import Body, Json, Moment, Name, Tags
+from souveraine_gateway.schemas.models import ResponseFormat
+from souveraine_gateway.schemas.tool_rules import SavedToolRules
 
 MAX_FILE_BYTES = 128 * 2**20
 EXPORTER = "souveraine"
@@ -130,6 +132,7 @@ class AgentSettings(Entry):
     base_template_id: Name | None = None
     embedding: Name | None = None
     timezone: Zone | None = None
+    message_buffer_autoclear: bool | None = None
     compaction_settings: CompactionSettings | None = None
     flags: Json | None = Field(None, alias="_souveraine")
 
@@ -147,7 +150,8 @@ class FileAgent(AgentSettings):
     block_ids: Annotated[list[str], Field(max_length=1000)] = Field(default_factory=list)
     memory_blocks: Annotated[list[InlineBlock], Field(max_length=1000)] = Field(default_factory=list)
     tool_ids: Annotated[list[str], Field(max_length=1000)] = Field(default_factory=list)
-    tool_rules: list[ToolRule] = Field(default_factory=list)
+    tool_rules: SavedToolRules = Field(default_factory=list)
+    response_format: ResponseFormat | None = None
     messages: list[FileMessage] = Field(default_factory=list)
     in_context_message_ids: list[str] | None = None
     extras: Extras = Field(default_factory=Extras, alias="souveraine")
@@ -160,8 +164,6 @@ class FileAgent(AgentSettings):
     identity_ids: Any = None
     managed_group: Any = None
     enable_sleeptime: Any = None
-    message_buffer_autoclear: Any = None
-    response_format: Any = None
 
     def not_carried(self) -> list[str]:
         features = {
@@ -169,10 +171,6 @@ class FileAgent(AgentSettings):
             "folders and their files": self.sources or self.source_ids or self.folder_ids,
             "identities": self.identity_ids,
             "its group or sleep-time schedule": self.managed_group or self.enable_sleeptime,
-            "message_buffer_autoclear": self.message_buffer_autoclear,
-            "response_format": self.response_format and self.response_format != {"type": "text"},
-            "tool rules other than requires_approval": {r.type for r in self.tool_rules}
-            - {"requires_approval"},
         }
         return [feature for feature, used in features.items() if used]
 

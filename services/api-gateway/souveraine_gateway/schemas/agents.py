@@ -27,6 +27,7 @@ from souveraine_gateway.schemas.models import (
     stored_format,
 )
 from souveraine_gateway.schemas.secrets import Secrets
+from souveraine_gateway.schemas.tool_rules import ToolRules
 
 AgentType = Literal[
     "letta_v1_agent",
@@ -127,11 +128,6 @@ class CompactionSettings(Body):
     sliding_window_percentage: Annotated[float, Field(gt=0, le=1)] | None = None
 
 
-class ToolRule(Body):
-    tool_name: str
-    type: str | None = None
-
-
 class AgentUpdate(ModelFields):
     name: Name | None = None
     description: Description | None = None
@@ -150,7 +146,8 @@ class AgentUpdate(ModelFields):
     secrets: Secrets | None = Field(
         None, repr=False, validation_alias=AliasChoices("secrets", "tool_exec_environment_variables")
     )
-    tool_rules: list[ToolRule] | None = None
+    tool_rules: ToolRules | None = None
+    message_buffer_autoclear: bool | None = None
     llm_config: LlmConfig | None = None
     max_tokens: Count | None = None
     parallel_tool_calls: bool | None = None
@@ -181,6 +178,10 @@ class AgentUpdate(ModelFields):
             config.instructions = self.system
         if self.compaction_settings:
             config.evict_share = self.compaction_settings.sliding_window_percentage
+        if self.tool_rules is not None:
+            config.tool_rules = self.tool_rules
+        if self.message_buffer_autoclear is not None:
+            config.autoclear = self.message_buffer_autoclear
         config.timezone = self.timezone or config.timezone
         config.client_data |= self.model_dump(include=_KEPT_FOR_CLIENTS, exclude_unset=True)
         description = self.description if "description" in self.model_fields_set else agent.description

@@ -10,14 +10,12 @@ from souveraine.store.conversation.runs import ClientTool, RunRequest
 from souveraine.v1.messages_pb2 import Part
 from souveraine_gateway.schemas import inputs
 from souveraine_gateway.schemas.common import Body, Count, Json, Name
-from souveraine_gateway.schemas.models import Temperature
+from souveraine_gateway.schemas.models import ResponseFormat, Temperature, stored_format
 
 MAX_MESSAGES = 20_000
 
 _HONOURED: dict[str, tuple[Any, ...]] = {
     "n": (1,),
-    "tool_choice": ("auto", "none"),
-    "response_format": ({"type": "text"},),
     "modalities": (["text"],),
     "stop": ([], ""),
     "logprobs": (False,),
@@ -83,6 +81,15 @@ class ChatTool(Body):
     function: inputs.ClientToolInput
 
 
+class ChosenFunction(Body):
+    name: Name
+
+
+class NamedChoice(Body):
+    type: Literal["function"] = "function"
+    function: ChosenFunction
+
+
 class StreamOptions(Body):
     include_usage: bool | None = False
     include_progress: bool | None = False
@@ -94,7 +101,8 @@ class ChatBody(Body):
     stream: bool | None = False
     stream_options: StreamOptions | None = None
     tools: Annotated[list[ChatTool], Field(max_length=512)] | None = None
-    tool_choice: Literal["auto", "none"] | None = None
+    tool_choice: Literal["auto", "none", "required"] | NamedChoice | None = None
+    response_format: ResponseFormat | None = None
     parallel_tool_calls: bool | None = None
     temperature: Temperature | None = None
     max_tokens: Count | None = None
@@ -110,13 +118,26 @@ class ChatBody(Body):
                 raise Invalid(f"{name}: an agent cannot honour this; leave it out{instead}")
         return body
 
+    def chosen_tools(self) -> list[str]:
+        """The tools of which the answer must call one."""
+        names = [tool.function.name for tool in self.tools or ()]
+        if isinstance(self.tool_choice, NamedChoice):
+            if (name := self.tool_choice.function.name) not in names:
+                raise Invalid(f"tool_choice: {name} is not among the request's tools")
+            return [name]
+        if self.tool_choice == "required" and not names:
+            raise Invalid("tool_choice: a call can be required only of a request that has tools")
+        return names if self.tool_choice == "required" else []
+
     def run_request(self) -> RunRequest:
         tools = [] if self.tool_choice == "none" else self.tools or []
         parts = (part for message in self.messages if message.instructs for part in message.content or ())
         return RunRequest(
             client_instructions="\n\n".join(part.text for part in parts if part.text),
             client_tools=[ClientTool(**tool.function.model_dump(exclude_none=True)) for tool in tools],
+            chosen_tools=self.chosen_tools(),
             options=ModelOptions(
+                response_format=stored_format(self.response_format),
                 temperature=self.temperature,
                 max_output_tokens=self.max_completion_tokens or self.max_tokens,
                 parallel_tool_calls=self.parallel_tool_calls,

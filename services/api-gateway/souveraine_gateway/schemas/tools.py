@@ -3,7 +3,6 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -178,8 +177,3 @@ class Approval(Body):
 
 class ToolArguments(Body):
     args: Json = Field(default_factory=dict)
-
-
-def tool_rules_json(held: Iterable[ToolRecord]) -> list[Json]:
-    """The only kind of rule that this server keeps: which of an agent's tools need approval."""
-    return [{"type": "requires_approval", "tool_name": tool.name} for tool in held if tool.requires_approval]

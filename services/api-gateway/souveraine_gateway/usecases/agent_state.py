@@ -23,7 +23,8 @@ from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.messages import message_json
 from souveraine_gateway.schemas.models import llm_config_json, model_settings_json
 from souveraine_gateway.schemas.secrets import secrets_json
-from souveraine_gateway.schemas.tools import tool_json, tool_rules_json
+from souveraine_gateway.schemas.tool_rules import tool_rules_json
+from souveraine_gateway.schemas.tools import tool_json
 from souveraine_gateway.usecases.context import RequestContext
 from souveraine_gateway.usecases.identity_state import identity_fields
 
@@ -64,7 +65,7 @@ async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: boo
     backend, config, settings = context.gateway, agent.config, context.settings
     model, stored = await asyncio.gather(
         backend.peers.bifrost.Describe(ModelChoice(handle=config.model.handle or "")),
-        backend.store.read(_stored_fields, agent.id),
+        backend.store.read(_stored_fields, agent),
     )
     blocks = await agent_blocks(context, agent) if with_blocks else []
     llm_config = llm_config_json(model, config.model)
@@ -84,6 +85,8 @@ async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: boo
         "secrets": secrets_json(agent),
         "timezone": config.timezone,
         "created_by_id": agent.user_id,
+        "message_buffer_autoclear": config.autoclear,
+        "response_format": config.model.response_format,
         "created_at": date(agent.created_at),
         "updated_at": date(agent.updated_at),
         "last_run_completion": date(agent.last_run_at),
@@ -128,7 +131,8 @@ def _pending_approval(connection: Connection, agent_id: str) -> Json | None:
     return next(iter(message_json(newest, ["approval_request_message"])), None) if newest else None
 
 
-def _stored_fields(connection: Connection, agent_id: str) -> Json:
+def _stored_fields(connection: Connection, agent: Agent) -> Json:
+    agent_id = agent.id
     attached = tools.attached_tools(connection, agent_id)
     default = conversations.get_conversation(connection, conversations.default_conversation_id(agent_id))
     return {
@@ -136,6 +140,6 @@ def _stored_fields(connection: Connection, agent_id: str) -> Json:
         **identity_fields(connection, agent_id),
         "pending_approval": _pending_approval(connection, agent_id),
         "tools": [tool_json(tool) for tool in attached],
-        "tool_rules": tool_rules_json(attached),
+        "tool_rules": tool_rules_json(agent, attached),
         "message_ids": context_ids(connection, default),
     }

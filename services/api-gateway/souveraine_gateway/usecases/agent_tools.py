@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from souveraine.core import worker_rpc
+from souveraine.domain.tool_rules.rules import RequiresApproval
 from souveraine.store.agent import agents, tools
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tools import ToolRecord
@@ -40,6 +41,11 @@ async def set_approval(context: RequestContext, agent: Agent, tool_name: str, *,
         agents.lock_agent(connection, agent.id)
         tool = tools.find_tool(tools.attached_tools(connection, agent.id), tool_name)
         tools.set_requires_approval(connection, agent.id, tool.id, required)
+        if not required:
+            current = agents.get_agent(connection, agent.id)
+            lifted = RequiresApproval(type="requires_approval", tool_name=tool.name)
+            current.config.tool_rules = [rule for rule in current.config.tool_rules if rule != lifted]
+            agents.update_agent(connection, current)
 
     await context.gateway.store.write(transaction)
 

@@ -11,6 +11,7 @@ from souveraine.core.git_flags import deliver_git_choices
 from souveraine.core.memory import shards
 from souveraine.domain.blocks import TREE_LABEL
 from souveraine.domain.ids import new_id
+from souveraine.domain.tool_rules.checks import check_arguments
 from souveraine.errors import SouveraineError
 from souveraine.runtime.local_zone import server_zone
 from souveraine.store.agent import agents, git_choices, identities, tools
@@ -180,7 +181,9 @@ def _set_tags_and_tools(
     tools.attach_tools(connection, agent.id, sorted(wanted))
     if body.tool_rules is not None:
         guarded = {rule.tool_name for rule in body.tool_rules if rule.type == "requires_approval"}
-        for tool in tools.attached_tools(connection, agent.id):
+        held = tools.attached_tools(connection, agent.id)
+        check_arguments(body.tool_rules, {tool.name: tool.parameters for tool in held})
+        for tool in held:
             tools.set_requires_approval(connection, agent.id, tool.id, tool.name in guarded or None)
 
 

@@ -56,6 +56,9 @@ class AnthropicMessages(WireFormat):
             _mark_for_cache(body, single_question=call.single_question)
         if thinking := _thinking(call, cap, body["messages"]):
             body["thinking"] = thinking
+        # A budget for thinking rules out a forced call.
+        if call.forced and (thinking or {}).get("type") != "enabled":
+            body["tool_choice"] = body.get("tool_choice", {}) | {"type": "any"}
         if call.temperature is not None and not call.single_question and not thinking_on(call.reasoning):
             body["temperature"] = min(call.temperature, 1)
         output: Json = {}

@@ -36,6 +36,7 @@ class ChatCompletions(WireFormat):
         if call.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in call.tools]
             body["parallel_tool_calls"] = call.parallel_tool_calls
+            body["tool_choice"] = "required" if call.forced else None
         newer_name = Quirk.MAX_COMPLETION_TOKENS in dialect.quirks
         body["max_completion_tokens" if newer_name else "max_tokens"] = call.max_tokens
         body["temperature"] = call.temperature

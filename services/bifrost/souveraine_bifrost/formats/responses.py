@@ -43,6 +43,7 @@ class Responses(WireFormat):
             # Strict is the default here, and would make every optional parameter required.
             body["tools"] = [{"type": "function", **tool, "strict": False} for tool in call.tools]
             body["parallel_tool_calls"] = call.parallel_tool_calls
+            body["tool_choice"] = "required" if call.forced else None
         if call.effort:
             shown = {} if call.effort == "none" or "summary" in refused else {"summary": "auto"}
             body["reasoning"] = {"effort": call.effort, **shown}

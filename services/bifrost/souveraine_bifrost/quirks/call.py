@@ -18,6 +18,7 @@ from souveraine_bifrost.quirks.tool_schema import mended_parameters
 from souveraine_bifrost.quirks.turns import Image, ModelIdentity, Turn, short_id, turns_of, wire_name
 
 SCHEMA_REQUEST = "Answer only with JSON that fits this schema: "
+CALL_REQUEST = "Your next reply must be a call to one of your tools."
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Call:
     """The tools offered as native calls, each with a name, a description and parameters."""
     enveloped: bool
     """Whether tools are offered in the JSON envelope of `json_tools` instead."""
+    forced: bool
+    """Whether the provider is asked to force a native call."""
     answer: JsonFormat | None
     max_tokens: int | None
     temperature: float | None
@@ -73,11 +76,17 @@ def prepare(request: ChatRequest, profile: ModelProfile, dialect: Dialect) -> Ca
     enveloped = as_json and bool(tools) and not request.HasField("schema")
     messages: Sequence[Message] = request.messages
     answer, instructions, cap = None, "", max(request.max_output_tokens, 0)
+    must_call = request.must_call and bool(tools)
+    forced = must_call and not as_json and "tool_choice" not in dialect.refused
     if enveloped:
-        schema = json_tools.schema([] if json_tools.is_looping(messages) else tools)
+        offered = tools if must_call or not json_tools.is_looping(messages) else []
+        schema = json_tools.schema(offered, may_reply=not must_call)
         answer, _ = _answer(json_tools.SCHEMA_NAME, schema, profile, dialect)
-        instructions, messages = json_tools.instructions(tools), json_tools.with_example(messages)
+        instructions = json_tools.instructions(tools, may_reply=not must_call)
+        messages = messages if must_call else json_tools.with_example(messages)
         cap = min(cap or profile.json_max_tokens, profile.json_max_tokens)
+    elif must_call:
+        instructions = "" if forced else CALL_REQUEST
     elif request.HasField("schema"):
         answer, instructions = _answer(
             request.schema.name or "answer", asked_schema(request), profile, dialect
@@ -95,6 +104,7 @@ def prepare(request: ChatRequest, profile: ModelProfile, dialect: Dialect) -> Ca
         turns=turns,
         tools=[] if as_json else tools,
         enveloped=enveloped,
+        forced=forced,
         answer=answer,
         max_tokens=output_cap(cap, request, dialect, profile.window),
         temperature=_temperature(request, dialect, enveloped),

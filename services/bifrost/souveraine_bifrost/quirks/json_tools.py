@@ -32,14 +32,11 @@ def replayable(arguments: str) -> str:
     return json.dumps({"malformed_arguments": arguments}, ensure_ascii=False) if arguments.strip() else "{}"
 
 
-def instructions(tools: Sequence[Json]) -> str:
+def instructions(tools: Sequence[Json], *, may_reply: bool = True) -> str:
+    calling = 'Answer in JSON. To use a tool: {"tool": "<name>", "arguments": {...}}. '
+    replying = 'Most messages need no tool; then just talk to the user: {"reply": "<your words>"}.'
     return "\n".join(
-        [
-            "Tools:",
-            *map(_signature, tools),
-            'Answer in JSON. To use a tool: {"tool": "<name>", "arguments": {...}}. '
-            'Most messages need no tool; then just talk to the user: {"reply": "<your words>"}.',
-        ]
+        ["Tools:", *map(_signature, tools), calling + (replying if may_reply else "Use one now.")]
     )
 
 
@@ -56,8 +53,8 @@ def _signature(tool: Json) -> str:
     return f"- {tool['name']}({', '.join(fields)}): {description[:_DESCRIPTION_CHARACTERS]}"
 
 
-def schema(tools: Sequence[Json]) -> Json:
-    options = [_exactly(reply={"type": "string", "minLength": 1})]
+def schema(tools: Sequence[Json], *, may_reply: bool = True) -> Json:
+    options = [_exactly(reply={"type": "string", "minLength": 1})] if may_reply else []
     for tool in tools:
         arguments = _rebased(tool["parameters"], f"#/anyOf/{len(options)}/properties/arguments")
         options.append(_exactly(tool={"const": tool["name"]}, arguments=arguments))

@@ -66,7 +66,7 @@ def after_refusal(call: Call, body: Json, error: ModelError) -> Dialect:
     if not error.status or error.status in (401, 429):
         return dialect
     # Local servers give some of these with a 500, and OpenRouter with a 404.
-    lessons = [_format, _abilities]
+    lessons = [_format, _forcing, _abilities]
     if error.status in (400, 422):
         lessons += [_history, _output_cap, _schema, _reasoning, _fields]
     return next((new for lesson in lessons if (new := lesson(call, body, error)) != dialect), dialect)
@@ -81,6 +81,11 @@ def _format(call: Call, body: Json, error: ModelError) -> Dialect:
     if call.provider.format == "auto" and Quirk.RESPONSES not in dialect.quirks:
         return dialect.with_quirk(Quirk.RESPONSES)
     return dialect.with_quirk(Quirk.TOOLS_WITHOUT_REASONING)
+
+
+def _forcing(call: Call, body: Json, error: ModelError) -> Dialect:
+    named = call.forced and re.search(r"tool.choice", error.body, re.IGNORECASE)
+    return call.dialect.refusing("tool_choice") if named else call.dialect
 
 
 def _abilities(call: Call, body: Json, error: ModelError) -> Dialect:

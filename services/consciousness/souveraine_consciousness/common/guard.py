@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -16,6 +17,7 @@ from souveraine.core.policy.authorizer import (
     with_approval,
 )
 from souveraine.core.policy.root_blocks import forbidden_system_scope, has_root_layout
+from souveraine.domain.withheld_memory import why_withheld
 from souveraine.errors import Forbidden
 from souveraine.store.account import usage
 from souveraine.store.agent.agents import get_agent
@@ -35,7 +37,10 @@ class Scopes:
 class Guard:
     """Authorizes the actions of one tool call or job. Each has its own, so a changed rule binds at once."""
 
-    def __init__(self, backend: Backend, agent_id: str, purpose: str = usage.TURN) -> None:
+    def __init__(
+        self, backend: Backend, agent_id: str, purpose: str = usage.TURN, *, blind_to_history: bool = False
+    ) -> None:
+        self._withheld = partial(why_withheld, earlier_messages=blind_to_history)
         self._backend = backend
         self._agent_id = agent_id
         self._purpose = purpose
@@ -73,6 +78,8 @@ class Guard:
             raise Stopped(policy.blocked_reason)
         if refused := [verdict for verdict in verdicts if not verdict.evaluation.allowed]:
             raise Forbidden(max(refused, key=lambda verdict: verdict.denied).refusal)
+        if withheld := next(filter(None, (self._withheld(verdict.action) for verdict in verdicts)), None):
+            raise Forbidden(withheld)
         self._cleared += verdicts
 
     async def note_refusals(self, reasons: Mapping[str, str], *, counted: bool = True) -> None:
@@ -98,6 +105,8 @@ class Guard:
 
     def permits(self, scope: str) -> bool:
         """Whether a scope is allowed, without an audit. For filtering listings and search results."""
+        if self._withheld(scope):
+            return False
         return with_approval(Verdict(scope, self.policy.evaluate(scope)), self._cleared).evaluation.allowed
 
     def hard_denied_scopes(self) -> Scopes:

@@ -17,17 +17,19 @@ from souveraine.domain.messages import (
     exchange_starts,
     inline_send_message_calls,
     text_of,
+    tool_result,
     unanswered_calls,
 )
 from souveraine.runtime.telemetry import metrics
 from souveraine.store import turns
 from souveraine.store.agent.agents import Agent, get_agent
 from souveraine.store.background.notices import add_notices
-from souveraine.store.conversation import history, runs
+from souveraine.store.conversation import current_exchange, history, runs
 from souveraine.store.db.leases import LeaseLost
 from souveraine.store.turns import ClaimedRun, RunEnding
+from souveraine.v1.bifrost_pb2 import Completion
 from souveraine.v1.events_pb2 import Frame, Notice
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
+from souveraine.v1.messages_pb2 import NOT_RUN_FAULTY, ROLE_ASSISTANT, WAIT_NONE, Message, ToolCall
 from souveraine_consciousness.common.confirmations import schedule_notice, tell_asker
 from souveraine_consciousness.tools.registry import automatic_tools
 from souveraine_consciousness.turn import new_facts, no_reply
@@ -37,6 +39,7 @@ from souveraine_consciousness.turn.distillation import distil, newest_results
 from souveraine_consciousness.turn.follow_ups import passes_due
 from souveraine_consciousness.turn.frames import FrameWriter
 from souveraine_consciousness.turn.stalls import StallDetector
+from souveraine_consciousness.turn.steering import Steering
 from souveraine_consciousness.turn.step.model_call import ModelCaller, Step, StepFailed
 from souveraine_consciousness.turn.step.omission_report import (
     note_for,
@@ -72,46 +75,43 @@ class Turn:
         self._output: list[Message] = []
         self._revised: list[Message] = []
         """Changed messages that the next write to the store takes along."""
-        self._has_spoken = False
+        self._steering = Steering(claim, self._output)
+        self._wants_json = False
         self._has_kill_switches = False
         self._storing = asyncio.Lock()
 
     async def run(self) -> None:
-        claim = self._claim
-        self._window = await self._prompt_builder.window(claim.agent, claim.conversation, self._run.request)
-        system_prompt, self._context = await asyncio.gather(
-            self._build_system_prompt(claim.agent),
-            self._read_context(),
-        )
-        await self._resume(system_prompt)
+        system_prompt = await self._begin()
         stale = await self._answer_calls(self._open_calls(), may_have_run=self._run.claims > 1)
         while not (ending := self._reason_to_stop()):
             if stale:
                 system_prompt = await self._build_system_prompt(await self._with_current_blocks())
+            offer = self._steering.next_step(self._available())
+            if given_up := self._steering.reason_to_give_up(offer, stalled=self._stalls.stalled):
+                stop_reason, note = given_up
+                return await self._end(system_prompt, RunEnding(stop_reason), [note])
             self._revised += await distil(self._turn_context(system_prompt))
             try:
                 self._model.may_be_silent = may_be_silent = no_reply.is_allowed(self._run, self._context)
+                context = self._steering.reminded(self._stalls.advised(self._context), offer)
                 step = await self._model.call(
-                    system_prompt, self._stalls.advised(self._context), may_call=not self._stalls.stalled
+                    system_prompt, context, offer, may_call=not self._stalls.stalled
                 )
             except StepFailed as failure:
                 partial = [] if failure.partial is None else [failure.partial]
                 return await self._end(system_prompt, RunEnding(failure.stop_reason, failure.reason), partial)
             await self._report_omissions(step)
-            completion = step.completion
-            reply = completion.reply
+            reply = step.completion.reply
             if self._stalls.stalled and not reply.content:
                 return await self._end(system_prompt, RunEnding("max_steps"), [])
+            if not self._steering.accepts(reply, offer):
+                continue
             if reply.tool_calls:
                 await self._record_calls(reply, may_be_silent)
             if not reply.tool_calls:
-                if may_be_silent:
-                    no_reply.settle(reply, self._run.request.reminder, self._output)
-                return await self._end(
-                    system_prompt,
-                    RunEnding("max_tokens_exceeded" if completion.cut_short else "end_turn"),
-                    [reply],
-                )
+                if ending := await self._take_words(step.completion, may_be_silent):
+                    return await self._end(system_prompt, ending, [reply])
+                continue
             await self._check_kill_switches()
             began = time.monotonic()
             stale = await self._answer_calls(self._open_calls(), may_have_run=False)
@@ -119,9 +119,36 @@ class Turn:
             await self._check_kill_switches()
         return await self._end(system_prompt, ending, [])
 
+    async def _begin(self) -> SystemPrompt:
+        claim, store = self._claim, self._backend.store
+        if claim.agent.config.autoclear:
+            await store.write(turns.clear_earlier_exchanges, self._run)
+        if claim.agent.config.tool_rules:
+            self._steering.earlier = await store.read(current_exchange.before_output, self._run)
+        self._window = await self._prompt_builder.window(claim.agent, claim.conversation, self._run.request)
+        system_prompt, self._context = await asyncio.gather(
+            self._build_system_prompt(claim.agent),
+            self._read_context(),
+        )
+        await self._resume(system_prompt)
+        return system_prompt
+
+    async def _take_words(self, completion: Completion, may_be_silent: bool) -> RunEnding | None:
+        """How a reply without calls ends the turn. If a tool rule has it go on, the reply is stored here."""
+        reply = completion.reply
+        if reason := self._steering.stop_reason(self._available(), [reply]):
+            if may_be_silent:
+                no_reply.settle(reply, self._run.request.reminder, self._output)
+            return RunEnding("max_tokens_exceeded" if completion.cut_short else reason)
+        self._hide_aside(reply, may_be_silent)
+        await self._backend.store.write(turns.record_step, self._run, [reply], self._revised)
+        await self._add_to_context(reply)
+        return None
+
     async def _build_system_prompt(self, agent: Agent) -> SystemPrompt:
         system_prompt = await self._prompt_builder.of(agent, self._claim.conversation, self._run.request)
         self._has_kill_switches = system_prompt.policy.has_switches
+        self._wants_json = system_prompt.options.wants_json
         settings = self._backend.settings
         self._toolbox.set_automatic(
             automatic_tools(settings, self._claim.agent.flags(settings), system_prompt.skills)
@@ -136,6 +163,11 @@ class Turn:
         agent = self._claim.agent
         held = (await self._backend.store.read_small(get_agent, agent.id)).config.shared_blocks
         return replace(agent, config=agent.config.model_copy(update={"shared_blocks": held}))
+
+    def _available(self) -> list[str]:
+        """The tools before any rule. JSON is checked only as a reply, so it rules out `send_message`."""
+        speaks_json = self._wants_json and self._toolbox.offers(SEND_MESSAGE)
+        return [spec.name for spec in self._toolbox.specs if not (speaks_json and spec.name == SEND_MESSAGE)]
 
     def _turn_context(self, system_prompt: SystemPrompt) -> TurnContext:
         return TurnContext(
@@ -174,8 +206,13 @@ class Turn:
         """Runs, side by side, the calls that wait for nobody. Returns whether there were any."""
 
         async def answer(reply: Message, call: ToolCall) -> None:
-            await self._record(await self._toolbox.answer(reply, call, may_have_run=may_have_run))
+            if objection := objections.get(call.id):
+                text = f"Error: this call broke a tool rule, and has not run: {objection}."
+                await self._record(tool_result(reply, call, text, failed=True, not_run=NOT_RUN_FAULTY))
+            else:
+                await self._record(await self._toolbox.answer(reply, call, may_have_run=may_have_run))
 
+        objections = self._steering.objections(calls[0][0]) if calls else {}
         # A waiting call of an earlier run that is still open was approved: a denial stores a result.
         ready = [
             (reply, call) for reply, call in calls if call.wait == WAIT_NONE or reply.run_id != self._run.id
@@ -203,8 +240,8 @@ class Turn:
         if self._open_calls():
             seconds = self._backend.settings.consciousness.approval_expiry_seconds
             return RunEnding("requires_approval", wait_seconds=seconds)
-        if self._has_spoken:
-            return RunEnding("end_turn")
+        if reason := self._steering.stop_reason(self._available()):
+            return RunEnding(reason)
         if sum(message.role == ROLE_ASSISTANT for message in self._output) >= self._run.request.max_steps:
             return RunEnding("max_steps")
         return None
@@ -237,17 +274,27 @@ class Turn:
         """Screens a reply's calls and stores it. One that only used `send_message` is stored at the end."""
 
         def transaction(connection: Connection) -> None:
-            self._has_kill_switches = self._toolbox.screen(connection, reply).has_switches
+            self._has_kill_switches = self._toolbox.screen(connection, reply, ruled_out).has_switches
             may_speak = self._toolbox.offers(SEND_MESSAGE) and not self._toolbox.refuses(reply, SEND_MESSAGE)
-            self._has_spoken = may_speak and inline_send_message_calls(reply)
+            if may_speak and not self._wants_json:
+                inline_send_message_calls(reply)
             if reply.tool_calls:
-                if may_be_silent:
-                    no_reply.hide(reply)
+                self._hide_aside(reply, may_be_silent)
                 turns.record_step(connection, self._run, [reply], self._revised)
 
+        self._steering.prefill(reply)
+        ruled_out = self._steering.objections(reply)
         await self._backend.store.write(transaction)
         if reply.tool_calls:
             await self._add_to_context(reply)
+
+    def _hide_aside(self, reply: Message, may_be_silent: bool) -> None:
+        """Keeps from clients the words of a step that is not the last, where they would spoil the answer."""
+        if may_be_silent:
+            no_reply.hide(reply)
+        if self._wants_json and reply.content:
+            reply.shortened = text_of(reply.content)
+            del reply.content[:]
 
     async def _record(self, result: Message) -> None:
         run, confirmation = self._run, self._toolbox.confirmations.pop(result.tool_call_id, "")

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,10 +22,14 @@ from souveraine.store.conversation.exposure import exposure_of
 from souveraine.store.conversation.runs import ClientTool
 from souveraine.store.turns import ClaimedRun
 from souveraine.v1.messages_pb2 import (
+    NOT_RUN_DENIED,
+    NOT_RUN_FAULTY,
+    NOT_RUN_NO,
     WAIT_APPROVAL,
     WAIT_CLIENT,
     WAIT_NONE,
     Message,
+    NotRun,
     ToolCall,
     ToolSpec,
     Wait,
@@ -51,6 +55,12 @@ class Toolbox:
         self._client = {tool.name: tool for tool in claim.run.request.client_tools}
         # A client's tool hides the server's of the same name.
         self._attached = {record.name: record for record in claim.tools if record.name not in self._client}
+        self._blind = claim.agent.is_blind_to_history(backend.settings)
+        if self._blind and (search := self._attached.get("conversation_search")) and search.kind == "builtin":
+            del self._attached[search.name]
+        self._guarded = {r.tool_name for r in claim.agent.config.tool_rules if r.type == "requires_approval"}
+        self._begun: set[str] = set()
+        """The operation ids of the calls whose tools have been started."""
         self._in_order = asyncio.Lock()
         self._screened: dict[str, tuple[EffectivePolicy, list[Verdict]]] = {}
         """By id, the verdicts on the newest reply's calls."""
@@ -73,11 +83,14 @@ class Toolbox:
     def offers(self, name: str) -> bool:
         return name in self._attached
 
-    def screen(self, connection: Connection, reply: Message) -> EffectivePolicy:
-        """Decides on the reply's calls, and what each must wait for, in the transaction that stores them."""
+    def screen(self, connection: Connection, reply: Message, ruled_out: Collection[str]) -> EffectivePolicy:
+        """Decides on the reply's calls, and what each must wait for, in the transaction that stores them.
+
+        The calls whose ids are `ruled_out` break a tool rule, so they wait for nothing.
+        """
         authorizer = Authorizer(connection, self._backend.settings, self._claim.agent.id, "agent")
         self._screened, self._unasked, self._results = {}, set(), []
-        for call in reply.tool_calls:
+        for call in (call for call in reply.tool_calls if call.id not in ruled_out):
             verdicts = authorizer.decide([*self._actions(call), *self._unseen_urls(connection, call)])
             self._screened[call.id] = authorizer.policy, verdicts
             call.wait = self._wait_for(call, verdicts)
@@ -89,23 +102,28 @@ class Toolbox:
 
     def refuses(self, reply: Message, name: str) -> bool:
         ids = {call.id for call in reply.tool_calls if call.name == name}
+        if not ids <= self._screened.keys():
+            return True
         denied = any(verdict.denied for one in ids for verdict in self._screened[one][1])
         return denied or bool(ids & self._unasked)
 
     async def answer(self, reply: Message, call: ToolCall, *, may_have_run: bool) -> Message:
         """Runs a call and returns its result. Any error becomes a result that the model can read."""
-        guard = Guard(self._backend, self._claim.agent.id)
+        guard = Guard(self._backend, self._claim.agent.id, blind_to_history=self._blind)
+        not_run: NotRun.ValueType = NOT_RUN_FAULTY
         try:
             with tracing.span("tool", tracing.traceparent(), tool=call.name[:64]):
                 text, failed = await self._run(reply, call, guard, may_have_run), False
         except SouveraineError as error:
             text, failed = f"Error: {error}", True
+            not_run = NOT_RUN_DENIED if isinstance(error, Forbidden) else NOT_RUN_FAULTY
         except Exception as error:
             log.exception("tool crashed", extra={"tool": call.name})
             text, failed = f"Error: {call.name} crashed with {type(error).__name__}", True
         metrics.TOOL_CALLS.labels("failed" if failed else "ok").inc()
         text += "".join(f"\nWarning: {warning}" for warning in guard.warnings)
-        return tool_result(reply, call, clip(clean(text), MAX_RESULT_TOKENS), failed=failed)
+        not_run = NOT_RUN_NO if f"{reply.id}/{call.id}" in self._begun else not_run
+        return tool_result(reply, call, clip(clean(text), MAX_RESULT_TOKENS), failed=failed, not_run=not_run)
 
     def rewrites_context(self, call: ToolCall) -> bool:
         with contextlib.suppress(SouveraineError):
@@ -154,7 +172,9 @@ class Toolbox:
         return WAIT_APPROVAL if required or self._needs_approval(call) else WAIT_NONE
 
     def _needs_approval(self, call: ToolCall) -> bool:
-        return call.name in self._attached and self._attached[call.name].requires_approval
+        if call.name in self._attached and self._attached[call.name].requires_approval:
+            return True
+        return call.name in self._guarded and (call.name in self._attached or call.name in self._automatic)
 
     def _tool_for(self, call: ToolCall) -> Tool[Any]:
         if call.name in self._automatic:
@@ -177,6 +197,7 @@ class Toolbox:
             raise Forbidden("this call was refused before the server restarted, and has not run")
         tool = self._tool_for(call)
         if may_have_run and not tool.repeatable:
+            self._begun.add(f"{reply.id}/{call.id}")
             raise SouveraineError("the server restarted during this call, which may or may not have run")
         arguments = tool.validate(_parse_arguments(call))
         context = ToolContext(
@@ -199,6 +220,7 @@ class Toolbox:
                 await guard.authorize(actions, approved=approved)
             else:
                 await guard.authorize_once(tool.actions(arguments))
+            self._begun.add(context.operation_id)
             self._results.append(result := await tool.run(context, arguments))
             return result
 

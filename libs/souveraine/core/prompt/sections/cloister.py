@@ -41,7 +41,8 @@ _AGENT_SAVES = (
 
 def _instructions(sources: PromptInputs) -> str:
     given = sources.request.instructions or sources.agent.config.instructions
-    if given or sources.window < _FULL_FROM_WINDOW:
+    # The full text has the agent keep facts about one person, but each message may be from another.
+    if given or sources.window < _FULL_FROM_WINDOW or sources.agent.config.autoclear:
         return given or _SHORT.format(name=sources.agent.name)
     saving = _ASTER_SAVES if sources.agent.flags(sources.settings).n1_enabled else _AGENT_SAVES
     return _FULL.format(name=sources.agent.name, saving=saving)

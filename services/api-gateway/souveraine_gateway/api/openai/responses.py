@@ -22,6 +22,7 @@ from souveraine_gateway.streams.openai_progress import Progress
 
 _PROGRESS_SECONDS = 1.0
 _DONE = b"data: [DONE]\n\n"
+_BROKEN_RULES = ("no_tool_call", "invalid_tool_call")
 _RESTARTED = "this reply was begun anew, since the server restarted or its start was reasoning; send it again"
 
 
@@ -32,7 +33,7 @@ def _head(answer_id: str, created_at: float, model: str, kind: str) -> Json:
 async def completion(run: Run, model: str, batches: AsyncIterator[list[Frame]]) -> Response:
     frames = [frame async for batch in batches for frame in batch if not frame.HasField("delta")]
     end = frames[-1].end
-    if failure := _failure_of(end):
+    if failure := _failure_of(run, end):
         return error_response(*failure)
     return _whole(
         _head(run.id, run.created_at, model, "chat.completion"), openai_encoder.replies_in(frames), end
@@ -106,7 +107,7 @@ class ChunkStream:
                 yield from self._ending(frame.end)
 
     def _ending(self, end: RunEnd) -> Iterator[bytes]:
-        if failure := _failure_of(end):
+        if failure := _failure_of(self._run, end):
             yield _data(error_json(*failure))
         else:
             calls = openai_encoder.client_calls(list(self._encoder.replies.values()), end.stop_reason)
@@ -151,7 +152,15 @@ async def _with_pauses(batches: AsyncIterator[list[Frame]]) -> AsyncIterator[lis
         yield batch
 
 
-def _failure_of(end: RunEnd) -> tuple[int, str] | None:
+def _failure_of(run: Run, end: RunEnd) -> tuple[int, str] | None:
     if end.stop_reason == "cancelled":
         return 409, "the run was cancelled"
-    return (failure_status(end.stop_reason), end.error) if end.error else None
+    if end.error:
+        return failure_status(end.stop_reason), end.error
+    if run.request.chosen_tools and end.stop_reason != "requires_approval":
+        return 502, f"the turn ended ({end.stop_reason}) without the call that tool_choice asks for"
+    if end.stop_reason in _BROKEN_RULES:
+        return 502, f"the model did not keep to the agent's tool rules ({end.stop_reason})"
+    if run.request.options.wants_json and end.stop_reason == "tool_rule":
+        return 502, "a tool rule ended the turn without the answer that response_format asks for"
+    return None

@@ -36,6 +36,7 @@ async def answer_task(gateway: Gateway, agent: Agent, body: ChatBody) -> Complet
         messages=messages,
         max_output_tokens=body.max_completion_tokens or body.max_tokens,
         temperature=body.temperature,
+        schema=body.run_request().options.answer_schema(),
         single_question=True,
         payer=Payer(agent_id=agent.id, purpose=PURPOSE),
         estimated_prompt_tokens=sum(map(tokens_of, messages)),

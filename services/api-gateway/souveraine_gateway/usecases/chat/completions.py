@@ -53,7 +53,7 @@ async def complete_chat(
     None if the client does not say.
     """
     gateway, agent = context.gateway, await find_model_agent(context, body.model)
-    if open_webui.is_task(body):
+    if not body.chosen_tools() and open_webui.is_task(body):
         return await answer_task(gateway, agent, body)
     if retrieved := open_webui.take_retrieved_text(body):
         body.messages.append(await _as_instruction(gateway, agent, retrieved))

@@ -228,7 +228,9 @@ class Placement:
     def _start(
         self, connection: Connection, conversation: Conversation, inputs: Sequence[Message]
     ) -> tuple[Run, bool]:
-        request = self.request.model_copy(update={"brought_along": self._unseen})
+        # Other replies in front of it would keep the answer from being JSON.
+        unseen = [] if self.request.options.wants_json else self._unseen
+        request = self.request.model_copy(update={"brought_along": unseen})
         run, _ = start_run(connection, self.settings, conversation, inputs, request)
         last, number = self.links[-1], agents.take_numbers(connection, self.agent_id, 0) - 1
         aliases = [TranscriptMark(alias, conversation.id, None, run.id) for alias in last.aliases]

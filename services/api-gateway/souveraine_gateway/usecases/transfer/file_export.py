@@ -24,7 +24,8 @@ from souveraine_gateway.schemas.blocks import block_json
 from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.messages import function_calls_json, part_json, role_name
 from souveraine_gateway.schemas.models import llm_config_json
-from souveraine_gateway.schemas.tools import tool_json, tool_rules_json
+from souveraine_gateway.schemas.tool_rules import tool_rules_json
+from souveraine_gateway.schemas.tools import tool_json
 from souveraine_gateway.usecases.agent_state import block_files
 from souveraine_gateway.usecases.context import RequestContext
 from souveraine_gateway.usecases.transfer.export_extras import PORTABLE_TOOLS, file_extras
@@ -71,7 +72,8 @@ async def definitions(backend: Backend, agent: Agent) -> tuple[Json, list[Json],
         **{name: config.client_data.get(name) for name in ("hidden", *sorted(GROUPINGS))},
         "timezone": config.timezone,
         "tags": await backend.store.read(agents.tags_of, agent.id),
-        "tool_rules": tool_rules_json(held),
+        "tool_rules": tool_rules_json(agent, held),
+        "message_buffer_autoclear": config.autoclear,
         "compaction_settings": config.evict_share and {"sliding_window_percentage": config.evict_share},
         "_souveraine": config.switches,
     }

@@ -186,6 +186,10 @@ class _Planner:
         )
         agent = NewAgent.model_validate(settings).applied_to(blank_agent(self._context, agent_id))
         agent.config.model = self._model(entry, agent.name)
+        agent.config.model.response_format = agent.config.model.response_format or stored_format(
+            entry.response_format
+        )
+        agent.config.tool_rules = entry.tool_rules
         agent.config.archives = list(dict.fromkeys(archive_ids))
         blocks = [
             b

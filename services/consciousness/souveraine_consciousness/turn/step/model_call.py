@@ -1,6 +1,5 @@
 """`ModelCaller`: makes one step's call to the model and streams the reply."""
 
-import json
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from souveraine.core.prompt.budget import SMALLEST_CONVERSATION, Budget
 from souveraine.core.prompt.builder import SystemPrompt
 from souveraine.domain.ids import renamed_id
 from souveraine.domain.messages import new_message
+from souveraine.domain.tool_rules.solver import NextStep
 from souveraine.errors import Unavailable
 from souveraine.store.account import usage
 from souveraine.store.agent.agents import ModelOptions
@@ -22,7 +22,6 @@ from souveraine.v1.bifrost_pb2 import (
     ModelChoice,
     Payer,
     Reasoning,
-    ResponseSchema,
 )
 from souveraine.v1.events_pb2 import Delta, Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Message, Part, ToolSpec
@@ -92,6 +91,7 @@ class ModelCaller:
         self._one_call = one_call
         self._proven_window: int | None = None
         self._for_this_turn = NOTHING
+        self._offer = NextStep(frozenset())
         self.may_be_silent = False
         """Whether text is held back for as long as it may turn out to be `NO_REPLY`."""
 
@@ -99,8 +99,11 @@ class ModelCaller:
         window = min(system_prompt.window, self._proven_window or system_prompt.window)
         return Budget.of(window, system_prompt.system, self._tools, system_prompt.options.max_output_tokens)
 
-    async def call(self, system_prompt: SystemPrompt, context: Sequence[Message], *, may_call: bool) -> Step:
+    async def call(
+        self, system_prompt: SystemPrompt, context: Sequence[Message], offer: NextStep, *, may_call: bool
+    ) -> Step:
         """Gets the next reply. If the provider refuses the prompt, tries again with parts left out."""
+        self._offer = offer
         system_prompt = _thinned(system_prompt, self._for_this_turn)
         try:
             return Step(await self._complete(system_prompt, context, may_call))
@@ -160,7 +163,8 @@ class ModelCaller:
                 request.ClearField("tools")
             reply = new_message(ROLE_ASSISTANT)
             reply.step_id = renamed_id("step", reply.id)
-            outcome = await self._stream(request, reply, quietly)
+            # Words in place of a call that is due are thrown away, so clients must not see them.
+            outcome = await self._stream(request, reply, quietly or request.must_call)
             if isinstance(outcome, Completion):
                 if outcome.prompt_truncated:
                     log.warning("the provider cut the prompt: its window is smaller than it says")
@@ -200,7 +204,8 @@ class ModelCaller:
         request = ChatRequest(
             model=ModelChoice(handle=options.handle or ""),
             messages=[Message(role=ROLE_SYSTEM, content=[Part(text=system)])],
-            tools=self._tools,
+            tools=[tool for tool in self._tools if tool.name in self._offer.tools],
+            must_call=bool(self._offer.demand),
             temperature=options.temperature,
             parallel_tool_calls=False if self._one_call else options.parallel_tool_calls,
             max_output_tokens=_output_cap(options, budget.window - prompt_tokens),
@@ -211,7 +216,7 @@ class ModelCaller:
                 effort=options.reasoning_effort or "",
                 budget_tokens=options.reasoning_budget or 0,
             ),
-            schema=_answer_schema(options),
+            schema=None if self._offer.demand else options.answer_schema(),
         )
         add = request.messages.add
         for message in shown:
@@ -256,14 +261,6 @@ def _thinned(system_prompt: SystemPrompt, omission: Omission) -> SystemPrompt:
 def _plain(options: ModelOptions) -> ModelOptions:
     """The options without those that a reply can do without."""
     return options.model_copy(update=dict.fromkeys(_OPTIONAL_SETTINGS))
-
-
-def _answer_schema(options: ModelOptions) -> ResponseSchema | None:
-    wanted = options.response_format or {"type": "text"}
-    if wanted["type"] == "text":
-        return None
-    named = wanted.get("json_schema") or {"name": "answer", "schema": {"type": "object"}}
-    return ResponseSchema(name=named["name"], schema=json.dumps(named["schema"]), exact=True)
 
 
 def _output_cap(options: ModelOptions, room: int) -> int | None:
