@@ -193,6 +193,8 @@ class ChatRequest(_message.Message):
     SINGLE_QUESTION_FIELD_NUMBER: _builtins.int
     HARMLESS_FIELD_NUMBER: _builtins.int
     MUST_CALL_FIELD_NUMBER: _builtins.int
+    VERBOSITY_FIELD_NUMBER: _builtins.int
+    FREQUENCY_PENALTY_FIELD_NUMBER: _builtins.int
     max_output_tokens: _builtins.int
     """The limit on the answer. A model that reasons gets extra tokens for that."""
     temperature: _builtins.float
@@ -209,6 +211,10 @@ class ChatRequest(_message.Message):
     """The prompt's content is harmless, so a refusal that names no cause is about the request's form."""
     must_call: _builtins.bool
     """Asks for a call to one of `tools`. Not every provider can force one, so the caller must check."""
+    verbosity: _builtins.str
+    """low, medium or high. Empty leaves it to the model."""
+    frequency_penalty: _builtins.float
+    """0 is none."""
     @_builtins.property
     def model(self) -> Global___ModelChoice: ...
     @_builtins.property
@@ -242,10 +248,12 @@ class ChatRequest(_message.Message):
         single_question: _builtins.bool = ...,
         harmless: _builtins.bool = ...,
         must_call: _builtins.bool = ...,
+        verbosity: _builtins.str = ...,
+        frequency_penalty: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "max_output_tokens", b"max_output_tokens", "model", b"model", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "background", b"background", "estimated_prompt_tokens", b"estimated_prompt_tokens", "harmless", b"harmless", "max_output_tokens", b"max_output_tokens", "messages", b"messages", "model", b"model", "must_call", b"must_call", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "single_question", b"single_question", "temperature", b"temperature", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens", "_parallel_tool_calls", b"_parallel_tool_calls", "_temperature", b"_temperature", "background", b"background", "estimated_prompt_tokens", b"estimated_prompt_tokens", "frequency_penalty", b"frequency_penalty", "harmless", b"harmless", "max_output_tokens", b"max_output_tokens", "messages", b"messages", "model", b"model", "must_call", b"must_call", "parallel_tool_calls", b"parallel_tool_calls", "payer", b"payer", "reasoning", b"reasoning", "schema", b"schema", "single_question", b"single_question", "temperature", b"temperature", "tools", b"tools", "verbosity", b"verbosity"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_output_tokens: _TypeAlias = _typing.Literal["max_output_tokens"]  # noqa: Y015
     _WhichOneofArgType__max_output_tokens: _TypeAlias = _typing.Literal["_max_output_tokens", b"_max_output_tokens"]  # noqa: Y015

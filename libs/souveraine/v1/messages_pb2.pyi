@@ -284,18 +284,22 @@ class Part(_message.Message):
 
     TEXT_FIELD_NUMBER: _builtins.int
     IMAGE_URL_FIELD_NUMBER: _builtins.int
+    IMAGE_DETAIL_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     image_url: _builtins.str
     """A `data:` URL, or an address that the provider fetches."""
+    image_detail: _builtins.str
+    """How closely the model is to look at an image: low or high. Empty leaves it to the model."""
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         image_url: _builtins.str = ...,
+        image_detail: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["image_url", b"image_url", "kind", b"kind", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["image_url", b"image_url", "kind", b"kind", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["image_detail", b"image_detail", "image_url", b"image_url", "kind", b"kind", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text", "image_url"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

@@ -31,7 +31,6 @@ def test_an_agent_keeps_what_it_was_given(letta, script):
         timezone="Asia/Tokyo",
         model_settings={"provider_type": "openai", "temperature": 0.25, "max_output_tokens": 300},
         memory_blocks=[{"label": "human", "value": "Likes tea."}],
-        tools=["a_tool_of_another_server"],
         initial_message_sequence=[{"role": "assistant", "content": "Welcome."}],
     )
     agent = letta.agents.retrieve(created.id)

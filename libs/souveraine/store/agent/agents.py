@@ -31,6 +31,8 @@ class ModelOptions(BaseModel):
     temperature: float | None = None
     max_output_tokens: int | None = None
     parallel_tool_calls: bool | None = None
+    verbosity: str | None = None
+    frequency_penalty: float | None = None
     reasoning_enabled: bool | None = None
     reasoning_effort: str | None = None
     reasoning_budget: int | None = None

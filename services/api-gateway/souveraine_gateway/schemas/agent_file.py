@@ -3,7 +3,8 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
+from pydantic import Json as JsonText
 
 from souveraine.domain.text import parse_json
 from souveraine.errors import Invalid
@@ -14,6 +15,7 @@ from souveraine_gateway.schemas.agents import AgentType, CompactionSettings, Llm
 from souveraine_gateway.schemas.blocks import BlockText
 from souveraine_gateway.schemas.common import Body, Json, Moment, Name, Tags
 from souveraine_gateway.schemas.models import ResponseFormat
+from souveraine_gateway.schemas.secrets import Secrets
 from souveraine_gateway.schemas.tool_rules import SavedToolRules
 
 MAX_FILE_BYTES = 128 * 2**20
@@ -115,7 +117,9 @@ class FileTool(ToolDefinition):
 
 
 class FileLlmConfig(Entry, LlmConfig):
-    parallel_tool_calls: bool | None = None
+    return_logprobs: Any = None
+    return_token_ids: Any = None
+    tool_call_parser: Any = None
 
 
 class AgentSettings(Entry):
@@ -162,14 +166,24 @@ class FileAgent(AgentSettings):
     source_ids: Any = None
     folder_ids: Any = None
     identity_ids: Any = None
+    from_template: Any = None
+    memory_variables: Any = None
     managed_group: Any = None
     enable_sleeptime: Any = None
+
+    def secret_names(self) -> set[str]:
+        """Of those that it had where it came from. Their values are never taken from a file."""
+        named = (self.secrets, self.tool_exec_environment_variables)
+        return {name for each in named if isinstance(each, dict) for name in each}
 
     def not_carried(self) -> list[str]:
         features = {
             "secrets and tool variables": self.secrets or self.tool_exec_environment_variables,
             "folders and their files": self.sources or self.source_ids or self.folder_ids,
             "identities": self.identity_ids,
+            "log probabilities": self.llm_config.return_logprobs or self.llm_config.return_token_ids,
+            "tool_call_parser": self.llm_config.tool_call_parser,
+            "its template and variables": self.from_template or self.memory_variables,
             "its group or sleep-time schedule": self.managed_group or self.enable_sleeptime,
         }
         return [feature for feature, used in features.items() if used]
@@ -223,8 +237,9 @@ class ImportFields(Body):
     override_existing_tools: bool = False
     strip_messages: bool = False
     project_id: Name | None = None
-    secrets: str | None = None
-    env_vars_json: str | None = None
+    secrets: JsonText[Secrets] | None = Field(
+        None, repr=False, validation_alias=AliasChoices("secrets", "env_vars_json")
+    )
 
     def apply_to(self, file: AgentFile) -> None:
         for agent in file.agents:
@@ -233,4 +248,3 @@ class ImportFields(Body):
             agent.project_id = self.project_id or agent.project_id
         first = file.agents[0]
         first.name = self.name or self.override_name or first.name
-        first.secrets = self.secrets or self.env_vars_json or first.secrets

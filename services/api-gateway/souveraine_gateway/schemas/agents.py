@@ -18,14 +18,17 @@ from souveraine_gateway.schemas.common import Body, Count, Json, Name, OrderedPa
 from souveraine_gateway.schemas.identities import Ids, LinkedQuery
 from souveraine_gateway.schemas.inputs import MAX_MESSAGES, MessageInput
 from souveraine_gateway.schemas.models import (
+    PLAIN_OPTIONS,
     Budget,
     Effort,
     ModelFields,
     ResponseFormat,
     Temperature,
+    Verbosity,
     reasoning_options,
     stored_format,
 )
+from souveraine_gateway.schemas.refusals import NO_LOG_PROBABILITIES, NO_TOOL_PARSER, Refused, refuse
 from souveraine_gateway.schemas.secrets import Secrets
 from souveraine_gateway.schemas.tool_rules import ToolRules
 
@@ -45,6 +48,10 @@ _AGENT_ID = r"^(agent-)?[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 GROUPINGS = {"project_id", "template_id", "base_template_id"}
 """Ids that mean something only to the client, which can list agents by them."""
 _KEPT_FOR_CLIENTS = {"metadata", "agent_type", "embedding", "hidden", *GROUPINGS}
+_KEPT_BY_RUNS = refuse("only the agent's runs set it")
+_NO_TEMPLATES = refuse("templates belong to Letta's cloud; export an agent and import the file")
+SLEEPTIME_FLAGS = ("n1_enabled", "reflection_enabled")
+"""The passes that do the work of Letta's sleep-time agent."""
 MAX_DESCRIPTION_CHARACTERS = 16_384
 MAX_METADATA_CHARACTERS = 65_536
 
@@ -82,6 +89,9 @@ class LlmConfig(Body):
     effort: Effort | None = None
     max_reasoning_tokens: Budget | None = None
     response_format: ResponseFormat | None = None
+    parallel_tool_calls: bool | None = None
+    verbosity: Verbosity | None = None
+    frequency_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
 
     def drop_echoes(self, model: Model, options: ModelOptions) -> None:
         """Clients send back what they read. A window or a handle that was only reported is no choice."""
@@ -92,7 +102,7 @@ class LlmConfig(Body):
             self.handle, self.model = (f"{model.provider}/{self.model}" if renamed else None), None
 
     def changes(self) -> dict[str, Any]:
-        changes = self.model_dump(include={"context_window", "temperature", "max_output_tokens"})
+        changes = self.model_dump(include={*PLAIN_OPTIONS, "context_window", "frequency_penalty"})
         changes |= {
             "handle": self.handle or self.model,
             "response_format": stored_format(self.response_format),
@@ -104,6 +114,15 @@ class LlmConfig(Body):
             self.max_reasoning_tokens or None,
         )
         return changes if reasoning == (None, None, None) else changes | reasoning_options(*reasoning)
+
+
+class RequestedLlmConfig(LlmConfig):
+    """In a request. An agent file may hold these fields, and its import only reports them."""
+
+    return_logprobs: Annotated[Refused, NO_LOG_PROBABILITIES] = None
+    return_token_ids: Annotated[Refused, NO_LOG_PROBABILITIES] = None
+    top_logprobs: Annotated[Refused, NO_LOG_PROBABILITIES] = None
+    tool_call_parser: Annotated[Refused, NO_TOOL_PARSER] = None
 
 
 class MemoryFields(Body):
@@ -148,7 +167,8 @@ class AgentUpdate(ModelFields):
     )
     tool_rules: ToolRules | None = None
     message_buffer_autoclear: bool | None = None
-    llm_config: LlmConfig | None = None
+    llm_config: RequestedLlmConfig | None = None
+    enable_sleeptime: bool | None = None
     max_tokens: Count | None = None
     parallel_tool_calls: bool | None = None
     reasoning: bool | None = None
@@ -158,6 +178,10 @@ class AgentUpdate(ModelFields):
     compaction_settings: CompactionSettings | None = None
     memory: MemoryFields | None = None
     flags: Json | None = Field(None, alias="_souveraine")
+    message_ids: Annotated[Refused, refuse("reset, compact or fork the conversation", None)] = None
+    last_run_completion: Annotated[Refused, _KEPT_BY_RUNS] = None
+    last_run_duration_ms: Annotated[Refused, _KEPT_BY_RUNS] = None
+    last_stop_reason: Annotated[Refused, _KEPT_BY_RUNS] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -171,7 +195,7 @@ class AgentUpdate(ModelFields):
     def applied_to(self, agent: Agent) -> Agent:
         config = agent.config.model_copy(deep=True)
         config.model = config.model.model_copy(update=self._older_model_changes() | self.model_changes())
-        config.switches = _overridden(config.switches, self.flags or {}, Flags)
+        config.switches = _overridden(config.switches, self._sleeptime_flags() | (self.flags or {}), Flags)
         if self.memory:
             config.git = _overridden(config.git, self.memory.without_credentials(), GitFlags)
         if "system" in self.model_fields_set:
@@ -186,6 +210,9 @@ class AgentUpdate(ModelFields):
         config.client_data |= self.model_dump(include=_KEPT_FOR_CLIENTS, exclude_unset=True)
         description = self.description if "description" in self.model_fields_set else agent.description
         return replace(agent, name=self.name or agent.name, description=description, config=config)
+
+    def _sleeptime_flags(self) -> Json:
+        return {} if self.enable_sleeptime is None else dict.fromkeys(SLEEPTIME_FLAGS, self.enable_sleeptime)
 
     def _older_model_changes(self) -> dict[str, Any]:
         changes = (self.llm_config or LlmConfig()).changes()
@@ -210,9 +237,21 @@ class NewAgent(AgentUpdate):
     agent_type: AgentType | None = None
     memory_blocks: Annotated[list[NewBlock], Field(max_length=256)] | None = None
     tools: list[str] | None = None
-    """By name. Those that this server lacks are left out, since clients ask for Letta's cloud tools."""
+    """By name."""
     include_base_tools: bool | None = True
     initial_message_sequence: Annotated[list[MessageInput], Field(max_length=MAX_MESSAGES)] | None = None
+    from_template: Annotated[Refused, _NO_TEMPLATES] = None
+    template: Annotated[Refused, _NO_TEMPLATES] = None
+    memory_variables: Annotated[Refused, refuse("only templates have variables; fill in memory_blocks")] = (
+        None
+    )
+    project: Annotated[Refused, refuse("send project_id")] = None
+    include_default_source: Annotated[Refused, refuse("make a folder and send folder_ids")] = None
+
+    def _sleeptime_flags(self) -> Json:
+        # Letta Code 0.15 to 0.19 sends false for every agent, though its user chose nothing.
+        unchosen = not self.enable_sleeptime and "origin:letta-code" in (self.tags or ())
+        return {} if unchosen else super()._sleeptime_flags()
 
     @field_validator("id")
     @classmethod

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from souveraine_gateway.schemas.common import Paging
+from souveraine_gateway.schemas.inputs import AssistantMessageFields
 
 
 class HistoryQuery(Paging):
@@ -21,7 +22,7 @@ class AllHistoryQuery(ConversationHistoryQuery):
     conversation_id: str | None = None
 
 
-class AgentHistoryQuery(HistoryQuery):
+class AgentHistoryQuery(HistoryQuery, AssistantMessageFields):
     conversation_id: str = "default"
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from souveraine.domain.messages import new_message
+from souveraine.errors import Invalid
 from souveraine.settings.flags import Bandwidth
+from souveraine.store.agent.agents import ModelOptions
 from souveraine.store.conversation.runs import ClientSkill, ClientTool, RunRequest
 from souveraine.v1.messages_pb2 import (
     ROLE_APPROVAL,
@@ -20,15 +22,33 @@ from souveraine.v1.messages_pb2 import (
     Part,
 )
 from souveraine_gateway.schemas.common import Body, Json, Name
+from souveraine_gateway.schemas.refusals import NO_LOG_PROBABILITIES, Refused, refuse
 
 MAX_MESSAGES = 1000
 ROLES = {"user": ROLE_USER, "assistant": ROLE_ASSISTANT, "system": ROLE_SYSTEM}
+_MODELS_PARTS = (
+    "tool_call",
+    "tool_return",
+    "reasoning",
+    "redacted_reasoning",
+    "omitted_reasoning",
+    "summarized_reasoning",
+)
+_NO_GROUPS = refuse("there are no groups of agents")
+
+ImageDetail = Literal["low", "high", "auto"]
+
+
+def stored_detail(detail: ImageDetail | None) -> str:
+    return "" if detail == "auto" else detail or ""
 
 
 class ImageSource(Body):
     url: Annotated[str, Field(pattern=r"^(https?://|data:image/)")] | None = None
     data: str | None = None
     media_type: Annotated[str, Field(pattern=r"^image/[\w.+-]+$")] | None = None
+    detail: ImageDetail | None = None
+    file_id: str | None = None
 
 
 class PartInput(Body):
@@ -36,8 +56,17 @@ class PartInput(Body):
     text: str | None = None
     source: ImageSource | None = None
 
+    @field_validator("type", mode="before")
+    @classmethod
+    def _is_not_the_models(cls, kind: Any) -> Any:
+        if kind in _MODELS_PARTS:
+            raise Invalid(f"content of the type {kind} is not supported: only a model's own replies have it")
+        return kind
+
     @model_validator(mode="after")
     def _has_content(self) -> "PartInput":
+        if self.source and self.source.file_id and not self.source.data:
+            raise Invalid("an image's file_id is not supported without its `data`")
         if self.type == "text" and self.text is None:
             raise ValueError("a text part needs `text`")
         if self.type == "image" and not (self.source and (self.source.url or self.source.data)):
@@ -48,7 +77,8 @@ class PartInput(Body):
         if self.type == "text" or self.source is None:
             return Part(text=self.text or "")
         source = self.source
-        return Part(image_url=source.url or f"data:{source.media_type or 'image/png'};base64,{source.data}")
+        url = source.url or f"data:{source.media_type or 'image/png'};base64,{source.data}"
+        return Part(image_url=url, image_detail=stored_detail(source.detail))
 
 
 Content = Annotated[list[PartInput], BeforeValidator(lambda v: [{"text": v}] if isinstance(v, str) else v)]
@@ -61,6 +91,8 @@ class MessageInput(Body):
     name: Name | None = None
     otid: Name | None = None
     sender_id: Name | None = None
+    group_id: Annotated[Refused, _NO_GROUPS] = None
+    batch_item_id: Annotated[Refused, refuse("there are no batches")] = None
 
     @model_validator(mode="after")
     def _is_not_empty(self) -> "MessageInput":
@@ -108,6 +140,7 @@ class ApprovalInput(Body):
     approval_request_id: str | None = None
     reason: str | None = None
     otid: Name | None = None
+    group_id: Annotated[Refused, _NO_GROUPS] = None
 
     @model_validator(mode="after")
     def _answers(self) -> "ApprovalInput":
@@ -166,7 +199,21 @@ class StreamOptions(DisplayFields):
     """The numbers of the notices that open the stream."""
 
 
-class SendBody(DisplayFields):
+class AssistantMessageFields(Body):
+    """Older agents spoke through a tool. Here a call of `send_message` always becomes the reply's text."""
+
+    use_assistant_message: Annotated[bool | None, refuse("a reply is always an assistant_message", True)] = (
+        None
+    )
+    assistant_message_tool_name: Annotated[str | None, refuse("only send_message speaks", "send_message")] = (
+        None
+    )
+    assistant_message_tool_kwarg: Annotated[str | None, refuse("send_message takes `message`", "message")] = (
+        None
+    )
+
+
+class SendBody(DisplayFields, AssistantMessageFields):
     messages: Annotated[list[Input], Field(max_length=MAX_MESSAGES)] | None = None
     input: Content | None = None
     agent_id: str | None = None
@@ -175,6 +222,10 @@ class SendBody(DisplayFields):
     max_steps: Annotated[int, Field(ge=1, le=10_000)] | None = None
     override_model: Name | None = None
     override_system: str | None = None
+    enable_thinking: bool | None = None
+    return_logprobs: Annotated[Refused, NO_LOG_PROBABILITIES] = None
+    return_token_ids: Annotated[Refused, NO_LOG_PROBABILITIES] = None
+    top_logprobs: Annotated[Refused, NO_LOG_PROBABILITIES] = None
     client_tools: Annotated[list[ClientToolInput], Field(max_length=512)] | None = None
     client_skills: Annotated[list[ClientSkill], Field(max_length=1024)] | None = None
 
@@ -193,6 +244,7 @@ class SendBody(DisplayFields):
             max_steps=self.max_steps or RunRequest().max_steps,
             model=self.override_model,
             instructions=self.override_system,
+            options=ModelOptions(reasoning_enabled=self.enable_thinking),
             client_tools=[
                 ClientTool(**tool.model_dump(exclude_none=True)) for tool in self.client_tools or ()
             ],

@@ -130,7 +130,11 @@ def part_json(part: Part) -> Json:
         return {"type": "text", "text": part.text}
     media_type, inline, data = part.image_url.removeprefix("data:").partition(";base64,")
     if inline and part.image_url.startswith("data:"):
-        return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
+        source = {"type": "base64", "media_type": media_type, "data": data}
+        return {
+            "type": "image",
+            "source": source | ({"detail": part.image_detail} if part.image_detail else {}),
+        }
     return {"type": "image", "source": {"type": "url", "url": part.image_url}}
 
 

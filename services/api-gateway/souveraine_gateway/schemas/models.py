@@ -12,10 +12,12 @@ from souveraine.settings.memfs import DEFAULT_EMBEDDING
 from souveraine.store.agent.agents import ModelOptions
 from souveraine.v1.bifrost_pb2 import Model
 from souveraine_gateway.schemas.common import Body, Count, Json, Name
+from souveraine_gateway.schemas.refusals import NO_TOOL_PARSER, Refused, refuse
 
 Temperature = Annotated[float, Field(ge=0, le=2)]
 Budget = Annotated[int, Field(ge=0, lt=2**31)]
-_PLAIN = {"temperature", "max_output_tokens", "parallel_tool_calls"}
+PLAIN_OPTIONS = {"temperature", "max_output_tokens", "parallel_tool_calls", "verbosity"}
+Verbosity = Literal["low", "medium", "high"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 MAX_SCHEMA_CHARACTERS = 100_000
 _OLDER_NAMES = {
@@ -23,6 +25,8 @@ _OLDER_NAMES = {
     "reasoning_effort": "reasoning_effort",
     "max_reasoning_tokens": "reasoning_budget",
     "response_format": "response_format",
+    "verbosity": "verbosity",
+    "frequency_penalty": "frequency_penalty",
 }
 
 
@@ -64,17 +68,23 @@ class Reasoning(Body):
 class Thinking(Body):
     type: Literal["enabled", "adaptive", "disabled"] | None = None
     budget_tokens: Budget | None = None
+    clear_thinking: Annotated[Refused, refuse("reasoning is replayed as each model needs it")] = None
 
 
 class ThinkingConfig(Body):
     thinking_budget: Annotated[int, Field(ge=-1, lt=2**31)] | None = None
     """Google's: 0 is off, and -1 leaves it to the model."""
+    include_thoughts: Annotated[
+        Refused, refuse("leave reasoning out of include_return_message_types", True)
+    ] = None
 
 
 class ModelSettings(Body):
     temperature: Temperature | None = None
     max_output_tokens: Count | None = None
     parallel_tool_calls: bool | None = None
+    verbosity: Verbosity | None = None
+    tool_call_parser: Annotated[Refused, NO_TOOL_PARSER] = None
     reasoning: Reasoning | None = None
     reasoning_effort: Effort | None = None
     effort: Effort | None = None
@@ -85,7 +95,7 @@ class ModelSettings(Body):
     )
 
     def changes(self) -> dict[str, Any]:
-        changes = self.model_dump(include=_PLAIN, exclude_unset=True)
+        changes = self.model_dump(include=PLAIN_OPTIONS, exclude_unset=True)
         if "response_format" in self.model_fields_set:
             changes["response_format"] = stored_format(self.response_format)
         if not self.model_fields_set & {
@@ -133,7 +143,7 @@ class ModelFields(Body):
 
 def model_settings_json(options: ModelOptions) -> Json:
     """In Anthropic's shape where OpenAI's cannot hold the reasoning settings."""
-    shown = options.model_dump(include={*_PLAIN, "response_format"}, exclude_none=True)
+    shown = options.model_dump(include={*PLAIN_OPTIONS, "response_format"}, exclude_none=True)
     enabled, effort, budget = options.reasoning_enabled, options.reasoning_effort, options.reasoning_budget
     if not (enabled or budget or effort == "max" or (enabled is False and effort)):
         effort = "none" if enabled is False else effort

@@ -30,6 +30,7 @@ _HONOURED: dict[str, tuple[Any, ...]] = {
 
 class ImageUrl(Body):
     url: Annotated[str, Field(pattern=r"^(https?://|data:image/)")]
+    detail: inputs.ImageDetail | None = None
 
 
 class ChatPart(Body):
@@ -46,7 +47,9 @@ class ChatPart(Body):
 
     def part(self) -> Part:
         if self.image_url:
-            return Part(image_url=self.image_url.url)
+            return Part(
+                image_url=self.image_url.url, image_detail=inputs.stored_detail(self.image_url.detail)
+            )
         return Part(text=self.text or self.refusal or "")
 
 

@@ -1,9 +1,9 @@
 """Letta's scheduled messages."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from souveraine.core.schedule_set import ScheduleEntry
 from souveraine.domain.ids import new_id
@@ -13,6 +13,7 @@ from souveraine.errors import Invalid
 from souveraine.store.agent.agents import Agent
 from souveraine_gateway.schemas.common import Body, Json, date
 from souveraine_gateway.schemas.inputs import MessageInput
+from souveraine_gateway.schemas.refusals import Refused, refuse
 
 # As milliseconds this is in 1973, and as seconds in 5138.
 _SURELY_MILLISECONDS = 1e11
@@ -31,8 +32,20 @@ class Timing(Body):
         return {"kind": "once", "schedule": date(self.scheduled_at / unit)}
 
 
+class ScheduledMessage(MessageInput):
+    otid: Annotated[Refused, refuse("each firing is a new message")] = None
+    sender_id: Annotated[Refused, refuse("a scheduled message can have only a `name`")] = None
+
+    @field_validator("content", mode="before")
+    @classmethod
+    def _has_no_image(cls, parts: Any) -> Any:
+        if isinstance(parts, list) and any(isinstance(p, dict) and p.get("type") == "image" for p in parts):
+            raise Invalid("a scheduled message can hold only text, and no image")
+        return parts
+
+
 class NewSchedule(Body):
-    messages: Annotated[list[MessageInput], Field(min_length=1, max_length=100)]
+    messages: Annotated[list[ScheduledMessage], Field(min_length=1, max_length=100)]
     schedule: Timing
     max_steps: int | None = None
     callback_url: str | None = None
@@ -55,8 +68,6 @@ class NewSchedule(Body):
 
 
 def _text_message(message: MessageInput) -> Json:
-    if any(part.type != "text" for part in message.content):
-        raise Invalid("a scheduled message can hold only text")
     text = "\n".join(part.text or "" for part in message.content)
     return {"role": message.role, "content": text, "name": message.name or ""}
 

@@ -12,6 +12,7 @@ from souveraine.errors import Invalid, TooLarge
 from souveraine.store.agent.tools import DEFAULT_RETURN_LIMIT, MAX_RETURN_LIMIT, ToolRecord
 from souveraine.v1.errands_pb2 import ToolRun
 from souveraine_gateway.schemas.common import Body, Json, OrderedPaging, Tags
+from souveraine_gateway.schemas.refusals import Refused, refuse
 from souveraine_gateway.schemas.tool_source import read_schema
 
 MAX_SOURCE_CHARACTERS = 200_000
@@ -159,6 +160,7 @@ class ToolSearch(Body):
     query: Annotated[str, Field(max_length=1000)] | None = None
     tags: list[str] | None = None
     tool_types: list[str] | None = None
+    search_mode: Annotated[Refused, refuse("tools are searched by their words", "fts", "hybrid")] = None
     limit: Annotated[int, Field(ge=1)] = 50
 
 

@@ -18,6 +18,7 @@ from souveraine.store.conversation import conversations, history
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import File
+from souveraine_gateway.schemas.agents import SLEEPTIME_FLAGS
 from souveraine_gateway.schemas.blocks import block_json, held_block_id, tree_file
 from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.messages import message_json
@@ -84,6 +85,7 @@ async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: boo
         "sources": [],
         "secrets": secrets_json(agent),
         "timezone": config.timezone,
+        "enable_sleeptime": any(getattr(agent.flags(settings), name) for name in SLEEPTIME_FLAGS),
         "created_by_id": agent.user_id,
         "message_buffer_autoclear": config.autoclear,
         "response_format": config.model.response_format,

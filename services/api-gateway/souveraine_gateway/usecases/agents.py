@@ -2,7 +2,8 @@
 
 import asyncio
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 
 from sqlalchemy import Connection, select
 
@@ -12,7 +13,7 @@ from souveraine.core.memory import shards
 from souveraine.domain.blocks import TREE_LABEL
 from souveraine.domain.ids import new_id
 from souveraine.domain.tool_rules.checks import check_arguments
-from souveraine.errors import SouveraineError
+from souveraine.errors import Invalid, SouveraineError
 from souveraine.runtime.local_zone import server_zone
 from souveraine.store.agent import agents, git_choices, identities, tools
 from souveraine.store.agent.agents import Agent, AgentConfig, AgentFilter, AgentOrder
@@ -58,6 +59,7 @@ async def create_agent(context: RequestContext, body: NewAgent) -> Agent:
         agents.begin_creation(connection, agent, request)
         git_choices.save_choices(connection, agent.id, git, delivered=True)
         conversations.create_conversation(connection, default)
+        _check_tool_names(connection, agent, body.tools or ())
         _set_tags_and_tools(connection, agent, body, _starting_tools(body))
 
     await backend.store.write(begin)
@@ -156,6 +158,14 @@ def _save_update(connection: Connection, context: RequestContext, agent_id: str,
         schedule_states.check_again(connection, agent_id)
     _set_tags_and_tools(connection, agent, body, lambda _: False)
     return agents.get_agent(connection, agent_id)
+
+
+def _check_tool_names(connection: Connection, agent: Agent, names: Sequence[str]) -> None:
+    known = [tool.name for tool in tools.usable_tools(connection, agent.user_id)]
+    if (name := next((name for name in names if name not in known), None)) is not None:
+        near = get_close_matches(name[:64].lower(), known)
+        advice = f"did you mean {' or '.join(near)}?" if near else "GET /v1/tools lists them"
+        raise Invalid(f"tools: there is no tool named {name[:256]}; {advice}")
 
 
 def _starting_tools(body: NewAgent) -> Callable[[tools.ToolRecord], bool]:

@@ -40,6 +40,7 @@ class ChatCompletions(WireFormat):
         newer_name = Quirk.MAX_COMPLETION_TOKENS in dialect.quirks
         body["max_completion_tokens" if newer_name else "max_tokens"] = call.max_tokens
         body["temperature"] = call.temperature
+        body["verbosity"], body["frequency_penalty"] = call.verbosity, call.frequency_penalty
         body["response_format"] = call.answer and _response_format(call.answer)
         if _is_openrouter(call):
             # It would cut the middle out of a prompt that overflows a small window.
@@ -146,7 +147,8 @@ def _content(pieces: list[Any]) -> str | list[Json]:
 
 def _part(piece: Content) -> Json:
     if isinstance(piece, Image):
-        return {"type": "image_url", "image_url": {"url": piece.url}}
+        detail = {"detail": piece.detail} if piece.detail else {}
+        return {"type": "image_url", "image_url": {"url": piece.url, **detail}}
     return {"type": "text", "text": piece}
 
 

@@ -39,6 +39,8 @@ class Responses(WireFormat):
             "temperature": None if call.single_question else call.temperature,
             "text": call.answer and _text_format(call.answer),
         }
+        if call.verbosity:
+            body["text"] = (body["text"] or {}) | {"verbosity": call.verbosity}
         if call.tools:
             # Strict is the default here, and would make every optional parameter required.
             body["tools"] = [{"type": "function", **tool, "strict": False} for tool in call.tools]
@@ -146,7 +148,7 @@ def _items(turn: Turn) -> Iterator[Json]:
 
 def _input_part(piece: Content) -> Json:
     if isinstance(piece, Image):
-        return {"type": "input_image", "image_url": piece.url, "detail": "auto"}
+        return {"type": "input_image", "image_url": piece.url, "detail": piece.detail or "auto"}
     return {"type": "input_text", "text": piece}
 
 

@@ -64,6 +64,8 @@ class Call:
     """The reasoning effort nearest to the one asked for that the model has not refused."""
     single_question: bool
     cache_key: str
+    verbosity: str | None
+    frequency_penalty: float | None
 
     @property
     def has_images(self) -> bool:
@@ -112,6 +114,10 @@ def prepare(request: ChatRequest, profile: ModelProfile, dialect: Dialect) -> Ca
         reasoning=request.reasoning,
         effort=_nearest_effort(effort_of(request.reasoning), dialect),
         single_question=request.single_question,
+        verbosity=None if "verbosity" in dialect.refused else request.verbosity or None,
+        frequency_penalty=None
+        if "frequency_penalty" in dialect.refused
+        else request.frequency_penalty or None,
         cache_key=short_id(request.payer.agent_id) + short_id(request.payer.purpose),
     )
 

@@ -47,6 +47,8 @@ _OPTIONAL = (
     "prompt_cache_key",
     "include",
     "summary",
+    "verbosity",
+    "frequency_penalty",
 )
 _ABOUT_SCHEMA = _pattern(r"response.format|schema|json.(object|mode)|\.format\b|structured.output|grammar")
 _ABOUT_TOOLS = _pattern(r"\btools\W|input_schema|for function|function_declarations")

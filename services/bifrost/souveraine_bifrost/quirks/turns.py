@@ -21,6 +21,7 @@ _UNSEEN = "[an image that you cannot see]"
 @dataclass(frozen=True, slots=True)
 class Image:
     url: str
+    detail: str = ""
 
 
 Content = str | Image
@@ -170,5 +171,5 @@ def _pieces(content: Iterable[Part], no_vision: bool, speaker: str = "") -> list
             pieces.append(f"{speaker}: {text}" if speaker else text)
             speaker = ""
         elif url := part.image_url:
-            pieces.append(_UNSEEN if no_vision else Image(url))
+            pieces.append(_UNSEEN if no_vision else Image(url, part.image_detail))
     return pieces

@@ -246,6 +246,10 @@ def _note_omissions(completion: Completion, request: ChatRequest, call: Call, bo
     completion.images_left_out = "images" in call.dialect.refused and any(map(has_images, request.messages))
     if request.HasField("temperature") and "temperature" not in body:
         completion.settings_left_out.append("temperature")
+    sent = {*body, *body.get("text", ())}
+    for name in ("verbosity", "frequency_penalty"):
+        if getattr(request, name) and name not in sent:
+            completion.settings_left_out.append(name)
     passed_on = {"reasoning", "reasoning_effort", "thinking", "output_config"}.intersection(body)
     overruled = call.tools and Quirk.TOOLS_WITHOUT_REASONING in call.dialect.quirks
     ignored = thinking_on(request.reasoning) and (overruled or not passed_on)

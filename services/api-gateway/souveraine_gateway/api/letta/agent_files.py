@@ -31,7 +31,8 @@ async def import_agents(context: Context, request: Request) -> Json:
         file = await asyncio.to_thread(read_agent_file, await upload.read())
     fields.apply_to(file)
 
-    options = ImportOptions(fields.model or fields.override_model_handle, fields.override_existing_tools)
+    model = fields.model or fields.override_model_handle
+    options = ImportOptions(model, fields.override_existing_tools, secrets=fields.secrets or {})
     plan = await import_agent_file(context, file, options)
     return {"agent_ids": plan.agent_ids, "notes": plan.notes}
 

@@ -25,7 +25,7 @@ async def count_tools(context: Context, query: Annotated[ToolQuery, Query()]) ->
 
 @router.post("/tools/search")
 async def search_tools(context: Context, body: ToolSearch) -> list[Json]:
-    """By words, whatever `search_mode` says. A word in the name counts double."""
+    """By words. A word in the name counts double."""
     return await tools.search_tools(context, body)
 
 

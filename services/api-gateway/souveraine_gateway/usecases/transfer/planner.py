@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from souveraine.core.block_labels import free_label, set_original_label, storable_label
@@ -12,7 +12,7 @@ from souveraine.domain.ids import derived_id, new_id
 from souveraine.domain.schedules import conversation_keys
 from souveraine.errors import Invalid, NotFound
 from souveraine.store.agent import archives, tools
-from souveraine.store.agent.agents import ModelOptions
+from souveraine.store.agent.agents import Agent, ModelOptions
 from souveraine.store.agent.archives import Archive
 from souveraine.store.agent.shared_blocks import SharedBlock
 from souveraine.store.agent.tools import ToolRecord
@@ -32,6 +32,7 @@ from souveraine_gateway.schemas.agent_file_extras import Extras, SavedArchive
 from souveraine_gateway.schemas.agents import NewAgent
 from souveraine_gateway.schemas.blocks import shareable
 from souveraine_gateway.schemas.models import ResponseFormat, stored_format
+from souveraine_gateway.schemas.secrets import with_secrets
 from souveraine_gateway.usecases.agents import blank_agent
 from souveraine_gateway.usecases.block_lookup import Block, find_block
 from souveraine_gateway.usecases.context import RequestContext
@@ -49,6 +50,8 @@ T = TypeVar("T")
 class ImportOptions:
     model: str | None = None
     replace_tools: bool = False
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The first agent gets them all, and each other one those that the file names for it."""
     join_changed_blocks: bool = False
     """Whether to hold a shared block that came earlier even though its text now differs from the file's."""
 
@@ -185,6 +188,7 @@ class _Planner:
             include=set(AgentSettings.model_fields), exclude_unset=True, by_alias=True
         )
         agent = NewAgent.model_validate(settings).applied_to(blank_agent(self._context, agent_id))
+        agent = self._with_secrets(agent, entry)
         agent.config.model = self._model(entry, agent.name)
         agent.config.model.response_format = agent.config.model.response_format or stored_format(
             entry.response_format
@@ -224,6 +228,13 @@ class _Planner:
         self.plan.agents.append(planned)
         if left := entry.not_carried():
             self._note(f"{agent.name}: not carried: {', '.join(left)}.")
+
+    def _with_secrets(self, agent: Agent, entry: FileAgent) -> Agent:
+        names, is_first = entry.secret_names(), not self.plan.agents
+        given = {name: value for name, value in self._options.secrets.items() if is_first or name in names}
+        if names and names <= given.keys():
+            entry.secrets = entry.tool_exec_environment_variables = None
+        return with_secrets(self._context.settings, agent, given)
 
     def _add_extras(self, planned: PlannedAgent, extras: Extras) -> None:
         agent = planned.agent

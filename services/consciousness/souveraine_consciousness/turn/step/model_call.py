@@ -44,6 +44,8 @@ _REMEDY = (
 _OPTIONAL_SETTINGS = (
     "temperature",
     "parallel_tool_calls",
+    "verbosity",
+    "frequency_penalty",
     "reasoning_enabled",
     "reasoning_effort",
     "reasoning_budget",
@@ -170,7 +172,8 @@ class ModelCaller:
                     log.warning("the provider cut the prompt: its window is smaller than it says")
                 # What clients were shown of a restated reply is not its start, so it is a new message.
                 if not outcome.restated:
-                    outcome.reply.id, outcome.reply.created_at = reply.id, reply.created_at
+                    outcome.reply.id = reply.id
+                outcome.reply.created_at = reply.created_at
                 outcome.reply.step_id = renamed_id("step", outcome.reply.id)
                 # Not every provider heeds what it is asked. A dropped call can be made in the next step.
                 if self._one_call or not may_call:
@@ -207,6 +210,8 @@ class ModelCaller:
             tools=[tool for tool in self._tools if tool.name in self._offer.tools],
             must_call=bool(self._offer.demand),
             temperature=options.temperature,
+            verbosity=options.verbosity,
+            frequency_penalty=options.frequency_penalty,
             parallel_tool_calls=False if self._one_call else options.parallel_tool_calls,
             max_output_tokens=_output_cap(options, budget.window - prompt_tokens),
             estimated_prompt_tokens=prompt_tokens,
