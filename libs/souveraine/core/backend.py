@@ -7,6 +7,7 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from souveraine.core.memory.agent_memory import AgentMemory
+from souveraine.core.memory.isolated_memory import IsolatedMemory
 from souveraine.core.memory.repository import Repository, shared_repository
 from souveraine.errors import Unavailable
 from souveraine.runtime.bus import Bus
@@ -30,11 +31,15 @@ class Backend:
     peers: Peers
 
     def memory(self, agent: Agent) -> AgentMemory:
-        return AgentMemory(self.peers, agent)
+        return (IsolatedMemory if agent.config.isolated_blocks else AgentMemory)(self.peers, agent)
+
+    async def current_agent(self, agent: Agent) -> Agent:
+        """The agent read again, with the isolated blocks that it had."""
+        return (await self.store.read_small(get_agent, agent.id)).with_isolated(agent.config.isolated_blocks)
 
     async def current_memory(self, agent: Agent) -> AgentMemory:
         """As `memory`, after reading the agent again, since one of its blocks may have been shared."""
-        return self.memory(await self.store.read_small(get_agent, agent.id))
+        return self.memory(await self.current_agent(agent))
 
     def shared_memory(self, user_id: str) -> Repository:
         return shared_repository(self.peers, user_id)

@@ -73,7 +73,7 @@ async def write_memory(
     ]
     present = await backend.memory(agent).own.files(blocks) if blocks else {}
     # Sharing records a block in the store before it removes the file, so the store is read second.
-    agent = await backend.store.read_small(get_agent, agent.id)
+    agent = await backend.current_agent(agent)
     room = None
     if blocks:
         shared = [id_ for label, id_ in agent.config.shared_blocks.items() if path_of(label) in blocks]

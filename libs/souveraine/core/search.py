@@ -11,6 +11,7 @@ from souveraine.core.backend import Backend
 from souveraine.core.memory.repository import Repository
 from souveraine.core.memory.search_index import SearchQuery, search_repositories
 from souveraine.core.outdated import mark_outdated, outdated_facts
+from souveraine.domain.blocks import is_isolated
 from souveraine.domain.passages import folder_of
 from souveraine.domain.text import clip, estimate_tokens, one_line
 from souveraine.store.agent.agents import Agent
@@ -42,10 +43,10 @@ async def find(
     found = await search_repositories(
         backend.peers, scopes, query, agents[0].config.timezone if agents else ""
     )
-    hits = list(found.hits)
+    hits = [hit for hit in found.hits if not is_isolated(hit.path)]
     # A deleted conversation stays in the journal for a moment.
     if named := {hit.conversation_id for hit in hits} - {""}:
-        hits = await backend.store.read(_without_removed, hits, named, query.recalling)
+        hits = await backend.store.read(_without_removed, hits, named, query.recalling, agents)
     return pb.Findings(hits=hits[: query.limit], notice=found.notice)
 
 
@@ -58,11 +59,19 @@ async def find_for_model(backend: Backend, agent: Agent, query: SearchQuery) -> 
 
 
 def _without_removed(
-    connection: Connection, hits: list[pb.Hit], conversation_ids: set[str], recalling: bool
+    connection: Connection,
+    hits: list[pb.Hit],
+    conversation_ids: set[str],
+    recalling: bool,
+    agents: Sequence[Agent],
 ) -> list[pb.Hit]:
-    """Drops deleted and withdrawn hits. Recall also drops what a provider refused, or it would again."""
-    existing = connection.scalars(select(conversations.c.id).where(conversations.c.id.in_(conversation_ids)))
-    gone = conversation_ids - set(existing)
+    """Drops deleted and withdrawn hits. Recall also drops what a provider refused, or it would again.
+
+    Nor does recall carry anything out of a conversation with isolated blocks.
+    """
+    c, own = conversations.c, [None, *(agent.config.isolated_blocks for agent in agents)]
+    existing = connection.execute(select(c.id, c.isolated_blocks).where(c.id.in_(conversation_ids)))
+    gone = conversation_ids - {id_ for id_, isolated in existing if not recalling or isolated in own}
     left_out = history.left_out_among(connection, [each.id for hit in hits for each in _with_neighbours(hit)])
     hidden = {message_id for message_id, why in left_out.items() if recalling or why == LEFT_OUT_WITHDRAWN}
     return keep(hits, lambda hit: hit.conversation_id not in gone and hit.id not in hidden)

@@ -25,6 +25,8 @@ MANDATE_LABEL = "subconscious.n1"
 MANDATE_PATH = "system/subconscious.md"
 SHARED_BLOCKS = "blocks/**"
 """The shared blocks in a user's repository."""
+ISOLATED_FOLDER = "isolated_blocks"
+"""Holds the copies of blocks that single conversations have, in a folder for each."""
 DEFAULT_LIMIT = 100_000
 """The most characters in a block that has no limit of its own."""
 
@@ -143,3 +145,11 @@ def label_groups(labels: Collection[str]) -> tuple[list[str], list[str]]:
 def shared_path(block_id: str) -> str:
     """Where a shared block is in its user's repository."""
     return f"blocks/{block_id[-2:]}/{block_id}.md"
+
+
+def isolated_path(conversation_id: str, label: str) -> str:
+    return f"{ISOLATED_FOLDER}/{conversation_id}/{label}.md"
+
+
+def is_isolated(path: str) -> bool:
+    return path.partition("/")[0].lower() == ISOLATED_FOLDER

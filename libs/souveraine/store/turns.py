@@ -154,6 +154,7 @@ def claim_run(connection: Connection, run_id: str, seconds: float) -> ClaimedRun
         get_agent(connection, run.agent_id),
         get_conversation(connection, run.conversation_id),
     )
+    agent = agent.with_isolated(conversation.isolated_blocks)
     return ClaimedRun(run, agent, conversation, attached_tools(connection, agent.id))
 
 

@@ -72,7 +72,7 @@ class AgentMemory(Repository):
         wanted = {
             path: stored_at
             for path, stored_at in self._shared_paths.items()
-            if path in paths or any(_matches(glob, path) for glob in patterns)
+            if path in paths or any(matches_glob(glob, path) for glob in patterns)
         }
         if not wanted:
             return await self.own.read(
@@ -260,6 +260,6 @@ class AgentMemory(Repository):
         return answers[0]
 
 
-def _matches(glob: str, path: str) -> bool:
+def matches_glob(glob: str, path: str) -> bool:
     parts = re.split(r"(\*\*/?|\*)", glob)
     return bool(re.fullmatch("".join(_GLOB_PARTS.get(part) or re.escape(part) for part in parts), path))

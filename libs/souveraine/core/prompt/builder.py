@@ -66,6 +66,7 @@ class SystemPromptBuilder:
         self._models: TTLCache[str, Model] = TTLCache(1000, _MODEL_CACHE_SECONDS)
 
     async def of(self, agent: Agent, conversation: Conversation, request: RunRequest) -> SystemPrompt:
+        agent = agent.with_isolated(conversation.isolated_blocks)
         options = _options(agent, conversation, request)
         policy = await self._policy(agent)
         memory = readable(await self._memory(agent), policy)

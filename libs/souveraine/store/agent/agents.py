@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
@@ -19,7 +19,7 @@ from souveraine.store.db.engine import upsert
 from souveraine.store.db.paging import Page, add_tombstone, fetch_page
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agent_tags, agents, select_fields
-from souveraine.v1.bifrost_pb2 import Model, ResponseSchema
+from souveraine.v1.bifrost_pb2 import Model, Reasoning, ResponseSchema
 from souveraine.v1.memfs_pb2 import CreateAgentRequest
 
 
@@ -43,6 +43,10 @@ class ModelOptions(BaseModel):
     def wants_json(self) -> bool:
         return bool(self.response_format and self.response_format["type"] != "text")
 
+    def reasoning(self) -> Reasoning:
+        effort, budget = self.reasoning_effort or "", self.reasoning_budget or 0
+        return Reasoning(enabled=self.reasoning_enabled, effort=effort, budget_tokens=budget)
+
     def answer_schema(self) -> ResponseSchema | None:
         if not self.wants_json:
             return None
@@ -62,6 +66,30 @@ class ModelOptions(BaseModel):
         return self.model_copy(update=given) if given else self
 
 
+CompactionMode = Literal["all", "sliding_window", "self_compact_all", "self_compact_sliding_window"]
+
+
+class CompactionChoices(BaseModel):
+    """How summaries are made. What a request leaves unset is the agent's choice, and then the server's."""
+
+    mode: CompactionMode | None = None
+    model: ModelOptions = Field(default_factory=ModelOptions)
+    prompt: str | None = None
+    clip_chars: int | None = None
+
+    @property
+    def takes_all(self) -> bool:
+        return self.mode in ("all", "self_compact_all")
+
+    @property
+    def by_own_model(self) -> bool:
+        return self.mode in ("self_compact_all", "self_compact_sliding_window")
+
+    def overridden_by(self, other: "CompactionChoices") -> "CompactionChoices":
+        given = {name: value for name, value in vars(other).items() if value is not None}
+        return self.model_copy(update=given | {"model": self.model.overridden_by(other.model)})
+
+
 class AgentConfig(BaseModel):
     """An agent's settings, stored as JSON in its row."""
 
@@ -73,12 +101,15 @@ class AgentConfig(BaseModel):
     git: dict[str, Any] = Field(default_factory=dict)
     evict_share: float | None = None
     """How much of the context a compaction takes out."""
+    compaction: CompactionChoices = Field(default_factory=CompactionChoices)
     autoclear: bool = False
     """Whether each message is answered without the earlier ones."""
     tool_rules: list[ToolRule] = Field(default_factory=list)
     """As they were given. An attached tool can also need approval without a rule here."""
     shared_blocks: dict[str, str] = Field(default_factory=dict)
     """The ids of the shared blocks that the agent holds, by label."""
+    isolated_blocks: dict[str, str] = Field(default_factory=dict, exclude=True)
+    """Never stored: see `Agent.with_isolated`."""
     own_block_ids: dict[str, str] = Field(default_factory=dict)
     """By label, the ids that no longer follow from the label, because a block was renamed or shared."""
     original_labels: dict[str, str] = Field(default_factory=dict)
@@ -109,7 +140,14 @@ class Agent:
 
     def flags(self, settings: Settings) -> Flags:
         off = dict.fromkeys(CARRYING_FLAGS if self.config.autoclear else (), False)
-        return settings.consciousness.model_copy(update=off | self.config.switches)
+        isolated = {"n1_enabled": False} if self.config.isolated_blocks else {}
+        return settings.consciousness.model_copy(update=off | self.config.switches | isolated)
+
+    def with_isolated(self, blocks: dict[str, str]) -> "Agent":
+        """The agent as it is in a conversation with these `isolated_blocks`. Its memory then shows those."""
+        if blocks == self.config.isolated_blocks:
+            return self
+        return replace(self, config=self.config.model_copy(update={"isolated_blocks": blocks}))
 
     def is_blind_to_history(self, settings: Settings) -> bool:
         """Whether its tools, too, are kept from earlier messages."""

@@ -12,7 +12,7 @@ from souveraine.domain.passes import ARCHIVIST
 from souveraine.errors import Conflict
 from souveraine.settings.flags import Strategy
 from souveraine.store.agent import tasks
-from souveraine.store.agent.agents import lock_agent
+from souveraine.store.agent.agents import CompactionChoices, lock_agent
 from souveraine.store.background import fact_jobs, pass_failures
 from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import Conversation, get_conversation, update_conversation
@@ -48,6 +48,7 @@ class CompactionOrder(BaseModel):
     """Set if someone asked. Without it, the pass acts only if the pressure is over the threshold."""
     strategy: Strategy | None = None
     evict_share: float | None = None
+    choices: CompactionChoices = Field(default_factory=CompactionChoices)
 
 
 class CompactionOutcome(BaseModel):
@@ -158,7 +159,7 @@ def apply(connection: Connection, conversation_id: str, draft: CompactionDraft) 
         summary.id = draft.id_for("message", conversation_id)
         history.append(connection, conversation.agent_id, conversation_id, [summary])
         update_conversation(connection, conversation_id, summary_message_id=summary.id)
-    if draft.summary or draft.statements or draft.facts:
+    if (draft.summary or draft.statements or draft.facts) and not conversation.isolated_blocks:
         statements = [*_unnumbered_statements(connection, draft), *draft.statements]
         fact_jobs.queue_statements(connection, conversation.agent_id, statements)
     _drop_draft(connection, conversation_id)

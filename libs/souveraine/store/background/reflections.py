@@ -46,13 +46,16 @@ def count_run(connection: Connection, run: Run, interval: int | None) -> bool:
 def messages_between(
     connection: Connection, agent_id: str, after: int, through: int, most: int
 ) -> list[Message]:
-    """The newest user and agent messages of all conversations, oldest first, without imported ones."""
+    """The newest user and agent messages of all conversations, oldest first, without imported ones.
+
+    Conversations with isolated blocks are left out, since every prompt shows a reflection.
+    """
     m = messages.c
     query = (
         select(m.body)
         .join_from(messages, conversations)
         .where(conversations.c.agent_id == agent_id, m.number > after, m.number <= through)
-        .where(m.role.in_([ROLE_USER, ROLE_ASSISTANT]))
+        .where(m.role.in_([ROLE_USER, ROLE_ASSISTANT]), conversations.c.isolated_blocks.is_(None))
     )
     newest = map(Message.FromString, connection.scalars(query.order_by(m.number.desc()).limit(most)))
     return [message for message in newest if message.run_id and not message.left_out][::-1]

@@ -33,6 +33,8 @@ class Conversation:
     updated_at: float = field(default_factory=time.time)
     last_message_at: float | None = None
     archived_at: float | None = None
+    isolated_blocks: dict[str, str] = field(default_factory=dict)
+    """By label, the paths of its own copies of blocks. With any, nothing carries its words to others."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ def default_conversation_id(agent_id: str) -> str:
 
 def create_conversation(connection: Connection, conversation: Conversation) -> None:
     options = conversation.model_options.model_dump(exclude_none=True)
-    connection.execute(insert(conversations), vars(conversation) | {"model_options": options})
+    stored = {"model_options": options, "isolated_blocks": conversation.isolated_blocks or None}
+    connection.execute(insert(conversations), vars(conversation) | stored)
 
 
 def get_conversation(connection: Connection, conversation_id: str) -> Conversation:
@@ -103,6 +106,17 @@ def waiting_conversations(connection: Connection, agent_id: str) -> list[Convers
     return [_conversation(row) for row in connection.execute(query)]
 
 
+def isolating_conversations(connection: Connection, agent_id: str) -> list[Conversation]:
+    c = conversations.c
+    query = select(conversations).where(c.isolated_blocks.is_not(None), c.agent_id == agent_id)
+    return [_conversation(row) for row in connection.execute(query)]
+
+
+def has_isolated_blocks(connection: Connection, conversation_id: str) -> bool:
+    row = _BY_ID.first(connection, {"conversation_id": conversation_id})
+    return bool(row and row.isolated_blocks)
+
+
 def overdue_conversations(connection: Connection) -> list[Conversation]:
     return [_conversation(row) for row in _OVERDUE.all(connection, {})]
 
@@ -112,9 +126,13 @@ def delete_conversation(connection: Connection, conversation: Conversation) -> l
     lock_agent(connection, conversation.agent_id)
     add_tombstone(connection, conversation.id, conversation.created_at)
     details = {"forget": True, "times": forked_messages.message_times(connection, conversation.id)}
+    details |= {"copies": [*conversation.isolated_blocks.values()]} if conversation.isolated_blocks else {}
     connection.execute(delete(conversations).where(conversations.c.id == conversation.id))
     return tasks.queue(connection, conversation.agent_id, conversation.id, [JOURNAL.name], details=details)
 
 
 def _conversation(row: Row[Any]) -> Conversation:
-    return Conversation(**{**row._asdict(), "model_options": ModelOptions.model_validate(row.model_options)})
+    options = ModelOptions.model_validate(row.model_options)
+    return Conversation(
+        **{**row._asdict(), "model_options": options, "isolated_blocks": row.isolated_blocks or {}}
+    )

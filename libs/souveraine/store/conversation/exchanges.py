@@ -4,6 +4,7 @@ from sqlalchemy import Connection, bindparam, exists, select
 
 from souveraine.store.agent.tasks import Task
 from souveraine.store.conversation import history
+from souveraine.store.conversation.conversations import has_isolated_blocks
 from souveraine.store.conversation.runs import Run, run_from_row
 from souveraine.store.db.schema import messages, runs
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
@@ -24,7 +25,12 @@ _OPENING_RUN = (
 
 
 def ended_by(connection: Connection, task: Task) -> tuple[list[Message], bool]:
-    """A task's exchange, and whether a schedule began it. It is empty if the conversation was deleted."""
+    """A task's exchange, and whether a schedule began it.
+
+    It is empty if the conversation was deleted, or has isolated blocks: a pass would write to the agent's.
+    """
+    if has_isolated_blocks(connection, task.conversation_id):
+        return [], False
     return _exchange(connection, task.conversation_id, task.first_number, task.number)
 
 

@@ -4,6 +4,7 @@ import time
 
 from sqlalchemy import Connection, select
 
+from souveraine.domain.blocks import isolated_path
 from souveraine.domain.ids import new_id
 from souveraine.store.agent.agents import lock_agent
 from souveraine.store.conversation import history
@@ -20,9 +21,18 @@ MAX_COPIED = 2000
 
 
 def fork(
-    connection: Connection, source: Conversation, through: int | None = None, *, hidden: bool = False
+    connection: Connection,
+    source: Conversation,
+    through: int | None = None,
+    *,
+    hidden: bool = False,
+    fork_id: str = "",
 ) -> Conversation:
-    """Copies the context up to the number `through`, or all of it. The source stays as it is."""
+    """Copies the context up to the number `through`, or all of it. The source stays as it is.
+
+    The caller first copies the source's isolated blocks, for the `fork_id` that it gives.
+    """
+    fork_id = fork_id or new_id("conv")
     lock_agent(connection, source.agent_id)
     source = get_conversation(connection, source.id)
     copies = _context(connection, source, history.NO_END if through is None else through)
@@ -31,13 +41,14 @@ def fork(
         for field in ("run_id", "otid", "usage"):
             message.ClearField(field)
     made = Conversation(
-        new_id("conv"),
+        fork_id,
         source.agent_id,
         hidden=hidden,
         title=source.title,
         description=source.description,
         model_options=source.model_options,
         last_message_at=time.time() if copies else None,
+        isolated_blocks={label: isolated_path(fork_id, label) for label in source.isolated_blocks},
     )
     create_conversation(connection, made)
     history.append(connection, made.agent_id, made.id, copies)

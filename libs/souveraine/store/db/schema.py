@@ -149,6 +149,7 @@ conversations = Table(
     required("updated_at", Double),
     Column("last_message_at", Double),
     Column("archived_at", Double),
+    Column("isolated_blocks", JSON(none_as_null=True)),
     Index("conversations_by_agent", "agent_id", "created_at"),
     partial_index("conversations_waiting", "waiting_until", where="waiting_until IS NOT NULL"),
 )

@@ -11,9 +11,10 @@ from souveraine.errors import Invalid
 from souveraine.runtime.local_zone import stored_zone
 from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.schemas.agent_file_extras import Extras
-from souveraine_gateway.schemas.agents import AgentType, CompactionSettings, LlmConfig, Zone
+from souveraine_gateway.schemas.agents import AgentType, LlmConfig, Zone
 from souveraine_gateway.schemas.blocks import BlockText
 from souveraine_gateway.schemas.common import Body, Json, Moment, Name, Tags
+from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.models import ResponseFormat
 from souveraine_gateway.schemas.secrets import Secrets
 from souveraine_gateway.schemas.tool_rules import SavedToolRules

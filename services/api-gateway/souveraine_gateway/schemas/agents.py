@@ -11,10 +11,11 @@ from souveraine.domain.times import parse_zone
 from souveraine.errors import Invalid
 from souveraine.settings.flags import Flags, GitFlags
 from souveraine.settings.remotes import split_credentials
-from souveraine.store.agent.agents import Agent, AgentFilter, AgentOrder, ModelOptions
+from souveraine.store.agent.agents import Agent, AgentFilter, AgentOrder, CompactionChoices, ModelOptions
 from souveraine.v1.bifrost_pb2 import Model
 from souveraine_gateway.schemas.blocks import NewBlock
 from souveraine_gateway.schemas.common import Body, Count, Json, Name, OrderedPaging, Tags
+from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.identities import Ids, LinkedQuery
 from souveraine_gateway.schemas.inputs import MAX_MESSAGES, MessageInput
 from souveraine_gateway.schemas.models import (
@@ -143,10 +144,6 @@ class MemoryFields(Body):
         return self.model_dump(exclude_unset=True) | ({"remote_template": url} if url else {})
 
 
-class CompactionSettings(Body):
-    sliding_window_percentage: Annotated[float, Field(gt=0, le=1)] | None = None
-
-
 class AgentUpdate(ModelFields):
     name: Name | None = None
     description: Description | None = None
@@ -200,8 +197,12 @@ class AgentUpdate(ModelFields):
             config.git = _overridden(config.git, self.memory.without_credentials(), GitFlags)
         if "system" in self.model_fields_set:
             config.instructions = self.system
-        if self.compaction_settings:
-            config.evict_share = self.compaction_settings.sliding_window_percentage
+        if asked := self.compaction_settings:
+            config.compaction = asked.applied_to(config.compaction)
+            if "sliding_window_percentage" in asked.model_fields_set:
+                config.evict_share = asked.sliding_window_percentage
+        elif "compaction_settings" in self.model_fields_set:
+            config.compaction, config.evict_share = CompactionChoices(), None
         if self.tool_rules is not None:
             config.tool_rules = self.tool_rules
         if self.message_buffer_autoclear is not None:

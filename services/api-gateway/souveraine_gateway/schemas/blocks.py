@@ -125,6 +125,11 @@ def held_block_id(agent: Agent, label: str) -> str:
     return config.shared_blocks.get(label) or config.own_block_ids.get(label) or block_id(agent.id, label)
 
 
+def isolated_block_id(agent_id: str, path: str) -> str:
+    """The slash in front keeps it apart from the id of any label."""
+    return block_id(agent_id, f"/{path}")
+
+
 def unused_block_id(agent_id: str) -> str:
     return block_id(agent_id, new_id("label"))
 

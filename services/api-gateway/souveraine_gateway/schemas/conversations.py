@@ -1,11 +1,14 @@
 """Letta's conversations: the bodies that create, change and fork one, and its JSON."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from souveraine.settings.flags import Strategy
 from souveraine.store.conversation.conversations import Conversation
-from souveraine_gateway.schemas.agents import CompactionSettings
-from souveraine_gateway.schemas.common import Body, Json, Moment, Paging, date
+from souveraine_gateway.schemas.blocks import isolated_block_id
+from souveraine_gateway.schemas.common import Body, Json, Moment, Name, Paging, date
+from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.models import ModelFields, model_settings_json
 from souveraine_gateway.schemas.runs import shown_conversation_id
 
@@ -20,6 +23,7 @@ class ConversationFields(ModelFields):
 
 
 class NewConversation(ConversationFields):
+    isolated_block_labels: Annotated[list[Name], Field(max_length=256)] | None = None
     agent_id: str | None = None
     hidden: bool | None = False
 
@@ -44,6 +48,9 @@ def conversation_json(conversation: Conversation, in_context: list[str] | None =
         "summary": conversation.title,
         "description": conversation.description,
         "in_context_message_ids": in_context or [],
+        "isolated_block_ids": [
+            isolated_block_id(conversation.agent_id, path) for path in conversation.isolated_blocks.values()
+        ],
         "model": options.handle,
         "model_settings": settings if len(settings := model_settings_json(options)) > 1 else None,
         "context_window_limit": options.context_window,
@@ -61,15 +68,7 @@ class ForkBody(Body):
     hidden: bool | None = False
 
 
-class RequestedSettings(CompactionSettings):
-    mode: Literal["all", "sliding_window", "self_compact_all", "self_compact_sliding_window"] | None = None
-
-    @property
-    def evict_share(self) -> float | None:
-        return 1 if self.mode in ("all", "self_compact_all") else self.sliding_window_percentage
-
-
 class CompactBody(Body):
     agent_id: str | None = None
     strategy: Strategy | None = None
-    compaction_settings: RequestedSettings | None = None
+    compaction_settings: CompactionSettings | None = None

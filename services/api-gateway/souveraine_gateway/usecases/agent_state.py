@@ -21,6 +21,7 @@ from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.schemas.agents import SLEEPTIME_FLAGS
 from souveraine_gateway.schemas.blocks import block_json, held_block_id, tree_file
 from souveraine_gateway.schemas.common import Json, date
+from souveraine_gateway.schemas.compaction import compaction_settings_json
 from souveraine_gateway.schemas.messages import message_json
 from souveraine_gateway.schemas.models import llm_config_json, model_settings_json
 from souveraine_gateway.schemas.secrets import secrets_json
@@ -87,6 +88,7 @@ async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: boo
         "timezone": config.timezone,
         "enable_sleeptime": any(getattr(agent.flags(settings), name) for name in SLEEPTIME_FLAGS),
         "created_by_id": agent.user_id,
+        "compaction_settings": compaction_settings_json(config),
         "message_buffer_autoclear": config.autoclear,
         "response_format": config.model.response_format,
         "created_at": date(agent.created_at),

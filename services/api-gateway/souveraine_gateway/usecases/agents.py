@@ -31,6 +31,7 @@ from souveraine_gateway.schemas.secrets import with_secrets
 from souveraine_gateway.usecases import blocks
 from souveraine_gateway.usecases.agent_state import listed_state
 from souveraine_gateway.usecases.blocks import BlockSwap
+from souveraine_gateway.usecases.compaction import check_model
 from souveraine_gateway.usecases.context import RequestContext
 from souveraine_gateway.usecases.git_choices import changes_git, next_choices, save_git_change
 from souveraine_gateway.usecases.history import add_history
@@ -44,6 +45,7 @@ def blank_agent(context: RequestContext, agent_id: str) -> Agent:
 
 
 async def create_agent(context: RequestContext, body: NewAgent) -> Agent:
+    await check_model(context.gateway, body.compaction_settings)
     backend = context.gateway
     agent = body.applied_to(blank_agent(context, body.id or new_id("agent")))
     agent = with_secrets(backend.settings, agent, body.secrets)
@@ -80,6 +82,7 @@ async def create_agent(context: RequestContext, body: NewAgent) -> Agent:
 
 
 async def update_agent(context: RequestContext, agent: Agent, body: AgentUpdate) -> Agent:
+    await check_model(context.gateway, body.compaction_settings)
     if body.llm_config:
         options = agent.config.model
         model = await context.gateway.peers.bifrost.Describe(ModelChoice(handle=options.handle or ""))

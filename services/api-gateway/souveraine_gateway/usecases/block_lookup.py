@@ -10,9 +10,17 @@ from souveraine.errors import Damaged, NotFound
 from souveraine.store.agent import identities, shared_blocks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.shared_blocks import SharedBlock
+from souveraine.store.conversation.conversations import isolating_conversations
 from souveraine.store.db.paging import Page
 from souveraine.v1.memfs_pb2 import File
-from souveraine_gateway.schemas.blocks import NOT_FILES, BlockQuery, agent_prefix, block_json, held_block_id
+from souveraine_gateway.schemas.blocks import (
+    NOT_FILES,
+    BlockQuery,
+    agent_prefix,
+    block_json,
+    held_block_id,
+    isolated_block_id,
+)
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases.agent_state import block_files
 from souveraine_gateway.usecases.context import RequestContext
@@ -55,9 +63,11 @@ async def find_block(context: RequestContext, block_id: str) -> Block:
     for _, agent_id in await gateway.store.read(
         shared_blocks.agents_with_id_prefix, user_id, agent_prefix(block_id)
     ):
-        for block in await blocks_of(context, await context.agent(agent_id)):
+        for block in await blocks_of(context, agent := await context.agent(agent_id)):
             if block.id == block_id:
                 return block
+        if copy := await _isolated(context, agent, block_id):
+            return copy
     raise NotFound(f"Block {block_id} not found")
 
 
@@ -152,6 +162,15 @@ async def _own_files(context: RequestContext, agent_id: str) -> list[Block]:
 async def _position(context: RequestContext, block_id: str) -> tuple[float, str]:
     deleted = await context.gateway.store.read(shared_blocks.deleted_position, block_id)
     return (await find_block(context, block_id)).position if deleted is None else (deleted, block_id)
+
+
+async def _isolated(context: RequestContext, agent: Agent, wanted_id: str) -> Block | None:
+    for conversation in await context.gateway.store.read(isolating_conversations, agent.id):
+        for label, path in conversation.isolated_blocks.items():
+            if isolated_block_id(agent.id, path) == wanted_id:
+                file = await context.gateway.memory(agent).file(path)
+                return Block(wanted_id, label, file, agent) if file else None
+    return None
 
 
 async def _shared(context: RequestContext, block_id: str) -> SharedBlock | None:

@@ -20,6 +20,7 @@ from souveraine.domain.blocks import (
     block_tokens,
     candidate_paths,
     check_block_room,
+    is_isolated,
     is_untouched_default,
     locate_block,
     merged_block,
@@ -55,6 +56,8 @@ async def update_block(context: RequestContext, block: Block, body: BlockUpdate)
     drops_original = bool(asked) and shown != block.label
     if TREE_LABEL in (block.label, label):
         raise Forbidden(f"{TREE_LABEL} is read-only: it shows the files that exist")
+    if label != block.label and is_isolated(block.file.path):
+        raise Invalid("a conversation's isolated block cannot be renamed")
     if label != block.label and MANDATE_LABEL in (block.label, label):
         raise Invalid(f"{MANDATE_LABEL} is Aster's mandate: no block can be renamed from or to it")
     edit = Change(path=block.file.path, frontmatter=body.frontmatter())
@@ -71,7 +74,7 @@ async def update_block(context: RequestContext, block: Block, body: BlockUpdate)
         await write_memory(
             context.gateway, home, [edit], actor=context.actor, summary=f"Update block {label}"
         )
-        if drops_original:
+        if drops_original and not is_isolated(block.file.path):
             await context.gateway.store.write(shared_blocks.pin_own_ids, home.id, {label: block.id})
     elif label in home.config.shared_blocks:
         raise shared_blocks.label_taken(home, label)
@@ -292,6 +295,8 @@ async def _check_room(
 
 
 def _check_movable(context: RequestContext, block: Block) -> None:
+    if is_isolated(block.file.path):
+        raise Invalid("an isolated block is part of its conversation, and cannot be shared or deleted")
     if _is_part_of_agent(block):
         raise Invalid(f"{block.label} is part of its agent, and cannot be shared, detached or deleted")
     if block.file.protected and not context.caller.operator:

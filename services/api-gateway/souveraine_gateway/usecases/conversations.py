@@ -19,6 +19,7 @@ from souveraine_gateway.schemas.conversations import ConversationUpdate, NewConv
 from souveraine_gateway.usecases.agent_state import context_ids
 from souveraine_gateway.usecases.context import RequestContext
 from souveraine_gateway.usecases.forgetting import forget
+from souveraine_gateway.usecases.isolated_blocks import copy_blocks
 
 
 async def reset_context(context: RequestContext, conversation: Conversation) -> None:
@@ -36,13 +37,15 @@ async def list_conversations(
 
 
 async def create_conversation(context: RequestContext, agent_id: str, body: NewConversation) -> Conversation:
+    agent, conversation_id = await context.agent(agent_id), new_id("conv")
     conversation = Conversation(
-        new_id("conv"),
-        (await context.agent(agent_id)).id,
+        conversation_id,
+        agent.id,
         hidden=bool(body.hidden),
         title=body.summary,
         description=body.description,
         model_options=ModelOptions(**body.model_changes()),
+        isolated_blocks=await copy_blocks(context, agent, conversation_id, body.isolated_block_labels or ()),
     )
 
     def transaction(connection: Connection) -> None:
@@ -103,7 +106,11 @@ async def fork_conversation(
     """Copies the conversation through the step of the given message, or all of it."""
     store = context.gateway.store
     through = await store.read(_end_of_step, source, last_message_id) if last_message_id else None
-    return await store.write(forks.fork, source, through, hidden=hidden)
+    fork_id = new_id("conv")
+    if source.isolated_blocks:
+        agent = (await context.agent(source.agent_id)).with_isolated(source.isolated_blocks)
+        await copy_blocks(context, agent, fork_id, source.isolated_blocks)
+    return await store.write(forks.fork, source, through, hidden=hidden, fork_id=fork_id)
 
 
 def _empty_context(connection: Connection, conversation: Conversation) -> None:

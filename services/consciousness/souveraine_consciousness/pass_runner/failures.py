@@ -87,7 +87,7 @@ async def _revisions(backend: Backend, agent: Agent) -> list[str]:
 def _settings_digest(backend: Backend, agent: Agent, revisions: list[str]) -> str | None:
     """A digest of all that a person might change to mend a pass."""
     settings = backend.settings
-    parts = (agent.config.model, agent.flags(settings), settings.soul)
+    parts = (agent.config.model, agent.config.compaction, agent.flags(settings), settings.soul)
     return (
         derived_id("under", *revisions, *(part.model_dump_json() for part in parts))
         if any(revisions)

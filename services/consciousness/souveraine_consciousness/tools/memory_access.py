@@ -1,8 +1,11 @@
 """Reading and writing one memory file on a tool's behalf, checked against the constitution."""
 
+import posixpath
+
 from souveraine.core.block_writes import write_memory
-from souveraine.domain.blocks import candidate_paths, locate_block, root_layout_path
-from souveraine.errors import NotFound
+from souveraine.domain.blocks import candidate_paths, is_isolated, locate_block, root_layout_path
+from souveraine.domain.withheld_memory import ISOLATED
+from souveraine.errors import Forbidden, NotFound
 from souveraine.v1.memfs_pb2 import (
     ACTOR_AGENT,
     Change,
@@ -31,6 +34,8 @@ async def _real_path(context: ToolContext, path: str) -> str:
 
 async def write_change(context: ToolContext, summary: str, change: Change) -> None:
     """Authorizes and commits a change, and sets its `path` to the file's real one."""
+    if any(is_isolated(posixpath.normpath(path)) for path in (change.path, change.move_to)):
+        raise Forbidden(ISOLATED)
     named, change.path = change.path, await _real_path(context, change.path)
     await context.guard.authorize_once(scopes_of([change]))
     await write_memory(

@@ -4,7 +4,9 @@ from collections import deque
 
 import pygit2
 
-BUSY_FOLDERS = frozenset({"journal", "archive", "subconscious", "beliefs"})
+from souveraine.domain.blocks import ISOLATED_FOLDER
+
+BUSY_FOLDERS = frozenset({"journal", "archive", "subconscious", "beliefs", ISOLATED_FOLDER})
 """Folders that change all the time. Showing what they hold would spoil providers' prompt caches."""
 
 _MAX_BYTES = 900

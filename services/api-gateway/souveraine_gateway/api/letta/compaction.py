@@ -22,8 +22,7 @@ async def compact_conversation(
     agent, conversation = await context.conversation(conversation_id, agent_id or body.agent_id)
     if body.agent_id not in (None, agent.id):
         raise NotFound(f"Conversation {conversation_id} not found for agent {body.agent_id}")
-    evict_share = body.compaction_settings.evict_share if body.compaction_settings else None
-    outcome = await compaction.compact(context, agent, conversation, body.strategy, evict_share)
+    outcome = await compaction.compact(context, agent, conversation, body.strategy, body.compaction_settings)
     return {
         "summary": outcome.summary,
         "num_messages_before": outcome.messages_before,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from souveraine.domain import passages
-from souveraine.domain.blocks import DEFAULT_LIMIT, LATEST_REFLECTION, ROOT_INDEX, blocks_in
+from souveraine.domain.blocks import DEFAULT_LIMIT, ISOLATED_FOLDER, LATEST_REFLECTION, ROOT_INDEX, blocks_in
 from souveraine.runtime.workspaces import workspace_path
 from souveraine.store.admin import imports
 from souveraine.store.agent import archives, identities, tools
@@ -103,7 +103,7 @@ async def _memory_paths(context: RequestContext, agent: Agent) -> tuple[list[str
         listing = await memory.list_folder(folder)
         unlisted += [f"{folder}/"] * listing.truncated
         for entry in listing.entries:
-            if entry.path != passages.FOLDER and not JOURNAL_RECORDS.match(entry.path):
+            if entry.path not in (passages.FOLDER, ISOLATED_FOLDER) and not JOURNAL_RECORDS.match(entry.path):
                 (folders if entry.is_folder else paths).append(entry.path)
     return paths, unlisted
 

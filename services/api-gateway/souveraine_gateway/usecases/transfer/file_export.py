@@ -22,6 +22,7 @@ from souveraine_gateway.schemas.agent_file import EXPORTER, ToolDefinition
 from souveraine_gateway.schemas.agents import GROUPINGS
 from souveraine_gateway.schemas.blocks import block_json
 from souveraine_gateway.schemas.common import Json, date
+from souveraine_gateway.schemas.compaction import compaction_settings_json
 from souveraine_gateway.schemas.messages import function_calls_json, part_json, role_name
 from souveraine_gateway.schemas.models import llm_config_json
 from souveraine_gateway.schemas.tool_rules import tool_rules_json
@@ -74,7 +75,7 @@ async def definitions(backend: Backend, agent: Agent) -> tuple[Json, list[Json],
         "tags": await backend.store.read(agents.tags_of, agent.id),
         "tool_rules": tool_rules_json(agent, held),
         "message_buffer_autoclear": config.autoclear,
-        "compaction_settings": config.evict_share and {"sliding_window_percentage": config.evict_share},
+        "compaction_settings": compaction_settings_json(config),
         "_souveraine": config.switches,
     }
     return settings, blocks, [_tool(tool) | {"id": f"tool-{number}"} for number, tool in enumerate(held)]

@@ -31,6 +31,7 @@ from souveraine_gateway.schemas.agent_file import (
 from souveraine_gateway.schemas.agent_file_extras import Extras, SavedArchive
 from souveraine_gateway.schemas.agents import NewAgent
 from souveraine_gateway.schemas.blocks import shareable
+from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.models import ResponseFormat, stored_format
 from souveraine_gateway.schemas.secrets import with_secrets
 from souveraine_gateway.usecases.agents import blank_agent
@@ -184,6 +185,8 @@ class _Planner:
         )
 
     def plan_agent(self, entry: FileAgent, agent_id: str, archive_ids: Sequence[str]) -> None:
+        if entry.compaction_settings:
+            self._fit_compaction(entry.compaction_settings, entry.name or agent_id)
         settings = entry.model_dump(
             include=set(AgentSettings.model_fields), exclude_unset=True, by_alias=True
         )
@@ -235,6 +238,17 @@ class _Planner:
         if names and names <= given.keys():
             entry.secrets = entry.tool_exec_environment_variables = None
         return with_secrets(self._context.settings, agent, given)
+
+    def _fit_compaction(self, asked: CompactionSettings, agent_name: str) -> None:
+        """Takes out what a request would be refused for, so that the agent can still move here."""
+        if asked.handle and not any(asked.handle in (model.handle, model.name) for model in self._models):
+            self._note(
+                f"{agent_name}: the model {asked.model} is not configured here, so another summarises."
+            )
+            asked.model = asked.model_settings = None
+        if asked.prompt_acknowledgement:
+            self._note(f"{agent_name}: not carried: compaction_settings.prompt_acknowledgement.")
+            asked.prompt_acknowledgement = None
 
     def _add_extras(self, planned: PlannedAgent, extras: Extras) -> None:
         agent = planned.agent

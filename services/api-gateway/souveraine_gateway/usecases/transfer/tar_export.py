@@ -125,6 +125,7 @@ def _conversation_json(connection: Connection, conversation: Conversation) -> Js
         "model_options": conversation.model_options.model_dump(exclude_none=True),
         "created_at": date(conversation.created_at),
         "archived_at": date(conversation.archived_at),
+        "isolated_blocks": conversation.isolated_blocks,
         "in_context_message_ids": [message.id for message in messages if message.id in in_context],
         "messages": [MessageToDict(message, preserving_proto_field_name=True) for message in messages],
     }

@@ -14,6 +14,7 @@ from pydantic import Field, ValidationError
 from souveraine.core.git_flags import deliver_git_choices
 from souveraine.core.workspace.size import check_size
 from souveraine.domain import agent_export
+from souveraine.domain.blocks import ISOLATED_FOLDER
 from souveraine.domain.ids import derived_id, new_id
 from souveraine.domain.text import parse_json
 from souveraine.errors import Conflict, Invalid, Unavailable, describe_problems
@@ -88,6 +89,9 @@ class SavedConversation(Entry):
     model_options: ModelOptions = Field(default_factory=ModelOptions)
     created_at: Moment
     archived_at: Moment | None = None
+    isolated_blocks: dict[Name, Annotated[str, Field(pattern=f"^{ISOLATED_FOLDER}/")]] = Field(
+        default_factory=dict
+    )
     in_context_message_ids: set[str]
     messages: list[Json]
 
@@ -166,6 +170,7 @@ class _TarReader:
             saved.model_options,
             created_at=saved.created_at.timestamp(),
             archived_at=saved.archived_at.timestamp() if saved.archived_at else None,
+            isolated_blocks=saved.isolated_blocks,
         )
         if renamed:
             self._new_conversation_ids[saved_id] = conversation.id

@@ -13,7 +13,7 @@ from souveraine.domain.messages import FRAMING_TOKENS, text_of
 from souveraine.domain.text import estimate_tokens
 from souveraine.errors import OverLimit, SouveraineError, describe_problems
 from souveraine.store.account import usage
-from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.agents import Agent, ModelOptions
 from souveraine.v1 import bifrost_pb2
 from souveraine.v1.bifrost_pb2 import ChatRequest, Model, ModelChoice, Payer, ResponseSchema, Tier
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Message, Part
@@ -70,6 +70,8 @@ class Asker:
     """The job whose paid calls these count against."""
     invalid_answers_allowed: int = 2
     """How often the job may fail before an invalid answer is blamed on the material or the model."""
+    options: ModelOptions = field(default_factory=ModelOptions)
+    """What its owner chose for this purpose. A handle replaces the tier's model."""
     _model_works: bool = field(default=False, init=False)
 
     async def window(self) -> int:
@@ -131,6 +133,8 @@ class Asker:
         return answer
 
     def _choice(self) -> ModelChoice:
+        if self.options.handle:
+            return ModelChoice(handle=self.options.handle)
         return ModelChoice(handle=self.agent.config.model.handle or "", tier=self.tier)
 
     async def _ask(
@@ -145,7 +149,8 @@ class Asker:
             messages=[Message(role=role, content=[Part(text=text)]) for role, text in turns],
             schema=schema,
             max_output_tokens=max_tokens,
-            temperature=self.temperature,
+            temperature=self.temperature if self.options.temperature is None else self.options.temperature,
+            reasoning=self.options.reasoning(),
             background=self.background,
             single_question=True,
             harmless=material == _HARMLESS,

@@ -68,7 +68,9 @@ class _Compaction:
                 await summarise(job, conversation.id, draft)
             else:
                 await store.write(compactions.save_draft, job.lease, conversation.id, draft)
-        path = await write_synthesis(job, conversation.id, draft) if draft.summary else ""
+        # Every conversation can search the archive.
+        archived = draft.summary and not conversation.isolated_blocks
+        path = await write_synthesis(job, conversation.id, draft) if archived else ""
         return await self._apply(draft, path)
 
     async def give_up(self, reason: str) -> None:

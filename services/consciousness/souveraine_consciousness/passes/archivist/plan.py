@@ -47,7 +47,11 @@ async def make_draft(
     ):
         return None
     strategy = order.strategy or flags.archivist_strategy
-    if begun and (begun.strategy, begun.order.evict_share) == (strategy, order.evict_share):
+    if begun and (begun.strategy, begun.order.evict_share, begun.order.choices) == (
+        strategy,
+        order.evict_share,
+        order.choices,
+    ):
         return begun.model_copy(update={"order": order})
     # Only a request names a strategy, and whoever asks gets all of the history summarised.
     unasked, size = order.strategy is None and not order.request_id, now.size
@@ -60,10 +64,14 @@ async def make_draft(
     earlier = [message for message in context if message.role == ROLE_SUMMARY]
     messages = context[len(earlier) :]
 
-    sizes = await Sizes.of(job) if strategy in ("summary", "sliding_reflect") else None
+    choices = job.agent.config.compaction.overridden_by(order.choices)
+    sizes = await Sizes.of(job, choices) if strategy in ("summary", "sliding_reflect") else None
     allowed = max(allowance(now.budget, flags.archivist_threshold), 0)
     summarised = sum(map(tokens_of, earlier))
     share = order.evict_share or job.agent.config.evict_share or DEFAULT_EVICT_SHARE
+    # A request that names only a share outranks the agent's mode.
+    if choices.takes_all and (order.choices.mode or not order.evict_share):
+        share = 1
     kept = int((1 - share) * (min(size.tokens, allowed) - summarised))
     free = size.tokens - summarised - kept
     skipped = _unread_imports(messages, free, sizes.piece if sizes else 0) if unasked else set()

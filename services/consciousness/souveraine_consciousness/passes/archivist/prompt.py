@@ -37,9 +37,15 @@ summary: at most {words} words, with dates, names and numbers exact, carrying ov
 and leaving out what is outdated. {form}"""
 
 
-def instructions(strategy: str | None, summary_tokens: int, answer_tokens: int, *, reduced: bool) -> str:
+def instructions(
+    strategy: str | None, summary_tokens: int, answer_tokens: int, own: str | None, *, reduced: bool
+) -> str:
+    """`own` is the owner's prompt, which takes the place of ours on what a summary holds."""
     short = reduced or summary_tokens < LONG_SUMMARY_TOKENS
     form = _NOTE if strategy == "sliding_reflect" else _PLAIN if short else _NINE_PARTS
+    form = (
+        f"It is written as these instructions say:\n<instructions>\n{own}\n</instructions>" if own else form
+    )
     words = summary_tokens * 2 // 5
     if reduced:
         return _REDUCED_TASK.format(form=form, words=words, statements=statements.REDUCED_INSTRUCTIONS)

@@ -1,12 +1,12 @@
 """Appends messages to the journal, and removes those of deleted conversations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from souveraine.domain.messages import text_of
 from souveraine.domain.scrubber import PLACEHOLDER
 from souveraine.store.conversation import forked_messages
 from souveraine.store.conversation.history import is_broken_reply
-from souveraine.v1.memfs_pb2 import JournalBatch
+from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Change, JournalBatch
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, Message
 from souveraine_consciousness.common.job import Job
 
@@ -35,12 +35,21 @@ async def handle(job: Job) -> None:
             continue
         await send()
         await job.memory.forget_conversation(task.conversation_id, operation_id=operation_id)
+        await _remove_isolated_blocks(job, task.details.get("copies", ()), f"{operation_id}/blocks")
         # The journal had what its forks inherited only under the deleted conversation's id.
         times = task.details.get("times", ())
         copies = await job.backend.store.read(forked_messages.copies, job.agent.id, times, task.number)
         for batch in _batches_of_copies(operation_id, _recordable(copies)):
             await add(batch)
     await send()
+
+
+async def _remove_isolated_blocks(job: Job, paths: Sequence[str], operation_id: str) -> None:
+    if paths and (present := await job.memory.files(paths)):
+        # As an operator, since the copy of a read-only block is read-only too.
+        removals = [Change(path=path, delete=True) for path in present]
+        summary = "Remove a deleted conversation's blocks"
+        await job.memory.write(removals, actor=ACTOR_OPERATOR, summary=summary, operation_id=operation_id)
 
 
 def _recordable(messages: Iterable[Message]) -> list[Message]:

@@ -21,7 +21,6 @@ from souveraine.v1.bifrost_pb2 import (
     Failure,
     ModelChoice,
     Payer,
-    Reasoning,
 )
 from souveraine.v1.events_pb2 import Delta, Frame
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Message, Part, ToolSpec
@@ -216,11 +215,7 @@ class ModelCaller:
             max_output_tokens=_output_cap(options, budget.window - prompt_tokens),
             estimated_prompt_tokens=prompt_tokens,
             payer=self._payer,
-            reasoning=Reasoning(
-                enabled=options.reasoning_enabled,
-                effort=options.reasoning_effort or "",
-                budget_tokens=options.reasoning_budget or 0,
-            ),
+            reasoning=options.reasoning(),
             schema=None if self._offer.demand else options.answer_schema(),
         )
         add = request.messages.add
