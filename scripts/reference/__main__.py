@@ -3,10 +3,16 @@
 import sys
 from pathlib import Path
 
-from scripts.reference import cli, letta_sdk, routes, settings
+from scripts.reference import cli, letta_fields, letta_sdk, routes, settings
 
 FOLDER = Path(__file__).parents[2] / "docs/reference"
-PAGES = {"cli.md": cli, "letta-sdk.md": letta_sdk, "routes.md": routes, "settings.md": settings}
+PAGES = {
+    "cli.md": cli,
+    "letta-fields.md": letta_fields,
+    "letta-sdk.md": letta_sdk,
+    "routes.md": routes,
+    "settings.md": settings,
+}
 
 for name, module in PAGES.items():
     notice = f"<!-- scripts/generate writes this page, with {module.__name__}. Do not edit it by hand. -->"

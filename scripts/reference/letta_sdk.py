@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,8 +16,8 @@ from souveraine_gateway.api.letta import unsupported
 INTRODUCTION = """\
 # Letta SDK calls
 
-A call that is not supported gets a 400 that says what to use instead, or a 404 if it names an agent, run or
-step that is not yours. For the calls that are served, see the [differences from Letta](letta.md).
+The calls that are not supported belong to Letta's cloud. Each gets a 400 that says why, and what to use instead.
+For those that are served, see their [fields](letta-fields.md) and the [differences from Letta](letta.md).
 """
 _REQUEST = re.compile(
     r'self\._?(get|post|put|patch|delete)(?:_api_list)?\(\s*(?:path_template\(\s*)?"(/v1/[^"]*)"'
@@ -28,14 +29,21 @@ class Call(NamedTuple):
     name: str
     method: str
     path: str
+    function: Callable
+
+    @property
+    def route(self):
+        routes = (route for router in ROUTERS for route in router.routes)
+        return next(
+            (r for r in routes if self.method in r.methods and _shape(r.path) == _shape(self.path)), None
+        )
 
     @property
     def answer(self):
         """`served`, `not supported`, or `missing` if the gateway has no such route."""
-        for router in ROUTERS:
-            if any(self.method in r.methods and _shape(r.path) == _shape(self.path) for r in router.routes):
-                return unsupported.TAG if router is unsupported.router else "served"
-        return "missing"
+        if (route := self.route) is None:
+            return "missing"
+        return unsupported.TAG if unsupported.TAG in route.tags else "served"
 
 
 def _shape(path):
@@ -46,7 +54,7 @@ def sdk_calls(resource=None, name="client"):
     resource = resource or Letta(api_key="unused", base_url="http://127.0.0.1")
     for member, value in sorted(vars(type(resource)).items()):
         if inspect.isfunction(value) and (request := _REQUEST.search(inspect.getsource(value))):
-            yield Call(name, member, request[1].upper(), request[2])
+            yield Call(name, member, request[1].upper(), request[2], value)
         elif isinstance(value, cached_property) and not member.startswith("with_"):
             yield from sdk_calls(getattr(resource, member), f"{name}.{member}".removeprefix("client."))
 
@@ -61,4 +69,6 @@ def page():
         sum(len(row[answer]) for row in names.values()) for answer in ("served", unsupported.TAG)
     )
     rows = [(f"`{name}`", *map(", ".join, row.values())) for name, row in sorted(names.items())]
-    return [INTRODUCTION, table(("SDK resource", f"Served ({served})", f"Not supported ({refused})"), rows)]
+    reasons = [(feature, reason) for feature, (reason, *_) in unsupported.INSTEAD.items()]
+    calls = table(("SDK resource", f"Served ({served})", f"Not supported ({refused})"), rows)
+    return [INTRODUCTION, calls, table(("Not supported", "Why, and what to use"), reasons)]

@@ -97,11 +97,22 @@ def test_the_defaults_of_refused_fields_are_accepted(letta, script):
 
 def test_an_import_takes_secrets_and_names_what_a_request_could_not_have(letta):
     llm = {"model": "far-away", "return_logprobs": True}
+    compaction = {"model_settings": {"tool_call_parser": "hermes"}}
     first = agent_entry("first", llm_config=llm, memory_variables={"city": "Lyon"})
-    content = agent_file(first, agent_entry("second", secrets={"MAIL": ""}))
+    content = agent_file(first, agent_entry("second", secrets={"MAIL": ""}, compaction_settings=compaction))
     done = imported(letta, content, secrets=json.dumps({"MAIL": "a", "BANK": "b"}), project_id="moved")
     agents = [letta.agents.retrieve(agent_id) for agent_id in done.agent_ids]
     assert [[secret.key for secret in agent.secrets] for agent in agents] == [["BANK", "MAIL"], ["MAIL"]]
     assert {agent.project_id for agent in agents} == {"moved"}
     notes = " ".join(done.notes)
+    assert "tool_call_parser" in notes
     assert "log probabilities" in notes and "template and variables" in notes and "secrets" not in notes
+
+
+def test_an_agents_type_means_what_it_does_in_letta(letta, script):
+    workflow = letta.agents.create(model=script.handle, agent_type="workflow_agent")
+    react = letta.agents.create(model=script.handle, agent_type="react_agent")
+    assert workflow.tools == react.tools == []
+    assert workflow.message_buffer_autoclear and not react.message_buffer_autoclear
+    with pytest.raises(BadRequestError, match="agent_type sleeptime_agent"):
+        letta.agents.create(model=script.handle, agent_type="sleeptime_agent")

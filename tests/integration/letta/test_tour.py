@@ -177,7 +177,8 @@ def schedules(letta, script, agent):
 
 def identities_and_step_details(letta, script, agent):
     ann = {"identifier_key": "ann", "name": "Ann", "identity_type": "user"}
-    identity_id = letta.post("/v1/identities/", body=ann, cast_to=object)["id"]
+    unrecorded = letta.with_options(http_client=httpx.Client())  # The SDK has no call for this route.
+    identity_id = unrecorded.post("/v1/identities/", body=ann, cast_to=object)["id"]
     letta.agents.identities.attach(identity_id, agent_id=agent.id)
     assert ids(letta.agents.retrieve(agent.id).identities) == [identity_id]
     letta.agents.identities.detach(identity_id, agent_id=agent.id)

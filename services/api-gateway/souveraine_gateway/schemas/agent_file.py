@@ -15,7 +15,7 @@ from souveraine_gateway.schemas.agents import AgentType, LlmConfig, Zone
 from souveraine_gateway.schemas.blocks import BlockText
 from souveraine_gateway.schemas.common import Body, Json, Moment, Name, Tags
 from souveraine_gateway.schemas.compaction import CompactionSettings
-from souveraine_gateway.schemas.models import ResponseFormat
+from souveraine_gateway.schemas.models import ModelSettings, ResponseFormat
 from souveraine_gateway.schemas.secrets import Secrets
 from souveraine_gateway.schemas.tool_rules import SavedToolRules
 
@@ -172,6 +172,22 @@ class FileAgent(AgentSettings):
     managed_group: Any = None
     enable_sleeptime: Any = None
 
+    refused_settings: str = ""
+    """Why `compaction_settings.model_settings` was left out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_refused_settings(cls, entry: Any) -> Any:
+        compaction = entry.get("compaction_settings") if isinstance(entry, dict) else None
+        if not isinstance(compaction, dict) or not compaction.get("model_settings"):
+            return entry
+        try:
+            ModelSettings.model_validate(compaction["model_settings"])
+        except Invalid as error:
+            plain = compaction | {"model_settings": None}
+            return entry | {"compaction_settings": plain, "refused_settings": str(error)}
+        return entry
+
     def secret_names(self) -> set[str]:
         """Of those that it had where it came from. Their values are never taken from a file."""
         named = (self.secrets, self.tool_exec_environment_variables)
@@ -183,6 +199,7 @@ class FileAgent(AgentSettings):
             "folders and their files": self.sources or self.source_ids or self.folder_ids,
             "identities": self.identity_ids,
             "log probabilities": self.llm_config.return_logprobs or self.llm_config.return_token_ids,
+            f"compaction_settings.model_settings ({self.refused_settings})": self.refused_settings,
             "tool_call_parser": self.llm_config.tool_call_parser,
             "its template and variables": self.from_template or self.memory_variables,
             "its group or sleep-time schedule": self.managed_group or self.enable_sleeptime,

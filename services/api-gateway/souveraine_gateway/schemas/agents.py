@@ -249,6 +249,21 @@ class NewAgent(AgentUpdate):
     project: Annotated[Refused, refuse("send project_id")] = None
     include_default_source: Annotated[Refused, refuse("make a folder and send folder_ids")] = None
 
+    def with_type_applied(self) -> "NewAgent":
+        """With what its `agent_type` means in Letta. An imported agent states all that for itself."""
+        if self.agent_type in (
+            "split_thread_agent",
+            "sleeptime_agent",
+            "voice_convo_agent",
+            "voice_sleeptime_agent",
+        ):
+            raise Invalid(f"agent_type {self.agent_type} is not supported: there are no groups of agents")
+        implied = {
+            "react_agent": {"include_base_tools": False},
+            "workflow_agent": {"include_base_tools": False, "message_buffer_autoclear": True},
+        }
+        return self.model_copy(update=implied.get(self.agent_type or ""))
+
     def _sleeptime_flags(self) -> Json:
         # Letta Code 0.15 to 0.19 sends false for every agent, though its user chose nothing.
         unchosen = not self.enable_sleeptime and "origin:letta-code" in (self.tags or ())

@@ -29,7 +29,7 @@ async def count_agents(context: Context, query: Annotated[AgentQuery, Query()]) 
 
 @router.post("/agents")
 async def create_agent(context: Context, body: NewAgent) -> Json:
-    agent = await agents.create_agent(context, body)
+    agent = await agents.create_agent(context, body.with_type_applied())
     return await agent_state(context, agent)
 
 

@@ -11,20 +11,20 @@ from souveraine_gateway.http.dependencies import OwnedAgent, new_router
 TAG = "not supported"
 router = new_router(TAG)
 
-_INSTEAD = {
+INSTEAD = {
     "Client-side access tokens": (
-        "Make a key with `souveraine keys create`.",
+        "They limit a browser's access to Letta's cloud. Make a key with `souveraine keys create`.",
         "GET,POST /client-side-access-tokens",
         "DELETE /client-side-access-tokens/{token}",
     ),
     "Remote environments": (
-        "Send `client_tools` to run tools on your own machine.",
+        "They are machines that Letta's cloud relays to. Send `client_tools` to run tools on your own.",
         "GET /environments",
         "GET /environments/{environment_id}",
         "POST /environments/{environment_id}/messages",
     ),
     "Templates": (
-        "Export an agent and import the file.",
+        "They are versioned in Letta's cloud. Export an agent and import the file.",
         "POST /templates",
         "PATCH,DELETE /templates/{template:path}",
         "POST /templates/{template:path}/save",
@@ -64,7 +64,7 @@ def _refusal(reason: str) -> Callable[[], Coroutine[Any, Any, None]]:
     return not_supported
 
 
-for _feature, (_advice, *_routes) in _INSTEAD.items():
+for _feature, (_advice, *_routes) in INSTEAD.items():
     for _methods, _path in map(str.split, _routes):
         _check = _OWNERSHIP.get(_path.split("/")[1])
         router.add_api_route(
