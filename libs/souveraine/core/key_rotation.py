@@ -14,6 +14,7 @@ from souveraine.settings.cluster import Purpose, setting_of
 from souveraine.store.account.providers import providers
 from souveraine.store.agent.forgettings import forgettings
 from souveraine.store.agent.git_choices import git_choices
+from souveraine.store.agent.mcp_oauth import mcp_oauth_values
 from souveraine.store.agent.mcp_servers import mcp_servers
 from souveraine.store.channels.channels import channels
 from souveraine.store.db.schema import agents
@@ -34,6 +35,7 @@ def change_data_key(connection: Connection, settings: Settings, purpose: Purpose
         _reseal_column(connection, forgettings.c.sealed, reseal)
     elif purpose == "tools":
         _reseal_column(connection, mcp_servers.c.sealed_config, reseal)
+        _reseal_column(connection, mcp_oauth_values.c.sealed_value, reseal)
         _reseal_column(connection, channels.c.sealed_token, reseal)
         _reseal_column(connection, channels.c.sealed_state, reseal)
         for agent_id, config in connection.execute(select(agents.c.id, agents.c.config)).all():

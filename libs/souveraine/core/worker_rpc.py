@@ -5,8 +5,9 @@ turn role gives to `serve`.
 """
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -34,14 +35,17 @@ MAX_AT_ONCE = 16
 _SPARE_SECONDS = 15
 
 
-async def send(bus: Bus, settings: Settings, request: Payload, reply_type: type[R]) -> R:
-    """Sends a request and waits for its reply. Raises whatever `SouveraineError` the handler raised."""
+async def send(
+    bus: Bus, settings: Settings, request: Payload, reply_type: type[R], *, prefer: Sequence[str] = ()
+) -> R:
+    """Sends a request and waits for its reply. Raises whatever `SouveraineError` the handler raised.
+
+    The first of the workers in `prefer` that is running gets it, or else any.
+    """
     if request.ByteSize() > MAX_BYTES:
         raise errors.TooLarge(f"the request is larger than {MAX_BYTES} bytes")
     try:
-        message = await bus.request(
-            _subject(type(request)), request.SerializeToString(), _seconds(settings) + _SPARE_SECONDS
-        )
+        message = await _request(bus, request, _seconds(settings) + _SPARE_SECONDS, prefer)
     except nats.errors.NoRespondersError:
         raise errors.Unavailable("no turn worker is running") from None
     except nats.errors.Error:
@@ -51,6 +55,14 @@ async def send(bus: Bus, settings: Settings, request: Payload, reply_type: type[
     if reply.error_kind:
         raise getattr(errors, reply.error_kind, errors.SouveraineError)(reply.error)
     return reply_type.FromString(reply.payload)
+
+
+async def _request(bus: Bus, request: Payload, seconds: float, prefer: Sequence[str]) -> Msg:
+    subject, data = _subject(type(request)), request.SerializeToString()
+    for worker_id in prefer:
+        with contextlib.suppress(nats.errors.NoRespondersError):
+            return await bus.request(f"{subject}.{worker_id}", data, seconds)
+    return await bus.request(subject, data, seconds)
 
 
 async def serve(backend: Backend, handlers: Mapping[type[Payload], Handler]) -> None:
@@ -87,7 +99,8 @@ async def serve(backend: Backend, handlers: Mapping[type[Payload], Handler]) -> 
 
     async with TaskSet() as tasks:
         for kind in handlers:
-            await backend.bus.on_request(_subject(kind), partial(accept, kind))
+            for subject in (_subject(kind), f"{_subject(kind)}.{backend.bus.process_id}"):
+                await backend.bus.on_request(subject, partial(accept, kind))
         await asyncio.Future()
 
 

@@ -7,6 +7,7 @@ message, so a lost wake-up costs a sweep's delay and a lost frame a read of the 
 import asyncio
 import contextlib
 import logging
+import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
@@ -45,6 +46,8 @@ _STOP_SECONDS = 0.5
 
 class Bus:
     def __init__(self, cluster: ClusterSettings) -> None:
+        self.process_id = uuid.uuid4().hex
+        """Addresses a request to this process alone."""
         self._cluster = cluster
         self._nats = Client()
         self._jetstream = self._nats.jetstream()

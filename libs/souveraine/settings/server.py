@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, HttpUrl, field_validator
 
 from souveraine.settings.section import Section
 
@@ -27,6 +27,8 @@ class ServerSettings(Section):
     """When false, `souveraine up` refuses to start."""
     bind: str = "127.0.0.1:8283"
     data_dir: Path = Field(Path("~/.souveraine"), validate_default=True)
+    public_url: HttpUrl | None = None
+    """The gateway's URL behind a proxy. A browser returns there from signing in to an MCP server."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     ping_seconds: float = Field(15, gt=0)
     """The longest silence on an event stream."""

@@ -20,4 +20,8 @@ class ToolSettings(Section):
     """Shown read-only in every sandbox, beside the system's folders."""
     python: Path | None = None
     """Runs custom tools, in place of the server's interpreter with its standard library alone."""
+    mcp_idle_seconds: float = Field(1800, gt=0)
+    """An MCP session that is not used for this long is closed."""
+    mcp_max_sessions: int = Field(64, ge=1)
+    """The MCP sessions that one turn worker keeps."""
     searxng_url: HttpUrl | None = None

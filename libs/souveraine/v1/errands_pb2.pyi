@@ -3,8 +3,11 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from souveraine.v1 import messages_pb2 as _messages_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -84,11 +87,18 @@ class ToolRun(_message.Message):
     VALUE_FIELD_NUMBER: _builtins.int
     STDOUT_FIELD_NUMBER: _builtins.int
     STDERR_FIELD_NUMBER: _builtins.int
+    IMAGES_FIELD_NUMBER: _builtins.int
+    STRUCTURED_CONTENT_FIELD_NUMBER: _builtins.int
     failed: _builtins.bool
     value: _builtins.str
     """JSON: what the tool returned, or the error's text."""
     stdout: _builtins.str
     stderr: _builtins.str
+    structured_content: _builtins.str
+    @_builtins.property
+    def images(self) -> _containers.RepeatedCompositeFieldContainer[_messages_pb2.Part]:
+        """From an MCP tool. The structured content is JSON."""
+
     def __init__(
         self,
         *,
@@ -96,10 +106,12 @@ class ToolRun(_message.Message):
         value: _builtins.str = ...,
         stdout: _builtins.str = ...,
         stderr: _builtins.str = ...,
+        images: _abc.Iterable[_messages_pb2.Part] | None = ...,
+        structured_content: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed", b"failed", "stderr", b"stderr", "stdout", b"stdout", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed", b"failed", "images", b"images", "stderr", b"stderr", "stdout", b"stdout", "structured_content", b"structured_content", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17souveraine/v1/mcp.proto\x12\rsouveraine.v1\"5\n\x0fRefreshMcpTools\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tserver_id\x18\x02 \x01(\t\"A\n\x0eMcpToolChanges\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x03(\t\x12\x0f\n\x07updated\x18\x02 \x03(\t\x12\x0f\n\x07\x64\x65leted\x18\x03 \x03(\t\"T\n\nRunMcpTool\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tserver_id\x18\x02 \x01(\t\x12\x0f\n\x07tool_id\x18\x03 \x01(\t\x12\x11\n\targuments\x18\x04 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17souveraine/v1/mcp.proto\x12\rsouveraine.v1\"G\n\x0fRefreshMcpTools\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tserver_id\x18\x02 \x01(\t\x12\x10\n\x08\x61gent_id\x18\x03 \x01(\t\"A\n\x0eMcpToolChanges\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x03(\t\x12\x0f\n\x07updated\x18\x02 \x03(\t\x12\x0f\n\x07\x64\x65leted\x18\x03 \x03(\t\"T\n\nRunMcpTool\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tserver_id\x18\x02 \x01(\t\x12\x0f\n\x07tool_id\x18\x03 \x01(\t\x12\x11\n\targuments\x18\x04 \x01(\t\"m\n\x10\x43onnectMcpServer\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tserver_id\x18\x02 \x01(\t\x12\x14\n\x0credirect_uri\x18\x03 \x01(\t\x12\x0f\n\x07sign_in\x18\x04 \x01(\x08\x12\x0e\n\x06scopes\x18\x05 \x03(\t\"$\n\tMcpSignIn\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"_\n\x0f\x46inishMcpSignIn\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tserver_id\x18\x02 \x01(\t\x12\x12\n\nsign_in_id\x18\x03 \x01(\t\x12\x14\n\x0c\x63\x61llback_url\x18\x04 \x01(\t\"8\n\x12SignOutOfMcpServer\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x11\n\tserver_id\x18\x02 \x01(\t\"\x1f\n\x0cMcpSignedOut\x12\x0f\n\x07revoked\x18\x01 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,9 +32,19 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'souveraine.v1.mcp_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_REFRESHMCPTOOLS']._serialized_start=42
-  _globals['_REFRESHMCPTOOLS']._serialized_end=95
-  _globals['_MCPTOOLCHANGES']._serialized_start=97
-  _globals['_MCPTOOLCHANGES']._serialized_end=162
-  _globals['_RUNMCPTOOL']._serialized_start=164
-  _globals['_RUNMCPTOOL']._serialized_end=248
+  _globals['_REFRESHMCPTOOLS']._serialized_end=113
+  _globals['_MCPTOOLCHANGES']._serialized_start=115
+  _globals['_MCPTOOLCHANGES']._serialized_end=180
+  _globals['_RUNMCPTOOL']._serialized_start=182
+  _globals['_RUNMCPTOOL']._serialized_end=266
+  _globals['_CONNECTMCPSERVER']._serialized_start=268
+  _globals['_CONNECTMCPSERVER']._serialized_end=377
+  _globals['_MCPSIGNIN']._serialized_start=379
+  _globals['_MCPSIGNIN']._serialized_end=415
+  _globals['_FINISHMCPSIGNIN']._serialized_start=417
+  _globals['_FINISHMCPSIGNIN']._serialized_end=512
+  _globals['_SIGNOUTOFMCPSERVER']._serialized_start=514
+  _globals['_SIGNOUTOFMCPSERVER']._serialized_end=570
+  _globals['_MCPSIGNEDOUT']._serialized_start=572
+  _globals['_MCPSIGNEDOUT']._serialized_end=603
 # @@protoc_insertion_point(module_scope)

@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import json
+import shutil
 import sys
 import threading
 import uuid
@@ -24,9 +25,14 @@ class Remote:
         from tests.integration.mcp.notes_server import server
 
         self._app = server.streamable_http_app()
+        self._sse = server.sse_app()
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.headers = []
+        self.called = []
+        """The agent of each call of a tool that was let through."""
+        self.forgotten = {}
+        """By session id, the status with which it is refused."""
         self.redirect_to = None
 
     async def __call__(self, scope, receive, send):
@@ -35,50 +41,79 @@ class Remote:
                 yield b" " * 65536
                 await asyncio.sleep(0)
 
-        if scope["type"] == "http":
-            self.headers.append({name.decode(): value.decode() for name, value in scope["headers"]})
+        async def receive_and_note():
+            message = await receive()
+            if b'"tools/call"' in message.get("body", b""):
+                self.called.append(headers.get("x-agent-id"))
+            return message
+
+        headers = {name.decode(): value.decode() for name, value in scope.get("headers", ())}
+        self.headers += [headers] if headers else []
+        if status := self.forgotten.get(headers.get("mcp-session-id")):
+            return await Response(status_code=status)(scope, receive, send)
         odd = {
             "/moved": RedirectResponse(self.redirect_to or "/mcp", 307),
             "/endless": StreamingResponse(endless(), media_type="application/json"),
             "/zipped": Response(b"", headers={"Content-Encoding": "gzip"}),
             "/locked": Response(status_code=401),
+            "/sse": self._sse,
+            "/messages/": self._sse,
         }
-        await odd.get(scope.get("path"), self._app)(scope, receive, send)
+        return await odd.get(scope.get("path"), self._app)(scope, receive_and_note, send)
 
-    @contextlib.contextmanager
-    def running(self):
-        config = uvicorn.Config(self, port=self.port, log_config=None, timeout_graceful_shutdown=1)
-        server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, daemon=True)
-        thread.start()
-        wait_until(lambda: server.started)
-        yield self
-        server.should_exit = True
-        thread.join(10)
+
+@contextlib.contextmanager
+def running(app):
+    server = uvicorn.Server(uvicorn.Config(app, port=app.port, log_config=None, timeout_graceful_shutdown=1))
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    wait_until(lambda: server.started)
+    yield app
+    server.should_exit = True
+    thread.join(10)
 
 
 @pytest.fixture(scope="package")
 def remote():
     """At an address that the operator has allowed."""
-    with Remote().running() as remote:
+    with running(Remote()) as remote:
         yield remote
 
 
 @pytest.fixture(scope="package")
 def private():
     """At an address that the operator has not allowed."""
-    with Remote().running() as remote:
+    with running(Remote()) as remote:
         yield remote
 
 
 @pytest.fixture(scope="package")
-def stack(tmp_path_factory, model_server, remote):
+def protected():
+    from tests.integration.mcp.oauth_server import Protected
+
+    with running(Protected(free_port())) as protected:
+        yield protected
+
+
+@pytest.fixture(scope="package")
+def npm_folder(tmp_path_factory):
+    """Sandboxes can read it."""
+    folder = tmp_path_factory.mktemp("npm")
+    folder.chmod(0o755)
+    return folder
+
+
+@pytest.fixture(scope="package")
+def stack(tmp_path_factory, model_server, remote, protected, npm_folder):
+    node = [str(Path(found).resolve().parents[1])] if (found := shutil.which("node")) else []
     python = {sys.prefix, sys.base_prefix, str(Path(sys.base_prefix).resolve())}
     with keyed_stack(
         tmp_path_factory.mktemp("mcp") / "data",
         model_server,
-        SOUVERAINE_TOOLS__READABLE_FOLDERS=json.dumps([str(HERE), *python]),
-        SOUVERAINE_NETWORK__ALLOWED_HOSTS=json.dumps([f"127.0.0.1:{remote.port}"]),
+        SOUVERAINE_TOOLS__READABLE_FOLDERS=json.dumps([str(HERE), str(npm_folder), *python, *node]),
+        SOUVERAINE_NETWORK__ALLOWED_HOSTS=json.dumps(
+            [f"127.0.0.1:{one.port}" for one in (remote, protected)]
+        ),
     ) as stack:
         yield stack
 
@@ -102,3 +137,9 @@ def operator(stack, user):
 @pytest.fixture
 def stdio():
     return {"mcp_server_type": "stdio", "command": sys.executable, "args": [str(HERE / "notes_server.py")]}
+
+
+@pytest.fixture
+def plain():
+    """Its last argument tells its processes from those of other tests."""
+    return {"command": sys.executable, "args": ["-S", str(HERE / "plain_server.py"), uuid.uuid4().hex[:8]]}

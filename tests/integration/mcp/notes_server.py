@@ -3,9 +3,11 @@
 import os
 import socket
 import time
+from collections import Counter
 from pathlib import Path
 
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
 
 server = MCPServer("notes")
 
@@ -46,6 +48,19 @@ def misbehave(how: str) -> str:
     if how == "flood":
         return "x" * 20_000_000
     raise ValueError(how)
+
+
+counts = Counter()
+
+if os.environ.get("COUNTER") or __name__ != "__main__":
+
+    @server.tool()
+    def count(context: Context) -> int:
+        """Counts the calls of this session."""
+        request = context.request_context.request
+        session = request and (request.headers.get("mcp-session-id") or request.query_params["session_id"])
+        counts[session] += 1
+        return counts[session]
 
 
 if os.environ.get("EXTRA"):

@@ -1,51 +1,23 @@
 import json
 import os
+from types import SimpleNamespace
 
+import httpx2
 import letta_client
 import pytest
 
 from souveraine.errors import Invalid
-from souveraine.runtime.addresses import Destination
 from souveraine.settings import load_settings
-from souveraine.store.agent.mcp_config import HttpConfig, StdioConfig
+from souveraine.store.agent.mcp_config import HttpConfig, McpServer, StdioConfig
+from souveraine_consciousness.common.mcp_client.guarded_transport import GuardedTransport
 from souveraine_consciousness.common.mcp_client.session import Session
 from souveraine_consciousness.common.sandbox import Sandbox
 from souveraine_gateway.schemas.mcp_servers import ConfigBody
-from tests.support.chat import spoken
-from tests.support.model_steps import Call, Calls, Say
+from tests.integration.mcp.calls import Holder, call, deny, over_http, register, results
+from tests.support.model_steps import Say
 from tests.support.waiting import wait_until
 
 TOKEN = "canary-mcp-token"
-
-
-def register(letta, config, name="notes"):
-    server = letta.mcp_servers.create(server_name=name, config=config)
-    assert not getattr(server, "error", None)
-    return server, {tool.name: tool for tool in letta.mcp_servers.tools.list(server.id)}
-
-
-def over_http(url, **more):
-    return {"mcp_server_type": "streamable_http", "server_url": url, **more}
-
-
-def results(letta, agent, script, *calls):
-    script.then(Calls(list(calls)), Say("Done."))
-    messages = letta.agents.messages.create(agent.id, input="Go").messages
-    assert spoken(messages) == "Done."
-    returns = {m.tool_call_id: m for m in messages if m.message_type == "tool_return_message"}
-    return [(returns[call.id].status, returns[call.id].tool_return) for call in calls]
-
-
-def call(tool, **arguments):
-    return Call(tool, arguments, id=f"call_{os.urandom(4).hex()}")
-
-
-def deny(stack, user, agent, scope):
-    path, operator = f"/v1/agents/{agent.id}/constitution", stack.operator()
-    operator.headers["X-Souveraine-User"] = user
-    document = operator.get(path).json()
-    document["constraints"].append({"id": scope, "name": "Not that", "action": "deny", "scope": scope})
-    operator.put(path, json=document).raise_for_status()
 
 
 def test_a_stdio_server_completes_a_turn_inside_the_sandbox(stack, user, letta, script, stdio):
@@ -106,7 +78,7 @@ def test_an_http_server_through_every_route(stack, user, letta, script, remote):
     assert servers.tools.retrieve(add.id, mcp_server_id=server.id) == add
     assert servers.tools.run(add.id, mcp_server_id=server.id, args={"a": 1, "b": 2}).func_return == "3"
     assert servers.tools.run(add.id, mcp_server_id=server.id, args={"a": "one"}).status == "error"
-    sent = remote.headers[-1]
+    sent = [sent for sent in remote.headers if "x-team" in sent][-1]
     assert (sent["authorization"], sent["x-team"]) == (f"Bearer {TOKEN}", f"{TOKEN}-team")
     with pytest.raises(letta_client.ConflictError):
         servers.create(server_name="renamed", config=config)
@@ -115,9 +87,9 @@ def test_an_http_server_through_every_route(stack, user, letta, script, remote):
     letta.agents.tools.attach(add.id, agent_id=agent.id)
     assert results(letta, agent, script, call("add", a=2, b=40)) == [("success", "42")]
     deny(stack, user, agent, "net:127.0.0.1")
-    before = len(remote.headers)
     [(status, text)] = results(letta, agent, script, call("add", a=2, b=40))
-    assert status == "error" and "Not that" in text and len(remote.headers) == before
+    assert status == "error" and "Not that" in text
+    assert remote.called.count(agent.id) == 1
 
     servers.delete(server.id)
     assert servers.list() == [] and "add" not in [tool.name for tool in letta.agents.tools.list(agent.id)]
@@ -139,12 +111,14 @@ def test_ordinary_users_reach_no_private_address_even_by_a_redirect(letta, opera
         letta.mcp_servers.update(server.id, config=over_http(f"{private.url}/admin"))
 
 
-async def test_a_connection_goes_to_the_checked_address_whatever_the_name_resolves_to(tmp_path, remote):
-    config = HttpConfig(server_url=f"http://pinned.invalid:{remote.port}/locked")
-    checked = Destination("pinned.invalid", remote.port, ("127.0.0.1",))
-    with pytest.raises(Invalid, match="401"):
-        await Session(load_settings(tmp_path), "notes", config, checked).list_tools()
-    assert remote.headers[-1]["host"] == f"pinned.invalid:{remote.port}"
+async def test_a_connection_goes_to_the_checked_address_whatever_the_name_resolves_to(remote):
+    async def resolve(host, port):
+        return ["127.0.0.1"]
+
+    url = f"http://pinned.invalid:{remote.port}/locked"
+    async with httpx2.AsyncClient(transport=GuardedTransport(["pinned.invalid"], resolve)) as client:
+        assert (await client.get(url)).status_code == 401
+    assert f"pinned.invalid:{remote.port}" in [sent["host"] for sent in remote.headers]
 
 
 @pytest.mark.parametrize(("path", "reason"), [("endless", "more than 8 MB"), ("zipped", "compressed")])
@@ -158,28 +132,31 @@ def test_a_server_that_cannot_be_listed_is_kept_with_the_reason(letta, remote, p
     [
         ("sleep 600", 1, "no answer within 1 s"),
         ("yes", 60, "more than 10000 lines"),
-        ("cat /dev/zero", 60, "more than 8 MB"),
-        ("cat /dev/zero >&2", 60, "more than 8 MB"),
+        ("read; cat /dev/zero", 60, "more than 8 MB"),
+        ("cat /dev/zero >&2", 60, "more than 64 MB"),
         ("no-such-program", 60, "not found"),
     ],
 )
 async def test_a_program_that_hangs_floods_or_is_missing_gives_an_error(tmp_path, program, seconds, reason):
     settings = load_settings(tmp_path, tools={"timeout_seconds": seconds})
+    server, config = McpServer("id", "user", "odd", "", 0), StdioConfig(command="bash", args=["-c", program])
+    session = Session(SimpleNamespace(settings=settings), server, config, Sandbox())
     with pytest.raises(Invalid, match=reason):
-        await Session(settings, "odd", StdioConfig(command="sh", args=["-c", program]), Sandbox()).call(
-            "x", {}
-        )
+        await session.open()
+    await session.close()
 
 
-def test_a_call_is_not_repeated_after_a_crash(stack, letta, script, stdio):
-    _, tools = register(letta, stdio)
-    agent = letta.agents.create(model=script.handle, tool_ids=[tools["misbehave"].id])
+def test_a_call_is_not_repeated_after_a_crash(stack, letta, script, plain):
+    _, tools = register(letta, plain)
+    agent = letta.agents.create(model=script.handle, tool_ids=[tool.id for tool in tools.values()])
     script.then(call("misbehave", how="hang"), Say("Done."))
     with letta.agents.messages.create(agent.id, input="Go", streaming=True) as stream:
-        wait_until(lambda: any(process.name() == "bwrap" for process in stack.processes()), 60)
+        wait_until((stack.data_dir / "workspaces" / agent.id / "hang").exists, 120)
         stack.kill("turn")
         [result] = [message for message in stream if message.message_type == "tool_return_message"]
     assert result.status == "error" and "may or may not have run" in result.tool_return
+    [(_, text)] = results(letta, agent, script, call("count"))
+    assert text.startswith("1\n") and "the turn worker that held it stopped" in text
 
 
 @pytest.mark.parametrize(
@@ -187,7 +164,9 @@ def test_a_call_is_not_repeated_after_a_crash(stack, letta, script, stdio):
     [
         {},
         {"mcp_server_type": "stdio"},
-        {"mcp_server_type": "sse", "server_url": "{url}"},
+        {"mcp_server_type": "sse"},
+        {"server_url": "{url}", "oauth_client_id": "ours", "oauth_client_secret": TOKEN},
+        {"server_url": "{url}", "oauth_scopes": ["read"], "auth_token": TOKEN},
         {"server_url": "file:///notes"},
         {"server_url": "{url}", "auth_token": f"{TOKEN}\r\nX-Other: 1"},
         {"server_url": "{url}", "custom_headers": {"Host": "other"}},
@@ -200,6 +179,33 @@ def test_a_bad_config_is_refused_without_repeating_its_secrets(letta, remote, co
             server_name="bad", config=json.loads(json.dumps(config).replace("{url}", remote.url))
         )
     assert TOKEN not in str(refused.value) and letta.mcp_servers.list() == []
+
+
+@pytest.mark.parametrize(
+    ("config", "field"),
+    [
+        ({"command": "true", "auth_token": TOKEN}, "auth_token"),
+        ({"mcp_server_type": "sse", "env": {"A": "b"}}, "env"),
+    ],
+)
+def test_a_field_of_another_transport_is_refused_by_name(letta, config, field):
+    with pytest.raises(letta_client.BadRequestError, match=f"config.{field} does not apply"):
+        letta.mcp_servers.create(server_name="bad", config=config)
+
+
+def test_headers_are_filled_from_each_agents_secrets(letta, script, remote):
+    config = over_http(
+        f"{remote.url}/mcp", auth_token="{{ KEY }}", custom_headers={"X-Tier": "{{TIER | free}}"}
+    )
+    server, tools = register(letta, config)
+    rich = Holder(letta, script, tools, secrets={"KEY": TOKEN, "TIER": "gold"})
+    plain = Holder(letta, script, tools, secrets={"KEY": "other"})
+    assert rich("add", a=1, b=1) == "2"
+    letta.mcp_servers.refresh(server.id, agent_id=plain.agent.id)
+    for holder, expected in ((rich, (f"Bearer {TOKEN}", "gold")), (plain, ("Bearer other", "free"))):
+        own = [sent for sent in remote.headers if sent.get("x-agent-id") == holder.agent.id]
+        assert {(sent["authorization"], sent["x-tier"]) for sent in own} == {expected}
+    assert "need the secret KEY" in Holder(letta, script, tools)("add", a=1, b=1)
 
 
 def test_a_url_that_the_model_made_up_after_a_result_needs_approval(letta, script, stdio):

@@ -1,10 +1,10 @@
 """Users' MCP servers. Their tools are rows of `tools`, whose definition names the server."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from sqlalchemy import Column, Connection, Double, Index, Table, Text, delete, select
+from sqlalchemy import JSON, Column, Connection, Double, Index, Table, Text, delete, select
 
 from souveraine.domain.ids import derived_id
 from souveraine.errors import Conflict, NotFound, TooLarge
@@ -24,6 +24,8 @@ mcp_servers = Table(
     required("name", Text),
     required("sealed_config", Text),
     required("created_at", Double),
+    Column("error", Text),
+    Column("skipped_tools", JSON, nullable=False, server_default="[]"),
     Index("mcp_servers_by_name", "user_id", "name", unique=True),
 )
 
@@ -33,6 +35,20 @@ class OfferedTool:
     name: str
     description: str
     parameters: dict[str, Any]
+    output_schema: dict[str, Any] | None
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class SkippedTool:
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    offered: list[OfferedTool]
+    skipped: list[SkippedTool]
 
 
 def list_servers(connection: Connection, user_id: str) -> list[McpServer]:
@@ -77,7 +93,7 @@ def server_id_of(tool: ToolRecord) -> str | None:
 
 
 def replace_tools(
-    connection: Connection, server: McpServer, offered: Sequence[OfferedTool], host: str | None
+    connection: Connection, server: McpServer, listing: Listing, host: str | None
 ) -> dict[str, list[str]]:
     """Stores the tools that a server offers, and returns the names `added`, `updated` and `deleted`.
 
@@ -85,7 +101,8 @@ def replace_tools(
     """
     usable = {tool.id: tool for tool in tools.lock_tools(connection, server.user_id)}
     get_server(connection, server.id, server.user_id)
-    wanted = {derived_id("tool", server.id, tool.name): tool for tool in offered}
+    wanted = {derived_id("tool", server.id, tool.name): tool for tool in listing.offered}
+    skipped = list(listing.skipped)
     changes: dict[str, list[str]] = {"added": [], "updated": [], "deleted": []}
     for gone in _of_server(list(usable.values()), server.id):
         if gone.id not in wanted:
@@ -94,17 +111,33 @@ def replace_tools(
     for tool_id, tool in wanted.items():
         old = usable.get(tool_id)
         name = old.name if old else local_name(server.name, tool.name, {t.name for t in usable.values()})
+        definition = {"mcp_server_id": server.id, "remote_name": tool.name, "host": host}
+        declared = {"output_schema": tool.output_schema, "read_only": tool.read_only}
         record = replace(
             old or ToolRecord(tool_id, server.user_id, name, "mcp", "", {}),
             description=tool.description,
             parameters=tool.parameters,
-            definition={"mcp_server_id": server.id, "remote_name": tool.name, "host": host},
+            definition=definition | {key: value for key, value in declared.items() if value},
         )
-        if record != old:
+        if record == old:
+            continue
+        try:
             tools.save_tool(connection, record, list(usable.values()))
-            usable[tool_id] = record
-            changes["updated" if old else "added"].append(name)
+        except TooLarge as error:
+            skipped.append(SkippedTool(tool.name, str(error)))
+            continue
+        usable[tool_id] = record
+        changes["updated" if old else "added"].append(name)
+    _update(connection, server, error=None, skipped_tools=[asdict(tool) for tool in skipped])
     return changes
+
+
+def note_error(connection: Connection, server: McpServer, error: str) -> None:
+    _update(connection, server, error=error)
+
+
+def _update(connection: Connection, server: McpServer, **values: object) -> None:
+    connection.execute(mcp_servers.update().where(mcp_servers.c.id == server.id).values(values))
 
 
 def _of_server(records: Sequence[ToolRecord], server_id: str) -> list[ToolRecord]:

@@ -37,9 +37,13 @@ def clear_earlier(connection: Connection, run: Run) -> None:
 
 
 def _start(connection: Connection, run: Run) -> int:
+    return start(connection, run.conversation_id, run.first_output)
+
+
+def start(connection: Connection, conversation_id: str, before: int = 2**31 - 1) -> int:
     """The number of the first message of the newest request that answered no tool calls."""
     request: list[Message] = []
-    span = {"conversation_id": run.conversation_id, "before": run.first_output, "most": _MOST_INPUTS}
+    span = {"conversation_id": conversation_id, "before": before, "most": _MOST_INPUTS}
     with closing(_NEWEST_INPUTS.stream(connection, span)) as rows:
         for (body,) in rows:
             if (message := Message.FromString(body)).left_out == LEFT_OUT_NOTE:

@@ -13,6 +13,7 @@ from souveraine_gateway.http.open_streams import OpenStreams, stays_open
 from souveraine_gateway.usecases.context import Gateway
 
 PUBLIC_PATHS = {"/v1/health", "/openapi.json"}
+OAUTH_CALLBACKS = "/v1/mcp-oauth/"
 
 
 class AccessMiddleware:
@@ -51,7 +52,7 @@ class AccessMiddleware:
         A valid key is never charged for keyless requests from its address, which may be a proxy's.
         """
         address, now = (scope.get("client") or ("",))[0], time.monotonic()
-        is_public = scope["path"] in PUBLIC_PATHS or _is_viewport_path(scope["path"])
+        is_public = scope["path"] in PUBLIC_PATHS or _is_for_browsers(scope["path"])
         if is_public and not self._keyless.wait(address, now):
             return
         try:
@@ -64,5 +65,5 @@ class AccessMiddleware:
             raise Invalid("the URL holds a NUL character")
 
 
-def _is_viewport_path(path: str) -> bool:
-    return path == "/" or path.startswith("/viewport/")
+def _is_for_browsers(path: str) -> bool:
+    return path == "/" or path.startswith(("/viewport/", OAUTH_CALLBACKS))

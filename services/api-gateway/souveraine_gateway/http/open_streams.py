@@ -21,7 +21,7 @@ _ENDINGS = {"GET": ("/events",), "POST": ("/messages", "/stream", "/completions"
 
 def stays_open(method: str, path: str) -> bool:
     """Whether the request may be long-lived. Judged by path, since a send is refused before it is stored."""
-    return path.endswith(_ENDINGS.get(method, ()))
+    return path.endswith(_ENDINGS.get(method, ())) or path.startswith("/v1/mcp-servers/connect/")
 
 
 class OpenStreams:

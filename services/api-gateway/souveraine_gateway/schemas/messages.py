@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 
 from souveraine.domain.ids import new_id
-from souveraine.domain.messages import text_of
+from souveraine.domain.messages import has_images, text_of
 from souveraine.v1.events_pb2 import RunEnd
 from souveraine.v1.messages_pb2 import (
     LEFT_OUT_WITHDRAWN,
@@ -96,7 +96,12 @@ def _pieces(message: Message) -> Iterator[tuple[str, Json]]:
             yield "approval_request_message", _calls(waiting)
     elif message.role == ROLE_TOOL:
         result = _result(message.tool_call_id, text, message.failed)
-        yield "tool_return_message", result | {"output": text, "tool_returns": [{"type": "tool", **result}]}
+        # Letta's types allow parts only in the list.
+        parts = {"tool_return": [part_json(part) for part in message.content]} if has_images(message) else {}
+        yield (
+            "tool_return_message",
+            result | {"output": text, "tool_returns": [{"type": "tool", **result, **parts}]},
+        )
     elif message.role == ROLE_APPROVAL:
         yield "approval_response_message", {"approvals": [_approval(a) for a in message.approvals]}
     elif message.role == ROLE_SUMMARY:

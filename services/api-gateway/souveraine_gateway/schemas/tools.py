@@ -12,6 +12,7 @@ from souveraine.errors import Invalid, TooLarge
 from souveraine.store.agent.tools import DEFAULT_RETURN_LIMIT, MAX_RETURN_LIMIT, ToolRecord
 from souveraine.v1.errands_pb2 import ToolRun
 from souveraine_gateway.schemas.common import Body, Json, OrderedPaging, Tags
+from souveraine_gateway.schemas.messages import part_json
 from souveraine_gateway.schemas.refusals import Refused, refuse
 from souveraine_gateway.schemas.tool_source import read_schema
 
@@ -54,7 +55,10 @@ def tool_json(tool: ToolRecord) -> Json:
 
 
 def tool_run_json(ran: ToolRun) -> Json:
-    return {
+    from_mcp: Json = {"images": [part_json(image) for image in ran.images]} if ran.images else {}
+    if ran.structured_content:
+        from_mcp["structured_content"] = json.loads(ran.structured_content)
+    return from_mcp | {
         "status": "error" if ran.failed else "success",
         "func_return": json.loads(ran.value),
         "stdout": [ran.stdout] if ran.stdout else [],

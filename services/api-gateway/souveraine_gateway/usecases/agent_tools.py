@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 
 from sqlalchemy import Connection
 
 from souveraine.core import worker_rpc
 from souveraine.domain.tool_rules.rules import RequiresApproval
-from souveraine.store.agent import agents, tools
+from souveraine.store.agent import agents, mcp_sessions, tools
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tools import ToolRecord
 from souveraine.v1.errands_pb2 import RunTool, ToolRun
@@ -53,4 +54,5 @@ async def set_approval(context: RequestContext, agent: Agent, tool_name: str, *,
 async def run_tool(context: RequestContext, agent: Agent, name: str, arguments: Json) -> ToolRun:
     """Has a turn worker run the tool, outside any conversation."""
     request = RunTool(agent_id=agent.id, name=name, arguments=json.dumps(arguments, ensure_ascii=False))
-    return await worker_rpc.send(context.gateway.bus, context.settings, request, ToolRun)
+    holders = await context.gateway.store.read(partial(mcp_sessions.workers_of, agent_id=agent.id))
+    return await worker_rpc.send(context.gateway.bus, context.settings, request, ToolRun, prefer=holders)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import time
 from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -11,7 +12,7 @@ from souveraine.core import worker_rpc
 from souveraine.domain.ids import new_id
 from souveraine.errors import SouveraineError, Unavailable
 from souveraine.runtime.addresses import check_url
-from souveraine.store.agent import mcp_servers, tools
+from souveraine.store.agent import mcp_oauth, mcp_servers, mcp_sessions, tools
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.mcp_config import HttpConfig, McpConfig, McpServer, seal_config
 from souveraine.store.agent.tools import ToolRecord
@@ -36,26 +37,30 @@ async def servers_in_use(context: RequestContext, agent: Agent) -> list[McpServe
     return await context.gateway.store.read(in_use)
 
 
-async def create_server(context: RequestContext, body: NewServer) -> tuple[McpServer, str | None]:
-    """Returns the server, and the reason if its tools cannot be listed now. It is kept either way."""
+async def create_server(context: RequestContext, body: NewServer) -> McpServer:
+    """The server is kept even if its tools cannot be listed now."""
     sealed = await _sealed(context, body.config.applied_to(None, operator=context.caller.operator))
     server = McpServer(new_id("mcp_server"), context.caller.user_id, body.server_name, sealed, time.time())
     await context.gateway.store.write(mcp_servers.save_server, server)
-    return server, await _try_refresh(context, server)
+    return await _refreshed(context, server)
 
 
-async def update_server(
-    context: RequestContext, server_id: str, body: ServerUpdate
-) -> tuple[McpServer, str | None]:
-    """Returns as `create_server` does. Tools are listed again only if the configuration changed."""
+async def update_server(context: RequestContext, server_id: str, body: ServerUpdate) -> McpServer:
+    """Tools are listed again only if the configuration changed."""
     old = await get_server(context, server_id)
     server = replace(old, name=body.server_name or old.name)
     before = old.config(context.settings)
     config = body.config.applied_to(before, operator=context.caller.operator) if body.config else before
     if config != before:
         server = replace(server, sealed_config=await _sealed(context, config))
-    await context.gateway.store.write(mcp_servers.save_server, server, old)
-    return server, None if config == before else await _try_refresh(context, server)
+
+    def save(connection: Connection) -> None:
+        mcp_servers.save_server(connection, server, old)
+        if _oauth_identity(config) != _oauth_identity(before):
+            mcp_oauth.drop_all(connection, server.id)
+
+    await context.gateway.store.write(save)
+    return server if config == before else await _refreshed(context, server)
 
 
 async def delete_server(context: RequestContext, server_id: str) -> None:
@@ -70,9 +75,14 @@ async def list_tools(context: RequestContext, server_id: str) -> list[ToolRecord
     return await context.gateway.store.read(mcp_servers.server_tools, server_id, context.caller.user_id)
 
 
-async def refresh_tools(context: RequestContext, server: McpServer) -> McpToolChanges:
-    request = RefreshMcpTools(user_id=server.user_id, server_id=server.id)
-    return await worker_rpc.send(context.gateway.bus, context.settings, request, McpToolChanges)
+async def refresh_tools(
+    context: RequestContext, server: McpServer, agent: Agent | None = None
+) -> McpToolChanges:
+    request = RefreshMcpTools(user_id=server.user_id, server_id=server.id, agent_id=agent.id if agent else "")
+    holders = await _holders(context, server.id, agent.id) if agent else []
+    return await worker_rpc.send(
+        context.gateway.bus, context.settings, request, McpToolChanges, prefer=holders
+    )
 
 
 async def get_tool(context: RequestContext, server_id: str, tool_id: str) -> ToolRecord:
@@ -86,7 +96,14 @@ async def run_tool(context: RequestContext, server_id: str, tool_id: str, argume
         tool_id=(await get_tool(context, server_id, tool_id)).id,
         arguments=json.dumps(arguments, ensure_ascii=False),
     )
-    return await worker_rpc.send(context.gateway.bus, context.settings, request, ToolRun)
+    holders = await _holders(context, server_id, None)
+    return await worker_rpc.send(context.gateway.bus, context.settings, request, ToolRun, prefer=holders)
+
+
+async def _holders(context: RequestContext, server_id: str, agent_id: str | None) -> list[str]:
+    return await context.gateway.store.read(
+        partial(mcp_sessions.workers_of, server_id=server_id, agent_id=agent_id)
+    )
 
 
 async def _sealed(context: RequestContext, config: McpConfig) -> str:
@@ -98,9 +115,13 @@ async def _sealed(context: RequestContext, config: McpConfig) -> str:
     return seal_config(settings, config)
 
 
-async def _try_refresh(context: RequestContext, server: McpServer) -> str | None:
+def _oauth_identity(config: McpConfig) -> object:
+    return config.oauth_identity() if isinstance(config, HttpConfig) else None
+
+
+async def _refreshed(context: RequestContext, server: McpServer) -> McpServer:
     try:
         await refresh_tools(context, server)
     except SouveraineError as error:
-        return str(error)
-    return None
+        return replace(server, error=str(error))
+    return await get_server(context, server.id)

@@ -8,6 +8,7 @@ from souveraine.runtime.service import TaskSet, run_periodically
 from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
 from souveraine.store.agent.tools import publish_builtin_tools
+from souveraine_consciousness.common.mcp_client.pool import SESSIONS
 from souveraine_consciousness.maintenance.intervals import MAINTENANCE
 from souveraine_consciousness.pass_runner.worker import workers_of
 from souveraine_consciousness.schedules.scheduler import Scheduler
@@ -26,6 +27,7 @@ async def serve(settings: Settings) -> None:
             tasks.start(run_periodically(SWEEP_SECONDS, Scheduler(backend, shard).sweep))
         for worker in workers_of(backend, "turn"):
             tasks.start(worker.run())
+        tasks.start(SESSIONS.run(backend))
         tasks.start(worker_rpc.serve(backend, HANDLERS))
         READINESS.started(backend.require_store, backend.require_peers)
         await TurnWorker(backend).run()

@@ -1,7 +1,7 @@
 """`Tool` and `ToolContext`: what every tool is made of."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -31,6 +31,8 @@ class ToolContext:
     """Shows the person a sentence about their schedules, once the call's result is stored."""
     scheduled: bool = False
     """Whether a schedule started the turn, and not a person."""
+    images: list[str] = field(default_factory=list, kw_only=True)
+    """The `data:` URLs that a tool adds here become part of its result."""
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,16 @@ from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tools import ToolRecord
 from souveraine.store.conversation.conversations import default_conversation_id
 from souveraine.v1.errands_pb2 import RunTool, ToolRun, TrySandbox
-from souveraine.v1.mcp_pb2 import RefreshMcpTools, RunMcpTool
+from souveraine.v1.mcp_pb2 import (
+    ConnectMcpServer,
+    FinishMcpSignIn,
+    RefreshMcpTools,
+    RunMcpTool,
+    SignOutOfMcpServer,
+)
 from souveraine_consciousness.common import sandbox
 from souveraine_consciousness.common.guard import Guard
-from souveraine_consciousness.tools import custom, mcp
+from souveraine_consciousness.tools import custom, mcp, mcp_setup
 from souveraine_consciousness.tools.definition import ToolContext
 from souveraine_consciousness.tools.registry import tool_for
 
@@ -52,6 +58,8 @@ async def _run(context: ToolContext, record: ToolRecord, written: str) -> ToolRu
     tool = tool_for(record)
     arguments = tool.validate(parse_json(written))
     await context.guard.authorize(tool.actions(arguments))
+    if record.kind == "mcp":
+        return await mcp.run_for_agent(context, record, arguments.root)
     if record.kind != "custom":
         return ToolRun(value=_as_json(await tool.run(context, arguments)))
     result = await custom.call(context, record, arguments.root)
@@ -73,6 +81,9 @@ async def try_sandbox(backend: Backend, request: TrySandbox) -> TrySandbox:
 HANDLERS: dict[type[Payload], Handler] = {
     RunTool: run_tool,
     TrySandbox: try_sandbox,
-    RefreshMcpTools: mcp.refresh_tools,
+    RefreshMcpTools: mcp_setup.refresh_tools,
+    ConnectMcpServer: mcp_setup.connect,
+    FinishMcpSignIn: mcp_setup.finish_sign_in,
+    SignOutOfMcpServer: mcp_setup.sign_out,
     RunMcpTool: mcp.run_for_user,
 }

@@ -30,6 +30,7 @@ from souveraine.v1.messages_pb2 import (
     WAIT_NONE,
     Message,
     NotRun,
+    Part,
     ToolCall,
     ToolSpec,
     Wait,
@@ -111,9 +112,10 @@ class Toolbox:
         """Runs a call and returns its result. Any error becomes a result that the model can read."""
         guard = Guard(self._backend, self._claim.agent.id, blind_to_history=self._blind)
         not_run: NotRun.ValueType = NOT_RUN_FAULTY
+        images: list[str] = []
         try:
             with tracing.span("tool", tracing.traceparent(), tool=call.name[:64]):
-                text, failed = await self._run(reply, call, guard, may_have_run), False
+                text, failed = await self._run(reply, call, guard, may_have_run, images), False
         except SouveraineError as error:
             text, failed = f"Error: {error}", True
             not_run = NOT_RUN_DENIED if isinstance(error, Forbidden) else NOT_RUN_FAULTY
@@ -123,7 +125,11 @@ class Toolbox:
         metrics.TOOL_CALLS.labels("failed" if failed else "ok").inc()
         text += "".join(f"\nWarning: {warning}" for warning in guard.warnings)
         not_run = NOT_RUN_NO if f"{reply.id}/{call.id}" in self._begun else not_run
-        return tool_result(reply, call, clip(clean(text), MAX_RESULT_TOKENS), failed=failed, not_run=not_run)
+        result = tool_result(
+            reply, call, clip(clean(text), MAX_RESULT_TOKENS), failed=failed, not_run=not_run
+        )
+        result.content.extend(Part(image_url=image) for image in images)
+        return result
 
     def rewrites_context(self, call: ToolCall) -> bool:
         with contextlib.suppress(SouveraineError):
@@ -185,7 +191,9 @@ class Toolbox:
             )
         return tool_for(record)
 
-    async def _run(self, reply: Message, call: ToolCall, guard: Guard, may_have_run: bool) -> str:
+    async def _run(
+        self, reply: Message, call: ToolCall, guard: Guard, may_have_run: bool, images: list[str]
+    ) -> str:
         if call.id in self._unasked:
             raise Forbidden(
                 "this call needs a person's approval, which this app cannot ask for; it has not run"
@@ -209,6 +217,7 @@ class Toolbox:
             lambda: "\n".join([self._shown(), *self._results]),
             partial(self.confirmations.__setitem__, call.id),
             self._claim.run.request.scheduled,
+            images=images,
         )
         queued = tool.ordered and self._in_order.locked()
         async with self._in_order if tool.ordered else contextlib.nullcontext():

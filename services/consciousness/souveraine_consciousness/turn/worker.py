@@ -18,6 +18,7 @@ from souveraine.store.conversation.runs import Run
 from souveraine.store.db.leases import LeaseLost
 from souveraine.store.turns import ClaimedRun, RunEnding
 from souveraine.v1.events_pb2 import RunRequested
+from souveraine_consciousness.turn import handover
 from souveraine_consciousness.turn.loop import Turn
 
 log = logging.getLogger(__name__)
@@ -49,6 +50,7 @@ class TurnWorker:
         async with self._tasks:
             self._tasks.start(run_periodically(self._settings.lease_seconds / 5, self._renew_leases))
             await bus.on_stop_run(self._stop)
+            await handover.on_handover(bus, self._take_over)
             subscriptions = [await bus.on_run_requested(self._requested), await bus.answer_pings("turn")]
             try:
                 await run_periodically(SWEEP_SECONDS, self._sweep)
@@ -60,6 +62,10 @@ class TurnWorker:
 
     async def _requested(self, event: RunRequested) -> None:
         self._start(event.run_id, event.traceparent)
+
+    def _take_over(self, event: RunRequested) -> bool:
+        self._start(event.run_id, event.traceparent)
+        return event.run_id in self._slots
 
     async def _sweep(self) -> None:
         """Finds the runs whose wake-up was lost, whose worker died, or that found every worker full."""
@@ -84,7 +90,8 @@ class TurnWorker:
         set_log_fields(run_id=run_id)
         # A run or an agent that is gone or taken is no longer this worker's concern.
         with tracing.span("turn", traceparent, run_id=run_id), contextlib.suppress(LeaseLost, NotFound):
-            claim = await self._backend.store.write(turns.claim_run, run_id, self._settings.lease_seconds)
+            event = RunRequested(run_id=run_id, traceparent=traceparent)
+            claim = await handover.claim_or_hand_over(self._backend, event, self._settings.lease_seconds)
             if claim:
                 self._slots[run_id].run = claim.run
                 metrics.WAIT_SECONDS.labels("turn").observe(time.time() - claim.run.created_at)

@@ -27,7 +27,7 @@ async def list_agent_mcp_servers(context: Context, agent: OwnedAgent, paging: Li
 @router.post("/mcp-servers")
 async def create_mcp_server(context: Context, body: NewServer) -> Json:
     """Kept even if its tools cannot be listed now, in which case `error` says why."""
-    return _json(context, *await mcp_servers.create_server(context, body))
+    return _json(context, await mcp_servers.create_server(context, body))
 
 
 @router.get("/mcp-servers/{mcp_server_id}")
@@ -37,7 +37,7 @@ async def retrieve_mcp_server(context: Context, mcp_server_id: str) -> Json:
 
 @router.patch("/mcp-servers/{mcp_server_id}")
 async def update_mcp_server(context: Context, mcp_server_id: str, body: ServerUpdate) -> Json:
-    return _json(context, *await mcp_servers.update_server(context, mcp_server_id, body))
+    return _json(context, await mcp_servers.update_server(context, mcp_server_id, body))
 
 
 @router.delete("/mcp-servers/{mcp_server_id}", status_code=204)
@@ -47,10 +47,18 @@ async def delete_mcp_server(context: Context, mcp_server_id: str) -> None:
 
 @router.patch("/mcp-servers/{mcp_server_id}/refresh")
 async def refresh_mcp_server(context: Context, mcp_server_id: str, agent_id: str | None = None) -> Json:
-    if agent_id:
-        await context.agent(agent_id)
-    changes = await mcp_servers.refresh_tools(context, await mcp_servers.get_server(context, mcp_server_id))
-    return {"added": list(changes.added), "updated": list(changes.updated), "deleted": list(changes.deleted)}
+    """With an `agent_id`, the server is asked in that agent's session."""
+    agent = await context.agent(agent_id) if agent_id else None
+    changes = await mcp_servers.refresh_tools(
+        context, await mcp_servers.get_server(context, mcp_server_id), agent
+    )
+    shown: Json = {
+        "added": list(changes.added),
+        "updated": list(changes.updated),
+        "deleted": list(changes.deleted),
+    }
+    skipped = (await mcp_servers.get_server(context, mcp_server_id)).skipped_tools
+    return shown | {"skipped_tools": skipped} if skipped else shown
 
 
 @router.get("/mcp-servers/{mcp_server_id}/tools")
@@ -71,6 +79,5 @@ async def run_mcp_tool(
     return tool_run_json(ran)
 
 
-def _json(context: RequestContext, server: McpServer, error: str | None = None) -> Json:
-    shown = server_json(server, server.config(context.settings))
-    return shown if error is None else shown | {"error": error}
+def _json(context: RequestContext, server: McpServer) -> Json:
+    return server_json(server, server.config(context.settings))

@@ -17,11 +17,18 @@ function Standing({ outcome }) {
   return outcome?.approve === false ? html`<${Tag} tone="bad">denied<//>` : html`<${Tag}>waiting<//>`;
 }
 
+const Returned = ({ content }) =>
+  (Array.isArray(content) ? content : [{ text: content }]).map(({ text, source }) =>
+    source?.data
+      ? html`<img alt="Returned image" src="data:${source.media_type};base64,${source.data}" />`
+      : html`<pre>${text ?? source.url}</pre>`,
+  );
+
 const Call = ({ call, outcome }) => html`
   <details class="folded call">
     <summary><code>${call.name}</code> <${Standing} outcome=${outcome} /></summary>
     <pre>${indented(call.arguments)}</pre>
-    ${outcome?.tool_return && html`<pre>${outcome.tool_return}</pre>`}
+    ${outcome?.tool_return && html`<${Returned} content=${outcome.tool_return} />`}
   </details>
 `;
 

@@ -17,14 +17,19 @@ _WITHHELD = {Access.HIDDEN: ("read", "Hidden from"), Access.READ: ("write", "Rea
 
 @contextlib.asynccontextmanager
 async def workspace_sandbox(
-    backend: Backend, agent_id: str, guard: Guard, program: str
+    backend: Backend, agent_id: str, guard: Guard, program: str, *, outlasting: bool = False
 ) -> AsyncIterator[Sandbox]:
-    """The sandbox is valid until the block ends. `program` names its user in the audit."""
+    """The sandbox is valid until the block ends. `program` names its user in the audit.
+
+    For a program that is `outlasting` the block, the folders made as mount points stay.
+    """
     boundaries = mounts.boundaries(guard.hard_denied_scopes())
     root = await ensure_workspace(backend, agent_id)
     async with lock_workspace(root, alone=bool(boundaries)):
         with mounts.placeholders() as made:
-            planned = await asyncio.to_thread(mounts.plan, root, boundaries, guard.permits, made)
+            planned = await asyncio.to_thread(
+                mounts.plan, root, boundaries, guard.permits, [] if outlasting else made
+            )
             await asyncio.to_thread(chown_for_sandbox, root)
             # What a program tries is not seen from outside, so the audit says what it was kept from.
             withheld = [

@@ -12,7 +12,14 @@ from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import update_conversation
 from souveraine.store.conversation.runs import Run
 from souveraine.v1.events_pb2 import Notice, Surfacing
-from souveraine.v1.messages_pb2 import LEFT_OUT_NOTE, LEFT_OUT_REFUSED, ROLE_ASSISTANT, ROLE_SYSTEM, Message
+from souveraine.v1.messages_pb2 import (
+    LEFT_OUT_NOTE,
+    LEFT_OUT_REFUSED,
+    ROLE_ASSISTANT,
+    ROLE_SYSTEM,
+    ROLE_TOOL,
+    Message,
+)
 from souveraine_consciousness.turn.step.model_call import Step
 
 
@@ -25,8 +32,11 @@ def note_for(step: Step, context: Sequence[Message]) -> Message | None:
             f"{step.omission.described(context)}. The history still holds it."
         )
     replied = max((index for index, m in enumerate(context) if m.role == ROLE_ASSISTANT), default=-1)
-    if step.completion.images_left_out and any(map(has_images, context[replied + 1 :])):
-        sentences.append(f"The model {step.completion.reply.model} takes no images, so it did not see yours.")
+    if step.completion.images_left_out and (unseen := [m for m in context[replied + 1 :] if has_images(m)]):
+        whose = "the tool's" if unseen[-1].role == ROLE_TOOL else "yours"
+        sentences.append(
+            f"The model {step.completion.reply.model} takes no images, so it did not see {whose}."
+        )
     if not sentences:
         return None
     note = new_message(ROLE_SYSTEM, " ".join(sentences))
