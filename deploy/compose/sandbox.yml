@@ -1,4 +1,4 @@
-# Lets bubblewrap start, for `bash`, custom tools and stdio MCP servers:
+# Lets bubblewrap start, for `bash`, `run_code`, custom tools and stdio MCP servers:
 # docker compose -f docker-compose.yml -f deploy/compose/sandbox.yml up -d
 services:
   turn:

@@ -1,12 +1,14 @@
-"""Block labels from other servers. One that cannot be a path gets a stand-in, but is shown as it came."""
+"""Blocks' labels and ids. A label that cannot be a path gets a stand-in, but is shown as it came."""
 
 import json
 import re
+import uuid
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, count
 
 from souveraine.domain.blocks import MANDATE_LABEL, ROOT_LABEL, TREE_LABEL, blocks_in
 from souveraine.domain.frontmatter import other_fields
+from souveraine.domain.ids import derived_id
 from souveraine.store.agent.agents import Agent
 from souveraine.v1.memfs_pb2 import File, Frontmatter
 
@@ -55,6 +57,22 @@ def shown_label(label: str, file: File) -> str:
 def set_original_label(frontmatter: Frontmatter, original: str | None) -> None:
     """Sets the label that clients are shown. In a write, None removes it."""
     frontmatter.other = json.dumps(other_fields(frontmatter) | {ORIGINAL_LABEL: original})
+
+
+def held_block_id(agent: Agent, label: str) -> str:
+    config = agent.config
+    return config.shared_blocks.get(label) or config.own_block_ids.get(label) or block_id(agent.id, label)
+
+
+def isolated_block_id(agent_id: str, path: str) -> str:
+    """The slash in front keeps it apart from the id of any label."""
+    return block_id(agent_id, f"/{path}")
+
+
+def block_id(agent_id: str, label: str) -> str:
+    """The id of an agent's own block. It begins as the agent's does, so no table is needed to find it."""
+    own = uuid.UUID(derived_id("", agent_id, label)[1:])
+    return f"block-{uuid.UUID(bytes=uuid.UUID(agent_id.removeprefix('agent-')).bytes[:8] + own.bytes[8:])}"
 
 
 def _shortened(text: str, most_bytes: int) -> str:

@@ -27,6 +27,20 @@ def check_schema(schema: dict[str, Any]) -> None:
         raise Invalid(f"a pattern is not in RE2's syntax: {error}") from error
 
 
+def schema_problem(schema: dict[str, Any]) -> str | None:
+    """Why this is no JSON Schema whose `$ref`s all name its own `$defs`, or None if it is one."""
+    import jsonschema
+
+    try:
+        _validator().check_schema(schema, format_checker=None)
+    except jsonschema.SchemaError as error:
+        return f"not a JSON Schema: {error.json_path}: {error.message}"
+    known = {f"#/{folder}/{name}" for folder in ("$defs", "definitions") for name in schema.get(folder, ())}
+    references = (node.get("$ref") for node in _objects(schema))
+    stray = next((one for one in references if isinstance(one, str) and one not in known), None)
+    return stray and f"the $ref {stray} is not among its $defs"
+
+
 def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
     """Why the value does not fit the schema, or None if it fits."""
     import jsonschema

@@ -53,6 +53,7 @@ BUILT_IN_TOOLS = {
     "glob": _READS_WORKSPACE,
     "grep": _READS_WORKSPACE,
     "bash": ToolActions(("exec:bash", *_WORKSPACE), ("exec:bash",), reads_to_write=True, returns="workspace"),
+    "run_code": ToolActions(returns="workspace"),
     "fetch_webpage": ToolActions(("net:", f"{UNSEEN_URL}:"), returns="web"),
     "web_search": ToolActions(returns="web"),
     "web_research": ToolActions(("net:",), returns="web"),

@@ -19,7 +19,9 @@ class ToolSettings(Section):
     readable_folders: tuple[Path, ...] = ()
     """Shown read-only in every sandbox, beside the system's folders."""
     python: Path | None = None
-    """Runs custom tools, in place of the server's interpreter with its standard library alone."""
+    """Runs custom tools and `run_code` with its own packages, in place of the server's interpreter."""
+    pip_packages: tuple[str, ...] = ()
+    """The packages that custom tools may have installed, with their dependencies, or `*` for any."""
     mcp_idle_seconds: float = Field(1800, gt=0)
     """An MCP session that is not used for this long is closed."""
     mcp_max_sessions: int = Field(64, ge=1)

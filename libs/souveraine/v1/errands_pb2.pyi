@@ -133,3 +133,40 @@ class TrySandbox(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TrySandbox: _TypeAlias = TrySandbox  # noqa: Y015
+
+@_typing.final
+class PrepareTool(_message.Message):
+    """Checks that a custom tool could run, and installs its requirements. Answered with ToolPrepared."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORD_FIELD_NUMBER: _builtins.int
+    record: _builtins.str
+    """The tool as the store would hold it, in JSON."""
+    def __init__(
+        self,
+        *,
+        record: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PrepareTool: _TypeAlias = PrepareTool  # noqa: Y015
+
+@_typing.final
+class ToolPrepared(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ToolPrepared: _TypeAlias = ToolPrepared  # noqa: Y015

@@ -1,9 +1,9 @@
-import uuid
+import json
 
 import pytest
 from letta_client import BadRequestError, ConflictError, NotFoundError, PermissionDeniedError
 
-from tests.support.model import Call
+from tests.support.model import Call, Calls, Say
 from tests.support.soul import ANYTHING, audited, put, rule
 from tests.support.tools import ToolAgent
 
@@ -21,20 +21,6 @@ def NAME(item: str, count: int = 1, sizes: Optional[List[Literal["s", "l"]]] = N
     return {"item": item, "count": helper(count), "for": agent_state.id}
 '''
 TOKEN = "correct-horse-battery"
-
-
-@pytest.fixture
-def name():
-    return f"tool_{uuid.uuid4().hex}"
-
-
-@pytest.fixture
-def holding(stack, letta, script, name):
-    def make(source, secrets=None, **options):
-        tool = letta.tools.create(source_code=source.replace("NAME", name), **options)
-        return ToolAgent(stack, script, tools=[tool.name], secrets=secrets)
-
-    return make
 
 
 def test_a_custom_tool_completes_a_turn_and_runs_directly(letta, script, holding, name):
@@ -72,8 +58,16 @@ def test_the_schema_is_read_without_running_the_source(letta, name, tmp_path):
         ("def f(a, /): pass", "positional-only"),
         ("def café(): pass", "ASCII"),
         ("x = " + "-" * 100_000 + "1", "nested too deeply"),
+        ("def f():\n    await g()", "not valid Python"),
+        ("def f():\n    import nowhere.deep", "needs nowhere, .*pip_requirements"),
+        ("def f():\n try:\n  import nowhere\n except Exception as e:\n  return e", "needs nowhere"),
+        ("def f():\n    from letta.server import db", "Letta's server"),
+        ("def f():\n    from . import other", "one file"),
+        ("def f(url):\n    return requests.get(url)", "uses requests, which it neither"),
+        ("def f(order: Order):\n    return order.id", "uses Order, .*args_json_schema"),
+        ("def f(self, a):\n    return a", "no `self`"),
     ],
-    ids=range(5),
+    ids=range(13),
 )
 def test_bad_source_is_refused_with_the_cause(letta, source, reason):
     with pytest.raises(BadRequestError, match=reason):
@@ -129,7 +123,7 @@ def test_a_tool_that_goes_wrong_gives_an_error_and_the_turn_goes_on(stack, holdi
         "'x' * 15": "xxxxxxxxxx\n[5 characters left out]",
         "{1}": "{1}",
         "__import__('os')._exit(7)": "status 7 and no result",
-        "__import__('pydantic')": "installs no requirements",
+        "__import__('nowhere')": "pip_requirements",
         "bytearray(2 ** 31)": "MemoryError",
         "[__import__('os').write(2, b'x' * 2 ** 20) for _ in range(99)]": "MB of output",
         f"open('{stack.data_dir}/server/secret')": "FileNotFoundError",
@@ -138,9 +132,77 @@ def test_a_tool_that_goes_wrong_gives_an_error_and_the_turn_goes_on(stack, holdi
         assert told in tool_agent.call(name, code=code)
 
 
-def test_other_languages_are_kept_but_not_run(holding, name):
-    tool_agent = holding("export function f() {}", source_type="typescript", json_schema={"name": name})
-    assert "runs only Python" in tool_agent.call(name)
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"source_type": "typescript"}, "source_type is typescript"),
+        ({"npm_requirements": [{"name": "axios"}]}, "npm_requirements"),
+        ({"pip_requirements": [{"name": "nowhere"}]}, "tools.pip_packages"),
+        ({"pip_requirements": [{"name": "requests", "version": "0.1"}]}, "may not install requests==0.1"),
+        ({"pip_requirements": [{"name": "--index-url=x"}]}, "not a package's name"),
+        ({"pip_requirements": [{"name": "a @ file:///a"}]}, "not a package's name"),
+        ({"args_json_schema": {"properties": {"a": {"$ref": "#/$defs/A"}}}}, "args_json_schema"),
+        ({"json_schema": {"parameters": {"properties": {"b": {}}}}}, "needs a, which its schema"),
+    ],
+    ids=range(8),
+)
+def test_what_cannot_run_is_refused_when_it_is_made_or_changed(letta, name, fields, reason):
+    source = f"def {name}(a):\n    return a"
+    with pytest.raises(BadRequestError, match=reason):
+        letta.tools.create(source_code=source, **fields)
+    tool = letta.tools.create(source_code=source, pip_requirements=[{"name": "Requests", "version": ">=2"}])
+    with pytest.raises(BadRequestError, match=reason):
+        letta.tools.update(tool.id, **fields)
+    assert letta.tools.retrieve(tool.id) == tool
+
+
+def test_stubs_and_optional_imports_are_accepted(letta, holding, name):
+    letta.tools.create(source_code=f"def {name}_stub(a: Unknown = true):\n    raise Exception('client')")
+    source = """from letta.schemas.agent import AgentState
+if TYPE_CHECKING:
+    import nowhere
+def NAME(agent_state: AgentState, agent_id: str = None):
+    try:
+        import nowhere
+    except ImportError:
+        return [agent_id == agent_state.id for _ in sys.argv[:1]]
+"""
+    assert holding(source).call(name, request_heartbeat=True) == "[true]"
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+def test_calls_of_one_reply_overlap_only_if_the_tool_says_so(letta, script, holding, name, parallel):
+    source = """def NAME(own: str, awaited: str):
+    import httpx, time
+    url = f"{os.environ['LETTA_BASE_URL']}/v1/blocks"
+    while httpx.get(f"{url}/{awaited}").status_code == 404 and PARALLEL:
+        time.sleep(0.05)
+    time.sleep(own == "first")
+    return httpx.post(url, json={"label": own}).status_code, httpx.get(f"{url}/{awaited}").status_code
+"""
+    tool_agent = holding(source.replace("PARALLEL", str(parallel)), enable_parallel_execution=parallel)
+    assert {t.name: t for t in tool_agent.agent.tools}[name].enable_parallel_execution == parallel
+    calls = [
+        Call(name, {"own": "first", "awaited": "second"}),
+        Call(name, {"own": "second", "awaited": "human"}),
+    ]
+    script.then(Calls(calls), Say("Done."))
+    messages = letta.agents.messages.create(tool_agent.agent.id, input="Go").messages
+    first, _ = (one.tool_return for one in messages if one.message_type == "tool_return_message")
+    assert first == ("[200, 200]" if parallel else "[200, 404]")
+
+
+def test_run_code_answers_as_a_notebook_and_reaches_nothing(stack, script):
+    tool_agent = ToolAgent(stack, script, tools=["run_code"], secrets={"TOKEN": TOKEN})
+    code = "import numpy, os\nprint(os.getenv('TOKEN'), os.path.exists('/workspace'))\nint(numpy.sum([1, 2]))"
+    assert json.loads(tool_agent.call("run_code", code=code, language="python")) == {
+        "results": ["3"],
+        "logs": {"stdout": ["None False\n"], "stderr": []},
+    }
+    failed = tool_agent.call("run_code", code="print('before')\n1 / 0")
+    assert "ZeroDivisionError: division by zero (line 2)" in failed
+    assert "before" in failed
+    assert "should be 'python'" in tool_agent.call("run_code", code="1", language="js")
 
 
 def test_a_direct_run_is_under_the_constitution(stack, letta, http, tool_agent):

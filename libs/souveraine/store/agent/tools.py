@@ -18,6 +18,13 @@ MAX_RETURN_LIMIT = 200_000
 """The highest limit on what a custom tool returns, in characters."""
 MAX_TOOLS_PER_USER = 1000
 
+_REACHED_BY_CUSTOM_TOOLS = (
+    "read:memory/system/",
+    "write:memory/system/",
+    "read:memory/archive",
+    "write:memory/archive/passages",
+)
+
 
 @dataclass(frozen=True)
 class ToolRecord:
@@ -117,6 +124,8 @@ def actions_of(record: ToolRecord) -> ToolActions:
     """The actions that a tool can take, for checking it against a constitution."""
     if record.kind == "builtin":
         return BUILT_IN_TOOLS.get(record.name, ToolActions())
+    if record.kind == "custom":
+        return ToolActions(("net:", f"{UNSEEN_URL}:", *_REACHED_BY_CUSTOM_TOOLS))
     if record.kind != "mcp":
         return ToolActions()
     if host := record.definition.get("host"):

@@ -102,6 +102,7 @@ class ToolDefinition(Entry):
     pip_requirements: list[Any] | None = None
     npm_requirements: list[Any] | None = None
     return_char_limit: int | None = None
+    enable_parallel_execution: bool | None = None
     tags: list[str] | None = None
 
 

@@ -1,16 +1,14 @@
 """Letta's blocks, which are memory files here."""
 
 import json
-import uuid
 from typing import Annotated
 
 from pydantic import Field
 
-from souveraine.core.block_labels import shown_label
+from souveraine.core.block_labels import block_id, shown_label
 from souveraine.domain.blocks import DEFAULT_LIMIT, MANDATE_LABEL, TREE_LABEL, path_of
-from souveraine.domain.ids import derived_id, new_id
+from souveraine.domain.ids import new_id
 from souveraine.errors import Invalid
-from souveraine.store.agent.agents import Agent
 from souveraine.v1 import memfs_pb2
 from souveraine.v1.memfs_pb2 import File, Frontmatter, Listing
 from souveraine_gateway.schemas.common import Body, Json, Name, Tags
@@ -120,16 +118,6 @@ def shareable(label: str) -> str:
     return label
 
 
-def held_block_id(agent: Agent, label: str) -> str:
-    config = agent.config
-    return config.shared_blocks.get(label) or config.own_block_ids.get(label) or block_id(agent.id, label)
-
-
-def isolated_block_id(agent_id: str, path: str) -> str:
-    """The slash in front keeps it apart from the id of any label."""
-    return block_id(agent_id, f"/{path}")
-
-
 def unused_block_id(agent_id: str) -> str:
     return block_id(agent_id, new_id("label"))
 
@@ -137,12 +125,6 @@ def unused_block_id(agent_id: str) -> str:
 def agent_prefix(identifier: str) -> str:
     """The start of the id of the agent whose own block this is."""
     return "agent-" + identifier.removeprefix("block-")[:18].ljust(18)
-
-
-def block_id(agent_id: str, label: str) -> str:
-    """The id of an agent's own block. It begins as the agent's does, so no table is needed to find it."""
-    own = uuid.UUID(derived_id("", agent_id, label)[1:])
-    return f"block-{uuid.UUID(bytes=uuid.UUID(agent_id.removeprefix('agent-')).bytes[:8] + own.bytes[8:])}"
 
 
 def block_json(identifier: str, label: str, file: File) -> Json:

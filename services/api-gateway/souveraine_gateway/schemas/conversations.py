@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from souveraine.core.block_labels import isolated_block_id
 from souveraine.settings.flags import Strategy
 from souveraine.store.conversation.conversations import Conversation
-from souveraine_gateway.schemas.blocks import isolated_block_id
 from souveraine_gateway.schemas.common import Body, Json, Moment, Name, Paging, date
 from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.models import ModelFields, model_settings_json

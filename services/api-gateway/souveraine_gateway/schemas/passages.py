@@ -28,17 +28,6 @@ class PassageQuery(Paging):
     search: str | None = None
 
 
-def passage_json(passage: Passage) -> Json:
-    return {
-        "id": passage.id,
-        "text": passage.text,
-        "tags": list(passage.tags),
-        "created_at": date(passage.created_at),
-        "archive_id": passage.archive_id or None,
-        "metadata": json.loads(passage.metadata or "{}"),
-    }
-
-
 class NewArchive(Body):
     name: Name
     description: str | None = None

@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from souveraine.domain.json_schema import schema_problem
+from souveraine.domain.tool_source import check_language, pip_requirements
 from souveraine.errors import Invalid, TooLarge
 from souveraine.store.agent.tools import DEFAULT_RETURN_LIMIT, MAX_RETURN_LIMIT, ToolRecord
 from souveraine.v1.errands_pb2 import ToolRun
@@ -27,9 +29,11 @@ _DEFINITION = {
     "pip_requirements",
     "npm_requirements",
     "return_char_limit",
+    "enable_parallel_execution",
     "tags",
     "metadata_",
 }
+_CODE = {"source_code", "source_type", "json_schema", "args_json_schema", "pip_requirements"}
 
 
 Several = Annotated[
@@ -51,7 +55,7 @@ def tool_json(tool: ToolRecord) -> Json:
     if tool.kind != "custom":
         return shown
     defined = {name: tool.definition[name] for name in _DEFINITION if tool.definition.get(name) is not None}
-    return shown | {"return_char_limit": DEFAULT_RETURN_LIMIT} | defined
+    return shown | {"return_char_limit": DEFAULT_RETURN_LIMIT, "enable_parallel_execution": False} | defined
 
 
 def tool_run_json(ran: ToolRun) -> Json:
@@ -100,12 +104,27 @@ class ToolUpdate(Body):
     tags: Tags | None = None
     metadata_: Json | None = None
     default_requires_approval: bool | None = None
+    enable_parallel_execution: bool | None = None
+
+    @property
+    def changes_code(self) -> bool:
+        """Whether it could keep the tool from running."""
+        return bool(self.model_dump(include=_CODE, exclude_none=True))
 
     def applied_to(self, tool: ToolRecord) -> ToolRecord:
         """What the body says outright wins over what new source code implies."""
         definition = tool.definition | self.model_dump(include=_DEFINITION, exclude_none=True)
         given, implied = self.json_schema or ToolSchema(), ToolSchema()
-        if self.source_code is not None and (definition.get("source_type") or "python").lower() == "python":
+        if self.npm_requirements:
+            raise Invalid(
+                "npm_requirements: this server runs only Python; use an MCP server or a client tool"
+            )
+        if self.changes_code:
+            check_language(definition)
+            pip_requirements(definition)
+        if self.args_json_schema and (problem := schema_problem(self.args_json_schema)):
+            raise Invalid(f"args_json_schema: {problem}")
+        if self.source_code is not None:
             implied = ToolSchema(**read_schema(self.source_code, given.name or tool.name))
         parameters = given.parameters or self.args_json_schema or implied.parameters or tool.parameters
         approval = self.default_requires_approval
@@ -128,8 +147,6 @@ class NewTool(ToolUpdate):
 
 def _check(tool: ToolRecord) -> None:
     """A provider refuses every prompt that offers a tool with another kind of name or parameters."""
-    if not tool.name:
-        raise Invalid("a tool that is not written in Python needs a json_schema with a name")
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):
         raise Invalid("a tool's name has at most 64 ASCII letters, digits, _ and -")
     if tool.parameters["type"] != "object" or not isinstance(tool.parameters["properties"], dict):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
-from souveraine.core.block_labels import labelled_blocks
+from souveraine.core.block_labels import held_block_id, labelled_blocks
 from souveraine.domain.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, label_groups
 from souveraine.domain.identity import glyph
 from souveraine.errors import Damaged, NotFound
@@ -19,7 +19,7 @@ from souveraine.store.conversation.conversations import Conversation
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.schemas.agents import SLEEPTIME_FLAGS
-from souveraine_gateway.schemas.blocks import block_json, held_block_id, tree_file
+from souveraine_gateway.schemas.blocks import block_json, tree_file
 from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.compaction import compaction_settings_json
 from souveraine_gateway.schemas.messages import message_json

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from souveraine.core.block_labels import shown_label
+from souveraine.core.block_labels import held_block_id, isolated_block_id, shown_label
 from souveraine.domain.blocks import SHARED_BLOCKS, shared_path
 from souveraine.errors import Damaged, NotFound
 from souveraine.store.agent import identities, shared_blocks
@@ -18,8 +18,6 @@ from souveraine_gateway.schemas.blocks import (
     BlockQuery,
     agent_prefix,
     block_json,
-    held_block_id,
-    isolated_block_id,
 )
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases.agent_state import block_files

@@ -1,15 +1,19 @@
 """The tools that a user can attach: the server's, and the user's own."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from souveraine.core import worker_rpc
 from souveraine.domain.ids import new_id
+from souveraine.domain.tool_source import is_stub, parse_source
 from souveraine.errors import Conflict, Forbidden, NotFound
 from souveraine.store.agent import tools
 from souveraine.store.agent.tools import ToolRecord
+from souveraine.v1.errands_pb2 import PrepareTool, ToolPrepared
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.tools import NewTool, ToolQuery, ToolSearch, ToolUpdate, tool_json
 from souveraine_gateway.usecases.context import RequestContext
@@ -40,6 +44,7 @@ async def get_tool(context: RequestContext, tool_id: str) -> ToolRecord:
 
 async def create_tool(context: RequestContext, body: NewTool, *, replacing: bool) -> ToolRecord:
     new = body.applied_to(ToolRecord(new_id("tool"), context.caller.user_id, "", "custom", "", {}))
+    await _prepare(context, new)
 
     def transaction(connection: Connection) -> ToolRecord:
         record, usable = new, tools.lock_tools(connection, context.caller.user_id)
@@ -57,6 +62,9 @@ async def create_tool(context: RequestContext, body: NewTool, *, replacing: bool
 
 
 async def update_tool(context: RequestContext, tool_id: str, body: ToolUpdate) -> ToolRecord:
+    if body.changes_code:
+        await _prepare(context, body.applied_to(_custom(await list_tools(context), tool_id)))
+
     def transaction(connection: Connection) -> ToolRecord:
         usable = tools.lock_tools(connection, context.caller.user_id)
         record = body.applied_to(_custom(usable, tool_id))
@@ -73,6 +81,15 @@ async def delete_tool(context: RequestContext, tool_id: str) -> None:
         )
 
     await context.gateway.store.write(transaction)
+
+
+async def _prepare(context: RequestContext, record: ToolRecord) -> None:
+    """Has a turn worker refuse the tool if it could not run. A client's stub needs no worker or sandbox."""
+    if not (source := record.definition.get("source_code")):
+        return
+    if not is_stub(parse_source(source, record.name)[1]) or record.definition.get("pip_requirements"):
+        request = PrepareTool(record=json.dumps(vars(record), ensure_ascii=False))
+        await worker_rpc.send(context.gateway.bus, context.settings, request, ToolPrepared)
 
 
 def _by_id(usable: Sequence[ToolRecord], tool_id: str) -> ToolRecord:

@@ -16,7 +16,7 @@ from souveraine.v1.mcp_pb2 import RunMcpTool
 from souveraine_consciousness.common.mcp_client.outcomes import Result
 from souveraine_consciousness.common.mcp_client.pool import SESSIONS, Target
 from souveraine_consciousness.common.mcp_client.targets import agent_target, user_target
-from souveraine_consciousness.common.web.url_mentions import strings_in
+from souveraine_consciousness.common.web.url_mentions import urls_in
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 
 _Arguments = RootModel[dict[str, Any]]
@@ -41,14 +41,8 @@ def mcp_tool(record: ToolRecord) -> Tool[_Arguments]:
         repeatable=False,
         ordered=not record.definition.get("read_only"),
         scopes=lambda _: scopes,
-        urls=_urls_in,
+        urls=lambda arguments: urls_in(arguments.root),
     )
-
-
-def _urls_in(arguments: _Arguments) -> list[str]:
-    """The arguments that are URLs, any of which the server may fetch."""
-    texts = (text.strip() for text in strings_in(arguments.root))
-    return [text for text in texts if text.lower().startswith(("http://", "https://"))]
 
 
 async def run_for_agent(context: ToolContext, record: ToolRecord, arguments: dict[str, Any]) -> ToolRun:

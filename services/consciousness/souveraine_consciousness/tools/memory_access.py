@@ -2,8 +2,15 @@
 
 import posixpath
 
+from souveraine.core.block_labels import labelled_blocks
 from souveraine.core.block_writes import write_memory
-from souveraine.domain.blocks import candidate_paths, is_isolated, locate_block, root_layout_path
+from souveraine.domain.blocks import (
+    BLOCK_PATTERNS,
+    candidate_paths,
+    is_isolated,
+    locate_block,
+    root_layout_path,
+)
 from souveraine.domain.withheld_memory import ISOLATED
 from souveraine.errors import Forbidden, NotFound
 from souveraine.v1.memfs_pb2 import (
@@ -13,6 +20,12 @@ from souveraine.v1.memfs_pb2 import (
 )
 from souveraine_consciousness.common.guard import scopes_of
 from souveraine_consciousness.tools.definition import ToolContext
+
+
+async def read_blocks(context: ToolContext) -> dict[str, File]:
+    """All the agent's blocks, by stored label. Unchecked: authorize a block before you show it."""
+    memory = await context.backend.current_memory(context.agent)
+    return labelled_blocks(context.agent, (await memory.read(patterns=BLOCK_PATTERNS)).files)
 
 
 async def read_file(context: ToolContext, path: str) -> File:

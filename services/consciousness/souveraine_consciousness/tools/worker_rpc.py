@@ -16,7 +16,7 @@ from souveraine.store.agent import agents, tools
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tools import ToolRecord
 from souveraine.store.conversation.conversations import default_conversation_id
-from souveraine.v1.errands_pb2 import RunTool, ToolRun, TrySandbox
+from souveraine.v1.errands_pb2 import PrepareTool, RunTool, ToolRun, TrySandbox
 from souveraine.v1.mcp_pb2 import (
     ConnectMcpServer,
     FinishMcpSignIn,
@@ -80,6 +80,7 @@ async def try_sandbox(backend: Backend, request: TrySandbox) -> TrySandbox:
 
 HANDLERS: dict[type[Payload], Handler] = {
     RunTool: run_tool,
+    PrepareTool: custom.prepare_tool,
     TrySandbox: try_sandbox,
     RefreshMcpTools: mcp_setup.refresh_tools,
     ConnectMcpServer: mcp_setup.connect,

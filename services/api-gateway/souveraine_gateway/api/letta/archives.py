@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Query
 
+from souveraine.core.memory.passage_store import passage_json
 from souveraine.store.agent.archives import Archive
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
 from souveraine_gateway.schemas.common import Json
@@ -14,7 +15,6 @@ from souveraine_gateway.schemas.passages import (
     Batch,
     NewArchive,
     archive_json,
-    passage_json,
 )
 from souveraine_gateway.usecases import archives
 

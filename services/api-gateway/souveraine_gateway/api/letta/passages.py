@@ -5,9 +5,10 @@ from typing import Annotated
 
 from fastapi import Query
 
+from souveraine.core.memory.passage_store import passage_json
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
 from souveraine_gateway.schemas.common import Json
-from souveraine_gateway.schemas.passages import NewPassage, PassageQuery, passage_json
+from souveraine_gateway.schemas.passages import NewPassage, PassageQuery
 from souveraine_gateway.usecases import passages
 
 router = new_router("passages")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from souveraine.core.memory import shards
+from souveraine.core.memory.passage_store import PassageStore
 from souveraine.domain.blocks import shared_path
 from souveraine.domain.passes import JOURNAL
 from souveraine.errors import Conflict, Forbidden, Invalid, SouveraineError, TooLarge
@@ -22,7 +23,7 @@ from souveraine.v1.memfs_pb2 import AgentIdentity, File, GitChoices, Passage
 from souveraine_gateway.schemas.common import MAX_PAGE
 from souveraine_gateway.usecases.blocks import copy_of, remove_hidden_defaults, write_shared
 from souveraine_gateway.usecases.context import RequestContext
-from souveraine_gateway.usecases.passages import PassageStore, archive_store, own_store
+from souveraine_gateway.usecases.passages import archive_store, own_store
 
 
 @dataclass

@@ -56,6 +56,12 @@ def strings_in(value: Any) -> Iterator[str]:
             pending.extend(one.values() if isinstance(one, dict) else one)
 
 
+def urls_in(arguments: Any) -> list[str]:
+    """The arguments that are URLs, any of which a tool may fetch."""
+    texts = (text.strip() for text in strings_in(arguments))
+    return [text for text in texts if text.lower().startswith(("http://", "https://"))]
+
+
 def _spellings(part: str) -> set[str]:
     plain = _ESCAPED_LETTERS.sub(lambda escaped: unquote(escaped[0]), part)
     return {part, plain, quote(plain, safe="%/:?#[]@!$&'()*+,;=")}

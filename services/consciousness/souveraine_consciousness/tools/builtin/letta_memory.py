@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from souveraine.core.block_labels import labelled_blocks, shown_label, storable_label
-from souveraine.domain.blocks import BLOCK_PATTERNS, path_of
+from souveraine.core.block_labels import shown_label, storable_label
+from souveraine.domain.blocks import path_of
 from souveraine.errors import Conflict
 from souveraine.v1.memfs_pb2 import Change, Replace
 from souveraine_consciousness.tools.definition import Tool, ToolContext
-from souveraine_consciousness.tools.memory_access import read_file, write_change
+from souveraine_consciousness.tools.memory_access import read_blocks, read_file, write_change
 
 _INSERT_ATTEMPTS = 5
 
@@ -69,9 +69,7 @@ B = TypeVar("B", bound=BlockArguments)
 
 async def _block_path(context: ToolContext, arguments: BlockArguments) -> str:
     """The block's path. An exact label comes first, since an imported label may differ from its path."""
-    memory = await context.backend.current_memory(context.agent)
-    snapshot = await memory.read(patterns=BLOCK_PATTERNS)
-    blocks = labelled_blocks(context.agent, snapshot.files)
+    blocks = await read_blocks(context)
     exact = (file.path for label, file in blocks.items() if shown_label(label, file) == arguments.label)
     return next(exact, path_of(arguments.bare_label))
 

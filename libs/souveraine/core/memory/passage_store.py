@@ -1,0 +1,74 @@
+"""The places that hold passages, for the API and for a custom tool's client."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from souveraine.core.memory.repository import Repository
+from souveraine.errors import NotFound
+from souveraine.store.db.paging import Page
+from souveraine.v1 import memfs_pb2 as pb
+
+_PAGE = 1000
+
+
+@dataclass(frozen=True)
+class PassageStore:
+    """One place that holds passages: an agent's own memory, or one archive in its user's repository."""
+
+    repository: Repository
+    actor: pb.Actor.ValueType
+    archive_id: str = ""
+
+    async def add(self, passages: Sequence[pb.Passage], operation_id: str = "") -> Sequence[pb.Passage]:
+        for passage in passages:
+            passage.archive_id = self.archive_id
+        return await self.repository.add_passages(passages, actor=self.actor, operation_id=operation_id)
+
+    async def delete(self, passage_id: str) -> None:
+        await self.repository.delete_passage(passage_id, actor=self.actor, archive_id=self.archive_id)
+
+    async def page(
+        self, page: Page, containing: str = "", cursor_times: dict[str, float] | None = None
+    ) -> pb.PassageList:
+        return await self.repository.list_passages(
+            page, archive_id=self.archive_id, containing=containing, cursor_times=cursor_times
+        )
+
+    async def all(self) -> list[pb.Passage]:
+        found: list[pb.Passage] = []
+        while more := (await self.page(Page(_PAGE, after=found[-1].id if found else None))).passages:
+            found += more
+        return found
+
+
+def passage_json(passage: pb.Passage) -> dict[str, Any]:
+    return {
+        "id": passage.id,
+        "text": passage.text,
+        "tags": list(passage.tags),
+        "created_at": datetime.fromtimestamp(passage.created_at, UTC).isoformat(),
+        "archive_id": passage.archive_id or None,
+        "metadata": json.loads(passage.metadata or "{}"),
+    }
+
+
+async def merged_page(stores: Sequence[PassageStore], page: Page, containing: str) -> list[pb.Passage]:
+    """One page of them all, by time."""
+    cursors = filter(None, (page.after, page.before)) if len(stores) > 1 else ()
+    times = {cursor: await _time_of(stores, cursor) for cursor in cursors}
+    pages = await asyncio.gather(*(store.page(page, containing, times) for store in stores))
+    merged = [passage for each in pages for passage in each.passages]
+    merged.sort(key=lambda passage: (passage.created_at, passage.id), reverse=page.descending)
+    return merged[-page.limit :] if page.backwards else merged[: page.limit]
+
+
+async def _time_of(stores: Sequence[PassageStore], cursor: str) -> float:
+    for store in stores:
+        with suppress(NotFound):
+            return (await store.page(Page(1, after=cursor))).after_time
+    raise NotFound(f"there is no passage {cursor[:80]!r} to page from")

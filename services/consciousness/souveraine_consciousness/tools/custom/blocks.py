@@ -1,0 +1,147 @@
+"""An agent's blocks as its custom tools see and change them, through `client` or `agent_state`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from souveraine.core.block_labels import held_block_id, isolated_block_id, shown_label, storable_label
+from souveraine.domain.blocks import DEFAULT_LIMIT, path_of
+from souveraine.domain.frontmatter import other_fields
+from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, SouveraineError, describe_problems
+from souveraine.v1.memfs_pb2 import Change, File, Frontmatter, Tags
+from souveraine_consciousness.tools.definition import ToolContext
+from souveraine_consciousness.tools.memory_access import read_blocks, write_change
+
+MAX_CHANGED_BLOCKS = 100
+
+
+@dataclass(frozen=True)
+class Block:
+    id: str
+    label: str
+    file: File
+
+    def json(self) -> dict[str, Any]:
+        file, metadata = self.file, other_fields(self.file.frontmatter).get("metadata")
+        return {
+            "id": self.id,
+            "label": self.label,
+            "value": file.body,
+            "description": file.frontmatter.description or None,
+            "limit": file.frontmatter.limit or max(DEFAULT_LIMIT, len(file.body)),
+            "read_only": file.protected,
+            "tags": list(file.frontmatter.tags.values),
+            "metadata": metadata if isinstance(metadata, dict) else {},
+        }
+
+
+class _Edit(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    value: str | None = None
+    description: str | None = None
+    tags: list[str] | None = None
+    metadata: dict[str, Any] | None = None
+
+
+async def held_blocks(context: ToolContext) -> dict[str, Block]:
+    """By label."""
+    files = await read_blocks(context)
+    agent = await context.backend.current_agent(context.agent)
+    copies = {key: isolated_block_id(agent.id, path) for key, path in agent.config.isolated_blocks.items()}
+    found = (
+        Block(copies.get(key) or held_block_id(agent, key), shown_label(key, file), file)
+        for key, file in files.items()
+    )
+    return {block.label: block for block in found}
+
+
+async def readable_blocks(context: ToolContext) -> dict[str, Block]:
+    permits, held = context.guard.permits, await held_blocks(context)
+    # In the root layout, the rules on `system/` bind a block too.
+    return {
+        label: block
+        for label, block in held.items()
+        if permits(f"read:memory/{block.file.path}") and permits(f"read:memory/{path_of(label)}")
+    }
+
+
+async def find_block(context: ToolContext, key: str) -> Block:
+    """By label or id, among the agent's own and those shared with it."""
+    for block in (await held_blocks(context)).values():
+        if key in (block.id, block.label, f"system/{block.label}"):
+            return block
+    raise NotFound(f"this agent holds no block {key[:100]!r}")
+
+
+async def edit_block(context: ToolContext, block: Block, fields: Mapping[str, Any]) -> None:
+    change = _change(block.file.path, block.json(), fields)
+    change.if_exists = True
+    await write_change(context, f"Edit {change.path}", change)
+
+
+async def create_block(context: ToolContext, label: str, fields: Mapping[str, Any]) -> None:
+    if label in await held_blocks(context):
+        raise Conflict(f"this agent already has a block {label!r}")
+    change = _new_block(label, fields)
+    await write_change(context, f"Create {change.path}", change)
+
+
+async def save_changes(
+    context: ToolContext, given: Mapping[str, Block], changed: Mapping[str, Mapping[str, Any]]
+) -> None:
+    """Saves what a tool did to the blocks that it was `given`, unless another writer has changed them."""
+    if len(changed) > MAX_CHANGED_BLOCKS:
+        raise Invalid(f"it may change at most {MAX_CHANGED_BLOCKS} blocks, so none was saved")
+    saved: list[str] = []
+    try:
+        changes = {label: _planned(label, given.get(label), fields) for label, fields in changed.items()}
+        await context.guard.authorize(f"write:memory/{change.path}" for change in changes.values())
+        for label, change in changes.items():
+            own = replace(context, operation_id=f"{context.operation_id}/block/{len(saved)}")
+            await write_change(own, f"Edit {change.path}", change)
+            saved.append(label)
+    except SouveraineError as error:
+        unsaved = ", ".join(label[:100] for label in changed if label not in saved)
+        raise SouveraineError(f"its changes to {unsaved} were not saved: {error}") from error
+
+
+def _planned(label: str, block: Block | None, fields: Mapping[str, Any]) -> Change:
+    if block is None:
+        return _new_block(label, fields)
+    change = _change(block.file.path, block.json(), fields)
+    change.if_version = block.file.version
+    return change
+
+
+def _new_block(label: str, fields: Mapping[str, Any]) -> Change:
+    if storable_label(label) != label:
+        raise Invalid(f"the label {label[:100]!r} cannot be part of a file's path")
+    limit = fields.get("limit") or DEFAULT_LIMIT
+    if not isinstance(limit, int) or not 0 < limit <= DEFAULT_LIMIT:
+        raise Invalid(f"limit: a block that a tool makes has at most {DEFAULT_LIMIT} characters")
+    change = _change(path_of(label), {"label": label, "limit": limit, "read_only": False}, fields)
+    change.write, change.if_version = change.write, ""
+    if limit != DEFAULT_LIMIT:
+        change.frontmatter.limit = limit
+    return change
+
+
+def _change(path: str, present: Mapping[str, Any], fields: Mapping[str, Any]) -> Change:
+    """Any other field may be sent back as it is, but only a person changes a block's name or protection."""
+    own = _Edit.model_fields
+    if fixed := [n for n, value in fields.items() if n not in own and value not in (None, present.get(n))]:
+        raise Forbidden(f"a tool may change a block's {', '.join(own)}, and not its {fixed[0][:100]}")
+    try:
+        edit = _Edit.model_validate({name: fields[name] for name in own if name in fields})
+    except ValidationError as error:
+        raise Invalid(describe_problems(error.errors())) from error
+    frontmatter = Frontmatter(
+        description=edit.description or None,
+        tags=None if edit.tags is None else Tags(values=edit.tags),
+        other=None if edit.metadata is None else json.dumps({"metadata": edit.metadata or None}),
+    )
+    return Change(path=path, write=edit.value, frontmatter=frontmatter)

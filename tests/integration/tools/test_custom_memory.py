@@ -1,0 +1,158 @@
+"""What a custom tool reaches through `agent_state` and `client`."""
+
+import json
+
+import pytest
+
+from tests.support.model import Call, Say
+from tests.support.soul import ANYTHING, audited, put, rule
+from tests.support.waiting import wait_until
+
+BLOCKS = [
+    {"label": "human", "value": "Likes tea."},
+    {"label": "short", "value": "a", "limit": 5},
+    {"label": "fixed", "value": "Stays.", "read_only": True},
+    {"label": "private", "value": "Hidden."},
+]
+WITH_STATE = """def NAME(agent_state: "AgentState", code: str):
+    return eval(code, {"memory": agent_state.memory, "Block": Block})
+"""
+WITH_CLIENT = """def NAME(steps: list):
+    import letta_client
+    me, results = os.getenv("LETTA_AGENT_ID"), []
+    for step in steps:
+        try:
+            results.append(eval(step, {"client": client, "me": me, "Letta": Letta, "os": os}))
+        except letta_client.APIStatusError as error:
+            results.append(error.status_code)
+    return results
+"""
+RULES = [
+    ANYTHING,
+    rule("deny", "read:memory/system/private.md"),
+    rule("deny", "write:memory/system/persona.md"),
+]
+
+
+@pytest.fixture
+def shared(letta):
+    return letta.blocks.create(label="team", value="Ours.")
+
+
+@pytest.fixture
+def ruled(stack, holding, shared):
+    def make(source):
+        tool_agent = holding(source, agent={"memory_blocks": BLOCKS, "block_ids": [shared.id]})
+        put(stack, tool_agent.agent, *RULES)
+        return tool_agent
+
+    return make
+
+
+def values(letta, tool_agent):
+    return {block.label: block.value for block in letta.agents.blocks.list(tool_agent.agent.id)}
+
+
+def test_agent_state_shows_and_saves_blocks(letta, script, ruled, shared, name):
+    tool_agent = ruled(WITH_STATE)
+    labels = json.loads(tool_agent.call(name, code="memory.list_block_labels()"))
+    assert {"human", "team", "fixed"} <= set(labels)
+    assert "private" not in labels
+    code = """(memory.update_block_value("human", memory.get_block("human").value + " And jam."),
+        setattr(memory.get_block("team"), "value", "Changed."),
+        memory.set_block(Block(label="new", value="Made.")))"""
+    tool_agent.call(name, code=code)
+    assert "Likes tea. And jam." in json.dumps(script.requests[-1].messages[0])
+    assert (letta.blocks.retrieve(shared.id).value, values(letta, tool_agent)["new"]) == ("Changed.", "Made.")
+
+
+def test_agent_state_saves_nothing_that_the_agent_could_not(letta, ruled, name):
+    tool_agent = ruled(WITH_STATE)
+    before = values(letta, tool_agent)
+    for code, told in {
+        "[memory.update_block_value(label, 'x') for label in ('human', 'persona')]": "not saved: Denied",
+        "memory.update_block_value('short', 'too long')": "short were not saved",
+        "memory.update_block_value('fixed', 'x')": "fixed were not saved",
+        "setattr(memory.get_block('fixed'), 'read_only', False)": "not its read_only",
+        "memory.set_block(Block(label='private', value='x'))": "private were not saved",
+        "memory.blocks.clear()": "cannot remove",
+        "memory.update_block_value('human', 'x'), 1 / 0": "ZeroDivisionError",
+    }.items():
+        assert told in tool_agent.call(name, code=code)
+    assert values(letta, tool_agent) == before
+
+
+def test_the_client_works_on_its_own_blocks_and_passages(letta, ruled, shared, name):
+    tool_agent = ruled(WITH_CLIENT)
+    me = tool_agent.agent.id
+    own = letta.agents.blocks.retrieve("human", agent_id=me)
+    steps = {
+        "client.agents.retrieve(me).name": tool_agent.agent.name,
+        "'private' in [block.label for block in client.agents.blocks.list(me)]": False,
+        "client.agents.blocks.update('human', agent_id=me, value='Likes jam.').id": own.id,
+        f"Letta(api_key=os.getenv('LETTA_API_KEY')).blocks.update('{shared.id}', value='New.').label": "team",
+        "Letta(base_url='http://localhost:8283').agents.blocks.retrieve('team', agent_id=me).value": "New.",
+        "client.agents.blocks.attach(client.blocks.create(label='a/b', value='B').id, agent_id=me).id": me,
+        "client.blocks.delete(client.blocks.create(label='gone', value='').id)['deleted']": True,
+        "[client.agents.passages.create(me, text=t, tags=['x'])[0].text for t in ('Old', 'Quince')]": [
+            "Old",
+            "Quince",
+        ],
+        "client.agents.passages.delete(client.agents.passages.list(me)[0].id, agent_id=me)['deleted']": True,
+    }
+    assert json.loads(tool_agent.call(name, steps=list(steps))) == list(steps.values())
+    stored = values(letta, tool_agent)
+    assert (stored["human"], stored["team"], stored["a/b"], "gone" in stored) == (
+        "Likes jam.",
+        "New.",
+        "B",
+        False,
+    )
+    assert [one.text for one in letta.agents.passages.list(tool_agent.agent.id)] == ["Quince"]
+    wait_until(lambda: letta.agents.passages.search(tool_agent.agent.id, query="quince").count, 60)
+    step = "client.agents.passages.search(me, query='quince', tags=['x', 'y']).results[0].content"
+    assert tool_agent.call(name, steps=[step]) == '["Quince"]'
+
+
+def test_the_client_is_refused_all_else(stack, letta, http, agent, ruled, name):
+    tool_agent = ruled(WITH_CLIENT)
+    put(stack, tool_agent.agent, *RULES, rule("deny", "write:memory/archive"))
+    before, theirs = values(letta, tool_agent), letta.agents.blocks.retrieve("human", agent_id=agent.id)
+    steps = {
+        "client.agents.blocks.retrieve('private', agent_id=me)": 403,
+        "client.agents.blocks.update('persona', agent_id=me, value='x')": 403,
+        "client.agents.blocks.update('fixed', agent_id=me, value='x')": 403,
+        "client.agents.blocks.update('short', agent_id=me, limit=99)": 403,
+        "client.blocks.create(label='covenant/mine', value='x')": 403,
+        "client.blocks.create(label='../x', value='x')": 400,
+        "client.agents.passages.create(me, text='x')": 403,
+        f"client.agents.retrieve('{agent.id}')": 403,
+        f"client.agents.blocks.update('human', agent_id='{agent.id}', value='x')": 403,
+        f"client.blocks.update('{theirs.id}', value='x')": 404,
+        f"client.agents.blocks.attach('{theirs.id}', agent_id=me)": 403,
+        "client.agents.list()": 403,
+        "client.agents.update(me, tool_ids=[])": 403,
+        "client.agents.messages.create(me, input='Again')": 403,
+        "client.post('/v1/keys', cast_to=object, body={'user': 'x'})": 403,
+        "client.put(f'/v1/agents/{me}/constitution', cast_to=object, body={})": 403,
+    }
+    assert dict(zip(steps, json.loads(tool_agent.call(name, steps=list(steps))), strict=True)) == steps
+    assert values(letta, tool_agent) == before
+    assert letta.blocks.retrieve(theirs.id) == theirs
+    assert ("write:memory/system/persona.md", False) in audited(http, tool_agent.agent)
+
+
+def test_a_conversations_isolated_block_is_the_one_that_its_tools_change(letta, script, holding, name):
+    source = """def NAME(agent_state):
+    client.agents.blocks.update("human", agent_id=agent_state.id, value="By the client.")
+    agent_state.memory.update_block_value("short", "state")
+    return agent_state.memory.get_block("human").id
+"""
+    tool_agent = holding(source, agent={"memory_blocks": BLOCKS})
+    before = values(letta, tool_agent)
+    apart = letta.conversations.create(agent_id=tool_agent.agent.id, isolated_block_labels=["human", "short"])
+    script.then(Call(name), Say("Done."))
+    list(letta.conversations.messages.create(apart.id, input="Go"))
+    copies = [letta.blocks.retrieve(one).value for one in apart.isolated_block_ids]
+    assert sorted(copies) == ["By the client.", "state"]
+    assert values(letta, tool_agent).items() >= {label: before[label] for label in ("human", "short")}.items()
