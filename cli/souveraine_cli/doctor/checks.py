@@ -70,7 +70,5 @@ async def _check_sandbox(settings: Settings, bus: Bus | None) -> Finding:
     found = await run_check("sandbox", start_one(), "")
     if found.status == "ok":
         return found
-    remedy = (
-        "Only `bash`, `run_code`, custom tools and stdio MCP servers need it. In compose, add sandbox.yml."
-    )
+    remedy = "Only `bash`, `run_code`, custom and stdio MCP tools need it. In compose, add sandbox.yml."
     return Finding("sandbox", "warning", found.detail, remedy)

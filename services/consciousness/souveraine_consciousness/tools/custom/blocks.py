@@ -144,4 +144,7 @@ def _change(path: str, present: Mapping[str, Any], fields: Mapping[str, Any]) ->
         tags=None if edit.tags is None else Tags(values=edit.tags),
         other=None if edit.metadata is None else json.dumps({"metadata": edit.metadata or None}),
     )
-    return Change(path=path, write=edit.value, frontmatter=frontmatter)
+    change = Change(path=path, frontmatter=frontmatter)
+    if edit.value is not None:
+        change.write = edit.value
+    return change
