@@ -70,7 +70,7 @@ def test_agent_state_saves_nothing_that_the_agent_could_not(letta, ruled, name):
     tool_agent = ruled(WITH_STATE)
     before = values(letta, tool_agent)
     for code, told in {
-        "[memory.update_block_value(label, 'x') for label in ('human', 'persona')]": "not saved: Denied",
+        "[memory.update_block_value(label, 'x') for label in ('human', 'persona')]": "persona were not saved",
         "memory.update_block_value('short', 'too long')": "short were not saved",
         "memory.update_block_value('fixed', 'x')": "fixed were not saved",
         "setattr(memory.get_block('fixed'), 'read_only', False)": "not its read_only",
@@ -150,7 +150,8 @@ def test_a_conversations_isolated_block_is_the_one_that_its_tools_change(letta, 
 """
     tool_agent = holding(source, agent={"memory_blocks": BLOCKS})
     before = values(letta, tool_agent)
-    apart = letta.conversations.create(agent_id=tool_agent.agent.id, isolated_block_labels=["human", "short"])
+    isolated = {"isolated_block_labels": ["human", "short"]}
+    apart = letta.conversations.create(agent_id=tool_agent.agent.id, extra_body=isolated)
     script.then(Call(name), Say("Done."))
     list(letta.conversations.messages.create(apart.id, input="Go"))
     copies = [letta.blocks.retrieve(one).value for one in apart.isolated_block_ids]

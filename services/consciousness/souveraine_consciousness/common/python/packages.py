@@ -31,7 +31,7 @@ _IN_USE_SECONDS = 3600
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 _PIP_FILES = ("PIP_CERT", "PIP_CLIENT_CERT", "PIP_CONFIG_FILE", "PIP_CONSTRAINT", "PIP_FIND_LINKS")
 
-_found: TTLCache[tuple[object, ...], str] = TTLCache(10_000, 300)
+_found: TTLCache[tuple[object, ...], str | None] = TTLCache(10_000, 60)
 _installing = asyncio.Semaphore(2)
 
 
@@ -64,16 +64,14 @@ async def find(
 ) -> dict[str, str]:
     """Those of the `modules` or `packages` that the sandbox has, each package with its version."""
     place = (kind, settings.tools.python, *folders)
-    known = {name: version for name in names if (version := _found.get((*place, name))) is not None}
+    known = {name: seen for name in names if (seen := _found.get((*place, name), False)) is not False}
     if unknown := [name for name in names if name not in known]:
-        report = await run_program(
-            settings, "probe", {"modules": [], "packages": [], kind: unknown}, packages=folders
-        )
-        if report.error:
+        job = {"modules": [], "packages": [], kind: unknown}
+        if (report := await run_program(settings, "probe", job, packages=folders)).error:
             raise Unavailable(f"the sandbox's Python does not start: {report.error}")
-        known |= report.value
-        _found.update({(*place, name): version for name, version in report.value.items()})
-    return known
+        for name in unknown:
+            known[name] = _found[*place, name] = report.value.get(name)
+    return {name: version for name, version in known.items() if isinstance(version, str)}
 
 
 async def _installed(settings: Settings, wanted: Sequence[str]) -> Path:

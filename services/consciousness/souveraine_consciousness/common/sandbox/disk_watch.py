@@ -26,8 +26,9 @@ class DiskWatch:
     async def until_exceeded(self) -> str:
         """Measures when the whole disk has lost as much as there is room for, and now and then anyway."""
         while True:
-            room = self._most - (self._used or self._most)
-            await asyncio.sleep(min(max(room / _FASTEST_BYTES_PER_SECOND, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+            room = 0 if self._used is None else self._most - self._used
+            pause = max(room / _FASTEST_BYTES_PER_SECOND, _SHORTEST_PAUSE, self._seconds_to_measure)
+            await asyncio.sleep(min(pause, _LONGEST_PAUSE))
             if reason := await asyncio.to_thread(self._excess_if_due, room):
                 return reason
 
@@ -51,4 +52,5 @@ class DiskWatch:
             self._used = used_bytes(self._root)
         except TooLarge:
             self._used = None
-        self._due_at = began + _LONGEST_PAUSE + min((time.monotonic() - began) * _PAUSE_PER_MEASURING, 30)
+        self._seconds_to_measure = time.monotonic() - began
+        self._due_at = began + _LONGEST_PAUSE + min(self._seconds_to_measure * _PAUSE_PER_MEASURING, 30)

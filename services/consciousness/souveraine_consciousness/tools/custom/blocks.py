@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from souveraine.core.block_labels import held_block_id, isolated_block_id, shown_label, storable_label
+from souveraine.core.policy.root_blocks import forbidden_system_scope
 from souveraine.domain.blocks import DEFAULT_LIMIT, path_of
 from souveraine.domain.frontmatter import other_fields
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, SouveraineError, describe_problems
@@ -60,13 +61,12 @@ async def held_blocks(context: ToolContext) -> dict[str, Block]:
 
 
 async def readable_blocks(context: ToolContext) -> dict[str, Block]:
-    permits, held = context.guard.permits, await held_blocks(context)
-    # In the root layout, the rules on `system/` bind a block too.
-    return {
-        label: block
-        for label, block in held.items()
-        if permits(f"read:memory/{block.file.path}") and permits(f"read:memory/{path_of(label)}")
-    }
+    def is_readable(block: Block) -> bool:
+        scope = f"read:memory/{block.file.path}"
+        # In the root layout, the rules on `system/` bind a block too.
+        return context.guard.permits(scope) and not forbidden_system_scope(context.guard.policy, scope)
+
+    return {label: block for label, block in (await held_blocks(context)).items() if is_readable(block)}
 
 
 async def find_block(context: ToolContext, key: str) -> Block:

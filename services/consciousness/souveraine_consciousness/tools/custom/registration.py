@@ -8,13 +8,14 @@ from souveraine.domain.tool_source import parameters_of, pip_requirements
 from souveraine.errors import Invalid, Unavailable
 from souveraine.store.agent.tools import ToolRecord
 from souveraine.v1.errands_pb2 import PrepareTool, ToolPrepared
-from souveraine_consciousness.common.python import packages
 from souveraine_consciousness.common.python.inside.arguments import definitions
 from souveraine_consciousness.common.python.inside.provided_names import MODULE_OF
 from souveraine_consciousness.tools.custom.source import ToolSource
 
 
 async def prepare_tool(backend: Backend, request: PrepareTool) -> ToolPrepared:
+    from souveraine_consciousness.common.python import packages  # Most workers never need it.
+
     record, settings = ToolRecord(**json.loads(request.record)), backend.settings
     modules = await asyncio.to_thread(_checked_imports, record)
     try:

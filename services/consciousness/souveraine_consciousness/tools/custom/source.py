@@ -12,8 +12,6 @@ from souveraine.domain.tool_source import Function, check_language, is_injected,
 from souveraine.errors import Invalid
 from souveraine.store.agent.tools import ToolRecord
 
-_ALWAYS_THERE = {*vars(builtins), "__builtins__", "__annotations__", "__class__"}
-
 
 @dataclass(frozen=True)
 class ToolSource:
@@ -75,7 +73,8 @@ def _unbound(text: str) -> set[str]:
                     bound.add(symbol.get_name())
                 elif symbol.is_referenced():
                     used.add(symbol.get_name())
-    return used - bound - _ALWAYS_THERE
+    # The compiler adds names of its own, which start with one of these.
+    return {name for name in used - bound - vars(builtins).keys() if not name.startswith(("__", "."))}
 
 
 def _annotated(function: Function) -> set[str]:

@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import site
 import sys
 import tempfile
 
@@ -15,6 +16,7 @@ def main() -> None:
     first = next((n for n, path in enumerate(sys.path) if path.endswith("-packages")), len(sys.path))
     sys.path[first:first] = packages
     sys.path.append(__file__.rpartition("/souveraine_consciousness/")[0])
+    site.setquit()  # Gives `exit`, which `python -S` lacks.
     job = json.load(sys.stdin)
     with os.fdopen(os.dup(1), "w") as channel, tempfile.TemporaryFile() as printed:
         os.dup2(printed.fileno(), 1)
