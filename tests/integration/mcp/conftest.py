@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import uvicorn
-from starlette.responses import RedirectResponse, Response, StreamingResponse
+from starlette.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
 
 from souveraine_cli.common.addresses import free_port
 from tests.support.keys import keyed_stack, new_key
@@ -51,11 +51,19 @@ class Remote:
         self.headers += [headers] if headers else []
         if status := self.forgotten.get(headers.get("mcp-session-id")):
             return await Response(status_code=status)(scope, receive, send)
+        if scope.get("path") == "/newest":
+            # Only the protocol without a handshake names its method in a header.
+            unsupported = {"jsonrpc": "2.0", "id": 1, "error": {"code": -32601, "message": "no handshake"}}
+            app = self._app if "mcp-method" in headers else JSONResponse(unsupported, 400)
+            return await app(scope | {"path": "/mcp"}, receive, send)
         odd = {
             "/moved": RedirectResponse(self.redirect_to or "/mcp", 307),
             "/endless": StreamingResponse(endless(), media_type="application/json"),
             "/zipped": Response(b"", headers={"Content-Encoding": "gzip"}),
             "/locked": Response(status_code=401),
+            "/broken": JSONResponse(
+                {"jsonrpc": "2.0", "id": 1, "error": {"code": 1, "message": "no ink"}}, 500
+            ),
             "/sse": self._sse,
             "/messages/": self._sse,
         }

@@ -62,6 +62,7 @@ class Protected:
     def __init__(self, port):
         self.port, self.url = port, f"http://127.0.0.1:{port}"
         self.provider = Provider()
+        self.wants_scope = None
         self.documents = {}
         """By path, JSON to serve in place of the SDK's."""
         settings = AuthSettings(
@@ -82,5 +83,8 @@ class Protected:
         self._app = server.streamable_http_app()
 
     async def __call__(self, scope, receive, send):
+        if self.wants_scope and scope.get("path") == "/mcp":
+            challenge = f'Bearer error="insufficient_scope", scope="{self.wants_scope}"'
+            return await JSONResponse({}, 403, {"WWW-Authenticate": challenge})(scope, receive, send)
         document = self.documents.get(scope.get("path"))
-        await (JSONResponse(document) if document else self._app)(scope, receive, send)
+        return await (JSONResponse(document) if document else self._app)(scope, receive, send)

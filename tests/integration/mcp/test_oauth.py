@@ -27,7 +27,7 @@ def http(stack, user):
 @pytest.fixture
 def server(letta, protected):
     yield letta.mcp_servers.create(server_name="protected", config=over_http(f"{protected.url}/mcp"))
-    protected.documents.clear()
+    protected.documents, protected.wants_scope = {}, None
 
 
 @contextlib.contextmanager
@@ -80,6 +80,10 @@ def test_signing_in_refreshing_and_signing_in_again(stack, letta, http, script, 
         assert agent("whoami") == direct.result().func_return == known
     stored = str(stack.sql("SELECT * FROM mcp_oauth_values"))
     assert server.id in stored and "canary" not in stored + stack.log_text()
+
+    protected.wants_scope = "notes more"
+    assert f"{route}?scope=notes%20more" in agent("whoami")
+    protected.wants_scope = None
 
     protected.provider.access.clear()
     protected.provider.refresh.clear()

@@ -121,7 +121,9 @@ async def test_a_connection_goes_to_the_checked_address_whatever_the_name_resolv
     assert f"pinned.invalid:{remote.port}" in [sent["host"] for sent in remote.headers]
 
 
-@pytest.mark.parametrize(("path", "reason"), [("endless", "more than 8 MB"), ("zipped", "compressed")])
+@pytest.mark.parametrize(
+    ("path", "reason"), [("endless", "more than 8 MB"), ("zipped", "compressed"), ("broken", "500: no ink")]
+)
 def test_a_server_that_cannot_be_listed_is_kept_with_the_reason(letta, remote, path, reason):
     server = letta.mcp_servers.create(server_name="odd", config=over_http(f"{remote.url}/{path}"))
     assert reason in server.error and letta.mcp_servers.tools.list(server.id) == []

@@ -47,6 +47,26 @@ def test_an_expired_session_is_replaced_and_the_call_runs_once(letta, script, re
     assert agent("count") == "2" and remote.called.count(agent.agent.id) == 3
 
 
+def test_a_server_without_sessions_works_and_has_no_state_to_lose(letta, script, remote):
+    server, tools = register(letta, over_http(f"{remote.url}/newest"))
+    agent = Holder(letta, script, tools)
+    assert agent("add", a=1, b=1) == "2"
+    letta.mcp_servers.update(server.id, config={"custom_headers": {"X-New": "1"}})
+    assert agent("add", a=1, b=2) == "3"
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "survives"), [("streamable_http", "mcp", True), ("sse", "sse", False)]
+)
+def test_a_huge_result_over_http_costs_only_its_call(letta, script, remote, kind, path, survives):
+    server, tools = register(letta, {"mcp_server_type": kind, "server_url": f"{remote.url}/{path}"})
+    calls = call("count"), call("misbehave", how="flood"), call("count")
+    _, (status, huge), (_, after) = results(letta, Holder(letta, script, tools).agent, script, *calls)
+    assert status == "error" and "more than 8 MB" in huge
+    assert after == "2" if survives else after.startswith("1\n") and LOST in after
+    letta.mcp_servers.delete(server.id)
+
+
 def test_a_program_ends_with_its_settings_its_agent_and_its_server(stack, letta, script, plain):
     server, tools = register(letta, plain)
     agent, mark = Holder(letta, script, tools), plain["args"][-1]

@@ -82,7 +82,8 @@ async def _refresh(backend: Backend, server: McpServer, agent_id: str = "") -> M
     try:
         listing = await (_list_as_agent(backend, server, agent_id) if agent_id else _list(backend, server))
     except SouveraineError as error:
-        await backend.store.write(mcp_servers.note_error, server, str(error))
+        if not agent_id:
+            await backend.store.write(mcp_servers.note_error, server, str(error))
         raise
     config = server.config(backend.settings)
     host = host_and_port(config.server_url)[0] if isinstance(config, HttpConfig) else None

@@ -7,6 +7,7 @@ import httpx2
 from mcp.client._transport import TransportStreams
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp_types import JSONRPCError
 
 from souveraine.runtime.addresses import host_and_port
 from souveraine.store.agent.mcp_config import HttpConfig
@@ -72,11 +73,12 @@ class _ServerTransport(GuardedTransport):
         if request.method == "POST":
             self.meter.reset()
         response = await super().handle_async_request(request)
-        if problem := self._problem(request, response):
-            await response.aclose()
-            raise RequestFailed(problem, response.status_code)
-        self.endpoint.holds_state |= MCP_SESSION_ID in response.headers
         assert isinstance(response.stream, httpx2.AsyncByteStream)
+        if problem := self._problem(request, response):
+            async with contextlib.aclosing(response):
+                said = await _stated_error(response.stream) if response.is_error else ""
+            raise RequestFailed(problem + said, response.status_code)
+        self.endpoint.holds_state |= MCP_SESSION_ID in response.headers
         stays_open = request.method == "GET" and response.is_success
         response.stream = _EventStream(response.stream, self) if stays_open else _Answer(response.stream)
         return response
@@ -101,6 +103,14 @@ class _ServerTransport(GuardedTransport):
         if status < 400 or explains or (challenges and self.endpoint.auth):
             return None
         return f"it answered with status {status}"
+
+
+async def _stated_error(body: httpx2.AsyncByteStream) -> str:
+    """The message of a JSON-RPC error, which may tell the model what to correct."""
+    with contextlib.suppress(ValueError, httpx2.TransportError):
+        content = b"".join([chunk async for chunk in _Answer(body)])
+        return f": {JSONRPCError.model_validate_json(content).error.message}"
+    return ""
 
 
 class _Answer(httpx2.AsyncByteStream):

@@ -12,6 +12,7 @@ from souveraine.v1.messages_pb2 import (
     Message,
 )
 from souveraine_consciousness.common.llm.steps import Step, steps_of
+from souveraine_consciousness.turn.step.tool_images import without_old_tool_images
 
 _SMALLEST_CLIP = 48
 _REFUSED_IMAGE = "[an image that you cannot see: the provider refused it]"
@@ -38,7 +39,7 @@ def visible_text(messages: Iterable[Message]) -> str:
 
 def fit(messages: Sequence[Message], budget: int) -> Fitted:
     """The summary and the current exchange, clipped if they must be, and the newest others that fit."""
-    steps = [_sized(step) for step in steps_of(messages)]
+    steps = [_sized(step) for step in steps_of(without_old_tool_images(messages))]
     if _cost(steps) > budget:
         summary = [_clipped(step, budget // 4) for step in steps if step.first.role == ROLE_SUMMARY]
         steps = [step for step in steps if step.first.role != ROLE_SUMMARY]
