@@ -9,6 +9,7 @@ from souveraine_cli.commands import (
     channels,
     chat,
     doctor,
+    documents,
     facts,
     forget,
     identity,
@@ -47,6 +48,7 @@ app.add_typer(agents.app, name="agents")
 app.add_typer(channels.app, name="channels")
 app.add_typer(memory.app, name="memory")
 app.add_typer(workspace.app, name="workspace")
+app.add_typer(documents.app, name="documents")
 app.add_typer(facts.app, name="facts")
 app.add_typer(identity.app, name="identity")
 app.add_typer(keys.app, name="keys")

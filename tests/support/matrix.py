@@ -113,11 +113,14 @@ class MatrixPerson(contextlib.ExitStack):
         return self.send({"msgtype": "m.text", "body": text})
 
     def send_photo(self, content=PNG, caption="photo.png"):
+        return self.send_file("m.image", "photo.png", content, caption)
+
+    def send_file(self, kind, name, content, caption):
         encrypt = self.client.rooms[self.room].encrypted
-        upload = self.client.upload(io.BytesIO(content), "image/png", encrypt=encrypt, filesize=len(content))
+        upload = self.client.upload(io.BytesIO(content), encrypt=encrypt, filesize=len(content))
         uploaded, keys = self.run(upload)
         source = {"file": {**keys, "url": uploaded.content_uri}} if encrypt else {"url": uploaded.content_uri}
-        return self.send({"msgtype": "m.image", "body": caption, "filename": "photo.png", **source})
+        return self.send({"msgtype": kind, "body": caption, "filename": name, **source})
 
     @property
     def texts(self):

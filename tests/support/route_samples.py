@@ -102,7 +102,14 @@ class RouteSamples:
         liked, disliked = http.get(f"{agent}/facts", params={"status": "suggested"}).json()
         archive = post("/v1/archives", name=word)
         http.patch(f"{agent}/archives/attach/{archive['id']}").raise_for_status()
+        folder = post("/v1/folders", name=word)
+        http.patch(f"{agent}/folders/attach/{folder['id']}").raise_for_status()
+        document = (
+            http.post(f"/v1/folders/{folder['id']}/upload", **self._document()).raise_for_status().json()
+        )
         self.ids = {
+            "folder_id": folder["id"],
+            "file_id": document["id"],
             "agent_id": made["id"],
             "conversation_id": conversation["id"],
             "message_id": reply["id"],
@@ -168,6 +175,8 @@ class RouteSamples:
             return {"content": b"0000", "headers": {"Content-Type": "application/x-git-upload-pack-request"}}
         if operation.path.endswith("/agents/import"):
             return {"files": {"file": self.agent_file}}
+        if operation.path.endswith("/upload"):
+            return self._document()
         if "requestBody" not in operation.spec:
             return {}
         if operation.path.endswith("/channels"):
@@ -177,6 +186,7 @@ class RouteSamples:
             "/migration/definitions": {"agents": [{"id": f"agent-{uuid.uuid4()}", "name": self.word}]},
             "/migration/agents/{agent_id}/messages": {"conversation": {"id": "old"}, "messages": []},
             "/v1/archives": {"name": "second"},
+            "/v1/folders": {"name": f"second {uuid.uuid4()}"},
             "/v1/identities": self._identity(),
             "/properties": [{"key": "note", "value": self.word, "type": "string"}],
             "/{archive_id}/passages": {"text": self.word},
@@ -238,6 +248,9 @@ class RouteSamples:
         """Of a new bot, whose stand-in is left running for as long as the stack may poll it."""
         telegram = TelegramServer()
         return {"kind": "telegram", "token": telegram.token, "api_url": telegram.url}
+
+    def _document(self):
+        return {"files": {"file": ("note.txt", self.word.encode())}}
 
     def _file(self):
         return {"body": self.word, "description": "A note"}

@@ -76,6 +76,10 @@ class Chat:
         sizes = [self.server.photo_size(JPEG[:8], 90), self.server.photo_size(content, 1280)]
         return self.send(photo=sizes, **({"caption": caption} if caption else {}))
 
+    def send_document(self, name, content, caption=None):
+        document = {"file_id": self.server.photo_size(content, 1)["file_id"], "file_name": name}
+        return self.send(document=document, **({"caption": caption} if caption else {}))
+
     def press(self, sent, label):
         message = {"message_id": sent.id, "from": self.server.bot, "chat": self.chat, "text": sent.text}
         press = {"id": str(next(self.server.ids)), "from": self.user, "message": message}

@@ -3,7 +3,7 @@
 import itertools
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,11 +21,13 @@ DROPPED = "dropped"
 _RETRIES_UNSENT, _RETRIES_SENT = 3, 30
 # The server sends a ping every 15 seconds.
 _TIMEOUT = httpx.Timeout(45, connect=10)
+# It says nothing while it reads attached files.
+_READING_TIMEOUT = httpx.Timeout(600, connect=10)
 
 
-def user_message(text: str) -> dict[str, Any]:
+def user_message(text: str, files: Sequence[Any] = ()) -> dict[str, Any]:
     """A message with a fresh otid. The server takes an otid once, so it is safe to send again."""
-    return {"role": "user", "content": text, "otid": str(uuid.uuid4())}
+    return {"role": "user", "content": text, "otid": str(uuid.uuid4())} | ({"files": files} if files else {})
 
 
 def approval_message(decisions: list[dict[str, Any]]) -> dict[str, Any]:
@@ -62,13 +64,17 @@ class ChatClient:
     def send(self, message: Any, headers: dict[str, str] | None = None) -> Iterator[Any]:
         """Sends a message and yields the run's frames. The first is a ping that confirms it is stored."""
         path = f"/v1/conversations/{segment(self.conversation)}/messages"
+        timeout = _TIMEOUT
+        if files := message.get("files"):
+            content = [{"type": "text", "text": message["content"]}, *files]
+            message, timeout = {"role": "user", "content": content, "otid": message["otid"]}, _READING_TIMEOUT
         body = {"agent_id": self.agent["id"], "messages": [message], "stream_tokens": True}
         seen = failures = 0
         retries = _RETRIES_UNSENT
         while True:
             try:
                 sent = body | {"include_pings": True}
-                for _, frame in self.api.stream("POST", path, json=sent, headers=headers, timeout=_TIMEOUT):
+                for _, frame in self.api.stream("POST", path, json=sent, headers=headers, timeout=timeout):
                     seen, failures, retries = frame.get("seq_id") or seen, 0, _RETRIES_SENT
                     if frame.get("run_id"):
                         path, body = f"/v1/runs/{segment(frame['run_id'])}/stream", {"starting_after": seen}

@@ -1,6 +1,7 @@
 """The chat for scripts: answers stream to standard output, and everything else goes to standard error."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 from souveraine.errors import SouveraineError
@@ -12,12 +13,12 @@ from souveraine_cli.common.output import plain, print_remark
 _NO_BACKGROUND = {"X-Souveraine-Bandwidth": "minimal"}
 
 
-def answer(client: ChatClient, text: str) -> None:
+def answer(client: ChatClient, text: str, files: Sequence[Any] = ()) -> None:
     """Prints the answer as it comes. Ctrl-C cancels the turn on the server too."""
     printer = _Printer()
     try:
         for frame in filter(
-            None, map(DuplicateFilter().unseen, client.send(user_message(text), _NO_BACKGROUND))
+            None, map(DuplicateFilter().unseen, client.send(user_message(text, files), _NO_BACKGROUND))
         ):
             printer.show(frame)
     except KeyboardInterrupt:

@@ -15,6 +15,7 @@ from rich.text import Text
 from souveraine.errors import SouveraineError
 from souveraine_cli.chat import status
 from souveraine_cli.chat.activity import Activity
+from souveraine_cli.chat.attachments import file_part, typed_path
 from souveraine_cli.chat.client import DROPPED, ChatClient, approval_message, user_message
 from souveraine_cli.chat.duplicates import DuplicateFilter
 from souveraine_cli.chat.local_state import ShownNotices, input_history
@@ -29,8 +30,10 @@ _RECENT_MESSAGES = 12
 
 
 class Session:
-    def __init__(self, client: ChatClient) -> None:
+    def __init__(self, client: ChatClient, files: list[Any]) -> None:
         self._client = client
+        self._files = files
+        """What goes with the next message."""
         self._transcript = Transcript()
         self._screen = Screen(self, input_history(), SlashCompleter(client))
         self._duplicates, self._notices, self._activity = DuplicateFilter(), ShownNotices(), Activity()
@@ -123,7 +126,9 @@ class Session:
         if self._queued and not (self._busy or call or self._switching):
             text = self._queued.pop(0)
             again = self._unsent and self._unsent["content"] == text
-            self._send(self._unsent if again else user_message(text))
+            files, self._files = self._files, []
+            same = again and self._unsent.get("files", []) == files
+            self._send(self._unsent if same else user_message(text, files))
         self._screen.app.invalidate()
 
     async def _spin(self) -> None:
@@ -187,6 +192,8 @@ class Session:
             if "content" in message:
                 self._unsent = message
                 self._queued.insert(0, message["content"])
+                if "files" in message:
+                    self._transcript.remark("Nothing is attached now.")
             else:
                 self._activity.decisions = []
                 self._call(partial(self._client.recent, _RECENT_MESSAGES), self._recheck)
@@ -241,8 +248,19 @@ class Session:
             self._switch(
                 partial(self._client.switch_to_new if name == "new" else self._client.switch_to, argument)
             )
+        elif name == "attach":
+            return self._attach(argument)
         elif view := COMMANDS[name].view:
             self._call(partial(view, self._client, argument), self._transcript.add)
+        return True
+
+    def _attach(self, typed: str) -> bool:
+        try:
+            self._files.append(file_part(path := typed_path(typed)))
+        except SouveraineError as error:
+            self._transcript.show_error(error)
+            return False
+        self._transcript.remark(plain_line(f"{path.name} goes with your next message."))
         return True
 
     def _switch(self, find: Callable[[], ChatClient]) -> None:

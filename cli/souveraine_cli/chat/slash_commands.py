@@ -126,6 +126,7 @@ COMMANDS = {
         lambda client, _: {belief["topic"]: belief["text"] for belief in client.get("beliefs")},
     ),
     "inbox": Command("", "See the thoughts that wait to surface", _inbox),
+    "attach": Command("PATH", "Send a file with your next message"),
     "new": Command("[TITLE]", "Start a new conversation"),
     "open": Command(
         "[ID]",

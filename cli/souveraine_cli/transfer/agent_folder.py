@@ -42,6 +42,7 @@ def pack(folder: Path, file: IO[bytes]) -> None:
         folder / agent_export.AGENT,
         *folder.glob(agent_export.KEY),
         *folder.glob(agent_export.WORKSPACE),
+        *folder.glob(f"{agent_export.DOCUMENTS}/file-*"),
         *folder.glob("conversations/conv-*.json"),
     ]
     with tarfile.open(fileobj=file, mode="w") as archive, tempfile.TemporaryDirectory() as scratch:

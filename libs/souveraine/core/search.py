@@ -12,12 +12,15 @@ from souveraine.core.memory.repository import Repository
 from souveraine.core.memory.search_index import SearchQuery, search_repositories
 from souveraine.core.outdated import mark_outdated, outdated_facts
 from souveraine.domain.blocks import is_isolated
+from souveraine.domain.documents import paths
 from souveraine.domain.passages import folder_of
 from souveraine.domain.text import clip, estimate_tokens, one_line
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.archives import Archive
 from souveraine.store.conversation import history
 from souveraine.store.db.schema import conversations
+from souveraine.store.documents import documents
+from souveraine.store.documents.folders import path_of
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN
 
@@ -34,12 +37,17 @@ EXCERPT_BYTES = 500
 async def find(
     backend: Backend, agents: Sequence[Agent], query: SearchQuery, archives: Sequence[Archive] = ()
 ) -> pb.Findings:
-    """Searches the agents' memories. A search for passages also covers their archives, and `archives`."""
+    """Searches the agents' memories. It covers their folders and archives too, and `archives`."""
     scopes: list[tuple[Repository, str]] = [(backend.memory(agent), "") for agent in agents]
     if pb.SOURCE_PASSAGE in query.sources:
         held = {(agent.user_id, archive_id) for agent in agents for archive_id in agent.config.archives}
         for user_id, archive_id in sorted(held | {(archive.user_id, archive.id) for archive in archives}):
             scopes.append((backend.shared_memory(user_id), folder_of(archive_id)))
+    if pb.SOURCE_DOCUMENT in query.sources:
+        held = {(agent.user_id, folder_id) for agent in agents for folder_id in agent.config.folders}
+        scopes += [
+            (backend.shared_memory(user_id), path_of(folder_id)) for user_id, folder_id in sorted(held)
+        ]
     found = await search_repositories(
         backend.peers, scopes, query, agents[0].config.timezone if agents else ""
     )
@@ -47,6 +55,8 @@ async def find(
     # A deleted conversation stays in the journal for a moment.
     if named := {hit.conversation_id for hit in hits} - {""}:
         hits = await backend.store.read(_without_removed, hits, named, query.recalling, agents)
+    if any(hit.source == pb.SOURCE_DOCUMENT for hit in hits):
+        hits = await backend.store.read(with_documents, hits)
     return pb.Findings(hits=hits[: query.limit], notice=found.notice)
 
 
@@ -77,6 +87,27 @@ def _without_removed(
     return keep(hits, lambda hit: hit.conversation_id not in gone and hit.id not in hidden)
 
 
+def with_documents(connection: Connection, hits: Sequence[pb.Hit]) -> list[pb.Hit]:
+    """Says which document and page each hit is from. Drops those of deleted or half-read documents."""
+    parts = {hit.id: part for hit in hits if (part := paths.part_at(hit.path))}
+    known = documents.with_ids(connection, {document_id for document_id, _ in parts.values()})
+    for hit in hits:
+        document_id, number = parts.get(hit.id, ("", 0))
+        if (found := known.get(document_id)) and found.status in documents.READABLE:
+            place = hit.document
+            place.id, place.name, place.page = found.id, found.name, found.page_of(number)
+            place.folder_id, place.folder_name, place.attachment = (
+                found.folder_id,
+                found.folder_name,
+                found.attachment,
+            )
+    return [hit for hit in hits if hit.source != pb.SOURCE_DOCUMENT or hit.HasField("document")]
+
+
+def citation(place: pb.DocumentPlace) -> str:
+    return f"{place.folder_name}/{place.name}" + (f", page {place.page}" if place.page else "")
+
+
 def keep(hits: Iterable[pb.Hit], wanted: Callable[[pb.Hit], bool]) -> list[pb.Hit]:
     """The wanted hits. Their unwanted neighbours are removed, in place."""
     kept = list(filter(wanted, hits))
@@ -88,6 +119,8 @@ def keep(hits: Iterable[pb.Hit], wanted: Callable[[pb.Hit], bool]) -> list[pb.Hi
 
 
 def read_scope(hit: pb.Hit) -> str:
+    if hit.HasField("document"):
+        return paths.read_scope(f"{hit.document.folder_name}/{hit.document.name}")
     return f"read:memory/{hit.path}"
 
 
@@ -127,6 +160,8 @@ def _with_neighbours(hit: pb.Hit) -> list[pb.Hit]:
 
 def _heading(hit: pb.Hit, agent: Agent) -> str:
     """A hit's heading for a model: when it was said and by whom, or its path."""
+    if hit.HasField("document"):
+        return f"document {citation(hit.document)}"
     if not hit.HasField("created_at"):
         return hit.id
     when = datetime.fromtimestamp(hit.created_at, ZoneInfo(agent.config.timezone))

@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
+from souveraine.domain.documents.paths import DOCUMENT_FOLDER
 from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import ACTOR_BELIEF_ENGINE, ACTOR_OPERATOR, ACTOR_SERVER
 
@@ -10,6 +11,7 @@ PROTECTED_FOLDERS = (
     (re.compile(r"system/covenant(/|$)", re.IGNORECASE), {ACTOR_OPERATOR}),
     (re.compile(r"beliefs(/|$)", re.IGNORECASE), {ACTOR_OPERATOR, ACTOR_BELIEF_ENGINE}),
     (re.compile(r"journal/\d{4}-\d\d(/|$)", re.IGNORECASE), {ACTOR_OPERATOR, ACTOR_SERVER}),
+    (DOCUMENT_FOLDER, {ACTOR_OPERATOR, ACTOR_SERVER}),
 )
 """Each protected folder, with the actors that may write to it."""
 _KEPT_SUFFIXES = {".md", ".txt", ".json", ".yaml", ".yml", ".toml", ".csv", ".py", ".sh", ".js", ".ts"}

@@ -37,6 +37,9 @@ class Scrubber:
     def matches(self, text: str, *, quoting: bool = False) -> bool:
         return any(each.matches(text) for each in (self._quotes if quoting else self._texts))
 
+    def matches_name(self, name: str) -> bool:
+        return any(each.matches_name(name) for each in self._texts)
+
     def clean(self, text: str, *, quoting: bool = False) -> str:
         """The text without the sentences that are forgotten, or the placeholder if that is all of it."""
         return (self._without(text, quoting) or PLACEHOLDER) if text else ""
@@ -140,5 +143,5 @@ def _blank(message: Message) -> None:
     for approval in message.approvals:
         if approval.decision.reason:
             approval.decision.reason = PLACEHOLDER
-    for field in ("reasoning", "aside", "shortened"):
+    for field in ("reasoning", "aside", "shortened", "attachments"):
         message.ClearField(field)

@@ -21,7 +21,7 @@ class ToolActions:
     """What every call needs besides `tool:NAME`."""
     reads_to_write: bool = False
     """Whether a write to a path also needs permission to read it."""
-    returns: Literal["own", "workspace", "web"] = "own"
+    returns: Literal["own", "workspace", "documents", "web"] = "own"
     """Where its results come from. All but the agent's own may hold outside text, which is not trusted."""
 
 
@@ -29,6 +29,7 @@ _WORKSPACE = ("read:workspace", "write:workspace")
 _WRITES_BLOCKS = ToolActions(("write:memory/system/",))
 _EDITS_BLOCKS = ToolActions(_WRITES_BLOCKS.may, reads_to_write=True)
 _READS_WORKSPACE = ToolActions(("read:workspace",), returns="workspace")
+_READS_DOCUMENTS = ToolActions(("read:memory/archive/documents",), returns="documents")
 
 BUILT_IN_TOOLS = {
     "memory": ToolActions(("read:memory", "write:memory")),
@@ -54,11 +55,15 @@ BUILT_IN_TOOLS = {
     "grep": _READS_WORKSPACE,
     "bash": ToolActions(("exec:bash", *_WORKSPACE), ("exec:bash",), reads_to_write=True, returns="workspace"),
     "run_code": ToolActions(returns="workspace"),
+    "open_files": _READS_DOCUMENTS,
+    "grep_files": _READS_DOCUMENTS,
+    "semantic_search_files": _READS_DOCUMENTS,
     "fetch_webpage": ToolActions(("net:", f"{UNSEEN_URL}:"), returns="web"),
     "web_search": ToolActions(returns="web"),
     "web_research": ToolActions(("net:",), returns="web"),
 }
 
 OWN_TOOLS = {name for name, tool in BUILT_IN_TOOLS.items() if tool.returns == "own"}
+DOCUMENT_TOOLS = [name for name, tool in BUILT_IN_TOOLS.items() if tool.returns == "documents"]
 WEB_TOOLS = {name for name, tool in BUILT_IN_TOOLS.items() if tool.returns == "web"}
 WORKSPACE_WRITERS = {name for name, tool in BUILT_IN_TOOLS.items() if "write:workspace" in tool.may}

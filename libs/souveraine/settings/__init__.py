@@ -18,6 +18,7 @@ from souveraine.errors import Invalid, describe_problems
 from souveraine.settings.bifrost import BifrostSettings
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.settings.consciousness import ConsciousnessSettings
+from souveraine.settings.documents import DocumentSettings
 from souveraine.settings.git import GitSettings
 from souveraine.settings.limits import LimitSettings
 from souveraine.settings.memfs import MemfsSettings
@@ -48,6 +49,7 @@ class Settings(BaseSettings):
     limits: LimitSettings = LimitSettings()
     network: NetworkSettings = NetworkSettings()
     tools: ToolSettings = ToolSettings()
+    documents: DocumentSettings = DocumentSettings()
     soul: SoulSettings = SoulSettings()
     starter: StarterSettings = StarterSettings()
     telemetry: TelemetrySettings = TelemetrySettings()

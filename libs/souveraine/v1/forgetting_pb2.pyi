@@ -32,6 +32,7 @@ class ForgetRequest(_message.Message):
     ERASE_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
     UNDER_FIELD_NUMBER: _builtins.int
+    DOCUMENT_IDS_FIELD_NUMBER: _builtins.int
     operation_id: _builtins.str
     actor: _memfs_pb2.Actor.ValueType
     erase: _builtins.bool
@@ -52,6 +53,10 @@ class ForgetRequest(_message.Message):
     def under(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only these files and folders. Empty means all."""
 
+    @_builtins.property
+    def document_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Documents whose whole text goes."""
+
     def __init__(
         self,
         *,
@@ -64,10 +69,11 @@ class ForgetRequest(_message.Message):
         erase: _builtins.bool = ...,
         dry_run: _builtins.bool = ...,
         under: _abc.Iterable[_builtins.str] | None = ...,
+        document_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "dry_run", b"dry_run", "erase", b"erase", "message_ids", b"message_ids", "operation_id", b"operation_id", "passage_ids", b"passage_ids", "repository", b"repository", "texts", b"texts", "under", b"under"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "document_ids", b"document_ids", "dry_run", b"dry_run", "erase", b"erase", "message_ids", b"message_ids", "operation_id", b"operation_id", "passage_ids", b"passage_ids", "repository", b"repository", "texts", b"texts", "under", b"under"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -148,6 +148,7 @@ class Message(_message.Message):
     FACTS_TAKEN_FIELD_NUMBER: _builtins.int
     NOT_RUN_FIELD_NUMBER: _builtins.int
     SENT_AT_FIELD_NUMBER: _builtins.int
+    ATTACHMENTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     role: Global___Role.ValueType
     created_at: _builtins.float
@@ -204,6 +205,10 @@ class Message(_message.Message):
     def sent_at(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """On a reply: the positions among its calls of those to `send_message`, which have become its text."""
 
+    @_builtins.property
+    def attachments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The digests of the files that came with a user's message. Its text names them, and holds none of theirs."""
+
     def __init__(
         self,
         *,
@@ -237,10 +242,11 @@ class Message(_message.Message):
         facts_taken: _builtins.bool = ...,
         not_run: Global___NotRun.ValueType = ...,
         sent_at: _abc.Iterable[_builtins.int] | None = ...,
+        attachments: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "provider_state", b"provider_state", "shortened", b"shortened", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "facts_taken", b"facts_taken", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "new_fact_lines", b"new_fact_lines", "not_run", b"not_run", "number", b"number", "otid", b"otid", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "sent_at", b"sent_at", "shortened", b"shortened", "step_id", b"step_id", "system_digest", b"system_digest", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "untrusted", b"untrusted", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "attachments", b"attachments", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "facts_taken", b"facts_taken", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "new_fact_lines", b"new_fact_lines", "not_run", b"not_run", "number", b"number", "otid", b"otid", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "sent_at", b"sent_at", "shortened", b"shortened", "step_id", b"step_id", "system_digest", b"system_digest", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "untrusted", b"untrusted", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__shortened: _TypeAlias = _typing.Literal["shortened"]  # noqa: Y015
     _WhichOneofArgType__shortened: _TypeAlias = _typing.Literal["_shortened", b"_shortened"]  # noqa: Y015

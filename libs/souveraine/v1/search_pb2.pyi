@@ -55,6 +55,8 @@ class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueTy
     """Any other memory file. It is found only when it bears on the query."""
     SOURCE_BLOCK: _Source.ValueType  # 6
     """The same, under system/."""
+    SOURCE_DOCUMENT: _Source.ValueType  # 7
+    """A piece of a document's text."""
 
 class Source(_Source, metaclass=_SourceEnumTypeWrapper):
     """The index stores these numbers."""
@@ -69,6 +71,8 @@ SOURCE_FILE: Source.ValueType  # 5
 """Any other memory file. It is found only when it bears on the query."""
 SOURCE_BLOCK: Source.ValueType  # 6
 """The same, under system/."""
+SOURCE_DOCUMENT: Source.ValueType  # 7
+"""A piece of a document's text."""
 Global___Source: _TypeAlias = Source  # noqa: Y015
 
 @_typing.final
@@ -199,6 +203,7 @@ class Hit(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     BEFORE_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
+    DOCUMENT_FIELD_NUMBER: _builtins.int
     source: Global___Source.ValueType
     id: _builtins.str
     """A message's or a passage's id, or a file's path."""
@@ -221,6 +226,10 @@ class Hit(_message.Message):
 
     @_builtins.property
     def after(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]: ...
+    @_builtins.property
+    def document(self) -> Global___DocumentPlace:
+        """Memfs leaves this to its caller, who has the store."""
+
     def __init__(
         self,
         *,
@@ -236,16 +245,53 @@ class Hit(_message.Message):
         path: _builtins.str = ...,
         before: _abc.Iterable[Global___Hit] | None = ...,
         after: _abc.Iterable[Global___Hit] | None = ...,
+        document: Global___DocumentPlace | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "created_at", b"created_at", "repository", b"repository"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "created_at", b"created_at", "document", b"document", "repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "after", b"after", "before", b"before", "conversation_id", b"conversation_id", "created_at", b"created_at", "id", b"id", "name", b"name", "path", b"path", "repository", b"repository", "score", b"score", "source", b"source", "tags", b"tags", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "after", b"after", "before", b"before", "conversation_id", b"conversation_id", "created_at", b"created_at", "document", b"document", "id", b"id", "name", b"name", "path", b"path", "repository", b"repository", "score", b"score", "source", b"source", "tags", b"tags", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__created_at: _TypeAlias = _typing.Literal["created_at"]  # noqa: Y015
     _WhichOneofArgType__created_at: _TypeAlias = _typing.Literal["_created_at", b"_created_at"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__created_at) -> _WhichOneofReturnType__created_at | None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class DocumentPlace(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    FOLDER_ID_FIELD_NUMBER: _builtins.int
+    FOLDER_NAME_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    PAGE_FIELD_NUMBER: _builtins.int
+    ATTACHMENT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    folder_id: _builtins.str
+    folder_name: _builtins.str
+    name: _builtins.str
+    page: _builtins.int
+    """0 if the document has no pages."""
+    attachment: _builtins.str
+    """Its digest, if it came with a message."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        folder_id: _builtins.str = ...,
+        folder_name: _builtins.str = ...,
+        name: _builtins.str = ...,
+        page: _builtins.int = ...,
+        attachment: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachment", b"attachment", "folder_id", b"folder_id", "folder_name", b"folder_name", "id", b"id", "name", b"name", "page", b"page"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DocumentPlace: _TypeAlias = DocumentPlace  # noqa: Y015
 
 @_typing.final
 class Findings(_message.Message):

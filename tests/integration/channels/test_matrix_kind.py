@@ -179,7 +179,7 @@ async def test_notices_and_nonsense_are_passed_over(kept, person, bot):
 async def test_an_encrypted_photo_is_fetched_within_a_limit(kept, person):
     photo = await hear(kept, person.send_photo(caption="Look"))
     channel = kept.start()
-    assert (photo.text, await channel.download(photo.image, 1000)) == ("Look", (PNG, "image/png"))
+    assert (photo.text, await channel.fetch(photo.image, 1000)) == ("Look", PNG)
     for change, limit, cause in [
         ({}, 10, "over 10"),
         ({"hash": "AAAA"}, 1000, "decrypted"),
@@ -187,7 +187,13 @@ async def test_an_encrypted_photo_is_fetched_within_a_limit(kept, person):
         ({"url": "mxc://localhost/gone"}, 1000, "M_NOT_FOUND"),
     ]:
         with pytest.raises(Refused, match=cause):
-            await channel.download(json.dumps(json.loads(photo.image) | change), limit)
+            await channel.fetch(json.dumps(json.loads(photo.image) | change), limit)
+
+
+async def test_an_encrypted_document_is_fetched_with_its_name(kept, person):
+    sent = await hear(kept, person.send_file("m.file", "notes.txt", b"Some notes", "Read this"))
+    assert (sent.text, sent.file_name) == ("Read this", "notes.txt")
+    assert await kept.start().fetch(sent.file, 1000) == b"Some notes"
 
 
 def withhold_room_key(person):

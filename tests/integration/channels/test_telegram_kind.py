@@ -8,6 +8,7 @@ import pytest
 
 from souveraine_gateway.channel_kinds import telegram as module
 from souveraine_gateway.channel_kinds.interface import BadAccount, Button, Refused, TryLater
+from souveraine_gateway.channel_kinds.transport import image_type
 from tests.support.channel_kinds import Kept
 from tests.support.telegram import JPEG, TelegramServer
 from tests.support.waiting import wait_until
@@ -93,14 +94,14 @@ async def test_the_largest_size_of_a_photo_is_fetched_within_a_limit(telegram, k
     person.send_photo(b"Not an image")
     await channel.receive()
     photo, other = kept.messages
-    assert (photo.text, await channel.download(photo.image, 1000)) == ("Look", (JPEG, "image/jpeg"))
+    assert (photo.text, await channel.fetch(photo.image, 1000)) == ("Look", JPEG)
     for image, limit, cause in [
         (photo.image, 10, "over 10"),
         (other.image, 99, "not a"),
         ("x", 9, "invalid"),
     ]:
         with pytest.raises(Refused, match=cause):
-            await channel.download(image, limit)
+            image_type(await channel.fetch(image, limit))
 
 
 async def test_a_pressed_button_arrives_and_stops_spinning(telegram, kept):

@@ -1,4 +1,4 @@
-from souveraine_consciousness.common.web.page_text import from_html
+from souveraine_consciousness.common.page_text import from_html
 
 
 def test_markup_of_any_shape_gives_text():

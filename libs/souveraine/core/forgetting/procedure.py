@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from souveraine.core.backend import Backend
 from souveraine.core.facts import edit_book
 from souveraine.core.forgetting import files, hold
+from souveraine.core.forgetting.documents import clean_documents
 from souveraine.core.forgetting.report import Report
 from souveraine.core.forgetting.target import Selection, Target, check, resolve
 from souveraine.core.forgetting.wipe import wipe_now
@@ -33,7 +34,8 @@ from souveraine.store.agent.forgettings import Forgetting
 from souveraine.store.conversation import conversations
 from souveraine.store.db.engine import sqlite_file
 from souveraine.store.db.leases import LeaseLost
-from souveraine.store.forgetting import messages, records
+from souveraine.store.documents import folders
+from souveraine.store.forgetting import documents, messages, records
 from souveraine.v1.memfs_pb2 import ACTOR_ASTER
 
 log = logging.getLogger(__name__)
@@ -161,16 +163,33 @@ class _Attempt:
 
     async def run(self) -> Report:
         scrubber = await asyncio.to_thread(self._order.target.scrubber)
+        backend, agent, target = self._backend, self._agent, self._order.target
+        if agent.config.folders and target.texts:
+            erase = self._order.erase
+            self._report.files += await clean_documents(
+                backend, agent, scrubber, erase=erase, dry_run=self._dry_run
+            )
         # Memfs comes first, so that a refusal of its leaves the messages, which git cannot restore.
         remotes = await self._clean_memory()
+        if agent.config.folders and not self._dry_run:
+            await backend.store.write(documents.finish, agent.config.folders, target.document_ids)
         await self._clean_store(scrubber)
         await self._clean_files(scrubber)
         self._report.remaining_copies = _remaining_copies(self._backend.settings, self._order, remotes)
+        if agent.config.folders and self._order.erase:
+            self._report.remaining_copies.append(
+                "what documents' originals hold outside their text, as in scans"
+            )
         return self._report
 
     async def _clean_memory(self) -> list[str]:
         """Returns the remotes that may hold a copy."""
         target, report, remotes = self._order.target, self._report, list[str]()
+        deleted = (
+            await self._backend.store.read(folders.deleted_ids, self._agent.user_id)
+            if self._order.erase
+            else []
+        )
         for index, texts in enumerate(in_batches(target.texts) or [[]]):
             if not (texts or target.message_ids or target.passage_ids):
                 break
@@ -178,6 +197,8 @@ class _Attempt:
                 texts,
                 target.message_ids,
                 target.passage_ids,
+                document_ids=target.document_ids,
+                deleted_folder_ids=deleted,
                 erase=self._order.erase,
                 dry_run=self._dry_run,
                 actor=self._actor,

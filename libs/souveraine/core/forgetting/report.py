@@ -10,7 +10,7 @@ class Report:
     message_ids: list[str] = field(default_factory=list)
     fact_ids: list[str] = field(default_factory=list)
     files: list[ForgottenFile] = field(default_factory=list)
-    """Besides memfs's repositories, `workspace` and the agent's `settings` count as one each."""
+    """Besides memfs's repositories, `workspace`, `documents` and the agent's `settings` count as one each."""
     records: dict[str, int] = field(default_factory=dict)
     """How many other rows of the store, by table."""
     commits: dict[str, str] = field(default_factory=dict)

@@ -18,6 +18,7 @@ from souveraine.domain.scrubber import Scrubber, matchable, quotes_of
 from souveraine.errors import Invalid, NotFound, TooLarge
 from souveraine.store.agent.agents import Agent
 from souveraine.store.background import pass_notes
+from souveraine.store.documents import attachments
 from souveraine.store.forgetting import messages
 from souveraine.v1.messages_pb2 import ROLE_USER, Message
 
@@ -49,6 +50,8 @@ class Target(BaseModel):
     message_ids: list[str] = []
     fact_ids: list[str] = []
     passage_ids: list[str] = []
+    document_ids: list[str] = []
+    """The files that came with the messages."""
     revived_fact_ids: list[str] = []
     sourceless_fact_ids: list[str] = []
     """The named facts that lead to no message."""
@@ -118,6 +121,7 @@ async def resolve(backend: Backend, agent: Agent, selection: Selection) -> Targe
             quotes=quotes_of(quoted),
             message_ids=_unique([*(message.id for message in whole), *sources]),
             passage_ids=list(selection.passage_ids),
+            document_ids=[each.id for each in attachments.only_with(connection, agent.id, whole)],
         )
         return target.joined(facts), whole
 

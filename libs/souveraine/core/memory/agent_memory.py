@@ -14,6 +14,7 @@ from souveraine.domain.passages import folder_of
 from souveraine.errors import Damaged, Invalid, SouveraineError, Unavailable
 from souveraine.runtime.peers import Peers
 from souveraine.store.agent.agents import Agent
+from souveraine.store.documents import folders
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.bundles_pb2 import ExportKeyRequest, ImportAgentPiece
 from souveraine.v1.bundles_pb2_grpc import BundlesStub
@@ -189,12 +190,14 @@ class AgentMemory(Repository):
         message_ids: Iterable[str] = (),
         passage_ids: Iterable[str] = (),
         *,
+        document_ids: Iterable[str] = (),
+        deleted_folder_ids: Iterable[str] = (),
         erase: bool = False,
         dry_run: bool = False,
         actor: Actor,
         operation_id: str = "",
     ) -> Forgotten:
-        """Takes the selection out of the agent's files, Aster's, and the blocks and archives that it shares.
+        """Takes the selection out of the agent's files, Aster's, and its shared blocks, archives and folders.
 
         A message's id selects its journal entries and the beliefs' records of it. To reach the facts that
         came from it, add their texts. A repeat with the same `operation_id` finishes what was cut off and
@@ -204,6 +207,7 @@ class AgentMemory(Repository):
             texts=texts,
             message_ids=message_ids,
             passage_ids=passage_ids,
+            document_ids=document_ids,
             erase=erase,
             dry_run=dry_run,
             actor=actor,
@@ -211,7 +215,8 @@ class AgentMemory(Repository):
             operation_id=f"{self._agent.id}/{operation_id or new_id('forget')}",
         )
         repositories = {"memory": self.own, "subconscious": self.subconscious}
-        if held := [*self._shared_paths.values(), *map(folder_of, self._agent.config.archives)]:
+        documents = map(folders.path_of, [*self._agent.config.folders, *deleted_folder_ids])
+        if held := [*self._shared_paths.values(), *map(folder_of, self._agent.config.archives), *documents]:
             repositories["shared"] = self.shared
         seen_at = {stored_at: path for path, stored_at in self._shared_paths.items()}
         report = Forgotten()

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from cachetools import LRUCache, TTLCache
 
 from souveraine.core.backend import Backend
+from souveraine.core.documents.shelf import ShelfReader
 from souveraine.core.policy.authorizer import EffectivePolicy, effective_policy_from
 from souveraine.core.prompt.budget import Budget
 from souveraine.core.prompt.section import PromptInputs
+from souveraine.core.prompt.sections import documents
 from souveraine.core.prompt.sections.constitution import bootstrapped, readable
 from souveraine.core.prompt.system_message import PATTERNS, system_message
 from souveraine.core.prompt.truncation import truncate
@@ -42,17 +44,25 @@ class SystemPrompt:
     sources: PromptInputs
 
     def whole_budget(self, tools: Sequence[ToolSpec]) -> Budget:
-        """The budget as it would be with no block cut short."""
-        cut = self.sources.truncation
-        system = system_message(replace(self.sources, truncation=None)) if cut else self.system
+        """The budget as it would be with no block cut short, and no documents, which yield to blocks."""
+        cut = self.sources.truncation or self.sources.document_tokens
+        system = (
+            system_message(replace(self.sources, truncation=None, document_tokens=0)) if cut else self.system
+        )
         return Budget.of(self.window, system, tools, self.options.max_output_tokens)
 
     def fitted(self, tools: Sequence[ToolSpec]) -> "SystemPrompt":
-        """This prompt, with its blocks cut if beside these tools they leave too little room to talk."""
+        """This prompt, with its blocks cut if beside these tools they leave too little room to talk.
+
+        Documents take a share of the room that is left.
+        """
         blocks, budget = blocks_in(self.memory.files), self.whole_budget(tools)
-        if not budget.is_crowded(used := block_tokens(blocks.values())):
+        if budget.is_crowded(used := block_tokens(blocks.values())):
+            sources = replace(self.sources, truncation=truncate(blocks, budget.block_allowance(used)))
+        elif self.sources.agent.config.folders:
+            sources = replace(self.sources, document_tokens=documents.allowance(budget.conversation))
+        else:
             return self
-        sources = replace(self.sources, truncation=truncate(blocks, budget.block_allowance(used)))
         return replace(self, system=system_message(sources), sources=sources)
 
 
@@ -62,6 +72,7 @@ class SystemPromptBuilder:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._memories = LRUCache[str, Snapshot](_MEMORY_CACHE_BYTES, lambda memory: memory.ByteSize() + 1000)
+        self.shelves = ShelfReader(backend)
         self._constitutions = LRUCache[str, StoredPolicy](128)
         self._models: TTLCache[str, Model] = TTLCache(1000, _MODEL_CACHE_SECONDS)
 
@@ -74,7 +85,10 @@ class SystemPromptBuilder:
         settings = self._backend.settings
         found = await find_skills(settings.data_dir, agent.id, memory.files, request.client_skills)
         skills = effective_skills(skill for skill in found if not any(map(policy.hides, skill.scopes)))
-        sources = PromptInputs(settings, agent, request, memory, window, skills, bootstrapped(policy))
+        shelf = await self.shelves.of(agent, lambda scope: not policy.evaluate(scope).allowed)
+        sources = PromptInputs(
+            settings, agent, request, memory, window, skills, bootstrapped(policy), shelf=shelf
+        )
         return SystemPrompt(memory, system_message(sources), options, window, skills, policy, sources)
 
     async def window(self, agent: Agent, conversation: Conversation, request: RunRequest) -> int:

@@ -1,8 +1,9 @@
 """`Section`, one part of the system message, and the inputs that it is rendered from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from souveraine.core.documents.shelf import Shelf
 from souveraine.core.prompt.truncation import Truncation
 from souveraine.domain.skills import Skill
 from souveraine.settings import Settings
@@ -25,6 +26,9 @@ class PromptInputs:
     """The constitutions' bootstrapped rules."""
     truncation: Truncation | None = None
     """Set when the window cannot hold the blocks whole."""
+    shelf: Shelf = field(default_factory=Shelf)
+    document_tokens: int = 0
+    """The room for the shelf, which is known only once all else is."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from souveraine.core.prompt.sections import (
     client,
     cloister,
     constitution,
+    documents,
     inbox,
     reflection,
     skills,
@@ -23,6 +24,7 @@ SECTIONS = [
     inbox.INBOX,
     skills.SKILLS,
     tool_rules.TOOL_RULES,
+    documents.DOCUMENTS,
     client.INSTRUCTIONS,
 ]
 PATTERNS = sorted({pattern for section in SECTIONS for pattern in section.patterns})

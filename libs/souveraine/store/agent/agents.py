@@ -116,6 +116,11 @@ class AgentConfig(BaseModel):
     """By label, what the agent's own blocks were called in the file that they came from, if that differs."""
     archives: list[str] = Field(default_factory=list)
     """The ids of the archives that the agent holds."""
+    folders: list[str] = Field(default_factory=list)
+    """The ids of the folders of documents that the agent holds."""
+    max_files_open: int = 5
+    file_view_characters: int = 25_000
+    """The most that the prompt shows of one open file."""
     sealed_secrets: dict[str, str] = Field(default_factory=dict)
     """The variables of custom tools, by name."""
     client_data: dict[str, Any] = Field(default_factory=dict)

@@ -33,6 +33,8 @@ channel_inbox = Table(
     required("number", BigInteger),
     required("text", Text),
     required("image", Text),
+    required("file", Text, server_default=""),
+    required("file_name", Text, server_default=""),
     required("button", Text),
     required("unreadable", Text),
     required("received_at", Double),
@@ -53,6 +55,8 @@ class InboxMessage:
     button: str = ""
     unreadable: str = ""
     received_at: float = field(default_factory=time.time)
+    file: str = ""
+    file_name: str = ""
 
 
 def add(connection: Connection, message: InboxMessage) -> bool:
@@ -83,7 +87,7 @@ def take(connection: Connection, message: InboxMessage) -> InboxMessage | None:
     this = (_ROW.channel_id == message.channel_id, _ROW.id == message.id, _ROW.taken_at.is_(None))
     if (row := connection.execute(select_fields(channel_inbox, InboxMessage).where(*this)).first()) is None:
         return None
-    emptied = {"text": "", "image": "", "button": "", "unreadable": ""}
+    emptied = dict.fromkeys(("text", "image", "file", "file_name", "button", "unreadable"), "")
     connection.execute(update(channel_inbox).where(*this).values(**emptied, taken_at=time.time()))
     return InboxMessage(*row)
 

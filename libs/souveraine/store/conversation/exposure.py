@@ -34,7 +34,7 @@ def record_outside_text(connection: Connection, agent_id: str) -> None:
 def record_messages(connection: Connection, agent_id: str, new: Sequence[Message]) -> None:
     for message in new:
         is_outside = message.role == ROLE_TOOL and message.name not in OWN_TOOLS
-        if is_outside and not (message.failed and message.name in WEB_TOOLS):
+        if message.attachments or (is_outside and not (message.failed and message.name in WEB_TOOLS)):
             record_outside_text(connection, agent_id)
         if any(call.name not in _WRITE_NO_FILES for call in message.tool_calls):
             _RAISE.run(connection, {"agent_id": agent_id, "below": Exposure.MEMORY.value})

@@ -15,6 +15,7 @@ from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.db.paging import Page, fetch_page
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import conversations, messages
+from souveraine.store.documents import attachments
 from souveraine.v1.messages_pb2 import (
     ROLE_ASSISTANT,
     ROLE_SUMMARY,
@@ -83,6 +84,7 @@ def append(connection: Connection, agent_id: str, conversation_id: str, new: Seq
             }
         )
     _INSERT.run_each(connection, rows)
+    attachments.link(connection, agent_id, new)
     exposure.record_messages(connection, agent_id, new)
     return first
 

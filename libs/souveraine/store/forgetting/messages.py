@@ -11,6 +11,7 @@ from souveraine.domain.text import one_line
 from souveraine.store.agent.agents import lock_agent
 from souveraine.store.conversation import forgotten_messages, history
 from souveraine.store.db.schema import conversations, messages
+from souveraine.store.documents import attachments
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_USER, Message
 
 _PAGE = 200
@@ -89,6 +90,8 @@ def rewrite(connection: Connection, agent_id: str, scrubber: Scrubber, message_i
     """Cleans the messages and drops their sealed state. The journal's waiting tasks read them from here."""
     lock_agent(connection, agent_id)
     for message in filter(None, (history.find_message(connection, each) for each in message_ids)):
+        if message.attachments and message.id in scrubber.message_ids:
+            attachments.unlink(connection, message.id)
         said = text_of(message.content)
         scrubber.scrub(message)
         drop_sealed_state(message)

@@ -77,7 +77,7 @@ class RecordCleaner:
             strings(conversations, "title", "description"),
             strings(runs, "request", "error"),
             strings(passes, "last_error", "last_set_aside"),
-            strings(channel_inbox, "text"),
+            strings(channel_inbox, "text", "file_name"),
             strings(compaction_requests, "outcome"),
             strings(ingest_jobs, "source", "topics", "refusal", "error", "text"),
             (outbox, ("text", "message_ids", "parts_sent", "last_error"), self._delivery),

@@ -34,7 +34,10 @@ class Incoming:
     sender_name: str = ""
     text: str = ""
     image: str = ""
-    """What `Channel.download` needs to fetch a photo."""
+    """What `ChatChannel.fetch` needs to fetch a photo."""
+    file: str = ""
+    """What `ChatChannel.fetch` needs to fetch a document."""
+    file_name: str = ""
     button: str = ""
     """The `value` of the button that was pressed."""
     unreadable: str = ""
@@ -66,7 +69,7 @@ class BadAccount(TryLater):
 
 
 class Refused(Exception):
-    """The service will never take this message, or give this photo."""
+    """The service will never take this message, or give this file."""
 
 
 class Channel(ABC):
@@ -108,8 +111,8 @@ class ChatChannel(Channel):
         """Waits a bounded time for messages. It passes them to `save` before it confirms them."""
 
     @abstractmethod
-    async def download(self, image: str, most_bytes: int) -> tuple[bytes, str]:
-        """Returns a photo and its media type."""
+    async def fetch(self, source: str, most_bytes: int) -> bytes:
+        """Returns the bytes of an incoming `image` or `file`."""
 
     @abstractmethod
     async def show_typing(self, chat: str) -> None:

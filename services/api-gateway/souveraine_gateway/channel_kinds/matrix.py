@@ -26,7 +26,7 @@ from souveraine_gateway.channel_kinds.matrix_rooms import Room
 from souveraine_gateway.channel_kinds.matrix_signing import cross_sign
 from souveraine_gateway.channel_kinds.matrix_state import State
 from souveraine_gateway.channel_kinds.splitting import split_to_html
-from souveraine_gateway.channel_kinds.transport import REQUEST_SECONDS, image_type
+from souveraine_gateway.channel_kinds.transport import REQUEST_SECONDS
 
 POLL_SECONDS = 25.0
 BUSY_POLL_SECONDS = 5.0
@@ -237,11 +237,10 @@ class Matrix(ChatChannel):
         me = (await self._server.login()).user
         await self._try("PUT", chat, "typing", me, body={"typing": typing, "timeout": TYPING_SECONDS * 1000})
 
-    async def download(self, image: str, most_bytes: int) -> tuple[bytes, str]:
-        source = json.loads(image)
-        content = await self._server.download(source["url"], most_bytes)
-        content = decrypt_file(content, source) if source["key"] else content
-        return content, image_type(content)
+    async def fetch(self, source: str, most_bytes: int) -> bytes:
+        file = json.loads(source)
+        content = await self._server.download(file["url"], most_bytes)
+        return decrypt_file(content, file) if file["key"] else content
 
 
 def _messages(state: State, device: Device, name: str, room: Room, events: list[Json]) -> list[Incoming]:

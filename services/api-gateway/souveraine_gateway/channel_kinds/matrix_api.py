@@ -69,7 +69,7 @@ class Homeserver:
 
     async def download(self, address: str, most_bytes: int) -> bytes:
         if not (found := MEDIA_ADDRESS.fullmatch(address)):
-            raise Refused("The photo has no valid address.")
+            raise Refused("The file has no valid address.")
         path = ("v1", "media", "download", *found.groups())
         return (await self.request("GET", *path, redirects=True, most_bytes=most_bytes)).content
 

@@ -216,4 +216,4 @@ def decrypt_file(content: bytes, source: Json) -> bytes:
     try:
         return bytes(decrypt_attachment(content, source["key"], source["hash"], source["iv"]))
     except (EncryptionError, ValueError):
-        raise Refused("The photo cannot be decrypted.") from None
+        raise Refused("The file cannot be decrypted.") from None

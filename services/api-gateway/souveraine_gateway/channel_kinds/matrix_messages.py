@@ -14,7 +14,6 @@ ROOM_BYTES = 32_000
 UNREADABLE = {
     "m.audio": "a voice message",
     "m.video": "a video",
-    "m.file": "a file",
     "m.location": "a location",
     "m.sticker": "a sticker",
 }
@@ -55,7 +54,7 @@ def read(event: Json) -> dict[str, str]:
         return {"text": COMMAND.sub("/", body)} if body.strip() else {}
     # Without a separate file name, the body is that name and no caption.
     caption = body if _text(content, "filename") not in ("", body) else ""
-    if kind == "m.image":
+    if kind in ("m.image", "m.file"):
         file = _object(content, "file")
         source = {
             "url": _text(file or content, "url"),
@@ -63,6 +62,9 @@ def read(event: Json) -> dict[str, str]:
             "iv": _text(file, "iv"),
             "hash": _text(_object(file, "hashes"), "sha256"),
         }
+        if kind == "m.file":
+            name = _text(content, "filename") or body
+            return {"text": caption, "file": json.dumps(source), "file_name": name}
         return {"text": caption, "image": json.dumps(source)}
     return {"text": caption, "unreadable": UNREADABLE[kind]} if kind in UNREADABLE else {}
 

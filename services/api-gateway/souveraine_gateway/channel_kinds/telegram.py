@@ -14,7 +14,7 @@ from souveraine_gateway.channel_kinds.interface import BadAccount, Button, ChatC
 from souveraine_gateway.channel_kinds.markup import to_plain
 from souveraine_gateway.channel_kinds.splitting import split_to_html
 from souveraine_gateway.channel_kinds.telegram_updates import read_update
-from souveraine_gateway.channel_kinds.transport import REQUEST_SECONDS, Answer, image_type, request
+from souveraine_gateway.channel_kinds.transport import REQUEST_SECONDS, Answer, request
 
 API_URL = "https://api.telegram.org"
 TOKEN = re.compile(r"\d+:[\w-]+", re.ASCII)
@@ -99,19 +99,19 @@ class Telegram(ChatChannel):
     async def show_typing(self, chat: str) -> None:
         await self._call("sendChatAction", {"chat_id": chat, "action": "typing"}, COURTESY_SECONDS)
 
-    async def download(self, image: str, most_bytes: int) -> tuple[bytes, str]:
-        file = await self._call("getFile", {"file_id": image})
+    async def fetch(self, source: str, most_bytes: int) -> bytes:
+        file = await self._call("getFile", {"file_id": source})
         if file.get("file_size", 0) > most_bytes:
-            raise Refused(f"The photo is over {most_bytes:,} bytes.")
+            raise Refused(f"The file is over {most_bytes:,} bytes.")
         if not file.get("file_path"):
-            raise Refused("Telegram no longer has the photo.")
+            raise Refused("Telegram no longer has the file.")
         url = self._url("file/bot", quote(file["file_path"]))
         answer = await request(self.http, "Telegram", "GET", url, most_bytes=most_bytes)
         if answer.status == 404:
-            raise Refused("Telegram no longer has the photo.")
+            raise Refused("Telegram no longer has the file.")
         if answer.status != 200:
             raise self._failure(answer)
-        return answer.content, image_type(answer.content)
+        return answer.content
 
     async def _call(
         self, method: str, arguments: dict[str, Any] | None = None, seconds: float = REQUEST_SECONDS

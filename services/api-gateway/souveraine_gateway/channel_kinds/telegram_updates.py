@@ -11,7 +11,6 @@ UNREADABLE = {
     "video": "a video",
     "video_note": "a video",
     "animation": "an animation",
-    "document": "a file",
     "sticker": "a sticker",
     "location": "a location",
     "contact": "a contact",
@@ -57,6 +56,9 @@ def _content(message: dict[str, Any]) -> dict[str, str]:
         return {"text": text, "image": max(sizes, key=lambda size: size["width"] * size["height"])["file_id"]}
     if message.get("document", {}).get("mime_type") in IMAGE_TYPES:
         return {"text": text, "image": message["document"]["file_id"]}
+    # An animation comes with a `document` too.
+    if (file := message.get("document")) and "animation" not in message:
+        return {"text": text, "file": file["file_id"], "file_name": file.get("file_name", "")}
     return {"text": text, "unreadable": next((UNREADABLE[key] for key in UNREADABLE if key in message), "")}
 
 

@@ -70,4 +70,14 @@ def _try_pairing(
 def _stored(record: ChannelRecord, incoming: Incoming) -> InboxMessage:
     content = (incoming.text, incoming.image, incoming.button, incoming.unreadable)
     text, image, button, unreadable = map(clean, content)
-    return InboxMessage(record.id, clean(incoming.id), record.agent_id, text, image, button, unreadable)
+    return InboxMessage(
+        record.id,
+        clean(incoming.id),
+        record.agent_id,
+        text,
+        image,
+        button,
+        unreadable,
+        file=clean(incoming.file),
+        file_name=clean(incoming.file_name),
+    )

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from souveraine.store.channels import outbox
 from souveraine_gateway.channel_kinds.interface import COMMANDS
 
-HELP = """Write to me here, or send a photo.
+HELP = """Write to me here, or send a photo or a document.
 
 - /new begins a new conversation. My memory stays.
 - /stop stops what I am doing.

@@ -14,7 +14,6 @@ from souveraine_gateway.channels import approvals
 from souveraine_gateway.channels.commands import HELP, parse_command, say
 from souveraine_gateway.schemas.inputs import (
     ApprovalInput,
-    ImageSource,
     MessageInput,
     PartInput,
     StreamOptions,
@@ -36,13 +35,16 @@ class Handling:
         self._otid = derived_id("chat", record.id, message.id, repr(message.received_at))
         self.to_wake: list[str] = []
 
-    def act(self, photo: ImageSource | None) -> Run | None:
+    def act(self, attached: PartInput | None) -> Run | None:
         """Returns the run that it started, if any."""
         message, command = self._message, parse_command(self._message.text)
         if message.unreadable:
-            self._say(f"I cannot read {message.unreadable}, so that was not passed on. Send text or a photo.")
-        elif photo:
-            return self._send(message.text, photo)
+            self._say(
+                f"I cannot read {message.unreadable}, so that was not passed on. "
+                "Send text, a photo or a document."
+            )
+        elif attached:
+            return self._send(message.text, attached)
         elif decision := approvals.decision_of(message):
             return self._decide(decision)
         elif command.name == "approve":
@@ -56,14 +58,14 @@ class Handling:
             return self._send(message.text)
         return None
 
-    def _send(self, text: str, photo: ImageSource | None = None) -> Run:
+    def _send(self, text: str, attached: PartInput | None = None) -> Run:
         conversation = channels.conversation_of(self._connection, self._record)
         if self._record.conversation_id not in (None, conversation.id):
             self._move_to(None)
             self._say("Our conversation was deleted, so we go on in the main one.")
         self._deny_abandoned(conversation)
         parts = [PartInput(text=text)] if text.strip() else []
-        parts += [PartInput(type="image", source=photo)] if photo else []
+        parts += [attached] if attached else []
         return self._start(conversation, MessageInput(role="user", content=parts, otid=self._otid))
 
     def _decide(self, decision: approvals.Decision) -> Run | None:

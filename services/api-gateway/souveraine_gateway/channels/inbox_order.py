@@ -17,7 +17,9 @@ APPROVAL_GRACE_SECONDS = 60
 
 
 def is_stop(message: InboxMessage) -> bool:
-    return parse_command(message.text).name == "stop" and not (message.image or message.unreadable)
+    return parse_command(message.text).name == "stop" and not (
+        message.image or message.file or message.unreadable
+    )
 
 
 def next_message(

@@ -19,20 +19,24 @@ from souveraine.store.conversation import runs
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import Run
 from souveraine_gateway.channel_kinds.interface import ChatChannel, Refused, TryLater
+from souveraine_gateway.channel_kinds.transport import image_type
 from souveraine_gateway.channels import approvals
 from souveraine_gateway.channels.commands import say
 from souveraine_gateway.channels.handling import Handling
 from souveraine_gateway.channels.inbox_order import is_stop, next_message
+from souveraine_gateway.schemas.attachments import InlineFile
 from souveraine_gateway.schemas.inputs import (
     ImageSource,
+    PartInput,
 )
 from souveraine_gateway.usecases import turns
+from souveraine_gateway.usecases.attachments import attach_files
 from souveraine_gateway.usecases.channel_accounts import error_line
 from souveraine_gateway.usecases.context import Gateway, RequestContext
 
 MAX_PHOTO_BYTES = 8 << 20
 PHOTO_SECONDS = 120
-"""How long a photo that cannot be fetched holds up the messages behind it."""
+"""How long a photo or a document that cannot be fetched holds up the messages behind it."""
 
 _BUSY_SECONDS = 0.25
 _PHOTO_RETRY_SECONDS = 2
@@ -62,7 +66,7 @@ class InboxWorker:
         if message:
             if await self._take(message):
                 return
-            # A photo cannot be fetched just now, which must not hold up a /stop.
+            # A file cannot be fetched just now, which must not hold up a /stop.
             if (stop := next(filter(is_stop, waiting), None)) and await self._take(stop):
                 return
             pause = _PHOTO_RETRY_SECONDS
@@ -86,7 +90,7 @@ class InboxWorker:
             if is_stop(message):
                 await self._stop(context, message)
             else:
-                await self._pass_on(context, message, await self._photo(message))
+                await self._pass_on(context, message, await self._attached(context, message))
         except TryLater as error:
             deadline = self._photo_deadlines.setdefault(message.id, time.monotonic() + PHOTO_SECONDS)
             if time.monotonic() < deadline:
@@ -99,14 +103,21 @@ class InboxWorker:
         self._photo_deadlines.pop(message.id, None)
         return True
 
-    async def _photo(self, message: InboxMessage) -> ImageSource | None:
-        if not message.image:
+    async def _attached(self, context: RequestContext, message: InboxMessage) -> PartInput | None:
+        """The message's photo, or its document, which is read first."""
+        if message.image:
+            content = await self._channel.fetch(message.image, MAX_PHOTO_BYTES)
+            photo = ImageSource(data=base64.b64encode(content).decode(), media_type=image_type(content))
+            return PartInput(type="image", source=photo)
+        if not message.file:
             return None
-        content, media_type = await self._channel.download(message.image, MAX_PHOTO_BYTES)
-        return ImageSource(data=base64.b64encode(content).decode(), media_type=media_type)
+        content = await self._channel.fetch(message.file, context.settings.documents.max_file_mb << 20)
+        file = InlineFile(filename=message.file_name, file_data=base64.b64encode(content).decode())
+        await attach_files(context, self._held.agent_id, [file])
+        return PartInput(type="file", file=file)
 
     async def _pass_on(
-        self, context: RequestContext, message: InboxMessage, photo: ImageSource | None
+        self, context: RequestContext, message: InboxMessage, attached: PartInput | None
     ) -> None:
         def transaction(connection: Connection) -> tuple[Run | None, list[str]]:
             record = channels.lock_held(connection, self._held)
@@ -116,7 +127,7 @@ class InboxWorker:
                 return None, []
             inbox.prune(connection, record.id)
             handling = Handling(connection, context, record, taken)
-            return handling.act(photo), handling.to_wake
+            return handling.act(attached), handling.to_wake
 
         run, names = await self._gateway.store.write(transaction)
         if run:
@@ -149,9 +160,11 @@ class InboxWorker:
             await self._answer(message, "Stopped." if stopped else "There is nothing to stop.")
 
     async def _refuse(self, message: InboxMessage, error: Exception) -> None:
+        sent = "photo" if message.image else "file" if message.file else "message"
         reason = error_line(self._gateway.settings, self._held, error)
         await self._answer(
-            message, f"Your {'photo' if message.image else 'message'} was not passed on. {reason}"
+            message,
+            f"Your {sent} was not passed on. {reason}",
         )
 
     async def _answer(self, message: InboxMessage, text: str) -> None:

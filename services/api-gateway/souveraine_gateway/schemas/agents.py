@@ -66,6 +66,8 @@ def known_zone(name: str) -> str:
 
 Zone = Annotated[Name, AfterValidator(known_zone)]
 Description = Annotated[str, Field(max_length=MAX_DESCRIPTION_CHARACTERS)]
+MaxFilesOpen = Annotated[int, Field(ge=1, le=100)]
+FileViewCharacters = Annotated[int, Field(ge=1, le=2_000_000)]
 
 
 def _small_enough(metadata: Json) -> Json:
@@ -158,6 +160,11 @@ class AgentUpdate(ModelFields):
     embedding: Name | None = None
     timezone: Zone | None = None
     tool_ids: list[str] | None = None
+    folder_ids: Annotated[list[str], Field(max_length=256)] | None = None
+    source_ids: Annotated[list[str], Field(max_length=256)] | None = None
+    """The older name of `folder_ids`."""
+    max_files_open: MaxFilesOpen | None = None
+    per_file_view_window_char_limit: FileViewCharacters | None = None
     block_ids: Annotated[list[str], Field(max_length=256)] | None = None
     secrets: Secrets | None = Field(
         None, repr=False, validation_alias=AliasChoices("secrets", "tool_exec_environment_variables")
@@ -207,6 +214,8 @@ class AgentUpdate(ModelFields):
             config.tool_rules = self.tool_rules
         if self.message_buffer_autoclear is not None:
             config.autoclear = self.message_buffer_autoclear
+        config.max_files_open = self.max_files_open or config.max_files_open
+        config.file_view_characters = self.per_file_view_window_char_limit or config.file_view_characters
         config.timezone = self.timezone or config.timezone
         config.client_data |= self.model_dump(include=_KEPT_FOR_CLIENTS, exclude_unset=True)
         description = self.description if "description" in self.model_fields_set else agent.description

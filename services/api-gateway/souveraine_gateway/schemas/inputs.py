@@ -21,6 +21,7 @@ from souveraine.v1.messages_pb2 import (
     Message,
     Part,
 )
+from souveraine_gateway.schemas.attachments import MISPLACED, InlineFile
 from souveraine_gateway.schemas.common import Body, Json, Name
 from souveraine_gateway.schemas.refusals import NO_LOG_PROBABILITIES, Refused, refuse
 
@@ -52,9 +53,10 @@ class ImageSource(Body):
 
 
 class PartInput(Body):
-    type: Literal["text", "image"] = "text"
+    type: Literal["text", "image", "file"] = "text"
     text: str | None = None
     source: ImageSource | None = None
+    file: InlineFile | None = None
 
     @field_validator("type", mode="before")
     @classmethod
@@ -71,9 +73,13 @@ class PartInput(Body):
             raise ValueError("a text part needs `text`")
         if self.type == "image" and not (self.source and (self.source.url or self.source.data)):
             raise ValueError("an image part needs `source.url` or `source.data`")
+        if (self.type == "file") != bool(self.file):
+            raise ValueError("a part of the type `file` needs `file`, and no other has it")
         return self
 
     def part(self) -> Part:
+        if self.file:
+            raise Invalid(MISPLACED)
         if self.type == "text" or self.source is None:
             return Part(text=self.text or "")
         source = self.source
@@ -96,13 +102,22 @@ class MessageInput(Body):
 
     @model_validator(mode="after")
     def _is_not_empty(self) -> "MessageInput":
-        if not any(part.text or part.source for part in self.content):
+        if not any(part.text or part.source or part.file for part in self.content):
             raise ValueError("content is empty")
         return self
 
-    def message(self) -> Message:
+    @property
+    def files(self) -> list[InlineFile]:
+        return [part.file for part in self.content if part.file] if self.role == "user" else []
+
+    def message(self, *, with_files: bool = False) -> Message:
+        """`with_files` is for a caller that has stored them. Any other refuses a file."""
         message = new_message(ROLES[self.role])
-        message.content.extend(part.part() for part in self.content)
+        files = self.files if with_files else []
+        message.content.extend(
+            part.file.marker() if files and part.file else part.part() for part in self.content
+        )
+        message.attachments.extend(file.digest for file in files)
         message.name, message.otid, message.sender_id = self.name or "", self.otid or "", self.sender_id or ""
         return message
 

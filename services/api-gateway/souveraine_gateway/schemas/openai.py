@@ -9,6 +9,7 @@ from souveraine.store.agent.agents import Agent, ModelOptions
 from souveraine.store.conversation.runs import ClientTool, RunRequest
 from souveraine.v1.messages_pb2 import Part
 from souveraine_gateway.schemas import inputs
+from souveraine_gateway.schemas.attachments import MISPLACED, InlineFile
 from souveraine_gateway.schemas.common import Body, Count, Json, Name
 from souveraine_gateway.schemas.models import ResponseFormat, Temperature, stored_format
 
@@ -34,10 +35,11 @@ class ImageUrl(Body):
 
 
 class ChatPart(Body):
-    type: Literal["text", "image_url", "refusal"]
+    type: Literal["text", "image_url", "refusal", "file"]
     text: str | None = None
     refusal: str | None = None
     image_url: ImageUrl | None = None
+    file: InlineFile | None = None
 
     @model_validator(mode="after")
     def _has_content(self) -> "ChatPart":
@@ -46,6 +48,8 @@ class ChatPart(Body):
         return self
 
     def part(self) -> Part:
+        if self.file:
+            return self.file.marker()
         if self.image_url:
             return Part(
                 image_url=self.image_url.url, image_detail=inputs.stored_detail(self.image_url.detail)
@@ -73,6 +77,16 @@ class ChatMessage(Body):
     name: Annotated[str, Field(max_length=256)] | None = None
     tool_calls: Annotated[list[ChatCall], Field(max_length=512)] | None = None
     tool_call_id: str | None = None
+
+    @model_validator(mode="after")
+    def _only_users_attach(self) -> "ChatMessage":
+        if self.files and self.role != "user":
+            raise ValueError(MISPLACED)
+        return self
+
+    @property
+    def files(self) -> list[InlineFile]:
+        return [part.file for part in self.content or () if part.file]
 
     @property
     def instructs(self) -> bool:

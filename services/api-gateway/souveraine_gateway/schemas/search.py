@@ -13,7 +13,7 @@ from souveraine_gateway.schemas.common import MAX_PAGE, Body, Moment, Tags
 
 _MODES = {"hybrid": pb.SEARCH_MODE_HYBRID, "fts": pb.SEARCH_MODE_KEYWORDS, "vector": pb.SEARCH_MODE_VECTORS}
 
-_PASSAGE_SOURCES = [pb.SOURCE_PASSAGE, pb.SOURCE_FILE, pb.SOURCE_BLOCK]
+_PASSAGE_SOURCES = [pb.SOURCE_PASSAGE, pb.SOURCE_FILE, pb.SOURCE_BLOCK, pb.SOURCE_DOCUMENT]
 
 Limit = Annotated[int, Field(ge=1)]
 

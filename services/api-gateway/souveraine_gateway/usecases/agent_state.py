@@ -22,12 +22,15 @@ from souveraine_gateway.schemas.agents import SLEEPTIME_FLAGS
 from souveraine_gateway.schemas.blocks import block_json, tree_file
 from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.compaction import compaction_settings_json
+from souveraine_gateway.schemas.folders import folder_json
 from souveraine_gateway.schemas.messages import message_json
 from souveraine_gateway.schemas.models import llm_config_json, model_settings_json
 from souveraine_gateway.schemas.secrets import secrets_json
 from souveraine_gateway.schemas.tool_rules import tool_rules_json
 from souveraine_gateway.schemas.tools import tool_json
 from souveraine_gateway.usecases.context import RequestContext
+from souveraine_gateway.usecases.documents import file_blocks
+from souveraine_gateway.usecases.folders import folders_of
 from souveraine_gateway.usecases.identity_state import identity_fields
 
 MAX_CONTEXT_IDS = 1000
@@ -70,6 +73,7 @@ async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: boo
         backend.store.read(_stored_fields, agent),
     )
     blocks = await agent_blocks(context, agent) if with_blocks else []
+    files = await file_blocks(context, agent) if with_blocks else []
     llm_config = llm_config_json(model, config.model)
     git = agent.git_flags(settings).model_dump(exclude={"remote_template"})
     state = {
@@ -82,8 +86,15 @@ async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: boo
         "llm_config": llm_config,
         "blocks": blocks,
         "memory_blocks": blocks,
-        "memory": {"blocks": blocks, "context_window": llm_config["context_window"], **git},
-        "sources": [],
+        "memory": {
+            "blocks": blocks,
+            "file_blocks": files,
+            "context_window": llm_config["context_window"],
+            **git,
+        },
+        "sources": [folder_json(settings, folder) for folder in await folders_of(context, agent)],
+        "max_files_open": config.max_files_open,
+        "per_file_view_window_char_limit": config.file_view_characters,
         "secrets": secrets_json(agent),
         "timezone": config.timezone,
         "enable_sleeptime": any(getattr(agent.flags(settings), name) for name in SLEEPTIME_FLAGS),

@@ -12,6 +12,7 @@ from souveraine.core.git_flags import deliver_git_choices
 from souveraine.core.memory import shards
 from souveraine.domain.blocks import TREE_LABEL
 from souveraine.domain.ids import new_id
+from souveraine.domain.tool_actions import DOCUMENT_TOOLS
 from souveraine.domain.tool_rules.checks import check_arguments
 from souveraine.errors import Invalid, SouveraineError
 from souveraine.runtime.local_zone import server_zone
@@ -23,6 +24,7 @@ from souveraine.store.conversation import conversations, runs
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.db import schema
 from souveraine.store.db.paging import Page
+from souveraine.store.documents import open_files
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import GitChoices
 from souveraine_gateway.schemas.agents import AgentUpdate, NewAgent
@@ -33,6 +35,7 @@ from souveraine_gateway.usecases.agent_state import listed_state
 from souveraine_gateway.usecases.blocks import BlockSwap
 from souveraine_gateway.usecases.compaction import check_model
 from souveraine_gateway.usecases.context import RequestContext
+from souveraine_gateway.usecases.folders import hold_folders
 from souveraine_gateway.usecases.git_choices import changes_git, next_choices, save_git_change
 from souveraine_gateway.usecases.history import add_history
 from souveraine_gateway.usecases.runs import active_runs
@@ -190,8 +193,15 @@ def _set_tags_and_tools(
         for name in [*(body.tool_ids or ()), *(t.name for t in usable if also(t))]
     }
     if body.tool_ids is not None:
-        tools.detach_tools(connection, agent.id, [tool.id for tool in usable if tool.id not in wanted])
+        # The file tools come and go with the folders, so a list of tools need not name them.
+        kept = DOCUMENT_TOOLS if agent.config.folders else ()
+        unwanted = [tool.id for tool in usable if tool.id not in wanted and tool.name not in kept]
+        tools.detach_tools(connection, agent.id, unwanted)
     tools.attach_tools(connection, agent.id, sorted(wanted))
+    if body.folder_ids is not None or body.source_ids is not None:
+        hold_folders(connection, agent, [*(body.folder_ids or ()), *(body.source_ids or ())])
+    if body.max_files_open:
+        open_files.open_(connection, agent, ())
     if body.tool_rules is not None:
         guarded = {rule.tool_name for rule in body.tool_rules if rule.type == "requires_approval"}
         held = tools.attached_tools(connection, agent.id)

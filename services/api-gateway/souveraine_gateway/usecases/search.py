@@ -14,6 +14,7 @@ from souveraine.store.agent import agents, archives, tasks
 from souveraine.store.agent.agents import Agent, AgentFilter
 from souveraine.store.agent.archives import Archive
 from souveraine.store.db.paging import Page
+from souveraine.store.documents import documents
 from souveraine.v1 import search_pb2 as pb
 from souveraine_gateway.usecases.context import RequestContext
 from souveraine_gateway.usecases.runs import active_runs
@@ -52,11 +53,11 @@ async def search_passages(
 
 
 async def index_state(context: RequestContext, agent: Agent) -> tuple[int, pb.IndexState]:
-    """How much the journal has yet to record, and the state of the index that it feeds."""
+    """How much is yet to be recorded or read, and the state of the index that it feeds."""
     # Each stage is counted before the one that it feeds, so nothing can slip between two counts.
     unrecorded = await context.gateway.store.read(_unrecorded, agent)
     state = await context.gateway.memory(agent).index_state()
-    if agent.config.archives:
+    if agent.config.archives or agent.config.folders:
         with suppress(NotFound):  # The user's repository is made by its first write.
             shared = await context.shared_memory.index_state()
             state.unread += shared.unread
@@ -70,7 +71,9 @@ async def rebuild_index(context: RequestContext, agent: Agent) -> None:
 
 def _unrecorded(connection: Connection, agent: Agent) -> int:
     return (
-        len(active_runs(connection, agent)) + tasks.pass_states(connection, agent.id, [JOURNAL.name])[0].lag
+        documents.count_unfinished(connection, agent.config.folders)
+        + len(active_runs(connection, agent))
+        + tasks.pass_states(connection, agent.id, [JOURNAL.name])[0].lag
     )
 
 

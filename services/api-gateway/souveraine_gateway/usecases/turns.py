@@ -21,6 +21,7 @@ from souveraine_gateway.schemas.inputs import ApprovalInput, MessageInput, Strea
 from souveraine_gateway.schemas.notices import allowed_bandwidth
 from souveraine_gateway.streams.follower import FROM_STORE, RunFollower
 from souveraine_gateway.streams.notices import missed_notices, with_notices
+from souveraine_gateway.usecases.attachments import attach_files
 from souveraine_gateway.usecases.callbacks import check_callback_url
 from souveraine_gateway.usecases.context import RequestContext
 
@@ -46,6 +47,7 @@ async def send_message(
     options: StreamOptions,
 ) -> RunStream:
     """Starts a run and follows it. Notices that `options.bandwidth` shows come among its frames."""
+    await _attach_files(context, conversation, inputs)
     start = start_transaction(context, conversation, inputs, request, options)
     stream = await start_and_follow(context, conversation.agent_id, start)
     # A repeated otid finds an earlier run, whose options hold in all but this.
@@ -62,6 +64,7 @@ async def queue_message(
 ) -> Run:
     """Starts a run without following it."""
     await check_callback_url(context.settings, request.callback_url)
+    await _attach_files(context, conversation, inputs)
     run, _ = await commit_run(context, start_transaction(context, conversation, inputs, request, options))
     return run
 
@@ -116,6 +119,13 @@ async def addressed_conversation(
     return agent, conversation
 
 
+async def _attach_files(
+    context: RequestContext, conversation: Conversation, inputs: Sequence[MessageInput | ApprovalInput]
+) -> None:
+    if files := [file for item in inputs if isinstance(item, MessageInput) for file in item.files]:
+        await attach_files(context, conversation.agent_id, files)
+
+
 def _with_notices(context: RequestContext, stream: RunStream, seen: int = 0) -> RunStream:
     batches = with_notices(
         context.gateway, context.gateway.hub, stream.run, stream.options, stream.batches, seen
@@ -167,7 +177,7 @@ def _stored_message(
     connection: Connection, conversation: Conversation, item: MessageInput | ApprovalInput
 ) -> Message:
     if isinstance(item, MessageInput):
-        return item.message()
+        return item.message(with_files=True)
     if item.answers:
         return item.message(())
     waiting = turns.waiting_calls(connection, conversations.get_conversation(connection, conversation.id))

@@ -6,6 +6,7 @@ from souveraine.core.backend import Backend
 from souveraine.core.forgetting import finish_abandoned
 from souveraine.core.forgetting.wipe import wipe_if_due
 from souveraine.core.git_flags import deliver_overdue_git_choices
+from souveraine_consciousness.documents.worker import drop_unclaimed_files
 from souveraine_consciousness.maintenance.cleanup import (
     expire_approvals,
     finish_transitions,
@@ -26,6 +27,7 @@ MAINTENANCE: dict[Callable[[Backend], Awaitable[None]], float] = {
     wipe_if_due: 5,
     deliver_overdue_git_choices: 5,
     follow_clock: 5,
+    drop_unclaimed_files: 5,
     prune_outbox: 60,
     queue_first_tidy_ups: 600,
     roll_up_usage: 3600,

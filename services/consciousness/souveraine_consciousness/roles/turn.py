@@ -1,4 +1,4 @@
-"""The `turn` process, which runs turns, schedules and maintenance, and answers the gateway's worker RPCs."""
+"""The `turn` process, which runs turns, schedules and maintenance, reads documents and answers RPCs."""
 
 from functools import partial
 
@@ -9,6 +9,7 @@ from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
 from souveraine.store.agent.tools import publish_builtin_tools
 from souveraine_consciousness.common.mcp_client.pool import SESSIONS
+from souveraine_consciousness.documents.worker import DocumentWorker
 from souveraine_consciousness.maintenance.intervals import MAINTENANCE
 from souveraine_consciousness.pass_runner.worker import workers_of
 from souveraine_consciousness.schedules.scheduler import Scheduler
@@ -28,6 +29,7 @@ async def serve(settings: Settings) -> None:
         for worker in workers_of(backend, "turn"):
             tasks.start(worker.run())
         tasks.start(SESSIONS.run(backend))
+        tasks.start(DocumentWorker(backend).run())
         tasks.start(worker_rpc.serve(backend, HANDLERS))
         READINESS.started(backend.require_store, backend.require_peers)
         await TurnWorker(backend).run()

@@ -7,6 +7,7 @@ from typing import Any
 
 from souveraine.domain import frontmatter, inbox, schedules
 from souveraine.domain.beliefs import belief
+from souveraine.domain.documents.paths import part_at
 from souveraine.domain.facts import lines as facts
 from souveraine.domain.frontmatter import Document, bare_key
 from souveraine.errors import Invalid, TooLarge
@@ -71,6 +72,8 @@ class Cleaner:
     def _goes_whole(self, path: str) -> bool:
         """A belief or a schedule is known by its name, so under another it would count as new."""
         if self.selection.passage_ids and passages.id_at(path) in self.selection.passage_ids:
+            return True
+        if (part := part_at(path)) and part[0] in self.selection.document_ids:
             return True
         return path.partition("/")[0] in (belief.FOLDER, schedules.FOLDER) and self.selection.names_it(path)
 

@@ -14,12 +14,13 @@ _SERVERS_NAME = re.compile(
     r"system|subconscious|journal|skills|schedules|archive|beliefs|blocks|ledger|passages|shared|older"
     r"|facts(-[\d-]+)?|retired|suggested_facts|persona|identity|human|state|covenant|latest_reflection"
     r"|pending|intrusive|sent|overflow|self|snapshot|traits|strongest|knowledge|episodes|kept|archived"
+    r"|documents|attachments"
     r"|commitments|assumptions|patterns|drift_log|relationships|infrastructure|skill|memory|\.memfs\.config"
-    r"|(synthesis|reflection)_[\d_]+|(passage|block|archive|forgotten)-[0-9a-f-]{8,}",
+    r"|(synthesis|reflection)_[\d_]+|(passage|block|archive|source|file|forgotten)-[0-9a-f-]{8,}",
     re.IGNORECASE,
 )
 _NUMBERED = re.compile(
-    r"(journal|archive/(facts|passages|shared|older)|subconscious/facts|blocks|beliefs/\w+)/(.*/)?"
+    r"(journal|archive/(facts|passages|shared|older|documents)|subconscious/facts|blocks|beliefs/\w+)/(.*/)?"
     r"([0-9a-f]{1,2}|[0-9a-f]{14,16}(-\d+)?|\d{3,4}|\d{4}-\d\d)(\.md)?"
 )
 
@@ -29,7 +30,8 @@ class Selection:
         self.redaction = Redaction(request.texts)
         self.message_ids = frozenset(filter(None, request.message_ids))
         self.passage_ids = frozenset(filter(None, request.passage_ids))
-        if not (self.redaction or self.message_ids or self.passage_ids):
+        self.document_ids = frozenset(request.document_ids)
+        if not (self.redaction or self.message_ids or self.passage_ids or self.document_ids):
             raise Invalid("name a text, a message or a passage to forget")
         self._under = tuple(request.under)
         for path in self._under:

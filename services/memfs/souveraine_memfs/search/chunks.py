@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pygit2
 
 from souveraine.domain.credentials import mask
+from souveraine.domain.documents.paths import part_at
 from souveraine.domain.text import clean
 from souveraine.v1 import search_pb2 as pb
 from souveraine_memfs.content import files, journal, journal_format, passages
@@ -84,6 +85,10 @@ def _items(path: str, content: bytes) -> Iterator[Chunk]:
         passage = passages.to_passage(passage_id, content)
         tags = json.dumps(list(passage.tags))
         yield Chunk(path, 0, 0, pb.SOURCE_PASSAGE, passage_id, "", "", passage.created_at, tags, passage.text)
+    elif part_at(path):
+        # Each piece is a hit of its own.
+        for item, text in enumerate(split(document.body)):
+            yield Chunk(path, item, 0, pb.SOURCE_DOCUMENT, f"{path}#{item}", "", "", None, "", text)
     elif document.problem != files.NOT_TEXT:
         source = pb.SOURCE_BLOCK if path.startswith("system/") else pb.SOURCE_FILE
         tags = json.dumps([clean(tag) for tag in document.fields.get("tags") or ()])

@@ -45,7 +45,10 @@ def find(
         found = allowed & (scores > 0)
         if request.recalling:
             found = ranking.worth_recalling(ranking.relevance(table, signals), scores, found)
-        elif (files := found & (table["source"] > pb.SOURCE_PASSAGE)).any():
+        elif (
+            request.sources != [pb.SOURCE_DOCUMENT]
+            and (files := found & (table["source"] > pb.SOURCE_PASSAGE)).any()
+        ):
             found &= ~files | (ranking.relevance(table, signals) >= 1)
     else:
         scores = np.zeros(len(table), np.float32)

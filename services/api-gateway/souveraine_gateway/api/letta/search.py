@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 from fastapi import Query, Response
 
-from souveraine.core.search import ROLES
+from souveraine.core.search import ROLES, citation
+from souveraine.domain.ids import derived_id
 from souveraine.domain.passages import archive_at
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED
@@ -60,6 +61,7 @@ async def search_passages(context: Context, body: PassageSearch, response: Respo
                 "created_at": date(hit.created_at) if hit.HasField("created_at") else None,
                 "file_name": None if hit.source == pb.SOURCE_PASSAGE else hit.id,
                 "archive_id": archive_at(hit.path) or None,
+                **_document_fields(hit),
             },
             "score": hit.score,
             "metadata": {}
@@ -81,7 +83,7 @@ async def search_archival_memory(
     results = [
         {
             "id": hit.id,
-            "content": hit.text,
+            "content": f"[{citation(hit.document)}] {hit.text}" if hit.HasField("document") else hit.text,
             "tags": list(hit.tags),
             "timestamp": datetime.fromtimestamp(hit.created_at, zone).isoformat()
             if hit.HasField("created_at")
@@ -108,6 +110,14 @@ async def index_state(context: Context, agent: OwnedAgent) -> Json:
 async def rebuild_index(context: Context, agent: OwnedAgent) -> Json:
     await search.rebuild_index(context, agent)
     return await index_state(context, agent)
+
+
+def _document_fields(hit: pb.Hit) -> Json:
+    if not hit.HasField("document"):
+        return {}
+    place = hit.document
+    ids = {"id": derived_id("passage", hit.id), "file_id": place.id, "source_id": place.folder_id}
+    return {**ids, "file_name": place.name, "metadata": {"page": place.page} if place.page else {}}
 
 
 def _hits(found: pb.Findings, response: Response) -> Sequence[pb.Hit]:

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from fastapi import Depends
-
 from souveraine.errors import Invalid
-from souveraine_gateway.http.dependencies import OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import new_router
 
 TAG = "not supported"
 router = new_router(TAG)
@@ -31,30 +29,7 @@ INSTEAD = {
         "POST /templates/{template:path}/rollback",
         "POST /templates/{template:path}/agents",
     ),
-    "Folders and their files": (
-        "Put the text in an archive or in the agent's memory.",
-        "GET,POST /folders",
-        "GET,PATCH,DELETE /folders/{folder_id}",
-        "GET /folders/{folder_id}/agents",
-        "GET /folders/{folder_id}/files",
-        "GET /folders/{folder_id}/files/{file_id}",
-        "POST /folders/{folder_id}/upload",
-        "DELETE /folders/{folder_id}/{file_id}",
-        "GET /agents/{agent_id}/files",
-        "PATCH /agents/{agent_id}/files/close-all",
-        "PATCH /agents/{agent_id}/files/{file_id}/open",
-        "PATCH /agents/{agent_id}/files/{file_id}/close",
-        "GET /agents/{agent_id}/folders",
-        "PATCH /agents/{agent_id}/folders/attach/{folder_id}",
-        "PATCH /agents/{agent_id}/folders/detach/{folder_id}",
-    ),
 }
-
-
-async def _agent(_: OwnedAgent) -> None: ...
-
-
-_OWNERSHIP: dict[str, Callable[..., Any]] = {"agents": _agent}
 
 
 def _refusal(reason: str) -> Callable[[], Coroutine[Any, Any, None]]:
@@ -66,12 +41,10 @@ def _refusal(reason: str) -> Callable[[], Coroutine[Any, Any, None]]:
 
 for _feature, (_advice, *_routes) in INSTEAD.items():
     for _methods, _path in map(str.split, _routes):
-        _check = _OWNERSHIP.get(_path.split("/")[1])
         router.add_api_route(
             _path,
             _refusal(f"{_feature} are not supported by Souveraine. {_advice}"),
             methods=_methods.split(","),
-            dependencies=[Depends(_check)] if _check else [],
             summary=_feature,
             include_in_schema=False,
         )

@@ -18,6 +18,7 @@ from souveraine.v1.bifrost_pb2 import Completion
 from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.schemas.openai import ChatBody, ChatMessage, ChatPart
+from souveraine_gateway.usecases.attachments import attach_files
 from souveraine_gateway.usecases.chat import matching, open_webui
 from souveraine_gateway.usecases.chat.client_tasks import answer_task
 from souveraine_gateway.usecases.chat.placement import FiringUnderWay, Placement
@@ -58,6 +59,9 @@ async def complete_chat(
     if retrieved := open_webui.take_retrieved_text(body):
         body.messages.append(await _as_instruction(gateway, agent, retrieved))
     links = await asyncio.to_thread(links_of, agent.id, body.user, body.messages)
+    if any(message.files for message in body.messages):
+        *earlier, last = (message for message in body.messages if not message.instructs)
+        await attach_files(context, agent.id, last.files, [file for each in earlier for file in each.files])
     request = body.run_request()
     request.has_retrieved_text = bool(retrieved)
     placement = Placement(gateway.settings, agent.id, links, request, is_retry)

@@ -71,7 +71,11 @@ def _grouped(sent: Sequence[ChatMessage]) -> list[Link]:
     links, caller = [Link([])], Message()
     open_calls: dict[str | None, ToolCall] = {}
     for position, item in enumerate(sent):
-        parts = [part.part() for part in item.content or () if part.text or part.refusal or part.image_url]
+        parts = [
+            part.part()
+            for part in item.content or ()
+            if part.text or part.refusal or part.image_url or part.file
+        ]
         if item.role == "tool":
             if (call := open_calls.pop(item.tool_call_id, None)) is None:
                 raise Invalid(f"messages.{position}.tool_call_id: the reply before it has no such open call")
@@ -91,13 +95,14 @@ def _grouped(sent: Sequence[ChatMessage]) -> list[Link]:
         elif item.role == "user" and parts:
             links.append(Link([new_message(ROLE_USER)]))
             links[-1].inputs[0].MergeFrom(Message(content=parts, name=item.name or ""))
+            links[-1].inputs[0].attachments.extend(file.digest for file in item.files)
             open_calls = {}
     return links
 
 
 def _message_digest(message: Message) -> str:
     images = (part.image_url for part in message.content if part.HasField("image_url"))
-    return _digest(message.tool_call_id, bare_text([message]), *images)
+    return _digest(message.tool_call_id, bare_text([message]), *images, *message.attachments)
 
 
 def _digest(*texts: str) -> str:

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from souveraine.domain import passages
 from souveraine.domain.blocks import DEFAULT_LIMIT, ISOLATED_FOLDER, LATEST_REFLECTION, ROOT_INDEX, blocks_in
+from souveraine.domain.documents.paths import DOCUMENT_FOLDER
 from souveraine.runtime.workspaces import workspace_path
 from souveraine.store.admin import imports
 from souveraine.store.agent import archives, identities, tools
@@ -72,6 +73,7 @@ async def file_extras(context: RequestContext, agent: Agent, conversation: Conve
     left_out = [
         *["its messages, reflections, inbox and beliefs"] * (conversation is None),
         *[f"{others} other conversation{'s' * (others > 1)}"] * bool(others),
+        *["its documents"] * bool(agent.config.folders),
         *["its workspace"] * await asyncio.to_thread(lambda: any(workspace.glob("*"))),
         *left_out_item("memory files that are not text", binary),
         *left_out_item(f"files under system/ of more than {DEFAULT_LIMIT:,} characters", too_long),
@@ -103,7 +105,8 @@ async def _memory_paths(context: RequestContext, agent: Agent) -> tuple[list[str
         listing = await memory.list_folder(folder)
         unlisted += [f"{folder}/"] * listing.truncated
         for entry in listing.entries:
-            if entry.path not in (passages.FOLDER, ISOLATED_FOLDER) and not JOURNAL_RECORDS.match(entry.path):
+            is_apart = JOURNAL_RECORDS.match(entry.path) or DOCUMENT_FOLDER.match(entry.path)
+            if entry.path not in (passages.FOLDER, ISOLATED_FOLDER) and not is_apart:
                 (folders if entry.is_folder else paths).append(entry.path)
     return paths, unlisted
 

@@ -39,6 +39,8 @@ class PlannedAgent:
     passages: list[Passage] = field(default_factory=list)
     stale_journals: list[str] = field(default_factory=list)
     """Conversations that the agent's journal names by ids that they no longer have."""
+    after_memory: Callable[[], Awaitable[None]] | None = None
+    """Whatever else is to be written once its repositories exist."""
     last_steps: list[Callable[[Connection], None]] = field(default_factory=list)
     """Whatever else belongs in the transaction that admits the agent."""
 
@@ -80,6 +82,8 @@ async def install(context: RequestContext, plan: ImportPlan, make_memory: MakeMe
         for planned in plan.agents:
             keys.append((await make_memory(context, planned)).public_key)
             await _fill(own_store(context, planned.agent), planned.passages)
+            if planned.after_memory:
+                await planned.after_memory()
         for archive, passages in plan.archives.items():
             await _fill(archive_store(context, archive.id), passages)
         await _write_blocks(context, plan.blocks)

@@ -5,6 +5,7 @@ import io
 import json
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -25,6 +26,7 @@ from souveraine.store.conversation.conversations import Conversation
 from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.identities import portable_identity_json
 from souveraine_gateway.usecases.context import RequestContext
+from souveraine_gateway.usecases.transfer.documents import export_documents
 from souveraine_gateway.usecases.transfer.export_extras import common_extras, left_out_item
 from souveraine_gateway.usecases.transfer.file_export import definitions
 from souveraine_gateway.usecases.transfer.workspace_tar import write_workspace
@@ -47,6 +49,7 @@ async def write_tar(context: RequestContext, agent: Agent, file: IO[bytes], *, w
             )
         unread = await asyncio.to_thread(_add_workspace, archive, workspace_path(backend.settings, agent.id))
         state = await _agent_json(context, agent)
+        state["documents"] = await export_documents(context, agent, partial(_add, archive))
         state["conversations"] = [each.id for each in conversations]
         state["souveraine"]["left_out"] += left_out_item("workspace files that could not be read", unread)
         await asyncio.to_thread(_add_json, archive, agent_export.AGENT, state)

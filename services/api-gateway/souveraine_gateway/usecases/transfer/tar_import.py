@@ -4,12 +4,13 @@ import asyncio
 import shutil
 import tarfile
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import IO, Annotated, Literal, TypeVar
 
 from google.protobuf.json_format import ParseDict, ParseError
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from souveraine.core.git_flags import deliver_git_choices
 from souveraine.core.workspace.size import check_size
@@ -35,6 +36,7 @@ from souveraine.v1.messages_pb2 import Message, Role
 from souveraine_gateway.schemas.agent_file import AgentFile, Entry, FileAgent, FileBlock, FileTool
 from souveraine_gateway.schemas.common import Json, Moment, Name
 from souveraine_gateway.usecases.context import RequestContext
+from souveraine_gateway.usecases.transfer.documents import DocumentImport, SavedDocuments, SavedText
 from souveraine_gateway.usecases.transfer.installer import ImportPlan, PlannedAgent, install
 from souveraine_gateway.usecases.transfer.planner import ImportOptions, plan_import
 from souveraine_gateway.usecases.transfer.schedules import redirect_schedules
@@ -63,6 +65,7 @@ class SavedAgent(FileAgent):
     tool_definitions: list[FileTool] = Field(default_factory=list)
     constitution: Json | None = None
     conversations: list[str]
+    documents: SavedDocuments = Field(default_factory=SavedDocuments)
     journal_complete: bool = False
 
     def as_file(self) -> AgentFile:
@@ -96,7 +99,7 @@ class SavedConversation(Entry):
     messages: list[Json]
 
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=BaseModel)
 
 
 async def import_tar(
@@ -144,7 +147,13 @@ class _TarReader:
         planned.last_steps.append(
             lambda connection: git_choices.save_choices(connection, agent_id, git, delivered=False)
         )
-        await install(context, plan, self._import_memory)
+        documents = DocumentImport(context, planned.agent, saved.documents, plan.notes)
+        planned.last_steps.append(documents.admit)
+        async with AsyncExitStack() as uploads:
+            planned.after_memory = lambda: documents.stage(
+                uploads, self._open, partial(self._parsed, shape=SavedText)
+            )
+            await install(context, plan, self._import_memory)
         # The agent is here now, and the sweep delivers what this cannot.
         with suppress(Unavailable):
             await deliver_git_choices(context.gateway, agent_id)

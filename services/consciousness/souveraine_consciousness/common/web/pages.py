@@ -46,7 +46,8 @@ async def fetch_page(
 
 
 async def _follow(settings: Settings, guard: Guard, url: str, resolve: Resolver) -> WebPage:
-    from souveraine_consciousness.common.web import client, page_text
+    from souveraine_consciousness.common import page_text
+    from souveraine_consciousness.common.web import client
 
     for _ in range(MAX_REDIRECTS + 1):
         # Before the lookup, which itself tells the host's name servers something.

@@ -26,7 +26,7 @@ def fixed_folder(pattern: str) -> str:
 
 
 def glob(root: Path, pattern: str, readable: Readable) -> str:
-    matcher = _compiled(f"(?s){_translated(pattern)}")
+    matcher = compiled(f"(?s){_translated(pattern)}")
     return _listed(
         path + "/" * entry.is_dir(follow_symlinks=False)
         for path, entry, _ in walk(root, fixed_folder(pattern))
@@ -35,7 +35,7 @@ def glob(root: Path, pattern: str, readable: Readable) -> str:
 
 
 def grep(root: Path, start: str, pattern: str, readable: Readable) -> str:
-    matcher = _compiled(f"(?m){pattern}")
+    matcher = compiled(f"(?m){pattern}")
 
     def found() -> Iterator[str]:
         if not (root / start).is_dir():
@@ -86,7 +86,7 @@ def _translated(pattern: str) -> str:
     return "".join(map(piece, _GLOB_PIECE.findall(pattern)))
 
 
-def _compiled(pattern: str) -> Any:
+def compiled(pattern: str) -> Any:
     import re2  # type: ignore[import-untyped]
 
     options = re2.Options()

@@ -18,6 +18,7 @@ from souveraine.errors import Invalid
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.memfs_pb2 import ACTOR_AGENT, Passage
 from souveraine_consciousness.tools.definition import Tool, ToolContext
+from souveraine_consciousness.tools.document_access import permitted_hits
 
 USUAL_RESULTS = 8
 MAX_RESULTS = 50
@@ -70,7 +71,7 @@ async def search_conversations(context: ToolContext, arguments: ConversationSear
 async def search_archive(context: ToolContext, arguments: ArchivalSearch) -> str:
     query = SearchQuery(
         query=arguments.query,
-        sources=[pb.SOURCE_PASSAGE, pb.SOURCE_FILE],
+        sources=[pb.SOURCE_PASSAGE, pb.SOURCE_FILE, pb.SOURCE_DOCUMENT],
         tags=arguments.tags or (),
         all_tags=arguments.tag_match_mode == "all",
     )
@@ -112,7 +113,7 @@ async def _search(
         rest_of_day = timedelta() if ":" in end else timedelta(days=1, milliseconds=-1)
         query = replace(query, end=(parse_time(end, zone) + rest_of_day).timestamp())
     found = await search.find_for_model(context.backend, context.agent, query)
-    hits = search.keep(found.hits, lambda hit: context.guard.permits(search.read_scope(hit)))
+    hits = await permitted_hits(context, found.hits)
     lines = search.render_hits(hits, context.agent, shown=shown, most=most)
     nothing = "Nothing new: what matches is shown above." if hits else "Nothing found."
     return "\n".join(filter(None, [found.notice, *(lines or [nothing])]))

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from souveraine.v1.messages_pb2 import Message
 from souveraine_consciousness.turn import no_reply
 from souveraine_consciousness.turn.context import TurnContext
+from souveraine_consciousness.turn.context_note.attachments import attached_files
 from souveraine_consciousness.turn.context_note.recall import recall
 from souveraine_consciousness.turn.context_note.thought import surfaced_thought
 
@@ -23,6 +24,7 @@ async def _time(turn: TurnContext, user_message: Message) -> str:
 _PARTS: list[Callable[[TurnContext, Message], Awaitable[str]]] = [
     _may_say_nothing,
     _time,
+    attached_files,
     recall,
     surfaced_thought,
 ]

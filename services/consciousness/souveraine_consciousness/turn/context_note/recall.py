@@ -13,6 +13,7 @@ from souveraine.errors import SouveraineError
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_USER, Message
 from souveraine_consciousness.turn.context import TurnContext
+from souveraine_consciousness.turn.context_note.attachments import sent_now
 from souveraine_consciousness.turn.step.window import fit, visible_text
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ _MOST_HITS = 30
 _SMALLEST_EXCERPT_BYTES = 250
 _TELLING_CHARACTERS = 16
 """A shorter text, such as "Yes.", may be in the prompt by chance."""
-_SOURCES = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE, pb.SOURCE_FILE]
+_SOURCES = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE, pb.SOURCE_FILE, pb.SOURCE_DOCUMENT]
 
 
 async def recall(turn: TurnContext, user_message: Message) -> str:
@@ -35,7 +36,8 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
     tokens = min(MAX_TOKENS, room // _SHARE_OF_CONVERSATION)
     if not turn.flags.recall_enabled or not (text := text_of(user_message.content).strip()):
         return ""
-    has_notes = turn.system_prompt.memory.has_notes or turn.claim.agent.config.archives
+    config = turn.claim.agent.config
+    has_notes = turn.system_prompt.memory.has_notes or config.archives or config.folders
     if not has_notes and holds_whole_history(turn.context, room):
         return ""
     shown, agent = fit(turn.context, room - tokens).messages, turn.claim.agent
@@ -59,9 +61,12 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
     visible = visible_text(shown)
     prompt = search.quotable(f"{turn.system_prompt.system} {visible}")
     first_to_say: dict[str, str] = {}
+    attached = sent_now(turn)
 
     def is_wanted(hit: pb.Hit) -> bool:
         if not turn.system_prompt.policy.evaluate(search.read_scope(hit)).allowed:
+            return False
+        if hit.document.attachment in attached:  # The note shows it already.
             return False
         text = search.quotable(hit.text)
         is_new = text not in prompt and first_to_say.setdefault(text, hit.id) == hit.id

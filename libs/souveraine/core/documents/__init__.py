@@ -1,0 +1,1 @@
+"""Documents, across the store and memfs: their originals and their text."""

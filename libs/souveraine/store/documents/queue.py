@@ -1,0 +1,61 @@
+"""The documents that wait to be read or to have their text removed, and a worker's lease on one."""
+
+import time
+from typing import Any
+
+from sqlalchemy import Connection, delete, func, select, update
+
+from souveraine.store.agent.agents import get_agent
+from souveraine.store.db.engine import Now
+from souveraine.store.db.leases import LeaseLost
+from souveraine.store.documents import holdings, open_files
+from souveraine.store.documents.documents import ROW, UNFINISHED, WITH_DELETED, Document, documents
+from souveraine.store.documents.folders import folders
+from souveraine.store.documents.open_files import OpenFile
+
+WAKE_UP = "documents"
+"""The name under which the bus wakes the workers."""
+
+_DUE = (ROW.status.in_((*UNFINISHED, "deleted")), ROW.lease_until <= Now())
+_PLACE = func.row_number().over(
+    partition_by=(folders.c.user_id, ROW.attachment > ""), order_by=ROW.created_at
+)
+_QUEUES = select(ROW.id, _PLACE.label("place")).join_from(documents, folders).where(*_DUE).subquery()
+_NEXT = WITH_DELETED.where(ROW.id.in_(select(_QUEUES.c.id).where(_QUEUES.c.place == 1)))
+
+
+def due(connection: Connection) -> list[Document]:
+    """Each user's next attachment, and next other document."""
+    return [Document(*row) for row in connection.execute(_NEXT)]
+
+
+def claim(connection: Connection, document_id: str, seconds: float) -> Document | None:
+    values = {"claims": ROW.claims + 1, "tries": ROW.tries + 1, "lease_until": Now() + seconds}
+    if not connection.execute(update(documents).where(ROW.id == document_id, *_DUE).values(values)).rowcount:
+        return None
+    return Document(*connection.execute(WITH_DELETED.where(ROW.id == document_id)).one())
+
+
+def record(connection: Connection, held: Document, /, **values: Any) -> None:
+    """Raises `LeaseLost` if another worker has the document now, or it was deleted meanwhile."""
+    same_job = ROW.status == "deleted" if held.status == "deleted" else ROW.status != "deleted"
+    this = update(documents).where(ROW.id == held.id, ROW.claims == held.claims, same_job)
+    if not connection.execute(this.values(updated_at=time.time(), **values)).rowcount:
+        raise LeaseLost
+
+
+def release(connection: Connection, held: Document, seconds: float, *, counts: bool = True) -> None:
+    """Lets go of the document after a pause. A try counts only if the file may be to blame."""
+    values = {"lease_until": Now() + seconds, "tries": held.tries - (not counts)}
+    connection.execute(update(documents).where(ROW.id == held.id, ROW.claims == held.claims).values(values))
+
+
+def complete(connection: Connection, held: Document) -> None:
+    """A folder's new document is opened for the agents that hold the folder, as in Letta."""
+    record(connection, held, status="completed", lease_until=0)
+    for agent_id in () if held.attachment else holdings.holders(connection, held.user_id, held.folder_id):
+        open_files.open_(connection, get_agent(connection, agent_id), [OpenFile(held.id)])
+
+
+def remove(connection: Connection, document_id: str) -> None:
+    connection.execute(delete(documents).where(ROW.id == document_id, ROW.status == "deleted"))

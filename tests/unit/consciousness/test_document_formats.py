@@ -1,0 +1,98 @@
+import io
+
+import pytest
+from docx.oxml.parser import parse_xml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from souveraine.domain.documents.kinds import kind_of
+from souveraine.domain.documents.paths import read_scope
+from souveraine.domain.documents.views import View, lines_of, share_room
+from souveraine.domain.text import estimate_tokens
+from souveraine.errors import Invalid
+from souveraine_consciousness.documents import formats
+from tests.support.documents import SCAN, pdf, word_file
+
+WORD = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+
+
+def read(name, content):
+    return formats.read(kind_of(name, "", content[:4096]), io.BytesIO(content), lambda *_: None)
+
+
+def text(name, content):
+    return "".join(read(name, content).parts)
+
+
+def test_a_pdf_keeps_its_pages_and_names_the_scanned_ones():
+    reading = read("misnamed.txt", pdf("Première\nligne", SCAN, "", "Last"))
+    assert reading.parts == ["Première\nligne", "", "", "Last"]
+    assert reading.remark.endswith(": 2")
+
+
+def test_a_word_file_gives_tables_footers_and_tracked_changes_as_they_stand():
+    def fill(document):
+        paragraph = document.add_paragraph("The rent is ")
+        paragraph._p.append(parse_xml(f"<w:del {WORD}><w:r><w:delText>800</w:delText></w:r></w:del>"))
+        paragraph._p.append(parse_xml(f"<w:ins {WORD}><w:r><w:t>900</w:t></w:r></w:ins>"))
+        left, right = document.add_table(1, 2).rows[0].cells
+        left.text, right.text = "Deposit", "1800"
+        document.add_paragraph("Signed")
+        document.sections[0].footer.paragraphs[0].text = "Draft 3"
+
+    assert text("LEASE.DOCX", word_file(fill)) == "The rent is 900\nDeposit | 1800\nSigned\nDraft 3"
+
+
+@pytest.mark.parametrize(
+    ("head", "encoding"),
+    [("", "utf-8"), ("", "utf-8-sig"), ("", "utf-16"), ("<meta charset=cp1252>", "cp1252")],
+)
+def test_html_gives_its_words_alone(head, encoding):
+    page = f"<html><head>{head}<title>Menu</title><script>x()</script></head><p>Café <b>crème</b></p>"
+    assert text("menu.htm", page.encode(encoding)) == "Menu\nCafé crème"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_text_is_the_same_however_it_was_saved(encoding, end):
+    assert text("a.csv", f"naïve,名前{end}1,2{end}".encode(encoding)) == "naïve,名前\n1,2\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.pdf", pdf(SCAN, SCAN), "scanned"),
+        ("a.pdf", pdf("Secret", locked=True), "encrypted"),
+        ("a.pdf", pdf("Cut short")[:90], "damaged"),
+        ("a.pdf", b"Not a PDF", "damaged"),
+        ("a.docx", word_file(lambda d: d.add_paragraph("Cut short"))[:900], "damaged"),
+        ("a.docx", b"\xd0\xcf\x11\xe0" + bytes(600), "encrypted"),
+        ("a.txt", "Café".encode("cp1252"), "save it as UTF-8"),
+        ("a.md", b" \n", "no text"),
+        ("a.py", b"", "no text"),
+        ("a.png", b"\x89PNG\r\n\x1a\n\0\0", "not in a format"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_names_the_cause(name, content, cause):
+    with pytest.raises(Invalid, match=cause):
+        read(name, content)
+
+
+@given(st.lists(st.sampled_from(["\n", " ", "x" * 900, "é" * 9000]), max_size=30).map("".join))
+def test_parts_lose_nothing(whole):
+    parts = list(formats.in_parts(whole))
+    assert "".join(parts) == whole
+    assert all(0 < len(part) <= formats.PART_CHARACTERS for part in parts)
+
+
+@given(st.lists(st.tuples(st.text(max_size=80), st.integers(1, 60)), max_size=5), st.integers(0, 2000))
+def test_open_files_keep_to_their_room_and_their_tags(files, tokens):
+    views = [View("a/b", list(lines_of(f"{line}</file>\n" * count, 1, 1)), False) for line, count in files]
+    shown = share_room(views, tokens)
+    assert sum(map(estimate_tokens, shown)) <= tokens
+    assert all(each.count("</file>") == 1 for each in shown)
+
+
+def test_no_name_leaves_its_folder_in_a_scope():
+    assert read_scope("secret/../..\\open/a.txt") == "read:memory/archive/documents/secret/_/_/open/a.txt"
