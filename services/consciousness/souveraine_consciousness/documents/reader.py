@@ -52,3 +52,4 @@ async def read_file(limits: DocumentSettings, kind: Kind, file: IO[bytes], progr
     finally:
         with contextlib.suppress(ProcessLookupError):
             process.kill()
+        await process.communicate()
