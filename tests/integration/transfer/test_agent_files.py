@@ -16,6 +16,7 @@ from tests.support.agent_files import (
     tool_schemas,
 )
 from tests.support.model import Call
+from tests.support.model_requests import smallest
 from tests.support.waiting import wait_until
 
 PREFACE = "Note: prior messages are hidden.\nThe following is a summary of the previous messages:\n "
@@ -202,5 +203,23 @@ def test_every_published_sample_imports_answers_and_survives_export(letta, share
             assert set(tool_schemas(letta, agent_id)) == {
                 t["name"] for t in file["tools"] if t["id"] in entry["tool_ids"]
             }
-            assert letta.agents.messages.create(agent_id, input="Hello").messages[-1].content == "OK."
+            if not any(rule["type"] == "run_first" for rule in entry["tool_rules"] or ()):
+                assert letta.agents.messages.create(agent_id, input="Hello").messages[-1].content == "OK."
             assert_survives_a_round_trip(letta, agent_id)
+
+
+def test_the_published_workflow_runs_in_the_order_of_its_rules(letta, script, shared_dir):
+    sample = shared_dir / "data/agent-files/outreach_workflow_agent.af"
+    (agent_id,) = imported(letta, sample.read_bytes()).agent_ids
+    letta.agents.update(agent_id, model=script.handle)
+
+    def call_the_one_on_offer(request):
+        (tool,) = request.tools
+        return Call(tool["function"]["name"], smallest(tool["function"]["parameters"]))
+
+    script.fallback = call_the_one_on_offer
+    response = letta.agents.messages.create(agent_id, input="Look at Ada.")
+    _, verdict, _ = (m.tool_return for m in response.messages if m.message_type == "tool_return_message")
+    last = {"true": "send_email", "false": "reject"}[verdict.lower()]
+    assert [r.tool_names for r in script.requests] == [["retrieve_candidate"], ["evaluate_candidate"], [last]]
+    assert response.stop_reason.stop_reason == "tool_rule"

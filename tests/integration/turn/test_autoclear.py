@@ -2,10 +2,12 @@
 
 import pytest
 
+from tests.support.channels import telegram_bot
 from tests.support.chat import say, transcript
 from tests.support.model import Call, Fail, Say
 from tests.support.openai_client import Chat, client_for
 from tests.support.passes import settle
+from tests.support.schedules import remind
 from tests.support.tool_rules import Shop
 from tests.support.waiting import wait_until
 
@@ -90,3 +92,13 @@ def test_it_holds_in_a_fork_in_an_imported_copy_and_on_the_openai_route(stack, l
         chat.send(SECOND)
     seconds = [request for request in script.requests if SECOND in request.last]
     assert len(seconds) == 3 and not any("zircon" in request.text for request in seconds)
+
+
+def test_it_holds_in_a_channel_and_for_a_schedule(stack, http, script, desk):
+    with telegram_bot(http, desk.id) as bot:
+        bot.pair().ask(FIRST, "OK.")
+        bot.ask(SECOND, "OK.")
+        remind(stack, desk, "Count the parcels")
+        wait_until(lambda: any("Count the parcels" in request.last for request in script.requests), 90)
+    assert ["zircon" in request.text for request in script.requests] == [True, False, False]
+    assert SECOND not in script.requests[-1].text
