@@ -109,6 +109,8 @@ class Transcript:
         match frame["message_type"]:
             case "user_message":
                 self.add(marked("›", _text(frame["content"]), "bold"))
+            case "system_message" if frame.get("sender_id", "").startswith("agent-"):
+                self.add(marked("»", _text(frame["content"]), "dim"))
             case "system_message":
                 self.remark(shorten(frame["content"]))
             case "tool_call_message":

@@ -4,7 +4,9 @@
 caller wakes a worker with `Bus.request_run`, which only saves time: the workers' sweep finds every run.
 """
 
+import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from sqlalchemy import Connection
 
@@ -12,10 +14,12 @@ from souveraine.core.backend import Backend
 from souveraine.core.policy.client_answers import audit_decisions, deny_waiting_calls, withhold_denied_results
 from souveraine.core.policy.usage_caps import check_caps
 from souveraine.domain.messages import reply_so_far
+from souveraine.errors import NotFound
 from souveraine.settings import Settings
 from souveraine.store import turns
 from souveraine.store.account.users import Caller
-from souveraine.store.conversation import conversations, runs
+from souveraine.store.conversation import agent_calls, conversations, runs
+from souveraine.store.conversation.agent_calls import AgentCall
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import Run, RunRequest
 from souveraine.v1.events_pb2 import Delta
@@ -75,7 +79,19 @@ async def cancel(
             run_id, passes = denied
             outcomes[run_id] = "cancelled"
             await backend.bus.wake(conversation.agent_id, passes)
+    await cancel_abandoned_calls(backend)
     return outcomes
+
+
+async def cancel_abandoned_calls(backend: Backend) -> None:
+    """Ends the messages and tasks between agents that follow from a turn which has been stopped."""
+
+    async def end(call: AgentCall) -> None:
+        with suppress(NotFound):
+            if run_id := await backend.store.write(agent_calls.withdraw, call.id, agent_calls.ABANDONED):
+                await _cancel_run(backend, await backend.store.read_small(runs.get_run, run_id))
+
+    await asyncio.gather(*map(end, await backend.store.read(agent_calls.abandoned_calls)))
 
 
 async def cancel_conversation(backend: Backend, caller: Caller, conversation: Conversation) -> dict[str, str]:

@@ -11,6 +11,7 @@ from souveraine.core.backend import Backend
 from souveraine.core.memory.repository import Repository
 from souveraine.core.memory.search_index import SearchQuery, search_repositories
 from souveraine.core.outdated import mark_outdated, outdated_facts
+from souveraine.domain.agent_messages import agent_speaker
 from souveraine.domain.blocks import is_isolated
 from souveraine.domain.documents import paths
 from souveraine.domain.passages import folder_of
@@ -29,6 +30,7 @@ ROLES = {
     "assistant": pb.SOURCE_ASSISTANT,
     "system": pb.SOURCE_SYSTEM,
     "tool": pb.SOURCE_TOOL,
+    "agent": pb.SOURCE_AGENT,
 }
 _ROLE_NAMES = {source: role for role, source in ROLES.items()}
 EXCERPT_BYTES = 500
@@ -166,4 +168,6 @@ def _heading(hit: pb.Hit, agent: Agent) -> str:
         return hit.id
     when = datetime.fromtimestamp(hit.created_at, ZoneInfo(agent.config.timezone))
     who = one_line(hit.name)[:40] or _ROLE_NAMES.get(hit.source, "archived")
+    if hit.source == pb.SOURCE_AGENT:
+        who = agent_speaker(hit.name)
     return f"{when:%Y-%m-%d %H:%M} {who}"

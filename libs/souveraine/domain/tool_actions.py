@@ -21,7 +21,7 @@ class ToolActions:
     """What every call needs besides `tool:NAME`."""
     reads_to_write: bool = False
     """Whether a write to a path also needs permission to read it."""
-    returns: Literal["own", "workspace", "documents", "web"] = "own"
+    returns: Literal["own", "workspace", "documents", "web", "agent"] = "own"
     """Where its results come from. All but the agent's own may hold outside text, which is not trusted."""
 
 
@@ -44,6 +44,11 @@ BUILT_IN_TOOLS = {
     "core_memory_append": _WRITES_BLOCKS,
     "core_memory_replace": _EDITS_BLOCKS,
     "send_message": ToolActions(),
+    "send_message_to_agent_and_wait_for_reply": ToolActions(("message:",), returns="agent"),
+    "send_message_to_agent_async": ToolActions(("message:",)),
+    "send_message_to_agents_matching_tags": ToolActions(("message:",), returns="agent"),
+    # A delegate is the same agent, so what it reads is put down to that agent as it reads it.
+    "delegate": ToolActions(),
     "schedule": ToolActions(("read:memory/schedules", "write:memory/schedules")),
     "skill": ToolActions(),
     "recall_memory": ToolActions(),
@@ -66,4 +71,5 @@ BUILT_IN_TOOLS = {
 OWN_TOOLS = {name for name, tool in BUILT_IN_TOOLS.items() if tool.returns == "own"}
 DOCUMENT_TOOLS = [name for name, tool in BUILT_IN_TOOLS.items() if tool.returns == "documents"]
 WEB_TOOLS = {name for name, tool in BUILT_IN_TOOLS.items() if tool.returns == "web"}
+AGENT_TOOLS = {name for name, tool in BUILT_IN_TOOLS.items() if tool.returns == "agent"}
 WORKSPACE_WRITERS = {name for name, tool in BUILT_IN_TOOLS.items() if "write:workspace" in tool.may}

@@ -22,6 +22,7 @@ from souveraine.settings.documents import DocumentSettings
 from souveraine.settings.git import GitSettings
 from souveraine.settings.limits import LimitSettings
 from souveraine.settings.memfs import MemfsSettings
+from souveraine.settings.multi_agent import MultiAgentSettings
 from souveraine.settings.network import NetworkSettings
 from souveraine.settings.schedules import ScheduleSettings
 from souveraine.settings.server import ServerSettings
@@ -45,6 +46,7 @@ class Settings(BaseSettings):
     git: GitSettings = GitSettings()
     bifrost: BifrostSettings = BifrostSettings()
     memfs: MemfsSettings = MemfsSettings()
+    multi_agent: MultiAgentSettings = MultiAgentSettings()
     schedules: ScheduleSettings = ScheduleSettings()
     limits: LimitSettings = LimitSettings()
     network: NetworkSettings = NetworkSettings()

@@ -155,7 +155,11 @@ def claim_run(connection: Connection, run_id: str, seconds: float) -> ClaimedRun
         get_conversation(connection, run.conversation_id),
     )
     agent = agent.with_isolated(conversation.isolated_blocks)
-    return ClaimedRun(run, agent, conversation, attached_tools(connection, agent.id))
+    if run.request.is_delegated:
+        # The rules are about the parent's turn. A delegate lacks the tools that they govern.
+        agent = replace(agent, config=agent.config.model_copy(update={"tool_rules": []}))
+    tools = [tool for tool in attached_tools(connection, agent.id) if run.request.may_use(tool.name)]
+    return ClaimedRun(run, agent, conversation, tools)
 
 
 def unclaimed_runs(connection: Connection, most: int) -> list[str]:

@@ -25,17 +25,17 @@ _sym_db = _symbol_database.Default()
 from souveraine.v1 import messages_pb2 as souveraine_dot_v1_dot_messages__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsouveraine/v1/bifrost.proto\x12\rsouveraine.v1\x1a\x1csouveraine/v1/messages.proto\"@\n\x0bModelChoice\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12!\n\x04tier\x18\x02 \x01(\x0e\x32\x13.souveraine.v1.Tier\"\x97\x01\n\x05Model\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x16\n\x0e\x63ontext_window\x18\x04 \x01(\x05\x12\x10\n\x08revision\x18\x05 \x01(\t\x12\x0c\n\x04gone\x18\x06 \x01(\t\x12\x0e\n\x06priced\x18\x07 \x01(\x08\x12\x16\n\x0ewindow_assumed\x18\x08 \x01(\x08\"\x13\n\x11ListModelsRequest\"1\n\tModelList\x12$\n\x06models\x18\x01 \x03(\x0b\x32\x14.souveraine.v1.Model\"\xc6\x04\n\x0b\x43hatRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.souveraine.v1.ModelChoice\x12(\n\x08messages\x18\x02 \x03(\x0b\x32\x16.souveraine.v1.Message\x12&\n\x05tools\x18\x03 \x03(\x0b\x32\x17.souveraine.v1.ToolSpec\x12-\n\x06schema\x18\x04 \x01(\x0b\x32\x1d.souveraine.v1.ResponseSchema\x12\x1e\n\x11max_output_tokens\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x18\n\x0btemperature\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12 \n\x13parallel_tool_calls\x18\x07 \x01(\x08H\x02\x88\x01\x01\x12\x12\n\nbackground\x18\x08 \x01(\x08\x12\x1f\n\x17\x65stimated_prompt_tokens\x18\t \x01(\x05\x12#\n\x05payer\x18\n \x01(\x0b\x32\x14.souveraine.v1.Payer\x12+\n\treasoning\x18\x0b \x01(\x0b\x32\x18.souveraine.v1.Reasoning\x12\x17\n\x0fsingle_question\x18\x0c \x01(\x08\x12\x10\n\x08harmless\x18\r \x01(\x08\x12\x11\n\tmust_call\x18\x14 \x01(\x08\x12\x11\n\tverbosity\x18\x0e \x01(\t\x12\x19\n\x11\x66requency_penalty\x18\x0f \x01(\x01\x42\x14\n\x12_max_output_tokensB\x0e\n\x0c_temperatureB\x16\n\x14_parallel_tool_calls\"=\n\x05Payer\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x0f\n\x07purpose\x18\x02 \x01(\t\x12\x11\n\tpass_name\x18\x03 \x01(\t\"T\n\tReasoning\x12\x14\n\x07\x65nabled\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x0e\n\x06\x65\x66\x66ort\x18\x02 \x01(\t\x12\x15\n\rbudget_tokens\x18\x03 \x01(\x05\x42\n\n\x08_enabled\"=\n\x0eResponseSchema\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\r\n\x05\x65xact\x18\x03 \x01(\x08\"\x9a\x01\n\tChatEvent\x12)\n\x05\x64\x65lta\x18\x01 \x01(\x0b\x32\x18.souveraine.v1.ChatDeltaH\x00\x12/\n\ncompletion\x18\x02 \x01(\x0b\x32\x19.souveraine.v1.CompletionH\x00\x12)\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x16.souveraine.v1.FailureH\x00\x42\x06\n\x04kind\",\n\tChatDelta\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\treasoning\x18\x02 \x01(\t\"\xa6\x01\n\nCompletion\x12%\n\x05reply\x18\x01 \x01(\x0b\x32\x16.souveraine.v1.Message\x12\x11\n\tcut_short\x18\x02 \x01(\x08\x12\x18\n\x10prompt_truncated\x18\x03 \x01(\x08\x12\x10\n\x08restated\x18\x04 \x01(\x08\x12\x17\n\x0fimages_left_out\x18\x05 \x01(\x08\x12\x19\n\x11settings_left_out\x18\x06 \x03(\t\"[\n\x07\x46\x61ilure\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.souveraine.v1.FailureKind\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x16\n\x0e\x63ontext_window\x18\x03 \x01(\x05\"J\n\x0cProveRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.souveraine.v1.ModelChoice\x12\x0f\n\x07relearn\x18\x02 \x01(\x08\"U\n\x05Proof\x12#\n\x05model\x18\x01 \x01(\x0b\x32\x14.souveraine.v1.Model\x12\'\n\x05steps\x18\x02 \x03(\x0b\x32\x18.souveraine.v1.ProofStep\"9\n\tProofStep\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"\x16\n\x14ListProvidersRequest\":\n\x0cProviderList\x12*\n\tproviders\x18\x01 \x03(\x0b\x32\x17.souveraine.v1.Provider\"\\\n\x08Provider\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08settings\x18\x02 \x01(\t\x12\x0f\n\x07has_key\x18\x03 \x01(\x08\x12\x0e\n\x06stored\x18\x04 \x01(\x08\x12\x0f\n\x07problem\x18\x05 \x01(\t\"?\n\x0eProviderChange\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63hanges\x18\x02 \x01(\t\x12\x0e\n\x06\x63reate\x18\x03 \x01(\x08\"\x1c\n\x0cProviderName\x12\x0c\n\x04name\x18\x01 \x01(\t*N\n\x04Tier\x12\x0e\n\nTIER_AGENT\x10\x00\x12\r\n\tTIER_FAST\x10\x01\x12\x13\n\x0fTIER_STRUCTURED\x10\x02\x12\x12\n\x0eTIER_REASONING\x10\x03*\xc2\x01\n\x0b\x46\x61ilureKind\x12\x19\n\x15\x46\x41ILURE_KIND_PROVIDER\x10\x00\x12!\n\x1d\x46\x41ILURE_KIND_INVALID_RESPONSE\x10\x01\x12!\n\x1d\x46\x41ILURE_KIND_CONTEXT_OVERFLOW\x10\x02\x12\x18\n\x14\x46\x41ILURE_KIND_REFUSED\x10\x03\x12\x19\n\x15\x46\x41ILURE_KIND_OVER_CAP\x10\x04\x12\x1d\n\x19\x46\x41ILURE_KIND_SERVER_ERROR\x10\x05\x32\xf4\x03\n\x07\x42ifrost\x12>\n\x04\x43hat\x12\x1a.souveraine.v1.ChatRequest\x1a\x18.souveraine.v1.ChatEvent0\x01\x12<\n\x08\x44\x65scribe\x12\x1a.souveraine.v1.ModelChoice\x1a\x14.souveraine.v1.Model\x12H\n\nListModels\x12 .souveraine.v1.ListModelsRequest\x1a\x18.souveraine.v1.ModelList\x12:\n\x05Prove\x12\x1b.souveraine.v1.ProveRequest\x1a\x14.souveraine.v1.Proof\x12Q\n\rListProviders\x12#.souveraine.v1.ListProvidersRequest\x1a\x1b.souveraine.v1.ProviderList\x12\x46\n\x0cSaveProvider\x12\x1d.souveraine.v1.ProviderChange\x1a\x17.souveraine.v1.Provider\x12J\n\x0e\x44\x65leteProvider\x12\x1b.souveraine.v1.ProviderName\x1a\x1b.souveraine.v1.ProviderListb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsouveraine/v1/bifrost.proto\x12\rsouveraine.v1\x1a\x1csouveraine/v1/messages.proto\"@\n\x0bModelChoice\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12!\n\x04tier\x18\x02 \x01(\x0e\x32\x13.souveraine.v1.Tier\"\x97\x01\n\x05Model\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x16\n\x0e\x63ontext_window\x18\x04 \x01(\x05\x12\x10\n\x08revision\x18\x05 \x01(\t\x12\x0c\n\x04gone\x18\x06 \x01(\t\x12\x0e\n\x06priced\x18\x07 \x01(\x08\x12\x16\n\x0ewindow_assumed\x18\x08 \x01(\x08\"\x13\n\x11ListModelsRequest\"1\n\tModelList\x12$\n\x06models\x18\x01 \x03(\x0b\x32\x14.souveraine.v1.Model\"\xc6\x04\n\x0b\x43hatRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.souveraine.v1.ModelChoice\x12(\n\x08messages\x18\x02 \x03(\x0b\x32\x16.souveraine.v1.Message\x12&\n\x05tools\x18\x03 \x03(\x0b\x32\x17.souveraine.v1.ToolSpec\x12-\n\x06schema\x18\x04 \x01(\x0b\x32\x1d.souveraine.v1.ResponseSchema\x12\x1e\n\x11max_output_tokens\x18\x05 \x01(\x05H\x00\x88\x01\x01\x12\x18\n\x0btemperature\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12 \n\x13parallel_tool_calls\x18\x07 \x01(\x08H\x02\x88\x01\x01\x12\x12\n\nbackground\x18\x08 \x01(\x08\x12\x1f\n\x17\x65stimated_prompt_tokens\x18\t \x01(\x05\x12#\n\x05payer\x18\n \x01(\x0b\x32\x14.souveraine.v1.Payer\x12+\n\treasoning\x18\x0b \x01(\x0b\x32\x18.souveraine.v1.Reasoning\x12\x17\n\x0fsingle_question\x18\x0c \x01(\x08\x12\x10\n\x08harmless\x18\r \x01(\x08\x12\x11\n\tmust_call\x18\x14 \x01(\x08\x12\x11\n\tverbosity\x18\x0e \x01(\t\x12\x19\n\x11\x66requency_penalty\x18\x0f \x01(\x01\x42\x14\n\x12_max_output_tokensB\x0e\n\x0c_temperatureB\x16\n\x14_parallel_tool_calls\"Q\n\x05Payer\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x0f\n\x07purpose\x18\x02 \x01(\t\x12\x11\n\tpass_name\x18\x03 \x01(\t\x12\x12\n\ncaller_ids\x18\x04 \x03(\t\"T\n\tReasoning\x12\x14\n\x07\x65nabled\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x0e\n\x06\x65\x66\x66ort\x18\x02 \x01(\t\x12\x15\n\rbudget_tokens\x18\x03 \x01(\x05\x42\n\n\x08_enabled\"=\n\x0eResponseSchema\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06schema\x18\x02 \x01(\t\x12\r\n\x05\x65xact\x18\x03 \x01(\x08\"\x9a\x01\n\tChatEvent\x12)\n\x05\x64\x65lta\x18\x01 \x01(\x0b\x32\x18.souveraine.v1.ChatDeltaH\x00\x12/\n\ncompletion\x18\x02 \x01(\x0b\x32\x19.souveraine.v1.CompletionH\x00\x12)\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x16.souveraine.v1.FailureH\x00\x42\x06\n\x04kind\",\n\tChatDelta\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\treasoning\x18\x02 \x01(\t\"\xa6\x01\n\nCompletion\x12%\n\x05reply\x18\x01 \x01(\x0b\x32\x16.souveraine.v1.Message\x12\x11\n\tcut_short\x18\x02 \x01(\x08\x12\x18\n\x10prompt_truncated\x18\x03 \x01(\x08\x12\x10\n\x08restated\x18\x04 \x01(\x08\x12\x17\n\x0fimages_left_out\x18\x05 \x01(\x08\x12\x19\n\x11settings_left_out\x18\x06 \x03(\t\"[\n\x07\x46\x61ilure\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.souveraine.v1.FailureKind\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x16\n\x0e\x63ontext_window\x18\x03 \x01(\x05\"J\n\x0cProveRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.souveraine.v1.ModelChoice\x12\x0f\n\x07relearn\x18\x02 \x01(\x08\"U\n\x05Proof\x12#\n\x05model\x18\x01 \x01(\x0b\x32\x14.souveraine.v1.Model\x12\'\n\x05steps\x18\x02 \x03(\x0b\x32\x18.souveraine.v1.ProofStep\"9\n\tProofStep\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"\x16\n\x14ListProvidersRequest\":\n\x0cProviderList\x12*\n\tproviders\x18\x01 \x03(\x0b\x32\x17.souveraine.v1.Provider\"\\\n\x08Provider\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08settings\x18\x02 \x01(\t\x12\x0f\n\x07has_key\x18\x03 \x01(\x08\x12\x0e\n\x06stored\x18\x04 \x01(\x08\x12\x0f\n\x07problem\x18\x05 \x01(\t\"?\n\x0eProviderChange\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63hanges\x18\x02 \x01(\t\x12\x0e\n\x06\x63reate\x18\x03 \x01(\x08\"\x1c\n\x0cProviderName\x12\x0c\n\x04name\x18\x01 \x01(\t*N\n\x04Tier\x12\x0e\n\nTIER_AGENT\x10\x00\x12\r\n\tTIER_FAST\x10\x01\x12\x13\n\x0fTIER_STRUCTURED\x10\x02\x12\x12\n\x0eTIER_REASONING\x10\x03*\xc2\x01\n\x0b\x46\x61ilureKind\x12\x19\n\x15\x46\x41ILURE_KIND_PROVIDER\x10\x00\x12!\n\x1d\x46\x41ILURE_KIND_INVALID_RESPONSE\x10\x01\x12!\n\x1d\x46\x41ILURE_KIND_CONTEXT_OVERFLOW\x10\x02\x12\x18\n\x14\x46\x41ILURE_KIND_REFUSED\x10\x03\x12\x19\n\x15\x46\x41ILURE_KIND_OVER_CAP\x10\x04\x12\x1d\n\x19\x46\x41ILURE_KIND_SERVER_ERROR\x10\x05\x32\xf4\x03\n\x07\x42ifrost\x12>\n\x04\x43hat\x12\x1a.souveraine.v1.ChatRequest\x1a\x18.souveraine.v1.ChatEvent0\x01\x12<\n\x08\x44\x65scribe\x12\x1a.souveraine.v1.ModelChoice\x1a\x14.souveraine.v1.Model\x12H\n\nListModels\x12 .souveraine.v1.ListModelsRequest\x1a\x18.souveraine.v1.ModelList\x12:\n\x05Prove\x12\x1b.souveraine.v1.ProveRequest\x1a\x14.souveraine.v1.Proof\x12Q\n\rListProviders\x12#.souveraine.v1.ListProvidersRequest\x1a\x1b.souveraine.v1.ProviderList\x12\x46\n\x0cSaveProvider\x12\x1d.souveraine.v1.ProviderChange\x1a\x17.souveraine.v1.Provider\x12J\n\x0e\x44\x65leteProvider\x12\x1b.souveraine.v1.ProviderName\x1a\x1b.souveraine.v1.ProviderListb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'souveraine.v1.bifrost_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TIER']._serialized_start=2125
-  _globals['_TIER']._serialized_end=2203
-  _globals['_FAILUREKIND']._serialized_start=2206
-  _globals['_FAILUREKIND']._serialized_end=2400
+  _globals['_TIER']._serialized_start=2145
+  _globals['_TIER']._serialized_end=2223
+  _globals['_FAILUREKIND']._serialized_start=2226
+  _globals['_FAILUREKIND']._serialized_end=2420
   _globals['_MODELCHOICE']._serialized_start=76
   _globals['_MODELCHOICE']._serialized_end=140
   _globals['_MODEL']._serialized_start=143
@@ -47,35 +47,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CHATREQUEST']._serialized_start=369
   _globals['_CHATREQUEST']._serialized_end=951
   _globals['_PAYER']._serialized_start=953
-  _globals['_PAYER']._serialized_end=1014
-  _globals['_REASONING']._serialized_start=1016
-  _globals['_REASONING']._serialized_end=1100
-  _globals['_RESPONSESCHEMA']._serialized_start=1102
-  _globals['_RESPONSESCHEMA']._serialized_end=1163
-  _globals['_CHATEVENT']._serialized_start=1166
-  _globals['_CHATEVENT']._serialized_end=1320
-  _globals['_CHATDELTA']._serialized_start=1322
-  _globals['_CHATDELTA']._serialized_end=1366
-  _globals['_COMPLETION']._serialized_start=1369
-  _globals['_COMPLETION']._serialized_end=1535
-  _globals['_FAILURE']._serialized_start=1537
-  _globals['_FAILURE']._serialized_end=1628
-  _globals['_PROVEREQUEST']._serialized_start=1630
-  _globals['_PROVEREQUEST']._serialized_end=1704
-  _globals['_PROOF']._serialized_start=1706
-  _globals['_PROOF']._serialized_end=1791
-  _globals['_PROOFSTEP']._serialized_start=1793
-  _globals['_PROOFSTEP']._serialized_end=1850
-  _globals['_LISTPROVIDERSREQUEST']._serialized_start=1852
-  _globals['_LISTPROVIDERSREQUEST']._serialized_end=1874
-  _globals['_PROVIDERLIST']._serialized_start=1876
-  _globals['_PROVIDERLIST']._serialized_end=1934
-  _globals['_PROVIDER']._serialized_start=1936
-  _globals['_PROVIDER']._serialized_end=2028
-  _globals['_PROVIDERCHANGE']._serialized_start=2030
-  _globals['_PROVIDERCHANGE']._serialized_end=2093
-  _globals['_PROVIDERNAME']._serialized_start=2095
-  _globals['_PROVIDERNAME']._serialized_end=2123
-  _globals['_BIFROST']._serialized_start=2403
-  _globals['_BIFROST']._serialized_end=2903
+  _globals['_PAYER']._serialized_end=1034
+  _globals['_REASONING']._serialized_start=1036
+  _globals['_REASONING']._serialized_end=1120
+  _globals['_RESPONSESCHEMA']._serialized_start=1122
+  _globals['_RESPONSESCHEMA']._serialized_end=1183
+  _globals['_CHATEVENT']._serialized_start=1186
+  _globals['_CHATEVENT']._serialized_end=1340
+  _globals['_CHATDELTA']._serialized_start=1342
+  _globals['_CHATDELTA']._serialized_end=1386
+  _globals['_COMPLETION']._serialized_start=1389
+  _globals['_COMPLETION']._serialized_end=1555
+  _globals['_FAILURE']._serialized_start=1557
+  _globals['_FAILURE']._serialized_end=1648
+  _globals['_PROVEREQUEST']._serialized_start=1650
+  _globals['_PROVEREQUEST']._serialized_end=1724
+  _globals['_PROOF']._serialized_start=1726
+  _globals['_PROOF']._serialized_end=1811
+  _globals['_PROOFSTEP']._serialized_start=1813
+  _globals['_PROOFSTEP']._serialized_end=1870
+  _globals['_LISTPROVIDERSREQUEST']._serialized_start=1872
+  _globals['_LISTPROVIDERSREQUEST']._serialized_end=1894
+  _globals['_PROVIDERLIST']._serialized_start=1896
+  _globals['_PROVIDERLIST']._serialized_end=1954
+  _globals['_PROVIDER']._serialized_start=1956
+  _globals['_PROVIDER']._serialized_end=2048
+  _globals['_PROVIDERCHANGE']._serialized_start=2050
+  _globals['_PROVIDERCHANGE']._serialized_end=2113
+  _globals['_PROVIDERNAME']._serialized_start=2115
+  _globals['_PROVIDERNAME']._serialized_end=2143
+  _globals['_BIFROST']._serialized_start=2423
+  _globals['_BIFROST']._serialized_end=2923
 # @@protoc_insertion_point(module_scope)

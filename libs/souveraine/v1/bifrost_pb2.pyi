@@ -279,20 +279,26 @@ class Payer(_message.Message):
     AGENT_ID_FIELD_NUMBER: _builtins.int
     PURPOSE_FIELD_NUMBER: _builtins.int
     PASS_NAME_FIELD_NUMBER: _builtins.int
+    CALLER_IDS_FIELD_NUMBER: _builtins.int
     agent_id: _builtins.str
     purpose: _builtins.str
     pass_name: _builtins.str
     """The background pass whose paid calls it counts against."""
+    @_builtins.property
+    def caller_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The agents that this one works for. The call counts towards their caps too."""
+
     def __init__(
         self,
         *,
         agent_id: _builtins.str = ...,
         purpose: _builtins.str = ...,
         pass_name: _builtins.str = ...,
+        caller_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "pass_name", b"pass_name", "purpose", b"purpose"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "caller_ids", b"caller_ids", "pass_name", b"pass_name", "purpose", b"purpose"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -57,6 +57,8 @@ class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueTy
     """The same, under system/."""
     SOURCE_DOCUMENT: _Source.ValueType  # 7
     """A piece of a document's text."""
+    SOURCE_AGENT: _Source.ValueType  # -1
+    """A message or task from an agent. Indexes store these numbers, and speakers are those below SOURCE_TOOL."""
 
 class Source(_Source, metaclass=_SourceEnumTypeWrapper):
     """The index stores these numbers."""
@@ -73,6 +75,8 @@ SOURCE_BLOCK: Source.ValueType  # 6
 """The same, under system/."""
 SOURCE_DOCUMENT: Source.ValueType  # 7
 """A piece of a document's text."""
+SOURCE_AGENT: Source.ValueType  # -1
+"""A message or task from an agent. Indexes store these numbers, and speakers are those below SOURCE_TOOL."""
 Global___Source: _TypeAlias = Source  # noqa: Y015
 
 @_typing.final

@@ -22,6 +22,7 @@ _ALLOWED = {
     "Write the workspace": "write:workspace/*",
     "The shell and schedules": "exec:*",
     "The web": "net:*",
+    "Messages to agents": "message:*",
 }
 _DENIED = {
     "The covenant is protected": "write:memory/system/covenant/*",

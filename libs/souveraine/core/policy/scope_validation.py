@@ -22,6 +22,7 @@ _VERBS = {
     "net": "network http https web fetch url host domain",
     "tool": "call use mcp function",
     "client": "",
+    "message": "agent agents send ask tell",
     UNSEEN_URL: "",
 }
 _MEANT_VERB = {word: verb for verb, others in _VERBS.items() for word in (verb, *others.split())}
@@ -78,6 +79,8 @@ def _first_fault(scope: str, grants: bool) -> ScopeProblem | None:
         fault = _host_fault(verb, resource)
     elif verb in ("tool", "client"):
         fault = _name_fault(verb, resource)
+    elif verb == "message":
+        fault = _agent_fault(resource)
     else:
         fault = _exec_fault(resource, grants) if verb == "exec" else _verb_fault(verb, resource)
     try:
@@ -170,6 +173,12 @@ def _is_ipv6(host: str, is_prefix: bool) -> bool:
         return IPv6Address(host).scope_id is None
     except ValueError:
         return False
+
+
+def _agent_fault(resource: str) -> ScopeProblem | None:
+    if re.fullmatch(r"agent-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(agent-[0-9a-f-]*)?\*", resource):
+        return None
+    return ScopeProblem("name one agent by its id, in lower case, or write `message:*`")
 
 
 def _name_fault(verb: str, resource: str) -> ScopeProblem | None:

@@ -1,6 +1,7 @@
 """Caps on the tokens of an agent and of its user, and on the money of an agent and of the server."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection, select
@@ -16,13 +17,23 @@ BACKGROUND_SHARE = 0.8
 
 
 def check_caps(
-    connection: Connection, settings: Settings, agent_id: str, *, background: bool = False
+    connection: Connection,
+    settings: Settings,
+    agent_id: str,
+    *,
+    background: bool = False,
+    callers: Sequence[str] = (),
 ) -> None:
-    """Raises `OverLimit` if the agent, its user or the server has reached a cap."""
+    """Raises `OverLimit` if the agent, its user, the server or one of its `callers` has reached a cap."""
     if settings.soul.has_caps:
         midnight = time.time() // usage.DAY_SECONDS * usage.DAY_SECONDS
         _check_tokens(connection, settings.soul, agent_id, midnight)
         _check_money(connection, settings.soul, agent_id, midnight, background)
+        for caller in callers:
+            try:
+                check_caps(connection, settings, caller)
+            except OverLimit as error:
+                raise OverLimit(f"The turn works for {caller}, which is at a cap. {error}") from None
 
 
 def _check_tokens(connection: Connection, caps: SoulSettings, agent_id: str, midnight: float) -> None:

@@ -1,5 +1,6 @@
 """The nine kinds of tool rule, with Letta's names for them and their fields."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -105,3 +106,14 @@ ToolRule = Annotated[
     | RequiresApproval,
     Field(discriminator="type"),
 ]
+
+
+def governed_tools(rules: Iterable[ToolRule]) -> set[str]:
+    """The tools whose calls the rules allow or answer by what else the turn has done."""
+    names: set[str] = set()
+    for rule in rules:
+        if not isinstance(rule, ContinueLoop | RequiredBeforeExit | RequiresApproval):
+            names.add(rule.tool_name)
+        if isinstance(rule, ParentLastTool):
+            names.update(rule.children)
+    return names

@@ -31,6 +31,8 @@ from souveraine.store.db.schema import agents, belongs_to, metadata, required
 from souveraine.v1.messages_pb2 import ROLE_TOOL, Message, Usage
 
 TURN = "turn"
+OTHER_AGENTS = "other_agents"
+"""What other agents spent on this one's messages. They count it too, so larger totals leave it out."""
 BUCKET_SECONDS = 10
 DAY_SECONDS = 86_400
 _DAYS_AT_ONCE = 20
@@ -83,6 +85,7 @@ usage = Table(
     Index("usage_by_user", "user_id", "since"),
 )
 _SUMS = [func.coalesce(func.sum(usage.c[name]), 0) for name in _COUNTED]
+_ONCE = usage.c.purpose != OTHER_AGENTS
 _adding: dict[str, Prepared] = {}
 
 
@@ -162,11 +165,11 @@ def of_agent(connection: Connection, agent_id: str, since: float) -> Counts:
 
 
 def of_user(connection: Connection, user_id: str, since: float) -> Counts:
-    return _total(connection, usage.c.user_id == user_id, since)
+    return _total(connection, (usage.c.user_id == user_id) & _ONCE, since)
 
 
 def of_server(connection: Connection, since: float) -> Counts:
-    return _total(connection, usage.c.day >= int(since // DAY_SECONDS), since)
+    return _total(connection, (usage.c.day >= int(since // DAY_SECONDS)) & _ONCE, since)
 
 
 def by_day(connection: Connection, agent_id: str, first_day: int) -> list[tuple[int, str, str, Counts]]:

@@ -252,6 +252,18 @@ def count_agents(connection: Connection, user_id: str, wanted: AgentFilter) -> i
     return connection.scalar(select(func.count()).select_from(_matching(user_id, wanted).subquery())) or 0
 
 
+def ids_with_tags(
+    connection: Connection, user_id: str, all_of: Sequence[str], any_of: Sequence[str]
+) -> list[str]:
+    """The user's agents that meet both conditions. An empty list sets none."""
+    having_all, having_any = (
+        _matching(user_id, wanted).with_only_columns(agents.c.id).order_by(agents.c.created_at)
+        for wanted in (AgentFilter(tags=all_of, all_tags=True), AgentFilter(tags=any_of))
+    )
+    some = set(connection.scalars(having_any))
+    return [agent_id for agent_id in connection.scalars(having_all) if agent_id in some]
+
+
 def begin_creation(connection: Connection, agent: Agent, request: CreateAgentRequest) -> None:
     row = vars(agent) | {
         "config": agent.config.model_dump(exclude_defaults=True),

@@ -30,7 +30,7 @@ _ADD = Prepared(
 
 def count_run(connection: Connection, run: Run, interval: int | None) -> bool:
     """Counts the user's messages in a run that ends. Returns whether a reflection falls due."""
-    if run.request.scheduled:
+    if run.request.is_unprompted:
         return False
     span = {"of_conversation": run.conversation_id, "first": run.first_number, "last": run.first_output - 1}
     heard = _ADD.scalar(connection, span | {"of_agent": run.agent_id})

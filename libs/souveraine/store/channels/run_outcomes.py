@@ -9,6 +9,7 @@ from souveraine.domain import chat_text
 from souveraine.domain.messages import unanswered_calls
 from souveraine.store.channels import outbox
 from souveraine.store.conversation import history
+from souveraine.store.conversation.failed_runs import inputs_of
 from souveraine.store.conversation.runs import Run
 from souveraine.v1.messages_pb2 import Message
 
@@ -27,7 +28,7 @@ def queue_outcome(connection: Connection, run: Run, stop_reason: str, error: str
     names = outbox.add_callback(connection, run.agent_id, run.id) if request.callback_url else []
     if request.channel_id:
         channel_ids, outgoing = [request.channel_id], _answer(connection, run, stop_reason, error)
-    elif request.scheduled and not error and stop_reason != "cancelled":
+    elif request.speaks_unasked and not error and stop_reason != "cancelled":
         channel_ids = outbox.paired_channels(connection, run.agent_id)
         outgoing = _unprompted(connection, run, stop_reason) if channel_ids else []
     else:
@@ -69,6 +70,9 @@ def _unprompted(connection: Connection, run: Run, stop_reason: str) -> list[_Out
     # A reminder that the model left unsaid ends the reply.
     if own and (not text or text.endswith(own.strip())):
         text = text.removesuffix(own.strip()) + chat_text.literal(own.strip())
+    if text and run.request.origin:
+        sender = chat_text.literal(inputs_of(connection, run)[0].name)
+        text = f"After a message from the agent {sender}:\n\n{text}"
     return [*([_Outgoing(kind, text, said)] if text else []), *_approval(connection, run, stop_reason)]
 
 

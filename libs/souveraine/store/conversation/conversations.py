@@ -11,7 +11,7 @@ from souveraine.domain.passes import JOURNAL
 from souveraine.errors import NotFound
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import Agent, ModelOptions, get_agent, lock_agent
-from souveraine.store.conversation import forked_messages
+from souveraine.store.conversation import delegates, forked_messages
 from souveraine.store.db.engine import Now
 from souveraine.store.db.paging import Page, add_tombstone, fetch_page
 from souveraine.store.db.prepared import Prepared
@@ -122,11 +122,15 @@ def overdue_conversations(connection: Connection) -> list[Conversation]:
 
 
 def delete_conversation(connection: Connection, conversation: Conversation) -> list[str]:
-    """Deletes a conversation with its messages and runs. Returns the passes to wake."""
+    """Deletes a conversation with its messages, runs and delegates. Returns the passes to wake."""
     lock_agent(connection, conversation.agent_id)
+    for delegated in delegates.started_in(connection, conversation.agent_id, conversation.id):
+        delete_conversation(connection, get_conversation(connection, delegated))
     add_tombstone(connection, conversation.id, conversation.created_at)
     details = {"forget": True, "times": forked_messages.message_times(connection, conversation.id)}
-    details |= {"copies": [*conversation.isolated_blocks.values()]} if conversation.isolated_blocks else {}
+    # A delegate's isolated blocks are its parent's, and stay.
+    if copies := [path for path in conversation.isolated_blocks.values() if conversation.id in path]:
+        details["copies"] = copies
     connection.execute(delete(conversations).where(conversations.c.id == conversation.id))
     return tasks.queue(connection, conversation.agent_id, conversation.id, [JOURNAL.name], details=details)
 

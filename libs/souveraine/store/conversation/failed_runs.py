@@ -33,7 +33,7 @@ def find_resent_run(
     if run is None or (repeated and repeated.id != run.id):
         return None
     stale = not repeated and time.time() - (run.completed_at or 0) > RESEND_SECONDS
-    if stale or run.request.scheduled or _why_not_retryable(connection, run):
+    if stale or run.request.is_unprompted or _why_not_retryable(connection, run):
         return None
     stored = [_comparable(message) for message in inputs_of(connection, run)]
     return run if stored == [_comparable(message) for message in inputs] else None

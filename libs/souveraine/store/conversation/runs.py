@@ -33,6 +33,23 @@ class ClientSkill(BaseModel):
     location: str = ""
 
 
+class Sender(BaseModel):
+    run_id: str
+    agent_id: str
+    conversation_id: str
+
+
+class Origin(BaseModel):
+    """How another turn started a run, with a message or a task."""
+
+    senders: list[Sender]
+    """The turns that led to it, from the first to its parent."""
+    awaited: bool = False
+    """Whether the parent waits for the reply."""
+    tools: list[str] | None = None
+    """Set for a delegate: the only tools that it may have."""
+
+
 class RunRequest(BaseModel):
     """What a client asked of a run, besides its input. It is stored as JSON."""
 
@@ -52,6 +69,8 @@ class RunRequest(BaseModel):
     client_skills: list[ClientSkill] = Field(default_factory=list)
     scheduled: bool = False
     """Whether a schedule started the run, so that its messages are not the user's own."""
+    origin: Origin | None = None
+    """Set if an agent started the run."""
     at_set_time: bool = False
     """Whether a person chose the time of that schedule, so that its reply passes quiet hours."""
     reminder: str | None = None
@@ -66,6 +85,31 @@ class RunRequest(BaseModel):
     """Set on a run that tries a failed one again: the number at which their exchange began."""
     client_data: dict[str, Any] = Field(default_factory=dict)
     """How the client wants the run shown, so that a replay shows it the same way."""
+
+    @property
+    def is_unprompted(self) -> bool:
+        """Whether a schedule or an agent started the run, and not a person."""
+        return self.scheduled or self.origin is not None
+
+    @property
+    def speaks_unasked(self) -> bool:
+        """Whether its reply is for a person who has not asked for it."""
+        return self.scheduled or (self.origin is not None and not self.origin.awaited)
+
+    @property
+    def is_delegated(self) -> bool:
+        return self.origin is not None and self.origin.tools is not None
+
+    @property
+    def senders(self) -> list[Sender]:
+        return self.origin.senders if self.origin else []
+
+    def callers_of(self, agent_id: str) -> list[str]:
+        """The other agents that the run works for, and whose caps bind it too."""
+        return sorted({sender.agent_id for sender in self.senders} - {agent_id})
+
+    def may_use(self, tool_name: str) -> bool:
+        return self.origin is None or self.origin.tools is None or tool_name in self.origin.tools
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from souveraine.domain.messages import exchange_starts, text_of
 from souveraine.domain.scrubber import Scrubber, drop_sealed_state
 from souveraine.domain.text import one_line
 from souveraine.store.agent.agents import lock_agent
-from souveraine.store.conversation import forgotten_messages, history
+from souveraine.store.conversation import delegates, forgotten_messages, history
 from souveraine.store.db.schema import conversations, messages
 from souveraine.store.documents import attachments
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_USER, Message
@@ -37,11 +37,14 @@ def own_messages(connection: Connection, agent_id: str, message_ids: Collection[
 
 
 def with_replies(connection: Connection, agent_id: str, named: Sequence[Message]) -> list[Message]:
-    """The messages, what follows each in its exchange, and the copies of all these in forks."""
+    """The messages, what follows each in its exchange, its delegates' work, and the copies in forks."""
     found = {message.id: message for message in named}
     for message in named:
         if message.role != ROLE_SUMMARY:
             found |= {each.id: each for each in _rest_of_exchange(connection, message, found)}
+    replies = list(found.values())
+    while replies := [m for each in delegates.started_by(replies) for m in of_conversation(connection, each)]:
+        found |= {message.id: message for message in replies}
     likenesses = {_likeness(message) for message in found.values()}
     times = {message.created_at for message in found.values()}
     for conversation_id in _conversation_ids(connection, agent_id) if found else ():

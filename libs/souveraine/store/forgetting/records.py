@@ -21,6 +21,7 @@ from souveraine.store.background.pass_notes import pass_notes
 from souveraine.store.background.thoughts import thoughts
 from souveraine.store.channels.inbox import channel_inbox
 from souveraine.store.channels.outbox import outbox
+from souveraine.store.conversation.agent_calls import agent_calls
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
 from souveraine.store.policy.constitutions import constitutions
 from souveraine.v1.events_pb2 import Notice
@@ -76,6 +77,7 @@ class RecordCleaner:
         return [
             strings(conversations, "title", "description"),
             strings(runs, "request", "error"),
+            strings(agent_calls, "text", "request", "error"),
             strings(passes, "last_error", "last_set_aside"),
             strings(channel_inbox, "text", "file_name"),
             strings(compaction_requests, "outcome"),
@@ -90,6 +92,8 @@ class RecordCleaner:
         ]
 
     def _own(self, table: Table) -> ColumnElement[bool]:
+        if table is agent_calls:
+            return (table.c.agent_id == self._agent_id) | (table.c.sender_id == self._agent_id)
         if "agent_id" in table.c:
             return table.c.agent_id == self._agent_id
         own = select(conversations.c.id).where(conversations.c.agent_id == self._agent_id)

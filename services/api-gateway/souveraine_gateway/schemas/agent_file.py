@@ -62,6 +62,7 @@ class FileMessage(Entry):
     role: Literal["system", "user", "assistant", "tool", "function", "approval", "summary"]
     content: Parts = Field(default_factory=list)
     name: str = ""
+    sender_id: str = ""
     model: str = ""
     created_at: Moment | None = None
     tool_calls: list[FileCall] = Field(default_factory=list)

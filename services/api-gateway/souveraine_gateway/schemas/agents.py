@@ -249,6 +249,7 @@ class NewAgent(AgentUpdate):
     tools: list[str] | None = None
     """By name."""
     include_base_tools: bool | None = True
+    include_multi_agent_tools: bool | None = False
     initial_message_sequence: Annotated[list[MessageInput], Field(max_length=MAX_MESSAGES)] | None = None
     from_template: Annotated[Refused, _NO_TEMPLATES] = None
     template: Annotated[Refused, _NO_TEMPLATES] = None

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 from souveraine.core.agent_lifecycle import finish_creation
 from souveraine.core.git_flags import deliver_git_choices
 from souveraine.core.memory import shards
+from souveraine.domain.agent_messages import MESSAGING_TOOLS
 from souveraine.domain.blocks import TREE_LABEL
 from souveraine.domain.ids import new_id
 from souveraine.domain.tool_actions import DOCUMENT_TOOLS
@@ -176,7 +177,9 @@ def _check_tool_names(connection: Connection, agent: Agent, names: Sequence[str]
 
 def _starting_tools(body: NewAgent) -> Callable[[tools.ToolRecord], bool]:
     return lambda tool: (
-        tool.name in (body.tools or ()) or (tool.is_default and body.include_base_tools is not False)
+        tool.name in (body.tools or ())
+        or (tool.is_default and body.include_base_tools is not False)
+        or (tool.name in MESSAGING_TOOLS and bool(body.include_multi_agent_tools))
     )
 
 

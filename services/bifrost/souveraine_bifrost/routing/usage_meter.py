@@ -30,7 +30,13 @@ class UsageMeter:
         payer = request.payer
 
         def read(connection: Connection) -> None:
-            check_caps(connection, self._settings, payer.agent_id, background=request.background)
+            check_caps(
+                connection,
+                self._settings,
+                payer.agent_id,
+                background=request.background,
+                callers=payer.caller_ids,
+            )
             if payer.pass_name:
                 pass_failures.check_paid_calls(connection, payer.agent_id, payer.pass_name)
 
@@ -51,6 +57,8 @@ class UsageMeter:
                 lock_agent(connection, payer.agent_id)
                 pass_failures.count_paid_call(connection, payer.agent_id, payer.pass_name)
             usage.add(connection, payer.agent_id, payer.purpose, counts, handle)
+            for caller in payer.caller_ids:
+                usage.add(connection, caller, usage.OTHER_AGENTS, counts, handle)
 
         async def record() -> None:
             try:

@@ -7,6 +7,7 @@ from souveraine.core.forgetting import finish_abandoned
 from souveraine.core.forgetting.wipe import wipe_if_due
 from souveraine.core.git_flags import deliver_overdue_git_choices
 from souveraine_consciousness.documents.worker import drop_unclaimed_files
+from souveraine_consciousness.maintenance.agent_calls import advance_agent_calls, prune_agent_calls
 from souveraine_consciousness.maintenance.cleanup import (
     expire_approvals,
     finish_transitions,
@@ -20,6 +21,7 @@ from souveraine_consciousness.maintenance.webhook import call_webhook
 
 MAINTENANCE: dict[Callable[[Backend], Awaitable[None]], float] = {
     expire_approvals: 1,
+    advance_agent_calls: 1,
     call_webhook: 1,
     watch_kill_switches: 5,
     finish_transitions: 5,
@@ -29,6 +31,7 @@ MAINTENANCE: dict[Callable[[Backend], Awaitable[None]], float] = {
     follow_clock: 5,
     drop_unclaimed_files: 5,
     prune_outbox: 60,
+    prune_agent_calls: 60,
     queue_first_tidy_ups: 600,
     roll_up_usage: 3600,
 }

@@ -1,6 +1,6 @@
 """`Tool` and `ToolContext`: what every tool is made of."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -11,6 +11,8 @@ from souveraine.domain.ids import derived_id
 from souveraine.errors import Invalid, describe_problems
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tools import ToolRecord
+from souveraine.store.conversation.runs import RunRequest
+from souveraine.store.turns import ClaimedRun
 from souveraine_consciousness.common.guard import Guard
 
 A = TypeVar("A", bound=BaseModel)
@@ -29,10 +31,16 @@ class ToolContext:
     """Gives the text of the conversation that the model can see, its notes and tools' results included."""
     confirm: Callable[[str], object] = str
     """Shows the person a sentence about their schedules, once the call's result is stored."""
-    scheduled: bool = False
-    """Whether a schedule started the turn, and not a person."""
     images: list[str] = field(default_factory=list, kw_only=True)
     """The `data:` URLs that a tool adds here become part of its result."""
+    claim: ClaimedRun | None = None
+    """The turn that makes the call, unless a route does."""
+    server_tools: Sequence[str] = ()
+    """The names of the turn's tools that run on the server."""
+
+    @property
+    def request(self) -> RunRequest:
+        return self.claim.run.request if self.claim else RunRequest()
 
 
 @dataclass(frozen=True)

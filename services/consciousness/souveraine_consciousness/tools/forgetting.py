@@ -2,7 +2,7 @@
 
 from souveraine.core.forgetting import Selection, forget
 from souveraine.domain.scrubber import PLACEHOLDER
-from souveraine.errors import Invalid
+from souveraine.errors import Forbidden, Invalid
 from souveraine.store.conversation.runs import active_run
 from souveraine.v1.memfs_pb2 import ACTOR_AGENT
 from souveraine_consciousness.tools.definition import ToolContext
@@ -12,6 +12,8 @@ _HISTORY = "Tell the user that git's history still has it, until they run `souve
 
 async def forget_words(context: ToolContext, words: str | None) -> str:
     backend, agent = context.backend, context.agent
+    if context.request.origin:
+        raise Forbidden("only the user can ask for something to be forgotten, and an agent began this turn")
     # A call that is repeated after a crash has lost its own words by now.
     if words == PLACEHOLDER:
         return f"Those words have been forgotten already. {_HISTORY}"

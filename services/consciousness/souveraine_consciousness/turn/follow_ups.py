@@ -10,6 +10,8 @@ from souveraine_consciousness.turn.context import TurnContext
 def passes_due(turn: TurnContext, ending: RunEnding) -> list[str]:
     if ending.wait_seconds is not None:
         return []  # Calls wait for the client, so the exchange has not ended.
+    if turn.claim.run.request.is_delegated:
+        return []  # Its conversation is over, and the parent's exchange has the result.
     flags = turn.flags
     due = triggered_by(Trigger.EXCHANGE_END, flags=flags)
     if (when_full := triggered_by(Trigger.CONTEXT_FULL, flags=flags)) and needs_compaction(

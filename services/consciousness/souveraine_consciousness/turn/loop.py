@@ -66,9 +66,7 @@ class Turn:
         """The tokens that the window has for the conversation."""
         two_phase = claim.agent.flags(backend.settings).distilling == "always"
         one_call = two_phase or claim.run.request.options.parallel_tool_calls is False
-        self._model = ModelCaller(
-            backend, claim.agent.id, self._frames, self._toolbox.specs, one_call=one_call
-        )
+        self._model = ModelCaller(backend, claim.run, self._frames, self._toolbox.specs, one_call=one_call)
         self._stalls = StallDetector()
         self._window = 0
         self._context: list[Message] = []

@@ -1,4 +1,4 @@
-"""A scheduled turn may answer `NO_REPLY`. The model sees that word in its history, and no client does."""
+"""An unprompted turn may answer `NO_REPLY`. The model sees that word in its history, and no client does."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _DECORATION = re.compile(r"[\s*`\"'.!_\\\[\]]")
 
 
 def hint(run: Run) -> str:
-    if not run.request.scheduled:
+    if not run.request.speaks_unasked:
         return ""
     return _REMINDER_HINT if run.request.reminder else _HINT
 
@@ -24,7 +24,7 @@ def hint(run: Run) -> str:
 def is_allowed(run: Run, context: Sequence[Message]) -> bool:
     """Also in a run that goes on with a scheduled turn after an approval."""
     opening = next((m for m in reversed(context) if m.role in (ROLE_USER, ROLE_SYSTEM)), Message())
-    return run.request.scheduled or opening.aside.startswith((_HINT, _REMINDER_HINT))
+    return run.request.speaks_unasked or opening.aside.startswith((_HINT, _REMINDER_HINT))
 
 
 def may_become(text: str) -> bool:

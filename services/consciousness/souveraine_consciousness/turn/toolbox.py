@@ -36,6 +36,7 @@ from souveraine.v1.messages_pb2 import (
     Wait,
 )
 from souveraine_consciousness.common.guard import Guard
+from souveraine_consciousness.tools.agent_replies import CANNOT_ASK
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 from souveraine_consciousness.tools.registry import tool_for
 from souveraine_consciousness.turn.url_origins import read_record, records_elsewhere, unseen_url_actions
@@ -77,7 +78,8 @@ class Toolbox:
     def set_automatic(self, tools: Sequence[Tool[Any]]) -> None:
         """Replaces the tools that need no attaching. The agent's or client's tool of the same name wins."""
         own = self._attached.keys() | self._client.keys()
-        self._automatic = {tool.name: tool for tool in tools if tool.name not in own}
+        may_use = self._claim.run.request.may_use
+        self._automatic = {tool.name: tool for tool in tools if tool.name not in own and may_use(tool.name)}
         # In place, since the `ModelCaller` holds this list.
         self.specs[len(own) :] = [_spec(tool.record()) for tool in self._automatic.values()]
 
@@ -163,7 +165,7 @@ class Toolbox:
         )
         record = read_record(connection, conversation_id, exposure_of(connection, agent.id))
         instructions = [request.instructions or agent.config.instructions or "", request.client_instructions]
-        elsewhere = records_elsewhere(connection, agent.id, conversation_id, record.exposure)
+        elsewhere = records_elsewhere(connection, self._claim.run, record.exposure)
         kinds = {name: tool.kind for name, tool in self._attached.items() if tool.kind != "builtin"}
         kinds |= dict.fromkeys(self._client, "client")
         return unseen_url_actions(urls, record, kinds, instructions, elsewhere)
@@ -195,9 +197,7 @@ class Toolbox:
         self, reply: Message, call: ToolCall, guard: Guard, may_have_run: bool, images: list[str]
     ) -> str:
         if call.id in self._unasked:
-            raise Forbidden(
-                "this call needs a person's approval, which this app cannot ask for; it has not run"
-            )
+            raise Forbidden(CANNOT_ASK)
         approved = call.wait == WAIT_APPROVAL
         if screened := self._screened.pop(call.id, None):
             guard.accept(*screened)
@@ -216,7 +216,8 @@ class Toolbox:
             guard,
             lambda: "\n".join([self._shown(), *self._results]),
             partial(self.confirmations.__setitem__, call.id),
-            self._claim.run.request.scheduled,
+            self._claim,
+            [*self._attached, *self._automatic],
             images=images,
         )
         queued = tool.ordered and self._in_order.locked()

@@ -13,13 +13,22 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Connection, func, select
 
+from souveraine.domain.agent_messages import is_from_agent
 from souveraine.domain.messages import text_of
 from souveraine.domain.text import parse_json
-from souveraine.domain.tool_actions import BUILT_IN_TOOLS, OWN_TOOLS, UNSEEN_URL, WEB_TOOLS, WORKSPACE_WRITERS
+from souveraine.domain.tool_actions import (
+    AGENT_TOOLS,
+    BUILT_IN_TOOLS,
+    OWN_TOOLS,
+    UNSEEN_URL,
+    WEB_TOOLS,
+    WORKSPACE_WRITERS,
+)
 from souveraine.errors import Invalid
 from souveraine.soul._hosts import ascii_host
 from souveraine.store.conversation import history
 from souveraine.store.conversation.exposure import Exposure
+from souveraine.store.conversation.runs import Run
 from souveraine.store.db.paging import Page
 from souveraine.store.db.schema import conversations, runs
 from souveraine.v1.messages_pb2 import (
@@ -38,7 +47,7 @@ MAX_MESSAGES = 2000
 _OTHER_CONVERSATIONS = 20
 _MESSAGES_OF_OTHERS = 200
 
-_WORKSPACE_READERS = BUILT_IN_TOOLS.keys() - OWN_TOOLS - WEB_TOOLS - WORKSPACE_WRITERS
+_WORKSPACE_READERS = BUILT_IN_TOOLS.keys() - OWN_TOOLS - WEB_TOOLS - AGENT_TOOLS - WORKSPACE_WRITERS
 _READERS = _WORKSPACE_READERS | {"conversation_search", "archival_memory_search", "recall_memory", "skill"}
 """Any other tool is taken to store text, which is the cautious assumption."""
 
@@ -51,6 +60,8 @@ class _Source(Enum):
     REMOTE = auto()
     """An MCP server or the client."""
     WEB = auto()
+    AGENT = auto()
+    """Another agent, which may have been told what to say, or talked into it."""
 
 
 @dataclass(frozen=True)
@@ -93,12 +104,13 @@ def read_record(
     return ConversationRecord(found, is_whole, retrieved, exposure)
 
 
-def records_elsewhere(
-    connection: Connection, agent_id: str, conversation_id: str, exposure: Exposure
-) -> Iterator[ConversationRecord]:
-    """The ends of the agent's other recent conversations, each read only when it is needed."""
+def records_elsewhere(connection: Connection, run: Run, exposure: Exposure) -> Iterator[ConversationRecord]:
+    """The conversations that the run works for, and the ends of its agent's recent ones. Read lazily."""
+    for sender in run.request.senders:
+        # With the greatest exposure, nothing counts that the sender could have written and read back.
+        yield read_record(connection, sender.conversation_id, Exposure.WORKSPACE)
     row = conversations.c
-    others = select(row.id).where(row.agent_id == agent_id, row.id != conversation_id)
+    others = select(row.id).where(row.agent_id == run.agent_id, row.id != run.conversation_id)
     newest = others.order_by(func.coalesce(row.last_message_at, row.created_at).desc())
     for other in connection.scalars(newest.limit(_OTHER_CONVERSATIONS)).all():
         yield read_record(connection, other, exposure, _MESSAGES_OF_OTHERS)
@@ -150,7 +162,7 @@ class _Trace:
         if message.role in (ROLE_USER, ROLE_SYSTEM):
             if retrieved := self._record.retrieved.get(message.run_id):
                 self.has_outside_text, text = True, f"{retrieved}\n{text}"
-            return not message.untrusted and self._mention.is_in(text)
+            return not (message.untrusted or is_from_agent(message)) and self._mention.is_in(text)
         if message.role == ROLE_ASSISTANT:
             self._calls = {call.id: self._read(call) for call in message.tool_calls}
             if self.has_outside_text or self._record.exposure:
@@ -175,6 +187,8 @@ class _Trace:
                 self._mention.is_in(url) or self._mention.is_linked_from(url, text) for url in fetched
             )
         self.has_outside_text |= call.source != _Source.OWN
+        if call.source == _Source.AGENT:
+            return False
         is_reached = self._has_stored or self._record.exposure >= call.reached_at
         maybe_own = self._has_written_url or (is_reached and call.source != _Source.REMOTE)
         return not (result.failed or maybe_own) and self._mention.is_in(text)
@@ -189,6 +203,8 @@ class _Trace:
             return _Call(
                 name, texts, _Source.LOCAL if self._kinds.get(name) == "custom" else _Source.REMOTE, True
             )
+        if name in AGENT_TOOLS:
+            return _Call(name, texts, _Source.AGENT, True)
         if name in WEB_TOOLS:
             return _Call(name, list(strings_in(named.get("url"))), _Source.WEB, False)
         only_reads = name in _READERS or (name == "memory" and named.get("command") in ("read", "ls"))

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from souveraine.core.backend import Backend
 from souveraine.core.prompt.builder import SystemPromptBuilder
@@ -18,6 +20,7 @@ from souveraine.store.conversation.runs import Run
 from souveraine.store.db.leases import LeaseLost
 from souveraine.store.turns import ClaimedRun, RunEnding
 from souveraine.v1.events_pb2 import RunRequested
+from souveraine_consciousness.common.turn_slots import slot_lender
 from souveraine_consciousness.turn import handover
 from souveraine_consciousness.turn.loop import Turn
 
@@ -32,6 +35,8 @@ class _Slot:
     task: asyncio.Task[None]
     run: Run | None = None
     """Set once the run is claimed."""
+    waits: int = 0
+    """How many other turns it waits for. Meanwhile it does not count towards `max_turns`."""
 
 
 class TurnWorker:
@@ -69,13 +74,13 @@ class TurnWorker:
 
     async def _sweep(self) -> None:
         """Finds the runs whose wake-up was lost, whose worker died, or that found every worker full."""
-        free = self._settings.max_turns - len(self._slots)
+        free = max(0, self._free_slots())
         self._backlog = False
         for run_id in await self._backend.store.read_small(turns.unclaimed_runs, free + 1):
             self._start(run_id)
 
     def _start(self, run_id: str, traceparent: str = "") -> None:
-        if len(self._slots) >= self._settings.max_turns:
+        if self._free_slots() <= 0:
             self._backlog = True
         elif run_id not in self._slots and not self._draining:
             slot = self._slots[run_id] = _Slot(self._tasks.start(self._serve(run_id, traceparent)))
@@ -83,11 +88,27 @@ class TurnWorker:
 
     def _freed(self, run_id: str) -> None:
         del self._slots[run_id]
+        self._take_backlog()
+
+    def _free_slots(self) -> int:
+        return self._settings.max_turns - sum(not slot.waits for slot in self._slots.values())
+
+    @contextlib.contextmanager
+    def _lend(self, slot: _Slot) -> Iterator[None]:
+        slot.waits += 1
+        self._take_backlog()
+        try:
+            yield
+        finally:
+            slot.waits -= 1
+
+    def _take_backlog(self) -> None:
         if self._backlog and not self._draining:
             self._tasks.start(self._sweep())
 
     async def _serve(self, run_id: str, traceparent: str) -> None:
         set_log_fields(run_id=run_id)
+        slot_lender.set(partial(self._lend, self._slots[run_id]))
         # A run or an agent that is gone or taken is no longer this worker's concern.
         with tracing.span("turn", traceparent, run_id=run_id), contextlib.suppress(LeaseLost, NotFound):
             event = RunRequested(run_id=run_id, traceparent=traceparent)

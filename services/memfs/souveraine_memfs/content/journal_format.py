@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from souveraine.domain.agent_messages import is_from_agent
 from souveraine.domain.credentials import mask
 from souveraine.domain.messages import text_of
 from souveraine.domain.text import clip, printable_line
@@ -26,7 +27,7 @@ class Entry:
     message_id: str
     conversation_id: str
     role: str
-    """`user`, `assistant`, `system`, `tool` for a result, or `tool_call`, which has its reply's id."""
+    """`user`, `assistant`, `system`, `agent`, `tool` for a result, or `tool_call`, with its reply's id."""
     name: str
     """The speaker or the tool."""
     created_at: float
@@ -46,7 +47,8 @@ def entries_of(message: Message) -> list[Entry]:
         return []
     text = text_of(message.content)
     most = TOOL_TOKENS if message.role == ROLE_TOOL else MESSAGE_TOKENS
-    texts = [(_ROLES[message.role], message.name, clip(mask(text), most))]
+    role = "agent" if is_from_agent(message) else _ROLES[message.role]
+    texts = [(role, message.name, clip(mask(text), most))]
     calls = [("tool_call", call.name, clip(mask(call.arguments), TOOL_TOKENS)) for call in message.tool_calls]
     return [
         Entry(message.id, message.conversation_id, role, name, message.created_at, content)

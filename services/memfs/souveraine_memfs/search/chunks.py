@@ -17,7 +17,12 @@ from souveraine_memfs.content.root_layout import LIMITS_FILE
 from souveraine_memfs.content.trees import changed_files
 
 CHUNK_BYTES = 1000
-_SOURCES = {"user": pb.SOURCE_USER, "assistant": pb.SOURCE_ASSISTANT, "system": pb.SOURCE_SYSTEM}
+_SOURCES = {
+    "user": pb.SOURCE_USER,
+    "assistant": pb.SOURCE_ASSISTANT,
+    "system": pb.SOURCE_SYSTEM,
+    "agent": pb.SOURCE_AGENT,
+}
 _BREAKS = [re.compile(rf"(?s).*{end}") for end in (r"\n\n", r"(?:[.!?]\s|[\n。！？])", r"\s")]
 
 

@@ -24,13 +24,16 @@ router = new_router("search")
 
 NOTICE_HEADER = "X-Souveraine-Search-Notice"
 
-_MESSAGE_TYPES = {source: f"{role}_message" for role, source in ROLES.items()}
+_MESSAGE_TYPES = {source: f"{role}_message" for role, source in ROLES.items()} | {
+    ROLES["agent"]: "system_message"
+}
 
 
 @router.post("/messages/search")
 async def search_messages(context: Context, body: MessageSearch, response: Response) -> list[Json]:
     query = body.search_query(body.query, body.limit or 50, body.start_date, body.end_date)
-    query = replace(query, sources=[ROLES[role] for role in body.roles or ("user", "assistant", "system")])
+    wanted = {f"{role}_message" for role in body.roles or ("user", "assistant", "system")}
+    query = replace(query, sources=[source for source, kind in _MESSAGE_TYPES.items() if kind in wanted])
     found = await search.search_messages(context, query, body.agent_id, body.conversation_id)
     return [
         {

@@ -125,6 +125,7 @@ def _message(message: Message) -> Json:
         "role": role_name(message),
         "content": [*(reasoning if message.reasoning else []), *map(part_json, message.content)],
         "name": message.name or None,
+        "sender_id": message.sender_id or None,
         "model": message.model or None,
         "created_at": date(message.created_at),
     }

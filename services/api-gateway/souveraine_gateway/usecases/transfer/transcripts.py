@@ -76,7 +76,7 @@ class _Reader:
         return [message] if message.content or message.tool_calls or message.reasoning else []
 
     def _incoming(self, entry: FileMessage) -> Message:
-        message = Message(role=_ROLES[entry.role], name=entry.name)
+        message = Message(role=_ROLES[entry.role], name=entry.name, sender_id=entry.sender_id)
         for part in _parts(entry.content):
             match self._envelope(part.text):
                 case {"type": "login" | "heartbeat"}:

@@ -35,6 +35,11 @@ const Folded = ({ title, text, open }) => html`
   </details>
 `;
 
+const SystemMessage = ({ item: { content, name, sender_id } }) =>
+  sender_id?.startsWith("agent-")
+    ? html`<${Folded} title="From the agent ${name ?? sender_id}" text=${content} open />`
+    : html`<${Folded} title="System message" text=${content} />`;
+
 const Reasoning = ({ item, conversation }) => html`
   <${Folded} title="Reasoning" text=${item.reasoning} open=${conversation.running && item === conversation.messages.at(-1)} />
 `;
@@ -64,7 +69,7 @@ const VIEWS = {
   tool_call_message: Calls,
   approval_request_message: ApprovalRequest,
   souveraine_surfacing: Whisper,
-  system_message: ({ item }) => html`<${Folded} title="System message" text=${item.content} />`,
+  system_message: SystemMessage,
   summary_message: ({ item }) => html`<${Interlude} kind="Synthesis" text=${item.summary} />`,
   souveraine_reflection: ({ item, agent }) =>
     html`<${Interlude} kind="Reflection" text=${item.content} path=${item.path} agent=${agent} />`,

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 
+from souveraine.domain.agent_messages import agent_speaker, is_from_agent
 from souveraine.domain.messages import text_of
 from souveraine.domain.text import clip, escape_closing_tags, estimate_tokens, printable_line
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
@@ -26,6 +27,8 @@ class Labels:
     """The ids of the messages that a schedule sent in the user's role."""
 
     def of(self, message: Message) -> str:
+        if is_from_agent(message):
+            return agent_speaker(message.name)
         if message.role != ROLE_USER:
             return _SPEAKERS[message.role]
         number = f"[{self.numbers[message.id]}] " if message.id in self.numbers else ""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
+from souveraine.domain.agent_messages import agent_speaker, is_from_agent
 from souveraine.domain.messages import has_images, text_of
 from souveraine.domain.text import clip, estimate_tokens, printable_line
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
@@ -55,6 +56,8 @@ class Exchange:
             return f"Tool {name} (not the user) {'failed' if message.failed else 'returned'}"
         if message.role not in (ROLE_USER, ROLE_SYSTEM):
             return ""
+        if is_from_agent(message):
+            return agent_speaker(message.name)
         if self.scheduled:
             return "Schedule (not the user)"
         if message.role == ROLE_SYSTEM:

@@ -123,7 +123,9 @@ async def _create(context: ToolContext, schedule_set: ScheduleSet, arguments: Sc
         source="agent",
         conversation_id=context.conversation_id,
         # What the agent sets while nobody is there is its own check-in, unless it says otherwise.
-        reminder=False if arguments.reminder is None and context.scheduled else arguments.reminder,
+        reminder=False
+        if arguments.reminder is None and context.request.is_unprompted
+        else arguments.reminder,
         **_timing(context, arguments, None),
     )
     first = first_time(context.backend, context.agent, schedule).timestamp()

@@ -57,7 +57,7 @@ class ArchivalSearch(BaseModel):
 
 
 async def search_conversations(context: ToolContext, arguments: ConversationSearch) -> str:
-    roles: Sequence[str] = arguments.roles or ("user", "assistant")
+    roles: Sequence[str] = arguments.roles or ("user", "assistant", "agent")
     if (speaker := (arguments.speaker or "").strip().lower()) in ("user", "assistant"):
         roles, speaker = [speaker], ""
     around = max(0, min(arguments.around or 0, MAX_AROUND))

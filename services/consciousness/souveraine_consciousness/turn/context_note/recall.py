@@ -28,12 +28,21 @@ _MOST_HITS = 30
 _SMALLEST_EXCERPT_BYTES = 250
 _TELLING_CHARACTERS = 16
 """A shorter text, such as "Yes.", may be in the prompt by chance."""
-_SOURCES = [pb.SOURCE_USER, pb.SOURCE_ASSISTANT, pb.SOURCE_PASSAGE, pb.SOURCE_FILE, pb.SOURCE_DOCUMENT]
+_SOURCES = [
+    pb.SOURCE_USER,
+    pb.SOURCE_ASSISTANT,
+    pb.SOURCE_AGENT,
+    pb.SOURCE_PASSAGE,
+    pb.SOURCE_FILE,
+    pb.SOURCE_DOCUMENT,
+]
 
 
 async def recall(turn: TurnContext, user_message: Message) -> str:
     room = turn.budget.conversation
     tokens = min(MAX_TOKENS, room // _SHARE_OF_CONVERSATION)
+    if turn.claim.run.request.is_delegated:
+        return ""  # It would bring back the conversation that a delegate is to be free of.
     if not turn.flags.recall_enabled or not (text := text_of(user_message.content).strip()):
         return ""
     config = turn.claim.agent.config

@@ -22,7 +22,8 @@ _settled = LRUCache[str, str](10_000)
 
 async def surfaced_thought(turn: TurnContext, user_message: Message) -> str:
     """The thought that a pass has surfaced since the last turn, or else the next that waits."""
-    if not turn.flags.inbox_enabled:
+    # A thought is for the user, who does not hear a turn that an agent began.
+    if not turn.flags.inbox_enabled or turn.claim.run.request.origin:
         return ""
     backend, run = turn.backend, turn.claim.run
     boxes = inbox.parse_inbox(turn.system_prompt.memory.files)

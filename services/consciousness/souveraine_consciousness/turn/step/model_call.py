@@ -14,6 +14,7 @@ from souveraine.domain.tool_rules.solver import NextStep
 from souveraine.errors import Unavailable
 from souveraine.store.account import usage
 from souveraine.store.agent.agents import ModelOptions
+from souveraine.store.conversation.runs import Run
 from souveraine.v1 import bifrost_pb2
 from souveraine.v1.bifrost_pb2 import (
     ChatRequest,
@@ -79,14 +80,15 @@ class ModelCaller:
     def __init__(
         self,
         backend: Backend,
-        agent_id: str,
+        run: Run,
         frames: FrameWriter,
         tools: Sequence[ToolSpec],
         *,
         one_call: bool,
     ) -> None:
         self._backend = backend
-        self._payer = Payer(agent_id=agent_id, purpose=usage.TURN)
+        callers = run.request.callers_of(run.agent_id)
+        self._payer = Payer(agent_id=run.agent_id, purpose=usage.TURN, caller_ids=callers)
         self._frames = frames
         self._tools = tools
         self._one_call = one_call

@@ -1,0 +1,22 @@
+"""Takes the calls between agents further: ends the abandoned, starts the queued and clears the finished."""
+
+from souveraine.core.agent_calls.delivery import deliver
+from souveraine.core.backend import Backend
+from souveraine.core.run_lifecycle import cancel_abandoned_calls
+from souveraine.store.conversation import agent_calls
+
+
+async def advance_agent_calls(backend: Backend) -> None:
+    if not (calls := await backend.store.read_small(agent_calls.open_calls)):
+        return
+    await cancel_abandoned_calls(backend)
+    for call in calls:
+        if call.is_queued:
+            await deliver(backend, call, alert=not call.origin.awaited)
+        elif await backend.store.read_small(agent_calls.has_ended, call):
+            await backend.store.write(agent_calls.close, call.id)
+
+
+async def prune_agent_calls(backend: Backend) -> None:
+    if chain_ids := await backend.store.read(agent_calls.finished_chains):
+        await backend.store.write(agent_calls.delete_chains, chain_ids)
