@@ -94,12 +94,12 @@ def lock_identities(connection: Connection, user_id: str) -> None:
 def get(connection: Connection, user_id: str, identity_id: str) -> Identity:
     if (row := connection.execute(_matching(user_id, {"id": identity_id})).first()) is None:
         raise NotFound(f"Identity {identity_id} not found")
-    return Identity(*row)
+    return Identity(**row._mapping)
 
 
 def find_by_key(connection: Connection, user_id: str, key: str, project_id: str) -> Identity | None:
     row = connection.execute(_matching(user_id, {"identifier_key": key, "project_id": project_id})).first()
-    return Identity(*row) if row else None
+    return Identity(**row._mapping) if row else None
 
 
 def of_user(connection: Connection, user_id: str, values: dict[str, str], page: Page) -> list[Identity]:

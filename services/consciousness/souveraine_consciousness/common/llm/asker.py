@@ -151,7 +151,7 @@ class Asker:
             max_output_tokens=max_tokens,
             temperature=self.temperature if self.options.temperature is None else self.options.temperature,
             reasoning=self.options.reasoning(),
-            verbosity=self.options.verbosity,
+            verbosity=self.options.verbosity or "",
             background=self.background,
             single_question=True,
             harmless=material == _HARMLESS,
