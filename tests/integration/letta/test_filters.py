@@ -17,6 +17,8 @@ FILTERS = {
     "/agents/{agent}/messages": "conversation_id group_id",
     "/conversations": "agent_id",
     "/archives": "name agent_id",
+    "/folders": "name",
+    "/identities": "name identifier_key",
     "/models": "provider_name provider_type provider_category",
 }
 COUNTED = ("/agents", "/blocks", "/tools")
@@ -28,6 +30,8 @@ def test_a_value_that_nothing_has_gives_nothing_even_when_it_is_empty(stack, scr
     say(letta, agent, "Hello")
     letta.conversations.create(agent_id=agent.id)
     letta.archives.create(name="Handbook")
+    letta.folders.create(name="Papers")
+    http.post("/v1/identities", json={"identifier_key": "ann", "name": "Ann", "identity_type": "user"})
     for path, names in FILTERS.items():
         for url in [f"/v1{path.format(agent=agent.id)}", *[f"/v1{path}/count"] * (path in COUNTED)]:
             assert http.get(url).raise_for_status().json(), url

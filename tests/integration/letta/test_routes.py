@@ -6,20 +6,17 @@ from tests.support.chat import ended_run, history, kinds, say
 from tests.support.model import Call, Gate, Say
 
 
-def test_unsupported_routes_check_ownership_and_then_refuse_for_good(stack, letta, http, agent):
-    reply = letta.agents.messages.create(agent.id, input="Hi").messages[-1]
-    owned = {"agent_id": agent.id, "run_id": reply.run_id, "step_id": reply.step_id}
-    stranger = stack.operator()
-    stranger.headers["X-Souveraine-User"] = "unsupported-stranger"
+def test_only_the_routes_of_lettas_cloud_are_refused_and_for_good(http):
     refused = [call for call in sdk_calls() if call.answer == "not supported"]
-    assert len(refused) == 29
+    assert {call.resource.partition(".")[0] for call in refused} == {
+        "access_tokens",
+        "environments",
+        "templates",
+    }
     for call in refused:
-        path = re.sub(r"\{(.*?)\}", lambda name: owned.get(name[1], "anything"), call.path)
-        answer = http.request(call.method, path, json={})
+        answer = http.request(call.method, re.sub(r"\{.*?\}", "anything", call.path), json={})
         assert (answer.status_code, answer.headers["x-should-retry"]) == (400, "false"), call
-        assert "not supported" in answer.json()["detail"]
-        if any(identifier in path for identifier in owned.values()):
-            assert stranger.request(call.method, path, json={}).status_code == 404, call
+        assert "Letta's cloud" in answer.json()["detail"]
 
 
 def test_an_async_send_returns_before_the_reply(letta, script, agent):

@@ -14,6 +14,8 @@ pytestmark = pytest.mark.timeout(600)
 UNPREPARED = ("/retry", "/withdraw", "/git/push", "/git/pull", "/import/whole", "/summarize", "/compact")
 LISTS = {"tools": "tool_id", "attach": "tool_id", "detach": "tool_id", "agents": "agent_id"}
 """Fields that hold ids although their names do not say so."""
+LABELS = ("project_id", "template_id", "base_template_id", "deployment_id", "entity_id")
+"""A client's own labels, which name no object here. One id each is enough to show that."""
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +86,7 @@ def places_for_ids(document, operation, victim):
     for place, names in fields.items():
         for name in names:
             if re.search(r"_ids?$", name) or name in (*LISTS, "after"):
-                kind = LISTS.get(name, name.removesuffix("s"))
+                kind = LISTS.get(name, "agent_id" if name in LABELS else name.removesuffix("s"))
                 for value in [victim.ids[kind]] if kind in victim.ids else set(victim.ids.values()):
                     yield place, name, value
     if operation.path.endswith("/chat/completions"):

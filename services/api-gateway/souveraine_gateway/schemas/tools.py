@@ -97,7 +97,9 @@ class ToolUpdate(Body):
     json_schema: ToolSchema | None = None
     args_json_schema: Json | None = None
     pip_requirements: list[Requirement] | None = None
-    npm_requirements: list[Requirement] | None = None
+    npm_requirements: Annotated[
+        Refused, refuse("this server runs only Python; use an MCP server or a client tool")
+    ] = None
     return_char_limit: (
         Annotated[int, Field(ge=1), AfterValidator(lambda n: min(n, MAX_RETURN_LIMIT))] | None
     ) = None
@@ -115,10 +117,6 @@ class ToolUpdate(Body):
         """What the body says outright wins over what new source code implies."""
         definition = tool.definition | self.model_dump(include=_DEFINITION, exclude_none=True)
         given, implied = self.json_schema or ToolSchema(), ToolSchema()
-        if self.npm_requirements:
-            raise Invalid(
-                "npm_requirements: this server runs only Python; use an MCP server or a client tool"
-            )
         if self.changes_code:
             check_language(definition)
             pip_requirements(definition)
