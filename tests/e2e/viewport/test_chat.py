@@ -8,6 +8,7 @@ from tests.support.aster import review
 from tests.support.model import Call, Fail, Gate, Json, Say
 from tests.support.passes import agent_with, settle
 from tests.support.tcp_proxy import TcpProxy
+from tests.support.team import Member, ask
 
 PLAN = """The night train is the easy way. It leaves **Lyon at 21:10**, and you wake in Trieste.
 
@@ -182,3 +183,11 @@ def test_a_drafts_images_outlast_a_reload_until_they_are_sent(device, http, lett
     device.field("Message").fill("And now?")
     expect(device.role("button", "Send")).to_be_enabled()
     expect(device.role("button", "Remove image 1")).to_have_count(0)
+
+
+def test_another_agents_message_is_shown_as_that_agents(device, stack, model_server):
+    ada, bo = (Member(stack, model_server, name) for name in ("Ada", "Bo"))
+    ada.does(ask(bo, "Where do herons nest?"))
+    device.open(bo.agent)
+    device.sees("From the agent Ada")
+    device.sees("Where do herons nest?")

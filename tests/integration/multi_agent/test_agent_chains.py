@@ -1,10 +1,13 @@
 """Chains of calls always end: circles, limits, cancels, caps, scarce slots and crashes."""
 
 import json
+import time
 from functools import partial
 
 import pytest
 
+from souveraine.store import open_store
+from souveraine.store.conversation.agent_calls import finished_chains
 from tests.support.model import Call, Calls, Gate, Say
 from tests.support.team import PATIENCE, Member, ask, ask_tagged, delegate, response, tell
 from tests.support.waiting import wait_until
@@ -90,6 +93,20 @@ def test_cancelling_the_callee_alone_is_an_error_for_the_caller(pair):
     bo.letta.agents.messages.cancel(bo.id)
     assert ada.ended_runs()[0].status == "completed"
     assert "its turn was cancelled" in ada.results()[0]
+
+
+def test_only_a_chain_that_is_over_is_cleared_away(stack, pair):
+    ada, bo = pair
+    gate = Gate()
+    run_id = ada.begin(ask(bo), Say("Done.", hold=gate))
+    gate.wait_reached(PATIENCE)
+    wait_until(lambda: not ada.has_open_calls(), PATIENCE)
+    with open_store(stack.settings()) as store:
+        assert run_id not in store.read_now(finished_chains, time.time())
+        gate.open()
+        ada.ended_runs()
+        assert run_id not in store.read_now(finished_chains, 0)
+        assert run_id in store.read_now(finished_chains, time.time())
 
 
 def test_a_caller_gives_up_on_an_agent_that_stays_busy(reused_stack, model_server):

@@ -8,6 +8,7 @@ import pytest
 
 from souveraine.domain.agent_messages import ASK_AGENT, MESSAGING_TOOLS
 from tests.support.model import Call, Calls, Fail, Gate, Say
+from tests.support.passes import notices
 from tests.support.soul import ANYTHING, audited, put, rule
 from tests.support.team import PATIENCE, ask, ask_tagged, response, tell
 from tests.support.waiting import wait_until
@@ -120,6 +121,19 @@ def test_a_callees_failure_is_the_callers_tool_error(pair):
     result = ada.does(ask(bo))
     assert result.startswith(f"Error: the agent {bo.id} did not answer")
     assert "bad key" in result
+
+
+def test_a_queued_message_that_can_no_longer_be_delivered_is_reported(stack, pair):
+    ada, bo = pair
+    bo.begin(Say("Busy.", hold=(gate := Gate())))
+    gate.wait_reached(PATIENCE)
+    ada.does(tell(bo))
+    stack.sql("UPDATE agents SET stop = ? WHERE id = ?", '{"action": "pause", "reason": "Paused."}', bo.id)
+    gate.open()
+    (alert,) = wait_until(lambda: notices(stack, ada.agent, "alert"), PATIENCE)
+    assert alert.content == f"A message to {bo.id} was not delivered: Paused."
+    wait_until(lambda: not ada.has_open_calls(), PATIENCE)
+    assert "did not get the message: Paused." in ada.does(tell(bo))
 
 
 def test_deleting_the_callee_ends_the_wait(pair):

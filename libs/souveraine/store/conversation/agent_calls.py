@@ -112,7 +112,8 @@ def open_calls(connection: Connection, user_id: str | None = None) -> list[Agent
 def is_next(connection: Connection, call: AgentCall) -> bool:
     """Whether no older call is queued for the same conversation."""
     queued = (_ROW.is_open, _ROW.run_id.is_(None), _ROW.conversation_id == call.conversation_id)
-    return connection.scalar(_IN_ORDER.with_only_columns(_ROW.id).where(*queued).limit(1)) == call.id
+    oldest: str | None = connection.scalar(_IN_ORDER.with_only_columns(_ROW.id).where(*queued).limit(1))
+    return oldest == call.id
 
 
 def count_in_chain(connection: Connection, chain_id: str) -> int:
@@ -160,12 +161,13 @@ def abandoned_calls(connection: Connection) -> list[AgentCall]:
     return [c for c in open_calls(connection) if is_abandoned(connection, c) and not has_ended(connection, c)]
 
 
-def finished_chains(connection: Connection) -> list[str]:
-    """The chains in which nothing is under way, so that no tool call can ask for their rows again."""
+def finished_chains(connection: Connection, before: float) -> list[str]:
+    """The chains in which nothing is under way, and whose newest call is older than `before`."""
     other = agent_calls.alias().c
     is_open = exists().where(other.chain_id == _ROW.chain_id, other.is_open)
     is_running = exists().where(runs.c.id == _ROW.chain_id, runs.c.completed_at.is_(None))
-    return list(connection.scalars(select(_ROW.chain_id).where(~is_open, ~is_running).distinct().limit(1000)))
+    quiet = select(_ROW.chain_id).where(~is_open, ~is_running).group_by(_ROW.chain_id)
+    return list(connection.scalars(quiet.having(func.max(_ROW.created_at) < before).limit(1000)))
 
 
 def delete_chains(connection: Connection, chain_ids: Sequence[str]) -> None:

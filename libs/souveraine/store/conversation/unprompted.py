@@ -1,4 +1,4 @@
-"""Finds what schedules and agents add to a conversation, which a client with its own transcript lacks."""
+"""Finds what schedules have added to a conversation, which a client with its own transcript has not seen."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -15,40 +15,34 @@ OWN_TEXT_OTID = "schedule-"
 
 
 def after(connection: Connection, conversation_id: str, number: int) -> list[Message] | None:
-    """The conversation's later messages if they are all unprompted, and otherwise None."""
+    """The conversation's later messages if schedules account for them all, and otherwise None."""
     m, found = messages.c, []
     later = select(m.body).where(m.conversation_id == conversation_id, m.number > number)
     with closing(connection.scalars(later.where(m.role != ROLE_SUMMARY).order_by(m.number))) as bodies:
-        for message, verdict in classified(connection, map(Message.FromString, bodies)):
-            if not verdict:
+        for message, is_unprompted in classified(connection, map(Message.FromString, bodies)):
+            if not is_unprompted:
                 return None
             found.append(message)
     return found
 
 
-def is_for_person(connection: Connection, reply: Message) -> bool:
-    """Whether an unprompted reply was meant for the person, and not for an agent that waited."""
-    origin = get_run(connection, reply.run_id).request.origin if reply.run_id else None
-    return not (origin and origin.awaited)
-
-
 def classified(connection: Connection, stored: Iterable[Message]) -> Iterator[tuple[Message, bool]]:
-    """Each message, in order, with whether it is there because of a schedule or another agent."""
-    known: dict[str, bool] = {}
+    """Each message, in order, with whether it is there because of a schedule."""
+    scheduled: dict[str, bool] = {}
     verdict = False
     for message in stored:
         if message.run_id:
-            if message.run_id not in known:
-                known[message.run_id] = is_unprompted(connection, get_run(connection, message.run_id))
-            verdict = known[message.run_id]
+            if message.run_id not in scheduled:
+                scheduled[message.run_id] = is_scheduled(connection, get_run(connection, message.run_id))
+            verdict = scheduled[message.run_id]
         elif message.role != ROLE_TOOL:  # A call that was denied from outside belongs to its exchange.
             verdict = message.otid.startswith(OWN_TEXT_OTID)
         yield message, verdict
 
 
-def is_unprompted(connection: Connection, run: Run) -> bool:
-    """Whether a schedule or an agent began the run's exchange."""
-    if run.request.is_unprompted:
+def is_scheduled(connection: Connection, run: Run) -> bool:
+    """Whether a schedule began the run's exchange."""
+    if run.request.scheduled:
         return True
     opening = exchanges.opening_run(connection, run.conversation_id, run.first_number)
     return opening is not None and opening.request.scheduled

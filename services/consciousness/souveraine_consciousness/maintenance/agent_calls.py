@@ -1,9 +1,14 @@
 """Takes the calls between agents further: ends the abandoned, starts the queued and clears the finished."""
 
+import time
+
 from souveraine.core.agent_calls.delivery import deliver
 from souveraine.core.backend import Backend
 from souveraine.core.run_lifecycle import cancel_abandoned_calls
 from souveraine.store.conversation import agent_calls
+
+_KEPT_SECONDS = 86_400
+"""A person may retry a failed run of the chain, which then goes on within the same limits."""
 
 
 async def advance_agent_calls(backend: Backend) -> None:
@@ -18,5 +23,5 @@ async def advance_agent_calls(backend: Backend) -> None:
 
 
 async def prune_agent_calls(backend: Backend) -> None:
-    if chain_ids := await backend.store.read(agent_calls.finished_chains):
+    if chain_ids := await backend.store.read(agent_calls.finished_chains, time.time() - _KEPT_SECONDS):
         await backend.store.write(agent_calls.delete_chains, chain_ids)

@@ -31,7 +31,7 @@ MAINTENANCE: dict[Callable[[Backend], Awaitable[None]], float] = {
     follow_clock: 5,
     drop_unclaimed_files: 5,
     prune_outbox: 60,
-    prune_agent_calls: 60,
+    prune_agent_calls: 600,
     queue_first_tidy_ups: 600,
     roll_up_usage: 3600,
 }

@@ -147,10 +147,9 @@ class Placement:
         if (later := unprompted.after(connection, conversation_id, number)) is None:
             return False
         if active := runs.active_run(connection, conversation_id):
-            if self.may_wait and unprompted.is_unprompted(connection, active):
+            if self.may_wait and unprompted.is_scheduled(connection, active):
                 raise FiringUnderWay
             return False
-        later = [message for message in later if unprompted.is_for_person(connection, message)]
         replies = [m.id for m in later if m.role == ROLE_ASSISTANT and not m.failed and bare_text([m])]
         self._unseen = [*dict.fromkeys(self._unseen + replies)][-_MOST_BROUGHT_ALONG:]
         return True

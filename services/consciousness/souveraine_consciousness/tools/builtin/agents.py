@@ -82,7 +82,8 @@ async def ask_tagged(context: ToolContext, arguments: ToTaggedAgents) -> str:
 async def tell(context: ToolContext, arguments: ToAgent) -> str:
     (call,) = await _send(context, arguments.message, {arguments.other_agent_id: None}, awaited=False)
     await deliver(context.backend, call)
-    call = await context.backend.store.read_small(agent_calls.find, call.id) or call
+    current = await context.backend.store.read_small(agent_calls.find, call.id)
+    call = current or call
     if call.error:
         raise SouveraineError(f"the agent {call.agent_id} did not get the message: {call.error}")
     return "Successfully sent message" + ". The agent gets it once it is free" * call.is_queued
