@@ -50,7 +50,8 @@ def ruled(stack, holding, shared):
 
 
 def values(letta, tool_agent):
-    return {block.label: block.value for block in letta.agents.blocks.list(tool_agent.agent.id)}
+    blocks = letta.agents.blocks.list(tool_agent.agent.id)
+    return {block.label: block.value for block in blocks if block.label != "memory_filesystem"}
 
 
 def test_agent_state_shows_and_saves_blocks(letta, script, ruled, shared, name):
@@ -156,4 +157,4 @@ def test_a_conversations_isolated_block_is_the_one_that_its_tools_change(letta, 
     list(letta.conversations.messages.create(apart.id, input="Go"))
     copies = [letta.blocks.retrieve(one).value for one in apart.isolated_block_ids]
     assert sorted(copies) == ["By the client.", "state"]
-    assert values(letta, tool_agent).items() >= {label: before[label] for label in ("human", "short")}.items()
+    assert values(letta, tool_agent) == before
