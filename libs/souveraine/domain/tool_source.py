@@ -17,7 +17,8 @@ MAX_REQUIREMENTS = 50
 
 def check_language(definition: Mapping[str, Any]) -> None:
     remedy = "use Python, an MCP server or a client tool"
-    if (language := definition.get("source_type") or "python").lower() != "python":
+    # Letta marks many a Python tool as `json`.
+    if (language := definition.get("source_type") or "python").lower() not in ("python", "json"):
         raise Invalid(f"source_type is {language}, and this server runs only Python; {remedy}")
 
 

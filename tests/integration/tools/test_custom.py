@@ -175,10 +175,11 @@ def test_calls_of_one_reply_overlap_only_if_the_tool_says_so(letta, script, hold
     source = """def NAME(own: str, awaited: str):
     import httpx, time
     url = f"{os.environ['LETTA_BASE_URL']}/v1/blocks"
-    while httpx.get(f"{url}/{awaited}").status_code == 404 and PARALLEL:
+    is_there = lambda: bool(httpx.get(url, params={"label": awaited}, timeout=None).json())
+    while PARALLEL and not is_there():
         time.sleep(0.05)
     time.sleep(own == "first")
-    return httpx.post(url, json={"label": own}).status_code, httpx.get(f"{url}/{awaited}").status_code
+    return httpx.post(url, json={"label": own}, timeout=None).status_code, is_there()
 """
     tool_agent = holding(source.replace("PARALLEL", str(parallel)), enable_parallel_execution=parallel)
     assert {t.name: t for t in tool_agent.agent.tools}[name].enable_parallel_execution == parallel
@@ -189,7 +190,7 @@ def test_calls_of_one_reply_overlap_only_if_the_tool_says_so(letta, script, hold
     script.then(Calls(calls), Say("Done."))
     messages = letta.agents.messages.create(tool_agent.agent.id, input="Go").messages
     first, _ = (one.tool_return for one in messages if one.message_type == "tool_return_message")
-    assert first == ("[200, 200]" if parallel else "[200, 404]")
+    assert first == ("[200, true]" if parallel else "[200, false]")
 
 
 def test_run_code_answers_as_a_notebook_and_reaches_nothing(stack, script):

@@ -115,22 +115,40 @@ def test_the_client_works_on_its_own_blocks_and_passages(letta, ruled, shared, n
     assert tool_agent.call(name, steps=[step]) == '["Quince"]'
 
 
+def test_a_block_that_a_tool_makes_is_in_the_prompt_only_while_attached(letta, script, holding, name):
+    tool_agent = holding(WITH_CLIENT)
+    made = "client.blocks.create(label='/notes/../jam', value='Quince sets fast.', description='Mine').id"
+    (block_id,) = json.loads(tool_agent.call(name, steps=[made]))
+    found = "[(one.id, one.label) for one in client.blocks.list(description_search='mine')]"
+    for verb, shown in (("detach", False), ("attach", True), ("detach", False)):
+        steps = [f"client.agents.blocks.{verb}('{block_id}', agent_id=me).id", found]
+        assert json.loads(tool_agent.call(name, steps=steps))[1] == [[block_id, "/notes/../jam"]]
+        assert ("Quince sets fast." in json.dumps(script.requests[-1].messages[0])) == shown
+        assert ("/notes/../jam" in values(letta, tool_agent)) == shown
+
+
 def test_the_client_is_refused_all_else(stack, letta, http, agent, ruled, name):
     tool_agent = ruled(WITH_CLIENT)
     put(stack, tool_agent.agent, *RULES, rule("deny", "write:memory/archive"))
+    ids = {block.label: block.id for block in letta.agents.blocks.list(tool_agent.agent.id)}
+    covenant = "client.blocks.create(label='covenant/a', value='')"
     before, theirs = values(letta, tool_agent), letta.agents.blocks.retrieve("human", agent_id=agent.id)
     steps = {
         "client.agents.blocks.retrieve('private', agent_id=me)": 403,
         "client.agents.blocks.update('persona', agent_id=me, value='x')": 403,
         "client.agents.blocks.update('fixed', agent_id=me, value='x')": 403,
         "client.agents.blocks.update('short', agent_id=me, limit=99)": 403,
-        "client.blocks.create(label='covenant/mine', value='x')": 403,
-        "client.blocks.create(label='../x', value='x')": 400,
+        f"client.agents.blocks.attach({covenant}.id, agent_id=me)": 403,
+        f"client.agents.blocks.detach('{ids['persona']}', agent_id=me)": 403,
+        f"client.agents.blocks.detach('{ids['private']}', agent_id=me)": 403,
+        f"client.agents.blocks.detach('{ids['fixed']}', agent_id=me)": 403,
+        f"client.agents.blocks.detach('{ids['team']}', agent_id=me)": 400,
+        "client.blocks.create(label='human', value='x')": 409,
         "client.agents.passages.create(me, text='x')": 403,
         f"client.agents.retrieve('{agent.id}')": 403,
         f"client.agents.blocks.update('human', agent_id='{agent.id}', value='x')": 403,
         f"client.blocks.update('{theirs.id}', value='x')": 404,
-        f"client.agents.blocks.attach('{theirs.id}', agent_id=me)": 403,
+        f"client.agents.blocks.attach('{theirs.id}', agent_id=me)": 404,
         "client.agents.list()": 403,
         "client.agents.update(me, tool_ids=[])": 403,
         "client.agents.messages.create(me, input='Again')": 403,

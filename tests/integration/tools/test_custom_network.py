@@ -17,7 +17,7 @@ FETCH = """def NAME(address: str, authority: str = ""):
     return [
         urllib.request.urlopen(url, b"one", context=trust).read().decode(),
         requests.post(url, data=iter([b"tw", b"o"]), verify="ca.pem" if authority else True).text,
-        len(httpx.post(url, content=b"x" * 3_000_000, verify=trust).content),
+        len(httpx.post(url, content=b"x" * 3_000_000, verify=trust, timeout=None).content),
     ]
 """
 

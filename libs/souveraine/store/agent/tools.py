@@ -21,6 +21,8 @@ MAX_TOOLS_PER_USER = 1000
 _REACHED_BY_CUSTOM_TOOLS = (
     "read:memory/system/",
     "write:memory/system/",
+    "read:memory/detached/",
+    "write:memory/detached/",
     "read:memory/archive",
     "write:memory/archive/passages",
 )

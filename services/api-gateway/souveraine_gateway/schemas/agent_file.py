@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
 from pydantic import Json as JsonText
 
 from souveraine.domain.text import parse_json
@@ -96,14 +96,9 @@ class ToolSchema(Entry):
     parameters: Json = Field(default_factory=lambda: {"type": "object", "properties": {}})
 
 
-def _language(source_type: str) -> str:
-    """Letta marks many a Python tool as `json`, and runs it as Python."""
-    return "python" if source_type == "json" else source_type
-
-
 class ToolDefinition(Entry):
     source_code: str | None = None
-    source_type: Annotated[str, AfterValidator(_language)] | None = None
+    source_type: str | None = None
     args_json_schema: Json | None = None
     pip_requirements: list[Any] | None = None
     npm_requirements: list[Any] | None = None

@@ -23,6 +23,7 @@ from souveraine_consciousness.tools.memory_access import write_change
 
 Json = dict[str, Any]
 
+_SEARCHES = {f"{field}_search": field for field in ("label", "description", "value")}
 _STATUSES = {Invalid: 400, Forbidden: 403, NotFound: 404, errors.Conflict: 409, errors.TooLarge: 413}
 _STATUSES |= {errors.OverLimit: 429}
 
@@ -77,11 +78,14 @@ def _fields(query: str, body: bytes) -> Json:
 
 def _page(items: list[Json], fields: Json) -> list[Json]:
     """The lists are short, but the SDK asks for what comes after the last item until it gets nothing."""
-    if unknown := fields.keys() - {"after", "limit", "label", "order"}:
-        raise Invalid(f"{min(unknown)}: a tool's client takes only after, limit, label and order here")
+    if unknown := fields.keys() - {"after", "limit", "order", "label", *_SEARCHES}:
+        raise Invalid(f"{min(unknown)}: a tool's client does not take this parameter")
     if not (limit := str(fields.get("limit", len(items)))).isdecimal() or len(limit) > 9:
         raise Invalid("limit: give a number")
     items = [item for item in items if fields.get("label") in (None, item.get("label"))]
+    for name, field in _SEARCHES.items():
+        sought = str(fields.get(name, "")).casefold()
+        items = [item for item in items if sought in (item.get(field) or "").casefold()]
     items = items[::-1] if fields.get("order") == "desc" else items
     ids = [None, *(item["id"] for item in items)]
     if fields.get("after") not in ids:
@@ -102,6 +106,11 @@ async def _list_blocks(context: ToolContext, fields: Json) -> list[Json]:
     return _page([block.json() for block in (await blocks.readable_blocks(context)).values()], fields)
 
 
+async def _list_all_blocks(context: ToolContext, fields: Json) -> list[Json]:
+    found = blocks.readable(context, await blocks.all_blocks(context))
+    return _page([block.json() for block in found.values()], fields)
+
+
 async def _retrieve_block(context: ToolContext, _: Json, key: str) -> Json:
     block = await blocks.find_block(context, key)
     await context.guard.authorize([f"read:memory/{block.file.path}"])
@@ -112,20 +121,17 @@ async def _update_block(context: ToolContext, fields: Json, key: str) -> Json:
     block = await blocks.find_block(context, key)
     await context.guard.authorize([f"write:memory/{block.file.path}"])
     await blocks.edit_block(context, block, fields)
-    return await _written(context, block.label)
+    return _written(context, await blocks.find_block(context, block.id))
 
 
 async def _create_block(context: ToolContext, fields: Json) -> Json:
-    """It is the agent's own from the start, since a block that no agent holds is only its user's."""
     if not isinstance(label := fields.get("label"), str):
         raise Invalid("label: give the block's label")
-    await blocks.create_block(context, label, fields)
-    return await _written(context, label)
+    return _written(context, await blocks.create_block(context, label, fields))
 
 
-async def _attach_block(context: ToolContext, _: Json, block_id: str) -> Json:
-    if all(block.id != block_id for block in (await blocks.held_blocks(context)).values()):
-        raise Forbidden("a tool can attach only a block that it has made for its agent")
+async def _move_block(context: ToolContext, _: Json, verb: str, block_id: str) -> Json:
+    await blocks.move_block(context, await blocks.find_block(context, block_id), attached=verb == "attach")
     return await _retrieve_agent(context, {})
 
 
@@ -136,21 +142,22 @@ async def _delete_block(context: ToolContext, _: Json, block_id: str) -> Json:
     return {"id": block.id, "deleted": True}
 
 
-async def _written(context: ToolContext, label: str) -> Json:
+def _written(context: ToolContext, block: blocks.Block) -> Json:
     """Being allowed to write a block does not show what is in it."""
-    if block := (await blocks.readable_blocks(context)).get(label):
+    if blocks.readable(context, {block.label: block}):
         return block.json()
-    return {"id": (await blocks.find_block(context, label)).id, "label": label, "value": ""}
+    return {"id": block.id, "label": block.label, "value": ""}
 
 
 _ROUTES: dict[str, Callable[..., Awaitable[object]]] = {
     "GET /v1/agents/~": _retrieve_agent,
     "GET /v1/agents/~/tools": _list_tools,
-    "GET /v1/(?:agents/~/core-memory/)?blocks": _list_blocks,
+    "GET /v1/agents/~/core-memory/blocks": _list_blocks,
+    "GET /v1/blocks": _list_all_blocks,
     "POST /v1/blocks": _create_block,
-    "PATCH /v1/agents/~/core-memory/blocks/attach/(.+)": _attach_block,
+    "PATCH /v1/agents/~/core-memory/blocks/(attach|detach)/(.+)": _move_block,
     "GET /v1/(?:agents/~/core-memory/)?blocks/(.+)": _retrieve_block,
-    "PATCH /v1/(?:agents/~/core-memory/)?blocks/(?!detach/)(.+)": _update_block,
+    "PATCH /v1/(?:agents/~/core-memory/)?blocks/(.+)": _update_block,
     "DELETE /v1/blocks/(.+)": _delete_block,
     "GET /v1/agents/~/archival-memory": passages.listed,
     "POST /v1/agents/~/archival-memory": passages.add,

@@ -7,7 +7,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from souveraine.core.block_labels import held_block_id, isolated_block_id, shown_label, storable_label
+from souveraine.core.block_labels import (
+    held_block_id,
+    isolated_block_id,
+    set_original_label,
+    shown_label,
+    storable_label,
+)
 from souveraine.core.policy.root_blocks import forbidden_system_scope
 from souveraine.domain.blocks import DEFAULT_LIMIT, path_of
 from souveraine.domain.frontmatter import other_fields
@@ -17,6 +23,10 @@ from souveraine_consciousness.tools.definition import ToolContext
 from souveraine_consciousness.tools.memory_access import read_blocks, write_change
 
 MAX_CHANGED_BLOCKS = 100
+DETACHED = "detached/"
+"""The folder of the blocks that tools have made or detached. There they are the agent's, but in no prompt."""
+
+_LABEL_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,10 @@ class Block:
     id: str
     label: str
     file: File
+
+    @property
+    def is_detached(self) -> bool:
+        return self.file.path.startswith(DETACHED)
 
     def json(self) -> dict[str, Any]:
         file, metadata = self.file, other_fields(self.file.frontmatter).get("metadata")
@@ -60,21 +74,35 @@ async def held_blocks(context: ToolContext) -> dict[str, Block]:
     return {block.label: block for block in found}
 
 
-async def readable_blocks(context: ToolContext) -> dict[str, Block]:
-    def is_readable(block: Block) -> bool:
-        scope = f"read:memory/{block.file.path}"
+async def all_blocks(context: ToolContext) -> dict[str, Block]:
+    """The held blocks, and the detached ones. A block keeps its id when it moves between them."""
+    agent, blocks = await context.backend.current_agent(context.agent), await held_blocks(context)
+    for file in (await context.backend.memory(agent).read(patterns=[f"{DETACHED}**"])).files:
+        if file.path.endswith(".md"):
+            key = _key_of(file.path)
+            block = Block(held_block_id(agent, key), shown_label(key, file), file)
+            blocks.setdefault(block.label, block)
+    return blocks
+
+
+def readable(context: ToolContext, blocks: Mapping[str, Block]) -> dict[str, Block]:
+    def is_readable(scope: str) -> bool:
         # In the root layout, the rules on `system/` bind a block too.
         return context.guard.permits(scope) and not forbidden_system_scope(context.guard.policy, scope)
 
-    return {label: block for label, block in (await held_blocks(context)).items() if is_readable(block)}
+    return {label: block for label, block in blocks.items() if is_readable(f"read:memory/{block.file.path}")}
+
+
+async def readable_blocks(context: ToolContext) -> dict[str, Block]:
+    return readable(context, await held_blocks(context))
 
 
 async def find_block(context: ToolContext, key: str) -> Block:
-    """By label or id, among the agent's own and those shared with it."""
-    for block in (await held_blocks(context)).values():
-        if key in (block.id, block.label, f"system/{block.label}"):
+    """Any block by its id, or a held one by its label."""
+    for block in (await all_blocks(context)).values():
+        if key == block.id or (key in (block.label, f"system/{block.label}") and not block.is_detached):
             return block
-    raise NotFound(f"this agent holds no block {key[:100]!r}")
+    raise NotFound(f"this agent has no block {key[:100]!r}")
 
 
 async def edit_block(context: ToolContext, block: Block, fields: Mapping[str, Any]) -> None:
@@ -83,11 +111,21 @@ async def edit_block(context: ToolContext, block: Block, fields: Mapping[str, An
     await write_change(context, f"Edit {change.path}", change)
 
 
-async def create_block(context: ToolContext, label: str, fields: Mapping[str, Any]) -> None:
-    if label in await held_blocks(context):
-        raise Conflict(f"this agent already has a block {label!r}")
-    change = _new_block(label, fields)
+async def create_block(context: ToolContext, label: str, fields: Mapping[str, Any]) -> Block:
+    """It is detached, as a new block is in Letta."""
+    key = storable_label(label)
+    if any(_key_of(block.file.path) == key for block in (await all_blocks(context)).values()):
+        raise Conflict(f"this agent already has a block {key!r}")
+    change = _new_block(f"{DETACHED}{key}.md", label, fields)
     await write_change(context, f"Create {change.path}", change)
+    return (await all_blocks(context))[label]
+
+
+async def move_block(context: ToolContext, block: Block, *, attached: bool) -> None:
+    if block.is_detached == attached:
+        key = _key_of(block.file.path)
+        change = Change(path=block.file.path, move_to=path_of(key) if attached else f"{DETACHED}{key}.md")
+        await write_change(context, f"{'Attach' if attached else 'Detach'} block {key}", change)
 
 
 async def save_changes(
@@ -111,20 +149,26 @@ async def save_changes(
 
 def _planned(label: str, block: Block | None, fields: Mapping[str, Any]) -> Change:
     if block is None:
-        return _new_block(label, fields)
+        return _new_block(path_of(storable_label(label)), label, fields)
     change = _change(block.file.path, block.json(), fields)
     change.if_version = block.file.version
     return change
 
 
-def _new_block(label: str, fields: Mapping[str, Any]) -> Change:
-    if storable_label(label) != label:
-        raise Invalid(f"the label {label[:100]!r} cannot be part of a file's path")
+def _key_of(path: str) -> str:
+    return path.removeprefix(DETACHED if path.startswith(DETACHED) else "system/").removesuffix(".md")
+
+
+def _new_block(path: str, label: str, fields: Mapping[str, Any]) -> Change:
+    if not 0 < len(label) <= _LABEL_CHARACTERS:
+        raise Invalid(f"label: give 1 to {_LABEL_CHARACTERS} characters")
     limit = fields.get("limit") or DEFAULT_LIMIT
     if not isinstance(limit, int) or not 0 < limit <= DEFAULT_LIMIT:
         raise Invalid(f"limit: a block that a tool makes has at most {DEFAULT_LIMIT} characters")
-    change = _change(path_of(label), {"label": label, "limit": limit, "read_only": False}, fields)
+    change = _change(path, {"label": label, "limit": limit, "read_only": False}, fields)
     change.write, change.if_version = change.write, ""
+    if _key_of(path) != label:
+        set_original_label(change.frontmatter, label)
     if limit != DEFAULT_LIMIT:
         change.frontmatter.limit = limit
     return change
