@@ -147,7 +147,7 @@ def test_a_fork_has_a_copy_of_the_copy_which_outlives_its_source(letta, script, 
     assert copy_in(letta, fork).value.splitlines() == [SECRET, "Forked."]
 
 
-def test_a_whole_export_and_a_forgetting_cover_the_copy(letta, http, agent):
+def test_a_whole_export_and_a_forgetting_cover_the_copy(stack, letta, http, agent):
     mine = isolating(letta, agent)
     letta.blocks.update(mine.isolated_block_ids[0], value=f"Tall.\n{SECRET}")
     assert "zircon" not in letta.agents.export_file(agent.id)
@@ -156,3 +156,6 @@ def test_a_whole_export_and_a_forgetting_cover_the_copy(letta, http, agent):
     (twin,) = letta.conversations.list(agent_id=twin_id)
     http.post(f"/v1/agents/{agent.id}/forget", json={"text": SECRET, "erase": True}).raise_for_status()
     assert copy_in(letta, mine).value.strip() == "Tall." and SECRET in copy_in(letta, twin).value
+    letta.conversations.delete(twin.id)
+    settle(stack, twin_agent := letta.agents.retrieve(twin_id), "journal")
+    assert memory_files(stack, twin_agent, "isolated_blocks/") == {}

@@ -128,10 +128,13 @@ def delete_conversation(connection: Connection, conversation: Conversation) -> l
         delete_conversation(connection, get_conversation(connection, delegated))
     add_tombstone(connection, conversation.id, conversation.created_at)
     details = {"forget": True, "times": forked_messages.message_times(connection, conversation.id)}
-    # A delegate's isolated blocks are its parent's, and stay.
-    if copies := [path for path in conversation.isolated_blocks.values() if conversation.id in path]:
-        details["copies"] = copies
     connection.execute(delete(conversations).where(conversations.c.id == conversation.id))
+    # A delegate's isolated blocks are its parent's, and stay.
+    if (copies := conversation.isolated_blocks) and all(
+        other.isolated_blocks != copies
+        for other in isolating_conversations(connection, conversation.agent_id)
+    ):
+        details["copies"] = [*copies.values()]
     return tasks.queue(connection, conversation.agent_id, conversation.id, [JOURNAL.name], details=details)
 
 
