@@ -123,7 +123,9 @@ def save(connection: Connection, identity: Identity) -> None:
     if other and other.id != identity.id:
         raise Conflict(f"the identity {other.id} already has the identifier_key {identity.identifier_key}")
     row = vars(identity)
-    connection.execute(upsert(connection, identities).values(row).on_conflict_do_update(["id"], set_=row))
+    connection.execute(
+        upsert(connection, identities).values(row).on_conflict_do_update(index_elements=["id"], set_=row)
+    )
 
 
 def remove(connection: Connection, identity: Identity) -> None:
@@ -174,9 +176,10 @@ def set_attached(
 
 
 def set_of_agent(connection: Connection, user_id: str, agent_id: str, identity_ids: Sequence[str]) -> None:
-    connection.execute(delete(identity_agents).where(identity_agents.c.agent_id == agent_id))
     for identity_id in identity_ids:
         set_attached(connection, user_id, agent_id, identity_id, attached=True)
+    others = identity_agents.c.identity_id.not_in(identity_ids)
+    connection.execute(delete(identity_agents).where(identity_agents.c.agent_id == agent_id, others))
 
 
 def _matching(user_id: str, values: dict[str, str]) -> Select[Any]:

@@ -32,4 +32,4 @@ def of_replies(connection: Connection, reply_ids: Sequence[str]) -> dict[str, Fe
 def save(connection: Connection, reply_id: str, feedback: Feedback) -> None:
     values = {"rating": feedback.rating, "tags": list(feedback.tags)}
     added = upsert(connection, step_feedback).values(message_id=reply_id, **values)
-    connection.execute(added.on_conflict_do_update(["message_id"], set_=values))
+    connection.execute(added.on_conflict_do_update(index_elements=["message_id"], set_=values))
