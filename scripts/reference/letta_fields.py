@@ -6,8 +6,8 @@ from scripts.reference.sdk_fields import GROUPS, NO_EFFECT, REFUSED, WORKS
 INTRODUCTION = """\
 # Letta SDK fields
 
-Every field and query parameter of the [calls that are served](letta-sdk.md) works, is refused, or has no effect.
-A refused field gets a 400 that names it, unless it is null or has its default. The
+Every field and query parameter of the [calls that are served](letta-sdk.md) works, is refused, or has
+no effect. A refused field gets a 400 that names it, unless it is null or has its default. The
 [differences from Letta](letta.md) say more about those that work.
 """
 

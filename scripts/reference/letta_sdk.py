@@ -16,8 +16,9 @@ from souveraine_gateway.api.letta import unsupported
 INTRODUCTION = """\
 # Letta SDK calls
 
-The calls that are not supported belong to Letta's cloud. Each gets a 400 that says why, and what to use instead.
-For those that are served, see their [fields](letta-fields.md) and the [differences from Letta](letta.md).
+The calls that are not supported belong to Letta's cloud. Each gets a 400 that says why, and what to use
+instead. For those that are served, see their [fields](letta-fields.md) and the
+[differences from Letta](letta.md).
 """
 _REQUEST = re.compile(
     r'self\._?(get|post|put|patch|delete)(?:_api_list)?\(\s*(?:path_template\(\s*)?"(/v1/[^"]*)"'
