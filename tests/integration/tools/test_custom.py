@@ -233,3 +233,14 @@ def test_approval_is_switched_for_one_agent(letta, script, tool_agent):
     letta.agents.messages.cancel(tool_agent.agent.id)
     letta.agents.tools.update_approval("bash", agent_id=tool_agent.agent.id, body_requires_approval=False)
     assert tool_agent.bash("ls") == "(no output)"
+
+
+def test_an_imported_tool_in_another_language_is_kept_with_a_note(letta, http, holding, name):
+    tool_agent = holding("def NAME(): pass")
+    saved = http.get(f"/v1/agents/{tool_agent.agent.id}/export").json()
+    (tool,) = (one for one in saved["tools"] if one["name"] == name)
+    tool |= {"name": f"{name}_ts", "source_type": "typescript", "source_code": "export function f() {}"}
+    imported = http.post("/v1/agents/import", files={"file": json.dumps(saved)}).raise_for_status().json()
+    assert "runs only Python" in " ".join(imported["notes"])
+    ran = letta.agents.tools.run(f"{name}_ts", agent_id=imported["agent_ids"][0])
+    assert "runs only Python" in ran.func_return

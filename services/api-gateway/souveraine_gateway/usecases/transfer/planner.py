@@ -10,6 +10,7 @@ from souveraine.core.block_labels import free_label, set_original_label, storabl
 from souveraine.domain.blocks import DEFAULT_LIMIT, TREE_LABEL, path_of
 from souveraine.domain.ids import derived_id, new_id
 from souveraine.domain.schedules import conversation_keys
+from souveraine.domain.tool_source import check_language
 from souveraine.errors import Invalid, NotFound
 from souveraine.store.agent import archives, tools
 from souveraine.store.agent.agents import Agent, ModelOptions
@@ -173,6 +174,10 @@ class _Planner:
             self._note(
                 f"The tool {tool.name} ran inside the other server and has no code, so calls to it fail."
             )
+        try:
+            check_language(tool.definition())
+        except Invalid as error:
+            self._note(f"Calls to the tool {tool.name} fail, since its {error}.")
         self.plan.tools[tool.name] = ToolRecord(
             new_id("tool"),
             self._context.caller.user_id,
