@@ -19,6 +19,8 @@ def test_the_tools_come_only_when_asked_for(letta, script):
         return {tool.name for tool in letta.agents.create(model=script.handle, extra_body=fields).tools}
 
     assert names(include_multi_agent_tools=True) - names() == set(MESSAGING_TOOLS)
+    listed = letta.tools.list(tool_types=["letta_multi_agent_core"])
+    assert {tool.name for tool in listed} == set(MESSAGING_TOOLS)
 
 
 def test_a_message_arrives_marked_and_its_reply_comes_back(pair):

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from souveraine.domain.agent_messages import MESSAGING_TOOLS
 from souveraine.domain.json_schema import schema_problem
 from souveraine.domain.tool_source import check_language, pip_requirements
 from souveraine.errors import Invalid, TooLarge
@@ -42,12 +43,16 @@ Several = Annotated[
 """Repeated, or separated by commas."""
 
 
+def _is_messaging(tool: ToolRecord) -> bool:
+    return tool.kind == "builtin" and tool.name in MESSAGING_TOOLS
+
+
 def tool_json(tool: ToolRecord) -> Json:
     shown = {
         "id": tool.id,
         "name": tool.name,
         "description": tool.description,
-        "tool_type": _TOOL_TYPES[tool.kind],
+        "tool_type": "letta_multi_agent_core" if _is_messaging(tool) else _TOOL_TYPES[tool.kind],
         "json_schema": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
         "default_requires_approval": tool.requires_approval,
         "tags": [],
