@@ -157,6 +157,22 @@ def test_slash_commands(chat, stack, letta, agent):
     assert transcript(letta, agent) == []
 
 
+def test_a_file_goes_with_the_next_message_only(chat, agent, script, tmp_path):
+    (note := tmp_path / "my note.md").write_text("Ask about the wombat.")
+    script.then(Say("First."), Say("Second."))
+    terminal = chat(agent)
+    for keys, shown in [
+        ("/attach missing.md", "No such file"),
+        (f"{CTRL_U}/attach '{note}'", "goes with your next message"),
+        ("What is in it?", "First."),
+        ("Thanks", "Second."),
+    ]:
+        terminal.type(f"{keys}\r")
+        terminal.sees(shown)
+    assert ["my note.md" in request.last for request in script.requests] == [True, False]
+    assert "wombat" in script.requests[0].last
+
+
 def test_a_reflection_shows_and_a_belief_is_explained(chat, stack, script):
     belief_agent = BeliefAgent(stack, script).judges()
     belief_agent.http.patch(

@@ -83,6 +83,14 @@ def test_a_file_goes_with_its_conversation(letta, http, agent):
     wait_until(lambda: "wombat" not in str(letta.passages.search(query="wombat", agent_id=agent.id)))
 
 
+def test_the_file_tools_go_with_the_last_attachment(letta, http, agent):
+    conversation = letta.conversations.create(agent_id=agent.id)
+    send(http, agent, asking("One", file_part("a.txt", "A wombat.")), conversation.id).raise_for_status()
+    assert letta.agents.retrieve(agent.id).tools != agent.tools
+    letta.conversations.delete(conversation.id)
+    wait_until(lambda: letta.agents.retrieve(agent.id).tools == agent.tools, 120)
+
+
 def test_an_openai_client_may_send_its_files_again_with_every_request(letta, http, agent, script):
     def complete(*messages):
         return http.post("/v1/chat/completions", json={"model": agent.id, "messages": messages})

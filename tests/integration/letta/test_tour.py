@@ -10,6 +10,7 @@ import pytest
 
 from scripts.reference.letta_sdk import sdk_calls
 from tests.support.chat import ended_run, kinds, spoken
+from tests.support.documents import upload
 from tests.support.model import Call, Gate, Json, Say
 from tests.support.route_samples import quick_mcp_server
 from tests.support.waiting import wait_until
@@ -78,6 +79,27 @@ def passages_and_archives(letta, script, agent):
     assert letta.agents.passages.list(agent.id) == []
     letta.archives.delete(archive.id)
     gone(letta.archives.retrieve, archive.id)
+
+
+def folders(letta, script, agent):
+    folder = letta.folders.create(name="Birds")
+    letta.folders.update(folder.id, description="Notes")
+    assert (letta.folders.retrieve(folder.id).description, ids(letta.folders.list())) == (
+        "Notes",
+        [folder.id],
+    )
+    file = upload(letta, folder, "herons.md", "Herons wade.")
+    letta.agents.folders.attach(folder.id, agent_id=agent.id)
+    assert ids(letta.agents.folders.list(agent.id)) == [folder.id]
+    assert letta.folders.agents.list(folder.id) == [agent.id]
+    assert ids(letta.folders.files.list(folder.id)) == ids(letta.agents.files.list(agent.id)) == [file.id]
+    letta.agents.files.close(file.id, agent_id=agent.id)
+    letta.agents.files.open(file.id, agent_id=agent.id)
+    assert letta.agents.files.close_all(agent.id) == ["Birds/herons.md"]
+    letta.agents.folders.detach(folder.id, agent_id=agent.id)
+    letta.folders.files.delete(file.id, folder_id=folder.id)
+    letta.folders.delete(folder.id)
+    gone(letta.folders.retrieve, folder.id)
 
 
 def tools(letta, script, agent):
@@ -204,6 +226,7 @@ def test_every_served_route(stack, model_server):
         agents_and_models,
         blocks,
         passages_and_archives,
+        folders,
         tools,
         mcp_servers,
         identities_and_step_details,

@@ -94,5 +94,11 @@ def test_open_files_keep_to_their_room_and_their_tags(files, tokens):
     assert all(each.count("</file>") == 1 for each in shown)
 
 
+def test_little_room_goes_to_the_file_that_was_opened_last_however_long_its_lines():
+    views = [View(name, list(lines_of("名" * 3000, 0, 1)), False) for name in ("old", "new")]
+    [shown] = share_room(views, 500)
+    assert '"new"' in shown and "名" * 100 in shown and "offset 1]" in shown
+
+
 def test_no_name_leaves_its_folder_in_a_scope():
     assert read_scope("secret/../..\\open/a.txt") == "read:memory/archive/documents/secret/_/_/open/a.txt"

@@ -27,6 +27,7 @@ class Shelf:
     folders: Sequence[tuple[Folder, Sequence[Document]]] = ()
     """Without attachments, which belong to their conversations."""
     views: Sequence[View] = ()
+    """In the order in which they were opened."""
 
 
 class ShelfReader:
@@ -68,5 +69,6 @@ def _read(
     held = [folder for folder in folders.among(connection, agent.config.folders) if not folder.agent_id]
     listed = [(folder, documents.page_of(connection, [folder.id], Page(MOST_LISTED + 1))) for folder in held]
     files = open_files.of_agent(connection, agent.id)
-    opened = documents.with_ids(connection, files).values() if files else ()
+    found = documents.with_ids(connection, files) if files else {}
+    opened = [found[document_id] for document_id in reversed(files) if document_id in found]
     return listed, [(each, files[each.id]) for each in opened if each.folder_id in agent.config.folders]

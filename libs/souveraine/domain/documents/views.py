@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from souveraine.domain.text import escape_closing_tags, estimate_tokens
+from souveraine.domain.text import clip, escape_closing_tags, estimate_tokens
 
 LINE_CHARACTERS = 1000
 """A longer line counts as several, so that every part of it can be opened."""
 _FRAME_TOKENS = 30
+_USEFUL_TOKENS = 400
 
 
 class Line(NamedTuple):
@@ -43,6 +44,8 @@ class View:
         for line in self.lines:
             row = (f"[page {line.page}]\n" if line.page != page else "") + f"{line.number}: {line.text}"
             if (room := room - estimate_tokens(f"{row}\n")) < 0:
+                if not rows and tokens > _FRAME_TOKENS:  # Or no offset would ever lead past this line.
+                    rows.append(clip(row, tokens))
                 break
             rows.append(row)
             page = line.page
@@ -57,7 +60,15 @@ class View:
 
 
 def share_room(views: Sequence[View], tokens: int) -> list[str]:
-    """The views within `tokens`. Each gets an equal share, and what a short one leaves goes to the others."""
+    """The views within `tokens`. Each gets an equal share, and what a short one leaves goes to the others.
+
+    Where the shares would be too small to be of use, the first views are left out.
+    """
+    if (
+        len(views) * _USEFUL_TOKENS > tokens
+        and sum(estimate_tokens(view.tagged()) for view in views) > tokens
+    ):
+        views = views[-max(1, tokens // _USEFUL_TOKENS) :]
     shown = {}
     by_size = sorted(range(len(views)), key=lambda index: _size(views[index].lines))
     for done, index in enumerate(by_size):

@@ -57,6 +57,7 @@ def add(connection: Connection, agent_id: str, upload_id: str, name: str, digest
     folder = folder_for(connection, agent_id)
     for same in named(connection, agent_id, [digest]):
         if same.status != "error":
+            documents.change(connection, same.id, was_sent=False)  # It is kept for the new message.
             return same
         changes.delete_document(connection, same)
     documents.change(connection, upload_id, attachment=digest)
@@ -90,15 +91,31 @@ def unlink(connection: Connection, message_id: str) -> None:
     connection.execute(delete(message_attachments).where(_LINK.message_id == message_id))
 
 
-def orphans(connection: Connection) -> list[Document]:
+def agents_to_tidy(connection: Connection) -> set[str]:
+    """Those with a file that no message names, or with an empty folder for attachments."""
+    folder = folders.folders.c
+    has_files = exists().where(ROW.folder_id == folder.id, ROW.status != "deleted")
+    empty = connection.scalars(
+        select(folder.agent_id).where(folder.agent_id > "", ~folder.deleted, ~has_files)
+    )
+    return {*empty, *(each.agent_id for each in _orphans(connection) if each.agent_id)}
+
+
+def tidy(connection: Connection, agent_id: str) -> None:
+    """The folder goes with its last file, and so do the file tools if the agent has no other."""
+    agents.lock_agent(connection, agent_id)
+    for document in _orphans(connection):
+        if document.agent_id == agent_id:
+            changes.delete_document(connection, document)
+    folder = folders.attachments_folder(connection, agent_id)
+    if folder and not documents.names_in(connection, folder.id):
+        changes.delete_folder(connection, folder)
+
+
+def _orphans(connection: Connection) -> list[Document]:
     linked = exists().where(_LINK.agent_id == folders.folders.c.agent_id, _LINK.attachment == ROW.attachment)
-    overdue = ROW.was_sent | (ROW.created_at < time.time() - _UNSENT_SECONDS)
+    overdue = ROW.was_sent | (ROW.updated_at < time.time() - _UNSENT_SECONDS)
     return documents.where(connection, ROW.attachment > "", overdue, ~linked)
-
-
-def delete_orphans(connection: Connection) -> None:
-    for document in orphans(connection):
-        changes.delete_document(connection, document)
 
 
 def _mark(agent_id: str, digest: str) -> str:

@@ -84,6 +84,9 @@ class _Job:
             raise
         except (ReaderDied, Unavailable, NotFound) as error:
             log.warning("a document is left for later", extra={"file_id": document.id, "reason": str(error)})
+            if document.status in ("pending", "parsing") and isinstance(error, Unavailable):
+                with contextlib.suppress(LeaseLost):
+                    await store.write(queue.record, document, remark=f"it waits, since {error}")
             await store.write(queue.release, document, _PAUSE_SECONDS, counts=isinstance(error, ReaderDied))
 
     async def _under_lease(self) -> None:
@@ -144,5 +147,6 @@ async def drop_unclaimed_files(backend: Backend) -> None:
     store = backend.store
     for document_id in await store.read(originals.abandoned_uploads):
         await store.write(originals.drop_upload, document_id)
-    if await store.read(attachments.orphans):
-        await store.write(attachments.delete_orphans)
+    for agent_id in await store.read(attachments.agents_to_tidy):
+        with contextlib.suppress(NotFound):  # It is being deleted.
+            await store.write(attachments.tidy, agent_id)
