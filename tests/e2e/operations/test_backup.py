@@ -22,6 +22,7 @@ from souveraine_memfs.servicers import volumes
 from souveraine_memfs.servicers.memfs import MemfsService
 from tests.e2e.operations.format_1 import unpacked
 from tests.support.commands import done, files_of, refusal
+from tests.support.documents import finished, new_folder, pdf, upload
 from tests.support.load import Load, agreed_words, new_agent, send
 from tests.support.postgres import shared_postgres
 from tests.support.stack import SOUVERAINE, STORE_URL, clean_environment
@@ -42,6 +43,8 @@ def test_a_backup_under_load_restores_into_an_empty_folder(new_stack, script, tm
     http = old.http(key)
     agent_ids = [new_agent(http, script, secrets={"TOKEN": "sealed"}) for _ in range(3)]
     identities = [http.get(f"/v1/agents/{each}/identity").json() for each in agent_ids]
+    original = pdf("The rent is 900.")
+    document = upload(old.letta(key), new_folder(old.letta(key)), "lease.pdf", original)
     with Load([http], agent_ids) as load:
         load.wait_for_more(2)
         before = load.so_far()
@@ -57,6 +60,8 @@ def test_a_backup_under_load_restores_into_an_empty_folder(new_stack, script, tm
     new.sql("UPDATE runs SET lease_until = 0")
     new.sql("UPDATE passes SET lease_until = 0")
     http = new.start().http(key)
+    assert finished(new.letta(key), document).content == "The rent is 900."
+    assert http.get(f"/v1/folders/{document.source_id}/files/{document.id}/original").content == original
     for agent_id, identity in zip(agent_ids, identities, strict=True):
         words = agreed_words(new, http, agent_id)
         assert len(words) >= len(before[agent_id])
