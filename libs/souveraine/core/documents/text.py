@@ -1,5 +1,6 @@
 """A document's text in memfs: writing it, reading it by parts and by lines, and removing it."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, suppress
 
@@ -14,7 +15,8 @@ from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change
 
 PAGE_BREAK = "\f"
 _PARTS_AT_ONCE = 50
-"""Few, so that other writes and reads come in between."""
+_WRITTEN_AT_ONCE = 20
+"""Few, so that memfs serves others in between."""
 
 
 async def repository_of(backend: Backend, document: Document) -> Repository:
@@ -23,15 +25,18 @@ async def repository_of(backend: Backend, document: Document) -> Repository:
     return backend.memory(await backend.store.read_small(get_agent, document.agent_id)).own
 
 
-async def write_parts(repository: Repository, document_id: str, path: str, parts: Sequence[str]) -> None:
+async def write_parts(
+    repository: Repository, document_id: str, path: str, parts: Sequence[str], pause: float = 0
+) -> None:
     """A repeat writes only what is missing, and so does not undo a forgetting."""
     changes = [Change(path=part_path(path, number), write=text) for number, text in enumerate(parts, 1)]
-    for start in range(0, len(changes), _PARTS_AT_ONCE):
+    for start in range(0, len(changes), _WRITTEN_AT_ONCE):
+        await asyncio.sleep(pause if start else 0)
         await repository.write(
-            changes[start : start + _PARTS_AT_ONCE],
+            changes[start : start + _WRITTEN_AT_ONCE],
             actor=ACTOR_SERVER,
             summary=f"Add the text of {document_id}",
-            operation_id=f"{document_id}/{start}",
+            operation_id=f"{document_id}/{start}+{_WRITTEN_AT_ONCE}",
         )
 
 

@@ -28,6 +28,8 @@ _SWEEP_SECONDS = 1
 _PROGRESS_SECONDS = 0.5
 _INDEX_POLL_SECONDS = 0.1
 _PAUSE_SECONDS = 2
+_WRITING_PAUSE_SECONDS = 0.2
+"""Memfs indexes what it is given at once, which slows every turn. This spreads that work thin."""
 
 
 class DocumentWorker:
@@ -111,7 +113,7 @@ class _Job:
         if document.status != "embedding":
             try:
                 parts, remark = await self._read()
-                await text.write_parts(repository, document.id, document.path, parts)
+                await text.write_parts(repository, document.id, document.path, parts, _WRITING_PAUSE_SECONDS)
             except (Invalid, TooLarge) as error:
                 await text.remove_text(repository, document.path)
                 await self._store.write(
