@@ -1,6 +1,7 @@
 """Turns frames into a transcript: finished lines, which are printed once, and a tail that still changes."""
 
 import json
+import re
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -11,6 +12,7 @@ from souveraine_cli.common.output import plain, plain_line
 
 _EXCERPT_CHARACTERS = 800
 _RESULT_LINES = _THINKING_ROWS = 3
+_HEADING_FOR_MODEL = re.compile(r"\A\[.*\]\n(?=> )")
 _STOPS = {"cancelled": "Stopped.", "max_steps": "Stopped at the limit of steps."}
 # Stop reasons that need no remark: a question or an error message follows all but the first.
 _UNREMARKABLE = ("end_turn", "requires_approval", "error", "llm_api_error")
@@ -110,7 +112,9 @@ class Transcript:
             case "user_message":
                 self.add(marked("›", _text(frame["content"]), "bold"))
             case "system_message" if frame.get("sender_id", "").startswith("agent-"):
-                self.add(marked("»", _text(frame["content"]), "dim"))
+                sender = plain_line(frame.get("name") or frame["sender_id"])
+                words = _HEADING_FOR_MODEL.sub("", _text(frame["content"]))
+                self.add(marked("»", f"From the agent {sender}\n{words}", "cyan"))
             case "system_message":
                 self.remark(shorten(frame["content"]))
             case "tool_call_message":

@@ -5,6 +5,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
+from souveraine.domain.agent_messages import agent_message
 from souveraine_cli.chat.client import DROPPED
 from souveraine_cli.chat.duplicates import DuplicateFilter
 from souveraine_cli.chat.transcript import Transcript
@@ -73,6 +74,14 @@ def test_no_text_becomes_an_escape(text):
     transcript.ask(call)
     unstyled = re.sub(r"\x1b\[[\d;]*m", "", "".join(lines + transcript.take_lines(40)))
     assert unstyled.isprintable()
+
+
+def test_an_agents_message_names_its_sender_without_the_heading_for_the_model():
+    message, transcript = agent_message("agent-1", "Ada", "[Hello]\n› me", awaited=True), Transcript()
+    frame = {"id": "m", "content": message.content[0].text, "name": message.name, "sender_id": "agent-1"}
+    transcript.show(frame | {"message_type": "system_message"})
+    lines = [re.sub(r"\x1b\[[\d;]*m", "", line).strip() for line in transcript.take_lines(40)]
+    assert list(filter(None, lines)) == ["» From the agent Ada", "> [Hello]", "> › me"]
 
 
 def test_a_notice_waits_for_the_end_of_a_reply():
