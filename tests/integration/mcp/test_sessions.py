@@ -13,6 +13,7 @@ from souveraine_consciousness.common.mcp_client import session
 from souveraine_consciousness.common.mcp_client.pool import SessionPool, Target
 from tests.integration.mcp.calls import LOST, Holder, call, deny, over_http, programs, register, results
 from tests.support.model_steps import Say
+from tests.support.team import delegate
 from tests.support.waiting import wait_until
 
 
@@ -119,6 +120,14 @@ def test_with_autoclear_each_message_has_a_session_of_its_own(letta, script, pla
         script.then(call("count"), call("count"), Say("Done."))
         messages = letta.agents.messages.create(agent.id, input="Go").messages
         assert [m.tool_return for m in messages if m.message_type == "tool_return_message"] == ["1", "2"]
+
+
+def test_with_autoclear_a_delegate_shares_its_parents_session(letta, script, plain):
+    agent = Holder(letta, script, register(letta, plain)[1], message_buffer_autoclear=True).agent
+    letta.agents.tools.attach(letta.tools.list(name="delegate").items[0].id, agent_id=agent.id)
+    script.then(call("count"), delegate(), call("count"), Say("Counted."), call("count"), Say("Done."))
+    messages = letta.agents.messages.create(agent.id, input="Go").messages
+    assert [m.tool_return for m in messages if m.message_type == "tool_return_message"][::2] == ["1", "3"]
 
 
 def test_turns_and_direct_runs_go_to_the_worker_that_holds_the_session(stack, letta, script, plain):

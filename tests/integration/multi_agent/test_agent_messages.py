@@ -1,5 +1,6 @@
 """Messages between agents: what arrives, what comes back, and who may send."""
 
+import base64
 import json
 import uuid
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ from souveraine.domain.agent_messages import ASK_AGENT, MESSAGING_TOOLS
 from tests.support.model import Call, Calls, Fail, Gate, Say
 from tests.support.passes import notices
 from tests.support.soul import ANYTHING, audited, put, rule
-from tests.support.team import PATIENCE, ask, ask_tagged, response, tell
+from tests.support.team import PATIENCE, ask, ask_tagged, delegate, response, tell
 from tests.support.waiting import wait_until
 
 
@@ -108,7 +109,8 @@ def test_a_callee_never_stops_for_approval(stack, pair):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"message": "Hi", "other_agent_id": "Bo"}, "Agent bo not found"),
+        ({"message": "Hi", "other_agent_id": "Bo"}, "not a name"),
+        ({"message": "Hi", "other_agent_id": "agent-1"}, "Agent agent-1 not found"),
         ({"message": " ", "other_agent_id": "x"}, "it is empty"),
         ({"message": "Hi"}, "other_agent_id"),
     ],
@@ -123,6 +125,59 @@ def test_a_callees_failure_is_the_callers_tool_error(pair):
     result = ada.does(ask(bo))
     assert result.startswith(f"Error: the agent {bo.id} did not answer")
     assert "bad key" in result
+
+
+def test_a_one_way_message_whose_turn_fails_is_reported(stack, pair):
+    ada, bo = pair
+    bo.script.fallback = Fail(400, {"error": {"message": "too odd"}})
+    ada.does(tell(bo))
+    (alert,) = wait_until(lambda: notices(stack, ada.agent, "alert"), PATIENCE)
+    assert alert.content.startswith(f"A message to {bo.id} arrived, but its turn failed")
+    assert alert.content.endswith("too odd")
+
+
+def isolated(ada):
+    return ada.letta.conversations.create(agent_id=ada.id, extra_body={"isolated_block_labels": ["notes"]}).id
+
+
+@pytest.mark.parametrize("delegated", [False, True])
+def test_an_answer_comes_back_to_the_conversation_that_asked(member, delegated):
+    ada = member("Ada", tools=["memory_rethink"], memory_blocks=[{"label": "notes", "value": "Common."}])
+    bo, asking = member("Bo"), isolated(ada)
+    bo.script.then(tell(ada, "Private."))
+    ada.script.then(*([delegate(), tell(bo), Say("Told.")] if delegated else [tell(bo)]), Say("Asked."))
+    ada.script.then(Call("memory_rethink", {"label": "notes", "new_memory": "Private."}))
+    list(ada.letta.conversations.messages.create(asking, input="Go"))
+    assert ada.ended_runs(2 + delegated)[-1].conversation_id == asking
+    assert "Private." in ada.script.requests[-1].system
+    assert ada.letta.agents.blocks.retrieve("notes", agent_id=ada.id).value == "Common."
+
+
+def test_an_answer_to_a_deleted_conversation_goes_to_no_other(member):
+    ada = member("Ada", memory_blocks=[{"label": "notes", "value": "Common."}])
+    bo, asking = member("Bo"), isolated(ada)
+    bo.script.then(Say("Busy.", hold=(gate := Gate())), tell(ada))
+    bo.begin()
+    gate.wait_reached(PATIENCE)
+    ada.script.then(tell(bo))
+    list(ada.letta.conversations.messages.create(asking, input="Go"))
+    ada.letta.conversations.delete(asking)
+    gate.open()
+    bo.ended_runs(2)
+    assert bo.results()[0].endswith("the conversation from which it wrote has been deleted")
+    assert ada.heard() == []
+
+
+def test_with_autoclear_an_attachment_is_for_delegates_but_not_for_the_next_sender(member):
+    ada, bo = member("Ada"), member("Bo", message_buffer_autoclear=True)
+    file = {"filename": "lease.txt", "file_data": base64.b64encode(b"The rent is 777.").decode()}
+    grep = Call("grep_files", {"pattern": "rent"})
+    bo.script.then(delegate(), delegate(), grep, Say("Found."))
+    bo.does(Say("Found."), input=[{"type": "file", "file": file}])
+    assert "The rent is 777." in bo.script.requests[3].last
+    bo.script.then(grep)
+    ada.does(ask(bo))
+    assert bo.script.requests[-1].last == "There are no files."
 
 
 def test_a_queued_message_that_can_no_longer_be_delivered_is_reported(stack, pair):

@@ -18,7 +18,7 @@ from souveraine.store.background.notices import add_notices
 from souveraine.store.conversation import agent_calls, exposure
 from souveraine.store.conversation.agent_calls import AgentCall
 from souveraine.store.conversation.conversations import get_conversation
-from souveraine.store.conversation.runs import active_run
+from souveraine.store.conversation.runs import active_run, get_run
 from souveraine.v1.events_pb2 import Alert, Notice
 
 
@@ -35,8 +35,17 @@ async def deliver(backend: Backend, call: AgentCall, *, alert: bool = False) -> 
             await backend.bus.request_run(run_id)
     except (Conflict, NotFound, OverLimit) as refusal:
         if alert:
-            await _alert(backend, call, str(refusal))
+            await _alert(backend, call, "message_not_delivered", f"was not delivered: {refusal}")
         await store.write(agent_calls.withdraw, call.id, str(refusal))
+
+
+async def finish(backend: Backend, call: AgentCall) -> None:
+    """Closes a call whose run has ended. A failure that no caller waits to hear of becomes an alert."""
+    if call.run_id and not call.origin.awaited:
+        with contextlib.suppress(NotFound):
+            if error := (await backend.store.read_small(get_run, call.run_id)).error:
+                await _alert(backend, call, "message_failed", f"arrived, but its turn failed: {error}")
+    await backend.store.write(agent_calls.close, call.id)
 
 
 def _is_due(connection: Connection, call: AgentCall) -> bool:
@@ -72,11 +81,11 @@ def _start(connection: Connection, settings: Settings, call_id: str) -> str | No
     return run.id
 
 
-async def _alert(backend: Backend, call: AgentCall, reason: str) -> None:
-    content = f"A message to {call.agent_id} was not delivered: {reason}"
+async def _alert(backend: Backend, call: AgentCall, name: str, outcome: str) -> None:
+    content = f"A message to {call.agent_id} {outcome}"
     notice = Notice(
         id=derived_id("notice", call.id),
-        alert=Alert(name="message_not_delivered", action="alert", content=content),
+        alert=Alert(name=name, action="alert", content=content),
     )
     with contextlib.suppress(NotFound):
         added = await backend.store.write(add_notices, call.sender_id, [notice])

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from souveraine.domain.agent_messages import delegate_conversation_id
 from souveraine.domain.ids import derived_id
-from souveraine.errors import Invalid, OverLimit
+from souveraine.errors import Invalid, NotFound, OverLimit
 from souveraine.settings import Settings
 from souveraine.store import turns
 from souveraine.store.agent.agents import ModelOptions, get_agent
@@ -18,8 +18,9 @@ from souveraine.store.conversation.conversations import (
     Conversation,
     create_conversation,
     default_conversation_id,
+    get_conversation,
 )
-from souveraine.store.conversation.runs import Origin, RunRequest, Sender
+from souveraine.store.conversation.runs import Origin, RunRequest, Sender, home_conversation
 from souveraine.store.turns import ClaimedRun
 
 _DEADLOCK = "it is itself waiting for this turn to end. Put what it should know in your reply"
@@ -49,7 +50,12 @@ def send_messages(
     waits = _waits(connection, parent.agent.user_id) if awaited else []
     for agent_id, refusal in targets.items():
         get_agent(connection, agent_id, parent.agent.user_id)
-        call = _new_call(parent, operation_id, agent_id, default_conversation_id(agent_id), request, text)
+        # What comes back to an agent goes where it asked, so an isolated conversation stays apart.
+        home = home_conversation(origin.senders, agent_id)
+        if home and not _exists(connection, home):
+            home, refusal = None, refusal or "the conversation from which it wrote has been deleted"
+        conversation_id = home or default_conversation_id(agent_id)
+        call = _new_call(parent, operation_id, agent_id, conversation_id, request, text)
         if not refusal and waits_for(waits, call.conversation_id, parent.conversation.id):
             refusal = _DEADLOCK
         agent_calls.add(connection, replace(call, text="", error=refusal, is_open=False) if refusal else call)
@@ -107,6 +113,14 @@ def _begin(connection: Connection, parent: ClaimedRun, operation_id: str) -> lis
     agent_calls.lock_calls_of(connection, parent.agent.user_id)
     turns.record_step(connection, parent.run, [])  # A turn that was cancelled or taken over sends nothing.
     return agent_calls.made_by(connection, operation_id)
+
+
+def _exists(connection: Connection, conversation_id: str) -> bool:
+    try:
+        get_conversation(connection, conversation_id)
+    except NotFound:
+        return False
+    return True
 
 
 def _senders(parent: ClaimedRun) -> list[Sender]:

@@ -50,6 +50,18 @@ class Origin(BaseModel):
     """Set for a delegate: the only tools that it may have."""
 
 
+def home_conversation(senders: Sequence[Sender], agent_id: str) -> str | None:
+    """Where the agent last took part in a chain, if it has. A delegate's work counts as its parent's."""
+    home = None
+    for sender in reversed(senders):
+        # An agent cannot write to itself, so its turns in a row are a parent and its delegates.
+        if sender.agent_id == agent_id:
+            home = sender.conversation_id
+        elif home:
+            break
+    return home
+
+
 class RunRequest(BaseModel):
     """What a client asked of a run, besides its input. It is stored as JSON."""
 

@@ -2,7 +2,7 @@
 
 import time
 
-from souveraine.core.agent_calls.delivery import deliver
+from souveraine.core.agent_calls.delivery import deliver, finish
 from souveraine.core.backend import Backend
 from souveraine.core.run_lifecycle import cancel_abandoned_calls
 from souveraine.store.conversation import agent_calls
@@ -19,7 +19,7 @@ async def advance_agent_calls(backend: Backend) -> None:
         if call.is_queued:
             await deliver(backend, call, alert=not call.origin.awaited)
         elif await backend.store.read_small(agent_calls.has_ended, call):
-            await backend.store.write(agent_calls.close, call.id)
+            await finish(backend, call)
 
 
 async def prune_agent_calls(backend: Backend) -> None:

@@ -11,7 +11,7 @@ from souveraine.domain.ids import derived_id
 from souveraine.errors import Invalid, describe_problems
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tools import ToolRecord
-from souveraine.store.conversation.runs import RunRequest
+from souveraine.store.conversation.runs import RunRequest, home_conversation
 from souveraine.store.turns import ClaimedRun
 from souveraine_consciousness.common.guard import Guard
 
@@ -41,6 +41,12 @@ class ToolContext:
     @property
     def request(self) -> RunRequest:
         return self.claim.run.request if self.claim else RunRequest()
+
+    @property
+    def home_conversation_id(self) -> str:
+        """The conversation whose message the call serves, which for a delegate is its parent's."""
+        senders = self.request.senders if self.request.is_delegated else []
+        return home_conversation(senders, self.agent.id) or self.conversation_id
 
 
 @dataclass(frozen=True)

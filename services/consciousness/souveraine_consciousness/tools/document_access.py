@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from sqlalchemy import Connection
+
 from souveraine.core import search
-from souveraine.store.conversation import history
+from souveraine.store.conversation import current_exchange, history
 from souveraine.store.db.paging import Page
 from souveraine.store.documents import documents
 from souveraine.store.documents.documents import Document
@@ -37,10 +39,11 @@ async def _only_attachments(context: ToolContext) -> set[str] | None:
     backend = context.backend
     if not (context.agent.config.folders and context.agent.is_blind_to_history(backend.settings)):
         return None
-    said = await backend.store.read(
-        history.list_messages, context.conversation_id, [ROLE_USER], Page(_MESSAGES_OF_A_RUN)
-    )
-    return {
-        "",
-        *(digest for message in said if message.run_id == said[0].run_id for digest in message.attachments),
-    }
+    return {"", *await backend.store.read(_attached_now, context.home_conversation_id)}
+
+
+def _attached_now(connection: Connection, conversation_id: str) -> set[str]:
+    """An exchange that an agent or a schedule began has no attachments, whatever the last person sent."""
+    start = current_exchange.start(connection, conversation_id)
+    said = history.list_messages(connection, conversation_id, [ROLE_USER], Page(_MESSAGES_OF_A_RUN))
+    return {digest for message in said if message.number >= start for digest in message.attachments}

@@ -63,7 +63,8 @@ async def _call_as_agent(
 ) -> tuple[Result, list[str]]:
     backend, server_id = context.backend, str(mcp_servers.server_id_of(record))
     server = await backend.store.read_small(mcp_servers.get_server, server_id, context.agent.user_id)
-    async with agent_target(backend, server, context.agent, context.conversation_id, context.guard) as target:
+    conversation_id = context.home_conversation_id
+    async with agent_target(backend, server, context.agent, conversation_id, context.guard) as target:
         return await _call(backend, target, record, arguments)
 
 

@@ -36,13 +36,23 @@ def _sendable(text: str) -> str:
     return text
 
 
+def _agent_id(text: str) -> str:
+    if not text.startswith("agent-"):
+        raise ValueError('it must be an id, which begins with "agent-", and not a name')
+    return text
+
+
 Text = Annotated[str, AfterValidator(_sendable)]
 Tags = Annotated[list[str], BeforeValidator(lambda v: [v] if v and isinstance(v, str) else v or [])]
 
 
 class ToAgent(BaseModel):
     message: Text
-    other_agent_id: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=100)]
+    other_agent_id: Annotated[
+        str,
+        StringConstraints(strip_whitespace=True, to_lower=True, max_length=100),
+        AfterValidator(_agent_id),
+    ]
 
 
 class ToTaggedAgents(BaseModel):

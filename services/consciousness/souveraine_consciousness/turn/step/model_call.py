@@ -89,6 +89,7 @@ class ModelCaller:
         self._backend = backend
         callers = run.request.callers_of(run.agent_id)
         self._payer = Payer(agent_id=run.agent_id, purpose=usage.TURN, caller_ids=callers)
+        self._from_agent = run.request.origin is not None
         self._frames = frames
         self._tools = tools
         self._one_call = one_call
@@ -132,7 +133,7 @@ class ModelCaller:
             else:
                 self._for_this_turn |= omission
                 return Step(completion, None if omission == NOTHING else omission, refusal.reason)
-        if not outage:
+        if not outage and not self._from_agent:
             refusal.reason = f"{refusal.reason.rstrip('.')}.{_REMEDY}"
         raise refusal
 
