@@ -6,9 +6,11 @@ import pytest
 from letta_client import BadRequestError
 
 from tests.support.chat import ended_run, history, say, spoken
-from tests.support.model import Call, Calls, Gate, Say
+from tests.support.lists import new_user
+from tests.support.model import Call, Calls, Fail, Gate, Say
 from tests.support.passes import agent_with
 from tests.support.tool_rules import GATE, SHOP, Shop, rule
+from tests.support.waiting import wait_until
 
 LIST = Call("memory", {"command": "ls"})
 SEARCH = Call("conversation_search", {"query": "bees"})
@@ -108,6 +110,42 @@ def test_a_rule_that_is_not_kept_ends_the_turn_with_the_cause(letta, script, fir
     assert (stop_of(response), len(script.requests), shop.ran) == (stop, calls, [])
     assert f"{first} must be called first" in response.messages[-1].content
     assert not spoken(history(letta, shop.agent))
+
+
+def test_a_misspelt_name_is_refused_unless_it_is_registered(stack, script):
+    letta, _ = new_user(stack)
+    slip = [rule("parent_last_tool", "check_id", children=["shedule"])]
+    with pytest.raises(BadRequestError, match="'shedule', which is no tool; did you mean schedule"):
+        letta.agents.create(tool_rules=slip)
+    agent = letta.agents.create(model=script.handle)
+    with pytest.raises(BadRequestError, match="did you mean schedule"):
+        letta.agents.update(agent.id, tool_rules=slip)
+    letta.tools.create(source_code='def shedule():\n    """Runs on the client."""')
+    letta.agents.update(agent.id, tool_rules=slip)
+    assert stop_of(letta.agents.messages.create(agent.id, input="Go")) == "end_turn"
+
+
+def test_a_misspelt_name_does_not_leave_a_clients_tool_unbound(letta, script):
+    shop = Shop(letta, script, rule("parent_last_tool", "check_id", children=["refnud"]))
+    script.then(Call("refund"))
+    response = shop.send()
+    assert (stop_of(response), shop.ran) == ("invalid_tool_call", [])
+    assert "did you mean refund?" in response.messages[-1].content
+
+
+@pytest.mark.parametrize("then", [LIST, Say("No."), Fail(401)], ids=["call", "words", "failure"])
+def test_words_that_are_thrown_away_count_in_the_runs_usage(letta, http, script, then):
+    agent = agent_with(letta, script, {"tool_rules": [rule("run_first", "memory")]})
+    script.then(Say("Too soon."), Say("Still too soon."), then)
+    http.post(f"/v1/agents/{agent.id}/messages", json={"input": "Go"})
+    [run] = letta.runs.list(agent_id=agent.id)
+
+    def spent():
+        rows = http.get(f"/v1/agents/{agent.id}/usage").json()
+        return sum(row["completion_tokens"] for row in rows if row["purpose"] == "turn")
+
+    counted = letta.runs.usage.retrieve(run.id).completion_tokens
+    wait_until(lambda: spent() == counted > 0)
 
 
 def test_words_in_place_of_a_call_are_not_streamed(letta, script):

@@ -29,6 +29,9 @@ def parse_rules(given: Any) -> list[ToolRule]:
         raise Invalid(
             f"tool_rules: an agent has at most {MAX_RULES}, of {MAX_CHARACTERS:,} characters as JSON"
         )
+    for index, rule in enumerate(given if isinstance(given, list) else ()):
+        if isinstance(rule, dict) and "type" not in rule:
+            raise Invalid(f"tool_rules: {index}: a rule needs a type, such as exit_loop")
     try:
         rules = _RULES.validate_python(given)
     except ValidationError as error:

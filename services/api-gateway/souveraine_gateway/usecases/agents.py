@@ -15,6 +15,7 @@ from souveraine.domain.blocks import TREE_LABEL
 from souveraine.domain.ids import new_id
 from souveraine.domain.tool_actions import DOCUMENT_TOOLS
 from souveraine.domain.tool_rules.checks import check_arguments
+from souveraine.domain.tool_rules.spelling import misspelling
 from souveraine.errors import Invalid, SouveraineError
 from souveraine.runtime.local_zone import server_zone
 from souveraine.store.agent import agents, git_choices, identities, tools
@@ -208,6 +209,8 @@ def _set_tags_and_tools(
     if body.tool_rules is not None:
         guarded = {rule.tool_name for rule in body.tool_rules if rule.type == "requires_approval"}
         held = tools.attached_tools(connection, agent.id)
+        if slip := misspelling(body.tool_rules, [t.name for t in held], [t.name for t in usable]):
+            raise Invalid(f"tool_rules: {slip}")
         check_arguments(body.tool_rules, {tool.name: tool.parameters for tool in held})
         for tool in held:
             tools.set_requires_approval(connection, agent.id, tool.id, tool.name in guarded or None)

@@ -20,9 +20,11 @@ from souveraine.domain.messages import (
     tool_result,
     unanswered_calls,
 )
+from souveraine.domain.tool_rules.spelling import misspelling
 from souveraine.runtime.telemetry import metrics
 from souveraine.store import turns
 from souveraine.store.agent.agents import Agent, get_agent
+from souveraine.store.agent.tools import usable_tools
 from souveraine.store.background.notices import add_notices
 from souveraine.store.conversation import current_exchange, history, runs
 from souveraine.store.db.leases import LeaseLost
@@ -96,8 +98,8 @@ class Turn:
                     system_prompt, context, offer, may_call=not self._stalls.stalled
                 )
             except StepFailed as failure:
-                partial = [] if failure.partial is None else [failure.partial]
-                return await self._end(system_prompt, RunEnding(failure.stop_reason, failure.reason), partial)
+                last = [*filter(None, [failure.partial]), *self._steering.failure_notes()]
+                return await self._end(system_prompt, RunEnding(failure.stop_reason, failure.reason), last)
             await self._report_omissions(step)
             reply = step.completion.reply
             if self._stalls.stalled and not reply.content:
@@ -129,7 +131,16 @@ class Turn:
             self._read_context(),
         )
         await self._resume(system_prompt)
+        self._steering.misspelling = await self._misspelt_rule()
         return system_prompt
+
+    async def _misspelt_rule(self) -> str | None:
+        """The rules were checked when they were set, but not against a client's tools or later ones."""
+        agent, held = self._claim.agent, self._available()
+        if not (agent.config.tool_rules and misspelling(agent.config.tool_rules, held)):
+            return None
+        known = await self._backend.store.read(usable_tools, agent.user_id)
+        return misspelling(agent.config.tool_rules, held, [tool.name for tool in known])
 
     async def _take_words(self, completion: Completion, may_be_silent: bool) -> RunEnding | None:
         """How a reply without calls ends the turn. If a tool rule has it go on, the reply is stored here."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
-from souveraine.domain.messages import SEND_MESSAGE, new_message
+from souveraine.domain.messages import SEND_MESSAGE, new_message, total_usage
 from souveraine.domain.text import parse_json
 from souveraine.domain.tool_rules.progress import Progress, progress_of
 from souveraine.domain.tool_rules.solver import NextStep, Solver
@@ -28,7 +28,10 @@ class Steering:
         self._output = output
         self.earlier: Sequence[Message] = ()
         """The exchange before the run's output. It is needed only if there are rules."""
-        self._misses = 0
+        self.misspelling: str | None = None
+        """A slip in the rules' names, with which no step is taken."""
+        self._misses: list[Message] = []
+        """The newest replies, while they are words where a call is due."""
 
     def next_step(self, available: Collection[str]) -> NextStep:
         return self._solver.next_step(self._progress(), available)
@@ -64,9 +67,20 @@ class Steering:
                     call.arguments = json.dumps(given | fixed, ensure_ascii=False)
 
     def accepts(self, reply: Message, step: NextStep) -> bool:
-        """Words where a call is due are not kept, and the step is tried again."""
-        self._misses = self._misses + 1 if step.demand and not reply.tool_calls else 0
-        return not self._misses
+        """Words where a call is due are not kept. The step is tried again, and bears what they cost."""
+        if step.demand and not reply.tool_calls:
+            self._misses.append(reply)
+            return False
+        if self._misses:
+            reply.usage.CopyFrom(total_usage([*self._misses, reply]))
+            self._misses = []
+        return True
+
+    def failure_notes(self) -> list[Message]:
+        """For a step that failed: a note that bears the cost of its earlier tries, if it had any."""
+        if not self._misses:
+            return []
+        return [self._note("the model gave words where a call was due, and then failed")]
 
     def reminded(self, context: Sequence[Message], step: NextStep) -> Sequence[Message]:
         """The context, with a reminder at its end if the model spoke too soon. That is not stored."""
@@ -76,17 +90,27 @@ class Steering:
 
     def reason_to_give_up(self, step: NextStep, *, stalled: bool) -> tuple[str, Message] | None:
         """A stop reason, and a note for the history that gives the cause."""
+        if self.misspelling:
+            return "invalid_tool_call", self._note(self.misspelling)
         if step.demand and not step.tools:
-            return "no_tool_call", _note(f"{step.demand}, and the agent has no tool that it may call")
-        if self._misses >= MOST_MISSES:
-            return "no_tool_call", _note(f"{step.demand}, but {MOST_MISSES} replies in a row called no tool")
+            return "no_tool_call", self._note(f"{step.demand}, and the agent has no tool that it may call")
+        if len(self._misses) >= MOST_MISSES:
+            cause = f"{step.demand}, but {MOST_MISSES} replies in a row called no tool"
+            return "no_tool_call", self._note(cause)
         newest = [m for m in self._output if m.role == ROLE_ASSISTANT][-MOST_VIOLATIONS:]
         refused = [why for m in newest if (why := self._refusal_of_all(m))]
         if len(refused) == MOST_VIOLATIONS:
-            return "invalid_tool_call", _note(f"{MOST_VIOLATIONS} steps in a row broke a rule: {refused[-1]}")
+            cause = f"{MOST_VIOLATIONS} steps in a row broke a rule: {refused[-1]}"
+            return "invalid_tool_call", self._note(cause)
         if stalled and step.demand:
-            return "max_steps", _note(f"{step.demand}, but the model's calls bring nothing new")
+            return "max_steps", self._note(f"{step.demand}, but the model's calls bring nothing new")
         return None
+
+    def _note(self, cause: str) -> Message:
+        note = new_message(ROLE_SYSTEM, f"The turn was stopped: {cause}.")
+        note.left_out = LEFT_OUT_NOTE
+        note.usage.CopyFrom(total_usage(self._misses))
+        return note
 
     def _refusal_of_all(self, reply: Message) -> str | None:
         objections = self.objections(reply)
@@ -101,9 +125,3 @@ class Steering:
 
 def _aside(text: str) -> Message:
     return new_message(ROLE_SYSTEM, text)
-
-
-def _note(cause: str) -> Message:
-    note = new_message(ROLE_SYSTEM, f"The turn was stopped: {cause}.")
-    note.left_out = LEFT_OUT_NOTE
-    return note
