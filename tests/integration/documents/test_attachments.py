@@ -74,6 +74,16 @@ def test_an_agent_that_clears_its_messages_reaches_only_the_newest_files(letta, 
     assert "wombat" not in str(script.requests[-1]) and "first.txt" not in str(script.requests[-1])
 
 
+def test_the_memory_tool_neither_reads_nor_changes_an_attachment(letta, http, agent, script):
+    send(http, agent, asking("One", file_part("a.txt", "A wombat."))).raise_for_status()
+    [file] = letta.agents.files.list(agent.id)
+    path = f"archive/documents/attachments/{file.id}/0001.txt"
+    script.then(*(Call("memory", {"command": each, "path": path}) for each in ("read", "delete")), Say("OK"))
+    letta.agents.messages.create(agent.id, input="Go")
+    read, deleted = script.requests[-1].texts("tool")
+    assert "use open_files" in read and "operator" in deleted
+
+
 def test_a_file_goes_with_its_conversation(letta, http, agent):
     conversation = letta.conversations.create(agent_id=agent.id)
     send(http, agent, asking("One", file_part("a.txt", "A wombat.")), conversation.id).raise_for_status()

@@ -40,7 +40,7 @@ class View:
 
     def text(self, tokens: int = 10**9) -> str:
         """The lines that fit, and how to read on if that is not all of them."""
-        rows, room, page = [], tokens, 0
+        rows, room, page = list[str](), tokens, 0
         for line in self.lines:
             row = (f"[page {line.page}]\n" if line.page != page else "") + f"{line.number}: {line.text}"
             if (room := room - estimate_tokens(f"{row}\n")) < 0:
