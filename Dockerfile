@@ -20,7 +20,7 @@ COPY pyproject.toml uv.lock ./
 RUN scripts/bootstrap --no-dev --no-install-project \
     && cd /opt/souveraine/lib/python3*/site-packages \
     && rm -rf onnxruntime/capi/libonnxruntime.so.* onnxruntime/quantization onnxruntime/tools \
-        onnxruntime/transformers numpy/distutils numpy/f2py sqlalchemy/testing \
+        onnxruntime/transformers numpy/distutils sqlalchemy/testing \
     && find . -type d -name tests -prune -exec rm -r {} + \
     && find . -type f -regex '.*\.\(a\|c\|cpp\|h\|pxd\|pxi\|pyx\)' -delete \
     && find . -name '*.so' -not -path '*.libs/*' -exec strip {} +

@@ -18,6 +18,10 @@ spec:
           resources:
             requests: { cpu: 250m, memory: 256Mi }
             limits: { memory: 2Gi }
+          volumeMounts:
+            - { name: cache, mountPath: /cache } # For tools' pip_requirements.
+      volumes:
+        - { name: cache, emptyDir: {} }
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

@@ -72,3 +72,11 @@ def test_compose_covers_the_folder_of_secrets_with_each_services_own():
         name for name in MODULES if services[name]["environment"]["SOUVERAINE_BIFROST__API_KEY"] != ""
     ]
     assert with_key == ["bifrost"]
+
+
+@pytest.mark.parametrize("service", ["turn", "bifrost"])
+def test_a_pod_that_downloads_can_write_to_the_cache(service):
+    """The root file system is read-only."""
+    deployment = next(yaml.safe_load_all((K8S / f"services/{service}.yaml").read_text()))
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    assert "/cache" in [mount["mountPath"] for mount in container["volumeMounts"]]
