@@ -60,6 +60,7 @@ class Remote:
             "/moved": RedirectResponse(self.redirect_to or "/mcp", 307),
             "/endless": StreamingResponse(endless(), media_type="application/json"),
             "/zipped": Response(b"", headers={"Content-Encoding": "gzip"}),
+            "/other": JSONResponse({"status": "ok"}),
             "/locked": Response(status_code=401),
             "/broken": JSONResponse(
                 {"jsonrpc": "2.0", "id": 1, "error": {"code": 1, "message": "no ink"}}, 500

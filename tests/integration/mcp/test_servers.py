@@ -122,10 +122,19 @@ async def test_a_connection_goes_to_the_checked_address_whatever_the_name_resolv
 
 
 @pytest.mark.parametrize(
-    ("path", "reason"), [("endless", "more than 8 MB"), ("zipped", "compressed"), ("broken", "500: no ink")]
+    ("path", "kind", "reason"),
+    [
+        ("endless", "streamable_http", "more than 8 MB"),
+        ("zipped", "streamable_http", "compressed"),
+        ("broken", "streamable_http", "500: no ink"),
+        ("other", "streamable_http", "does not follow the protocol"),
+        ("sse", "streamable_http", "try sse as"),
+        ("mcp", "sse", "try streamable_http as"),
+    ],
 )
-def test_a_server_that_cannot_be_listed_is_kept_with_the_reason(letta, remote, path, reason):
-    server = letta.mcp_servers.create(server_name="odd", config=over_http(f"{remote.url}/{path}"))
+def test_a_server_that_cannot_be_listed_is_kept_with_the_reason(letta, remote, path, kind, reason):
+    config = over_http(f"{remote.url}/{path}") | {"mcp_server_type": kind}
+    server = letta.mcp_servers.create(server_name="odd", config=config)
     assert reason in server.error and letta.mcp_servers.tools.list(server.id) == []
 
 

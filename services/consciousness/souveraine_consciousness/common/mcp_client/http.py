@@ -77,7 +77,7 @@ class _ServerTransport(GuardedTransport):
         if problem := self._problem(request, response):
             async with contextlib.aclosing(response):
                 said = await _stated_error(response.stream) if response.is_error else ""
-            raise RequestFailed(problem + said, response.status_code)
+            raise RequestFailed(problem + said + self._advice(request, response), response.status_code)
         self.endpoint.holds_state |= MCP_SESSION_ID in response.headers
         stays_open = request.method == "GET" and response.is_success
         response.stream = _EventStream(response.stream, self) if stays_open else _Answer(response.stream)
@@ -85,6 +85,14 @@ class _ServerTransport(GuardedTransport):
 
     def _is_own(self, url: httpx2.URL) -> bool:
         return host_and_port(str(url)) == host_and_port(self.endpoint.config.server_url)
+
+    def _advice(self, request: httpx2.Request, response: httpx2.Response) -> str:
+        """For the answer that a server of the other transport gives to the first request."""
+        if self.endpoint.is_sse and request.method == "GET" and response.status_code in (400, 405):
+            return "; try streamable_http as its mcp_server_type"
+        if not self.endpoint.holds_state and request.method == "POST" and response.status_code == 405:
+            return "; check its URL, or try sse as its mcp_server_type"
+        return ""
 
     def _problem(self, request: httpx2.Request, response: httpx2.Response) -> str | None:
         """What is wrong with a response, unless the SDK is to deal with it."""

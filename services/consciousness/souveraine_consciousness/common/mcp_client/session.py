@@ -175,6 +175,8 @@ class Session:
             case ConnectionClosedError():
                 cause = error.__cause__
                 return self.ended or str(cause if isinstance(cause, RequestFailed) else error)
+            case MCPError() if "validation error" in str(error) and error.code == PARSE_ERROR:
+                return "its answer does not follow the protocol"
             case MCPError() | RequestFailed() | SouveraineError():
                 return str(error)
             case ValidationError():
