@@ -33,7 +33,7 @@ def test_files_go_in_and_out_by_route(http, tool_agent):
         ("out.html", "file", len(content) * 2),
         ("\ufffd", "file", 0),
     ]
-    assert "not empty" in http.delete(route(tool_agent, "in")).json()["detail"]
+    assert "remove it recursively" in http.delete(route(tool_agent, "in")).json()["detail"]
     for path in ("in?recursive=true", "link"):
         http.delete(route(tool_agent, path)).raise_for_status()
     assert [path for path, *_ in listed(http, tool_agent)] == ["out.html", "\ufffd"]

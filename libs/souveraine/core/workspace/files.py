@@ -106,6 +106,8 @@ def remove(root: Path, path: str, *, recursive: bool) -> None:
         if not stat.S_ISDIR(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode):
             os.unlink(name, dir_fd=folder)
         elif not recursive:
+            if next(walk(root, path), None):
+                raise Invalid(f"the folder {path!r} is not empty; remove it recursively")
             os.rmdir(name, dir_fd=folder)
         else:
             try:
