@@ -121,15 +121,31 @@ def test_a_tool_that_goes_wrong_gives_an_error_and_the_turn_goes_on(stack, holdi
     tool_agent = holding("def NAME(code: str):\n    return eval(code)", return_char_limit=10)
     for code, told in {
         "'x' * 15": "xxxxxxxxxx\n[5 characters left out]",
-        "{1}": "{1}",
+        "{(1,): 2}": "{(1,): 2}",
         "__import__('os')._exit(7)": "status 7 and no result",
         "__import__('nowhere')": "pip_requirements",
-        "bytearray(2 ** 31)": "MemoryError",
+        "bytearray(2 ** 31)": "MemoryError: it needs more than tools.memory_mb",
         "[__import__('os').write(2, b'x' * 2 ** 20) for _ in range(99)]": "MB of output",
         f"open('{stack.data_dir}/server/secret')": "FileNotFoundError",
         f"__import__('socket').create_connection(('127.0.0.1', {closed_site.port}))": "refused",
     }.items():
         assert told in tool_agent.call(name, code=code)
+
+
+def test_what_a_tool_returns_or_yields_reaches_the_model_as_json(holding, name):
+    source = """import dataclasses, datetime, decimal, numpy
+@dataclasses.dataclass
+class Sale:
+    day: datetime.date
+    price: decimal.Decimal
+def NAME():
+    yield Sale(datetime.date(2031, 1, 2), decimal.Decimal("1.50"))
+    yield {"tags": {"é"}, "count": numpy.int64(3), "all": numpy.arange(2000)}
+"""
+    assert json.loads(holding(source, source_type="json").call(name)) == [
+        {"day": "2031-01-02", "price": "1.50"},
+        {"tags": ["é"], "count": 3, "all": list(range(2000))},
+    ]
 
 
 @pytest.mark.parametrize(
@@ -200,6 +216,8 @@ def test_run_code_answers_as_a_notebook_and_reaches_nothing(stack, script):
         "results": ["3"],
         "logs": {"stdout": ["None False\n"], "stderr": []},
     }
+    code = "import asyncio\nn = await asyncio.sleep(0, 2)\nawait asyncio.sleep(0, n * 2)"
+    assert json.loads(tool_agent.call("run_code", code=code))["results"] == ["4"]
     failed = tool_agent.call("run_code", code="print('before')\n1 / 0")
     assert "ZeroDivisionError: division by zero (line 2)" in failed
     assert "before" in failed

@@ -100,3 +100,22 @@ def test_one_parameter_may_take_the_whole_model(holding, name):
     source = "def NAME(entry: Entry):\n    return entry.item.sku"
     tool_agent = holding(source, args_json_schema=Entry.model_json_schema())
     assert tool_agent.call(name, day="2031-01-02", item={"sku": "a", "price": 2}) == "a"
+
+
+def test_a_parameter_left_out_gets_the_default_of_its_field(holding, name):
+    source = """def NAME(a: str = Field(description="A"), b: int = Field(3), c=Field(default_factory=list)):
+    return [a, b, c]
+"""
+    tool_agent = holding(source)
+    assert tool_agent.call(name, a="x") == '["x", 3, []]'
+    assert "'a' is required" in tool_agent.call(name, b=1)
+
+
+def test_json_in_a_string_and_a_number_for_a_string_are_converted(holding, name):
+    source = """class Item(BaseModel):
+    count: int
+def NAME(tags: list[str], item: Item, postcode: str, text: Optional[str]):
+    return [tags, item.count, postcode, text]
+"""
+    told = holding(source).call(name, tags='["a"]', item='{"count": 2}', postcode=8001, text="[1]")
+    assert json.loads(told) == [["a"], 2, "8001", "[1]"]

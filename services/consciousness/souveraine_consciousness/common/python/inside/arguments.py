@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import enum
 import inspect
+import json
 import typing
 import uuid
 from collections.abc import Callable
@@ -122,6 +123,17 @@ def converted(
     }
 
 
+def field_defaults(function: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
+    """For the parameters left out whose default is a `Field(...)`, which Python would pass as it is."""
+    defaults = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if name not in given and type(field := parameter.default).__name__ == "FieldInfo":
+            if field.is_required():
+                raise TypeError(f"the argument {name!r} is required")
+            defaults[name] = field.get_default(call_default_factory=True)
+    return defaults
+
+
 def _hint(function: Callable[..., Any], name: str) -> Any:
     """None if the parameter has no annotation, or one that names nothing."""
     alone = type("Parameter", (), {"__annotations__": {name: function.__annotations__.get(name, Any)}})
@@ -144,6 +156,12 @@ def _as(hint: Any, value: Any) -> Any:
     try:
         return adapter.validate_python(value)
     except pydantic.ValidationError:
+        # Models write a list or an object as JSON in a string, and a string of digits as a number.
+        with contextlib.suppress(ValueError):
+            if isinstance(value, str):
+                return adapter.validate_python(json.loads(value))
+            if type(value) in (int, float):
+                return adapter.validate_python(str(value))
         if value is not None and _has_class(hint):
             raise
         return value

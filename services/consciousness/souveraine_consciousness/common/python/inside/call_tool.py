@@ -10,7 +10,7 @@ import types
 from typing import Any
 
 from souveraine_consciousness.common.python.inside import agent_state
-from souveraine_consciousness.common.python.inside.arguments import SchemaTypes, converted
+from souveraine_consciousness.common.python.inside.arguments import SchemaTypes, converted, field_defaults
 from souveraine_consciousness.common.python.inside.provided_names import API_PORT, provided
 from souveraine_consciousness.common.python.inside.reports import described, within
 
@@ -51,9 +51,9 @@ def _call(job: dict[str, Any], state: agent_state.AgentState | None) -> Any:
     arguments |= {name: vars(module)[name] for name in job["injected"]}
     if "agent_id" in parameters and not arguments.get("agent_id"):
         arguments["agent_id"] = own["agent_id"]
-    value = function(**arguments)
+    value = function(**arguments, **field_defaults(function, arguments))
     if isinstance(value, types.CoroutineType):
         import asyncio
 
         return asyncio.run(value)
-    return value
+    return list(value) if isinstance(value, types.GeneratorType) else value

@@ -1,7 +1,9 @@
 """Puts a value or an error into a report, within a limit."""
 
+import dataclasses
 import json
 import traceback
+from collections.abc import Set
 from typing import Any
 
 _ERROR_CHARACTERS = 10_000
@@ -9,23 +11,29 @@ _ERROR_CHARACTERS = 10_000
 
 def within(value: Any, limit: int) -> Any:
     """The value as JSON can hold it, or else as text."""
-    text = value
     if not isinstance(value, str):
         try:
-            text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=_dumped)
-            value = json.loads(text)
+            value = json.loads(json.dumps(value, allow_nan=False, default=_dumped))
         except (TypeError, ValueError):
-            text = value = str(value)
+            value = str(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return value if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit} characters left out]"
 
 
 def described(error: BaseException, filename: str) -> str:
     lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == filename]
     where = f" (line {lines[-1]})" if lines else ""
-    return f"{type(error).__name__}: {str(error)[:_ERROR_CHARACTERS]}{where}"
+    said = str(error) or ("it needs more than tools.memory_mb" if isinstance(error, MemoryError) else "")
+    return f"{type(error).__name__}: {said[:_ERROR_CHARACTERS]}{where}"
 
 
 def _dumped(value: Any) -> Any:
-    if not hasattr(value, "model_dump"):
-        raise TypeError
-    return value.model_dump(mode="json")
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if hasattr(value, "tolist"):  # As text, a long NumPy array loses its middle.
+        return value.tolist()
+    if isinstance(value, Set):
+        return list(value)
+    return str(value)
