@@ -138,11 +138,16 @@ def test_what_a_tool_returns_or_yields_reaches_the_model_as_json(holding, name):
 class Sale:
     day: datetime.date
     price: decimal.Decimal
+class Series:
+    tolist = lambda self: [1]
+    __str__ = lambda self: "label 1"
 def NAME():
+    yield Series()
     yield Sale(datetime.date(2031, 1, 2), decimal.Decimal("1.50"))
     yield {"tags": {"é"}, "count": numpy.int64(3), "all": numpy.arange(2000)}
 """
     assert json.loads(holding(source, source_type="json").call(name)) == [
+        "label 1",
         {"day": "2031-01-02", "price": "1.50"},
         {"tags": ["é"], "count": 3, "all": list(range(2000))},
     ]

@@ -32,7 +32,8 @@ def _dumped(value: Any) -> Any:
         return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
-    if hasattr(value, "tolist"):  # As text, a long NumPy array loses its middle.
+    # As text, a long array loses its middle. As a list, a pandas Series would lose its labels.
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Set):
         return list(value)
