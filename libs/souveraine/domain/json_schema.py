@@ -1,10 +1,14 @@
 """Checks JSON against a schema that a user wrote. `jsonschema` is slow to import, so it is loaded on use."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from souveraine.errors import Invalid
+
+_CHECK_STEPS = 100_000
 
 
 def check_schema(schema: dict[str, Any]) -> None:
@@ -54,6 +58,30 @@ def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
     except (Unresolvable, RecursionError):
         return "the schema has a $ref that leads nowhere"
     return None if error is None else f"{error.json_path}: {error.message}"
+
+
+class _TooCostly(Exception):
+    pass
+
+
+def quick_violation(value: Any, schema: dict[str, Any]) -> str | None:
+    """As `schema_violation`. A small schema can take for ever, so this gives up after a number of steps."""
+    steps = iter(range(_CHECK_STEPS))
+
+    class Counted(dict[str, Any]):
+        def items(self) -> Any:
+            if next(steps, None) is None:
+                raise _TooCostly
+            return super().items()
+
+    def counted(pairs: Iterable[tuple[str, Any]]) -> Counted:
+        # `$schema` would bring back Python's own patterns, and `uniqueItems` compares all pairs in one step.
+        slow = ("$schema", "uniqueItems")
+        return Counted((key, value) for key, value in pairs if key not in slow or isinstance(value, dict))
+
+    with suppress(_TooCostly):
+        return schema_violation(value, json.loads(json.dumps(schema), object_pairs_hook=counted))
+    return None
 
 
 @cache

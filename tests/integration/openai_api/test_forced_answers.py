@@ -37,6 +37,20 @@ def test_only_the_named_function_is_called(chat, script):
     assert script.requests[0].tool_names == ["tides"]
 
 
+@pytest.mark.parametrize("mode", ["auto", "required"])
+def test_allowed_tools_narrow_the_clients_tools(chat, script, mode):
+    script.then(Call("weather"), Call("tides"))
+    allowed = {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": [NAMED]}}
+    assert called(chat.send("Tide?", tools=BOTH, tool_choice=allowed)) == ["tides"]
+    assert script.requests[0].get("tool_choice") == (mode if mode == "required" else None)
+
+
+def test_a_strict_function_gets_only_arguments_that_fit(chat, script):
+    script.then(Call("Forecast", {"rain": "maybe"}), Call("Forecast", {"rain": True}))
+    [call] = chat.send("Rain?", tools=[openai.pydantic_function_tool(Forecast)]).message.tool_calls
+    assert Forecast.model_validate_json(call.function.arguments).rain
+
+
 def test_the_agents_rules_come_before_the_choice(letta, agent, chat, script):
     letta.agents.update(agent.id, tool_rules=[rule("run_first", "memory")])
     script.fallback = lambda request: LIST if request.tool_names == ["memory"] else Call("tides")

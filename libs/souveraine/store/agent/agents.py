@@ -31,6 +31,8 @@ class ModelOptions(BaseModel):
     temperature: float | None = None
     max_output_tokens: int | None = None
     parallel_tool_calls: bool | None = None
+    strict: bool | None = None
+    """Whether calls are checked against their tools' schemas."""
     verbosity: str | None = None
     frequency_penalty: float | None = None
     reasoning_enabled: bool | None = None

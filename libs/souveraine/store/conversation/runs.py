@@ -25,6 +25,7 @@ class ClientTool(BaseModel):
     name: str
     description: str = ""
     parameters: dict[str, Any] = Field(default_factory=lambda: {"type": "object", "properties": {}})
+    strict: bool = False
 
 
 class ClientSkill(BaseModel):

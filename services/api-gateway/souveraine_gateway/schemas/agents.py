@@ -93,6 +93,7 @@ class LlmConfig(Body):
     max_reasoning_tokens: Budget | None = None
     response_format: ResponseFormat | None = None
     parallel_tool_calls: bool | None = None
+    strict: bool | None = None
     verbosity: Verbosity | None = None
     frequency_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
 

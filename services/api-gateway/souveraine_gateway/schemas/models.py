@@ -16,7 +16,7 @@ from souveraine_gateway.schemas.refusals import NO_TOOL_PARSER, Refused, refuse
 
 Temperature = Annotated[float, Field(ge=0, le=2)]
 Budget = Annotated[int, Field(ge=0, lt=2**31)]
-PLAIN_OPTIONS = {"temperature", "max_output_tokens", "parallel_tool_calls", "verbosity"}
+PLAIN_OPTIONS = {"temperature", "max_output_tokens", "parallel_tool_calls", "strict", "verbosity"}
 Verbosity = Literal["low", "medium", "high"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 MAX_SCHEMA_CHARACTERS = 100_000
@@ -25,6 +25,7 @@ _OLDER_NAMES = {
     "reasoning_effort": "reasoning_effort",
     "max_reasoning_tokens": "reasoning_budget",
     "response_format": "response_format",
+    "strict": "strict",
     "verbosity": "verbosity",
     "frequency_penalty": "frequency_penalty",
 }
@@ -83,6 +84,7 @@ class ModelSettings(Body):
     temperature: Temperature | None = None
     max_output_tokens: Count | None = None
     parallel_tool_calls: bool | None = None
+    strict: bool | None = None
     verbosity: Verbosity | None = None
     tool_call_parser: Annotated[Refused, NO_TOOL_PARSER] = None
     reasoning: Reasoning | None = None

@@ -93,9 +93,13 @@ class ChatMessage(Body):
         return self.role in ("system", "developer")
 
 
+class ChatFunction(inputs.ClientToolInput):
+    strict: bool | None = None
+
+
 class ChatTool(Body):
     type: Literal["function"] = "function"
-    function: inputs.ClientToolInput
+    function: ChatFunction
 
 
 class ChosenFunction(Body):
@@ -105,6 +109,16 @@ class ChosenFunction(Body):
 class NamedChoice(Body):
     type: Literal["function"] = "function"
     function: ChosenFunction
+
+
+class AllowedTools(Body):
+    mode: Literal["auto", "required"]
+    tools: Annotated[list[NamedChoice], Field(max_length=512)]
+
+
+class AllowedChoice(Body):
+    type: Literal["allowed_tools"]
+    allowed_tools: AllowedTools
 
 
 class StreamOptions(Body):
@@ -118,7 +132,7 @@ class ChatBody(Body):
     stream: bool | None = False
     stream_options: StreamOptions | None = None
     tools: Annotated[list[ChatTool], Field(max_length=512)] | None = None
-    tool_choice: Literal["auto", "none", "required"] | NamedChoice | None = None
+    tool_choice: Literal["auto", "none", "required"] | NamedChoice | AllowedChoice | None = None
     response_format: ResponseFormat | None = None
     parallel_tool_calls: bool | None = None
     temperature: Temperature | None = None
@@ -137,17 +151,29 @@ class ChatBody(Body):
 
     def chosen_tools(self) -> list[str]:
         """The tools of which the answer must call one."""
-        names = [tool.function.name for tool in self.tools or ()]
-        if isinstance(self.tool_choice, NamedChoice):
-            if (name := self.tool_choice.function.name) not in names:
-                raise Invalid(f"tool_choice: {name} is not among the request's tools")
-            return [name]
-        if self.tool_choice == "required" and not names:
+        choice = self.tool_choice
+        if isinstance(choice, NamedChoice):
+            return [tool.function.name for tool in self._among_tools([choice])]
+        if (choice.allowed_tools.mode if isinstance(choice, AllowedChoice) else choice) != "required":
+            return []
+        if not (offered := self._offered_tools()):
             raise Invalid("tool_choice: a call can be required only of a request that has tools")
-        return names if self.tool_choice == "required" else []
+        return [tool.function.name for tool in offered]
+
+    def _offered_tools(self) -> list[ChatTool]:
+        if isinstance(self.tool_choice, AllowedChoice):
+            return self._among_tools(self.tool_choice.allowed_tools.tools)
+        return [] if self.tool_choice == "none" else self.tools or []
+
+    def _among_tools(self, choices: list[NamedChoice]) -> list[ChatTool]:
+        tools = {tool.function.name: tool for tool in self.tools or ()}
+        names = dict.fromkeys(choice.function.name for choice in choices)
+        if missing := [name for name in names if name not in tools]:
+            raise Invalid(f"tool_choice: {missing[0]} is not among the request's tools")
+        return [tools[name] for name in names]
 
     def run_request(self) -> RunRequest:
-        tools = [] if self.tool_choice == "none" else self.tools or []
+        tools = self._offered_tools()
         parts = (part for message in self.messages if message.instructs for part in message.content or ())
         return RunRequest(
             client_instructions="\n\n".join(part.text for part in parts if part.text),

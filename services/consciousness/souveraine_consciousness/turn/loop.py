@@ -50,6 +50,7 @@ from souveraine_consciousness.turn.step.omission_report import (
     store_report,
 )
 from souveraine_consciousness.turn.step.window import fit, visible_text
+from souveraine_consciousness.turn.strict_calls import misfits
 from souveraine_consciousness.turn.toolbox import Toolbox
 from souveraine_consciousness.turn.truncation_alert import alert_if_truncated
 
@@ -77,6 +78,7 @@ class Turn:
         """Changed messages that the next write to the store takes along."""
         self._steering = Steering(claim, self._output)
         self._wants_json = False
+        self._strict = False
         self._has_kill_switches = False
         self._storing = asyncio.Lock()
 
@@ -158,6 +160,7 @@ class Turn:
         system_prompt = await self._prompt_builder.of(agent, self._claim.conversation, self._run.request)
         self._has_kill_switches = system_prompt.policy.has_switches
         self._wants_json = system_prompt.options.wants_json
+        self._strict = bool(system_prompt.options.strict)
         settings = self._backend.settings
         self._toolbox.set_automatic(
             automatic_tools(settings, self._claim.agent.flags(settings), system_prompt.skills)
@@ -216,12 +219,12 @@ class Turn:
 
         async def answer(reply: Message, call: ToolCall) -> None:
             if objection := objections.get(call.id):
-                text = f"Error: this call broke a tool rule, and has not run: {objection}."
+                text = f"Error: {objection}."
                 await self._record(tool_result(reply, call, text, failed=True, not_run=NOT_RUN_FAULTY))
             else:
                 await self._record(await self._toolbox.answer(reply, call, may_have_run=may_have_run))
 
-        objections = self._steering.objections(calls[0][0]) if calls else {}
+        objections = self._objections(calls[0][0]) if calls else {}
         # A waiting call of an earlier run that is still open was approved: a denial stores a result.
         ready = [
             (reply, call) for reply, call in calls if call.wait == WAIT_NONE or reply.run_id != self._run.id
@@ -241,6 +244,18 @@ class Turn:
                 await answer(reply, call)
             self._context = await self._read_context()
         return bool(ready)
+
+    def _objections(self, reply: Message) -> dict[str, str]:
+        """By a call's id, why it may not run."""
+        kinds = {
+            "does not fit the tool's parameters": misfits(self._claim, reply, strict=self._strict),
+            "broke a tool rule": self._steering.objections(reply),
+        }
+        return {
+            call_id: f"this call {kind}, and has not run: {why}"
+            for kind, found in kinds.items()
+            for call_id, why in found.items()
+        }
 
     async def _read_context(self) -> list[Message]:
         return await self._backend.store.read(history.recent_context, self._claim.conversation, self._window)
@@ -292,7 +307,7 @@ class Turn:
                 turns.record_step(connection, self._run, [reply], self._revised)
 
         self._steering.prefill(reply)
-        ruled_out = self._steering.objections(reply)
+        ruled_out = self._objections(reply)
         await self._backend.store.write(transaction)
         if reply.tool_calls:
             await self._add_to_context(reply)

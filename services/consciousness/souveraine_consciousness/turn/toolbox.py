@@ -89,7 +89,7 @@ class Toolbox:
     def screen(self, connection: Connection, reply: Message, ruled_out: Collection[str]) -> EffectivePolicy:
         """Decides on the reply's calls, and what each must wait for, in the transaction that stores them.
 
-        The calls whose ids are `ruled_out` break a tool rule, so they wait for nothing.
+        The calls whose ids are `ruled_out` will not run, so they wait for nothing.
         """
         authorizer = Authorizer(connection, self._backend.settings, self._claim.agent.id, "agent")
         self._screened, self._unasked, self._results = {}, set(), []

@@ -4,12 +4,12 @@ import base64
 import contextlib
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import mcp_types as types
 
-from souveraine.domain.json_schema import schema_violation
+from souveraine.domain.json_schema import quick_violation
 from souveraine.domain.text import clean_json, clip, printable_line
 from souveraine.errors import Invalid
 from souveraine_consciousness.common.mcp_client.outcomes import Result
@@ -19,7 +19,6 @@ MAX_IMAGES = 8
 MAX_IMAGE_BYTES = 3_750_000
 """Five million bytes in base64, which is the most that Anthropic takes."""
 
-_CHECK_STEPS = 100_000
 _SIGNATURES = {
     "png": rb"\x89PNG\r\n",
     "jpeg": rb"\xff\xd8\xff",
@@ -119,27 +118,5 @@ def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
-class _TooCostly(Exception):
-    pass
-
-
 def _violation(structured: Any, schema: dict[str, Any]) -> str | None:
-    """A small schema can take for ever to check, so the check gives up after a number of steps."""
-    if structured is None:
-        return "it has no structured content"
-    steps = iter(range(_CHECK_STEPS))
-
-    class Counted(dict[str, Any]):
-        def items(self) -> Any:
-            if next(steps, None) is None:
-                raise _TooCostly
-            return super().items()
-
-    def counted(pairs: Iterable[tuple[str, Any]]) -> Counted:
-        # `$schema` would bring back Python's own patterns, and `uniqueItems` compares all pairs in one step.
-        slow = ("$schema", "uniqueItems")
-        return Counted((key, value) for key, value in pairs if key not in slow or isinstance(value, dict))
-
-    with contextlib.suppress(_TooCostly):
-        return schema_violation(structured, json.loads(json.dumps(schema), object_pairs_hook=counted))
-    return None
+    return "it has no structured content" if structured is None else quick_violation(structured, schema)
