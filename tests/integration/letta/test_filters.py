@@ -40,6 +40,37 @@ def test_a_value_that_nothing_has_gives_nothing_even_when_it_is_empty(stack, scr
                 assert answer.status_code == 404 or not answer.raise_for_status().json(), (url, query)
 
 
+@pytest.mark.parametrize(("option", "header"), [("project_id", "X-Project-Id"), ("project", "X-Project")])
+def test_a_client_with_a_project_keeps_to_it(stack, script, option, header):
+    letta, http = new_user(stack)
+    made = {}
+    for name, client in (("none", letta), ("shop", letta.with_options(**{option: "shop"}))):
+        made[name] = agent = client.agents.create(model=script.handle, tags=[name])
+        say(client, agent, "Hello")
+        client.agents.passages.create(agent.id, text="Hello")
+        client.conversations.create(agent_id=agent.id)
+        client.blocks.create(label="rules", value="")
+        identity = {"identifier_key": "ann", "name": "Ann", "identity_type": "user"}
+        client.post("/v1/identities", body=identity, cast_to=object)
+    for path in ("agents", "blocks", "identities", "conversations", "runs", "steps", "messages", "tags"):
+        everything, own = (
+            http.get(f"/v1/{path}", headers=headers).json() for headers in ({}, {header: "shop"})
+        )
+        assert len(everything) == 2 * len(own) > 0 and made["none"].id not in str(own), path
+    wait_until(lambda: len({hit.agent_id for hit in letta.messages.search(query="Hello")}) == 2, 90)
+    assert {hit.agent_id for hit in client.messages.search(query="Hello")} == {agent.id}
+    assert [hit.metadata["agent_id"] for hit in client.passages.search(query="Hello")] == [agent.id]
+    assert agent.project_id == "shop" and client.agents.retrieve(made["none"].id).project_id is None
+    moved = client.agents.create(project_id="office")
+    assert ids(client.agents.list(project_id="office")) == [moved.id]
+
+
+def test_a_name_is_found_in_any_letter_case(stack):
+    letta, _ = new_user(stack)
+    agent = letta.agents.create(name="Édith")
+    assert ids(letta.agents.list(query_text="éDITH")) == [agent.id]
+
+
 def test_a_program_finds_what_it_made_in_its_project(stack, script):
     letta, _ = new_user(stack)
     labels = {"project_id": "shop", "template_id": "clerk:2", "base_template_id": "clerk"}

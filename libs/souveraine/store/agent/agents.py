@@ -7,7 +7,19 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    true,
+    update,
+)
 
 from souveraine.domain.tool_rules.rules import ToolRule
 from souveraine.errors import Conflict, NotFound
@@ -326,6 +338,11 @@ def set_tags(connection: Connection, agent_id: str, tags: Sequence[str]) -> None
     connection.execute(delete(agent_tags).where(agent_tags.c.agent_id == agent_id))
     if rows := [{"agent_id": agent_id, "tag": t, "position": i} for i, t in enumerate(dict.fromkeys(tags))]:
         connection.execute(insert(agent_tags), rows)
+
+
+def in_project(project_id: str | None) -> ColumnElement[bool]:
+    """The condition on an agent. Without a project, every agent meets it."""
+    return true() if project_id is None else client_field("project_id").as_string() == project_id
 
 
 def client_field(name: str) -> ColumnElement[Any]:

@@ -10,7 +10,7 @@ from souveraine.domain.ids import derived_id
 from souveraine.domain.passes import JOURNAL
 from souveraine.errors import NotFound
 from souveraine.store.agent import tasks
-from souveraine.store.agent.agents import Agent, ModelOptions, get_agent, lock_agent
+from souveraine.store.agent.agents import Agent, ModelOptions, get_agent, in_project, lock_agent
 from souveraine.store.conversation import delegates, forked_messages
 from souveraine.store.db.engine import Now
 from souveraine.store.db.paging import Page, add_tombstone, fetch_page
@@ -42,6 +42,7 @@ class ConversationFilter:
     agent_id: str | None = None
     archived: bool | None = None
     title_contains: str | None = None
+    project_id: str | None = None
 
 
 ConversationOrder = Literal["created_at", "last_message_at"]
@@ -85,7 +86,7 @@ def list_conversations(
     query = (
         select(conversations).join(agents).where(agents.c.user_id == user_id, agents.c.transition.is_(None))
     )
-    query = query.where(~c.is_default, ~c.hidden)
+    query = query.where(~c.is_default, ~c.hidden, in_project(wanted.project_id))
     if wanted.agent_id is not None:
         query = query.where(c.agent_id == wanted.agent_id)
     if wanted.archived is not None:

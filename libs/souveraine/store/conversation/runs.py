@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, bindparam, select, update
 
 from souveraine.domain.messages import total_usage
 from souveraine.errors import NotFound
-from souveraine.store.agent.agents import ModelOptions, get_agent
+from souveraine.store.agent.agents import ModelOptions, get_agent, in_project
 from souveraine.store.conversation import history
 from souveraine.store.db.paging import Page, fetch_page
 from souveraine.store.db.prepared import Prepared
@@ -158,6 +158,7 @@ class RunFilter:
     stop_reason: str | None = None
     active: bool = False
     background: bool | None = None
+    project_id: str | None = None
 
 
 _BY_ID = Prepared(select(runs).where(runs.c.id == bindparam("run_id")))
@@ -189,6 +190,7 @@ def active_run(connection: Connection, conversation_id: str) -> Run | None:
 
 def list_runs(connection: Connection, user_id: str, wanted: RunFilter, page: Page) -> list[Run]:
     query = select(runs).join(agents).where(agents.c.user_id == user_id, agents.c.transition.is_(None))
+    query = query.where(in_project(wanted.project_id))
     if wanted.agent_ids is not None:
         query = query.where(runs.c.agent_id.in_(wanted.agent_ids))
     if wanted.conversation_id is not None:

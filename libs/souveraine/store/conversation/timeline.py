@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, func, select, tuple_
 
 from souveraine.errors import NotFound
-from souveraine.store.agent.agents import client_field
+from souveraine.store.agent.agents import in_project
 from souveraine.store.conversation import history
 from souveraine.store.conversation.runs import Run
 from souveraine.store.conversation.step_feedback import step_feedback
@@ -46,8 +46,7 @@ def list_messages(
                 raise NotFound(f"the paging cursor {cursor} names nothing in this list")
             key = tuple_(*_ORDER)
             query = query.where(key < tuple_(*edge) if further == page.descending else key > tuple_(*edge))
-    if span.project_id is not None:
-        query = query.where(client_field("project_id").as_string() == span.project_id)
+    query = query.where(in_project(span.project_id))
     if span.reviewed:
         query = query.where(messages.c.id.in_(select(step_feedback.c.message_id)))
     if span.agent_id is not None:

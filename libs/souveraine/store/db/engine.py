@@ -91,6 +91,8 @@ def is_pooled(connection: Connection) -> bool:
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `begin` says what kind of transaction it wants.
     connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+    # SQLite's own knows only ASCII.
+    connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
 
 
 def is_sqlite(engine: Engine | Connection) -> bool:

@@ -9,7 +9,7 @@ from souveraine.settings.flags import Bandwidth
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation.runs import Run
 from souveraine_gateway.http.bodies import BoundedBodyRoute
-from souveraine_gateway.schemas.common import OrderedPaging
+from souveraine_gateway.schemas.common import MAX_NAME, OrderedPaging
 from souveraine_gateway.schemas.notices import KINDS
 from souveraine_gateway.usecases.context import RequestContext
 
@@ -26,7 +26,10 @@ def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
 
 
 async def _context(request: Request) -> RequestContext:
-    return RequestContext(request.app.state.gateway, request.scope["caller"])
+    project = request.headers.get("X-Project-Id", request.headers.get("X-Project"))
+    if project is not None and not 0 < len(project) <= MAX_NAME:
+        raise Invalid(f"the header X-Project-Id or X-Project must have from 1 to {MAX_NAME} characters")
+    return RequestContext(request.app.state.gateway, request.scope["caller"], project)
 
 
 Context = Annotated[RequestContext, Depends(_context)]

@@ -10,7 +10,8 @@ from souveraine.errors import NotFound
 from souveraine.store.db.paging import Page
 
 Json = dict[str, Any]
-Name = Annotated[str, Field(min_length=1, max_length=256)]
+MAX_NAME = 256
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 Tags = Annotated[list[Name], Field(max_length=256)]
 Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
 MAX_PAGE = 1000

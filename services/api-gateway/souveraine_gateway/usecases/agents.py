@@ -153,7 +153,7 @@ async def count_agents(context: RequestContext, wanted: AgentFilter) -> int:
 
 async def list_tags(context: RequestContext) -> list[str]:
     """The tags of all the caller's agents."""
-    return await context.gateway.store.read(_tags, context.caller.user_id)
+    return await context.gateway.store.read(_tags, context.caller.user_id, context.project)
 
 
 def _save_update(connection: Connection, context: RequestContext, agent_id: str, body: AgentUpdate) -> Agent:
@@ -216,7 +216,8 @@ def _set_tags_and_tools(
             tools.set_requires_approval(connection, agent.id, tool.id, tool.name in guarded or None)
 
 
-def _tags(connection: Connection, user_id: str) -> list[str]:
+def _tags(connection: Connection, user_id: str, project_id: str | None) -> list[str]:
     owner = schema.agents.c
     query = select(schema.agent_tags.c.tag).join(schema.agents).distinct()
+    query = query.where(agents.in_project(project_id))
     return list(connection.scalars(query.where(owner.user_id == user_id, owner.transition.is_(None))))

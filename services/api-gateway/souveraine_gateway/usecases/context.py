@@ -2,7 +2,9 @@
 
 import asyncio
 from dataclasses import dataclass
+from typing import TypeVar
 
+from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
@@ -22,6 +24,8 @@ from souveraine.store.conversation.runs import Run, get_run
 from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, ACTOR_USER, Actor
 from souveraine_gateway.streams.hub import Hub
 
+_Fields = TypeVar("_Fields", bound=BaseModel)
+
 
 @dataclass(frozen=True)
 class Gateway(Backend):
@@ -38,6 +42,8 @@ class RequestContext:
 
     gateway: Gateway
     caller: Caller
+    project: str | None = None
+    """The client's project. It narrows lists and labels what is made, but keeps nothing from the caller."""
 
     @property
     def settings(self) -> Settings:
@@ -55,6 +61,12 @@ class RequestContext:
     def require_operator(self) -> None:
         if not self.caller.operator:
             raise Forbidden("This needs an operator's key: `souveraine keys create --user NAME --operator`.")
+
+    def in_project(self, fields: _Fields) -> _Fields:
+        """A body or query, with the client's project as its `project_id` unless it names its own."""
+        if self.project is None or dict(fields)["project_id"] is not None:
+            return fields
+        return fields.model_copy(update={"project_id": self.project})
 
     async def run(self, run_id: str) -> Run:
         return await self.gateway.store.read_small(get_run, run_id, self.caller.user_id)

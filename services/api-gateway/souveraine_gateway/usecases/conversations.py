@@ -1,6 +1,7 @@
 """Creating, changing, forking, resetting and deleting conversations."""
 
 import time
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -31,6 +32,7 @@ async def reset_context(context: RequestContext, conversation: Conversation) -> 
 async def list_conversations(
     context: RequestContext, wanted: ConversationFilter, order: ConversationOrder, page: Page
 ) -> list[Conversation]:
+    wanted = replace(wanted, project_id=context.project)
     return await context.gateway.store.read(
         conversations.list_conversations, context.caller.user_id, wanted, order, page
     )

@@ -1,6 +1,7 @@
 """Runs: finding, retrying and cancelling them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -59,6 +60,7 @@ async def cancel_agent(context: RequestContext, agent: Agent, run_ids: Sequence[
 
 
 async def list_runs(context: RequestContext, wanted: RunFilter, page: Page) -> list[Run]:
+    wanted = replace(wanted, project_id=context.project)
     return await context.gateway.store.read(runs.list_runs, context.caller.user_id, wanted, page)
 
 

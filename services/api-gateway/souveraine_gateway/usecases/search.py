@@ -82,8 +82,9 @@ async def _agents(context: RequestContext, agent_id: str | None) -> list[Agent]:
     if agent_id is not None:
         return [await context.agent(agent_id)]
     page = Page(MAX_AGENTS + 1, descending=True)
+    wanted = AgentFilter(client_data={"project_id": context.project} if context.project else {})
     return await context.gateway.store.read(
-        agents.list_agents, context.caller.user_id, AgentFilter(), "last_run_at", page
+        agents.list_agents, context.caller.user_id, wanted, "last_run_at", page
     )
 
 

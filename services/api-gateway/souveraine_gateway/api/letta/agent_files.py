@@ -29,7 +29,7 @@ async def import_agents(context: Context, request: Request) -> Json:
             {k: clean(v) for k, v in form.items() if v and isinstance(v, str)}
         )
         file = await asyncio.to_thread(read_agent_file, await upload.read())
-    fields.apply_to(file)
+    context.in_project(fields).apply_to(file)
 
     model = fields.model or fields.override_model_handle
     options = ImportOptions(model, fields.override_existing_tools, secrets=fields.secrets or {})

@@ -18,18 +18,18 @@ router = new_router("agents")
 async def list_agents(context: Context, query: Annotated[AgentQuery, Query()]) -> list[Json]:
     page = replace(query.page(), descending=False) if query.ascending else query.page()
     return await agents.list_agents(
-        context, query.wanted(), query.sort_key(), page, with_blocks=not query.slim
+        context, context.in_project(query).wanted(), query.sort_key(), page, with_blocks=not query.slim
     )
 
 
 @router.get("/agents/count")
 async def count_agents(context: Context, query: Annotated[AgentQuery, Query()]) -> int:
-    return await agents.count_agents(context, query.wanted())
+    return await agents.count_agents(context, context.in_project(query).wanted())
 
 
 @router.post("/agents")
 async def create_agent(context: Context, body: NewAgent) -> Json:
-    agent = await agents.create_agent(context, body.with_type_applied())
+    agent = await agents.create_agent(context, context.in_project(body).with_type_applied())
     return await agent_state(context, agent)
 
 

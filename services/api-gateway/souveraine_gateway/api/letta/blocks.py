@@ -20,17 +20,17 @@ router = new_router("blocks")
 
 @router.get("/blocks")
 async def list_blocks(context: Context, query: Annotated[BlockQuery, Query()]) -> list[Json]:
-    return [block.json() for block in await block_lookup.list_blocks(context, query)]
+    return [block.json() for block in await block_lookup.list_blocks(context, context.in_project(query))]
 
 
 @router.get("/blocks/count")
 async def count_blocks(context: Context, query: Annotated[BlockQuery, Query()]) -> int:
-    return await block_lookup.count_blocks(context, query)
+    return await block_lookup.count_blocks(context, context.in_project(query))
 
 
 @router.post("/blocks")
 async def create_block(context: Context, body: NewBlock) -> Json:
-    return (await blocks.create_block(context, body)).json()
+    return (await blocks.create_block(context, context.in_project(body))).json()
 
 
 @router.get("/blocks/{block_id}")

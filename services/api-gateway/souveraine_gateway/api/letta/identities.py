@@ -25,23 +25,23 @@ OwnedIdentity = Annotated[Identity, Depends(_owned_identity)]
 
 @router.get("/identities")
 async def list_identities(context: Context, query: Annotated[IdentityQuery, Query()]) -> list[Json]:
-    return await identities.list_identities(context, query)
+    return await identities.list_identities(context, context.in_project(query))
 
 
 @router.get("/identities/count")
 async def count_identities(context: Context, query: Annotated[IdentityQuery, Query()]) -> int:
-    return await identities.count_identities(context, query)
+    return await identities.count_identities(context, context.in_project(query))
 
 
 @router.post("/identities")
 async def create_identity(context: Context, body: NewIdentity) -> Json:
-    return await identities.create_identity(context, body, replacing=False)
+    return await identities.create_identity(context, context.in_project(body), replacing=False)
 
 
 @router.put("/identities")
 async def upsert_identity(context: Context, body: NewIdentity) -> Json:
     """By `identifier_key` and `project_id`. The lists that it gives replace the old ones."""
-    return await identities.create_identity(context, body, replacing=True)
+    return await identities.create_identity(context, context.in_project(body), replacing=True)
 
 
 @router.get("/identities/{identity_id}")

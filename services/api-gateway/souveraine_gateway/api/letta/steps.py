@@ -54,7 +54,7 @@ async def retrieve_run_trace(
 
 @router.get("/steps")
 async def list_steps(context: Context, query: Annotated[StepQuery, Query()]) -> list[Json]:
-    return await steps.list_steps(context, query, query.page())
+    return await steps.list_steps(context, context.in_project(query), query.page())
 
 
 @router.get("/steps/{step_id}")
