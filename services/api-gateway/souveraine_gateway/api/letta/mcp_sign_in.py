@@ -34,14 +34,12 @@ async def connect_mcp_server(
     async def events() -> AsyncGenerator[bytes, None]:
         yield _event("connection_attempt", server_name=server.name)
         try:
-            sign_in = await mcp_sign_in.connect(
-                context.gateway, server, _own_url(request) + _CALLBACK, scopes
-            )
+            sign_in = await mcp_sign_in.connect(context, server, str(request.base_url), _CALLBACK, scopes)
             if sign_in.url:
                 yield _event("oauth_required", message="The server wants you to sign in.")
                 yield _event("authorization_url", url=sign_in.url, session_id=sign_in.id)
                 yield _event("waiting_for_auth", message="Open the URL in a browser.")
-                await mcp_sign_in.wait_for(context.gateway, sign_in.id)
+                await mcp_sign_in.wait_for(context, sign_in.id)
             tools = await mcp_servers.list_tools(context, server.id)
             yield _event("success", tools=[listed_tool_json(tool) for tool in tools])
         except SouveraineError as error:
@@ -54,22 +52,18 @@ async def connect_mcp_server(
 async def sign_out_of_mcp_server(context: Context, mcp_server_id: str) -> Json:
     """Deletes the tokens. `revoked` says whether their issuer revoked them too."""
     server = await mcp_servers.get_server(context, mcp_server_id)
-    return {"revoked": await mcp_sign_in.sign_out(context.gateway, server)}
+    return {"revoked": await mcp_sign_in.sign_out(context, server)}
 
 
 @router.get(_CALLBACK.removeprefix(router.prefix), include_in_schema=False)
 async def finish_mcp_sign_in(request: Request, state: str = "") -> Response:
     """The person's browser comes here, with no key."""
-    url = f"{_own_url(request)}{request.url.path}?{request.url.query}"
+    visited = f"{request.url.path}?{request.url.query}"
     try:
-        await mcp_sign_in.finish(request.app.state.gateway, state, url)
+        await mcp_sign_in.finish(request.app.state.gateway, state, str(request.base_url), visited)
     except SouveraineError as error:
         return PlainTextResponse(f"Error: {error}", response_for(error).status_code, _PAGE_HEADERS)
     return PlainTextResponse("You are signed in, and can close this page.", headers=_PAGE_HEADERS)
-
-
-def _own_url(request: Request) -> str:
-    return str(request.app.state.gateway.settings.server.public_url or request.base_url).rstrip("/")
 
 
 def _event(name: str, **fields: object) -> bytes:
