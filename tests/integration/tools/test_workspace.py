@@ -51,6 +51,7 @@ def test_no_route_leaves_the_workspace(http, tool_agent, tmp_path):
         assert http.put(route(tool_agent, path)).status_code == 400
     assert http.get(route(tool_agent), params={"path": "out"}).status_code == 400
     assert "not a form" in http.put(route(tool_agent, "a"), files={"file": b"a"}).text
+    assert "add the file's name" in http.put(route(tool_agent, "new/"), content=b"a").text
     http.delete(route(tool_agent, "out?recursive=true")).raise_for_status()
     assert (tmp_path / "outside").read_text() == "kept"
 

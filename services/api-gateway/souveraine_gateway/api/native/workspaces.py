@@ -45,6 +45,8 @@ async def upload_workspace_file(context: Context, agent: OwnedAgent, path: str, 
     """The body is the file's bytes."""
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise Invalid("send the file's bytes as the body, and not a form")
+    if request.scope["raw_path"].endswith(b"/"):
+        raise Invalid("the path ends with a slash; add the file's name")
     body = size_limited(request, context.settings.tools.max_file_mb << 20)
     return await workspaces.put_file(context, agent, path, body.stream())
 
