@@ -67,6 +67,16 @@ def test_agent_state_shows_and_saves_blocks(letta, script, ruled, shared, name):
     assert (letta.blocks.retrieve(shared.id).value, values(letta, tool_agent)["new"]) == ("Changed.", "Made.")
 
 
+def test_agent_state_shows_identities_and_names_what_it_lacks(http, holding, name):
+    plan = {"key": "plan", "value": "gold", "type": "string"}
+    body = {"identifier_key": name, "name": "A customer", "identity_type": "user", "properties": [plan]}
+    identity = http.post("/v1/identities", json=body).json()
+    source = "def NAME(agent_state, code: str):\n    return eval(code)"
+    tool_agent = holding(source, agent={"identity_ids": [identity["id"]]})
+    assert tool_agent.call(name, code="agent_state.identities[0].properties[0].value") == "gold"
+    assert "has no message_ids on this server" in tool_agent.call(name, code="agent_state.message_ids")
+
+
 def test_agent_state_saves_nothing_that_the_agent_could_not(letta, ruled, name):
     tool_agent = ruled(WITH_STATE)
     before = values(letta, tool_agent)

@@ -6,6 +6,7 @@ could leak, and cannot wait for the turn that made it.
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -15,7 +16,7 @@ from pydantic import ValidationError
 from souveraine import errors
 from souveraine.domain.text import clean, parse_json
 from souveraine.errors import Forbidden, Invalid, NotFound, describe_problems
-from souveraine.store.agent import agents, tools
+from souveraine.store.agent import agents, identities, tools
 from souveraine.v1.memfs_pb2 import Change
 from souveraine_consciousness.tools.custom import blocks, passages
 from souveraine_consciousness.tools.definition import ToolContext
@@ -24,6 +25,7 @@ from souveraine_consciousness.tools.memory_access import write_change
 Json = dict[str, Any]
 
 _SEARCHES = {f"{field}_search": field for field in ("label", "description", "value")}
+_IDENTITY_FIELDS = ("id", "identifier_key", "name", "identity_type", "properties")
 _STATUSES = {Invalid: 400, Forbidden: 403, NotFound: 404, errors.Conflict: 409, errors.TooLarge: 413}
 _STATUSES |= {errors.OverLimit: 429}
 
@@ -50,6 +52,7 @@ def status_of(error: errors.SouveraineError) -> int:
 
 async def agent_json(context: ToolContext, held: Mapping[str, blocks.Block]) -> Json:
     agent, shown = context.agent, [block.json() for block in held.values()]
+    people = await context.backend.store.read(identities.of_agent, agent.id)
     return {
         "id": agent.id,
         "name": agent.name,
@@ -61,6 +64,8 @@ async def agent_json(context: ToolContext, held: Mapping[str, blocks.Block]) -> 
         "metadata": agent.config.client_data.get("metadata"),
         "project_id": agent.config.client_data.get("project_id"),
         "tags": await context.backend.store.read(agents.tags_of, agent.id),
+        "identity_ids": [one.id for one in people],
+        "identities": [{name: asdict(one)[name] for name in _IDENTITY_FIELDS} for one in people],
         "tools": await _list_tools(context, {}),
         "blocks": shown,
         "memory": {"blocks": shown},

@@ -55,6 +55,10 @@ class AgentState(Record):
     memory: Memory
     secrets: list[Record]
 
+    def __getattr__(self, name: str) -> Any:
+        message = f"agent_state has no {name} on this server; it has {', '.join(vars(self))}"
+        raise AttributeError(message)
+
     def get_agent_env_vars_as_dict(self) -> dict[str, str]:
         return {secret.key: secret.value for secret in self.secrets}
 
@@ -66,6 +70,10 @@ def agent_state_from(shown: dict[str, Any], secrets: dict[str, str]) -> AgentSta
         "blocks": blocks,
         "memory": Memory(blocks=blocks),
         "tools": [Record(**t) for t in shown["tools"]],
+        "identities": [
+            Record(**one | {"properties": [Record(**each) for each in one["properties"]]})
+            for one in shown["identities"]
+        ],
     }
     return AgentState(**shown | parts, secrets=variables, tool_exec_environment_variables=variables)
 
