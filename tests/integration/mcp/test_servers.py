@@ -75,7 +75,8 @@ def test_an_http_server_through_every_route(stack, user, letta, script, remote):
     assert (renamed.server_name, renamed.server_url) == ("renamed", url)
     assert servers.list() == [servers.retrieve(server.id)] == [renamed]
     assert servers.refresh(server.id) == {"added": [], "updated": [], "deleted": []}
-    assert servers.tools.retrieve(add.id, mcp_server_id=server.id) == add
+    retagged = add.model_copy(update={"tags": ["mcp:renamed"]})
+    assert servers.tools.retrieve(add.id, mcp_server_id=server.id) == retagged
     assert servers.tools.run(add.id, mcp_server_id=server.id, args={"a": 1, "b": 2}).func_return == "3"
     assert servers.tools.run(add.id, mcp_server_id=server.id, args={"a": "one"}).status == "error"
     sent = [sent for sent in remote.headers if "x-team" in sent][-1]

@@ -164,8 +164,9 @@ def NAME():
         ({"pip_requirements": [{"name": "a @ file:///a"}]}, "not a package's name"),
         ({"args_json_schema": {"properties": {"a": {"$ref": "#/$defs/A"}}}}, "args_json_schema"),
         ({"json_schema": {"parameters": {"properties": {"b": {}}}}}, "needs a, which its schema"),
+        ({"json_schema": {"type": "function", "function": {"name": "f"}}}, "json_schema.*parameters"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_cannot_run_is_refused_when_it_is_made_or_changed(letta, name, fields, reason):
     source = f"def {name}(a):\n    return a"

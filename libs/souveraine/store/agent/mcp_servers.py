@@ -64,7 +64,7 @@ def get_server(connection: Connection, server_id: str, user_id: str) -> McpServe
 
 
 def save_server(connection: Connection, server: McpServer, replacing: McpServer | None = None) -> None:
-    tools.lock_tools(connection, server.user_id)
+    usable = tools.lock_tools(connection, server.user_id)
     if replacing and get_server(connection, server.id, server.user_id) != replacing:
         raise Conflict(f"the MCP server {replacing.name} was changed meanwhile; send this again")
     others = [other for other in list_servers(connection, server.user_id) if other.id != server.id]
@@ -73,6 +73,10 @@ def save_server(connection: Connection, server: McpServer, replacing: McpServer 
     if len(others) >= MAX_SERVERS_PER_USER:
         raise TooLarge(f"a user has at most {MAX_SERVERS_PER_USER} MCP servers")
     put_row(connection, mcp_servers, vars(server))
+    if replacing and replacing.name != server.name:
+        for tool in _of_server(usable, server.id):
+            renamed = replace(tool, definition=tool.definition | {"server_name": server.name})
+            tools.save_tool(connection, renamed, usable)
 
 
 def delete_server(connection: Connection, server_id: str, user_id: str) -> None:
@@ -100,7 +104,7 @@ def replace_tools(
     A tool that stays keeps its id, its name and its agents.
     """
     usable = {tool.id: tool for tool in tools.lock_tools(connection, server.user_id)}
-    get_server(connection, server.id, server.user_id)
+    current = get_server(connection, server.id, server.user_id)
     wanted = {derived_id("tool", server.id, tool.name): tool for tool in listing.offered}
     skipped = list(listing.skipped)
     changes: dict[str, list[str]] = {"added": [], "updated": [], "deleted": []}
@@ -111,7 +115,12 @@ def replace_tools(
     for tool_id, tool in wanted.items():
         old = usable.get(tool_id)
         name = old.name if old else local_name(server.name, tool.name, {t.name for t in usable.values()})
-        definition = {"mcp_server_id": server.id, "remote_name": tool.name, "host": host}
+        definition = {
+            "mcp_server_id": server.id,
+            "server_name": current.name,
+            "remote_name": tool.name,
+            "host": host,
+        }
         declared = {"output_schema": tool.output_schema, "read_only": tool.read_only}
         record = replace(
             old or ToolRecord(tool_id, server.user_id, name, "mcp", "", {}),

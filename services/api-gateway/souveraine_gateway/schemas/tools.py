@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import replace
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from souveraine.domain.agent_messages import MESSAGING_TOOLS
 from souveraine.domain.json_schema import schema_problem
@@ -22,7 +22,14 @@ from souveraine_gateway.schemas.tool_source import read_schema
 MAX_SOURCE_CHARACTERS = 200_000
 MAX_TOOL_CHARACTERS = 400_000
 
-_TOOL_TYPES = {"builtin": "letta_core", "custom": "custom", "mcp": "external_mcp"}
+_BUILT_IN_TYPES = {
+    "letta_memory_core": ("memory", "core_memory_append", "core_memory_replace"),
+    "letta_sleeptime_core": ("memory_replace", "memory_insert", "memory_rethink"),
+    "letta_files_core": ("open_files", "grep_files", "semantic_search_files"),
+    "letta_builtin": ("run_code", "web_search", "fetch_webpage"),
+    "letta_multi_agent_core": MESSAGING_TOOLS,
+}
+"""As Letta classes them. The other built-in tools are `letta_core`."""
 _DEFINITION = {
     "source_code",
     "source_type",
@@ -43,8 +50,14 @@ Several = Annotated[
 """Repeated, or separated by commas."""
 
 
-def _is_messaging(tool: ToolRecord) -> bool:
-    return tool.kind == "builtin" and tool.name in MESSAGING_TOOLS
+def _type_and_tags(tool: ToolRecord) -> Json:
+    if tool.kind == "custom":
+        return {"tool_type": "custom", "tags": []}
+    if tool.kind == "mcp":
+        server = tool.definition.get("server_name")
+        return {"tool_type": "external_mcp", "tags": [f"mcp:{server}"] if server else []}
+    tool_type = next((each for each, names in _BUILT_IN_TYPES.items() if tool.name in names), "letta_core")
+    return {"tool_type": tool_type, "tags": [tool_type]}
 
 
 def tool_json(tool: ToolRecord) -> Json:
@@ -52,10 +65,9 @@ def tool_json(tool: ToolRecord) -> Json:
         "id": tool.id,
         "name": tool.name,
         "description": tool.description,
-        "tool_type": "letta_multi_agent_core" if _is_messaging(tool) else _TOOL_TYPES[tool.kind],
         "json_schema": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
         "default_requires_approval": tool.requires_approval,
-        "tags": [],
+        **_type_and_tags(tool),
     }
     if tool.kind != "custom":
         return shown
@@ -94,6 +106,15 @@ class ToolSchema(Body):
     description: str | None = None
     parameters: Json | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _not_another_shape(cls, given: object) -> object:
+        """These would be passed over, and the model would see only what the source implies."""
+        others = ("function", "properties", "input_schema", "inputSchema")
+        if isinstance(given, dict) and not given.get("parameters") and any(map(given.get, others)):
+            raise Invalid("json_schema: give name, description, and the arguments' schema as parameters")
+        return given
+
 
 class ToolUpdate(Body):
     source_code: Source | None = None
@@ -129,7 +150,13 @@ class ToolUpdate(Body):
             raise Invalid(f"args_json_schema: {problem}")
         if self.source_code is not None:
             implied = ToolSchema(**read_schema(self.source_code, given.name or tool.name))
-        parameters = given.parameters or self.args_json_schema or implied.parameters or tool.parameters
+        described = self.args_json_schema
+        if implied.parameters and not described:
+            # A stored schema holds for new source code only while that takes the same arguments.
+            stored = definition.pop("args_json_schema", None)
+            if stored and set(stored.get("properties", ())) == set(implied.parameters["properties"]):
+                described = definition["args_json_schema"] = stored
+        parameters = given.parameters or described or implied.parameters or tool.parameters
         approval = self.default_requires_approval
         changed = replace(
             tool,
