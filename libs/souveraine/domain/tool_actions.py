@@ -35,7 +35,7 @@ BUILT_IN_TOOLS = {
     "memory": ToolActions(("read:memory", "write:memory")),
     "conversation_search": ToolActions(("read:memory/journal",), ("read:memory/journal",)),
     "archival_memory_insert": ToolActions(
-        ("write:memory/archive/passages",), ("write:memory/archive/passages",)
+        ("write:memory/archive/passages", "write:memory/archive/shared/"), ("write:memory/archive/passages",)
     ),
     "archival_memory_search": ToolActions(("read:memory/archive",), ("read:memory/archive",)),
     "memory_replace": _EDITS_BLOCKS,

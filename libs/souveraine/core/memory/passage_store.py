@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from souveraine.core.memory.agent_memory import AgentMemory
 from souveraine.core.memory.repository import Repository
 from souveraine.errors import NotFound
+from souveraine.store.agent.agents import Agent
 from souveraine.store.db.paging import Page
 from souveraine.v1 import memfs_pb2 as pb
 
@@ -44,6 +46,13 @@ class PassageStore:
         while more := (await self.page(Page(_PAGE, after=found[-1].id if found else None))).passages:
             found += more
         return found
+
+
+def saving_store(memory: AgentMemory, agent: Agent, actor: pb.Actor.ValueType) -> PassageStore:
+    """Where the agent's new passages go."""
+    if archive_id := agent.config.saving_archive:
+        return PassageStore(memory.shared, actor, archive_id)
+    return PassageStore(memory, actor)
 
 
 def passage_json(passage: pb.Passage) -> dict[str, Any]:

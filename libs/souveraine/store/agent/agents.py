@@ -130,6 +130,8 @@ class AgentConfig(BaseModel):
     """By label, what the agent's own blocks were called in the file that they came from, if that differs."""
     archives: list[str] = Field(default_factory=list)
     """The ids of the archives that the agent holds."""
+    saving_archive: str = ""
+    """The one of them that takes the agent's new passages. If empty, its own memory does."""
     folders: list[str] = Field(default_factory=list)
     """The ids of the folders of documents that the agent holds."""
     max_files_open: int = 5

@@ -25,6 +25,7 @@ _REACHED_BY_CUSTOM_TOOLS = (
     "write:memory/detached/",
     "read:memory/archive",
     "write:memory/archive/passages",
+    "write:memory/archive/shared/",
 )
 
 

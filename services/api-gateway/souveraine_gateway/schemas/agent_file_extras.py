@@ -83,6 +83,7 @@ class SavedArchive(Body):
     id: Annotated[str, Field(pattern=r"^archive-[A-Za-z0-9-]{1,100}$")]
     name: Name
     description: str | None = None
+    takes_new_passages: bool = False
     passages: list[SavedPassage] = Field(default_factory=list)
 
 

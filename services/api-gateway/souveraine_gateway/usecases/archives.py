@@ -61,8 +61,12 @@ async def delete_passage(context: RequestContext, archive: Archive, passage_id: 
     await archive_store(context, archive.id).delete(passage_id)
 
 
-async def set_attached(context: RequestContext, agent: Agent, archive: Archive, *, attached: bool) -> None:
-    await context.gateway.store.write(archives.set_attached, agent.id, archive.id, attached=attached)
+async def set_attached(
+    context: RequestContext, agent: Agent, archive: Archive, *, attached: bool, save: bool | None = None
+) -> None:
+    await context.gateway.store.write(
+        archives.set_attached, agent.id, archive.id, attached=attached, save=save
+    )
 
 
 async def _empty_archive(context: RequestContext, archive_id: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from souveraine.core.memory.passage_store import PassageStore, merged_page
+from souveraine.core.memory.passage_store import PassageStore, merged_page, saving_store
 from souveraine.errors import NotFound
 from souveraine.store.agent.agents import Agent
 from souveraine.store.db.paging import Page
@@ -37,8 +37,7 @@ async def list_passages(
 async def add_passages(
     context: RequestContext, agent: Agent, new: Sequence[pb.Passage]
 ) -> Sequence[pb.Passage]:
-    """Adds them to the agent's own memory."""
-    return await own_store(context, agent).add(new)
+    return await saving_store(context.gateway.memory(agent), agent, context.actor).add(new)
 
 
 def _all_stores(context: RequestContext, agent: Agent) -> list[PassageStore]:

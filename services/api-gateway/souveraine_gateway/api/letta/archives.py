@@ -73,8 +73,11 @@ async def delete_archived_passage(context: Context, archive: OwnedArchive, passa
 
 
 @router.patch("/agents/{agent_id}/archives/attach/{archive_id}")
-async def attach_archive(context: Context, agent: OwnedAgent, archive: OwnedArchive) -> Json:
-    await archives.set_attached(context, agent, archive, attached=True)
+async def attach_archive(
+    context: Context, agent: OwnedAgent, archive: OwnedArchive, save: bool | None = None
+) -> Json:
+    """`save` says whether the agent's new passages go there. By default they go to its first archive."""
+    await archives.set_attached(context, agent, archive, attached=True, save=save)
     return archive_json(archive)
 
 

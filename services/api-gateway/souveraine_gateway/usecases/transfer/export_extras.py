@@ -37,7 +37,8 @@ async def common_extras(context: RequestContext, agent: Agent) -> Json:
     store, config, held = context.gateway.store, agent.config, []
     for archive_id in config.archives:
         archive = await store.read(archives.get, agent.user_id, archive_id)
-        about = {"id": archive.id, "name": archive.name, "description": archive.description}
+        about: Json = {"id": archive.id, "name": archive.name, "description": archive.description}
+        about |= {"takes_new_passages": True} if archive.id == config.saving_archive else {}
         held.append(
             about | {"passages": [*map(saved_passage_json, await archive_store(context, archive.id).all())]}
         )

@@ -203,6 +203,8 @@ class _Planner:
         )
         agent.config.tool_rules = entry.tool_rules
         agent.config.archives = list(dict.fromkeys(archive_ids))
+        pairs = zip(archive_ids, entry.extras.archives, strict=True)
+        agent.config.saving_archive = next((each for each, saved in pairs if saved.takes_new_passages), "")
         blocks = [
             b
             for b in _entries_by_id(self._blocks, entry.block_ids, agent.name)

@@ -11,8 +11,10 @@ from pydantic import BaseModel, BeforeValidator
 from pydantic.json_schema import SkipJsonSchema
 
 from souveraine.core import search
+from souveraine.core.memory.passage_store import saving_store
 from souveraine.core.memory.search_index import SearchQuery
 from souveraine.domain.ids import derived_id
+from souveraine.domain.passages import folder_of
 from souveraine.domain.times import parse_time
 from souveraine.errors import Invalid
 from souveraine.v1 import search_pb2 as pb
@@ -87,8 +89,10 @@ async def insert(context: ToolContext, arguments: ArchivalInsert) -> str:
         tags=arguments.tags,
         created_at=time.time(),
     )
-    memory = context.backend.memory(context.agent)
-    await memory.add_passages([passage], actor=ACTOR_AGENT, operation_id=context.operation_id)
+    store = saving_store(context.backend.memory(context.agent), context.agent, ACTOR_AGENT)
+    if store.archive_id:
+        await context.guard.authorize([f"write:memory/{folder_of(store.archive_id)}"])
+    await store.add([passage], context.operation_id)
     return "Archived."
 
 

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, Field
 
 from souveraine.core import search
-from souveraine.core.memory.passage_store import PassageStore, merged_page, passage_json
+from souveraine.core.memory.passage_store import PassageStore, merged_page, passage_json, saving_store
 from souveraine.core.memory.search_index import SearchQuery
 from souveraine.domain.ids import derived_id
-from souveraine.domain.passages import FOLDER, passage_path
+from souveraine.domain.passages import FOLDER, folder_of, passage_path
 from souveraine.domain.times import parse_time
 from souveraine.store.db.paging import Page
 from souveraine.v1 import search_pb2 as pb
@@ -50,7 +50,10 @@ class _Search(_Fields):
 
 async def add(context: ToolContext, fields: dict[str, Any]) -> object:
     new = _NewPassage.model_validate(fields)
-    await context.guard.authorize([f"write:memory/{FOLDER}"])
+    store = saving_store(context.backend.memory(context.agent), context.agent, ACTOR_AGENT)
+    await context.guard.authorize(
+        [f"write:memory/{each}" for each in sorted({FOLDER, folder_of(store.archive_id)})]
+    )
     at = new.created_at
     passage = Passage(
         id=derived_id("passage", context.agent.id, context.operation_id),
@@ -58,7 +61,7 @@ async def add(context: ToolContext, fields: dict[str, Any]) -> object:
         tags=new.tags,
         created_at=at.replace(tzinfo=at.tzinfo or UTC).timestamp() if at else time.time(),
     )
-    return [passage_json(one) for one in await _own(context).add([passage], context.operation_id)]
+    return [passage_json(one) for one in await store.add([passage], context.operation_id)]
 
 
 async def listed(context: ToolContext, fields: dict[str, Any]) -> object:
@@ -106,9 +109,12 @@ async def found(context: ToolContext, fields: dict[str, Any]) -> object:
 
 
 async def delete(context: ToolContext, _: dict[str, Any], passage_id: str) -> object:
-    """Only from its own memory: an agent reads shared archives, and never writes to them."""
-    await context.guard.authorize([f"write:memory/{passage_path(passage_id)}"])
-    await _own(context).delete(passage_id)
+    """Only from where it saves, and from its own memory: it only reads its other archives."""
+    store = saving_store(context.backend.memory(context.agent), context.agent, ACTOR_AGENT)
+    if not await store.repository.file(passage_path(passage_id, store.archive_id)):
+        store = _own(context)
+    await context.guard.authorize([f"write:memory/{passage_path(passage_id, store.archive_id)}"])
+    await store.delete(passage_id)
     return {"id": passage_id, "deleted": True}
 
 
