@@ -1,6 +1,7 @@
 """Compaction: a long game is summarised by a cheaper model, with the program's own prompt."""
 
 from tests.support.archivist import digest
+from tests.support.model import Say
 
 
 def test_old_moves_give_way_to_a_summary(letta, script, model_server):
@@ -16,6 +17,7 @@ def test_old_moves_give_way_to_a_summary(letta, script, model_server):
         },
     )
     moves = [f"We enter room {number}." for number in range(6)]
+    script.then(*(Say(f"Door {number} opens.") for number in range(6)))
     for move in moves:
         letta.agents.messages.create(agent_id=agent.id, input=move)
 
@@ -26,7 +28,7 @@ def test_old_moves_give_way_to_a_summary(letta, script, model_server):
     assert "Keep track of what the party carries." in summarising.text and moves[0] in summarising.text
     assert "brass key" in result.summary and result.num_messages_after < result.num_messages_before
     request = script.requests[-1]
-    kept = "\n".join(request.texts("user"))
-    assert "brass key" in request.text and moves[-1] in kept and moves[0] not in kept
+    kept = request.texts("assistant")
+    assert "brass key" in request.text and "Door 5 opens." in kept and "Door 0 opens." not in kept
     history = letta.agents.messages.list(agent_id=agent.id, order="asc")
     assert [m.content for m in history if m.message_type == "user_message"][:6] == moves
