@@ -42,7 +42,7 @@ def test_holders_list_search_and_recall_an_archive_and_others_do_not(letta, scri
 
 
 def test_pages_run_through_the_agents_passages_and_its_archives(letta, agent, archive):
-    letta.agents.archives.attach(archive.id, agent_id=agent.id, extra_query={"save": False})
+    letta.agents.archives.attach(archive.id, agent_id=agent.id)
     letta.archives.passages.create_many(
         archive.id, passages=[{"text": str(n), "created_at": day(n)} for n in (2, 3, 5)]
     )
@@ -92,7 +92,7 @@ def test_another_user_cannot_reach_an_archive(stack, letta, archive):
             attempt()
 
 
-def test_new_passages_go_to_the_first_archive_unless_told_otherwise(letta, agent, archive):
+def test_new_passages_go_to_an_archive_only_if_it_was_attached_for_that(letta, agent, archive):
     second = letta.archives.create(name="second")
 
     def saved_in(holder_id=agent.id):
@@ -102,14 +102,14 @@ def test_new_passages_go_to_the_first_archive_unless_told_otherwise(letta, agent
         letta.agents.archives.attach(held.id, agent_id=agent.id, extra_query=query)
         return saved_in()
 
-    assert [attach(archive), attach(second), attach(archive)] == [archive.id] * 3
+    assert attach(archive) is None
+    assert [attach(archive, save=True), attach(second), attach(archive)] == [archive.id] * 3
     assert attach(second, save=True) == second.id
     [copy] = letta.agents.import_file(file=letta.agents.export_file(agent.id).encode()).agent_ids
     assert saved_in(copy) == second.id
     letta.archives.delete(second.id)
     assert [saved_in(), saved_in(copy), attach(archive)] == [None] * 3
-    letta.agents.archives.detach(archive.id, agent_id=agent.id)
-    assert attach(archive, save=False) is None
+    assert [attach(archive, save=True), attach(archive, save=False)] == [archive.id, None]
 
 
 def test_a_custom_tool_saves_to_the_archive_and_deletes_from_it(letta, script, archive):
@@ -119,13 +119,13 @@ def keep_one_note():
     client.agents.passages.delete(dropped.id, agent_id=agent_id)
 """
     agent = letta.agents.create(model=script.handle, tool_ids=[letta.tools.upsert(source_code=source).id])
-    letta.agents.archives.attach(archive.id, agent_id=agent.id)
+    letta.agents.archives.attach(archive.id, agent_id=agent.id, extra_query={"save": True})
     assert letta.agents.tools.run("keep_one_note", agent_id=agent.id).status == "success"
     assert [(p.text, p.archive_id) for p in letta.agents.passages.list(agent.id)] == [("Kept", archive.id)]
 
 
 def test_a_constitution_can_keep_an_agent_from_saving_to_an_archive(stack, letta, agent, archive):
-    letta.agents.archives.attach(archive.id, agent_id=agent.id)
+    letta.agents.archives.attach(archive.id, agent_id=agent.id, extra_query={"save": True})
     put(stack, agent, ANYTHING, rule("deny", "write:memory/archive/shared/*"))
     saving = letta.agents.tools.run("archival_memory_insert", agent_id=agent.id, args={"content": "A note."})
     assert (saving.status, texts(letta, agent)) == ("error", [])

@@ -39,8 +39,8 @@ def test_what_one_agent_saves_in_a_shared_archive_another_finds(letta, model_ser
     writing, reading = model_server.script(), model_server.script()
     archive = letta.archives.create(name="Apiary", description="What all keepers know.")
     writer, reader = (letta.agents.create(model=script.handle) for script in (writing, reading))
-    for agent in (writer, reader):
-        letta.agents.archives.attach(archive_id=archive.id, agent_id=agent.id)
+    letta.agents.archives.attach(archive_id=archive.id, agent_id=writer.id, extra_query={"save": True})
+    letta.agents.archives.attach(archive_id=archive.id, agent_id=reader.id)
     letta.archives.passages.create(archive_id=archive.id, text="Mites are counted in May.")
     writing.then(Call("archival_memory_insert", {"content": "Mites were found in hive four."}), Say("Saved."))
     reading.then(Call("archival_memory_search", {"query": "mites"}), Say("In hive four."))

@@ -81,13 +81,13 @@ def change(connection: Connection, archive: Archive, values: dict[str, str | Non
 def set_attached(
     connection: Connection, agent_id: str, archive_id: str, *, attached: bool, save: bool | None = None
 ) -> None:
-    """`save` says whether new passages go there. As in Letta, they go to an agent's first archive."""
+    """`save` says whether new passages go there, where every holder finds them. None changes nothing."""
     agent = agents.get_locked_agent(connection, agent_id)
     get(connection, agent.user_id, archive_id)
     others = [other for other in agent.config.archives if other != archive_id]
     if attached and len(others) >= MAX_ATTACHED:
         raise Conflict(f"an agent may hold {MAX_ATTACHED} archives; detach one first")
-    if attached and (save or (save is None and not agent.config.archives)):
+    if attached and save:
         agent.config.saving_archive = archive_id
     elif agent.config.saving_archive == archive_id and (not attached or save is False):
         agent.config.saving_archive = ""

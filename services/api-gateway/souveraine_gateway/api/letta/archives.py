@@ -76,7 +76,7 @@ async def delete_archived_passage(context: Context, archive: OwnedArchive, passa
 async def attach_archive(
     context: Context, agent: OwnedAgent, archive: OwnedArchive, save: bool | None = None
 ) -> Json:
-    """`save` says whether the agent's new passages go there. By default they go to its first archive."""
+    """With `save`, the agent's new passages go there instead of its own memory."""
     await archives.set_attached(context, agent, archive, attached=True, save=save)
     return archive_json(archive)
 
