@@ -10,30 +10,33 @@ from tests.support.waiting import wait_until
 
 SCAN = object()
 """A page that is only an image."""
-_IMAGE = b"q 500 0 0 700 50 50 cm BI /W 2 /H 2 /BPC 8 /CS /G ID \x00\xff\xff\x00 EI Q"
+IMAGE = b"q 500 0 0 700 50 50 cm BI /W 2 /H 2 /BPC 8 /CS /G ID \x00\xff\xff\x00 EI Q"
 _LOCK = b"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <%s> /U <%s> >> /ID [<01> <01>]" % (
     b"ab" * 32,
     b"cd" * 32,
 )
 
 
-def pdf(*pages, locked=False):
-    """Each page is lines of Latin text, or `SCAN`. The empty password does not open one that is `locked`."""
+def pdf(*pages, locked=False, under=b"", page_keys=b"", catalog_keys=b""):
+    """Each page is lines of Latin text, or `SCAN`. The empty password does not open one that is `locked`.
+
+    `under` is drawn before each page's text.
+    """
     kids = b" ".join(b"%d 0 R" % (4 + 2 * index) for index in range(len(pages)))
     objects = [
-        b"<< /Type /Catalog /Pages 2 0 R >>",
+        b"<< /Type /Catalog /Pages 2 0 R %s >>" % catalog_keys,
         b"<< /Type /Pages /Kids [%s] /Count %d >>" % (kids, len(pages)),
         b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
     ]
     for page in pages:
         if page is SCAN:
-            content = _IMAGE
+            content = IMAGE
         else:
             lines = (b"<%s> Tj T*" % line.encode("cp1252").hex().encode() for line in page.split("\n"))
-            content = b"BT /F1 10 Tf 13 TL 40 750 Td %s ET" % b" ".join(lines)
+            content = b"%s BT /F1 10 Tf 13 TL 40 750 Td %s ET" % (under, b" ".join(lines))
         objects += [
             b"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Resources << /Font << /F1 3 0 R >> >>"
-            b" /Contents %d 0 R >>" % (len(objects) + 2),
+            b" /Contents %d 0 R %s >>" % (len(objects) + 2, page_keys),
             b"<< /Length %d >>\nstream\n%s\nendstream" % (len(content), content),
         ]
     file, offsets = io.BytesIO(), []

@@ -50,6 +50,12 @@ def test_grep_gives_pages_lines_and_the_next_offset(reader, folder):
     assert "not valid" in reader.call("grep_files", pattern="(")
 
 
+def test_grep_finds_a_phrase_over_the_end_of_a_line_or_a_page(reader):
+    for phrase, line in [("filters rinse", 2), ("rinse the", 3), (r"monthly\.\s+the end", 3)]:
+        found = reader.call("grep_files", pattern=phrase, include="*.pdf")
+        assert found.startswith("1 matching") and f"> {line}: " in found
+
+
 def test_searches_cite_the_file_and_page(reader, folder):
     for tool in ("semantic_search_files", "archival_memory_search"):
         assert f"[document {folder.name}/manual.pdf, page 2] Filters Rinse" in reader.call(

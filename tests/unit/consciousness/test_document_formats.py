@@ -1,17 +1,17 @@
 import io
 
 import pytest
-from docx.oxml.parser import parse_xml
+from docx.oxml.parser import OxmlElement, parse_xml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from souveraine.domain.documents.kinds import kind_of
-from souveraine.domain.documents.paths import read_scope
-from souveraine.domain.documents.views import View, lines_of, share_room
+from souveraine.domain.documents.paths import checked_name, read_scope
+from souveraine.domain.documents.views import LINE_CHARACTERS, View, lines_of, share_room
 from souveraine.domain.text import estimate_tokens
 from souveraine.errors import Invalid
 from souveraine_consciousness.documents import formats
-from tests.support.documents import SCAN, pdf, word_file
+from tests.support.documents import IMAGE, SCAN, pdf, word_file
 
 WORD = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 
@@ -28,6 +28,51 @@ def test_a_pdf_keeps_its_pages_and_names_the_scanned_ones():
     reading = read("misnamed.txt", pdf("Première\nligne", SCAN, "", "Last"))
     assert reading.parts == ["Première\nligne", "", "", "Last"]
     assert reading.remark.endswith(": 2")
+
+
+@pytest.mark.parametrize("shown", [0, 90, 180, 270])
+@pytest.mark.parametrize(
+    "drawn", [b"1 0 0 1 0 0", b"0 1 -1 0 800 0", b"-1 0 0 -1 612 800", b"0 -1 1 0 -200 700"]
+)
+def test_a_turned_page_keeps_the_order_of_its_lines(shown, drawn):
+    lines = "The first line\nThe second line\nThe third line"
+    assert text("a.pdf", pdf(lines, under=drawn + b" cm", page_keys=b"/Rotate %d" % shown)) == lines
+
+
+def test_a_form_gives_what_was_filled_in():
+    annotations = b"""/Annots [
+        << /Subtype /Widget /Rect [0 0 9 9] /FT /Tx /T (f1) /TU (Tenant) /V (Ana) >>
+        << /Subtype /Widget /Rect [0 0 9 9] /FT /Tx /T (rent) /V (900) >>
+        << /Subtype /Widget /Rect [0 0 9 9] /FT /Tx /T (blank) >>
+        << /Subtype /FreeText /Rect [0 0 9 9] /Contents (Typed on top) >> ]"""
+    form = pdf("Lease", page_keys=annotations, catalog_keys=b"/AcroForm << /Fields [] >>")
+    assert text("a.pdf", form) == "Lease\nTenant: Ana\nrent: 900\nTyped on top"
+
+
+def test_a_hyphen_at_the_end_of_a_line_stays_only_in_a_compound():
+    page = "An indem-\nnity for Smith-\nJones, a well-\nknown case of COVID-\n19."
+    assert read("a.pdf", pdf(page, "Well-known")).parts[0] == (
+        "An indemnity for Smith-Jones, a well-known case of COVID-19."
+    )
+
+
+def test_a_scan_is_known_under_its_stamp():
+    assert read("a.pdf", pdf("Page 1", "Page 2", "Words " * 30, under=IMAGE)).remark.endswith(": 1, 2")
+    with pytest.raises(Invalid, match="scanned"):
+        read("a.pdf", pdf("Scanned by phone", "Scanned by phone", under=IMAGE))
+
+
+def test_a_word_file_keeps_columns_and_text_boxes_apart():
+    def fill(document):
+        table = document.add_table(1, 3)
+        table.cell(0, 0).merge(table.cell(0, 1)).text = "Total\nfor May"
+        table.cell(0, 2).text = "12"
+        paragraph = document.add_paragraph("Area ")
+        box = "<w:pict><w:txbxContent><w:p><w:r><w:t>Aside</w:t></w:r></w:p></w:txbxContent></w:pict>"
+        paragraph._p.append(parse_xml(f"<w:r {WORD}>{box}</w:r>"))
+        paragraph._p.append(OxmlElement("m:oMath"))
+
+    assert text("a.docx", word_file(fill)) == "Total for May |  | 12\nArea [equation]\nAside"
 
 
 def test_a_word_file_gives_tables_footers_and_tracked_changes_as_they_stand():
@@ -84,6 +129,23 @@ def test_parts_lose_nothing(whole):
     parts = list(formats.in_parts(whole))
     assert "".join(parts) == whole
     assert all(0 < len(part) <= formats.PART_CHARACTERS for part in parts)
+
+
+def test_accents_are_as_one_types_them():
+    assert text("a.html", "<p>cafe\u0301 in&shy;side".encode()) == "café inside"
+    assert checked_name("cafe\u0301.txt") == "café.txt"
+
+
+def test_parts_end_with_a_sentence_where_they_can():
+    parts = list(formats.in_parts("A sentence that\nis wrapped\ntwice over.\n" * 900))
+    assert len(parts) > 1 and all(part.endswith(".\n") for part in parts)
+
+
+@given(st.lists(st.sampled_from(["word ", "x" * 333 + " ", "y" * 999 + " "]), min_size=1, max_size=30))
+def test_a_long_line_is_split_between_words(words):
+    lines = [line.text for line in lines_of("".join(words), 0, 1)]
+    assert [word for line in lines for word in line.split()] == [word.strip() for word in words]
+    assert max(map(len, lines)) <= LINE_CHARACTERS
 
 
 @given(st.lists(st.tuples(st.text(max_size=80), st.integers(1, 60)), max_size=5), st.integers(0, 2000))

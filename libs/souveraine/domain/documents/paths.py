@@ -5,6 +5,7 @@ shared repository, and attachments in their agent's own.
 """
 
 import re
+import unicodedata
 from collections.abc import Collection
 from itertools import count
 from pathlib import PurePosixPath
@@ -35,7 +36,8 @@ def read_scope(full_name: str) -> str:
 
 
 def checked_name(given: str) -> str:
-    """A folder's or a file's name, on one line."""
+    """A folder's or a file's name, on one line, and with its accents as they are typed."""
+    given = unicodedata.normalize("NFC", given)
     if len(given) > MAX_NAME_CHARACTERS:
         raise Invalid(f"a name may have {MAX_NAME_CHARACTERS} characters")
     if not (name := printable_line(given, MAX_NAME_CHARACTERS)):

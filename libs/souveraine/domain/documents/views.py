@@ -1,5 +1,6 @@
 """A document's numbered lines, and as many of them as a prompt has room for."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from souveraine.domain.text import clip, escape_closing_tags, estimate_tokens
 
 LINE_CHARACTERS = 1000
 """A longer line counts as several, so that every part of it can be opened."""
+# The rest of the line, or else as many whole words as fit.
+_PIECE = re.compile(rf".{{1,{LINE_CHARACTERS}}}$|.{{1,{LINE_CHARACTERS - 1}}} |.{{{LINE_CHARACTERS}}}")
 _FRAME_TOKENS = 30
 _USEFUL_TOKENS = 400
 
@@ -21,11 +24,7 @@ class Line(NamedTuple):
 
 def lines_of(text: str, page: int, first_number: int) -> Iterator[Line]:
     lines = text.removesuffix("\n").split("\n") if text else []
-    pieces = (
-        line[start : start + LINE_CHARACTERS]
-        for line in lines
-        for start in range(0, len(line) or 1, LINE_CHARACTERS)
-    )
+    pieces = (piece for line in lines for piece in _PIECE.findall(line) or [line])
     return (Line(number, page, piece) for number, piece in enumerate(pieces, first_number))
 
 

@@ -11,7 +11,7 @@ from souveraine.domain.documents.kinds import Kind
 from souveraine.domain.text import clean
 from souveraine.errors import Invalid
 from souveraine.settings.documents import DocumentSettings
-from souveraine_consciousness.documents.formats import Progress, Reading
+from souveraine_consciousness.documents.reading import Progress, Reading
 
 _MAX_LINE_BYTES = 16 << 20
 

@@ -1,6 +1,7 @@
 """Letta's file tools, with its names for their arguments. An agent gets them with its first folder."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -28,6 +29,8 @@ MAX_CONTEXT_LINES = 10
 MAX_RESULTS = 50
 _MAX_LINE = 10**9
 _NAMED_FILES = 20
+_GAP = re.compile(r"(?<=[\w,]) (?=\w)")
+_ANY_GAP = r"[\\s\\pZ]+"
 
 
 class FileRequest(BaseModel):
@@ -144,7 +147,10 @@ async def grep(context: ToolContext, arguments: GrepFiles) -> str:
     """Letter case does not count, as in Letta."""
     if not arguments.pattern:
         raise Invalid("pattern is empty")
-    matcher, names = compiled(f"(?im){arguments.pattern}"), compiled(f"(?i){arguments.include or ''}")
+    # A phrase is found wherever the file's lines happen to break.
+    pattern = arguments.pattern if "[" in arguments.pattern else _GAP.sub(_ANY_GAP, arguments.pattern)
+    matcher = compiled(f"(?im){pattern}")
+    names = compiled(f"(?i){(arguments.include or '').lstrip('*')}")  # Models write *.pdf too.
     around = 1 if arguments.context_lines is None else max(0, min(arguments.context_lines, MAX_CONTEXT_LINES))
     first = max(0, arguments.offset or 0)
     included = [
@@ -159,18 +165,25 @@ async def grep(context: ToolContext, arguments: GrepFiles) -> str:
         if (total := counts.total()) > MAX_MATCHES:
             break
         parts = [part async for part in text.read_lines(context.backend, document)]
-        lines, found = await asyncio.to_thread(_matches, parts, matcher)
+        lines, found = await asyncio.to_thread(_matches, parts, matcher, pattern != arguments.pattern)
         counts[document.full_name] += len(found)
         for index in found[max(0, first - total) : max(0, first + MATCHES_PER_CALL - total)]:
             shown.append(_match_text(document, lines, index, around))
     return "\n".join([_summary(+counts, first, len(shown)), *shown, *_unread(included)])
 
 
-def _matches(parts: Sequence[Sequence[Line]], matcher: Any) -> tuple[list[Line], list[int]]:
-    """All the lines, and the indexes of those that match. Most parts are ruled out whole, for speed."""
-    likely = (part for part in parts if matcher.search("\n".join(line.text for line in part).encode()))
-    found = [line.number - 1 for part in likely for line in part if matcher.search(line.text.encode())]
-    return [line for part in parts for line in part], found
+def _matches(parts: Sequence[Sequence[Line]], matcher: Any, wraps: bool) -> tuple[list[Line], list[int]]:
+    """All the lines, and the indexes of those that match. If a match `wraps`, it may end on the next line."""
+    lines = [line for part in parts for line in part]
+
+    def match_starts_in(some: Sequence[Line]) -> bool:
+        own = "\n".join(line.text for line in some).encode()
+        following = lines[some[-1].number : some[-1].number + wraps]
+        match = matcher.search(b"\n".join([own, *(line.text.encode() for line in following)]))
+        return bool(match) and match.start() <= len(own)
+
+    likely = (part for part in parts if part and match_starts_in(part))  # Rules out most at once.
+    return lines, [line.number - 1 for part in likely for line in part if match_starts_in([line])]
 
 
 def _match_text(document: Document, lines: Sequence[Line], index: int, around: int) -> str:
