@@ -39,7 +39,9 @@ def from_html(body: bytes, charset: str | None) -> tuple[str, str]:
     try:
         page = html.document_fromstring(_END.sub("", markup).encode(), parser)
     except etree.LxmlError:
-        return "", ""
+        page = html.Element("html")
+    if parser.error_log.filter_types(etree.ErrorTypes.ERR_NO_MEMORY):
+        raise MemoryError
     title = one_line(page.findtext(".//title") or "")
     etree.strip_elements(page, *_UNSEEN, with_tail=False)
     pieces, preformatted = [], 0

@@ -9,6 +9,7 @@ from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml.ns import qn
 from docx.oxml.parser import parse_xml
 from docx.oxml.xmlchemy import BaseOxmlElement
+from lxml import etree
 
 from souveraine.domain.text import one_line
 from souveraine.errors import Invalid
@@ -36,6 +37,8 @@ def read(file: IO[bytes]) -> str:
         notes = [line for blob in margins for line in _lines(parse_xml(blob)) if line.strip()]
         text = "\n".join([*_lines(document.element.body), *dict.fromkeys(notes)])
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        if isinstance(error, etree.XMLSyntaxError) and error.code == etree.ErrorTypes.ERR_NO_MEMORY:
+            raise MemoryError from error
         raise Invalid("it is damaged, or is not a DOCX file") from error
     if not text.strip() and len(document.inline_shapes):
         raise Invalid(SCANNED)
