@@ -71,6 +71,14 @@ def test_forgetting_cleans_the_text_and_erasing_removes_the_original(letta, http
     assert finished(letta, lease).content == "The rent is 900.\fPets are allowed."
 
 
+def test_a_phrase_that_a_page_break_divides_is_reported(letta, http, script):
+    folder = new_folder(letta)
+    lease = upload(letta, folder, "lease.pdf", pdf("The key is under the green", "flower pot by the door."))
+    agent = letta.agents.create(model=script.handle, folder_ids=[folder.id])
+    assert "a page break divides it" in str(forget(http, agent, text="green flower pot", erase=True))
+    assert original(http, lease).status_code == 404
+
+
 def test_an_erase_leaves_no_copy_of_a_deleted_folder_or_of_a_messages_file(letta, http, stack, script):
     folder = new_folder(letta)
     file = upload(letta, folder, "a.txt", "The safe opens with capybara77.")

@@ -5,6 +5,7 @@ No original can be edited or brought back by git. So a forgetting leaves it, and
 
 import asyncio
 import time
+from itertools import pairwise
 
 from souveraine.core.backend import Backend
 from souveraine.core.documents.text import all_parts
@@ -18,6 +19,7 @@ from souveraine.store.forgetting import documents as rows
 _PLACE = "documents"
 _READING_SECONDS = 60
 _POLL_SECONDS = 0.1
+_SEAM_CHARACTERS = 500
 
 
 async def clean_documents(
@@ -42,19 +44,32 @@ async def clean_documents(
                 await store.write(rows.rename, document)
         else:
             shown = document.full_name
-        if outcome := await _clean_original(backend, document, scrubber, erase, dry_run):
+        parts = await all_parts(backend, document)
+        if divided := await asyncio.to_thread(_divided, parts, scrubber):
+            reason = "a page break divides it; delete the file"
+            found.append(ForgottenFile(_PLACE, f"the text of {shown}", "left", reason))
+        if outcome := await _clean_original(backend, document, [*parts, *divided], scrubber, erase, dry_run):
             found.append(ForgottenFile(_PLACE, f"the original of {shown}", *outcome))
     return found
 
 
+def _divided(parts: list[str], scrubber: Scrubber) -> list[str]:
+    """The seams at which the text runs from one part into the next. Memfs cleans each part alone."""
+    seams = ((one[-_SEAM_CHARACTERS:], other[:_SEAM_CHARACTERS]) for one, other in pairwise(parts))
+    return [
+        whole
+        for halves in seams
+        if scrubber.matches(whole := "\n".join(halves)) and not any(map(scrubber.matches, halves))
+    ]
+
+
 async def _clean_original(
-    backend: Backend, document: Document, scrubber: Scrubber, erase: bool, dry_run: bool
+    backend: Backend, document: Document, parts: list[str], scrubber: Scrubber, erase: bool, dry_run: bool
 ) -> tuple[str, str] | None:
     if document.status in ("pending", "parsing"):
         return "left", "it was not searched, since it is still being read"
     if not document.has_original:
         return None
-    parts = await all_parts(backend, document)
     earlier = await backend.store.read(rows.forgotten_text, document.id)
     matching = await asyncio.to_thread(lambda: [part for part in (earlier, *parts) if scrubber.matches(part)])
     if not matching:
