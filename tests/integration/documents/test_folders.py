@@ -1,7 +1,7 @@
 import pytest
 from letta_client import BadRequestError, ConflictError, NotFoundError
 
-from tests.support.documents import SCAN, new_folder, pdf, upload
+from tests.support.documents import SCAN, finished, new_folder, pdf, upload
 from tests.support.waiting import wait_until
 
 FILE_TOOLS = {"open_files", "grep_files", "semantic_search_files"}
@@ -59,6 +59,31 @@ def test_a_name_that_is_taken_is_handled_as_asked(letta):
     upload(letta, folder, "a.txt", "four", duplicate_handling="replace")
     listed = letta.folders.files.list(folder.id, include_content=True, order="asc", limit=1)
     assert [(each.file_name, each.content) for each in listed] == [("a_(1).txt", "three"), ("a.txt", "four")]
+
+
+def test_a_replaced_file_goes_only_once_the_new_one_is_read(letta):
+    folder = new_folder(letta)
+
+    def listed():
+        files = letta.folders.files.list(folder.id, include_content=True, order="asc")
+        return [(each.file_name, each.content) for each in files]
+
+    def replace(*pages):
+        file = ("a.pdf", pdf(*pages))
+        return letta.folders.files.upload(folder.id, file=file, duplicate_handling="replace")
+
+    upload(letta, folder, "a.pdf", pdf("One"))
+    locked = upload(letta, folder, "a.pdf", pdf("Two", locked=True), duplicate_handling="replace")
+    assert "encrypted" in locked.error_message and "is kept" in locked.error_message
+    assert listed() == [("a.pdf", "One"), ("a_(1).pdf", None)]
+    letta.folders.files.delete(locked.id, folder_id=folder.id)
+    replace("Three")
+    last = replace("Four")
+    assert [name for name, _ in listed()] == ["a.pdf"]
+    finished(letta, last)
+    assert listed() == [("a.pdf", "Four")]
+    letta.folders.files.delete(replace("Five").id, folder_id=folder.id)
+    assert listed() == []
 
 
 def test_a_file_that_cannot_be_read_says_why_to_its_owner_and_the_agent(letta, http, script):

@@ -1,6 +1,7 @@
 """Putting an uploaded document into a folder, and deleting documents and folders."""
 
 import time
+from dataclasses import replace
 from typing import Literal
 
 from sqlalchemy import Connection
@@ -10,7 +11,7 @@ from souveraine.errors import Conflict, TooLarge
 from souveraine.store.agent import agents
 from souveraine.store.db.paging import add_tombstone
 from souveraine.store.documents import documents, folders, holdings, open_files, originals
-from souveraine.store.documents.documents import ROW, Document
+from souveraine.store.documents.documents import NOT_REPLACED, ROW, Document
 from souveraine.store.documents.folders import Folder
 
 Duplicates = Literal["skip", "error", "suffix", "replace"]
@@ -22,22 +23,39 @@ def admit(
 ) -> Document:
     """Queues an upload for reading. With `skip`, the document that has its name is returned instead."""
     folders.get(connection, folder.user_id, folder.id, locked=True)
-    if same := documents.where(connection, ROW.folder_id == folder.id, ROW.name == name):
+    replaces = None
+    if same := documents.where(connection, ROW.folder_id == folder.id, ROW.name == name, NOT_REPLACED):
         if duplicates == "skip":
             return same[0]
         if duplicates == "error":
             raise Conflict(f"File {name!r} already exists in folder {folder.name!r}")
         if duplicates == "replace":
-            delete_document(connection, same[0])
+            replaces = _make_way(connection, same[0])
     if len(taken := documents.names_in(connection, folder.id)) >= MAX_IN_FOLDER:
         raise TooLarge(f"a folder may hold {MAX_IN_FOLDER:,} files")
-    placed = {"folder_id": folder.id, "name": unused_name(name, taken), "created_at": time.time()}
+    name = name if replaces else unused_name(name, taken)
+    placed = {"folder_id": folder.id, "name": name, "replaces": replaces, "created_at": time.time()}
     documents.change(connection, upload_id, status="pending", **placed)
     return documents.get(connection, [folder.id], upload_id)
 
 
+def _make_way(connection: Connection, old: Document) -> str | None:
+    """Returns the id of the file to keep in case the new one cannot be read."""
+    if old.status == "completed":
+        return old.id
+    delete_document(connection, replace(old, replaces=None))
+    return old.replaces
+
+
+def delete_replaced(connection: Connection, document: Document) -> None:
+    if document.replaces:
+        for old in documents.where(connection, ROW.id == document.replaces):
+            delete_document(connection, old)
+
+
 def delete_document(connection: Connection, document: Document) -> None:
     """Nobody sees it from here on. A worker takes its text out of memfs, and then removes the row."""
+    delete_replaced(connection, document)
     blank = dict.fromkeys(("name", "original_name", "remark", "forgotten"), "")
     documents.change(connection, document.id, status="deleted", **blank)
     add_tombstone(connection, document.id, document.created_at)

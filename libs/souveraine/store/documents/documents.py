@@ -48,6 +48,7 @@ documents = Table(
     required("parts", Integer),
     required("parts_read", Integer),
     required("attachment", Text),
+    Column("replaces", Text),
     required("was_sent", Boolean),
     required("has_original", Boolean),
     required("revision", Integer),
@@ -80,6 +81,8 @@ class Document:
     parts_read: int
     attachment: str
     """For a file that came with a message: the digest by which `Message.attachments` names it."""
+    replaces: str | None
+    """The id of the file of the same name, which is kept until this one has been read."""
     has_original: bool
     revision: int
     """Rises when the stored text changes."""
@@ -116,6 +119,10 @@ WITH_DELETED = select(
     )
 ).join_from(documents, folders)
 VISIBLE = WITH_DELETED.where(ROW.status != "deleted")
+_NEWER = documents.alias("newer").c
+NOT_REPLACED = ROW.id.not_in(
+    select(_NEWER.replaces).where(_NEWER.status.in_(UNFINISHED), _NEWER.replaces.is_not(None))
+)
 
 
 def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Document]:
@@ -141,7 +148,7 @@ def with_ids(connection: Connection, document_ids: Collection[str]) -> dict[str,
 def page_of(
     connection: Connection, folder_ids: Collection[str], page: Page, *conditions: ColumnElement[bool]
 ) -> list[Document]:
-    query = VISIBLE.where(ROW.folder_id.in_(folder_ids), *conditions)
+    query = VISIBLE.where(ROW.folder_id.in_(folder_ids), NOT_REPLACED, *conditions)
     return [
         Document(**row._mapping) for row in fetch_page(connection, query, documents, ROW.created_at, page)
     ]

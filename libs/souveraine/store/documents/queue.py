@@ -5,11 +5,20 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, update
 
+from souveraine.domain.documents.paths import unused_name
 from souveraine.store.agent.agents import get_agent
 from souveraine.store.db.engine import Now
 from souveraine.store.db.leases import LeaseLost
-from souveraine.store.documents import holdings, open_files
-from souveraine.store.documents.documents import ROW, UNFINISHED, WITH_DELETED, Document, documents
+from souveraine.store.documents import changes, holdings, open_files
+from souveraine.store.documents.documents import (
+    ROW,
+    UNFINISHED,
+    WITH_DELETED,
+    Document,
+    documents,
+    names_in,
+    where,
+)
 from souveraine.store.documents.folders import folders
 from souveraine.store.documents.open_files import OpenFile
 
@@ -52,9 +61,18 @@ def release(connection: Connection, held: Document, seconds: float, *, counts: b
 
 def complete(connection: Connection, held: Document) -> None:
     """A folder's new document is opened for the agents that hold the folder, as in Letta."""
-    record(connection, held, status="completed", lease_until=0)
+    record(connection, held, status="completed", replaces=None, lease_until=0)
+    changes.delete_replaced(connection, held)
     for agent_id in () if held.attachment else holdings.holders(connection, held.user_id, held.folder_id):
         open_files.open_(connection, get_agent(connection, agent_id), [OpenFile(held.id)])
+
+
+def fail(connection: Connection, held: Document, reason: str) -> None:
+    """The file that it was to replace stays, and so this one needs another name."""
+    record(connection, held, status="error", remark=reason, replaces=None, lease_until=0)
+    for old in where(connection, ROW.id == held.replaces) if held.replaces else ():
+        name = unused_name(old.name, names_in(connection, held.folder_id))
+        record(connection, held, name=name, remark=f"{reason}; the file that it was to replace is kept")
 
 
 def remove(connection: Connection, document_id: str) -> None:

@@ -116,9 +116,7 @@ class _Job:
                 await text.write_parts(repository, document.id, document.path, parts, _WRITING_PAUSE_SECONDS)
             except (Invalid, TooLarge) as error:
                 await text.remove_text(repository, document.path)
-                await self._store.write(
-                    queue.record, document, status="error", remark=str(error), lease_until=0
-                )
+                await self._store.write(queue.fail, document, str(error))
                 return
             self._progress = {"parts": len(parts), "parts_read": len(parts)}
             await self._store.write(

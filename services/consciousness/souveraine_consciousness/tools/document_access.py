@@ -19,8 +19,8 @@ _MESSAGES_OF_A_RUN = 100
 async def held_documents(context: ToolContext) -> list[Document]:
     """The caller asks the constitution about each."""
     held = await context.backend.store.read(documents.in_folders, context.agent.config.folders)
-    only = await _only_attachments(context)
-    return [document for document in held if only is None or document.attachment in only]
+    only, replaced = await _only_attachments(context), {document.replaces for document in held}
+    return [each for each in held if each.id not in replaced and (only is None or each.attachment in only)]
 
 
 async def permitted_hits(context: ToolContext, hits: Iterable[Hit]) -> list[Hit]:

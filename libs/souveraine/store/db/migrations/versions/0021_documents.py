@@ -39,6 +39,7 @@ def upgrade() -> None:
         sa.Column("parts", sa.Integer(), nullable=False),
         sa.Column("parts_read", sa.Integer(), nullable=False),
         sa.Column("attachment", sa.Text(), nullable=False),
+        sa.Column("replaces", sa.Text(), nullable=True),
         sa.Column("was_sent", sa.Boolean(), nullable=False),
         sa.Column("has_original", sa.Boolean(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
