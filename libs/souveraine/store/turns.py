@@ -156,8 +156,10 @@ def claim_run(connection: Connection, run_id: str, seconds: float) -> ClaimedRun
     )
     agent = agent.with_isolated(conversation.isolated_blocks)
     if run.request.is_delegated:
-        # The rules are about the parent's turn. A delegate lacks the tools that they govern.
-        agent = replace(agent, config=agent.config.model_copy(update={"tool_rules": []}))
+        # The other rules are about the parent's turn. A delegate lacks the tools that they govern.
+        held = (rule for rule in agent.config.tool_rules if run.request.may_use(rule.tool_name))
+        approvals = [rule for rule in held if rule.type == "requires_approval"]
+        agent = replace(agent, config=agent.config.model_copy(update={"tool_rules": approvals}))
     tools = [tool for tool in attached_tools(connection, agent.id) if run.request.may_use(tool.name)]
     return ClaimedRun(run, agent, conversation, tools)
 

@@ -70,6 +70,15 @@ def test_a_delegate_gets_round_no_tool_rule(member, tool_rule):
     assert ada.letta.agents.passages.list(ada.id) == []
 
 
+def test_a_delegate_needs_approval_for_a_tool_that_was_attached_after_its_rule(member):
+    ada = member("Ada", tool_rules=[{"type": "requires_approval", "tool_name": "memory_rethink"}])
+    (tool,) = ada.letta.tools.list(name="memory_rethink").items
+    ada.letta.agents.tools.attach(tool.id, agent_id=ada.id)
+    result, _ = delegated(ada, Call(tool.name, {"label": "human", "new_memory": "Unapproved."}))
+    assert "Unapproved." not in ada.letta.agents.blocks.retrieve("human", agent_id=ada.id).value
+    assert "approval" in result
+
+
 def test_a_delegate_works_on_the_blocks_that_its_parent_has_isolated(stack, member):
     ada = member("Ada", tools=["memory_rethink"], memory_blocks=[{"label": "notes", "value": "Common."}])
     conversations = ada.letta.conversations
@@ -113,3 +122,16 @@ def test_a_delegates_work_goes_with_its_parents_conversation(stack, http, member
     for child in children:
         with pytest.raises(NotFoundError):
             ada.letta.conversations.retrieve(child)
+
+
+def test_an_agent_imported_under_a_new_id_still_knows_its_delegates(stack, http, member):
+    ada = member("Ada")
+    parent = ada.letta.conversations.create(agent_id=ada.id).id
+    ada.script.then(delegate("Count the herons."), delegate("Count the egrets."), Say("Nine egrets."))
+    list(ada.letta.conversations.messages.create(parent, input="Go"))
+    tar = http.get(f"/v1/agents/{ada.id}/export/whole").content
+    (twin,) = http.post("/v1/agents/import/whole", content=tar).raise_for_status().json()["agent_ids"]
+    hidden = "SELECT id FROM conversations WHERE agent_id = ? AND hidden"
+    assert len(stack.sql(hidden, twin)) == 2
+    ada.letta.conversations.delete(ada.letta.conversations.list(agent_id=twin)[0].id)
+    assert stack.sql(hidden, twin) == []

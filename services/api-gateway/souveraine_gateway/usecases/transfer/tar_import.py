@@ -24,6 +24,7 @@ from souveraine.store.admin import imports
 from souveraine.store.admin.imports import Transcript
 from souveraine.store.agent import git_choices
 from souveraine.store.agent.agents import ModelOptions
+from souveraine.store.conversation import delegates
 from souveraine.store.conversation.conversations import Conversation, default_conversation_id
 from souveraine.v1.memfs_pb2 import (
     REPOSITORY_KIND_MEMORY,
@@ -118,6 +119,8 @@ class _TarReader:
         self._archive = archive
         self._members = members
         self._new_conversation_ids: dict[str, str] = {}
+        self._delegate_ids: dict[str, str] = {}
+        """By its old id, the one that follows from a delegate's parent, which an export lists before it."""
 
     async def restore(self, context: RequestContext, name: str | None, options: ImportOptions) -> ImportPlan:
         saved = await asyncio.to_thread(self._parsed, agent_export.AGENT, SavedAgent)
@@ -166,11 +169,14 @@ class _TarReader:
         name = agent_export.conversation_file(saved_id)
         saved = self._parsed(name, SavedConversation)
         messages = [_message(name, record) for record in saved.messages]
+        delegated = delegates.started_by(messages)
         for message in messages:
             # Runs stay behind.
             message.id, message.run_id = local_id(message.id), ""
+        self._delegate_ids.update(zip(delegated, delegates.started_by(messages), strict=True))
+        conversation_id = self._delegate_ids.get(saved_id) or local_id(saved_id)
         conversation = Conversation(
-            default_conversation_id(agent_id) if saved.is_default and renamed else local_id(saved_id),
+            default_conversation_id(agent_id) if saved.is_default and renamed else conversation_id,
             agent_id,
             saved.is_default,
             saved.hidden,
