@@ -6,8 +6,9 @@ from letta_client import BadRequestError, NotFoundError
 from tests.support.archivist import digest
 from tests.support.aster import remembers
 from tests.support.chat import say
+from tests.support.documents import file_part
 from tests.support.model import Call, Say
-from tests.support.passes import memory_files, settle
+from tests.support.passes import agent_with, memory_files, settle
 from tests.support.waiting import wait_until
 
 SECRET = "Keeps zircon beads."
@@ -159,3 +160,23 @@ def test_a_whole_export_and_a_forgetting_cover_the_copy(stack, letta, http, agen
     letta.conversations.delete(twin.id)
     settle(stack, twin_agent := letta.agents.retrieve(twin_id), "journal")
     assert memory_files(stack, twin_agent, "isolated_blocks/") == {}
+
+
+def test_other_conversations_do_not_recall_a_file_that_was_attached_in_one(letta, http, script):
+    agent = agent_with(letta, script, {}, recall_enabled=True)
+    mine, open_to_all = isolating(letta, agent), letta.conversations.create(agent_id=agent.id)
+    for conversation, text in (
+        (mine, "The invoice is for zircon."),
+        (open_to_all, "The invoice is for topaz."),
+    ):
+        body = {"messages": [{"role": "user", "content": [file_part("a.txt", text)]}], "streaming": False}
+        http.post(f"/v1/conversations/{conversation.id}/messages", json=body).raise_for_status()
+    wait_until(lambda: len(letta.passages.search(query="invoice", agent_id=agent.id)) == 2, 120)
+
+    def recalls_the_open_one():
+        """Recall gives up when a search is slow."""
+        send(letta, isolating(letta, agent), "What is the invoice for?")
+        return "topaz" in script.requests[-1].text
+
+    wait_until(recalls_the_open_one, 120)
+    assert "zircon" not in script.requests[-1].text

@@ -122,6 +122,18 @@ def test_with_autoclear_each_message_has_a_session_of_its_own(letta, script, pla
         assert [m.tool_return for m in messages if m.message_type == "tool_return_message"] == ["1", "2"]
 
 
+def test_a_conversation_with_isolated_blocks_has_a_session_of_its_own(letta, script, plain):
+    holder = Holder(letta, script, register(letta, plain)[1])
+    isolated = {"agent_id": holder.agent.id, "extra_body": {"isolated_block_labels": ["human"]}}
+    first, second = (letta.conversations.create(**isolated).id for _ in "12")
+    counts = [holder("count")]
+    for conversation in (first, second, first):
+        script.then(call("count"), Say("Done."))
+        list(letta.conversations.messages.create(conversation, input="Go"))
+        counts.append(script.requests[-1].last)
+    assert [*counts, holder("count")] == ["1", "1", "1", "2", "2"]
+
+
 def test_with_autoclear_a_delegate_shares_its_parents_session(letta, script, plain):
     agent = Holder(letta, script, register(letta, plain)[1], message_buffer_autoclear=True).agent
     letta.agents.tools.attach(letta.tools.list(name="delegate").items[0].id, agent_id=agent.id)

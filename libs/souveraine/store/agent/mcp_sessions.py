@@ -30,6 +30,7 @@ class Holder:
 
     agent_id: str | None = None
     conversation_id: str | None = None
+    """Set where the agent keeps its conversations apart."""
     exchange: int = 0
     """With `conversation_id`, for an agent that carries nothing from one exchange to the next."""
 

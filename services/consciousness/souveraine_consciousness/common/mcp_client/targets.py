@@ -39,6 +39,8 @@ async def agent_target(
         holder = Holder(
             agent.id, conversation_id, await backend.store.read(current_exchange.start, conversation_id)
         )
+    elif agent.config.isolated_blocks:
+        holder = Holder(agent.id, conversation_id)
     if isinstance(config, HttpConfig):
         # The URL may have changed since the tool was listed.
         scope = f"net:{host_and_port(config.server_url)[0]}"
