@@ -24,6 +24,23 @@ def test_feedback_is_kept_and_filters_steps(stack, script):
     assert ids(letta.steps.list(has_feedback=True)) == [bad]
 
 
+def test_forgetting_cleans_feedback_and_names_the_settings_that_it_leaves(letta, http, script):
+    rule = {"type": "run_first", "tool_name": "look_up", "args": {"topic": "lupus"}}
+    agent, other = (letta.agents.create(model=script.handle) for _ in range(2))
+    steps = [
+        letta.agents.messages.create(each.id, input="Hi").messages[-1].step_id for each in (agent, other)
+    ]
+    for step in steps:
+        letta.steps.feedback.create(step, tags=["missed her lupus", "slow"])
+    letta.agents.update(agent.id, tool_rules=[rule], compaction_settings={"prompt": "Dwell on lupus."})
+    report = http.post(
+        f"/v1/agents/{agent.id}/forget", json={"text": "lupus"}, timeout=300
+    ).raise_for_status()
+    cleaned, untouched = (letta.steps.retrieve(step).tags for step in steps)
+    assert "lupus" not in str(cleaned) and "slow" in cleaned and "missed her lupus" in untouched
+    assert "compaction_settings" in report.text and "tool_rules" in report.text
+
+
 def test_timings_and_traces_follow_what_the_run_did(letta, script, agent):
     gate = Gate()
     script.then(Call("memory", {"command": "ls"}), Say("Done.", hold=gate))

@@ -22,7 +22,8 @@ from souveraine.store.background.thoughts import thoughts
 from souveraine.store.channels.inbox import channel_inbox
 from souveraine.store.channels.outbox import outbox
 from souveraine.store.conversation.agent_calls import agent_calls
-from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
+from souveraine.store.conversation.step_feedback import step_feedback
+from souveraine.store.db.schema import agents, conversations, messages, passes, runs, tasks
 from souveraine.store.policy.constitutions import constitutions
 from souveraine.v1.events_pb2 import Notice
 
@@ -78,6 +79,7 @@ class RecordCleaner:
             strings(conversations, "title", "description"),
             strings(runs, "request", "error"),
             strings(agent_calls, "text", "request", "error"),
+            strings(step_feedback, "tags"),
             strings(passes, "last_error", "last_set_aside"),
             strings(channel_inbox, "text", "file_name"),
             strings(compaction_requests, "outcome"),
@@ -97,6 +99,9 @@ class RecordCleaner:
         if "agent_id" in table.c:
             return table.c.agent_id == self._agent_id
         own = select(conversations.c.id).where(conversations.c.agent_id == self._agent_id)
+        if table is step_feedback:
+            reply = select(messages.c.id).where(messages.c.id == table.c.message_id)
+            return reply.where(messages.c.conversation_id.in_(own)).exists()
         return table.c.conversation_id.in_(own)
 
     def _mentions(self, value: Any) -> bool:
@@ -169,6 +174,10 @@ def settings_that_match(connection: Connection, agent_id: str, scrubber: Scrubbe
         "tags": "\n".join(tags_of(connection, agent_id)),
         "system": row.config.get("instructions"),
         "metadata": json.dumps(row.config["client_data"]) if "client_data" in row.config else None,
+        "compaction_settings": row.config.get("compaction", {}).get("prompt"),
+        "tool_rules": "\n".join(
+            json.dumps(rule, ensure_ascii=False) for rule in row.config.get("tool_rules", ())
+        ),
         "constitution": row.document,
         "identities": "\n".join(
             json.dumps([each.identifier_key, each.name, each.properties], ensure_ascii=False)
