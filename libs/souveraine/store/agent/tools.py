@@ -1,7 +1,7 @@
 """Tools, and which agent holds which."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,6 +61,21 @@ def publish_builtin_tools(connection: Connection, records: Sequence[ToolRecord])
     connection.execute(
         insert.on_conflict_do_update(index_elements=["id"], set_=changing), [vars(r) for r in records]
     )
+    _replace_placeholders(connection, {record.name: record.id for record in records})
+
+
+def _replace_placeholders(connection: Connection, builtin_ids: Mapping[str, str]) -> None:
+    """An import keeps a tool that the server lacks without any code. It would hide a new built-in one."""
+    namesakes = select(tools).where(tools.c.kind == "custom", tools.c.name.in_(builtin_ids))
+    for old in connection.execute(namesakes).all():
+        if old.definition.get("source_code"):
+            continue
+        new_id = builtin_ids[old.name]
+        for held in connection.execute(select(agent_tools).where(agent_tools.c.tool_id == old.id)).all():
+            attach_tools(connection, held.agent_id, [new_id])
+            if old.requires_approval if held.requires_approval is None else held.requires_approval:
+                set_requires_approval(connection, held.agent_id, new_id, True)
+        delete_tool(connection, old.id)
 
 
 def usable_tools(connection: Connection, user_id: str) -> list[ToolRecord]:
