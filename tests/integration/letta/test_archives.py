@@ -1,3 +1,5 @@
+import uuid
+
 import letta_client
 import pytest
 
@@ -70,10 +72,11 @@ def test_a_batch_keeps_its_order(letta, agent, archive):
 
 def test_deleting_an_archive_takes_it_from_its_holders_and_the_index(letta, agent, archive):
     letta.agents.archives.attach(archive.id, agent_id=agent.id)
-    letta.archives.passages.create(archive.id, text="Numbats eat termites.")
-    assert letta.passages.search(query="numbats")
+    word = uuid.uuid4().hex  # The search covers every test's agents.
+    letta.archives.passages.create(archive.id, text=f"The code is {word}.")
+    assert letta.passages.search(query=word)
     letta.archives.delete(archive.id)
-    assert not letta.passages.search(query="numbats")
+    assert not letta.passages.search(query=word)
     assert (texts(letta, agent), list(letta.archives.list(agent_id=agent.id))) == ([], [])
     with pytest.raises(letta_client.NotFoundError):
         letta.archives.passages.create(archive.id, text="Too late.")
