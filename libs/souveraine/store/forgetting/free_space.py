@@ -1,5 +1,6 @@
 """Clears the bytes that deleted and changed rows leave in the database's files."""
 
+import time
 from contextlib import closing
 
 from sqlalchemy import Engine
@@ -7,6 +8,9 @@ from sqlalchemy import Engine
 from souveraine.errors import Unavailable
 from souveraine.store import translate_store_errors
 from souveraine.store.db.engine import is_sqlite
+
+_PATIENCE_SECONDS = 10
+_PAUSE_SECONDS = 0.05
 
 
 def wipe(engine: Engine) -> None:
@@ -25,6 +29,11 @@ def wipe(engine: Engine) -> None:
             return
         with closing(engine.raw_connection()) as raw:
             raw.execute("VACUUM")
-            is_busy = raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-    if is_busy:
-        raise Unavailable("a long read, such as a backup, keeps the store's log from being emptied")
+            # SQLite waits for readers, but not for another process's checkpoint, which a VACUUM provokes.
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise Unavailable(
+                        "a long read, such as a backup, keeps the store's log from being emptied"
+                    )
+                time.sleep(_PAUSE_SECONDS)
