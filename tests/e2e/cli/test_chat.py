@@ -48,6 +48,7 @@ def test_a_long_reply_streams_shows_once_and_cannot_steer_the_terminal(chat, let
     terminal.sees("line45")
     gate.open()
     terminal.sees("The end.")
+    terminal.sees("line00")  # The live view shows only the end, so this waits for the finished reply.
 
     assert terminal.leave() == 0
     assert re.findall(r"line\d\d", terminal.text) == lines
