@@ -37,7 +37,8 @@ def escape_closing_tags(text: str) -> str:
 def parse_json(text: str | bytes) -> Any:
     """Parses JSON so that it can be stored: strings are cleaned, numbers finite and the depth bounded."""
     try:
-        return clean_json(json.loads(text))
+        # The hook makes the parser let other threads run, which it would not for the whole of a large text.
+        return clean_json(json.loads(text, object_hook=lambda fields: fields))
     except RecursionError:
         raise Invalid(_TOO_DEEP) from None
     except ValueError as error:

@@ -7,6 +7,7 @@ store.read(agents.get_agent, agent_id)`.
 import asyncio
 import functools
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ from souveraine.store.db.migrate import migrate
 P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[Concatenate[Connection, P], T]
+_LONGEST_REST_SECONDS = 0.15
+"""SQLite's busy handler tries at least every 0.1 s."""
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _POSTGRESQL_DAMAGE = ("XX001", "XX002")
 
@@ -51,6 +54,16 @@ class Store:
     async def write(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         job = functools.partial(self.write_now, work, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._writers, job)
+
+    async def write_bulk(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """As `write`, for one of many in a row. It then rests for as long as it took.
+
+        SQLite has no queue for its lock, so without the rest no other process would get a turn.
+        """
+        began = time.monotonic()
+        result = await self.write(work, *args, **kwargs)
+        await asyncio.sleep(min(time.monotonic() - began, _LONGEST_REST_SECONDS))
+        return result
 
     def read_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         with translate_store_errors(), begin(self.engine, write=False) as connection:

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import resource
 import socket
+import sys
 from collections.abc import Iterator
 
 import uvicorn
@@ -42,6 +43,8 @@ class _Server(uvicorn.Server):
 
 async def serve(settings: Settings) -> None:
     _allow_many_sockets()
+    # Beside a thread that parses an import, the event loop waits this long after each read and write.
+    sys.setswitchinterval(0.0005)
     with _listen(settings.server) as listener:
         async with connect(settings) as backend, Hub(backend) as hub, TaskSet() as background:
             await backend.store.write(users.ensure_owner)

@@ -9,6 +9,7 @@ from souveraine.store.admin.imports import HIDDEN_SECONDS
 from souveraine.store.background import schedule_states
 from souveraine.store.channels.channels import channels
 from souveraine.store.channels.outbox import PENDING, outbox
+from souveraine.store.conversation.pending_histories import LEASE_SECONDS, pending_histories
 from souveraine.store.db.engine import Now
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
 from souveraine.store.policy.kill_switch_state import webhook_calls
@@ -54,6 +55,7 @@ def _times_too_far_ahead(waits: MaxDelays) -> list[tuple[Column[Any], ColumnElem
         (passes.c.lease_until, working & ~resting, waits.lease, waits.lease),
         (passes.c.lease_until, working & resting, max(waits.rest, waits.lease), waits.lease),
         (channels.c.lease_until, true(), waits.lease, waits.lease),
+        (pending_histories.c.lease_until, true(), LEASE_SECONDS, LEASE_SECONDS),
         (tasks.c.created_at, true(), 0, 0),
         (conversations.c.waiting_until, true(), waits.approval, waits.approval),
         (webhook_calls.c.due_at, true(), waits.webhook, 0),

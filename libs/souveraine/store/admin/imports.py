@@ -1,8 +1,9 @@
 """Stores imported agents. Their rows stay hidden until one transaction finishes the whole import."""
 
 import time
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, delete, select, update
 from sqlalchemy.exc import IntegrityError
@@ -21,8 +22,7 @@ from souveraine.v1.memfs_pb2 import CreateAgentRequest
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
 
 HIDDEN_SECONDS = 600
-"""How long an import may take. After this the sweep deletes the hidden agent as half-deleted."""
-_BATCH = 500
+"""How long an import may stand still. After this the sweep deletes the hidden agent as half-deleted."""
 _ROW = schema.agents.c
 
 
@@ -34,6 +34,11 @@ class Transcript:
     """The ids of the messages that belong in prompts, a summary included."""
     journaled: bool = False
     """Whether the agent's journal already holds the messages."""
+
+    def in_pieces(self) -> Iterator["Transcript"]:
+        """At least one, so that an empty conversation is made too."""
+        for some in history.in_pieces(self.messages) if self.messages else [()]:
+            yield replace(self, messages=some)
 
 
 def used_ids(connection: Connection, ids: Sequence[str]) -> set[str]:
@@ -60,11 +65,23 @@ def begin_import(connection: Connection, imported: Sequence[Agent]) -> None:
     connection.execute(update(schema.agents).where(_ROW.id.in_([agent.id for agent in imported])), hidden)
 
 
+@contextmanager
+def while_hidden(connection: Connection, agent_id: str) -> Iterator[None]:
+    """Lets this transaction alone treat a hidden agent as ready, and gives its import more time."""
+    _show(connection, agent_id)
+    yield
+    hidden = {"transition": "importing", "created_at": time.time() + HIDDEN_SECONDS}
+    connection.execute(update(schema.agents).where(_ROW.id == agent_id), hidden)
+
+
 def finish_import(connection: Connection, agent: Agent, public_key: bytes) -> None:
-    waiting = (_ROW.id == agent.id, _ROW.transition == "importing", _ROW.created_at > time.time())
-    shown = {"transition": None, "public_key": public_key.hex(), "created_at": agent.created_at}
-    if not connection.execute(update(schema.agents).where(*waiting), shown).rowcount:
-        raise Unavailable(f"the import took more than {HIDDEN_SECONDS} seconds, and was undone")
+    _show(connection, agent.id, public_key=public_key.hex(), created_at=agent.created_at)
+
+
+def _show(connection: Connection, agent_id: str, **values: object) -> None:
+    waiting = (_ROW.id == agent_id, _ROW.transition == "importing", _ROW.created_at > time.time())
+    if not connection.execute(update(schema.agents).where(*waiting), {"transition": None, **values}).rowcount:
+        raise Unavailable(f"the import stood still for {HIDDEN_SECONDS} seconds, and was undone")
 
 
 def abandon_import(connection: Connection, agent_ids: Sequence[str], unmade: Sequence[str]) -> None:
@@ -75,9 +92,7 @@ def abandon_import(connection: Connection, agent_ids: Sequence[str], unmade: Seq
     importing = _ROW.transition == "importing"
     connection.execute(delete(schema.agents).where(_ROW.id.in_(unmade), importing))
     connection.execute(delete(schema.tombstones).where(schema.tombstones.c.id.in_(unmade)))
-    connection.execute(
-        update(schema.agents).where(_ROW.id.in_(agent_ids), importing), {"transition": "deleting"}
-    )
+    connection.execute(update(schema.agents).where(_ROW.id.in_(agent_ids), importing), {"created_at": 0})
 
 
 def save_tools(connection: Connection, records: Sequence[ToolRecord]) -> None:
@@ -92,7 +107,7 @@ def save_tools(connection: Connection, records: Sequence[ToolRecord]) -> None:
 
 
 def add_transcript(connection: Connection, transcript: Transcript) -> int:
-    """Makes the conversation if need be, and adds the messages that it lacks. Returns how many."""
+    """Makes the conversation if need be, and adds what it lacks of one piece. Returns how many messages."""
     conversation = transcript.conversation
     agents.lock_agent(connection, conversation.agent_id)
     owner = select(schema.conversations.c.agent_id).where(schema.conversations.c.id == conversation.id)
@@ -100,14 +115,10 @@ def add_transcript(connection: Connection, transcript: Transcript) -> int:
         conversations.create_conversation(connection, conversation)
     elif agent_id != conversation.agent_id:
         raise Conflict(f"the id {conversation.id} is taken")
-    added = 0
-    for start in range(0, len(transcript.messages), _BATCH):
-        batch = transcript.messages[start : start + _BATCH]
-        present = stored_ids(connection, conversation.id, [message.id for message in batch])
-        if new := [message for message in batch if message.id not in present]:
-            _append(connection, transcript, new)
-        added += len(new)
-    return added
+    present = stored_ids(connection, conversation.id, [message.id for message in transcript.messages])
+    if new := [message for message in transcript.messages if message.id not in present]:
+        _append(connection, transcript, new)
+    return len(new)
 
 
 def stored_ids(connection: Connection, conversation_id: str, ids: Sequence[str]) -> set[str]:

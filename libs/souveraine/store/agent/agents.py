@@ -200,6 +200,7 @@ class Transition:
     shard: int
     creation: CreateAgentRequest | None
     """None when the agent is being deleted."""
+    is_failed_import: bool
 
 
 AgentOrder = Literal["created_at", "updated_at", "last_run_at"]
@@ -214,7 +215,7 @@ _TAKE_NUMBERS = Prepared(
     .returning(agents.c.counter)
 )
 _UNFINISHED = Prepared(
-    select(agents.c.id, agents.c.shard, agents.c.creation_request)
+    select(agents.c.id, agents.c.shard, agents.c.creation_request, agents.c.transition)
     .where(~_READY, (agents.c.transition == "deleting") | (agents.c.created_at < bindparam("before")))
     .limit(100)
 )
@@ -324,8 +325,10 @@ def remove_agent(connection: Connection, agent_id: str) -> None:
 def unfinished_transitions(connection: Connection, creation_seconds: float) -> list[Transition]:
     """Deletions, and creations that are so old that their gateway must have given up."""
     return [
-        Transition(agent_id, shard, CreateAgentRequest.FromString(request) if request else None)
-        for agent_id, shard, request in _UNFINISHED.all(
+        Transition(
+            agent_id, shard, CreateAgentRequest.FromString(request) if request else None, kind == "importing"
+        )
+        for agent_id, shard, request, kind in _UNFINISHED.all(
             connection, {"before": time.time() - creation_seconds}
         )
     ]

@@ -20,6 +20,8 @@ from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, passes, runs, select_fields, tasks
 
 UNSTOPPABLE = [one.name for one in PASSES if not one.stoppable]
+LAST_NUMBER = "last_number"
+"""In a task's details: where its messages end, if later ones are not its own."""
 REDONE = "redone"
 """In a task's details: how often a forgetting has dropped its plan. The next plan needs new operation ids."""
 

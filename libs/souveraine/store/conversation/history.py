@@ -1,11 +1,11 @@
 """The messages of conversations. They are only ever added; compaction changes which are in the context."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from souveraine.domain.messages import FRAMING_TOKENS, tokens_of
 from souveraine.errors import NotFound
@@ -52,6 +52,7 @@ _SUMMARY = Prepared(
     .where(conversations.c.id == bindparam("conversation_id"))
 )
 _IDS_AT_ONCE = 500
+_BYTES_AT_ONCE = 512 << 10
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,14 @@ class ContextSize:
 def append(connection: Connection, agent_id: str, conversation_id: str, new: Sequence[Message]) -> int:
     """Numbers and stores the messages. Returns the first number."""
     first = take_numbers(connection, agent_id, len(new))
+    add_numbered(connection, agent_id, conversation_id, new, first)
+    return first
+
+
+def add_numbered(
+    connection: Connection, agent_id: str, conversation_id: str, new: Sequence[Message], first: int
+) -> None:
+    """Stores the messages under numbers that the caller has taken."""
     rows = []
     for number, message in enumerate(new, first):
         message.number, message.conversation_id = number, conversation_id
@@ -86,7 +95,27 @@ def append(connection: Connection, agent_id: str, conversation_id: str, new: Seq
     _INSERT.run_each(connection, rows)
     attachments.link(connection, agent_id, new)
     exposure.record_messages(connection, agent_id, new)
-    return first
+
+
+def in_pieces(many: Sequence[Message]) -> Iterator[Sequence[Message]]:
+    """Splits messages into pieces that keep one transaction, and one task of the journal, short."""
+    start = size = 0
+    for end, message in enumerate(many, 1):
+        size += message.ByteSize()
+        if size >= _BYTES_AT_ONCE or end - start == _IDS_AT_ONCE or end == len(many):
+            yield many[start:end]
+            start, size = end, 0
+
+
+def remove_some(connection: Connection, which: ColumnElement[bool]) -> bool:
+    """Deletes as many of these messages as keep a transaction short. Returns whether there were any."""
+    some = select(messages.c.id).where(which).limit(_IDS_AT_ONCE)
+    return bool(connection.execute(delete(messages).where(messages.c.id.in_(some))).rowcount)
+
+
+def remove_some_of_agent(connection: Connection, agent_id: str) -> bool:
+    own = select(conversations.c.id).where(conversations.c.agent_id == agent_id)
+    return remove_some(connection, messages.c.conversation_id.in_(own))
 
 
 def is_broken_reply(message: Message) -> bool:

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AliasChoices, BeforeValidator, Field, SkipValidation, field_validator, model_validator
 from pydantic import Json as JsonText
 
 from souveraine.domain.text import parse_json
@@ -159,7 +159,8 @@ class FileAgent(AgentSettings):
     tool_ids: Annotated[list[str], Field(max_length=1000)] = Field(default_factory=list)
     tool_rules: SavedToolRules = Field(default_factory=list)
     response_format: ResponseFormat | None = None
-    messages: list[FileMessage] = Field(default_factory=list)
+    messages: list[SkipValidation[FileMessage]] = Field(default_factory=list)
+    """Read them through `each_validated`."""
     in_context_message_ids: list[str] | None = None
     extras: Extras = Field(default_factory=Extras, alias="souveraine")
 

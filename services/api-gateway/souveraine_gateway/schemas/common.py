@@ -1,10 +1,11 @@
 """Types, paging and dates that all the schemas share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from fastapi.exceptions import RequestValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from souveraine.errors import NotFound
 from souveraine.store.db.paging import Page
@@ -32,6 +33,22 @@ class Body(BaseModel):
     """Unknown fields are ignored: clients send several that no SDK defines."""
 
     model_config = ConfigDict(protected_namespaces=())
+
+
+_Shape = TypeVar("_Shape", bound=BaseModel)
+
+
+def each_validated(shape: type[_Shape], items: Iterable[object], *place: str | int) -> Iterator[_Shape]:
+    """Checks a long list that has `SkipValidation`, item by item, for a thread to use up.
+
+    Checked as a whole, it would stop the event loop, and its objects would make garbage collections long.
+    """
+    for position, item in enumerate(items):
+        try:
+            yield shape.model_validate(item)
+        except ValidationError as error:
+            placed = [each | {"loc": (*place, position, *each["loc"])} for each in error.errors()]
+            raise RequestValidationError(placed) from error
 
 
 class Paging(Body):

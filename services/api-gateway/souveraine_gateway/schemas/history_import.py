@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, SkipValidation
 
 from souveraine.domain.messages import new_message
 from souveraine.domain.times import parse_time
 from souveraine.errors import Invalid, TooLarge
 from souveraine.v1.messages_pb2 import Message
-from souveraine_gateway.schemas.common import Body
+from souveraine_gateway.schemas.common import Body, each_validated
 from souveraine_gateway.schemas.inputs import ROLES, Content
 
 MAX_MESSAGES = 50_000
@@ -35,12 +35,12 @@ class PastMessage(Body):
 
 
 class History(Body):
-    messages: Annotated[list[PastMessage], Field(max_length=MAX_MESSAGES)]
+    messages: Annotated[list[SkipValidation[PastMessage]], Field(max_length=MAX_MESSAGES)]
 
 
 def stored_messages(past: Sequence[PastMessage], zone: tzinfo) -> list[Message]:
     messages, sent_at = [], time.time()
-    for position, item in enumerate(past):
+    for position, item in enumerate(each_validated(PastMessage, past, "body", "messages")):
         message = new_message(ROLES[item.role], item.content if isinstance(item.content, str) else "")
         if not isinstance(item.content, str):
             message.content.extend(part.part() for part in item.content)

@@ -1,16 +1,17 @@
 """Reading a conversation's stored messages, and importing a history that was written elsewhere."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
 from souveraine.domain.passes import JOURNAL
-from souveraine.errors import Conflict, NotFound
-from souveraine.store.agent import agents, tasks
+from souveraine.errors import NotFound, SouveraineError
+from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import Agent
-from souveraine.store.conversation import conversations, history, runs, timeline
+from souveraine.store.conversation import history, pending_histories, timeline
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.timeline import TimelineFilter
 from souveraine.store.db.paging import Page
@@ -20,9 +21,6 @@ from souveraine_gateway.schemas.history import HistoryQuery
 from souveraine_gateway.schemas.history_import import PastMessage, stored_messages
 from souveraine_gateway.schemas.messages import message_json, roles_for
 from souveraine_gateway.usecases.context import RequestContext
-
-_TASK_BYTES = 512 << 10
-"""The journal takes several tasks in one call to memfs, which must stay short."""
 
 
 async def get_message(context: RequestContext, message_id: str) -> Message:
@@ -61,17 +59,33 @@ async def list_timeline(
 async def import_history(
     context: RequestContext, agent: Agent, conversation: Conversation, past: Sequence[PastMessage]
 ) -> list[Message]:
-    """Appends the messages without running a turn. The journal records them."""
+    """Appends all the messages or none, without running a turn. The journal records them."""
     messages = await asyncio.to_thread(stored_messages, past, ZoneInfo(agent.config.timezone))
-    passes = await context.gateway.store.write(_append_between_turns, conversation, messages)
-    await context.gateway.bus.wake(agent.id, passes)
+    if not messages:
+        return []
+    store = context.gateway.store
+    pending = await store.write(pending_histories.begin, conversation, len(messages))
+    first, spans = pending.first_number, []
+    try:
+        for some in history.in_pieces(messages):
+            await store.write_bulk(pending_histories.add, agent.id, pending, first, some)
+            spans.append((first, first + len(some) - 1))
+            first += len(some)
+        newest_at = max(message.created_at for message in messages)
+        await store.write(pending_histories.finish, agent.id, pending, spans, newest_at)
+    except Exception:
+        with suppress(SouveraineError):  # The sweep undoes what this cannot.
+            while await store.write_bulk(pending_histories.undo_some, pending):
+                pass
+        raise
+    await context.gateway.bus.wake(agent.id, [JOURNAL.name])
     return messages
 
 
 def add_history(connection: Connection, conversation: Conversation, messages: Sequence[Message]) -> list[str]:
     """Stores messages that no run made. Returns the passes to wake."""
     passes: list[str] = []
-    for some in _batches(messages):
+    for some in history.in_pieces(messages):
         first = history.append(connection, conversation.agent_id, conversation.id, some)
         passes = tasks.queue(connection, conversation.agent_id, conversation.id, [JOURNAL.name], first)
     return passes
@@ -110,27 +124,3 @@ def _shown_page(
             break
         page = page.beyond(stored[-1].id)
     return [shown for group in groups[::step] for shown in group]
-
-
-def _append_between_turns(
-    connection: Connection, conversation: Conversation, messages: Sequence[Message]
-) -> list[str]:
-    agents.lock_agent(connection, conversation.agent_id)
-    conversation = conversations.get_conversation(connection, conversation.id)
-    if busy := runs.active_run(connection, conversation.id):
-        raise Conflict(f"run {busy.id} is under way in this conversation; wait for it to end, or cancel it")
-    if conversation.waiting_until is not None:
-        raise Conflict("a tool call in this conversation waits for approval; answer it, or cancel it")
-    if messages:
-        newest = max(conversation.last_message_at or 0, *(message.created_at for message in messages))
-        conversations.update_conversation(connection, conversation.id, last_message_at=newest)
-    return add_history(connection, conversation, messages)
-
-
-def _batches(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
-    start = size = 0
-    for end, message in enumerate(messages, 1):
-        size += message.ByteSize()
-        if size >= _TASK_BYTES or end == len(messages):
-            yield messages[start:end]
-            start, size = end, 0

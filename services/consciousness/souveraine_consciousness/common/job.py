@@ -50,9 +50,8 @@ class Job:
 
     async def messages(self, task: Task) -> list[Message]:
         """The messages of the run that queued the task. Empty if the conversation has been deleted."""
-        return await self.backend.store.read(
-            history.between, task.conversation_id, task.first_number, task.number
-        )
+        last = task.details.get(tasks.LAST_NUMBER, task.number)
+        return await self.backend.store.read(history.between, task.conversation_id, task.first_number, last)
 
     async def exchange(self, task: Task) -> tuple[list[Message], bool]:
         """The whole exchange that the task ends, which can span runs, and whether a schedule began it."""

@@ -1,4 +1,4 @@
-"""Expires approvals, rolls up usage, prunes the outbox, and finishes creating and deleting agents."""
+"""Expires approvals, rolls up usage, prunes the outbox, and finishes or undoes what was left half done."""
 
 import contextlib
 import logging
@@ -15,7 +15,7 @@ from souveraine.store.account import usage
 from souveraine.store.agent import agents
 from souveraine.store.agent.agents import Transition
 from souveraine.store.channels import deliveries
-from souveraine.store.conversation import conversations
+from souveraine.store.conversation import conversations, history, pending_histories
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,19 @@ async def finish_transitions(backend: Backend) -> None:
             )
 
 
+async def undo_abandoned_histories(backend: Backend) -> None:
+    for pending in await backend.store.read_small(pending_histories.abandoned):
+        while await backend.store.write_bulk(pending_histories.undo_some, pending):
+            pass
+
+
 async def _finish_deletion(backend: Backend, transition: Transition) -> None:
     await delete_agent(backend.peers.shard(transition.shard), transition.agent_id)
     await remove_workspace(backend.settings, transition.agent_id)
-    await erase_deleted_agent(backend, transition.agent_id)
+    while await backend.store.write_bulk(history.remove_some_of_agent, transition.agent_id):
+        pass
+    if transition.is_failed_import:
+        # Nobody asked to have it erased, and wiping the store's file would hold everyone up.
+        await backend.store.write(agents.remove_agent, transition.agent_id)
+    else:
+        await erase_deleted_agent(backend, transition.agent_id)

@@ -13,6 +13,7 @@ from souveraine_consciousness.maintenance.cleanup import (
     finish_transitions,
     prune_outbox,
     roll_up_usage,
+    undo_abandoned_histories,
 )
 from souveraine_consciousness.maintenance.clock import follow_clock
 from souveraine_consciousness.maintenance.facts import queue_first_tidy_ups
@@ -26,6 +27,7 @@ MAINTENANCE: dict[Callable[[Backend], Awaitable[None]], float] = {
     watch_kill_switches: 5,
     finish_transitions: 5,
     finish_abandoned: 5,
+    undo_abandoned_histories: 5,
     wipe_if_due: 5,
     deliver_overdue_git_choices: 5,
     follow_clock: 5,

@@ -12,6 +12,7 @@ from souveraine.core.memory.passage_store import PassageStore
 from souveraine.domain.blocks import shared_path
 from souveraine.domain.passes import JOURNAL
 from souveraine.errors import Conflict, Forbidden, Invalid, SouveraineError, TooLarge
+from souveraine.store import Store
 from souveraine.store.admin import imports
 from souveraine.store.admin.imports import Transcript
 from souveraine.store.agent import agents, archives, shared_blocks, tasks, tools
@@ -87,6 +88,8 @@ async def install(context: RequestContext, plan: ImportPlan, make_memory: MakeMe
         for archive, passages in plan.archives.items():
             await _fill(archive_store(context, archive.id), passages)
         await _write_blocks(context, plan.blocks)
+        for planned in plan.agents:
+            await _write_transcripts(store, planned)
         await store.write(_admit, plan, keys)
     except Exception as error:
         refused = isinstance(error, Invalid | Conflict | TooLarge | Forbidden)
@@ -113,6 +116,25 @@ async def _write_blocks(context: RequestContext, blocks: dict[SharedBlock, File]
         await write_shared(context, "Import shared blocks", missing)
 
 
+async def _write_transcripts(store: Store, planned: PlannedAgent) -> None:
+    """In many short transactions, between which everyone else can write."""
+    agent_id = planned.agent.id
+
+    def forget(connection: Connection, conversation_id: str) -> None:
+        with imports.while_hidden(connection, agent_id):
+            tasks.queue(connection, agent_id, conversation_id, [JOURNAL.name], details={"forget": True})
+
+    def add(connection: Connection, piece: Transcript) -> None:
+        with imports.while_hidden(connection, agent_id):
+            imports.add_transcript(connection, piece)
+
+    for conversation_id in planned.stale_journals:
+        await store.write_bulk(forget, conversation_id)
+    for transcript in planned.transcripts:
+        for piece in transcript.in_pieces():
+            await store.write_bulk(add, piece)
+
+
 def _admit(connection: Connection, plan: ImportPlan, keys: list[bytes]) -> None:
     shared_blocks.add(connection, list(plan.blocks))
     for archive in plan.archives:
@@ -127,9 +149,5 @@ def _admit(connection: Connection, plan: ImportPlan, keys: list[bytes]) -> None:
             tool_id = tools.find_tool(usable, name).id
             tools.attach_tools(connection, agent.id, [tool_id])
             tools.set_requires_approval(connection, agent.id, tool_id, guarded or None)
-        for conversation_id in planned.stale_journals:
-            tasks.queue(connection, agent.id, conversation_id, [JOURNAL.name], details={"forget": True})
-        for transcript in planned.transcripts:
-            imports.add_transcript(connection, transcript)
         for step in planned.last_steps:
             step(connection)

@@ -1,5 +1,6 @@
 """Copying agents from another Letta server, piece by piece. Every call is safe to repeat."""
 
+import asyncio
 import re
 
 from sqlalchemy import Connection
@@ -49,11 +50,19 @@ async def copy_messages(context: RequestContext, agent: Agent, body: MessageBatc
     source = body.conversation
     conversation = _conversation_copy(agent, source)
     marks = source.in_context_message_ids
+    store, added = context.gateway.store, 0
     # The source may be this very server under another name.
-    own = await context.gateway.store.read(imports.stored_ids, conversation.id, [m.id for m in body.messages])
-    entries = [entry for entry in regrouped(body.messages) if entry.id not in own]
-    transcript = transcript_of(conversation, entries, marks, packed=True)
-    added = await context.gateway.store.write(_add_between_turns, transcript)
+    own = await store.read(imports.stored_ids, conversation.id, [m.id for m in body.messages])
+    transcript = await asyncio.to_thread(
+        lambda: transcript_of(
+            conversation,
+            (each for each in regrouped(body.messages) if each.id not in own),
+            marks,
+            packed=True,
+        )
+    )
+    for piece in transcript.in_pieces():
+        added += await store.write_bulk(_add_between_turns, piece)
     await context.gateway.bus.wake(agent.id, [JOURNAL.name])
     return {"conversation_id": conversation.id, "added": added}
 

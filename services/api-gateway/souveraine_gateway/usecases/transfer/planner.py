@@ -26,12 +26,14 @@ from souveraine_gateway.schemas.agent_file import (
     AgentSettings,
     FileAgent,
     FileBlock,
+    FileMessage,
     FileTool,
     InlineBlock,
 )
 from souveraine_gateway.schemas.agent_file_extras import Extras, SavedArchive
 from souveraine_gateway.schemas.agents import NewAgent
 from souveraine_gateway.schemas.blocks import shareable
+from souveraine_gateway.schemas.common import each_validated
 from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.models import ResponseFormat, stored_format
 from souveraine_gateway.schemas.secrets import with_secrets
@@ -190,6 +192,7 @@ class _Planner:
         )
 
     def plan_agent(self, entry: FileAgent, agent_id: str, archive_ids: Sequence[str]) -> None:
+        position = len(self.plan.agents)
         if entry.compaction_settings:
             self._fit_compaction(entry.compaction_settings, entry.name or agent_id)
         settings = entry.model_dump(
@@ -225,10 +228,9 @@ class _Planner:
             tool.name: tool.name in guarded or tool.default_requires_approval
             for tool in _entries_by_id(self._tools, entry.tool_ids, agent.name)
         }
+        entries = enumerate(each_validated(FileMessage, entry.messages, "agents", position, "messages"))
         # The first message is the prompt as Letta last compiled it.
-        messages = (
-            entry.messages[1:] if entry.messages and entry.messages[0].role == "system" else entry.messages
-        )
+        messages = (message for at, message in entries if at or message.role != "system")
         default = Conversation(default_conversation_id(agent.id), agent.id, is_default=True)
         transcript = transcript_of(
             default, messages, entry.in_context_message_ids or None, packed=self._packed

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from souveraine.domain.ids import derived_id
 from souveraine.domain.messages import inline_send_message_calls, text_of
@@ -30,7 +30,7 @@ _SUMMARY_PREFACE = re.compile(r"\ANote: .{0,500}?is a summary of the previous[^:
 
 def transcript_of(
     conversation: Conversation,
-    entries: Sequence[FileMessage],
+    entries: Iterable[FileMessage],
     in_context: Collection[str] | None,
     *,
     packed: bool,
@@ -39,11 +39,12 @@ def transcript_of(
 
     With `packed`, texts may be in Letta's envelopes. With no `in_context`, everything is in the context.
     """
-    if len({entry.id for entry in entries}) < len(entries):
-        raise Invalid("two of an agent's messages have the same id")
     reader, marked = _Reader(conversation.id, packed), set(in_context or ())
-    messages, kept, moment = [], set(), time.time()
+    messages, kept, seen, moment = [], set(), set(), time.time()
     for entry in entries:
+        if entry.id in seen:
+            raise Invalid("two of an agent's messages have the same id")
+        seen.add(entry.id)
         moment = entry.created_at.timestamp() if entry.created_at else moment
         for number, message in enumerate(reader.read(entry)):
             message.id, message.created_at = (
