@@ -44,7 +44,7 @@ SECTION_NOTES = {
     "limits": "Each gateway counts for itself. See also the [fixed limits](limits.md).",
     "soul": "See [Restrict what an agent may do](../guide/constitution.md) and "
     "[Track and cap spending](../guide/spending.md).",
-    "starter": "The [starter model](../guide/models.md#the-starter-model) runs if there is no provider.",
+    "starter": "The [starter model](../guide/models.md#the-starter-model) runs until a model is chosen.",
 }
 MEANINGS = tomllib.loads(Path(__file__).with_name("meanings.toml").read_text())
 

@@ -200,6 +200,7 @@ class RouteSamples:
             "/chat/completions": {"model": self.ids["agent_id"], "messages": said},
             "/search": {"query": "word"},
             "/v1/providers": self._provider(),
+            "/provider-trials": self._provider() | {"model": "scripted"},
             "/{provider_name}/check": {"model": "scripted"},
             "/v1/keys": {"user": "spare"},
             "/v1/mcp-servers": {"server_name": "second", "config": quick_mcp_server(self.word)},

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from souveraine_bifrost.providers.known_providers import HOSTED
 from souveraine_cli.commands.options import DataDir
-from souveraine_cli.setup.known_providers import HOSTED
 
 app = typer.Typer()
 

@@ -7,6 +7,7 @@ from functools import partial
 from souveraine.errors import SouveraineError
 from souveraine.runtime.peers import Peers
 from souveraine.settings import Settings
+from souveraine.store.account.server_choices import get_choices
 from souveraine.store.agent.model_choices import agents_by_model
 from souveraine.v1 import bifrost_pb2 as pb
 from souveraine.v1.bifrost_pb2 import Model, ModelChoice, Proof, ProveRequest
@@ -42,7 +43,12 @@ async def check_model(settings: Settings, peers: Peers | None) -> list[Finding]:
     if settings.bifrost.configured:
         async with open_models(settings) as models:
             return await _check(settings, models.describe, partial(prove, models))
-    detail = "no provider is set, so the small starter model is used"
+    saved = await read_if_possible(settings, lambda connection: get_choices(connection, "models"))
+    if handle := (saved or {}).get("default"):
+        return [
+            Finding("model", "warning", f"{handle} was not tried", "Start the server, which has its key.")
+        ]
+    detail = "no provider is set" + ", so the small starter model is used" * settings.starter.enabled
     return [Finding("model", "warning", detail, "Connect a better one with `souveraine init`.")]
 
 

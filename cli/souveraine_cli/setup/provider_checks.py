@@ -1,18 +1,15 @@
 """What `init` asks of providers: which local ones run, which models one has, and whether a model works."""
 
-import asyncio
-import re
-from collections.abc import Sequence
-
 from souveraine.errors import Unavailable
 from souveraine.settings import Settings
 from souveraine.settings.bifrost import BifrostSettings, ProviderSettings
 from souveraine.v1.bifrost_pb2 import ModelChoice, Proof
+from souveraine_bifrost.providers.known_providers import local_servers
 from souveraine_bifrost.routing.models import open_models
 from souveraine_bifrost.routing.proof import prove
+from souveraine_bifrost.routing.trial import offered_models
 from souveraine_cli.doctor.finding import Finding
 from souveraine_cli.doctor.model import check_agents_models
-from souveraine_cli.setup.known_providers import local_servers
 
 
 async def running_servers(settings: Settings) -> dict[str, list[str]]:
@@ -25,21 +22,14 @@ async def running_servers(settings: Settings) -> dict[str, list[str]]:
         return {name: [*provider.models] for name, provider in models.providers.items() if provider.models}
 
 
-async def offered_models(settings: Settings) -> list[str]:
+async def offered_handles(settings: Settings) -> list[str]:
     """The models at `bifrost.base_url`, spelt as `default_model` takes them. Raises if there are none."""
     async with open_models(settings) as models:
-        provider = next(iter(models.providers.values()))
-        await asyncio.wait([provider.refresh()])
-        if not provider.models:
-            problem = provider.list_error or "lists no chat model"
-            raise Unavailable(
-                models.redact(f"{provider.endpoint.api}/models {problem}; name one with --model")
-            )
-        return [models.shortest_handle(provider, name) for name in provider.models]
-
-
-def preferred_model(offered: Sequence[str], patterns: Sequence[str]) -> str:
-    return next((name for pattern in patterns for name in offered if re.search(pattern, name)), offered[0])
+        try:
+            offered = await offered_models(models)
+        except Unavailable as error:
+            raise Unavailable(f"{error}; name one with --model") from None
+        return [models.shortest_handle(next(iter(models.providers.values())), name) for name in offered]
 
 
 async def try_default_model(settings: Settings) -> tuple[Proof, list[Finding]]:

@@ -10,12 +10,14 @@ import typer
 
 from souveraine.errors import Invalid, Unavailable
 from souveraine.settings import Settings, config_file, load_settings
+from souveraine.store.account.server_choices import get_choices
+from souveraine_bifrost.providers.known_providers import HOSTED, KnownProvider, provider_named
+from souveraine_bifrost.routing.trial import preferred_model
 from souveraine_cli.common.output import plain_line
+from souveraine_cli.doctor.storage import read_if_possible
 from souveraine_cli.setup.config_editor import ConfigEditor
-from souveraine_cli.setup.known_providers import HOSTED, KnownProvider, provider_named
 from souveraine_cli.setup.provider_checks import (
-    offered_models,
-    preferred_model,
+    offered_handles,
     running_servers,
     try_default_model,
 )
@@ -58,7 +60,7 @@ def connect_provider(
         return settings.model_copy(update={"bifrost": config.bifrost()})
 
     if not model and (interactive or not config.bifrost().default_model):
-        offered = asyncio.run(offered_models(with_config()))
+        offered = asyncio.run(offered_handles(with_config()))
         model = preferred_model(offered, chosen.preferred)
         if len(offered) > 1:
             examples = ", ".join(offered[:_MODELS_SHOWN])
@@ -71,6 +73,9 @@ def connect_provider(
     for variable in ("SOUVERAINE_BIFROST__BASE_URL", "SOUVERAINE_BIFROST__DEFAULT_MODEL"):
         if variable in os.environ:
             print(f"{variable} is set, and overrides the file.")
+    saved = asyncio.run(read_if_possible(settings, lambda connection: get_choices(connection, "models")))
+    if handle := (saved or {}).get("default"):
+        print(plain_line(f"{handle} was made the default in the browser, and overrides the file."))
 
 
 def _choose_provider(settings: Settings, interactive: bool) -> KnownProvider:

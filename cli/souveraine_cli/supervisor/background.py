@@ -14,6 +14,7 @@ from souveraine_cli.installation import run_state
 from souveraine_cli.supervisor import services
 from souveraine_cli.supervisor.child import ProgramChild
 from souveraine_cli.supervisor.process_group import ProcessGroup
+from souveraine_cli.supervisor.starter_keeper import starter_applies
 from souveraine_cli.supervisor.up import download_missing, require_enabled
 
 
@@ -36,6 +37,8 @@ def server_running(data_dir: Path | None) -> Iterator[None]:
     download_missing(settings)  # Here, where the progress can be seen.
     log = home / "server/up.log"
     announce(f"Starting Souveraine. Its log is {log}")
+    if starter_applies(settings):
+        announce("Unless a model has been chosen, it first gets the starter model, as the log shows.")
     server = ProgramChild("up", services.launch_command("up", data_dir, None, None), log)
     with contextlib.closing(ProcessGroup()) as group:
         server.start(group)

@@ -21,7 +21,7 @@ def launch(what: str, data_dir: str | None, host: str | None, port: int | None) 
         up(folder, host, port)
         return
     settings = services.settings_with_flags(what, folder, host, port)
-    if what == "bifrost" and not settings.bifrost.configured:
+    if what == "bifrost" and settings.starter.enabled and not settings.bifrost.configured:
         from souveraine_cli.supervisor.up import serve_bifrost_with_starter
 
         serve_bifrost_with_starter(settings)

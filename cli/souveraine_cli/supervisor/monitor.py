@@ -20,9 +20,15 @@ class ProcessMonitor:
         self._group = group
         self._children: list[Child] = []
         self._recorded: dict[str, int] = {}
+        self.chores: list[Callable[[], None]] = []
+        """Each is called whenever the children are checked."""
+
+    def start_once(self, child: Child) -> None:
+        """Starts a child that the caller watches, and that is not restarted."""
+        child.start(self._group)
 
     def run_to_end(self, child: Child) -> None:
-        child.start(self._group)
+        self.start_once(child)
         if code := child.wait():
             raise Unavailable(child.last_output_line() or f"{child.name} ended with code {code}")
 
@@ -31,6 +37,10 @@ class ProcessMonitor:
             self._children.append(child)
             child.start(self._group)
         self._record()
+
+    def dismiss(self, name: str) -> None:
+        self.stop([[name]], grace_seconds=5)
+        self._children = [child for child in self._children if child.name != name]
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
         """Waits during start-up. Raises if a child exits with an error, since it would only do so again."""
@@ -54,11 +64,13 @@ class ProcessMonitor:
                 child.send(signal.SIGKILL)
             if (code := child.reap()) is not None:
                 reason = child.last_output_line() if code > 0 else ""
-                if starting and code > 0:
+                if starting and code > 0 and child.name != "ollama":
                     raise Unavailable(f"{child.name} cannot start: {reason or f'exit code {code}'}")
                 log.warning("restarting", extra={"child": child.name, "code": code, "reason": reason})
             if child.pid is None and time.monotonic() >= child.restart_at:
                 child.start(self._group)
+        for chore in self.chores:
+            chore()
         if self._pids() != self._recorded:
             self._record()
 

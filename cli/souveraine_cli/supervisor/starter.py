@@ -40,7 +40,7 @@ PARAMETER stop <|im_start|>
 def notice(settings: StarterSettings) -> str:
     return (
         f"No model provider is configured, so answers come from a starter model, {settings.model}. "
-        "It is small, often wrong and only meant for a first try: `souveraine init` connects a better one."
+        "It is small, often wrong and only meant for a first try: connect a better one in the browser."
     )
 
 

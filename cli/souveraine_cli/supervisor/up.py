@@ -26,10 +26,11 @@ from souveraine_cli.installation.secret_files import (
     secret_file,
     unconfigured_passwords,
 )
-from souveraine_cli.supervisor import brokers, services, starter
+from souveraine_cli.supervisor import brokers, services
 from souveraine_cli.supervisor.child import CAN_FORK, STOP_SIGNALS, PythonChild
 from souveraine_cli.supervisor.monitor import ProcessMonitor
 from souveraine_cli.supervisor.process_group import ProcessGroup
+from souveraine_cli.supervisor.starter_keeper import StarterKeeper, starter_applies
 
 # Each stage is forked as soon as the imports that it shares with later ones are loaded.
 _START_ORDER = (
@@ -60,16 +61,16 @@ def serve_bifrost_with_starter(given: Settings) -> None:
     """Runs `serve bifrost` when no provider is set, with a starter model of its own as under `up`."""
     _become_supervisor()
     configure_logs("bifrost", given.server.log_level)
-    given.cluster.for_service("bifrost")  # Checks its secrets ahead of a long download.
+    given.cluster.for_service("bifrost")  # Checks its secrets before anything starts.
     with (
         tempfile.TemporaryDirectory() as scratch,
         contextlib.closing(ProcessGroup()) as group,
         _supervised(ProcessMonitor(Path(scratch), group), given) as monitor,
     ):
-        monitor.run_to_end(PythonChild("downloads", partial(_download_starter, given)))
-        provider = _start_starter(monitor, given, Path(scratch))
-        bifrost = BifrostSettings(**given.bifrost.model_dump(exclude_unset=True) | provider)
-        settings = given.model_copy(update={"bifrost": bifrost})
+        chosen = StarterKeeper(monitor, given.starter, Path(scratch)).sections()
+        bifrost = BifrostSettings(**given.bifrost.model_dump(exclude_unset=True) | chosen["bifrost"])
+        starter = given.starter.model_copy(update=chosen["starter"])
+        settings = given.model_copy(update={"bifrost": bifrost, "starter": starter})
         monitor.start(PythonChild("bifrost", partial(services.run, "bifrost", settings)))
 
 
@@ -101,13 +102,6 @@ def require_enabled(settings: Settings) -> None:
 def download_missing(settings: Settings) -> None:
     for name in brokers.needed(settings):
         ensure_program(brokers.PROGRAMS[name])
-    if not settings.bifrost.configured:
-        _download_starter(settings)
-
-
-def _download_starter(settings: Settings) -> None:
-    announce(starter.notice(settings.starter))
-    starter.prepare(settings.starter)
 
 
 def _try_store(settings: Settings) -> None:
@@ -130,8 +124,10 @@ def _start(monitor: ProcessMonitor, data_dir: Path | None, given: Settings) -> N
     ports = {name: free_port() for name in brokers.needed(given)}
     chosen = {"server": {"bind": given.server.bind}, "cluster": _cluster(given, ports)}
     run_state.write_runtime(given.data_dir, chosen)
-    if not given.bifrost.configured:
-        chosen["bifrost"] = _start_starter(monitor, given, given.data_dir / "server")
+    keeper = None
+    if starter_applies(given):
+        keeper = StarterKeeper(monitor, given.starter, given.data_dir / "server")
+        chosen |= keeper.sections()
     settings = load_settings(data_dir, **chosen)
 
     for name, port in ports.items():
@@ -143,6 +139,10 @@ def _start(monitor: ProcessMonitor, data_dir: Path | None, given: Settings) -> N
             importlib.import_module(module)
         monitor.wait_until(lambda: all(map(listening, ports.values())))
         monitor.start(*(PythonChild(name, runners[name]) for name in names))
+    if keeper:
+        monitor.wait_until(lambda: keeper.stage != "off" or healthy(settings.server))
+        if keeper.stage != "off":
+            announce(f"To connect a provider meanwhile, open {gateway_url(settings.server)}")
     monitor.wait_until(lambda: healthy(settings.server))
     announce(f"Souveraine is ready at {gateway_url(settings.server)}, with its data in {settings.data_dir}")
 
@@ -177,12 +177,3 @@ def _cluster(given: Settings, broker_ports: dict[str, int]) -> dict[str, Any]:
         listen = cluster.memfs_listen if "memfs_listen" in named else f"{LOOPBACK}:{free_port()}"
         chosen |= {"memfs_listen": listen, "memfs_addresses": [listen]}
     return chosen
-
-
-def _start_starter(monitor: ProcessMonitor, given: Settings, logs: Path) -> dict[str, Any]:
-    """Starts Ollama and loads the model before any service, so that a healthy server can always answer."""
-    ollama = starter.Ollama(given.starter, free_port())
-    monitor.start(ollama.child(logs / "ollama.log"))
-    monitor.wait_until(lambda: listening(ollama.port))
-    ollama.load()
-    return ollama.bifrost_settings()

@@ -108,6 +108,7 @@ class Model(_message.Message):
     GONE_FIELD_NUMBER: _builtins.int
     PRICED_FIELD_NUMBER: _builtins.int
     WINDOW_ASSUMED_FIELD_NUMBER: _builtins.int
+    FOR_TIER_FIELD_NUMBER: _builtins.int
     handle: _builtins.str
     """`provider/name`"""
     provider: _builtins.str
@@ -120,6 +121,8 @@ class Model(_message.Message):
     priced: _builtins.bool
     window_assumed: _builtins.bool
     """The window is unknown, so `context_window` is only a default."""
+    for_tier: _builtins.bool
+    """The tier that was asked for has a model of its own, and this is it."""
     def __init__(
         self,
         *,
@@ -131,10 +134,11 @@ class Model(_message.Message):
         gone: _builtins.str = ...,
         priced: _builtins.bool = ...,
         window_assumed: _builtins.bool = ...,
+        for_tier: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_window", b"context_window", "gone", b"gone", "handle", b"handle", "name", b"name", "priced", b"priced", "provider", b"provider", "revision", b"revision", "window_assumed", b"window_assumed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_window", b"context_window", "for_tier", b"for_tier", "gone", b"gone", "handle", b"handle", "name", b"name", "priced", b"priced", "provider", b"provider", "revision", b"revision", "window_assumed", b"window_assumed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -600,6 +604,8 @@ class Provider(_message.Message):
     HAS_KEY_FIELD_NUMBER: _builtins.int
     STORED_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
+    STARTER_FIELD_NUMBER: _builtins.int
+    CONFIGURED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     settings: _builtins.str
     """JSON, without the key."""
@@ -608,6 +614,9 @@ class Provider(_message.Message):
     """Whether it was saved through the API, and not named in the settings."""
     problem: _builtins.str
     """Why it cannot be used, or why its list of models could not be read."""
+    starter: _builtins.bool
+    configured: _builtins.bool
+    """Whether the settings name it, so that a stored one overrides that."""
     def __init__(
         self,
         *,
@@ -616,10 +625,12 @@ class Provider(_message.Message):
         has_key: _builtins.bool = ...,
         stored: _builtins.bool = ...,
         problem: _builtins.str = ...,
+        starter: _builtins.bool = ...,
+        configured: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_key", b"has_key", "name", b"name", "problem", b"problem", "settings", b"settings", "stored", b"stored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["configured", b"configured", "has_key", b"has_key", "name", b"name", "problem", b"problem", "settings", b"settings", "starter", b"starter", "stored", b"stored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -669,3 +680,239 @@ class ProviderName(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ProviderName: _TypeAlias = ProviderName  # noqa: Y015
+
+@_typing.final
+class KnownProviderList(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROVIDERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def providers(self) -> _containers.RepeatedCompositeFieldContainer[Global___KnownProvider]: ...
+    def __init__(
+        self,
+        *,
+        providers: _abc.Iterable[Global___KnownProvider] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["providers", b"providers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KnownProviderList: _TypeAlias = KnownProviderList  # noqa: Y015
+
+@_typing.final
+class KnownProvider(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    BASE_URL_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    HOSTED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    base_url: _builtins.str
+    format: _builtins.str
+    hosted: _builtins.bool
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        base_url: _builtins.str = ...,
+        format: _builtins.str = ...,
+        hosted: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_url", b"base_url", "format", b"format", "hosted", b"hosted", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KnownProvider: _TypeAlias = KnownProvider  # noqa: Y015
+
+@_typing.final
+class TrialRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """Empty for the one that `souveraine init` would choose."""
+    @_builtins.property
+    def change(self) -> Global___ProviderChange: ...
+    def __init__(
+        self,
+        *,
+        change: Global___ProviderChange | None = ...,
+        model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrialRequest: _TypeAlias = TrialRequest  # noqa: Y015
+
+@_typing.final
+class Trial(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODELS_FIELD_NUMBER: _builtins.int
+    PROOF_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def proof(self) -> Global___Proof: ...
+    def __init__(
+        self,
+        *,
+        models: _abc.Iterable[_builtins.str] | None = ...,
+        proof: Global___Proof | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["proof", b"proof"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models", "proof", b"proof"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Trial: _TypeAlias = Trial  # noqa: Y015
+
+@_typing.final
+class RoleChanges(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class HandlesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    HANDLES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def handles(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """By role. An empty handle gives the role back to the settings."""
+
+    def __init__(
+        self,
+        *,
+        handles: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["handles", b"handles"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RoleChanges: _TypeAlias = RoleChanges  # noqa: Y015
+
+@_typing.final
+class ModelRoles(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROLES_FIELD_NUMBER: _builtins.int
+    STARTER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelRole]: ...
+    @_builtins.property
+    def starter(self) -> Global___Starter: ...
+    def __init__(
+        self,
+        *,
+        roles: _abc.Iterable[Global___ModelRole] | None = ...,
+        starter: Global___Starter | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["starter", b"starter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["roles", b"roles", "starter", b"starter"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModelRoles: _TypeAlias = ModelRoles  # noqa: Y015
+
+@_typing.final
+class ModelRole(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SAVED_FIELD_NUMBER: _builtins.int
+    CONFIGURED_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """default, fast, structured or reasoning."""
+    saved: _builtins.str
+    """What was saved through the API, and what the settings name. Either may be empty."""
+    configured: _builtins.str
+    @_builtins.property
+    def model(self) -> Global___Model:
+        """The model in use. Unset for a tier that is left to each agent's own."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        saved: _builtins.str = ...,
+        configured: _builtins.str = ...,
+        model: Global___Model | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["configured", b"configured", "model", b"model", "name", b"name", "saved", b"saved"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ModelRole: _TypeAlias = ModelRole  # noqa: Y015
+
+@_typing.final
+class StarterRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StarterRequest: _TypeAlias = StarterRequest  # noqa: Y015
+
+@_typing.final
+class Starter(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STAGE_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    stage: _builtins.str
+    """off, downloading, loading, ready or failed. Empty on a server that has no starter."""
+    problem: _builtins.str
+    model: _builtins.str
+    def __init__(
+        self,
+        *,
+        stage: _builtins.str = ...,
+        problem: _builtins.str = ...,
+        model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "problem", b"problem", "stage", b"stage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Starter: _TypeAlias = Starter  # noqa: Y015

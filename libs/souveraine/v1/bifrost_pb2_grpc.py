@@ -70,6 +70,26 @@ class BifrostStub:
                 request_serializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderName.SerializeToString,
                 response_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderList.FromString,
                 _registered_method=True)
+        self.ListKnownProviders = channel.unary_unary(
+                '/souveraine.v1.Bifrost/ListKnownProviders',
+                request_serializer=souveraine_dot_v1_dot_bifrost__pb2.ListProvidersRequest.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_bifrost__pb2.KnownProviderList.FromString,
+                _registered_method=True)
+        self.TryProvider = channel.unary_unary(
+                '/souveraine.v1.Bifrost/TryProvider',
+                request_serializer=souveraine_dot_v1_dot_bifrost__pb2.TrialRequest.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_bifrost__pb2.Trial.FromString,
+                _registered_method=True)
+        self.ChooseModels = channel.unary_unary(
+                '/souveraine.v1.Bifrost/ChooseModels',
+                request_serializer=souveraine_dot_v1_dot_bifrost__pb2.RoleChanges.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ModelRoles.FromString,
+                _registered_method=True)
+        self.DescribeStarter = channel.unary_unary(
+                '/souveraine.v1.Bifrost/DescribeStarter',
+                request_serializer=souveraine_dot_v1_dot_bifrost__pb2.StarterRequest.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_bifrost__pb2.Starter.FromString,
+                _registered_method=True)
 
 
 class BifrostServicer:
@@ -121,6 +141,32 @@ class BifrostServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListKnownProviders(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TryProvider(self, request, context):
+        """Proves a provider that is not saved, or a change to one that is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ChooseModels(self, request, context):
+        """Saves the changes, if there are any, and gives every role.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DescribeStarter(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_BifrostServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -158,6 +204,26 @@ def add_BifrostServicer_to_server(servicer, server):
                     servicer.DeleteProvider,
                     request_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderName.FromString,
                     response_serializer=souveraine_dot_v1_dot_bifrost__pb2.ProviderList.SerializeToString,
+            ),
+            'ListKnownProviders': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListKnownProviders,
+                    request_deserializer=souveraine_dot_v1_dot_bifrost__pb2.ListProvidersRequest.FromString,
+                    response_serializer=souveraine_dot_v1_dot_bifrost__pb2.KnownProviderList.SerializeToString,
+            ),
+            'TryProvider': grpc.unary_unary_rpc_method_handler(
+                    servicer.TryProvider,
+                    request_deserializer=souveraine_dot_v1_dot_bifrost__pb2.TrialRequest.FromString,
+                    response_serializer=souveraine_dot_v1_dot_bifrost__pb2.Trial.SerializeToString,
+            ),
+            'ChooseModels': grpc.unary_unary_rpc_method_handler(
+                    servicer.ChooseModels,
+                    request_deserializer=souveraine_dot_v1_dot_bifrost__pb2.RoleChanges.FromString,
+                    response_serializer=souveraine_dot_v1_dot_bifrost__pb2.ModelRoles.SerializeToString,
+            ),
+            'DescribeStarter': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeStarter,
+                    request_deserializer=souveraine_dot_v1_dot_bifrost__pb2.StarterRequest.FromString,
+                    response_serializer=souveraine_dot_v1_dot_bifrost__pb2.Starter.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -350,6 +416,114 @@ class Bifrost:
             '/souveraine.v1.Bifrost/DeleteProvider',
             souveraine_dot_v1_dot_bifrost__pb2.ProviderName.SerializeToString,
             souveraine_dot_v1_dot_bifrost__pb2.ProviderList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListKnownProviders(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/souveraine.v1.Bifrost/ListKnownProviders',
+            souveraine_dot_v1_dot_bifrost__pb2.ListProvidersRequest.SerializeToString,
+            souveraine_dot_v1_dot_bifrost__pb2.KnownProviderList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TryProvider(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/souveraine.v1.Bifrost/TryProvider',
+            souveraine_dot_v1_dot_bifrost__pb2.TrialRequest.SerializeToString,
+            souveraine_dot_v1_dot_bifrost__pb2.Trial.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ChooseModels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/souveraine.v1.Bifrost/ChooseModels',
+            souveraine_dot_v1_dot_bifrost__pb2.RoleChanges.SerializeToString,
+            souveraine_dot_v1_dot_bifrost__pb2.ModelRoles.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeStarter(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/souveraine.v1.Bifrost/DescribeStarter',
+            souveraine_dot_v1_dot_bifrost__pb2.StarterRequest.SerializeToString,
+            souveraine_dot_v1_dot_bifrost__pb2.Starter.FromString,
             options,
             channel_credentials,
             insecure,

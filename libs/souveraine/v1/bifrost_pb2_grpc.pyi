@@ -43,6 +43,12 @@ class BifrostStub:
     ListProviders: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ListProvidersRequest, _bifrost_pb2.ProviderList]
     SaveProvider: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderChange, _bifrost_pb2.Provider]
     DeleteProvider: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderName, _bifrost_pb2.ProviderList]
+    ListKnownProviders: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.ListProvidersRequest, _bifrost_pb2.KnownProviderList]
+    TryProvider: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.TrialRequest, _bifrost_pb2.Trial]
+    """Proves a provider that is not saved, or a change to one that is."""
+    ChooseModels: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.RoleChanges, _bifrost_pb2.ModelRoles]
+    """Saves the changes, if there are any, and gives every role."""
+    DescribeStarter: _grpc.UnaryUnaryMultiCallable[_bifrost_pb2.StarterRequest, _bifrost_pb2.Starter]
 
 @_typing.type_check_only
 class BifrostAsyncStub(BifrostStub):
@@ -59,6 +65,12 @@ class BifrostAsyncStub(BifrostStub):
     ListProviders: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ListProvidersRequest, _bifrost_pb2.ProviderList]  # type: ignore[assignment]
     SaveProvider: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderChange, _bifrost_pb2.Provider]  # type: ignore[assignment]
     DeleteProvider: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ProviderName, _bifrost_pb2.ProviderList]  # type: ignore[assignment]
+    ListKnownProviders: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.ListProvidersRequest, _bifrost_pb2.KnownProviderList]  # type: ignore[assignment]
+    TryProvider: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.TrialRequest, _bifrost_pb2.Trial]  # type: ignore[assignment]
+    """Proves a provider that is not saved, or a change to one that is."""
+    ChooseModels: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.RoleChanges, _bifrost_pb2.ModelRoles]  # type: ignore[assignment]
+    """Saves the changes, if there are any, and gives every role."""
+    DescribeStarter: _aio.UnaryUnaryMultiCallable[_bifrost_pb2.StarterRequest, _bifrost_pb2.Starter]  # type: ignore[assignment]
 
 class BifrostServicer(metaclass=_abc_1.ABCMeta):
     """Calls chat models, and manages their providers."""
@@ -114,5 +126,35 @@ class BifrostServicer(metaclass=_abc_1.ABCMeta):
         request: _bifrost_pb2.ProviderName,
         context: _ServicerContext,
     ) -> _typing.Union[_bifrost_pb2.ProviderList, _abc.Awaitable[_bifrost_pb2.ProviderList]]: ...
+
+    @_abc_1.abstractmethod
+    def ListKnownProviders(
+        self,
+        request: _bifrost_pb2.ListProvidersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bifrost_pb2.KnownProviderList, _abc.Awaitable[_bifrost_pb2.KnownProviderList]]: ...
+
+    @_abc_1.abstractmethod
+    def TryProvider(
+        self,
+        request: _bifrost_pb2.TrialRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bifrost_pb2.Trial, _abc.Awaitable[_bifrost_pb2.Trial]]:
+        """Proves a provider that is not saved, or a change to one that is."""
+
+    @_abc_1.abstractmethod
+    def ChooseModels(
+        self,
+        request: _bifrost_pb2.RoleChanges,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bifrost_pb2.ModelRoles, _abc.Awaitable[_bifrost_pb2.ModelRoles]]:
+        """Saves the changes, if there are any, and gives every role."""
+
+    @_abc_1.abstractmethod
+    def DescribeStarter(
+        self,
+        request: _bifrost_pb2.StarterRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bifrost_pb2.Starter, _abc.Awaitable[_bifrost_pb2.Starter]]: ...
 
 def add_BifrostServicer_to_server(servicer: BifrostServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -119,7 +119,7 @@ def test_every_route_is_closed_to_another_user(stack, document, victim, intruder
     client, open_routes = stack.http(getattr(intruder, kind)), []
     for operation in operations(document):
         theirs = victim.path_values(operation)
-        if operation.path.startswith(("/v1/keys", "/v1/providers")):
+        if operation.path.startswith(("/v1/keys", "/v1/providers", "/v1/server/")):
             closed = kind == "operator_key" or send(client, operation, intruder)[0] == 403
         else:
             status, text = send(client, operation, intruder, path=theirs)

@@ -11,11 +11,11 @@ from souveraine.settings.bifrost import ProviderSettings
 from souveraine.v1.messages_pb2 import Usage
 from souveraine_bifrost.formats import FORMATS, provider_format
 from souveraine_bifrost.providers import catalog
+from souveraine_bifrost.providers.known_providers import HOSTED
 from souveraine_bifrost.quirks.strict_schema import strict_schema, without_added_nulls
 from souveraine_bifrost.quirks.tool_schema import mended_parameters
 from souveraine_bifrost.replies.json_answer import find_json
 from souveraine_bifrost.replies.thinking_tags import ThinkingTags
-from souveraine_cli.setup.known_providers import HOSTED
 from tests.support.model_requests import smallest
 
 

@@ -26,7 +26,7 @@ spec:
             httpGet: { path: /live, port: telemetry }
             periodSeconds: 2
             timeoutSeconds: 5
-            # Two hours, for a bifrost that has to download the starter model.
+            # Two hours, for a service that waits for the store or a long migration.
             failureThreshold: 3600
           livenessProbe:
             httpGet: { path: /live, port: telemetry }

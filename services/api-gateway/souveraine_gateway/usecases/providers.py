@@ -1,7 +1,7 @@
 """Models and their providers, which bifrost keeps. Only an operator may see or change a provider."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from souveraine.errors import NotFound
 from souveraine.v1 import bifrost_pb2 as pb
@@ -48,3 +48,24 @@ async def check_provider(context: RequestContext, name: str, model: str, *, rele
         relearn=relearn,
     )
     return await context.gateway.peers.bifrost.Prove(request, timeout=PROOF_SECONDS)
+
+
+async def list_known_providers(context: RequestContext) -> Sequence[pb.KnownProvider]:
+    context.require_operator()
+    return (await context.gateway.peers.bifrost.ListKnownProviders(pb.ListProvidersRequest())).providers
+
+
+async def try_provider(context: RequestContext, name: str, changes: Json, model: str) -> pb.Trial:
+    context.require_operator()
+    request = pb.TrialRequest(change=pb.ProviderChange(name=name, changes=json.dumps(changes)), model=model)
+    return await context.gateway.peers.bifrost.TryProvider(request, timeout=PROOF_SECONDS)
+
+
+async def get_model_roles(context: RequestContext) -> pb.ModelRoles:
+    return await save_model_roles(context, {})
+
+
+async def save_model_roles(context: RequestContext, handles: Mapping[str, str | None]) -> pb.ModelRoles:
+    context.require_operator()
+    changes = pb.RoleChanges(handles={role: handle or "" for role, handle in handles.items()})
+    return await context.gateway.peers.bifrost.ChooseModels(changes)

@@ -31,6 +31,13 @@ def save(
     connection: Connection, settings: Settings, name: str, changes: dict[str, Any], create: bool
 ) -> None:
     """Creates or changes a provider. One from the settings is stored as a copy, which overrides it."""
+    providers.save_provider(connection, changed(connection, settings, name, changes, create))
+
+
+def changed(
+    connection: Connection, settings: Settings, name: str, changes: dict[str, Any], create: bool | None
+) -> StoredProvider:
+    """The provider as it would be stored. With `create` None, it may be new or not."""
     if not re.fullmatch(PROVIDER_NAME, name) or len(name) > _MAX_NAME or not name.strip("."):
         raise Invalid(f"name: may have up to {_MAX_NAME} letters, digits, dots, hyphens and underscores")
     if unknown := sorted(set(changes) - _FIELDS):
@@ -39,7 +46,7 @@ def save(
     old = stored.get(name) or _configured(settings, name)
     if create and old:
         raise Conflict(f"the provider {name} exists already; change it with PATCH")
-    if not create and not old:
+    if create is False and not old:
         raise NotFound(f"Provider {name} not found")
     if name not in stored and len(stored) >= MAX_PROVIDERS:
         raise Invalid(f"there may be at most {MAX_PROVIDERS} providers")
@@ -56,7 +63,7 @@ def save(
         sealed = _sealed_key(settings, new)
     elif sealed and new.base_url != old.settings["base_url"]:
         raise Invalid("api_key: a key is never sent to a new address; give it again, or null for none")
-    providers.save_provider(connection, StoredProvider(name, public_settings(new), sealed))
+    return StoredProvider(name, public_settings(new), sealed)
 
 
 def delete(connection: Connection, settings: Settings, name: str) -> None:

@@ -8,21 +8,25 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import aiohttp
+from sqlalchemy import Connection
 
 from souveraine.domain.text import clean, one_line
 from souveraine.errors import Unavailable
+from souveraine.local.starter_link import StarterLink
 from souveraine.runtime.service import TaskSet
 from souveraine.settings import Settings
 from souveraine.settings.bifrost import DEFAULT_PROVIDER, ProviderSettings
 from souveraine.store import Store
 from souveraine.store.account.providers import StoredProvider, list_providers
-from souveraine.v1.bifrost_pb2 import TIER_FAST, TIER_REASONING, TIER_STRUCTURED, Model, ModelChoice
+from souveraine.store.account.server_choices import get_choices
+from souveraine.v1.bifrost_pb2 import Model, ModelChoice
 from souveraine.v1.messages_pb2 import Usage
 from souveraine_bifrost.errors import ModelError
 from souveraine_bifrost.providers import stored_providers
 from souveraine_bifrost.providers.endpoint import Endpoint, open_session
 from souveraine_bifrost.providers.provider import DEFAULT_WINDOW, LIST_WAIT_SECONDS, Provider
 from souveraine_bifrost.quirks.dialect_store import DialectStore
+from souveraine_bifrost.routing.model_roles import DEFAULT_ROLE, TIER_ROLES, configured_roles
 from souveraine_bifrost.routing.usage_meter import UsageMeter
 
 _MAX_REASON_CHARACTERS = 500
@@ -67,12 +71,12 @@ class ModelRouter:
         self.stored: dict[str, StoredProvider] = {}
         self.unusable: dict[str, str] = {}
         """By name, why a stored provider cannot be used."""
-        tiers = self.settings.tiers
-        self._tiers = {
-            TIER_FAST: tiers.fast,
-            TIER_STRUCTURED: tiers.structured,
-            TIER_REASONING: tiers.reasoning,
-        }
+        self.saved_roles: dict[str, str] = {}
+        self.roles = configured_roles(self.settings)
+        """The handles of the default model and the tiers, where there are any."""
+        self.configured = self.settings.all_providers
+        """The providers that the settings name, without a starter that is no longer wanted."""
+        self.starter = StarterLink(folder) if (folder := settings.starter.link_folder) else None
         self._server, self._store, self._session, self._tasks = settings, store, session, tasks
         self._first_model = ""
         self._removed: set[str] = set()
@@ -80,12 +84,24 @@ class ModelRouter:
 
     async def reload(self) -> None:
         self._reload_at = time.monotonic() + _RELOAD_SECONDS
-        rows = await self._store.read_small(list_providers) if self._store else []
+        rows, self.saved_roles = await self._store.read_small(_read_stored) if self._store else ([], {})
+        self.roles = configured_roles(self.settings) | self.saved_roles
         stored = {one.name: one for one in rows if one.settings}
         self._removed = {one.name for one in rows if not one.settings}
-        if stored == self.stored and self.providers and not self.unusable:
+        configured = self.settings.all_providers
+        if self.starter:
+            handles = filter(None, self.roles.values())
+            in_use = DEFAULT_ROLE not in self.saved_roles or any(
+                h.startswith(f"{DEFAULT_PROVIDER}/") for h in handles
+            )
+            self.starter.want(in_use)
+            if not in_use:
+                configured = {}
+                self._removed.add(DEFAULT_PROVIDER)
+        if (stored, configured) == (self.stored, self.configured) and self.providers and not self.unusable:
             return
-        wanted, unusable = dict(self.settings.all_providers), {}
+        self.configured = configured
+        wanted, unusable = dict(configured), {}
         for name, one in stored.items():
             try:
                 wanted[name] = stored_providers.with_key(self._server, one)
@@ -102,23 +118,33 @@ class ModelRouter:
         provider.refresh()
         return provider
 
-    async def _reload_if_stale(self) -> None:
+    async def reload_if_stale(self) -> None:
         if time.monotonic() > self._reload_at:
             with suppress(Unavailable):
                 await self.reload()
 
     async def choose(self, choice: ModelChoice) -> Target:
-        await self._reload_if_stale()
-        tier = self._tiers.get(choice.tier)
-        handle = tier or choice.handle or self.settings.default_model or await self._first_chat_model()
+        await self.reload_if_stale()
+        tier = self._tier_handle(choice)
+        handle = tier or choice.handle or self.roles[DEFAULT_ROLE] or await self._first_chat_model()
         provider, name = self._split(handle)
+        if self.starter and self.is_starter(provider.name):
+            _require_ready(self.starter)
         await provider.look_up(name)
         return Target(provider, name, handle if handle == choice.handle else f"{provider.name}/{name}")
+
+    def _tier_handle(self, choice: ModelChoice) -> str | None:
+        return self.roles.get(TIER_ROLES.get(choice.tier, ""))
+
+    def is_starter(self, provider: str) -> bool:
+        return self.starter is not None and provider in self.configured and provider not in self.stored
 
     async def describe(self, choice: ModelChoice) -> Model:
         """Describes the chosen model. It never fails, since agents can be made and read without a model."""
         try:
-            return (await self.choose(choice)).describe()
+            model = (await self.choose(choice)).describe()
+            model.for_tier = bool(self._tier_handle(choice))
+            return model
         except ModelError as error:
             window = self.settings.context_window or DEFAULT_WINDOW
             gone = self.redact(str(error))
@@ -137,7 +163,7 @@ class ModelRouter:
         if name and prefix in self._removed:
             raise ModelError(f"the provider {prefix} has been removed: add it again, or choose another model")
         # Adding a provider must not take a bare name away from the one that had it.
-        usual = [*self.settings.all_providers] or [*self.providers]
+        usual = [*self.configured] or [*self.providers]
         if len(usual) > 1 and DEFAULT_PROVIDER not in usual:
             raise ModelError(f"the model {handle} names no provider; there are {', '.join(self.providers)}")
         return self._first_provider(), handle
@@ -149,7 +175,7 @@ class ModelRouter:
 
     def _first_provider(self) -> Provider:
         if not self.providers:
-            raise ModelError("no provider is configured: set bifrost.base_url, or run `souveraine init`")
+            raise ModelError("no provider is configured: an operator can connect one in the browser")
         return self._named(next(iter(self.providers)))
 
     async def _first_chat_model(self) -> str:
@@ -168,14 +194,14 @@ class ModelRouter:
 
     async def listed(self) -> list[Target]:
         """Lists every provider's chat models. For a slow provider, its last list is used."""
-        await self._reload_if_stale()
+        await self.reload_if_stale()
         if self.providers:
             fetches = [provider.refresh() for provider in self.providers.values()]
             await asyncio.wait(fetches, timeout=LIST_WAIT_SECONDS)
         found = dict.fromkeys(
             (provider, name) for provider in self.providers.values() for name in provider.models
         )
-        configured = [self.settings.default_model, *self._tiers.values(), *self.settings.fallback_models]
+        configured = [*self.roles.values(), *self.settings.fallback_models]
         for handle in filter(None, configured):
             with suppress(ModelError):
                 provider, name = self._split(handle)
@@ -194,6 +220,17 @@ class ModelRouter:
             if key and len(key) >= _SHORTEST_KEY:
                 reason = reason.replace(key.get_secret_value(), "[key]")
         return clean(one_line(reason)[:_MAX_REASON_CHARACTERS])
+
+
+def _read_stored(connection: Connection) -> tuple[list[StoredProvider], dict[str, str]]:
+    return list_providers(connection), get_choices(connection, "models")
+
+
+def _require_ready(starter: StarterLink) -> None:
+    stage, reason = starter.stage()
+    if stage != "ready":
+        problem = reason or f"the starter model is still {stage}"
+        raise ModelError(f"{problem}. An operator can connect a provider in the browser")
 
 
 @asynccontextmanager

@@ -51,8 +51,9 @@ async def distil(turn: TurnContext) -> list[Message]:
     if not results:
         return []
     asker = Asker(turn.backend, turn.claim.agent, TIER_FAST, "distilling", background=False)
-    window = await asker.window()
-    if not turn.backend.settings.bifrost.tiers.fast:
+    model = await asker.model()
+    window = model.context_window
+    if not model.for_tier:
         # The agent's own model reads, and its window may have been set by hand or proven smaller.
         window = min(window, turn.budget.window)
     tokens = min(room // 4, _LARGEST_OBSERVATION) // len(results)

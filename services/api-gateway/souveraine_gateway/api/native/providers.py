@@ -4,7 +4,7 @@ from fastapi import Depends
 
 from souveraine_gateway.http.dependencies import Context, ListPaging, new_router, operators_only
 from souveraine_gateway.schemas.common import Json
-from souveraine_gateway.schemas.providers import Check, NewProvider, provider_json
+from souveraine_gateway.schemas.providers import Check, NewProvider, proof_json, provider_json
 from souveraine_gateway.usecases import providers
 
 router = new_router("providers")
@@ -43,10 +43,6 @@ async def delete_provider(context: Context, provider_name: str) -> Json:
 @router.post("/providers/{provider_name}/check")
 async def check_provider(context: Context, provider_name: str, body: Check) -> Json:
     """Proves one of its models, as `souveraine doctor` does."""
-    proof = await providers.check_provider(context, provider_name, body.model, relearn=body.relearn)
-    return {
-        "ok": all(step.status == "ok" for step in proof.steps),
-        "handle": proof.model.handle,
-        "context_window": proof.model.context_window,
-        "steps": [{"name": step.name, "status": step.status, "detail": step.detail} for step in proof.steps],
-    }
+    return proof_json(
+        await providers.check_provider(context, provider_name, body.model, relearn=body.relearn)
+    )

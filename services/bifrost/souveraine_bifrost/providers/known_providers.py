@@ -1,4 +1,4 @@
-"""The providers that `init` offers by name, and the local servers that it looks for."""
+"""The providers that are offered by name, and the local servers that `init` looks for."""
 
 import os
 from collections.abc import Mapping
