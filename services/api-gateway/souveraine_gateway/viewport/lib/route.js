@@ -6,7 +6,8 @@ export const link = (parts, query) => `#/${parts.join("/")}${queryText(query)}`;
 
 export const go = (href) => location.assign(href);
 
-export const chatLink = (agent, conversation) => link([agent.id, "chat"], { conversation });
+/** With no conversation, it is the one that was open last. With a message's id, it opens there and marks it. */
+export const chatLink = (agent, conversation, message) => link([agent.id, "chat"], { conversation, message });
 export const fileLink = (agent, path) => link([agent.id, "memory", "files"], { path });
 export const historyLink = (agent, path) => link([agent.id, "memory", "history"], { path });
 
