@@ -66,17 +66,17 @@ def operations(document):
 
 
 class RouteSamples:
-    """`word` is the user's name, and is in everything that the user writes."""
+    """`word` is in everything that the user writes, and is the user's name unless `user` is given."""
 
-    def __init__(self, stack, word, model):
-        self.word = word
-        self.key = new_key(stack, word)
-        self.operator_key = new_key(stack, word, operator=True)
+    def __init__(self, stack, word, model, user=None):
+        self.word, self.user = word, user or word
+        self.key = new_key(stack, self.user)
+        self.operator_key = new_key(stack, self.user, operator=True)
         self._http = http = stack.http(self.operator_key)
         post = self._post
         self._model_url = http.get("/v1/providers/default").json()["base_url"]
         block = post("/v1/blocks", label="shared", value=word)
-        tool = post("/v1/tools", **self._tool("own_tool"))
+        tool = post("/v1/tools", **self._tool(f"{word}_tool"))
         server = post("/v1/mcp-servers", server_name=word, config=quick_mcp_server(word))
         [mcp_tool] = http.get(f"/v1/mcp-servers/{server['id']}/tools").json()
         made = post(
@@ -136,7 +136,7 @@ class RouteSamples:
             "label": "notes",
             "topic": "tea",
             "path": "note.md",
-            "tool_name": "own_tool",
+            "tool_name": tool["name"],
             "service": "git-upload-pack",
             "public_key": http.get(f"{agent}/identity").json()["public_key"],
             "pass_name": "n1",

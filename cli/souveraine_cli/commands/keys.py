@@ -20,6 +20,10 @@ def create(
     operator: Annotated[
         bool, typer.Option("--operator", help="Let it change constitutions and protected files.")
     ] = False,
+    agent: Annotated[
+        str | None, typer.Option(help="Limit it to this agent of its user's, by name or id.")
+    ] = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Limit it to reading.")] = False,
     data_dir: DataDir = None,
 ) -> None:
     """Make a key and print it, once. From then on every client needs a key."""
@@ -31,7 +35,7 @@ def create(
         store.write_now(users.ensure_owner)
         before = store.read_now(users.name_of, users.OWNER_ID)
         name = before if user is None else user
-        print(store.write_now(users.create_key, name, operator=operator))
+        print(store.write_now(users.create_key, name, operator=operator, agent=agent, read_only=read_only))
         if name == before or not store.read_now(users.owns_anything, users.OWNER_ID):
             return
         owner = store.read_now(users.name_of, users.OWNER_ID)
@@ -46,7 +50,7 @@ def create(
 
 @app.command("list")
 def list_keys(data_dir: DataDir = None, as_json: AsJson = False) -> None:
-    """Show every key's id, user and state. The keys themselves are not kept."""
+    """Show every key's id, user, limits and state. The keys themselves are not kept."""
     from souveraine.settings import load_settings
     from souveraine.store import open_store
     from souveraine.store.account import users
@@ -58,9 +62,16 @@ def list_keys(data_dir: DataDir = None, as_json: AsJson = False) -> None:
             [vars(k) | {"created_at": _date(k.created_at), "revoked_at": _date(k.revoked_at)} for k in keys]
         )
     return print_table(
-        ["ID", "USER", "KIND", "CREATED", "REVOKED"],
+        ["ID", "USER", "KIND", "AGENT", "CREATED", "REVOKED"],
         (
-            [k.id, k.user, "operator" if k.operator else "ordinary", _date(k.created_at), _date(k.revoked_at)]
+            [
+                k.id,
+                k.user,
+                "operator" if k.operator else "read-only" if k.read_only else "ordinary",
+                k.agent_id or "all",
+                _date(k.created_at),
+                _date(k.revoked_at),
+            ]
             for k in keys
         ),
     )

@@ -2,13 +2,14 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from souveraine_gateway.api import ROUTERS
 from souveraine_gateway.http.access import AccessMiddleware
 from souveraine_gateway.http.bodies import BodyLimits
 from souveraine_gateway.http.errors import add_error_handlers
+from souveraine_gateway.http.key_limits import check_key_limits
 from souveraine_gateway.http.openai_errors import OpenAIErrorMiddleware
 from souveraine_gateway.http.telemetry import TelemetryMiddleware
 from souveraine_gateway.usecases.context import Gateway
@@ -22,6 +23,7 @@ def create_app(gateway: Gateway) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        dependencies=[Depends(check_key_limits)],
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.gateway = gateway

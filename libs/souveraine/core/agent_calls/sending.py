@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from souveraine.domain.agent_messages import delegate_conversation_id
 from souveraine.domain.ids import derived_id
-from souveraine.errors import Invalid, NotFound, OverLimit
+from souveraine.errors import Forbidden, Invalid, NotFound, OverLimit
 from souveraine.settings import Settings
 from souveraine.store import turns
 from souveraine.store.agent.agents import ModelOptions, get_agent
@@ -42,6 +42,8 @@ def send_messages(
     """
     if made := _begin(connection, parent, operation_id):
         return made
+    if parent.run.request.confined:
+        raise Forbidden("nothing was sent: this turn was started with a key that is limited to this agent")
     if parent.agent.id in targets:
         raise Invalid("an agent cannot send a message to itself")
     _check_limits(connection, settings, parent, sum(refusal is None for refusal in targets.values()))
@@ -87,6 +89,7 @@ def send_task(
     request = RunRequest(
         origin=Origin(senders=_senders(parent), awaited=True, tools=sorted(tools)),
         can_approve=False,
+        confined=asked.confined,
         max_steps=asked.max_steps,
         model=asked.model,
         instructions=asked.instructions,

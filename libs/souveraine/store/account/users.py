@@ -14,7 +14,7 @@ from souveraine.domain.ids import derived_id, new_id
 from souveraine.errors import Invalid, NotFound
 from souveraine.store.db.engine import upsert
 from souveraine.store.db.prepared import Prepared
-from souveraine.store.db.schema import api_keys, users
+from souveraine.store.db.schema import agents, api_keys, users
 from souveraine.store.db.tables import all_tables
 
 OWNER = "owner"
@@ -24,13 +24,13 @@ OWNER_ID = derived_id("user", OWNER)
 MAX_NAME = 100
 
 _BY_DIGEST = Prepared(
-    select(api_keys.c.user_id, api_keys.c.operator, api_keys.c.id).where(
+    select(*api_keys.c["user_id", "operator", "id", "agent_id", "read_only"]).where(
         api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
     )
 )
 _ANY_KEY = Prepared(select(api_keys.c.id).limit(1))
 _KEYS = select(
-    api_keys.c.id, users.c.name, api_keys.c.operator, api_keys.c.created_at, api_keys.c.revoked_at
+    api_keys.c.id, users.c.name, *api_keys.c["operator", "created_at", "revoked_at", "agent_id", "read_only"]
 ).join_from(api_keys, users)
 
 
@@ -41,6 +41,21 @@ class Caller:
     user_id: str
     operator: bool
     key_id: str | None = None
+    agent_id: str | None = None
+    """The only agent that its key reaches."""
+    read_only: bool = False
+
+    @property
+    def limited(self) -> bool:
+        return self.read_only or self.agent_id is not None
+
+    @property
+    def limit(self) -> str:
+        """What a limited key is for, in words."""
+        return " ".join(filter(None, [self.read_only and "reading", self.agent_id and "one agent"]))
+
+    def reaches(self, agent_id: str) -> bool:
+        return self.agent_id in (None, agent_id)
 
     @property
     def keyless(self) -> bool:
@@ -55,6 +70,8 @@ class ApiKey:
     operator: bool
     created_at: float
     revoked_at: float | None
+    agent_id: str | None
+    read_only: bool
 
 
 def ensure_owner(connection: Connection) -> None:
@@ -98,9 +115,22 @@ def name_of(connection: Connection, user_id: str) -> str:
     return str(connection.execute(select(users.c.name).where(users.c.id == user_id)).scalar_one())
 
 
-def create_key(connection: Connection, user_name: str, *, operator: bool = False) -> str:
-    """Makes a key and stores only its digest. If the first key is an operator's, that user is the owner."""
+def create_key(
+    connection: Connection,
+    user_name: str,
+    *,
+    operator: bool = False,
+    agent: str | None = None,
+    read_only: bool = False,
+) -> str:
+    """Makes a key and stores only its digest. If the first key is an operator's, that user is the owner.
+
+    `agent` is the id or name of the only agent that the key may reach.
+    """
+    if operator and (read_only or agent is not None):
+        raise Invalid("an operator's key cannot be limited to one agent or to reading")
     user_id = ensure_user(connection, user_name)
+    agent_id = None if agent is None else _agent_of(connection, user_id, agent)
     # Locks the owner, so that only one of two keys made at once is the first.
     connection.execute(select(users.c.id).where(users.c.id == OWNER_ID).with_for_update(key_share=True))
     is_first = not any_key_created(connection)
@@ -115,10 +145,26 @@ def create_key(connection: Connection, user_name: str, *, operator: bool = False
         "user_id": user_id,
         "digest": _digest(key),
         "operator": operator,
+        "agent_id": agent_id,
+        "read_only": read_only,
         "created_at": time.time(),
     }
     connection.execute(insert(api_keys), row)
     return key
+
+
+def _agent_of(connection: Connection, user_id: str, id_or_name: str) -> str:
+    named = or_(agents.c.id == id_or_name, agents.c.name == id_or_name)
+    query = select(agents.c.id).where(agents.c.user_id == user_id, agents.c.transition.is_(None), named)
+    found: list[str] = list(connection.scalars(query))
+    if id_or_name in found:
+        return id_or_name
+    if not found:
+        whose = name_of(connection, user_id)
+        raise NotFound(f"the user {whose!r} has no agent with the name or id {id_or_name[:MAX_NAME]!r}")
+    if len(found) > 1:
+        raise Invalid(f"{len(found)} agents are named {id_or_name!r}; give an id: {', '.join(found[:5])}")
+    return found[0]
 
 
 def owns_anything(connection: Connection, user_id: str) -> bool:

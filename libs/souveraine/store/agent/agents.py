@@ -190,6 +190,7 @@ class AgentFilter:
     """Values that `AgentConfig.client_data` must have."""
     created_by: str | None = None
     with_hidden: bool = True
+    id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -356,6 +357,8 @@ def client_field(name: str) -> ColumnElement[Any]:
 
 def _matching(user_id: str, wanted: AgentFilter) -> Select[Any]:
     query = _AGENTS.where(agents.c.user_id == user_id)
+    if wanted.id is not None:
+        query = query.where(agents.c.id == wanted.id)
     if wanted.name is not None:
         query = query.where(agents.c.name == wanted.name)
     if wanted.name_contains:

@@ -76,6 +76,8 @@ class RunRequest(BaseModel):
     """Whether `client_instructions` holds documents or pages, which are outside text."""
     can_approve: bool = True
     """Whether the client can ask a person. If not, a call that needs approval is refused."""
+    confined: bool = False
+    """Whether a key for one agent started the run, which then cannot write to other agents."""
     client_tools: list[ClientTool] = Field(default_factory=list)
     chosen_tools: list[str] = Field(default_factory=list)
     """The client's tools of which the run must call one."""

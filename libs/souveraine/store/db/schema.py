@@ -64,6 +64,9 @@ api_keys = Table(
     required("operator", Boolean),
     required("created_at", Double),
     Column("revoked_at", Double),
+    # No foreign key: the key must outlive its agent, and stay limited.
+    Column("agent_id", Text),
+    required("read_only", Boolean, server_default=false()),
 )
 
 agents = Table(

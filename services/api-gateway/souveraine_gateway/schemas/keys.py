@@ -7,6 +7,9 @@ from souveraine_gateway.schemas.common import Body, Json, date
 class NewKey(Body):
     user: str
     operator: bool = False
+    agent_id: str | None = None
+    """The id or name of the only agent that the key reaches."""
+    read_only: bool = False
 
 
 def key_json(key: users.ApiKey) -> Json:

@@ -3,6 +3,7 @@
 import asyncio
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 
 from sqlalchemy import Connection, select
@@ -142,12 +143,14 @@ async def list_agents(
     context: RequestContext, wanted: AgentFilter, order: AgentOrder, page: Page, *, with_blocks: bool
 ) -> list[Json]:
     """The state of each agent on the page."""
+    wanted = replace(wanted, id=context.caller.agent_id)
     found = await context.gateway.store.read(agents.list_agents, context.caller.user_id, wanted, order, page)
     states = (listed_state(context, agent, with_blocks=with_blocks) for agent in found)
     return [state for state in await asyncio.gather(*states) if state]
 
 
 async def count_agents(context: RequestContext, wanted: AgentFilter) -> int:
+    wanted = replace(wanted, id=context.caller.agent_id)
     return await context.gateway.store.read(agents.count_agents, context.caller.user_id, wanted)
 
 

@@ -7,15 +7,18 @@ from base64 import b64encode
 from souveraine.errors import Forbidden, Invalid, Unavailable
 from souveraine.runtime.addresses import check_url
 from souveraine.settings import Settings
+from souveraine_gateway.usecases.context import RequestContext
 
 
-async def check_callback_url(settings: Settings, url: str | None) -> None:
+async def check_callback_url(context: RequestContext, url: str | None) -> None:
     if not url:
         return
+    if context.caller.limited:
+        raise Forbidden("callback_url: a limited key cannot have posts signed with its user's secret")
     try:
         # A name that is not found now may be later, and every attempt is checked again.
         with contextlib.suppress(Unavailable):
-            await check_url(url, settings.network.allowed_hosts)
+            await check_url(url, context.settings.network.allowed_hosts)
     except (Invalid, Forbidden) as error:
         raise type(error)(f"callback_url: {error}") from None
 

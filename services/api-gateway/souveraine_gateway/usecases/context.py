@@ -20,7 +20,7 @@ from souveraine.store.conversation.conversations import (
     get_conversation,
     owned_conversation,
 )
-from souveraine.store.conversation.runs import Run, get_run
+from souveraine.store.conversation.runs import Run, RunRequest, get_run
 from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, ACTOR_USER, Actor
 from souveraine_gateway.streams.hub import Hub
 
@@ -38,7 +38,7 @@ class Gateway(Backend):
 
 @dataclass(frozen=True)
 class RequestContext:
-    """One caller's access to the gateway. Its lookups find only what the caller owns."""
+    """One caller's access to the gateway. Its lookups find only what the caller's key reaches."""
 
     gateway: Gateway
     caller: Caller
@@ -62,6 +62,21 @@ class RequestContext:
         if not self.caller.operator:
             raise Forbidden("This needs an operator's key: `souveraine keys create --user NAME --operator`.")
 
+    def require_writer(self) -> None:
+        if self.caller.read_only:
+            raise Forbidden(f"This key is limited to {self.caller.limit}, so it cannot change anything.")
+
+    def narrowed(self, agent_id: str | None) -> str | None:
+        """The agent to which a list keeps: the one asked for, or the only one that the key reaches."""
+        if agent_id and not self.caller.reaches(agent_id):
+            raise NotFound(f"Agent {agent_id} not found")
+        return self.caller.agent_id or agent_id
+
+    def within_limits(self, request: RunRequest) -> RunRequest:
+        """The request, as a run that this caller starts must have it."""
+        self.require_writer()
+        return request.model_copy(update={"confined": True}) if self.caller.agent_id else request
+
     def in_project(self, fields: _Fields) -> _Fields:
         """A body or query, with the client's project as its `project_id` unless it names its own."""
         if self.project is None or dict(fields)["project_id"] is not None:
@@ -69,9 +84,13 @@ class RequestContext:
         return fields.model_copy(update={"project_id": self.project})
 
     async def run(self, run_id: str) -> Run:
-        return await self.gateway.store.read_small(get_run, run_id, self.caller.user_id)
+        run = await self.gateway.store.read_small(get_run, run_id, self.caller.user_id)
+        if not self.caller.reaches(run.agent_id):
+            raise NotFound(f"Run {run_id} not found")
+        return run
 
     async def agent(self, agent_id: str) -> Agent:
+        self.narrowed(agent_id)
         return await self.gateway.store.read_small(get_agent, agent_id, self.caller.user_id)
 
     async def conversation(
@@ -86,8 +105,12 @@ class RequestContext:
         if conversation_id == "default":
             if not agent_id:
                 raise Invalid("the conversation `default` needs an agent_id")
+            self.narrowed(agent_id)
             return await self.gateway.store.read_small(_default_conversation, agent_id, self.caller.user_id)
-        return await self.gateway.store.read_small(owned_conversation, conversation_id, self.caller.user_id)
+        found = await self.gateway.store.read_small(owned_conversation, conversation_id, self.caller.user_id)
+        if not self.caller.reaches(found[0].id):
+            raise NotFound(f"Conversation {conversation_id} not found")
+        return found
 
     async def agent_conversation(self, agent_id: str, conversation_id: str) -> tuple[Agent, Conversation]:
         """As `conversation`, but one of another agent is not found."""

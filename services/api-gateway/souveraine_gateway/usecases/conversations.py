@@ -32,7 +32,7 @@ async def reset_context(context: RequestContext, conversation: Conversation) -> 
 async def list_conversations(
     context: RequestContext, wanted: ConversationFilter, order: ConversationOrder, page: Page
 ) -> list[Conversation]:
-    wanted = replace(wanted, project_id=context.project)
+    wanted = replace(wanted, agent_id=context.narrowed(wanted.agent_id), project_id=context.project)
     return await context.gateway.store.read(
         conversations.list_conversations, context.caller.user_id, wanted, order, page
     )

@@ -39,6 +39,8 @@ async def serve(
     gzip: bool,
 ) -> AsyncIterator[bytes]:
     """The answer to one request of git's smart protocol. Memfs is not called until it is read."""
+    if push:
+        context.require_writer()
     git = _git(context, agent)
     room = await block_room(context.gateway, agent) if push and not advertise else None
     return git.serve(

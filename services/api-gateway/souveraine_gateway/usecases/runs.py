@@ -61,16 +61,19 @@ async def cancel_agent(context: RequestContext, agent: Agent, run_ids: Sequence[
 
 async def list_runs(context: RequestContext, wanted: RunFilter, page: Page) -> list[Run]:
     wanted = replace(wanted, project_id=context.project)
+    if only := context.caller.agent_id:
+        wanted = replace(wanted, agent_ids=[only] if only in (wanted.agent_ids or [only]) else [])
     return await context.gateway.store.read(runs.list_runs, context.caller.user_id, wanted, page)
 
 
 async def retry_run(context: RequestContext, run_id: str) -> Run:
     """Starts a new run that goes on where the failed one stopped."""
+    await context.run(run_id)
 
     def transaction(connection: Connection) -> tuple[Run, bool]:
         failed = runs.get_run(connection, run_id, context.caller.user_id)
         options: Json = failed.request.client_data | {"missed": []}
-        request = failed.request.model_copy(update={"client_data": options})
+        request = context.within_limits(failed.request.model_copy(update={"client_data": options}))
         return run_lifecycle.retry_run(connection, context.settings, failed, request), True
 
     run, _ = await commit_run(context, transaction)

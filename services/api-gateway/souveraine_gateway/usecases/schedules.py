@@ -14,7 +14,7 @@ from souveraine_gateway.usecases.context import RequestContext
 async def create_schedule(context: RequestContext, agent: Agent, schedule: Schedule) -> datetime:
     """Returns when it will first fire."""
     first = first_time(context.gateway, agent, schedule)
-    await check_callback_url(context.settings, schedule.callback_url)
+    await check_callback_url(context, schedule.callback_url)
     change = await change_to_add(context.gateway, agent, schedule)
     await context.gateway.memory(agent).write(
         [change], actor=context.actor, summary=f"Create {schedule.path}"

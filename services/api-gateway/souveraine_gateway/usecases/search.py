@@ -43,6 +43,7 @@ async def search_passages(
 ) -> pb.Findings:
     """Searches one archive, one agent with its archives, or the caller's agents and archives."""
     store, user_id = context.gateway.store, context.caller.user_id
+    agent_id = context.narrowed(agent_id)
     among = await _agents(context, agent_id)
     if archive_id is not None:
         archive = await store.read(archives.get, user_id, archive_id)
@@ -79,7 +80,7 @@ def _unrecorded(connection: Connection, agent: Agent) -> int:
 
 async def _agents(context: RequestContext, agent_id: str | None) -> list[Agent]:
     """The named agent, or the caller's latest: one more than may be searched, if there are more."""
-    if agent_id is not None:
+    if (agent_id := context.narrowed(agent_id)) is not None:
         return [await context.agent(agent_id)]
     page = Page(MAX_AGENTS + 1, descending=True)
     wanted = AgentFilter(client_data={"project_id": context.project} if context.project else {})

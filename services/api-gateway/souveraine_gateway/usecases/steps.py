@@ -44,6 +44,7 @@ async def show_step(context: RequestContext, step: Step) -> Json:
 async def list_steps(
     context: RequestContext, query: StepQuery, page: Page, run: Run | None = None
 ) -> list[Json]:
+    query = query.model_copy(update={"agent_id": context.narrowed(query.agent_id)})
     span, direction = query.span(context.caller.user_id, run), -1 if page.backwards else 1
     after, before = (cursor and renamed_id("message", cursor) for cursor in (page.after, page.before))
     wanted = page.offset + page.limit

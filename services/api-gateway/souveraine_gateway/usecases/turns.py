@@ -63,7 +63,7 @@ async def queue_message(
     options: StreamOptions,
 ) -> Run:
     """Starts a run without following it."""
-    await check_callback_url(context.settings, request.callback_url)
+    await check_callback_url(context, request.callback_url)
     await _attach_files(context, conversation, inputs)
     run, _ = await commit_run(context, start_transaction(context, conversation, inputs, request, options))
     return run
@@ -123,6 +123,7 @@ async def _attach_files(
     context: RequestContext, conversation: Conversation, inputs: Sequence[MessageInput | ApprovalInput]
 ) -> None:
     if files := [file for item in inputs if isinstance(item, MessageInput) for file in item.files]:
+        context.require_writer()
         await attach_files(context, conversation.agent_id, files)
 
 
@@ -144,6 +145,7 @@ def start_transaction(
     if not inputs:
         raise Invalid("send `messages` or `input`")
     agent_id, options = conversation.agent_id, options.model_copy()
+    request = context.within_limits(request)
 
     def transaction(connection: Connection) -> tuple[Run, bool]:
         messages = [_stored_message(connection, conversation, item) for item in inputs]

@@ -45,7 +45,9 @@ async def list_all_messages(
     context: Context, request: Request, query: Annotated[AllHistoryQuery, Query()]
 ) -> list[Json]:
     if query.conversation_id is None:
-        span = TimelineFilter(context.caller.user_id, query.agent_id, project_id=context.project)
+        span = TimelineFilter(
+            context.caller.user_id, context.narrowed(query.agent_id), project_id=context.project
+        )
         return await history.list_timeline(context, span, query, history_page(request, query))
     if query.agent_id is not None:
         await context.agent_conversation(query.agent_id, query.conversation_id)

@@ -9,6 +9,7 @@ router = new_router("keys")
 
 @router.get("/caller")
 async def retrieve_caller(context: Context) -> Json:
-    """Whose key this is, and whether it is an operator's."""
-    name = await keys.caller_name(context)
-    return {"user": name, "operator": context.caller.operator}
+    """Whose key this is, and whether it is an operator's. A limited key also gets its limits."""
+    name, caller = await keys.caller_name(context), context.caller
+    limits = {"agent_id": caller.agent_id, "read_only": caller.read_only} if caller.limited else {}
+    return {"user": name, "operator": caller.operator} | limits

@@ -14,7 +14,7 @@ router.dependencies.append(Depends(operators_only))
 @router.post("/keys")
 async def create_key(context: Context, body: NewKey) -> Json:
     """The only answer that holds `key`. A new name makes a new user."""
-    key, secret = await keys.create_key(context, body.user, operator=body.operator)
+    key, secret = await keys.create_key(context, body)
     return key_json(key) | {"key": secret}
 
 

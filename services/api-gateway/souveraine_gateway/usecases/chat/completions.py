@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from souveraine.domain.text import clip
 from souveraine.errors import Invalid, NotFound
+from souveraine.store.account.users import Caller
 from souveraine.store.agent import agents
 from souveraine.store.agent.agents import Agent, AgentFilter
 from souveraine.store.conversation.conversations import Conversation
@@ -36,13 +38,17 @@ async def list_model_agents(context: RequestContext) -> list[Agent]:
     """The caller's agents, newest first."""
     page = Page(MAX_MODELS, descending=True)
     return await context.gateway.store.read(
-        agents.list_agents, context.caller.user_id, AgentFilter(), "created_at", page
+        agents.list_agents,
+        context.caller.user_id,
+        AgentFilter(id=context.caller.agent_id),
+        "created_at",
+        page,
     )
 
 
 async def find_model_agent(context: RequestContext, model: str) -> Agent:
     """The agent whose id or name is `model`."""
-    return await context.gateway.store.read_small(_agent_for, context.caller.user_id, model)
+    return await context.gateway.store.read_small(_agent_for, context.caller, model)
 
 
 async def complete_chat(
@@ -62,7 +68,7 @@ async def complete_chat(
     if any(message.files for message in body.messages):
         *earlier, last = (message for message in body.messages if not message.instructs)
         await attach_files(context, agent.id, last.files, [file for each in earlier for file in each.files])
-    request = body.run_request()
+    request = context.within_limits(body.run_request())
     request.has_retrieved_text = bool(retrieved)
     placement = Placement(gateway.settings, agent.id, links, request, is_retry)
     stream = await _start_after_firings(context, placement)
@@ -101,11 +107,12 @@ async def _as_instruction(gateway: Gateway, agent: Agent, retrieved: str) -> Cha
     return ChatMessage(role="system", content=[ChatPart(type="text", text=text)])
 
 
-def _agent_for(connection: Connection, user_id: str, model: str) -> Agent:
-    try:
-        return agents.get_agent(connection, model, user_id)
-    except NotFound:
-        named = agents.list_agents(connection, user_id, AgentFilter(name=model), "created_at", Page(2))
+def _agent_for(connection: Connection, caller: Caller, model: str) -> Agent:
+    if caller.reaches(model):
+        with suppress(NotFound):
+            return agents.get_agent(connection, model, caller.user_id)
+    wanted = AgentFilter(name=model, id=caller.agent_id)
+    named = agents.list_agents(connection, caller.user_id, wanted, "created_at", Page(2))
     if not named:
         raise NotFound(f"model: no agent has the id or name {model!r}")
     if len(named) > 1:
