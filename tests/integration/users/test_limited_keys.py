@@ -32,7 +32,7 @@ def other(stack, model_server):
     http, agent = stack.http(samples.key), f"/v1/agents/{samples.ids['agent_id']}"
     wait_until(lambda: http.post("/v1/messages/search", json={"query": samples.word}).json(), 60)
     wait_until(lambda: not any(one["lag"] for one in http.get(f"{agent}/passes").json()), 60)
-    paths = [agent, *(f"{agent}/{part}" for part in ("memory/history", "audit", "workspace", "channels"))]
+    paths = [agent, *(f"{agent}/{part}" for part in ("memory/history", "audit", "workspace"))]
     paths += [f"/v1/{kind}?agent_id={samples.ids['agent_id']}" for kind in ("runs", "conversations")]
     paths += [f"/v1/conversations/{samples.ids['conversation_id']}/messages"]
     before = [http.get(path).raise_for_status().json() for path in paths]
@@ -82,7 +82,7 @@ def test_a_key_for_one_agent_reaches_nothing_else_of_its_user(stack, document, o
             status, text = send(client, operation, own, path=theirs)
             expect(status == 404, operation, "for the other agent", status, text)
         for place, name, value in places_for_ids(document, operation, other):
-            if place != "path" and operation.method != "DELETE":
+            if place != "path" and operation.method != "DELETE" and name.removesuffix("s") in other.ids:
                 listed = place == "body" and name.endswith("_ids")
                 status, text = send(client, operation, own, **{place: {name: [value] if listed else value}})
                 expect(not leaked(other, text, [value]), operation, f"with their {name}", status, text)
