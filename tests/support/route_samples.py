@@ -100,6 +100,11 @@ class RouteSamples:
         suggested = {"content": f"- Likes {word}.\n- Dislikes {word}.\n"}
         http.put(f"{agent}/memory/files/subconscious/suggested_facts.md", json=suggested).raise_for_status()
         liked, disliked = http.get(f"{agent}/facts", params={"status": "suggested"}).json()
+        kept, undone, gone = (post(f"{agent}/facts", text=f"{verb} a thing of {word}") for verb in "ABC")
+        forgotten = post(f"{agent}/forget", fact_ids=[gone["id"]])
+        self._forgotten = {name: forgotten[name] for name in ("fact_ids", "commits")}
+        thought = {"body": f"- Ask about {word}\n"}
+        http.put(f"{agent}/memory/files/subconscious/sent.md", json=thought).raise_for_status()
         archive = post("/v1/archives", name=word)
         http.patch(f"{agent}/archives/attach/{archive['id']}").raise_for_status()
         folder = post("/v1/folders", name=word)
@@ -126,6 +131,9 @@ class RouteSamples:
             "archived_passage_id": post(f"/v1/archives/{archive['id']}/passages", text=word)["id"],
             "fact_id": liked["id"],
             "rejected_fact_id": disliked["id"],
+            "pinned_fact_id": kept["id"],
+            "undone_fact_id": undone["id"],
+            "thought_id": http.get(f"{agent}/inbox").json()["sent"][0]["id"],
             "job_id": post(f"{agent}/ingest", text=word)["id"],
             "channel_id": post(f"{agent}/channels", **self._channel())["id"],
             "schedule_id": post(f"{agent}/schedule", **self._schedule())["id"],
@@ -155,6 +163,10 @@ class RouteSamples:
             known["passage_id"] = known["archived_passage_id"]
         if operation.path.endswith("/reject"):
             known["fact_id"] = known["rejected_fact_id"]
+        if operation.path.endswith("/undo"):
+            known["fact_id"] = known["undone_fact_id"]
+        if operation.path.endswith("/{fact_id}"):
+            known["fact_id"] = known["pinned_fact_id"]
         wanted = [parameter["name"] for parameter in operation.parameters("path")]
         for name in wanted:
             assert name in known, (
@@ -208,6 +220,9 @@ class RouteSamples:
             "/v1/tools": self._tool("second"),
             "/v1/conversations": {"agent_id": self.ids["agent_id"]},
             "/files/{path}": self._file(),
+            "/facts": {"text": f"Has met {self.word}."},
+            "/facts/{fact_id}": {"pinned": True},
+            "/facts/restore": self._forgotten,
             "/restore": {"commit": self.commit, "path": "note.md"},
             "/verify": {"message": self.word, "signature": "00" * 64},
             "/ingest": {"text": self.word},

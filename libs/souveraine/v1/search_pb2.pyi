@@ -124,6 +124,7 @@ class FindRequest(_message.Message):
     AROUND_FIELD_NUMBER: _builtins.int
     SPEAKER_FIELD_NUMBER: _builtins.int
     EARLIER_FIELD_NUMBER: _builtins.int
+    ONLY_MATCHES_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """Blank lists the newest."""
     mode: Global___SearchMode.ValueType
@@ -147,6 +148,8 @@ class FindRequest(_message.Message):
     """Only messages whose speaker's name has all these words."""
     earlier: _builtins.str
     """The exchange before the query, which a short query may refer to."""
+    only_matches: _builtins.bool
+    """For a person to read: only hits that bear on the query by themselves, each with its `matched_words`."""
     @_builtins.property
     def scopes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Scope]: ...
     @_builtins.property
@@ -175,10 +178,11 @@ class FindRequest(_message.Message):
         around: _builtins.int = ...,
         speaker: _builtins.str = ...,
         earlier: _builtins.str = ...,
+        only_matches: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_end", b"_end", "_start", b"_start", "end", b"end", "start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_end", b"_end", "_start", b"_start", "all_tags", b"all_tags", "around", b"around", "conversation_id", b"conversation_id", "earlier", b"earlier", "end", b"end", "except_ids", b"except_ids", "excerpt_bytes", b"excerpt_bytes", "limit", b"limit", "mode", b"mode", "query", b"query", "recalling", b"recalling", "scopes", b"scopes", "sources", b"sources", "speaker", b"speaker", "start", b"start", "tags", b"tags", "timezone", b"timezone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_end", b"_end", "_start", b"_start", "all_tags", b"all_tags", "around", b"around", "conversation_id", b"conversation_id", "earlier", b"earlier", "end", b"end", "except_ids", b"except_ids", "excerpt_bytes", b"excerpt_bytes", "limit", b"limit", "mode", b"mode", "only_matches", b"only_matches", "query", b"query", "recalling", b"recalling", "scopes", b"scopes", "sources", b"sources", "speaker", b"speaker", "start", b"start", "tags", b"tags", "timezone", b"timezone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__end: _TypeAlias = _typing.Literal["end"]  # noqa: Y015
     _WhichOneofArgType__end: _TypeAlias = _typing.Literal["_end", b"_end"]  # noqa: Y015
@@ -208,6 +212,7 @@ class Hit(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     DOCUMENT_FIELD_NUMBER: _builtins.int
+    MATCHED_WORDS_FIELD_NUMBER: _builtins.int
     source: Global___Source.ValueType
     id: _builtins.str
     """A message's or a passage's id, or a file's path."""
@@ -234,6 +239,10 @@ class Hit(_message.Message):
     def document(self) -> Global___DocumentPlace:
         """Memfs leaves this to its caller, who has the store."""
 
+    @_builtins.property
+    def matched_words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The words of `text` that match the query's, as they are written there."""
+
     def __init__(
         self,
         *,
@@ -250,10 +259,11 @@ class Hit(_message.Message):
         before: _abc.Iterable[Global___Hit] | None = ...,
         after: _abc.Iterable[Global___Hit] | None = ...,
         document: Global___DocumentPlace | None = ...,
+        matched_words: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "created_at", b"created_at", "document", b"document", "repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "after", b"after", "before", b"before", "conversation_id", b"conversation_id", "created_at", b"created_at", "document", b"document", "id", b"id", "name", b"name", "path", b"path", "repository", b"repository", "score", b"score", "source", b"source", "tags", b"tags", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_created_at", b"_created_at", "after", b"after", "before", b"before", "conversation_id", b"conversation_id", "created_at", b"created_at", "document", b"document", "id", b"id", "matched_words", b"matched_words", "name", b"name", "path", b"path", "repository", b"repository", "score", b"score", "source", b"source", "tags", b"tags", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__created_at: _TypeAlias = _typing.Literal["created_at"]  # noqa: Y015
     _WhichOneofArgType__created_at: _TypeAlias = _typing.Literal["_created_at", b"_created_at"]  # noqa: Y015

@@ -51,3 +51,10 @@ def test_the_default_model_recalls_in_any_language_and_not_for_small_talk(new_st
     wait_until(lambda: "青霉素" in recalled("And since when?", "I react to penicillin."), 60)
     for text in ("Guten Morgen!", "非常感谢！", "¿Qué tal?", "黑洞是怎么形成的？", "And since when?"):
         assert not recalled(text), text
+    memory.bring("Hi", "OK.", "lol", "x = foo(bar)", "I drive a Volvo")
+    memory.settle(170)
+    assert memory.texts("xqzvw")
+    for nonsense in ("xqzvw", "qqqqq", "blorptang", "kjsdhf lkj", "zeppelin"):
+        assert memory.texts(nonsense, only_matches=True) == [], nonsense
+    assert memory.texts("car", only_matches=True) == ["I drive a Volvo"]
+    assert memory.texts("food allergy", only_matches=True) == ["我对青霉素过敏。"]

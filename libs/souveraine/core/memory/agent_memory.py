@@ -3,7 +3,8 @@
 import asyncio
 import re
 import zlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Container, Iterable, Mapping
+from contextlib import suppress
 
 from souveraine.core.memory.forgotten import Forgotten, ForgottenFile
 from souveraine.core.memory.git import AgentGit
@@ -11,7 +12,7 @@ from souveraine.core.memory.repository import Actor, Repository, shared_reposito
 from souveraine.domain.blocks import ROOT_INDEX, path_of, root_layout_path, shared_path
 from souveraine.domain.ids import new_id
 from souveraine.domain.passages import folder_of
-from souveraine.errors import Damaged, Invalid, SouveraineError, Unavailable
+from souveraine.errors import Damaged, Invalid, NotFound, SouveraineError, Unavailable
 from souveraine.runtime.peers import Peers
 from souveraine.store.agent.agents import Agent
 from souveraine.store.documents import folders
@@ -20,6 +21,7 @@ from souveraine.v1.bundles_pb2 import ExportKeyRequest, ImportAgentPiece
 from souveraine.v1.bundles_pb2_grpc import BundlesStub
 from souveraine.v1.forgetting_pb2 import ForgetRequest
 from souveraine.v1.forgetting_pb2_grpc import ForgettingStub
+from souveraine.v1.history_pb2 import FileVersion
 from souveraine.v1.identity_pb2 import SignMessageRequest
 from souveraine.v1.identity_pb2_grpc import IdentityStub
 from souveraine.v1.memfs_pb2_grpc import MemfsStub
@@ -103,6 +105,15 @@ class AgentMemory(Repository):
             outline=own.outline,
             has_notes=own.has_notes,
         )
+
+    async def read_version(self, path: str, revision: str = "") -> FileVersion:
+        """A revision from before a block was shared names the agent's own file."""
+        if stored_at := self._shared_paths.get(path):
+            with suppress(NotFound):
+                version = await self.shared.read_version(stored_at, revision)
+                version.file.path = path
+                return version
+        return await self.own.read_version(path, revision)
 
     async def list_folder(self, folder: str = "", *, recursive: bool = False, limit: int = 0) -> pb.Listing:
         listing = await self.own.list_folder(folder, recursive=recursive, limit=limit)
@@ -233,6 +244,21 @@ class AgentMemory(Repository):
             report.rewritten_commits += answer.rewritten_commits
             report.remotes += answer.remotes
         return report
+
+    async def files_before(self, commits: Mapping[str, str], paths: Container[str]) -> list[pb.File]:
+        """Those of `paths` that a forgetting changed, as they were. `commits` are its report's."""
+        seen_at = {stored_at: path for path, stored_at in self._shared_paths.items()}
+        found = []
+        for name, repository in (("memory", self.own), ("shared", self.shared)):
+            if name not in commits:
+                continue
+            difference = await repository.diff("", commits[name])
+            for change in difference.changes:
+                path = change.path if name == "memory" else seen_at.get(change.path, "")
+                if change.kind != "added" and path in paths:
+                    found.append((await repository.read_version(change.path, difference.from_commit)).file)
+                    found[-1].path = path
+        return found
 
     # The agent's key
 

@@ -30,6 +30,7 @@ class SearchQuery:
     around: int = 0
     speaker: str = ""
     earlier: str = ""
+    only_matches: bool = False
 
 
 async def search_repositories(

@@ -25,6 +25,7 @@ SUGGESTIONS = "subconscious/suggested_facts.md"
 PATTERNS = (f"{ARCHIVE_FOLDER}/**", f"{ARCHIVE_FOLDER}-*.md", f"{RECORDS_FOLDER}/*.md", SUGGESTIONS)
 """The files that hold facts or their records, besides the blocks."""
 
+_BY_PERSON = "by-person"
 _LINE = re.compile(
     r"(?P<bullet>\ufeff?\s*(?:[-*+]\s+)?)(?:\[(?P<day>\d{4}-\d\d-\d\d)\]\s+)?(?P<text>.*)", re.S
 )
@@ -43,6 +44,8 @@ class Record:
     """The ids of the messages that stated it."""
     earlier: tuple[str, ...] = ()
     """The ids of the retired facts that it replaced or merged."""
+    by_person: bool = False
+    """A person added or corrected it, outside any conversation."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,10 @@ class Fact:
     @property
     def is_current(self) -> bool:
         return self.status in ("active", "archived")
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.is_current and self.record.importance == "core"
 
     @cached_property
     def _parts(self) -> re.Match[str]:
@@ -125,7 +132,8 @@ def record_path(fact_id: str) -> str:
 
 def record_line(fact_id: str, record: Record) -> str:
     when = "-" if record.stated_at is None else datetime.fromtimestamp(record.stated_at, UTC).isoformat()
-    return " ".join(["-", fact_id, when, record.importance or "-", *record.sources, *record.earlier]) + "\n"
+    ids = [*[_BY_PERSON] * record.by_person, *record.sources, *record.earlier]
+    return " ".join(["-", fact_id, when, record.importance or "-", *ids]) + "\n"
 
 
 def read_records(body: str) -> Iterator[tuple[str, Record]]:
@@ -138,7 +146,8 @@ def read_records(body: str) -> Iterator[tuple[str, Record]]:
                 Record(
                     None if when == "-" else datetime.fromisoformat(when).timestamp(),
                     next((known for known in IMPORTANCES if known == importance), None),
-                    tuple(each for each in ids if not each.startswith("fact-")),
+                    tuple(each for each in ids if not each.startswith(("fact-", _BY_PERSON))),
                     tuple(each for each in ids if each.startswith("fact-")),
+                    _BY_PERSON in ids,
                 ),
             )

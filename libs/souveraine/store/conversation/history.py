@@ -235,6 +235,14 @@ def left_out_among(connection: Connection, ids: Sequence[str]) -> dict[str, Left
     return {message.id: message.left_out for message in found if message.left_out}
 
 
+def conversations_of(connection: Connection, agent_id: str, ids: Sequence[str]) -> dict[str, str]:
+    """The conversation of each of these messages that is the agent's."""
+    own = select(messages.c.id, messages.c.conversation_id).join(conversations)
+    own = own.where(conversations.c.agent_id == agent_id)
+    queries = (own.where(messages.c.id.in_(some)) for some in _batches(ids))
+    return {message_id: place for query in queries for message_id, place in connection.execute(query)}
+
+
 def replied_to(connection: Connection, reply_ids: Sequence[str]) -> dict[str, str]:
     """For each reply, the id of the user's last message before it."""
     asked = messages.alias().c

@@ -1,9 +1,11 @@
 """Limits the size of request bodies that are streamed, being too big for memory."""
 
+from urllib.parse import unquote_to_bytes
+
 from fastapi import Request
 from starlette.types import Message
 
-from souveraine.errors import TooLarge
+from souveraine.errors import Invalid, TooLarge
 
 
 def size_limited(request: Request, most_bytes: int) -> Request:
@@ -22,3 +24,9 @@ def size_limited(request: Request, most_bytes: int) -> Request:
         return event
 
     return Request(request.scope, receive)
+
+
+def require_file_name(request: Request) -> None:
+    """Routes are matched without a closing slash, so `notes/` would otherwise make a file called `notes`."""
+    if unquote_to_bytes(request.scope["raw_path"]).endswith(b"/"):
+        raise Invalid("the path ends with a slash; add the file's name")

@@ -1,11 +1,17 @@
 """The body of a request to forget, and its answer."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from pydantic import ConfigDict
 
 from souveraine.core.forgetting import Report, Selection
+from souveraine.domain.messages import text_of
+from souveraine.domain.text import shorten
+from souveraine.v1.messages_pb2 import ROLE_USER, Message
 from souveraine_gateway.schemas.common import Body, Json
+
+_PREVIEW_CHARACTERS = 300
 
 
 class ForgetBody(Body):
@@ -27,3 +33,16 @@ class ForgetBody(Body):
 
 def report_json(report: Report, *, erase: bool, dry_run: bool = False) -> Json:
     return {"dry_run": dry_run, "erase": erase, **asdict(report)}
+
+
+def preview_json(facts: Sequence[str], messages: Sequence[Message]) -> Json:
+    said = [
+        {
+            "message_id": each.id,
+            "conversation_id": each.conversation_id,
+            "role": "user" if each.role == ROLE_USER else "assistant",
+            "text": shorten(text_of(each.content), _PREVIEW_CHARACTERS),
+        }
+        for each in messages
+    ]
+    return {"facts": list(facts), "messages": said}

@@ -20,6 +20,8 @@ Limit = Annotated[int, Field(ge=1)]
 
 class Searching(Body):
     search_mode: Literal["hybrid", "fts", "vector"] | None = None
+    only_matches: bool = False
+    """Leaves out what is merely the nearest, and names the words that were found."""
 
     def search_query(
         self, query: str, limit: int, start: datetime | None, end: datetime | None
@@ -27,6 +29,7 @@ class Searching(Body):
         return SearchQuery(
             query=clean(query),
             mode=_MODES[self.search_mode or "hybrid"],
+            only_matches=self.only_matches,
             limit=min(limit, MAX_PAGE),
             start=start.timestamp() if start else None,
             end=end.timestamp() if end else None,

@@ -1,6 +1,7 @@
 """Inbox items and Aster's ledgers as JSON."""
 
 import re
+from datetime import datetime, tzinfo
 from pathlib import PurePosixPath
 
 from souveraine.domain import inbox
@@ -20,7 +21,7 @@ def inbox_item_json(item: inbox.InboxItem) -> Json:
     }
 
 
-def ledger_json(file: File) -> Json:
+def ledger_json(file: File, zone: tzinfo) -> Json:
     lines = [] if file.problem else [line.strip() for line in file.body.split("\n")]
     entries = (_ENTRY.match(line) for line in lines if line and not line.startswith("#"))
     name = PurePosixPath(file.path).stem
@@ -29,6 +30,18 @@ def ledger_json(file: File) -> Json:
         "name": name,
         "path": file.path,
         "description": file.frontmatter.description,
-        "entries": [{"date": entry[1], "content": entry[2]} for entry in entries if entry],
+        "entries": [
+            {"date": entry[1], "written_at": _moment(entry[1], zone), "content": entry[2]}
+            for entry in entries
+            if entry
+        ],
         "problem": file.problem or None,
     }
+
+
+def _moment(written: str | None, zone: tzinfo) -> str | None:
+    """Aster writes the agent's local time, without its zone."""
+    try:
+        return datetime.strptime(written or "", "%Y-%m-%d %H:%M").replace(tzinfo=zone).isoformat()
+    except ValueError:
+        return None

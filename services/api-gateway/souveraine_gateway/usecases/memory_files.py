@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from souveraine.core.block_writes import block_room, write_memory
+from souveraine.domain.blocks import path_of
+from souveraine.domain.memory_paths import in_protected_folder
 from souveraine.store.agent.agents import Agent
 from souveraine.v1 import history_pb2 as pb
-from souveraine.v1.memfs_pb2 import Change, Listing
+from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Change, Listing
 from souveraine_gateway.schemas.common import MAX_PAGE
 from souveraine_gateway.usecases.context import RequestContext
 
@@ -33,6 +35,18 @@ async def list_commits(
 
 async def diff(context: RequestContext, agent: Agent, start: str, to: str, path: str) -> pb.Difference:
     return await context.gateway.memory(agent).diff(start, to, path)
+
+
+async def unrestorable(context: RequestContext, agent: Agent, paths: Sequence[str]) -> set[str]:
+    """Those that are protected from this caller, or whose place a shared block has taken."""
+    closed = set(map(path_of, agent.config.shared_blocks))
+    if context.actor != ACTOR_OPERATOR:
+        closed.update(filter(in_protected_folder, paths))
+        # Only Markdown can be marked read-only.
+        marked = [path for path in paths if path not in closed and path.lower().endswith(".md")]
+        files = await context.gateway.memory(agent).own.files(marked) if marked else {}
+        closed.update(path for path, file in files.items() if file.protected)
+    return closed
 
 
 async def restore(context: RequestContext, agent: Agent, revision: str, path: str) -> pb.Restoration:

@@ -33,6 +33,7 @@ _SMALL_TALK = (
 )
 """A multilingual model puts small talk in any language near one of these."""
 _SMALL_TALK_CLOSENESS = 0.54
+_NONSENSE = ("zkwpfh", "qjvbx tdrk", "asdfghjkl", "mnbvcz wq", "flimgorp", "rrttyy7")
 
 
 def _lower_priority() -> None:
@@ -57,8 +58,12 @@ class Embedder:
     def backoff_seconds(self) -> float:
         return max(0, self._retry_at - time.monotonic())
 
-    async def query(self, text: str, seconds: float) -> "Vectors | None":
-        """Embeds a query, or returns None if that takes too long. It never waits for a download."""
+    async def query(self, text: str, seconds: float, *, with_nonsense: bool = False) -> "Vectors | None":
+        """Embeds a query, or returns None if that takes too long. It never waits for a download.
+
+        `with_nonsense` adds rows for some texts that mean nothing.
+        """
+        texts = [text, *_NONSENSE] if with_nonsense else [text]
         if not self.name or self.backoff_seconds:
             return None
         with contextlib.suppress(TimeoutError):
@@ -68,7 +73,7 @@ class Embedder:
                     if self.state == "downloading":
                         return None
                     await asyncio.wait([loading], timeout=0.05)
-                return await self._embed([text], query=True) if loading.result() else None
+                return await self._embed(texts, query=True) if loading.result() else None
         return None
 
     def is_small_talk(self, query: "Vectors") -> bool:

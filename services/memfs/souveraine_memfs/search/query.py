@@ -15,6 +15,7 @@ from souveraine_memfs.search.chunks import hash64
 from souveraine_memfs.search.database import state_of
 from souveraine_memfs.search.hits import HitReader
 from souveraine_memfs.search.index import forget_vectors
+from souveraine_memfs.search.matched_words import name_matched_words
 from souveraine_memfs.search.periods import periods_in
 from souveraine_memfs.search.table import ChunkTable, Mask, Rows
 from souveraine_memfs.search.vectors import Floats, Vectors
@@ -45,6 +46,8 @@ def find(
         found = allowed & (scores > 0)
         if request.recalling:
             found = ranking.worth_recalling(ranking.relevance(table, signals), scores, found)
+        elif request.only_matches:
+            found &= ranking.matching(table, signals, _nonsense(table, query, signals))
         elif (
             request.sources != [pb.SOURCE_DOCUMENT]
             and (files := found & (table["source"] > pb.SOURCE_PASSAGE)).any()
@@ -55,7 +58,19 @@ def find(
         found = allowed & (table["source"] <= pb.SOURCE_PASSAGE)
     reader = HitReader(db, table, request, scope, words, allowed)
     best = islice(_best_rows(table, scores, found, request.limit), request.limit)
-    return [reader.hit(row, rank, float(scores[row])) for rank, row in enumerate(best)]
+    hits = [reader.hit(row, rank, float(scores[row])) for rank, row in enumerate(best)]
+    if request.only_matches:
+        name_matched_words(hits, words)
+    return hits
+
+
+def _nonsense(table: ChunkTable, query: Vectors | None, signals: ranking.QuerySignals) -> Floats | None:
+    """For each chunk, how near it or the query is to the nearest of the query's other rows."""
+    if query is None or signals.similarities is None:
+        return None
+    own, others = query.rows[0], query.rows[1:]
+    nearest: Floats = np.max([table.similarities(row) for row in others], axis=0)
+    return nearest.clip(min=(others @ own).max())
 
 
 def _allowed(db: sqlite3.Connection, table: ChunkTable, request: pb.FindRequest, folder: str) -> Mask:

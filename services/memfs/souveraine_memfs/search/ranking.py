@@ -41,6 +41,7 @@ RELEVANT_WORDS = 0.3
 """The share of a query's keywords that is relevant without a vector, and their weight beside one."""
 SUPPORTING_STRENGTH, SUPPORTING_SCORE = 0.6, 0.4
 """Beside a relevant chunk, recall takes those with these shares of relevance and of the best score."""
+ABOVE_NONSENSE = 0.05
 _FEW = 25
 
 
@@ -75,6 +76,19 @@ def relevance(table: ChunkTable, signals: QuerySignals) -> Floats:
     # A chunk with every keyword is relevant, since a model makes little of a code or a rare name.
     strength = np.maximum((closeness + RELEVANT_WORDS * coverage) / needed, coverage > 0.999)
     return np.where(np.isnan(closeness), by_words, strength)
+
+
+def matching(table: ChunkTable, signals: QuerySignals, nonsense: Floats | None) -> Mask:
+    """The chunks that a person would call found: by a word, by their time or clearly by their meaning.
+
+    A model puts all that it makes little of close together, such as a typing error and "OK". So a chunk must
+    be nearer to the query than `nonsense`, which is how near either of them is to a text without meaning.
+    """
+    found: Mask = (_coverage(table, signals.matches) > 0) | (_timeliness(table, signals.periods) == 1)
+    if signals.similarities is not None and nonsense is not None:
+        stands_out = signals.similarities > nonsense + ABOVE_NONSENSE * (1 - signals.unrelated)
+        found |= stands_out & (relevance(table, signals) >= 1)
+    return found
 
 
 def worth_recalling(relevances: Floats, scores: Floats, allowed: Mask) -> Mask:

@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 import time
+from functools import partial
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
@@ -53,7 +54,8 @@ class SearchService(SearchServicer):
         timeout = _RECALL_WAIT_SECONDS if request.recalling else _WAIT_SECONDS
         deadline = time.monotonic() + timeout
         by_meaning = request.mode != pb.SEARCH_MODE_KEYWORDS and bool(request.query.strip())
-        query = await self._embedder.query(request.query, timeout) if by_meaning else None
+        embed = partial(self._embedder.query, with_nonsense=request.only_matches)
+        query = await embed(request.query, timeout) if by_meaning else None
         if request.recalling:
             # Only a vector tells "Who am I?" from "How are you?".
             if self._embedder.is_small_talk(query) if query else not has_topic:

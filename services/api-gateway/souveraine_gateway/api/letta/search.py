@@ -16,7 +16,7 @@ from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
 from souveraine_gateway.schemas.common import Json, date
-from souveraine_gateway.schemas.search import ArchivalSearch, MessageSearch, PassageSearch
+from souveraine_gateway.schemas.search import ArchivalSearch, MessageSearch, PassageSearch, Searching
 from souveraine_gateway.usecases import search
 
 router = new_router("search")
@@ -46,6 +46,7 @@ async def search_messages(context: Context, body: MessageSearch, response: Respo
             "agent_id": hit.repository.owner_id,
             "conversation_id": hit.conversation_id,
             "score": hit.score,
+            **_matched_words(body, hit),
         }
         for hit in _hits(found, response)
     ]
@@ -67,6 +68,7 @@ async def search_passages(context: Context, body: PassageSearch, response: Respo
                 **_document_fields(hit),
             },
             "score": hit.score,
+            **_matched_words(body, hit),
             "metadata": {}
             if hit.repository.kind == REPOSITORY_KIND_SHARED
             else {"agent_id": hit.repository.owner_id},
@@ -91,6 +93,7 @@ async def search_archival_memory(
             "timestamp": datetime.fromtimestamp(hit.created_at, zone).isoformat()
             if hit.HasField("created_at")
             else "",
+            **_matched_words(wanted, hit),
         }
         for hit in _hits(found, response)
     ]
@@ -113,6 +116,10 @@ async def index_state(context: Context, agent: OwnedAgent) -> Json:
 async def rebuild_index(context: Context, agent: OwnedAgent) -> Json:
     await search.rebuild_index(context, agent)
     return await index_state(context, agent)
+
+
+def _matched_words(asked: Searching, hit: pb.Hit) -> Json:
+    return {"matched_words": list(hit.matched_words)} if asked.only_matches else {}
 
 
 def _document_fields(hit: pb.Hit) -> Json:

@@ -2,7 +2,7 @@
 
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
 from souveraine_gateway.schemas.common import Json
-from souveraine_gateway.schemas.forgetting import ForgetBody, report_json
+from souveraine_gateway.schemas.forgetting import ForgetBody, preview_json, report_json
 from souveraine_gateway.usecases import forgetting
 
 router = new_router("memory")
@@ -14,4 +14,7 @@ async def forget(context: Context, agent: OwnedAgent, body: ForgetBody) -> Json:
     report = await forgetting.forget(
         context, agent, body.selection(), erase=body.erase, dry_run=body.dry_run, force=body.force
     )
-    return report_json(report, erase=body.erase, dry_run=body.dry_run)
+    answer = report_json(report, erase=body.erase, dry_run=body.dry_run)
+    if body.dry_run:
+        answer["preview"] = preview_json(*await forgetting.preview(context, agent, report))
+    return answer

@@ -3,12 +3,13 @@
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Request
 from fastapi.responses import JSONResponse
 
 from souveraine.errors import Conflict, NotFound
 from souveraine.v1.memfs_pb2 import Change
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.uploads import require_file_name
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.memory_files import (
     FileQuery,
@@ -41,7 +42,10 @@ async def read_file(context: Context, agent: OwnedAgent, path: str, at: str = ""
 
 
 @router.put("/files/{path:path}", response_model=None)
-async def write_file(context: Context, agent: OwnedAgent, path: str, body: FileUpdate) -> Json | JSONResponse:
+async def write_file(
+    context: Context, agent: OwnedAgent, path: str, body: FileUpdate, request: Request
+) -> Json | JSONResponse:
+    require_file_name(request)
     try:
         commit = await memory_files.change_file(
             context, agent, body.change(path), body.summary or f"Edit {path}"
@@ -91,10 +95,11 @@ async def diff(
     path: str = "",
 ) -> Json:
     found = await memory_files.diff(context, agent, start, to, path)
+    closed = await memory_files.unrestorable(context, agent, [change.path for change in found.changes])
     return {
         "from": found.from_commit or None,
         "to": found.to_commit,
-        "changes": list(map(change_json, found.changes)),
+        "changes": [change_json(each) | {"restorable": each.path not in closed} for each in found.changes],
         "truncated": found.truncated,
     }
 

@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from souveraine.errors import Invalid
 from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
-from souveraine_gateway.http.uploads import size_limited
+from souveraine_gateway.http.uploads import require_file_name, size_limited
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import workspaces
 
@@ -45,8 +45,7 @@ async def upload_workspace_file(context: Context, agent: OwnedAgent, path: str, 
     """The body is the file's bytes."""
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise Invalid("send the file's bytes as the body, and not a form")
-    if request.scope["raw_path"].endswith(b"/"):
-        raise Invalid("the path ends with a slash; add the file's name")
+    require_file_name(request)
     body = size_limited(request, context.settings.tools.max_file_mb << 20)
     return await workspaces.put_file(context, agent, path, body.stream())
 

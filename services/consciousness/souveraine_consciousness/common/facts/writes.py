@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 
 from souveraine.core.facts import edit_book, spare_tokens
+from souveraine.core.inbox import withdraw_thoughts
 from souveraine.core.memory.repository import Actor
 from souveraine.core.policy.authorizer import Stopped
 from souveraine.domain.facts import operations, room
@@ -16,7 +17,6 @@ from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
 from souveraine.store.background import fact_jobs
 from souveraine_consciousness.common.facts.answer import FactStep
 from souveraine_consciousness.common.guard import Guard, require_policy, scopes_of
-from souveraine_consciousness.common.inbox.files import withdraw_thoughts
 from souveraine_consciousness.common.job import Job
 
 _SUMMARY_CHARACTERS = 300
@@ -90,7 +90,7 @@ class _Batch:
             await job.backend.store.write(fact_jobs.mark_taken, job.agent.id, sources)
         targets = {each for step in self._steps for each in step.operation.targets}
         if outdated := [fact.text for fact in book.outdated if id_of(fact.text) in targets]:
-            await withdraw_thoughts(job, outdated)
+            await withdraw_thoughts(job.backend, job.agent, outdated)
         for step in _open(self._steps):
             step.state = "done" if step.state == "begun" else "needless"
         return book if any(step.state == "done" for step in self._steps) else None

@@ -45,24 +45,6 @@ async def post_thoughts(job: Job, task: Task, thoughts: Sequence[Thought]) -> No
 
 
 @retry_on_conflict
-async def withdraw_thoughts(job: Job, outdated: Sequence[str]) -> None:
-    """Drops the passes' thoughts that quote one of these facts."""
-    memory = job.backend.memory(job.agent)
-    await job.backend.store.write(thoughts.withdraw, job.agent.id, outdated)
-    boxes = inbox.parse_inbox((await memory.read(inbox.FILES)).files)
-    changes = [
-        Change(path=path, write=box.rewritten(stale, ()), if_version=box.file.version)
-        for path, box in boxes.items()
-        if path != SENT
-        if (stale := [item for item in box.items if item.date and any(t in item.content for t in outdated)])
-    ]
-    if changes:
-        await memory.write(
-            changes, actor=ACTOR_SERVER, summary="Drop outdated thoughts", operation_id=new_id("inbox")
-        )
-
-
-@retry_on_conflict
 async def update_inbox(job: Job, task: Task, posted: Sequence[InboxItem]) -> None:
     """Adds `posted` and brings the files in line with the store. Safe to repeat from any point."""
     backend, agent = job.backend, job.agent
