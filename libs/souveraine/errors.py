@@ -28,6 +28,10 @@ class Conflict(SouveraineError):
     """The request clashes with the present state."""
 
 
+class Outdated(Conflict):
+    """What the request was based on has changed since it was read."""
+
+
 class TooLarge(SouveraineError):
     """Past a stated limit of size."""
 

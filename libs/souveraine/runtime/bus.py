@@ -24,7 +24,7 @@ from souveraine.runtime.logs import current_run_id
 from souveraine.runtime.service import TaskSet, cancellable, run_periodically
 from souveraine.runtime.telemetry.tracing import traceparent
 from souveraine.settings.cluster import ClusterSettings
-from souveraine.v1.events_pb2 import Frame, RunRequested, StopRun, TasksQueued
+from souveraine.v1.events_pb2 import Changed, Frame, RunRequested, StopRun, TasksQueued
 
 log = logging.getLogger(__name__)
 P = TypeVar("P", bound=Payload)
@@ -42,6 +42,8 @@ _FRAMES = StreamConfig(
 _STOP = "souveraine.stop"
 _PING = "souveraine.ping."
 _STOP_SECONDS = 0.5
+_CHANGES = "souveraine.changes"
+_GATHER_SECONDS = 0.2
 
 
 class Bus:
@@ -53,6 +55,7 @@ class Bus:
         self._jetstream = self._nats.jetstream()
         self._consumers: list[tuple[StreamConfig, ConsumerConfig]] = []
         self._tasks = TaskSet()
+        self._changed: set[str] = set()
 
     async def __aenter__(self) -> "Bus":
         await self._nats.connect(
@@ -81,6 +84,7 @@ class Bus:
 
     async def wake(self, agent_id: str, names: list[str]) -> None:
         """Tells the workers of these passes, or these senders of the outbox, that the agent has new work."""
+        self.note_change(agent_id)
         for name in names:
             event = TasksQueued(
                 agent_id=agent_id, pass_name=name, run_id=current_run_id(), traceparent=traceparent()
@@ -105,7 +109,26 @@ class Bus:
             with contextlib.suppress(nats.errors.Error):
                 await subscription.unsubscribe()
 
+    def note_change(self, id_: str) -> None:
+        """Has the open views of this agent, or of this user, load again. Notes are gathered for a moment."""
+        if not self._changed:
+            self._tasks.start(self._publish_changes())
+        self._changed.add(id_)
+
+    async def _publish_changes(self) -> None:
+        await asyncio.sleep(_GATHER_SECONDS)
+        ids, self._changed = self._changed, set()
+        await self._publish(_CHANGES, Changed(ids=ids))
+
+    async def on_changes(self, handle: Callable[[list[str]], Awaitable[None]]) -> Subscription:
+        async def deliver(message: Msg) -> None:
+            await handle(list(Changed.FromString(message.data).ids))
+
+        return await self._nats.subscribe(_CHANGES, cb=deliver)
+
     async def publish_frame(self, frame: Frame) -> None:
+        if not frame.HasField("delta"):
+            self.note_change(frame.agent_id)
         await self._publish(f"souveraine.frames.{frame.run_id or frame.agent_id}", frame)
 
     async def announce_change(self, agent_id: str, conversation_id: str, run_id: str) -> None:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from souveraine.v1 import messages_pb2 as souveraine_dot_v1_dot_messages__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1asouveraine/v1/events.proto\x12\rsouveraine.v1\x1a\x1csouveraine/v1/messages.proto\"3\n\x0cRunRequested\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x13\n\x0btraceparent\x18\x02 \x01(\t\"\x19\n\x07StopRun\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"W\n\x0bTasksQueued\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x11\n\tpass_name\x18\x02 \x01(\t\x12\x0e\n\x06run_id\x18\x03 \x01(\t\x12\x13\n\x0btraceparent\x18\x04 \x01(\t\"\x8c\x02\n\x05\x46rame\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\x12\x0e\n\x06run_id\x18\x03 \x01(\t\x12\x0e\n\x06number\x18\x04 \x01(\x03\x12%\n\x05\x64\x65lta\x18\x05 \x01(\x0b\x32\x14.souveraine.v1.DeltaH\x00\x12(\n\x06stored\x18\x06 \x01(\x0b\x32\x16.souveraine.v1.MessageH\x00\x12$\n\x03\x65nd\x18\x07 \x01(\x0b\x32\x15.souveraine.v1.RunEndH\x00\x12\'\n\x06notice\x18\t \x01(\x0b\x32\x15.souveraine.v1.NoticeH\x00\x12\x10\n\x08position\x18\x08 \x01(\x03\x42\x06\n\x04kind\"a\n\x05\x44\x65lta\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0f\n\x07step_id\x18\x02 \x01(\t\x12\x12\n\ncreated_at\x18\x03 \x01(\x01\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x11\n\treasoning\x18\x05 \x01(\t\"e\n\x06RunEnd\x12\x13\n\x0bstop_reason\x18\x01 \x01(\t\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12#\n\x05usage\x18\x03 \x01(\x0b\x32\x14.souveraine.v1.Usage\x12\x12\n\nstep_count\x18\x04 \x01(\x05\"\x8f\x02\n\x06Notice\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\ncreated_at\x18\x02 \x01(\x01\x12\x17\n\x0f\x63onversation_id\x18\x03 \x01(\t\x12-\n\tsurfacing\x18\x04 \x01(\x0b\x32\x18.souveraine.v1.SurfacingH\x00\x12/\n\nreflection\x18\x05 \x01(\x0b\x32\x19.souveraine.v1.ReflectionH\x00\x12-\n\tsynthesis\x18\x06 \x01(\x0b\x32\x18.souveraine.v1.SynthesisH\x00\x12%\n\x05\x61lert\x18\x07 \x01(\x0b\x32\x14.souveraine.v1.AlertH\x00\x12\x0e\n\x06number\x18\x08 \x01(\x03\x42\x06\n\x04kind\">\n\tSurfacing\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\x12\x10\n\x08priority\x18\x03 \x01(\t\"+\n\nReflection\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\">\n\tSynthesis\x12\x11\n\tsynthesis\x18\x01 \x01(\t\x12\x10\n\x08pressure\x18\x02 \x01(\x01\x12\x0c\n\x04path\x18\x03 \x01(\t\"6\n\x05\x41lert\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1asouveraine/v1/events.proto\x12\rsouveraine.v1\x1a\x1csouveraine/v1/messages.proto\"3\n\x0cRunRequested\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x13\n\x0btraceparent\x18\x02 \x01(\t\"\x19\n\x07StopRun\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"W\n\x0bTasksQueued\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x11\n\tpass_name\x18\x02 \x01(\t\x12\x0e\n\x06run_id\x18\x03 \x01(\t\x12\x13\n\x0btraceparent\x18\x04 \x01(\t\"\x16\n\x07\x43hanged\x12\x0b\n\x03ids\x18\x01 \x03(\t\"\x8c\x02\n\x05\x46rame\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x02 \x01(\t\x12\x0e\n\x06run_id\x18\x03 \x01(\t\x12\x0e\n\x06number\x18\x04 \x01(\x03\x12%\n\x05\x64\x65lta\x18\x05 \x01(\x0b\x32\x14.souveraine.v1.DeltaH\x00\x12(\n\x06stored\x18\x06 \x01(\x0b\x32\x16.souveraine.v1.MessageH\x00\x12$\n\x03\x65nd\x18\x07 \x01(\x0b\x32\x15.souveraine.v1.RunEndH\x00\x12\'\n\x06notice\x18\t \x01(\x0b\x32\x15.souveraine.v1.NoticeH\x00\x12\x10\n\x08position\x18\x08 \x01(\x03\x42\x06\n\x04kind\"a\n\x05\x44\x65lta\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x0f\n\x07step_id\x18\x02 \x01(\t\x12\x12\n\ncreated_at\x18\x03 \x01(\x01\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x11\n\treasoning\x18\x05 \x01(\t\"e\n\x06RunEnd\x12\x13\n\x0bstop_reason\x18\x01 \x01(\t\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12#\n\x05usage\x18\x03 \x01(\x0b\x32\x14.souveraine.v1.Usage\x12\x12\n\nstep_count\x18\x04 \x01(\x05\"\x8f\x02\n\x06Notice\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\ncreated_at\x18\x02 \x01(\x01\x12\x17\n\x0f\x63onversation_id\x18\x03 \x01(\t\x12-\n\tsurfacing\x18\x04 \x01(\x0b\x32\x18.souveraine.v1.SurfacingH\x00\x12/\n\nreflection\x18\x05 \x01(\x0b\x32\x19.souveraine.v1.ReflectionH\x00\x12-\n\tsynthesis\x18\x06 \x01(\x0b\x32\x18.souveraine.v1.SynthesisH\x00\x12%\n\x05\x61lert\x18\x07 \x01(\x0b\x32\x14.souveraine.v1.AlertH\x00\x12\x0e\n\x06number\x18\x08 \x01(\x03\x42\x06\n\x04kind\">\n\tSurfacing\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\x12\x10\n\x08priority\x18\x03 \x01(\t\"+\n\nReflection\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\">\n\tSynthesis\x12\x11\n\tsynthesis\x18\x01 \x01(\t\x12\x10\n\x08pressure\x18\x02 \x01(\x01\x12\x0c\n\x04path\x18\x03 \x01(\t\"6\n\x05\x41lert\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,20 +38,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STOPRUN']._serialized_end=153
   _globals['_TASKSQUEUED']._serialized_start=155
   _globals['_TASKSQUEUED']._serialized_end=242
-  _globals['_FRAME']._serialized_start=245
-  _globals['_FRAME']._serialized_end=513
-  _globals['_DELTA']._serialized_start=515
-  _globals['_DELTA']._serialized_end=612
-  _globals['_RUNEND']._serialized_start=614
-  _globals['_RUNEND']._serialized_end=715
-  _globals['_NOTICE']._serialized_start=718
-  _globals['_NOTICE']._serialized_end=989
-  _globals['_SURFACING']._serialized_start=991
-  _globals['_SURFACING']._serialized_end=1053
-  _globals['_REFLECTION']._serialized_start=1055
-  _globals['_REFLECTION']._serialized_end=1098
-  _globals['_SYNTHESIS']._serialized_start=1100
-  _globals['_SYNTHESIS']._serialized_end=1162
-  _globals['_ALERT']._serialized_start=1164
-  _globals['_ALERT']._serialized_end=1218
+  _globals['_CHANGED']._serialized_start=244
+  _globals['_CHANGED']._serialized_end=266
+  _globals['_FRAME']._serialized_start=269
+  _globals['_FRAME']._serialized_end=537
+  _globals['_DELTA']._serialized_start=539
+  _globals['_DELTA']._serialized_end=636
+  _globals['_RUNEND']._serialized_start=638
+  _globals['_RUNEND']._serialized_end=739
+  _globals['_NOTICE']._serialized_start=742
+  _globals['_NOTICE']._serialized_end=1013
+  _globals['_SURFACING']._serialized_start=1015
+  _globals['_SURFACING']._serialized_end=1077
+  _globals['_REFLECTION']._serialized_start=1079
+  _globals['_REFLECTION']._serialized_end=1122
+  _globals['_SYNTHESIS']._serialized_start=1124
+  _globals['_SYNTHESIS']._serialized_end=1186
+  _globals['_ALERT']._serialized_start=1188
+  _globals['_ALERT']._serialized_end=1242
 # @@protoc_insertion_point(module_scope)

@@ -8,10 +8,12 @@ from fastapi.middleware.cors import CORSMiddleware
 from souveraine_gateway.api import ROUTERS
 from souveraine_gateway.http.access import AccessMiddleware
 from souveraine_gateway.http.bodies import BodyLimits
+from souveraine_gateway.http.change_notes import ChangeNotesMiddleware
 from souveraine_gateway.http.errors import add_error_handlers
 from souveraine_gateway.http.key_limits import check_key_limits
 from souveraine_gateway.http.openai_errors import OpenAIErrorMiddleware
 from souveraine_gateway.http.telemetry import TelemetryMiddleware
+from souveraine_gateway.streams.changes import Changes
 from souveraine_gateway.usecases.context import Gateway
 
 
@@ -28,9 +30,11 @@ def create_app(gateway: Gateway) -> FastAPI:
     )
     app.state.gateway = gateway
     app.state.body_limits = BodyLimits(gateway.settings.limits)
+    app.state.changes = Changes(gateway)
     for router in ROUTERS:
         app.include_router(router)
     add_error_handlers(app)
+    app.add_middleware(ChangeNotesMiddleware, bus=gateway.bus)
     app.add_middleware(AccessMiddleware, gateway=gateway)
     app.add_middleware(OpenAIErrorMiddleware)
     if origins := gateway.settings.server.cors_origins:

@@ -1,8 +1,10 @@
 """A person's browser, which finds things by their roles and labels."""
 
+import copy
 import os
 from pathlib import Path
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.support.browser import SCREENS
@@ -10,6 +12,8 @@ from tests.support.browser import SCREENS
 WAIT_MS = 30_000
 _OVERFLOWING = """() => [document.documentElement, ...document.querySelectorAll(".scroll")]
     .some((box) => box.scrollWidth > box.clientWidth)"""
+_END_ANIMATIONS = """() => document.getAnimations()
+    .filter((each) => each.effect.getComputedTiming().endTime < Infinity).forEach((each) => each.finish())"""
 
 
 class Device:
@@ -20,6 +24,15 @@ class Device:
         """Chromium logs every refused request. These are the failures that the test brings about."""
         self.context = browser.new_context(**SCREENS[screen], locale="en-GB", timezone_id="UTC", **options)
         self.context.set_default_timeout(WAIT_MS)
+        self._open_page()
+
+    def new_tab(self):
+        """Another tab of the same browser."""
+        tab = copy.copy(self)
+        tab._open_page()
+        return tab
+
+    def _open_page(self):
         self.page = self.context.new_page()
         self.page.on("console", self._logged)
         self.page.on("pageerror", lambda error: self.complaints.append(error.stack))
@@ -66,10 +79,21 @@ class Device:
         self.press("Sign in")
 
     def look(self, name):
-        """Checks that nothing runs off the side, and saves a picture if a folder is named for them."""
-        assert not self.page.evaluate(_OVERFLOWING)
+        """Checks for overflow and serious faults of accessibility. Saves pictures if a folder is named."""
         if folder := os.environ.get("SOUVERAINE_TEST_SCREENSHOTS"):
-            self.page.screenshot(path=Path(folder) / f"{name}-{self.screen}.png", animations="disabled")
+            for scheme, ending in (("dark", "-dark"), ("light", "")):
+                self.page.emulate_media(color_scheme=scheme)
+                path = Path(folder) / f"{name}-{self.screen}{ending}.png"
+                self.page.screenshot(path=path, animations="disabled")
+        assert not self.page.evaluate(_OVERFLOWING)
+        assert self.axe_findings() == []
+
+    def axe_findings(self):
+        # Text that is still fading in has too little contrast.
+        self.page.evaluate(_END_ANIMATIONS)
+        found = Axe().run(self.page).response["violations"]
+        serious = [each for each in found if each["impact"] in ("serious", "critical")]
+        return [(each["id"], node["html"]) for each in serious for node in each["nodes"]]
 
     def _logged(self, message):
         failed_request = message.text.startswith("Failed to load resource")

@@ -32,6 +32,7 @@ from souveraine_gateway.api.letta import (
 from souveraine_gateway.api.native import (
     beliefs,
     caller,
+    changes,
     channels,
     constitution,
     deliveries,
@@ -95,6 +96,7 @@ ROUTERS = [
     viewport.router,
     skills.router,
     events.router,
+    changes.router,
     passes.router,
     deliveries.router,
     forgetting.router,

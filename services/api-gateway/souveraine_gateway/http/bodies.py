@@ -1,6 +1,7 @@
 """Reads request bodies into memory within limits, and cleans their text so that it is safe to store."""
 
 import asyncio
+import json
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -10,8 +11,10 @@ from fastapi.routing import APIRoute
 from souveraine.domain.text import parse_json
 from souveraine.errors import Invalid, OverLimit, TooLarge
 from souveraine.settings.limits import LimitSettings
+from souveraine_gateway.http.change_notes import may_write
 from souveraine_gateway.http.errors import as_http_error
 from souveraine_gateway.http.limits import Quota
+from souveraine_gateway.http.saves import EXPECTED, SAVE_HEADER, guarded
 
 MAX_JSON_MARKS = 2_000_000
 """Commas and opening brackets, which bound the values. Parsed, `{}` takes thirty times its size."""
@@ -52,6 +55,16 @@ class _BoundedRequest(Request):
         except Invalid as error:
             raise HTTPException(422, f"body: {error}") from error
 
+    async def take_expected(self) -> Any:
+        """Takes `_expected` out of a JSON body, since no route's own schema knows it."""
+        if "json" not in self.headers.get("content-type", "") or EXPECTED.encode() not in await self.body():
+            return None
+        if not isinstance(body := await self.json(), dict) or EXPECTED not in body:
+            return None
+        expected = body.pop(EXPECTED)
+        self._body = json.dumps(body).encode()
+        return expected
+
     def release(self) -> None:
         if self._held:
             self.app.state.body_limits.in_memory.give_back(self.scope["caller"].user_id, self._held)
@@ -84,6 +97,10 @@ class BoundedBodyRoute(APIRoute):
         async def handle_clean(request: Request) -> Response:
             clean = _BoundedRequest(request.scope, request.receive)
             try:
+                expected = await clean.take_expected() if self.body_field else None
+                is_guarded = expected is not None or SAVE_HEADER in request.headers
+                if is_guarded and "caller" in request.scope and may_write(request.scope):
+                    return await guarded(clean, lambda: handle(clean), expected)
                 return await handle(clean)
             finally:
                 clean.release()

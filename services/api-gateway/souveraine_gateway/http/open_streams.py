@@ -16,7 +16,13 @@ from souveraine_gateway.http.limits import Quota
 log = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 1
-_ENDINGS = {"GET": ("/events",), "POST": ("/messages", "/stream", "/completions")}
+_ENDINGS = {
+    "GET": (
+        "/events",
+        "/v1/changes",
+    ),
+    "POST": ("/messages", "/stream", "/completions"),
+}
 
 
 def stays_open(method: str, path: str) -> bool:

@@ -1,14 +1,21 @@
 import { html, render, useEffect } from "./lib/ui.js";
-import { get, session } from "./lib/api.js";
+import { get } from "./lib/api.js";
 import { useLoad } from "./lib/hooks.js";
 import { useRoute } from "./lib/route.js";
+import { claimTab, session } from "./lib/session.js";
 import { Loaded } from "./parts/states.js";
 import { Shell } from "./shell/shell.js";
 import { SignIn } from "./shell/sign-in.js";
 
+async function identify() {
+  const caller = await get("caller");
+  claimTab(caller.user);
+  return caller;
+}
+
 function App() {
   const route = useRoute();
-  const caller = useLoad(() => get("caller"));
+  const caller = useLoad(identify);
   useEffect(() => session.addEventListener("refused", caller.reload), []);
   if (caller.error?.status === 401 || route.parts[0] === "key") {
     return html`<${SignIn} optional=${!caller.error} />`;

@@ -64,6 +64,7 @@ class DocumentWorker:
         try:
             if claimed := await self._backend.store.write(queue.claim, due.id, seconds):
                 await _Job(self._backend, claimed).run()
+                self._backend.bus.note_change(due.user_id)
             woken.set()
         finally:
             self._busy[bool(due.attachment)].discard(due.user_id)
@@ -99,6 +100,7 @@ class _Job:
                 await self._store.write(
                     queue.record, self._document, lease_until=Now() + seconds, **self._progress
                 )
+                self._backend.bus.note_change(self._document.user_id)
             working.result()
         finally:
             working.cancel()

@@ -125,6 +125,7 @@ class PassWorker:
                 "pass failed", extra={"reason": reason}, exc_info=not isinstance(error, SouveraineError)
             )
             await handle_failure(job, reason)
+        self._backend.bus.note_change(agent_id)
         metrics.PASS_SECONDS.labels(self._pass.name, outcome).observe(time.time() - began)
         return bool(job.more_waiting) and (offered == self._pass.batch or len(job.tasks) < offered)
 

@@ -1,7 +1,5 @@
-import { recall } from "./storage.js";
-
-/** Fires "refused" when the server no longer takes the key. */
-export const session = new EventTarget();
+import { pageKey, session } from "./session.js";
+import { newId } from "./storage.js";
 
 export class ApiError extends Error {
   /** The status is 0 when no answer came. */
@@ -17,7 +15,7 @@ export function queryText(query = {}) {
 }
 
 /** Gives the response to a request under /v1/, or throws an ApiError in the server's words. */
-export async function request(method, path, { query, body, headers, signal, key = recall("key") } = {}) {
+export async function request(method, path, { query, body, headers, signal, key = pageKey } = {}) {
   const isJson = body !== undefined && !(body instanceof FormData);
   const response = await fetch(`v1/${path}${queryText(query)}`, {
     method,
@@ -37,16 +35,48 @@ export async function request(method, path, { query, body, headers, signal, key 
   if (response.ok) return response;
   if (response.status === 401 && path !== "caller") session.dispatchEvent(new Event("refused"));
   const refusal = await response.json().catch(() => ({}));
-  throw new ApiError(refusal.detail ?? `The server answered ${response.status}.`, response.status, refusal);
+  throw new ApiError(
+    refusal.detail ?? "The server did not answer. It may be starting.",
+    response.status,
+    refusal,
+  );
 }
 
-const json = async (...asked) => (await request(...asked)).json();
+const ALREADY_DONE = 208;
+let unanswered;
 
-export const get = (path, query) => json("GET", path, { query });
-export const remove = (path, query) => json("DELETE", path, { query });
-export const post = (path, body) => json("POST", path, { body });
-export const put = (path, body) => json("PUT", path, { body });
-export const patch = (path, body) => json("PATCH", path, { body });
+async function answerOf(response) {
+  const text = await response.text().catch(() => {
+    throw new ApiError("The connection to the server broke.", 0);
+  });
+  return text ? JSON.parse(text) : undefined;
+}
+
+/** A change. Sent again after its answer was lost, it has the same id, and the server does not make it twice. */
+export async function write(method, path, { headers, ...options } = {}) {
+  const what = JSON.stringify([method, path, options.query, options.body]);
+  const isRepeat = unanswered?.what === what && !(options.body instanceof FormData);
+  const id = isRepeat ? unanswered.id : newId();
+  unanswered = undefined;
+  try {
+    const response = await request(method, path, {
+      ...options,
+      headers: { "X-Souveraine-Save": id, ...headers },
+    });
+    if (response.status !== ALREADY_DONE) return await answerOf(response);
+  } catch (error) {
+    // A proxy answers with a 5xx when it has lost the server's answer.
+    if (error.status === 0 || error.status >= 500) unanswered = { what, id };
+    throw error;
+  }
+  throw Object.assign(new ApiError("This was done already.", ALREADY_DONE), { isRepeat: true });
+}
+
+export const get = async (path, query) => answerOf(await request("GET", path, { query }));
+export const remove = (path, query) => write("DELETE", path, { query });
+export const post = (path, body) => write("POST", path, { body });
+export const put = (path, body) => write("PUT", path, { body });
+export const patch = (path, body) => write("PATCH", path, { body });
 
 /** Every page of a list. */
 export async function getAll(path, query) {

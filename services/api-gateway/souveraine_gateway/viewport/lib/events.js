@@ -11,7 +11,7 @@ const SILENCE_MS = 60_000;
  * Follows an event stream until the returned function is called, resuming after every drop.
  * `onStart` is awaited before the first frame, so that history read there leaves no gap.
  */
-export function follow(path, query, { onStart, onFrames, onStatus }) {
+export function follow(path, query, { onStart, onFrames, onStatus, whileHidden }) {
   let lastId, connection, retry;
   let pause = FIRST_PAUSE_MS;
 
@@ -30,11 +30,11 @@ export function follow(path, query, { onStart, onFrames, onStatus }) {
       if (done) return;
       parser.feed(value);
       if (!events.length) continue;
-      if (!lastId) await onStart();
+      if (!lastId) await onStart?.();
       if (attempt.signal.aborted) return;
       lastId = events.at(-1).id;
       pause = FIRST_PAUSE_MS;
-      onStatus({ live: true });
+      onStatus?.({ live: true });
       onFrames(events.splice(0).map((event) => JSON.parse(event.data)));
     }
   }
@@ -47,7 +47,7 @@ export function follow(path, query, { onStart, onFrames, onStatus }) {
     // The server does not know the place, as after a restore from a backup.
     if (error?.status === 400) lastId = undefined;
     const ended = [401, 404].includes(error?.status);
-    onStatus({ live: false, ended, error });
+    onStatus?.({ live: false, ended, error });
     if (!ended) retry = setTimeout(connect, pause);
     pause = Math.min(pause * 2, LONGEST_PAUSE_MS);
   }
@@ -61,11 +61,11 @@ export function follow(path, query, { onStart, onFrames, onStatus }) {
   // A browser allows six connections to a host, so a hidden tab gives its own up and catches up later.
   function renew() {
     disconnect();
-    if (!document.hidden) connect();
+    if (whileHidden || !document.hidden) connect();
   }
 
   const listening = new AbortController();
-  document.addEventListener("visibilitychange", renew, listening);
+  if (!whileHidden) document.addEventListener("visibilitychange", renew, listening);
   addEventListener("online", renew, listening);
   renew();
   return () => {

@@ -9,7 +9,9 @@ export const shortCount = (number) => shortCounts.format(number);
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const words = (name) => name.replaceAll(/[_-]/g, " ");
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** Only a plain word gets a capital. A path, a scope or a name in code keeps its case. */
+export const sentence = (text) =>
+  text.replace(/^\p{Ll}(?=[\p{Ll}']*(?:[,.:;]?(?:\s|$)))/u, (first) => first.toUpperCase());
 
 const PASS_NAMES = { turn: "Replies", n1: "Aster", n25: "Reflection", n100: "Archivist" };
 export const passName = (name) => PASS_NAMES[name] ?? sentence(words(name));

@@ -1,78 +1,106 @@
 import { get } from "./api.js";
-import { keep, recall } from "./storage.js";
-import { useEffect, useRef, useState } from "./ui.js";
+import { onChange } from "./changes.js";
+import { keepInTab, recallInTab } from "./storage.js";
+import { createContext, useContext, useEffect, useRef, useState } from "./ui.js";
 
-const REFRESH_MS = 4000;
 const PAGE = 50;
+const REST_MS = 400;
+
+/** The id of the agent whose page this is. Views inside it pass over changes to other agents. */
+export const Watched = createContext();
 
 /** Loads at first and when `needs` change. What was loaded stays until the newest request is answered. */
 export function useLoad(load, needs = []) {
   const [state, setState] = useState({});
-  const newest = useRef();
+  const [newest, loader] = [useRef(), useRef()];
+  loader.current = load;
   async function reload() {
-    const asked = (newest.current = load());
-    const outcome = await asked.then(
+    const asked = (newest.current = Promise.resolve(loader.current()).then(
       (data) => ({ data, error: undefined }),
       (error) => ({ error }),
-    );
-    if (asked === newest.current) setState((before) => ({ ...before, ...outcome }));
+    ));
+    const outcome = await asked;
+    if (asked === newest.current) return setState((before) => ({ ...before, ...outcome }));
+    // Overtaken. Whoever waits for this reload still wants to go on with fresh data in place.
+    for (let last; last !== newest.current;) await (last = newest.current);
   }
   useEffect(() => void reload(), needs);
   return { ...state, reload };
 }
 
-/** The same, for what the background changes: it is loaded again for as long as it is in sight. */
-export function useWatch(load) {
-  const loaded = useLoad(load);
+/** Calls `reload` when something may have changed. Hints that come during a call make one more, after a rest. */
+export function useChanges(reload) {
+  const agentId = useContext(Watched);
   useEffect(() => {
-    if (!loaded.data && !loaded.error) return;
-    // Each answer starts the next wait, so a slow server is never asked twice at once.
-    const timer = setInterval(() => {
-      if (document.hidden) return;
-      clearInterval(timer);
-      loaded.reload();
-    }, REFRESH_MS);
-    return () => clearInterval(timer);
-  }, [loaded.data, loaded.error]);
+    let isStale, isBusy, isGone;
+    async function catchUp() {
+      isBusy = true;
+      while (isStale && !isGone) {
+        isStale = false;
+        await reload();
+        await new Promise((resolve) => setTimeout(resolve, REST_MS));
+      }
+      isBusy = false;
+    }
+    const stop = onChange((hint) => {
+      if (document.hidden || (agentId && !hint.account && !hint.agent_ids?.includes(agentId))) return;
+      isStale = true;
+      if (!isBusy) catchUp();
+    });
+    return () => ((isGone = true), stop());
+  }, [agentId]);
+}
+
+/** As `useLoad`, and again whenever the server says that something has changed. `load` must only read. */
+export function useLive(load, needs = []) {
+  const loaded = useLoad(load, needs);
+  useChanges(loaded.reload);
   return loaded;
 }
 
-/** A list that grows by a page at each `more()`, which is undefined at the end. */
+/** A live list that grows by a page at each `more()`, which is undefined at the end. */
 export function usePages(path, query) {
-  const page = (after) => get(path, { ...query, after, limit: PAGE });
-  const first = useLoad(page);
-  const [later, setLater] = useState([]);
-  const data = first.data?.concat(...later);
-  const last = later.at(-1) ?? first.data;
-  return {
-    data,
-    error: first.error,
-    reload: () => first.reload().then(() => setLater([])),
-    more: last?.length === PAGE ? async () => setLater([...later, await page(data.at(-1).id)]) : undefined,
-  };
+  const list = JSON.stringify([path, query]);
+  const shown = useRef();
+  if (shown.current?.list !== list) shown.current = { list, pages: 1 };
+  async function load() {
+    const items = [];
+    for (let pages = 1; ; pages++) {
+      const page = await get(path, { ...query, after: items.at(-1)?.id, limit: PAGE });
+      items.push(...page);
+      if (page.length < PAGE || pages >= shown.current.pages) return { items, isFull: page.length >= PAGE };
+    }
+  }
+  const { data, error, reload } = useLive(load, [list]);
+  const more = () => (shown.current.pages++, reload());
+  return { data: data?.items, error, reload, more: data?.isFull ? more : undefined };
 }
 
-/** Something that a person sets off, which may take time and may fail. */
+/** Something that a person sets off, which may take time and may fail. `done` holds from its success to `reset`. */
 export function useAction(act) {
   const [state, setState] = useState({});
   async function run(...given) {
     setState({ busy: true });
     try {
       await act(...given);
-      setState({});
+      setState({ done: true });
     } catch (error) {
-      setState({ error });
+      setState(error.isRepeat ? { done: true } : { error });
     }
   }
-  return { ...state, run };
+  return { ...state, run, reset: () => setState((now) => (now.done ? {} : now)) };
 }
 
-/** State that outlasts a reload. Null clears it. */
+/** State of this user and this tab that outlasts a reload. Null clears it, and a function gets the present value. */
 export function useDraft(name) {
-  const [draft, setDraft] = useState(() => recall(name));
-  const change = (value) => {
-    keep(name, value);
-    setDraft(value);
-  };
-  return [draft, change];
+  const [, redraw] = useState();
+  const held = useRef();
+  if (held.current?.name !== name) held.current = { name, value: recallInTab(name) };
+  const draft = held.current;
+  function change(to) {
+    draft.value = typeof to === "function" ? to(draft.value) : to;
+    keepInTab(name, draft.value);
+    redraw({});
+  }
+  return [draft.value, change];
 }

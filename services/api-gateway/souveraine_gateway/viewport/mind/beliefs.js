@@ -1,6 +1,6 @@
 import { get, getAll, under } from "../lib/api.js";
 import { percent, plural, sentence, words } from "../lib/format.js";
-import { useLoad, useWatch } from "../lib/hooks.js";
+import { useLoad, useLive } from "../lib/hooks.js";
 import { link } from "../lib/route.js";
 import { html } from "../lib/ui.js";
 import { Heading, Row, Rows, Tag } from "../parts/controls.js";
@@ -16,7 +16,7 @@ export const Beliefs = ({ agent, query: { topic } }) =>
     : html`<${AllBeliefs} agent=${agent} />`;
 
 function AllBeliefs({ agent }) {
-  const beliefs = useWatch(() => getAll(under(agent, "beliefs")));
+  const beliefs = useLive(() => getAll(under(agent, "beliefs")));
   const { data: snapshot, error } = useLoad(() => get(under(agent, "snapshot")));
   const empty = html`
     <${Empty} title="No beliefs yet">

@@ -1,6 +1,6 @@
 import { get, under } from "../lib/api.js";
 import { passName } from "../lib/format.js";
-import { useWatch } from "../lib/hooks.js";
+import { useLive } from "../lib/hooks.js";
 import { fileLink } from "../lib/route.js";
 import { html } from "../lib/ui.js";
 import { Heading, Row, Rows, Tag, When } from "../parts/controls.js";
@@ -21,7 +21,7 @@ const thought = ({ content, source, priority, date }) => html`
 `;
 
 export function Inbox({ agent }) {
-  const inbox = useWatch(() => get(under(agent, "inbox")));
+  const inbox = useLive(() => get(under(agent, "inbox")));
   const box = ({ name, title, empty }) => html`
     <section aria-label=${title}>
       <h3>${title} <a href=${fileLink(agent, `subconscious/${name}.md`)}>${name}.md</a></h3>

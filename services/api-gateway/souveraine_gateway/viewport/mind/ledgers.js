@@ -1,6 +1,6 @@
 import { get, under } from "../lib/api.js";
 import { count, moment, sentence, words } from "../lib/format.js";
-import { useWatch } from "../lib/hooks.js";
+import { useLive } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
 import { Heading, Row, Rows, Tag } from "../parts/controls.js";
 import { Empty, Loaded, Problem } from "../parts/states.js";
@@ -25,7 +25,7 @@ const ledger = ({ name, description, entries, problem }) => html`
 `;
 
 export function Ledgers({ agent }) {
-  const ledgers = useWatch(() => get(under(agent, "ledgers")));
+  const ledgers = useLive(() => get(under(agent, "ledgers")));
   return html`
     <${Heading} title="Ledgers">What Aster, the subconscious, writes down as she reviews each reply.<//>
     <${Loaded} from=${ledgers} empty=${html`<${Empty} title="No ledgers">Aster keeps none for this agent.<//>`}>

@@ -1,6 +1,6 @@
 import { get, patch, post, under } from "../lib/api.js";
 import { moment, passName, percent, plural } from "../lib/format.js";
-import { useWatch } from "../lib/hooks.js";
+import { useLive } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
 import { Action, Adding, Field, Heading, Row, Rows, Tag } from "../parts/controls.js";
 import { Loaded, Problem } from "../parts/states.js";
@@ -43,7 +43,7 @@ function State({ pass: { enabled, paused, failures, lag } }) {
 }
 
 export function Passes({ agent, onChange }) {
-  const passes = useWatch(() => get(under(agent, "passes")));
+  const passes = useLive(() => get(under(agent, "passes")));
   const switches = agent._souveraine;
   if (!switches)
     return html`<${Problem} error="This server hides the passes: it lacks the extension souveraine.n1." />`;
@@ -72,8 +72,10 @@ export function Passes({ agent, onChange }) {
         <strong>${passName(pass.name)}</strong> <${State} pass=${pass} />
         <${Problem} error=${pass.failures > 0 && pass.last_error} />
         <${Problem} error=${pass.set_aside > 0 && `Set aside ${pass.set_aside}, last ${pass.last_set_aside}`} />
-        ${(pass.failures > 0 || pass.set_aside > 0) &&
-        html`<${Action} act=${() => resume(pass)}>${pass.failures ? "Try again now" : "Dismiss"}<//>`}
+        ${
+          (pass.failures > 0 || pass.set_aside > 0) &&
+          html`<${Action} act=${() => resume(pass)}>${pass.failures ? "Try again now" : "Dismiss"}<//>`
+        }
       <//>
     `;
   };

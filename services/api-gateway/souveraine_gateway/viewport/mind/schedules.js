@@ -1,6 +1,6 @@
 import { get, post, remove, under } from "../lib/api.js";
 import { moment, plural } from "../lib/format.js";
-import { useWatch } from "../lib/hooks.js";
+import { useLive } from "../lib/hooks.js";
 import { fileLink } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
 import { Action, Adding, Field, Heading, Row, Rows } from "../parts/controls.js";
@@ -15,7 +15,7 @@ function describe({ schedule, next_scheduled_time: next, souveraine: { enabled, 
 
 export function Schedules({ agent }) {
   const route = under(agent, "schedule");
-  const agenda = useWatch(() => get(route, { limit: 1000 }));
+  const agenda = useLive(() => get(route, { limit: 1000 }));
   const [repeats, setRepeats] = useState(false);
 
   async function add({ prompt, at, cron }) {

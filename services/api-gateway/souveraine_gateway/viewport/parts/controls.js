@@ -14,28 +14,56 @@ export function Action({ act, confirm: question, children, ...attributes }) {
   `;
 }
 
-/** Gives `submit` its fields by name. What was typed stays if that fails. */
-export function Form({ submit, button, clears, children, ...attributes }) {
-  const { run, busy, error } = useAction(async (form) => {
-    await submit(Object.fromEntries(new FormData(form)));
+/** A repeat of what the server has done already is a success. */
+const unlessRepeat = (error) => error.isRepeat || Promise.reject(error);
+
+/**
+ * Gives `submit` its fields by name, or saves `saving`, from `useSaving`. What was typed stays if that fails.
+ * `done` is the sign of success, which a button that says Save has by itself.
+ */
+export function Form({
+  saving,
+  submit = saving.save,
+  button = "Save",
+  done,
+  clears,
+  children,
+  ...attributes
+}) {
+  const { run, reset, busy, error, ...action } = useAction(async (form) => {
+    await Promise.resolve(submit(Object.fromEntries(new FormData(form)))).catch(unlessRepeat);
     if (clears) form.reset();
   });
+  const sign = done ?? (/^Save/.test(button) && "Saved");
   function onSubmit(event) {
     event.preventDefault();
-    run(event.target);
+    if (!busy) run(event.target);
   }
   return html`
-    <form class="form" ...${attributes} onSubmit=${onSubmit}>
+    <form class="form" ...${attributes} onSubmit=${onSubmit} onInput=${(event) => (reset(), attributes.onInput?.(event))}>
       ${children}
-      <button class="primary" disabled=${busy}>${button}</button>
+      <div class="buttons">
+        <button class="primary" aria-disabled=${busy}>${button}</button>
+        ${saving?.isChanged && html`<button type="button" onClick=${saving.discard}>Discard changes</button>`}
+        ${sign && html`<span class="done" aria-live="polite">${action.done && sign}</span>`}
+      </div>
       <${Problem} error=${error} />
     </form>
   `;
 }
 
 /** A labelled input, or the element named by `as`. `options` maps a select's values to their labels. */
-export function Field({ label, hint, options, as = options ? "select" : "input", chosen, ...attributes }) {
+export function Field({
+  label,
+  hint,
+  options,
+  as = options ? "select" : "input",
+  chosen,
+  theirs,
+  ...attributes
+}) {
   const id = useId();
+  const notBlank = as === "input" && attributes.required && { pattern: ".*\\S.*", title: "Not only spaces" };
   const choices = Object.entries(options ?? {}).map(
     ([value, text]) =>
       html`<option key=${value} value=${value} defaultSelected=${value === chosen}>${text}</option>`,
@@ -43,8 +71,9 @@ export function Field({ label, hint, options, as = options ? "select" : "input",
   return html`
     <div class="field">
       <label for=${id}>${label}</label>
-      <${as} id=${id} aria-describedby=${hint && `${id}-hint`} ...${attributes}>${choices}<//>
+      <${as} id=${id} aria-describedby=${hint && `${id}-hint`} ...${notBlank} ...${attributes}>${choices}<//>
       ${hint && html`<small id="${id}-hint">${hint}</small>`}
+      ${theirs !== undefined && html`<p class="theirs">Saved meanwhile: <q>${options?.[theirs] ?? String(theirs)}</q></p>`}
     </div>
   `;
 }
@@ -53,7 +82,7 @@ export function Field({ label, hint, options, as = options ? "select" : "input",
 export function Adding({ title, submit, ...form }) {
   const fold = useRef();
   async function submitAndFold(fields) {
-    await submit(fields);
+    await Promise.resolve(submit(fields)).catch(unlessRepeat);
     fold.current?.removeAttribute("open");
     fold.current?.firstChild.focus();
   }

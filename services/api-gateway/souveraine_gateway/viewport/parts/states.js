@@ -1,5 +1,5 @@
 // The empty, loading and error states that every view shares.
-import { sentence } from "../lib/format.js";
+import { explain } from "../lib/errors.js";
 import { html } from "../lib/ui.js";
 
 export const Loading = () => html`<p class="loading" role="status">Loading…</p>`;
@@ -19,7 +19,7 @@ export function Problem({ error, retry, children }) {
   if (!error) return null;
   return html`
     <div class="problem" role="alert">
-      <p>${children} ${withCode(sentence(error.message ?? error))}</p>
+      <p>${children} ${withCode(explain(error))}</p>
       ${retry && html`<button type="button" onClick=${() => retry()}>Try again</button>`}
     </div>
   `;

@@ -1,6 +1,6 @@
 import { get, under } from "../lib/api.js";
 import { count } from "../lib/format.js";
-import { useWatch } from "../lib/hooks.js";
+import { useLive } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
 import { Adding, Field, Heading, Row, Rows, Tag } from "../parts/controls.js";
 import { OperatorsOnly } from "../parts/operator.js";
@@ -16,7 +16,7 @@ const ACTIONS = {
 
 export function KillSwitches({ agent }) {
   const switches = useClauses(agent, "killSwitches");
-  const standing = useWatch(() => get(under(agent, "kill-switches")));
+  const standing = useLive(() => get(under(agent, "kill-switches")));
   const { tripped = [], metrics = {} } = standing.data ?? {};
   const add = (fields) => switches.add(fields).then(standing.reload);
 

@@ -1,7 +1,7 @@
 import { Chat } from "../chat/chat.js";
 import { get, under } from "../lib/api.js";
 import { sentence } from "../lib/format.js";
-import { useLoad } from "../lib/hooks.js";
+import { useLive, useLoad, Watched } from "../lib/hooks.js";
 import { link } from "../lib/route.js";
 import { html } from "../lib/ui.js";
 import { Glyph } from "../parts/glyph.js";
@@ -22,7 +22,7 @@ const SECTIONS = {
 export function AgentPage({ route, onChange }) {
   const [id, asked] = route.parts;
   const shown = Object.hasOwn(SECTIONS, asked) ? asked : "chat";
-  const agent = useLoad(() => get(under({ id })));
+  const agent = useLive(() => get(under({ id })));
   const changed = () => Promise.all([agent.reload(), onChange()]);
   const tab = (name) => html`
     <a href=${link([id, name])} aria-current=${current(name === shown)}><${Icon} name=${name} />${sentence(name)}</a>
@@ -32,8 +32,11 @@ export function AgentPage({ route, onChange }) {
       <nav class="sections" aria-label="Sections">${Object.keys(SECTIONS).map(tab)}</nav>
     <//>
     <${Loaded} from=${agent}>
-      ${(data) => html`<${Section} key=${shown} name=${shown} agent=${data} route=${route}
-        onChange=${changed} onDelete=${onChange} />`}
+      ${(data) => html`
+        <${Watched.Provider} value=${id}>
+          <${Section} key=${shown} name=${shown} agent=${data} route=${route} onChange=${changed} onDelete=${onChange} />
+        <//>
+      `}
     <//>
   `;
 }

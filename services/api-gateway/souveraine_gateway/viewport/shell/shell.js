@@ -1,8 +1,8 @@
 import { getAll } from "../lib/api.js";
 import { plural } from "../lib/format.js";
-import { usePages, useWatch } from "../lib/hooks.js";
+import { useLive, usePages } from "../lib/hooks.js";
 import { chatLink, link } from "../lib/route.js";
-import { recall } from "../lib/storage.js";
+import { pageKey, signOut } from "../lib/session.js";
 import { html, useRef } from "../lib/ui.js";
 import { More } from "../parts/controls.js";
 import { Glyph } from "../parts/glyph.js";
@@ -12,12 +12,11 @@ import { Loaded } from "../parts/states.js";
 import { current } from "../parts/tabs.js";
 import { AgentPage } from "./agent-page.js";
 import { NewAgent } from "./new-agent.js";
-import { signOut } from "./sign-in.js";
 import { StoppedAgents } from "./stopped-agents.js";
 
 export function Shell({ caller, route }) {
   const agents = usePages("agents", { slim: true });
-  const stopped = useWatch(async () => (caller.operator ? getAll("stopped-agents") : []));
+  const stopped = useLive(async () => (caller.operator ? getAll("stopped-agents") : []));
   const main = useRef();
   const [place] = route.parts;
   function page() {
@@ -65,7 +64,7 @@ function Rail({ agents, stopped, caller, place }) {
       <footer>
         <span>${caller.user}${caller.operator && ", operator"}</span>
         ${
-          recall("key")
+          pageKey
             ? html`<button class="quiet" onClick=${signOut}>Sign out</button>`
             : html`<a href=${link(["key"])}>Use a key</a>`
         }

@@ -1,31 +1,21 @@
 import { request } from "../lib/api.js";
 import { link } from "../lib/route.js";
-import { forgetAll, keep } from "../lib/storage.js";
+import { signIn } from "../lib/session.js";
 import { html } from "../lib/ui.js";
 import { Field, Form } from "../parts/controls.js";
 
-/** A fresh page, so that nothing of the last caller's stays in memory. */
-const startAfresh = () => location.replace(location.pathname);
-
-async function signIn(fields) {
+async function tryKey(fields) {
   const key = fields.key.trim();
   if (/[^ -~]/.test(key)) throw new Error("A key has only plain letters, digits and signs. Copy it again.");
-  await request("GET", "caller", { key });
-  keep("key", key);
-  if (location.hash === link(["key"])) startAfresh();
-  else location.reload();
-}
-
-export async function signOut() {
-  await forgetAll();
-  startAfresh();
+  const { user } = await (await request("GET", "caller", { key })).json();
+  await signIn(key, user, location.hash === link(["key"]) ? "" : location.hash);
 }
 
 export const SignIn = ({ optional }) => html`
   <main class="gate">
     <img src="viewport/icons/icon.svg" alt="" width="64" height="64" />
     <h1>Souveraine</h1>
-    <${Form} submit=${signIn} button="Sign in">
+    <${Form} submit=${tryKey} button="Sign in">
       <${Field} label="Key" name="key" type="password" autocomplete="current-password" required autofocus />
     <//>
     <p class="note">

@@ -1,0 +1,85 @@
+// The one place that words errors for people. The server words them for programmers too.
+import { moment, sentence, words } from "./format.js";
+
+const UUID = String.raw`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`;
+const ID = String.raw`(?<![\w/-])([a-z_]+)-${UUID}(?![\w/-])`;
+const KINDS = { conv: "conversation", msg: "message", run: "reply", mcp_server: "MCP server" };
+const TIME = /\b(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d| UTC)/g;
+const FIELD_PATH = /(^|; )(?:body|query|path|header)((?:\.[^:;]+)?): /g;
+
+const STOP_REASONS = {
+  llm_api_error: "The model's provider failed.",
+  invalid_llm_response: "The model's answer could not be used.",
+  invalid_tool_call: "The model asked for a tool in a way that could not be used.",
+  context_window_overflow_in_system_prompt: "The agent's core memory does not fit in its model's window.",
+  max_steps: "The agent reached its limit of steps for one reply.",
+  max_tokens_exceeded: "The reply reached its limit of length.",
+  insufficient_credits: "A cap on usage was reached.",
+  no_tool_call: "The model did not call a tool that it had to.",
+  tool_rule: "A tool's rule ended the reply.",
+  requires_approval: "Waiting for your approval.",
+  cancelled: "Stopped.",
+  error: "The reply failed.",
+};
+
+/** Why a run ended, from its `stop_reason`. */
+export const stopReason = (reason) => STOP_REASONS[reason] ?? `${sentence(words(reason))}.`;
+
+/** Of `.constraints.14.triggerCondition`, people know only "Trigger condition". */
+function fieldName(path) {
+  const name = path.split(".").findLast((part) => /^[a-z_]\w*$/i.test(part));
+  return name ? `${sentence(words(name.replaceAll(/(?<=[a-z])[A-Z]/g, " $&").toLowerCase()).trim())}: ` : "";
+}
+
+function localClock(_, clock) {
+  const today = new Date().toISOString().slice(0, 10);
+  return new Date(`${today}T${clock}Z`).toLocaleTimeString(undefined, { timeStyle: "short" });
+}
+
+const kindOf = (prefix) => KINDS[prefix] ?? words(prefix);
+
+const REWORDINGS = [
+  [FIELD_PATH, (_, start, path) => (start && ". ") + fieldName(path)],
+  [/\bField required/g, "this is needed"],
+  [/\b(?:Input|String|Value|List) should /g, "this should "],
+  [/^the server failed with \w+;.*/g, "The server failed. Its log has the details."],
+  [new RegExp(`^${ID}(.*?) not found.*`, "g"), (_, kind) => `This ${kindOf(kind)} no longer exists.`],
+  [
+    new RegExp(`^[A-Z][A-Za-z ]* ${ID} not found.*`, "g"),
+    (_, kind) => `This ${kindOf(kind)} no longer exists.`,
+  ],
+  [new RegExp(String.raw` \((?:[a-z]+ )?${ID}\)`, "g"), ""],
+  [
+    new RegExp(
+      String.raw`(?:\b(?:[Tt]he )?(?:[Aa]gent|[Cc]onversation|[Rr]un|[Mm]essage|[Tt]ool|[Bb]lock) )?${ID}`,
+      "g",
+    ),
+    (_, kind) => `the ${kindOf(kind)}`,
+  ],
+  [TIME, (_, day, clock, zone) => moment(`${day}T${clock}${zone.replace(" UTC", "Z")}`)],
+  [/\b(\d\d:\d\d) UTC\b/g, localClock],
+  [/\bmidnight,? UTC\b/g, () => localClock("", "00:00")],
+  [/ \((?:[A-Z][a-z]*)+(?:Error|Exception)\)|\b(?:[A-Z][a-z]*)+(?:Error|Exception): /g, ""],
+  [/\b(?:[A-Z][a-z]*)+(?:Error|Exception)\b/g, "an unexpected fault"],
+  [/\bllm[_ ]api[_ ]error\b/gi, "the model's provider failed"],
+];
+
+/** A text of the server's, without its field paths, ids, exceptions' names and UTC times. Code in backticks stays. */
+export function plainly(text) {
+  const reworded = (piece) => REWORDINGS.reduce((so, [raw, plain]) => so.replaceAll(raw, plain), piece);
+  return sentence(
+    text
+      .split("`")
+      .map((piece, at) => (at % 2 ? piece : reworded(piece)))
+      .join("`"),
+  );
+}
+
+/** What to tell a person of an error, or of a failure that the server reports as text. */
+export function explain(error) {
+  if (error instanceof TypeError || error instanceof SyntaxError) {
+    console.warn(error);
+    return "This page could not do that. Reload it, and try again.";
+  }
+  return plainly(String(error.message ?? error));
+}
