@@ -278,6 +278,6 @@ class RouteSamples:
 def answer(client, method, url, **options):
     """The status and the text. Of an endless stream, only the start."""
     with client.stream(method, url, **options) as response:
-        endless = response.is_success and response.url.path.endswith("/events")
+        endless = response.is_success and response.url.path.endswith(("/events", "/changes"))
         body = next(response.iter_bytes()) if endless else response.read()
         return response.status_code, body.decode(errors="replace")
