@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -11,16 +12,17 @@ from souveraine.core.backend import Backend
 from souveraine.core.notice_publisher import publish_notices
 from souveraine.core.policy.audit_text import describe_caller
 from souveraine.core.policy.authorizer import Authorizer, load_effective_policy
-from souveraine.core.policy.kill_switch_metrics import measure
+from souveraine.core.policy.kill_switch_metrics import measure, measure_everyone
 from souveraine.domain.ids import derived_id, new_id
 from souveraine.settings import Settings
+from souveraine.soul import Policy
 from souveraine.store import turns
 from souveraine.store.account.users import Caller
-from souveraine.store.agent.agents import get_agent
+from souveraine.store.agent.agents import all_agent_ids, get_agent
 from souveraine.store.background.notices import add_notices
 from souveraine.store.channels import outbox
 from souveraine.store.conversation.runs import Run
-from souveraine.store.policy import kill_switch_state
+from souveraine.store.policy import constitutions, kill_switch_state
 from souveraine.store.policy.kill_switch_state import TrippedSwitch
 from souveraine.v1.events_pb2 import Alert, Notice
 
@@ -63,15 +65,43 @@ def resume(connection: Connection, settings: Settings, agent_id: str, caller: Ca
         authorizer.close()
 
 
-def _changes(connection: Connection, settings: Settings, agent_id: str) -> _Changes:
-    if (policy := load_effective_policy(connection, settings, agent_id).verified) is None:
-        return _Changes([], [])
-    names = {switch.metric for one in policy.constitutions for switch in one.kill_switches}
+def agents_to_check(connection: Connection, settings: Settings, server: Policy | None) -> set[str]:
+    """Those with switches of their own, and those for which the server's would change something.
+
+    Agents that have done nothing lately all measure the same, so none of them is looked at alone.
+    """
+    due = set(constitutions.agents_with_switches(connection))
+    if server is None or not (names := _metric_names(server)):
+        return due
+    idle, active = measure_everyone(connection, settings, names)
+    idle_trips, known = _trips(server, idle), kill_switch_state.all_trips(connection)
+    for agent_id in {*active, *known, *(all_agent_ids(connection) if idle_trips else ())}:
+        found = _trips(server, active[agent_id]) if agent_id in active else idle_trips
+        actions = known.get(agent_id, {})
+        if found.keys() - actions.keys() or any(
+            actions[key] == "alert" for key in actions.keys() - found.keys()
+        ):
+            due.add(agent_id)
+    return due
+
+
+def _metric_names(policy: Policy) -> set[str]:
+    return {switch.metric for one in policy.constitutions for switch in one.kill_switches}
+
+
+def _trips(policy: Policy, metrics: Mapping[str, float]) -> dict[str, TrippedSwitch]:
     found = {}
-    for trip in policy.check_kill_switches(measure(connection, settings, agent_id, names)):
+    for trip in policy.check_kill_switches(metrics):
         switch = trip.switch
         key = derived_id("trip", switch.name, switch.trigger_condition, switch.action)
         found[key] = TrippedSwitch(key, switch.name, switch.action, trip.reason, time.time())
+    return found
+
+
+def _changes(connection: Connection, settings: Settings, agent_id: str) -> _Changes:
+    if (policy := load_effective_policy(connection, settings, agent_id).verified) is None:
+        return _Changes([], [])
+    found = _trips(policy, measure(connection, settings, agent_id, _metric_names(policy)))
     known = {trip.key: trip for trip in kill_switch_state.list_tripped(connection, agent_id)}
     return _Changes(
         [trip for key, trip in found.items() if key not in known],

@@ -164,6 +164,15 @@ def of_agent(connection: Connection, agent_id: str, since: float) -> Counts:
     return _total(connection, usage.c.agent_id == agent_id, since)
 
 
+def of_each_agent(connection: Connection, since: float) -> dict[str, Counts]:
+    """By id, what the agents that did anything have used since then, or since they were last resumed."""
+    c = usage.c
+    query = select(c.agent_id, *_SUMS).join(agents).group_by(c.agent_id)
+    recent = (c.day >= int(since // DAY_SECONDS), c.since.between(since, time.time() + _CLOCK_SLACK_SECONDS))
+    rows = connection.execute(query.where(*recent, c.since >= func.coalesce(agents.c.resumed_at, 0)))
+    return {agent_id: Counts(*map(int, sums)) for agent_id, *sums in rows}
+
+
 def of_user(connection: Connection, user_id: str, since: float) -> Counts:
     return _total(connection, (usage.c.user_id == user_id) & _ONCE, since)
 

@@ -233,6 +233,14 @@ def get_agent(connection: Connection, agent_id: str, user_id: str | None = None)
     return _agent(row)
 
 
+def find_agents(connection: Connection, ids: Sequence[str]) -> list[Agent]:
+    return [_agent(row) for row in connection.execute(_AGENTS.where(agents.c.id.in_(ids)))]
+
+
+def all_agent_ids(connection: Connection) -> Sequence[str]:
+    return connection.scalars(select(agents.c.id).where(_READY)).all()
+
+
 def take_numbers(connection: Connection, agent_id: str, count: int) -> int:
     """Reserves `count` of the agent's sequence numbers and returns the first. It also locks the agent."""
     last = _TAKE_NUMBERS.scalar(connection, {"agent_id": agent_id, "count": count})

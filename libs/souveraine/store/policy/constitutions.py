@@ -127,10 +127,5 @@ def entries_between(connection: Connection, agent_id: str, first: int, last: int
     return [StoredAuditEntry(*row) for row in connection.execute(query.order_by(c.sequence))]
 
 
-def agents_with_switches(connection: Connection, *, everyone: bool) -> list[str]:
-    query = select(agents.c.id).where(agents.c.transition.is_(None))
-    return list(
-        connection.scalars(
-            query if everyone else query.join(constitutions).where(constitutions.c.has_switches)
-        )
-    )
+def agents_with_switches(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(constitutions.c.agent_id).where(constitutions.c.has_switches)))

@@ -95,6 +95,14 @@ def list_tripped(connection: Connection, agent_id: str) -> list[TrippedSwitch]:
     return [TrippedSwitch(*row) for row in rows]
 
 
+def all_trips(connection: Connection) -> dict[str, dict[str, str]]:
+    """By agent and key, the action of every switch that has tripped."""
+    found: dict[str, dict[str, str]] = {}
+    for agent_id, key, action in connection.execute(select(trips.c.agent_id, trips.c.key, trips.c.action)):
+        found.setdefault(agent_id, {})[key] = action
+    return found
+
+
 def add(connection: Connection, agent_id: str, trip: TrippedSwitch) -> None:
     connection.execute(insert(trips), vars(trip) | {"agent_id": agent_id})
 

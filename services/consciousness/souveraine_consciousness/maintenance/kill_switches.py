@@ -4,11 +4,10 @@ import contextlib
 import logging
 
 from souveraine.core.backend import Backend
-from souveraine.core.policy.kill_switches import check_switches
+from souveraine.core.policy.kill_switches import agents_to_check, check_switches
 from souveraine.core.policy.loader import server_policy
 from souveraine.errors import NotFound
 from souveraine.soul import Unverified
-from souveraine.store.policy import constitutions
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +18,6 @@ async def watch_kill_switches(backend: Backend) -> None:
     except Unverified as error:
         log.error("all actions are stopped", extra={"reason": str(error)})
         return
-    everyone = bool(server and server.constitutions[0].kill_switches)
-    for agent_id in await backend.store.read(constitutions.agents_with_switches, everyone=everyone):
+    for agent_id in await backend.store.read(agents_to_check, backend.settings, server):
         with contextlib.suppress(NotFound):
             await check_switches(backend, agent_id)
