@@ -70,8 +70,8 @@ def reminder_delay(stack, model, count):
 
 
 async def survey(data_dir, agents):
-    feed, start = ScheduleFeedService(Volume(Layout(data_dir, GitSettings()), None, 64)), time.perf_counter()
-    await feed.survey()
+    volume, start = Volume(Layout(data_dir, GitSettings()), None, 64), time.perf_counter()
+    await volume.survey([ScheduleFeedService(volume)])
     print(f"memfs's survey at start: {1000 * (time.perf_counter() - start) / agents:.1f} ms an agent")
 
 

@@ -10,6 +10,7 @@ from souveraine.runtime.rpc import serve_grpc
 from souveraine.runtime.service import TaskSet
 from souveraine.runtime.telemetry import metrics
 from souveraine.settings import Settings
+from souveraine.v1.block_headers_pb2_grpc import add_BlockHeadersServicer_to_server
 from souveraine.v1.bundles_pb2_grpc import add_BundlesServicer_to_server
 from souveraine.v1.forgetting_pb2_grpc import add_ForgettingServicer_to_server
 from souveraine.v1.git_pb2_grpc import add_GitServicer_to_server
@@ -21,6 +22,7 @@ from souveraine.v1.search_pb2_grpc import add_SearchServicer_to_server
 from souveraine.v1.volumes_pb2_grpc import add_VolumesServicer_to_server
 from souveraine_memfs.search.embedder import Embedder
 from souveraine_memfs.search.indexer import Indexer
+from souveraine_memfs.servicers.block_headers import BlockHeadersService
 from souveraine_memfs.servicers.bundles import BundlesService
 from souveraine_memfs.servicers.forgetting import ForgettingService
 from souveraine_memfs.servicers.git import GitService
@@ -51,14 +53,15 @@ async def serve(settings: Settings) -> None:
         repacker = Repacker(volume, settings.memfs.repack_after_objects)
         embedder = Embedder(settings.memfs)
         indexer = Indexer(volume, embedder)
-        schedule_feed = ScheduleFeedService(volume)
+        schedule_feed, block_headers = ScheduleFeedService(volume), BlockHeadersService(volume)
         tasks, remote_sync = TaskSet(), RemoteSync(volume, settings)
         auto_push = AutoPush(volume, remote_sync, settings, tasks)
-        volume.watchers += [repacker, indexer, schedule_feed, auto_push]
+        volume.watchers += [repacker, indexer, schedule_feed, block_headers, auto_push]
 
         def add_services(server: grpc.aio.Server) -> None:
             add_SearchServicer_to_server(SearchService(volume, indexer, embedder), server)
             add_ScheduleFeedServicer_to_server(schedule_feed, server)
+            add_BlockHeadersServicer_to_server(block_headers, server)
             add_GitServicer_to_server(GitService(volume, remote_sync, auto_push), server)
             add_BundlesServicer_to_server(BundlesService(volume), server)
             add_HistoryServicer_to_server(HistoryService(volume), server)
@@ -72,7 +75,8 @@ async def serve(settings: Settings) -> None:
                 tasks.start(auto_push.catch_up())
                 tasks.start(repacker.run())
                 tasks.start(indexer.run())
-                tasks.start(schedule_feed.survey())
+                tasks.start(block_headers.run())
+                tasks.start(volume.survey([schedule_feed, block_headers]))
                 await serve_grpc(settings.cluster.memfs_listen, settings.cluster, add_services)
         finally:
             await volume.drain()

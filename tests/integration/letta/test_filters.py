@@ -141,3 +141,21 @@ def test_a_search_with_an_empty_id_searches_nothing(http, path, name):
 
 def test_a_query_without_words_finds_no_tools(letta):
     assert letta.tools.search(query="???") == []
+
+
+def test_block_counts_follow_every_change(stack, script):
+    letta, http = new_user(stack)
+    agent = letta.agents.create(model=script.handle, memory_blocks=[{"label": "plans", "value": "Sail."}])
+
+    def count(**query):
+        counted = http.get("/v1/blocks/count", params=query).json()
+        assert counted == len(http.get("/v1/blocks", params=query).json())
+        return counted
+
+    everything = count()
+    assert (count(label="plans"), count(value_search="sail"), count(description_search="tides")) == (1, 1, 0)
+    letta.agents.blocks.update("plans", agent_id=agent.id, value="Row.", description="Tides")
+    assert (count(label="plans"), count(value_search="sail"), count(description_search="tides")) == (1, 0, 1)
+    assert [block.value for block in letta.blocks.list(label="plans")] == ["Row."]
+    letta.blocks.delete(letta.agents.blocks.retrieve("plans", agent_id=agent.id).id)
+    assert (count(label="plans"), count()) == (0, everything - 1)

@@ -80,3 +80,15 @@ async def test_passages_are_paged_by_time(memory):
     assert await page(after=given[3].id) == [4, 5]
     await memory.stub.AddPassages(request)
     assert await page() == [0, 1, 2, 4, 5]
+
+
+async def test_many_passages_arrive_as_one_sound_pack(memory):
+    given = [pb.Passage(id=new_id("passage"), text=f"Fact {n}", created_at=NOON + n) for n in range(120)]
+    request = pb.AddPassagesRequest(repository=memory.repository, operation_id="add", passages=given)
+    await memory.stub.AddPassages(request)
+    listed = await memory.stub.ListPassages(pb.ListPassagesRequest(repository=memory.repository))
+    assert [(p.id, p.text, p.created_at) for p in listed.passages] == [
+        (p.id, p.text, p.created_at) for p in given
+    ]
+    assert "in-pack: 120" in memory.git("count-objects", "-v")
+    memory.git("fsck", "--strict")

@@ -88,11 +88,8 @@ class BlockQuery(LinkedQuery):
     connected_to_agents_count_lt: int | None = None
 
     def matches(self, block: Json, holders: int) -> bool:
-        sought = {
-            "label": self.label_search,
-            "description": self.description_search,
-            "value": self.value_search,
-        }
+        """All conditions but `value_search`, so that it needs no text."""
+        sought = {"label": self.label_search, "description": self.description_search}
         tagged = [tag in block["tags"] for tag in self.tags] or [True]
         return (
             (block.get("is_template") or not self.templates_only)

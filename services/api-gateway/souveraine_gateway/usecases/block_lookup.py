@@ -1,17 +1,17 @@
 """Finding a user's blocks: the shared ones, and those that are files of one agent."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from souveraine.core.block_labels import held_block_id, isolated_block_id, shown_label
-from souveraine.domain.blocks import SHARED_BLOCKS, shared_path
+from souveraine.core.block_labels import held_block_id, isolated_block_id, labelled_blocks, shown_label
+from souveraine.core.memory import shards
+from souveraine.domain.blocks import BLOCK_PATTERNS, SHARED_BLOCKS, shared_path
 from souveraine.errors import Damaged, NotFound
-from souveraine.store.agent import identities, shared_blocks
+from souveraine.store.agent import agents, identities, shared_blocks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.shared_blocks import SharedBlock
 from souveraine.store.conversation.conversations import isolating_conversations
-from souveraine.store.db.paging import Page
 from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.schemas.blocks import (
     NOT_FILES,
@@ -22,6 +22,8 @@ from souveraine_gateway.schemas.blocks import (
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases.agent_state import block_files
 from souveraine_gateway.usecases.context import RequestContext
+
+_HOMES_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,11 @@ async def find_block(context: RequestContext, block_id: str) -> Block:
 
 
 async def list_blocks(context: RequestContext, query: BlockQuery) -> list[Block]:
-    return await _page_of_blocks(context, query.page(), await _block_filter(context, query))
+    return await _page_of_blocks(context, query)
 
 
 async def count_blocks(context: RequestContext, query: BlockQuery) -> int:
-    wanted = await _block_filter(context, query)
-    return sum([wanted(block) async for block in _each_block(context)])
+    return sum([1 async for _ in _each_block(context, query, with_text=bool(query.value_search))])
 
 
 async def holder_ids(context: RequestContext, block_id: str) -> list[str]:
@@ -96,6 +97,7 @@ async def find_labelled_block(context: RequestContext, agent: Agent, label: str)
 
 
 async def _block_filter(context: RequestContext, query: BlockQuery) -> Callable[[Block], bool]:
+    """The query's conditions, except the one on the text."""
     store, user_id = context.gateway.store, context.caller.user_id
     holders = await store.read(shared_blocks.holders, user_id)
     chosen = await store.read(identities.chosen_blocks, user_id, query.identities())
@@ -112,49 +114,82 @@ async def _block_filter(context: RequestContext, query: BlockQuery) -> Callable[
     return wanted
 
 
-async def _page_of_blocks(
-    context: RequestContext, page: Page, wanted: Callable[[Block], bool]
-) -> list[Block]:
+async def _page_of_blocks(context: RequestContext, query: BlockQuery) -> list[Block]:
+    page, found = query.page(), []
     start, end = (page.before, None) if page.backwards else (page.after, page.before)
-    found: list[Block] = []
-    edge = await _position(context, start) if start else None
-    async for block in _each_block(context, edge, downwards=page.descending != page.backwards):
-        if block.id == end:
+    first, last = [await _position(context, cursor) if cursor else None for cursor in (start, end)]
+    downwards = page.descending != page.backwards
+    async for block in _each_block(context, query, first, downwards=downwards):
+        if last and (block.position <= last if downwards else block.position >= last):
             break
-        found += [block] if wanted(block) else []
+        found.append(block)
         if len(found) == page.offset + page.limit:
             break
     return found[page.offset :][:: -1 if page.backwards else 1]
 
 
 async def _each_block(
-    context: RequestContext, beyond: tuple[float, str] | None = None, *, downwards: bool = False
+    context: RequestContext,
+    query: BlockQuery,
+    beyond: tuple[float, str] | None = None,
+    *,
+    downwards: bool = False,
+    with_text: bool = True,
 ) -> AsyncIterator[Block]:
-    """The caller's blocks by position. An agent's memory is read only when it is reached."""
-    user_id, gateway = context.caller.user_id, context.gateway
-    shared = {block.id: block for block in await gateway.store.read(shared_blocks.of_user, user_id)}
+    """The caller's blocks that match, by position. A memory is opened only for the text of such a block."""
+    user_id, gateway, wanted = context.caller.user_id, context.gateway, await _block_filter(context, query)
     files: dict[str, File] = {}
     with suppress(Damaged):  # The list of agents and `doctor` name it. The other blocks can still be listed.
         files = await context.shared_memory.files(patterns=[SHARED_BLOCKS])
-    homes = await gateway.store.read(shared_blocks.agents_with_id_prefix, user_id)
-    homes += [(block.created_at, block.id) for block in shared.values() if shared_path(block.id) in files]
-    for created_at, home in sorted(homes, reverse=downwards):
-        if beyond and (created_at > beyond[0] if downwards else created_at < beyond[0]):
-            continue
-        if home in shared:
-            blocks = [Block(home, shared[home].label, files[shared_path(home)], shared[home])]
-        else:
-            blocks = await _own_files(context, home)
-        for block in sorted(blocks, key=lambda block: block.id, reverse=downwards):
-            if not beyond or (block.position < beyond if downwards else block.position > beyond):
-                yield block
+    shared = {
+        block.id: [Block(block.id, block.label, files[shared_path(block.id)], block)]
+        for block in await gateway.store.read(shared_blocks.of_user, user_id)
+        if shared_path(block.id) in files
+    }
+    places = await gateway.store.read(shared_blocks.agents_with_id_prefix, user_id)
+    places += [block.position for (block,) in shared.values()]
+    homes = [
+        home
+        for created_at, home in sorted(places, reverse=downwards)
+        if not beyond or (created_at <= beyond[0] if downwards else created_at >= beyond[0])
+    ]
+    for some in (homes[start : start + _HOMES_AT_ONCE] for start in range(0, len(homes), _HOMES_AT_ONCE)):
+        held = shared | await _own_headers(context, some)
+        for home in some:
+            blocks = [block for block in held.get(home, ()) if wanted(block)]
+            if blocks and with_text and isinstance(agent := blocks[0].home, Agent):
+                blocks = [block for block in await _own_blocks(context, agent) if wanted(block)]
+            for block in sorted(blocks, key=lambda block: block.id, reverse=downwards):
+                is_beyond = not beyond or (block.position < beyond if downwards else block.position > beyond)
+                if is_beyond and query.value_search.casefold() in block.file.body.casefold():
+                    yield block
 
 
-async def _own_files(context: RequestContext, agent_id: str) -> list[Block]:
+async def _own_headers(context: RequestContext, agent_ids: Sequence[str]) -> dict[str, list[Block]]:
+    """By agent, its own blocks without their text."""
+    gateway, held = context.gateway, {}
+    found = await gateway.store.read(agents.find_agents, agent_ids)
+    for shard in {agent.shard for agent in found}:
+        there = {agent.id: agent for agent in found if agent.shard == shard}
+        for agent_id, headers in (await shards.block_headers(gateway.peers.shard(shard), there)).items():
+            held[agent_id] = _own_among(there[agent_id], headers.files)
+    return held
+
+
+async def _own_blocks(context: RequestContext, agent: Agent) -> list[Block]:
     with suppress(NotFound, Damaged):
-        held = await blocks_of(context, await context.agent(agent_id))
-        return [block for block in held if isinstance(block.home, Agent) and block.label not in NOT_FILES]
+        return _own_among(
+            agent, (await context.gateway.memory(agent).own.read(patterns=BLOCK_PATTERNS)).files
+        )
     return []
+
+
+def _own_among(agent: Agent, files: Iterable[File]) -> list[Block]:
+    return [
+        Block(held_block_id(agent, label), label, file, agent)
+        for label, file in labelled_blocks(agent, files).items()
+        if label not in agent.config.shared_blocks and label not in NOT_FILES
+    ]
 
 
 async def _position(context: RequestContext, block_id: str) -> tuple[float, str]:

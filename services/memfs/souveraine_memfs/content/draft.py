@@ -28,6 +28,8 @@ class Draft:
     def __init__(self, base: pygit2.Tree | None) -> None:
         self.base = base
         self._edits: dict[str, bytes | Draft | None] = {}
+        self._opened: dict[str, Draft] = {}
+        """Folders that were read. libgit2 would parse a large one again for each file in it."""
 
     def get(self, path: str) -> bytes | None:
         name, _, rest = path.partition("/")
@@ -93,9 +95,11 @@ class Draft:
     def _entry(self, name: str) -> "bytes | Draft | None":
         if name in self._edits:
             return self._edits[name]
+        if name in self._opened:
+            return self._opened[name]
         found = lookup(self.base, name)
         if isinstance(found, pygit2.Tree):
-            return Draft(found)
+            return self._opened.setdefault(name, Draft(found))
         return found.data if isinstance(found, pygit2.Blob) else None
 
     def _is_empty(self) -> bool:

@@ -4,7 +4,7 @@ import json
 import re
 import threading
 from bisect import bisect_left, bisect_right
-from datetime import MAXYEAR, MINYEAR, UTC, datetime
+from datetime import MAXYEAR, MINYEAR
 from itertools import islice
 
 import pygit2
@@ -20,6 +20,9 @@ from souveraine_memfs.content.journal_format import utc
 from souveraine_memfs.content.reads import MAX_ENTRIES
 
 _ID = re.compile(r"passage-[A-Za-z0-9-]{1,100}")
+_AS_WRITTEN = re.compile(
+    rb"---\ndescription: .*\n(?:tags: .*\n)?created_at: '([\d:.+T-]+)'\n(?:metadata: .*\n)?---\n"
+)
 
 
 def path_of(passage_id: str, archive_id: str = "") -> str:
@@ -46,22 +49,30 @@ def to_change(passage: pb.Passage) -> pb.Change:
 
 def to_passage(passage_id: str, content: bytes, archive_id: str = "") -> pb.Passage:
     document = decode(path_of(passage_id), content)
-    try:
-        moment = parse_timestamp(str(document.fields.get("created_at")))
-    except Invalid:
-        moment = datetime.fromtimestamp(0, UTC)
-    # At the calendar's ends, a time cannot be shown in every zone.
-    dated = MINYEAR < moment.year < MAXYEAR
-    created_at = moment.timestamp() if dated else 0
     metadata = document.fields.get("metadata")
     return pb.Passage(
         id=passage_id,
         text=clean(document.body),
         tags=document.fields.get("tags"),
-        created_at=created_at,
+        created_at=_seconds(str(document.fields.get("created_at"))),
         archive_id=archive_id,
         metadata=json.dumps(metadata) if isinstance(metadata, dict) else "",
     )
+
+
+def _time_of(passage_id: str, content: bytes) -> float:
+    """A first page needs every passage's time, and parsing all their YAML would take most of its time."""
+    as_written = _AS_WRITTEN.match(content)
+    return _seconds(as_written[1].decode()) if as_written else to_passage(passage_id, content).created_at
+
+
+def _seconds(written: str) -> float:
+    try:
+        moment = parse_timestamp(written)
+    except Invalid:
+        return 0
+    # At the calendar's ends, a time cannot be shown in every zone.
+    return moment.timestamp() if MINYEAR < moment.year < MAXYEAR else 0
 
 
 def find(tree: pygit2.Tree, passage_id: str, archive_id: str) -> pb.Passage | None:
@@ -132,5 +143,5 @@ class PassagePager:
             ):
                 ids.append(passage_id)
                 if passage_id not in self._seen or self._seen[passage_id][0] != blob.id:
-                    self._seen[passage_id] = blob.id, to_passage(passage_id, blob.data).created_at
+                    self._seen[passage_id] = blob.id, _time_of(passage_id, blob.data)
         return ids

@@ -19,10 +19,10 @@ from souveraine.v1.forgetting_pb2 import ForgetRequest
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_MEMORY
 from souveraine_memfs.content.trees import UNREADABLE
 from souveraine_memfs.forgetting.cleaner import Cleaner
-from souveraine_memfs.forgetting.pack_writer import PackWriter
 from souveraine_memfs.forgetting.rewrite import Rewrite
 from souveraine_memfs.storage import git_program
 from souveraine_memfs.storage.commit_message import compose_erasure
+from souveraine_memfs.storage.pack_writer import PackWriter
 from souveraine_memfs.storage.repository import MAIN, PENDING, Repo, open_git, signed_commit
 from souveraine_memfs.volume.volume import Volume
 

@@ -13,10 +13,10 @@ from pygit2.enums import FileMode
 from souveraine.domain.facts.lines import RECORDS_FOLDER
 from souveraine_memfs.content.trees import changed_files, content_of
 from souveraine_memfs.forgetting.cleaner import Cleaner
-from souveraine_memfs.forgetting.pack_writer import PackWriter
 from souveraine_memfs.storage import commit_message, erased
 from souveraine_memfs.storage.history import first_parents
 from souveraine_memfs.storage.keys import signer_of
+from souveraine_memfs.storage.pack_writer import PackWriter
 from souveraine_memfs.storage.repository import Repo, open_git
 
 _CACHED_ENTRIES = 100_000

@@ -52,10 +52,16 @@ def hash64(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
-def changed_paths(old: pygit2.Tree | None, new: pygit2.Tree | None) -> list[str]:
-    """The files to index again. The inbox under subconscious/ is never indexed."""
-    paths = (change.path for change in changed_files(old, new))
-    return [path for path in paths if path.partition("/")[0] not in ("subconscious", LIMITS_FILE)]
+def changed_blobs(old: pygit2.Tree | None, new: pygit2.Tree | None) -> list[tuple[str, pygit2.Oid | None]]:
+    """The files to index again, each with its new content's id. The inbox is never indexed.
+
+    Looking a path up later would parse its whole folder again.
+    """
+    return [
+        (path, entry.id if isinstance(entry, pygit2.Blob) else None)
+        for path, _, entry in changed_files(old, new)
+        if path.partition("/")[0] not in ("subconscious", LIMITS_FILE)
+    ]
 
 
 def chunks_of(path: str, content: bytes) -> list[Chunk]:

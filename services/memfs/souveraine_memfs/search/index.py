@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 import pygit2
 
 from souveraine.v1.search_pb2 import SOURCE_TOOL
-from souveraine_memfs.content.draft import lookup
-from souveraine_memfs.search.chunks import Chunk, changed_paths, chunks_of, hash64
+from souveraine_memfs.search.chunks import Chunk, changed_blobs, chunks_of, hash64
 from souveraine_memfs.search.cues import cues_of
 from souveraine_memfs.search.database import Database, IndexDamaged, State, state_of
 from souveraine_memfs.search.words import words_of
@@ -50,8 +49,8 @@ class Index:
     def __init__(self, repo: Repo) -> None:
         self.database = Database(repo.path.with_name("index.sqlite3"))
         self._transition = ("", "", "")
-        self._waiting: deque[str] = deque()
-        """The paths left to read for `_transition`, which is the index's `birth`, a tree and the next."""
+        self._waiting: deque[tuple[str, pygit2.Oid | None]] = deque()
+        """The files left to read for `_transition`, which is the index's `birth`, a tree and the next."""
 
     def read_some(self, repo: Repo) -> bool:
         """Indexes changed files for a short while. Returns whether the keywords have caught up."""
@@ -132,15 +131,13 @@ class Index:
             return True
         # A transition is finished before the next begins, or a file that changed back would be missed.
         target_id = state.target or head
-        target = _tree(repo, target_id)
         if self._transition != (state.birth, state.tree, target_id) or not state.target:
-            self._waiting = deque(changed_paths(_tree(repo, state.tree), target))
+            self._waiting = deque(changed_blobs(_tree(repo, state.tree), _tree(repo, target_id)))
             self._transition = (state.birth, state.tree, target_id)
         deadline = time.monotonic() + _STEP_SECONDS
         while self._waiting and time.monotonic() < deadline:
-            path = self._waiting.popleft()
-            blob = lookup(target, path)
-            _replace(db, path, chunks_of(path, blob.data) if isinstance(blob, pygit2.Blob) else [])
+            path, blob_id = self._waiting.popleft()
+            _replace(db, path, chunks_of(path, repo.git[blob_id].read_raw()) if blob_id else [])
         reached = (state.tree, target_id) if self._waiting else (target_id, "")
         db.execute("UPDATE state SET tree = ?, target = ?", reached)
         return reached == (head, "")

@@ -4,8 +4,6 @@ It keeps nothing on disk. Each start lists every agent once, and the workers com
 neither a crash just after a commit nor a restore from a backup can hide a change.
 """
 
-import asyncio
-import logging
 from itertools import takewhile
 
 from souveraine.domain.ids import new_id
@@ -17,8 +15,6 @@ from souveraine_memfs.content.reads import snapshot_version
 from souveraine_memfs.storage.repository import Address, Repo
 from souveraine_memfs.volume.volume import Volume
 
-log = logging.getLogger(__name__)
-
 _PAGE = 500
 
 
@@ -29,14 +25,6 @@ class ScheduleFeedService(ScheduleFeedServicer):
         self._number = 0
         self._latest: dict[str, tuple[int, str]] = {}
         """Each agent's last change and its version, oldest first."""
-
-    async def survey(self) -> None:
-        folder = self._volume.layout.data_dir / "agents"
-        for agent_id in await asyncio.to_thread(lambda: [path.name for path in folder.iterdir()]):
-            try:
-                self.head_moved(await self._volume.open(Address(agent_id)))
-            except Exception as error:
-                log.warning("schedules not surveyed", extra={"agent_id": agent_id, "reason": str(error)})
 
     def head_moved(self, repo: Repo) -> None:
         if repo.address.kind != REPOSITORY_KIND_MEMORY:

@@ -1,10 +1,17 @@
 """Writes git objects into one pack file (see gitformat-pack). Loose objects would each cost a sync."""
 
 import hashlib
+import subprocess
+import tempfile
 import zlib
+from collections.abc import Iterable
+from pathlib import Path
 from typing import IO, Literal
 
 import pygit2
+
+from souveraine_memfs.storage.disk import fsync
+from souveraine_memfs.storage.git_program import run_blocking
 
 Kind = Literal["commit", "tree", "blob"]
 _TYPES = {"commit": 1, "tree": 2, "blob": 3}
@@ -46,3 +53,19 @@ class PackWriter:
 
     def _header(self) -> bytes:
         return b"PACK" + (2).to_bytes(4) + self._count.to_bytes(4)
+
+
+def pack_blobs(repository: Path, contents: Iterable[bytes]) -> None:
+    """Stores the blobs with one sync. libgit2 then finds them there, and writes none of them again."""
+    with tempfile.TemporaryFile(dir=repository) as file:
+        pack = PackWriter(file)
+        for content in contents:
+            pack.add("blob", content)
+        pack.finish()
+        file.raw.seek(0)
+        output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        if (
+            done := run_blocking(repository, "git", "index-pack", "--stdin", stdin=file, **output)
+        ).returncode:
+            raise OSError(done.stderr.decode(errors="replace").strip())
+    fsync(repository / "objects" / "pack")

@@ -20,12 +20,14 @@ from souveraine_memfs.storage.commit_message import compose
 from souveraine_memfs.storage.disk import fsync
 from souveraine_memfs.storage.keys import Key
 from souveraine_memfs.storage.last_tips import Tips
+from souveraine_memfs.storage.pack_writer import pack_blobs
 
 MAIN = "refs/heads/main"
 PENDING = "refs/souveraine/pending"
 """The head, while it runs ahead of `main`."""
 COMMITTER = "Souveraine"
 _OWNER_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
+_MOST_LOOSE_FILES = 50
 _AUTHORS = {
     pb.ACTOR_AGENT: "Agent",
     pb.ACTOR_USER: "User",
@@ -185,6 +187,8 @@ class Repo:
     @retry(retry=retry_if_exception_type((OSError, KeyError)), stop=stop_after_attempt(2), reraise=True)
     def _store(self, draft: Draft, actor: pb.Actor.ValueType, message: str) -> pygit2.Oid:
         root_layout.conform(draft)
+        if len(contents := {content for _, content in draft.written()}) > _MOST_LOOSE_FILES:
+            pack_blobs(self.path, contents)
         tree, written = draft.store(self.git)
         self.loose_objects += written + 1
         return signed_commit(self.git, self.key, tree, [self.head.commit.id], actor, message)

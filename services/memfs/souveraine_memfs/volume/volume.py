@@ -1,6 +1,7 @@
 """`Volume`: opens repositories, allows one writer for each owner, and tells watchers of changes."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -20,6 +21,8 @@ from souveraine_memfs.storage.repository import Address, Repo
 from souveraine_memfs.volume.layout import Layout, addresses_of
 from souveraine_memfs.volume.operations import OperationIndex
 from souveraine_memfs.volume.snapshot import VolumeSnapshot
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _REPLACING_SECONDS = 24 * 3600
@@ -236,6 +239,17 @@ class Volume:
         finally:
             timer.cancel()
             resume()
+
+    async def survey(self, watchers: Sequence[Watcher]) -> None:
+        """Shows every agent's memory once to watchers that keep nothing on disk."""
+        folder = self.layout.data_dir / "agents"
+        for agent_id in await asyncio.to_thread(lambda: [path.name for path in folder.iterdir()]):
+            try:
+                repo = await self.open(Address(agent_id))
+                for watcher in watchers:
+                    watcher.head_moved(repo)
+            except Exception as error:
+                log.warning("memory not surveyed", extra={"agent_id": agent_id, "reason": str(error)})
 
     async def drain(self) -> None:
         await asyncio.gather(*self._running, return_exceptions=True)
