@@ -148,6 +148,8 @@ class RouteSamples:
             "service": "git-upload-pack",
             "public_key": http.get(f"{agent}/identity").json()["public_key"],
             "pass_name": "n1",
+            "secret_name": "TOKEN",
+            "skill_name": post(f"{agent}/skills", **self._skill("brewing"))["name"],
             "provider_name": post("/v1/providers", **self._provider())["name"],
             "key_id": post("/v1/keys", user="spare")["id"],
         }
@@ -231,6 +233,10 @@ class RouteSamples:
             "/archival-memory": {"text": self.word},
             "/approval/{tool_name}": {"requires_approval": False},
             "/schedule": self._schedule(),
+            "/reminders": {"text": self.word, "pattern": {"start": "2096-01-01T09:00"}},
+            "/reminders/preview": {"start": "2096-01-01T09:00"},
+            "/{secret_name}": {"value": self.word},
+            "/skills": self._skill(uuid.uuid4().hex),
             "/constitution": self.constitution,
         }
         return {"json": next((body for end, body in bodies.items() if operation.path.endswith(end)), {})}
@@ -270,6 +276,9 @@ class RouteSamples:
 
     def _file(self):
         return {"body": self.word, "description": "A note"}
+
+    def _skill(self, name):
+        return {"name": name, "description": self.word, "instructions": self.word}
 
     def _schedule(self):
         return {"messages": [{"role": "user", "content": self.word}], "schedule": {"scheduled_at": 4e12}}

@@ -27,6 +27,8 @@ NO_REPLY = "NO_REPLY"
 REMIND = "Remind the user: "
 """How the prompts of Aster's reminders begin."""
 NOTICE_SOURCE = "schedule"
+PEOPLE = ("User", "Operator")
+"""The authors of the commits that a person made."""
 _SUBJECT_CHARACTERS = 200
 
 Kind = Literal["once", "interval", "cron", "rrule"]
@@ -111,9 +113,9 @@ _FIELDS = {bare_key(key): key for key in _KEYS} | {"tz": "timezone"} | dict.from
 """The field that each spelling of a key sets."""
 
 
-def name_from_title(text: str) -> str:
+def name_from_title(text: str, otherwise: str = "schedule") -> str:
     """A file name for any title."""
-    return re.sub(r"\W+", "-", text.lower()).strip("-")[:60].strip("-") or "schedule"
+    return re.sub(r"\W+", "-", text.lower()).strip("-")[:60].strip("-") or otherwise
 
 
 def recurring(expression: str) -> dict[str, Any]:
@@ -176,10 +178,11 @@ def schedule_change(schedule: Schedule, replaced: File | None = None) -> Change:
     chosen = schedule.model_dump(exclude_defaults=True, exclude={"prompt"})
     # A null takes a key out of the file that is replaced.
     fields = {key: None for key in _written(replaced) if bare_key(key) in _FIELDS} | always | chosen
+    description = replaced.frontmatter.description or f"Schedule {schedule.name}"
     return Change(
         path=schedule.path,
         write=f"{schedule.prompt}\n",
-        frontmatter=Frontmatter(description=f"Schedule {schedule.name}", other=json.dumps(fields)),
+        frontmatter=Frontmatter(description=description, other=json.dumps(fields)),
         if_version=replaced.version,
     )
 
@@ -194,7 +197,7 @@ def next_time(schedule: Schedule, after: datetime, agent_zone: str = "") -> date
     if schedule.kind == "rrule":
         return next_occurrence(schedule.schedule, zone, after.astimezone(UTC))
     # In the hour that repeats when clocks go back, cronsim may offer a time from its first round.
-    times = (time.astimezone(UTC) for time in _cron(schedule.schedule, after.astimezone(zone)))
+    times = (time.astimezone(UTC) for time in cron_times(schedule.schedule, after.astimezone(zone)))
     return next((time for time in times if time > after), None)
 
 
@@ -206,13 +209,13 @@ def check_frequency(schedule: Schedule, shortest_seconds: float) -> None:
     elif schedule.kind == "rrule":
         gap = shortest_gap(schedule.schedule) or shortest_seconds
     else:
-        times = islice(_cron(schedule.schedule, datetime(2000, 1, 1, tzinfo=UTC)), 12)
+        times = islice(cron_times(schedule.schedule, datetime(2000, 1, 1, tzinfo=UTC)), 12)
         gap = min(((b - a).total_seconds() for a, b in pairwise(times)), default=shortest_seconds)
     if gap < shortest_seconds:
         raise Invalid(f"it would fire every {gap:g} seconds; the shortest interval is {shortest_seconds:g}")
 
 
-def _cron(expression: str, start: datetime) -> CronSim:
+def cron_times(expression: str, start: datetime) -> CronSim:
     try:
         return CronSim(_NICKNAMES.get(expression.strip().lower(), expression), start)
     except (CronSimError, ValueError) as error:

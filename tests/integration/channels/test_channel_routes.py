@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.channels import Bot, telegram_bot
 from tests.support.commands import done, refusal
+from tests.support.matrix import PASSWORD, register
 from tests.support.telegram import TelegramServer
 from tests.support.waiting import wait_until
 
@@ -110,3 +111,18 @@ def test_the_command_line_adds_pairs_lists_and_removes(stack, agent, telegram):
     assert "/start" in done(stack.cli("channels", "pair", "@agent_bot", "--no-wait", *which)).stdout
     done(stack.cli("channels", "remove", "telegram", *which))
     assert "no channel" in refusal(stack.cli("channels", "remove", "telegram", *which))
+
+
+def test_a_matrix_channel_logs_in_with_a_password_that_it_never_shows(http, agent, synapse):
+    account, path = register(synapse), f"/v1/agents/{agent.id}/channels"
+    body = {"kind": "matrix", "api_url": synapse}
+    refused = http.post(path, json=body | {"login": {"user": account.user, "password": "wrong-secret"}})
+    assert "does not accept this name and password" in refused.text and "wrong-secret" not in refused.text
+    login = {"login": {"user": account.user, "password": PASSWORD}}
+    made = http.post(path, json=body | login).raise_for_status()
+    channel = f"{path}/{made.json()['id']}"
+    try:
+        assert made.json()["name"] == account.user and PASSWORD not in made.text
+        assert http.patch(channel, json=login).raise_for_status().json()["healthy"]
+    finally:
+        http.delete(channel)

@@ -4,6 +4,7 @@ import pytest
 
 from souveraine.domain import pairing
 from tests.support.channels import Bot, telegram_bot
+from tests.support.model import Gate, Say
 from tests.support.telegram import TelegramServer
 from tests.support.waiting import wait_until
 
@@ -90,3 +91,21 @@ def test_what_waits_for_one_person_does_not_go_to_the_next(bot, http, agent):
     bot.telegram.person().say(f"/start {bot.code}")
     [failed] = wait_until(lambda: deliveries("failed"))
     assert (failed["text"], "paired before" in failed["last_error"]) == ("OK.", True)
+
+
+def test_after_unpairing_nobody_gets_through_and_a_late_reply_reaches_no_successor(http, agent, script, bot):
+    script.then(Say("For the first person only.", hold=(gate := Gate())), Say("Welcome."))
+    bot.pair().person.say("A private question")
+    gate.wait_reached()
+    assert not http.post(f"{bot.path}/unpair").raise_for_status().json()["paired"]
+    bot.person.say("Still there?")
+    bot.telegram.wait_until_confirmed()
+    gate.open()
+    deliveries = f"/v1/agents/{agent.id}/deliveries"
+    wait_until(lambda: any(row["kind"] == "reply" for row in http.get(deliveries).json()))
+    successor = bot.telegram.person("Successor")
+    successor.say(f"/start {http.post(f'{bot.path}/pairing-code').json()['pairing_code']}")
+    successor.say("Hello")
+    successor.wait_for("Welcome.")
+    assert "first person" not in str([successor.texts, bot.person.texts])
+    assert "Still there?" not in script.requests[-1].text

@@ -65,7 +65,9 @@ def tools_of(letta, server):
 def test_signing_in_refreshing_and_signing_in_again(stack, letta, http, script, protected, server):
     route = f"/v1/mcp-servers/connect/{server.id}"
     assert route in server.error and route in letta.mcp_servers.retrieve(server.id).error
+    assert "signed_in" not in http.get("/v1/mcp-servers").json()[0]
     sign_in(http, server)
+    assert http.get("/v1/mcp-servers").json()[0]["signed_in"]
     assert "error" not in http.get(f"/v1/mcp-servers/{server.id}").json()
     assert last_event(http, server)["event"] == "success"
     tools = tools_of(letta, server)

@@ -36,6 +36,8 @@ def own_text(stack, agent):
     wait_until(lambda: notices(stack, agent) and not files(stack, agent))
     [text] = notices(stack, agent)
     assert texts(stack, agent).count(text) == 1
+    fired = stack.http().get("/v1/fired-reminders", params={"agent_id": agent.id}).json()
+    assert [one["text"] for one in fired if one["outcome"] == "sent_by_server"] == [text]
     return text
 
 

@@ -95,3 +95,28 @@ def test_a_skill_on_disk_is_loaded_or_named_however_it_was_filed(http, agent, pr
     causes = {problem["path"]: problem["problem"] for problem in answer["problems"]}
     assert causes.keys() == {".skills/first/SKILL.md", ".skills/loose.md"}
     assert "same name" in causes[".skills/first/SKILL.md"] and "NAME/SKILL.md" in causes[".skills/loose.md"]
+
+
+def test_skills_are_written_renamed_and_deleted_through_their_routes(http, letta, agent, script, project):
+    route, files = f"/v1/agents/{agent.id}/skills", f"/v1/agents/{agent.id}/memory/files/skills"
+    body = {"name": "Tea/Coffee", "description": "Hot: drinks\n---", "instructions": "---\nBoil water"}
+    made = http.post(route, json=body).raise_for_status().json()
+    assert made["path"] == "skills/tea-coffee/SKILL.md" and made["instructions"] == body["instructions"]
+    assert http.post(route, json=body | {"name": "TEA/coffee"}).status_code == 409
+    assert http.post(route, json=body | {"name": "Tea, coffee"}).json()["path"] != made["path"]
+
+    content = text("Tea/Coffee", "Boil", "whenToUse: Thirst\ntools: [memory]\n")
+    http.put(f"{files}/tea-coffee/SKILL.md", json={"content": content}).raise_for_status()
+    http.put(
+        f"{files}/tea-coffee/notes.md", json={"body": "Notes", "description": "Notes"}
+    ).raise_for_status()
+    changes = {"name": "brew", "instructions": "Steep it", "when_to_use": ""}
+    saved = http.patch(f"{route}/Tea/Coffee", json=changes).raise_for_status().json()
+    assert (saved["tools"], saved["when_to_use"]) == (["memory"], "")
+    assert "Steep it" in load(letta, agent, script, "brew")
+
+    save(project, "local", text("local", "From the workspace"))
+    assert http.get(f"{route}/local").json()["instructions"] == "From the workspace"
+    assert http.delete(f"{route}/local").status_code == 403
+    http.delete(f"{route}/brew").raise_for_status()
+    assert http.get(f"{files}/tea-coffee/notes.md").status_code == 404

@@ -1,6 +1,7 @@
 """OAuth for MCP servers: the encrypted values that the SDK keeps, and the sign-ins that people have begun."""
 
 import hashlib
+import json
 import time
 from dataclasses import dataclass
 
@@ -72,6 +73,16 @@ def compare_and_set(
         return bool(connection.execute(table.update().where(unchanged).values(row)).rowcount)
     insert = upsert(connection, table).values(key=key, server_id=server_id, **row).on_conflict_do_nothing()
     return connection.scalar(insert.returning(table.c.key)) is not None
+
+
+def signed_in(connection: Connection, settings: Settings, user_id: str) -> set[str]:
+    """The ids of the user's servers that have tokens. The SDK also keeps a record of tokens that it lost."""
+    own = mcp_oauth_values.c
+    query = select(own.server_id, own.sealed_value).join(mcp_servers)
+    rows = connection.execute(query.where(mcp_servers.c.user_id == user_id, own.key.contains("/tokens/")))
+    return {
+        row.server_id for row in rows if json.loads(unseal(settings, row.sealed_value, "tools")).get("tokens")
+    }
 
 
 def drop_all(connection: Connection, server_id: str) -> None:

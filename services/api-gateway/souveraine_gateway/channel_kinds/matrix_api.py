@@ -90,6 +90,24 @@ class Homeserver:
         return TryLater(f"The homeserver answered: {said}")
 
 
+async def log_in(http: httpx.AsyncClient, api_url: str, user: str, password: str) -> str:
+    """Returns the token of a new device. No error repeats the answer, which might quote the password."""
+    body = {
+        "type": "m.login.password",
+        "identifier": {"type": "m.id.user", "user": user},
+        "password": password,
+        "initial_device_display_name": "Souveraine",
+    }
+    answer = await request(http, SERVICE, "POST", f"{api_url}/_matrix/client/v3/login", json=body)
+    if isinstance(token := answer.json().get("access_token"), str):
+        return token
+    if answer.status == 429:
+        raise TryLater("The homeserver has had too many attempts to log in. Try again in a few minutes.")
+    if answer.json().get("errcode") == "M_FORBIDDEN":
+        raise Refused("The homeserver does not accept this name and password.")
+    raise Refused(f"The address answered {answer.status}: it is no Matrix homeserver, or takes no passwords.")
+
+
 def _pause(answer: Answer) -> float | None:
     if isinstance(milliseconds := answer.json().get("retry_after_ms"), int):
         return milliseconds / 1000

@@ -58,7 +58,7 @@ def _try_pairing(
     )
     values: dict[str, Any] = {"pairing_guesses": guesses}
     if right:
-        if record.sender not in (None, incoming.sender):
+        if record.sender != incoming.sender:
             outbox.fail_pending(connection, record.id, "it was meant for the person who was paired before")
         values |= {"pairing_digest": None, "pairing_expires_at": None}
         values |= {"chat": incoming.chat, "sender": incoming.sender}

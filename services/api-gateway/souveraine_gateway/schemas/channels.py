@@ -9,7 +9,7 @@ from souveraine.domain.quiet_hours import parse_quiet_hours
 from souveraine.runtime.addresses import host_and_port
 from souveraine.store.channels.channels import ChannelRecord
 from souveraine.store.conversation.conversations import default_conversation_id
-from souveraine_gateway.schemas.common import Body, Json, date
+from souveraine_gateway.schemas.common import Body, Json, Name, date
 
 NOTIFYING_KINDS = ("ntfy",)
 """The kinds that only send. They have a topic instead of a paired person."""
@@ -34,12 +34,26 @@ def _quiet_hours(text: str) -> str:
     return "{:%H:%M}-{:%H:%M}".format(*parse_quiet_hours(text))
 
 
+class MatrixLogin(Body):
+    """In place of a token. The password is used once to get one, and is not kept."""
+
+    user: Name
+    password: Annotated[str, Field(min_length=1, max_length=4096, repr=False)]
+
+
 class ChannelUpdate(Body):
     """A field that is left out stays as it is, and null clears one."""
 
     model_config = ConfigDict(extra="forbid")
     token: Annotated[str, Field(max_length=4096), AfterValidator(_token)] | None = Field(None, repr=False)
+    login: MatrixLogin | None = None
     quiet_hours: Annotated[str, AfterValidator(_quiet_hours)] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_way_in(self) -> "ChannelUpdate":
+        if self.token and self.login:
+            raise ValueError("give a `token` or a `login`, not both")
+        return self
 
 
 class NewChannel(ChannelUpdate):
@@ -52,7 +66,7 @@ class NewChannel(ChannelUpdate):
         if self.kind in NOTIFYING_KINDS:
             if not self.topic:
                 raise ValueError(f"the kind {self.kind} needs a `topic`")
-        elif not self.token:
+        elif not (self.token or self.login):
             raise ValueError(f"the kind {self.kind} needs a `token`")
         elif self.topic:
             raise ValueError(f"the kind {self.kind} is paired, and takes no `topic`")

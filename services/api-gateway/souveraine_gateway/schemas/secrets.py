@@ -9,18 +9,20 @@ from souveraine.domain.ids import derived_id
 from souveraine.runtime.secrets import seal
 from souveraine.settings import Settings
 from souveraine.store.agent.agents import Agent
-from souveraine_gateway.schemas.common import Json
+from souveraine_gateway.schemas.common import Body, Json
 
 MASK = "********"
 """Shown for every value. Sent back, it keeps the value, since clients change one secret by sending all."""
 
-Secrets = Annotated[
-    dict[
-        Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=128)],
-        Annotated[str, Field(max_length=16_000)],
-    ],
-    Field(max_length=64),
-]
+MAX_SECRETS = 64
+
+SecretName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=128)]
+_Value = Annotated[str, Field(max_length=16_000)]
+Secrets = Annotated[dict[SecretName, _Value], Field(max_length=MAX_SECRETS)]
+
+
+class SecretValue(Body):
+    value: _Value = Field(repr=False)
 
 
 def with_secrets(settings: Settings, agent: Agent, secrets: dict[str, str] | None) -> Agent:

@@ -8,11 +8,13 @@ from sqlalchemy import Connection
 
 from souveraine.core import worker_rpc
 from souveraine.domain.tool_rules.rules import RequiresApproval
+from souveraine.errors import TooLarge
 from souveraine.store.agent import agents, mcp_sessions, tools
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tools import ToolRecord
 from souveraine.v1.errands_pb2 import RunTool, ToolRun
 from souveraine_gateway.schemas.common import Json
+from souveraine_gateway.schemas.secrets import MASK, MAX_SECRETS, with_secrets
 from souveraine_gateway.schemas.tools import ToolChanges
 from souveraine_gateway.usecases.context import RequestContext
 
@@ -49,6 +51,22 @@ async def set_approval(context: RequestContext, agent: Agent, tool_name: str, *,
             agents.update_agent(connection, current)
 
     await context.gateway.store.write(transaction)
+
+
+async def change_secret(context: RequestContext, agent: Agent, name: str, value: str | None) -> Agent:
+    """A `value` of None deletes it."""
+
+    def transaction(connection: Connection) -> Agent:
+        agents.lock_agent(connection, agent.id)
+        current = agents.get_agent(connection, agent.id)
+        others = {other: MASK for other in current.config.sealed_secrets if other != name}
+        if value is not None and len(others) >= MAX_SECRETS:
+            raise TooLarge(f"an agent has at most {MAX_SECRETS} secrets")
+        changed = with_secrets(context.settings, current, others if value is None else others | {name: value})
+        agents.update_agent(connection, changed)
+        return changed
+
+    return await context.gateway.store.write(transaction)
 
 
 async def run_tool(context: RequestContext, agent: Agent, name: str, arguments: Json) -> ToolRun:

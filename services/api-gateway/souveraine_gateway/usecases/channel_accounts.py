@@ -26,6 +26,7 @@ from souveraine_gateway.channel_kinds.interface import (
     Save,
     TryLater,
 )
+from souveraine_gateway.channel_kinds.matrix_api import log_in
 
 
 @contextlib.asynccontextmanager
@@ -53,9 +54,7 @@ def seal_state(settings: Settings, state: bytes) -> str:
 
 async def prove_account(settings: Settings, record: ChannelRecord, sealed_state: str) -> tuple[str, str]:
     """Returns the account's name, and an id that is the same for every channel with this account."""
-    if record.api_url:
-        with contextlib.suppress(Unavailable):  # The check below says that the host cannot be found.
-            await check_url(record.api_url, _allowed_hosts(settings, record))
+    await _check_address(settings, record)
     async with open_channel(settings, record, _save_nothing, sealed_state) as channel:
         try:
             name = printable_line(await channel.check(), 256)
@@ -64,6 +63,18 @@ async def prove_account(settings: Settings, record: ChannelRecord, sealed_state:
         except (LookupError, TypeError, AttributeError):
             raise Invalid(f"the address does not answer as a {record.kind} server does") from None
         return name, derived_id("account", record.kind, channel.identity(name))
+
+
+async def log_in_to_matrix(settings: Settings, record: ChannelRecord, user: str, password: str) -> str:
+    """Returns the token of a new device."""
+    if not record.api_url:
+        raise Invalid("A Matrix channel needs `api_url`, the address of the account's homeserver.")
+    await _check_address(settings, record)
+    async with _client(settings, record) as http:
+        try:
+            return await log_in(http, record.api_url, user.strip(), password)
+        except (TryLater, Refused) as error:
+            raise Invalid(error_line(settings, record, error)) from None
 
 
 def without_token(settings: Settings, record: ChannelRecord, text: str) -> str:
@@ -76,6 +87,12 @@ def without_token(settings: Settings, record: ChannelRecord, text: str) -> str:
 
 def error_line(settings: Settings, record: ChannelRecord, error: BaseException) -> str:
     return shorten(one_line(without_token(settings, record, str(error) or type(error).__name__)), 500)
+
+
+async def _check_address(settings: Settings, record: ChannelRecord) -> None:
+    if record.api_url:
+        with contextlib.suppress(Unavailable):  # The first request says that the host cannot be found.
+            await check_url(record.api_url, _allowed_hosts(settings, record))
 
 
 def _state(settings: Settings, sealed: str) -> bytes:

@@ -11,9 +11,9 @@ from souveraine.domain.ids import derived_id, new_id
 from souveraine.errors import Invalid
 from souveraine.runtime.secrets import seal
 from souveraine.store.agent.agents import Agent, lock_agent
-from souveraine.store.channels import channels
+from souveraine.store.channels import channels, inbox, outbox
 from souveraine.store.channels.channels import ChannelRecord
-from souveraine_gateway.schemas.channels import NOTIFYING_KINDS, ChannelUpdate, NewChannel
+from souveraine_gateway.schemas.channels import NOTIFYING_KINDS, ChannelUpdate, MatrixLogin, NewChannel
 from souveraine_gateway.usecases.context import RequestContext
 
 CHANNELS_CHANGED = "channels"
@@ -44,6 +44,8 @@ async def create_channel(
         chat=body.topic,
         quiet_hours=body.quiet_hours,
     )
+    if body.login:
+        record = replace(record, sealed_token=await _log_in(context, record, body.login))
     name, account = await _prove(context, record)
     record, code = replace(record, name=name, account=account), None
     if record.kind not in NOTIFYING_KINDS:
@@ -58,10 +60,11 @@ async def update_channel(
     context: RequestContext, record: ChannelRecord, body: ChannelUpdate
 ) -> ChannelRecord:
     values: dict[str, Any] = body.model_dump(include={"quiet_hours"}, exclude_unset=True)
-    if "token" in body.model_fields_set:
-        if not body.token and record.kind not in NOTIFYING_KINDS:
+    if body.login or "token" in body.model_fields_set:
+        if not (body.token or body.login or record.kind in NOTIFYING_KINDS):
             raise Invalid(f"a {record.kind} channel needs a token")
-        sealed = seal(context.settings, body.token or "", "tools")
+        given = seal(context.settings, body.token or "", "tools")
+        sealed = await _log_in(context, record, body.login) if body.login else given
         name, account = await _prove(context, replace(record, sealed_token=sealed))
         if account != record.account:
             raise Invalid(f"this token belongs to another bot, {name}: add that as a channel of its own")
@@ -73,10 +76,23 @@ async def update_channel(
 
 async def renew_pairing(context: RequestContext, record: ChannelRecord) -> tuple[ChannelRecord, str]:
     """Replaces any earlier code. Whoever is paired stays so until the new one is used."""
-    if record.kind in NOTIFYING_KINDS:
-        raise Invalid(f"a channel of the kind {record.kind} only sends, and needs no pairing")
+    _check_pairs(record)
     code = pairing.new_code()
     return await context.gateway.store.write(_change, record, _open_pairing(code)), code
+
+
+async def unpair(context: RequestContext, record: ChannelRecord) -> ChannelRecord:
+    _check_pairs(record)
+
+    def transaction(connection: Connection) -> ChannelRecord:
+        cleared = ("chat", "sender", "sender_name", "pairing_digest", "pairing_expires_at")
+        changed = _change(connection, record, dict.fromkeys(cleared))
+        outbox.fail_pending(connection, record.id, "the channel was unpaired")
+        for message in inbox.waiting(connection, record.id):
+            inbox.take(connection, message)
+        return changed
+
+    return await context.gateway.store.write(transaction)
 
 
 async def delete_channel(context: RequestContext, record: ChannelRecord) -> None:
@@ -93,6 +109,21 @@ async def _prove(context: RequestContext, record: ChannelRecord) -> tuple[str, s
         # Nothing is read from a topic, so agents may share one.
         return name, derived_id("account", account, record.agent_id, record.chat or "")
     return name, account
+
+
+async def _log_in(context: RequestContext, record: ChannelRecord, login: MatrixLogin) -> str:
+    """Returns the new token, sealed."""
+    from souveraine_gateway.usecases.channel_accounts import log_in_to_matrix
+
+    if record.kind != "matrix":
+        raise Invalid("only a Matrix channel takes a `login`")
+    token = await log_in_to_matrix(context.settings, record, login.user, login.password)
+    return seal(context.settings, token, "tools")
+
+
+def _check_pairs(record: ChannelRecord) -> None:
+    if record.kind in NOTIFYING_KINDS:
+        raise Invalid(f"a channel of the kind {record.kind} only sends, and needs no pairing")
 
 
 def _open_pairing(code: str) -> dict[str, Any]:

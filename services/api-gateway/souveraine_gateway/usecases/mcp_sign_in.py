@@ -61,6 +61,11 @@ async def finish(gateway: Gateway, state: str, base_url: str, path_and_query: st
         await worker_rpc.send(gateway.bus, gateway.settings, request, McpToolChanges)
 
 
+async def signed_in(context: RequestContext) -> set[str]:
+    """The ids of the servers that the caller is signed in to."""
+    return await context.gateway.store.read(mcp_oauth.signed_in, context.settings, context.caller.user_id)
+
+
 async def sign_out(context: RequestContext, server: McpServer) -> bool:
     """Returns whether the tokens' issuer revoked them. They are deleted either way."""
     request = SignOutOfMcpServer(user_id=server.user_id, server_id=server.id)

@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 from souveraine.core import worker_rpc
 from souveraine.domain.ids import new_id
 from souveraine.domain.tool_source import is_stub, parse_source
-from souveraine.errors import Conflict, Forbidden, NotFound
+from souveraine.errors import Conflict, Forbidden, NotFound, SouveraineError
 from souveraine.store.agent import tools
 from souveraine.store.agent.tools import ToolRecord
-from souveraine.v1.errands_pb2 import PrepareTool, ToolPrepared
+from souveraine.v1.errands_pb2 import PrepareTool, ToolPrepared, TrySandbox
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.tools import NewTool, ToolQuery, ToolSearch, ToolUpdate, tool_json
 from souveraine_gateway.usecases.context import RequestContext
@@ -81,6 +81,15 @@ async def delete_tool(context: RequestContext, tool_id: str) -> None:
         )
 
     await context.gateway.store.write(transaction)
+
+
+async def sandbox_problem(context: RequestContext) -> str | None:
+    """Why a turn worker cannot start a sandbox, if it cannot."""
+    try:
+        await worker_rpc.send(context.gateway.bus, context.settings, TrySandbox(), TrySandbox)
+    except SouveraineError as error:
+        return str(error)
+    return None
 
 
 async def _prepare(context: RequestContext, record: ToolRecord) -> None:

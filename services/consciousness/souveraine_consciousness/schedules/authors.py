@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from souveraine.core.backend import Backend
-from souveraine.domain.schedules import parse_schedule
+from souveraine.domain.schedules import PEOPLE, parse_schedule
 from souveraine.errors import Invalid, Unavailable
 from souveraine.store.agent.agents import Agent
 from souveraine.store.background.schedule_states import ScheduleState
 from souveraine.v1.memfs_pb2 import File
-
-_PEOPLE = ("User", "Operator")
 
 
 async def written_by_person(
@@ -24,5 +22,5 @@ async def written_by_person(
         with suppress(Invalid, Unavailable):
             if (parse_schedule(file).name, file.version) not in asked:
                 commits = await backend.memory(agent).commits(file.path, limit=1)
-                found[file.path] = any(commit.author in _PEOPLE for commit in commits)
+                found[file.path] = any(commit.author in PEOPLE for commit in commits)
     return found

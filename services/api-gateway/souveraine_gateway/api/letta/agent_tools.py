@@ -4,7 +4,7 @@ from souveraine.errors import Invalid
 from souveraine.store.agent.agents import Agent
 from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent, new_router
 from souveraine_gateway.schemas.common import Json
-from souveraine_gateway.schemas.secrets import secrets_json
+from souveraine_gateway.schemas.secrets import SecretName, SecretValue, secrets_json
 from souveraine_gateway.schemas.tools import Approval, ToolArguments, ToolChanges, tool_json, tool_run_json
 from souveraine_gateway.usecases import agent_tools
 from souveraine_gateway.usecases.agent_state import agent_state
@@ -59,6 +59,19 @@ async def run_tool(
 @router.get("/agents/{agent_id}/secrets")
 async def list_secrets(agent: OwnedAgent) -> list[Json]:
     return secrets_json(agent)
+
+
+@router.put("/agents/{agent_id}/secrets/{secret_name}")
+async def set_secret(
+    context: Context, agent: OwnedAgent, secret_name: SecretName, body: SecretValue
+) -> list[Json]:
+    """Sets one secret, and leaves the others as they are."""
+    return secrets_json(await agent_tools.change_secret(context, agent, secret_name, body.value))
+
+
+@router.delete("/agents/{agent_id}/secrets/{secret_name}")
+async def delete_secret(context: Context, agent: OwnedAgent, secret_name: SecretName) -> list[Json]:
+    return secrets_json(await agent_tools.change_secret(context, agent, secret_name, None))
 
 
 async def _change(context: RequestContext, agent: Agent, changes: ToolChanges) -> Json:

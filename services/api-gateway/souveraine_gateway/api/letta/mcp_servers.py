@@ -5,7 +5,7 @@ from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.mcp_servers import NewServer, ServerUpdate, server_json
 from souveraine_gateway.schemas.tools import ToolArguments, tool_json, tool_run_json
-from souveraine_gateway.usecases import mcp_servers
+from souveraine_gateway.usecases import mcp_servers, mcp_sign_in
 from souveraine_gateway.usecases.context import RequestContext
 
 router = new_router("mcp-servers")
@@ -13,8 +13,10 @@ router = new_router("mcp-servers")
 
 @router.get("/mcp-servers")
 async def list_mcp_servers(context: Context, paging: ListPaging) -> list[Json]:
-    servers = await mcp_servers.list_servers(context)
-    return paging.of([_json(context, server) for server in servers])
+    """A server that holds OAuth tokens has `signed_in`."""
+    servers, signed_in = await mcp_servers.list_servers(context), await mcp_sign_in.signed_in(context)
+    marks = {server_id: {"signed_in": True} for server_id in signed_in}
+    return paging.of([_json(context, server) | marks.get(server.id, {}) for server in servers])
 
 
 @router.get("/agents/{agent_id}/mcp-servers")

@@ -48,6 +48,12 @@ async def renew_pairing_code(context: Context, channel: OwnedChannel) -> Json:
     return channel_json(*await channels.renew_pairing(context, channel))
 
 
+@router.post("/agents/{agent_id}/channels/{channel_id}/unpair")
+async def unpair_channel(context: Context, channel: OwnedChannel) -> Json:
+    """Nobody gets through until a new code is used. What waited, in either direction, is not passed on."""
+    return channel_json(await channels.unpair(context, channel))
+
+
 @router.delete("/agents/{agent_id}/channels/{channel_id}")
 async def delete_channel(context: Context, channel: OwnedChannel) -> Json:
     """What has yet to be sent through it, or passed on from it, goes too."""
