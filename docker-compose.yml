@@ -1,5 +1,5 @@
 # docker compose up -d --wait
-# docker compose exec gateway cat /data/first-key
+# docker compose exec gateway souveraine link
 #
 # Settings go in a .env file beside this one, or in /data/config.toml. docs/guide/deploying.md has the rest.
 name: souveraine

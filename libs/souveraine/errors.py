@@ -48,6 +48,18 @@ class Damaged(Unavailable):
     """Stored data is missing or garbled, and stays so until an operator acts."""
 
 
+def network_fault(error: BaseException) -> str:
+    """Words for an HTTP client's exception. Its own text may hold a secret, and its name helps few."""
+    kinds = " ".join(kind.__name__ for each in (error, error.__cause__) for kind in type(each).__mro__)
+    faults = (
+        ("Timeout", "it took too long"),
+        ("SSL", "TLS failed"),
+        ("Connector", "no connection could be made"),
+        ("ConnectError", "no connection could be made"),
+    )
+    return next((words for sign, words in faults if sign in kinds), "the answer was cut off or garbled")
+
+
 def describe_problems(problems: Sequence[Mapping[str, Any]]) -> str:
     """Puts pydantic's errors on one line, without the rejected values, which may be secrets."""
     return "; ".join(

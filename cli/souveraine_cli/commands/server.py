@@ -1,4 +1,4 @@
-"""`up`, `serve` and `status`."""
+"""`up`, `serve`, `link` and `status`."""
 
 import enum
 import os
@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from souveraine_cli.commands.options import AsJson, DataDir
-from souveraine_cli.common.output import print_json, print_table
+from souveraine_cli.common.output import print_json, print_remark, print_table
 from souveraine_cli.supervisor import services
 
 app = typer.Typer()
@@ -29,6 +29,16 @@ def up(data_dir: DataDir = None, host: Host = None, port: Port = None) -> None:
 def serve(service: Service, data_dir: DataDir = None, host: Host = None, port: Port = None) -> None:
     """Run one service. Beside a running `up`, it joins that."""
     os.execv(sys.executable, services.launch_command(service.value, data_dir, host, port))
+
+
+@app.command()
+def link(data_dir: DataDir = None) -> None:
+    """Print a link that signs a browser in as the operator. It works once, within an hour."""
+    from souveraine.settings import load_settings
+    from souveraine_cli.installation.operator_link import new_link
+
+    print(new_link(load_settings(data_dir)))
+    print_remark("On another device, or behind a proxy, put the server's own address before the #.")
 
 
 @app.command()

@@ -19,6 +19,7 @@ from souveraine.settings.bifrost import BifrostSettings
 from souveraine.settings.cluster import setting_of
 from souveraine_cli.common.addresses import LOOPBACK, free_port, gateway_url, healthy, listening, require_free
 from souveraine_cli.installation import run_state
+from souveraine_cli.installation.operator_link import offer_link
 from souveraine_cli.installation.secret_files import (
     ensure_secrets,
     new_secret,
@@ -139,10 +140,11 @@ def _start(monitor: ProcessMonitor, data_dir: Path | None, given: Settings) -> N
             importlib.import_module(module)
         monitor.wait_until(lambda: all(map(listening, ports.values())))
         monitor.start(*(PythonChild(name, runners[name]) for name in names))
-    if keeper:
-        monitor.wait_until(lambda: keeper.stage != "off" or healthy(settings.server))
-        if keeper.stage != "off":
-            announce(f"To connect a provider meanwhile, open {gateway_url(settings.server)}")
+    if sys.stderr.isatty():
+        # A link is shown once it works, which is also while the starter model is still being fetched.
+        monitor.wait_until(lambda: bool(keeper and keeper.stage != "off") or healthy(settings.server))
+    monitor.start_once(offer := PythonChild("link", partial(offer_link, settings)))
+    offer.wait()
     monitor.wait_until(lambda: healthy(settings.server))
     announce(f"Souveraine is ready at {gateway_url(settings.server)}, with its data in {settings.data_dir}")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx
 
+from souveraine.errors import network_fault
 from souveraine_gateway.channel_kinds.interface import Refused, TryLater
 
 REQUEST_SECONDS = 30.0
@@ -58,7 +59,7 @@ async def request(
     except httpx.ConnectError as error:
         raise TryLater(f"{service} cannot be reached: {error}") from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise TryLater(f"The request to {service} failed ({type(error).__name__}).") from None
+        raise TryLater(f"The request to {service} failed ({network_fault(error)}).") from None
 
 
 def image_type(content: bytes) -> str:

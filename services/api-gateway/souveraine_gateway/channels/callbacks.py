@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from sqlalchemy import Connection
 
 from souveraine.domain.backoff import parse_retry_after, rest_seconds
-from souveraine.errors import Forbidden, Invalid, NotFound, Unavailable
+from souveraine.errors import Forbidden, Invalid, NotFound, Unavailable, network_fault
 from souveraine.runtime.addresses import check_url
 from souveraine.runtime.service import TaskSet, run_periodically
 from souveraine.runtime.telemetry import metrics
@@ -114,7 +114,7 @@ async def _post(gateway: Gateway, url: str, headers: dict[str, str], body: bytes
         ):
             status, wait = response.status, response.headers.get("Retry-After")
     except (aiohttp.ClientError, ValueError) as error:
-        raise Unavailable(f"{to.host} gave no usable answer ({type(error).__name__})") from None
+        raise Unavailable(f"{to.host} gave no usable answer ({network_fault(error)})") from None
     if 200 <= status < 300:
         return _Outcome(status)
     reason = f"{to.host} answered {status}" + (", and redirects are not followed" if status < 400 else "")

@@ -98,6 +98,7 @@ async def _attempt(gateway: Gateway, record: ChannelRecord, channel: Channel, fo
     if not isinstance(channel, ChatChannel):
         # It receives nothing, so only sending can show whether it works.
         await gateway.store.write(channels.record_health, record, outcome.error)
+    gateway.bus.note_change(record.agent_id)
 
 
 async def _send_part(channel: Channel, chat: str, delivery: Delivery) -> _Outcome:

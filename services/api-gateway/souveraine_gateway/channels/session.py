@@ -125,4 +125,6 @@ class _Session:
         if error != self._error or self._recorded_at is None or now - self._recorded_at > _HEALTH_SECONDS:
             with contextlib.suppress(Unavailable):
                 await self._gateway.store.write(channels.record_health, self._record, error)
+                if error != self._error or self._recorded_at is None:
+                    self._gateway.bus.note_change(self._record.agent_id)
                 self._error, self._recorded_at = error, now

@@ -12,7 +12,7 @@ from souveraine_gateway.http.limits import RateLimiter
 from souveraine_gateway.http.open_streams import OpenStreams, stays_open
 from souveraine_gateway.usecases.context import Gateway
 
-PUBLIC_PATHS = {"/v1/health", "/openapi.json"}
+PUBLIC_PATHS = {"/v1/health", "/v1/sign-in", "/openapi.json"}
 OAUTH_CALLBACKS = "/v1/mcp-oauth/"
 
 

@@ -29,7 +29,9 @@ async def _context(request: Request) -> RequestContext:
     project = request.headers.get("X-Project-Id", request.headers.get("X-Project"))
     if project is not None and not 0 < len(project) <= MAX_NAME:
         raise Invalid(f"the header X-Project-Id or X-Project must have from 1 to {MAX_NAME} characters")
-    return RequestContext(request.app.state.gateway, request.scope["caller"], project)
+    return RequestContext(
+        request.app.state.gateway, request.scope["caller"], project, request.scope.get("seen")
+    )
 
 
 Context = Annotated[RequestContext, Depends(_context)]

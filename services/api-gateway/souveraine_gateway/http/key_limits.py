@@ -60,7 +60,7 @@ WRITES_ONE_AGENT = {
 """Open to a key for one agent: talking with it and changing its memory, but not how it is set up."""
 
 READS_THE_ACCOUNT = {
-    *_routes("GET", "/v1", "tags archives archives/{archive_id}"),
+    *_routes("GET", "/v1", "changes tags archives archives/{archive_id}"),
     *_routes("GET", "/v1/blocks", ". count {block_id} {block_id}/agents"),
     *_routes("GET", "/v1/tools", ". count {tool_id}"),
     *_routes("POST", "/v1/tools", "search"),

@@ -14,7 +14,7 @@ from souveraine.settings.remotes import split_credentials
 from souveraine.store.agent.agents import Agent, AgentFilter, AgentOrder, CompactionChoices, ModelOptions
 from souveraine.v1.bifrost_pb2 import Model
 from souveraine_gateway.schemas.blocks import NewBlock
-from souveraine_gateway.schemas.common import Body, Count, Json, Name, OrderedPaging, Tags
+from souveraine_gateway.schemas.common import Body, Count, GivenName, Json, Name, OrderedPaging, Tags
 from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.identities import Ids, LinkedQuery
 from souveraine_gateway.schemas.inputs import MAX_MESSAGES, MessageInput
@@ -148,7 +148,7 @@ class MemoryFields(Body):
 
 
 class AgentUpdate(ModelFields):
-    name: Name | None = None
+    name: GivenName | None = None
     description: Description | None = None
     system: str | None = None
     tags: Tags | None = None

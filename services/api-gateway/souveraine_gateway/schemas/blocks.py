@@ -11,7 +11,7 @@ from souveraine.domain.ids import new_id
 from souveraine.errors import Invalid
 from souveraine.v1 import memfs_pb2
 from souveraine.v1.memfs_pb2 import File, Frontmatter, Listing
-from souveraine_gateway.schemas.common import Body, Json, Name, Tags
+from souveraine_gateway.schemas.common import Body, GivenName, Json, Name, Tags
 from souveraine_gateway.schemas.identities import LinkedQuery
 
 NOT_FILES = (TREE_LABEL, MANDATE_LABEL)
@@ -55,7 +55,7 @@ class BlockFields(Body):
 
 
 class BlockText(BlockFields):
-    label: Name
+    label: GivenName
     value: str = ""
 
     def file(self) -> File:
@@ -67,7 +67,7 @@ class NewBlock(BlockText, BlockLabels):
 
 
 class BlockUpdate(BlockFields, BlockLabels):
-    label: Name | None = None
+    label: GivenName | None = None
     value: str | None = None
 
 

@@ -1,5 +1,6 @@
 """Types, paging and dates that all the schemas share."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
@@ -13,6 +14,16 @@ from souveraine.store.db.paging import Page
 Json = dict[str, Any]
 MAX_NAME = 256
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+
+
+def not_blank(name: str) -> str:
+    if all(unicodedata.category(character) in ("Zs", "Zl", "Zp", "Cc", "Cf") for character in name):
+        raise ValueError("a name needs more than spaces")
+    return name
+
+
+GivenName = Annotated[Name, AfterValidator(not_blank)]
+"""The name by which people will know a thing."""
 Tags = Annotated[list[Name], Field(max_length=256)]
 Count = Annotated[int, Field(ge=1, le=1_000_000_000)]
 MAX_PAGE = 1000

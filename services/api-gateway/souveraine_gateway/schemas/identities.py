@@ -10,7 +10,7 @@ from pydantic import Field
 from souveraine.domain.ids import new_id
 from souveraine.errors import TooLarge
 from souveraine.store.agent.identities import Identity, IdentityFilter
-from souveraine_gateway.schemas.common import MAX_PAGE, Body, Json, Name, Paging
+from souveraine_gateway.schemas.common import MAX_PAGE, Body, GivenName, Json, Name, Paging
 
 MAX_PROPERTY_CHARACTERS = 65_536
 
@@ -26,7 +26,7 @@ class IdentityProperty(Body):
 
 class IdentityUpdate(Body):
     identifier_key: Name | None = None
-    name: Name | None = None
+    name: GivenName | None = None
     identity_type: IdentityType | None = None
     agent_ids: Ids | None = None
     block_ids: Ids | None = None
@@ -45,7 +45,7 @@ class IdentityUpdate(Body):
 
 class NewIdentity(IdentityUpdate):
     identifier_key: Name
-    name: Name
+    name: GivenName
     identity_type: IdentityType
     project_id: Name | None = None
 

@@ -9,7 +9,7 @@ from souveraine.errors import Forbidden, Invalid
 from souveraine.runtime.addresses import MAX_URL, host_and_port
 from souveraine.store.agent.mcp_config import HttpConfig, McpConfig, McpServer, StdioConfig
 from souveraine.store.agent.tools import ToolRecord
-from souveraine_gateway.schemas.common import Body, Json, Name
+from souveraine_gateway.schemas.common import Body, GivenName, Json
 
 _Text = Annotated[str, Field(max_length=16_384)]
 _Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=256)]
@@ -100,12 +100,12 @@ def _check_unmasked(field: str, *texts: str) -> None:
 
 
 class ServerUpdate(Body):
-    server_name: Name | None = None
+    server_name: GivenName | None = None
     config: ConfigBody | None = None
 
 
 class NewServer(Body):
-    server_name: Name
+    server_name: GivenName
     config: ConfigBody
 
 

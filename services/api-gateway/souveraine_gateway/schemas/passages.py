@@ -9,7 +9,16 @@ from pydantic import Field
 from souveraine.domain.ids import new_id
 from souveraine.store.agent.archives import Archive
 from souveraine.v1.memfs_pb2 import Passage
-from souveraine_gateway.schemas.common import MAX_PAGE, Body, Json, Moment, Name, Paging, Tags, date
+from souveraine_gateway.schemas.common import (
+    MAX_PAGE,
+    Body,
+    GivenName,
+    Json,
+    Moment,
+    Paging,
+    Tags,
+    date,
+)
 
 
 class NewPassage(Body):
@@ -29,12 +38,12 @@ class PassageQuery(Paging):
 
 
 class NewArchive(Body):
-    name: Name
+    name: GivenName
     description: str | None = None
 
 
 class ArchiveUpdate(Body):
-    name: Name | None = None
+    name: GivenName | None = None
     description: str | None = None
 
 

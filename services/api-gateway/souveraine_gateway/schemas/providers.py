@@ -5,14 +5,14 @@ import json
 from pydantic import ConfigDict
 
 from souveraine.v1 import bifrost_pb2 as pb
-from souveraine_gateway.schemas.common import Body, Json, Name
+from souveraine_gateway.schemas.common import Body, GivenName, Json, Name
 
 
 class NewProvider(Body):
     """With the settings of `[bifrost.providers.NAME]`, which bifrost checks."""
 
     model_config = ConfigDict(extra="allow")
-    name: Name
+    name: GivenName
 
 
 class ProviderTrial(NewProvider):

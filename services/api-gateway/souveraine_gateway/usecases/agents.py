@@ -17,7 +17,7 @@ from souveraine.domain.ids import new_id
 from souveraine.domain.tool_actions import DOCUMENT_TOOLS
 from souveraine.domain.tool_rules.checks import check_arguments
 from souveraine.domain.tool_rules.spelling import misspelling
-from souveraine.errors import Invalid, SouveraineError
+from souveraine.errors import Invalid, Outdated, SouveraineError
 from souveraine.runtime.local_zone import server_zone
 from souveraine.store.agent import agents, git_choices, identities, tools
 from souveraine.store.agent.agents import Agent, AgentConfig, AgentFilter, AgentOrder
@@ -31,7 +31,7 @@ from souveraine.store.documents import open_files
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import GitChoices
 from souveraine_gateway.schemas.agents import AgentUpdate, NewAgent
-from souveraine_gateway.schemas.common import Json
+from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.secrets import with_secrets
 from souveraine_gateway.usecases import blocks
 from souveraine_gateway.usecases.agent_state import listed_state
@@ -161,7 +161,10 @@ async def list_tags(context: RequestContext) -> list[str]:
 
 def _save_update(connection: Connection, context: RequestContext, agent_id: str, body: AgentUpdate) -> Agent:
     agents.lock_agent(connection, agent_id)
-    agent = body.applied_to(agents.get_agent(connection, agent_id))
+    before = agents.get_agent(connection, agent_id)
+    if context.seen and context.seen["updated_at"] != date(before.updated_at):
+        raise Outdated("the agent has changed")
+    agent = body.applied_to(before)
     agent = with_secrets(context.settings, agent, body.secrets)
     agents.update_agent(connection, agent)
     save_git_change(connection, context, agent, body)

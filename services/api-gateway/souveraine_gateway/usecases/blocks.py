@@ -28,7 +28,7 @@ from souveraine.domain.blocks import (
     shared_path,
 )
 from souveraine.domain.ids import new_id
-from souveraine.errors import Conflict, Forbidden, Invalid, NotFound
+from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, Outdated
 from souveraine.store.agent import identities, shared_blocks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.shared_blocks import SharedBlock
@@ -50,6 +50,17 @@ async def create_block(context: RequestContext, body: NewBlock) -> Block:
 
 
 async def update_block(context: RequestContext, block: Block, body: BlockUpdate) -> Block:
+    if context.seen and context.seen["value"] != block.json()["value"]:
+        raise Outdated("the block has changed")
+    try:
+        return await _update_block(context, block, body)
+    except Conflict as error:
+        if context.seen and (await find_block(context, block.id)).file.version != block.file.version:
+            raise Outdated("the block has changed") from error
+        raise
+
+
+async def _update_block(context: RequestContext, block: Block, body: BlockUpdate) -> Block:
     shown, home = shown_label(block.label, block.file), block.home
     asked = None if body.label == shown else body.label
     label = (asked or block.label).removeprefix("system/")
@@ -61,6 +72,8 @@ async def update_block(context: RequestContext, block: Block, body: BlockUpdate)
     if label != block.label and MANDATE_LABEL in (block.label, label):
         raise Invalid(f"{MANDATE_LABEL} is Aster's mandate: no block can be renamed from or to it")
     edit = Change(path=block.file.path, frontmatter=body.frontmatter())
+    if context.seen:
+        edit.if_version = block.file.version
     if body.value is not None:
         edit.write = body.value
     if isinstance(home, SharedBlock):

@@ -22,6 +22,7 @@ from souveraine.store.conversation.conversations import (
 )
 from souveraine.store.conversation.runs import Run, RunRequest, get_run
 from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, ACTOR_USER, Actor
+from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.streams.hub import Hub
 
 _Fields = TypeVar("_Fields", bound=BaseModel)
@@ -44,6 +45,8 @@ class RequestContext:
     caller: Caller
     project: str | None = None
     """The client's project. It narrows lists and labels what is made, but keeps nothing from the caller."""
+    seen: Json | None = None
+    """What a request's `_expected` was checked against. A use case raises `Outdated` if that has changed."""
 
     @property
     def settings(self) -> Settings:

@@ -1,6 +1,7 @@
 """API keys and their users. Only an operator may make, list or revoke a key."""
 
-from souveraine.store.account import users
+from souveraine.core.backend import Backend
+from souveraine.store.account import sign_in_links, users
 from souveraine_gateway.schemas.keys import NewKey
 from souveraine_gateway.usecases.context import RequestContext
 
@@ -26,3 +27,9 @@ async def revoke_key(context: RequestContext, key_id: str) -> users.ApiKey:
 
 async def caller_name(context: RequestContext) -> str:
     return await context.gateway.store.read(users.name_of, context.caller.user_id)
+
+
+async def redeem_link(backend: Backend, token: str) -> tuple[str, str]:
+    """Returns the first user's name and a new key. Anyone may try, so a wrong token takes no write lock."""
+    await backend.store.read_small(sign_in_links.require_link, token)
+    return await backend.store.write(sign_in_links.redeem_link, token)

@@ -5,7 +5,7 @@ import { useRoute } from "./lib/route.js";
 import { claimTab, session } from "./lib/session.js";
 import { Loaded } from "./parts/states.js";
 import { Shell } from "./shell/shell.js";
-import { SignIn } from "./shell/sign-in.js";
+import { LinkSignIn, SignIn } from "./shell/sign-in.js";
 
 async function identify() {
   const caller = await get("caller");
@@ -17,6 +17,9 @@ function App() {
   const route = useRoute();
   const caller = useLoad(identify);
   useEffect(() => session.addEventListener("refused", caller.reload), []);
+  if (route.parts[0] === "link" && (caller.data || caller.error)) {
+    return html`<${LinkSignIn} token=${route.query.token} caller=${caller.data} />`;
+  }
   if (caller.error?.status === 401 || route.parts[0] === "key") {
     return html`<${SignIn} optional=${!caller.error} />`;
   }

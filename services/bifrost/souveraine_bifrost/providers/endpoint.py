@@ -158,7 +158,7 @@ class Endpoint:
         except aiohttp.ClientConnectorError as error:
             raise ModelError(f"cannot be reached at {self.api}: {error.os_error}", transient=True) from error
         except aiohttp.ClientError as error:
-            raise ModelError(f"broke off the connection ({type(error).__name__})", transient=True) from error
+            raise ModelError("broke off the connection", transient=True) from error
         finally:
             if response is not None:
                 response.release()

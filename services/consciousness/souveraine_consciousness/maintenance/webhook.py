@@ -3,6 +3,7 @@
 import logging
 
 from souveraine.core.backend import Backend
+from souveraine.errors import network_fault
 from souveraine.store.policy import kill_switch_state
 
 log = logging.getLogger(__name__)
@@ -42,4 +43,4 @@ async def _post(url: str, body: str) -> str | None:
         ) as response:
             return None if response.status < 300 else f"it answered {response.status}"
     except (aiohttp.ClientError, TimeoutError) as error:
-        return type(error).__name__
+        return network_fault(error)

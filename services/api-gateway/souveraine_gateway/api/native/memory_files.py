@@ -46,6 +46,8 @@ async def write_file(
     context: Context, agent: OwnedAgent, path: str, body: FileUpdate, request: Request
 ) -> Json | JSONResponse:
     require_file_name(request)
+    if context.seen and body.expected_version is None:
+        body.expected_version = context.seen["version"]
     try:
         commit = await memory_files.change_file(
             context, agent, body.change(path), body.summary or f"Edit {path}"

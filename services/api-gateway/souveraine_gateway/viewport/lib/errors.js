@@ -5,7 +5,7 @@ const UUID = String.raw`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`;
 const ID = String.raw`(?<![\w/-])([a-z_]+)-${UUID}(?![\w/-])`;
 const KINDS = { conv: "conversation", msg: "message", run: "reply", mcp_server: "MCP server" };
 const TIME = /\b(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d| UTC)/g;
-const FIELD_PATH = /(^|; )(?:body|query|path|header)((?:\.[^:;]+)?): /g;
+const FIELD_PATH = /(^|; )(?:body|query|path|header)((?:\.[^:;]+|: \w+\.\d+\.\w+)?): /g;
 
 const STOP_REASONS = {
   llm_api_error: "The model's provider failed.",
@@ -20,6 +20,14 @@ const STOP_REASONS = {
   requires_approval: "Waiting for your approval.",
   cancelled: "Stopped.",
   error: "The reply failed.",
+};
+
+const PROVIDER_FAULTS = {
+  401: "did not accept the key",
+  402: "asks for payment",
+  403: "refused access",
+  404: "does not know this model or address",
+  429: "is busy, or its quota is used up",
 };
 
 /** Why a run ended, from its `stop_reason`. */
@@ -42,6 +50,8 @@ const REWORDINGS = [
   [FIELD_PATH, (_, start, path) => (start && ". ") + fieldName(path)],
   [/\bField required/g, "this is needed"],
   [/\b(?:Input|String|Value|List) should /g, "this should "],
+  [/\banswered (401|402|403|404|429|5\d\d): /g, (_, status) => `${PROVIDER_FAULTS[status] ?? "is failing"}. It said: `],
+  [/: \[Errno -?\d+\] Connect call failed \(.*?\)|\[Errno -?\d+\] /g, ""],
   [/^the server failed with \w+;.*/g, "The server failed. Its log has the details."],
   [new RegExp(`^${ID}(.*?) not found.*`, "g"), (_, kind) => `This ${kindOf(kind)} no longer exists.`],
   [

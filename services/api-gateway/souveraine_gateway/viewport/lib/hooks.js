@@ -5,6 +5,7 @@ import { createContext, useContext, useEffect, useRef, useState } from "./ui.js"
 
 const PAGE = 50;
 const REST_MS = 400;
+const GONE = [401, 403, 404];
 
 /** The id of the agent whose page this is. Views inside it pass over changes to other agents. */
 export const Watched = createContext();
@@ -17,7 +18,7 @@ export function useLoad(load, needs = []) {
   async function reload() {
     const asked = (newest.current = Promise.resolve(loader.current()).then(
       (data) => ({ data, error: undefined }),
-      (error) => ({ error }),
+      (error) => (GONE.includes(error.status) ? { data: undefined, error } : { error }),
     ));
     const outcome = await asked;
     if (asked === newest.current) return setState((before) => ({ ...before, ...outcome }));

@@ -22,23 +22,28 @@ function typed({ type, value, checked }) {
 }
 
 /**
- * Edits `saved`, which is what GET `route` gives. Fields that were not touched follow it as it changes.
+ * Edits `loaded`, which is what GET `route` gives. Fields that were not touched follow it as it changes.
  * `send(changes, expected, version)` replaces the PATCH, for a route that takes another shape.
  */
-export function useSaving(route, saved, { send, draftName = route } = {}) {
+export function useSaving(route, loaded, { send, draftName = route } = {}) {
   const [draft, setDraft] = useDraft(`edit.${draftName}`);
   const [theirs, setTheirs] = useState();
   const edits = draft?.edits ?? {};
-  const value = (name) => (name in edits ? edits[name].value : valueAt(saved, name));
+  // What has just been saved stands in until the view has loaded again.
+  const [sent, setSent] = useState();
+  const basis = JSON.stringify([route, loaded]);
+  if (sent && sent.basis !== basis) setSent(undefined);
+  const stored = (name) => (sent?.basis === basis && name in sent.edits ? sent.edits[name].value : valueAt(loaded, name));
+  const value = (name) => (name in edits ? edits[name].value : stored(name));
 
   function set(name, to) {
     setDraft((before) => {
       const { [name]: old, ...others } = before?.edits ?? {};
-      const was = old ? old.was : valueAt(saved, name);
-      const isUndone = same(to, was) && same(to, valueAt(saved, name));
+      const was = old ? old.was : stored(name);
+      const isUndone = same(to, was) && same(to, stored(name));
       const all = isUndone ? others : { ...others, [name]: { was, value: to } };
       return Object.keys(all).length
-        ? { edits: all, version: before ? before.version : saved?.version }
+        ? { edits: all, version: before ? before.version : loaded?.version }
         : null;
     });
   }
@@ -59,6 +64,7 @@ export function useSaving(route, saved, { send, draftName = route } = {}) {
 
   /** What was typed while the save was under way stays a draft. */
   function settle() {
+    setSent({ basis, edits: { ...sent?.edits, ...edits } });
     setTheirs(undefined);
     setDraft((now) => {
       const later = Object.entries(now?.edits ?? {})

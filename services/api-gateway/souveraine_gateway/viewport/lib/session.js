@@ -33,17 +33,21 @@ export function claimTab(user) {
 }
 
 /** Takes a key that the server has accepted as `user`'s, and starts again at `place`. */
-export async function signIn(key, user, place) {
+export async function signIn({ key, user, byLink, endedKeyless }, place) {
   if (recall("user") !== user) {
     await clearLarge();
     clearBrowser();
   }
   keep("user", user);
+  keep("byLink", byLink);
+  keep("endedKeyless", endedKeyless);
   keep("key", key);
   restart(place);
 }
 
 export async function signOut() {
+  const lockout = "Sign out? A link signed you in, so you will need a key, or a new link from the server, to return.";
+  if (recall("byLink") && !confirm(lockout)) return;
   await clearLarge();
   clearTab();
   clearBrowser();

@@ -1,5 +1,6 @@
 // The empty, loading and error states that every view shares.
 import { explain } from "../lib/errors.js";
+import { useLoad } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
 
 export const Loading = () => html`<p class="loading" role="status">Loading…</p>`;
@@ -32,4 +33,9 @@ export function Loaded({ from: { data, error, reload }, empty, children: show })
     <${Problem} error=${error} retry=${reload} />
     ${data === undefined ? !error && html`<${Loading} />` : content()}
   `;
+}
+
+/** A view whose script is fetched when it is first shown. `load` gives its component. */
+export function Later({ load, ...props }) {
+  return html`<${Loaded} from=${useLoad(load)}>${(View) => html`<${View} ...${props} />`}<//>`;
 }

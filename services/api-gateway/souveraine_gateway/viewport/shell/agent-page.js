@@ -1,12 +1,12 @@
 import { Chat } from "../chat/chat.js";
 import { get, under } from "../lib/api.js";
 import { sentence } from "../lib/format.js";
-import { useLive, useLoad, Watched } from "../lib/hooks.js";
+import { useLive, Watched } from "../lib/hooks.js";
 import { link } from "../lib/route.js";
 import { html } from "../lib/ui.js";
 import { Glyph } from "../parts/glyph.js";
 import { Icon } from "../parts/icon.js";
-import { Loaded } from "../parts/states.js";
+import { Later, Loaded } from "../parts/states.js";
 import { current } from "../parts/tabs.js";
 import { Bar } from "./bar.js";
 
@@ -34,13 +34,9 @@ export function AgentPage({ route, onChange }) {
     <${Loaded} from=${agent}>
       ${(data) => html`
         <${Watched.Provider} value=${id}>
-          <${Section} key=${shown} name=${shown} agent=${data} route=${route} onChange=${changed} onDelete=${onChange} />
+          <${Later} key=${shown} load=${SECTIONS[shown]} agent=${data} route=${route} onChange=${changed} onDelete=${onChange} />
         <//>
       `}
     <//>
   `;
-}
-
-function Section({ name, ...props }) {
-  return html`<${Loaded} from=${useLoad(SECTIONS[name])}>${(View) => html`<${View} ...${props} />`}<//>`;
 }

@@ -1,6 +1,7 @@
 import { get } from "../lib/api.js";
 import { shortCount } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
+import { link } from "../lib/route.js";
 import { html } from "../lib/ui.js";
 import { Field } from "../parts/controls.js";
 import { Problem } from "../parts/states.js";
@@ -15,5 +16,9 @@ export function ModelField({ label = "Model", otherwise }) {
   return html`
     <${Field} label=${label} name="model" options=${{ "": otherwise, ...Object.fromEntries(listed) }} />
     <${Problem} error=${models.error} retry=${models.reload}>The models could not be listed.<//>
+    ${
+      models.data?.length === 0 &&
+      html`<p class="note">The server has no model yet. <a href=${link(["welcome"])}>Connect one</a></p>`
+    }
   `;
 }

@@ -5,12 +5,10 @@ import { Field, Form, Heading } from "../parts/controls.js";
 import { Bar } from "./bar.js";
 import { ModelField } from "./model-field.js";
 
-export function NewAgent({ onChange }) {
-  const [imported, setImported] = useState();
-
+export function AgentForm({ onChange }) {
   async function create({ name, model, persona }) {
     const agent = await post("agents", {
-      name,
+      name: name.trim(),
       model: model || undefined,
       memory_blocks: persona.trim() ? [{ label: "persona", value: persona }] : undefined,
       timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
@@ -18,6 +16,19 @@ export function NewAgent({ onChange }) {
     await onChange();
     go(chatLink(agent));
   }
+
+  return html`
+    <${Form} submit=${create} button="Create agent" done="Created">
+      <${Field} label="Name" name="name" required maxlength="200" autocomplete="off" />
+      <${ModelField} otherwise="The server's default" />
+      <${Field} label="Persona" name="persona" as="textarea" rows="3"
+        hint="Optional. Who it is, in its own words." />
+    <//>
+  `;
+}
+
+export function NewAgent({ onChange }) {
+  const [imported, setImported] = useState();
 
   async function importFile({ file, model }) {
     const form = new FormData();
@@ -34,12 +45,7 @@ export function NewAgent({ onChange }) {
         <${Heading} title="Begin with a name">
           An agent keeps its memory, and goes on thinking after it has replied.
         <//>
-        <${Form} submit=${create} button="Create agent">
-          <${Field} label="Name" name="name" required maxlength="200" autocomplete="off" />
-          <${ModelField} otherwise="The server's default" />
-          <${Field} label="Persona" name="persona" as="textarea" rows="3"
-            hint="Optional. Who it is, in its own words." />
-        <//>
+        <${AgentForm} onChange=${onChange} />
         <${Heading} title="Or bring one in">From an agent file that Letta or Souveraine exported.<//>
         <${Form} submit=${importFile} button="Import" clears>
           <${Field} label="Agent file" name="file" type="file" required />

@@ -8,11 +8,13 @@ import { More } from "../parts/controls.js";
 import { Glyph } from "../parts/glyph.js";
 import { Icon } from "../parts/icon.js";
 import { Caller } from "../parts/operator.js";
-import { Loaded } from "../parts/states.js";
+import { Later, Loaded } from "../parts/states.js";
 import { current } from "../parts/tabs.js";
 import { AgentPage } from "./agent-page.js";
 import { NewAgent } from "./new-agent.js";
 import { StoppedAgents } from "./stopped-agents.js";
+
+const loadWelcome = async () => (await import("./welcome.js")).Welcome;
 
 export function Shell({ caller, route }) {
   const agents = usePages("agents", { slim: true });
@@ -20,6 +22,7 @@ export function Shell({ caller, route }) {
   const main = useRef();
   const [place] = route.parts;
   function page() {
+    if (place === "welcome") return html`<${Later} load=${loadWelcome} agents=${agents} />`;
     if (place === "stopped") return html`<${StoppedAgents} stopped=${stopped} />`;
     return place.startsWith("agent-")
       ? html`<${AgentPage} key=${place} route=${route} onChange=${agents.reload} />`

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import httpx2
 from mcp.shared._per_request_error import PerRequestError
 
-from souveraine.errors import SouveraineError
+from souveraine.errors import SouveraineError, network_fault
 from souveraine.runtime.addresses import Resolver, check_url, system_resolver
 
 # Sooner than servers close an idle connection, which would fail a call that cannot be repeated.
@@ -50,5 +50,5 @@ class GuardedTransport(httpx2.AsyncHTTPTransport):
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
                 reason = str(error) or "no answer"
             except httpx2.TransportError as error:
-                raise RequestFailed(f"the connection broke ({type(error).__name__})") from None
+                raise RequestFailed(f"the connection broke ({network_fault(error)})") from None
         raise NotSent(f"cannot connect to {to.host}: {reason}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from souveraine.errors import Unavailable
+from souveraine.errors import Unavailable, network_fault
 from souveraine.runtime.pinned_resolver import PinnedResolver
 
 MAX_BODY_BYTES = 2 << 20
@@ -44,4 +44,4 @@ async def get(
                 len(body) > MAX_BODY_BYTES,
             )
     except (aiohttp.ClientError, ValueError) as error:
-        raise Unavailable(f"{host} gave no usable answer ({type(error).__name__})") from None
+        raise Unavailable(f"{host} gave no usable answer ({network_fault(error)})") from None
