@@ -22,7 +22,8 @@ class Device:
         self.complaints = []
         self.expected_failures = []
         """Chromium logs every refused request. These are the failures that the test brings about."""
-        self.context = browser.new_context(**SCREENS[screen], locale="en-GB", timezone_id="UTC", **options)
+        options = {"locale": "en-GB", "timezone_id": "UTC"} | options
+        self.context = browser.new_context(**SCREENS[screen], **options)
         self.context.set_default_timeout(WAIT_MS)
         self._open_page()
 

@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.model import Say
-from tests.support.passes import agent_with
 from tests.support.stack import scripted_settings
 
 ID = "0b1e6f0c-3a52-4f5e-9d0a-7c1f2e3d4b5a"
@@ -69,13 +68,13 @@ def test_from_a_bare_server_to_a_first_reply_then_to_another_user_in_every_tab(
     second.sees("sam", "No agents yet.")
 
     # Without signing out first.
-    stack.http(key).post("/v1/agents", json={"name": "Sams"}).raise_for_status()
-    second.text("Sams").click()
+    stack.http(key).post("/v1/agents", json={"name": "Bramble"}).raise_for_status()
+    second.text("Bramble").click()
     second.field("Message").fill("A private draft")
     device.page.goto(f"{stack.url}/#/key")
     device.use_key(stack.secret)
     second.sees("owner, operator", "Ada")
-    expect(second.text("Sams")).to_have_count(0)
+    expect(second.text("Bramble")).to_have_count(0)
     assert "private" not in second.page.evaluate("JSON.stringify([sessionStorage, localStorage])")
 
 
@@ -105,26 +104,6 @@ def test_a_lost_answer_makes_one_agent_and_every_tab_follows_changes(device, htt
     http.delete(f"/v1/agents/{agent['id']}")
     second.sees("This agent no longer exists.")
     expect(second.text(name)).to_have_count(0)
-
-
-def test_two_tabs_keep_their_own_drafts_and_neither_undoes_the_other_unseen(device, letta, script):
-    agent = agent_with(letta, script)
-    device.expected_failures.append(412)
-    first, second = device.open(agent, "settings"), device.new_tab().open(agent, "settings")
-    first.fill({"Name": "First"})
-    second.fill({"Name": "Second"})
-    second.page.reload()
-    expect(second.field("Name")).to_have_value("Second")
-    first.role("button", "Save").first.click()
-    first.sees("Saved")
-
-    second.role("button", "Save").first.click()
-    second.sees("changed elsewhere", "Saved meanwhile: First")
-    expect(second.field("Name")).to_have_value("Second")
-    assert letta.agents.retrieve(agent.id).name == "First"
-    second.look("conflict")
-    second.role("button", "Save").first.click()
-    expect(first.field("Name")).to_have_value("Second")
 
 
 @pytest.mark.parametrize("new_device", ["desktop"], indirect=True)

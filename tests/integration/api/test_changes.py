@@ -32,7 +32,9 @@ def test_a_user_hears_of_their_own_changes_at_any_gateway_and_nothing_of_another
     stack = new_stack()
     other_gateway = stack.serve("gateway").url
     operator = stack.operator()
-    ann, bob = (stack.http(operator.post("/v1/keys", json={"user": uuid.uuid4().hex}).json()["key"]) for _ in "ab")
+    ann, bob = (
+        stack.http(operator.post("/v1/keys", json={"user": uuid.uuid4().hex}).json()["key"]) for _ in "ab"
+    )
     anns, bobs = (one.post("/v1/agents", json={"model": script.handle}).json()["id"] for one in (ann, bob))
 
     with watching(ann, other_gateway) as hints:

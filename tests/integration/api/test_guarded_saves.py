@@ -45,7 +45,9 @@ def test_a_named_change_is_made_once_for_each_user_and_a_refused_one_can_be_trie
     name, named = uuid.uuid4().hex, {"X-Souveraine-Save": uuid.uuid4().hex}
 
     def create(client, name=name):
-        return client.post("/v1/agents", json={"name": name, "model": script.handle}, headers=named).status_code
+        return client.post(
+            "/v1/agents", json={"name": name, "model": script.handle}, headers=named
+        ).status_code
 
     assert create(http, " \u00a0\t") == 422
     with ThreadPoolExecutor(3) as pool:

@@ -16,8 +16,12 @@ MAX_NAME = 256
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 
 
+def is_blank(text: str) -> bool:
+    return all(unicodedata.category(character) in ("Zs", "Zl", "Zp", "Cc", "Cf") for character in text)
+
+
 def not_blank(name: str) -> str:
-    if all(unicodedata.category(character) in ("Zs", "Zl", "Zp", "Cc", "Cf") for character in name):
+    if is_blank(name):
         raise ValueError("a name needs more than spaces")
     return name
 

@@ -33,7 +33,7 @@ from souveraine_gateway.schemas.agent_file import (
 from souveraine_gateway.schemas.agent_file_extras import Extras, SavedArchive
 from souveraine_gateway.schemas.agents import NewAgent
 from souveraine_gateway.schemas.blocks import shareable
-from souveraine_gateway.schemas.common import each_validated
+from souveraine_gateway.schemas.common import each_validated, is_blank
 from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.models import ResponseFormat, stored_format
 from souveraine_gateway.schemas.secrets import with_secrets
@@ -198,6 +198,8 @@ class _Planner:
         settings = entry.model_dump(
             include=set(AgentSettings.model_fields), exclude_unset=True, by_alias=True
         )
+        if is_blank(entry.name or ""):
+            settings.pop("name", None)
         agent = NewAgent.model_validate(settings).applied_to(blank_agent(self._context, agent_id))
         agent = self._with_secrets(agent, entry)
         agent.config.model = self._model(entry, agent.name)

@@ -50,7 +50,10 @@ const REWORDINGS = [
   [FIELD_PATH, (_, start, path) => (start && ". ") + fieldName(path)],
   [/\bField required/g, "this is needed"],
   [/\b(?:Input|String|Value|List) should /g, "this should "],
-  [/\banswered (401|402|403|404|429|5\d\d): /g, (_, status) => `${PROVIDER_FAULTS[status] ?? "is failing"}. It said: `],
+  [
+    /\banswered (401|402|403|404|429|5\d\d): /g,
+    (_, status) => `${PROVIDER_FAULTS[status] ?? "is failing"}. It said: `,
+  ],
   [/: \[Errno -?\d+\] Connect call failed \(.*?\)|\[Errno -?\d+\] /g, ""],
   [/^the server failed with \w+;.*/g, "The server failed. Its log has the details."],
   [new RegExp(`^${ID}(.*?) not found.*`, "g"), (_, kind) => `This ${kindOf(kind)} no longer exists.`],

@@ -33,7 +33,8 @@ export function useSaving(route, loaded, { send, draftName = route } = {}) {
   const [sent, setSent] = useState();
   const basis = JSON.stringify([route, loaded]);
   if (sent && sent.basis !== basis) setSent(undefined);
-  const stored = (name) => (sent?.basis === basis && name in sent.edits ? sent.edits[name].value : valueAt(loaded, name));
+  const stored = (name) =>
+    sent?.basis === basis && name in sent.edits ? sent.edits[name].value : valueAt(loaded, name);
   const value = (name) => (name in edits ? edits[name].value : stored(name));
 
   function set(name, to) {

@@ -46,7 +46,8 @@ export async function signIn({ key, user, byLink, endedKeyless }, place) {
 }
 
 export async function signOut() {
-  const lockout = "Sign out? A link signed you in, so you will need a key, or a new link from the server, to return.";
+  const lockout =
+    "Sign out? A link signed you in, so you will need a key, or a new link from the server, to return.";
   if (recall("byLink") && !confirm(lockout)) return;
   await clearLarge();
   clearTab();

@@ -67,8 +67,8 @@ function Steps({ agents }) {
   }
   return html`
     <${Heading} title="You run this server">Two steps, and you can talk to an agent that remembers.<//>
-    <${Loaded} from=${roles}>${steps}<//>
     ${recall("endedKeyless") && html`<${OtherPrograms} />`}
+    <${Loaded} from=${roles}>${steps}<//>
   `;
 }
 
@@ -83,10 +83,9 @@ function OtherPrograms() {
   const { user } = useContext(Caller);
   const [key, setKey] = useState();
   return html`
-    <div class="card form">
-      <h3>Your other programs now need a key</h3>
+    <div class="card">
       <p class="note">
-        Give an SDK or a coding client an ordinary key. It reaches your agents, and cannot change their rules.
+        An SDK or a coding client now needs a key. An ordinary one reaches your agents, but cannot change their rules.
       </p>
       ${
         key
