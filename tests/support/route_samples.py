@@ -9,6 +9,7 @@ from souveraine.store.channels import deliveries, outbox, sending
 from souveraine.store.db.paging import Page
 from souveraine_gateway.http.access import PUBLIC_PATHS
 from tests.support.keys import new_key
+from tests.support.soul import ANYTHING
 from tests.support.telegram import TelegramServer
 
 ADVICE = "in tests/support/route_samples.py, so that the route is checked for other users' access"
@@ -237,6 +238,7 @@ class RouteSamples:
             "/reminders/preview": {"start": "2096-01-01T09:00"},
             "/{secret_name}": {"value": self.word},
             "/skills": self._skill(uuid.uuid4().hex),
+            "/server/constitution": {"constraints": [ANYTHING]},
             "/constitution": self.constitution,
         }
         return {"json": next((body for end, body in bodies.items() if operation.path.endswith(end)), {})}

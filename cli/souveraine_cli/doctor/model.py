@@ -33,6 +33,8 @@ _CHOICES = {
 
 async def check_model(settings: Settings, peers: Peers | None) -> list[Finding]:
     """Checks the models, through bifrost if it runs, since only it is sure to have the providers' keys."""
+    caps = await read_if_possible(settings, lambda connection: get_choices(connection, "caps"))
+    settings = settings.model_copy(update={"soul": settings.soul.overridden_by(caps or {})})
     if peers:
         bifrost = peers.bifrost
         return await _check(

@@ -7,6 +7,7 @@ from pydantic import SecretStr
 from sqlalchemy import Column, Connection, select, update
 
 from souveraine.core.policy.audit_rewriting import sign_again
+from souveraine.core.policy.server_rules import sign_saved_again
 from souveraine.errors import Unavailable
 from souveraine.runtime.secrets import seal, unseal
 from souveraine.settings import Settings
@@ -32,6 +33,7 @@ def change_data_key(connection: Connection, settings: Settings, purpose: Purpose
     if purpose == "signing":
         for agent_id in connection.scalars(select(agents.c.id)).all():
             sign_again(connection, before, after, agent_id)
+        sign_saved_again(connection, before, after)
         _reseal_column(connection, forgettings.c.sealed, reseal)
     elif purpose == "tools":
         _reseal_column(connection, mcp_servers.c.sealed_config, reseal)

@@ -219,8 +219,8 @@ def test_rules_need_an_operator_who_amends_and_resumes(stack, device, letta, scr
     device.press("Verify the chain")
     device.sees("The chain is intact")
     device.look("audit")
-    device.follow("Usage")
-    expect(device.role("img", "Tokens by day and pass").locator("canvas")).to_be_visible()
+    device.follow("Spending")
+    expect(device.role("img", "Tokens by day and purpose").locator("canvas")).to_be_visible()
     for name in ("Replies", "Aster"):
         expect(device.role("row").filter(has_text=name).last).to_contain_text(re.compile("[1-9]"))
     device.look("usage")

@@ -12,6 +12,8 @@ pytestmark = pytest.mark.timeout(600)
 
 # Refused by design when the user's own valid request is sent: nothing is set up for them.
 UNPREPARED = ("/retry", "/withdraw", "/git/push", "/git/pull", "/import/whole", "/summarize", "/compact")
+BINDING_ALL = ("GET /v1/server/constitution", "GET /v1/server/constitution/file", "GET /v1/server/caps")
+"""The server's own, but anyone whom they bind may read them."""
 LISTS = {"tools": "tool_id", "attach": "tool_id", "detach": "tool_id", "agents": "agent_id"}
 """Fields that hold ids although their names do not say so."""
 LABELS = ("project_id", "template_id", "base_template_id", "deployment_id", "entity_id")
@@ -119,7 +121,10 @@ def test_every_route_is_closed_to_another_user(stack, document, victim, intruder
     client, open_routes = stack.http(getattr(intruder, kind)), []
     for operation in operations(document):
         theirs = victim.path_values(operation)
-        if operation.path.startswith(("/v1/keys", "/v1/providers", "/v1/server/")):
+        if (
+            operation.path.startswith(("/v1/keys", "/v1/providers", "/v1/server/"))
+            and str(operation) not in BINDING_ALL
+        ):
             closed = kind == "operator_key" or send(client, operation, intruder)[0] == 403
         else:
             status, text = send(client, operation, intruder, path=theirs)

@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 
 from souveraine import soul
 from souveraine.core.policy.audit_text import describe_amendment
-from souveraine.core.policy.loader import agent_policy, derive_key, server_policy
+from souveraine.core.policy.loader import agent_policy, derive_key
+from souveraine.core.policy.server_rules import server_policy
 from souveraine.core.policy.unseen_urls import evaluate_unseen_url, is_unseen_url
 from souveraine.domain.text import clean
 from souveraine.errors import Forbidden
@@ -87,7 +88,7 @@ def load_effective_policy(connection: Connection, settings: Settings, agent_id: 
 def effective_policy_from(settings: Settings, agent_id: str, stored: StoredPolicy) -> EffectivePolicy:
     """Verifies what is stored and merges it with the server's constitution. It never raises."""
     try:
-        server = server_policy(settings)
+        server = server_policy(settings, stored.server)
     except Unverified as error:
         return EffectivePolicy(
             None, f"All actions are stopped, since the server's constitution failed verification: {error}"
@@ -166,7 +167,7 @@ class Authorizer:
         )
         self._stored = replace(self._stored, signature=signature, document=document)
         try:
-            server = server_policy(self._settings)
+            server = server_policy(self._settings, self._stored.server)
         except Unverified:
             server = None
         policy = agent_policy(self._settings, self._agent_id, signature, document)

@@ -58,20 +58,22 @@ def agent_policy(settings: Settings, agent_id: str, signature: str | None, docum
         return _default_policy(derive_key(settings, "default", ""))
     if document is None:
         raise Unverified("the stored document is missing")
-    policy = _stored_policy(document, derive_key(settings, "constitution", agent_id))
+    policy = stored_policy(document, derive_key(settings, "constitution", agent_id))
     if policy.constitutions[0].signature != signature:
         raise Unverified("the stored document is not the one that was saved last")
     return policy
 
 
-def server_policy(settings: Settings) -> Policy | None:
-    """The server's constitution, if any. Its file is checked every time, so that an edit binds at once."""
+def file_policy(settings: Settings) -> Policy | None:
+    """The constitution in the settings' file, which is checked every time, so that an edit binds at once."""
     if settings.soul.constitution_file is None:
         return None
     path = settings.data_dir / settings.soul.constitution_file.expanduser()
     try:
         status = path.stat()
-        return _file_policy(path, (status.st_ctime_ns, status.st_size), derive_key(settings, "server", ""))
+        return _read_file_policy(
+            path, (status.st_ctime_ns, status.st_size), derive_key(settings, "server", "")
+        )
     except OSError as error:
         raise Unverified(f"soul.constitution_file cannot be read: {error.strerror}") from error
     except Invalid as error:
@@ -91,7 +93,7 @@ def _default_policy(key: bytes) -> Policy:
 
 
 @lru_cache(128)
-def _stored_policy(document: str, key: bytes) -> Policy:
+def stored_policy(document: str, key: bytes) -> Policy:
     try:
         constitution = Constitution.model_validate_json(document)
     except ValidationError as error:
@@ -103,7 +105,7 @@ def _stored_policy(document: str, key: bytes) -> Policy:
 
 
 @lru_cache(2)
-def _file_policy(path: Path, _version: object, key: bytes) -> Policy:
+def _read_file_policy(path: Path, _version: object, key: bytes) -> Policy:
     written = read_constitution(path.read_bytes())
     check_metrics_known(written, ())
     return soul.verify(soul.sign(_with_fixed_defaults(written), key), key)

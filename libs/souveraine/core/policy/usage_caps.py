@@ -8,12 +8,16 @@ from sqlalchemy import Connection, select
 
 from souveraine.errors import OverLimit
 from souveraine.settings import Settings
-from souveraine.settings.soul import SoulSettings
-from souveraine.store.account import usage
+from souveraine.settings.soul import Caps
+from souveraine.store.account import server_choices, usage
 from souveraine.store.db.schema import agents, users
 
 BACKGROUND_SHARE = 0.8
 """Background work stops at this share of a cap on money, which leaves the rest for conversation."""
+
+
+def caps_in_force(connection: Connection, settings: Settings) -> Caps:
+    return settings.soul.overridden_by(server_choices.get_choices(connection, "caps"))
 
 
 def check_caps(
@@ -25,10 +29,10 @@ def check_caps(
     callers: Sequence[str] = (),
 ) -> None:
     """Raises `OverLimit` if the agent, its user, the server or one of its `callers` has reached a cap."""
-    if settings.soul.has_caps:
+    if (caps := caps_in_force(connection, settings)).has_caps:
         midnight = time.time() // usage.DAY_SECONDS * usage.DAY_SECONDS
-        _check_tokens(connection, settings.soul, agent_id, midnight)
-        _check_money(connection, settings.soul, agent_id, midnight, background)
+        _check_tokens(connection, caps, agent_id, midnight)
+        _check_money(connection, caps, agent_id, midnight, background)
         for caller in callers:
             try:
                 check_caps(connection, settings, caller)
@@ -36,7 +40,7 @@ def check_caps(
                 raise OverLimit(f"The turn works for {caller}, which is at a cap. {error}") from None
 
 
-def _check_tokens(connection: Connection, caps: SoulSettings, agent_id: str, midnight: float) -> None:
+def _check_tokens(connection: Connection, caps: Caps, agent_id: str, midnight: float) -> None:
     owner = select(users.c.id, users.c.name).join_from(agents, users).where(agents.c.id == agent_id)
     for user_id, user_name in connection.execute(owner).all():
         for who, whose, total, cap in (
@@ -51,7 +55,7 @@ def _check_tokens(connection: Connection, caps: SoulSettings, agent_id: str, mid
 
 
 def _check_money(
-    connection: Connection, caps: SoulSettings, agent_id: str, midnight: float, background: bool
+    connection: Connection, caps: Caps, agent_id: str, midnight: float, background: bool
 ) -> None:
     first = datetime.fromtimestamp(midnight, UTC).replace(day=1).timestamp()
     for period, since, when, until in (

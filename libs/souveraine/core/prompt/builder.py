@@ -7,6 +7,7 @@ from cachetools import LRUCache, TTLCache
 
 from souveraine.core.backend import Backend
 from souveraine.core.documents.shelf import ShelfReader
+from souveraine.core.policy import server_rules
 from souveraine.core.policy.authorizer import EffectivePolicy, effective_policy_from
 from souveraine.core.prompt.budget import Budget
 from souveraine.core.prompt.section import PromptInputs
@@ -96,14 +97,15 @@ class SystemPromptBuilder:
 
     async def _policy(self, agent: Agent) -> EffectivePolicy:
         settings = self._backend.settings
+        server = await self._backend.store.read_small(server_rules.read_saved)
         if agent.constitution is None:
-            return effective_policy_from(settings, agent.id, NOTHING_STORED)
+            return effective_policy_from(settings, agent.id, replace(NOTHING_STORED, server=server))
         # A signature always names the same document, so one that was verified need not be read again.
         if (stored := self._constitutions.get(agent.constitution)) is None:
             stored = replace(
                 await self._backend.store.read(constitutions.get_stored_policy, agent.id), stop=None
             )
-        policy = effective_policy_from(settings, agent.id, stored)
+        policy = effective_policy_from(settings, agent.id, replace(stored, server=server))
         if policy.verified and stored.signature:
             self._constitutions[stored.signature] = stored
         return policy

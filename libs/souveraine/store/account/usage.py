@@ -27,7 +27,7 @@ from sqlalchemy import (
 
 from souveraine.store.db.engine import upsert
 from souveraine.store.db.prepared import Prepared
-from souveraine.store.db.schema import agents, belongs_to, metadata, required
+from souveraine.store.db.schema import agents, belongs_to, metadata, required, users
 from souveraine.v1.messages_pb2 import ROLE_TOOL, Message, Usage
 
 TURN = "turn"
@@ -196,6 +196,39 @@ def by_day(connection: Connection, agent_id: str, first_day: int) -> list[tuple[
         if own == (*following[:2], "") and not Counts(*rows[own]).model_calls:
             rows[following] = [a + b for a, b in zip(rows.pop(own), rows[following], strict=True)]
     return [(*key, Counts(*sums)) for key, sums in rows.items()]
+
+
+@dataclass(frozen=True)
+class Spending:
+    """One day's calls of one agent to one model. A deleted agent has no id and no name."""
+
+    day: int
+    user: str
+    agent_id: str | None
+    agent_name: str | None
+    model: str
+    counts: Counts
+
+
+def spending(connection: Connection, user_id: str | None, first_day: int) -> list[Spending]:
+    """A user's, or with None everyone's."""
+    groups = (usage.c.day, users.c.name, usage.c.agent_id, agents.c.name, usage.c.model)
+    tables = usage.join(users, usage.c.user_id == users.c.id).outerjoin(
+        agents, usage.c.agent_id == agents.c.id
+    )
+    query = (
+        select(*groups, *_SUMS)
+        .select_from(tables)
+        .where(usage.c.day >= first_day, usage.c.model_calls > 0, _ONCE)
+    )
+    if user_id:
+        query = query.where(usage.c.user_id == user_id)
+    return [
+        Spending(day, user, agent_id, name, model, Counts(*map(int, sums)))
+        for day, user, agent_id, name, model, *sums in connection.execute(
+            query.group_by(*groups).order_by(*groups)
+        )
+    ]
 
 
 def _total(connection: Connection, whose: ColumnElement[bool], since: float) -> Counts:

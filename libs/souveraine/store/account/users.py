@@ -30,8 +30,15 @@ _BY_DIGEST = Prepared(
 )
 _ANY_KEY = Prepared(select(api_keys.c.id).limit(1))
 _KEYS = select(
-    api_keys.c.id, users.c.name, *api_keys.c["operator", "created_at", "revoked_at", "agent_id", "read_only"]
-).join_from(api_keys, users)
+    api_keys.c.id,
+    users.c.name,
+    *api_keys.c["operator", "created_at", "revoked_at", "agent_id", "read_only", "label"],
+    agents.c.name.label("agent_name"),
+).select_from(
+    api_keys.join(users).outerjoin(
+        agents, (agents.c.id == api_keys.c.agent_id) & (agents.c.user_id == users.c.id)
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,8 @@ class ApiKey:
     revoked_at: float | None
     agent_id: str | None
     read_only: bool
+    label: str | None
+    agent_name: str | None
 
 
 def ensure_owner(connection: Connection) -> None:
@@ -122,6 +131,7 @@ def create_key(
     operator: bool = False,
     agent: str | None = None,
     read_only: bool = False,
+    label: str | None = None,
 ) -> str:
     """Makes a key and stores only its digest. If the first key is an operator's, that user is the owner.
 
@@ -147,6 +157,7 @@ def create_key(
         "operator": operator,
         "agent_id": agent_id,
         "read_only": read_only,
+        "label": label,
         "created_at": time.time(),
     }
     connection.execute(insert(api_keys), row)
@@ -178,8 +189,13 @@ def owns_anything(connection: Connection, user_id: str) -> bool:
     return any(connection.scalar(select(1).where(column == user_id).limit(1)) for column in columns)
 
 
-def list_keys(connection: Connection) -> list[ApiKey]:
-    return [ApiKey(*row) for row in connection.execute(_KEYS.order_by(api_keys.c.created_at, api_keys.c.id))]
+def list_keys(connection: Connection, user_id: str | None = None) -> list[ApiKey]:
+    query = _KEYS.where(users.c.id == user_id) if user_id else _KEYS
+    return [ApiKey(*row) for row in connection.execute(query.order_by(api_keys.c.created_at, api_keys.c.id))]
+
+
+def user_ids(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(users.c.id)))
 
 
 def find_key(connection: Connection, id_or_key: str) -> ApiKey:

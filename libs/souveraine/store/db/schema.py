@@ -67,6 +67,7 @@ api_keys = Table(
     # No foreign key: the key must outlive its agent, and stay limited.
     Column("agent_id", Text),
     required("read_only", Boolean, server_default=false()),
+    Column("label", Text),
 )
 
 agents = Table(

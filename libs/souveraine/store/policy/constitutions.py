@@ -19,6 +19,7 @@ from sqlalchemy import (
 )
 
 from souveraine.errors import NotFound
+from souveraine.store.account.server_choices import server_choices
 from souveraine.store.db.engine import put_row
 from souveraine.store.db.paging import Page, fetch_page
 from souveraine.store.db.schema import agents, belongs_to, metadata, required, users
@@ -63,6 +64,8 @@ class StoredPolicy:
     seal: str | None
     newest: int | None
     user_name: str = ""
+    server: dict[str, str] | None = None
+    """What operators saved for the whole server."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,7 @@ _STORED = (
         audit_heads.c.seal,
         _NEWEST.scalar_subquery(),
         users.c.name,
+        select(server_choices.c.chosen).where(server_choices.c.subject == "constitution").scalar_subquery(),
     )
     .select_from(agents.join(users).outerjoin(constitutions).outerjoin(audit_heads))
     .where(agents.c.id == bindparam("agent_id"))

@@ -1,11 +1,13 @@
 """API keys: the body that makes one, and its JSON."""
 
 from souveraine.store.account import users
-from souveraine_gateway.schemas.common import Body, Json, date
+from souveraine_gateway.schemas.common import Body, Json, Name, date
 
 
 class NewKey(Body):
     user: str
+    label: Name | None = None
+    """What the key is for."""
     operator: bool = False
     agent_id: str | None = None
     """The id or name of the only agent that the key reaches."""

@@ -82,6 +82,8 @@ async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: boo
         "description": agent.description,
         "system": config.instructions or "",
         "model": model.handle,
+        "chosen_model": config.model.handle,
+        "context_window_limit": config.model.context_window,
         "model_settings": model_settings_json(config.model),
         "llm_config": llm_config,
         "blocks": blocks,

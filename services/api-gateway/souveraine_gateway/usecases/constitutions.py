@@ -47,16 +47,12 @@ async def replace_constitution(
     context.require_operator()
     gateway = context.gateway
     signed = soul.sign(constitution, derive_key(gateway.settings, "constitution", agent.id))
-    if len(signed.model_dump_json().encode()) > MAX_DOCUMENT_BYTES:
-        raise TooLarge(f"a constitution may have {MAX_DOCUMENT_BYTES} bytes")
+    check_size(signed)
 
     def amend(connection: Connection) -> None:
         authorizer = Authorizer(connection, gateway.settings, agent.id, "operator")
         current = authorizer.own_constitution()
-        if versions is not None and not (current and versions & {"*", current.signature}):
-            raise OutdatedVersion(
-                "The constitution has changed since you read it. Make your change to the newest one."
-            )
+        check_version(current, versions)
         if not foreign:
             check_scopes(signed, current)
         check_metrics_known(signed, kill_switch_state.metrics(connection, agent.id))
@@ -66,6 +62,18 @@ async def replace_constitution(
     await gateway.store.write(amend)
     await kill_switches.check_switches(gateway, agent.id)
     return signed
+
+
+def check_size(constitution: Constitution) -> None:
+    if len(constitution.model_dump_json().encode()) > MAX_DOCUMENT_BYTES:
+        raise TooLarge(f"a constitution may have {MAX_DOCUMENT_BYTES} bytes")
+
+
+def check_version(current: Constitution | None, versions: Set[str] | None) -> None:
+    if versions is not None and not (current and versions & {"*", current.signature}):
+        raise OutdatedVersion(
+            "The constitution has changed since you read it. Make your change to the newest one."
+        )
 
 
 async def check_action(context: RequestContext, agent: Agent, action: str) -> soul.EvaluationResult:
@@ -80,7 +88,7 @@ async def list_unbound_rules(context: RequestContext, agent: Agent) -> list[Json
         if policy.verified is None:
             raise Conflict(policy.blocked_reason)
         names = [tool.name for tool in tools.usable_tools(connection, agent.user_id)]
-        documents = zip(("agent", "server"), reversed(policy.verified.constitutions), strict=False)
+        documents = zip(("agent", "server", "server"), reversed(policy.verified.constitutions), strict=False)
         return [
             one.rule.model_dump(include={"id", "name", "action", "scope"})
             | {"constitution": whose, "reason": str(one.fault), "nearest": one.fault.nearest}

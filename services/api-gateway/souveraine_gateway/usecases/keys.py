@@ -1,4 +1,4 @@
-"""API keys and their users. Only an operator may make, list or revoke a key."""
+"""API keys and their users. Only an operator may make or revoke a key, or list other users'."""
 
 from souveraine.core.backend import Backend
 from souveraine.store.account import sign_in_links, users
@@ -10,7 +10,12 @@ async def create_key(context: RequestContext, body: NewKey) -> tuple[users.ApiKe
     """Returns the key's record and its secret, which cannot be read again."""
     context.require_operator()
     secret = await context.gateway.store.write(
-        users.create_key, body.user, operator=body.operator, agent=body.agent_id, read_only=body.read_only
+        users.create_key,
+        body.user,
+        operator=body.operator,
+        agent=body.agent_id,
+        read_only=body.read_only,
+        label=body.label,
     )
     return await context.gateway.store.read(users.find_key, secret), secret
 
@@ -18,6 +23,10 @@ async def create_key(context: RequestContext, body: NewKey) -> tuple[users.ApiKe
 async def list_keys(context: RequestContext) -> list[users.ApiKey]:
     context.require_operator()
     return await context.gateway.store.read(users.list_keys)
+
+
+async def list_own_keys(context: RequestContext) -> list[users.ApiKey]:
+    return await context.gateway.store.read(users.list_keys, context.caller.user_id)
 
 
 async def revoke_key(context: RequestContext, key_id: str) -> users.ApiKey:

@@ -32,12 +32,15 @@ async def save_provider(
 ) -> pb.Provider:
     context.require_operator()
     change = pb.ProviderChange(name=name, changes=json.dumps(changes), create=create)
-    return await context.gateway.peers.bifrost.SaveProvider(change)
+    saved = await context.gateway.peers.bifrost.SaveProvider(change)
+    await context.tell_everyone()
+    return saved
 
 
 async def delete_provider(context: RequestContext, name: str) -> None:
     context.require_operator()
     await context.gateway.peers.bifrost.DeleteProvider(pb.ProviderName(name=name))
+    await context.tell_everyone()
 
 
 async def check_provider(context: RequestContext, name: str, model: str, *, relearn: bool) -> pb.Proof:
@@ -68,4 +71,7 @@ async def get_model_roles(context: RequestContext) -> pb.ModelRoles:
 async def save_model_roles(context: RequestContext, handles: Mapping[str, str | None]) -> pb.ModelRoles:
     context.require_operator()
     changes = pb.RoleChanges(handles={role: handle or "" for role, handle in handles.items()})
-    return await context.gateway.peers.bifrost.ChooseModels(changes)
+    roles = await context.gateway.peers.bifrost.ChooseModels(changes)
+    if handles:
+        await context.tell_everyone()
+    return roles

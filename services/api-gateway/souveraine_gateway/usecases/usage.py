@@ -1,4 +1,4 @@
-"""What an agent has spent."""
+"""What agents have spent."""
 
 import time
 
@@ -11,5 +11,15 @@ async def daily_usage(
     context: RequestContext, agent: Agent, days: int
 ) -> list[tuple[int, str, str, usage.Counts]]:
     """Rows of day number, purpose, model and counts, for the last `days` days in UTC."""
-    first_day = int(time.time() // usage.DAY_SECONDS) - days + 1
-    return await context.gateway.store.read(usage.by_day, agent.id, first_day)
+    return await context.gateway.store.read(usage.by_day, agent.id, _first_day(days))
+
+
+async def spending(context: RequestContext, days: int, *, of_everyone: bool) -> list[usage.Spending]:
+    if of_everyone:
+        context.require_operator()
+    user_id = None if of_everyone else context.caller.user_id
+    return await context.gateway.store.read(usage.spending, user_id, _first_day(days))
+
+
+def _first_day(days: int) -> int:
+    return int(time.time() // usage.DAY_SECONDS) - days + 1

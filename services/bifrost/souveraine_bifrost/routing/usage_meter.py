@@ -5,7 +5,7 @@ import logging
 
 from sqlalchemy import Connection
 
-from souveraine.core.policy.usage_caps import check_caps
+from souveraine.core.policy.usage_caps import caps_in_force, check_caps
 from souveraine.errors import NotFound, OverLimit, Unavailable
 from souveraine.runtime.service import TaskSet
 from souveraine.settings import Settings
@@ -40,7 +40,9 @@ class UsageMeter:
             if payer.pass_name:
                 pass_failures.check_paid_calls(connection, payer.agent_id, payer.pass_name)
 
-        if self._store and payer.agent_id and (payer.pass_name or self._settings.soul.has_caps):
+        if not (self._store and payer.agent_id):
+            return
+        if payer.pass_name or (await self._store.read_small(caps_in_force, self._settings)).has_caps:
             try:
                 await self._store.read(read)
             except OverLimit as error:

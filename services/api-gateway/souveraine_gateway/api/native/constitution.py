@@ -1,5 +1,7 @@
 """Routes for an agent's constitution and its audit trail."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import Header, HTTPException, Query, Response
@@ -16,40 +18,49 @@ from souveraine_gateway.usecases.constitutions import OutdatedVersion
 
 router = new_router("constitution")
 
+NewConstitution = Annotated[Constitution, WrapValidator(with_nearest_scope)]
+Foreign = Annotated[bool, Query(description="Keep scopes that name another system's actions.")]
+
 
 @router.get("/agents/{agent_id}/constitution")
 async def retrieve_constitution(context: Context, agent: OwnedAgent, response: Response) -> Constitution:
     """The agent's own, or the default. 409 if it fails verification. Its signature is its version."""
-    return _versioned(await constitutions.get_constitution(context, agent), response)
+    return versioned(await constitutions.get_constitution(context, agent), response)
 
 
 @router.put("/agents/{agent_id}/constitution")
 async def replace_constitution(
     context: Context,
     agent: OperatedAgent,
-    body: Annotated[Constitution, WrapValidator(with_nearest_scope)],
+    body: NewConstitution,
     response: Response,
     if_match: Annotated[str | None, Header()] = None,
-    foreign: Annotated[bool, Query(description="Keep scopes that name another system's actions.")] = False,
+    foreign: Foreign = False,
 ) -> Constitution:
     """Whatever signature it comes with, the server signs it anew. 412 if `If-Match` is outdated."""
-    try:
+    with refusing_amendments():
         signed = await constitutions.replace_constitution(
-            context, agent, body, _versions(if_match), foreign=foreign
+            context, agent, body, versions(if_match), foreign=foreign
         )
+    return versioned(signed, response)
+
+
+@contextmanager
+def refusing_amendments() -> Iterator[None]:
+    try:
+        yield
     except OutdatedVersion as error:
         raise HTTPException(412, str(error)) from error
     except Invalid as error:
         raise HTTPException(422, str(error)) from error
-    return _versioned(signed, response)
 
 
-def _versioned(constitution: Constitution, response: Response) -> Constitution:
+def versioned(constitution: Constitution, response: Response) -> Constitution:
     response.headers["ETag"] = f'"{constitution.signature}"'
     return constitution
 
 
-def _versions(if_match: str | None) -> set[str] | None:
+def versions(if_match: str | None) -> set[str] | None:
     """The tags in `If-Match`. Weak ones count too, since a proxy that compresses weakens a tag."""
     if if_match is None:
         return None

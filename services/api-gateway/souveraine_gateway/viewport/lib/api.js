@@ -14,9 +14,11 @@ export function queryText(query = {}) {
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
+const isUpload = (body) => body instanceof FormData || body instanceof Blob;
+
 /** Gives the response to a request under /v1/, or throws an ApiError in the server's words. */
 export async function request(method, path, { query, body, headers, signal, key = pageKey } = {}) {
-  const isJson = body !== undefined && !(body instanceof FormData);
+  const isJson = body !== undefined && !isUpload(body);
   const response = await fetch(`v1/${path}${queryText(query)}`, {
     method,
     signal,
@@ -55,7 +57,7 @@ async function answerOf(response) {
 /** A change. Sent again after its answer was lost, it has the same id, and the server does not make it twice. */
 export async function write(method, path, { headers, ...options } = {}) {
   const what = JSON.stringify([method, path, options.query, options.body]);
-  const isRepeat = unanswered?.what === what && !(options.body instanceof FormData);
+  const isRepeat = unanswered?.what === what && !isUpload(options.body);
   const id = isRepeat ? unanswered.id : newId();
   unanswered = undefined;
   try {

@@ -69,6 +69,7 @@ const REWORDINGS = [
     ),
     (_, kind) => `the ${kindOf(kind)}`,
   ],
+  [/\braise soul\.\w+(?: or soul\.\w+)?/g, "raise it under Server, Caps"],
   [TIME, (_, day, clock, zone) => moment(`${day}T${clock}${zone.replace(" UTC", "Z")}`)],
   [/\b(\d\d:\d\d) UTC\b/g, localClock],
   [/\bmidnight,? UTC\b/g, () => localClock("", "00:00")],

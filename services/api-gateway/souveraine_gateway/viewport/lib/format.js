@@ -6,6 +6,14 @@ const shortCounts = new Intl.NumberFormat(undefined, { notation: "compact" });
 export const moment = (date) => (Number.isNaN(Date.parse(date)) ? date : moments.format(new Date(date)));
 export const count = (number) => counts.format(number);
 export const shortCount = (number) => shortCounts.format(number);
+/** Sums under a dollar keep two significant digits, or a day's few calls would show as nothing. */
+export const dollars = (sum) =>
+  sum.toLocaleString(undefined, {
+    style: "currency",
+    currency: "USD",
+    currencyDisplay: "narrowSymbol",
+    maximumFractionDigits: sum ? Math.min(6, Math.max(2, 1 - Math.floor(Math.log10(sum)))) : 2,
+  });
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const words = (name) => name.replaceAll(/[_-]/g, " ");

@@ -15,7 +15,7 @@ export function Action({ act, confirm: question, children, ...attributes }) {
 }
 
 /** A repeat of what the server has done already is a success. */
-const unlessRepeat = (error) => error.isRepeat || Promise.reject(error);
+export const unlessRepeat = (error) => error.isRepeat || Promise.reject(error);
 
 /**
  * Gives `submit` its fields by name, or saves `saving`, from `useSaving`. What was typed stays if that fails.

@@ -1,4 +1,5 @@
 import { get, under } from "../lib/api.js";
+import { plainly } from "../lib/errors.js";
 import { count, moment, passName } from "../lib/format.js";
 import { usePages } from "../lib/hooks.js";
 import { html, useState } from "../lib/ui.js";
@@ -10,9 +11,9 @@ import { Verdict } from "./verdict.js";
 function Reason({ action, text }) {
   const [open, setOpen] = useState(false);
   const at = action === "amend:constitution" ? text.search(/: (removed|added) /) : -1;
-  if (at < 0) return text;
+  if (at < 0) return plainly(text);
   return html`
-    ${open ? text : text.slice(0, at)} ${" "}
+    ${plainly(text.slice(0, at))}${open && text.slice(at)} ${" "}
     <button class="quiet" aria-expanded=${open} onClick=${() => setOpen(!open)}>Changes</button>
   `;
 }

@@ -2,7 +2,7 @@ import { get, patch, post } from "../lib/api.js";
 import { count, sentence, words } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { html, useId, useState } from "../lib/ui.js";
-import { Action, Field, Form, Tag } from "../parts/controls.js";
+import { Action, Field, Form, Tag, unlessRepeat } from "../parts/controls.js";
 import { Loaded } from "../parts/states.js";
 
 const OTHER = { name: "other", base_url: "", format: "auto" };
@@ -36,9 +36,9 @@ const freeName = (wanted, taken, at = 1) => {
 };
 
 /** How a model did in each test. */
-export const Proof = ({ proof }) => html`
+export const Proof = ({ proof, saved }) => html`
   <div class="card proof" role="status">
-    ${proof.handle && html`<h3>${proof.handle}</h3>`}
+    ${proof.handle && html`<h3>${saved && "Saved. Tested with "}${proof.handle}</h3>`}
     <ul>
       ${proof.steps.map(
         ({ name, status, detail }) => html`
@@ -111,12 +111,17 @@ export function Connection({ kind, old, onSaved }) {
 
   async function save({ name, settings, proof, as_default }) {
     const path = `providers/${encodeURIComponent(name)}`;
-    if (old) await patch(path, settings);
+    const was = Object.keys(settings)
+      .filter((name) => name !== "api_key")
+      .map((name) => [name, before?.[name]]);
+    // The address is always expected, so that a key goes only where the person saw it going.
+    const _expected = { base_url: before?.base_url, ...Object.fromEntries(was) };
+    if (old) await patch(path, { ...settings, _expected }).catch(unlessRepeat);
     else await add(name, path, settings);
     const roles = await get("server/models");
     const lacksDefault = roles.default.problem || !(roles.default.saved || roles.default.configured);
     if (!old && proof.handle && (as_default || lacksDefault))
-      await patch("server/models", { default: proof.handle });
+      await patch("server/models", { default: proof.handle }).catch(unlessRepeat);
     await onSaved(proof);
   }
 
@@ -195,8 +200,9 @@ export function Connection({ kind, old, onSaved }) {
 /** It is no failure if it is there already, as when the answer to an earlier try was lost. */
 async function add(name, path, settings) {
   try {
-    await post("providers", { name, ...settings });
+    await post("providers", { name, ...settings }).catch(unlessRepeat);
   } catch (error) {
     if (error.status !== 409 || (await get(path)).base_url !== settings.base_url) throw error;
+    await patch(path, settings);
   }
 }

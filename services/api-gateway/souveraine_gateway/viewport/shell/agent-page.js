@@ -16,7 +16,7 @@ const SECTIONS = {
   memory: async () => (await import("../memory/memory.js")).Memory,
   mind: async () => (await import("../mind/mind.js")).Mind,
   rules: async () => (await import("../rules/rules.js")).Rules,
-  settings: async () => (await import("./settings.js")).Settings,
+  settings: async () => (await import("../settings/settings.js")).Settings,
 };
 
 export function AgentPage({ route, onChange }) {

@@ -2,6 +2,7 @@ import { post } from "../lib/api.js";
 import { chatLink, go } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
 import { Field, Form, Heading } from "../parts/controls.js";
+import { bringIn } from "../settings/bring-in.js";
 import { Bar } from "./bar.js";
 import { ModelField } from "./model-field.js";
 
@@ -31,10 +32,7 @@ export function NewAgent({ onChange }) {
   const [imported, setImported] = useState();
 
   async function importFile({ file, model }) {
-    const form = new FormData();
-    form.set("file", file);
-    form.set("model", model);
-    setImported(await post("agents/import", form));
+    setImported(await bringIn(file, model));
     await onChange();
   }
 
@@ -46,7 +44,7 @@ export function NewAgent({ onChange }) {
           An agent keeps its memory, and goes on thinking after it has replied.
         <//>
         <${AgentForm} onChange=${onChange} />
-        <${Heading} title="Or bring one in">From an agent file that Letta or Souveraine exported.<//>
+        <${Heading} title="Or bring one in">A whole agent from Souveraine, or an agent file from Letta or Souveraine.<//>
         <${Form} submit=${importFile} button="Import" clears>
           <${Field} label="Agent file" name="file" type="file" required />
           <${ModelField} label="Run it on" otherwise="The one that the file names" />

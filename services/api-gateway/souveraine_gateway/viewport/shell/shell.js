@@ -12,9 +12,9 @@ import { Later, Loaded } from "../parts/states.js";
 import { current } from "../parts/tabs.js";
 import { AgentPage } from "./agent-page.js";
 import { NewAgent } from "./new-agent.js";
-import { StoppedAgents } from "./stopped-agents.js";
 
 const loadWelcome = async () => (await import("./welcome.js")).Welcome;
+const loadServer = async () => (await import("../server/server.js")).Server;
 
 export function Shell({ caller, route }) {
   const agents = usePages("agents", { slim: true });
@@ -22,8 +22,8 @@ export function Shell({ caller, route }) {
   const main = useRef();
   const [place] = route.parts;
   function page() {
-    if (place === "welcome") return html`<${Later} load=${loadWelcome} agents=${agents} />`;
-    if (place === "stopped") return html`<${StoppedAgents} stopped=${stopped} />`;
+    if (place === "welcome") return html`<${Later} key="welcome" load=${loadWelcome} agents=${agents} />`;
+    if (place === "server") return html`<${Later} key="server" load=${loadServer} route=${route} />`;
     return place.startsWith("agent-")
       ? html`<${AgentPage} key=${place} route=${route} onChange=${agents.reload} />`
       : html`<${NewAgent} onChange=${agents.reload} />`;
@@ -55,9 +55,12 @@ function Rail({ agents, stopped, caller, place }) {
         <a class="agent" href=${link(["new"])} aria-current=${current(place === "new")}>
           <span class="glyph blank"><${Icon} name="add" /></span>New agent
         </a>
+        <a class="agent" href=${link(["server"])} aria-current=${current(place === "server")}>
+          <span class="glyph blank"><${Icon} name="settings" /></span>Server
+        </a>
         ${
           stopped.length > 0 &&
-          html`<a class="agent" href=${link(["stopped"])} aria-current=${current(place === "stopped")}>
+          html`<a class="agent" href=${link(["server", "stopped"])}>
             <span class="glyph blank"><${Icon} name="stop" /></span>${plural(stopped.length, "stopped agent")}
           </a>`
         }

@@ -1,0 +1,11 @@
+"""What each key is for."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0027"
+down_revision = "0026"
+
+
+def upgrade() -> None:
+    op.add_column("api_keys", sa.Column("label", sa.Text(), nullable=True))
