@@ -175,7 +175,8 @@ def test_keys_and_server_rules_as_an_operator_and_as_a_user(stack, device, new_d
     device.follow("Rules")
     device.text("New rule").click()
     device.expected_failures.append(422)
-    device.fill({"Name": "Hands off", "Scope": "delete:memory/*"})
+    device.role("textbox", "Name").fill("Hands off")
+    device.fill({"Scope": "delete:memory/*"})
     device.press("Add rule")
     expect(device.role("alert")).to_contain_text("Scope: ")
     expect(device.role("alert")).not_to_contain_text(re.compile("constraints|foreign"))
@@ -203,8 +204,8 @@ def test_keys_and_server_rules_as_an_operator_and_as_a_user(stack, device, new_d
     assert "last operator's key" in questions[0] and "signed out" in questions[0]
 
 
-def test_settings_in_two_tabs_and_a_whole_agent_out_and_in(device, letta, script):
-    device.expected_failures.append(412)
+def test_settings_in_two_tabs_and_a_whole_agent_out_and_in(device, letta):
+    device.expected_failures += [404, 412]
     agent = letta.agents.create(name="Ani")
     say(letta, agent, "I keep bees")
     older = device.new_tab().open(agent, "settings")
@@ -233,6 +234,7 @@ def test_settings_in_two_tabs_and_a_whole_agent_out_and_in(device, letta, script
     assert download.value.suggested_filename == "Anouk.tar" and tarfile.is_tarfile(download.value.path())
     device.look("settings-exported")
     device.press("Delete agent")
+    older.sees("no longer exists")
     device.follow("New agent")
     device.field("Agent file").set_input_files(download.value.path())
     device.press("Import")

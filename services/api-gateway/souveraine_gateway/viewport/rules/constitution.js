@@ -1,84 +1,48 @@
 import { get, under } from "../lib/api.js";
-import { useLoad } from "../lib/hooks.js";
+import { plainly } from "../lib/errors.js";
+import { useLive } from "../lib/hooks.js";
+import { link } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
-import { Adding, Field, Form, Heading, Row, Rows, Tag } from "../parts/controls.js";
-import { OperatorsOnly } from "../parts/operator.js";
-import { Empty, Loaded, withCode } from "../parts/states.js";
-import { useClauses } from "./amending.js";
+import { Field, Form, Heading, Row, Rows } from "../parts/controls.js";
+import { Problem } from "../parts/states.js";
+import { useConstitution } from "./amending.js";
+import { RuleList, Unbound } from "./rule-list.js";
 import { Verdict } from "./verdict.js";
 
-const TONES = { allow: "good", deny: "bad", require: "warn" };
-const ACTIONS = { deny: "Deny", require: "Require approval", allow: "Allow" };
-const LEVELS = {
-  hard: "Hard: a deny refuses",
-  soft: "Soft: a deny warns",
-  advisory: "Advisory: a deny is only audited",
-};
-const SCOPES = "Such as exec:bash, tool:memory, net:example.org or write:memory/system/*";
-
 export function Constitution({ agent }) {
-  const rules = useClauses(agent, "constraints");
-  const unbound = useLoad(() => get(under(agent, "constitution/unbound")), [rules.data]).data ?? [];
-  const fault = ({ id }) => unbound.find((one) => one.constitution === "agent" && one.id === id);
-  const ofServer = unbound.filter((one) => one.constitution === "server");
-  const row = (rule) => html`
-    <${Row} key=${rule.id}
-      about=${html`<code>${rule.scope}</code><p>${rule.description}</p><${Unbound} rule=${fault(rule)} />`}
-      side=${rules.removal(rule)}>
-      <${Tag} tone=${TONES[rule.action]}>${rule.action}<//> <strong>${rule.name}</strong> ${" "}
-      ${rule.enforcementLevel !== "hard" && html`<${Tag}>${rule.enforcementLevel}<//>`}
-      ${rule.bootstrapped && html`<${Tag} tone="accent">in every prompt<//>`}
-    <//>
-  `;
+  const constitution = useConstitution(under(agent, "constitution"));
+  const faults = useLive(() => get(under(agent, "constitution/unbound"))).data ?? [];
+  const unbound = Object.groupBy(faults, (one) => one.constitution);
   const serverRow = (rule) => html`
-    <${Row} key=${rule.id} about=${html`<code>${rule.scope}</code><${Unbound} rule=${rule} />`}>
+    <${Row} key=${rule.id} about=${html`<code>${rule.scope}</code><${Unbound} fault=${rule} />`}>
       <strong>${rule.name}</strong>, in the server's constitution
     <//>
   `;
-  const add = ({ foreign, ...fields }) =>
-    rules.add({ ...fields, bootstrapped: "bootstrapped" in fields }, { foreign: Boolean(foreign) });
   return html`
     <${Heading} title="Constitution">
       Signed, and checked in code before every action. No prompt or memory can change it.
+      The <a href=${link(["server", "rules"])}>server's rules</a> bind too.
     <//>
-    <${Loaded} from=${rules} empty=${html`<${Empty} title="No rules">
-      With nothing allowed, every action is denied.<//>`}>
-      ${(all) => html`<${Rows} of=${all}>${row}<//>`}
-    <//>
-    ${ofServer.length > 0 && html`<${Rows} of=${ofServer}>${serverRow}<//>`}
-    <${OperatorsOnly} to="amend the constitution">
-      <${Adding} title="New rule" button="Add rule" submit=${add}>
-        <${Field} label="Name" name="name" required />
-        <${Field} label="Effect" name="action" options=${ACTIONS} />
-        <${Field} label="Scope" name="scope" hint=${SCOPES} required autocapitalize="off" />
-        <${Field} label="Enforcement" name="enforcementLevel" options=${LEVELS} />
-        <${Field} label="Description" name="description" />
-        <label class="check">
-          <input type="checkbox" name="bootstrapped" /> Also tell the model, in every prompt
-        </label>
-        <label class="check">
-          <input type="checkbox" name="foreign" /> The scope is another system's, and binds nothing here
-        </label>
-      <//>
-    <//>
+    <${RuleList} constitution=${constitution} unbound=${unbound.agent} />
+    ${unbound.server && html`<${Rows} of=${unbound.server}>${serverRow}<//>`}
     <${Trial} agent=${agent} />
   `;
 }
 
-const Unbound = ({ rule }) =>
-  rule && html`<p><${Tag} tone="warn">binds nothing here<//> ${withCode(rule.reason)}</p>`;
-
+/** The verdict names its action, and follows the rules as they change. */
 function Trial({ agent }) {
-  const [evaluation, setEvaluation] = useState();
-  async function check(fields) {
-    setEvaluation(undefined);
-    setEvaluation(await get(under(agent, "constitution/check"), fields));
-  }
+  const [asked, setAsked] = useState();
+  const check = async () => asked && { asked, ...(await get(under(agent, "constitution/check"), asked)) };
+  const { data, error } = useLive(check, [asked]);
+  const isCurrent = asked && data?.asked === asked && !error;
   return html`
     <h3>What would be decided?</h3>
-    <${Form} class="form inline" button="Check" submit=${check}>
+    <${Form} class="form inline" button="Check" submit=${setAsked}>
       <${Field} label="Action to try" name="action" placeholder="exec:bash" required autocapitalize="off" />
     <//>
-    <p role="status">${evaluation && html`<${Verdict} evaluation=${evaluation} /> ${evaluation.reason}`}</p>
+    <${Problem} error=${error} />
+    <p role="status">
+      ${isCurrent && html`<${Verdict} evaluation=${data} /> <code>${asked.action}</code> ${plainly(data.reason)}`}
+    </p>
   `;
 }
