@@ -75,6 +75,7 @@ def furnish(stack, script, host, telegram, tmp_path):
     Clone(tmp_path / "remote.git").git("init", "--bare", "--initial-branch=main")
     ask("PATCH", agent, memory={"remote_template": f"https://sam:token@127.0.0.1:{host.port}/remote.git"})
     ask("PUT", f"{agent}/constitution", constraints=[ANYTHING])
+    ask("PUT", "/v1/server/constitution", constraints=[ANYTHING | {"name": "Saved for all"}])
     server = ask("POST", "/v1/mcp-servers", server_name="echo", config=quick_mcp_server("Echoes."))
     bot = Bot(http, agent_id, telegram).pair()
     with open_store(settings := stack.settings()) as store:
@@ -90,6 +91,7 @@ def furnish(stack, script, host, telegram, tmp_path):
         script.then(Call("token"), Say("Done."))
         assert "KEPT" in http.post(f"{agent}/messages", json={"input": "Go"}).text
         assert http.get(f"{agent}/audit/verify").json()["valid"]
+        assert http.get("/v1/server/constitution").json()["constraints"][0]["name"] == "Saved for all"
         assert http.get(f"/v1/mcp-servers/{server['id']}").json()["command"] == "sed"
         wait_until(lambda: http.post(f"{agent}/git/push").is_success)
         [(state,)] = stack.sql("SELECT sealed_state FROM channels")

@@ -1,7 +1,7 @@
 import { getAll, post, remove } from "../lib/api.js";
 import { moment } from "../lib/format.js";
 import { useLive, useLoad } from "../lib/hooks.js";
-import { html, useContext, useId, useState } from "../lib/ui.js";
+import { html, useContext, useEffect, useId, useRef, useState } from "../lib/ui.js";
 import { Action, Adding, Field, Heading, Row, Rows, Tag } from "../parts/controls.js";
 import { Caller, OperatorsOnly } from "../parts/operator.js";
 import { Empty, Loaded } from "../parts/states.js";
@@ -39,7 +39,7 @@ export function Keys() {
   }
 
   const row = (key) => html`
-    <${Row} key=${key.id} about="Made ${moment(key.created_at)}${key.revoked_at && `, revoked ${moment(key.revoked_at)}`}"
+    <${Row} key=${key.id} about="Made ${moment(key.created_at)}${key.revoked_at ? `, revoked ${moment(key.revoked_at)}` : ""}"
       side=${operator && !key.revoked_at && html`<${Action} act=${() => revoke(key)}>Revoke<//>`}>
       <strong>${key.label ?? "Unnamed key"}</strong> ${" "}
       ${key.operator && html`<${Tag} tone="accent">operator<//>`}
@@ -62,7 +62,7 @@ export function Keys() {
     <${Heading} title=${operator ? "Keys and users" : "Your keys"}>
       Each user has their own agents. Give every device and program a key of its own, so that each can be revoked alone.
     <//>
-    ${made && html`<${Secret} made=${made} onDone=${() => setMade(undefined)} />`}
+    ${made && html`<${Secret} key=${made.id} made=${made} onDone=${() => setMade(undefined)} />`}
     <${OperatorsOnly} to="make or revoke a key">
       <${NewKey} keys=${keys} onMade=${setMade} />
     <//>
@@ -104,13 +104,15 @@ function NewKey({ keys, onMade }) {
 
 function Secret({ made, onDone }) {
   const [copied, setCopied] = useState();
-  const copy = () => navigator.clipboard.writeText(made.key).then(() => setCopied(made.id));
+  const card = useRef();
+  useEffect(() => card.current.querySelector("input").focus(), []);
+  const copy = () => navigator.clipboard.writeText(made.key).then(() => setCopied(true));
   return html`
-    <div class="card form" role="status">
+    <div class="card form" role="status" ref=${card}>
       <${Field} label="New key for ${made.user}" class="source" readonly value=${made.key}
         onFocus=${(event) => event.target.select()} hint="Copy it now. It is never shown again." />
       <div class="buttons">
-        ${navigator.clipboard && html`<${Action} class="primary" act=${copy}>${copied === made.id ? "Copied" : "Copy"}<//>`}
+        ${navigator.clipboard && html`<${Action} class="primary" act=${copy}>${copied ? "Copied" : "Copy"}<//>`}
         <button onClick=${onDone}>Done</button>
       </div>
     </div>

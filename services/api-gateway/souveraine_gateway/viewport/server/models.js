@@ -57,7 +57,7 @@ const Starter = ({ model, stage, problem }) =>
     </div>
   `;
 
-function Providers({ providers, models, onChange }) {
+function Providers({ providers, models, roles, onChange }) {
   // The provider that is being changed, or "" for a new one.
   const [open, setOpen] = useState();
   const [proof, setProof] = useState();
@@ -70,6 +70,9 @@ function Providers({ providers, models, onChange }) {
   function row(provider) {
     const { name, base_url, has_api_key, source, overrides_settings, problem } = provider;
     const offered = models.filter(({ handle }) => handle.startsWith(`${name}/`));
+    const inUse = Object.keys(ROLES)
+      .map((role) => roles[role].handle)
+      .find((handle) => handle?.startsWith(`${name}/`));
     const [verb, question] = overrides_settings
       ? ["Reset", `Go back to what the server's settings say for ${name}?`]
       : [
@@ -92,7 +95,11 @@ function Providers({ providers, models, onChange }) {
         ${source === "settings" && html`<${Tag}>from the settings<//>`}
         ${overrides_settings && html`<${Tag} tone="accent">overrides the settings<//>`}
       <//>
-      ${open === name && html`<li class="opened"><${Connection} old=${provider} onSaved=${saved} /></li>`}
+      ${
+        open === name &&
+        html`<li class="opened"><${Connection} old=${provider}
+        model=${inUse?.slice(name.length + 1)} onSaved=${saved} /></li>`
+      }
     `;
   }
   const empty = html`<${Empty} title="No provider yet">Connect a hosted one with its key, or a local one such as Ollama.<//>`;

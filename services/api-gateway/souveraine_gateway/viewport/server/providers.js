@@ -76,8 +76,8 @@ export function ProviderForm({ onSaved }) {
   `;
 }
 
-/** The form for a new provider of some `kind`, or for changes to an `old` one. */
-export function Connection({ kind, old, onSaved }) {
+/** The form for a new provider of some `kind`, or for changes to an `old` one, which are tested with `model`. */
+export function Connection({ kind, old, model, onSaved }) {
   const shown = old ?? kind;
   const [trial, setTrial] = useState();
   const [before] = useState(old);
@@ -158,7 +158,7 @@ export function Connection({ kind, old, onSaved }) {
       ${!shown.hosted && address}
       <${Field} label="API key" name="api_key" type="password" autocomplete="off" required=${shown.hosted}
         placeholder=${shown.hosted ? "" : old?.has_api_key ? "Stored" : "If it needs one"} hint=${keyHint} />
-      <${Field} label="Model" name="model" list=${models} autocapitalize="off" autocomplete="off"
+      <${Field} label="Model" name="model" defaultValue=${model} list=${models} autocapitalize="off" autocomplete="off"
         placeholder="Choose for me" hint="It is tested with three short calls before anything is saved." />
       <datalist id=${models}>${trial?.proof?.models.map((name) => html`<option value=${name} />`)}</datalist>
       <details class="adding">
@@ -171,7 +171,7 @@ export function Connection({ kind, old, onSaved }) {
           }
           ${shown.hosted && address}
           <${Field} label="Format" name="format" options=${FORMATS} chosen=${shown.format} />
-          <div class="sides">
+          <div class="sides pair">
             <${Field} label="Window in tokens" name="context_window" type="number" min="256"
               defaultValue=${shown.context_window} placeholder="Ask the provider" />
             <${Field} label="Calls at a time" name="slots" type="number" min="1" defaultValue=${shown.slots}
