@@ -109,7 +109,7 @@ def test_a_provider_is_proved_used_priced_capped_and_removed(stack, device, lett
 
         device.follow("Spending")
         for name in (f"Ani ({user})", handle):
-            expect(device.role("row").filter(has_text=name)).to_contain_text(re.compile(r"\$[0.]*[1-9]"))
+            expect(device.role("row").filter(has_text=name).last).to_contain_text(re.compile(r"\$[0.]*[1-9]"))
         device.look("spending")
 
         device.follow("Caps")

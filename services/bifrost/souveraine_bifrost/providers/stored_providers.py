@@ -62,7 +62,7 @@ def changed(
     if "api_key" in changes:
         sealed = _sealed_key(settings, new)
     elif sealed and new.base_url != old.settings["base_url"]:
-        raise Invalid("api_key: a key is never sent to a new address; give it again, or null for none")
+        raise Invalid("api_key: a key is never sent to a new address; give it again, or remove it")
     return StoredProvider(name, public_settings(new), sealed)
 
 

@@ -47,6 +47,7 @@ function localClock(_, clock) {
 const kindOf = (prefix) => KINDS[prefix] ?? words(prefix);
 
 const REWORDINGS = [
+  [/(^|\. )([a-z]\w*\.\d+\.\w+|api_key|base_url): /g, (_, start, path) => start + fieldName(path)],
   [FIELD_PATH, (_, start, path) => (start && ". ") + fieldName(path)],
   [/\bField required/g, "this is needed"],
   [/\b(?:Input|String|Value|List) should /g, "this should "],
