@@ -1,0 +1,1 @@
+"""What other assistants export, and how it becomes conversations and memory files."""

@@ -1,0 +1,27 @@
+"""What earlier imports have brought. It outlasts a deletion, so that the next import does not undo one."""
+
+from typing import Any
+
+from sqlalchemy import JSON, Column, Connection, Table, Text, select
+
+from souveraine.store.db.engine import upsert
+from souveraine.store.db.schema import belongs_to, metadata, required
+
+import_marks = Table(
+    "import_marks",
+    metadata,
+    belongs_to("agents", "agent_id", primary_key=True),
+    # An id or a digest. Neither it nor the value holds any of the imported text.
+    Column("key", Text, primary_key=True),
+    required("value", JSON),
+)
+_ROW = import_marks.c
+
+
+def get_mark(connection: Connection, agent_id: str, key: str) -> Any:
+    return connection.scalar(select(_ROW.value).where(_ROW.agent_id == agent_id, _ROW.key == key))
+
+
+def set_mark(connection: Connection, agent_id: str, key: str, value: Any) -> None:
+    insert = upsert(connection, import_marks).values(agent_id=agent_id, key=key, value=value)
+    connection.execute(insert.on_conflict_do_update(index_elements=["agent_id", "key"], set_={"value": value}))
