@@ -13,6 +13,7 @@ from souveraine_cli.commands import (
     facts,
     forget,
     identity,
+    imports,
     init,
     keys,
     memory,
@@ -37,6 +38,7 @@ app = typer.Typer(
 app.add_typer(server.app)
 app.add_typer(init.app)
 app.add_typer(chat.app)
+app.add_typer(imports.app)
 app.add_typer(migrate.app)
 app.add_typer(reindex.app)
 app.add_typer(beliefs.app)

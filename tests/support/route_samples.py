@@ -136,6 +136,7 @@ class RouteSamples:
             "undone_fact_id": undone["id"],
             "thought_id": http.get(f"{agent}/inbox").json()["sent"][0]["id"],
             "job_id": post(f"{agent}/ingest", text=word)["id"],
+            "import_id": http.post(f"{agent}/imports", content=b"[]").raise_for_status().json()["id"],
             "channel_id": post(f"{agent}/channels", **self._channel())["id"],
             "schedule_id": post(f"{agent}/schedule", **self._schedule())["id"],
         }
@@ -190,6 +191,8 @@ class RouteSamples:
             return {"content": b"0000", "headers": {"Content-Type": "application/x-git-upload-pack-request"}}
         if operation.path.endswith("/agents/import"):
             return {"files": {"file": self.agent_file}}
+        if operation.path.endswith("/imports") and operation.method == "POST":
+            return {"content": b"[]"}
         if operation.path.endswith("/upload"):
             return self._document()
         if "requestBody" not in operation.spec:

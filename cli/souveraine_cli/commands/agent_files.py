@@ -65,15 +65,27 @@ def import_agent(
     as_json: AsJson = False,
 ) -> None:
     """Bring agents in and print their ids. What was left behind goes to standard error."""
+    fields = {field: value for field, value in (("name", name), ("model", model)) if value}
+    bring_agents(api, path, fields, as_json=as_json)
+
+
+def holds_agents(path: Path) -> bool:
+    """Whether it is an agent file, or a whole agent as a folder or a tar."""
+    from souveraine.domain import agent_export
+
+    return (path / agent_export.MEMORY).exists() if path.is_dir() else path.suffix.lower() in (".af", ".tar")
+
+
+def bring_agents(api: Api, path: Path, fields: dict[str, str], *, as_json: bool) -> None:
     from souveraine_cli.transfer import agent_folder
 
-    fields = {field: value for field, value in (("name", name), ("model", model)) if value}
     body: dict[str, Any]
     api.allow_new_user()
     with _translating_errors(path), tempfile.TemporaryFile() if path.is_dir() else path.open("rb") as file:
         if path.is_dir():
             agent_folder.pack(path, file)
             file.seek(0)
+        if path.is_dir() or path.suffix.lower() == ".tar":
             route, body = "/v1/agents/import/whole", {"content": file, "params": fields}
         else:
             route, body = "/v1/agents/import", {"files": {"file": ("agent.af", file)}, "data": fields}

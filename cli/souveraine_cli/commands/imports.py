@@ -29,13 +29,15 @@ def import_history(
 ) -> None:
     """Add a ChatGPT or Claude export, or an OpenClaw or Hermes workspace, to an agent.
 
-    Running it again resumes, and adds only what is new. An agent file makes a new agent, as `agents import` does.
+    Running it again resumes, and adds only what is new. An agent file makes a new agent.
     """
     from souveraine_cli.transfer import import_client
 
     if holds_agents(path):
         if agent or learn:
-            raise Invalid(f"{path} holds a whole agent, which comes in as a new one: leave out --agent and --learn")
+            raise Invalid(
+                f"{path} holds a whole agent, which comes in as a new one: leave out --agent and --learn"
+            )
         bring_agents(api, path, {}, as_json=as_json)
         return
     agent_path = api.chosen_agent_path(agent)
@@ -63,7 +65,11 @@ def _learn(api: Api, agent_path: str, *, ask: bool, as_json: bool) -> Any:
         say("There is no imported conversation left to learn from.")
         return state
     state = import_client.learn(api, agent_path)
-    say("Learning is done. See `souveraine facts list`." if state["status"] == "done" else "Learning was stopped.")
+    say(
+        "Learning is done. See `souveraine facts list`."
+        if state["status"] == "done"
+        else "Learning was stopped."
+    )
     if state["set_aside"]:
         say(f"The model could not take {state['set_aside']} batches. See `souveraine passes`.")
     return state

@@ -71,7 +71,9 @@ def learn(api: Api, agent_path: str) -> Any:
             meter.show(state["progress"])
             failing = failing + 1 if state["error"] else 0
             if state["status"] == "paused":
-                raise SouveraineError(f"learning is paused: {state['error']} To resume, run this command again.")
+                raise SouveraineError(
+                    f"learning is paused: {state['error']} To resume, run this command again."
+                )
             if failing > _FAILING_POLLS:
                 raise SouveraineError(f"learning waits, and the server will try again: {state['error']}")
             state = _poll(api, route)
@@ -92,9 +94,13 @@ def describe_import(job: Any) -> Iterator[str]:
 
 def describe_cost(cost: Any) -> str:
     dollars = cost["dollars"]
-    price = "Its price is not known" if dollars is None else f"That is about ${dollars:,.{2 if dollars >= 0.1 else 4}f}"
+    price = (
+        "Its price is not known"
+        if dollars is None
+        else f"That is about ${dollars:,.{2 if dollars >= 0.1 else 4}f}"
+    )
     return (
-        f"Likely cost of learning from {_counts({'messages': cost['messages']})} of yours: {cost['calls']:,} calls "
+        f"Likely cost of learning from {cost['messages']:,} of your messages: {cost['calls']:,} calls "
         f"to {cost['model']}, with {cost['input_tokens'] + cost['output_tokens']:,} tokens. {price}."
     )
 

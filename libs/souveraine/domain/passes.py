@@ -159,6 +159,30 @@ INGEST = _declare(
         awaited=False,
     )
 )
+IMPORT = _declare(
+    Pass(
+        name="import",
+        folder="importing",
+        process="n100",
+        trigger=Trigger.MANUAL,
+        batch=64,
+        awaited=False,
+        stoppable=False,
+        listed=False,
+    )
+)
+LEARNING = _declare(
+    Pass(
+        name="learning",
+        folder="learning",
+        process="n100",
+        trigger=Trigger.MANUAL,
+        title="The reader of imported history",
+        batch=64,
+        patience_seconds=30,
+        awaited=False,
+    )
+)
 INBOX = _declare(
     Pass(
         name="inbox",

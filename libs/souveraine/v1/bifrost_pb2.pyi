@@ -109,6 +109,8 @@ class Model(_message.Message):
     PRICED_FIELD_NUMBER: _builtins.int
     WINDOW_ASSUMED_FIELD_NUMBER: _builtins.int
     FOR_TIER_FIELD_NUMBER: _builtins.int
+    INPUT_PRICE_FIELD_NUMBER: _builtins.int
+    OUTPUT_PRICE_FIELD_NUMBER: _builtins.int
     handle: _builtins.str
     """`provider/name`"""
     provider: _builtins.str
@@ -123,6 +125,9 @@ class Model(_message.Message):
     """The window is unknown, so `context_window` is only a default."""
     for_tier: _builtins.bool
     """The tier that was asked for has a model of its own, and this is it."""
+    input_price: _builtins.float
+    """If it is priced: dollars for a million tokens, in short prompts and without a cache."""
+    output_price: _builtins.float
     def __init__(
         self,
         *,
@@ -135,10 +140,12 @@ class Model(_message.Message):
         priced: _builtins.bool = ...,
         window_assumed: _builtins.bool = ...,
         for_tier: _builtins.bool = ...,
+        input_price: _builtins.float = ...,
+        output_price: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_window", b"context_window", "for_tier", b"for_tier", "gone", b"gone", "handle", b"handle", "name", b"name", "priced", b"priced", "provider", b"provider", "revision", b"revision", "window_assumed", b"window_assumed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_window", b"context_window", "for_tier", b"for_tier", "gone", b"gone", "handle", b"handle", "input_price", b"input_price", "name", b"name", "output_price", b"output_price", "priced", b"priced", "provider", b"provider", "revision", b"revision", "window_assumed", b"window_assumed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -12,6 +12,7 @@ from souveraine.core.backend import Backend
 from souveraine.core.facts import edit_book
 from souveraine.core.forgetting import files, hold
 from souveraine.core.forgetting.documents import clean_documents
+from souveraine.core.forgetting.imports import clean_imports
 from souveraine.core.forgetting.report import Report
 from souveraine.core.forgetting.target import Selection, Target, check, resolve
 from souveraine.core.forgetting.wipe import wipe_now
@@ -174,6 +175,8 @@ class _Attempt:
         if agent.config.folders and not self._dry_run:
             await backend.store.write(documents.finish, agent.config.folders, target.document_ids)
         await self._clean_store(scrubber)
+        if target.texts and not self._dry_run:
+            await clean_imports(backend, agent.id, scrubber)
         await self._clean_files(scrubber)
         self._report.remaining_copies = _remaining_copies(self._backend.settings, self._order, remotes)
         if agent.config.folders and self._order.erase:

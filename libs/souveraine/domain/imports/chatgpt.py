@@ -95,7 +95,11 @@ def read_conversation(written: dict[str, Any]) -> Iterator[Item | Skip]:
 
 
 def _read_message(node_id: str, message: _Message, title: str) -> Iterator[Said | Item | Skip]:
-    content, metadata, role = message.content or _Content(), message.metadata or _Metadata(), message.author.role
+    content, metadata, role = (
+        message.content or _Content(),
+        message.metadata or _Metadata(),
+        message.author.role,
+    )
     if content.content_type == "user_editable_context":
         if text := "\n\n".join(filter(None, (content.user_profile, content.user_instructions))):
             yield note("chatgpt", "custom-instructions.md", text)

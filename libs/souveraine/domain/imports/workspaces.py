@@ -68,4 +68,6 @@ def _skills(texts: dict[str, str]) -> Iterator[Writing | Skip]:
             yield Skip(reason="skills that cannot be read", example=f"{path}: {skill.problem}")
         else:
             target = f"skills/{folder.name}/{skills.FILE_NAME}"
-            yield Writing(kind="skill", name=path, path=target, text=texts[path], companions=companions[folder])
+            yield Writing(
+                kind="skill", name=path, path=target, text=texts[path], companions=companions[folder]
+            )

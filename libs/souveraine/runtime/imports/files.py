@@ -1,4 +1,4 @@
-"""Opens an export, which is a folder, a zip or one JSON file, within the limits. Nothing is unpacked by name."""
+"""Opens a folder, a zip or one JSON file as an export, within the limits. Nothing is unpacked by name."""
 
 import os
 import re
@@ -8,11 +8,11 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, ContextManager
+from typing import IO
 
 from souveraine.domain.credentials import mask
 from souveraine.domain.imports.items import Skip
@@ -38,7 +38,7 @@ LEFT_BEHIND = "souveraine-left-behind.json"
 @dataclass(frozen=True)
 class File:
     size: int
-    open: Callable[[], ContextManager[IO[bytes]]]
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Export:
     left_behind: File | None = None
 
     def texts(self) -> dict[str, str]:
-        """A workspace's files by their paths in it, with credentials masked. It adds to the layout's skips."""
+        """A workspace's files by their paths, with credentials masked. It adds to the layout's skips."""
         found = {}
         for name, file in self.files.items():
             try:
@@ -73,7 +73,9 @@ def open_export(source: Path | IO[bytes]) -> Iterator[Export]:
             if isinstance(source, Path) and source.is_dir():
                 files = _in_folder(source, links)
             else:
-                files = _in_file(held.enter_context(source.open("rb")) if isinstance(source, Path) else source)
+                files = _in_file(
+                    held.enter_context(source.open("rb")) if isinstance(source, Path) else source
+                )
             export = _chosen(files, held)
             export.layout.skips += links
             yield export
@@ -102,17 +104,21 @@ def _chosen(files: dict[str, File], held: ExitStack) -> Export:
 
 
 def _with_inner_zips(files: dict[str, File], names: list[str], held: ExitStack) -> Layout:
-    """Adds the files of the zips that are parts of the export. A zip beside the conversations is an attachment."""
+    """Opens the zips that are parts of the export. Others beside the conversations are attachments."""
     folders = tuple(name[: name.rfind("/") + 1] for name in files if CONVERSATIONS.fullmatch(name))
-    names = [name for name in names if not name.startswith(folders) or re.search("(?i)batch-|conversations", name)]
+    names = [
+        name for name in names if not name.startswith(folders) or re.search("(?i)batch-|conversations", name)
+    ]
     if sum(files[name].size for name in names) > MAX_UNPACKED_BYTES:
         raise TooLarge(f"an archive may unpack to {MAX_UNPACKED_BYTES >> 30} GiB")
     for name in names:
         stream = held.enter_context(files[name].open())
         if isinstance(stream, zipfile.ZipExtFile):  # It would be unpacked again for every seek.
             if (copied := sum(files[each].size for each in names if each in files)) > MAX_BYTES:
-                raise TooLarge(f"the zips within a zip have {copied >> 20:,} MiB: unpack it, and import the folder")
-            shutil.copyfileobj(stream, copy := held.enter_context(tempfile.TemporaryFile()))
+                raise TooLarge(
+                    f"the zips within a zip have {copied >> 20:,} MiB: unpack it, and import the folder"
+                )
+            shutil.copyfileobj(stream, copy := held.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
             stream = copy
         del files[name]
         files |= {f"{name}/{inner}": file for inner, file in _in_zip(stream).items()}

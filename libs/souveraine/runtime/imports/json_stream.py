@@ -38,9 +38,9 @@ def entries_of(name: str, file: IO[bytes]) -> Iterator[tuple[Any, int]]:
             parser.send(bytes(unsent))
         parser.close()
     except (ijson.JSONError, ValueError, ArithmeticError) as error:
-        # The lines after the first quote the file.
-        reason = "it is not UTF-8" if isinstance(error, UnicodeError) else str(error).partition("\n")[0][:80]
-        raise Invalid(f"{name} is not valid JSON, and may be cut short: {reason}") from error
+        # The library's own message quotes the file.
+        where = f"within its first {position:,} bytes"
+        raise Invalid(f"{name} is cut short, or is not valid JSON in UTF-8 {where}") from error
     yield from ((entry, position) for entry in found)
 
 

@@ -24,6 +24,7 @@ from souveraine.store.channels.outbox import outbox
 from souveraine.store.conversation.agent_calls import agent_calls
 from souveraine.store.conversation.step_feedback import step_feedback
 from souveraine.store.db.schema import agents, conversations, messages, passes, runs, tasks
+from souveraine.store.imports.jobs import imports
 from souveraine.store.policy.constitutions import constitutions
 from souveraine.v1.events_pb2 import Notice
 
@@ -84,6 +85,7 @@ class RecordCleaner:
             strings(channel_inbox, "text", "file_name"),
             strings(compaction_requests, "outcome"),
             strings(ingest_jobs, "source", "topics", "refusal", "error", "text"),
+            strings(imports, "name", "report", "error"),
             (outbox, ("text", "message_ids", "parts_sent", "last_error"), self._delivery),
             (notices, ("body",), self._notice),
             (thoughts, ("content",), self._thought),

@@ -1,1 +1,1 @@
-"""Imports from other assistants: their waiting items, what earlier ones brought, and what is left to learn."""
+"""Imports from other assistants: what waits, what earlier ones brought, and what is left to learn."""

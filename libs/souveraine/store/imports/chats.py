@@ -1,4 +1,4 @@
-"""Adds what is new in an imported conversation. Ids follow from the export's, so a repeat names the same rows."""
+"""Adds what is new in an imported conversation. Ids follow from the export's, so a repeat finds them."""
 
 from contextlib import suppress
 
@@ -16,7 +16,7 @@ from souveraine.store.imports import marks, unlearned
 from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN, ROLE_ASSISTANT, ROLE_USER, Message, Part
 
 _DISTINCT_BYTES = 24
-"""A text this long that equals a forgotten message is a copy of it, as in a conversation that was branched."""
+"""A text this long that equals a forgotten message is a copy of it, as in a branched conversation."""
 _AT_ONCE = 500
 _ROW = messages.c
 
@@ -70,9 +70,11 @@ def _create(connection: Connection, agent_id: str, conversation_id: str, chat: C
 
 
 def _follow_branch(connection: Connection, conversation_id: str, chat: Chat, on_branch: set[str]) -> None:
-    """Withdraws the messages of a branch that the person has since left, and restores one they went back to."""
+    """Withdraws a branch that the person has since left, and restores one that they went back to."""
     left = _stored(connection, [derived_id("message", conversation_id, each) for each in chat.abandoned])
-    history.leave_out(connection, [history.get_message(connection, each) for each in left], LEFT_OUT_WITHDRAWN)
+    history.leave_out(
+        connection, [history.get_message(connection, each) for each in left], LEFT_OUT_WITHDRAWN
+    )
     for message_id, why in history.left_out_among(connection, list(on_branch)).items():
         if why == LEFT_OUT_WITHDRAWN:
             (message := history.get_message(connection, message_id)).ClearField("left_out")

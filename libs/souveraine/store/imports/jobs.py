@@ -5,7 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sqlalchemy import JSON, Column, Connection, Double, Index, Integer, Table, Text, delete, func, insert, select, update
+from sqlalchemy import (
+    JSON,
+    Column,
+    Connection,
+    Double,
+    Index,
+    Integer,
+    Table,
+    Text,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from souveraine.domain.imports.items import ITEM, Item, Report
 from souveraine.domain.passes import IMPORT
@@ -71,7 +85,9 @@ class Import:
 def begin(connection: Connection, agent: Agent, job: Import) -> None:
     lock_agent(connection, agent.id)
     unfinished = select(func.count()).join_from(imports, agents).where(agents.c.user_id == agent.user_id)
-    if (connection.scalar(unfinished.where(_ROW.status.in_(("reading", "importing")))) or 0) >= MAX_UNFINISHED:
+    if (
+        connection.scalar(unfinished.where(_ROW.status.in_(("reading", "importing")))) or 0
+    ) >= MAX_UNFINISHED:
         raise OverLimit(f"one user may have {MAX_UNFINISHED} imports under way; wait for one to end")
     connection.execute(insert(imports).values(**vars(job), updated_at=Now()))
 

@@ -24,4 +24,6 @@ def get_mark(connection: Connection, agent_id: str, key: str) -> Any:
 
 def set_mark(connection: Connection, agent_id: str, key: str, value: Any) -> None:
     insert = upsert(connection, import_marks).values(agent_id=agent_id, key=key, value=value)
-    connection.execute(insert.on_conflict_do_update(index_elements=["agent_id", "key"], set_={"value": value}))
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=["agent_id", "key"], set_={"value": value})
+    )

@@ -65,7 +65,9 @@ def get_order(connection: Connection, agent_id: str) -> Order:
 
 def place_order(connection: Connection, agent_id: str, messages: int) -> list[str]:
     """Returns the passes to wake."""
-    marks.set_mark(connection, agent_id, _ORDER, asdict(Order(take_numbers(connection, agent_id, 1), messages)))
+    marks.set_mark(
+        connection, agent_id, _ORDER, asdict(Order(take_numbers(connection, agent_id, 1), messages))
+    )
     return tasks.queue(connection, agent_id, "", [LEARNING.name])
 
 
@@ -79,13 +81,19 @@ def oldest(connection: Connection, agent_id: str, tokens: int) -> list[tuple[Mes
         _ROW.agent_id == agent_id, _ROW.number < get_order(connection, agent_id).before_number
     )
     found: list[tuple[Message | None, Message]] = []
-    for message_id, cost in connection.execute(query.order_by(_ROW.said_at, _ROW.number).limit(MOST_MESSAGES)).all():
+    for message_id, cost in connection.execute(
+        query.order_by(_ROW.said_at, _ROW.number).limit(MOST_MESSAGES)
+    ).all():
         if (tokens := tokens - cost) < 0 and found:
             break
         message = history.get_message(connection, message_id)
         # A task takes a number between two batches.
-        before = history.between(connection, message.conversation_id, message.number - 2, message.number - 1)[-1:]
-        found.append((next((m for m in before if m.role == ROLE_ASSISTANT and not m.left_out), None), message))
+        before = history.between(connection, message.conversation_id, message.number - 2, message.number - 1)[
+            -1:
+        ]
+        found.append(
+            (next((m for m in before if m.role == ROLE_ASSISTANT and not m.left_out), None), message)
+        )
     return found
 
 

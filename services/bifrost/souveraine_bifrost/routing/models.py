@@ -56,6 +56,8 @@ class Target:
             revision=hashlib.sha256(seed.encode()).hexdigest()[:16],
             gone=f"the provider {provider.name} does not list it" if provider.lacks(name) else "",
             priced=provider.price(name, Usage()) is not None,
+            input_price=1000 * (provider.price(name, Usage(prompt_tokens=1000)) or 0),
+            output_price=1000 * (provider.price(name, Usage(completion_tokens=1000)) or 0),
         )
 
 

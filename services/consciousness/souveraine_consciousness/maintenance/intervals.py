@@ -17,6 +17,7 @@ from souveraine_consciousness.maintenance.cleanup import (
 )
 from souveraine_consciousness.maintenance.clock import follow_clock
 from souveraine_consciousness.maintenance.facts import queue_first_tidy_ups
+from souveraine_consciousness.maintenance.imports import drop_failed_imports
 from souveraine_consciousness.maintenance.kill_switches import watch_kill_switches
 from souveraine_consciousness.maintenance.webhook import call_webhook
 
@@ -32,6 +33,7 @@ MAINTENANCE: dict[Callable[[Backend], Awaitable[None]], float] = {
     deliver_overdue_git_choices: 5,
     follow_clock: 5,
     drop_unclaimed_files: 5,
+    drop_failed_imports: 5,
     prune_outbox: 60,
     prune_agent_calls: 600,
     queue_first_tidy_ups: 600,

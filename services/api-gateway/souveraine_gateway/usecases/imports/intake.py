@@ -30,7 +30,9 @@ _MAX_LINE_BYTES = 32 << 20
 _SIGN_OF_LIFE_SECONDS = 5
 
 
-async def start_import(context: RequestContext, agent: Agent, name: str, content: AsyncIterable[bytes]) -> Json:
+async def start_import(
+    context: RequestContext, agent: Agent, name: str, content: AsyncIterable[bytes]
+) -> Json:
     """Returns once the whole export is known to be sound and is stored. A refused one adds nothing."""
     backend, digest = context.gateway, hashlib.sha256()
     with tempfile.TemporaryFile() as file:
@@ -46,6 +48,7 @@ async def start_import(context: RequestContext, agent: Agent, name: str, content
             reason = str(error) if isinstance(error, SouveraineError) else "reading it was interrupted"
             with contextlib.suppress(SouveraineError):  # The sweep ends it then, and drops its items anyway.
                 await backend.store.write(jobs.fail, job.id, reason)
+            backend.bus.note_change(agent.id)
             raise
     return await get_import(context, agent, job.id)
 
@@ -87,7 +90,9 @@ async def _read(backend: Backend, job: Import, file: IO[bytes]) -> list[str]:
             process.kill()
         await process.communicate()
     if "error" in outcome:
-        raise (TooLarge if outcome["too_large"] else Invalid)(f"{job.name} was not imported: {outcome['error']}")
+        raise (TooLarge if outcome["too_large"] else Invalid)(
+            f"{job.name} was not imported: {outcome['error']}"
+        )
     report = Report.model_validate(outcome["report"])
     return await backend.store.write(jobs.accept, job, outcome["format"], count, report)
 
@@ -110,6 +115,7 @@ async def _stage(backend: Backend, job: Import, lines: asyncio.StreamReader) -> 
         if size >= BATCH_WEIGHT or not is_item:
             began = time.monotonic()
             await backend.store.write(jobs.stage, job.id, count, bodies, share)
+            backend.bus.note_change(job.agent_id)
             count, size, bodies = count + len(bodies), 0, []
             # SQLite's other writers poll for their turn, so they need a gap.
             await asyncio.sleep(min(2 * (time.monotonic() - began), 0.2))

@@ -33,7 +33,11 @@ def _read() -> dict[str, object]:
 
 def main() -> None:
     os.nice(_NICENESS)
-    limits = {resource.RLIMIT_CPU: _PROCESSOR_SECONDS, resource.RLIMIT_AS: _MEMORY_BYTES, resource.RLIMIT_CORE: 0}
+    limits = {
+        resource.RLIMIT_CPU: _PROCESSOR_SECONDS,
+        resource.RLIMIT_AS: _MEMORY_BYTES,
+        resource.RLIMIT_CORE: 0,
+    }
     for limit, most in limits.items():
         with contextlib.suppress(ValueError):  # A lower one is in force, or macOS has none.
             resource.setrlimit(limit, (most, most))

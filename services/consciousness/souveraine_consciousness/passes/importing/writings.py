@@ -47,7 +47,11 @@ async def add_writing(
     try:
         version = await _Writer(job, policy, writing, mark, operation_id, source, report).write()
     except (Forbidden, Invalid, TooLarge) as error:
-        reason = "what the agent has or its rules keep out" if isinstance(error, Forbidden) else "what the memory refused"
+        reason = (
+            "what the agent has or its rules keep out"
+            if isinstance(error, Forbidden)
+            else "what the memory refused"
+        )
         report.skip(Skip(reason=reason, example=f"{writing.name}: {error}"))
         return None
     lines = {*mark.lines, *(_digest(agent_id, line) for line in _lines(writing))}
@@ -85,7 +89,9 @@ class _Writer:
         except (Invalid, TooLarge):
             note = writing.model_copy(update={"kind": "note", "path": note_path(self.source, writing.name)})
             version = await replace(self, writing=note).write()
-            self.report.notes.append(f"{writing.name} is too long for the prompt, so it is the note {note.path}.")
+            self.report.notes.append(
+                f"{writing.name} is too long for the prompt, so it is the note {note.path}."
+            )
             return version
 
     async def _text(self, path: str, file: File | None, fresh: list[str]) -> str:
@@ -120,7 +126,9 @@ class _Writer:
         if any(skills.skill_in_memory(each).name.casefold() == name for each in others):
             raise Forbidden("the agent has a skill of that name")
         if self.mark.version != (file.version if file else "") or (self.mark.lines and not file):
-            raise Forbidden("it was changed or deleted here" if self.mark.lines else "the agent has a skill of that name")
+            raise Forbidden(
+                "it was changed or deleted here" if self.mark.lines else "the agent has a skill of that name"
+            )
         if not file and len(others) >= skills.MAX_PER_TIER:
             raise TooLarge(f"an agent may have {skills.MAX_PER_TIER} skills")
         # A file that is there may have been edited, and one that is missing after an import deleted.
@@ -129,8 +137,12 @@ class _Writer:
             if _digest(self.job.agent.id, path) not in seen and path not in present:
                 changes.append(Change(path=path, content=text, if_version=""))
             elif path in present and frontmatter.parse(text).body != present[path].body:
-                self.report.skip(Skip(reason="files of a skill that the agent has in another version", example=path))
-        return await self._commit(Change(path=writing.path, content=writing.text, if_version=self.mark.version), *changes)
+                self.report.skip(
+                    Skip(reason="files of a skill that the agent has in another version", example=path)
+                )
+        return await self._commit(
+            Change(path=writing.path, content=writing.text, if_version=self.mark.version), *changes
+        )
 
     async def _commit(self, *changes: Change) -> str:
         """As a user whoever asked, so that protected files hold. Returns the first file's version."""
