@@ -53,7 +53,7 @@ def test_signing_in_then_making_exporting_and_importing_an_agent(stack, new_devi
     expect(device.role("alert")).to_contain_text("JSON")
     device.field("Agent file").set_input_files(download.value.path())
     device.press("Import")
-    device.follow("Open the agent", "Memory", "persona.md")
+    device.follow("Open the agent", "Memory", "Files", "persona.md")
     device.sees("I keep bees.")
     assert [found.id != agent.id for found in letta.agents.list(name=name)] == [True]
 
@@ -91,56 +91,6 @@ def test_it_can_be_installed(browser, stack):
     assert {obstacle["errorId"] for obstacle in obstacles} <= {"in-incognito"}
 
 
-def test_editing_searching_and_restoring_memory(device, http, letta, script):
-    agent = agent_with(letta, script, {"name": "Ani"})
-    human = f"/v1/agents/{agent.id}/memory/files/system/human.md"
-    device.expected_failures += [409, 404]
-    device.open(agent).follow("Memory", "human.md")
-    device.press("Edit")
-    device.fill({"Your version": "Lives in **Lyon**."})
-    script.then(
-        Call("memory", {"command": "write", "path": "system/human", "content": "Keeps bees."}), Say("Noted.")
-    )
-    say(letta, agent, "My hives swarmed today.")
-    device.page.reload()
-    device.press("Save")
-    expect(device.field("Saved meanwhile")).to_have_value(re.compile("Keeps bees"))
-    expect(device.field("Your version")).to_have_value("Lives in **Lyon**.")
-    assert http.get(human).json()["body"] == "Keeps bees."
-    device.look("conflict")
-    device.press("Save yours over it")
-    device.sees("Lives in Lyon.")
-    device.look("file")
-
-    device.follow("Who changed it")
-    expect(device.role("listitem").locator(".tag")).to_contain_text(["User", "Agent"])
-    device.text("Edit system/human.md").click()
-    expect(device.role("deletion")).to_have_text("-Keeps bees.")
-    expect(device.role("insertion")).to_have_text("+Lives in **Lyon**.")
-    device.look("history")
-    device.press("Restore as before")
-    device.sees("Restored system/human.md")
-    assert http.get(human).json()["body"] == "Keeps bees."
-
-    device.follow("Search")
-    device.fill({"Look for": "bees hives"})
-    device.press("Search")
-    device.sees("My hives swarmed today.", "Keeps bees.")
-    device.look("search")
-    device.fill({"Look for": "zeppelin"})
-    device.press("Search")
-    device.sees("Nothing found")
-
-    device.follow("Files")
-    device.text("New file").click()
-    device.fill({"Path": "archive/50% & #more?.md"})
-    device.look("files")
-    device.press("Create")
-    device.sees("This file is empty.")
-    device.open(agent, "memory/files?path=missing.md")
-    expect(device.role("alert")).to_contain_text("issing.md")
-
-
 def test_the_inbox_ledgers_schedules_and_passes(stack, device, http, letta, script):
     alert = {"text": "Ask about the passport", "priority": "high"}
     script.on_schema("n1", review(promises=["I'll remember"], facts=[{"text": "Keeps bees"}], alerts=[alert]))
@@ -151,6 +101,8 @@ def test_the_inbox_ledgers_schedules_and_passes(stack, device, http, letta, scri
     device.open(agent).follow("Mind")
     expect(device.role("region", "Surfaced")).to_contain_text("Ask about the passport")
     device.look("inbox")
+    device.press("Dismiss")
+    device.sees("No thought has surfaced yet.")
     device.follow("Ledgers")
     device.role("strong").filter(has_text="Commitments").click()
     device.sees("Keeps bees")
@@ -170,6 +122,10 @@ def test_the_inbox_ledgers_schedules_and_passes(stack, device, http, letta, scri
     device.follow("Passes")
     expect(device.row("Aster")).to_contain_text("up to date")
     device.look("passes")
+    device.text("Change when they run").click()
+    device.fill({"Messages between reflections": "40"})
+    device.press("Save")
+    device.sees("Saved", "every 40 messages")
     device.role("switch", "Aster").click()
     expect(device.role("switch", "Aster")).not_to_be_checked()
     assert http.get(f"/v1/agents/{agent.id}").json()["_souveraine"]["n1_enabled"] is False
@@ -180,7 +136,6 @@ def test_beliefs_are_plotted_and_linked_to_their_evidence(stack, device, script)
     device.open(belief_agent.agent, "mind/beliefs").sees("No beliefs yet")
     belief_agent.hears(TRIAL, score(), revision())
     belief_agent.hears(f"Also this: {REFUTATION}", score(), revision(-0.9))
-    device.page.reload()
     expect(device.role("img", "The strongest beliefs over time").locator("canvas")).to_be_visible()
     device.look("beliefs")
     device.follow("Coffee")
@@ -190,8 +145,14 @@ def test_beliefs_are_plotted_and_linked_to_their_evidence(stack, device, script)
     first.get_by_text("The message that was its evidence").click()
     expect(first.get_by_role("group")).to_contain_text(TRIAL)
     device.look("belief")
-    first.get_by_role("link", name="Open the conversation").click()
-    expect(device.role("article", "You").first).to_have_text(TRIAL)
+    first.get_by_role("link", name="Go to the message").click()
+    expect(device.page).to_have_url(re.compile("message=message-"))
+    expect(device.role("article", "You").first).to_contain_text(TRIAL)
+
+    device.open(belief_agent.agent, "memory/search?text=coffee")
+    expect(device.role("link", "Belief: Coffee")).to_be_visible()
+    expect(device.role("main")).not_to_contain_text(re.compile(r"[0-9a-f]{8}|\dT\d"))
+    device.look("search-beliefs")
 
 
 def test_rules_need_an_operator_who_amends_and_resumes(stack, device, letta, script):

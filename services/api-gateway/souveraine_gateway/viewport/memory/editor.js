@@ -1,42 +1,24 @@
-import { put } from "../lib/api.js";
-import { html, useState } from "../lib/ui.js";
+import { html } from "../lib/ui.js";
 import { Action, Field } from "../parts/controls.js";
-import { Problem } from "../parts/states.js";
 
-/** A draft is its text and the version that it was begun from, so a save never passes over another's unseen. */
-export function Editor({ route, draft, setDraft, onClose }) {
-  const [theirs, setTheirs] = useState();
-
-  async function save() {
-    try {
-      await put(route, { content: draft.text, expected_version: (theirs ?? draft).version });
-    } catch (error) {
-      if (!error.body?.rejected) throw error;
-      return setTheirs(error.body.current ?? { content: "", version: "" });
-    }
-    await onClose();
-  }
-
-  const rows = theirs ? 7 : 14;
-  const happened = theirs?.version ? "changed" : "was deleted";
+/** `saving` is from `useSaving`. After a refused save, what was stored meanwhile stands beside the draft. */
+export function Editor({ saving, onSaved, onClose }) {
+  const { theirs, ...mine } = saving.field("content");
+  const isStale = theirs !== undefined;
+  const rows = isStale ? 7 : 14;
   return html`
-    <${Problem} error=${
-      theirs &&
-      `This file ${happened} while you were editing. Take what you want from the
-      other version into yours, then save. The other stays in the history.`
-    } />
     <div class="sides">
-      <${Field} label="Your version" as="textarea" class="source" rows=${rows} spellcheck=${false} value=${draft.text}
-        onInput=${(event) => setDraft({ ...draft, text: event.target.value })} />
+      <${Field} label="Your version" as="textarea" class="source" rows=${rows} spellcheck=${false} ...${mine} />
       ${
-        theirs &&
-        html`<${Field} label="Saved meanwhile" as="textarea" class="source"
-          rows=${rows} readonly value=${theirs.content} />`
+        isStale &&
+        html`<${Field} label="Saved meanwhile" as="textarea" class="source" rows=${rows} readonly value=${theirs}
+          hint=${theirs ? "This stays in the history." : "The file was emptied or deleted."} />`
       }
     </div>
-    <div class="buttons">
-      <${Action} class="primary" act=${save}>${theirs ? "Save yours over it" : "Save"}<//>
-      <${Action} act=${onClose} confirm="Discard your edit?">Discard<//>
+    <div class="buttons editing">
+      <${Action} class="primary" act=${() => saving.save().then(onSaved)}>${isStale ? "Save yours over it" : "Save"}<//>
+      <${Action} act=${() => (saving.discard(), onClose())} confirm=${saving.isChanged && "Discard your edit?"}>
+        ${saving.isChanged ? "Discard" : "Cancel"}<//>
     </div>
   `;
 }

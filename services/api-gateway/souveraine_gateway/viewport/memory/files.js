@@ -1,7 +1,7 @@
 import { getAll, put, under } from "../lib/api.js";
-import { useLoad } from "../lib/hooks.js";
+import { useLive } from "../lib/hooks.js";
 import { fileLink, go } from "../lib/route.js";
-import { html, useState } from "../lib/ui.js";
+import { html, useEffect, useState } from "../lib/ui.js";
 import { Adding, Field } from "../parts/controls.js";
 import { Empty, Loaded } from "../parts/states.js";
 import { current } from "../parts/tabs.js";
@@ -14,9 +14,12 @@ export function Files({ agent, query: { path } }) {
   const changed = () => setChanges(changes + 1);
 
   async function create(fields) {
-    await put(under(agent, "memory/files", fields.path), { body: "", expected_version: "" });
+    const wanted = fields.path.trim();
+    if (wanted.endsWith("/"))
+      throw new Error(`A folder is made with its first file. Name one, such as ${wanted}ideas.md.`);
+    await put(under(agent, "memory/files", wanted), { body: "", expected_version: "" });
     changed();
-    go(fileLink(agent, fields.path));
+    go(fileLink(agent, wanted));
   }
 
   return html`
@@ -42,7 +45,7 @@ export function Files({ agent, query: { path } }) {
 
 function Listing({ folder, ...shared }) {
   const { agent, chosen, changes } = shared;
-  const entries = useLoad(
+  const entries = useLive(
     () => getAll(under(agent, "memory/files"), { folder, recursive: false }),
     [changes],
   );
@@ -61,7 +64,9 @@ function Listing({ folder, ...shared }) {
 
 /** Listed only when it is opened, since an archive may hold thousands of files. */
 function Folder({ entry, ...shared }) {
-  const [open, setOpen] = useState((shared.chosen ?? "system/").startsWith(`${entry.path}/`));
+  const holdsChosen = (shared.chosen ?? "system/").startsWith(`${entry.path}/`);
+  const [open, setOpen] = useState(holdsChosen);
+  useEffect(() => void (holdsChosen && setOpen(true)), [shared.chosen]);
   return html`
     <details open=${open} onToggle=${(event) => setOpen(event.target.open)}>
       <summary>${nameOf(entry)}</summary>

@@ -1,17 +1,20 @@
 import { get, post, under } from "../lib/api.js";
+import { plainly } from "../lib/errors.js";
 import { plural } from "../lib/format.js";
-import { useLoad, usePages } from "../lib/hooks.js";
+import { useLive, usePages } from "../lib/hooks.js";
 import { fileLink, historyLink } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
 import { Action, Heading, More, Rows, Tag, When } from "../parts/controls.js";
 import { Empty, Loaded } from "../parts/states.js";
+import { Outcome } from "./outcome.js";
+import { placeName } from "./places.js";
 
 const LINE_KINDS = { "+": "ins", "-": "del" };
 const NO_NEWLINE = "\\ No newline at end of file";
 const MOST_LINES = 2000;
 
 export const History = ({ agent, query: { path } }) => html`
-  <${Heading} title=${path ? `History of ${path}` : "Who changed what"}>
+  <${Heading} title=${path ? `History of ${placeName(path)}` : "Who changed what"}>
     Every change is a signed commit, and a restore is one more. ${" "}
     ${path && html`<a href=${historyLink(agent)}>Show every file</a>`}
   <//>
@@ -23,24 +26,26 @@ function Commits({ agent, path }) {
   const [outcome, setOutcome] = useState();
 
   async function restore(commit, path) {
-    const { changes, skipped } = await post(under(agent, "memory/restore"), { commit, path });
-    const unchanged = skipped.length
-      ? `It takes an operator's key to restore ${path}.`
-      : `${path} is already so.`;
-    setOutcome(changes.length ? `Restored ${path}.` : unchanged);
+    const { changes } = await post(under(agent, "memory/restore"), { commit, path });
     await commits.reload();
+    setOutcome({
+      text: changes.length ? `Restored ${placeName(path)}.` : "That is how it is now, so nothing changed.",
+    });
   }
 
   const commit = (found) =>
     html`<${Commit} key=${found.id} commit=${found} agent=${agent} path=${path} restore=${restore} />`;
   return html`
-    ${outcome && html`<p class="card outcome" role="status">${outcome}</p>`}
     <${Loaded} from=${commits} empty=${html`<${Empty} title="No changes">Nothing has been written at this path.<//>`}>
       ${(all) => html`<${Rows} of=${all}>${commit}<//>`}
     <//>
     <${More} pages=${commits} />
+    <${Outcome} of=${outcome} onClose=${() => setOutcome()} />
   `;
 }
+
+const summaryOf = ({ summary }) =>
+  plainly(summary.replace(/^(Restore .*) from [0-9a-f]{10}$/, "$1").replace(/\S+\/\S+$/, placeName));
 
 function Commit({ commit, ...shared }) {
   const [open, setOpen] = useState(false);
@@ -50,7 +55,7 @@ function Commit({ commit, ...shared }) {
       <details class="entry" onToggle=${(event) => setOpen(event.target.open)}>
         <summary>
           <span class="row-text">
-            <span>${commit.summary}</span>
+            <span>${summaryOf(commit)}</span>
             <small><${When} date=${commit.date} /> · ${plural(commit.changes.length, "file")}${pushed}</small>
           </span>
           <${Tag} tone=${commit.author === "Aster" ? "accent" : ""}>${commit.author}<//>
@@ -62,15 +67,16 @@ function Commit({ commit, ...shared }) {
 }
 
 function Diff({ agent, commit, path, restore }) {
-  const diff = useLoad(() => get(under(agent, "memory/diff"), { to: commit, path }));
+  const diff = useLive(() => get(under(agent, "memory/diff"), { to: commit, path }));
   const restoring = (at, file, label) =>
-    html`<${Action} act=${() => restore(at, file)} confirm="Restore ${file}? What it holds now stays in the history.">${label}<//>`;
-  const change = ({ path: file, change: kind, patch }) => html`
+    html`<${Action} act=${() => restore(at, file)} confirm="Restore ${placeName(file)}? What it holds now stays in the history.">${label}<//>`;
+  const change = ({ path: file, change: kind, patch, restorable }) => html`
     <section class="change">
       <header class="buttons">
-        <a href=${fileLink(agent, file)}>${file}</a>
-        ${kind !== "added" && diff.data.from && restoring(diff.data.from, file, "Restore as before")}
-        ${kind !== "deleted" && restoring(commit, file, "Restore as after")}
+        <a href=${fileLink(agent, file)}>${placeName(file)}</a>
+        ${!restorable && html`<${Tag} tone="warn">protected<//>`}
+        ${restorable && kind !== "added" && diff.data.from && restoring(diff.data.from, file, "Restore as before")}
+        ${restorable && kind !== "deleted" && restoring(commit, file, "Restore as after")}
       </header>
       <${Patch} text=${patch ?? ""} />
     </section>

@@ -1,6 +1,14 @@
 import { tabbed } from "../parts/tabs.js";
+import { Documents } from "./documents.js";
+import { Facts } from "./facts.js";
 import { Files } from "./files.js";
 import { History } from "./history.js";
 import { Search } from "./search.js";
 
-export const Memory = tabbed({ files: Files, search: Search, history: History });
+export const Memory = tabbed({
+  facts: Facts,
+  documents: Documents,
+  files: Files,
+  search: Search,
+  history: History,
+});

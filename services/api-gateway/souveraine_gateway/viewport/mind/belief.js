@@ -1,7 +1,7 @@
 // One belief: how it has moved, and on what evidence.
 import { get, under } from "../lib/api.js";
 import { moment, percent, sentence, words } from "../lib/format.js";
-import { useLoad } from "../lib/hooks.js";
+import { useLive } from "../lib/hooks.js";
 import { chatLink, fileLink, link } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
 import { Heading, Row, Rows, Tag } from "../parts/controls.js";
@@ -74,7 +74,7 @@ export function ValencePlot({ beliefs }) {
 }
 
 export function Belief({ agent, topic }) {
-  const belief = useLoad(() => get(under(agent, "beliefs", topic)));
+  const belief = useLive(() => get(under(agent, "beliefs", topic)));
   const show = ({ text, history, evidence, path }) => {
     const lines = ["valence", "confidence"].map((field) => ({ label: sentence(field), history, field }));
     const change = (entry) => {
@@ -86,7 +86,7 @@ export function Belief({ agent, topic }) {
     return html`
       <${Heading} title=${sentence(words(topic))}>${text}<//>
       <${HistoryPlot} label="This belief over time" lines=${lines} />
-      <h3>Each change <a href=${fileLink(agent, path)}>${path}</a></h3>
+      <h3>Each change <a href=${fileLink(agent, path)}>Open the file</a></h3>
       <${Rows} of=${history.toReversed()}>${change}<//>
     `;
   };
@@ -112,21 +112,21 @@ function Change({
   `;
 }
 
-function Source({ agent, source: { type, id, name, conversation_id: conversation } }) {
+function Source({ agent, source: { id, name, conversation_id: conversation } }) {
   const [open, setOpen] = useState(false);
-  if (!id.startsWith("message-")) return html`<small>Evidence: ${words(type)}, ${name ?? id}</small>`;
+  if (!id.startsWith("message-")) return html`<small>Evidence: ${name ?? "a text that it was given"}</small>`;
   return html`
     <details class="folded" onToggle=${(event) => setOpen(event.target.open)}>
       <summary>The message that was its evidence</summary>
       ${open && html`<${Message} id=${id} />`}
-      <p><a href=${chatLink(agent, conversation)}>Open the conversation</a></p>
     </details>
+    <small><a href=${chatLink(agent, conversation, id)}>Go to the message</a></small>
   `;
 }
 
 function Message({ id }) {
   const textOf = ({ content = "" }) =>
     Array.isArray(content) ? content.map((part) => part.text).join("\n") : content;
-  const pieces = useLoad(() => get(`messages/${encodeURIComponent(id)}`));
+  const pieces = useLive(() => get(`messages/${encodeURIComponent(id)}`));
   return html`<${Loaded} from=${pieces}>${(all) => html`<p class="verbatim">${all.map(textOf)}</p>`}<//>`;
 }

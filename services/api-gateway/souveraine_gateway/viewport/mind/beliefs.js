@@ -17,7 +17,7 @@ export const Beliefs = ({ agent, query: { topic } }) =>
 
 function AllBeliefs({ agent }) {
   const beliefs = useLive(() => getAll(under(agent, "beliefs")));
-  const { data: snapshot, error } = useLoad(() => get(under(agent, "snapshot")));
+  const { data: snapshot, error } = useLive(() => get(under(agent, "snapshot")));
   const empty = html`
     <${Empty} title="No beliefs yet">
       ${

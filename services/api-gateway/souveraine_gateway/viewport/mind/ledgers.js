@@ -1,11 +1,16 @@
 import { get, under } from "../lib/api.js";
+import { plainly } from "../lib/errors.js";
 import { count, moment, sentence, words } from "../lib/format.js";
 import { useLive } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
 import { Heading, Row, Rows, Tag } from "../parts/controls.js";
 import { Empty, Loaded, Problem } from "../parts/states.js";
 
-const entry = ({ date, content }) => html`<${Row} about=${date && moment(date)}>${content}<//>`;
+/** Faults are in the server's words, and everything else in Aster's. */
+const entryOf =
+  (name) =>
+  ({ date, written_at: written, content }) =>
+    html`<${Row} about=${written ? moment(written) : date}>${name === "infrastructure" ? plainly(content) : content}<//>`;
 
 const ledger = ({ name, description, entries, problem }) => html`
   <li key=${name}>
@@ -16,7 +21,7 @@ const ledger = ({ name, description, entries, problem }) => html`
       </summary>
       ${
         entries.length
-          ? html`<${Rows} of=${entries.toReversed()}>${entry}<//>`
+          ? html`<${Rows} of=${entries.toReversed()}>${entryOf(name)}<//>`
           : html`<p class="note">No entries yet.</p>`
       }
     </details>

@@ -1,8 +1,9 @@
 import { get, patch, post, under } from "../lib/api.js";
 import { moment, passName, percent, plural } from "../lib/format.js";
 import { useLive } from "../lib/hooks.js";
+import { useSaving } from "../lib/saving.js";
 import { html } from "../lib/ui.js";
-import { Action, Adding, Field, Heading, Row, Rows, Tag } from "../parts/controls.js";
+import { Action, Field, Form, Heading, Row, Rows, Tag } from "../parts/controls.js";
 import { Loaded, Problem } from "../parts/states.js";
 
 const PASSES = {
@@ -58,8 +59,6 @@ export function Passes({ agent, onChange }) {
     await passes.reload();
   }
 
-  const tune = ({ interval, threshold }) =>
-    change({ reflection_interval: Number(interval), archivist_threshold: threshold / 100 });
   const toggle = (title, setting) => html`
     <${Action} class="switch" role="switch" aria-label=${title} aria-checked=${switches[setting]}
       act=${() => change({ [setting]: !switches[setting] })} />
@@ -86,11 +85,24 @@ export function Passes({ agent, onChange }) {
     <${Loaded} from=${passes}>${(all) => html`<${Rows} of=${all}>${passRow}<//>`}<//>
     <h3>During a turn</h3>
     <${Rows} of=${DURING_TURNS}>${turnRow}<//>
-    <${Adding} title="Change when they run" button="Save" submit=${tune}>
-      <${Field} label="Messages between reflections" name="interval" type="number" min="1" required
-        defaultValue=${switches.reflection_interval} />
-      <${Field} label="Context pressure that calls the archivist, in percent" name="threshold" type="number" min="1"
-        max="100" required defaultValue=${Math.round(switches.archivist_threshold * 100)} />
-    <//>
+    <${Timing} agent=${agent} onChange=${onChange} />
+  `;
+}
+
+function Timing({ agent, onChange }) {
+  const saving = useSaving(under(agent), agent, { draftName: `${agent.id}.passes` });
+  const share = saving.field("_souveraine.archivist_threshold");
+  const inPercent = (value) => value && Math.round(value * 100);
+  return html`
+    <details class="adding">
+      <summary>Change when they run</summary>
+      <${Form} saving=${saving} submit=${() => saving.save().then(onChange)}>
+        <${Field} label="Messages between reflections" type="number" min="1" required
+          ...${saving.field("_souveraine.reflection_interval")} />
+        <${Field} label="How full the context is when the archivist starts, in percent" type="number" min="1" max="100"
+          required value=${inPercent(share.value)} theirs=${inPercent(share.theirs)}
+          onInput=${({ target }) => saving.set(share.name, target.value ? target.value / 100 : null)} />
+      <//>
+    </details>
   `;
 }
