@@ -163,7 +163,7 @@ def test_documents_and_workspace_files_come_and_go(device, letta, script):
     device.field("Add documents").set_input_files(
         [lease, file("broken.pdf", b"%PDF-1.4 and no more"), file("photo.bin", bytes(range(256)))]
     )
-    device.sees("photo.bin was not added")
+    device.sees("Not added: photo.bin is not in a format")
     expect(other.row("broken.pdf")).to_contain_text("cannot be read")
     other.page.close()
     device.field("Add files to the workspace").set_input_files(file("data.csv", b"a,b\n"))

@@ -12,11 +12,11 @@ import { Suggestions } from "./suggestions.js";
 
 const TYPING_MS = 250;
 const KINDS = {
-  current: { label: "All that is true now", query: { status: "current" } },
+  current: { label: "Current", query: { status: "current" } },
   pinned: { label: "Pinned", query: { pinned: true } },
   active: { label: "In every prompt", query: { status: "active" } },
-  archived: { label: "Recalled when needed", query: { status: "archived" } },
-  retired: { label: "Outdated or merged", query: { status: "retired" } },
+  archived: { label: "Archived", query: { status: "archived" } },
+  retired: { label: "Outdated", query: { status: "retired" } },
 };
 
 function useSettled(value) {
@@ -59,6 +59,7 @@ export function Facts({ agent }) {
   }
 
   const totals = counts.data && { ...counts.data, current: counts.data.active + counts.data.archived };
+  const isBare = totals?.current + totals?.retired === 0 && !typed && kind === "current";
   const option = ([name, { label }]) => [name, totals ? `${label} (${count(totals[name])})` : label];
   const pattern = patternOf(search.split(/\s+/).filter(Boolean));
   const unlisted = ([id, draft]) =>
@@ -75,8 +76,13 @@ export function Facts({ agent }) {
       <${Field} label="Add a fact" name="text" required maxlength="2000" autocomplete="off"
         placeholder="Is allergic to peanuts" />
     <//>
+    <${Adding} title="Forget or erase something by its words" button="See what would go"
+      submit=${({ text }) => setForgetting({ selection: { text } })}>
+      <${Field} label="Words" name="text" required autocomplete="off"
+        hint="Every sentence that holds them goes, from facts, conversations, notes and documents." />
+    <//>
     <${Suggestions} page=${page} />
-    <div class="filters" role="search">
+    <div class="filters" role="search" hidden=${isBare}>
       <${Field} label="Filter" type="search" value=${typed} onInput=${(event) => setTyped(event.target.value)} />
       <${Field} label="Show" options=${Object.fromEntries(Object.entries(KINDS).map(option))} value=${kind}
         onInput=${(event) => setKind(event.target.value)} />
@@ -88,11 +94,6 @@ export function Facts({ agent }) {
       <//>`}
     <//>
     <${More} pages=${facts} />
-    <${Adding} title="Forget or erase something by its words" button="See what would go"
-      submit=${({ text }) => setForgetting({ selection: { text } })}>
-      <${Field} label="Words" name="text" required autocomplete="off"
-        hint="Every sentence that holds them goes, from facts, conversations, notes and documents." />
-    <//>
     ${forgetting && html`<${Forgetting} ...${forgetting} page=${page} onClose=${() => setForgetting()} />`}
     <${Outcome} of=${outcome} onClose=${() => setOutcome()} />
   `;

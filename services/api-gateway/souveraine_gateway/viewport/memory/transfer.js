@@ -59,7 +59,7 @@ export function Dropzone({ label, hint, send, ...attributes }) {
 
   const state = ({ file, share, error }) =>
     error
-      ? html`<${Problem} error=${error}><strong>${file.name}</strong> was not added.<//>`
+      ? html`<${Problem} error=${error}>${error.message.includes(file.name) ? "Not added:" : `${file.name} was not added.`}<//>`
       : html`<p class="sending">Uploading ${file.name} <${Progress} label="Uploading ${file.name}" value=${share} /></p>`;
   return html`
     <div class="dropzone">
