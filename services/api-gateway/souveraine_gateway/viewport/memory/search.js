@@ -71,6 +71,8 @@ function Results({ agent, text }) {
       return hit(kept.text, matched, [to, page && `, page ${page}`]);
     }
     if (!path) return hit(kept.text, matched, html`A saved note · <${When} date=${kept.created_at} />`);
+    // It only repeats the beliefs.
+    if (path === "beliefs/self/strongest.md") return;
     const shown = wordsOf(path, kept.text);
     if (path.startsWith("beliefs/") && patternOf(matched)?.test(shown) === false) return;
     return hit(shown, matched, html`<a href=${placeLink(agent, path)}>${placeName(path)}</a>`);
