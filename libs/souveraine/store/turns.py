@@ -25,7 +25,7 @@ from souveraine.store.agent.agents import (
 from souveraine.store.agent.tools import ToolRecord, attached_tools
 from souveraine.store.background import reflections
 from souveraine.store.channels.run_outcomes import queue_outcome
-from souveraine.store.conversation import current_exchange, exposure, failed_runs, history
+from souveraine.store.conversation import call_answers, current_exchange, exposure, failed_runs, history
 from souveraine.store.conversation.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.conversation.runs import Run, RunRequest, Status, active_run, get_run, run_from_row
 from souveraine.store.db.engine import Now
@@ -251,6 +251,7 @@ def deny_waiting_calls(
     waiting = waiting_calls(connection, current)
     if waiting is None or current.waiting_until != conversation.waiting_until:
         return None
+    call_answers.clear(connection, conversation.id)
     denials = _close_calls(connection, conversation.id, f"This call was denied: {reason}.")
     first = history.append(connection, conversation.agent_id, conversation.id, denials)
     update_conversation(connection, conversation.id, waiting_until=None)
@@ -314,5 +315,6 @@ def _answer_waiting_calls(
         ids = ", ".join(call.id for call in calls)
         raise Conflict(f"The agent is waiting for approval of the tool calls {ids}. Answer them, or cancel.")
     check_answers(calls, approvals)
+    call_answers.clear(connection, conversation.id)
     update_conversation(connection, conversation.id, waiting_until=None)
     return results_from_answers(reply, approvals)

@@ -6,6 +6,7 @@ from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from souveraine_gateway.api import ROUTERS
+from souveraine_gateway.api.app_server.routes import socket_router
 from souveraine_gateway.http.access import AccessMiddleware
 from souveraine_gateway.http.bodies import BodyLimits
 from souveraine_gateway.http.change_notes import ChangeNotesMiddleware
@@ -33,6 +34,7 @@ def create_app(gateway: Gateway) -> FastAPI:
     app.state.changes = Changes(gateway)
     for router in ROUTERS:
         app.include_router(router)
+    app.include_router(socket_router)
     add_error_handlers(app)
     app.add_middleware(ChangeNotesMiddleware, bus=gateway.bus)
     app.add_middleware(AccessMiddleware, gateway=gateway)

@@ -26,8 +26,10 @@ from souveraine_gateway.channels.outbox_metrics import report_outbox
 from souveraine_gateway.channels.runner import ChannelRunner
 from souveraine_gateway.http.auth import is_loopback
 from souveraine_gateway.http.protocol import BoundedHeadProtocol
+from souveraine_gateway.http.sockets import MISSED_PINGS, BoundedSocketProtocol
 from souveraine_gateway.streams.hub import Hub
 from souveraine_gateway.usecases.context import Gateway
+from souveraine_gateway.usecases.message_queue import move_queues
 
 log = logging.getLogger(__name__)
 
@@ -58,12 +60,17 @@ async def serve(settings: Settings) -> None:
             )
             background.start(ChannelRunner(gateway).run())
             background.start(send_callbacks(gateway))
+            background.start(move_queues(gateway))
             report_outbox(backend.store)
             config = uvicorn.Config(
                 create_app(gateway),
                 http=BoundedHeadProtocol,
                 lifespan="off",
-                ws="none",
+                ws=BoundedSocketProtocol,
+                ws_max_size=settings.limits.max_body_mb << 20,
+                ws_per_message_deflate=False,
+                ws_ping_interval=settings.server.ping_seconds,
+                ws_ping_timeout=settings.server.ping_seconds * MISSED_PINGS,
                 log_config=None,
                 access_log=False,
                 proxy_headers=False,

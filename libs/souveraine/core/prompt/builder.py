@@ -85,6 +85,7 @@ class SystemPromptBuilder:
         window = await self._window(options)
         settings = self._backend.settings
         found = await find_skills(settings.data_dir, agent.id, memory.files, request.client_skills)
+        found = [one for one in found if request.skill_tiers is None or one.tier in request.skill_tiers]
         skills = effective_skills(skill for skill in found if not any(map(policy.hides, skill.scopes)))
         shelf = await self.shelves.of(agent, lambda scope: not policy.evaluate(scope).allowed)
         sources = PromptInputs(

@@ -22,6 +22,13 @@ def runs_numbered(connection: Connection, agent_id: str, first_numbers: Collecti
     return _runs(connection, agent_id, runs.c.first_number.in_(first_numbers))
 
 
+def next_run(connection: Connection, run: Run, through: int) -> Run | None:
+    """The one after it in its conversation, if that is numbered up to `through`."""
+    later = runs.c.first_number.between(run.first_number + 1, through)
+    found = _runs(connection, run.agent_id, later & (runs.c.conversation_id == run.conversation_id), 1)
+    return found[0] if found else None
+
+
 def active_runs(connection: Connection, agent_id: str) -> list[Run]:
     return _runs(connection, agent_id, runs.c.completed_at.is_(None))
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, bindparam, select, update
 
-from souveraine.domain.messages import total_usage
+from souveraine.domain.messages import SEND_MESSAGE, total_usage
 from souveraine.errors import NotFound
 from souveraine.store.agent.agents import ModelOptions, get_agent, in_project
 from souveraine.store.conversation import history
@@ -19,6 +19,7 @@ from souveraine.v1.events_pb2 import RunEnd
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
 
 Status = Literal["created", "running", "completed", "failed", "cancelled"]
+ALL_TOOLS = "*"
 
 
 class ClientTool(BaseModel):
@@ -82,6 +83,13 @@ class RunRequest(BaseModel):
     chosen_tools: list[str] = Field(default_factory=list)
     """The client's tools of which the run must call one."""
     client_skills: list[ClientSkill] = Field(default_factory=list)
+    skill_tiers: list[str] | None = None
+    """The only tiers whose skills the run has."""
+    only_tools: list[str] | None = None
+    """The only tools of the agent's that the run has."""
+    withheld_tools: list[str] = Field(default_factory=list)
+    asks_for: list[str] = Field(default_factory=list)
+    """Tools whose calls the client wants to approve, even where no rule requires it, or `ALL_TOOLS`."""
     scheduled: bool = False
     """Whether a schedule started the run, so that its messages are not the user's own."""
     origin: Origin | None = None
@@ -123,7 +131,13 @@ class RunRequest(BaseModel):
         """The other agents that the run works for, and whose caps bind it too."""
         return sorted({sender.agent_id for sender in self.senders} - {agent_id})
 
+    def asks_before(self, tool_name: str) -> bool:
+        # `send_message` becomes the reply's text.
+        return tool_name in self.asks_for or (ALL_TOOLS in self.asks_for and tool_name != SEND_MESSAGE)
+
     def may_use(self, tool_name: str) -> bool:
+        if tool_name in self.withheld_tools or not (self.only_tools is None or tool_name in self.only_tools):
+            return False
         return self.origin is None or self.origin.tools is None or tool_name in self.origin.tools
 
 

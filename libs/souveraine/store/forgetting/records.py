@@ -22,6 +22,8 @@ from souveraine.store.background.thoughts import thoughts
 from souveraine.store.channels.inbox import channel_inbox
 from souveraine.store.channels.outbox import outbox
 from souveraine.store.conversation.agent_calls import agent_calls
+from souveraine.store.conversation.call_answers import call_answers
+from souveraine.store.conversation.queued_messages import queued_messages
 from souveraine.store.conversation.step_feedback import step_feedback
 from souveraine.store.db.schema import agents, conversations, messages, passes, runs, tasks
 from souveraine.store.imports.jobs import imports
@@ -83,6 +85,8 @@ class RecordCleaner:
             strings(step_feedback, "tags"),
             strings(passes, "last_error", "last_set_aside"),
             strings(channel_inbox, "text", "file_name"),
+            strings(queued_messages, "inputs", "request", "refusal"),
+            strings(call_answers, "answer"),
             strings(compaction_requests, "outcome"),
             strings(ingest_jobs, "source", "topics", "refusal", "error", "text"),
             strings(imports, "name", "report", "error"),

@@ -3,6 +3,7 @@
 A new group of routes is a module in one of the folders here, and a line in `ROUTERS`.
 """
 
+from souveraine_gateway.api.app_server import routes as app_server
 from souveraine_gateway.api.letta import (
     agent_files,
     agent_tools,
@@ -67,6 +68,7 @@ ROUTERS = [
     turns.router,
     chat.router,
     health.router,
+    app_server.router,
     search.router,
     history_import.router,
     models.router,

@@ -51,7 +51,7 @@ class _BoundedRequest(Request):
     async def json(self) -> Any:
         body = await self.body()
         try:
-            return parse_json(body) if len(body) < _SMALL_BYTES else await asyncio.to_thread(_parse, body)
+            return await parse_body(body)
         except Invalid as error:
             raise HTTPException(422, f"body: {error}") from error
 
@@ -80,6 +80,10 @@ class _BoundedRequest(Request):
             self._held += len(chunk)
             chunks.append(chunk)
         return b"".join(chunks)
+
+
+async def parse_body(body: bytes) -> Any:
+    return parse_json(body) if len(body) < _SMALL_BYTES else await asyncio.to_thread(_parse, body)
 
 
 def _parse(body: bytes) -> Any:

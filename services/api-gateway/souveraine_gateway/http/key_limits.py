@@ -38,6 +38,8 @@ READS_ONE_AGENT = {
     *_routes("POST", _AGENT, "recompile identity/verify"),
     *_routes("POST", _CONVERSATION, "recompile"),
     *_routes("POST", _GIT, "{service}"),
+    # Each command on a socket is judged as the route that does the same.
+    *("WS /", "WS /ws", "GET /app-server-info", "GET /healthz", "GET /readyz"),
 }
 """Open to every limited key."""
 
@@ -92,5 +94,9 @@ async def check_key_limits(connection: HTTPConnection) -> None:
     if caller is None or not caller.limited:
         return
     route = f"{connection.scope.get('method', 'WS')} {connection.scope['route'].path_format}"
+    require_route(caller, route)
+
+
+def require_route(caller: Caller, route: str) -> None:
     if not may_use(caller, route):
         raise Forbidden(f"This key is limited to {caller.limit}, so it cannot {route}.")

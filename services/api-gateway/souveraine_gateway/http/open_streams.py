@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Set
+from contextlib import suppress
 
 from sqlalchemy import Connection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -34,7 +35,9 @@ class OpenStreams:
     def __init__(self, backend: Backend) -> None:
         most = backend.settings.limits.max_streams
         self._store = backend.store
-        self._quota = Quota(most, f"one user may have {most} streams and sends open (limits.max_streams)")
+        self._quota = Quota(
+            most, f"one user may have {most} streams, sends and sockets open (limits.max_streams)"
+        )
         self._open: dict[asyncio.Timeout, Caller] = {}
         self._watch: asyncio.Task[None] | None = None
 
@@ -61,7 +64,12 @@ class OpenStreams:
                 raise
             if last is None:
                 raise Unauthenticated("This request's key no longer works.") from None
-            if last.get("more_body", last["type"] == "http.response.start"):
+            if last["type"] in ("websocket.accept", "websocket.send"):
+                with suppress(OSError):
+                    await send(
+                        {"type": "websocket.close", "code": 1008, "reason": "The key no longer works."}
+                    )
+            elif last.get("more_body", last["type"] == "http.response.start"):
                 await send({"type": "http.response.body"})
         finally:
             self._open.pop(deadline, None)

@@ -14,6 +14,8 @@ class TelemetryMiddleware:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
         began, answered = time.monotonic(), False
         set_log_fields()
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from souveraine.core.block_labels import isolated_block_id
 from souveraine.settings.flags import Strategy
-from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.conversation.conversations import Conversation, ConversationFilter, ConversationOrder
 from souveraine_gateway.schemas.common import Body, Json, Moment, Name, Paging, date
 from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.models import ModelFields, model_settings_json
@@ -38,6 +38,13 @@ class ConversationQuery(Paging):
     archive_status: Literal["unarchived", "archived", "all"] = "unarchived"
     summary_search: str | None = None
     order_by: Literal["created_at", "last_run_completion", "last_message_at"] = "created_at"
+
+    def wanted(self) -> ConversationFilter:
+        archived = {"unarchived": False, "archived": True, "all": None}[self.archive_status]
+        return ConversationFilter(self.agent_id, archived, self.summary_search)
+
+    def sort_key(self) -> ConversationOrder:
+        return "created_at" if self.order_by == "created_at" else "last_message_at"
 
 
 def conversation_json(conversation: Conversation, in_context: list[str] | None = None) -> Json:

@@ -38,7 +38,7 @@ Event = tuple[str, Json]
 
 def starting_point(connection: Connection, agent_id: str, resumed: Cursor | None) -> Cursor:
     """The checked cursor of a resumed stream. A new stream begins with the runs that are under way."""
-    number = _counter(connection, agent_id)
+    number = latest_number(connection, agent_id)
     if resumed is None:
         under_way = (run.first_number for run in activity.active_runs(connection, agent_id))
         return Cursor(number, {first: 0 for first in under_way if first <= number})
@@ -86,7 +86,7 @@ class AgentWatcher:
             await self._resume_runs()
             while True:
                 await self._catch_up()
-                while not any(map(_is_news, await listener.take(None))):
+                while not any(map(is_news, await listener.take(None))):
                     pass
                 await check_key()
         except Exception as error:
@@ -114,7 +114,7 @@ class AgentWatcher:
             self._cursor.number = through
 
     def _read_news(self, connection: Connection) -> tuple[list[Run | Notice], int, bool]:
-        after, through = self._cursor.number, _counter(connection, self._agent_id)
+        after, through = self._cursor.number, latest_number(connection, self._agent_id)
         if self._conversation_id:
             conversations.get_conversation(connection, self._conversation_id)
         if through == after:
@@ -182,12 +182,12 @@ class AgentWatcher:
         return str(self._cursor), message
 
 
-def _counter(connection: Connection, agent_id: str) -> int:
+def latest_number(connection: Connection, agent_id: str) -> int:
     if (number := activity.counters(connection, [agent_id]).get(agent_id)) is None:
         raise NotFound(f"Agent {agent_id} not found")
     return number
 
 
-def _is_news(frame: Frame) -> bool:
+def is_news(frame: Frame) -> bool:
     """Whether the store may hold a run or a notice that the watcher has not seen."""
     return frame.number <= 1 or frame.HasField("notice")

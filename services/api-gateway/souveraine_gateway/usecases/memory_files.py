@@ -7,7 +7,7 @@ from souveraine.domain.blocks import path_of
 from souveraine.domain.memory_paths import in_protected_folder
 from souveraine.store.agent.agents import Agent
 from souveraine.v1 import history_pb2 as pb
-from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Change, Listing
+from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Change, File, Listing
 from souveraine_gateway.schemas.common import MAX_PAGE
 from souveraine_gateway.usecases.context import RequestContext
 
@@ -20,6 +20,10 @@ async def list_files(context: RequestContext, agent: Agent, folder: str, *, recu
 
 async def read_file(context: RequestContext, agent: Agent, path: str, revision: str) -> pb.FileVersion:
     return await context.gateway.memory(agent).read_version(path, revision)
+
+
+async def read_files(context: RequestContext, agent: Agent, paths: Sequence[str]) -> Sequence[File]:
+    return (await context.gateway.memory(agent).read(paths)).files
 
 
 async def change_file(context: RequestContext, agent: Agent, change: Change, summary: str) -> str:

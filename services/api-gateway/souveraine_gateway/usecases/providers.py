@@ -15,6 +15,16 @@ async def list_models(context: RequestContext) -> Sequence[pb.Model]:
     return (await context.gateway.peers.bifrost.ListModels(pb.ListModelsRequest())).models
 
 
+async def describe_model(context: RequestContext, handle: str | None) -> pb.Model:
+    """Without a handle, the server's default model."""
+    return await context.gateway.peers.bifrost.Describe(pb.ModelChoice(handle=handle or ""))
+
+
+async def require_model(context: RequestContext, handle: str) -> None:
+    if gone := (await describe_model(context, handle)).gone:
+        raise NotFound(f"The model {handle} cannot be used: {gone}")
+
+
 async def list_providers(context: RequestContext) -> Sequence[pb.Provider]:
     context.require_operator()
     return (await context.gateway.peers.bifrost.ListProviders(pb.ListProvidersRequest())).providers

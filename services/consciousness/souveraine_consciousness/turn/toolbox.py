@@ -182,7 +182,8 @@ class Toolbox:
     def _needs_approval(self, call: ToolCall) -> bool:
         if call.name in self._attached and self._attached[call.name].requires_approval:
             return True
-        return call.name in self._guarded and (call.name in self._attached or call.name in self._automatic)
+        guarded = call.name in self._guarded or self._claim.run.request.asks_before(call.name)
+        return guarded and (call.name in self._attached or call.name in self._automatic)
 
     def _tool_for(self, call: ToolCall) -> Tool[Any]:
         if call.name in self._automatic:

@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import Query
 
 from souveraine.errors import Invalid
-from souveraine.store.conversation.conversations import ConversationFilter, ConversationOrder
 from souveraine_gateway.http.dependencies import Context, new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.conversations import (
@@ -23,10 +22,7 @@ router = new_router("conversations")
 
 @router.get("/conversations")
 async def list_conversations(context: Context, query: Annotated[ConversationQuery, Query()]) -> list[Json]:
-    archived = {"unarchived": False, "archived": True, "all": None}[query.archive_status]
-    wanted = ConversationFilter(query.agent_id, archived, query.summary_search)
-    order: ConversationOrder = "created_at" if query.order_by == "created_at" else "last_message_at"
-    found = await conversations.list_conversations(context, wanted, order, query.page())
+    found = await conversations.list_conversations(context, query.wanted(), query.sort_key(), query.page())
     return [conversation_json(conversation) for conversation in found]
 
 

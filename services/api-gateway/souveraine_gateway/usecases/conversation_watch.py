@@ -1,0 +1,165 @@
+"""What happens in one conversation, for a client that stays connected. Frames only prompt a look."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from souveraine.domain import chat_text
+from souveraine.domain.ids import renamed_id
+from souveraine.domain.schedules import NOTICE_SOURCE
+from souveraine.errors import NotFound, Unavailable
+from souveraine.settings.flags import Bandwidth
+from souveraine.store.background import notices
+from souveraine.store.conversation import activity, history, queued_messages, runs
+from souveraine.store.conversation.conversations import Conversation, get_conversation
+from souveraine.store.conversation.queued_messages import QueuedMessage
+from souveraine.store.conversation.runs import Run
+from souveraine.v1.events_pb2 import Frame, Notice, Surfacing
+from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
+from souveraine_gateway.schemas.inputs import StreamOptions
+from souveraine_gateway.streams.follower import RunFollower
+from souveraine_gateway.streams.hub import Listener
+from souveraine_gateway.streams.notices import missed_notices
+from souveraine_gateway.streams.watcher import is_news, latest_number
+from souveraine_gateway.usecases import message_queue
+from souveraine_gateway.usecases.context import RequestContext
+from souveraine_gateway.usecases.waiting_calls import WaitingCalls, read_waiting_calls
+
+_RUNS_PER_READ = 50
+
+
+@dataclass(frozen=True)
+class BegunRun:
+    run: Run
+    inputs: list[Message]
+
+    @property
+    def continues(self) -> bool:
+        """Whether it goes on with a turn whose calls were answered."""
+        return any(message.role == ROLE_APPROVAL for message in self.inputs)
+
+
+@dataclass(frozen=True)
+class News:
+    """The runs and notices since the last look, and what waits now."""
+
+    runs: list[BegunRun]
+    notices: list[Notice]
+    queue: list[QueuedMessage]
+    waiting: WaitingCalls | None
+
+
+class ConversationWatch:
+    def __init__(self, context: RequestContext, conversation: Conversation, bandwidth: Bandwidth) -> None:
+        self._gateway = context.gateway
+        self._agent_id, self._conversation_id = conversation.agent_id, conversation.id
+        self._options = StreamOptions(bandwidth=bandwidth)
+        self._listener = Listener()
+        self._number = 0
+        self._elsewhere: list[str] = []
+        """The runs of schedules that are under way in the agent's other conversations."""
+
+    async def start(self) -> Run | None:
+        """Begins at the present. Returns the run that is under way or has calls waiting, if any."""
+
+        def read(connection: Connection) -> tuple[int, Run | None]:
+            number = latest_number(connection, self._agent_id)
+            if active := runs.active_run(connection, self._conversation_id):
+                return number, active
+            waiting = self._waiting(connection)
+            return number, waiting.run if waiting else None
+
+        self._listener = await self._gateway.hub.watch(self._agent_id)
+        self._number, run = await self._gateway.store.read(read)
+        return run
+
+    def wake(self) -> None:
+        self._listener.put(Frame())
+
+    async def changed(self) -> None:
+        """Waits until there may be news."""
+        while not any(is_news(one) or one.HasField("end") for one in await self._listener.take(None)):
+            pass
+
+    async def news(self) -> News:
+        news, self._number, self._elsewhere, more = await self._gateway.store.read(self._read_news)
+        if more:
+            self.wake()
+        return news
+
+    async def turn_of(self, opening: Run) -> list[BegunRun]:
+        """The run, and those that continued it up to the last look."""
+
+        def read(connection: Connection) -> list[BegunRun]:
+            found = [_begun(connection, opening)]
+            while later := activity.next_run(connection, found[-1].run, self._number):
+                if not (begun := _begun(connection, later)).continues:
+                    break
+                found.append(begun)
+            return found
+
+        return await self._gateway.store.read(read)
+
+    async def frames(self, run: Run) -> AsyncIterator[list[Frame]]:
+        follower = RunFollower(self._gateway, run, await self._gateway.hub.listen(run.agent_id))
+        async for batch in follower.batches(catch_up=True):
+            yield batch
+
+    async def missed_notices(self) -> list[Notice]:
+        store = self._gateway.store
+        return await store.read_small(missed_notices, self._agent_id, self._conversation_id, self._options)
+
+    async def mark_carried(self, carried: Sequence[Notice]) -> None:
+        with suppress(NotFound, Unavailable):
+            await self._gateway.store.write(
+                notices.mark_carried, self._agent_id, [one.number for one in carried]
+            )
+
+    async def start_queued(self) -> None:
+        await message_queue.start_next(self._gateway, self._conversation_id)
+
+    def _waiting(self, connection: Connection) -> WaitingCalls | None:
+        conversation = get_conversation(connection, self._conversation_id)
+        return read_waiting_calls(connection, self._gateway.settings, conversation)
+
+    def _read_news(self, connection: Connection) -> tuple[News, int, list[str], bool]:
+        # These first: whatever has ended a wait or left the queue is then among the runs.
+        waiting, queue = (
+            self._waiting(connection),
+            queued_messages.queue_of(connection, self._conversation_id),
+        )
+        after, through = self._number, latest_number(connection, self._agent_id)
+        begun, told = [], []
+        if through > after:
+            begun = activity.runs_between(connection, self._agent_id, after, through, _RUNS_PER_READ)
+            through = begun[-1].first_number if len(begun) == _RUNS_PER_READ else through
+            told = notices.between(connection, self._agent_id, after, through)
+        told = [n for n in told if n.conversation_id == self._conversation_id or not n.HasField("synthesis")]
+        own = [_begun(connection, run) for run in begun if run.conversation_id == self._conversation_id]
+        scheduled = [r for r in begun if r.request.scheduled and r.conversation_id != self._conversation_id]
+        for run_id in self._elsewhere:
+            with suppress(NotFound):
+                scheduled.append(runs.get_run(connection, run_id))
+        told += filter(None, (_as_notice(connection, run) for run in scheduled if run.status == "completed"))
+        elsewhere = [run.id for run in scheduled if run.active]
+        return News(own, told, queue, waiting), through, elsewhere, len(begun) == _RUNS_PER_READ
+
+
+def _begun(connection: Connection, run: Run) -> BegunRun:
+    return BegunRun(
+        run, history.between(connection, run.conversation_id, run.first_number, run.first_output - 1)
+    )
+
+
+def _as_notice(connection: Connection, run: Run) -> Notice | None:
+    """A schedule's reply, for a client that has another conversation open."""
+    if not (said := chat_text.spoken([one for one in runs.output_of(connection, run) if one.step_id])):
+        return None
+    return Notice(
+        id=renamed_id("notice", run.id),
+        created_at=run.completed_at or 0,
+        conversation_id=run.conversation_id,
+        surfacing=Surfacing(source=NOTICE_SOURCE, content=chat_text.joined(said), priority="high"),
+    )
