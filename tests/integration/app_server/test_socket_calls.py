@@ -72,6 +72,18 @@ def test_changed_arguments_reach_the_clients_tool_and_deny_the_servers(socket, a
     assert "It broke" in failed
 
 
+def test_a_result_may_hold_an_image_and_one_that_cannot_be_used_fails_its_call(socket, agent, script):
+    script.then(Calls([Call("mine"), Call("mine")]), Say("Done."))
+    socket.start(agent, ["mine"], mode="unrestricted", tool_policy=None).say("Go")
+    for part in ({"type": "image", "data": "aGk=", "mimeType": "image/png"}, {"type": "audio"}):
+        request_id = socket.take("external_tool_call_request")["request_id"]
+        socket.send("external_tool_call_response", request_id=request_id, result={"content": [part]})
+    socket.reply()
+    image, audio = socket.deltas("tool_return_message")
+    assert image["tool_returns"][0]["tool_return"][-1]["source"]["data"] == "aGk="
+    assert (audio["status"], "cannot be used" in audio["tool_return"]) == ("error", True)
+
+
 def test_another_socket_takes_over_the_calls_that_are_left(connect, agent, script):
     script.then(Calls([Call("mine", {"n": 1}), Call("mine", {"n": 2}), WRITE]), Say("Done."))
     watcher = connect().start(agent, ["mine"])

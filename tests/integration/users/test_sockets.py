@@ -14,7 +14,7 @@ from tests.support.waiting import wait_until
 
 READS = {
     *("runtime_start", "sync", "agent_retrieve", "conversation_retrieve", "conversation_messages_list"),
-    *("list_memory", "read_memory_file", "memory_file_at_ref", "memory_history"),
+    *("list_memory", "read_memory_file", "memory_file_at_ref", "memory_history", "get_reflection_settings"),
 }
 NAME_NOTHING = {"app_server_info", "list_models", "agent_list", "conversation_list", "agent_create"}
 

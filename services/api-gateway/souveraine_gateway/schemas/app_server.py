@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from souveraine.domain.skills import Tier
-from souveraine.errors import Invalid
+from souveraine.errors import Invalid, describe_problems
 from souveraine.store.agent.agents import ModelOptions
 from souveraine.store.conversation.runs import ALL_TOOLS, ClientTool, RunRequest
 from souveraine_gateway.schemas.agents import AgentQuery, AgentUpdate, NewAgent
@@ -124,6 +124,11 @@ class Choices:
 class Command(Body):
     """A command without fields of its own."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, fields: Any) -> Any:
+        return {k: v for k, v in fields.items() if v is not None} if isinstance(fields, dict) else fields
+
 
 class RuntimeName(Body):
     agent_id: Name | None = None
@@ -156,7 +161,7 @@ class StartedConversation(NewConversation):
     is_subagent: Annotated[Refused, refuse("give the agent the tool `delegate`")] = None
 
 
-class ConversationCreation(Body):
+class ConversationCreation(Command):
     body: StartedConversation = StartedConversation()
 
 
@@ -239,7 +244,7 @@ class Input(RuntimeCommand):
     payload: Annotated[NewMessages | ApprovalResponse, Field(discriminator="kind")]
 
 
-class ResultPart(Body):
+class ResultPart(Command):
     type: Literal["text", "image"]
     text: str = ""
     data: str | None = None
@@ -250,15 +255,27 @@ class ResultPart(Body):
         return PartInput.model_validate({"type": self.type, "text": self.text, "source": source})
 
 
-class ToolResult(Body):
+class ToolResult(Command):
     content: list[ResultPart]
     is_error: bool = False
 
 
 class ToolResponse(Command):
     request_id: Name
-    result: ToolResult | None = None
+    result: Any = None
     error: str | None = None
+
+    def answer(self) -> Json:
+        """A result that cannot be used fails its call, since the client will send no other."""
+        if self.result is None:
+            return {"tool_return": self.error or "The client sent no result.", "status": "error"}
+        try:
+            result = ToolResult.model_validate(self.result)
+            parts = [one.part().model_dump(exclude_none=True) for one in result.content]
+        except ValidationError as error:
+            problem = describe_problems(error.errors())
+            return {"tool_return": f"The client's result cannot be used: {problem}", "status": "error"}
+        return {"tool_return": parts or "", "status": "error" if result.is_error else "success"}
 
 
 class ToolsUpdate(Body):

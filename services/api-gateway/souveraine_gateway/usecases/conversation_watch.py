@@ -119,6 +119,7 @@ class ConversationWatch:
 
     async def start_queued(self) -> None:
         await message_queue.start_next(self._gateway, self._conversation_id)
+        self._gateway.hub.announce_news(self._agent_id)
 
     def _waiting(self, connection: Connection) -> WaitingCalls | None:
         conversation = get_conversation(connection, self._conversation_id)

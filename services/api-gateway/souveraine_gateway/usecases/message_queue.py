@@ -84,7 +84,6 @@ async def start_next(gateway: Gateway, conversation_id: str) -> None:
     """Starts the run of the first queued message, if the conversation is free."""
     if run := await gateway.store.write(_start_next, gateway.settings, conversation_id):
         await gateway.bus.request_run(run.id)
-        gateway.hub.announce_news(run.agent_id)
 
 
 async def move_queues(gateway: Gateway) -> None:

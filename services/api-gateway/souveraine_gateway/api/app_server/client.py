@@ -1,16 +1,18 @@
 """One connected client: the conversations that it follows, and the numbering of what it is sent."""
 
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from souveraine.domain.ids import new_id
 from souveraine.errors import OverLimit
 from souveraine.runtime.service import TaskSet
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation.conversations import Conversation
+from souveraine_gateway.api.app_server import events
 from souveraine_gateway.api.app_server.runtime import Runtime
+from souveraine_gateway.http.errors import crash_detail
 from souveraine_gateway.http.sockets import JsonSocket
 from souveraine_gateway.schemas.app_server import Command, RuntimeName
 from souveraine_gateway.schemas.common import Json, date
@@ -38,10 +40,6 @@ class Client:
         envelope = {"event_seq": self._sent, "emitted_at": date(time.time())}
         await self._socket.send(message | envelope | {"idempotency_key": f"{self.id}:{self._sent}"})
 
-    def start(self, work: Coroutine[Any, Any, None]) -> None:
-        """Runs it beside the client's later commands, for as long as the socket is open."""
-        self._tasks.start(work)
-
     async def find(self, name: RuntimeName) -> tuple[Agent, Conversation]:
         if name.agent_id:
             return await self.context.agent_conversation(name.agent_id, name.conversation_id)
@@ -59,13 +57,16 @@ class Client:
             runtime = Runtime(self.context, agent, conversation, name.model_dump(), self.id, self.send)
             await runtime.start()
             self.runtimes[conversation.id] = runtime
-            self.start(self._follow(runtime))
+            self._tasks.start(self._follow(runtime))
         runtime.agent, runtime.conversation = agent, conversation
         return runtime
 
     async def _follow(self, runtime: Runtime) -> None:
         try:
             await runtime.follow()
+        except Exception as error:
+            await runtime.emit(events.loop_error(crash_detail(error), is_terminal=True))
+            raise
         finally:
             del self.runtimes[runtime.conversation.id]
 

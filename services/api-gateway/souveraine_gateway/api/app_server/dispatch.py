@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from souveraine.errors import Invalid, SouveraineError, describe_problems
+from souveraine.errors import Invalid, NotFound, SouveraineError, describe_problems
 from souveraine.runtime.service import TaskSet
 from souveraine_gateway.api.app_server import (
     events,
@@ -31,7 +31,7 @@ HANDLERS: dict[str, Any] = {
     **slash_commands.HANDLERS,
 }
 _ECHOED = ("request_id", "runtime", "agent_id", "item_id", "path", "file_path", "ref")
-_ANSWERED_ON_REQUEST = ("input", "change_device_state")
+_ANSWERED_ON_REQUEST = ("input", "change_device_state", "sync", "abort_message")
 _PROVIDER_COMMANDS = ("list_connect_providers", "connect_provider", "disconnect_provider")
 _RESTARTING = 1012
 _DRAIN_POLL_SECONDS = 0.05
@@ -61,7 +61,7 @@ async def _read_commands(socket: JsonSocket, client: Client) -> None:
             await _count(socket, command)
             await _handle(client, command)
         except SouveraineError as error:
-            await _refuse(client, command or {}, str(error))
+            await _refuse(client, command or {}, str(error), is_stale=isinstance(error, NotFound))
         except ValidationError as error:
             await _refuse(client, command or {}, describe_problems(error.errors()))
         except Exception as error:
@@ -83,7 +83,7 @@ async def _count(socket: JsonSocket, command: Json) -> None:
 
 async def _handle(client: Client, command: Json) -> None:
     async def reply(fields: Json) -> None:
-        if "request_id" in command or kind not in _ANSWERED_ON_REQUEST:
+        if command.get("request_id") is not None or kind not in _ANSWERED_ON_REQUEST:
             await client.send(_answer_to(command) | {"success": True} | fields)
 
     kind = _kind(command)
@@ -96,18 +96,21 @@ async def _handle(client: Client, command: Json) -> None:
     await handler.run(client, handler.fields.model_validate(command), reply)
 
 
-async def _refuse(client: Client, command: Json, reason: str) -> None:
+async def _refuse(client: Client, command: Json, reason: str, *, is_stale: bool = False) -> None:
     kind, failure = _kind(command), {"success": False, "error": reason}
-    if kind == "input":
-        failure["accepted"] = False
-    await client.send(_answer_to(command) | failure)
+    await client.send(_answer_to(command) | failure | ({"accepted": False} if kind == "input" else {}))
     # The SDK sends these without waiting for an answer, and so learns only what its stream says.
-    if kind in _ANSWERED_ON_REQUEST and isinstance(name := command.get("runtime"), dict):
-        ends_turn = kind == "input" and not _answers_a_call(command)
-        if runtime := next((one for one in client.runtimes.values() if one.name == name), None):
-            await runtime.refuse(reason, ends_turn=ends_turn)
+    name = command.get("runtime")
+    if _answers_a_call(command):
+        asked = command["payload"] if kind == "input" else command
+        for runtime in [one for one in client.runtimes.values() if one.has_asked(asked.get("request_id"))]:
+            await runtime.emit(events.loop_error(reason, is_terminal=not is_stale))
+    elif kind in ("input", "change_device_state") and isinstance(name, dict):
+        followed = (one for one in client.runtimes.values() if one.name.items() <= name.items())
+        if named := next(followed, None):
+            await named.refuse(reason, ends_turn=kind == "input")
         else:
-            await client.send(events.loop_error(reason, is_terminal=ends_turn) | {"runtime": name})
+            await client.send(events.loop_error(reason, is_terminal=kind == "input") | {"runtime": name})
 
 
 def _kind(command: Json) -> str:
@@ -117,7 +120,7 @@ def _kind(command: Json) -> str:
 def _answers_a_call(command: Json) -> bool:
     payload = command.get("payload")
     is_decision = isinstance(payload, dict) and payload.get("kind") == "approval_response"
-    return is_decision or _kind(command) == "external_tool_call_response"
+    return (is_decision and _kind(command) == "input") or _kind(command) == "external_tool_call_response"
 
 
 def _answer_to(command: Json) -> Json:

@@ -169,11 +169,15 @@ async def set_reflection(client: Client, command: wire.ReflectionChange, reply: 
     if settings.trigger != "off" and settings.step_count is not None:
         flags["reflection_interval"] = settings.step_count
     agent, _ = await client.find(command.runtime)
-    agent = await agents.update_agent(
-        client.context, agent, AgentUpdate.model_validate({"_souveraine": flags})
-    )
-    interval = agent.flags(client.context.settings).reflection_interval
-    shown = {"agent_id": agent.id, "trigger": settings.trigger, "step_count": interval}
+    await agents.update_agent(client.context, agent, AgentUpdate.model_validate({"_souveraine": flags}))
+    await show_reflection(client, command, reply)
+
+
+async def show_reflection(client: Client, command: wire.RuntimeCommand, reply: Reply) -> None:
+    agent, _ = await client.find(command.runtime)
+    flags = agent.flags(client.context.settings)
+    trigger = "step-count" if flags.reflection_enabled else "off"
+    shown = {"agent_id": agent.id, "trigger": trigger, "step_count": flags.reflection_interval}
     await reply({"reflection_settings": shown, "scope": "both"})
 
 
@@ -191,5 +195,6 @@ HANDLERS = {
     "conversation_messages_list": Handler(wire.MessageList, list_messages, f"GET {CONVERSATION}/messages"),
     "list_models": Handler(wire.Command, list_models, "GET /v1/models"),
     "update_model": Handler(wire.ModelChange, update_model, f"PATCH {CONVERSATION}"),
+    "get_reflection_settings": Handler(wire.RuntimeCommand, show_reflection, f"GET {AGENT}"),
     "set_reflection_settings": Handler(wire.ReflectionChange, set_reflection, f"PATCH {AGENT}"),
 }

@@ -65,6 +65,8 @@ class Runtime:
         self._in_order = asyncio.Lock()
         self._turn: _Turn | None = None
         self._due: deque[BegunRun] = deque()
+        self._replays: deque[list[BegunRun]] = deque(maxlen=_REMEMBERED)
+        """Earlier turns whose messages the client has sent again."""
         self._found: str | None = None
         """The run that was under way or waiting when the client came."""
         self._hidden: str | None = None
@@ -81,7 +83,8 @@ class Runtime:
     @property
     def is_working(self) -> bool:
         """Whether a turn is under way that waits for no person."""
-        return self._turn is not None and not any(one.wants == "decision" for one in self._questions)
+        is_open = self._current is not None or self._in_order.locked()
+        return is_open and not any(one.wants == "decision" for one in self._questions)
 
     async def start(self) -> None:
         if found := await self._watch.start():
@@ -157,8 +160,12 @@ class Runtime:
                     turn.is_hidden = True
             elif run and not is_new and run.id not in known:
                 replayed = await self._watch.turn_of(run)
-                self._due = deque([*replayed, *(one for one in self._due if one not in replayed)])
+                ids = {one.run.id for one in replayed}
+                self._told.append(run.id)
                 self._adopted = replayed[-1].run.id
+                if not (turn and turn.run.id in ids):
+                    self._due = deque(one for one in self._due if one.run.id not in ids)
+                    self._replays.append(replayed)
         await self.refresh()
 
     async def refuse(self, reason: str, *, ends_turn: bool) -> None:
@@ -168,6 +175,9 @@ class Runtime:
             self._refusals.append(reason)
             ends_turn = False
         await self.emit(events.loop_error(reason, is_terminal=ends_turn))
+
+    def has_asked(self, question_id: object) -> bool:
+        return isinstance(question_id, str) and question_id in self._asked
 
     def answered(self, question_id: str) -> None:
         self._asked.discard(question_id)
@@ -230,12 +240,13 @@ class Runtime:
             if self._waiting and self._waiting.run.id == turn.run.id and not self._due:
                 return await self._ask(self._waiting)
             await self._finish(turn, turn.end)
+        if self._replays and not self._turn:
+            self._due.extendleft(reversed(self._replays.popleft()))
         if self._due:
             if begin:
                 await self._begin(self._due.popleft())
         elif any(not one.refusal for one in self._queue):
             await self._watch.start_queued()
-            self._watch.wake()
         return None
 
     async def _begin(self, begun: BegunRun) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from souveraine.domain.ids import new_id
-from souveraine.errors import Conflict, Invalid, NotFound, SouveraineError
+from souveraine.errors import Conflict
 from souveraine.store.conversation.runs import RunRequest
 from souveraine_gateway.api.app_server import events
 from souveraine_gateway.api.app_server.client import CONVERSATION, Client, Handler, Reply
@@ -85,12 +85,7 @@ async def take_tool_result(client: Client, command: wire.ToolResponse, _: Reply)
     conversation = await waiting_calls.conversation_asked_in(client.context, command.request_id)
     shown = shown_conversation_id(conversation.agent_id, conversation.id)
     runtime = await client.runtime(wire.RuntimeName(agent_id=conversation.agent_id, conversation_id=shown))
-    result = command.result
-    parts = [one.part().model_dump(exclude_none=True) for one in result.content] if result else []
-    failed = result is None or result.is_error
-    content = parts or ("" if result else command.error or "The client sent no result.")
-    answer = {"tool_return": content, "status": "error" if failed else "success"}
-    await _answer(client, runtime, command.request_id, answer)
+    await _answer(client, runtime, command.request_id, command.answer())
     await runtime.refresh()
 
 
@@ -104,15 +99,7 @@ async def _answer(client: Client, runtime: Runtime, question_id: str, answer: Js
             request.client_tools = [tool for tool in request.client_tools if tool.name in allowed]
         return with_own_instructions(request, runtime.agent, runtime.conversation)
 
-    try:
-        await waiting_calls.answer_call(
-            client.context, runtime.conversation, question_id, answer, next_request
-        )
-    except SouveraineError as error:
-        if not isinstance(error, NotFound | Invalid):
-            # The turn cannot go on for now, and its client would otherwise wait for ever.
-            await runtime.emit(events.loop_error(str(error), is_terminal=True))
-        raise
+    await waiting_calls.answer_call(client.context, runtime.conversation, question_id, answer, next_request)
     runtime.answered(question_id)
 
 
