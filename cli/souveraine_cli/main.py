@@ -16,6 +16,7 @@ from souveraine_cli.commands import (
     imports,
     init,
     keys,
+    mcp,
     memory,
     migrate,
     passes,
@@ -44,6 +45,7 @@ app.add_typer(reindex.app)
 app.add_typer(beliefs.app)
 app.add_typer(passes.app)
 app.add_typer(forget.app)
+app.add_typer(mcp.app)
 app.add_typer(doctor.app)
 app.add_typer(backup.app)
 app.add_typer(agents.app, name="agents")

@@ -193,6 +193,9 @@ class RouteSamples:
             return {"files": {"file": self.agent_file}}
         if operation.path.endswith("/imports") and operation.method == "POST":
             return {"content": b"[]"}
+        if operation.path.endswith("/mcp"):
+            read = {"method": "resources/read", "params": {"uri": "memory://blocks/notes"}}
+            return {"json": {"jsonrpc": "2.0", "id": 1, **read}}
         if operation.path.endswith("/upload"):
             return self._document()
         if "requestBody" not in operation.spec:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from souveraine.core.memory.agent_memory import AgentMemory
 from souveraine.core.memory.isolated_memory import IsolatedMemory
@@ -29,9 +29,13 @@ class Backend:
     store: Store
     bus: Bus
     peers: Peers
+    client: str = field(default="", kw_only=True)
+    """The outside program that the work is for. What it does with the agent's rights bears its name."""
 
     def memory(self, agent: Agent) -> AgentMemory:
-        return (IsolatedMemory if agent.config.isolated_blocks else AgentMemory)(self.peers, agent)
+        return (IsolatedMemory if agent.config.isolated_blocks else AgentMemory)(
+            self.peers, agent, self.client
+        )
 
     async def current_agent(self, agent: Agent) -> Agent:
         """The agent read again, with the isolated blocks that it had."""

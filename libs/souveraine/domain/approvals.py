@@ -6,6 +6,8 @@ from souveraine.domain.messages import tool_result
 from souveraine.errors import Invalid
 from souveraine.v1.messages_pb2 import NOT_RUN_DENIED, WAIT_CLIENT, Approval, Message, ToolCall
 
+CANNOT_ASK = "this call needs a person's approval, which cannot be asked for here; it has not run"
+
 
 def check_answers(waiting: Sequence[ToolCall], approvals: Sequence[Approval]) -> None:
     """Raises `Invalid` unless there is exactly one answer for each waiting call."""

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from souveraine.v1 import messages_pb2 as souveraine_dot_v1_dot_messages__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsouveraine/v1/errands.proto\x12\rsouveraine.v1\x1a\x1csouveraine/v1/messages.proto\"A\n\x0b\x45rrandReply\x12\x0f\n\x07payload\x18\x01 \x01(\x0c\x12\x12\n\nerror_kind\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"<\n\x07RunTool\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\targuments\x18\x03 \x01(\t\"\x89\x01\n\x07ToolRun\x12\x0e\n\x06\x66\x61iled\x18\x01 \x01(\x08\x12\r\n\x05value\x18\x02 \x01(\t\x12\x0e\n\x06stdout\x18\x03 \x01(\t\x12\x0e\n\x06stderr\x18\x04 \x01(\t\x12#\n\x06images\x18\n \x03(\x0b\x32\x13.souveraine.v1.Part\x12\x1a\n\x12structured_content\x18\x0b \x01(\t\"\x0c\n\nTrySandbox\"\x1d\n\x0bPrepareTool\x12\x0e\n\x06record\x18\x01 \x01(\t\"\x0e\n\x0cToolPreparedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsouveraine/v1/errands.proto\x12\rsouveraine.v1\x1a\x1csouveraine/v1/messages.proto\"A\n\x0b\x45rrandReply\x12\x0f\n\x07payload\x18\x01 \x01(\x0c\x12\x12\n\nerror_kind\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"<\n\x07RunTool\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\targuments\x18\x03 \x01(\t\"\x89\x01\n\x07ToolRun\x12\x0e\n\x06\x66\x61iled\x18\x01 \x01(\x08\x12\r\n\x05value\x18\x02 \x01(\t\x12\x0e\n\x06stdout\x18\x03 \x01(\t\x12\x0e\n\x06stderr\x18\x04 \x01(\t\x12#\n\x06images\x18\n \x03(\x0b\x32\x13.souveraine.v1.Part\x12\x1a\n\x12structured_content\x18\x0b \x01(\t\"\x0c\n\nTrySandbox\"\x1d\n\x0bPrepareTool\x12\x0e\n\x06record\x18\x01 \x01(\t\"\x0e\n\x0cToolPrepared\"\x9a\x01\n\tUseMemory\x12\x10\n\x08\x61gent_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63lient\x18\x02 \x01(\t\x12\x10\n\x06recall\x18\x03 \x01(\tH\x00\x12\x12\n\x08remember\x18\x04 \x01(\tH\x00\x12\x10\n\x06\x66orget\x18\x05 \x01(\tH\x00\x12)\n\x06remind\x18\x06 \x01(\x0b\x32\x17.souveraine.v1.ReminderH\x00\x42\x08\n\x06\x61\x63tion\"Y\n\x08Reminder\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\n\n\x02\x61t\x18\x02 \x01(\t\x12\x12\n\nin_seconds\x18\x03 \x01(\x03\x12\r\n\x05rrule\x18\x04 \x01(\t\x12\x10\n\x08timezone\x18\x05 \x01(\t\"\x1c\n\x0cMemoryAnswer\x12\x0c\n\x04text\x18\x01 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,4 +44,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PREPARETOOL']._serialized_end=388
   _globals['_TOOLPREPARED']._serialized_start=390
   _globals['_TOOLPREPARED']._serialized_end=404
+  _globals['_USEMEMORY']._serialized_start=407
+  _globals['_USEMEMORY']._serialized_end=561
+  _globals['_REMINDER']._serialized_start=563
+  _globals['_REMINDER']._serialized_end=652
+  _globals['_MEMORYANSWER']._serialized_start=654
+  _globals['_MEMORYANSWER']._serialized_end=682
 # @@protoc_insertion_point(module_scope)

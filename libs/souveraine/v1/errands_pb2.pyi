@@ -170,3 +170,96 @@ class ToolPrepared(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ToolPrepared: _TypeAlias = ToolPrepared  # noqa: Y015
+
+@_typing.final
+class UseMemory(_message.Message):
+    """What an MCP client asks of an agent's memory, under the constitution. Answered with MemoryAnswer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_ID_FIELD_NUMBER: _builtins.int
+    CLIENT_FIELD_NUMBER: _builtins.int
+    RECALL_FIELD_NUMBER: _builtins.int
+    REMEMBER_FIELD_NUMBER: _builtins.int
+    FORGET_FIELD_NUMBER: _builtins.int
+    REMIND_FIELD_NUMBER: _builtins.int
+    agent_id: _builtins.str
+    client: _builtins.str
+    """The name that the client gave itself."""
+    recall: _builtins.str
+    remember: _builtins.str
+    forget: _builtins.str
+    @_builtins.property
+    def remind(self) -> Global___Reminder: ...
+    def __init__(
+        self,
+        *,
+        agent_id: _builtins.str = ...,
+        client: _builtins.str = ...,
+        recall: _builtins.str = ...,
+        remember: _builtins.str = ...,
+        forget: _builtins.str = ...,
+        remind: Global___Reminder | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "forget", b"forget", "recall", b"recall", "remember", b"remember", "remind", b"remind"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "agent_id", b"agent_id", "client", b"client", "forget", b"forget", "recall", b"recall", "remember", b"remember", "remind", b"remind"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["recall", "remember", "forget", "remind"]  # noqa: Y015
+    _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_action) -> _WhichOneofReturnType_action | None: ...
+
+Global___UseMemory: _TypeAlias = UseMemory  # noqa: Y015
+
+@_typing.final
+class Reminder(_message.Message):
+    """As the `schedule` tool takes them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    IN_SECONDS_FIELD_NUMBER: _builtins.int
+    RRULE_FIELD_NUMBER: _builtins.int
+    TIMEZONE_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    at: _builtins.str
+    in_seconds: _builtins.int
+    rrule: _builtins.str
+    timezone: _builtins.str
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        at: _builtins.str = ...,
+        in_seconds: _builtins.int = ...,
+        rrule: _builtins.str = ...,
+        timezone: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "in_seconds", b"in_seconds", "rrule", b"rrule", "text", b"text", "timezone", b"timezone"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reminder: _TypeAlias = Reminder  # noqa: Y015
+
+@_typing.final
+class MemoryAnswer(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """For the client's model."""
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MemoryAnswer: _TypeAlias = MemoryAnswer  # noqa: Y015

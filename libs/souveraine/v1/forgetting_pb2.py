@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from souveraine.v1 import memfs_pb2 as souveraine_dot_v1_dot_memfs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1esouveraine/v1/forgetting.proto\x12\rsouveraine.v1\x1a\x19souveraine/v1/memfs.proto\"\xf7\x01\n\rForgetRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x14\n\x0coperation_id\x18\x02 \x01(\t\x12#\n\x05\x61\x63tor\x18\x03 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12\r\n\x05texts\x18\x04 \x03(\t\x12\x13\n\x0bmessage_ids\x18\x05 \x03(\t\x12\x13\n\x0bpassage_ids\x18\x06 \x03(\t\x12\r\n\x05\x65rase\x18\x07 \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x08 \x01(\x08\x12\r\n\x05under\x18\t \x03(\t\x12\x14\n\x0c\x64ocument_ids\x18\n \x03(\t\"y\n\x0e\x46orgetResponse\x12+\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x1c.souveraine.v1.ForgottenFile\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x19\n\x11rewritten_commits\x18\x03 \x01(\x03\x12\x0f\n\x07remotes\x18\x04 \x03(\t\">\n\rForgottenFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t2S\n\nForgetting\x12\x45\n\x06\x46orget\x12\x1c.souveraine.v1.ForgetRequest\x1a\x1d.souveraine.v1.ForgetResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1esouveraine/v1/forgetting.proto\x12\rsouveraine.v1\x1a\x19souveraine/v1/memfs.proto\"\x87\x02\n\rForgetRequest\x12-\n\nrepository\x18\x01 \x01(\x0b\x32\x19.souveraine.v1.Repository\x12\x14\n\x0coperation_id\x18\x02 \x01(\t\x12#\n\x05\x61\x63tor\x18\x03 \x01(\x0e\x32\x14.souveraine.v1.Actor\x12\r\n\x05texts\x18\x04 \x03(\t\x12\x13\n\x0bmessage_ids\x18\x05 \x03(\t\x12\x13\n\x0bpassage_ids\x18\x06 \x03(\t\x12\r\n\x05\x65rase\x18\x07 \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x08 \x01(\x08\x12\r\n\x05under\x18\t \x03(\t\x12\x14\n\x0c\x64ocument_ids\x18\n \x03(\t\x12\x0e\n\x06\x63lient\x18\x0b \x01(\t\"y\n\x0e\x46orgetResponse\x12+\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x1c.souveraine.v1.ForgottenFile\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x19\n\x11rewritten_commits\x18\x03 \x01(\x03\x12\x0f\n\x07remotes\x18\x04 \x03(\t\">\n\rForgottenFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07outcome\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t2S\n\nForgetting\x12\x45\n\x06\x46orget\x12\x1c.souveraine.v1.ForgetRequest\x1a\x1d.souveraine.v1.ForgetResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,11 +33,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'souveraine.v1.forgetting_pb
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_FORGETREQUEST']._serialized_start=77
-  _globals['_FORGETREQUEST']._serialized_end=324
-  _globals['_FORGETRESPONSE']._serialized_start=326
-  _globals['_FORGETRESPONSE']._serialized_end=447
-  _globals['_FORGOTTENFILE']._serialized_start=449
-  _globals['_FORGOTTENFILE']._serialized_end=511
-  _globals['_FORGETTING']._serialized_start=513
-  _globals['_FORGETTING']._serialized_end=596
+  _globals['_FORGETREQUEST']._serialized_end=340
+  _globals['_FORGETRESPONSE']._serialized_start=342
+  _globals['_FORGETRESPONSE']._serialized_end=463
+  _globals['_FORGOTTENFILE']._serialized_start=465
+  _globals['_FORGOTTENFILE']._serialized_end=527
+  _globals['_FORGETTING']._serialized_start=529
+  _globals['_FORGETTING']._serialized_end=612
 # @@protoc_insertion_point(module_scope)

@@ -33,12 +33,15 @@ class ForgetRequest(_message.Message):
     DRY_RUN_FIELD_NUMBER: _builtins.int
     UNDER_FIELD_NUMBER: _builtins.int
     DOCUMENT_IDS_FIELD_NUMBER: _builtins.int
+    CLIENT_FIELD_NUMBER: _builtins.int
     operation_id: _builtins.str
     actor: _memfs_pb2.Actor.ValueType
     erase: _builtins.bool
     """Also rewrite the history, and remove every copy on the volume."""
     dry_run: _builtins.bool
     """Change nothing, and answer with what would change."""
+    client: _builtins.str
+    """As in WriteRequest."""
     @_builtins.property
     def repository(self) -> _memfs_pb2.Repository: ...
     @_builtins.property
@@ -70,10 +73,11 @@ class ForgetRequest(_message.Message):
         dry_run: _builtins.bool = ...,
         under: _abc.Iterable[_builtins.str] | None = ...,
         document_ids: _abc.Iterable[_builtins.str] | None = ...,
+        client: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "document_ids", b"document_ids", "dry_run", b"dry_run", "erase", b"erase", "message_ids", b"message_ids", "operation_id", b"operation_id", "passage_ids", b"passage_ids", "repository", b"repository", "texts", b"texts", "under", b"under"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "client", b"client", "document_ids", b"document_ids", "dry_run", b"dry_run", "erase", b"erase", "message_ids", b"message_ids", "operation_id", b"operation_id", "passage_ids", b"passage_ids", "repository", b"repository", "texts", b"texts", "under", b"under"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -487,10 +487,13 @@ class WriteRequest(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
     BLOCK_ROOM_FIELD_NUMBER: _builtins.int
+    CLIENT_FIELD_NUMBER: _builtins.int
     operation_id: _builtins.str
     actor: Global___Actor.ValueType
     summary: _builtins.str
     """The commit's subject."""
+    client: _builtins.str
+    """The outside program that acts with the agent's rights. It is then the commit's author."""
     @_builtins.property
     def repository(self) -> Global___Repository: ...
     @_builtins.property
@@ -506,10 +509,11 @@ class WriteRequest(_message.Message):
         summary: _builtins.str = ...,
         changes: _abc.Iterable[Global___Change] | None = ...,
         block_room: Global___BlockRoom | None = ...,
+        client: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["block_room", b"block_room", "repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "block_room", b"block_room", "changes", b"changes", "operation_id", b"operation_id", "repository", b"repository", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "block_room", b"block_room", "changes", b"changes", "client", b"client", "operation_id", b"operation_id", "repository", b"repository", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

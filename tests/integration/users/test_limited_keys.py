@@ -8,6 +8,7 @@ import pytest
 from souveraine_gateway.http import key_limits
 from tests.integration.users.test_every_route import UNPREPARED, leaked, places_for_ids, send
 from tests.support.keys import new_key
+from tests.support.memory_server import over_http
 from tests.support.model_steps import Call, Say
 from tests.support.route_samples import RouteSamples, operations
 from tests.support.waiting import wait_until
@@ -132,3 +133,18 @@ def test_limits_are_made_listed_and_outlive_the_agent(stack):
     letta.agents.delete(agent.id)
     assert stack.http(key).get("/v1/agents").json() == []
     assert stack.http(key).get(f"/v1/agents/{spare.id}").status_code == 404
+
+
+async def test_a_reading_key_is_offered_only_recall(stack, other):
+    made = stack.operator().post("/v1/keys", json={"user": other.user, "read_only": True}).json()
+    agent = stack.letta(other.key).agents.retrieve(other.ids["agent_id"])
+    async with over_http(stack, agent, key=made["key"]) as memory:
+        assert [tool.name for tool in (await memory.client.list_tools()).tools] == ["recall"]
+        assert other.word in await memory.call("recall", query=other.word)
+        for tool, arguments in (
+            ("remember", {"text": "The user likes tea."}),
+            ("forget", {"text": other.word}),
+            ("remind", {"text": "Tea", "in_seconds": 3600}),
+            ("ask", {"message": "Hi"}),
+        ):
+            assert "limited to reading" in await memory.refusal(tool, **arguments)

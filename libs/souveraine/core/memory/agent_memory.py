@@ -34,8 +34,8 @@ _ERASE_SECONDS = 3600
 class AgentMemory(Repository):
     """An agent's repository as the agent sees it: its shared blocks appear under `system/`, like its own."""
 
-    def __init__(self, peers: Peers, agent: Agent) -> None:
-        super().__init__(peers, agent.shard, pb.Repository(owner_id=agent.id))
+    def __init__(self, peers: Peers, agent: Agent, client: str = "") -> None:
+        super().__init__(peers, agent.shard, pb.Repository(owner_id=agent.id), client)
         self._agent = agent
         self._shared_paths = {
             path_of(label): shared_path(block_id) for label, block_id in agent.config.shared_blocks.items()
@@ -45,17 +45,17 @@ class AgentMemory(Repository):
     @property
     def own(self) -> Repository:
         """The same repository without the shared blocks."""
-        return Repository(self._peers, self.shard, self.id)
+        return Repository(self._peers, self.shard, self.id, self._client)
 
     @property
     def shared(self) -> Repository:
-        return shared_repository(self._peers, self._agent.user_id)
+        return shared_repository(self._peers, self._agent.user_id, self._client)
 
     @property
     def subconscious(self) -> Repository:
         """Aster's repository, with her mandate and ledgers."""
         id_ = pb.Repository(owner_id=self._agent.id, kind=pb.REPOSITORY_KIND_SUBCONSCIOUS)
-        return Repository(self._peers, self.shard, id_)
+        return Repository(self._peers, self.shard, id_, self._client)
 
     @property
     def git(self) -> AgentGit:
@@ -222,6 +222,7 @@ class AgentMemory(Repository):
             erase=erase,
             dry_run=dry_run,
             actor=actor,
+            client=self._client,
             # Operation ids are unique only within an agent, and the shared repository serves several.
             operation_id=f"{self._agent.id}/{operation_id or new_id('forget')}",
         )

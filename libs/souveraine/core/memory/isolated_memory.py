@@ -15,8 +15,8 @@ from souveraine.v1 import memfs_pb2 as pb
 class IsolatedMemory(AgentMemory):
     """Each copy is read and written in the place of the agent's block, whether that is its own or shared."""
 
-    def __init__(self, peers: Peers, agent: Agent) -> None:
-        super().__init__(peers, agent)
+    def __init__(self, peers: Peers, agent: Agent, client: str = "") -> None:
+        super().__init__(peers, agent, client)
         self._copies = {path_of(label): copy for label, copy in agent.config.isolated_blocks.items()}
         """Where each copy is stored, by the block's path under `system/`."""
 

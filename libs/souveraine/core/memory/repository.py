@@ -28,10 +28,11 @@ class Repository:
     may be repeated after a crash. The default is a fresh one.
     """
 
-    def __init__(self, peers: Peers, shard: int, id_: pb.Repository) -> None:
+    def __init__(self, peers: Peers, shard: int, id_: pb.Repository, client: str = "") -> None:
         self._peers = peers
         self.shard = shard
         self.id = id_
+        self._client = client
 
     @property
     def _memfs(self) -> Peer:
@@ -85,6 +86,7 @@ class Repository:
             summary=summary,
             changes=changes,
             block_room=block_room,
+            client=self._client,
         )
         return await self._memfs.stub(MemfsStub).Write(request)
 
@@ -181,6 +183,8 @@ class Repository:
         await self._memfs.stub(SearchStub).Reindex(self.id)
 
 
-def shared_repository(peers: Peers, user_id: str) -> Repository:
+def shared_repository(peers: Peers, user_id: str, client: str = "") -> Repository:
     """The blocks and archives that several of a user's agents hold. Its first write creates it."""
-    return Repository(peers, SHARED_SHARD, pb.Repository(owner_id=user_id, kind=pb.REPOSITORY_KIND_SHARED))
+    return Repository(
+        peers, SHARED_SHARD, pb.Repository(owner_id=user_id, kind=pb.REPOSITORY_KIND_SHARED), client
+    )

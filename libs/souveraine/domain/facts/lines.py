@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Literal, cast, get_args
+from urllib.parse import quote, unquote
 
 from souveraine.domain.text import one_line
 
@@ -26,6 +27,7 @@ PATTERNS = (f"{ARCHIVE_FOLDER}/**", f"{ARCHIVE_FOLDER}-*.md", f"{RECORDS_FOLDER}
 """The files that hold facts or their records, besides the blocks."""
 
 _BY_PERSON = "by-person"
+_CLIENT = "client:"
 _LINE = re.compile(
     r"(?P<bullet>\ufeff?\s*(?:[-*+]\s+)?)(?:\[(?P<day>\d{4}-\d\d-\d\d)\]\s+)?(?P<text>.*)", re.S
 )
@@ -46,6 +48,8 @@ class Record:
     """The ids of the retired facts that it replaced or merged."""
     by_person: bool = False
     """A person added or corrected it, outside any conversation."""
+    client: str = ""
+    """The MCP client that stated it."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +137,7 @@ def record_path(fact_id: str) -> str:
 def record_line(fact_id: str, record: Record) -> str:
     when = "-" if record.stated_at is None else datetime.fromtimestamp(record.stated_at, UTC).isoformat()
     ids = [*[_BY_PERSON] * record.by_person, *record.sources, *record.earlier]
+    ids += [_CLIENT + quote(record.client)] if record.client else []
     return " ".join(["-", fact_id, when, record.importance or "-", *ids]) + "\n"
 
 
@@ -146,8 +151,11 @@ def read_records(body: str) -> Iterator[tuple[str, Record]]:
                 Record(
                     None if when == "-" else datetime.fromisoformat(when).timestamp(),
                     next((known for known in IMPORTANCES if known == importance), None),
-                    tuple(each for each in ids if not each.startswith(("fact-", _BY_PERSON))),
+                    tuple(each for each in ids if not each.startswith(("fact-", _BY_PERSON, _CLIENT))),
                     tuple(each for each in ids if each.startswith("fact-")),
                     _BY_PERSON in ids,
+                    next(
+                        (unquote(each.removeprefix(_CLIENT)) for each in ids if each.startswith(_CLIENT)), ""
+                    ),
                 ),
             )

@@ -27,6 +27,8 @@ class Operation(BaseModel):
     stated_at: float
     source: str = ""
     """The id of the message that stated it."""
+    client: str = ""
+    """The MCP client that stated it, in no message."""
     from_history: bool = False
     """It comes from old material, so it cannot overrule a line whose time is unknown."""
     path: str = ""
@@ -161,7 +163,7 @@ def _overrule(book: FactBook, operation: Operation, targets: Sequence[Fact], day
 
 def _merge(book: FactBook, operation: Operation, targets: Sequence[Fact], day: date) -> str:
     """With one target, the message adds a detail to a fact that stays true."""
-    if (adds_detail := len(targets) == 1) and not operation.source:
+    if (adds_detail := len(targets) == 1) and not (operation.source or operation.client):
         raise Invalid("`merge` needs two facts or more")
     if adds_detail and targets[0].text == operation.text:
         return ""
@@ -175,6 +177,7 @@ def _merge(book: FactBook, operation: Operation, targets: Sequence[Fact], day: d
         tuple(dict.fromkeys(source for record in stated for source in record.sources)),
         # The originals are kept, in case the merged line has lost something.
         _ids_behind(targets, [_file_retired(book, fact, day, merged=True) for fact in targets]),
+        client=next((record.client for record in reversed(stated) if record.client), ""),
     )
     place = next((fact for fact in targets if fact.status == "active"), targets[0])
     days = [fact.day or "" for fact in targets] + [str(day)] * adds_detail
@@ -222,4 +225,5 @@ def _check_writable(book: FactBook, path: str) -> None:
 
 
 def _record(operation: Operation) -> Record:
-    return Record(operation.stated_at, operation.importance, (operation.source,) * bool(operation.source))
+    sources = (operation.source,) * bool(operation.source)
+    return Record(operation.stated_at, operation.importance, sources, client=operation.client)

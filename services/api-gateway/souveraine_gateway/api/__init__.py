@@ -30,6 +30,7 @@ from souveraine_gateway.api.letta import (
     turns,
     unsupported,
 )
+from souveraine_gateway.api.mcp import route as mcp
 from souveraine_gateway.api.native import (
     beliefs,
     caller,
@@ -121,5 +122,6 @@ ROUTERS = [
     unsupported.router,
     beliefs.router,
     facts.router,
+    mcp.router,
 ]
 """Tried in order, so a fixed path must come before a pattern that also fits it."""

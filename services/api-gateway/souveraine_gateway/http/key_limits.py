@@ -35,7 +35,7 @@ READS_ONE_AGENT = {
     *_routes("GET", "/v1/steps/{step_id}", ". messages metrics trace"),
     *_routes("GET", _GIT, ". info/refs"),
     *_routes("POST", "/v1", "messages/search passages/search runs/{run_id}/stream"),
-    *_routes("POST", _AGENT, "recompile identity/verify"),
+    *_routes("POST", _AGENT, "recompile identity/verify mcp"),
     *_routes("POST", _CONVERSATION, "recompile"),
     *_routes("POST", _GIT, "{service}"),
     # Each command on a socket is judged as the route that does the same.

@@ -22,7 +22,7 @@ _ENDINGS = {
         "/events",
         "/v1/changes",
     ),
-    "POST": ("/messages", "/stream", "/completions"),
+    "POST": ("/messages", "/stream", "/completions", "/mcp"),
 }
 
 

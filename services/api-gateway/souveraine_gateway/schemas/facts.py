@@ -60,6 +60,7 @@ def fact_json(
             "day": each.day,
             "stated_at": date(each.record.stated_at or None),
             "by_person": each.record.by_person,
+            "client": each.record.client or None,
             "sources": [{"message_id": id_, "conversation_id": conversations.get(id_)} for id_ in sources],
             "outdated_since": each.outdated_since,
         }

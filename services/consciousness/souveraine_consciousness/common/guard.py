@@ -44,7 +44,9 @@ class Guard:
         self._backend = backend
         self._agent_id = agent_id
         self._purpose = purpose
-        self._actor = "agent" if purpose == usage.TURN else purpose
+        self._actor = (
+            f"client {backend.client}" if backend.client else "agent" if purpose == usage.TURN else purpose
+        )
         self.policy = EffectivePolicy(None, "The constitution has not been read yet")
         self._cleared: list[Verdict] = []
 

@@ -8,9 +8,11 @@ from souveraine.runtime.service import TaskSet, run_periodically
 from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
 from souveraine.store.agent.tools import publish_builtin_tools
+from souveraine.v1.errands_pb2 import UseMemory
 from souveraine_consciousness.common.mcp_client.pool import SESSIONS
 from souveraine_consciousness.documents.worker import DocumentWorker
 from souveraine_consciousness.maintenance.intervals import MAINTENANCE
+from souveraine_consciousness.memory_server.handler import use_memory
 from souveraine_consciousness.pass_runner.worker import workers_of
 from souveraine_consciousness.schedules.scheduler import Scheduler
 from souveraine_consciousness.tools.registry import ATTACHABLE_TOOLS
@@ -30,6 +32,6 @@ async def serve(settings: Settings) -> None:
             tasks.start(worker.run())
         tasks.start(SESSIONS.run(backend))
         tasks.start(DocumentWorker(backend).run())
-        tasks.start(worker_rpc.serve(backend, HANDLERS))
+        tasks.start(worker_rpc.serve(backend, HANDLERS | {UseMemory: use_memory}))
         READINESS.started(backend.require_store, backend.require_peers)
         await TurnWorker(backend).run()

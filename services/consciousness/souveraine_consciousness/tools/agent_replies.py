@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from souveraine.core.agent_calls.delivery import deliver
 from souveraine.core.backend import Backend
+from souveraine.domain.approvals import CANNOT_ASK
 from souveraine.domain.chat_text import spoken
 from souveraine.domain.messages import text_of
 from souveraine.errors import NotFound, Unavailable
@@ -17,8 +18,6 @@ from souveraine.store.conversation import agent_calls, runs
 from souveraine.store.conversation.agent_calls import AgentCall
 from souveraine.v1.messages_pb2 import ROLE_TOOL
 from souveraine_consciousness.common.turn_slots import slot_lent
-
-CANNOT_ASK = "this call needs a person's approval, which cannot be asked for here; it has not run"
 
 _FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 0.25

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
 from souveraine.core.policy.authorizer import Authorizer, EffectivePolicy, Verdict
+from souveraine.domain.approvals import CANNOT_ASK
 from souveraine.domain.messages import tool_result
 from souveraine.domain.text import clean, clip, parse_json
 from souveraine.errors import Forbidden, Invalid, NotFound, SouveraineError
@@ -36,7 +37,6 @@ from souveraine.v1.messages_pb2 import (
     Wait,
 )
 from souveraine_consciousness.common.guard import Guard
-from souveraine_consciousness.tools.agent_replies import CANNOT_ASK
 from souveraine_consciousness.tools.definition import Tool, ToolContext
 from souveraine_consciousness.tools.registry import tool_for
 from souveraine_consciousness.turn.url_origins import read_record, records_elsewhere, unseen_url_actions

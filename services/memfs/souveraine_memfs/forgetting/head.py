@@ -45,7 +45,7 @@ class HeadEdit:
             self._look_at(path, content_of(lookup(tree, path)))
         self._surveyed = tree
 
-    def commit(self, repo: Repo, operation_id: str) -> str:
+    def commit(self, repo: Repo, operation_id: str, client: str = "") -> str:
         """Call it as the repository's writer. Returns the commit, or nothing if none was needed."""
         tree = repo.head.tree
         self.survey(tree)
@@ -60,7 +60,8 @@ class HeadEdit:
             return ""
         # A schedule has the rights of its last author, and a model's must not gain a person's.
         has_schedule = any(path.startswith(f"{schedules.FOLDER}/") and new for path, new in edited.items())
-        repo.commit(draft, ACTOR_SERVER if has_schedule else self._actor, SUMMARY, [operation_id])
+        actor = ACTOR_SERVER if has_schedule and not client else self._actor
+        repo.commit(draft, actor, SUMMARY, [operation_id], client)
         return str(repo.head.commit.id)
 
     def _edits(self, tree: pygit2.Tree) -> Iterator[tuple[str, bytes | None]]:

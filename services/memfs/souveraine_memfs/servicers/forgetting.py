@@ -74,7 +74,7 @@ class ForgettingService(ForgettingServicer):
     def _commit(self, repo: Repo, edit: HeadEdit, request: pb.ForgetRequest) -> pb.ForgetResponse:
         earlier = self._volume.operations.commit_of(repo, request.operation_id)
         if not earlier:
-            commit = edit.commit(repo, request.operation_id)
+            commit = edit.commit(repo, request.operation_id, request.client)
             return pb.ForgetResponse(commit=commit, files=edit.files)
         # The first answer may have been lost.
         made = resolve(repo, earlier)

@@ -72,7 +72,9 @@ class MemfsService(MemfsServicer):
                     touched = [*written, *(change.path for change in changes if change.path)]
                     check_growth(before, draft, touched, request.block_room, shared=repo.address.shared)
 
-            commit = self._once(repo, request.operation_id, request.actor, request.summary, edit)
+            commit = self._once(
+                repo, request.operation_id, request.actor, request.summary, edit, request.client
+            )
             paths = {change.move_to or change.path for change in changes if not change.restore_defaults}
             paths.update(default.path for default in defaults if default.path not in before)
             return pb.WriteResponse(
@@ -151,13 +153,14 @@ class MemfsService(MemfsServicer):
         actor: pb.Actor.ValueType,
         summary: str,
         edit: Callable[[Draft], None],
+        client: str = "",
     ) -> str:
         """Commits the edit unless the operation was carried out before. Returns the commit either way."""
         if earlier := self._volume.operations.commit_of(repo, operation_id):
             return earlier
         draft = Draft(repo.head.tree)
         edit(draft)
-        repo.commit(draft, actor, summary, [operation_id])
+        repo.commit(draft, actor, summary, [operation_id], client)
         return str(repo.head.commit.id)
 
     async def _for_reading(self, repository: pb.Repository) -> Repo | None:

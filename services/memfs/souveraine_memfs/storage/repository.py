@@ -9,6 +9,7 @@ import pygit2
 from pygit2.enums import ConfigLevel, RepositoryOpenFlag
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
+from souveraine.domain.text import printable_line
 from souveraine.errors import Damaged, Invalid
 from souveraine.settings.git import GitSettings
 from souveraine.v1 import memfs_pb2 as pb
@@ -132,11 +133,16 @@ class Repo:
         self._note_tips()
 
     def commit(
-        self, draft: Draft, actor: pb.Actor.ValueType, summary: str, operations: Sequence[str]
+        self,
+        draft: Draft,
+        actor: pb.Actor.ValueType,
+        summary: str,
+        operations: Sequence[str],
+        client: str = "",
     ) -> None:
         """Commits even if no file changed, so that a late repeat cannot undo a newer write."""
         self.advance(
-            self._store(draft, actor, compose(summary, operations)), publish=self.switches.auto_commit
+            self._store(draft, actor, compose(summary, operations), client), publish=self.switches.auto_commit
         )
 
     def advance(self, commit: pygit2.Oid, *, publish: bool) -> None:
@@ -185,19 +191,25 @@ class Repo:
 
     # A repack removes emptied object folders, at worst between libgit2's making one and using it.
     @retry(retry=retry_if_exception_type((OSError, KeyError)), stop=stop_after_attempt(2), reraise=True)
-    def _store(self, draft: Draft, actor: pb.Actor.ValueType, message: str) -> pygit2.Oid:
+    def _store(self, draft: Draft, actor: pb.Actor.ValueType, message: str, client: str) -> pygit2.Oid:
         root_layout.conform(draft)
         if len(contents := {content for _, content in draft.written()}) > _MOST_LOOSE_FILES:
             pack_blobs(self.path, contents)
         tree, written = draft.store(self.git)
         self.loose_objects += written + 1
-        return signed_commit(self.git, self.key, tree, [self.head.commit.id], actor, message)
+        return signed_commit(self.git, self.key, tree, [self.head.commit.id], actor, message, client)
 
 
 def is_background(commit: pygit2.Commit) -> bool:
     """Whether a commit of the server's came from neither a person nor the agent's own turn."""
     actors = (pb.ACTOR_SERVER, pb.ACTOR_ASTER, pb.ACTOR_BELIEF_ENGINE)
     return commit.author.name in {_AUTHORS[actor] for actor in actors}
+
+
+def _client_author(client: str) -> str:
+    """A name that git keeps as it is, and that is no actor's, since rights follow from those."""
+    name = printable_line(re.sub("[<>]", " ", client), 80).strip(" .,:;\"'\\") or "Client"
+    return f"{name} (client)" if name.title() in map(str.title, _AUTHORS.values()) else name
 
 
 def signed_commit(
@@ -207,11 +219,14 @@ def signed_commit(
     parents: list[pygit2.Oid],
     actor: pb.Actor.ValueType,
     message: str,
+    client: str = "",
 ) -> pygit2.Oid:
     if actor not in _AUTHORS:
         raise Invalid(f"there is no actor {actor}")
     name = _AUTHORS[actor]
     author = pygit2.Signature(name, f"{name.lower().replace(' ', '-')}@souveraine.invalid")
+    if client and actor == pb.ACTOR_AGENT:
+        author = pygit2.Signature(_client_author(client), "client@souveraine.invalid")
     committer = pygit2.Signature(COMMITTER, "souveraine@souveraine.invalid")
     # pygit2 returns text here, though its stub says Oid.
     payload = str(git.create_commit_string(author, committer, message, tree, [*parents]))

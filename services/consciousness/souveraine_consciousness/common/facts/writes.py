@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 
+from souveraine.core.backend import Backend
 from souveraine.core.facts import edit_book, spare_tokens
 from souveraine.core.inbox import withdraw_thoughts
 from souveraine.core.memory.repository import Actor
@@ -14,19 +15,21 @@ from souveraine.domain.ids import derived_id
 from souveraine.domain.text import shorten
 from souveraine.domain.times import parse_zone
 from souveraine.errors import Conflict, Forbidden, Invalid, TooLarge
+from souveraine.store.agent.agents import Agent
 from souveraine.store.background import fact_jobs
 from souveraine_consciousness.common.facts.answer import FactStep
 from souveraine_consciousness.common.guard import Guard, require_policy, scopes_of
-from souveraine_consciousness.common.job import Job
 
 _SUMMARY_CHARACTERS = 300
 
 
 async def apply_steps(
-    job: Job,
+    backend: Backend,
+    agent: Agent,
+    guard: Guard,
     steps: Sequence[FactStep],
     operation_id: str,
-    save: Callable[[], Awaitable[None]],
+    save: Callable[[], Awaitable[None]] | None = None,
     *,
     actor: Actor,
 ) -> FactBook | None:
@@ -40,7 +43,7 @@ async def apply_steps(
     # If the model is asked again after a crash, memfs must not take its new answer for a repeat.
     digest = derived_id("steps", *(step.operation.model_dump_json() for step in steps))
     try:
-        return await _Batch(job, waiting, save).commit(f"{operation_id}/{digest}", actor)
+        return await _Batch(backend, agent, guard, waiting, save).commit(f"{operation_id}/{digest}", actor)
     except Stopped:
         raise
     except (Conflict, Forbidden, Invalid, TooLarge) as error:
@@ -52,7 +55,10 @@ async def apply_steps(
     for step in _open(steps):
         step.state = "waiting"
     for index, step in enumerate(steps):
-        book = await apply_steps(job, [step], f"{operation_id}/{index}", save, actor=actor) or book
+        book = (
+            await apply_steps(backend, agent, guard, [step], f"{operation_id}/{index}", save, actor=actor)
+            or book
+        )
     return book
 
 
@@ -66,31 +72,39 @@ def _open(steps: Sequence[FactStep]) -> list[FactStep]:
 
 
 class _Batch:
-    def __init__(self, job: Job, steps: Sequence[FactStep], save: Callable[[], Awaitable[None]]) -> None:
-        self._job = job
+    def __init__(
+        self,
+        backend: Backend,
+        agent: Agent,
+        guard: Guard,
+        steps: Sequence[FactStep],
+        save: Callable[[], Awaitable[None]] | None,
+    ) -> None:
+        self._backend = backend
+        self._agent = agent
         self._steps = steps
         self._save = save
-        self._guard = Guard(job.backend, job.agent.id, job.lease.name)
-        self._zone = parse_zone(job.agent.config.timezone)
+        self._guard = guard
+        self._zone = parse_zone(agent.config.timezone)
         self._begun_before = [step for step in steps if step.state == "begun"]
 
     async def commit(self, operation_id: str, actor: Actor) -> FactBook | None:
-        job = self._job
+        backend, agent = self._backend, self._agent
         book = await edit_book(
-            job.backend,
-            job.agent,
+            backend,
+            agent,
             self._edit,
             actor=actor,
             summary=self._summary,
             operation_id=operation_id,
-            policy=await require_policy(job.backend, job.agent.id),
+            policy=await require_policy(backend, agent.id),
             notes={step.operation.path for step in self._steps} - {""},
         )
         if sources := {step.operation.source for step in _open(self._steps)} - {""}:
-            await job.backend.store.write(fact_jobs.mark_taken, job.agent.id, sources)
+            await backend.store.write(fact_jobs.mark_taken, agent.id, sources)
         targets = {each for step in self._steps for each in step.operation.targets}
         if outdated := [fact.text for fact in book.outdated if id_of(fact.text) in targets]:
-            await withdraw_thoughts(job.backend, job.agent, outdated)
+            await withdraw_thoughts(backend, agent, outdated)
         for step in _open(self._steps):
             step.state = "done" if step.state == "begun" else "needless"
         return book if any(step.state == "done" for step in self._steps) else None
@@ -115,11 +129,12 @@ class _Batch:
                 step.state, step.outcome = "waiting", ""
         if any(step.state == "begun" for step in self._steps):
             await self._make_room(book)
-            await self._save()
+            if self._save:
+                await self._save()
         return book
 
     async def _make_room(self, book: FactBook) -> None:
-        spare = await spare_tokens(self._job.backend, self._job.agent, book)
+        spare = await spare_tokens(self._backend, self._agent, book)
         today = datetime.now(self._zone).date()
         moved = room.fit(book, spare, today, lambda path: self._guard.permits(f"write:memory/{path}"))
         await authorize_changes(self._guard, book)

@@ -33,7 +33,10 @@ _OPEN = ("waiting", "begun")
 async def carry_out(job: Job, plan: Plan, operation_id: str, save: Save) -> None:
     """Sets each step's state and outcome. Forgetting comes last, so that nothing brings its text back."""
     operation_id = f"{operation_id}/round-{plan.rounds}"
-    book = await apply_steps(job, plan.facts, f"{operation_id}/facts", save, actor=ACTOR_ASTER)
+    guard = Guard(job.backend, job.agent.id, job.lease.name)
+    book = await apply_steps(
+        job.backend, job.agent, guard, plan.facts, f"{operation_id}/facts", save, actor=ACTOR_ASTER
+    )
     if book and dated_tokens(book) > await fact_room(job.backend, job.agent):
         await job.backend.bus.wake(job.agent.id, await job.backend.store.write(queue_tidy_up, job.agent.id))
     steps: list[ReminderStep | ForgetStep] = [*plan.reminders, *plan.forgettings]

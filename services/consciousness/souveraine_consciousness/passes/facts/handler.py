@@ -115,7 +115,10 @@ class _PlanRunner:
             # Any operation may hold words of the statement that is gone, so the others are asked about again.
             plan.statements[:0], plan.steps = standing, []
         operation_id = f"{job.operation_id(job.tasks[0])}/{plan.answers}"
-        await apply_steps(job, plan.steps, operation_id, self._save, actor=ACTOR_SERVER)
+        guard = Guard(job.backend, job.agent.id, job.lease.name)
+        await apply_steps(
+            job.backend, job.agent, guard, plan.steps, operation_id, self._save, actor=ACTOR_SERVER
+        )
         await self._follow_up()
         plan.steps, plan.asked = [], []
 
