@@ -59,7 +59,7 @@ class Caller:
     @property
     def limit(self) -> str:
         """What a limited key is for, in words."""
-        return " ".join(filter(None, [self.read_only and "reading", self.agent_id and "one agent"]))
+        return " ".join(["reading"] * self.read_only + ["one agent"] * (self.agent_id is not None))
 
     def reaches(self, agent_id: str) -> bool:
         return self.agent_id in (None, agent_id)

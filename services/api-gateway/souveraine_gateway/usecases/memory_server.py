@@ -10,6 +10,7 @@ from souveraine.core.policy.authorizer import Stopped, load_effective_policy
 from souveraine.core.prompt.sections.constitution import readable
 from souveraine.domain.approvals import CANNOT_ASK
 from souveraine.domain.blocks import BLOCK_PATTERNS
+from souveraine.domain.chat_text import spoken
 from souveraine.domain.ids import new_id
 from souveraine.domain.messages import text_of
 from souveraine.errors import Conflict
@@ -20,7 +21,7 @@ from souveraine.store.conversation.runs import RunRequest
 from souveraine.store.db.paging import Page
 from souveraine.v1.errands_pb2 import MemoryAnswer, Reminder, UseMemory
 from souveraine.v1.memfs_pb2 import File
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL
+from souveraine.v1.messages_pb2 import ROLE_TOOL
 from souveraine_gateway.schemas.inputs import MessageInput, PartInput, StreamOptions
 from souveraine_gateway.schemas.memory_tools import Ask, Forget, Recall, Remember, Remind
 from souveraine_gateway.usecases import runs, turns
@@ -67,9 +68,8 @@ class MemoryClient:
         if end.error:
             raise Conflict(f"The agent could not answer: {end.error}")
         output = await runs.run_output(context, await context.run(stream.run.id))
-        replies = [message for message in output if message.role == ROLE_ASSISTANT]
-        words = "\n\n".join(filter(None, (text_of(reply.content) for reply in replies)))
-        results = [message for message in output if message.role == ROLE_TOOL]
+        words = "\n\n".join(text_of(reply.content) for reply in spoken(output))
+        results = [message for message in output if message.role == ROLE_TOOL and message.failed]
         if unapproved := [each.name for each in results if CANNOT_ASK in text_of(each.content)]:
             why = (
                 f"The agent did not use {', '.join(unapproved)}, since that needs a person's approval. "
