@@ -91,7 +91,7 @@ def test_it_can_be_installed(browser, stack):
     assert {obstacle["errorId"] for obstacle in obstacles} <= {"in-incognito"}
 
 
-def test_the_inbox_ledgers_schedules_and_passes(stack, device, http, letta, script):
+def test_the_inbox_ledgers_and_passes(stack, device, http, letta, script):
     alert = {"text": "Ask about the passport", "priority": "high"}
     script.on_schema("n1", review(promises=["I'll remember"], facts=[{"text": "Keeps bees"}], alerts=[alert]))
     script.then(Say("I'll remember that."))
@@ -107,17 +107,6 @@ def test_the_inbox_ledgers_schedules_and_passes(stack, device, http, letta, scri
     device.role("strong").filter(has_text="Commitments").click()
     device.sees("Keeps bees")
     device.look("ledgers")
-
-    device.follow("Schedules")
-    device.sees("Nothing is scheduled")
-    device.text("New schedule").click()
-    device.field("How often").select_option("cron")
-    device.fill({"Prompt": "Ask how the hives are.", "Cron expression": "0 9 * * MON"})
-    device.press("Add schedule")
-    expect(device.row("Ask how the hives are.")).to_contain_text("0 9 * * MON")
-    device.look("schedules")
-    device.press("Delete")
-    device.sees("Nothing is scheduled")
 
     device.follow("Passes")
     expect(device.row("Aster")).to_contain_text("up to date")

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.support.model_steps import Say
+from tests.support.model_steps import Fail, Say
 from tests.support.schedules import use
 from tests.support.waiting import wait_until
 
@@ -87,3 +87,18 @@ def test_what_fired_is_listed_with_its_message(http, agent, script, route):
     assert (fired["reminder"], fired["text"], fired["outcome"]) == ("Tea", "Time for tea.", "answered")
     assert http.get(f"/v1/messages/{fired['id']}").json()[0]["content"] == "Time for tea."
     assert fired in http.get("/v1/fired-reminders").json()
+
+
+def test_the_last_firing_shows_its_failure_and_then_its_success(http, letta, agent, script, route):
+    made = http.post(route, json={"text": "Bins", "pattern": WEEKLY, "task": True}).raise_for_status().json()
+    assert made["last"] is None
+
+    def last(status):
+        found = http.get(f"{route}/{made['id']}").json()["last"]
+        return found and found["status"] == status and found
+
+    script.fallback = Fail(401, "the provider is down")
+    letta.agents.tools.run("schedule", agent_id=agent.id, args={"command": "trigger", "name": made["id"]})
+    assert "the provider is down" in wait_until(lambda: last("failed"))["error"]
+    script.fallback = Say("Done.")
+    assert wait_until(lambda: last("completed"), 60)["error"] is None

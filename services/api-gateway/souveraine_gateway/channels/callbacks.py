@@ -83,6 +83,7 @@ async def _deliver(gateway: Gateway, delivery_id: str) -> None:
     except (Invalid, Forbidden) as error:
         outcome = _Outcome(error=str(error))
     await gateway.store.write(_record, delivery, outcome)
+    gateway.bus.note_change(delivery.agent_id)
     if outcome.error:
         log.warning("not delivered", extra={"delivery_id": delivery.id, "reason": outcome.error})
         metrics.DELIVERIES.labels("callbacks", "retried" if outcome.may_pass else "failed").inc()

@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from souveraine.runtime.bus import Bus
 
-_READING_POSTS = ("/search", "/count", "/git-upload-pack", "/recompile", "/preview-raw-payload")
+_READING_POSTS = ("/search", "/count", "/git-upload-pack", "/recompile", "/preview", "/preview-raw-payload")
 _UNDER_AGENT = re.compile(r"/(agent-[0-9a-f-]{36})(/.)?")
 
 

@@ -59,6 +59,7 @@ async def finish(gateway: Gateway, state: str, base_url: str, path_and_query: st
             callback_url=_public_url(gateway, base_url) + path_and_query,
         )
         await worker_rpc.send(gateway.bus, gateway.settings, request, McpToolChanges)
+        gateway.bus.note_change(sign_in.user_id)
 
 
 async def signed_in(context: RequestContext) -> set[str]:

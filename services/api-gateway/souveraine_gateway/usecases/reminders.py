@@ -11,7 +11,7 @@ from souveraine.core.agent_schedules import first_time
 from souveraine.core.schedule_set import ScheduleEntry
 from souveraine.domain.schedule_patterns import Pattern
 from souveraine.domain.schedules import PEOPLE, Schedule, new_schedule, next_time, schedule_change
-from souveraine.errors import Invalid, NotFound
+from souveraine.errors import Forbidden, Invalid, NotFound
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation import fired
 from souveraine.store.conversation.runs import get_run
@@ -74,7 +74,7 @@ async def update_reminder(context: RequestContext, agent: Agent, name: str, body
 
 
 async def list_fired(context: RequestContext, agent_id: str | None, seconds: int) -> list[fired.Fired]:
-    if agent_id:
+    if agent_id := agent_id or context.caller.agent_id:
         await context.agent(agent_id)
     since = time.time() - seconds
     return await context.gateway.store.read(fired.fired_since, context.caller.user_id, agent_id, since)
@@ -122,6 +122,8 @@ def _first_time(context: RequestContext, agent: Agent, schedule: Schedule) -> da
 
 async def _check_nothing_unseen(context: RequestContext, agent: Agent, schedule: Schedule) -> None:
     """Whoever changes the file vouches for all of it, so nothing of a model's may be hidden in it."""
+    if schedule.callback_url and context.caller.limited:
+        raise Forbidden("a limited key cannot change a schedule that has a callback")
     if schedule.callback_url or schedule.preceded_by:
         commits = await context.gateway.memory(agent).commits(schedule.path, limit=1)
         if not any(commit.author in PEOPLE for commit in commits):

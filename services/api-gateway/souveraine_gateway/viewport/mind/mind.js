@@ -3,12 +3,10 @@ import { Beliefs } from "./beliefs.js";
 import { Inbox } from "./inbox.js";
 import { Ledgers } from "./ledgers.js";
 import { Passes } from "./passes.js";
-import { Schedules } from "./schedules.js";
 
 export const Mind = tabbed({
   inbox: Inbox,
   beliefs: Beliefs,
   ledgers: Ledgers,
-  schedules: Schedules,
   passes: Passes,
 });

@@ -3,6 +3,8 @@ import { html } from "../lib/ui.js";
 const PATHS = {
   chat: "M4 5h16v11H10l-4 4v-4H4z",
   memory: "M5 20V11c0-4 4-6.5 7-8 3 1.5 7 4 7 8v9zM12 11v9",
+  reminders: "M5 17h14l-1.5-2.5V10a5.5 5.5 0 0 0-11 0v4.5zM10 20h4",
+  tools: "M9 3v5M15 3v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4",
   mind: "M12 3a9 9 0 1 0 9 9 7 7 0 0 1-9-9zM17 4v4M15 6h4",
   rules: "M12 4v16M8 20h8M5 7h14M5 7l-3 7h6zM19 7l-3 7h6z",
   settings: "M4 7h9M17 7h3M4 17h3M11 17h9M13 4.5h4v5h-4zM7 14.5h4v5H7z",

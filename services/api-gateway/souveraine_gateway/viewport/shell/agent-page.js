@@ -14,6 +14,8 @@ import { Bar } from "./bar.js";
 const SECTIONS = {
   chat: async () => Chat,
   memory: async () => (await import("../memory/memory.js")).Memory,
+  reminders: async () => (await import("../reminders/reminders.js")).Reminders,
+  tools: async () => (await import("../tools/tools.js")).Tools,
   mind: async () => (await import("../mind/mind.js")).Mind,
   rules: async () => (await import("../rules/rules.js")).Rules,
   settings: async () => (await import("../settings/settings.js")).Settings,

@@ -3,13 +3,14 @@ import { plural } from "../lib/format.js";
 import { useLive, usePages } from "../lib/hooks.js";
 import { chatLink, link } from "../lib/route.js";
 import { pageKey, signOut } from "../lib/session.js";
-import { html, useRef } from "../lib/ui.js";
+import { html, useEffect, useRef } from "../lib/ui.js";
 import { More } from "../parts/controls.js";
 import { Glyph } from "../parts/glyph.js";
 import { Icon } from "../parts/icon.js";
 import { Caller } from "../parts/operator.js";
 import { Later, Loaded } from "../parts/states.js";
 import { current } from "../parts/tabs.js";
+import { watchReminders } from "../reminders/notifications.js";
 import { AgentPage } from "./agent-page.js";
 import { NewAgent } from "./new-agent.js";
 
@@ -19,6 +20,7 @@ const loadServer = async () => (await import("../server/server.js")).Server;
 export function Shell({ caller, route }) {
   const agents = usePages("agents", { slim: true });
   const stopped = useLive(async () => (caller.operator ? getAll("stopped-agents") : []));
+  useEffect(watchReminders, []);
   const main = useRef();
   const [place] = route.parts;
   function page() {
