@@ -30,6 +30,7 @@ NOTICE_SOURCE = "schedule"
 PEOPLE = ("User", "Operator")
 """The authors of the commits that a person made."""
 _SUBJECT_CHARACTERS = 200
+_BY_SERVER = "\n\n(Sent by the server, since the agent could not. "
 
 Kind = Literal["once", "interval", "cron", "rrule"]
 Role = Literal["system", "user", "assistant"]
@@ -161,6 +162,16 @@ def conversation_keys(fields: Iterable[str]) -> list[str]:
 
 def _written(file: File) -> dict[str, Any]:
     return {key: value for key, value in other_fields(file.frontmatter).items() if value is not None}
+
+
+def own_text(schedule: Schedule, reason: str) -> str:
+    """What the person is sent when the schedule's turn cannot be had."""
+    heading = "Reminder" if schedule.is_reminder else "Scheduled for now"
+    return f"{heading}: {schedule.text}{_BY_SERVER}{reason})"
+
+
+def text_in_own_text(sent: str) -> str:
+    return sent.rsplit(_BY_SERVER, 1)[0].split(": ", 1)[-1]
 
 
 def path_of(name: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.deliveries import Outbox
@@ -50,6 +51,7 @@ def test_reminders_are_made_moved_and_paused_across_zones_and_tabs(device, http,
     expect(device.page.locator(".preview")).to_contain_text(across_the_change)
     device.look("reminders-new")
     device.press("Add reminder")
+    expect(device.field("Remind me")).to_have_value("")
     bins = device.row("Put the bins out")
     expect(bins).to_contain_text("Every week on Monday and Thursday at 09:00 (Europe/Paris)")
     expect(bins).to_contain_text(across_the_change)
@@ -86,6 +88,7 @@ def test_reminders_are_made_moved_and_paused_across_zones_and_tabs(device, http,
     assert len(http.get(route).json()["reminders"]) == 1
 
 
+@pytest.mark.parametrize("new_device", ["desktop"], indirect=True)
 def test_a_fired_reminder_is_notified_once_from_hidden_tabs_and_opens_its_message(
     device, http, letta, script
 ):

@@ -37,7 +37,8 @@ def own_text(stack, agent):
     [text] = notices(stack, agent)
     assert texts(stack, agent).count(text) == 1
     fired = stack.http().get("/v1/fired-reminders", params={"agent_id": agent.id}).json()
-    assert [one["text"] for one in fired if one["outcome"] == "sent_by_server"] == [text]
+    [sent] = [one for one in fired if one["outcome"] == "sent_by_server"]
+    assert sent["text"] == text and f": {sent['reminder']}\n\n(Sent" in text
     return text
 
 

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from souveraine.domain import chat_text
 from souveraine.domain.messages import text_of
+from souveraine.domain.schedules import text_in_own_text
 from souveraine.store.conversation import history
 from souveraine.store.conversation.runs import Run, run_from_row
 from souveraine.store.conversation.unprompted import OWN_TEXT_OTID
@@ -90,5 +91,6 @@ def _from_server(connection: Connection, whose: ColumnElement[bool], since: floa
     for *place, at, body in connection.execute(query.order_by(m.stored_at.desc()).limit(MOST)):
         message, (agent_id, name, conversation_id) = Message.FromString(body), place
         text = text_of(message.content)
-        found.append(Fired(agent_id, name, conversation_id, message.id, at, "sent_by_server", text))
+        own = text_in_own_text(text)
+        found.append(Fired(agent_id, name, conversation_id, message.id, at, "sent_by_server", text, own))
     return found

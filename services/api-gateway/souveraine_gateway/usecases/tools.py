@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from souveraine.core import worker_rpc
 from souveraine.domain.ids import new_id
 from souveraine.domain.tool_source import is_stub, parse_source
-from souveraine.errors import Conflict, Forbidden, NotFound, SouveraineError
+from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
 from souveraine.store.agent import tools
 from souveraine.store.agent.tools import ToolRecord
 from souveraine.v1.errands_pb2 import PrepareTool, ToolPrepared, TrySandbox
@@ -87,7 +87,7 @@ async def sandbox_problem(context: RequestContext) -> str | None:
     """Why a turn worker cannot start a sandbox, if it cannot."""
     try:
         await worker_rpc.send(context.gateway.bus, context.settings, TrySandbox(), TrySandbox)
-    except SouveraineError as error:
+    except (Invalid, Unavailable) as error:
         return str(error)
     return None
 

@@ -8,7 +8,7 @@ from souveraine.core.agent_schedules import conversation_of
 from souveraine.domain.chat_text import literal
 from souveraine.domain.messages import new_message
 from souveraine.domain.passes import JOURNAL
-from souveraine.domain.schedules import Schedule
+from souveraine.domain.schedules import Schedule, own_text
 from souveraine.domain.text import one_line, shorten
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import Agent
@@ -32,8 +32,7 @@ def deliver(
     Returns the notices to publish, and whom to wake.
     """
     conversation = conversation_of(connection, agent, schedule)
-    heading = "Reminder" if schedule.is_reminder else "Scheduled for now"
-    text = f"{heading}: {schedule.text}\n\n(Sent by the server, since the agent could not. {_brief(reason)})"
+    text = own_text(schedule, _brief(reason))
     message = new_message(ROLE_ASSISTANT, text)
     message.otid = OWN_TEXT_OTID + message.id
     # Nothing may enter the context between a call and its result, or in the midst of a turn.

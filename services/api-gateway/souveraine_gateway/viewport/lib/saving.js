@@ -115,3 +115,14 @@ export function useSaving(route, loaded, { send, draftName = route } = {}) {
     }),
   };
 }
+
+/** The same, for something new. `add` gets each field of `blank`, and the form is then blank again. */
+export function useAdding(route, blank, add) {
+  const saving = useSaving(route, blank);
+  async function save() {
+    const given = Object.keys(blank).map((name) => [name, saving.value(name) ?? undefined]);
+    await add(Object.fromEntries(given)).catch((error) => error.isRepeat || Promise.reject(error));
+    saving.discard();
+  }
+  return { ...saving, save };
+}

@@ -1,7 +1,7 @@
 import { get, post, under } from "../lib/api.js";
 import { useLive } from "../lib/hooks.js";
 import { chatLink, fileLink, link } from "../lib/route.js";
-import { useSaving } from "../lib/saving.js";
+import { useAdding } from "../lib/saving.js";
 import { html } from "../lib/ui.js";
 import { Adding, Heading, Row, Rows, Tag, When } from "../parts/controls.js";
 import { Empty, Loaded, Problem } from "../parts/states.js";
@@ -51,9 +51,7 @@ export function Agenda({ agent }) {
 
 function NewReminder({ agent, onChange }) {
   const [route, blank] = [under(agent, "reminders"), { text: "", task: false, pattern: firstPattern(agent) }];
-  const saving = useSaving(route, blank, {
-    send: (given) => post(route, { ...blank, ...given }).then(onChange),
-  });
+  const saving = useAdding(route, blank, (reminder) => post(route, reminder).then(onChange));
   return html`
     <${Adding} title="New reminder" button="Add reminder" submit=${saving.save} clears=${false}>
       <${ReminderFields} agent=${agent} saving=${saving} />

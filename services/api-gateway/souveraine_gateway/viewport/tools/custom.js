@@ -1,6 +1,6 @@
 import { patch, post, remove, under } from "../lib/api.js";
 import { link } from "../lib/route.js";
-import { useSaving } from "../lib/saving.js";
+import { useAdding, useSaving } from "../lib/saving.js";
 import { html, useState } from "../lib/ui.js";
 import { Action, Adding, Field, Form, Heading, Rows } from "../parts/controls.js";
 import { Editable } from "../parts/editable.js";
@@ -19,17 +19,10 @@ const EXAMPLE = `def count_words(text: str) -> int:
 export function CustomTools({ agent }) {
   const toolbox = useToolbox(agent);
   const own = toolbox.data?.filter((tool) => tool.tool_type === "custom");
-  const saving = useSaving("tools", { source_code: EXAMPLE });
-
-  async function add() {
-    const packages = requirements(saving.value("packages"));
-    const { id } = await post("tools", {
-      source_code: saving.value("source_code"),
-      pip_requirements: packages,
-    });
-    saving.discard();
+  const saving = useAdding("tools", { source_code: EXAMPLE, packages: "" }, async ({ packages, ...tool }) => {
+    const { id } = await post("tools", { ...tool, pip_requirements: requirements(packages) });
     await toolbox.change({ attach: [id] });
-  }
+  });
 
   const row = (tool) => html`<${CustomTool} key=${tool.id} tool=${tool} toolbox=${toolbox} />`;
   const empty = html`<${Empty} title="No custom tools">Write a Python function, and ${agent.name} can call it.<//>`;
@@ -39,7 +32,7 @@ export function CustomTools({ agent }) {
       <a href=${link([agent.id, "tools", "secrets"])}>secrets</a> in <code>os.environ</code>.
     <//>
     <${NoSandbox} toolbox=${toolbox}>Custom tools run<//>
-    <${Adding} title="New tool" button="Add and attach" class="form wide" submit=${add} clears=${false}>
+    <${Adding} title="New tool" button="Add and attach" class="form wide" submit=${saving.save} clears=${false}>
       <${SourceFields} saving=${saving} />
     <//>
     <${Loaded} from=${{ ...toolbox, data: own }} empty=${empty}>${(all) => html`<${Rows} of=${all}>${row}<//>`}<//>

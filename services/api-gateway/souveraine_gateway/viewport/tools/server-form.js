@@ -1,6 +1,6 @@
 // What is asked of an MCP server. Tokens, headers and variables are read from the form, and never put in a draft.
 import { patch, post } from "../lib/api.js";
-import { useSaving } from "../lib/saving.js";
+import { useAdding, useSaving } from "../lib/saving.js";
 import { html, useRef } from "../lib/ui.js";
 import { Field } from "../parts/controls.js";
 import { OperatorsOnly, useIsOperator } from "../parts/operator.js";
@@ -11,8 +11,12 @@ const TYPES = {
   sse: "At a web address, with the older SSE",
   stdio: "As a program on the server",
 };
-const BLANK = { mcp_server_type: "streamable_http" };
 const OF_PROGRAMS = ["command", "args", "network"];
+const OF_SERVICES = ["server_url", "oauth_issuer", "oauth_client_id"];
+const BLANK = {
+  ...Object.fromEntries(["server_name", ...OF_PROGRAMS, ...OF_SERVICES].map((name) => [name, null])),
+  mcp_server_type: "streamable_http",
+};
 const plain = { autocapitalize: "off", autocomplete: "off", spellcheck: false };
 const secret = { type: "password", autocomplete: "new-password" };
 
@@ -34,16 +38,14 @@ export function useServerForm(server) {
 
   function send({ server_name: name, ...changes } = {}, expected) {
     const type = saving.value("mcp_server_type");
-    const fitting = Object.entries(changes).filter(
-      ([key]) => OF_PROGRAMS.includes(key) === (type === "stdio"),
-    );
+    const fitting = (type === "stdio" ? OF_PROGRAMS : OF_SERVICES).map((key) => [key, changes[key]]);
     const config = { ...Object.fromEntries(fitting), ...secrets.current, mcp_server_type: type };
     config.args &&= config.args.filter((line) => line.trim());
     config.server_url &&= config.server_url.trim();
     const body = { server_name: name?.trim(), config };
     return server ? patch(route, { ...body, _expected: expected }) : post(route, body);
   }
-  const saving = useSaving(route, server ?? BLANK, { send });
+  const saving = server ? useSaving(route, server, { send }) : useAdding(route, BLANK, send);
 
   async function submit(fields) {
     secrets.current = {

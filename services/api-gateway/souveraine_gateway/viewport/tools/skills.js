@@ -1,7 +1,7 @@
 import { get, post, remove, under } from "../lib/api.js";
 import { useLive } from "../lib/hooks.js";
 import { fileLink } from "../lib/route.js";
-import { useSaving } from "../lib/saving.js";
+import { useAdding, useSaving } from "../lib/saving.js";
 import { html } from "../lib/ui.js";
 import { Action, Adding, Field, Form, Heading, Rows, Tag } from "../parts/controls.js";
 import { Editable } from "../parts/editable.js";
@@ -9,6 +9,7 @@ import { Markdown } from "../parts/markdown.js";
 import { OperatorsOnly } from "../parts/operator.js";
 import { Empty, Loaded, Problem } from "../parts/states.js";
 
+const BLANK = { name: "", description: "", when_to_use: "", instructions: "" };
 const SHARED = ["server", "Every agent on this server has it, and an operator changes it there."];
 const ELSEWHERE = {
   bundled: SHARED,
@@ -19,7 +20,7 @@ const ELSEWHERE = {
 export function Skills({ agent }) {
   const route = under(agent, "skills");
   const found = useLive(() => get(route));
-  const saving = useSaving(route, {}, { send: (skill) => post(route, skill).then(found.reload) });
+  const saving = useAdding(route, BLANK, (skill) => post(route, skill).then(found.reload));
 
   const trouble = ({ tier, path, problem }) => html`
     <${Problem} error=${problem}>${tier === "agent" ? html`<a href=${fileLink(agent, path)}>${path}</a>` : path} is skipped.<//>
