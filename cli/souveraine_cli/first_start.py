@@ -64,8 +64,8 @@ def make_first_key() -> None:
 
     with open_store(settings) as store:
         store.write_now(make)
-    announce("To sign in from a browser, get a link with: docker compose exec gateway souveraine link")
     if file.exists():
+        announce("To sign in from a browser, get a link with: docker compose exec gateway souveraine link")
         announce(f"To read the operator's key: docker compose exec gateway cat {file}")
 
 

@@ -5,8 +5,10 @@ import re
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from souveraine.runtime.bus import Bus
+from souveraine_gateway.streams.changes import EVERYONE
 
 _READING_POSTS = ("/search", "/count", "/git-upload-pack", "/recompile", "/preview", "/preview-raw-payload")
+_SHARED_SETTINGS = ("/v1/server/", "/v1/providers")
 _UNDER_AGENT = re.compile(r"/(agent-[0-9a-f-]{36})(/.)?")
 
 
@@ -29,6 +31,8 @@ class ChangeNotesMiddleware:
         named = _UNDER_AGENT.search(scope["path"])
         is_kept = named and (named[2] or scope["method"] != "DELETE")
         subject = named[1] if named and is_kept else scope["caller"].user_id
+        if scope["path"].startswith(_SHARED_SETTINGS):
+            subject = EVERYONE
         accepted = False
 
         async def send_and_note(message: Message) -> None:

@@ -12,6 +12,8 @@ from souveraine.core.backend import Backend
 from souveraine.store.account.users import Caller
 from souveraine.store.db.schema import agents
 
+EVERYONE = "everyone"
+"""Noted in place of an id for a change to the models, rules or caps, which all users share."""
 _REST_SECONDS = 0.2
 _OTHERS_SECONDS = 1.5
 _SILENCE_SECONDS = 60
@@ -75,8 +77,8 @@ class Changes:
             user_id, hint = watcher.caller.user_id, watcher.hint
             own = {agent_id for agent_id, owner in owners.items() if owner == user_id}
             hint.agent_ids |= own
-            hint.account |= user_id in ids
-            if own or user_id in ids:
+            hint.account |= user_id in ids or EVERYONE in ids
+            if own or hint.account:
                 watcher.due.set()
             elif watcher.caller.operator and not hint.server:
                 hint.server = True

@@ -74,8 +74,8 @@ const REWORDINGS = [
   [TIME, (_, day, clock, zone) => moment(`${day}T${clock}${zone.replace(" UTC", "Z")}`)],
   [/\b(\d\d:\d\d) UTC\b/g, localClock],
   [/\bmidnight,? UTC\b/g, () => localClock("", "00:00")],
-  [/ \((?:[A-Z][a-z]*)+(?:Error|Exception)\)|\b(?:[A-Z][a-z]*)+(?:Error|Exception): /g, ""],
-  [/\b(?:[A-Z][a-z]*)+(?:Error|Exception)\b/g, "an unexpected fault"],
+  [/ \([A-Z][A-Za-z]{1,60}(?:Error|Exception)\)|\b[A-Z][A-Za-z]{1,60}(?:Error|Exception): /g, ""],
+  [/\b[A-Z][A-Za-z]{1,60}(?:Error|Exception)\b(?:\(.*\))?/g, "an unexpected fault"],
   [/\bllm[_ ]api[_ ]error\b/gi, "the model's provider failed"],
 ];
 
