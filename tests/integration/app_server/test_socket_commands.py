@@ -17,6 +17,15 @@ def test_the_root_serves_the_viewport_and_the_socket(stack, http):
         )
 
 
+def test_without_a_key_only_this_machines_programs_get_in(stack):
+    upgrade = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Version": "13"}
+    upgrade["Sec-WebSocket-Key"] = "MDEyMzQ1Njc4OWFiY2RlZg=="
+    rebound = {"Host": "page.example", "Origin": "http://page.example"}
+    cases = [{"Origin": "http://localhost:1"}, {"Origin": "null"}, rebound, {"X-Forwarded-For": "127.0.0.1"}]
+    statuses = [stack.http().get("/ws", headers=upgrade | case).status_code for case in cases]
+    assert statuses == [403, 403, 401, 401]
+
+
 def test_nothing_is_met_with_silence(socket, agent):
     for frame, reason in [("{", "not valid JSON"), ("[]", "JSON object"), (b"{}", "text"), ("{}", "`type`")]:
         socket.wire.send(frame)

@@ -6,6 +6,7 @@ import json
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from souveraine_gateway.usecases.message_queue import MAX_QUEUED
 from tests.support import sensorium, soul
 from tests.support.model import Fail, Gate, Json, Say
 from tests.support.schedules import remind
@@ -52,6 +53,15 @@ def test_messages_queue_in_order_run_once_and_can_be_removed(connect, letta, age
     gate.open()
     assert [socket.reply(), socket.reply()] == ["One.", "Three."]
     assert said(letta, agent) == ["1", "One.", "3", "Three."]
+
+
+def test_a_queue_has_an_end(socket, agent, script):
+    script.then(Say("Never.", hold=Gate()))
+    socket.start(agent).say("Go")
+    for number in range(MAX_QUEUED):
+        socket.say("Later", f"later {number}")
+    assert f"at most {MAX_QUEUED}" in socket.refusal("input", payload=message("One too many"))
+    socket.do("agent_delete", agent_id=agent.id)
 
 
 def test_a_turn_and_its_queue_outlive_the_socket_and_a_repeat_gets_the_result(connect, letta, agent, script):
@@ -103,8 +113,8 @@ def test_an_abort_keeps_the_partial_reply_and_a_failure_ends_the_turn(socket, le
     assert "no such luck" in socket.take("turn_finished")["error"]
 
 
-def test_a_queued_message_that_cannot_start_is_kept_and_reported(socket, stack, http, agent, script):
-    gate = Gate()
+def test_a_queued_message_that_cannot_start_is_kept_and_reported(socket, stack, agent, script):
+    gate, http = Gate(), stack.operator()
     script.then(Say("One.", hold=gate))
     http.post(f"/v1/agents/{agent.id}/metrics", json={"views": 0}).raise_for_status()
     soul.put(stack, agent, switches=[soul.switch("views > 5", "pause")])
