@@ -3,14 +3,19 @@ import re
 from playwright.sync_api import expect
 
 from souveraine.domain.facts import lines
-from tests.support.facts import listed
+from tests.support.exports import chatgpt_chat, zipped
+from tests.support.facts import keeps, listed, statements
 from tests.support.forgetting import files_text, new_word, put_fact, tell
-from tests.support.model import Call, Say
+from tests.support.model import Call, Json, Say
 from tests.support.passes import agent_with, say, settle
 
 
 def put(http, agent, path, body):
     http.put(f"/v1/agents/{agent.id}/memory/files/{path}", json={"body": body}).raise_for_status()
+
+
+def file(name, content):
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
 
 
 def press_in(row, name):
@@ -150,9 +155,6 @@ def test_files_are_edited_in_two_tabs_searched_and_restored(stack, device, http,
 
 
 def test_documents_and_workspace_files_come_and_go(device, letta, script):
-    def file(name, content):
-        return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-
     name = new_word()
     agent = agent_with(letta, script, {"name": name})
     device.expected_failures += [400, 404]
@@ -197,3 +199,28 @@ def test_documents_and_workspace_files_come_and_go(device, letta, script):
     device.press("Delete folder")
     expect(device.row("lease.txt")).to_be_hidden()
     assert not list(letta.folders.list(name=f"{name} flat"))
+
+
+def test_an_export_is_imported_and_learnt_from_at_a_known_cost(device, letta, script):
+    script.on_schema("facts", keeps())
+    script.on_schema(
+        "learning", lambda asked: Json({"statements": statements(asked, {"Is from Graz.": "Graz"})})
+    )
+    agent = agent_with(letta, script, {"name": "Ani"})
+    device.expected_failures += [400]
+    device.open(agent, "memory/imports").sees("Ask for an export")
+    device.look("imports-empty")
+    device.field("Choose an export").set_input_files(file("broken.json", b"[{"))
+    expect(device.row("broken.json")).to_contain_text("failed")
+    chats = [chatgpt_chat("Home", "I am from Graz.", "Nice."), chatgpt_chat("Blank")]
+    device.field("Choose an export").set_input_files(
+        file("export.zip", zipped({"conversations.json": chats}))
+    )
+    expect(device.row("export.zip")).to_contain_text("Added 1 conversation and 2 messages.")
+    device.text("1 skipped").click()
+    device.sees("Conversations without text: 1 (Blank)", "Likely cost: about 2 calls")
+    device.look("imports")
+    assert not script.schema_requests("learning")
+    device.press("Start learning")
+    device.follow("See the facts", "this message")
+    device.sees("I am from Graz.")

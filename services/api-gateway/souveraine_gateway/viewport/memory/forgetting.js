@@ -43,7 +43,7 @@ export function Forgetting({ selection, erase: wanted = false, page, onClose }) 
     setReport(done);
     await page.report(
       erase
-        ? undefined
+        ? { text: "Erased." }
         : { text: "Forgotten.", undo: ids.length && Object.keys(commits).length ? undo : null },
     );
   }

@@ -23,6 +23,7 @@ const PASSES = {
     setting: "beliefs_enabled",
     does: () => "Weighs the evidence in each exchange, and revises beliefs.",
   },
+  learning: { does: () => "Draws facts from imported history, once you start it under Memory." },
   ingest: { does: () => "Weighs documents that it is given. On whenever beliefs are." },
 };
 const DURING_TURNS = [
