@@ -43,7 +43,7 @@ def other(stack, model_server):
 
 def test_only_real_routes_are_listed(document):
     listed = key_limits.READS_ONE_AGENT | key_limits.WRITES_ONE_AGENT | key_limits.READS_THE_ACCOUNT
-    real = {*map(str, operations(document)), "GET /v1/health"}
+    real = {f"{method.upper()} {path}" for path, methods in document["paths"].items() for method in methods}
     assert {route for route in listed if not route.startswith("WS ")} <= real
 
 

@@ -1,7 +1,7 @@
 """The routes that a limited key may use. Any that is not listed here is closed to it.
 
 A route listed for one agent must find things only through `RequestContext`, whose lookups hide other agents.
-A route that carries many commands is listed as reading, and calls `require_writer` for those that write.
+A route that carries many commands is listed as reading, and checks each of them itself.
 """
 
 from starlette.requests import HTTPConnection
@@ -69,7 +69,7 @@ WRITES_ONE_AGENT = {
 """Open to a key for one agent: talking with it and changing its memory, but not how it is set up."""
 
 READS_THE_ACCOUNT = {
-    *_routes("GET", "/v1", "changes tags archives archives/{archive_id}"),
+    *_routes("GET", "/v1", "changes usage tool-support tags archives archives/{archive_id}"),
     *_routes("GET", "/v1/blocks", ". count {block_id} {block_id}/agents"),
     *_routes("GET", "/v1/tools", ". count {tool_id}"),
     *_routes("POST", "/v1/tools", "search"),
@@ -78,7 +78,7 @@ READS_THE_ACCOUNT = {
     *_routes("GET", "/v1/identities", ". count {identity_id} {identity_id}/agents {identity_id}/blocks"),
     *_routes("GET", "/v1/mcp-servers", ". {mcp_server_id} {mcp_server_id}/tools"),
     *_routes("GET", _AGENT, "export export/whole mcp-servers secrets deliveries channels"),
-    *_routes("GET", _AGENT, "channels/{channel_id}"),
+    *_routes("GET", _AGENT, "channels/{channel_id} imports imports/{import_id} learning"),
 }
 """Open to a key that reads all of its user's agents."""
 

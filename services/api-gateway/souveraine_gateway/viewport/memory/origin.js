@@ -11,7 +11,7 @@ const days = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone:
 export const day = (written) =>
   Number.isNaN(Date.parse(written)) ? written : days.format(new Date(written));
 
-function where(agent, { sources, by_person: byPerson, replaces, path }) {
+function where(agent, { sources, by_person: byPerson, client, replaces, path }) {
   const kept = sources.filter((source) => source.conversation_id).slice(-LINKED);
   const to = (source, text) =>
     html`<a href=${chatLink(agent, source.conversation_id, source.message_id)}>${text}</a>`;
@@ -23,6 +23,7 @@ function where(agent, { sources, by_person: byPerson, replaces, path }) {
     : "a conversation that was deleted";
   if (byPerson)
     return [replaces?.length ? "Corrected by you" : "Added by you", kept.length > 0 && [", and in ", said]];
+  if (client) return [`From ${client}`, kept.length > 0 && [", and in ", said]];
   if (sources.length) return ["From ", said];
   return path && html`Written in <a href=${fileLink(agent, path)}>${placeName(path)}</a>`;
 }
