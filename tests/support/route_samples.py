@@ -236,6 +236,7 @@ class RouteSamples:
             "/verify": {"message": self.word, "signature": "00" * 64},
             "/ingest": {"text": self.word},
             "/forget": {"text": self.word, "dry_run": True},
+            "/edit": {"text": self.word},
             "/sign": {"message": self.word},
             "/archival-memory": {"text": self.word},
             "/approval/{tool_name}": {"requires_approval": False},

@@ -57,6 +57,13 @@ def retry_run(connection: Connection, settings: Settings, failed: Run, request: 
     return run
 
 
+def answer_again(connection: Connection, settings: Settings, ended: Run, request: RunRequest) -> Run:
+    """Stores a new run whose reply takes the place of this one's."""
+    run = turns.answer_again(connection, ended, request)
+    check_caps(connection, settings, run.agent_id)
+    return run
+
+
 async def cancel(
     backend: Backend, caller: Caller, active: Sequence[Run], waiting: Sequence[Conversation]
 ) -> dict[str, str]:

@@ -162,7 +162,7 @@ def render_hits(
     for hit in hits:
         lines = []
         for each in _with_neighbours(hit):
-            line = quotable(f"[{_heading(each, agent)}] {clip(each.text, tokens * 2 // 3)}")
+            line = _line(each, agent, tokens)
             if line not in seen:
                 lines.append(line if each is hit else f"  {line}")
         if lines and (cost := sum(estimate_tokens(f"{line}\n") for line in lines)) <= room:
@@ -172,6 +172,16 @@ def render_hits(
         if len(groups) == most:
             break
     return [line for lines in groups for line in lines]
+
+
+def line_sources(hits: Iterable[pb.Hit], agent: Agent, tokens: int) -> dict[str, str]:
+    """For the lines of `render_hits`, the ids of their messages, passages and documents."""
+    shown = (each for hit in hits for each in _with_neighbours(hit) if each.source != pb.SOURCE_FILE)
+    return {_line(each, agent, tokens).strip(): each.document.id or each.id for each in shown}
+
+
+def _line(hit: pb.Hit, agent: Agent, tokens: int) -> str:
+    return quotable(f"[{_heading(hit, agent)}] {clip(hit.text, tokens * 2 // 3)}")
 
 
 def quotable(text: str) -> str:

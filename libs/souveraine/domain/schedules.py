@@ -22,6 +22,8 @@ FOLDER = "schedules"
 PATTERN = f"{FOLDER}/**"
 """Matches every file in the folder, so that a misnamed one is reported."""
 MAX_PROMPT_CHARACTERS = 32_000
+DUE_HEADING = "Act on it now:\n"
+"""Ends what the server puts before the prompt of a schedule that fires."""
 NO_REPLY = "NO_REPLY"
 """The whole answer of a scheduled turn that has nothing to say."""
 REMIND = "Remind the user: "

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from souveraine.domain.messages import text_of
+from souveraine.domain.recalled import drop_lost_sources
 from souveraine.domain.redaction import MAX_CHARACTERS, MAX_TEXTS, Redaction, is_specific
 from souveraine.domain.text import parse_json
 from souveraine.domain.tool_actions import OWN_TOOLS
@@ -78,7 +79,9 @@ class Scrubber:
         quoting = message.role == ROLE_TOOL and message.name in OWN_TOOLS
         self._clean_parts(message.content, quoting)
         message.reasoning = self._without(message.reasoning)
-        message.aside = self.clean_lines(message.aside, quoting=True)
+        if (aside := self.clean_lines(message.aside, quoting=True)) != message.aside:
+            message.aside = aside
+            drop_lost_sources(message)
         if message.HasField("shortened"):
             message.shortened = self.clean(message.shortened, quoting=quoting)
         if message.role != ROLE_TOOL and self.matches(message.name):
@@ -143,5 +146,5 @@ def _blank(message: Message) -> None:
     for approval in message.approvals:
         if approval.decision.reason:
             approval.decision.reason = PLACEHOLDER
-    for field in ("reasoning", "aside", "shortened", "attachments"):
+    for field in ("reasoning", "aside", "shortened", "attachments", "recalled"):
         message.ClearField(field)

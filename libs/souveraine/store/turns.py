@@ -25,14 +25,21 @@ from souveraine.store.agent.agents import (
 from souveraine.store.agent.tools import ToolRecord, attached_tools
 from souveraine.store.background import reflections
 from souveraine.store.channels.run_outcomes import queue_outcome
-from souveraine.store.conversation import call_answers, current_exchange, exposure, failed_runs, history
+from souveraine.store.conversation import (
+    call_answers,
+    current_exchange,
+    exposure,
+    failed_runs,
+    history,
+    revisions,
+)
 from souveraine.store.conversation.conversations import Conversation, get_conversation, update_conversation
 from souveraine.store.conversation.runs import Run, RunRequest, Status, active_run, get_run, run_from_row
 from souveraine.store.db.engine import Now
 from souveraine.store.db.leases import LeaseLost
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, runs
-from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message, ToolCall
+from souveraine.v1.messages_pb2 import NOT_RUN_DENIED, ROLE_APPROVAL, Message, ToolCall
 
 _ACTIVE = runs.c.completed_at.is_(None)
 _INSERT = Prepared(insert(runs))
@@ -117,14 +124,27 @@ def retry_run(connection: Connection, failed: Run, request: RunRequest, otids: S
     """Stores a new run that goes on where the failed one stopped. Its input is not stored again."""
     if stopped := lock_for_new_work(connection, failed.agent_id):
         raise Conflict(stopped)
-    began, run_id = failed_runs.exchange_start(connection, failed), new_id("run")
-    for message, otid in zip_longest(failed_runs.inputs_of(connection, failed), otids):
+    return _go_on(connection, failed, failed_runs.exchange_start(connection, failed), request, otids)
+
+
+def answer_again(connection: Connection, ended: Run, request: RunRequest) -> Run:
+    """Withdraws the run's reply, and stores a new run that gives another."""
+    if stopped := lock_for_new_work(connection, ended.agent_id):
+        raise Conflict(stopped)
+    return _go_on(connection, ended, revisions.withdraw_answer(connection, ended), request)
+
+
+def _go_on(
+    connection: Connection, ended: Run, began: int, request: RunRequest, otids: Sequence[str] = ()
+) -> Run:
+    run_id = new_id("run")
+    for message, otid in zip_longest(failed_runs.inputs_of(connection, ended), otids):
         message.run_id, message.otid = run_id, otid or message.otid
         history.update_message(connection, message)
     # The run takes a number of its own, since it has no new input message.
-    first = take_numbers(connection, failed.agent_id, 1)
+    first = take_numbers(connection, ended.agent_id, 1)
     request = request.model_copy(update={"retries_from": began})
-    where = failed.agent_id, failed.conversation_id
+    where = ended.agent_id, ended.conversation_id
     return _insert(connection, Run(run_id, *where, "created", request, first, first + 1, time.time()))
 
 
@@ -253,6 +273,8 @@ def deny_waiting_calls(
         return None
     call_answers.clear(connection, conversation.id)
     denials = _close_calls(connection, conversation.id, f"This call was denied: {reason}.")
+    for denial in denials:
+        denial.not_run = NOT_RUN_DENIED
     first = history.append(connection, conversation.agent_id, conversation.id, denials)
     update_conversation(connection, conversation.id, waiting_until=None)
     return waiting[0].run_id, tasks.queue(

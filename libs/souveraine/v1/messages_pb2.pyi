@@ -149,6 +149,7 @@ class Message(_message.Message):
     NOT_RUN_FIELD_NUMBER: _builtins.int
     SENT_AT_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
+    RECALLED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     role: Global___Role.ValueType
     created_at: _builtins.float
@@ -209,6 +210,10 @@ class Message(_message.Message):
     def attachments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The digests of the files that came with a user's message. Its text names them, and holds none of theirs."""
 
+    @_builtins.property
+    def recalled(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecalledLine]:
+        """Where the lines that `aside` recalls came from."""
+
     def __init__(
         self,
         *,
@@ -243,16 +248,41 @@ class Message(_message.Message):
         not_run: Global___NotRun.ValueType = ...,
         sent_at: _abc.Iterable[_builtins.int] | None = ...,
         attachments: _abc.Iterable[_builtins.str] | None = ...,
+        recalled: _abc.Iterable[Global___RecalledLine] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "provider_state", b"provider_state", "shortened", b"shortened", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "attachments", b"attachments", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "facts_taken", b"facts_taken", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "new_fact_lines", b"new_fact_lines", "not_run", b"not_run", "number", b"number", "otid", b"otid", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "sent_at", b"sent_at", "shortened", b"shortened", "step_id", b"step_id", "system_digest", b"system_digest", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "untrusted", b"untrusted", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "attachments", b"attachments", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "facts_taken", b"facts_taken", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "new_fact_lines", b"new_fact_lines", "not_run", b"not_run", "number", b"number", "otid", b"otid", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "recalled", b"recalled", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "sent_at", b"sent_at", "shortened", b"shortened", "step_id", b"step_id", "system_digest", b"system_digest", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "untrusted", b"untrusted", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__shortened: _TypeAlias = _typing.Literal["shortened"]  # noqa: Y015
     _WhichOneofArgType__shortened: _TypeAlias = _typing.Literal["_shortened", b"_shortened"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shortened) -> _WhichOneofReturnType__shortened | None: ...
 
 Global___Message: _TypeAlias = Message  # noqa: Y015
+
+@_typing.final
+class RecalledLine(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINE_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    line: _builtins.int
+    """The checksum of the line. See `domain/recalled.py`."""
+    id: _builtins.str
+    """The id of a message, a passage or a document."""
+    def __init__(
+        self,
+        *,
+        line: _builtins.int = ...,
+        id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "line", b"line"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecalledLine: _TypeAlias = RecalledLine  # noqa: Y015
 
 @_typing.final
 class ProviderState(_message.Message):

@@ -22,7 +22,7 @@ from souveraine.core.policy.audit_rewriting import erase_from_audit
 from souveraine.core.policy.authorizer import Authorizer
 from souveraine.core.policy.client_answers import deny_waiting_calls
 from souveraine.domain.facts.book import FactBook
-from souveraine.domain.facts.forgetting import revive
+from souveraine.domain.facts.forgetting import remove, revive
 from souveraine.domain.passes import ASTER
 from souveraine.domain.scrubber import Scrubber, in_batches
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, SouveraineError, TooLarge, Unavailable
@@ -211,17 +211,23 @@ class _Attempt:
             report.commits = done.commits | report.commits
             report.rewritten_commits += done.rewritten_commits
             remotes += done.remotes
-        if target.revived_fact_ids and not self._dry_run:
+        if (target.revived_fact_ids or self._order.selection.retracted) and not self._dry_run:
             await self._revive_facts()
         return list(dict.fromkeys(remotes))
 
     async def _revive_facts(self) -> None:
+        retracted = self._order.selection.retracted
+
         async def edit(book: FactBook) -> None:
+            if retracted:
+                remove(book, self._order.target.fact_ids)
             revive(book, self._order.target.revived_fact_ids)
 
         # If the block has no room, they stay in the archive, where search finds them.
         with suppress(Conflict, *_REFUSALS):
-            summary = "Keep the other facts of a merged line"
+            summary = (
+                "Undo what an edited message said" if retracted else "Keep the other facts of a merged line"
+            )
             await edit_book(self._backend, self._agent, edit, actor=self._actor, summary=summary)
 
     async def _clean_store(self, scrubber: Scrubber) -> None:

@@ -17,7 +17,7 @@ from souveraine.domain.redaction import MAX_TEXTS, Redaction
 from souveraine.domain.scrubber import Scrubber, matchable, quotes_of
 from souveraine.errors import Invalid, NotFound, TooLarge
 from souveraine.store.agent.agents import Agent
-from souveraine.store.background import pass_notes
+from souveraine.store.background import pass_notes, whispers
 from souveraine.store.documents import attachments
 from souveraine.store.forgetting import messages
 from souveraine.v1.messages_pb2 import ROLE_USER, Message
@@ -40,6 +40,9 @@ class Selection:
     passage_ids: Sequence[str] = ()
     conversation_id: str = ""
     """All its messages are selected, and it is deleted."""
+    retracted: bool = False
+    """The messages are an exchange that an edit replaces. What they changed in memory is undone, but their
+    words are no secret: they stay wherever else they were said."""
 
 
 class Target(BaseModel):
@@ -97,6 +100,8 @@ async def require_known(backend: Backend, agent: Agent, selection: Selection) ->
 async def resolve(backend: Backend, agent: Agent, selection: Selection) -> Target:
     """An id that leads nowhere is passed over, so that a repeat does no harm."""
     book = await load_book(backend, agent)
+    if selection.retracted:
+        return await backend.store.read(_retracted, agent, book, selection.message_ids)
     passages = await _passages(backend, agent, selection)
     sources = [each for f in forgetting.with_lineage(book, selection.fact_ids) for each in f.record.sources]
 
@@ -128,6 +133,21 @@ async def resolve(backend: Backend, agent: Agent, selection: Selection) -> Targe
     target, whole = await backend.store.read(read)
     reflections = await reflections_on(backend.memory(agent), whole)
     return target.joined(Target(texts=[piece for text in reflections for piece in matchable(text)]))
+
+
+def _retracted(connection: Connection, agent: Agent, book: FactBook, message_ids: Sequence[str]) -> Target:
+    exchange = messages.own_messages(connection, agent.id, message_ids)
+    told = [whisper.text for whisper in whispers.about(connection, message_ids)]
+    made = [*saved_by_tools(exchange), *pass_notes.reminders_from(connection, agent.id, exchange), *told]
+    gone = forgetting.known_only_from(book, message_ids)
+    staying = "\n".join(fact.text for fact in book.facts if fact not in gone and fact.day)
+    texts = [text for text in made if len(text.encode()) >= _DISTINCT_NOTE_BYTES and text not in staying]
+    return Target(
+        texts=_unique([piece for text in texts for piece in matchable(text)]),
+        message_ids=list(message_ids),
+        fact_ids=[fact.id for fact in gone],
+        revived_fact_ids=[*forgetting.survivors(book, gone), *forgetting.overruled(book, gone, told)],
+    )
 
 
 def _facts(book: FactBook, selection: Selection, chosen: Sequence[Message]) -> Target:

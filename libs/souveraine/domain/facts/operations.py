@@ -15,6 +15,8 @@ from souveraine.errors import Forbidden, Invalid
 MAX_CHARACTERS = 2000
 """The longest fact. One that takes the place of others may be longer by their length."""
 
+NO_LONGER_TRUE = "No longer true: "
+
 
 class Operation(BaseModel):
     """What a model asked for, with its numbers turned into ids. It is stored before it is applied."""
@@ -148,7 +150,7 @@ def _overrule(book: FactBook, operation: Operation, targets: Sequence[Fact], day
     if operation.kind == "retire" or any(f.is_current and f.text == operation.text for f in book.facts):
         for fact in targets:
             book.remove(fact)
-        return f"No longer true: {was}"
+        return NO_LONGER_TRUE + was
     is_core = any(fact.record.importance == "core" for fact in targets)
     record = replace(
         _record(operation), importance="core" if is_core else operation.importance, earlier=earlier

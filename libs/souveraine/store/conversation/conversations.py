@@ -1,6 +1,7 @@
 """Conversations. Every agent has a default one, which lists leave out."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -95,6 +96,12 @@ def list_conversations(
         query = query.where(c.title.icontains(wanted.title_contains, autoescape=True))
     position = c.created_at if order == "created_at" else func.coalesce(c.last_message_at, c.created_at)
     return [_conversation(row) for row in fetch_page(connection, query, conversations, position, page)]
+
+
+def with_ids(connection: Connection, ids: Sequence[str]) -> list[Conversation]:
+    """Those that exist, in the given order."""
+    rows = connection.execute(select(conversations).where(conversations.c.id.in_(ids)))
+    return sorted(map(_conversation, rows), key=lambda conversation: ids.index(conversation.id))
 
 
 def update_conversation(connection: Connection, conversation_id: str, /, **values: Any) -> None:

@@ -65,6 +65,12 @@ def add(connection: Connection, agent_id: str, upload_id: str, name: str, digest
     return changes.admit(connection, folder, upload_id, name)
 
 
+def keep_for_sending(connection: Connection, agent_id: str, digests: Collection[str]) -> None:
+    """Keeps files while they pass from a message to its edited form."""
+    for document in named(connection, agent_id, digests):
+        documents.change(connection, document.id, was_sent=False)
+
+
 def link(connection: Connection, agent_id: str, new: Sequence[Message]) -> None:
     rows = [
         {"message_id": message.id, "attachment": digest, "agent_id": agent_id}

@@ -19,6 +19,7 @@ from souveraine.store.background.compactions import compaction_drafts, compactio
 from souveraine.store.background.notices import notices
 from souveraine.store.background.pass_notes import pass_notes
 from souveraine.store.background.thoughts import thoughts
+from souveraine.store.background.whispers import whispers
 from souveraine.store.channels.inbox import channel_inbox
 from souveraine.store.channels.outbox import outbox
 from souveraine.store.conversation.agent_calls import agent_calls
@@ -94,6 +95,7 @@ class RecordCleaner:
             (notices, ("body",), self._notice),
             (thoughts, ("content",), self._thought),
             strings(pass_notes, "text"),
+            (whispers, ("text", "thought"), self._whisper),
             (tasks, ("details",), self._task),
             (compaction_drafts, ("draft",), self._compaction_draft),
             (belief_answers, ("answer",), lambda row: None if self._mentions(row) else {}),
@@ -136,6 +138,11 @@ class RecordCleaner:
         """The row stays, so that what is left of the thought in the inbox does not surface again."""
         content = self._scrubber.clean(row["content"], quoting=True)
         return {} if content == row["content"] else {"content": content, "heard": True}
+
+    def _whisper(self, row: Row) -> Row | None:
+        if row["message_id"] in self._scrubber.message_ids or self._mentions(row["text"]):
+            return None
+        return {"thought": self._scrubber.clean(row["thought"], quoting=True)}
 
     def _compaction_draft(self, row: Row) -> Row | None:
         return None if row["conversation_id"] in self._conversations or self._mentions(row["draft"]) else {}

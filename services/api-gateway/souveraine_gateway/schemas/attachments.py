@@ -13,6 +13,11 @@ from souveraine_gateway.schemas.common import Body
 
 MAX_PER_MESSAGE = 20
 MISPLACED = "a file can be attached only to a user's message that is sent for a reply; upload it to a folder"
+_MARKER = "[attached file: "
+
+
+def is_marker(part: Part) -> bool:
+    return part.text.startswith(_MARKER) and part.text.endswith("]")
 
 
 class InlineFile(Body):
@@ -46,7 +51,7 @@ class InlineFile(Body):
 
     def marker(self) -> Part:
         """What the message's text holds in its place, so that none of its words pass for the user's."""
-        return Part(text=f"[attached file: {self.name}]")
+        return Part(text=f"{_MARKER}{self.name}]")
 
     def _split(self) -> tuple[str, str]:
         head, _, data = (self.file_data or "").rpartition(";base64,")

@@ -8,7 +8,7 @@ from souveraine.core.policy.usage_caps import check_caps
 from souveraine.core.run_lifecycle import retry_run, start_run
 from souveraine.core.schedule_set import ScheduleEntry
 from souveraine.domain.messages import new_message
-from souveraine.domain.schedules import PrecedingMessage, Schedule
+from souveraine.domain.schedules import DUE_HEADING, PrecedingMessage, Schedule
 from souveraine.errors import OverLimit
 from souveraine.settings import Settings
 from souveraine.store.account import usage
@@ -76,7 +76,7 @@ def _action(schedule: Schedule) -> str:
 
 
 def _messages(schedule: Schedule) -> list[Message]:
-    heading = "" if schedule.role else f"Your schedule {schedule.name} is due. Act on it now:\n"
+    heading = "" if schedule.role else f"Your schedule {schedule.name} is due. {DUE_HEADING}"
     last = PrecedingMessage.model_construct(
         role=schedule.role or "system", content=heading + schedule.prompt, name=schedule.sender
     )

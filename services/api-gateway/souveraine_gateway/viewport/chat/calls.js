@@ -1,7 +1,8 @@
 import { useAction } from "../lib/hooks.js";
 import { html, useState } from "../lib/ui.js";
-import { Field, Tag } from "../parts/controls.js";
+import { Action, Field, Tag } from "../parts/controls.js";
 import { Problem } from "../parts/states.js";
+import { partsOf, StoredImage } from "./messages.js";
 
 function indented(json) {
   try {
@@ -11,39 +12,42 @@ function indented(json) {
   }
 }
 
-function Standing({ outcome }) {
-  if (outcome?.status === "success") return html`<${Tag} tone="good">done<//>`;
-  if (outcome?.status === "error") return html`<${Tag} tone="bad">failed<//>`;
-  return outcome?.approve === false ? html`<${Tag} tone="bad">denied<//>` : html`<${Tag}>waiting<//>`;
+function Outcome({ call: { result, runs } }) {
+  if (!result) return runs && html`<${Tag}>running<//>`;
+  if (result.denied) return html`<${Tag}>denied<//>`;
+  return result.status === "success"
+    ? html`<${Tag} tone="good">done<//>`
+    : html`<${Tag} tone="bad">failed<//>`;
 }
 
-const Returned = ({ content }) =>
-  (Array.isArray(content) ? content : [{ text: content }]).map(({ text, source }) =>
-    source?.data
-      ? html`<img alt="Returned image" src="data:${source.media_type};base64,${source.data}" />`
-      : html`<pre>${text ?? source.url}</pre>`,
+const Returned = ({ result }) =>
+  partsOf(result.tool_return).map(({ text, source }, at) =>
+    source && !source.url
+      ? html`<${StoredImage} id=${result.id} at=${at} alt="Returned image" />`
+      : html`<pre tabindex="0">${text ?? source.url}</pre>`,
   );
 
-const Call = ({ call, outcome }) => html`
-  <details class="folded call">
-    <summary><code>${call.name}</code> <${Standing} outcome=${outcome} /></summary>
-    <pre>${indented(call.arguments)}</pre>
-    ${outcome?.tool_return && html`<${Returned} content=${outcome.tool_return} />`}
-  </details>
-`;
-
-export const Calls = ({ item, outcomes }) =>
-  item.tool_calls.map((call) => html`<${Call} call=${call} outcome=${outcomes.get(call.tool_call_id)} />`);
+export const Calls = ({ item }) =>
+  item.calls.map(
+    (call) => html`
+      <details class="folded call" open=${item.marked}>
+        <summary><code>${call.name}</code> <${Outcome} call=${call} /></summary>
+        <pre tabindex="0">${indented(call.arguments)}</pre>
+        ${call.result?.tool_return && html`<${Returned} result=${call.result} />`}
+      </details>
+    `,
+  );
 
 /** Each waiting call is decided by itself, and the answers go together once all have one. */
-export function ApprovalRequest({ item, outcomes, agent, conversation }) {
+export function ApprovalRequest({ item, agent, chat }) {
   const [decisions, setDecisions] = useState({});
   const [reason, setReason] = useState("");
-  const answer = useAction((approvals) => conversation.send({ type: "approval", approvals }));
-  const waiting = item.tool_calls.filter((call) => !outcomes.has(call.tool_call_id));
-  if (!waiting.length) return html`<${Calls} item=${item} outcomes=${outcomes} />`;
+  const answer = useAction((approvals) => chat.send({ type: "approval", approvals }).then(chat.goOn));
+  const waiting = item.calls.filter((call) => call.waits && !call.result);
+  if (!waiting.length) return html`<${Calls} item=${item} />`;
 
   function decide(id, approve) {
+    if (answer.busy) return;
     const made = { ...decisions, [id]: approve };
     setDecisions(made);
     const approvals = waiting.map(({ tool_call_id }) => ({
@@ -56,13 +60,13 @@ export function ApprovalRequest({ item, outcomes, agent, conversation }) {
 
   const choice = (id, approve, label) => html`
     <button class=${approve ? "primary" : ""} aria-pressed=${decisions[id] === approve}
-      disabled=${answer.busy || conversation.running} onClick=${() => decide(id, approve)}>${label}</button>
+      aria-disabled=${answer.busy} onClick=${() => decide(id, approve)}>${label}</button>
   `;
   return html`
     <section class="card approval" aria-label="Approval">
       ${waiting.map(
         (call) => html`
-        <h3>${agent.name} asks to use <code>${call.name}</code></h3>
+        <h2>${agent.name} asks to use <code>${call.name}</code></h2>
         <pre>${indented(call.arguments)}</pre>
         <div class="buttons">
           ${choice(call.tool_call_id, true, "Approve")}${choice(call.tool_call_id, false, "Deny")}
@@ -70,6 +74,7 @@ export function ApprovalRequest({ item, outcomes, agent, conversation }) {
       `,
       )}
       <${Field} label="Reason, if you deny" value=${reason} onInput=${(event) => setReason(event.target.value)} />
+      <${Action} class="quiet" act=${() => chat.stop().then(chat.goOn)}>Cancel the request<//>
       <${Problem} error=${answer.error} />
     </section>
   `;

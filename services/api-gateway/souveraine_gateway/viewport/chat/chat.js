@@ -1,46 +1,99 @@
-import { html, useRef } from "../lib/ui.js";
-import { Action } from "../parts/controls.js";
+import { get, under } from "../lib/api.js";
+import { useLive } from "../lib/hooks.js";
+import { chatLink } from "../lib/route.js";
+import { keep, keepInTab, recall, recallInTab } from "../lib/storage.js";
+import { html, useEffect, useRef, useState } from "../lib/ui.js";
+import { Icon } from "../parts/icon.js";
 import { Empty, Loading, Problem } from "../parts/states.js";
 import { Composer } from "./composer.js";
 import { useConversation } from "./conversation.js";
-import { Gauge } from "./gauge.js";
-import { Item } from "./items.js";
-import { Picker } from "./picker.js";
-import { keyOf, outcomes, timeline } from "./transcript.js";
+import { Header } from "./header.js";
+import { Items } from "./items.js";
+import { ConversationList } from "./list.js";
+import { Obstacles } from "./obstacles.js";
+import { useScrolling } from "./scrolling.js";
+import { shownItems } from "./transcript.js";
+
+// As in chat.css, where the list gets a column of its own.
+const hasRoomForList = () => matchMedia("(width >= 72rem)").matches;
 
 export function Chat({ agent, route }) {
-  const id = route.query.conversation ?? "default";
-  return html`<${OneChat} key=${id} agent=${agent} id=${id} />`;
-}
+  const name = `conversation.${agent.id}`;
+  const { conversation: named, message } = route.query;
+  const [, redraw] = useState();
+  const [isListed, setListed] = useState(hasRoomForList);
+  const id = named ?? (message ? "default" : (recallInTab(name) ?? recall(name) ?? "default"));
 
-function OneChat({ agent, id }) {
-  const conversation = useConversation(agent, id);
-  const { messages, status, changes } = conversation;
-  const log = useRef();
-  const cannotOpen = status.ended || !messages;
+  function remember(opened) {
+    keepInTab(name, opened ?? "default");
+    keep(name, opened);
+    if (named) return;
+    // So that Back and a copied address lead to this conversation, and not to whichever is then the last.
+    if (opened) history.replaceState(null, "", chatLink(agent, opened, message));
+    else redraw({});
+  }
+  const list = {
+    isListed,
+    toggle: () => setListed(!isListed),
+    leave: () => hasRoomForList() || setListed(false),
+  };
   return html`
-    <div class="chat-tools">
-      <${Picker} agent=${agent} id=${id} />
-      ${messages && html`<${Gauge} agent=${agent} id=${id} changes=${changes} />`}
+    <div class="chat ${isListed ? "listing" : ""}">
+      ${isListed && html`<${ConversationList} agent=${agent} id=${id} list=${list} />`}
+      <${OneChat} key=${id} agent=${agent} id=${id} route=${route} list=${list} remember=${remember} />
     </div>
-    <div ref=${log} class="scroll from-bottom" tabindex="0" role="log" aria-label="Conversation"
-      aria-busy=${conversation.running}>
-      <div class="transcript">
-        ${
-          messages
-            ? html`<${Transcript} agent=${agent} conversation=${conversation} />`
-            : !status.error && html`<${Loading} />`
-        }
-        ${cannotOpen && html`<${Problem} error=${status.error} />`}
-      </div>
-    </div>
-    ${!status.live && !status.ended && html`<p class="offline" role="status">Reconnecting…</p>`}
-    <${Composer} agent=${agent} id=${id} conversation=${conversation} onSent=${() => log.current?.scrollTo(0, 0)} />
   `;
 }
 
-function Transcript({ agent, conversation }) {
-  const items = timeline(conversation);
+function OneChat({ agent, id, route, list, remember }) {
+  const marked = route.query.message;
+  const conversation = useConversation(agent, id, marked);
+  const standing = useLive(() => get(under(agent, "standing")));
+  const { page, error, status } = conversation;
+  const { box, onScroll, toEnd } = useScrolling(conversation, marked);
+  const writing = useRef();
+  const isGone = error?.status === 404;
+  useEffect(() => void (isGone ? remember(null) : page && remember(id)), [isGone, Boolean(page), route]);
+
+  /** After an action whose button goes away. A touch screen would raise its keyboard. */
+  function goOn() {
+    toEnd();
+    if (!matchMedia("(pointer: coarse)").matches) writing.current?.focus();
+  }
+  const shown = isGone
+    ? html`<${Empty} title="This conversation has been deleted">
+        <a href=${chatLink(agent, "default")}>Go to the main conversation</a>
+      <//>`
+    : page
+      ? html`<${Transcript} agent=${agent} conversation=${{ ...conversation, id, goOn }} marked=${marked} />`
+      : !error && html`<${Loading} />`;
+  return html`
+    <div class="one-chat">
+      <${Header} agent=${agent} id=${id} page=${!isGone && page} list=${list} reload=${conversation.reload} />
+      <button class="skip" onClick=${() => writing.current?.focus()}>Skip to the message box</button>
+      <div ref=${box} class="scroll" tabindex="0" role="log" aria-label="Conversation" onScroll=${onScroll}
+        aria-live=${conversation.at ? "off" : "polite"} aria-busy=${conversation.running}>
+        <div class="transcript">${shown}</div>
+      </div>
+      <div class="chat-foot">
+        <button class="to-end" aria-label="Go to the latest message" onClick=${goOn}><${Icon} name="down" /></button>
+        ${marked && page?.at === marked && !page.found && html`<p class="note" role="status">That message is no longer here.</p>`}
+        ${!status.live && !status.ended && html`<p class="offline" role="status">Reconnecting…</p>`}
+        <${Problem} error=${!isGone && (status.live || !page) && error} retry=${conversation.reload} />
+        <${Obstacles} agent=${agent} standing=${standing} />
+        ${
+          !isGone &&
+          html`<${Composer} agent=${agent} id=${id} conversation=${conversation} state=${standing.data?.state}
+            box=${writing} takesFocus=${!marked} goOn=${goOn} />`
+        }
+      </div>
+    </div>
+  `;
+}
+
+function Transcript({ agent, conversation, marked }) {
+  const { page, streamed, running, moveTo } = conversation;
+  const items = shownItems(page, streamed, marked);
   if (!items.length) {
     return html`
       <${Empty} title="Say something to ${agent.name}">
@@ -48,10 +101,14 @@ function Transcript({ agent, conversation }) {
       <//>
     `;
   }
-  const shared = { agent, conversation, outcomes: outcomes(conversation.messages) };
+  // Scrolling does the same, but a screen reader does not scroll.
+  const messages = page.items.filter(({ id }) => id.startsWith("message-"));
+  const further = (message, label) =>
+    html`<button class="further" onClick=${() => moveTo(message.id)}>${label}</button>`;
   return html`
-    ${conversation.hasOlder && html`<${Action} class="older" act=${conversation.showOlder}>Show earlier messages<//>`}
-    ${items.map((item) => html`<${Item} key=${keyOf(item)} item=${item} ...${shared} />`)}
-    ${conversation.running && html`<p class="working" role="status" aria-label="${agent.name} is working"></p>`}
+    ${page.has_older && further(messages[0], "Show earlier messages")}
+    <${Items} items=${items} agent=${agent} conversation=${conversation} />
+    ${page.has_newer && further(messages.at(-1), "Show later messages")}
+    ${running && !page.has_newer && html`<p class="working" role="status" aria-label="${agent.name} is working"></p>`}
   `;
 }

@@ -1,90 +1,105 @@
 import { useAction, useDraft } from "../lib/hooks.js";
-import { html, useLayoutEffect, useRef } from "../lib/ui.js";
+import { newId } from "../lib/storage.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../lib/ui.js";
 import { Action } from "../parts/controls.js";
 import { Icon } from "../parts/icon.js";
 import { Problem } from "../parts/states.js";
-import { IMAGE_TYPES, useDraftImages, withImages } from "./images.js";
+import { partOf, useDraftFiles, withFiles } from "./files.js";
 
-// Not randomUUID, which a page served over plain HTTP lacks.
-const newOtid = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+const isTouched = () => matchMedia("(pointer: coarse)").matches;
 
 // On a touch screen, Enter makes a new line and the button sends.
-const isSendKey = (event) =>
-  event.key === "Enter" && !event.shiftKey && !event.isComposing && !matchMedia("(pointer: coarse)").matches;
+export const isSendKey = (event) =>
+  event.key === "Enter" && !event.shiftKey && !event.isComposing && !isTouched();
 
-export function Composer({ agent, id, conversation, onSent }) {
+export function useFittedHeight(box, text) {
+  useLayoutEffect(() => {
+    box.current.style.height = "auto";
+    box.current.style.height = `${box.current.scrollHeight}px`;
+  }, [text]);
+}
+
+/** `state` is whether the agent runs. */
+export function Composer({ agent, id, conversation, state = "running", box, takesFocus, goOn }) {
   // The otid stays with an unchanged draft, so that sending it again after a lost answer cannot say it twice.
   const [draft, setDraft] = useDraft(`message.${agent.id}.${id}`);
-  const [keptImages, setImages] = useDraftImages(`images.${agent.id}.${id}`);
-  const images = keptImages ?? [];
-  const [box, chooser] = [useRef(), useRef()];
-  const text = draft?.text ?? "";
-  const write = (text) => setDraft({ text, otid: newOtid() });
+  const [keptFiles, setFiles] = useDraftFiles(`files.${agent.id}.${id}`);
+  const [refusal, setRefusal] = useState();
+  const [files, text, chooser] = [keptFiles ?? [], draft?.text ?? "", useRef()];
+  const { page, running } = conversation;
+  const waits = page?.waiting_calls.length > 0;
+  const write = (text) => setDraft({ text, otid: newId() });
 
-  async function changeImages(changed) {
+  async function changeFiles(changed) {
     write(box.current.value);
-    await setImages(changed);
+    await setFiles(changed);
   }
 
-  const attach = useAction(async (files) => changeImages(await withImages(images, files)));
+  const attach = useAction(async (added) => changeFiles(await withFiles(files, added)));
   const send = useAction(async () => {
-    const pictures = images.map((url) => ({ type: "image", source: { url } }));
-    const content = [...(text.trim() ? [{ type: "text", text }] : []), ...pictures];
-    await conversation.send({ role: "user", content, otid: draft?.otid });
-    await setImages([]);
+    const content = [...(text.trim() ? [{ type: "text", text }] : []), ...files.map(partOf)];
+    setRefusal(undefined);
+    try {
+      await conversation.send({ role: "user", content, otid: draft?.otid });
+    } catch (error) {
+      return setRefusal(error);
+    }
+    await setFiles([]);
     setDraft(null);
-    onSent();
+    goOn();
   });
-  // Not before the event stream is open, or a run that fails at once would go unseen.
-  const isFree = Boolean(conversation.messages && keptImages) && !send.busy && !conversation.running;
-  const canSend = isFree && Boolean(text.trim() || images.length);
+  const isFree =
+    Boolean(page && keptFiles) && state === "running" && !(send.busy || attach.busy || running || waits);
+  const canSend = isFree && Boolean(text.trim() || files.length);
 
   function submit(event) {
     event.preventDefault();
     if (canSend) send.run();
   }
 
-  function choose({ target }) {
-    attach.run([...target.files]);
-    target.value = "";
+  function take(event, { files: given }) {
+    if (!given.length) return;
+    event.preventDefault();
+    attach.run([...given]);
   }
 
-  function paste({ clipboardData: { files } }) {
-    if (files.length) attach.run([...files]);
-  }
+  useFittedHeight(box, text);
+  useEffect(() => void (takesFocus && !isTouched() && box.current.focus()), []);
+  // A refusal is about how things stood when it came.
+  useEffect(() => setRefusal(undefined), [state, running, waits]);
 
-  useLayoutEffect(() => {
-    box.current.style.height = "auto";
-    box.current.style.height = `${box.current.scrollHeight}px`;
-  }, [text]);
-
-  const thumbnail = (url, at) => html`
-    <button type="button" aria-label="Remove image ${at + 1}" onClick=${() => changeImages(images.toSpliced(at, 1))}>
-      <img src=${url} alt="" /><${Icon} name="close" />
+  const chip = ({ name, isImage, url }, at) => html`
+    <button type="button" aria-label="Remove ${name}" title=${name}
+      onClick=${() => changeFiles(files.toSpliced(at, 1)).then(() => box.current.focus())}>
+      ${isImage ? html`<img src=${url} alt="" />` : html`<${Icon} name="file" /><span>${name}</span>`}
+      <${Icon} name="close" />
     </button>
   `;
+  // Stop has a place of its own, so that the second click of a double click on Send does nothing.
   return html`
-    <form class="composer" onSubmit=${submit}>
-      <${Problem} error=${send.error}>Not sent; your draft is kept.<//>
+    <form class="composer" onSubmit=${submit} onDragOver=${(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
+      onDrop=${(event) => take(event, event.dataTransfer)}>
+      <${Problem} error=${refusal}>Not sent; your draft is kept.<//>
       <${Problem} error=${attach.error} />
-      ${images.length > 0 && html`<div class="thumbnails">${images.map(thumbnail)}</div>`}
+      ${waits && html`<p class="note">${agent.name} waits for your answer. Approve, deny or cancel the request to go on.</p>`}
+      ${files.length > 0 && html`<div class="thumbnails">${files.map(chip)}</div>`}
+      ${send.busy && files.some(({ isImage }) => !isImage) && html`<p class="note" role="status">Reading the files…</p>`}
       <div class="composer-box">
-        <input ref=${chooser} type="file" accept=${IMAGE_TYPES.join()} multiple hidden onChange=${choose} />
-        <button type="button" class="round" aria-label="Attach images" onClick=${() => chooser.current.click()}>
-          <${Icon} name="image" />
-        </button>
+        <input ref=${chooser} type="file" multiple hidden
+          onChange=${(event) => (take(event, event.target), (event.target.value = ""))} />
+        <button type="button" class="round" aria-label="Attach files" title="Attach images or documents"
+          onClick=${() => chooser.current.click()}><${Icon} name="clip" /></button>
         <textarea ref=${box} rows="1" aria-label="Message" placeholder="Write to ${agent.name}" value=${text}
-          readonly=${send.busy} onInput=${(event) => write(event.target.value)} onPaste=${paste}
+          readonly=${send.busy} onInput=${(event) => write(event.target.value)}
+          onPaste=${(event) => event.clipboardData.types.includes("text/plain") || take(event, event.clipboardData)}
           onKeyDown=${(event) => isSendKey(event) && submit(event)}></textarea>
         ${
-          conversation.running
-            ? html`<${Action} class="round primary" aria-label="Stop" act=${conversation.stop}>
-                <${Icon} name="stop" />
-              <//>`
-            : html`<button class="round primary" aria-label="Send" disabled=${!canSend}>
-                <${Icon} name="send" />
-              </button>`
+          running &&
+          html`<${Action} class="round stop" aria-label="Stop" title="Stop" act=${() => conversation.stop().then(goOn)}>
+            <${Icon} name="stop" />
+          <//>`
         }
+        <button class="round primary" aria-label="Send" disabled=${!canSend}><${Icon} name="send" /></button>
       </div>
     </form>
   `;

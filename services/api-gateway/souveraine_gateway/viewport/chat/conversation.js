@@ -1,61 +1,52 @@
-// One conversation, kept up to date. Every device, the sender too, learns what happens from the event stream.
-import { get, getAll, request, under } from "../lib/api.js";
+// One conversation, kept up to date. All that it shows is stored, but for the reply that is being written.
+import { get, request } from "../lib/api.js";
 import { follow } from "../lib/events.js";
+import { useLive } from "../lib/hooks.js";
 import { useEffect, useState } from "../lib/ui.js";
-import { NOTHING_YET, oldestFirst, opened, withFrames, withOlder, withStored } from "./transcript.js";
+import { isToken, withFrame } from "./transcript.js";
 
-const PAGE = 60;
-// A page stops short rather than split a stored message, which has up to this many pieces.
-const MOST_PIECES = 4;
+/** The default conversation goes by its agent's id, so that no route needs a query. */
+export const conversationPath = (agent, id, ...rest) =>
+  ["conversations", encodeURIComponent(id === "default" ? agent.id : id), ...rest].join("/");
 
-export function useConversation(agent, id) {
-  const [state, update] = useState(NOTHING_YET);
+/** Holds only the stretch around one message, at first `start`, or else the last messages. */
+export function useConversation(agent, id, start) {
+  const path = (route) => conversationPath(agent, id, route);
+  const [at, moveTo] = useState(start);
+  const [streamed, setStreamed] = useState([]);
   const [status, setStatus] = useState({ live: true });
-  const path = (route) => `conversations/${encodeURIComponent(id)}/${route}`;
-  const query = { agent_id: agent.id };
-
-  async function page(after) {
-    const found = await get(path("messages"), {
-      ...query,
-      after,
-      order: "desc",
-      limit: PAGE,
-      include_err: true,
-    });
-    return { messages: oldestFirst(found), hasOlder: found.length > PAGE - MOST_PIECES };
-  }
-
-  async function onStart() {
-    const [newest, notices] = await Promise.all([page(), getAll(under(agent, "notices"))]);
-    const ours = notices.filter((notice) => (notice.conversation_id ?? id) === id);
-    update(opened(newest.messages, ours, newest.hasOlder));
-  }
+  const {
+    data: page,
+    error,
+    reload,
+  } = useLive(async () => ({ ...(await get(path("transcript"), { at })), at }), [at]);
 
   function onFrames(frames) {
-    update(withFrames(frames));
-    if (frames.some((frame) => frame.message_type === "stop_reason")) {
-      // If this fails, the streamed text stands.
-      page().then(
-        ({ messages }) => update(withStored(messages)),
-        () => {},
-      );
-    }
+    setStreamed((before) => frames.reduce(withFrame, before));
+    if (!frames.every(isToken)) reload();
   }
-
-  useEffect(() => follow(path("events"), query, { onStart, onFrames, onStatus: setStatus }), []);
+  // A new stream tells a reply that is under way from its start.
+  useEffect(
+    () => follow(path("events"), {}, { onStart: () => setStreamed([]), onFrames, onStatus: setStatus }),
+    [],
+  );
+  useEffect(() => void (status.live && error && reload()), [status.live]);
 
   return {
-    ...state,
+    page,
+    error,
+    reload,
+    streamed,
     status,
-    async showOlder() {
-      const older = await page(state.messages[0].id);
-      update(withOlder(older.messages, older.hasOlder));
-    },
+    at,
+    moveTo,
+    running: Boolean(page?.last_run?.active),
     /** Ends once the server has stored the message. The run goes on without this connection. */
     async send(message) {
-      const response = await request("POST", path("messages"), { query, body: { messages: [message] } });
+      const response = await request("POST", path("messages"), { body: { messages: [message] } });
       await response.body.cancel();
+      await reload();
     },
-    stop: () => request("POST", path("cancel"), { query }),
+    stop: () => request("POST", path("cancel")).then(reload),
   };
 }

@@ -1,52 +1,45 @@
 // How each kind of message and notice looks.
-import { moment, passName, percent, words } from "../lib/format.js";
+import { plainly, stopReason } from "../lib/errors.js";
+import { passName, percent } from "../lib/format.js";
 import { fileLink, link } from "../lib/route.js";
-import { html } from "../lib/ui.js";
+import { html, useRef } from "../lib/ui.js";
+import { Action, When } from "../parts/controls.js";
+import { Icon } from "../parts/icon.js";
 import { Markdown } from "../parts/markdown.js";
-import { Problem } from "../parts/states.js";
+import { Problem, withCode } from "../parts/states.js";
 import { ApprovalRequest, Calls } from "./calls.js";
+import { Reply, Said, tryAgain } from "./messages.js";
+import { Recalled } from "./recalled.js";
+import { keyOf } from "./transcript.js";
 
-const UNREMARKABLE_STOPS = ["end_turn", "requires_approval"];
-
-function Part({ part: { text, source } }) {
-  if (!source) return html`<p class="verbatim">${text}</p>`;
-  if (source.url) return html`<p class="verbatim">Image: ${source.url}</p>`;
-  return html`<img alt="Attached image" src="data:${source.media_type};base64,${source.data}" />`;
-}
-
-const Said = ({ item: { content, name, date } }) => html`
-  <article class="said" aria-label=${name ?? "You"} title=${moment(date)}>
-    ${name && html`<small>${name}</small>`}
-    ${(Array.isArray(content) ? content : [{ text: content }]).map((part) => html`<${Part} part=${part} />`)}
-  </article>
-`;
-
-const Reply = ({ item, agent }) => html`
-  <article class="reply" aria-label=${agent.name}>
-    <${Markdown} text=${item.content} />
-    ${item.is_err && html`<small>This reply broke off.</small>`}
-  </article>
-`;
+const SAVED_IN_FILE = /^(Saved to|Corrected in) system\/human\.md:/;
 
 const Folded = ({ title, text, open }) => html`
   <details class="folded" open=${open}>
     <summary>${title}</summary>
-    <p class="verbatim">${text}</p>
+    <p class="verbatim" tabindex="0">${text}</p>
   </details>
 `;
 
-const SystemMessage = ({ item: { content, name, sender_id } }) =>
+const SystemMessage = ({ item: { content, name, sender_id, marked } }) =>
   sender_id?.startsWith("agent-")
-    ? html`<${Folded} title="From the agent ${name ?? sender_id}" text=${content} open />`
-    : html`<${Folded} title="System message" text=${content} />`;
-
-const Reasoning = ({ item, conversation }) => html`
-  <${Folded} title="Reasoning" text=${item.reasoning} open=${conversation.running && item === conversation.messages.at(-1)} />
-`;
+    ? html`<${Folded} title=${name ? `From the agent ${name}` : "From another agent"} text=${content} open />`
+    : html`<${Folded} title="System message" text=${content} open=${marked} />`;
 
 const Whisper = ({ item }) => html`
   <aside class="whisper ${item.priority}" aria-label="Whisper">
     <small>${passName(item.source)} whispers</small>
+    <p class="verbatim">${item.content.replace(SAVED_IN_FILE, "$1 memory:")}</p>
+  </aside>
+`;
+
+const Reminder = ({ item, agent }) => html`
+  <aside class="interlude reminder" aria-label="Reminder">
+    <header>
+      <${Icon} name="bell" /><strong>Reminder</strong>
+      <small><${When} date=${item.date} /></small>
+      <a href=${link([agent.id, "reminders"])}>All reminders</a>
+    </header>
     <p class="verbatim">${item.content}</p>
   </aside>
 `;
@@ -58,16 +51,44 @@ const Interlude = ({ kind, about, text, path, agent }) => html`
       <small>${about}</small>
       ${path && html`<a href=${fileLink(agent, path)}>Open in memory</a>`}
     </header>
-    <${Markdown} text=${text} />
+    <div class="long" tabindex="0"><${Markdown} text=${text} /></div>
   </aside>
 `;
+
+/** It tells of the past. Whether the agent is stopped now is shown above the composer. */
+const Alert = ({ item, agent }) => html`
+  <p class="note ending">
+    <span><${When} date=${item.date} />: ${withCode(plainly(item.content))}</span>
+    ${item.action === "truncate" && html`<a href=${link([agent.id, "memory", "files"])}>Open its memory</a>`}
+  </p>
+`;
+
+function Ending({ item, chat }) {
+  const again = item.again && html`<${Action} act=${() => tryAgain(item, chat)}>Try again<//>`;
+  return html`
+    <div class="note ending">
+      ${
+        item.error
+          ? html`<${Problem} error=${item.error}>The reply failed.<//>`
+          : html`<p>${stopReason(item.stop_reason)}</p>`
+      }
+      ${again}
+    </div>
+  `;
+}
 
 const VIEWS = {
   user_message: Said,
   assistant_message: Reply,
-  reasoning_message: Reasoning,
+  reasoning_message: ({ item }) =>
+    html`<${Folded} title="Reasoning" text=${item.reasoning} open=${item.live} />`,
   tool_call_message: Calls,
   approval_request_message: ApprovalRequest,
+  recalled: Recalled,
+  reminder: Reminder,
+  check_in: ({ item }) => html`
+    <${Folded} title=${html`Scheduled check-in, <${When} date=${item.date} />`} text=${item.content} open=${item.marked} />
+  `,
   souveraine_surfacing: Whisper,
   system_message: SystemMessage,
   summary_message: ({ item }) => html`<${Interlude} kind="Synthesis" text=${item.summary} />`,
@@ -77,21 +98,26 @@ const VIEWS = {
     <${Interlude} kind="Synthesis" about="at ${percent(item.pressure)} pressure" text=${item.synthesis}
       path=${item.path} agent=${agent} />
   `,
-  souveraine_alert: ({ item, agent }) => html`
-    <${Problem} error=${item.content}>
-      ${item.action === "truncate"
-        ? html`<a href=${link([agent.id, "memory", "files"])}>Memory</a>:`
-        : html`<a href=${link([agent.id, "rules", "kill-switches"])}>Kill switches</a>:`}
-    <//>
-  `,
-  error_message: ({ item }) =>
-    html`<${Problem} error=${item}>Your message is kept, but the reply failed.<//>`,
-  stop_reason: ({ item: { stop_reason: reason } }) =>
-    !UNREMARKABLE_STOPS.includes(reason) && html`<p class="note">Stopped: ${words(reason)}</p>`,
+  souveraine_alert: Alert,
+  stop_reason: Ending,
 };
 
-/** Results and answers have no view of their own: they are shown with their calls. */
-export function Item(props) {
-  const View = VIEWS[props.item.message_type];
-  return View && html`<${View} ...${props} />`;
+/** Preact passes over a node that it has seen, so only the items that have changed are drawn again. */
+export function Items({ items, agent, conversation }) {
+  const drawn = useRef(new Map());
+  const chat = Object.assign(useRef({}).current, conversation);
+  function draw(item) {
+    const [key, View] = [keyOf(item), VIEWS[item.message_type]];
+    const look = JSON.stringify([item, agent.name]);
+    if (drawn.current.get(key)?.look === look) return [key, drawn.current.get(key)];
+    const node = html`
+      <div key=${key} class="item ${item.message_type} ${item.marked ? "marked" : ""}" tabindex=${item.marked ? -1 : undefined}
+        aria-current=${item.marked || undefined} data-message=${item.id.startsWith("message-") && item.live === undefined ? item.id : undefined}>
+        <${View} item=${item} agent=${agent} chat=${chat} />
+      </div>
+    `;
+    return [key, { look, node }];
+  }
+  drawn.current = new Map(items.filter((item) => item.message_type in VIEWS).map(draw));
+  return [...drawn.current.values()].map(({ node }) => node);
 }

@@ -1,89 +1,72 @@
-// What a conversation holds, from pages of history and live frames. Pure.
+// What a conversation shows: a stored stretch of it, and the reply that is being written. Pure.
 
 const STREAMED_FIELDS = { assistant_message: "content", reasoning_message: "reasoning" };
+const SHOWN_WITH_CALLS = ["tool_return_message", "approval_response_message"];
 
 /** One stored message may be shown as several, which share its id. */
-export const keyOf = (item) => `${item.id ?? item.run_id}:${item.message_type}`;
+export const keyOf = (item) => `${item.id}:${item.message_type}`;
 
-const isNotice = (frame) => frame.message_type.startsWith("souveraine_");
-const whole = (message) => ({ ...message, whole: true });
+export const isToken = (frame) => frame.message_type in STREAMED_FIELDS;
 
-/** `messages` is undefined until the first page has come. `changes` counts what may have moved the context. */
-export const NOTHING_YET = { messages: undefined, notices: [], hasOlder: false, running: false, changes: 0 };
-
-/** A page lists its messages newest first, but the pieces of each in their own order. */
-export const oldestFirst = (page) => [...Map.groupBy(page, ({ id }) => id).values()].reverse().flat();
-
-export const opened = (messages, notices, hasOlder) => () => ({
-  ...NOTHING_YET,
-  messages: messages.map(whole),
-  notices,
-  hasOlder,
-});
-
-export const withOlder = (messages, hasOlder) => (state) => ({
-  ...state,
-  messages: [...messages.map(whole), ...state.messages],
-  hasOlder,
-});
-
-/** What is stored replaces what was streamed, which a resumed stream may have told twice. */
-export const withStored = (messages) => (state) => {
-  const stored = new Map(messages.map((message) => [keyOf(message), whole(message)]));
-  return { ...state, messages: state.messages.map((message) => stored.get(keyOf(message)) ?? message) };
-};
-
-export const withFrames = (frames) => (state) => frames.reduce(withFrame, state);
-
-function withFrame(state, frame) {
-  if (isNotice(frame)) {
-    const others = state.notices.filter(({ id }) => id !== frame.id);
-    return { ...state, notices: [...others, frame], changes: state.changes + 1 };
-  }
-  switch (frame.message_type) {
-    case "ping":
-    case "usage_statistics":
-      return state;
-    case "stop_reason":
-      return {
-        ...state,
-        messages: joined(state.messages, frame),
-        running: false,
-        changes: state.changes + 1,
-      };
-    case "error_message":
-      return { ...state, messages: joined(state.messages, frame) };
-    default:
-      return { ...state, messages: joined(state.messages, frame), running: true };
-  }
+/** A step that ends with calls is stored. Any other that a new one follows was lost with its worker. */
+export function withFrame(streamed, frame) {
+  if (frame.tool_calls)
+    return streamed.map((piece) => (piece.id === frame.id ? { ...piece, stored: true } : piece));
+  if (!isToken(frame)) return streamed;
+  const kept = streamed.filter(
+    ({ id, run_id, stored }) => id === frame.id || (stored && run_id === frame.run_id),
+  );
+  const [at, field] = [
+    kept.findIndex((piece) => keyOf(piece) === keyOf(frame)),
+    STREAMED_FIELDS[frame.message_type],
+  ];
+  return at < 0 ? [...kept, frame] : kept.with(at, { ...kept[at], [field]: kept[at][field] + frame[field] });
 }
 
-function joined(messages, frame) {
-  const at = messages.findLastIndex((message) => keyOf(message) === keyOf(frame));
-  if (at < 0) return [...messages, frame];
-  const [known, field] = [messages[at], STREAMED_FIELDS[frame.message_type]];
-  return known.whole || !field
-    ? messages
-    : messages.with(at, { ...known, [field]: known[field] + frame[field] });
-}
+/** Each item has all that its view needs, so that one which has not changed need not be drawn again. */
+export function shownItems(page, streamed, marked) {
+  const { items, last_run: run, has_newer: hasNewer } = page;
+  const storedIds = new Set(items.map(({ id }) => id));
+  const isLive = (piece) => run?.active && !hasNewer && piece.run_id === run.id && !storedIds.has(piece.id);
+  const live = streamed.filter(isLive).map((piece) => ({ ...piece, live: piece === streamed.at(-1) }));
+  const results = resultsByCall(items);
+  const stored = items.filter(
+    (item, at) => !SHOWN_WITH_CALLS.includes(item.message_type) && !isRedone(items, at),
+  );
+  const last = !hasNewer && run?.again && stored.findLast((item) => endsRun(item, run));
 
-/** The messages in their order, with each notice where it came. */
-export function timeline({ messages, notices, hasOlder }) {
-  const time = (item) => Date.parse(item.date);
-  const waiting = notices.filter((notice) => !hasOlder || time(notice) >= time(messages[0]));
-  const isTold = ({ summary }) =>
-    summary && waiting.some(({ synthesis }) => synthesis && summary.includes(synthesis));
-  const items = [];
-  for (const message of messages.filter((message) => !isTold(message))) {
-    while (waiting.length && time(waiting[0]) < time(message)) items.push(waiting.shift());
-    items.push(message);
+  function completed(item) {
+    const calls = item.tool_calls?.map((call) => ({
+      ...call,
+      result: results.get(`${item.step_id}:${call.tool_call_id}`),
+      waits: page.waiting_calls.includes(call.tool_call_id),
+      runs: run?.active && item.run_id === run.id,
+    }));
+    return {
+      ...item,
+      calls,
+      again: item === last ? `runs/${run.id}/${run.again}` : undefined,
+      replaceable: item.id === page.replaceable_message_id,
+      marked: Boolean(marked) && item.message_type !== "recalled" && idsOf(item, calls).includes(marked),
+    };
   }
-  return [...items, ...waiting];
+  return [...stored.map(completed), ...live];
 }
 
-/** By call id: the tool's result, or else the answer that a person gave. */
-export function outcomes(messages) {
-  const answers = messages.flatMap((message) => message.approvals ?? []);
-  const results = messages.flatMap((message) => message.tool_returns ?? []);
-  return new Map([...answers, ...results].map((outcome) => [outcome.tool_call_id, outcome]));
+const idsOf = (item, calls = []) => [item.id, ...calls.map(({ result }) => result?.id)];
+
+const endsRun = (item, run) =>
+  item.id === run.id || (item.run_id === run.id && item.message_type !== "user_message" && !item.tool_calls);
+
+function resultsByCall(items) {
+  const entries = ({ id, step_id, denied, tool_returns = [] }) =>
+    tool_returns.map((result) => [`${step_id}:${result.tool_call_id}`, { ...result, id, denied }]);
+  return new Map(items.flatMap(entries));
+}
+
+/** A reply that broke off is not shown beside the one that was given in its place. */
+function isRedone(items, at) {
+  const { id, is_err: brokeOff } = items[at];
+  const next = brokeOff && items.slice(at).find((item) => item.run_id && item.id !== id);
+  return Boolean(next?.step_id);
 }

@@ -144,6 +144,9 @@ class _PlanRunner:
         job, alerts = self._job, report.alerts(self._plan)
         now = datetime.now(parse_zone(job.agent.config.timezone))
         await job.backend.store.write(report.record_sources, job, self._plan)
+        if alerts and self._exchanges:
+            last = self._exchanges[-1].messages[0].id
+            await job.backend.store.write(report.record_whispers, job, self._plan, last)
         if changes := report.ledger_changes(self._plan, now):
             try:
                 await job.memory.subconscious.write(

@@ -8,7 +8,8 @@ from souveraine.domain.facts.lines import SUGGESTIONS
 from souveraine.domain.inbox import thought_text
 from souveraine.domain.schedules import REMIND
 from souveraine.domain.text import one_line
-from souveraine.store.background import pass_notes
+from souveraine.store.background import pass_notes, whispers
+from souveraine.store.background.whispers import Whisper
 from souveraine.v1.memfs_pb2 import Change
 from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.passes.aster.answer import Alert
@@ -31,6 +32,24 @@ def record_sources(connection: Connection, job: Job, plan: Plan) -> None:
     for step in plan.reminders:
         if step.state == "done" and step.op == "add":
             pass_notes.add_reminder(connection, job.agent.id, REMIND + step.about, step.source)
+
+
+def record_whispers(connection: Connection, job: Job, plan: Plan, last_message_id: str) -> None:
+    """What she did goes beside the message that it rests on, and all else beside the last that she read."""
+    sources = {step.outcome: _source(step) for step in plan.steps}
+    found = []
+    for alert in alerts(plan):
+        thought = thought_text(alert.text)
+        texts = [step.outcome for step in _done(plan) if step.outcome and step.outcome in alert.text]
+        found += [
+            Whisper(sources.get(text) or last_message_id, thought_text(text), alert.priority, thought)
+            for text in (texts if texts and alert not in plan.alerts else [alert.text])
+        ]
+    whispers.add(connection, job.agent.id, found)
+
+
+def _source(step: AnyStep) -> str:
+    return step.source if isinstance(step, ReminderStep | ForgetStep) else step.operation.source
 
 
 def _ledger_entries(plan: Plan) -> list[tuple[str, str]]:

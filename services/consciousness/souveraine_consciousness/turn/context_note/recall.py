@@ -8,6 +8,7 @@ from itertools import pairwise
 from souveraine.core import search
 from souveraine.core.memory.search_index import SearchQuery
 from souveraine.domain.messages import text_of, tokens_of
+from souveraine.domain.recalled import HEADING, checksum
 from souveraine.domain.text import clip, estimate_tokens
 from souveraine.errors import SouveraineError
 from souveraine.v1 import search_pb2 as pb
@@ -20,7 +21,6 @@ log = logging.getLogger(__name__)
 
 DEADLINE_SECONDS = 0.5
 MAX_TOKENS = 1500
-HEADING = "Recalled from memory:"
 _SHARE_OF_CONVERSATION = 8
 _QUERY_TOKENS = 150
 _EARLIER_CHARACTERS = 200
@@ -82,7 +82,12 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
         return is_new or len(text) < _TELLING_CHARACTERS
 
     hits = search.keep(found.hits, is_wanted)
-    lines = search.render_hits(hits, agent, shown=visible, tokens=tokens - estimate_tokens(HEADING))
+    tokens -= estimate_tokens(HEADING)
+    lines = search.render_hits(hits, agent, shown=visible, tokens=tokens)
+    sources = search.line_sources(hits, agent, tokens)
+    for line in lines:
+        if source_id := sources.get(line.strip()):
+            user_message.recalled.add(line=checksum(line), id=source_id)
     return "\n".join([HEADING, *lines]) if lines else ""
 
 
