@@ -1,6 +1,6 @@
 import { get, under } from "../lib/api.js";
 import { useLive } from "../lib/hooks.js";
-import { chatLink } from "../lib/route.js";
+import { chatLink, go } from "../lib/route.js";
 import { keep, keepInTab, recall, recallInTab } from "../lib/storage.js";
 import { html, useEffect, useRef, useState } from "../lib/ui.js";
 import { Icon } from "../parts/icon.js";
@@ -58,6 +58,7 @@ function OneChat({ agent, id, route, list, remember }) {
   /** After an action whose button goes away. A touch screen would raise its keyboard. */
   function goOn() {
     toEnd();
+    if (marked) go(chatLink(agent, id));
     if (!matchMedia("(pointer: coarse)").matches) writing.current?.focus();
   }
   const shown = isGone

@@ -9,6 +9,7 @@ import { Action } from "../parts/controls.js";
 import { withCode } from "../parts/states.js";
 import { Standing } from "../parts/stopped.js";
 
+const SAID_BY_CARD = /^The agent is \w+\. | An operator can resume it with .*/g;
 const OTHER_STATES = {
   capped: { title: "has reached a cap", place: "usage", label: "See its usage" },
   blocked: { title: "cannot work under its rules", place: "constitution", label: "See its rules" },
@@ -27,7 +28,7 @@ export function Obstacles({ agent, standing }) {
     `;
   }
   if (state !== "running")
-    return html`<${Standing} agent=${agent} state=${state} reason=${plainly(reason)} onChange=${standing.reload} />`;
+    return html`<${Standing} agent=${agent} state=${state} reason=${plainly(reason.replace(SAID_BY_CARD, ""))} onChange=${standing.reload} />`;
 
   const failing = passes.data?.filter((pass) => pass.enabled && (pass.failures > 0 || pass.paused)) ?? [];
   if (!failing.length) return null;

@@ -6,6 +6,8 @@ import { chatLink, fileLink, link } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
 import { Loaded } from "../parts/states.js";
 
+const SEARCHED_LENGTH = 100;
+
 export function Recalled({ item, agent }) {
   const [isOpen, setOpen] = useState(false);
   return html`
@@ -19,7 +21,7 @@ export function Recalled({ item, agent }) {
 function Recollections({ id, agent }) {
   const recalled = useLive(() => get(`messages/${id}/recalled`));
   const factLink = (fact) => html`
-    <a href=${link([agent.id, "memory", "facts"], { fact: fact.id })}>
+    <a href=${link([agent.id, "memory", "facts"], { search: fact.text.slice(0, SEARCHED_LENGTH), status: fact.status })}>
       ${fact.status === "retired" ? "Former fact" : "Fact"}: ${fact.text}
     </a>
   `;

@@ -28,9 +28,10 @@ function useSettled(value) {
   return settled;
 }
 
-export function Facts({ agent }) {
+export function Facts({ agent, route: { query } }) {
   const route = under(agent, "facts");
-  const [[kind, setKind], [typed, setTyped]] = [useState("current"), useState("")];
+  const [kind, setKind] = useState(query.status === "retired" ? "retired" : "current");
+  const [typed, setTyped] = useState(query.search ?? "");
   const search = useSettled(typed.trim());
   const facts = usePages(route, { ...KINDS[kind].query, search, order_by: "stated_at", order: "desc" });
   const counts = useLive(() => get(`${route}/count`));
