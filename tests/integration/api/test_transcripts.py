@@ -98,11 +98,11 @@ def test_titles_and_previews_follow_the_messages_and_forget_with_them(stack, cha
 
 def test_a_transcript_is_read_around_any_message(chat):
     long = chat.another(*(f"Remark {n}." for n in range(30)))
-    assert long.lines(before=2) == ["Remark 28.", "Remark 29."]
-    page = long.read(at=long.ids[5], before=1, after=1)
+    assert long.lines(older=2) == ["Remark 28.", "Remark 29."]
+    page = long.read(at=long.ids[5], older=1, newer=1)
     assert [item["id"] for item in page["items"]] == long.ids[4:7]
     assert page["has_older"] and page["has_newer"] and page["found"]
-    whole = long.read(at=long.ids[0], after=29)
+    whole = long.read(at=long.ids[0], newer=29)
     assert not (whole["has_older"] or whole["has_newer"])
     elsewhere = chat.read(at=long.ids[5])
     assert (elsewhere["items"], elsewhere["found"]) == ([], False)

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.timeout(600)
 
 # Refused by design when the user's own valid request is sent: nothing is set up for them.
 UNPREPARED = ("/retry", "/withdraw", "/git/push", "/git/pull", "/import/whole", "/summarize", "/compact")
+UNPREPARED += ("/regenerate", "/{message_id}/edit")
 BINDING_ALL = ("GET /v1/server/constitution", "GET /v1/server/constitution/file", "GET /v1/server/caps")
 """The server's own, but anyone whom they bind may read them."""
 LISTS = {"tools": "tool_id", "attach": "tool_id", "detach": "tool_id", "agents": "agent_id"}

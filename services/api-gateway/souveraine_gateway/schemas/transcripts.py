@@ -24,8 +24,8 @@ class TranscriptQuery(Body):
     agent_id: str | None = None
     at: str | None = None
     """The id of the message to read around. Without it, the transcript is of the last messages."""
-    before: Annotated[int, Field(ge=1, le=MOST_AROUND)] = 60
-    after: Annotated[int, Field(ge=0, le=MOST_AROUND)] = 60
+    older: Annotated[int, Field(ge=1, le=MOST_AROUND)] = 60
+    newer: Annotated[int, Field(ge=0, le=MOST_AROUND)] = 60
 
 
 class MessageEdit(Body):

@@ -32,7 +32,7 @@ async def read_transcript(
         at = history.find_message(connection, query.at) if query.at else None
         if at is not None and at.conversation_id != current.id:
             at = None
-        stretch = transcripts.read_stretch(connection, current, at, query.before, query.after)
+        stretch = transcripts.read_stretch(connection, current, at, query.older, query.newer)
         waiting = turns.waiting_calls(connection, current)
         exchange = revisions.last_exchange(connection, current.id)
         return {

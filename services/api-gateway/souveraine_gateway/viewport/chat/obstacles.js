@@ -11,7 +11,7 @@ import { Standing } from "../parts/stopped.js";
 
 const SAID_BY_CARD = /^The agent is \w+\. | An operator can resume it with .*/g;
 const OTHER_STATES = {
-  capped: { title: "has reached a cap", place: "usage", label: "See its usage" },
+  capped: { title: "has reached a cap", place: "spending", label: "See its spending" },
   blocked: { title: "cannot work under its rules", place: "constitution", label: "See its rules" },
 };
 

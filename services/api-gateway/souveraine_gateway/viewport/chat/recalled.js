@@ -4,6 +4,7 @@ import { moment } from "../lib/format.js";
 import { useLive } from "../lib/hooks.js";
 import { chatLink, fileLink, link } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
+import { documentLink } from "../memory/places.js";
 import { Loaded } from "../parts/states.js";
 
 const SEARCHED_LENGTH = 100;
@@ -41,10 +42,7 @@ function Source({ of: one, agent }) {
     return html`<a href=${chatLink(agent, one.conversation_id, one.message_id)}>${who}, ${moment(one.date)}</a>`;
   }
   if (one.path) return html`<a href=${fileLink(agent, one.path)}>${one.path}</a>`;
-  if (one.file_id) {
-    const place = { folder: one.folder_id, file: one.file_id };
-    return html`<a href=${link([agent.id, "memory", "documents"], place)}>${one.name}</a>`;
-  }
+  if (one.file_id) return html`<a href=${documentLink(agent, one.folder_id, one.file_id)}>${one.name}</a>`;
   const kinds = { message: "An earlier message", correction: "A correction", passage: "From the archive" };
   return html`<span>${one.name ?? kinds[one.kind]}</span>`;
 }

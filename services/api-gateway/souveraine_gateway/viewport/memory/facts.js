@@ -28,7 +28,7 @@ function useSettled(value) {
   return settled;
 }
 
-export function Facts({ agent, route: { query } }) {
+export function Facts({ agent, query }) {
   const route = under(agent, "facts");
   const [kind, setKind] = useState(query.status === "retired" ? "retired" : "current");
   const [typed, setTyped] = useState(query.search ?? "");
