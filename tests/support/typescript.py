@@ -21,7 +21,7 @@ def install(package, folder):
 
 def cached(package):
     """A folder in which the package is installed without its peers. It is kept for later runs."""
-    return cached_folder(package, lambda folder: install_bare(package, folder))
+    return cached_folder(package, lambda folder: install_bare(folder, package))
 
 
 def cached_folder(package, fill):
@@ -37,9 +37,9 @@ def cached_folder(package, fill):
     return folder
 
 
-def install_bare(package, folder):
+def install_bare(folder, *packages):
     flags = ["--ignore-scripts", "--legacy-peer-deps", "--no-audit", "--no-fund"]
-    subprocess.run(["npm", "install", *flags, "--prefix", folder, package], check=True, capture_output=True)
+    subprocess.run(["npm", "install", *flags, "--prefix", folder, *packages], check=True, capture_output=True)
 
 
 def recent_node():

@@ -60,10 +60,12 @@ def letta_code(stack, letta, tmp_path):
     return run
 
 
-def edits_memory(stack, agent, path):
-    [line] = [line for line in memory_files(stack, agent, path)[path].splitlines() if "keeps bees" in line]
-    patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{line}\n+Sam keeps wasps\n*** End Patch"
-    return Call("memory_apply_patch", {"reason": "Correct the insect", "input": patch})
+def edits_memory(path):
+    """Its agents commit in their clone, and it pushes when the turn has ended."""
+    edit = (
+        f"sed -i 's/keeps bees/keeps wasps/' {path} && git commit -qam 'Correct the insect' && echo committed"
+    )
+    return Call("exec_command", {"cmd": f'cd "$MEMORY_DIR" && {edit}', "description": "Correct the memory"})
 
 
 def check_round_trip(stack, letta, script, agent, clone, path):
@@ -96,14 +98,14 @@ def test_git_memory_in_the_root_layout(stack, letta, letta_code, script, tmp_pat
     assert {"MEMORY.md", "persona.md", "human.md"} <= {file.name for file in clone.iterdir()}
     let_the_server_write(stack, letta, script, agent)
 
-    script.then(edits_memory(stack, agent, "human.md"), Say("Corrected."))
+    script.then(edits_memory("human.md"), Say("Corrected."))
     letta_code("They are wasps", "--agent", agent.id, git_memory=True)
     check_round_trip(stack, letta, script, agent, clone, "human.md")
 
 
 def test_git_memory_in_the_cloister(stack, letta, letta_code, script, agent, tmp_path):
     let_the_server_write(stack, letta, script, agent)
-    script.then(edits_memory(stack, agent, "system/human.md"), Say("Corrected."))
+    script.then(edits_memory("system/human.md"), Say("Corrected."))
     letta_code("They are wasps", "--agent", agent.id, "--memfs", git_memory=True)
     clone = tmp_path / "home/.letta/agents" / agent.id / "memory"
     check_round_trip(stack, letta, script, agent, clone, "system/human.md")

@@ -21,7 +21,7 @@ def download(folder):
     with tarfile.open(next(folder.glob("*.tgz"))) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python 3.11.4 and later.
         archive.extractall(folder)
-    install_bare("ws@8", folder)
+    install_bare(folder, "ws@8", "@shikijs/langs@4.0.2")
 
 
 @pytest.mark.timeout(900)

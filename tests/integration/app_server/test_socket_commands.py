@@ -126,6 +126,11 @@ def test_a_slash_command_ends_with_its_output(socket, agent, name, args, success
     assert output in socket.take("slash_command_end", command_id=name, success=success)["output"]
 
 
+def test_a_slash_command_saves_a_fact(socket, http, agent):
+    socket.start(agent).do("execute_command", command_id="remember", args="The user prefers tabs.")
+    assert "prefers tabs" in http.get(f"/v1/agents/{agent.id}/facts").text
+
+
 @pytest.mark.parametrize(("name", "args"), [("clear", ""), ("compact", "all")])
 def test_a_slash_command_empties_the_context(socket, agent, script, name, args):
     socket.start(agent).say("An early word. " * 200)

@@ -118,7 +118,7 @@ def device_status(socket_id: str, choices: Choices, questions: Sequence[Question
         "current_toolset_preference": toolset,
         "letta_code_version": LETTA_CODE_VERSION,
         "pending_control_requests": [_control_request(one) for one in questions if one.wants == "decision"],
-        "supported_commands": ["clear", "compact", "context-limit", "toolset"],
+        "supported_commands": ["clear", "compact", "context-limit", "remember", "toolset"],
         "git_context": None,
         "memory_directory": None,
         "background_processes": [],

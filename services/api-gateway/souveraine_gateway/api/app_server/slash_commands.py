@@ -11,8 +11,10 @@ from souveraine_gateway.api.app_server.runtime import Runtime
 from souveraine_gateway.schemas import app_server as wire
 from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.conversations import ConversationUpdate
+from souveraine_gateway.schemas.memory_tools import Remember
 from souveraine_gateway.usecases import compaction, conversations, providers
 from souveraine_gateway.usecases.context import RequestContext
+from souveraine_gateway.usecases.memory_server import MemoryClient
 
 
 async def execute(client: Client, command: wire.SlashCommand, reply: Reply) -> None:
@@ -56,6 +58,12 @@ async def _limit_context(context: RequestContext, runtime: Runtime, tokens: str)
     return f"The context holds up to {window:,} tokens."
 
 
+async def _remember(context: RequestContext, runtime: Runtime, text: str) -> str:
+    if not text:
+        raise Invalid("Say what to remember, as in: /remember I prefer tabs.")
+    return await MemoryClient.of(context, runtime.agent, "/remember").remember(Remember(text=text))
+
+
 async def _toolset(_: RequestContext, runtime: Runtime, name: str) -> str:
     if name:
         runtime.choices.use_toolset(wire.checked_toolset(name))
@@ -66,6 +74,7 @@ _COMMANDS: dict[str, Callable[[RequestContext, Runtime, str], Awaitable[str]]] =
     "clear": _clear,
     "compact": _compact,
     "context-limit": _limit_context,
+    "remember": _remember,
     "toolset": _toolset,
 }
 
