@@ -6,8 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.model import Say
+from tests.support.passes import agent_with
 from tests.support.stack import scripted_settings
 
+SQUEEZED = """() => [...document.querySelectorAll(".sections, .sections a, .bar, .bar h1")]
+    .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.outerHTML)"""
 ID = "0b1e6f0c-3a52-4f5e-9d0a-7c1f2e3d4b5a"
 WORDINGS = {
     "body.constraints.14.triggerCondition: Field required": "Trigger condition: this is needed",
@@ -104,6 +107,30 @@ def test_a_lost_answer_makes_one_agent_and_every_tab_follows_changes(device, htt
     http.delete(f"/v1/agents/{agent['id']}")
     second.sees("This agent no longer exists.")
     expect(second.text(name)).to_have_count(0)
+
+
+def test_two_tabs_keep_their_own_drafts_and_neither_undoes_the_other_unseen(device, letta, script):
+    agent = agent_with(letta, script)
+    device.expected_failures.append(412)
+    first, second = device.open(agent, "settings"), device.new_tab().open(agent, "settings")
+    first.fill({"Name": "First"})
+    second.fill({"Name": "Second"})
+    second.page.reload()
+    expect(second.field("Name")).to_have_value("Second")
+    first.role("button", "Save").first.click()
+    first.sees("Saved")
+
+    second.role("button", "Save").first.click()
+    second.sees("changed elsewhere", "Saved meanwhile: First")
+    expect(second.field("Name")).to_have_value("Second")
+    assert letta.agents.retrieve(agent.id).name == "First"
+    second.look("conflict")
+    second.role("button", "Save").first.click()
+    expect(first.field("Name")).to_have_value("Second")
+
+    for width in (320, 900, 1100):
+        first.page.set_viewport_size({"width": width, "height": 700})
+        assert first.page.evaluate(SQUEEZED) == []
 
 
 @pytest.mark.parametrize("new_device", ["desktop"], indirect=True)
