@@ -89,7 +89,7 @@ export function useAction(act) {
       setState(error.isRepeat ? { done: true } : { error });
     }
   }
-  return { ...state, run, reset: () => setState((now) => (now.done ? {} : now)) };
+  return { ...state, run, clear: () => setState({}), reset: () => setState((now) => (now.done ? {} : now)) };
 }
 
 /** State of this user and this tab that outlasts a reload. Null clears it, and a function gets the present value. */

@@ -30,7 +30,7 @@ export function Form({
   children,
   ...attributes
 }) {
-  const { run, reset, busy, error, ...action } = useAction(async (form) => {
+  const { run, reset, clear, busy, error, ...action } = useAction(async (form) => {
     await Promise.resolve(submit(Object.fromEntries(new FormData(form)))).catch(unlessRepeat);
     if (clears) form.reset();
   });
@@ -44,13 +44,16 @@ export function Form({
       ${children}
       <div class="buttons">
         <button class="primary" aria-disabled=${busy}>${button}</button>
-        ${saving?.isChanged && html`<button type="button" onClick=${saving.discard}>Discard changes</button>`}
+        ${saving?.isChanged && html`<button type="button" onClick=${() => (saving.discard(), clear())}>Discard changes</button>`}
         ${sign && html`<span class="done" aria-live="polite">${action.done && sign}</span>`}
       </div>
       <${Problem} error=${error} />
     </form>
   `;
 }
+
+/** A long form's Save button may be far from the field that was refused. */
+const reveal = (note) => void (note && queueMicrotask(() => note.scrollIntoView({ block: "center" })));
 
 /** A labelled input, or the element named by `as`. `options` maps a select's values to their labels. */
 export function Field({
@@ -73,7 +76,7 @@ export function Field({
       <label for=${id}>${label}</label>
       <${as} id=${id} aria-describedby=${hint && `${id}-hint`} ...${notBlank} ...${attributes}>${choices}<//>
       ${hint && html`<small id="${id}-hint">${hint}</small>`}
-      ${theirs !== undefined && html`<p class="theirs">Saved meanwhile: <q>${options?.[theirs] ?? String(theirs)}</q></p>`}
+      ${theirs !== undefined && html`<p class="theirs" ref=${reveal}>Saved meanwhile: <q>${options?.[theirs] ?? String(theirs)}</q></p>`}
     </div>
   `;
 }

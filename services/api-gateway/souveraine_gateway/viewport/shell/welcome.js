@@ -83,7 +83,7 @@ function OtherPrograms() {
   const { user } = useContext(Caller);
   const [key, setKey] = useState();
   return html`
-    <div class="card">
+    <div class="card form">
       <p class="note">
         An SDK or a coding client now needs a key. An ordinary one reaches your agents, but cannot change their rules.
       </p>
