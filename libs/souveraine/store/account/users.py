@@ -31,7 +31,7 @@ _BY_DIGEST = Prepared(
 _ANY_KEY = Prepared(select(api_keys.c.id).limit(1))
 _KEYS = select(
     api_keys.c.id,
-    users.c.name,
+    users.c.name.label("user"),
     *api_keys.c["operator", "created_at", "revoked_at", "agent_id", "read_only", "label"],
     agents.c.name.label("agent_name"),
 ).select_from(
@@ -191,7 +191,10 @@ def owns_anything(connection: Connection, user_id: str) -> bool:
 
 def list_keys(connection: Connection, user_id: str | None = None) -> list[ApiKey]:
     query = _KEYS.where(users.c.id == user_id) if user_id else _KEYS
-    return [ApiKey(*row) for row in connection.execute(query.order_by(api_keys.c.created_at, api_keys.c.id))]
+    return [
+        ApiKey(**row._asdict())
+        for row in connection.execute(query.order_by(api_keys.c.created_at, api_keys.c.id))
+    ]
 
 
 def user_ids(connection: Connection) -> list[str]:
@@ -203,7 +206,7 @@ def find_key(connection: Connection, id_or_key: str) -> ApiKey:
     if (row := connection.execute(_KEYS.where(named)).first()) is None:
         # The input is not quoted, since it may be a mistyped key.
         raise NotFound("there is no such key; `souveraine keys list` shows their ids")
-    return ApiKey(*row)
+    return ApiKey(**row._asdict())
 
 
 def revoke_key(connection: Connection, id_or_key: str) -> ApiKey:
