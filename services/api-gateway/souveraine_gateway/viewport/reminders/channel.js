@@ -17,7 +17,7 @@ export function Channel({ agent, channel, issued, onChange }) {
 
   const summary = html`
     <p>
-      <strong>${app}</strong> ${name} ${" "}
+      <strong>${app}</strong> ${topic ? new URL(channel.api_url ?? "https://ntfy.sh").host : name} ${" "}
       ${!healthy ? html`<${Tag} tone="bad">failing<//>` : paired && html`<${Tag} tone="good">working<//>`}
       ${!paired && html`<${Tag} tone="warn">not paired<//>`}
     </p>
@@ -72,7 +72,7 @@ function QuietHours({ agent, saving }) {
   const set = (...ends) => saving.set("quiet_hours", ends.some(Boolean) ? ends.join("-") : null);
   const shared = { type: "time", required: Boolean(from || to) };
   return html`
-    <div class="pair">
+    <div class="two-fields">
       <${Field} label="Quiet from" value=${from} onInput=${({ target }) => set(target.value, to)} ...${shared}
         theirs=${saving.field("quiet_hours").theirs} />
       <${Field} label="Until" value=${to} onInput=${({ target }) => set(from, target.value)} ...${shared} />

@@ -67,13 +67,13 @@ function Details({ agent, pattern, isEvery, onChange }) {
   return html`
     ${
       isEvery &&
-      html`<div class="pair">
+      html`<div class="two-fields">
         <${Field} label="Every" type="number" min="1" required value=${every}
           onInput=${on((text) => ({ every: text && Number(text) }))} />
         <${Field} label="Unit" options=${UNITS} value=${unit} onInput=${on((to) => inUnit(pattern, to))} />
       </div>`
     }
-    <div class="pair">
+    <div class="two-fields">
       <${Field} label=${unit ? "Starting" : "Date"} type="date" max="2999-12-31" required value=${date}
         onInput=${on((day) => ({ start: `${day}T${time}` }))} />
       <${Field} label="Time" type="time" required value=${time.slice(0, 5)}
