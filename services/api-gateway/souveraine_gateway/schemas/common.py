@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi.exceptions import RequestValidationError
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from souveraine.errors import NotFound
 from souveraine.store.db.paging import Page
@@ -62,8 +62,15 @@ def each_validated(shape: type[_Shape], items: Iterable[object], *place: str | i
         try:
             yield shape.model_validate(item)
         except ValidationError as error:
-            placed = [each | {"loc": (*place, position, *each["loc"])} for each in error.errors()]
-            raise RequestValidationError(placed) from error
+            placed = [
+                InitErrorDetails(
+                    type=PydanticCustomError(each["type"], each["msg"]),
+                    loc=(*place, position, *each["loc"]),
+                    input=None,
+                )
+                for each in error.errors()
+            ]
+            raise ValidationError.from_exception_data(shape.__name__, placed) from error
 
 
 class Paging(Body):
