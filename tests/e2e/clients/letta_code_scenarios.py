@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from tests.e2e.clients.without_network import check_no_network
 from tests.support.busy_memory import FOLDERS, let_the_server_write
 from tests.support.model import Call, Say
+from tests.support.no_network import check_no_network
 from tests.support.passes import memory_files
 
 

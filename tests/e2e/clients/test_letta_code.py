@@ -8,11 +8,11 @@ import tarfile
 
 import pytest
 
+from tests.support.no_network import UNSHARE
 from tests.support.paths import ROOT
 from tests.support.typescript import cached_folder, install_bare, recent_node
 
 PACKAGE = "@letta-ai/letta-code@0.34.98"
-UNSHARE = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
 
 
 def download(folder):

@@ -1,14 +1,12 @@
 import json
-import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.no_network import UNSHARE
 from tests.support.paths import ROOT
-
-UNSHARE = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
 
 
 @pytest.mark.timeout(600)
