@@ -1,12 +1,17 @@
 """Trying a provider, and choosing the default model and the tiers, while the server runs."""
 
+import contextlib
+import fcntl
 import os
 
 import letta_client
+import psutil
 import pytest
 
+from souveraine.local.programs import cache_dir
 from tests.support.chat import say
 from tests.support.providers import PROVIDERS
+from tests.support.waiting import wait_until
 
 KEY = "sk-not-to-be-seen"
 NO_PROVIDER = {"SOUVERAINE_BIFROST__BASE_URL": None, "SOUVERAINE_BIFROST__DEFAULT_MODEL": None}
@@ -47,6 +52,12 @@ def test_a_saved_model_wins_over_the_settings_until_it_is_cleared(stack, letta, 
     assert letta.agents.retrieve(agent.id).model == "default/scripted"
 
 
+def _is_fetching(stack):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return any(process.name() == "souv-starter" for process in stack.processes())
+    return True
+
+
 @pytest.mark.timeout(600)
 def test_a_server_whose_starter_fails_takes_a_provider_and_keeps_it(new_stack, tmp_path):
     ollama = tmp_path / "bin/ollama"
@@ -76,3 +87,12 @@ def test_a_server_whose_starter_fails_takes_a_provider_and_keeps_it(new_stack, t
         assert say(letta, agent, "Again") == "OK."
         assert [one["name"] for one in operator.get("/v1/providers").json()] == ["cloud"]
         assert stack.log_text().count("No model provider is configured") == 1
+
+        # With the cache's lock held here, a download stays under way.
+        with (cache_dir() / "starter/no-one/no-model.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            operator.patch("/v1/server/models", json={"default": None}).raise_for_status()
+            wait_until(lambda: "which is downloading" in operator.get("/v1/health/").text, 60)
+            operator.patch("/v1/server/models", json={"default": f"cloud/{mock.model}"}).raise_for_status()
+            assert say(letta, agent, "And now") == "OK."
+            wait_until(lambda: not _is_fetching(stack), 60)
