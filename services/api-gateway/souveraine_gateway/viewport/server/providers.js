@@ -116,8 +116,8 @@ export function Connection({ kind, old, model, onSaved }) {
       .map((name) => [name, before?.[name]]);
     // The address is always expected, so that a key goes only where the person saw it going.
     const _expected = { base_url: before?.base_url, ...Object.fromEntries(was) };
-    if (old) await patch(path, { ...settings, _expected }).catch(unlessRepeat);
-    else await add(name, path, settings);
+    if (!old) await add(name, path, settings);
+    else if (Object.keys(settings).length) await patch(path, { ...settings, _expected }).catch(unlessRepeat);
     const roles = await get("server/models");
     const lacksDefault = roles.default.problem || !(roles.default.saved || roles.default.configured);
     if (!old && proof.handle && (as_default || lacksDefault))
@@ -147,7 +147,7 @@ export function Connection({ kind, old, model, onSaved }) {
 
   const address = html`
     <${Field} label="Address" name="base_url" type="url" defaultValue=${shown.base_url} required
-      placeholder="https://models.example.com/v1" hint="As the server reaches it, which may differ from this browser." />
+      placeholder="https://models.example.com/v1" hint="As the server reaches it. From inside Docker, its own machine is host.docker.internal." />
   `;
   const keyHint = old?.has_api_key
     ? "Leave it empty to keep the stored key. A new address needs the key again."
