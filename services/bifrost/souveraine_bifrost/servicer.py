@@ -59,7 +59,9 @@ class BifrostService(BifrostServicer):
     ) -> pb.KnownProviderList:
         return pb.KnownProviderList(
             providers=(
-                pb.KnownProvider(name=name, base_url=one.base_url, format=one.format, hosted=name in HOSTED)
+                pb.KnownProvider(
+                    name=name, base_url=one.base_url, format=one.format or "", hosted=name in HOSTED
+                )
                 for name, one in (HOSTED | local_servers()).items()
             )
         )
@@ -88,12 +90,12 @@ class BifrostService(BifrostServicer):
 
     async def _describe_role(self, name: str) -> pb.ModelRole:
         models = self._models
-        role = pb.ModelRole(name=name, saved=models.saved_roles.get(name))
+        role = pb.ModelRole(name=name, saved=models.saved_roles.get(name, ""))
         # The starter stands in the settings' place, but nobody wrote it there.
         if not (models.starter and name == DEFAULT_ROLE):
             role.configured = configured_roles(models.settings)[name] or ""
         if (handle := models.roles[name]) or name == DEFAULT_ROLE:
-            role.model.CopyFrom(await models.describe(pb.ModelChoice(handle=handle)))
+            role.model.CopyFrom(await models.describe(pb.ModelChoice(handle=handle or "")))
         return role
 
     def _describe_provider(self, name: str) -> pb.Provider:

@@ -26,7 +26,7 @@ def get_choices(connection: Connection, subject: Subject) -> dict[str, Any]:
 
 def lock_choices(connection: Connection, subject: Subject) -> dict[str, Any]:
     """Reads them, and keeps other writers out until the transaction ends."""
-    empty = {"subject": subject, "chosen": {}}
+    empty: dict[str, Any] = {"subject": subject, "chosen": {}}
     connection.execute(upsert(connection, server_choices).on_conflict_do_nothing(), empty)
     query = select(server_choices.c.chosen).where(server_choices.c.subject == subject)
     return dict(connection.execute(query.with_for_update()).scalar_one())

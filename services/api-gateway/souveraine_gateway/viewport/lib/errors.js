@@ -6,6 +6,7 @@ const ID = String.raw`(?<![\w/-])([a-z_]+)-${UUID}(?![\w/-])`;
 const KINDS = { conv: "conversation", msg: "message", run: "reply", mcp_server: "MCP server" };
 const TIME = /\b(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d| UTC)/g;
 const FIELD_PATH = /(^|; )(?:body|query|path|header)((?:\.[^:;]+|: \w+\.\d+\.\w+)?): /g;
+const RESUME_COMMAND = / with `souveraine soul resume [^`]*`/;
 
 const STOP_REASONS = {
   llm_api_error: "The model's provider failed.",
@@ -84,6 +85,7 @@ export function plainly(text) {
   const reworded = (piece) => REWORDINGS.reduce((so, [raw, plain]) => so.replaceAll(raw, plain), piece);
   return sentence(
     text
+      .replace(RESUME_COMMAND, "")
       .split("`")
       .map((piece, at) => (at % 2 ? piece : reworded(piece)))
       .join("`"),

@@ -1,4 +1,5 @@
 import { post, under } from "../lib/api.js";
+import { plainly } from "../lib/errors.js";
 import { html } from "../lib/ui.js";
 import { Action } from "./controls.js";
 import { OperatorsOnly } from "./operator.js";
@@ -17,7 +18,7 @@ export function Standing({ agent, title = agent.name, state, reason, onChange })
       <h3>${title} is ${state}</h3>
       ${
         reason &&
-        html`<p>${withCode(reason)}</p>
+        html`<p>${withCode(plainly(reason))}</p>
           <${OperatorsOnly} to="resume"><${Action} class="primary" act=${resume}>Resume<//><//>`
       }
     </div>
