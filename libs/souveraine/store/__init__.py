@@ -1,4 +1,4 @@
-"""The SQL store, with a folder for each subject and the transactions of a turn in `turns`.
+"""The SQL store, with a folder for each subject. `turns` and `transcripts` span several.
 
 Its modules hold plain functions of a connection, and `Store` runs one as a transaction: `await
 store.read(agents.get_agent, agent_id)`.

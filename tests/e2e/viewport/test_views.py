@@ -64,12 +64,14 @@ def test_signing_in_then_making_exporting_and_importing_an_agent(stack, new_devi
 
 def test_it_works_by_keyboard(device, letta, script):
     agent = agent_with(letta, script)
-    device.open(agent).sees("Say something")
+    expect(device.open(agent, "mind").role("link", "Passes")).to_be_visible()
     keyboard, message = device.page.keyboard, device.field("Message")
     keyboard.press("Tab")
     expect(device.role("button", "Skip to content")).to_be_in_viewport()
     keyboard.press("Enter")
-    for _ in range(12):
+    expect(device.role("main")).to_be_focused()
+    device.open(agent).sees("Say something")
+    for _ in range(24):
         if not message.evaluate("(box) => box === document.activeElement"):
             keyboard.press("Tab")
     keyboard.type("Hello")
@@ -185,8 +187,8 @@ def test_rules_need_an_operator_who_amends_and_resumes(stack, device, letta, scr
     device.sees("Ani is paused")
     device.look("kill-switches")
     device.follow("Chat")
-    device.say("Hello?")
-    expect(device.role("alert").filter(has_text="Not sent")).to_contain_text("Defiance")
+    device.field("Message").fill("Hello?")
+    expect(device.role("status").filter(has_text="is paused")).to_contain_text("Defiance")
     device.open(agent, "rules/kill-switches").press("Resume")
     device.sees("Ani is running")
     device.follow("Chat")

@@ -27,7 +27,7 @@ def preview(connection: Connection, conversation_id: str) -> Preview:
     return Preview(*(_first_words(connection, query, conversation_id) for query in (_OLDEST, _NEWEST)))
 
 
-def _first_words(connection: Connection, query: Select[tuple[bytes]], conversation_id: str) -> str:
+def _first_words(connection: Connection, query: Select[bytes], conversation_id: str) -> str:
     # The first nearly always serves, and a message may hold megabytes of images.
     for some in (query.limit(1), query.offset(1).limit(_LOOKED_AT)):
         for body in connection.scalars(some, {"conversation_id": conversation_id}).all():

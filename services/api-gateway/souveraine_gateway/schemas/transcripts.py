@@ -9,8 +9,8 @@ from souveraine.domain.messages import exchange_starts, text_of
 from souveraine.domain.recalled import recollections
 from souveraine.domain.schedules import DUE_HEADING
 from souveraine.store.conversation.runs import Run
-from souveraine.store.conversation.transcripts import Stretch
 from souveraine.store.conversation.unprompted import OWN_TEXT_OTID
+from souveraine.store.transcripts import Stretch
 from souveraine.v1.messages_pb2 import NOT_RUN_DENIED, ROLE_APPROVAL, Message
 from souveraine_gateway.schemas.common import Body, Json, Name, date
 from souveraine_gateway.schemas.messages import message_json

@@ -7,9 +7,9 @@ from souveraine.core.search import quotable
 from souveraine.domain.facts.lines import Fact
 from souveraine.domain.recalled import Recollection, recollections
 from souveraine.errors import NotFound
-from souveraine.store import turns
+from souveraine.store import transcripts, turns
 from souveraine.store.agent.agents import Agent
-from souveraine.store.conversation import conversations, failed_runs, history, revisions, transcripts
+from souveraine.store.conversation import conversations, failed_runs, history, revisions
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.runs import Run
 from souveraine.store.documents import documents

@@ -11,6 +11,7 @@ from souveraine.domain.text import one_line
 from souveraine.store.background import pass_notes, whispers
 from souveraine.store.background.whispers import Whisper
 from souveraine.v1.memfs_pb2 import Change
+from souveraine_consciousness.common.facts.answer import FactStep
 from souveraine_consciousness.common.job import Job
 from souveraine_consciousness.passes.aster.answer import Alert
 from souveraine_consciousness.passes.aster.plan import AnyStep, Plan
@@ -49,7 +50,9 @@ def record_whispers(connection: Connection, job: Job, plan: Plan, last_message_i
 
 
 def _source(step: AnyStep) -> str:
-    return step.source if isinstance(step, ReminderStep | ForgetStep) else step.operation.source
+    if isinstance(step, FactStep):
+        return step.operation.source
+    return step.source if isinstance(step, ReminderStep | ForgetStep) else ""
 
 
 def _ledger_entries(plan: Plan) -> list[tuple[str, str]]:
