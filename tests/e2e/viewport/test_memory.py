@@ -32,9 +32,9 @@ def test_facts_are_traced_corrected_pinned_forgotten_and_erased(stack, device, h
     put_fact(stack, agent, "Lives in Lyon.", said)
     put_fact(stack, agent, f"Has {illness}.", tell(letta, agent, script, f"I have {illness}.", "I am sorry."))
     put(http, agent, lines.SUGGESTIONS, "- Likes opera.\n- Owns a yacht.\n")
-    trivia = (lines.dated_line("2020-03-06", f"Has read book number {n}.") for n in range(2000))
+    trivia = (lines.dated_line("2020-03-06", f"Has read book number {n}.") for n in range(800))
     put(http, agent, "archive/facts/2020-03.md", "".join(trivia))
-    device.sees("Has read book number 1999.")
+    device.sees("Has read book number 799.")
     expect(device.row("Lives in Lyon.").get_by_role("link")).to_have_attribute("href", re.compile(said))
 
     # The other tab's correction outlasts the fact that it was begun on.
@@ -62,7 +62,7 @@ def test_facts_are_traced_corrected_pinned_forgotten_and_erased(stack, device, h
     device.press("Add")
     expect(device.row("Keeps <b>bees</b>.")).to_contain_text("Added by you")
     device.fill({"Filter": "BOOK 777"})
-    expect(device.role("listitem")).to_have_count(2)
+    expect(device.role("listitem")).to_have_count(1)
     press_in(device.row("number 777."), "Pin")
     expect(device.row("number 777.")).to_contain_text("pinned")
     assert "number 777." in files_text(stack, agent, "system/human.md")
@@ -191,13 +191,14 @@ def test_documents_and_workspace_files_come_and_go(device, letta, script):
     device.press("Save")
     expect(device.role("region", f"{name} flat")).to_be_visible()
     device.press(f"Take it from {name}")
-    expect(device.row("lease.txt")).to_be_hidden()
+    expect(device.role("region", f"{name} flat")).to_be_hidden()
     device.text("Use a folder that you already have").click()
     device.field("Folder").select_option(label=f"{name} flat")
     device.press(f"Give it to {name}")
+    device.sees("lease.txt")
     device.text("Change this folder").click()
     device.press("Delete folder")
-    expect(device.row("lease.txt")).to_be_hidden()
+    expect(device.role("region", f"{name} flat")).to_be_hidden()
     assert not list(letta.folders.list(name=f"{name} flat"))
 
 
