@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import IO
 
 from souveraine.domain.imports.items import Report
+from souveraine.domain.imports.layout import layout_of
+from souveraine.errors import Invalid
 from souveraine.runtime.imports.files import LEFT_BEHIND, open_export
 
 _CHUNK_BYTES = 1 << 20
@@ -27,9 +29,11 @@ def pack(path: Path, target: IO[bytes], progress: Callable[[float], None]) -> No
                         done += copy.write(chunk)
                         progress(done / total)
         else:
-            texts = export.texts()
-            if export.layout.kind == "hermes":  # Its settings, by which it may have been known, stay behind.
-                texts.setdefault("memories/MEMORY.md", "")
+            if not (texts := export.texts()):
+                raise Invalid("the workspace has no file that can be imported")
+            # It may be known as Hermes's only by its settings, which stay behind.
+            if export.layout.kind == "hermes" and layout_of(texts).kind != "hermes":
+                texts["config.yaml"] = ""
             for name, text in texts.items():
                 with member(name) as copy:
                     copy.write(text.encode())

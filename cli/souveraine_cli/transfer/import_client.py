@@ -18,7 +18,7 @@ from souveraine_cli.transfer.export_packing import pack
 
 _READING_SECONDS = 3600
 _POLL_SECONDS = 0.25
-_PATIENCE_SECONDS = 30
+_PATIENCE_SECONDS = 10
 """How long a server may be away, as for a restart, before the command gives up."""
 _FAILING_POLLS = 20
 _CHUNK_BYTES = 1 << 20
@@ -58,6 +58,8 @@ def import_export(api: Api, agent_path: str, path: Path) -> Any:
             if job["error"] not in (None, told):
                 print(plain_line(f"Waiting, since {(told := job['error'])}"), file=sys.stderr)
             job = _poll(api, f"{route}/{job['id']}")
+    if job["status"] == "failed":
+        raise SouveraineError(f"the import did not finish: {job['error']}")
     meter.show(1)
     return job
 

@@ -126,12 +126,15 @@ def test_an_import_waits_for_a_turn_and_a_forgetting_reaches_what_still_waits(ht
     job = upload(http, agent, export).json()
     error = wait_until(lambda: http.get(f"/v1/agents/{agent.id}/imports/{job['id']}").json()["error"], 120)
     assert "a turn is under way" in error
+    unwanted = upload(http, agent, [chatgpt_chat("Unwanted", "Stop this.")]).json()
+    assert http.delete(f"/v1/agents/{agent.id}/imports/{unwanted['id']}").json()["status"] == "failed"
 
     http.post(f"/v1/agents/{agent.id}/forget", json={"text": "Quillonby"}).raise_for_status()
     http.post(f"/v1/conversations/{busy}/cancel").raise_for_status()
 
     assert finished(http, agent, job)["error"] is None
     assert transcripts(http, agent)["Later"] == ["I like tea."]
+    assert "Unwanted" not in conversations(http, agent)
 
 
 def test_an_export_that_is_cut_short_adds_nothing(stack, http, agent):
@@ -149,18 +152,18 @@ def test_an_export_that_is_cut_short_adds_nothing(stack, http, agent):
 
 def test_an_accepted_import_is_finished_after_a_kill(crash_stack, script, tmp_path):
     http, agent = crash_stack.http(), crash_stack.letta().agents.create(model=script.handle)
-    export = [chatgpt_chat(f"Chat {number}", *map(str, range(10))) for number in range(200)]
+    export = [chatgpt_chat(f"Chat {number}", *map(str, range(20))) for number in range(100)]
     job = upload(http, agent, export).json()
     wait_until(lambda: conversations(http, agent), 120)
 
     crash_stack.kill("n100")
 
-    assert finished(http, agent, job)["added"] == {"conversations": 200, "messages": 2000, "files": 0}
+    assert finished(http, agent, job)["added"] == {"conversations": 100, "messages": 2000, "files": 0}
     again = done(
         crash_stack.cli("import", unpacked(tmp_path, {"conversations.json": export}), "--agent", agent.id)
     )
     assert "nothing new" in again.stdout
-    assert "Already here: 200 conversations, 2,000 messages." in again.stdout
+    assert "Already here: 100 conversations, 2,000 messages." in again.stdout
 
 
 def test_an_agent_file_makes_a_new_agent(stack, http, agent, tmp_path):

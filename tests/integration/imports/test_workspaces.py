@@ -44,7 +44,7 @@ def test_an_openclaw_folder_gives_persona_memory_notes_and_skills(stack, http, a
 
 def test_a_later_hermes_workspace_adds_new_lines_and_restores_none_that_went(http, agent):
     files = {
-        "SOUL.md": "I am calm.",
+        "SOUL.md": "Be kind.\nI am calm.",
         "memories/USER.md": "Has a cat.\n§\nHas a debt to Vexwell.",
         "skills/home/lights/SKILL.md": skill("lights", "Dim them."),
         "skills/home/heat/SKILL.md": skill("heat", "Turn it up."),
@@ -53,12 +53,13 @@ def test_a_later_hermes_workspace_adds_new_lines_and_restores_none_that_went(htt
     assert imported(http, agent, zipped(files))["known"]["files"] == 4
     http.post(f"/v1/agents/{agent.id}/forget", json={"text": "Vexwell"}).raise_for_status()
     http.delete(f"/v1/agents/{agent.id}/memory/files/skills/heat/SKILL.md").raise_for_status()
-    files = {name: text + "\nMore." for name, text in files.items()} | {"SOUL.md": "I am lively."}
+    files = {name: text + "\nMore." for name, text in files.items()} | {"SOUL.md": "Be kind.\nI am lively."}
+    files["memories/USER.md"] += "\nHas a dog. Has a debt to Vexwell."
 
     imported(http, agent, zipped(files))
 
-    assert body_of(http, agent, "system/human.md") == "Has a cat.\nMore.\n"
-    assert body_of(http, agent, "system/persona.md") == "I am lively.\n"
+    assert body_of(http, agent, "system/human.md") == "Has a cat.\nMore.\nHas a dog.\n"
+    assert body_of(http, agent, "system/persona.md") == "Be kind.\nI am lively.\n"
     assert "More." in body_of(http, agent, "skills/lights/SKILL.md")
     assert body_of(http, agent, "skills/heat/SKILL.md") is None
 

@@ -14,6 +14,7 @@ from souveraine.runtime.imports.files import open_export
 from souveraine.runtime.imports.reading import Reading
 from souveraine_cli.transfer.export_packing import pack
 from tests.support.exports import (
+    DAY,
     MARCH_2023,
     as_bytes,
     chatgpt_chat,
@@ -67,7 +68,7 @@ def test_of_chatgpt_only_what_the_person_saw_is_kept():
     items, skipped = read([chat, chatgpt_chat("B", "Private", is_do_not_remember=True), {"mapping": 3}, 7])
 
     assert texts(items) == ["Look", "Graz is nice."]
-    assert (items[0].text, items[1].messages[1].at) == ("Be brief.\n", MARCH_2023)
+    assert (items[1].text, items[0].messages[1].at) == ("Be brief.\n", MARCH_2023)
     assert skipped == {
         "images, audio and attached files": 1,
         "reasoning, tool calls and their results": 3,
@@ -195,3 +196,18 @@ def test_superseded_entries_are_left_out():
         zipped({"USER.md": entry.format("superseded", "long") + entry.format("active", "short")})
     )
     assert (items[0].text, skipped) == ("- Prefer short\n  answers.\n", {"entries that were superseded": 1})
+
+
+def test_only_the_newest_custom_instructions_are_kept():
+    def told(days):
+        context = {"content_type": "user_editable_context", "user_profile": f"Day {days}"}
+        return chatgpt_chat(str(days), context, "Hello", at=MARCH_2023 + days * DAY)
+
+    items, _ = read([told(1), told(3), told(2)])
+    assert [item.text for item in items if item.kind == "note"] == ["Day 3\n"]
+
+
+@pytest.mark.parametrize("names", [["home/memories/USER.md"], ["SOUL.md", "state.db"]])
+def test_hermes_is_known_after_packing(tmp_path, names):
+    with open_export(io.BytesIO(packed(unpacked(tmp_path, dict.fromkeys(names, "Text"))))) as export:
+        assert export.layout.kind == "hermes"

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from souveraine.domain.imports.history import Id, Moment, branch_to, note, seconds
-from souveraine.domain.imports.items import Item, Said, Skip, chat_items
+from souveraine.domain.imports.items import Item, Said, Skip, Writing, chat_items
 from souveraine.domain.text import clean
 
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"\ue200]*", ?"([^"\ue200]*)"[^\ue200\ue201]*\ue201')
@@ -77,6 +77,8 @@ def read_conversation(written: dict[str, Any]) -> Iterator[Item | Skip]:
             for found in _read_message(node_id, message, title):
                 if isinstance(found, Said):
                     messages.append(found)
+                elif isinstance(found, Writing):
+                    yield found.model_copy(update={"written_at": created_at})
                 else:
                     yield found
     seen = set(branch)

@@ -55,6 +55,8 @@ class Writing(BaseModel):
     text: str
     companions: dict[str, str] = {}
     """A skill's other files, by their paths in the memory."""
+    written_at: float | None = None
+    """Set if the export repeats the text in many versions. Only the newest is imported."""
 
 
 class Skip(BaseModel):

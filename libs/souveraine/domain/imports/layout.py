@@ -21,7 +21,7 @@ MEMORIES = re.compile(r"(.*/)?memories(/[^/]+)?\.json", re.I)
 PROJECTS = re.compile(r"(.*/)?projects(/[^/]+)?\.json", re.I)
 
 _MARKER = re.compile(
-    r"(?P<root>(.*/)??)((soul|agents|identity|user|memory)\.md|memories/(memory|user)\.md|memory/[\d-]+\.md)",
+    r"(?P<root>(.*?/)??)((soul|agents|identity|user|memory)\.md|memories/(memory|user)\.md|memory/[\d-]+\.md)",
     re.I,
 )
 _OF_HERMES = re.compile(r"memories/(memory|user)\.md|config\.yaml|state\.db", re.I)

@@ -1,5 +1,6 @@
 """Opens a folder, a zip or one JSON file as an export, within the limits. Nothing is unpacked by name."""
 
+import io
 import os
 import re
 import shutil
@@ -178,7 +179,7 @@ def _in_folder(root: Path, links: list[Skip]) -> dict[str, File]:
         for path in folders.pop().iterdir():
             name, found = clean(path.relative_to(root).as_posix()), path.lstat()
             if stat.S_ISREG(found.st_mode):
-                files[name] = File(found.st_size, partial(path.open, "rb"))
+                files[name] = File(found.st_size, partial(io.FileIO, path))
             elif not stat.S_ISDIR(found.st_mode):
                 links.append(Skip(reason="links and special files, which are never followed", example=name))
             elif path.name not in _UNWALKED:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-import ijson
+import ijson  # type: ignore[import-untyped]
 
 from souveraine.errors import Invalid, TooLarge
 

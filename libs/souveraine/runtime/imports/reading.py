@@ -22,7 +22,6 @@ class Reading:
 
     def __init__(self, export: Export) -> None:
         self._export = export
-        self._written: set[int] = set()
         self.format: Format | None = None
         self.report = Report()
         self.share_read = 0.0
@@ -36,7 +35,7 @@ class Reading:
                 except ValidationError:
                     raise Invalid("the archive's list of what was left behind is damaged") from None
         if export.layout.kind == "history":
-            found = self._history()
+            found = _newest_versions(self._history())
         else:
             self.format = export.layout.kind
             found = read_workspace(self.format, export.texts())
@@ -49,10 +48,6 @@ class Reading:
             self.report.skip(skip)
 
     def _admit(self, writing: Writing) -> bool:
-        # Every conversation of ChatGPT's repeats the custom instructions.
-        if (key := hash((writing.name, writing.text))) in self._written:
-            return False
-        self._written.add(key)
         if len(writing.text.encode()) > MAX_TEXT_BYTES:
             self.report.skip(Skip(reason=f"files of over {MAX_TEXT_BYTES >> 20} MiB", example=writing.name))
             return False
@@ -93,3 +88,13 @@ class Reading:
             self.format = self.format or "claude"
             return claude.read_conversation
         return None
+
+
+def _newest_versions(found: Iterator[Item | Skip]) -> Iterator[Item | Skip]:
+    newest: dict[str, Writing] = {}
+    for each in found:
+        if not isinstance(each, Writing) or each.written_at is None:
+            yield each
+        elif each.written_at >= (newest.get(each.name, each).written_at or 0):
+            newest[each.name] = each
+    yield from newest.values()

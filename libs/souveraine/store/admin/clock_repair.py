@@ -12,6 +12,7 @@ from souveraine.store.channels.outbox import PENDING, outbox
 from souveraine.store.conversation.pending_histories import LEASE_SECONDS, pending_histories
 from souveraine.store.db.engine import Now
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
+from souveraine.store.imports.jobs import imports
 from souveraine.store.policy.kill_switch_state import webhook_calls
 
 SLACK_SECONDS = 60
@@ -57,6 +58,7 @@ def _times_too_far_ahead(waits: MaxDelays) -> list[tuple[Column[Any], ColumnElem
         (channels.c.lease_until, true(), waits.lease, waits.lease),
         (pending_histories.c.lease_until, true(), LEASE_SECONDS, LEASE_SECONDS),
         (tasks.c.created_at, true(), 0, 0),
+        (imports.c.updated_at, imports.c.status == "reading", 0, 0),
         (conversations.c.waiting_until, true(), waits.approval, waits.approval),
         (webhook_calls.c.due_at, true(), waits.webhook, 0),
         # A receiver may ask for any rest, so only an attempt that lies ahead shows that the clock went back.

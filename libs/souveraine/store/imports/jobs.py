@@ -21,7 +21,7 @@ from sqlalchemy import (
     update,
 )
 
-from souveraine.domain.imports.items import ITEM, Item, Report
+from souveraine.domain.imports.items import BATCH_WEIGHT, ITEM, Item, Report
 from souveraine.domain.passes import IMPORT
 from souveraine.domain.scrubber import Scrubber
 from souveraine.errors import NotFound, OverLimit, Unavailable
@@ -65,6 +65,7 @@ import_items = Table(
     required("body", Text),
 )
 _ROW, _ITEM = imports.c, import_items.c
+_UNFINISHED = _ROW.status.in_(("reading", "importing"))
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,7 @@ class Import:
 def begin(connection: Connection, agent: Agent, job: Import) -> None:
     lock_agent(connection, agent.id)
     unfinished = select(func.count()).join_from(imports, agents).where(agents.c.user_id == agent.user_id)
-    if (
-        connection.scalar(unfinished.where(_ROW.status.in_(("reading", "importing")))) or 0
-    ) >= MAX_UNFINISHED:
+    if (connection.scalar(unfinished.where(_UNFINISHED)) or 0) >= MAX_UNFINISHED:
         raise OverLimit(f"one user may have {MAX_UNFINISHED} imports under way; wait for one to end")
     connection.execute(insert(imports).values(**vars(job), updated_at=Now()))
 
@@ -109,6 +108,12 @@ def accept(connection: Connection, job: Import, format_: str | None, count: int,
 def fail(connection: Connection, import_id: str, reason: str) -> None:
     reading = update(imports).where(_ROW.id == import_id, _ROW.status == "reading")
     connection.execute(reading.values(status="failed", error=reason, progress=0))
+
+
+def stop(connection: Connection, agent_id: str, import_id: str) -> None:
+    lock_agent(connection, agent_id)
+    this = update(imports).where(_ROW.id == import_id, _ROW.agent_id == agent_id, _UNFINISHED)
+    connection.execute(this.values(status="failed", error="it was stopped; import it again to add the rest"))
 
 
 def cut_off(connection: Connection) -> list[str]:
@@ -135,14 +140,15 @@ def drop_some_items(connection: Connection, import_id: str) -> bool:
 
 def get_import(connection: Connection, agent_id: str, import_id: str) -> Import:
     query = select_fields(imports, Import).where(_ROW.id == import_id, _ROW.agent_id == agent_id)
-    if not (row := connection.execute(query).first()):
+    row = connection.execute(query).first()
+    if row is None:
         raise NotFound(f"Import {import_id} not found")
     return Import(*row)
 
 
 def list_imports(connection: Connection, agent_id: str, page: Page) -> list[Import]:
     query = select_fields(imports, Import).where(_ROW.agent_id == agent_id)
-    return [Import(*row) for row in fetch_page(connection, query, imports, _ROW.created_at, page)]
+    return [Import(**row._asdict()) for row in fetch_page(connection, query, imports, _ROW.created_at, page)]
 
 
 def oldest_accepted(connection: Connection, agent_id: str) -> Import | None:
@@ -153,15 +159,20 @@ def oldest_accepted(connection: Connection, agent_id: str) -> Import | None:
 
 def next_items(connection: Connection, import_id: str, after: int = -1) -> list[tuple[int, Item]]:
     query = select(_ITEM.number, _ITEM.body).where(_ITEM.import_id == import_id, _ITEM.number > after)
-    rows = connection.execute(query.order_by(_ITEM.number).limit(_AT_ONCE))
-    return [(number, ITEM.validate_json(body)) for number, body in rows]
+    items, size = [], 0
+    with connection.execute(query.order_by(_ITEM.number).limit(_AT_ONCE)) as rows:
+        for number, body in rows:
+            items.append((number, ITEM.validate_json(body)))
+            if (size := size + len(body)) >= BATCH_WEIGHT:
+                break
+    return items
 
 
 def advance(connection: Connection, job: Import, through: int, report: Report) -> None:
     """Removes the items that have been added, and ends the import with its last."""
     connection.execute(delete(import_items).where(_ITEM.import_id == job.id, _ITEM.number <= through))
     progress = min(1, (through + 1) / max(job.item_count, 1))
-    values = {"status": "done" if progress == 1 else "importing", "report": report.model_dump()}
+    values = {"report": report.model_dump(), **({"status": "done", "error": None} if progress == 1 else {})}
     connection.execute(update(imports).where(_ROW.id == job.id).values(**values, progress=progress))
 
 
@@ -184,4 +195,4 @@ def replace_item(connection: Connection, import_id: str, number: int, item: Item
 def _while_reading(connection: Connection, import_id: str, **values: Any) -> None:
     reading = update(imports).where(_ROW.id == import_id, _ROW.status == "reading")
     if not connection.execute(reading.values(**values, updated_at=Now())).rowcount:
-        raise Unavailable("the import was given up, or its agent deleted, and nothing was added")
+        raise Unavailable("the import was stopped, and nothing was added")

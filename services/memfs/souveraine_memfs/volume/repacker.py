@@ -14,8 +14,16 @@ from souveraine_memfs.volume.work_queue import WorkQueue
 log = logging.getLogger(__name__)
 
 # A geometric repack merges only the small packs, so its cost follows what is new.
-_REPACK = ("nice", "git", "--git-dir=.", "repack", "-d", "-q", "-n", "--geometric=2", "--threads=1")
+_REPACK = ("repack", "-d", "-q", "-n", "--geometric=2", "--threads=1")
 _BOUNDS = ("--window-memory=32m", "--no-write-bitmap-index")
+# By default git maps whole packs and caches 350 MB, which a large import would reach.
+_CACHES = (
+    "core.packedGitLimit=32m",
+    "core.packedGitWindowSize=8m",
+    "core.deltaBaseCacheLimit=16m",
+    "pack.deltaCacheSize=16m",
+)
+_GIT = ("nice", "git", "--git-dir=.", *(word for setting in _CACHES for word in ("-c", setting)))
 
 
 class Repacker:
@@ -38,6 +46,7 @@ class Repacker:
         repo = await self._volume.open(address)
         repo.loose_objects = 0
         process = self._processes[repo.address] = await asyncio.create_subprocess_exec(
+            *_GIT,
             *_REPACK,
             *_BOUNDS,
             cwd=repo.path,

@@ -47,6 +47,12 @@ async def read_import(context: Context, agent: OwnedAgent, import_id: str) -> Js
     return await intake.get_import(context, agent, import_id)
 
 
+@router.delete("/agents/{agent_id}/imports/{import_id}")
+async def stop_import(context: Context, agent: OwnedAgent, import_id: str) -> Json:
+    """Ends an import that is under way. What it has added stays."""
+    return await intake.stop_import(context, agent, import_id)
+
+
 @router.get("/agents/{agent_id}/learning")
 async def read_learning(context: Context, agent: OwnedAgent) -> Json:
     """How far learning from imported history has come, and the likely cost of the rest."""

@@ -5,7 +5,6 @@ import contextlib
 import hashlib
 import sys
 import tempfile
-import time
 from collections.abc import AsyncIterable
 from typing import IO
 
@@ -58,6 +57,12 @@ async def get_import(context: RequestContext, agent: Agent, import_id: str) -> J
         return import_json(jobs.get_import(connection, agent.id, import_id), _hindrance(connection, agent))
 
     return await context.gateway.store.read(read)
+
+
+async def stop_import(context: RequestContext, agent: Agent, import_id: str) -> Json:
+    """What has been added stays, and another import of the same export adds the rest."""
+    await context.gateway.store.write(jobs.stop, agent.id, import_id)
+    return await get_import(context, agent, import_id)
 
 
 async def list_imports(context: RequestContext, agent: Agent, page: Page) -> list[Json]:
@@ -113,11 +118,8 @@ async def _stage(backend: Backend, job: Import, lines: asyncio.StreamReader) -> 
             share, size = float(head), size + len(line)
             bodies.append(body)
         if size >= BATCH_WEIGHT or not is_item:
-            began = time.monotonic()
-            await backend.store.write(jobs.stage, job.id, count, bodies, share)
+            await backend.store.write_bulk(jobs.stage, job.id, count, bodies, share)
             backend.bus.note_change(job.agent_id)
             count, size, bodies = count + len(bodies), 0, []
-            # SQLite's other writers poll for their turn, so they need a gap.
-            await asyncio.sleep(min(2 * (time.monotonic() - began), 0.2))
         if head == "end":
             return count, parse_json(body)

@@ -53,11 +53,8 @@ async def _add_next(job: Job, current: Import) -> None:
             remember(connection)
         jobs.advance(connection, current, through, report)
 
-    began = time.monotonic()
-    await store.write(add)
+    await store.write_bulk(add)
     await job.backend.bus.wake(job.agent.id, [JOURNAL.name])
-    # SQLite's other writers poll for their turn, so they need a gap.
-    await asyncio.sleep(min(2 * (time.monotonic() - began), 0.2))
 
 
 def _leading_chats(items: Sequence[tuple[int, Item]]) -> list[tuple[int, Chat]]:

@@ -1,6 +1,7 @@
 """Adds an imported text to the memory, beside what the agent has and never in its place."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,13 +26,14 @@ from souveraine_consciousness.common.job import Job
 
 BLOCK_CHARACTERS = 20_000
 """A longer text becomes a note, since a block is in every prompt."""
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?=\S)")
 
 
 class _Mark(BaseModel):
     """What imports have brought of one text."""
 
     lines: list[str] = []
-    """Their digests. One that is missing from the memory was removed on purpose."""
+    """Digests of its lines and sentences. One that the memory lacks was removed on purpose."""
     version: str = ""
     """Of the file, if an import wrote all of it."""
 
@@ -54,7 +56,8 @@ async def add_writing(
         )
         report.skip(Skip(reason=reason, example=f"{writing.name}: {error}"))
         return None
-    lines = {*mark.lines, *(_digest(agent_id, line) for line in _lines(writing))}
+    pieces = (piece for line in _lines(writing) for piece in (line, *_SENTENCE_BREAK.split(line)))
+    lines = {*mark.lines, *(_digest(agent_id, piece) for piece in pieces)}
     value = _Mark(lines=sorted(lines), version=version).model_dump()
     return partial(marks.set_mark, agent_id=agent_id, key=key, value=value)
 
@@ -101,11 +104,20 @@ class _Writer:
         if not file:
             change.frontmatter.CopyFrom(Frontmatter(description=one_line(about)))
         is_free = not file or not file.body.strip() or is_untouched_default(file)
-        if (is_new and is_free) or (file and file.version == self.mark.version):
+        body = file.body if file else ""
+        held = {one_line(line) for line in body.splitlines()} - {""}
+        dropped = held - set(map(one_line, text.splitlines()))
+        # A text that shares little with the file is not its next version, but may be from another workspace.
+        is_update = file and file.version == self.mark.version and 2 * len(dropped) <= len(held)
+        if (is_new and is_free) or is_update:
             change.write = text
-            return await self._commit(change)
-        held = {one_line(line) for line in file.body.splitlines()} if file else set()
-        if not (missing := [line for line in fresh if one_line(line) not in held]):
+            version = await self._commit(change)
+            if is_update and dropped:
+                self.report.notes.append(f"{path} now has the newer {self.writing.name}.")
+            return version
+        if not (
+            missing := self._without_removed([line for line in fresh if one_line(line) not in held], body)
+        ):
             self.report.known.files += 1
             return ""
         change.append = f"\n{text}" if missing == _lines(self.writing) else "\n".join(missing) + "\n"
@@ -113,6 +125,18 @@ class _Writer:
         if self.writing.kind == "block":
             self.report.notes.append(f"{self.writing.name} was added after what {path} already held.")
         return ""
+
+    def _without_removed(self, lines: list[str], body: str) -> list[str]:
+        """A line that was edited elsewhere may still hold a sentence that was forgotten here."""
+        seen, present, kept = set(self.mark.lines), one_line(body), []
+        for line in lines:
+            sentences = _SENTENCE_BREAK.split(line)
+            standing = [
+                s for s in sentences if _digest(self.job.agent.id, s) not in seen or one_line(s) in present
+            ]
+            if standing:
+                kept.append(line if standing == sentences else " ".join(standing))
+        return kept
 
     async def _skill(self) -> str:
         writing = self.writing
