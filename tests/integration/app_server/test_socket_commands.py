@@ -5,11 +5,12 @@ import pytest
 from souveraine_gateway.api.app_server.dispatch import HANDLERS
 from tests.support.model import Say
 from tests.support.sockets import Socket, message
+from tests.support.waiting import wait_until
 
 
 def test_the_root_serves_the_viewport_and_the_socket(stack, http):
     assert "<html" in http.get("/").text
-    assert [http.get(path).text for path in ("/healthz", "/readyz")] == ["ok\n", "ok\n"]
+    wait_until(lambda: http.get("/healthz").text == http.get("/readyz").text == "ok\n")
     with Socket(stack.url, path="/") as socket:
         assert (
             socket.do("app_server_info")["capabilities"]

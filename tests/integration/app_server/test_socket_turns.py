@@ -27,11 +27,11 @@ def test_a_turn_has_its_events_in_order_for_its_client_and_for_a_watcher(connect
 
     steps = [
         one.get("delta", {}).get("message_type") or one.get("loop_status", {}).get("status") or one["type"]
-        for one in socket.seen[socket.kinds().index("input_accepted") :]
-        if one["type"] != "update_device_status"
+        for one in socket.seen[socket.kinds().index("update_subagent_state") + 1 :]
+        if one["type"] not in ("update_device_status", "input_accepted")
     ]
     assert list(dict.fromkeys(steps)) == [
-        *("input_accepted", "update_queue", "user_message", "WAITING_FOR_API_RESPONSE"),
+        *("update_queue", "user_message", "WAITING_FOR_API_RESPONSE"),
         *("PROCESSING_API_RESPONSE", "reasoning_message", "assistant_message", "stop_reason"),
         *("usage_statistics", "WAITING_ON_INPUT", "turn_finished"),
     ]

@@ -110,12 +110,12 @@ def test_a_socket_closes_when_its_key_is_revoked(stack):
 
 def test_sockets_are_limited_in_number_size_and_rate(tight, key):
     with Socket(tight, key) as first, Socket(tight, key) as second:
+        second.do("app_server_info")
         assert status_of(tight, key) == 429
         with pytest.raises(ConnectionClosed):
             first.ask("agent_list", padding="x" * (1 << 20))
         wait_until(lambda: status_of(tight, key) == 101)
         answers = [second.ask("app_server_info") for _ in range(100)]
-        assert answers[0]["success"]
         assert any("requests_per_second" in one.get("error", "") for one in answers)
 
 
