@@ -75,6 +75,8 @@ class Runtime:
         self._queue: list[QueuedMessage] = []
         self._waiting: WaitingCalls | None = None
         self._asked: set[str] = set()
+        self._answered: set[str] = set()
+        """They stay among the asked, since a look at the store may be older than the answer."""
         self._told: deque[str] = deque(maxlen=_REMEMBERED)
         """The ids of the latest runs and notices that were sent."""
         self._refusals: list[str] = []
@@ -180,7 +182,7 @@ class Runtime:
         return isinstance(question_id, str) and question_id in self._asked
 
     def answered(self, question_id: str) -> None:
-        self._asked.discard(question_id)
+        self._answered.add(question_id)
 
     async def show_device(self) -> None:
         busy = self._current is not None
@@ -296,7 +298,7 @@ class Runtime:
         await self.emit(*(events.request_for(one, self.name) for one in new))
 
     async def _withdraw_calls(self) -> None:
-        asked, self._asked = self._asked, set()
+        asked, self._asked, self._answered = self._asked - self._answered, set(), set()
         await self.emit(*(events.call_withdrawn(one) for one in asked if one.startswith("result")))
 
     async def _finish(self, turn: _Turn, end: RunEnd) -> None:

@@ -99,8 +99,8 @@ async def _answer(client: Client, runtime: Runtime, question_id: str, answer: Js
             request.client_tools = [tool for tool in request.client_tools if tool.name in allowed]
         return with_own_instructions(request, runtime.agent, runtime.conversation)
 
-    await waiting_calls.answer_call(client.context, runtime.conversation, question_id, answer, next_request)
     runtime.answered(question_id)
+    await waiting_calls.answer_call(client.context, runtime.conversation, question_id, answer, next_request)
 
 
 async def abort(client: Client, command: wire.Abort, reply: Reply) -> None:
