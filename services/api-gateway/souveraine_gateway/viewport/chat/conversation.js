@@ -23,7 +23,7 @@ export function useConversation(agent, id, start) {
 
   function onFrames(frames) {
     setStreamed((before) => frames.reduce(withFrame, before));
-    if (!frames.every(isToken)) reload();
+    if (frames.some((frame) => !isToken(frame) && frame.message_type !== "ping")) reload();
   }
   // A new stream tells a reply that is under way from its start.
   useEffect(

@@ -28,7 +28,7 @@ export function Obstacles({ agent, standing }) {
     `;
   }
   if (state !== "running")
-    return html`<${Standing} agent=${agent} state=${state} reason=${plainly(reason.replace(SAID_BY_CARD, ""))} onChange=${standing.reload} />`;
+    return html`<${Standing} agent=${agent} state=${state} reason=${reason.replace(SAID_BY_CARD, "")} onChange=${standing.reload} />`;
 
   const failing = passes.data?.filter((pass) => pass.enabled && (pass.failures > 0 || pass.paused)) ?? [];
   if (!failing.length) return null;
