@@ -13,7 +13,7 @@ import yaml
 from benchmarks.support import beam, locomo
 from benchmarks.support.histories import running
 from souveraine.core.search import quotable
-from souveraine_consciousness.turn.context_note.recall import HEADING
+from souveraine.domain.recalled import HEADING
 from tests.support.model import ModelServer
 from tests.support.search import Memory
 

@@ -1,7 +1,7 @@
 """The tools, and what is recalled beside a message."""
 
+from souveraine.domain.recalled import HEADING
 from souveraine.domain.text import estimate_tokens
-from souveraine_consciousness.turn.context_note.recall import HEADING
 from tests.support.model import Call, Calls, Say
 from tests.support.search import Memory
 
