@@ -110,12 +110,24 @@ def test_another_socket_takes_over_the_calls_that_are_left(connect, agent, scrip
 def test_a_new_message_from_a_client_that_returns_gets_its_own_result(connect, agent, script):
     script.then(WRITE, Say("About the old one."), Say("About the new one."))
     with connect().start(agent) as first:
-        first.say("Old")
+        first.say("Old", "old")
         first.take("control_request")
     back = connect().start(agent)
     assert back.say("New") == "queued"
     back.decide(back.take("control_request"))
     assert back.reply() == "About the new one."
+    back.say("Old", "old")
+    assert back.reply() == "About the old one."
+
+
+def test_a_watcher_that_recovers_is_sent_the_call_that_waits(connect, agent, script):
+    script.then(Call("mine"), Say("Done."))
+    watcher = connect().start(agent, ["mine"], mode="unrestricted")
+    connect().start(agent, ["mine"], mode="unrestricted").say("Go")
+    watcher.take("stop_reason", stop_reason="requires_approval")
+    watcher.do("sync", recover_approvals=True)
+    watcher.give(watcher.take("external_tool_call_request"), "From the watcher")
+    assert watcher.reply() == "Done."
 
 
 def test_an_abort_withdraws_a_call_and_the_conversation_goes_on(socket, agent, script):
@@ -124,6 +136,7 @@ def test_an_abort_withdraws_a_call_and_the_conversation_goes_on(socket, agent, s
     request = socket.take("external_tool_call_request")
     assert socket.say("Never mind") == "queued"
     assert socket.do("abort_message")["aborted"]
+    assert "turn_finished" in socket.kinds()
     socket.take("external_tool_call_cancel", request_id=request["request_id"])
     socket.reply("cancelled")
     assert socket.reply() == "Fine."

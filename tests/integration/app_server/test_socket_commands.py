@@ -3,7 +3,7 @@
 import pytest
 
 from souveraine_gateway.api.app_server.dispatch import HANDLERS
-from tests.support.model import Say
+from tests.support.model import Gate, Json, Say
 from tests.support.sockets import Socket, message
 from tests.support.waiting import wait_until
 
@@ -130,6 +130,17 @@ def test_a_slash_command_ends_with_its_output(socket, agent, name, args, success
 def test_a_slash_command_saves_a_fact(socket, http, agent):
     socket.start(agent).do("execute_command", command_id="remember", args="The user prefers tabs.")
     assert "prefers tabs" in http.get(f"/v1/agents/{agent.id}/facts").text
+
+
+def test_a_slash_command_that_waits_for_the_model_holds_up_no_other(socket, http, agent, script):
+    gate = Gate()
+    script.on_schema("memory_server", Json({"known": [], "operations": []}, hold=gate))
+    with socket.start(agent):
+        socket.send("execute_command", runtime=socket.runtime, command_id="remember", args="Likes quince.")
+        gate.wait_reached()
+        assert not socket.do("abort_message")["aborted"]
+    gate.open()
+    wait_until(lambda: "Likes quince." in http.get(f"/v1/agents/{agent.id}/facts").text, 120)
 
 
 @pytest.mark.parametrize(("name", "args"), [("clear", ""), ("compact", "all")])

@@ -85,6 +85,8 @@ def test_a_turn_and_its_queue_outlive_the_socket_and_a_repeat_gets_the_result(co
     back = connect().start(agent)
     back.say("Ask", "ask")
     assert back.reply() == "The whole answer."
+    back.send("input", runtime=back.runtime, payload=message("Ask", "ask"))
+    assert "has been answered" in back.take("loop_error", is_terminal=True)["message"]
     assert len(script.requests) == 2
 
 
@@ -104,6 +106,7 @@ def test_an_abort_keeps_the_partial_reply_and_a_failure_ends_the_turn(socket, le
     socket.start(agent).say("Go")
     socket.take("assistant_message")
     assert socket.do("abort_message")["aborted"]
+    assert "turn_finished" in socket.kinds()
     assert socket.reply("cancelled") == "Half"
     assert not socket.do("abort_message")["aborted"]
     assert said(letta, agent) == ["Go", "Half"]

@@ -63,6 +63,17 @@ def test_an_upgrade_needs_a_key_and_an_allowed_origin(stack, tight, key):
     assert key not in stack.log_text()
 
 
+def test_the_memory_server_checks_the_origin_too(stack, key):
+    path = f"/v1/agents/{stack.letta(key).agents.create().id}/mcp"
+
+    def status_from(origin):
+        headers = {"Origin": origin, "Accept": "application/json, text/event-stream"}
+        ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+        return stack.http(key).post(path, json=ping, headers=headers).status_code
+
+    assert [status_from(stack.url), status_from(ALLOWED_ORIGIN)] == [200, 403]
+
+
 def test_another_user_and_a_limited_key_gain_nothing(stack, script):
     user = f"user {uuid.uuid4()}"
     key = new_key(stack, user)
@@ -90,13 +101,20 @@ def test_another_user_and_a_limited_key_gain_nothing(stack, script):
         owner.give(call, "Mine")
         assert [owner.reply(), owner.reply()] == ["Done.", "OK."]
 
+        script.then(Call("mine"))
+        owner.start(agent, ["mine"]).say("Ask first")
+        owner.take("control_request")
+        with Socket(stack.url, limited(read_only=True)).start(agent) as reader:
+            reader.do("sync", recover_approvals=True)
+            assert "control_request" not in reader.kinds()
+
     with Socket(stack.url, limited(agent_id=second.id)) as socket:
         for fields in ({"create_agent": {"body": {}}}, {"create_conversation": {"body": {"system": "Hi"}}}):
             assert "limited" in socket.refusal("runtime_start", **fields)
         socket.start(second).say("Hello")
         assert socket.reply() == "OK."
         assert "limited" in socket.refusal("update_model", payload={"model_handle": "letta/auto"})
-        assert "limited" in socket.refusal("agent_delete", agent_id=second.id)
+        assert "cannot send agent_delete" in socket.refusal("agent_delete", agent_id=second.id)
 
 
 def test_a_socket_closes_when_its_key_is_revoked(stack):

@@ -104,6 +104,7 @@ async def check_key_limits(connection: HTTPConnection) -> None:
     require_route(caller, route)
 
 
-def require_route(caller: Caller, route: str) -> None:
+def require_route(caller: Caller, route: str, action: str | None = None) -> None:
+    """`action` is what the caller asked for, if that was not the route itself."""
     if not may_use(caller, route):
-        raise Forbidden(f"This key is limited to {caller.limit}, so it cannot {route}.")
+        raise Forbidden(f"This key is limited to {caller.limit}, so it cannot {action or route}.")

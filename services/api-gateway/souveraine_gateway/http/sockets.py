@@ -25,16 +25,19 @@ MISSED_PINGS = 8
 _TRY_LATER = 1013
 
 
-def check_upgrade(server: ServerSettings, scope: Scope) -> None:
-    """CORS does not hold for WebSockets, so any page could otherwise open one and read from it."""
-    headers = Headers(scope=scope)
+def check_origin(server: ServerSettings, headers: Headers) -> None:
     for origin in headers.getlist("origin"):
         try:
             is_own = urlsplit(origin).netloc.lower() == headers.get("host", "").lower()
         except ValueError:
             is_own = False
         if not (is_own or {origin, "*"} & set(server.cors_origins)):
-            raise Forbidden("A page of this origin may not open a socket. Add it to server.cors_origins.")
+            raise Forbidden("A page of this origin may not connect. Add it to server.cors_origins.")
+
+
+def check_upgrade(server: ServerSettings, scope: Scope) -> None:
+    """CORS does not hold for WebSockets, so any page could otherwise open one and read from it."""
+    check_origin(server, Headers(scope=scope))
     if scope["path"] not in SOCKET_PATHS:
         raise NotFound("The WebSocket is at /ws.")
     if b"channel=" in scope["query_string"]:

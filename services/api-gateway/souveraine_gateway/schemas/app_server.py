@@ -241,6 +241,7 @@ class ApprovalResponse(Body):
 
 
 class Input(RuntimeCommand):
+    request_id: Any = None
     payload: Annotated[NewMessages | ApprovalResponse, Field(discriminator="kind")]
 
 

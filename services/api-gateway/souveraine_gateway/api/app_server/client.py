@@ -1,5 +1,6 @@
 """One connected client: the conversations that it follows, and the numbering of what it is sent."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Client:
         self._socket = socket
         self._tasks = tasks
         self._sent = 0
+        self._subscribing = asyncio.Lock()
 
     async def send(self, message: Json) -> None:
         self._sent += 1
@@ -52,12 +54,13 @@ class Client:
     async def runtime(self, name: RuntimeName) -> Runtime:
         """Naming a conversation subscribes the client to it."""
         agent, conversation = await self.find(name)
-        if not (runtime := self.runtimes.get(conversation.id)):
-            self.check_room()
-            runtime = Runtime(self.context, agent, conversation, name.model_dump(), self.id, self.send)
-            await runtime.start()
-            self.runtimes[conversation.id] = runtime
-            self._tasks.start(self._follow(runtime))
+        async with self._subscribing:
+            if not (runtime := self.runtimes.get(conversation.id)):
+                self.check_room()
+                runtime = Runtime(self.context, agent, conversation, name.model_dump(), self.id, self.send)
+                await runtime.start()
+                self.runtimes[conversation.id] = runtime
+                self._tasks.start(self._follow(runtime))
         runtime.agent, runtime.conversation = agent, conversation
         return runtime
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -33,6 +34,9 @@ HANDLERS: dict[str, Any] = {
 _ECHOED = ("request_id", "runtime", "agent_id", "item_id", "path", "file_path", "ref")
 _ANSWERED_ON_REQUEST = ("input", "change_device_state", "sync", "abort_message")
 _PROVIDER_COMMANDS = ("list_connect_providers", "connect_provider", "disconnect_provider")
+_ASK_A_MODEL = ("compact", "remember")
+_MAX_SLOW_COMMANDS = 4
+"""Past that many waiting, the socket is not read."""
 _RESTARTING = 1012
 _DRAIN_POLL_SECONDS = 0.05
 
@@ -41,7 +45,9 @@ async def serve(socket: JsonSocket) -> None:
     """Returns when the socket has closed. A gateway that stops closes it, once its turns have ended."""
     async with TaskSet() as tasks:
         client = Client(socket, tasks)
-        reading = tasks.start(_read_commands(socket, client))
+        slow: asyncio.Queue[Json] = asyncio.Queue(_MAX_SLOW_COMMANDS)
+        tasks.start(_run_slow_commands(client, slow))
+        reading = tasks.start(_read_commands(socket, client, slow))
         await asyncio.wait([reading, socket.stopping], return_when=asyncio.FIRST_COMPLETED)
         if reading.done():
             return
@@ -52,23 +58,43 @@ async def serve(socket: JsonSocket) -> None:
         await socket.close(_RESTARTING, "The server is stopping. Connect again.")
 
 
-async def _read_commands(socket: JsonSocket, client: Client) -> None:
+async def _read_commands(socket: JsonSocket, client: Client, slow: asyncio.Queue[Json]) -> None:
     while True:
-        command: Json | None = {}
-        try:
+        command: Json | None = None
+        async with _refusing(client, {}):
             if (command := await socket.receive()) is None:
-                return
-            await _count(socket, command)
-            await _handle(client, command)
-        except SouveraineError as error:
-            await _refuse(client, command or {}, str(error), is_stale=isinstance(error, NotFound))
-        except ValidationError as error:
-            await _refuse(client, command or {}, describe_problems(error.errors()))
-        except Exception as error:
-            log.exception("command failed")
-            await _refuse(client, command or {}, crash_detail(error))
+                return await slow.join()
+        if command is not None:
+            async with _refusing(client, command):
+                await _count(socket, command)
+                if _kind(command) == "execute_command" and command.get("command_id") in _ASK_A_MODEL:
+                    await slow.put(command)
+                else:
+                    await _handle(client, command)
         # Frames that have already arrived are read without a pause, which would hold up other clients.
         await asyncio.sleep(0)
+
+
+async def _run_slow_commands(client: Client, slow: asyncio.Queue[Json]) -> None:
+    """Apart from the others, since a socket that is not read takes no abort, no result and no pong."""
+    while True:
+        command = await slow.get()
+        async with _refusing(client, command):
+            await _handle(client, command)
+        slow.task_done()
+
+
+@asynccontextmanager
+async def _refusing(client: Client, command: Json) -> AsyncIterator[None]:
+    try:
+        yield
+    except SouveraineError as error:
+        await _refuse(client, command, str(error), is_stale=isinstance(error, NotFound))
+    except ValidationError as error:
+        await _refuse(client, command, describe_problems(error.errors()))
+    except Exception as error:
+        log.exception("command failed")
+        await _refuse(client, command, crash_detail(error))
 
 
 async def _count(socket: JsonSocket, command: Json) -> None:
@@ -92,7 +118,7 @@ async def _handle(client: Client, command: Json) -> None:
     handler: Handler[Any] | None = HANDLERS.get(kind)
     if handler is None:
         raise Invalid(f"The command {kind} is not supported." if kind else "a command needs a `type`")
-    require_route(client.context.caller, handler.route)
+    require_route(client.context.caller, handler.route, f"send {kind}")
     await handler.run(client, handler.fields.model_validate(command), reply)
 
 

@@ -145,7 +145,7 @@ async def update_model(client: Client, command: wire.ModelChange, reply: Reply) 
     if handle:
         await providers.require_model(context, handle)
     if conversation.is_default:
-        require_route(context.caller, f"PATCH {AGENT}")
+        require_route(context.caller, f"PATCH {AGENT}", "change the agent's model")
         await agents.update_agent(context, agent, AgentUpdate.model_validate(changes))
     else:
         await conversations.update_conversation(

@@ -7,7 +7,8 @@ remembers only what this client has been told, so another socket on another gate
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from souveraine.errors import NotFound, Unavailable
 from souveraine.runtime.service import TaskSet
@@ -29,6 +30,7 @@ from souveraine_gateway.usecases.waiting_calls import Question, WaitingCalls
 
 _SETTLING_SECONDS = 0.5
 """The SDK drops the events that come before it has finished starting a session."""
+_ENDING_SECONDS = 5
 _REMEMBERED = 256
 
 
@@ -41,6 +43,7 @@ class _Turn:
     """Of its latest run."""
     has_output: bool = False
     is_hidden: bool = False
+    finished: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Runtime:
@@ -59,6 +62,7 @@ class Runtime:
         self.choices = Choices()
         self._socket_id = socket_id
         self._send = send
+        self._only_reads = context.caller.read_only
         self._bandwidth = agent_bandwidth(context, agent)
         self._watch = ConversationWatch(context, conversation, self._bandwidth)
         self._tasks = TaskSet()
@@ -79,6 +83,8 @@ class Runtime:
         """They stay among the asked, since a look at the store may be older than the answer."""
         self._told: deque[str] = deque(maxlen=_REMEMBERED)
         """The ids of the latest runs and notices that were sent."""
+        self._finished: deque[str] = deque(maxlen=_REMEMBERED)
+        """The ids of the latest turns whose ends were sent."""
         self._refusals: list[str] = []
         self._status = "WAITING_ON_INPUT"
 
@@ -101,7 +107,7 @@ class Runtime:
     async def follow(self) -> None:
         """Sends the conversation's events until it is deleted."""
         async with self._tasks:
-            if self._due:
+            if self._found:
                 await asyncio.sleep(_SETTLING_SECONDS)
             while True:
                 try:
@@ -114,7 +120,7 @@ class Runtime:
                 await self._watch.changed()
 
     async def refresh(self, *, begin: bool = True) -> None:
-        """Tells the client whatever has changed. Without `begin`, a run that is due is left for later."""
+        """Tells the client whatever has changed. Without `begin`, runs and calls are left for later."""
         async with self._in_order:
             # Before the read, which must not be older than the end that it explains.
             between_runs = self._turn is None or self._turn.end is not None
@@ -170,6 +176,13 @@ class Runtime:
                     self._replays.append(replayed)
         await self.refresh()
 
+    async def show_end(self, cancelled: Sequence[str]) -> None:
+        """Returns once the client has been sent the end of these runs' turn, or that has taken too long."""
+        await self.refresh()
+        if (turn := self._turn) and turn.run.id in cancelled:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(turn.finished.wait(), _ENDING_SECONDS)
+
     async def refuse(self, reason: str, *, ends_turn: bool) -> None:
         """A client's turns end in order, so the refusal of a later one waits for the one before it."""
         turn = self._turn
@@ -177,6 +190,9 @@ class Runtime:
             self._refusals.append(reason)
             ends_turn = False
         await self.emit(events.loop_error(reason, is_terminal=ends_turn))
+
+    def has_finished(self, run: Run) -> bool:
+        return run.id in self._finished
 
     def has_asked(self, question_id: object) -> bool:
         return isinstance(question_id, str) and question_id in self._asked
@@ -205,6 +221,8 @@ class Runtime:
 
     def _answers(self, run: Run, question: Question) -> bool:
         """A client that only watches is asked nothing, since an SDK would answer by itself."""
+        if self._only_reads:
+            return False
         is_ours = self._is_own(run) or run.id == self._adopted
         if question.wants == "decision":
             return is_ours
@@ -240,7 +258,7 @@ class Runtime:
         turn, goes_on = self._turn, bool(self._due and self._due[0].continues)
         if turn and turn.end and not goes_on:
             if self._waiting and self._waiting.run.id == turn.run.id and not self._due:
-                return await self._ask(self._waiting)
+                return await self._ask(self._waiting, begin)
             await self._finish(turn, turn.end)
         if self._replays and not self._turn:
             self._due.extendleft(reversed(self._replays.popleft()))
@@ -282,10 +300,14 @@ class Runtime:
             turn.end = end
             self._watch.wake()
 
-    async def _ask(self, waiting: WaitingCalls) -> None:
+    async def _ask(self, waiting: WaitingCalls, begin: bool) -> None:
         new = [
             one for one in waiting.questions if one.id not in self._asked and self._answers(waiting.run, one)
         ]
+        if not begin:
+            # A result would begin a run, which a client that has just come could take for its own.
+            new = [one for one in new if one.wants == "decision"]
+            self._watch.wake()
         decides = any(one.wants == "decision" for one in waiting.questions)
         # Without restrictions the SDK approves by itself, but would end its turn at this status.
         is_shown = decides and self.choices.mode != "unrestricted"
@@ -306,7 +328,13 @@ class Runtime:
         # Calls that neither wait nor were answered have been cancelled, or have expired.
         stop_reason = "cancelled" if end.stop_reason == "requires_approval" else end.stop_reason
         self._turn, self._status = None, "WAITING_ON_INPUT"
-        if not turn.is_hidden:
+        if turn.is_hidden:
+            # The client has seen none of it, and may ask for it by sending its message again.
+            self._hidden = None
+            if turn.id in self._told:
+                self._told.remove(turn.id)
+        else:
+            self._finished.append(turn.id)
             await self.show_device()
             if stop_reason != end.stop_reason:
                 # The SDK would take the status below for a success, unless a reason has come first.
@@ -318,10 +346,12 @@ class Runtime:
             )
         refusals, self._refusals = self._refusals, []
         await self.emit(*(events.loop_error(reason, is_terminal=True) for reason in refusals))
+        turn.finished.set()
 
     async def _show_status(self, status: str) -> bool:
         """Returns whether it is new."""
         is_new, self._status = status != self._status, status
         if is_new and self._turn:
-            await self.emit(events.loop_status(status, self._turn.run.id))
+            # The SDK would count a hidden run as part of its own turn, and drop it when it is asked for.
+            await self.emit(events.loop_status(status, None if self._turn.is_hidden else self._turn.run.id))
         return is_new

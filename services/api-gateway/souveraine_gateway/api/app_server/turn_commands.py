@@ -19,15 +19,19 @@ from souveraine_gateway.usecases.agent_state import agent_state
 
 _OTHERS_CALLS = (
     "A tool call in this conversation waits for another client's answer. Answer it there, "
-    "recover the pending approvals here, or abort."
+    "connect again with that tool, recover the pending approvals here, or abort."
 )
+_ALREADY_ANSWERED = "A message with this id has been answered on this socket. Give each message its own id."
 
 
 async def start_runtime(client: Client, command: wire.RuntimeStart, reply: Reply) -> None:
     context, choices, agent_id = client.context, command.choices(), command.agent_id
     if command.create_agent or command.create_conversation:
         client.check_room()
-        require_route(context.caller, "POST /v1/conversations" if agent_id else "POST /v1/agents")
+        if agent_id:
+            require_route(context.caller, "POST /v1/conversations", "create a conversation")
+        else:
+            require_route(context.caller, "POST /v1/agents", "create an agent, or do without one")
     if command.create_agent:
         agent_id = (await agents.create_agent(context, command.create_agent.agent())).id
     conversation_id = command.conversation_id or "default"
@@ -78,6 +82,9 @@ async def take_input(client: Client, command: wire.Input, reply: Reply) -> None:
         client.context, runtime.conversation, message_id, inputs, request
     )
     await reply({"accepted": True, "disposition": "started" if run else "queued"})
+    if run and not is_new and command.request_id is None and runtime.has_finished(run):
+        # The SDK would wait for ever, and would drop a turn that it has seen.
+        raise Conflict(_ALREADY_ANSWERED)
     return await runtime.sent(run, is_new=is_new)
 
 
@@ -110,8 +117,10 @@ async def abort(client: Client, command: wire.Abort, reply: Reply) -> None:
         outcomes = await runs.cancel_agent(client.context, runtime.agent, [command.run_id])
     else:
         outcomes = await runs.cancel_conversation(client.context, runtime.conversation)
-    await reply({"aborted": "cancelled" in outcomes.values()})
-    await runtime.refresh()
+    cancelled = [run_id for run_id, outcome in outcomes.items() if outcome == "cancelled"]
+    # First, or the SDK would take this turn's end for the answer to its next message.
+    await runtime.show_end(cancelled)
+    await reply({"aborted": bool(cancelled)})
 
 
 async def sync(client: Client, command: wire.Sync, reply: Reply) -> None:
