@@ -96,6 +96,17 @@ def test_titles_and_previews_follow_the_messages_and_forget_with_them(stack, cha
     assert "quokka" not in str(chat.listed()).lower()
 
 
+def test_titles_and_previews_hold_no_markup_and_show_a_match_far_down(stack, chat):
+    chat.another(
+        "Is 2*3*4 in here?\n[attached file: sums.txt]", "- *Yes*, on [page 2](https://example.org/2)."
+    )
+    chat.another("Go on.", "Filler words. " * 80 + "Then a **pangolin** came.")
+    sums = chat.listed()[2]
+    assert (sums["title"], sums["preview"]) == ("Is 2*3*4 in here? sums.txt", "Yes, on page 2.")
+    chat.indexed(stack)
+    assert chat.listed(search="pangolin")[0]["preview"].endswith("Then a pangolin came.")
+
+
 def test_a_transcript_is_read_around_any_message(chat):
     long = chat.another(*(f"Remark {n}." for n in range(30)))
     assert long.lines(older=2) == ["Remark 28.", "Remark 29."]

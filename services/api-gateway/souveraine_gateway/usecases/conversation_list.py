@@ -23,7 +23,10 @@ PREVIEW_CHARACTERS = 140
 MOST_FOUND = 40
 _HITS = 200
 _BEFORE_MATCH = 30
-_MARKUP = re.compile(r"\*\*|`+|^#+ |^> ", re.MULTILINE)
+_LOOKED_AT = 1000
+_MARKUP = re.compile(r"\*\*|`+|^#+ |^> |^[-*] ", re.MULTILINE)
+# A link, an attached file and emphasis, each with the words that stand for it as its group.
+_WRAPPED = re.compile(r"\[([^][]*)\]\([^()]*\)|\[attached file: (.*)\]|(?<![\w*])\*(\w[^*\n]*)\*(?!\w)")
 
 
 async def list_summaries(context: RequestContext, agent: Agent, page: Page, *, archived: bool) -> list[Json]:
@@ -89,11 +92,13 @@ def _default(connection: Connection, agent: Agent) -> Conversation:
 
 
 def _plain(text: str) -> str:
-    return one_line(_MARKUP.sub("", text[:1000]))
+    bare = _MARKUP.sub("", text[:_LOOKED_AT])
+    return one_line(_WRAPPED.sub(lambda found: "".join(found.groups("")), bare))
 
 
 def _match(hit: pb.Hit, words: str) -> Json:
-    text = _plain(hit.text)
+    text = one_line(hit.text)
     first = re.search("|".join(map(re.escape, words.split())), text, re.IGNORECASE)
     start = text.rfind(" ", 0, max(0, first.start() - _BEFORE_MATCH)) + 1 if first else 0
-    return {"message_id": hit.id, "preview": shorten("…" * bool(start) + text[start:], PREVIEW_CHARACTERS)}
+    shown = "…" * bool(start) + _plain(text[start:])
+    return {"message_id": hit.id, "preview": shorten(shown, PREVIEW_CHARACTERS)}
