@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.aster import review
-from tests.support.model import Call, Fail, Gate, Json, Say
+from tests.support.model import Call, Calls, Fail, Gate, Json, Say
 from tests.support.passes import agent_with, settle
 from tests.support.soul import ANYTHING, put, rule
 from tests.support.tcp_proxy import TcpProxy
@@ -105,6 +105,7 @@ def test_approving_denying_cancelling_and_stopping_by_keyboard(stack, device, le
     device.page.reload()
     device.sees("Ani asks to use", "Approve, deny or cancel")
     device.look("approval")
+    expect(device.role("region", "Approval").get_by_role("definition")).to_have_text(["ls"])
     reach(device, "Approve").press("Enter")
     device.sees("done", "Ani asks to use")
     reach(device, "Reason, if you deny").type("Once is enough")
@@ -130,7 +131,17 @@ def test_approving_denying_cancelling_and_stopping_by_keyboard(stack, device, le
     reach(other, "Cancel the request").press("Enter")
     for tab in (device, other):
         expect(tab.role("region", "Approval")).to_have_count(0)
-        expect(tab.page.locator(".call summary")).to_have_text(["memory done", *["memory denied"] * 2])
+        expect(tab.page.locator(".call .tag")).to_have_text(["done", "denied", "cancelled"])
+
+    note = Call("memory", {"command": "append", "path": "system/human", "content": "Keeps bees.\nSails."})
+    script.then(Calls([listing, note]))
+    send_by_keyboard(device, "Two at once.")
+    approve = device.role("button", "Approve")
+    approve.first.press("Enter")
+    approve.last.dispatch_event("click", {"detail": 2})  # What is left of a double click on an earlier card.
+    device.look("approvals")
+    reach(device, "Reason, if you deny", "Tab").type("I do not sail\n")
+    expect(device.page.locator(".call .tag")).to_have_text(["done", "denied", "cancelled", "done", "denied"])
 
 
 def test_a_dropped_connection_resumes_and_a_failed_send_keeps_its_draft(stack, new_device, letta, script):

@@ -47,6 +47,9 @@ def test_conversations_are_titled_found_renamed_archived_and_deleted(stack, devi
     other.sees("In tall alders, near water.")
     other.look("conversations")
     device.press("Plan the trip to Trieste.")
+    expect(device.field("Title")).to_have_value("Plan the trip to Trieste.")
+    device.fill({"Title": "  "})
+    expect(device.page.locator("input:invalid")).to_have_count(1)
     device.fill({"Title": "Trieste"})
     device.look("conversation-options")
     device.press("Rename")
@@ -61,6 +64,8 @@ def test_conversations_are_titled_found_renamed_archived_and_deleted(stack, devi
     other.fill({"Search conversations": "xqzvw"})
     other.sees("No conversation has those words.")
     other.fill({"Search conversations": "alders"})
+    expect(other.row("herons").locator("mark")).to_have_text("alders")
+    other.look("found")
     other.row("herons").get_by_role("link").click()
     expect(other.role("log").locator("[aria-current]")).to_contain_text("In tall alders")
 
@@ -78,7 +83,7 @@ def test_a_message_is_edited_and_copied_and_shows_what_was_recalled(stack, new_d
     script.on_schema("n1", review(facts=[{"text": "Lives in Paris."}]), review())
     agent = agent_with(letta, script, {"name": "Ani"}, n1_enabled=True, recall_enabled=True)
     device = new_device(permissions=["clipboard-read", "clipboard-write"]).open(agent)
-    script.then(Say("A fine city."), Say("A finer **one**."), Say("The finest."))
+    script.then(Say("A fine city."), Say("A finer **one**."), Say("The finest.\n```\na < b\n```"))
     device.say("I live in Paris.")
     expect(device.role("complementary", "Whisper")).to_contain_text("Lives in Paris.")
     device.press("Edit")
@@ -88,11 +93,15 @@ def test_a_message_is_edited_and_copied_and_shows_what_was_recalled(stack, new_d
     expect(device.role("article")).to_have_text(["I live in Lyon.", "A finer one."])
     expect(device.role("complementary", "Whisper")).to_have_count(0)
     assert "Paris" not in str(script.requests[-1].messages)
+    expect(device.role("button", "Try again")).to_be_visible()  # A reply has no buttons until it has ended.
     device.role("button", "Copy").last.click()
     expect(device.role("button", "Copied")).to_be_visible()
     assert device.page.evaluate("navigator.clipboard.readText()") == "A finer **one**."
     device.press("Try again")
-    expect(device.role("article")).to_have_text(["I live in Lyon.", "The finest."])
+    expect(device.role("article")).to_contain_text(["I live in Lyon.", "The finest."])
+    device.press("Copy code")
+    expect(device.role("article", "Ani").get_by_label("Copied")).to_be_visible()
+    assert device.page.evaluate("navigator.clipboard.readText()") == "a < b"
 
     imported(http, agent, "My axolotl is called Brindlewick.", "What a name.")
     indexed(stack, http, agent)
@@ -112,9 +121,15 @@ def test_a_message_is_edited_and_copied_and_shows_what_was_recalled(stack, new_d
     device.page.go_back()
     device.role("log").locator(".item", has_text="I live in Lyon.").get_by_label("Edit").click()
     device.sees("goes on in a new conversation")
-    device.fill({"Edited message": "I lodge in Lyon."})
+    device.fill({"Edited message": "I lodge in Lyon." + "\nFor now." * 30})
     device.press("Send edit")
-    expect(device.role("article")).to_have_text(["I lodge in Lyon.", "OK."])
+    expect(device.role("article")).to_contain_text(["I lodge in Lyon.", "OK."])
+    expect(device.role("article")).to_have_count(2)
+    clipped = device.role("article", "You").bounding_box()["height"]
+    device.look("long")
+    device.press("Show all")
+    expect(device.role("button", "Show less")).to_be_visible()
+    assert device.role("article", "You").bounding_box()["height"] > 2 * clipped
 
 
 def test_reminders_stops_and_failing_passes_show_unasked(stack, device, letta, script):

@@ -22,6 +22,10 @@ WORDINGS = {
     f"Conversation conv-{ID} not found for agent agent-{ID}": "This conversation no longer exists.",
     f"the conversation is busy with run run-{ID}": "The conversation is busy with the reply",
     "it broke off the connection (ClientPayloadError)": "It broke off the connection",
+    "a/b answered 400: no credit": "a/b refused the request. It said: no credit",
+    "Kill switch 'Fast' (errors_per_day > 1) tripped: errors_per_day is 6": (
+        "The kill switch “Fast” tripped: errors per day is 6"
+    ),
     "a/b answered 401: bad key": "a/b did not accept the key. It said: bad key",
     "it is now 2030-01-02 23:30 UTC": "It is now 3 Jan 2030, 08:30",
     "Wait until 00:00 UTC, or ask": "Wait until 09:00, or ask",

@@ -110,6 +110,6 @@ function Transcript({ agent, conversation, marked }) {
     ${page.has_older && further(messages[0], "Show earlier messages")}
     <${Items} items=${items} agent=${agent} conversation=${conversation} />
     ${page.has_newer && further(messages.at(-1), "Show later messages")}
-    ${running && !page.has_newer && html`<p class="working" role="status" aria-label="${agent.name} is working"></p>`}
+    ${running && !page.has_newer && html`<p class="working" role="status" aria-label="${agent.name} is working"><small>Still working…</small></p>`}
   `;
 }

@@ -6,7 +6,7 @@ import { html } from "../lib/ui.js";
 /** How full the model's window is, with a mark where the archivist steps in. */
 export function Gauge({ agent, id }) {
   const { data: context, error } = useLive(() => get(under(agent, "context"), { conversation_id: id }));
-  if (!context) return error && html`<span class="gauge">Context unknown</span>`;
+  if (!context) return html`<span class="gauge">${error && "Context unknown"}</span>`;
   const { archivist_enabled: compacts, archivist_threshold: threshold } = agent._souveraine ?? {};
   const { pressure, context_window_size_current: used, context_window_size_max: room } = context;
   const remedy = compacts ? ` The archivist makes room at ${percent(threshold)}.` : "";

@@ -31,8 +31,8 @@ export function Header({ agent, id, page, list, reload }) {
           <${Gauge} agent=${agent} id=${id} />
         `
       }
-      <${Action} class="round" aria-label="New conversation" title="New conversation" act=${begin}>
-        <${Icon} name="add" />
+      <${Action} class="begin" aria-label="New conversation" title="New conversation" act=${begin}>
+        <${Icon} name="add" /><span>New</span>
       <//>
     </div>
   `;
@@ -41,13 +41,17 @@ export function Header({ agent, id, page, list, reload }) {
 function Options({ agent, conversation, reload, close }) {
   const { id, archived } = conversation;
   const [route, card] = [conversationPath(agent, id), useRef()];
-  const saving = useSaving(route, conversation, {
-    send: ({ summary }, expected) => patch(route, { summary: summary.trim() || null, _expected: expected }),
-  });
+  const title = titleOf(conversation);
+  // The field starts from the title that is shown, which may be one that nobody gave.
+  const asStored = (expected) => (expected.summary === title ? { summary: conversation.summary } : expected);
+  const send = ({ summary }, expected) =>
+    patch(route, { summary: summary.trim(), _expected: asStored(expected) });
+  const saving = useSaving(route, { summary: title }, { send });
   const done = () => reload().then(close);
   const discard = (query) => remove(route, query).then(() => go(chatLink(agent, "default")));
   useEffect(() => {
     card.current.querySelector("input").focus();
+    document.activeElement.select();
     const closeOutside = ({ target }) => target.closest(".options, .chat-tools .title") || close();
     addEventListener("pointerdown", closeOutside);
     return () => removeEventListener("pointerdown", closeOutside);
@@ -56,7 +60,7 @@ function Options({ agent, conversation, reload, close }) {
     <section ref=${card} class="card options" aria-label="This conversation"
       onKeyDown=${({ key }) => key === "Escape" && close()}>
       <${Form} submit=${() => saving.save().then(done)} button="Rename">
-        <${Field} label="Title" maxlength="200" placeholder=${titleOf(conversation)} ...${saving.field("summary")} />
+        <${Field} label="Title" maxlength="200" required ...${saving.field("summary")} />
       <//>
       ${
         id === "default"

@@ -1,6 +1,6 @@
 // How each kind of message and notice looks.
 import { plainly, stopReason } from "../lib/errors.js";
-import { passName, percent } from "../lib/format.js";
+import { passName } from "../lib/format.js";
 import { fileLink, link } from "../lib/route.js";
 import { html, useRef } from "../lib/ui.js";
 import { Action, When } from "../parts/controls.js";
@@ -13,6 +13,7 @@ import { Recalled } from "./recalled.js";
 import { keyOf } from "./transcript.js";
 
 const SAVED_IN_FILE = /^(Saved to|Corrected in) system\/human\.md:/;
+const SUMMED_UP = "Earlier messages, summed up to make room";
 
 const Folded = ({ title, text, open }) => html`
   <details class="folded" open=${open}>
@@ -91,11 +92,11 @@ const VIEWS = {
   `,
   souveraine_surfacing: Whisper,
   system_message: SystemMessage,
-  summary_message: ({ item }) => html`<${Interlude} kind="Synthesis" text=${item.summary} />`,
+  summary_message: ({ item }) => html`<${Interlude} kind="Synthesis" about=${SUMMED_UP} text=${item.summary} />`,
   souveraine_reflection: ({ item, agent }) =>
     html`<${Interlude} kind="Reflection" text=${item.content} path=${item.path} agent=${agent} />`,
   souveraine_archivist: ({ item, agent }) => html`
-    <${Interlude} kind="Synthesis" about="at ${percent(item.pressure)} pressure" text=${item.synthesis}
+    <${Interlude} kind="Synthesis" about=${SUMMED_UP} text=${item.synthesis}
       path=${item.path} agent=${agent} />
   `,
   souveraine_alert: Alert,

@@ -3,6 +3,7 @@ import { moment } from "../lib/format.js";
 import { usePages } from "../lib/hooks.js";
 import { chatLink } from "../lib/route.js";
 import { html, useEffect, useState } from "../lib/ui.js";
+import { Marked, patternOf } from "../memory/marked.js";
 import { More, Tag } from "../parts/controls.js";
 import { Icon } from "../parts/icon.js";
 import { Loaded } from "../parts/states.js";
@@ -32,21 +33,22 @@ export function ConversationList({ agent, id, list }) {
     return () => clearTimeout(timer);
   }, [typed]);
 
+  const pattern = search && patternOf(search.split(/\s+/));
   const entry = (one) => html`
     <li key=${one.id}>
       <a href=${chatLink(agent, one.id, one.message_id)} aria-current=${current(one.id === id)} onClick=${list.leave}>
-        <strong>${titleOf(one)}</strong>
+        <strong><${Marked} text=${titleOf(one)} pattern=${pattern} /></strong>
         <time datetime=${one.last_message_at} title=${moment(one.last_message_at)}>${briefly(one.last_message_at)}</time>
         <small>
           ${one.waiting && html`<${Tag}>waits for you<//> `}${search && one.archived && html`<${Tag}>archived<//> `}
-          ${one.preview || "Nothing said yet"}
+          ${one.preview ? html`<${Marked} text=${one.preview} pattern=${pattern} />` : "Nothing said yet"}
         </small>
       </a>
     </li>
   `;
   const empty = html`<p class="note">${search ? "No conversation has those words." : "Nothing is archived."}</p>`;
   return html`
-    <nav class="conversations" aria-label="Conversations">
+    <nav class="conversations ${search ? "found" : ""}" aria-label="Conversations">
       <div class="field">
         <input type="search" aria-label="Search conversations" placeholder="Search conversations" maxlength="500"
           value=${typed} onInput=${(event) => setTyped(event.target.value)} />

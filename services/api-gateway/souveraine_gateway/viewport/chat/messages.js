@@ -6,6 +6,7 @@ import { chatLink, go } from "../lib/route.js";
 import { newId } from "../lib/storage.js";
 import { html, useEffect, useRef, useState } from "../lib/ui.js";
 import { Action } from "../parts/controls.js";
+import { Copy } from "../parts/copy.js";
 import { Icon } from "../parts/icon.js";
 import { Markdown } from "../parts/markdown.js";
 import { Problem } from "../parts/states.js";
@@ -13,7 +14,7 @@ import { isSendKey, useFittedHeight } from "./composer.js";
 
 const ATTACHED_FILE = /^\[attached file: (.*)\]$/;
 const FORGOTTEN = "[forgotten]";
-const SIGN_MS = 2000;
+const LONGEST_UNFOLDED = { characters: 2000, lines: 25 };
 
 export const partsOf = (content) => (Array.isArray(content) ? content : [{ text: content }]);
 
@@ -27,39 +28,22 @@ export function StoredImage({ id, at, alt }) {
   return html`<img alt=${alt} src="data:${data.media_type};base64,${data.data}" />`;
 }
 
-/** A page served over plain HTTP has no clipboard object. */
-async function copy(text) {
-  if (navigator.clipboard) return navigator.clipboard.writeText(text);
-  const fill = (event) => (event.preventDefault(), event.clipboardData.setData("text/plain", text));
-  addEventListener("copy", fill, { once: true });
-  if (!document.execCommand("copy")) throw new Error("The browser refused to copy.");
-}
-
-function Copy({ text }) {
-  const [isCopied, setCopied] = useState(false);
-  async function act() {
-    await copy(text);
-    setCopied(true);
-    setTimeout(() => setCopied(false), SIGN_MS);
-  }
-  return html`
-    <${Action} class="round" aria-label=${isCopied ? "Copied" : "Copy"} title="Copy" act=${act}>
-      <${Icon} name=${isCopied ? "tick" : "copy"} />
-    <//>
-  `;
-}
-
 export const tryAgain = (item, chat) => post(item.again).then(chat.reload).then(chat.goOn);
 
 const Actions = ({ item, children }) => html`
   <div class="actions">${children}<time datetime=${item.date}>${moment(item.date)}</time></div>
 `;
 
+const isLong = (text) =>
+  text.length > LONGEST_UNFOLDED.characters || text.split("\n").length > LONGEST_UNFOLDED.lines;
+
 export function Said({ item, agent, chat }) {
   const [draft, setDraft] = useDraft(`editing.${item.id}`);
+  const [isUnfolded, setUnfolded] = useState(false);
   const opener = useRef();
   const parts = partsOf(item.content);
   const text = parts.flatMap(({ text }) => (text && !ATTACHED_FILE.test(text) ? [text] : [])).join("\n");
+  const canFold = isLong(text) && !item.marked;
   function part({ text, source }, at) {
     const [, file] = text?.match(ATTACHED_FILE) ?? [];
     if (file) return html`<p class="attached"><${Icon} name="file" />${file}</p>`;
@@ -72,9 +56,10 @@ export function Said({ item, agent, chat }) {
   }
   if (draft) return html`<${Editor} ...${{ item, agent, chat, draft, setDraft, close }} />`;
   return html`
-    <article class="said" aria-label=${item.name ?? "You"}>
+    <article class="said ${canFold && !isUnfolded ? "clipped" : ""}" aria-label=${item.name ?? "You"}>
       ${item.name && html`<small>${item.name}</small>`}
       ${parts.map(part)}
+      ${canFold && html`<button class="quiet" onClick=${() => setUnfolded(!isUnfolded)}>Show ${isUnfolded ? "less" : "all"}</button>`}
     </article>
     <${Actions} item=${item}>
       <${Copy} text=${text} />

@@ -59,8 +59,8 @@ const endsRun = (item, run) =>
   item.id === run.id || (item.run_id === run.id && item.message_type !== "user_message" && !item.tool_calls);
 
 function resultsByCall(items) {
-  const entries = ({ id, step_id, denied, tool_returns = [] }) =>
-    tool_returns.map((result) => [`${step_id}:${result.tool_call_id}`, { ...result, id, denied }]);
+  const entries = ({ id, run_id, step_id, denied, tool_returns = [] }) =>
+    tool_returns.map((result) => [`${step_id}:${result.tool_call_id}`, { ...result, id, run_id, denied }]);
   return new Map(items.flatMap(entries));
 }
 

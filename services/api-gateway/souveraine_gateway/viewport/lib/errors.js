@@ -24,6 +24,7 @@ const STOP_REASONS = {
 };
 
 const PROVIDER_FAULTS = {
+  400: "refused the request",
   401: "did not accept the key",
   402: "asks for payment",
   403: "refused access",
@@ -53,7 +54,7 @@ const REWORDINGS = [
   [/\bField required/g, "this is needed"],
   [/\b(?:Input|String|Value|List) should /g, "this should "],
   [
-    /\banswered (401|402|403|404|429|5\d\d): /g,
+    /\banswered (40[0-4]|429|5\d\d): /g,
     (_, status) => `${PROVIDER_FAULTS[status] ?? "is failing"}. It said: `,
   ],
   [/: \[Errno -?\d+\] Connect call failed \(.*?\)|\[Errno -?\d+\] /g, ""],
@@ -70,6 +71,10 @@ const REWORDINGS = [
       "g",
     ),
     (_, kind) => `the ${kindOf(kind)}`,
+  ],
+  [
+    /\bKill switch '(.*?)' \([^()]*\) tripped: (\S+)/g,
+    (_, name, metric) => `The kill switch “${name}” tripped: ${words(metric)}`,
   ],
   [/\braise soul\.\w+(?: or soul\.\w+)?/g, "raise it under Server, Caps"],
   [TIME, (_, day, clock, zone) => moment(`${day}T${clock}${zone.replace(" UTC", "Z")}`)],

@@ -1,6 +1,7 @@
 import "../vendor/dompurify/purify.min.js";
 import { Marked } from "../vendor/marked/marked.esm.js";
-import { html, useLayoutEffect, useRef } from "../lib/ui.js";
+import { html, render, useLayoutEffect, useRef } from "../lib/ui.js";
+import { Copy } from "./copy.js";
 
 const LONGEST_FORMATTED = 100_000;
 const ALLOWED = {
@@ -27,6 +28,13 @@ const marked = new Marked({
   },
 });
 
+function addCopyButton(code) {
+  const block = Object.assign(document.createElement("div"), { className: "code-block" });
+  render(html`<${Copy} text=${code.textContent.replace(/\n$/, "")} label="Copy code" />`, block);
+  code.replaceWith(block);
+  block.prepend(code);
+}
+
 function formatted(text) {
   if (text.length > LONGEST_FORMATTED) return null;
   try {
@@ -34,6 +42,7 @@ function formatted(text) {
     for (const anchor of fragment.querySelectorAll("a[href]")) {
       Object.assign(anchor, { target: "_blank", rel: "noopener noreferrer", title: anchor.href });
     }
+    fragment.querySelectorAll("pre").forEach(addCopyButton);
     return fragment;
   } catch {
     return null; // Nested deeper than the parser's stack.
