@@ -71,9 +71,9 @@ def import_agent(
 
 def holds_agents(path: Path) -> bool:
     """Whether it is an agent file, or a whole agent as a folder or a tar."""
-    from souveraine.domain import agent_export
+    from souveraine_cli.transfer import agent_folder
 
-    return (path / agent_export.MEMORY).exists() if path.is_dir() else path.suffix.lower() in (".af", ".tar")
+    return agent_folder.is_one(path) if path.is_dir() else path.suffix.lower() in (".af", ".tar")
 
 
 def bring_agents(api: Api, path: Path, fields: dict[str, str], *, as_json: bool) -> None:
@@ -81,11 +81,9 @@ def bring_agents(api: Api, path: Path, fields: dict[str, str], *, as_json: bool)
 
     body: dict[str, Any]
     api.allow_new_user()
-    with _translating_errors(path), tempfile.TemporaryFile() if path.is_dir() else path.open("rb") as file:
-        if path.is_dir():
-            agent_folder.pack(path, file)
-            file.seek(0)
-        if path.is_dir() or path.suffix.lower() == ".tar":
+    is_whole = path.is_dir() or path.suffix.lower() == ".tar"
+    with _translating_errors(path), agent_folder.as_tar(path) if is_whole else path.open("rb") as file:
+        if is_whole:
             route, body = "/v1/agents/import/whole", {"content": file, "params": fields}
         else:
             route, body = "/v1/agents/import", {"files": {"file": ("agent.af", file)}, "data": fields}

@@ -24,7 +24,9 @@ def import_history(
     learn: Annotated[
         bool, typer.Option("--learn", help="Then show the likely cost, and have a model draw facts from it.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="With --learn: do not ask on a terminal.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="With --learn: agree to the cost unasked. A script needs it.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Add a ChatGPT or Claude export, or an OpenClaw or Hermes workspace, to an agent.
@@ -45,12 +47,12 @@ def import_history(
     for line in () if as_json else import_client.describe_import(job):
         print(plain_line(line), flush=True)
     if learn:
-        job["learning"] = _learn(api, agent_path, ask=sys.stdin.isatty() and not yes, as_json=as_json)
+        job["learning"] = _learn(api, agent_path, agreed=yes, as_json=as_json)
     if as_json:
         print_json(job)
 
 
-def _learn(api: Api, agent_path: str, *, ask: bool, as_json: bool) -> Any:
+def _learn(api: Api, agent_path: str, *, agreed: bool, as_json: bool) -> Any:
     from souveraine_cli.transfer import import_client
 
     def say(text: str) -> None:
@@ -59,12 +61,14 @@ def _learn(api: Api, agent_path: str, *, ask: bool, as_json: bool) -> Any:
     state = api.get(f"{agent_path}/learning")
     if state["estimate"]["messages"]:
         say(import_client.describe_cost(state["estimate"]))
-        if ask and not typer.confirm("Learn now?", err=True):
+        if not (agreed or sys.stdin.isatty()):
+            raise Invalid("the import is done, but learning was not started: add --yes to agree to its cost")
+        if not agreed and not typer.confirm("Learn now?", err=True):
             return state
     elif state["status"] in ("done", "idle"):
         say("There is no imported conversation left to learn from.")
         return state
-    state = import_client.learn(api, agent_path)
+    state = import_client.learn(api, agent_path, state["estimate"]["messages"])
     say(
         "Learning is done. See `souveraine facts list`."
         if state["status"] == "done"

@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -33,6 +35,38 @@ def unpack(file: IO[bytes], folder: Path) -> None:
             _git("--git-dir", draft / repository, "remote", "remove", "origin")
             (draft / bundle).unlink()
         draft.rename(folder)
+
+
+def is_one(folder: Path) -> bool:
+    return (folder / agent_export.AGENT).is_file() and (folder / _REPOSITORIES[agent_export.MEMORY]).is_dir()
+
+
+@contextmanager
+def as_tar(path: Path) -> Iterator[IO[bytes]]:
+    """What the server takes, from a folder, a tar that someone made of one, or the server's own tar."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = path if path.is_dir() else _folder_in(path, Path(scratch))
+        with tempfile.TemporaryFile() if folder else path.open("rb") as file:
+            if folder:
+                pack(folder, file)
+                file.seek(0)
+            yield file
+
+
+def _folder_in(tar: Path, scratch: Path) -> Path | None:
+    try:
+        with tarfile.open(tar, mode="r:") as archive:
+            if not any(_REPOSITORIES[agent_export.MEMORY] in name.split("/") for name in archive.getnames()):
+                return None
+            if odd := next((m for m in archive if m.issparse() or not (m.isreg() or m.isdir())), None):
+                raise Invalid(f"{odd.name[:100]!r} has no place in an exported agent")
+            archive.extractall(scratch, filter="data")
+    except tarfile.TarError as error:
+        raise Invalid(f"{tar} is cut short, or is no tar of an agent: {error}") from error
+    found = sorted(path.parent for path in scratch.rglob(agent_export.AGENT) if is_one(path.parent))
+    if len(found) != 1:
+        raise Invalid(f"{tar} holds {len(found)} exported agents, and not one")
+    return found[0]
 
 
 def pack(folder: Path, file: IO[bytes]) -> None:

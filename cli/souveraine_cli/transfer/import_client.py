@@ -64,10 +64,10 @@ def import_export(api: Api, agent_path: str, path: Path) -> Any:
     return job
 
 
-def learn(api: Api, agent_path: str) -> Any:
+def learn(api: Api, agent_path: str, messages: int) -> Any:
     """Returns when it is done. Raises if it keeps failing, as it does at a cap."""
     route, meter, failing = f"{agent_path}/learning", _Meter("Learning"), 0
-    state = api.request("POST", route)
+    state = api.request("POST", route, params={"max_messages": messages})
     with _saying_how_to_resume():
         while state["status"] not in ("done", "idle"):
             meter.show(state["progress"])

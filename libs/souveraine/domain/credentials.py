@@ -41,6 +41,15 @@ _IN_CONTEXT = re.compile(
     re.DOTALL,
 )
 """Secrets that are known by what surrounds them: a private key, a URL's password and AWS's secret key."""
+_LABELLED = re.compile(
+    r"(?:(?:(?P<password>pass(?:word|wd|phrase))|secret|token"
+    r"|(?:api|access|secret|private)[ _-]?key|(?-i:_KEY))"
+    r"[\"'*`]{0,3}[ \t]{0,4}[:=](?:\*\*)?|bearer )[ \t]{0,4}(?P<quote>[\"'`]?)"
+    r"(?P<value>[^\s\"'`]{6,4096}+)(?=(?P<ends_line>[ \t]*+$)|)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_REFERENCE = re.compile(r"[$<{\[%~/.]|\w+://|[\w.]+[(\[]|[A-Z]+(_[A-Z0-9]+)+\W?$|(?i:your|example|xxx)")
+"""A variable, a path, a call or a placeholder, which only says where a secret is."""
 _WORD = re.compile(r"[!-~]{16,4096}")
 """Tokens are looked for in one such run at a time, which bounds the work of any pattern."""
 _REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
@@ -64,6 +73,23 @@ def mask(text: str, already_in: str = "") -> str:
         return word
 
     return _WORD.sub(in_word, _IN_CONTEXT.sub(in_context, text))
+
+
+def mask_labelled(text: str, *, is_code: bool) -> str:
+    """Masks a value of any form behind a label such as `API_KEY=`. In code, only a quoted one.
+
+    This guesses, so it is for another assistant's files, where people do keep their credentials.
+    """
+
+    def hidden(found: re.Match[str]) -> str:
+        value, is_quoted = found["value"], bool(found["quote"])
+        is_random = re.search(r"\d", value) and re.search("[A-Za-z]", value)
+        is_password = found["password"] and (is_quoted or found["ends_line"] is not None)
+        if _REFERENCE.match(value) or (is_code and not is_quoted) or not (is_random or is_password):
+            return found[0]
+        return found[0].removesuffix(value) + MASK
+
+    return _LABELLED.sub(hidden, text)
 
 
 def _tokens_in(word: str) -> list[str]:

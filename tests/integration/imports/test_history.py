@@ -164,10 +164,3 @@ def test_an_accepted_import_is_finished_after_a_kill(crash_stack, script, tmp_pa
     )
     assert "nothing new" in again.stdout
     assert "Already here: 100 conversations, 2,000 messages." in again.stdout
-
-
-def test_an_agent_file_makes_a_new_agent(stack, http, agent, tmp_path):
-    (path := tmp_path / "agent.af").write_bytes(http.get(f"/v1/agents/{agent.id}/export").content)
-    made = done(stack.cli("import", path)).stdout.strip()
-    assert made != agent.id
-    assert http.get(f"/v1/agents/{made}").status_code == 200

@@ -42,7 +42,12 @@ def test_the_cost_comes_first_and_an_old_statement_overrules_no_newer_fact(
     ]
     path = unpacked(tmp_path, {"conversations.json": export}) / "conversations.json"
 
-    result = done(stack.cli("import", path, "--agent", agent.id, "--learn"))
+    unasked = stack.cli("import", path, "--agent", agent.id, "--learn")
+    assert (unasked.returncode, "Likely cost" in unasked.stdout, "--yes" in unasked.stderr) == (1, True, True)
+    assert http.post(f"/v1/agents/{agent.id}/learning", params={"max_messages": 2}).status_code == 409
+    assert learning(http, agent)["status"] == "idle"
+
+    result = done(stack.cli("import", path, "--agent", agent.id, "--learn", "--yes"))
 
     assert "Likely cost of learning from 3 of your messages: 2 calls" in result.stdout
     [asked] = script.schema_requests("learning")
@@ -90,7 +95,7 @@ def test_learning_is_priced_and_stops_at_a_cap(new_stack, script, tmp_path):
     cost = learning(http, agent)["estimate"]
     assert cost["dollars"] == pytest.approx((cost["input_tokens"] + 2 * cost["output_tokens"]) / 1000)
 
-    result = stack.cli("import", unpacked(tmp_path / "e", {"conversations.json": export}), "--learn")
+    result = stack.cli("import", unpacked(tmp_path / "e", {"conversations.json": export}), "--learn", "-y")
 
     assert result.returncode == 1
     assert "agent_dollars_per_day" in result.stderr

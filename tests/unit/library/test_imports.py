@@ -178,6 +178,30 @@ def test_no_credential_is_packed(tmp_path, as_zip, memory):
     assert sum(skipped.values()) == len(secret) + 1 + (not as_zip)
 
 
+@pytest.mark.parametrize(
+    ("name", "line", "secret"),
+    [
+        ("TOOLS.md", "export WEATHER_KEY=9f8e7d6c5b4a", "9f8e7d6c5b4a"),
+        ("TOOLS.md", "- **Password:** correcthorse", "correcthorse"),
+        ("TOOLS.md", "API key: `ab12cd34ef`, for the lights", "ab12cd34ef"),
+        ("TOOLS.md", 'curl -H "Authorization: Bearer ab12cd34ef"', "ab12cd34ef"),
+        ("skills/a/run.py", 'token = "ab12cd34ef"', "ab12cd34ef"),
+        ("skills/a/run.py", "token = oauth2_token", None),
+        ("skills/a/run.sh", 'TOKEN="$S3_TOKEN" PASSWORD=${DB2}', None),
+        ("TOOLS.md", "Password: stored in the vault. The secret: patience. max_tokens: 100000", None),
+        ("TOOLS.md", 'api_key = os.environ["K1"], token: ~/.config/t1, API_KEY=your-key-123', None),
+    ],
+)
+def test_a_labelled_credential_is_masked_and_a_reference_to_one_is_not(tmp_path, name, line, secret):
+    archive = zipfile.ZipFile(io.BytesIO(packed(unpacked(tmp_path, {"SOUL.md": "Calm.", name: line}))))
+    assert archive.read(name).decode() == (line.replace(secret, "[credential]") if secret else line)
+
+
+def test_a_conversation_without_any_date_is_kept():
+    chat = {"uuid": "c", "chat_messages": [{"sender": "human", "text": "When?", "created_at": None}]}
+    assert texts(read(zipped({"conversations.json": [chat]}))[0]) == ["When?"]
+
+
 def test_a_folder_of_zips_is_packed_the_same_each_time(tmp_path):
     parts = {
         f"data-batch-000{n}.zip": zipped({"conversations.json": [claude_chat(str(n), str(n))]})

@@ -15,6 +15,8 @@ BATCH_WEIGHT = 256_000
 """What one transaction takes: the characters of the texts, and `_ROW_WEIGHT` more for each message."""
 _ROW_WEIGHT = 1000
 _TITLE_CHARACTERS = 256
+_UNDATED = 1.0
+"""The start of 1970, so that what has no date at all overrules nothing that has one."""
 _EXAMPLES = 10
 _MOST_REASONS = 100
 
@@ -114,10 +116,10 @@ def chat_items(
     kept = [said for said in messages if len(said.text.encode()) <= MAX_MESSAGE_BYTES]
     if too_long := len(messages) - len(kept):
         yield Skip(reason=f"messages of over {MAX_MESSAGE_BYTES >> 20} MiB", example=title, count=too_long)
-    moment = began = created_at or next((said.at for said in kept if said.at), changed_at)
-    if not (kept and moment and began):
-        yield Skip(reason=f"conversations without {'a date' if kept else 'text'}", example=title)
+    if not kept:
+        yield Skip(reason="conversations without text", example=title)
         return
+    moment = began = created_at or next((said.at for said in kept if said.at), changed_at) or _UNDATED
     for said in kept:
         said.at = moment = said.at or moment
     chat = Chat(

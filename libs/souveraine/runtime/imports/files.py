@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from souveraine.domain.credentials import mask
+from souveraine.domain.credentials import mask, mask_labelled
 from souveraine.domain.imports.items import Skip
 from souveraine.domain.imports.layout import CONVERSATIONS, UNKNOWN, Layout, is_zip, layout_of
 from souveraine.domain.text import clean
@@ -30,6 +30,7 @@ MAX_WORKSPACE_BYTES = 64 << 20
 _BOMB_BYTES, _BOMB_RATIO = 64 << 20, 1000
 _UNWALKED = {".git", ".venv", "venv", "node_modules", "__pycache__"}
 _OUTSIDE = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)")
+_CODE = (".py", ".js", ".mjs", ".ts")
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 
 LEFT_BEHIND = "souveraine-left-behind.json"
@@ -59,7 +60,9 @@ class Export:
             except UnicodeDecodeError:
                 self.layout.skips.append(Skip(reason="files that are not UTF-8 text", example=name))
                 continue
-            found[clean(name[len(self.layout.root) :])] = masked = mask(text)
+            found[clean(name[len(self.layout.root) :])] = masked = mask_labelled(
+                mask(text), is_code=name.lower().endswith(_CODE)
+            )
             if masked != text:
                 self.layout.skips.append(Skip(reason="credentials within a text", example=name))
         return found

@@ -18,6 +18,7 @@ from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.db import schema
 from souveraine.store.db.engine import upsert
 from souveraine.store.db.paging import add_tombstone
+from souveraine.store.imports import unlearned
 from souveraine.v1.memfs_pb2 import CreateAgentRequest
 from souveraine.v1.messages_pb2 import ROLE_SUMMARY, Message
 
@@ -34,6 +35,8 @@ class Transcript:
     """The ids of the messages that belong in prompts, a summary included."""
     journaled: bool = False
     """Whether the agent's journal already holds the messages."""
+    unlearned: Collection[str] = ()
+    """The ids of the messages from another assistant that have not been learned from."""
 
     def in_pieces(self) -> Iterator["Transcript"]:
         """At least one, so that an empty conversation is made too."""
@@ -150,5 +153,6 @@ def _append(connection: Connection, transcript: Transcript, new: Sequence[Messag
     conversations.update_conversation(
         connection, conversation_id, last_message_at=new[-1].created_at, **summary
     )
+    unlearned.add(connection, agent_id, [message for message in new if message.id in transcript.unlearned])
     if not transcript.journaled:
         tasks.queue(connection, agent_id, conversation_id, [JOURNAL.name], first)

@@ -29,10 +29,14 @@ def add(connection: Connection, agent_id: str, said: Iterable[tuple[str, str]]) 
         connection.execute(upsert(connection, forgotten_messages).on_conflict_do_nothing(), rows)
 
 
-def known_texts(connection: Connection, agent_id: str, texts: Collection[str]) -> set[str]:
-    by_digest = {text: _digest(agent_id, text) for text in texts if text.strip()}
-    found = _among(connection, _ROW.digest, list(by_digest.values()), agent_id)
-    return {text for text, digest in by_digest.items() if digest in found}
+def known_texts(
+    connection: Connection, agent_id: str, texts: Collection[str], earlier_ids: Collection[str] = ()
+) -> set[str]:
+    """A digest that was made before the agent moved is seeded with the id that it had then."""
+    seeds = (*earlier_ids, agent_id)
+    digests = [(text, _digest(seed, text)) for text in texts if text.strip() for seed in seeds]
+    found = _among(connection, _ROW.digest, [digest for _, digest in digests], agent_id)
+    return {text for text, digest in digests if digest in found}
 
 
 def known_ids(connection: Connection, agent_id: str, message_ids: list[str]) -> set[str]:

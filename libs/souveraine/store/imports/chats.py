@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from sqlalchemy import Connection, select, update
 
-from souveraine.domain.ids import derived_id
 from souveraine.domain.imports.items import Chat, Report, Said, Skip
+from souveraine.domain.imports.lineage import Lineage
 from souveraine.domain.passes import JOURNAL
 from souveraine.errors import Conflict, NotFound
 from souveraine.store.agent import tasks
@@ -23,15 +23,16 @@ _ROW = messages.c
 
 def add_chat(connection: Connection, agent_id: str, chat: Chat, report: Report) -> None:
     """Raises `Conflict` while a turn is under way in the conversation."""
-    conversation_id = derived_id("conv", agent_id, "imported", chat.id)
-    changed_at, conversation = marks.get_mark(connection, agent_id, conversation_id), None
+    lineage = marks.lineage(connection, agent_id)
+    key, conversation_id = lineage.chat_key(chat.id), lineage.conversation_id(chat.id)
+    changed_at, conversation = marks.get_mark(connection, agent_id, key), None
     with suppress(NotFound):
         conversation = conversations.get_conversation(connection, conversation_id)
     if changed_at is not None and conversation is None:
         if chat.first:
             report.skip(Skip(reason="conversations that were deleted here"))
         return
-    offered = {derived_id("message", conversation_id, said.id): said for said in chat.messages}
+    offered = {lineage.message_id(chat.id, said.id): said for said in chat.messages}
     known = _stored(connection, list(offered)) if conversation else set()
     report.known.messages += len(known)
     report.known.conversations += bool(conversation and chat.first)
@@ -40,15 +41,15 @@ def add_chat(connection: Connection, agent_id: str, chat: Chat, report: Report) 
         if new:
             report.skip(Skip(reason="messages that a newer export has replaced", count=len(new)))
         return
-    marks.set_mark(connection, agent_id, conversation_id, chat.changed_at)
+    marks.set_mark(connection, agent_id, key, chat.changed_at)
     if conversation is None:
         conversation = _create(connection, agent_id, conversation_id, chat)
         report.added.conversations += 1
     elif new or chat.changed_at != changed_at:
         if runs.active_run(connection, conversation_id) or conversation.waiting_until is not None:
             raise Conflict("a turn is under way in one of its conversations")
-        _follow_branch(connection, conversation_id, chat, known)
-    _append(connection, conversation, new, report)
+        _follow_branch(connection, [lineage.message_id(chat.id, each) for each in chat.abandoned], known)
+    _append(connection, conversation, new, report, lineage)
 
 
 def _stored(connection: Connection, ids: list[str]) -> set[str]:
@@ -69,9 +70,9 @@ def _create(connection: Connection, agent_id: str, conversation_id: str, chat: C
     return conversation
 
 
-def _follow_branch(connection: Connection, conversation_id: str, chat: Chat, on_branch: set[str]) -> None:
+def _follow_branch(connection: Connection, abandoned: list[str], on_branch: set[str]) -> None:
     """Withdraws a branch that the person has since left, and restores one that they went back to."""
-    left = _stored(connection, [derived_id("message", conversation_id, each) for each in chat.abandoned])
+    left = _stored(connection, abandoned)
     history.leave_out(
         connection, [history.get_message(connection, each) for each in left], LEFT_OUT_WITHDRAWN
     )
@@ -82,10 +83,12 @@ def _follow_branch(connection: Connection, conversation_id: str, chat: Chat, on_
             connection.execute(update(messages).where(_ROW.id == message_id).values(in_context=1))
 
 
-def _append(connection: Connection, conversation: Conversation, new: dict[str, Said], report: Report) -> None:
+def _append(
+    connection: Connection, conversation: Conversation, new: dict[str, Said], report: Report, lineage: Lineage
+) -> None:
     agent_id = conversation.agent_id
     distinct = [said.text for said in new.values() if len(said.text.encode()) >= _DISTINCT_BYTES]
-    forgotten = forgotten_messages.known_texts(connection, agent_id, distinct)
+    forgotten = forgotten_messages.known_texts(connection, agent_id, distinct, lineage.agent_ids[:-1])
     added = [
         Message(
             id=message_id,

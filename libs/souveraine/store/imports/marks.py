@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy import JSON, Column, Connection, Table, Text, select
 
+from souveraine.domain.imports.lineage import Lineage
 from souveraine.store.db.engine import upsert
 from souveraine.store.db.schema import belongs_to, metadata, required
 
@@ -16,6 +18,22 @@ import_marks = Table(
     required("value", JSON),
 )
 _ROW = import_marks.c
+
+EARLIER_IDS, LEARNING = "earlier_ids", "learning"
+"""Every other key names a conversation, with the time of its last change, or a text."""
+
+
+class TextMark(BaseModel):
+    """What imports have brought of one text."""
+
+    lines: list[str] = []
+    """Digests of its lines and sentences. One that the memory lacks was removed on purpose."""
+    version: str = ""
+    """Of the file, if an import wrote all of it."""
+
+
+def lineage(connection: Connection, agent_id: str) -> Lineage:
+    return Lineage((*(get_mark(connection, agent_id, EARLIER_IDS) or ()), agent_id))
 
 
 def get_mark(connection: Connection, agent_id: str, key: str) -> Any:

@@ -11,6 +11,7 @@ from souveraine.domain.passes import LEARNING
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import take_numbers
 from souveraine.store.conversation import history
+from souveraine.store.db import schema
 from souveraine.store.db.schema import belongs_to, metadata, required
 from souveraine.store.imports import marks
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, Message
@@ -26,7 +27,6 @@ unlearned_messages = Table(
     Index("unlearned_in_order", "agent_id", "said_at", "number", "tokens"),
 )
 _ROW = unlearned_messages.c
-_ORDER = "learning"
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,12 @@ def add(connection: Connection, agent_id: str, said: Sequence[Message]) -> None:
         connection.execute(insert(unlearned_messages), rows)
 
 
+def ids_in(connection: Connection, conversation_id: str) -> list[str]:
+    row = schema.messages.c
+    query = select(row.id).join(unlearned_messages).where(row.conversation_id == conversation_id)
+    return list(connection.scalars(query.order_by(row.number)))
+
+
 def size(connection: Connection, agent_id: str, before: int = history.NO_END) -> tuple[int, int]:
     """How many messages there are, and the tokens that they take in questions."""
     query = select(func.count(), func.sum(_ROW.tokens)).where(_ROW.agent_id == agent_id, _ROW.number < before)
@@ -60,19 +66,19 @@ def size(connection: Connection, agent_id: str, before: int = history.NO_END) ->
 
 
 def get_order(connection: Connection, agent_id: str) -> Order:
-    return Order(**marks.get_mark(connection, agent_id, _ORDER) or {})
+    return Order(**marks.get_mark(connection, agent_id, marks.LEARNING) or {})
 
 
 def place_order(connection: Connection, agent_id: str, messages: int) -> list[str]:
     """Returns the passes to wake."""
     marks.set_mark(
-        connection, agent_id, _ORDER, asdict(Order(take_numbers(connection, agent_id, 1), messages))
+        connection, agent_id, marks.LEARNING, asdict(Order(take_numbers(connection, agent_id, 1), messages))
     )
     return tasks.queue(connection, agent_id, "", [LEARNING.name])
 
 
 def cancel_order(connection: Connection, agent_id: str) -> None:
-    marks.set_mark(connection, agent_id, _ORDER, {})
+    marks.set_mark(connection, agent_id, marks.LEARNING, {})
 
 
 def oldest(connection: Connection, agent_id: str, tokens: int) -> list[tuple[Message | None, Message]]:

@@ -60,9 +60,14 @@ async def read_learning(context: Context, agent: OwnedAgent) -> Json:
 
 
 @router.post("/agents/{agent_id}/learning", status_code=202)
-async def start_learning(context: Context, agent: OwnedAgent) -> Json:
-    """Has facts drawn from all that has been imported so far, or resumes that after failures."""
-    return await learning.start_learning(context, agent)
+async def start_learning(
+    context: Context, agent: OwnedAgent, max_messages: Annotated[int | None, Query(ge=0)] = None
+) -> Json:
+    """Has facts drawn from all that has been imported so far, or resumes that after failures.
+
+    With `max_messages` from the estimate, it answers 409 if more have been imported since.
+    """
+    return await learning.start_learning(context, agent, max_messages)
 
 
 @router.delete("/agents/{agent_id}/learning")

@@ -4,6 +4,7 @@ from sqlalchemy import Connection
 
 from souveraine.domain.imports.learning import estimate
 from souveraine.domain.passes import FACTS, LEARNING
+from souveraine.errors import Conflict
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import Agent, lock_agent
 from souveraine.store.background import pass_failures
@@ -29,12 +30,15 @@ async def get_learning(context: RequestContext, agent: Agent) -> Json:
     }
 
 
-async def start_learning(context: RequestContext, agent: Agent) -> Json:
+async def start_learning(context: RequestContext, agent: Agent, max_messages: int | None) -> Json:
     """Also resumes a learning that rests or is paused after failures."""
     store = context.gateway.store
-    messages, _ = await store.read(unlearned.size, agent.id)
 
     def start(connection: Connection) -> None:
+        lock_agent(connection, agent.id)
+        messages, _ = unlearned.size(connection, agent.id)
+        if max_messages is not None and messages > max_messages:
+            raise Conflict("more has been imported since the cost was shown: look at the new cost first")
         if messages:
             unlearned.place_order(connection, agent.id, messages)
         for name in _PASSES:

@@ -23,6 +23,8 @@ from souveraine.store.agent import identities, tasks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import Conversation
+from souveraine.store.imports import unlearned
+from souveraine.store.imports.record import read_record
 from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.identities import portable_identity_json
 from souveraine_gateway.usecases.context import RequestContext
@@ -104,6 +106,7 @@ async def _agent_json(context: RequestContext, agent: Agent) -> Json:
         "tool_definitions": [tool for tool in tools if tool["tool_type"] == "custom"],
         "constitution": extras.pop("constitution"),
         "souveraine": extras,
+        "imported": (await backend.store.read(read_record, agent.id)).model_dump(mode="json"),
         "journal_complete": await _journal_catches_up(backend, agent),
     }
 
@@ -130,6 +133,7 @@ def _conversation_json(connection: Connection, conversation: Conversation) -> Js
         "archived_at": date(conversation.archived_at),
         "isolated_blocks": conversation.isolated_blocks,
         "in_context_message_ids": [message.id for message in messages if message.id in in_context],
+        "unlearned_message_ids": unlearned.ids_in(connection, conversation.id),
         "messages": [MessageToDict(message, preserving_proto_field_name=True) for message in messages],
     }
 

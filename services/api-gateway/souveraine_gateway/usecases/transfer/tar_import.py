@@ -16,7 +16,8 @@ from souveraine.core.git_flags import deliver_git_choices
 from souveraine.core.workspace.size import check_size
 from souveraine.domain import agent_export
 from souveraine.domain.blocks import ISOLATED_FOLDER
-from souveraine.domain.ids import derived_id, new_id
+from souveraine.domain.ids import new_id
+from souveraine.domain.imports.lineage import moved_id
 from souveraine.domain.text import parse_json
 from souveraine.errors import Conflict, Invalid, Unavailable, describe_problems
 from souveraine.runtime.workspaces import workspace_path
@@ -26,6 +27,7 @@ from souveraine.store.agent import git_choices
 from souveraine.store.agent.agents import ModelOptions
 from souveraine.store.conversation import delegates
 from souveraine.store.conversation.conversations import Conversation, default_conversation_id
+from souveraine.store.imports.record import MOST_MOVES, ImportRecord, restore_record
 from souveraine.v1.memfs_pb2 import (
     REPOSITORY_KIND_MEMORY,
     REPOSITORY_KIND_SUBCONSCIOUS,
@@ -67,6 +69,7 @@ class SavedAgent(FileAgent):
     constitution: Json | None = None
     conversations: list[str]
     documents: SavedDocuments = Field(default_factory=SavedDocuments)
+    imported: ImportRecord = Field(default_factory=ImportRecord)
     journal_complete: bool = False
 
     def as_file(self) -> AgentFile:
@@ -97,6 +100,7 @@ class SavedConversation(Entry):
         default_factory=dict
     )
     in_context_message_ids: set[str]
+    unlearned_message_ids: set[str] = Field(default_factory=set)
     messages: list[Json]
 
 
@@ -144,6 +148,11 @@ class _TarReader:
             raise Invalid(f"the exported agent lacks the default conversation of {saved.id}")
         if taken:
             plan.notes.append(f"The id {saved.id} has been used here, so the agent has a new one.")
+        record = saved.imported.moved(saved.id, agent_id) if taken else saved.imported
+        if len(record.earlier_ids) > MOST_MOVES:
+            plan.notes.append(f"After {MOST_MOVES} new ids, its record of imports was left behind.")
+        else:
+            planned.last_steps.append(partial(restore_record, agent_id=agent_id, record=record))
         if agent_export.KEY not in self._members:
             plan.notes.append("The agent came without its key, so it has a new one.")
         git = GitChoices(revision=1)
@@ -164,7 +173,7 @@ class _TarReader:
 
     def _transcript(self, saved_id: str, agent_id: str, *, renamed: bool, journaled: bool) -> Transcript:
         def local_id(old: str) -> str:
-            return derived_id(old.partition("-")[0], agent_id, old) if renamed else old
+            return moved_id(agent_id, old) if renamed else old
 
         name = agent_export.conversation_file(saved_id)
         saved = self._parsed(name, SavedConversation)
@@ -189,7 +198,9 @@ class _TarReader:
         )
         if renamed:
             self._new_conversation_ids[saved_id] = conversation.id
-        return Transcript(conversation, messages, set(map(local_id, saved.in_context_message_ids)), journaled)
+        in_context = set(map(local_id, saved.in_context_message_ids))
+        unlearned = set(map(local_id, saved.unlearned_message_ids))
+        return Transcript(conversation, messages, in_context, journaled, unlearned)
 
     async def _import_memory(self, context: RequestContext, planned: PlannedAgent) -> AgentIdentity:
         """Restores the workspace and then the repositories, so that a refused workspace leaves nothing."""

@@ -1,5 +1,5 @@
 // Drawing facts from imported history, which costs model calls and so starts only on request.
-import { get, post, remove, under } from "../lib/api.js";
+import { get, remove, under, write } from "../lib/api.js";
 import { count, percent, plural } from "../lib/format.js";
 import { useLive } from "../lib/hooks.js";
 import { link } from "../lib/route.js";
@@ -20,14 +20,18 @@ function cost({ model, calls, input_tokens: input, output_tokens: output, dollar
 export function Learning({ agent }) {
   const route = under(agent, "learning");
   const learning = useLive(() => get(route));
-  const [start, stop] = [post, remove].map((send) => () => send(route).then(learning.reload));
+  const stop = () => remove(route).then(learning.reload);
 
   function show({ status, progress, error, set_aside: setAside, estimate }) {
     const stage = STAGES[status];
     if (!stage && !estimate.messages && status !== "done") return null;
+    const query = { max_messages: estimate.messages };
+    const start = () => write("POST", route, { query }).finally(learning.reload);
+    const likely = html`<p><strong>Likely cost:</strong> ${cost(estimate)}.</p>`;
     const underWay = html`
       <p class="sending">${stage}: ${percent(progress)} <${Progress} label=${stage} value=${progress} /></p>
       <${Problem} error=${error} />
+      ${status !== "learning" && estimate.messages > 0 && likely}
       <div class="buttons">
         ${status !== "learning" && html`<${Action} class="primary" act=${start}>Try again now<//>`}
         <${Action} act=${stop}>Stop learning<//>
@@ -35,7 +39,7 @@ export function Learning({ agent }) {
     `;
     const offer = html`
       <p>${agent.name} can search this history already. To know its facts, it has to read ${plural(estimate.messages, "message")} of yours.</p>
-      <p><strong>Likely cost:</strong> ${cost(estimate)}.</p>
+      ${likely}
       <${Action} class="primary" act=${start}>Start learning<//>
     `;
     const done = html`<p>Learning is done. <a href=${link([agent.id, "memory", "facts"])}>See the facts</a></p>`;

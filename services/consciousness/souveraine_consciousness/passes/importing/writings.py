@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from souveraine.core.block_writes import write_memory
@@ -20,6 +19,7 @@ from souveraine.domain.imports.workspaces import note_path
 from souveraine.domain.text import one_line
 from souveraine.errors import Forbidden, Invalid, TooLarge
 from souveraine.store.imports import marks
+from souveraine.store.imports.marks import TextMark
 from souveraine.v1.memfs_pb2 import ACTOR_USER, Change, File, Frontmatter
 from souveraine_consciousness.common.guard import require_policy
 from souveraine_consciousness.common.job import Job
@@ -29,25 +29,17 @@ BLOCK_CHARACTERS = 20_000
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?=\S)")
 
 
-class _Mark(BaseModel):
-    """What imports have brought of one text."""
-
-    lines: list[str] = []
-    """Digests of its lines and sentences. One that the memory lacks was removed on purpose."""
-    version: str = ""
-    """Of the file, if an import wrote all of it."""
-
-
 async def add_writing(
     job: Job, writing: Writing, operation_id: str, source: str, report: Report
 ) -> Callable[[Connection], None] | None:
     """Returns what records it, for the transaction that ends its item. None if it was skipped."""
     agent_id = job.agent.id
-    key = _digest(agent_id, f"{source}/{writing.name}", 32)
-    mark = _Mark.model_validate(await job.backend.store.read(marks.get_mark, agent_id, key) or {})
+    seed = (await job.backend.store.read(marks.lineage, agent_id)).first
+    key = _digest(seed, f"{source}/{writing.name}", 32)
+    mark = TextMark.model_validate(await job.backend.store.read(marks.get_mark, agent_id, key) or {})
     policy = await require_policy(job.backend, agent_id)
     try:
-        version = await _Writer(job, policy, writing, mark, operation_id, source, report).write()
+        version = await _Writer(job, policy, writing, mark, seed, operation_id, source, report).write()
     except (Forbidden, Invalid, TooLarge) as error:
         reason = (
             "what the agent has or its rules keep out"
@@ -57,8 +49,8 @@ async def add_writing(
         report.skip(Skip(reason=reason, example=f"{writing.name}: {error}"))
         return None
     pieces = (piece for line in _lines(writing) for piece in (line, *_SENTENCE_BREAK.split(line)))
-    lines = {*mark.lines, *(_digest(agent_id, piece) for piece in pieces)}
-    value = _Mark(lines=sorted(lines), version=version).model_dump()
+    lines = {*mark.lines, *(_digest(seed, piece) for piece in pieces)}
+    value = TextMark(lines=sorted(lines), version=version).model_dump()
     return partial(marks.set_mark, agent_id=agent_id, key=key, value=value)
 
 
@@ -67,7 +59,8 @@ class _Writer:
     job: Job
     policy: EffectivePolicy
     writing: Writing
-    mark: _Mark
+    mark: TextMark
+    seed: str
     operation_id: str
     source: str
     report: Report
@@ -75,7 +68,7 @@ class _Writer:
     async def write(self) -> str:
         """Returns the file's version if all of it comes from this text."""
         writing, seen = self.writing, set(self.mark.lines)
-        fresh = [line for line in _lines(writing) if _digest(self.job.agent.id, line) not in seen]
+        fresh = [line for line in _lines(writing) if _digest(self.seed, line) not in seen]
         if not fresh:
             self.report.known.files += 1
             return self.mark.version
@@ -131,9 +124,7 @@ class _Writer:
         seen, present, kept = set(self.mark.lines), one_line(body), []
         for line in lines:
             sentences = _SENTENCE_BREAK.split(line)
-            standing = [
-                s for s in sentences if _digest(self.job.agent.id, s) not in seen or one_line(s) in present
-            ]
+            standing = [s for s in sentences if _digest(self.seed, s) not in seen or one_line(s) in present]
             if standing:
                 kept.append(line if standing == sentences else " ".join(standing))
         return kept
@@ -158,7 +149,7 @@ class _Writer:
         # A file that is there may have been edited, and one that is missing after an import deleted.
         seen, changes = set(self.mark.lines), []
         for path, text in writing.companions.items():
-            if _digest(self.job.agent.id, path) not in seen and path not in present:
+            if _digest(self.seed, path) not in seen and path not in present:
                 changes.append(Change(path=path, content=text, if_version=""))
             elif path in present and frontmatter.parse(text).body != present[path].body:
                 self.report.skip(
@@ -190,5 +181,5 @@ def _lines(writing: Writing) -> list[str]:
     return [*(line for line in writing.text.splitlines() if line.strip()), *writing.companions]
 
 
-def _digest(agent_id: str, text: str, length: int = 12) -> str:
-    return hashlib.sha256(f"{agent_id}{one_line(text)}".encode()).hexdigest()[:length]
+def _digest(seed: str, text: str, length: int = 12) -> str:
+    return hashlib.sha256(f"{seed}{one_line(text)}".encode()).hexdigest()[:length]
