@@ -163,9 +163,9 @@ def test_documents_and_workspace_files_come_and_go(device, letta, script):
     other = device.new_tab().open(agent, "memory/documents")
     lease = file("lease.txt", b"The rent is due on Fridays.")
     device.field("Add documents").set_input_files(
-        [lease, file("broken.pdf", b"%PDF-1.4 and no more"), file("photo.bin", bytes(range(256)))]
+        [lease, file('"so" broken.pdf', b"%PDF-1.4 and no more"), file("photo.bin", bytes(range(256)))]
     )
-    device.sees("Not added: photo.bin is not in a format")
+    device.sees("Not added: photo.bin is not in a format", '"so" broken.pdf')
     expect(other.row("broken.pdf")).to_contain_text("cannot be read")
     other.page.close()
     device.field("Add files to the workspace").set_input_files(file("data.csv", b"a,b\n"))
@@ -175,7 +175,7 @@ def test_documents_and_workspace_files_come_and_go(device, letta, script):
     device.look("documents")
     device.press("Delete data.csv")
     device.sees("No files here.")
-    device.press("Remove broken.pdf")
+    device.press('Remove "so" broken.pdf')
     expect(device.row("broken.pdf")).to_be_hidden()
 
     device.open(agent, "memory/search?text=rent").follow("lease.txt")

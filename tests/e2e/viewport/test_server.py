@@ -82,7 +82,7 @@ def test_a_provider_is_proved_used_priced_capped_and_removed(stack, device, lett
         device.text("More settings").click()
         device.fill({"Short name": user, "Dollars for a million tokens read": "300"})
         device.press("Connect")
-        device.sees("Nothing was saved", "401")
+        device.sees("Nothing was saved", "did not accept the key")
         device.look("provider-refused")
         assert stack.operator().get(f"/v1/providers/{user}").status_code == 404
         device.fill({"API key": KEY})

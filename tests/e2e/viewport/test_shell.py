@@ -16,6 +16,10 @@ WORDINGS = {
     "body.constraints.14.triggerCondition: Field required": "Trigger condition: this is needed",
     "body.name: a name needs more than spaces": "Name: a name needs more than spaces",
     "body: constraints.14.scope: it names no action": "Scope: it names no action",
+    "body.api_key: Field required": "API key: this is needed",
+    "body.text: String should have at least 1 character": "Text: this is needed",
+    "source_code defines no function": "The code defines no function",
+    "No key. Make one with `souveraine keys create --user NAME`.": "No key.",
     "notes/a.md is read-only": "notes/a.md is read-only",
     "a.md is read-only": "a.md is read-only",
     "no such file: `body.x: ValueError`": "No such file: `body.x: ValueError`",
@@ -44,6 +48,9 @@ def test_from_a_bare_server_to_a_first_reply_then_to_another_user_in_every_tab(
     device.sees("From now on they will need one")
     device.look("link")
     device.press("Become the operator")
+    device.fill({"Address": f"{model_server.url}/wrong/v2"})
+    device.press("Connect")
+    device.sees("does not know this model or address", "Nothing was saved")
     device.fill({"Address": model_server.url, "Model": script.name})
     device.look("welcome")
     device.press("Connect")
@@ -51,6 +58,10 @@ def test_from_a_bare_server_to_a_first_reply_then_to_another_user_in_every_tab(
     device.press("Make a key for them")
     ordinary = stack.http(device.field("Their key").input_value())
     assert ordinary.get("/v1/caller").json() == {"user": "owner", "operator": False}
+    for name, fault in {"A" * 201: "This has 201 characters", "  ": "more than spaces"}.items():
+        device.fill({"Name": name})
+        expect(device.field("Name")).to_have_value(name)
+        assert fault in device.field("Name").evaluate("field => field.validationMessage")
     device.fill({"Name": "Ada"})
     device.look("welcome-agent")
     device.press("Create agent")
@@ -59,6 +70,8 @@ def test_from_a_bare_server_to_a_first_reply_then_to_another_user_in_every_tab(
     device.sees("Good morning.")
 
     second = device.new_tab()
+    second.page.goto(f"{stack.url}/#/server/keys")
+    expect(second.row("this browser")).to_contain_text("Browser, by a link")
     second.page.goto(link)
     second.press("Become the operator")
     second.sees("This link has been used")

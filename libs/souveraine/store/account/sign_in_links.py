@@ -43,7 +43,7 @@ def redeem_link(connection: Connection, token: str) -> tuple[str, str]:
         raise Forbidden(_REFUSAL)
     users.ensure_owner(connection)
     name = users.name_of(connection, users.OWNER_ID)
-    return name, users.create_key(connection, name, operator=True)
+    return name, users.create_key(connection, name, operator=True, label="Browser, by a link")
 
 
 def _digest(token: str) -> str:

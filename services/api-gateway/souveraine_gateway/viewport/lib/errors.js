@@ -4,9 +4,10 @@ import { moment, sentence, words } from "./format.js";
 const UUID = String.raw`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`;
 const ID = String.raw`(?<![\w/-])([a-z_]+)-${UUID}(?![\w/-])`;
 const KINDS = { conv: "conversation", msg: "message", run: "reply", mcp_server: "MCP server" };
+const FIELDS = { api_key: "API key", base_url: "Address", server_url: "Address", source_code: "Code" };
 const TIME = /\b(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d| UTC)/g;
 const FIELD_PATH = /(^|; )(?:body|query|path|header)((?:\.[^:;]+|: \w+\.\d+\.\w+)?): /g;
-const RESUME_COMMAND = / with `souveraine soul resume [^`]*`/;
+const COMMANDS = / with `souveraine soul resume [^`]*`| Make one with `souveraine keys create [^`]*`\./;
 
 const STOP_REASONS = {
   llm_api_error: "The model's provider failed.",
@@ -38,6 +39,7 @@ export const stopReason = (reason) => STOP_REASONS[reason] ?? `${sentence(words(
 /** Of `.constraints.14.triggerCondition`, people know only "Trigger condition". */
 function fieldName(path) {
   const name = path.split(".").findLast((part) => /^[a-z_]\w*$/i.test(part));
+  if (Object.hasOwn(FIELDS, name)) return `${FIELDS[name]}: `;
   return name ? `${sentence(words(name.replaceAll(/(?<=[a-z])[A-Z]/g, " $&").toLowerCase()).trim())}: ` : "";
 }
 
@@ -50,8 +52,13 @@ const kindOf = (prefix) => KINDS[prefix] ?? words(prefix);
 
 const REWORDINGS = [
   [/(^|\. )([a-z]\w*\.\d+\.\w+|api_key|base_url): /g, (_, start, path) => start + fieldName(path)],
+  [/\bUnexpected content type: text\/html\b/g, "this address is a web page, not an MCP server"],
+  [/^source_code /g, "The code "],
   [FIELD_PATH, (_, start, path) => (start && ". ") + fieldName(path)],
-  [/\bField required/g, "this is needed"],
+  [/\bField required|\bString should have at least 1 character\b/g, "this is needed"],
+  [/\bmust be one line of ASCII/g, "this has a character that no key has. Copy it again."],
+  [/\bwrite \* or VERB:RESOURCE/g, "write a kind of action, a colon and what it acts on"],
+  [/\banswered with something other than JSON/g, "did not answer as a provider of models does"],
   [/\b(?:Input|String|Value|List) should /g, "this should "],
   [
     /\banswered (40[0-4]|429|5\d\d): /g,
@@ -90,7 +97,7 @@ export function plainly(text) {
   const reworded = (piece) => REWORDINGS.reduce((so, [raw, plain]) => so.replaceAll(raw, plain), piece);
   return sentence(
     text
-      .replace(RESUME_COMMAND, "")
+      .replace(COMMANDS, "")
       .split("`")
       .map((piece, at) => (at % 2 ? piece : reworded(piece)))
       .join("`"),

@@ -49,7 +49,9 @@ function Shelves({ agent }) {
   }
 
   const send = async (file, onProgress) =>
-    upload("POST", `folders/${(await destination()).id}/upload`, formWith(file), onProgress);
+    upload("POST", `folders/${(await destination()).id}/upload`, formWith(file), onProgress, {
+      name: file.name, // In a form, the browser spells a quotation mark as %22.
+    });
   const show = ({ held, own, others }) => html`
     <${Dropzone} label="Add documents" multiple send=${send}
       hint="Choose or drop PDF, Word, HTML and text files." />

@@ -34,7 +34,7 @@ export function Files({ agent, query: { path } }) {
         path
           ? html`<${File} key=${path} agent=${agent} path=${path} onDelete=${changed} />`
           : html`
-            <${Empty} title="The Cloister">
+            <${Empty} title="Choose a file">
               All that ${agent.name} remembers is in these files. Those under system/ are in its every prompt.
             <//>
           `

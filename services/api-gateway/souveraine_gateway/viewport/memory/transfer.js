@@ -1,10 +1,10 @@
 // Files on their way to and from the server.
 import { ApiError, queryText, request } from "../lib/api.js";
-import { pageKey } from "../lib/session.js";
+import { pageKey, session } from "../lib/session.js";
 import { html, useId, useState } from "../lib/ui.js";
 import { Problem } from "../parts/states.js";
 
-/** Not with fetch, which cannot say how far an upload has got. */
+/** Not with fetch, which cannot say how far an upload has got. Unlike our other requests, this sends cookies. */
 export const upload = (method, path, body, onProgress, query) =>
   new Promise((resolve, reject) => {
     const sending = new XMLHttpRequest();
@@ -15,6 +15,7 @@ export const upload = (method, path, body, onProgress, query) =>
     sending.onerror = () => reject(new ApiError("The upload broke off, or the file could not be opened.", 0));
     sending.onload = () => {
       const { status, response } = sending;
+      if (status === 401) session.dispatchEvent(new Event("refused"));
       if (status < 300) resolve(response);
       else
         reject(new ApiError(response?.detail ?? "The server did not take the file.", status, response ?? {}));

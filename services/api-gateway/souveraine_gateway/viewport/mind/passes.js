@@ -8,15 +8,14 @@ import { Loaded, Problem } from "../parts/states.js";
 
 const PASSES = {
   journal: { does: () => "Records every exchange. Always on." },
-  n1: { setting: "n1_enabled", does: () => "N+1. Reviews each reply, and keeps the promises in it." },
+  n1: { setting: "n1_enabled", does: () => "Reviews each reply, and keeps the promises in it." },
   n25: {
     setting: "reflection_enabled",
-    does: (switches) => `N+25. Looks back at every ${plural(switches.reflection_interval, "message")}.`,
+    does: (switches) => `Looks back at every ${plural(switches.reflection_interval, "message")}.`,
   },
   n100: {
     setting: "archivist_enabled",
-    does: (switches) =>
-      `N+100. Makes room when the context is ${percent(switches.archivist_threshold)} full.`,
+    does: (switches) => `Makes room when the context is ${percent(switches.archivist_threshold)} full.`,
   },
   facts: { does: () => "Enters the facts that other passes find, and keeps them within their room." },
   beliefs: {

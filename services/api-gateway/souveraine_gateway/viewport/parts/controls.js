@@ -1,6 +1,6 @@
-import { moment } from "../lib/format.js";
+import { count, moment } from "../lib/format.js";
 import { useAction } from "../lib/hooks.js";
-import { html, useId, useRef } from "../lib/ui.js";
+import { html, useEffect, useId, useRef } from "../lib/ui.js";
 import { Problem } from "./states.js";
 
 /** A button that waits for its action and says why it failed. With `confirm`, it asks that first. */
@@ -55,6 +55,16 @@ export function Form({
 /** A long form's Save button may be far from the field that was refused. */
 const reveal = (note) => void (note && queueMicrotask(() => note.scrollIntoView({ block: "center" })));
 
+/** Stands in for the browser's own `maxlength`, which cuts a pasted text short without a word. */
+function checkText(field, most) {
+  const { value, required } = field;
+  const faults = [
+    required && value && !value.trim() && "Write more than spaces.",
+    value.length > most && `This has ${count(value.length)} characters, and ${count(most)} is the most.`,
+  ];
+  field.setCustomValidity(faults.find(Boolean) ?? "");
+}
+
 /** A labelled input, or the element named by `as`. `options` maps a select's values to their labels. */
 export function Field({
   label,
@@ -63,18 +73,21 @@ export function Field({
   as = options ? "select" : "input",
   chosen,
   theirs,
+  maxlength,
   ...attributes
 }) {
   const id = useId();
-  const notBlank = as === "input" && attributes.required && { pattern: ".*\\S.*", title: "Not only spaces" };
+  const box = useRef();
+  const check = () => checkText(box.current.querySelector("input, select, textarea"), Number(maxlength));
+  useEffect(check, [attributes.value]);
   const choices = Object.entries(options ?? {}).map(
     ([value, text]) =>
       html`<option key=${value} value=${value} defaultSelected=${value === chosen}>${text}</option>`,
   );
   return html`
-    <div class="field">
+    <div class="field" ref=${box} onInput=${check}>
       <label for=${id}>${label}</label>
-      <${as} id=${id} aria-describedby=${hint && `${id}-hint`} ...${notBlank} ...${attributes}>${choices}<//>
+      <${as} id=${id} aria-describedby=${hint && `${id}-hint`} ...${attributes}>${choices}<//>
       ${hint && html`<small id="${id}-hint">${hint}</small>`}
       ${theirs !== undefined && html`<p class="theirs" ref=${reveal}>Saved meanwhile: <q>${options?.[theirs] ?? String(theirs)}</q></p>`}
     </div>
@@ -90,7 +103,7 @@ export function Adding({ title, submit, ...form }) {
     fold.current?.firstChild.focus();
   }
   return html`
-    <details class="adding" ref=${fold}>
+    <details class="adding ${title.startsWith("New ") ? "new" : ""}" ref=${fold}>
       <summary>${title}</summary>
       <${Form} clears submit=${submitAndFold} ...${form} />
     </details>

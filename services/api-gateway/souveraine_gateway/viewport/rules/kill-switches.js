@@ -6,6 +6,7 @@ import { Heading } from "../parts/controls.js";
 import { Loaded } from "../parts/states.js";
 import { Standing } from "../parts/stopped.js";
 import { useConstitution } from "./amending.js";
+import { measureName } from "./measures.js";
 import { SwitchList } from "./switch-list.js";
 
 export function KillSwitches({ agent }) {
@@ -14,13 +15,13 @@ export function KillSwitches({ agent }) {
   const { tripped, metrics = {} } = standing.data ?? {};
   const state = (now) => html`<${Standing} agent=${agent} ...${now} onChange=${standing.reload} />`;
   const metric = ([name, value]) =>
-    html`<dt><code>${name}</code></dt><dd>${value == null ? "none" : count(value)}</dd>`;
+    html`<dt>${measureName(name)}</dt><dd>${value == null ? "none" : count(value)}</dd>`;
   return html`
     <${Heading} title="Kill switches">
       When a measure passes its limit, the agent is stopped until an operator resumes it.
     <//>
     <${Loaded} from=${standing}>${state}<//>
-    <${SwitchList} constitution=${constitution} tripped=${tripped} />
+    <${SwitchList} constitution=${constitution} tripped=${tripped} measured=${Object.keys(metrics)} />
     <h3>Measures now</h3>
     <dl class="facts">${Object.entries(metrics).map(metric)}</dl>
   `;

@@ -34,7 +34,7 @@ function Page() {
   });
   return html`
     <${Heading} title="Providers">
-      What you save here applies at once. It wins over the server's variables, and those win over its settings file.
+      The services whose models your agents think with. What you save here applies at once.
     <//>
     <${Loaded} from=${loaded}>
       ${(data) => html`

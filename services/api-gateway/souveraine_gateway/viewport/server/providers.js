@@ -1,4 +1,5 @@
 import { get, patch, post } from "../lib/api.js";
+import { plainly } from "../lib/errors.js";
 import { count, sentence, words } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { html, useId, useState } from "../lib/ui.js";
@@ -42,7 +43,7 @@ export const Proof = ({ proof, saved }) => html`
     <ul>
       ${proof.steps.map(
         ({ name, status, detail }) => html`
-          <li><${Tag} tone=${MARKS[status][0]}>${MARKS[status][1]}<//> ${STEPS[name]}<small>${detail}</small></li>
+          <li><${Tag} tone=${MARKS[status][0]}>${MARKS[status][1]}<//> ${STEPS[name]}<small>${detail && plainly(detail)}</small></li>
         `,
       )}
     </ul>
@@ -147,7 +148,7 @@ export function Connection({ kind, old, model, onSaved }) {
 
   const address = html`
     <${Field} label="Address" name="base_url" type="url" defaultValue=${shown.base_url} required
-      placeholder="https://models.example.com/v1" hint="As the server reaches it. From inside Docker, its own machine is host.docker.internal." />
+      placeholder="https://models.example.com/v1" hint="If Souveraine runs in Docker, write host.docker.internal for localhost." />
   `;
   const keyHint = old?.has_api_key
     ? "Leave it empty to keep the stored key. A new address needs the key again."

@@ -34,7 +34,7 @@ export function Settings({ agent, onChange, onDelete }) {
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   return html`
     <div class="scroll">
-      <div class="page narrow">
+      <div class="page flush">
         <${Heading} title="Name and model">Its memory stays the same whichever model it thinks with.<//>
         <${Form} saving=${saving}>
           <${Field} label="Name" required maxlength="200" ...${saving.field("name")} />

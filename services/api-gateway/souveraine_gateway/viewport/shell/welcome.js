@@ -67,8 +67,8 @@ function Steps({ agents }) {
   }
   return html`
     <${Heading} title="You run this server">Two steps, and you can talk to an agent that remembers.<//>
-    ${recall("endedKeyless") && html`<${OtherPrograms} />`}
     <${Loaded} from=${roles}>${steps}<//>
+    ${recall("endedKeyless") && html`<${OtherPrograms} />`}
   `;
 }
 
@@ -85,7 +85,7 @@ function OtherPrograms() {
   return html`
     <div class="card form">
       <p class="note">
-        An SDK or a coding client now needs a key. An ordinary one reaches your agents, but cannot change their rules.
+        Do other programs use this server, such as a coding client? They now need a key. It reaches your agents, but cannot change their rules.
       </p>
       ${
         key
