@@ -1,16 +1,13 @@
 """Clears the bytes that deleted and changed rows leave in the database's files."""
 
-import time
 from contextlib import closing
 
-from sqlalchemy import Engine
+from sqlalchemy import Engine, PoolProxiedConnection
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from souveraine.errors import Unavailable
 from souveraine.store import translate_store_errors
 from souveraine.store.db.engine import is_sqlite
-
-_PATIENCE_SECONDS = 10
-_PAUSE_SECONDS = 0.05
 
 
 def wipe(engine: Engine) -> None:
@@ -29,11 +26,13 @@ def wipe(engine: Engine) -> None:
             return
         with closing(engine.raw_connection()) as raw:
             raw.execute("VACUUM")
-            # SQLite waits for readers, but not for another process's checkpoint, which a VACUUM provokes.
-            deadline = time.monotonic() + _PATIENCE_SECONDS
-            while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                if time.monotonic() > deadline:
-                    raise Unavailable(
-                        "a long read, such as a backup, keeps the store's log from being emptied"
-                    )
-                time.sleep(_PAUSE_SECONDS)
+            _empty_log(raw)
+
+
+# SQLite waits for readers, but not for another process's checkpoint, which a VACUUM provokes.
+@retry(
+    retry=retry_if_exception_type(Unavailable), stop=stop_after_delay(10), wait=wait_fixed(0.05), reraise=True
+)
+def _empty_log(raw: PoolProxiedConnection) -> None:
+    if raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        raise Unavailable("a long read, such as a backup, keeps the store's log from being emptied")
