@@ -31,6 +31,9 @@ def test_a_link_reaches_no_log_and_works_once_while_it_is_the_newest(new_stack, 
     expired = shown_in_a_terminal()
     stack.sql("UPDATE sign_in_links SET expires_at = expires_at - 3601")
     assert sign_in(expired).status_code == 403
+    before_the_clock_went_back = shown_in_a_terminal()
+    stack.sql("UPDATE sign_in_links SET expires_at = expires_at + 86400")
+    assert sign_in(before_the_clock_went_back).status_code == 403
     replaced, token = shown_in_a_terminal(), token_in(stack.cli("link").stdout)
     assert [sign_in(each).status_code for each in (replaced, None, "local")] == [403] * 3
     assert stack.http(token).get("/v1/caller").json() == {"user": "owner", "operator": False}

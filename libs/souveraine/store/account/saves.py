@@ -27,7 +27,9 @@ def begin_save(connection: Connection, save_id: str, path: str | None) -> Litera
     """Claims the id, and the path if one is given. It is busy while an unfinished save has either."""
     connection.execute(delete(saves).where(saves.c.began_at < Now() - KEPT_SECONDS))
     if path:
-        left = update(saves).where(saves.c.held_path == path, saves.c.began_at < Now() - HOLD_SECONDS)
+        # One that lies ahead was begun before the clock was set back.
+        recent = saves.c.began_at.between(Now() - HOLD_SECONDS, Now() + HOLD_SECONDS)
+        left = update(saves).where(saves.c.held_path == path, ~recent)
         connection.execute(left.values(held_path=None))
     row = upsert(connection, saves).values(id=save_id, held_path=path, done=False, began_at=Now())
     if connection.scalar(row.on_conflict_do_nothing().returning(saves.c.id)):

@@ -11,6 +11,7 @@ from souveraine.store.db.engine import Now
 from souveraine.store.db.schema import metadata, required
 
 LIFE_SECONDS = 3600
+_CLOCK_SLACK_SECONDS = 60
 _REFUSAL = "This link has been used, has expired or was replaced. Get a new one with `souveraine link`."
 
 sign_in_links = Table(
@@ -30,7 +31,9 @@ def create_link(connection: Connection) -> str:
 
 
 def require_link(connection: Connection, token: str) -> None:
-    live = select(1).where(sign_in_links.c.digest == _digest(token), sign_in_links.c.expires_at > Now())
+    # The upper end keeps a clock that was set back from giving a link a long life.
+    in_time = sign_in_links.c.expires_at.between(Now(), Now() + (LIFE_SECONDS + _CLOCK_SLACK_SECONDS))
+    live = select(1).where(sign_in_links.c.digest == _digest(token), in_time)
     if not connection.scalar(live):
         raise Forbidden(_REFUSAL)
 
