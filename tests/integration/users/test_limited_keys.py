@@ -113,6 +113,22 @@ def test_its_turns_cannot_write_to_other_agents(stack, other, script, route):
     assert client.post(f"/v1/agents/{agent.id}/messages/async", json=hooked).status_code == 403
 
 
+@pytest.mark.parametrize("path", ["/v1/runs/{run_id}/regenerate", "/v1/messages/{id}/edit"])
+def test_nor_can_a_turn_that_it_revises(stack, other, script, path):
+    tool, letta = "send_message_to_agent_async", stack.letta(other.key)
+    agent = letta.agents.create(model=script.handle, tools=[tool])
+    script.then(Say("Hello."))
+    letta.agents.messages.create(agent.id, input="Ask.")
+    client = limited(stack, other.user, agent_id=agent.id)
+    history = client.get(f"/v1/agents/{agent.id}/messages").json()
+    said = next(one for one in history if one["message_type"] == "user_message")
+    script.then(Call(tool, {"message": "Hi", "other_agent_id": other.ids["agent_id"]}), Say("No."))
+    body = {"text": "Ask again."} if path.endswith("edit") else None
+    run = client.post(path.format(**said), json=body).raise_for_status().json()
+    wait_until(lambda: client.get(f"/v1/runs/{run['id']}").json()["status"] == "completed", 60)
+    assert "limited to this agent" in client.get("/v1/messages").text
+
+
 def test_limits_are_made_listed_and_outlive_the_agent(stack):
     user = f"user {uuid.uuid4()}"
     letta = stack.letta(new_key(stack, user))

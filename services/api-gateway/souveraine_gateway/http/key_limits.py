@@ -33,8 +33,10 @@ READS_ONE_AGENT = {
     *_routes("GET", _AGENT, "constitution constitution/check constitution/unbound kill-switches"),
     *_routes("GET", _AGENT, "audit audit/verify git/status workspace workspace/files/{path}"),
     *_routes("GET", _AGENT, "reminders reminders/{schedule_id} skills/{skill_name}"),
-    *_routes("GET", "/v1", "fired-reminders"),
-    *_routes("GET", _CONVERSATION, ". messages events"),
+    *_routes("GET", _AGENT, "conversations standing"),
+    *_routes("GET", "/v1", "fired-reminders messages/{message_id}/recalled"),
+    *_routes("GET", "/v1/server", "constitution constitution/file"),
+    *_routes("GET", _CONVERSATION, ". messages events transcript"),
     *_routes("GET", "/v1/runs/{run_id}", ". messages steps trace usage"),
     *_routes("GET", "/v1/steps/{step_id}", ". messages metrics trace"),
     *_routes("GET", _GIT, ". info/refs"),
@@ -63,13 +65,14 @@ WRITES_ONE_AGENT = {
     *_routes("POST", _CONVERSATION, "messages stream cancel compact fork import"),
     *_routes("PATCH", _CONVERSATION, "."),
     *_routes("DELETE", _CONVERSATION, "."),
-    *_routes("POST", "/v1/runs/{run_id}", "retry withdraw"),
+    *_routes("POST", "/v1/runs/{run_id}", "retry withdraw regenerate"),
+    *_routes("POST", "/v1/messages/{message_id}", "edit"),
     *_routes("PATCH", "/v1/steps/{step_id}", "feedback"),
 }
 """Open to a key for one agent: talking with it and changing its memory, but not how it is set up."""
 
 READS_THE_ACCOUNT = {
-    *_routes("GET", "/v1", "changes usage tool-support tags archives archives/{archive_id}"),
+    *_routes("GET", "/v1", "changes usage server/caps tool-support tags archives archives/{archive_id}"),
     *_routes("GET", "/v1/blocks", ". count {block_id} {block_id}/agents"),
     *_routes("GET", "/v1/tools", ". count {tool_id}"),
     *_routes("POST", "/v1/tools", "search"),

@@ -27,7 +27,7 @@ async def regenerate(context: RequestContext, ended: Run) -> Run:
     run, _ = await commit_run(
         context,
         lambda connection: (
-            run_lifecycle.answer_again(connection, context.settings, ended, _request()),
+            run_lifecycle.answer_again(connection, context.settings, ended, _request(context)),
             True,
         ),
     )
@@ -78,14 +78,14 @@ async def _send(
             return repeated, False
         revisions.withdraw_messages(connection, replaced or [])
         place = forks.fork(connection, source, old.number - 1, fork_id=fork_id) if fork_id else source
-        return run_lifecycle.start_run(connection, context.settings, place, [new], _request())
+        return run_lifecycle.start_run(connection, context.settings, place, [new], _request(context))
 
     run, _ = await commit_run(context, transaction)
     return run
 
 
-def _request() -> RunRequest:
-    return RunRequest(client_data={"background": True})
+def _request(context: RequestContext) -> RunRequest:
+    return context.within_limits(RunRequest(client_data={"background": True}))
 
 
 def _edited(old: Message, edit: MessageEdit) -> Message:
