@@ -197,10 +197,6 @@ def list_keys(connection: Connection, user_id: str | None = None) -> list[ApiKey
     ]
 
 
-def user_ids(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(users.c.id)))
-
-
 def find_key(connection: Connection, id_or_key: str) -> ApiKey:
     named = or_(api_keys.c.id == id_or_key, api_keys.c.digest == _digest(id_or_key))
     if (row := connection.execute(_KEYS.where(named)).first()) is None:

@@ -49,7 +49,6 @@ async def change_caps(context: RequestContext, changes: CapChanges) -> Json:
         server_choices.save_choices(connection, "caps", saved)
 
     await context.gateway.store.write(write)
-    await context.tell_everyone()
     return await get_caps(context)
 
 

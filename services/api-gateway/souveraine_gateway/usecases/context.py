@@ -12,7 +12,7 @@ from souveraine.core.memory.repository import Repository
 from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.errors import Forbidden, Invalid, NotFound
 from souveraine.settings import Settings
-from souveraine.store.account.users import Caller, user_ids
+from souveraine.store.account.users import Caller
 from souveraine.store.agent.agents import Agent, get_agent
 from souveraine.store.conversation.conversations import (
     Conversation,
@@ -79,11 +79,6 @@ class RequestContext:
         """The request, as a run that this caller starts must have it."""
         self.require_writer()
         return request.model_copy(update={"confined": True}) if self.caller.agent_id else request
-
-    async def tell_everyone(self) -> None:
-        """Has every user's open views load again, after a change to the whole server."""
-        for user_id in await self.gateway.store.read(user_ids):
-            self.gateway.bus.note_change(user_id)
 
     def in_project(self, fields: _Fields) -> _Fields:
         """A body or query, with the client's project as its `project_id` unless it names its own."""

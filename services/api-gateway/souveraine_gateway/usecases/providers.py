@@ -42,15 +42,12 @@ async def save_provider(
 ) -> pb.Provider:
     context.require_operator()
     change = pb.ProviderChange(name=name, changes=json.dumps(changes), create=create)
-    saved = await context.gateway.peers.bifrost.SaveProvider(change)
-    await context.tell_everyone()
-    return saved
+    return await context.gateway.peers.bifrost.SaveProvider(change)
 
 
 async def delete_provider(context: RequestContext, name: str) -> None:
     context.require_operator()
     await context.gateway.peers.bifrost.DeleteProvider(pb.ProviderName(name=name))
-    await context.tell_everyone()
 
 
 async def check_provider(context: RequestContext, name: str, model: str, *, relearn: bool) -> pb.Proof:
@@ -81,7 +78,4 @@ async def get_model_roles(context: RequestContext) -> pb.ModelRoles:
 async def save_model_roles(context: RequestContext, handles: Mapping[str, str | None]) -> pb.ModelRoles:
     context.require_operator()
     changes = pb.RoleChanges(handles={role: handle or "" for role, handle in handles.items()})
-    roles = await context.gateway.peers.bifrost.ChooseModels(changes)
-    if handles:
-        await context.tell_everyone()
-    return roles
+    return await context.gateway.peers.bifrost.ChooseModels(changes)

@@ -56,7 +56,6 @@ async def replace_saved(
 
     for change in await context.gateway.store.write(amend):
         log.info("the server's rules were amended", extra={"change": change})
-    await context.tell_everyone()
     return signed
 
 
