@@ -73,14 +73,17 @@ def test_changed_arguments_reach_the_clients_tool_and_deny_the_servers(socket, a
 
 
 def test_a_result_may_hold_an_image_and_one_that_cannot_be_used_fails_its_call(socket, agent, script):
-    script.then(Calls([Call("mine"), Call("mine")]), Say("Done."))
+    script.then(Calls([Call("mine"), Call("mine"), Call("mine")]), Say("Done."))
     socket.start(agent, ["mine"], mode="unrestricted", tool_policy=None).say("Go")
-    for part in ({"type": "image", "data": "aGk=", "mimeType": "image/png"}, {"type": "audio"}):
+    mislabelled = {"type": "image", "data": "iVBORw0KGgo=", "mimeType": "image/jpeg"}
+    for part in (mislabelled, mislabelled | {"data": "aGk="}, {"type": "audio"}):
         request_id = socket.take("external_tool_call_request")["request_id"]
         socket.send("external_tool_call_response", request_id=request_id, result={"content": [part]})
     socket.reply()
-    image, audio = socket.deltas("tool_return_message")
-    assert image["tool_returns"][0]["tool_return"][-1]["source"]["data"] == "aGk="
+    image, broken, audio = socket.deltas("tool_return_message")
+    source = image["tool_returns"][0]["tool_return"][-1]["source"]
+    assert (source["data"], source["media_type"]) == (mislabelled["data"], "image/png")
+    assert "image left out" in broken["tool_return"]
     assert (audio["status"], "cannot be used" in audio["tool_return"]) == ("error", True)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx
 
+from souveraine.domain.images import media_type
 from souveraine.errors import network_fault
 from souveraine_gateway.channel_kinds.interface import Refused, TryLater
 
@@ -63,10 +64,6 @@ async def request(
 
 
 def image_type(content: bytes) -> str:
-    """By the first bytes, since services and senders label files as they please."""
-    for start, name in ((b"\xff\xd8\xff", "jpeg"), (b"\x89PNG\r\n\x1a\n", "png"), (b"GIF8", "gif")):
-        if content.startswith(start):
-            return f"image/{name}"
-    if content.startswith(b"RIFF") and content[8:12] == b"WEBP":
-        return "image/webp"
+    if name := media_type(content):
+        return name
     raise Refused("The photo is not a JPEG, PNG, GIF or WebP image.")

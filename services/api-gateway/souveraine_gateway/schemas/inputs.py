@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
+from souveraine.domain.images import NOT_AN_IMAGE, data_url, decoded
 from souveraine.domain.messages import new_message
 from souveraine.errors import Invalid
 from souveraine.settings.flags import Bandwidth
@@ -122,6 +123,18 @@ class MessageInput(Body):
         return message
 
 
+def _checked(part: Part) -> Part:
+    """A provider would refuse the whole step for a broken image, so a note takes its place."""
+    if not part.image_url.startswith("data:"):
+        return part
+    url = data_url(decoded(part.image_url.partition(";base64,")[2]))
+    return (
+        Part(image_url=url, image_detail=part.image_detail)
+        if url
+        else Part(text=f"[image left out: {NOT_AN_IMAGE}]")
+    )
+
+
 class AnswerInput(Body):
     """A client tool's result, or a decision."""
 
@@ -142,7 +155,7 @@ class AnswerInput(Body):
             decision = Decision(approve=bool(self.approve), reason=self.reason or "")
             return Approval(tool_call_id=self.tool_call_id, decision=decision)
         result = ClientResult(
-            content=[part.part() for part in self.tool_return], failed=self.status == "error"
+            content=[_checked(part.part()) for part in self.tool_return], failed=self.status == "error"
         )
         return Approval(tool_call_id=self.tool_call_id, result=result)
 

@@ -1,6 +1,5 @@
 """Turns what an MCP tool returned into text, images and structured content, within limits."""
 
-import base64
 import contextlib
 import json
 import re
@@ -9,6 +8,7 @@ from typing import Any
 
 import mcp_types as types
 
+from souveraine.domain.images import NOT_AN_IMAGE, data_url, decoded
 from souveraine.domain.json_schema import quick_violation
 from souveraine.domain.text import clean_json, clip, printable_line
 from souveraine.errors import Invalid
@@ -19,12 +19,6 @@ MAX_IMAGES = 8
 MAX_IMAGE_BYTES = 3_750_000
 """Five million bytes in base64, which is the most that Anthropic takes."""
 
-_SIGNATURES = {
-    "png": rb"\x89PNG\r\n",
-    "jpeg": rb"\xff\xd8\xff",
-    "gif": rb"GIF8[79]a",
-    "webp": rb"RIFF....WEBP",
-}
 _TEXT_TYPE = re.compile(r"text/|application/([\w.-]+\+)?(json|xml|yaml)\b")
 
 
@@ -66,30 +60,22 @@ def _as_text(block: types.ContentBlock, images: list[str]) -> str:
         case types.EmbeddedResource(resource=types.BlobResourceContents() as blob):
             kind = (blob.mime_type or "binary data").lower()
             if _TEXT_TYPE.match(kind):
-                return f"[{blob.uri}]\n{_decoded(blob.blob).decode(errors='replace')}"
+                return f"[{blob.uri}]\n{decoded(blob.blob).decode(errors='replace')}"
             shown = _image(blob.blob, images) if kind.startswith("image/") else f"{kind} left out"
             return f"[{blob.uri}: {shown}]"
     return f"[{block.type} left out]"
 
 
 def _image(data: str, images: list[str]) -> str:
-    # By its bytes, since providers refuse an image whose stated type is wrong.
-    content = _decoded(data)
-    kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, content, re.DOTALL)), None)
-    if kind is None:
-        return "image left out: it is not a PNG, JPEG, GIF or WebP"
+    content = decoded(data)
+    if (url := data_url(content)) is None:
+        return f"image left out: {NOT_AN_IMAGE}"
     if len(content) > MAX_IMAGE_BYTES:
         return f"image left out: it is larger than {MAX_IMAGE_BYTES} bytes"
     if len(images) == MAX_IMAGES:
         return f"image left out: a result holds at most {MAX_IMAGES}"
-    images.append(f"data:image/{kind};base64,{base64.b64encode(content).decode()}")
+    images.append(url)
     return f"image {len(images)}"
-
-
-def _decoded(data: str) -> bytes:
-    with contextlib.suppress(ValueError):
-        return base64.b64decode(data)
-    return b""
 
 
 def _repeats(structured: Any, texts: list[str]) -> bool:
