@@ -10,6 +10,8 @@ DEFAULT_PROVIDER = "default"
 """In handles, the provider at `bifrost.base_url`."""
 PROVIDER_NAME = r"[\w.-]+"
 
+MIN_WINDOW = 256
+
 
 def _trimmed(value: Any) -> Any:
     """A blank value is an unset one, as compose files pass it."""
@@ -52,7 +54,7 @@ class ProviderSettings(Section):
     format: Literal["auto", "chat", "anthropic", "responses"] = "auto"
     slots: int | None = Field(None, ge=1)
     """Calls at a time. Unset: what a recognised local server can take, and no limit for any other."""
-    context_window: int | None = Field(None, ge=256, lt=2**31)
+    context_window: int | None = Field(None, ge=MIN_WINDOW, lt=2**31)
     """Replaces what the provider says of its models' windows."""
     tool_calling: Literal["auto", "native", "json"] = "auto"
     max_tokens_parameter: Literal["auto", "max_tokens", "max_completion_tokens"] = "auto"

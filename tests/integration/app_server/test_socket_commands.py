@@ -117,6 +117,7 @@ def test_memory_files_are_listed_changed_and_read_as_they_were(socket, agent):
     ("name", "args", "success", "output"),
     [
         ("context-limit", "9000", True, "9,000"),
+        ("context-limit", "5", False, "256"),
         ("context-limit", "many", False, "integer"),
         ("toolset", "none", True, "none"),
         ("doctor", "", False, "/compact"),

@@ -8,6 +8,7 @@ from pydantic import AliasChoices, Field, model_validator
 
 from souveraine.domain.json_schema import check_schema
 from souveraine.errors import Invalid
+from souveraine.settings.bifrost import MIN_WINDOW
 from souveraine.settings.memfs import DEFAULT_EMBEDDING
 from souveraine.store.agent.agents import ModelOptions
 from souveraine.v1.bifrost_pb2 import Model
@@ -132,7 +133,7 @@ def stored_format(given: ResponseFormat | None) -> Json | None:
 class ModelFields(Body):
     model: Name | None = None
     model_settings: ModelSettings | None = None
-    context_window_limit: Count | None = None
+    context_window_limit: Annotated[Count, Field(ge=MIN_WINDOW)] | None = None
 
     def model_changes(self) -> dict[str, Any]:
         """The options that the request names. A null returns one to its default."""
