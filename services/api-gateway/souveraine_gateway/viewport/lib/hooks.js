@@ -10,22 +10,29 @@ const GONE = [401, 403, 404];
 /** The id of the agent whose page this is. Views inside it pass over changes to other agents. */
 export const Watched = createContext();
 
-/** Loads at first and when `needs` change. What was loaded stays until the newest request is answered. */
+/** Loads at first and when `needs` change. An answer is shown unless a later request's is, or `needs` have changed. */
 export function useLoad(load, needs = []) {
   const [state, setState] = useState({});
-  const [newest, loader] = [useRef(), useRef()];
+  const [newest, loader, asked, outdated] = [useRef(), useRef(), useRef(0), useRef(0)];
   loader.current = load;
-  async function reload() {
-    const asked = (newest.current = Promise.resolve(loader.current()).then(
+  async function ask(number) {
+    const outcome = await Promise.resolve(loader.current()).then(
       (data) => ({ data, error: undefined }),
       (error) => (GONE.includes(error.status) ? { data: undefined, error } : { error }),
-    ));
-    const outcome = await asked;
-    if (asked === newest.current) return setState((before) => ({ ...before, ...outcome }));
-    // Overtaken. Whoever waits for this reload still wants to go on with fresh data in place.
+    );
+    if (number <= outdated.current) return;
+    outdated.current = number;
+    setState((before) => ({ ...before, ...outcome }));
+  }
+  async function reload() {
+    newest.current = ask(++asked.current);
+    // If it is overtaken, whoever waits for this reload still wants to go on with fresh data in place.
     for (let last; last !== newest.current;) await (last = newest.current);
   }
-  useEffect(() => void reload(), needs);
+  useEffect(() => {
+    outdated.current = asked.current;
+    reload();
+  }, needs);
   return { ...state, reload };
 }
 

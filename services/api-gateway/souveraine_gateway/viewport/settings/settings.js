@@ -44,7 +44,7 @@ export function Settings({ agent, onChange, onDelete }) {
           <${Problem} error=${models.error} retry=${models.reload}>The models could not be listed.<//>
           <${Field} label="Time zone" options=${zonesWith(agent.timezone)} ...${saving.field("timezone")}
             hint="Its clock and its reminders follow this. This browser is in ${zone.replaceAll("_", " ")}." />
-          <${Field} label="Window in tokens" type="number" min="1" placeholder="All that the model takes"
+          <${Field} label="Window in tokens" type="number" min="256" placeholder="All that the model takes"
             ...${saving.field("context_window_limit")}
             hint="Each reply reads up to ${count(agent.llm_config.context_window)} tokens now. A smaller window costs less, and older messages are summarised sooner." />
           <${Field} label="Instructions" as="textarea" rows="4" ...${saving.field("system")}
