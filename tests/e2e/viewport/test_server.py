@@ -10,7 +10,6 @@ from tests.support.keys import new_key
 from tests.support.passes import agent_with
 from tests.support.providers import PROVIDERS
 from tests.support.stack import Stack, scripted_settings
-from tests.support.waiting import wait_until
 
 KEY = "sk-not-to-be-seen"
 
@@ -153,7 +152,8 @@ def test_keys_and_server_rules_as_an_operator_and_as_a_user(stack, device, new_d
     device.look("keys")
     device.press("Done")
     device.row(f"Editor {user}").get_by_role("button", name="Revoke").click()
-    wait_until(lambda: limited.get("/v1/caller").status_code == 401)
+    expect(device.row(f"Editor {user}")).to_be_hidden()
+    assert limited.get("/v1/caller").status_code == 401
 
     sam.follow("Server")
     expect(sam.row("Phone")).to_contain_text("this browser")

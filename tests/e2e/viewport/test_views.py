@@ -45,6 +45,7 @@ def test_signing_in_then_making_exporting_and_importing_an_agent(stack, new_devi
     device.press("Save")
     wait_until(lambda: letta.agents.retrieve(agent.id).timezone == "Asia/Tokyo")
     device.look("settings")
+    device.expected_failures.append(404)  # The open views may hear of it before the page has moved on.
     device.press("Delete agent")
     device.follow("New agent")
     (tmp_path / "broken.af").write_text("{")
