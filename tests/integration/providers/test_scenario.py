@@ -56,6 +56,7 @@ def test_chat_tools_images_passes_compaction_and_a_change_of_model(stack, letta,
     agent = letta.agents.create(model=mock.handle, extra_body={"_souveraine": switches})
 
     def settled():
+        """Before each turn, or a provider with one slot would have a pass's call cut off and estimated."""
         for name in ("n1", "n25", "beliefs"):
             settle(stack, agent, name)
 
@@ -70,6 +71,7 @@ def test_chat_tools_images_passes_compaction_and_a_change_of_model(stack, letta,
     script.then(Call("memory", {"command": "ls"}), Call("memory", edit, text="Noting."), Say("Done."))
     assert say(letta, agent, "Note that you like lists.") == "Noting.Done."
     assert "I like lists." in script.requests[-1].system
+    settled()
 
     say(letta, agent, with_image("What is this?"))
     assert len(script.requests[-1].images) == mock.sees_images
@@ -81,10 +83,12 @@ def test_chat_tools_images_passes_compaction_and_a_change_of_model(stack, letta,
     letta.agents.update(agent.id, model=other.handle)
     other.script.then(Say("You have two."), call_awkward_tool)
     assert answer_call(letta, agent, call_id) == "You have two."
+    settled()
     call_id = ask_for_a_call(letta, agent)
     letta.agents.update(agent.id, model=mock.handle)
     script.then(Say("Still two."))
     assert answer_call(letta, agent, call_id) == "Still two."
+    settled()
 
     assert letta.agents.messages.compact(agent.id).summary == "They spoke of coffee."
     assert say(letta, agent, "And now?") == "OK."
