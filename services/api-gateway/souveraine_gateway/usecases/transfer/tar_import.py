@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from typing import IO, Annotated, Literal, TypeVar
+from typing import IO, Annotated, Any, Literal, TypeVar
 
 from google.protobuf.json_format import ParseDict, ParseError
 from pydantic import BaseModel, Field, ValidationError
@@ -101,7 +101,8 @@ class SavedConversation(Entry):
     )
     in_context_message_ids: set[str]
     unlearned_message_ids: set[str] = Field(default_factory=set)
-    messages: list[Json]
+    messages: list[Any]
+    """`_message` checks each. Pydantic would copy them all without letting another thread run."""
 
 
 E = TypeVar("E", bound=BaseModel)
@@ -241,7 +242,9 @@ class _TarReader:
         return file
 
 
-def _message(file_name: str, record: Json) -> Message:
+def _message(file_name: str, record: object) -> Message:
+    if not isinstance(record, dict):
+        raise Invalid(f"{file_name}: every message must be an object")
     try:
         message = ParseDict(record, Message(), ignore_unknown_fields=True)
     except ParseError as error:
