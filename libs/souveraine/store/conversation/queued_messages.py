@@ -19,6 +19,7 @@ from sqlalchemy import (
 )
 
 from souveraine.store.agent.agents import take_numbers
+from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, belongs_to, conversations, metadata, required, runs
 
 queued_messages = Table(
@@ -35,6 +36,16 @@ queued_messages = Table(
     Column("refusal", Text),
 )
 _ROW = queued_messages.c
+_BUSY = exists().where(runs.c.conversation_id == _ROW.conversation_id, runs.c.completed_at.is_(None))
+_FREE = Prepared(
+    select(_ROW.conversation_id)
+    .join_from(queued_messages, conversations)
+    .join(agents)
+    .distinct()
+    .where(
+        _ROW.refusal.is_(None), conversations.c.waiting_until.is_(None), agents.c.transition.is_(None), ~_BUSY
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +86,4 @@ def refuse(connection: Connection, agent_id: str, message: QueuedMessage, refusa
 
 def free_conversations(connection: Connection) -> list[str]:
     """Those whose next message can start now."""
-    busy = exists().where(runs.c.conversation_id == _ROW.conversation_id, runs.c.completed_at.is_(None))
-    query = select(_ROW.conversation_id).join_from(queued_messages, conversations).join(agents).distinct()
-    free = (conversations.c.waiting_until.is_(None), agents.c.transition.is_(None), ~busy)
-    return list(connection.scalars(query.where(_ROW.refusal.is_(None), *free)))
+    return [row.conversation_id for row in _FREE.all(connection, {})]

@@ -1,11 +1,7 @@
 """Ends the imports whose gateway died while it read them, and drops what failed imports had stored."""
 
-import asyncio
-
 from souveraine.core.backend import Backend
 from souveraine.store.imports import jobs
-
-_PAUSE_SECONDS = 0.05
 
 
 async def drop_failed_imports(backend: Backend) -> None:
@@ -13,5 +9,5 @@ async def drop_failed_imports(backend: Backend) -> None:
     if await store.read(jobs.cut_off):
         await store.write(jobs.fail_cut_off)
     for import_id in await store.read(jobs.failed_with_items):
-        while await store.write(jobs.drop_some_items, import_id):  # noqa: ASYNC110
-            await asyncio.sleep(_PAUSE_SECONDS)
+        while await store.write_bulk(jobs.drop_some_items, import_id):
+            pass
