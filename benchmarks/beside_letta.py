@@ -21,6 +21,7 @@ from benchmarks.support import letta_peer
 from benchmarks.support.bystander import post, seconds_until_indexed
 from benchmarks.support.instant_model import ANSWER, instant_model
 from benchmarks.support.usage import cpu_seconds, pss_megabytes, wait_until_idle
+from benchmarks.turn import start_seconds
 from tests.support.no_network import UNSHARE, raise_loopback
 from tests.support.stack import Stack
 
@@ -73,18 +74,6 @@ class Session:
 
     async def _send(self, **frame):
         await self._socket.send(json.dumps(frame))
-
-
-def start_seconds(server):
-    """The median of three starts, after one that makes the data."""
-    server.start()
-    samples = []
-    for _ in range(3):
-        server.stop()
-        started = time.perf_counter()
-        server.start()
-        samples.append(time.perf_counter() - started)
-    return statistics.median(samples)
 
 
 async def under_load(server, model):

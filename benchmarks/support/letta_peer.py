@@ -42,7 +42,7 @@ class LettaPeer:
         if self._spawn(*connect, "--api-key", "none").wait():
             raise RuntimeError(self.log_text())
 
-    def start(self):
+    def start(self, timeout=120):
         self.process = self._spawn("server", "--backend", "local", "--listen", self.url.replace("http", "ws"))
         with httpx.Client(base_url=self.url) as http:
 
@@ -54,7 +54,7 @@ class LettaPeer:
                 except httpx.TransportError:
                     return False
 
-            wait_until(is_ready, 120)
+            wait_until(is_ready, timeout)
 
     def stop(self):
         if self.process and self.process.poll() is None:

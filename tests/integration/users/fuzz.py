@@ -6,10 +6,7 @@ They hold URLs, so this runs only where loopback is the whole network:
 """
 
 import contextlib
-import fcntl
 import json
-import socket
-import struct
 import sys
 import tempfile
 from collections import Counter
@@ -26,17 +23,15 @@ from schemathesis.core.control import SkipTest
 
 from tests.support.keys import keyed_stack
 from tests.support.model import ModelServer
+from tests.support.no_network import raise_loopback
 from tests.support.route_samples import RouteSamples, answer, operations
-
-_SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
 def enter_empty_network():
     """A new namespace is known by having no interface that is up, not even loopback."""
     if any(interface.isup for interface in psutil.net_if_stats().values()):
         sys.exit("This is not a new network namespace. Run it under `unshare -n`.")
-    with socket.socket() as control:
-        fcntl.ioctl(control, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    raise_loopback()
 
 
 def with_real_ids(fields, samples):
