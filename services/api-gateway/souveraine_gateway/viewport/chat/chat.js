@@ -1,6 +1,6 @@
 import { get, under } from "../lib/api.js";
 import { useLive } from "../lib/hooks.js";
-import { chatLink, go } from "../lib/route.js";
+import { chatLink, go, readdress } from "../lib/route.js";
 import { keep, keepInTab, recall, recallInTab } from "../lib/storage.js";
 import { html, useEffect, useRef, useState } from "../lib/ui.js";
 import { Icon } from "../parts/icon.js";
@@ -29,7 +29,7 @@ export function Chat({ agent, route }) {
     keep(name, opened);
     if (named) return;
     // So that Back and a copied address lead to this conversation, and not to whichever is then the last.
-    if (opened) history.replaceState(null, "", chatLink(agent, opened, message));
+    if (opened) readdress(route, chatLink(agent, opened, message));
     else redraw({});
   }
   const list = {

@@ -13,7 +13,14 @@ export const historyLink = (agent, path) => link([agent.id, "memory", "history"]
 
 function currentRoute() {
   const [path, query] = location.hash.slice(2).split("?");
-  return { parts: path.split("/"), query: Object.fromEntries(new URLSearchParams(query)) };
+  return { parts: path.split("/"), query: Object.fromEntries(new URLSearchParams(query)), href: location.href };
+}
+
+/** Gives a place a fuller address, unless the person has followed a link that is not drawn yet. */
+export function readdress(route, href) {
+  if (location.href !== route.href) return;
+  history.replaceState(null, "", href);
+  route.href = location.href;
 }
 
 export function useRoute() {
