@@ -12,6 +12,7 @@ from letta_client import Letta
 from scripts.reference.markdown import table
 from souveraine_gateway.api import ROUTERS
 from souveraine_gateway.api.letta import unsupported
+from souveraine_gateway.http.routing import http_routes
 
 INTRODUCTION = """\
 # Letta SDK calls
@@ -34,7 +35,7 @@ class Call(NamedTuple):
 
     @property
     def route(self):
-        routes = (route for router in ROUTERS for route in router.routes)
+        routes = http_routes(ROUTERS)
         return next(
             (r for r in routes if self.method in r.methods and _shape(r.path) == _shape(self.path)), None
         )

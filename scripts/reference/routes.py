@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 
-from fastapi import FastAPI
-
 from scripts.reference.markdown import code_list, table
 from souveraine_gateway.api import ROUTERS
+from souveraine_gateway.http.routing import openapi_document
 
 INTRODUCTION = """\
 # Routes
@@ -17,10 +16,7 @@ without a final slash. See also [keys](../guide/security.md#keys), [responses](r
 
 
 def page():
-    app = FastAPI()
-    for router in ROUTERS:
-        app.include_router(router)
-    api = app.openapi()
+    api = openapi_document(ROUTERS)
     rows_by_tag = defaultdict(list)
     for path, operations in sorted(api["paths"].items()):
         for method, operation in sorted(operations.items()):

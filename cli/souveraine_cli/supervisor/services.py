@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from souveraine.errors import Invalid
@@ -37,10 +38,21 @@ def run(name: str, settings: "Settings", siblings: Mapping[str, str] | None = No
     settings = settings.model_copy(update={"cluster": settings.cluster.for_service(name)})
     # What imports make lasts as long as the process, so the collector need never look at it.
     gc.disable()
-    serve = importlib.import_module(MODULES[name]).serve
+    serve = load(MODULES[name]).serve
     gc.freeze()
     gc.enable()
     run_service(name, serve, settings, siblings)
+
+
+def load(module: str) -> ModuleType:
+    """Imports a module. Its models get their validators at first use, which for most of them never comes."""
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
+    try:
+        return importlib.import_module(module)
+    finally:
+        del BaseModel.model_config["defer_build"]
 
 
 def settings_with_flags(

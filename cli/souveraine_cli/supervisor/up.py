@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import importlib
 import signal
 import sys
 import tempfile
@@ -35,11 +34,19 @@ from souveraine_cli.supervisor.starter_keeper import StarterKeeper, starter_appl
 
 # Each stage is forked as soon as the imports that it shares with later ones are loaded.
 _START_ORDER = (
-    (("souveraine.runtime.service", "souveraine.runtime.rpc", "aiohttp"), ("memfs",)),
+    (("souveraine.runtime.service", "souveraine.runtime.rpc"), ("memfs",)),
+    (("souveraine.core.backend",), ("bifrost",)),
     (
-        ("souveraine.core.backend", "souveraine.core.prompt.builder"),
-        ("gateway", "bifrost", *services.WORKERS),
+        (
+            "souveraine.core.forgetting",
+            "souveraine.core.prompt.builder",
+            "souveraine.core.run_lifecycle",
+            "souveraine.core.search",
+            "souveraine.core.worker_rpc",
+        ),
+        ("gateway",),
     ),
+    (("souveraine_consciousness.pass_runner.worker",), services.WORKERS),
 )
 # Callers go before what they call, so that work in flight can finish.
 _STOP_ORDER = (("gateway", *services.WORKERS), ("memfs", "bifrost"), ("nats", "redis", "ollama"))
@@ -137,7 +144,7 @@ def _start(monitor: ProcessMonitor, data_dir: Path | None, given: Settings) -> N
     runners = _runners(settings)
     for shared, names in _START_ORDER:
         for module in shared if CAN_FORK else ():
-            importlib.import_module(module)
+            services.load(module)
         monitor.wait_until(lambda: all(map(listening, ports.values())))
         monitor.start(*(PythonChild(name, runners[name]) for name in names))
     if sys.stderr.isatty():

@@ -2,13 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import Depends, Query, Request
 
 from souveraine.errors import Invalid
 from souveraine.settings.flags import Bandwidth
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation.runs import Run
-from souveraine_gateway.http.bodies import BoundedBodyRoute
 from souveraine_gateway.schemas.common import MAX_NAME, OrderedPaging
 from souveraine_gateway.schemas.notices import KINDS
 from souveraine_gateway.usecases.context import RequestContext
@@ -18,11 +17,6 @@ _BANDWIDTH_HEADER = "X-Souveraine-Bandwidth"
 
 ListPaging = Annotated[OrderedPaging, Query()]
 """The paging parameters of a short list, which `paging.of` applies."""
-
-
-def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
-    """A router whose JSON bodies are bounded in size, and hold only text that is safe to store."""
-    return APIRouter(prefix=prefix, tags=[tag], route_class=BoundedBodyRoute)
 
 
 async def _context(request: Request) -> RequestContext:

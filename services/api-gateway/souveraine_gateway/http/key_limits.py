@@ -99,7 +99,7 @@ def may_use(caller: Caller, route: str) -> bool:
 
 
 async def check_key_limits(connection: HTTPConnection) -> None:
-    """A dependency of the whole application, so that no route can leave it out."""
+    """`new_router` makes it a dependency of every route."""
     caller: Caller | None = connection.scope.get("caller")
     if caller is None or not caller.limited:
         return

@@ -1,20 +1,19 @@
 """The socket, and the plain routes that the protocol has beside it."""
 
-from fastapi import APIRouter, Request, WebSocket
+from fastapi import Request, WebSocket
 from fastapi.responses import PlainTextResponse
 
 from souveraine_gateway.api.app_server import dispatch, events
-from souveraine_gateway.http.dependencies import new_router
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.sockets import JsonSocket
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases.health import require_ready
 
 router = new_router("app server", "")
-socket_router = APIRouter()
 
 
-@socket_router.websocket("/")
-@socket_router.websocket("/ws")
+@router.websocket("/")
+@router.websocket("/ws")
 async def open_socket(socket: WebSocket) -> None:
     await socket.accept()
     await dispatch.serve(JsonSocket(socket))

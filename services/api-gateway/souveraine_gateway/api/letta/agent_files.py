@@ -8,7 +8,8 @@ from starlette.datastructures import UploadFile
 
 from souveraine.domain.text import clean
 from souveraine.errors import Invalid
-from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.http.dependencies import Context
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.uploads import size_limited
 from souveraine_gateway.schemas.agent_file import MAX_FILE_BYTES, ImportFields, read_agent_file
 from souveraine_gateway.schemas.common import Json

@@ -2,7 +2,8 @@
 
 from souveraine.errors import Invalid
 from souveraine.store.agent.agents import Agent
-from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.secrets import SecretName, SecretValue, secrets_json
 from souveraine_gateway.schemas.tools import Approval, ToolArguments, ToolChanges, tool_json, tool_run_json

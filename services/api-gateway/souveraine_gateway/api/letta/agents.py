@@ -5,7 +5,8 @@ from typing import Annotated
 
 from fastapi import Query
 
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.agents import AgentQuery, AgentUpdate, NewAgent
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import agents, prompts

@@ -6,7 +6,8 @@ from fastapi import Depends, Query
 
 from souveraine.core.memory.passage_store import passage_json
 from souveraine.store.agent.archives import Archive
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.passages import (
     ArchivedPassage,

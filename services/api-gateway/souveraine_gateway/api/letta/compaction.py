@@ -1,7 +1,8 @@
 """Routes that compact a conversation at once, and wait for the result."""
 
 from souveraine.errors import NotFound
-from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.http.dependencies import Context
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.conversations import CompactBody
 from souveraine_gateway.usecases import compaction

@@ -1,6 +1,7 @@
 """The route that shows what a conversation's next prompt is made of."""
 
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import prompts
 

@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import Query
 
 from souveraine.errors import Invalid
-from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.http.dependencies import Context
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.conversations import (
     ConversationQuery,

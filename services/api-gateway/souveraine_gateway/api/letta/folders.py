@@ -12,7 +12,8 @@ from souveraine.domain.text import clean
 from souveraine.errors import Invalid
 from souveraine.store.documents.documents import Document
 from souveraine.store.documents.folders import Folder
-from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.uploads import size_limited
 from souveraine_gateway.schemas.common import MAX_PAGE, Json
 from souveraine_gateway.schemas.folders import (

@@ -2,7 +2,7 @@
 
 from fastapi import Request
 
-from souveraine_gateway.http.dependencies import new_router
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases.health import require_ready
 

@@ -7,7 +7,8 @@ from fastapi import Query, Request
 
 from souveraine.store.conversation.timeline import TimelineFilter
 from souveraine.store.db.paging import Page
-from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.http.dependencies import Context
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.history import (
     AgentHistoryQuery,

@@ -6,7 +6,8 @@ from fastapi import Depends, Query
 
 from souveraine.store.agent.agents import AgentFilter
 from souveraine.store.agent.identities import Identity, IdentityFilter
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.blocks import BlockQuery
 from souveraine_gateway.schemas.common import Json, Paging
 from souveraine_gateway.schemas.identities import IdentityProperty, IdentityQuery, IdentityUpdate, NewIdentity

@@ -1,7 +1,8 @@
 """Routes for a user's MCP servers and their tools."""
 
 from souveraine.store.agent.mcp_config import McpServer
-from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.mcp_servers import NewServer, ServerUpdate, server_json
 from souveraine_gateway.schemas.tools import ToolArguments, tool_json, tool_run_json

@@ -8,8 +8,9 @@ from fastapi.responses import PlainTextResponse
 
 from souveraine.errors import SouveraineError
 from souveraine_gateway.http.access import OAUTH_CALLBACKS
-from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.http.dependencies import Context
 from souveraine_gateway.http.errors import response_for
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.sse import event, event_stream
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.mcp_servers import listed_tool_json

@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from souveraine_gateway.api.letta.responses import resumed_stream
-from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.http.dependencies import Context
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.inputs import ResumeBody
 from souveraine_gateway.schemas.runs import RunQuery, run_json

@@ -14,7 +14,8 @@ from souveraine.domain.ids import derived_id
 from souveraine.domain.passages import archive_at
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.search import ArchivalSearch, MessageSearch, PassageSearch, Searching
 from souveraine_gateway.usecases import search

@@ -7,7 +7,8 @@ from fastapi import Depends, Query, Request
 from souveraine.domain.messages import total_usage
 from souveraine.store.conversation.timeline import TimelineFilter
 from souveraine_gateway.api.letta.history import history_page
-from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedRun, new_router
+from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedRun
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json, Paging
 from souveraine_gateway.schemas.history import RunHistoryQuery
 from souveraine_gateway.schemas.messages import message_json

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from fastapi import Query
 
-from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.http.dependencies import Context
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.tools import NewTool, ToolQuery, ToolSearch, ToolUpdate, tool_json
 from souveraine_gateway.usecases import tools

@@ -5,7 +5,8 @@ from fastapi import Request, Response
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation.conversations import Conversation
 from souveraine_gateway.api.letta.responses import resumed_stream, run_result, run_stream
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router, requested_bandwidth
+from souveraine_gateway.http.dependencies import Context, OwnedAgent, requested_bandwidth
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.inputs import AttachBody, SendBody
 from souveraine_gateway.schemas.runs import CancelBody
 from souveraine_gateway.usecases import runs, turns

@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from souveraine.errors import Invalid
-from souveraine_gateway.http.dependencies import new_router
+from souveraine_gateway.http.routing import new_router
 
 TAG = "not supported"
 router = new_router(TAG)

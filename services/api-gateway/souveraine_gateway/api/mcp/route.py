@@ -5,7 +5,8 @@ import importlib
 
 from fastapi import Request, Response
 
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.sockets import check_origin
 
 router = new_router("memory")

@@ -3,7 +3,8 @@
 from fastapi import Response
 
 from souveraine.domain.beliefs.updates import strongest
-from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.beliefs import Document, belief_in_full, belief_json, job_json
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import beliefs

@@ -1,6 +1,7 @@
 """The route that tells a client whose key it holds."""
 
-from souveraine_gateway.http.dependencies import Context, ListPaging, new_router
+from souveraine_gateway.http.dependencies import Context, ListPaging
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.keys import key_json
 from souveraine_gateway.usecases import keys

@@ -6,7 +6,8 @@ from contextlib import aclosing
 from fastapi import Request, Response
 from pydantic_core import to_json
 
-from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.http.dependencies import Context
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.sse import event_stream
 from souveraine_gateway.streams.changes import Hint
 

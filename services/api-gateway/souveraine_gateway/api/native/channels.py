@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import Depends
 
 from souveraine.store.channels.channels import ChannelRecord
-from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.channels import ChannelUpdate, NewChannel, channel_json
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import channels

@@ -10,7 +10,8 @@ from pydantic import WrapValidator
 from souveraine import soul
 from souveraine.errors import Invalid
 from souveraine.soul import Constitution
-from souveraine_gateway.http.dependencies import Context, OperatedAgent, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OperatedAgent, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json, Paging
 from souveraine_gateway.schemas.constitutions import with_nearest_scope
 from souveraine_gateway.usecases import constitutions

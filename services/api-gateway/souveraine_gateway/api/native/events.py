@@ -8,13 +8,8 @@ from fastapi import Request, Response
 
 from souveraine.store.agent.agents import Agent
 from souveraine_gateway.http.auth import Authenticator
-from souveraine_gateway.http.dependencies import (
-    Context,
-    ListPaging,
-    OwnedAgent,
-    new_router,
-    requested_bandwidth,
-)
+from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent, requested_bandwidth
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.sse import event, event_stream
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.streams.watcher import Event

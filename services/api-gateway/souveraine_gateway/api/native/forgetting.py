@@ -1,6 +1,7 @@
 """The route that makes an agent forget."""
 
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.forgetting import ForgetBody, preview_json, report_json
 from souveraine_gateway.usecases import forgetting

@@ -9,8 +9,9 @@ from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
 from starlette.requests import ClientDisconnect
 
 from souveraine.errors import Forbidden, Invalid, NotFound
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
 from souveraine_gateway.http.errors import response_for
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.git import PullBody, git_status_json
 from souveraine_gateway.usecases import git

@@ -1,6 +1,7 @@
 """The route that imports a history that was written elsewhere."""
 
-from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.http.dependencies import Context
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.history_import import History
 from souveraine_gateway.usecases import history

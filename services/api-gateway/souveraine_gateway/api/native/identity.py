@@ -1,7 +1,8 @@
 """Routes that show an agent's key, sign with it and check a signature."""
 
 from souveraine.domain.identity import glyph, parse_public_key, signature_is_valid
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.identity import Signed, ToSign
 from souveraine_gateway.usecases import identity

@@ -9,7 +9,8 @@ from starlette.datastructures import UploadFile
 from souveraine.domain.text import printable_line
 from souveraine.errors import Invalid
 from souveraine.runtime.imports.files import MAX_BYTES
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.uploads import size_limited
 from souveraine_gateway.schemas.common import MAX_NAME, Json, Name, Paging
 from souveraine_gateway.usecases.imports import intake, learning

@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import Depends, Query
 
 from souveraine.store.agent.agents import Agent
-from souveraine_gateway.http.dependencies import Context, OperatedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OperatedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json, Paging
 from souveraine_gateway.schemas.kill_switches import Metrics, stop_json
 from souveraine_gateway.usecases import kill_switches

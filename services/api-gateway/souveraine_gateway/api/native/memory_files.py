@@ -8,7 +8,8 @@ from fastapi.responses import JSONResponse
 
 from souveraine.errors import Conflict, NotFound
 from souveraine.v1.memfs_pb2 import Change
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.uploads import require_file_name
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.memory_files import (

@@ -1,6 +1,7 @@
 """Routes through which `souveraine migrate` copies another server's agents. Each is safe to repeat."""
 
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.agent_file import AgentFile
 from souveraine_gateway.schemas.common import Json, Name
 from souveraine_gateway.schemas.migration import MessageBatch, PassageBatch

@@ -1,6 +1,7 @@
 """Routes that show the state of the background passes, and resume one."""
 
-from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import passes
 

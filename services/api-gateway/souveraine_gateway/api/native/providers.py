@@ -2,7 +2,8 @@
 
 from fastapi import Depends
 
-from souveraine_gateway.http.dependencies import Context, ListPaging, new_router, operators_only
+from souveraine_gateway.http.dependencies import Context, ListPaging, operators_only
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.providers import Check, NewProvider, proof_json, provider_json
 from souveraine_gateway.usecases import providers

@@ -2,7 +2,8 @@
 
 from fastapi import Depends
 
-from souveraine_gateway.http.dependencies import Context, new_router, operators_only
+from souveraine_gateway.http.dependencies import Context, operators_only
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.providers import ModelRoles, ProviderTrial, proof_json, roles_json
 from souveraine_gateway.usecases import providers

@@ -12,7 +12,8 @@ from souveraine_gateway.api.native.constitution import (
     versioned,
     versions,
 )
-from souveraine_gateway.http.dependencies import Context, new_router, operators_only
+from souveraine_gateway.http.dependencies import Context, operators_only
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.caps import CapChanges
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import caps, server_rules

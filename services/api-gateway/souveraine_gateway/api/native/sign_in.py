@@ -3,7 +3,7 @@
 from fastapi import Request
 
 from souveraine_gateway.http.auth import offered_key
-from souveraine_gateway.http.dependencies import new_router
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import keys
 

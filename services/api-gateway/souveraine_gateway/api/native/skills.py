@@ -1,7 +1,8 @@
 """Routes for an agent's skills."""
 
 from souveraine.domain.skills import effective_skills
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.skills import SkillBody, SkillUpdate, skill_json, whole_skill_json
 from souveraine_gateway.usecases import skills

@@ -3,7 +3,8 @@
 from pathlib import PurePosixPath
 
 from souveraine.domain.times import parse_zone
-from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, ListPaging, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.subconscious import inbox_item_json, ledger_json
 from souveraine_gateway.usecases import subconscious

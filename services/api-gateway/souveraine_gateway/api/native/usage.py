@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import Query
 
 from souveraine.store.account.usage import Counts, Spending
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import usage
 

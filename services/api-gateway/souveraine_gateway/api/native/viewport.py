@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from souveraine.errors import NotFound
+from souveraine_gateway.http.routing import new_router
 
-router = APIRouter(include_in_schema=False)
+router = new_router("viewport", "", include_in_schema=False)
 
 _FOLDER = Path(__file__).parents[2] / "viewport"
 _MEDIA_TYPES = {

@@ -10,7 +10,8 @@ from fastapi import Request
 from fastapi.responses import StreamingResponse
 
 from souveraine.domain import agent_export
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.uploads import size_limited
 from souveraine_gateway.schemas.common import Json, Name
 from souveraine_gateway.usecases.transfer.planner import ImportOptions

@@ -8,7 +8,8 @@ from fastapi import Request
 from fastapi.responses import StreamingResponse
 
 from souveraine.errors import Invalid
-from souveraine_gateway.http.dependencies import Context, OwnedAgent, new_router
+from souveraine_gateway.http.dependencies import Context, OwnedAgent
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.uploads import require_file_name, size_limited
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import workspaces

@@ -4,8 +4,9 @@ from fastapi import Request, Response
 
 from souveraine.v1.bifrost_pb2 import Completion
 from souveraine_gateway.api.openai.responses import ChunkStream, completion, reply_without_run
-from souveraine_gateway.http.dependencies import Context, new_router
+from souveraine_gateway.http.dependencies import Context
 from souveraine_gateway.http.errors import error_response
+from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.sse import event_stream
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.openai import ChatBody, StreamOptions, agent_model_json
