@@ -5,7 +5,7 @@ import gc
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -125,6 +125,7 @@ def _start(monitor: ProcessMonitor, data_dir: Path | None, given: Settings) -> N
     require_free(given.server.host, given.server.port)
     file = given.data_dir / "server/database.sqlite3"
     if given.store.url or not (file.exists() and file.stat().st_size):
+        _share(["souveraine.store"])
         monitor.run_to_end(PythonChild("store", partial(_try_store, given)))
     # In a child, since the downloaders start threads and are large.
     monitor.run_to_end(PythonChild("downloads", partial(download_missing, given)))
@@ -143,8 +144,7 @@ def _start(monitor: ProcessMonitor, data_dir: Path | None, given: Settings) -> N
         monitor.start(brokers.broker_child(name, port, secret, given.data_dir / "server"))
     runners = _runners(settings)
     for shared, names in _START_ORDER:
-        for module in shared if CAN_FORK else ():
-            services.load(module)
+        _share(shared)
         monitor.wait_until(lambda: all(map(listening, ports.values())))
         monitor.start(*(PythonChild(name, runners[name]) for name in names))
     if sys.stderr.isatty():
@@ -154,6 +154,12 @@ def _start(monitor: ProcessMonitor, data_dir: Path | None, given: Settings) -> N
     offer.wait()
     monitor.wait_until(lambda: healthy(settings.server))
     announce(f"Souveraine is ready at {gateway_url(settings.server)}, with its data in {settings.data_dir}")
+
+
+def _share(modules: Iterable[str]) -> None:
+    """Imports here what the children that are forked later would each import for themselves."""
+    for module in modules if CAN_FORK else ():
+        services.load(module)
 
 
 def _runners(settings: Settings) -> dict[str, Callable[[], None]]:

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import logging
 import signal
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import uvloop
@@ -63,14 +65,28 @@ def cancellable() -> Iterator[None]:
 
 
 async def run_periodically(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
-    """Calls a function now and after every pause. A failure is logged, and the next call still comes."""
+    """Calls a function now and at every tick. A failure is logged, and the next call still comes.
+
+    All chores count from the same moment, so that they share a wake-up, which costs more than most do.
+    """
     while True:
         try:
             with cancellable():
                 await work()
         except Exception:
             log.exception("chore failed", extra={"chore": getattr(work, "__qualname__", "")})
-        await asyncio.sleep(seconds)
+        await asyncio.sleep(seconds and _until_tick(seconds))
+
+
+def _until_tick(seconds: float) -> float:
+    """Passes over a tick that is very near, since a timer may end a little early."""
+    wait = (_first_tick() - time.monotonic()) % seconds
+    return wait + seconds if wait < seconds / 10 else wait
+
+
+@cache
+def _first_tick() -> float:
+    return time.monotonic()
 
 
 class TaskSet:

@@ -163,3 +163,18 @@ def test_reminders_stops_and_failing_passes_show_unasked(stack, device, letta, s
     expect(device.role("alert")).to_have_count(0)
     device.press("Send")
     expect(device.role("article", "You").last).to_have_text("Still there?")
+
+
+def test_a_link_followed_while_the_chat_loads_keeps_its_address(device, letta, script):
+    agent, held = agent_with(letta, script, {"name": "Ani"}), []
+    device.page.route("**/transcript*", lambda route: held.append(route))
+    with device.page.expect_request("**/transcript*"):
+        device.open(agent)
+    # The address as it is between a click and the event that tells the app of it.
+    device.page.evaluate("(place) => history.pushState(null, '', place)", f"#/{agent.id}/rules")
+    device.page.unroute("**/transcript*")
+    device.sees("Say something to Ani")
+    device.page.wait_for_function(
+        f"() => Object.keys(localStorage).some((key) => key.endsWith('conversation.{agent.id}'))"
+    )
+    assert device.page.evaluate("location.hash") == f"#/{agent.id}/rules"

@@ -1,9 +1,10 @@
 """Repairs stored times after the clock was set back, so that work does not wait for it to catch up."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, select, true, update
+from sqlalchemy import Column, ColumnElement, Connection, Select, exists, or_, select, true, update
 
 from souveraine.store.admin.imports import HIDDEN_SECONDS
 from souveraine.store.background import schedule_states
@@ -30,10 +31,15 @@ class MaxDelays:
 
 
 def is_set_back(connection: Connection, waits: MaxDelays) -> bool:
-    queries = (select(1).where(too_far).limit(1) for _, too_far, _ in _times_too_far_ahead(waits))
-    return any(map(connection.scalar, queries)) or bool(
-        schedule_states.written_ahead(connection, SLACK_SECONDS)
+    return bool(
+        connection.scalar(_any_too_far_ahead(waits))
+        or schedule_states.written_ahead(connection, SLACK_SECONDS)
     )
+
+
+@cache
+def _any_too_far_ahead(waits: MaxDelays) -> Select[bool]:
+    return select(or_(*(exists().where(too_far) for _, too_far, _ in _times_too_far_ahead(waits))))
 
 
 def repair_times(connection: Connection, waits: MaxDelays) -> None:

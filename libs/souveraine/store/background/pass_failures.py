@@ -2,17 +2,25 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, select, update
 
 from souveraine.errors import OverLimit
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import Agent, get_agent, lock_agent
 from souveraine.store.agent.tasks import PassLease
+from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, passes, users
 
 MAX_PAID_CALLS = 8
 """The most billed model calls for one exchange, or for one piece of a longer job."""
 OUT_OF_CALLS = f"the pass has had its {MAX_PAID_CALLS} paid calls"
+
+_FAILED = Prepared(
+    select(passes.c.agent_id, passes.c.failed_under)
+    .join_from(passes, agents)
+    .where(passes.c.name == bindparam("of_pass"))
+    .where(passes.c.failed_under.is_not(None), agents.c.transition.is_(None))
+)
 
 
 @dataclass(frozen=True)
@@ -80,11 +88,8 @@ def clear_set_aside(connection: Connection, agent_id: str, name: str) -> None:
 
 def failed_agents(connection: Connection, name: str) -> list[tuple[Agent, str]]:
     """The agents for whom the pass rests or is paused, each with the conditions under which it failed."""
-    query = select(passes.c.agent_id, passes.c.failed_under).join_from(passes, agents)
-    query = query.where(
-        passes.c.name == name, passes.c.failed_under.is_not(None), agents.c.transition.is_(None)
-    )
-    return [(get_agent(connection, agent_id), under) for agent_id, under in connection.execute(query).all()]
+    failed = _FAILED.all(connection, {"of_pass": name})
+    return [(get_agent(connection, agent_id), under) for agent_id, under in failed]
 
 
 def list_problems(connection: Connection) -> list[PassProblem]:

@@ -24,6 +24,7 @@ from sqlalchemy import (
 )
 
 from souveraine.store.conversation.runs import Origin, RunRequest
+from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, belongs_to, metadata, partial_index, required, runs, users
 
 agent_calls = Table(
@@ -53,6 +54,7 @@ ABANDONED = "the turn that sent it was stopped"
 
 _ROW = agent_calls.c
 _IN_ORDER = select(agent_calls).order_by(_ROW.created_at, _ROW.id)
+_OPEN = Prepared(_IN_ORDER.where(_ROW.is_open))
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,10 @@ def made_by(connection: Connection, operation_id: str) -> list[AgentCall]:
 
 
 def open_calls(connection: Connection, user_id: str | None = None) -> list[AgentCall]:
-    query = _IN_ORDER.where(_ROW.is_open)
-    if user_id:
-        query = query.join(agents, agents.c.id == _ROW.agent_id).where(agents.c.user_id == user_id)
-    return _calls(connection, query)
+    if not user_id:
+        return [_call(row) for row in _OPEN.all(connection, {})]
+    of_user = _IN_ORDER.join(agents, agents.c.id == _ROW.agent_id).where(agents.c.user_id == user_id)
+    return _calls(connection, of_user.where(_ROW.is_open))
 
 
 def is_next(connection: Connection, call: AgentCall) -> bool:

@@ -3,12 +3,13 @@
 import time
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, delete, func, or_, select, update
 
 from souveraine.domain.documents.paths import unused_name
 from souveraine.store.agent.agents import get_agent
 from souveraine.store.db.engine import Now
 from souveraine.store.db.leases import LeaseLost
+from souveraine.store.db.prepared import Prepared
 from souveraine.store.documents import changes, holdings, open_files
 from souveraine.store.documents.documents import (
     ROW,
@@ -25,17 +26,17 @@ from souveraine.store.documents.open_files import OpenFile
 WAKE_UP = "documents"
 """The name under which the bus wakes the workers."""
 
-_DUE = (ROW.status.in_((*UNFINISHED, "deleted")), ROW.lease_until <= Now())
+_DUE = (or_(*(ROW.status == status for status in (*UNFINISHED, "deleted"))), ROW.lease_until <= Now())
 _PLACE = func.row_number().over(
     partition_by=(folders.c.user_id, ROW.attachment > ""), order_by=ROW.created_at
 )
 _QUEUES = select(ROW.id, _PLACE.label("place")).join_from(documents, folders).where(*_DUE).subquery()
-_NEXT = WITH_DELETED.where(ROW.id.in_(select(_QUEUES.c.id).where(_QUEUES.c.place == 1)))
+_NEXT = Prepared(WITH_DELETED.where(ROW.id.in_(select(_QUEUES.c.id).where(_QUEUES.c.place == 1))))
 
 
 def due(connection: Connection) -> list[Document]:
     """Each user's next attachment, and next other document."""
-    return [Document(*row) for row in connection.execute(_NEXT)]
+    return [Document(*row) for row in _NEXT.all(connection, {})]
 
 
 def claim(connection: Connection, document_id: str, seconds: float) -> Document | None:

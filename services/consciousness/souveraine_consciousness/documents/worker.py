@@ -51,7 +51,7 @@ class DocumentWorker:
             async with asyncio.timeout(_SWEEP_SECONDS):
                 await woken.wait()
         woken.clear()
-        due = await self._backend.store.read(queue.due)
+        due = await self._backend.store.read_small(queue.due)
         for document in sorted(due, key=lambda each: self._last_served.get(each.user_id, 0)):
             busy = self._busy[bool(document.attachment)]
             if document.user_id not in busy and len(busy) < _AT_ONCE:
