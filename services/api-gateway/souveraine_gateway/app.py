@@ -1,10 +1,12 @@
 """Builds the FastAPI application from the routes and the middleware."""
 
+import warnings
 from functools import cache
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from souveraine_gateway.api import ROUTERS
 from souveraine_gateway.http.access import AccessMiddleware
@@ -19,6 +21,8 @@ from souveraine_gateway.usecases.context import Gateway
 
 
 def create_app(gateway: Gateway) -> FastAPI:
+    # FastAPI hides this false alarm around its own validators, but deferred ones are built later.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     # No /docs: its page loads scripts from another host.
     app = FastAPI(
         version=version("souveraine"),

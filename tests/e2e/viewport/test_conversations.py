@@ -9,6 +9,8 @@ from tests.support.schedules import remind
 from tests.support.soul import ANYTHING, put, switch
 from tests.support.waiting import wait_until
 
+TRANSCRIPT = re.compile("/v1/.*/transcript")
+
 
 def listed(device):
     """The list of conversations, which a phone shows in place of the chat."""
@@ -167,12 +169,12 @@ def test_reminders_stops_and_failing_passes_show_unasked(stack, device, letta, s
 
 def test_a_link_followed_while_the_chat_loads_keeps_its_address(device, letta, script):
     agent, held = agent_with(letta, script, {"name": "Ani"}), []
-    device.page.route("**/transcript*", lambda route: held.append(route))
-    with device.page.expect_request("**/transcript*"):
+    device.page.route(TRANSCRIPT, lambda route: held.append(route))
+    with device.page.expect_request(TRANSCRIPT):
         device.open(agent)
     # The address as it is between a click and the event that tells the app of it.
     device.page.evaluate("(place) => history.pushState(null, '', place)", f"#/{agent.id}/rules")
-    device.page.unroute("**/transcript*")
+    device.page.unroute(TRANSCRIPT)
     device.sees("Say something to Ani")
     device.page.wait_for_function(
         f"() => Object.keys(localStorage).some((key) => key.endsWith('conversation.{agent.id}'))"
