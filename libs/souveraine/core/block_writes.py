@@ -11,7 +11,7 @@ from souveraine.core.prompt.builder import SystemPromptBuilder
 from souveraine.core.prompt.pressure import estimate_prompt
 from souveraine.domain.blocks import ROOT_INDEX, block_tokens, blocks_in, path_of, root_layout_path
 from souveraine.errors import NotFound, SouveraineError
-from souveraine.store.agent import shared_blocks
+from souveraine.store.agent import holder_index
 from souveraine.store.agent.agents import Agent, get_agent
 from souveraine.store.conversation.conversations import default_conversation_id, get_conversation
 from souveraine.v1.memfs_pb2 import BlockRoom, Change, WriteResponse
@@ -45,7 +45,7 @@ async def shared_block_room(
     backend: Backend, user_id: str, block_ids: Sequence[str], own: BlockRoom | None = None
 ) -> BlockRoom | None:
     """The least room that a holder of these blocks has."""
-    holders = await backend.store.read(shared_blocks.holders, user_id) if block_ids else {}
+    holders = await backend.store.read(holder_index.holders_by_id, user_id, block_ids) if block_ids else {}
     rooms = [own]
     for agent_id in list({each: None for one in block_ids for each in holders[one]})[:_HOLDERS_MEASURED]:
         with suppress(NotFound):

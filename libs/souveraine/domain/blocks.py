@@ -23,8 +23,6 @@ TREE_LABEL = "memory_filesystem"
 MANDATE_LABEL = "subconscious.n1"
 """The block that shows Aster's mandate, which is `MANDATE_PATH` in her own repository."""
 MANDATE_PATH = "system/subconscious.md"
-SHARED_BLOCKS = "blocks/**"
-"""The shared blocks in a user's repository."""
 ISOLATED_FOLDER = "isolated_blocks"
 """Holds the copies of blocks that single conversations have, in a folder for each."""
 DEFAULT_LIMIT = 100_000

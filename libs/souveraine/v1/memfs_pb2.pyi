@@ -404,6 +404,7 @@ class ListRequest(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     RECURSIVE_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    STRETCH_FIELD_NUMBER: _builtins.int
     folder: _builtins.str
     """Empty for the root."""
     recursive: _builtins.bool
@@ -411,6 +412,10 @@ class ListRequest(_message.Message):
     """The most entries to return, shallowest first. Zero means 10,000."""
     @_builtins.property
     def repository(self) -> Global___Repository: ...
+    @_builtins.property
+    def stretch(self) -> Global___Stretch:
+        """If set, the entries are the first by path instead, and a recursive listing has only files."""
+
     def __init__(
         self,
         *,
@@ -418,14 +423,38 @@ class ListRequest(_message.Message):
         folder: _builtins.str = ...,
         recursive: _builtins.bool = ...,
         limit: _builtins.int = ...,
+        stretch: Global___Stretch | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository", "stretch", b"stretch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "limit", b"limit", "recursive", b"recursive", "repository", b"repository"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "limit", b"limit", "recursive", b"recursive", "repository", b"repository", "stretch", b"stretch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListRequest: _TypeAlias = ListRequest  # noqa: Y015
+
+@_typing.final
+class Stretch(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    DESCENDING_FIELD_NUMBER: _builtins.int
+    start: _builtins.str
+    """The path to begin at, which need not exist. Empty for the very first."""
+    descending: _builtins.bool
+    def __init__(
+        self,
+        *,
+        start: _builtins.str = ...,
+        descending: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["descending", b"descending", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stretch: _TypeAlias = Stretch  # noqa: Y015
 
 @_typing.final
 class Listing(_message.Message):

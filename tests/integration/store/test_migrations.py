@@ -17,6 +17,7 @@ def settings(tmp_path):
     return Stack(tmp_path).settings()
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_the_migrations_make_the_tables_that_the_code_uses(settings):
     assert all_tables()
     with open_store(settings) as store:

@@ -115,8 +115,10 @@ class AgentMemory(Repository):
                 return version
         return await self.own.read_version(path, revision)
 
-    async def list_folder(self, folder: str = "", *, recursive: bool = False, limit: int = 0) -> pb.Listing:
-        listing = await self.own.list_folder(folder, recursive=recursive, limit=limit)
+    async def list_folder(
+        self, folder: str = "", *, recursive: bool = False, limit: int = 0, stretch: pb.Stretch | None = None
+    ) -> pb.Listing:
+        listing = await self.own.list_folder(folder, recursive=recursive, limit=limit, stretch=stretch)
         inside = re.escape(f"{folder}/".lstrip("/")) + (".+" if recursive else "[^/]+")
         if not (paths := [path for path in self._shared_paths if re.fullmatch(inside, path)]):
             return listing

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -70,10 +70,12 @@ async def merged_page(stores: Sequence[PassageStore], page: Page, containing: st
     """One page of them all, by time."""
     cursors = filter(None, (page.after, page.before)) if len(stores) > 1 else ()
     times = {cursor: await _time_of(stores, cursor) for cursor in cursors}
-    pages = await asyncio.gather(*(store.page(page, containing, times) for store in stores))
+    whole = replace(page, limit=page.offset + page.limit)
+    pages = await asyncio.gather(*(store.page(whole, containing, times) for store in stores))
     merged = [passage for each in pages for passage in each.passages]
     merged.sort(key=lambda passage: (passage.created_at, passage.id), reverse=page.descending)
-    return merged[-page.limit :] if page.backwards else merged[: page.limit]
+    step = -1 if page.backwards else 1
+    return merged[::step][page.offset : whole.limit][::step]
 
 
 async def _time_of(stores: Sequence[PassageStore], cursor: str) -> float:

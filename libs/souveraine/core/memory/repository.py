@@ -65,8 +65,12 @@ class Repository:
     async def file(self, path: str) -> pb.File | None:
         return next(iter((await self.read([path])).files), None)
 
-    async def list_folder(self, folder: str = "", *, recursive: bool = False, limit: int = 0) -> pb.Listing:
-        request = pb.ListRequest(repository=self.id, folder=folder, recursive=recursive, limit=limit)
+    async def list_folder(
+        self, folder: str = "", *, recursive: bool = False, limit: int = 0, stretch: pb.Stretch | None = None
+    ) -> pb.Listing:
+        request = pb.ListRequest(
+            repository=self.id, folder=folder, recursive=recursive, limit=limit, stretch=stretch
+        )
         return await self._memfs.stub(MemfsStub).List(request)
 
     async def write(

@@ -26,6 +26,7 @@ from souveraine.errors import Conflict, NotFound
 from souveraine.runtime.local_zone import stored_zone
 from souveraine.settings import Settings
 from souveraine.settings.flags import CARRYING_FLAGS, Flags, GitFlags
+from souveraine.store.agent import holder_index
 from souveraine.store.agent.identities import AGENT_LINK, IdentityFilter
 from souveraine.store.db.engine import upsert
 from souveraine.store.db.paging import Page, add_tombstone, fetch_page
@@ -141,6 +142,9 @@ class AgentConfig(BaseModel):
     """The variables of custom tools, by name."""
     client_data: dict[str, Any] = Field(default_factory=dict)
     """Fields that the server only stores and gives back to clients."""
+
+    def held_ids(self) -> set[str]:
+        return {*self.folders, *self.archives, *self.shared_blocks.values()}
 
 
 @dataclass(frozen=True)
@@ -299,6 +303,7 @@ def begin_creation(connection: Connection, agent: Agent, request: CreateAgentReq
     }
     if not connection.scalar(upsert(connection, agents).on_conflict_do_nothing().returning(agents.c.id), row):
         raise Conflict(f"the id {agent.id} is taken")
+    holder_index.record(connection, agent.id, agent.config.held_ids())
 
 
 def finish_creation(connection: Connection, agent_id: str, public_key: bytes) -> None:
@@ -314,6 +319,7 @@ def update_agent(connection: Connection, agent: Agent) -> None:
     values = {"name": agent.name, "description": agent.description, "updated_at": time.time()}
     config = agent.config.model_dump(exclude_defaults=True)
     _UPDATE.run(connection, {"agent_id": agent.id, "config": config, **values})
+    holder_index.record(connection, agent.id, agent.config.held_ids())
 
 
 def record_run_end(connection: Connection, agent_id: str, stop_reason: str) -> None:
@@ -357,6 +363,10 @@ def set_tags(connection: Connection, agent_id: str, tags: Sequence[str]) -> None
 def in_project(project_id: str | None) -> ColumnElement[bool]:
     """The condition on an agent. Without a project, every agent meets it."""
     return true() if project_id is None else client_field("project_id").as_string() == project_id
+
+
+def ids_of_user(user_id: str, project_id: str | None) -> Select[str]:
+    return select(agents.c.id).where(agents.c.user_id == user_id, _READY, in_project(project_id))
 
 
 def client_field(name: str) -> ColumnElement[Any]:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Column, Connection, Double, Index, Table, Text, delete, insert, select, update
 
 from souveraine.errors import Conflict, NotFound
-from souveraine.store.agent import agents
-from souveraine.store.db import schema
+from souveraine.store.agent import agents, holder_index
 from souveraine.store.db.paging import Page, add_tombstone, fetch_page
 from souveraine.store.db.schema import belongs_to, metadata, required
 
@@ -96,12 +95,7 @@ def set_attached(
 
 
 def remove(connection: Connection, archive: Archive) -> None:
-    row = schema.agents.c
-    held = select(row.id, row.config["archives"]).where(
-        row.user_id == archive.user_id, row.transition.is_(None)
-    )
-    for agent_id, archive_ids in connection.execute(held.order_by(row.created_at)).all():
-        if archive.id in (archive_ids or ()):
-            set_attached(connection, agent_id, archive.id, attached=False)
+    for agent_id in holder_index.holders_of(connection, archive.user_id, archive.id):
+        set_attached(connection, agent_id, archive.id, attached=False)
     add_tombstone(connection, archive.id, archive.created_at)
     connection.execute(delete(archives).where(archives.c.id == archive.id))

@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from souveraine.errors import Conflict, NotFound
 from souveraine.store.db.engine import upsert
-from souveraine.store.db.paging import Page, add_tombstone, fetch_page
+from souveraine.store.db.paging import Order, Page, add_tombstone, cursor_edges, read_page, unindexed
 from souveraine.store.db.schema import agents, belongs_to, metadata, required, users
 
 identities = Table(
@@ -38,6 +38,7 @@ identities = Table(
     required("properties", JSON),
     required("created_at", Double),
     Index("identities_by_key", "user_id", "identifier_key", "project_id", unique=True),
+    Index("identities_by_user", "user_id", "created_at"),
 )
 
 identity_agents = Table(
@@ -104,7 +105,9 @@ def find_by_key(connection: Connection, user_id: str, key: str, project_id: str)
 
 def of_user(connection: Connection, user_id: str, values: dict[str, str], page: Page) -> list[Identity]:
     """Those whose columns have these values."""
-    rows = fetch_page(connection, _matching(user_id, values), identities, identities.c.created_at, page)
+    order: Order = (identities.c.created_at, identities.c.id)
+    query = _matching(user_id, values).where(*cursor_edges(connection, identities, order[0], page))
+    rows = read_page(connection, query, unindexed(order) if "identifier_key" in values else order, page)
     return [Identity(**row._mapping) for row in rows]
 
 

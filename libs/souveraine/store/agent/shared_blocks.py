@@ -1,17 +1,16 @@
 """Shared blocks, whose text is in their user's repository. An agent's config names those that it holds."""
 
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Column, Connection, Double, Index, Table, Text, delete, select, update
+from sqlalchemy import Column, Connection, Double, Index, Table, Text, delete, select, true, update
 
 from souveraine.errors import Conflict, NotFound
-from souveraine.store.agent import agents
+from souveraine.store.agent import agents, holder_index
 from souveraine.store.agent.agents import Agent
 from souveraine.store.db import schema
-from souveraine.store.db.engine import upsert
+from souveraine.store.db.engine import is_sqlite, upsert
 from souveraine.store.db.paging import add_tombstone
 from souveraine.store.db.schema import belongs_to, metadata, required, tombstones
 
@@ -47,30 +46,47 @@ def find(connection: Connection, user_id: str, block_id: str) -> SharedBlock | N
     return SharedBlock(*row) if row else None
 
 
-def of_user(connection: Connection, user_id: str) -> list[SharedBlock]:
-    query = select(shared_blocks).where(shared_blocks.c.user_id == user_id)
-    return [SharedBlock(*row) for row in connection.execute(query)]
+def holders(connection: Connection, block: SharedBlock) -> list[str]:
+    """The ids of the agents that hold it, oldest first."""
+    return holder_index.holders_of(connection, block.user_id, block.id)
 
 
-def holders(connection: Connection, user_id: str) -> dict[str, list[str]]:
-    """The ids of the agents that hold each block, oldest first."""
-    row = schema.agents.c
-    query = select(row.id, row.config["shared_blocks"]).where(
-        row.user_id == user_id, row.transition.is_(None)
+def next_homes(
+    connection: Connection, user_id: str, beyond: float | None, count: int, *, downwards: bool
+) -> list[Agent | SharedBlock]:
+    """The user's next agents and shared blocks by creation time: `count`, and any that tie with the last."""
+    of_agents = select(schema.agents.c.id).where(schema.agents.c.transition.is_(None))
+    queries, times = [], list[float]()
+    for table, query in ((schema.agents, of_agents), (shared_blocks, select(shared_blocks))):
+        made = table.c.created_at
+        further = true() if beyond is None else made < beyond if downwards else made > beyond
+        own = query.where(table.c.user_id == user_id, further)
+        queries.append((own, made))
+        nearest = own.with_only_columns(made).order_by(made.desc() if downwards else made)
+        times += connection.scalars(nearest.limit(count))
+    if not times:
+        return []
+    last = sorted(times, reverse=downwards)[:count][-1]
+    ids, shared = (
+        connection.execute(query.where(made >= last if downwards else made <= last)).all()
+        for query, made in queries
     )
-    found = defaultdict(list)
-    for agent_id, held in connection.execute(query.order_by(row.created_at)):
-        for block_id in (held or {}).values():
-            found[block_id].append(agent_id)
-    return found
+    homes: list[Agent | SharedBlock] = [SharedBlock(*row) for row in shared]
+    homes += agents.find_agents(connection, [row.id for row in ids])
+    return sorted(homes, key=lambda home: (home.created_at, home.id), reverse=downwards)
 
 
-def agents_with_id_prefix(connection: Connection, user_id: str, prefix: str = "") -> list[tuple[float, str]]:
-    """The creation time and id of the user's agents whose ids begin with `prefix`."""
+def agents_with_id_prefix(connection: Connection, user_id: str, prefix: str) -> list[str]:
+    """The ids of the user's agents that begin with `prefix`, oldest first."""
     row = schema.agents.c
-    query = select(row.created_at, row.id).where(row.user_id == user_id, row.transition.is_(None))
-    found = connection.execute(query.where(row.id.startswith(prefix, autoescape=True)))
-    return [(created_at, agent_id) for created_at, agent_id in found]
+    # PostgreSQL orders text by its locale, so there a range is no prefix.
+    begins = (
+        row.id.between(prefix, f"{prefix}~")
+        if is_sqlite(connection)
+        else row.id.startswith(prefix, autoescape=True) & (row.user_id == user_id)
+    )
+    query = select(row.id, row.user_id).where(begins, row.transition.is_(None)).order_by(row.created_at)
+    return [agent_id for agent_id, owner in connection.execute(query) if owner == user_id]
 
 
 def deleted_position(connection: Connection, block_id: str) -> float | None:
@@ -104,14 +120,14 @@ def pin_own_ids(connection: Connection, agent_id: str, ids: dict[str, str]) -> N
 
 
 def relabel(connection: Connection, block: SharedBlock, label: str) -> None:
-    for agent_id in holders(connection, block.user_id)[block.id]:
+    for agent_id in holders(connection, block):
         detach(connection, agent_id, block.id)
         attach(connection, agent_id, SharedBlock(block.id, block.user_id, label))
     connection.execute(update(shared_blocks).where(shared_blocks.c.id == block.id).values(label=label))
 
 
 def remove(connection: Connection, block: SharedBlock) -> None:
-    for agent_id in holders(connection, block.user_id)[block.id]:
+    for agent_id in holders(connection, block):
         detach(connection, agent_id, block.id)
     add_tombstone(connection, block.id, block.created_at)
     connection.execute(delete(shared_blocks).where(shared_blocks.c.id == block.id))

@@ -72,6 +72,7 @@ outbox = Table(
     required("created_at", Double),
     Index("outbox_by_agent", "agent_id", "number"),
     Index("outbox_by_channel", "channel_id", "status", "number"),
+    Index("outbox_by_time", "agent_id", "created_at"),
     Index("outbox_by_run", "run_id"),
     Index("outbox_by_status", "status", "status_at"),
 )

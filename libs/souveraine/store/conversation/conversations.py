@@ -11,10 +11,17 @@ from souveraine.domain.ids import derived_id
 from souveraine.domain.passes import JOURNAL
 from souveraine.errors import NotFound
 from souveraine.store.agent import tasks
-from souveraine.store.agent.agents import Agent, ModelOptions, get_agent, in_project, lock_agent
+from souveraine.store.agent.agents import Agent, ModelOptions, get_agent, ids_of_user, lock_agent
 from souveraine.store.conversation import delegates, forked_messages
 from souveraine.store.db.engine import Now
-from souveraine.store.db.paging import Page, add_tombstone, fetch_page
+from souveraine.store.db.paging import (
+    Page,
+    add_tombstone,
+    belongs_among,
+    cursor_edges,
+    read_across,
+    read_page,
+)
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, conversations
 
@@ -84,18 +91,24 @@ def list_conversations(
     connection: Connection, user_id: str, wanted: ConversationFilter, order: ConversationOrder, page: Page
 ) -> list[Conversation]:
     c = conversations.c
-    query = (
-        select(conversations).join(agents).where(agents.c.user_id == user_id, agents.c.transition.is_(None))
+    query, owners = (
+        select(conversations).where(~c.is_default, ~c.hidden),
+        ids_of_user(user_id, wanted.project_id),
     )
-    query = query.where(~c.is_default, ~c.hidden, in_project(wanted.project_id))
-    if wanted.agent_id is not None:
-        query = query.where(c.agent_id == wanted.agent_id)
     if wanted.archived is not None:
         query = query.where(c.archived_at.is_not(None) if wanted.archived else c.archived_at.is_(None))
     if wanted.title_contains:
         query = query.where(c.title.icontains(wanted.title_contains, autoescape=True))
     position = c.created_at if order == "created_at" else func.coalesce(c.last_message_at, c.created_at)
-    return [_conversation(row) for row in fetch_page(connection, query, conversations, position, page)]
+    key, edges = (position, c.id), cursor_edges(connection, conversations, position, page)
+    if wanted.agent_id is not None:
+        owners = owners.where(agents.c.id == wanted.agent_id)
+    if wanted.agent_id is not None and order == "created_at":
+        own = query.where(*edges, c.agent_id == wanted.agent_id, belongs_among(c.agent_id, owners))
+        return [_conversation(row) for row in read_page(connection, own, key, page)]
+    return [
+        _conversation(row) for row in read_across(connection, query, c.agent_id, owners, key, edges, page)
+    ]
 
 
 def with_ids(connection: Connection, ids: Sequence[str]) -> list[Conversation]:

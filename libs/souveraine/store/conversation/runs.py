@@ -10,9 +10,9 @@ from sqlalchemy import Connection, Row, bindparam, select, update
 
 from souveraine.domain.messages import SEND_MESSAGE, total_usage
 from souveraine.errors import NotFound
-from souveraine.store.agent.agents import ModelOptions, get_agent, in_project
+from souveraine.store.agent.agents import ModelOptions, get_agent, ids_of_user
 from souveraine.store.conversation import history
-from souveraine.store.db.paging import Page, fetch_page
+from souveraine.store.db.paging import Page, belongs_among, cursor_edges, read_across, read_page, unindexed
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, runs
 from souveraine.v1.events_pb2 import RunEnd
@@ -205,10 +205,9 @@ def active_run(connection: Connection, conversation_id: str) -> Run | None:
 
 
 def list_runs(connection: Connection, user_id: str, wanted: RunFilter, page: Page) -> list[Run]:
-    query = select(runs).join(agents).where(agents.c.user_id == user_id, agents.c.transition.is_(None))
-    query = query.where(in_project(wanted.project_id))
+    query, owners = select(runs), ids_of_user(user_id, wanted.project_id)
     if wanted.agent_ids is not None:
-        query = query.where(runs.c.agent_id.in_(wanted.agent_ids))
+        owners = owners.where(agents.c.id.in_(wanted.agent_ids))
     if wanted.conversation_id is not None:
         query = query.where(runs.c.conversation_id == wanted.conversation_id)
     if wanted.statuses:
@@ -219,7 +218,17 @@ def list_runs(connection: Connection, user_id: str, wanted: RunFilter, page: Pag
         query = query.where(runs.c.completed_at.is_(None))
     if wanted.background is not None:
         query = query.where(runs.c.request[("client_data", "background")].as_boolean() == wanted.background)
-    return [run_from_row(row) for row in fetch_page(connection, query, runs, runs.c.created_at, page)]
+    order, edges = (runs.c.created_at, runs.c.id), cursor_edges(connection, runs, runs.c.created_at, page)
+    own = query.where(*edges, belongs_among(runs.c.agent_id, owners))
+    if wanted.conversation_id is not None:
+        rows = read_page(connection, own, order, page)
+    elif wanted.agent_ids and len(wanted.agent_ids) == 1:
+        rows = read_page(connection, own.where(runs.c.agent_id == wanted.agent_ids[0]), order, page)
+    elif wanted.active:
+        rows = read_page(connection, own, unindexed(order), page)
+    else:
+        rows = read_across(connection, query, runs.c.agent_id, owners, order, edges, page)
+    return [run_from_row(row) for row in rows]
 
 
 def record_callback(connection: Connection, run_id: str, status_code: int | None, error: str | None) -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from souveraine.errors import NotFound
 from souveraine.store.agent.agents import in_project
 from souveraine.store.conversation import history
 from souveraine.store.conversation.runs import Run
 from souveraine.store.conversation.step_feedback import step_feedback
-from souveraine.store.db.paging import Page
+from souveraine.store.db.paging import Page, belongs_among, past, read_across, read_page, unindexed
 from souveraine.store.db.schema import agents, conversations, messages
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_TOOL, Message, Role
 
@@ -36,35 +36,48 @@ def list_messages(
     connection: Connection, span: TimelineFilter, roles: Collection[Role.ValueType] | None, page: Page
 ) -> list[tuple[str, Message]]:
     """A page of messages, each with its agent's id, in the order in which they were stored."""
-    query = select(agents.c.id, messages.c.body).select_from(_OWNED)
-    query = query.where(agents.c.user_id == span.user_id, agents.c.transition.is_(None))
-    positions = query.with_only_columns(*_ORDER)
+    row, edges = messages.c, _edges(connection, span, page)
+    owners = (
+        select(conversations.c.id).join(agents).where(*_of_user(span.user_id), in_project(span.project_id))
+    )
+    if span.agent_id is not None:
+        owners = owners.where(agents.c.id == span.agent_id)
+    agent_id = select(conversations.c.agent_id).where(conversations.c.id == row.conversation_id)
+    query = select(agent_id.scalar_subquery(), row.body)
+    if roles is not None:
+        query = query.where(row.role.in_(roles))
+    if span.reviewed:
+        query = query.where(row.id.in_(select(step_feedback.c.message_id)))
+    if run := span.run:
+        query = query.where(row.conversation_id == run.conversation_id, row.role != ROLE_SUMMARY)
+        query = query.where(row.number.between(run.first_number, run.last_number or history.NO_END))
+    if span.reviewed or span.run:
+        query = query.where(*edges, belongs_among(row.conversation_id, owners))
+        rows = read_page(connection, query, unindexed(_ORDER), page)
+    else:
+        rows = read_across(connection, query, row.conversation_id, owners, _ORDER, edges, page)
+    return [(agent_id, Message.FromString(body)) for agent_id, body in rows]
+
+
+def _of_user(user_id: str) -> list[ColumnElement[bool]]:
+    return [agents.c.user_id == user_id, agents.c.transition.is_(None)]
+
+
+def _edges(connection: Connection, span: TimelineFilter, page: Page) -> list[ColumnElement[bool]]:
+    """The conditions that the cursors and the dates set."""
+    positions = select(*_ORDER).select_from(_OWNED).where(*_of_user(span.user_id))
+    edges = []
     for cursor, further in ((page.after, True), (page.before, False)):
         if cursor:
-            edge = connection.execute(positions.where(messages.c.id == cursor)).first()
-            if edge is None:
+            position = connection.execute(positions.where(messages.c.id == cursor)).first()
+            if position is None:
                 raise NotFound(f"the paging cursor {cursor} names nothing in this list")
-            key = tuple_(*_ORDER)
-            query = query.where(key < tuple_(*edge) if further == page.descending else key > tuple_(*edge))
-    query = query.where(in_project(span.project_id))
-    if span.reviewed:
-        query = query.where(messages.c.id.in_(select(step_feedback.c.message_id)))
-    if span.agent_id is not None:
-        query = query.where(agents.c.id == span.agent_id)
-    if run := span.run:
-        query = query.where(
-            messages.c.conversation_id == run.conversation_id, messages.c.role != ROLE_SUMMARY
-        )
-        query = query.where(messages.c.number.between(run.first_number, run.last_number or history.NO_END))
+            edges.append(past(_ORDER, position, below=further == page.descending))
     if span.start is not None:
-        query = query.where(messages.c.stored_at >= span.start)
+        edges.append(messages.c.stored_at >= span.start)
     if span.end is not None:
-        query = query.where(messages.c.stored_at <= span.end)
-    if roles is not None:
-        query = query.where(messages.c.role.in_(roles))
-    query = query.order_by(*(c.desc() if page.descending != page.backwards else c.asc() for c in _ORDER))
-    rows = connection.execute(query.limit(page.limit).offset(page.offset))
-    return [(agent_id, Message.FromString(body)) for agent_id, body in rows][:: -1 if page.backwards else 1]
+        edges.append(messages.c.stored_at <= span.end)
+    return edges
 
 
 def step_of(connection: Connection, reply: Message) -> list[Message]:

@@ -97,6 +97,7 @@ agents = Table(
     # An `exposure.Exposure`.
     required("exposure", Integer, server_default="0"),
     Index("agents_by_user", "user_id", "created_at"),
+    Index("agents_by_name", "name", "user_id", "created_at"),
     partial_index("agents_in_transition", "transition", where="transition IS NOT NULL"),
 )
 
@@ -106,6 +107,15 @@ agent_tags = Table(
     belongs_to("agents", "agent_id", primary_key=True),
     Column("tag", Text, primary_key=True),
     required("position", Integer),
+)
+
+# The folders, archives and shared blocks that each agent's config names, so that their holders can be found.
+agent_holdings = Table(
+    "agent_holdings",
+    metadata,
+    belongs_to("agents", "agent_id", primary_key=True),
+    Column("held_id", Text, primary_key=True),
+    Index("agent_holdings_by_held", "held_id"),
 )
 
 tools = Table(
@@ -156,6 +166,11 @@ conversations = Table(
     Column("isolated_blocks", JSON(none_as_null=True)),
     Index("conversations_by_agent", "agent_id", "created_at"),
     partial_index("conversations_waiting", "waiting_until", where="waiting_until IS NOT NULL"),
+    partial_index(
+        "conversations_waiting_by_agent", "agent_id", "created_at", where="waiting_until IS NOT NULL"
+    ),
+    Index("conversations_by_time", "created_at"),
+    Index("conversations_by_activity", text("coalesce(last_message_at, created_at)")),
 )
 
 messages = Table(
@@ -174,6 +189,7 @@ messages = Table(
     # Orders the messages of different agents. A message's own time may be any, if it was imported.
     required("stored_at", Double, default=time.time, server_default="0"),
     Index("messages_in_order", "conversation_id", "number", unique=True),
+    Index("messages_by_time", "stored_at", "number"),
     partial_index("messages_in_context", "conversation_id", "number", where="in_context IS NOT NULL"),
     partial_index("messages_by_otid", "conversation_id", "otid", where="otid IS NOT NULL", unique=True),
 )
@@ -200,6 +216,8 @@ runs = Table(
     # How the last attempt at its callback went: `sent_at`, `status_code` and `error`.
     Column("callback", JSON(none_as_null=True)),
     partial_index("one_active_run", "conversation_id", where="completed_at IS NULL", unique=True),
+    partial_index("active_runs_by_agent", "agent_id", "created_at", where="completed_at IS NULL"),
+    Index("runs_by_time", "created_at"),
     Index("runs_by_agent", "agent_id", "created_at"),
     Index("runs_by_conversation", "conversation_id", "created_at"),
     Index("runs_in_order", "agent_id", "first_number"),

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from souveraine.domain.documents.paths import unused_name
 from souveraine.errors import Conflict, TooLarge
-from souveraine.store.agent import agents
+from souveraine.store.agent import agents, holder_index
 from souveraine.store.db.paging import add_tombstone
 from souveraine.store.documents import documents, folders, holdings, open_files, originals
 from souveraine.store.documents.documents import NOT_REPLACED, ROW, Document
@@ -31,9 +31,10 @@ def admit(
             raise Conflict(f"File {name!r} already exists in folder {folder.name!r}")
         if duplicates == "replace":
             replaces = _make_way(connection, same[0])
-    if len(taken := documents.names_in(connection, folder.id)) >= MAX_IN_FOLDER:
+    if documents.holds_at_least(connection, folder.id, MAX_IN_FOLDER):
         raise TooLarge(f"a folder may hold {MAX_IN_FOLDER:,} files")
-    name = name if replaces else unused_name(name, taken)
+    if not replaces and documents.where(connection, ROW.folder_id == folder.id, ROW.name == name):
+        name = unused_name(name, documents.names_in(connection, folder.id))
     placed = {"folder_id": folder.id, "name": name, "replaces": replaces, "created_at": time.time()}
     documents.change(connection, upload_id, status="pending", **placed)
     return documents.get(connection, [folder.id], upload_id)
@@ -66,7 +67,7 @@ def delete_document(connection: Connection, document: Document) -> None:
 def delete_folder(connection: Connection, folder: Folder) -> None:
     held_by = [
         agents.get_locked_agent(connection, each)
-        for each in holdings.holders(connection, folder.user_id, folder.id)
+        for each in holder_index.holders_of(connection, folder.user_id, folder.id)
     ]
     folders.mark_deleted(connection, folder.id)
     for agent in held_by:

@@ -60,6 +60,7 @@ documents = Table(
     required("created_at", Double),
     required("updated_at", Double),
     Index("documents_by_folder", "folder_id", "created_at"),
+    Index("documents_by_name", "name", "folder_id", "created_at"),
     Index("documents_by_status", "status"),
     Index("documents_by_attachment", "attachment"),
 )
@@ -158,6 +159,12 @@ def names_in(connection: Connection, folder_id: str) -> set[str]:
     return set(
         connection.scalars(select(ROW.name).where(ROW.folder_id == folder_id, ROW.status != "deleted"))
     )
+
+
+def holds_at_least(connection: Connection, folder_id: str, count: int) -> bool:
+    # The index alone counts the rows. Deleted and replaced files have one too, so only then are names read.
+    rows = connection.scalar(select(func.count()).where(ROW.folder_id == folder_id)) or 0
+    return rows >= count and len(names_in(connection, folder_id)) >= count
 
 
 def count_unfinished(connection: Connection, folder_ids: Collection[str]) -> int:

@@ -2,26 +2,17 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from souveraine.domain.tool_actions import DOCUMENT_TOOLS
 from souveraine.errors import Conflict
 from souveraine.store.agent import agents, tools
 from souveraine.store.agent.agents import Agent
-from souveraine.store.db import schema
 from souveraine.store.documents import documents, folders, open_files
 from souveraine.store.documents.folders import Folder
 from souveraine.store.documents.open_files import OpenFile
 
 MAX_HELD = 32
-
-
-def holders(connection: Connection, user_id: str, folder_id: str) -> list[str]:
-    """The agents' ids, oldest first."""
-    row = schema.agents.c
-    held = select(row.id, row.config["folders"]).where(row.user_id == user_id, row.transition.is_(None))
-    rows = connection.execute(held.order_by(row.created_at, row.id))
-    return [agent_id for agent_id, folder_ids in rows if folder_id in (folder_ids or ())]
 
 
 def hold(connection: Connection, agent: Agent, folder_ids: Sequence[str]) -> None:

@@ -6,11 +6,12 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, or_, select, update
 
 from souveraine.domain.documents.paths import unused_name
+from souveraine.store.agent import holder_index
 from souveraine.store.agent.agents import get_agent
 from souveraine.store.db.engine import Now
 from souveraine.store.db.leases import LeaseLost
 from souveraine.store.db.prepared import Prepared
-from souveraine.store.documents import changes, holdings, open_files
+from souveraine.store.documents import changes, open_files
 from souveraine.store.documents.documents import (
     ROW,
     UNFINISHED,
@@ -64,7 +65,9 @@ def complete(connection: Connection, held: Document) -> None:
     """A folder's new document is opened for the agents that hold the folder, as in Letta."""
     record(connection, held, status="completed", replaces=None, lease_until=0)
     changes.delete_replaced(connection, held)
-    for agent_id in () if held.attachment else holdings.holders(connection, held.user_id, held.folder_id):
+    for agent_id in (
+        () if held.attachment else holder_index.holders_of(connection, held.user_id, held.folder_id)
+    ):
         open_files.open_(connection, get_agent(connection, agent_id), [OpenFile(held.id)])
 
 

@@ -1,14 +1,16 @@
 """Finding a user's blocks: the shared ones, and those that are files of one agent."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+import math
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from souveraine.core.block_labels import held_block_id, isolated_block_id, labelled_blocks, shown_label
 from souveraine.core.memory import shards
-from souveraine.domain.blocks import BLOCK_PATTERNS, SHARED_BLOCKS, shared_path
+from souveraine.domain.blocks import BLOCK_PATTERNS, shared_path
 from souveraine.errors import Damaged, NotFound
-from souveraine.store.agent import agents, identities, shared_blocks
+from souveraine.store.agent import holder_index, identities, shared_blocks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.shared_blocks import SharedBlock
 from souveraine.store.conversation.conversations import isolating_conversations
@@ -60,7 +62,7 @@ async def find_block(context: RequestContext, block_id: str) -> Block:
         file := await context.shared_memory.file(shared_path(block_id))
     ):
         return Block(block_id, shared.label, file, shared)
-    for _, agent_id in await gateway.store.read(
+    for agent_id in await gateway.store.read(
         shared_blocks.agents_with_id_prefix, user_id, agent_prefix(block_id)
     ):
         for block in await blocks_of(context, agent := await context.agent(agent_id)):
@@ -84,7 +86,7 @@ async def holder_ids(context: RequestContext, block_id: str) -> list[str]:
     home = (await find_block(context, block_id)).home
     if isinstance(home, Agent):
         return [home.id]
-    return (await context.gateway.store.read(shared_blocks.holders, home.user_id))[block_id]
+    return await context.gateway.store.read(shared_blocks.holders, home)
 
 
 async def find_labelled_block(context: RequestContext, agent: Agent, label: str) -> Block:
@@ -96,29 +98,11 @@ async def find_labelled_block(context: RequestContext, agent: Agent, label: str)
     raise NotFound(f"Block {label} not found for agent {agent.id}")
 
 
-async def _block_filter(context: RequestContext, query: BlockQuery) -> Callable[[Block], bool]:
-    """The query's conditions, except the one on the text."""
-    store, user_id = context.gateway.store, context.caller.user_id
-    holders = await store.read(shared_blocks.holders, user_id)
-    chosen = await store.read(identities.chosen_blocks, user_id, query.identities())
-
-    def wanted(block: Block) -> bool:
-        if chosen is not None and block.id not in chosen:
-            return False
-        if isinstance(block.home, SharedBlock):
-            return query.matches(block.json(), len(holders[block.id]))
-        return query.matches(
-            {"project_id": block.home.config.client_data.get("project_id")} | block.json(), 1
-        )
-
-    return wanted
-
-
 async def _page_of_blocks(context: RequestContext, query: BlockQuery) -> list[Block]:
     page, found = query.page(), []
     start, end = (page.before, None) if page.backwards else (page.after, page.before)
     first, last = [await _position(context, cursor) if cursor else None for cursor in (start, end)]
-    downwards = page.descending != page.backwards
+    downwards = page.downwards
     async for block in _each_block(context, query, first, downwards=downwards):
         if last and (block.position <= last if downwards else block.position >= last):
             break
@@ -137,40 +121,55 @@ async def _each_block(
     with_text: bool = True,
 ) -> AsyncIterator[Block]:
     """The caller's blocks that match, by position. A memory is opened only for the text of such a block."""
-    user_id, gateway, wanted = context.caller.user_id, context.gateway, await _block_filter(context, query)
-    files: dict[str, File] = {}
-    with suppress(Damaged):  # The list of agents and `doctor` name it. The other blocks can still be listed.
-        files = await context.shared_memory.files(patterns=[SHARED_BLOCKS])
-    shared = {
-        block.id: [Block(block.id, block.label, files[shared_path(block.id)], block)]
-        for block in await gateway.store.read(shared_blocks.of_user, user_id)
-        if shared_path(block.id) in files
-    }
-    places = await gateway.store.read(shared_blocks.agents_with_id_prefix, user_id)
-    places += [block.position for (block,) in shared.values()]
-    homes = [
-        home
-        for created_at, home in sorted(places, reverse=downwards)
-        if not beyond or (created_at <= beyond[0] if downwards else created_at >= beyond[0])
-    ]
-    for some in (homes[start : start + _HOMES_AT_ONCE] for start in range(0, len(homes), _HOMES_AT_ONCE)):
-        held = shared | await _own_headers(context, some)
-        for home in some:
-            blocks = [block for block in held.get(home, ()) if wanted(block)]
-            if blocks and with_text and isinstance(agent := blocks[0].home, Agent):
-                blocks = [block for block in await _own_blocks(context, agent) if wanted(block)]
+    store, user_id = context.gateway.store, context.caller.user_id
+    chosen = await store.read(identities.chosen_blocks, user_id, query.identities())
+    holders: dict[str, list[str]] = {}
+
+    def wanted(block: Block) -> bool:
+        if chosen is not None and block.id not in chosen:
+            return False
+        if isinstance(block.home, SharedBlock):
+            return query.matches(block.json(), len(holders[block.id]))
+        return query.matches(
+            {"project_id": block.home.config.client_data.get("project_id")} | block.json(), 1
+        )
+
+    # The cursor's home may have further blocks, so its own time counts.
+    reached = math.nextafter(beyond[0], math.inf if downwards else -math.inf) if beyond else None
+    at_once, next_homes = query.page().limit, partial(shared_blocks.next_homes, downwards=downwards)
+    while homes := await store.read(next_homes, user_id, reached, min(at_once, _HOMES_AT_ONCE)):
+        reached, at_once = homes[-1].created_at, 2 * at_once
+        shared = [home for home in homes if isinstance(home, SharedBlock)]
+        held = await _own_headers(context, [home for home in homes if isinstance(home, Agent)])
+        if shared:
+            held |= await _with_files(context, shared)
+            holders = await store.read(holder_index.holders_by_id, user_id, [block.id for block in shared])
+        for home in homes:
+            blocks = [block for block in held.get(home.id, ()) if wanted(block)]
+            if blocks and with_text and isinstance(home, Agent):
+                blocks = [block for block in await _own_blocks(context, home) if wanted(block)]
             for block in sorted(blocks, key=lambda block: block.id, reverse=downwards):
                 is_beyond = not beyond or (block.position < beyond if downwards else block.position > beyond)
                 if is_beyond and query.value_search.casefold() in block.file.body.casefold():
                     yield block
 
 
-async def _own_headers(context: RequestContext, agent_ids: Sequence[str]) -> dict[str, list[Block]]:
+async def _with_files(context: RequestContext, shared: Sequence[SharedBlock]) -> dict[str, list[Block]]:
+    files: dict[str, File] = {}
+    with suppress(Damaged):  # The list of agents and `doctor` name it. The other blocks can still be listed.
+        files = await context.shared_memory.files(shared_path(block.id) for block in shared)
+    return {
+        block.id: [Block(block.id, block.label, files[shared_path(block.id)], block)]
+        for block in shared
+        if shared_path(block.id) in files
+    }
+
+
+async def _own_headers(context: RequestContext, agents: Sequence[Agent]) -> dict[str, list[Block]]:
     """By agent, its own blocks without their text."""
     gateway, held = context.gateway, {}
-    found = await gateway.store.read(agents.find_agents, agent_ids)
-    for shard in {agent.shard for agent in found}:
-        there = {agent.id: agent for agent in found if agent.shard == shard}
+    for shard in {agent.shard for agent in agents}:
+        there = {agent.id: agent for agent in agents if agent.shard == shard}
         for agent_id, headers in (await shards.block_headers(gateway.peers.shard(shard), there)).items():
             held[agent_id] = _own_among(there[agent_id], headers.files)
     return held

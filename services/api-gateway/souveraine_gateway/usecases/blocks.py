@@ -246,7 +246,7 @@ async def _update_shared(context: RequestContext, block: SharedBlock, edit: Chan
     store, holders = context.gateway.store, []
     if label != block.label:
         shareable(label)
-        holder_ids = (await store.read(shared_blocks.holders, block.user_id))[block.id]
+        holder_ids = await store.read(shared_blocks.holders, block)
         holders = [await context.agent(agent_id) for agent_id in holder_ids]
     for agent in holders:
         _check_label_free(agent, await blocks_of(context, agent), label)

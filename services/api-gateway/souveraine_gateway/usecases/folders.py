@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from souveraine.domain.ids import new_id
+from souveraine.store.agent import holder_index
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation.exposure import record_outside_text
 from souveraine.store.db.paging import Page
@@ -38,7 +39,7 @@ async def delete_folder(context: RequestContext, folder: Folder) -> None:
 
 
 async def holders_of(context: RequestContext, folder: Folder) -> list[str]:
-    return await context.gateway.store.read(holdings.holders, folder.user_id, folder.id)
+    return await context.gateway.store.read(holder_index.holders_of, folder.user_id, folder.id)
 
 
 async def folders_of(context: RequestContext, agent: Agent) -> list[Folder]:

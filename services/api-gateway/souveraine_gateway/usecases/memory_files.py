@@ -6,16 +6,31 @@ from souveraine.core.block_writes import block_room, write_memory
 from souveraine.domain.blocks import path_of
 from souveraine.domain.memory_paths import in_protected_folder
 from souveraine.store.agent.agents import Agent
+from souveraine.store.db.paging import Page
 from souveraine.v1 import history_pb2 as pb
-from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Change, File, Listing
+from souveraine.v1.memfs_pb2 import ACTOR_OPERATOR, Change, Entry, File, Listing, Stretch
 from souveraine_gateway.schemas.common import MAX_PAGE
 from souveraine_gateway.usecases.context import RequestContext
 
 _MOST_ENTRIES = 200_000
 
 
-async def list_files(context: RequestContext, agent: Agent, folder: str, *, recursive: bool) -> Listing:
-    return await context.gateway.memory(agent).list_folder(folder, recursive=recursive, limit=_MOST_ENTRIES)
+async def list_files(context: RequestContext, agent: Agent) -> Listing:
+    return await context.gateway.memory(agent).list_folder(recursive=True, limit=_MOST_ENTRIES)
+
+
+async def entries_near(
+    context: RequestContext, agent: Agent, folder: str, page: Page, *, recursive: bool
+) -> list[Entry]:
+    """By path, enough of the folder to cut the page from, with its cursors. With `recursive`, only files."""
+    memory, found = context.gateway.memory(agent), {}
+    start, end = (page.before, None) if page.backwards else (page.after, page.before)
+    for path, count in [(start or "", page.offset + page.limit + 1), *([(end, 1)] if end else [])]:
+        stretch = Stretch(start=path, descending=page.downwards)
+        limit = min(count, _MOST_ENTRIES)
+        listing = await memory.list_folder(folder, recursive=recursive, limit=limit, stretch=stretch)
+        found |= {entry.path: entry for entry in listing.entries}
+    return [found[path] for path in sorted(found)]
 
 
 async def read_file(context: RequestContext, agent: Agent, path: str, revision: str) -> pb.FileVersion:

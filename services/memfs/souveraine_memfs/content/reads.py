@@ -96,9 +96,30 @@ def listing(head: Head, request: pb.ListRequest) -> pb.Listing:
     if not isinstance(tree, pygit2.Tree):
         raise NotFound(f"there is no memory folder {folder}")
     limit = request.limit or MAX_ENTRIES
-    found = list(islice(_shallowest_first(tree, folder and f"{folder}/", request.recursive), limit + 1))
+    prefix = folder and f"{folder}/"
+    walk = (
+        _by_path(tree, prefix, request.recursive, request.stretch)
+        if request.HasField("stretch")
+        else _shallowest_first(tree, prefix, request.recursive)
+    )
+    found = list(islice(walk, limit + 1))
     entries = sorted(found[:limit], key=lambda entry: entry.path)
     return pb.Listing(entries=entries, truncated=len(found) > limit)
+
+
+def _by_path(tree: pygit2.Tree, prefix: str, recursive: bool, stretch: pb.Stretch) -> Iterator[pb.Entry]:
+    """It opens no file or folder that lies before the start, or that nobody goes on to."""
+    start, descending = stretch.start, stretch.descending
+    entries = {f"{prefix}{e.name}{'/' * (recursive and isinstance(e, pygit2.Tree))}": e for e in tree}
+    for path in sorted(entries, reverse=descending):
+        entry, is_passed = entries[path], bool(start) and (path > start if descending else path < start)
+        if recursive and isinstance(entry, pygit2.Tree):
+            if not is_passed or start.startswith(path):
+                yield from _by_path(entry, path, recursive, stretch)
+        elif not is_passed and isinstance(entry, pygit2.Blob):
+            yield pb.Entry(path=path, size=entry.size)
+        elif not is_passed and isinstance(entry, pygit2.Tree):
+            yield pb.Entry(path=path, is_folder=True)
 
 
 def _shallowest_first(tree: pygit2.Tree, prefix: str, recursive: bool) -> Iterator[pb.Entry]:

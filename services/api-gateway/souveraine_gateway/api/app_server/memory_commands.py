@@ -22,7 +22,7 @@ async def enable_memfs(client: Client, command: wire.AgentCommand, reply: Reply)
 async def list_memory(client: Client, command: wire.MemoryList, reply: Reply) -> None:
     """Answers in parts, of which the last is `done`."""
     agent = await client.context.agent(command.agent_id)
-    listing = await memory_files.list_files(client.context, agent, "", recursive=True)
+    listing = await memory_files.list_files(client.context, agent)
     sizes = {one.path: one.size for one in listing.entries if not one.is_folder and one.path.endswith(".md")}
     paths = list(sizes)
     for start in range(0, max(len(paths), 1), _FILES_PER_ANSWER):

@@ -11,7 +11,7 @@ from souveraine.v1.memfs_pb2 import Change
 from souveraine_gateway.http.dependencies import Context, OwnedAgent
 from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.http.uploads import require_file_name
-from souveraine_gateway.schemas.common import Json
+from souveraine_gateway.schemas.common import MAX_PAGE, Json
 from souveraine_gateway.schemas.memory_files import (
     FileQuery,
     FileUpdate,
@@ -27,14 +27,9 @@ router = new_router("memory", "/v1/agents/{agent_id}/memory")
 
 @router.get("/files")
 async def list_files(context: Context, agent: OwnedAgent, query: Annotated[FileQuery, Query()]) -> list[Json]:
-    listing = await memory_files.list_files(context, agent, query.folder, recursive=query.recursive)
-    return query.of(
-        [
-            {"id": entry.path, "path": entry.path, "is_folder": entry.is_folder, "size": entry.size}
-            for entry in listing.entries
-            if not (entry.is_folder and query.recursive)
-        ]
-    )
+    page = query.page(MAX_PAGE)
+    near = await memory_files.entries_near(context, agent, query.folder, page, recursive=query.recursive)
+    return query.of([{"id": e.path, "path": e.path, "is_folder": e.is_folder, "size": e.size} for e in near])
 
 
 @router.get("/files/{path:path}")
