@@ -71,7 +71,7 @@ def next_homes(
         connection.execute(query.where(made >= last if downwards else made <= last)).all()
         for query, made in queries
     )
-    homes: list[Agent | SharedBlock] = [SharedBlock(*row) for row in shared]
+    homes: list[Agent | SharedBlock] = [SharedBlock(**row._mapping) for row in shared]
     homes += agents.find_agents(connection, [row.id for row in ids])
     return sorted(homes, key=lambda home: (home.created_at, home.id), reverse=downwards)
 

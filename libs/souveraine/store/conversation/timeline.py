@@ -43,7 +43,7 @@ def list_messages(
     if span.agent_id is not None:
         owners = owners.where(agents.c.id == span.agent_id)
     agent_id = select(conversations.c.agent_id).where(conversations.c.id == row.conversation_id)
-    query = select(agent_id.scalar_subquery(), row.body)
+    query = select(agent_id.label("agent_id"), row.body)
     if roles is not None:
         query = query.where(row.role.in_(roles))
     if span.reviewed:
@@ -56,7 +56,7 @@ def list_messages(
         rows = read_page(connection, query, unindexed(_ORDER), page)
     else:
         rows = read_across(connection, query, row.conversation_id, owners, _ORDER, edges, page)
-    return [(agent_id, Message.FromString(body)) for agent_id, body in rows]
+    return [(found.agent_id, Message.FromString(found.body)) for found in rows]
 
 
 def _of_user(user_id: str) -> list[ColumnElement[bool]]:

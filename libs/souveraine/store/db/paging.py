@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, Table, literal, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, and_, literal, select, tuple_
 
 from souveraine.errors import NotFound
 from souveraine.store.db.engine import upsert
@@ -70,8 +70,8 @@ def past(order: Order, position: Sequence[Any], *, below: bool) -> ColumnElement
     key, edge = tuple_(*order), tuple_(*map(literal, position))
     # The first column is named alone too, or an index on an expression would not be used.
     if below:
-        return (order[0] <= position[0]) & (key < edge)
-    return (order[0] >= position[0]) & (key > edge)
+        return and_(order[0] <= position[0], key < edge)
+    return and_(order[0] >= position[0], key > edge)
 
 
 def read_page(connection: Connection, query: Select[Any], order: Order, page: Page) -> list[Row[Any]]:

@@ -23,7 +23,7 @@ async def entries_near(
     context: RequestContext, agent: Agent, folder: str, page: Page, *, recursive: bool
 ) -> list[Entry]:
     """By path, enough of the folder to cut the page from, with its cursors. With `recursive`, only files."""
-    memory, found = context.gateway.memory(agent), {}
+    memory, found = context.gateway.memory(agent), dict[str, Entry]()
     start, end = (page.before, None) if page.backwards else (page.after, page.before)
     for path, count in [(start or "", page.offset + page.limit + 1), *([(end, 1)] if end else [])]:
         stretch = Stretch(start=path, descending=page.downwards)
