@@ -1,6 +1,5 @@
 """Pages of memory files and of passages are the slices of the whole list."""
 
-
 PATHS = ["n/a.md", "n/a/b.md", "n/a/c/d.md", "n/a-b.md", "n/a0.md", "n/é.md", "n/z/y.md"]
 
 
