@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import time
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -122,6 +122,12 @@ def _add_user(connection: Connection, user_id: str, name: str) -> None:
 
 def name_of(connection: Connection, user_id: str) -> str:
     return str(connection.execute(select(users.c.name).where(users.c.id == user_id)).scalar_one())
+
+
+def known_names(connection: Connection, names: Collection[str], user_id: str | None) -> list[str]:
+    """Those of the names that a user has. With a user, only that one's."""
+    query = select(users.c.name).where(users.c.name.in_(names))
+    return list(connection.scalars(query if user_id is None else query.where(users.c.id == user_id)))
 
 
 def create_key(

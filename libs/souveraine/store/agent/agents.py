@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
@@ -241,6 +241,19 @@ def find_agents(connection: Connection, ids: Sequence[str]) -> list[Agent]:
     return [_agent(row) for row in connection.execute(_AGENTS.where(agents.c.id.in_(ids)))]
 
 
+def owners_of(connection: Connection, ids: Collection[str]) -> dict[str, str]:
+    """The user of each of these agents that exists, by the agent's id."""
+    found = connection.execute(select(agents.c.id, agents.c.user_id).where(agents.c.id.in_(ids)))
+    return {row.id: row.user_id for row in found}
+
+
+def names_of(connection: Connection, ids: Collection[str], user_id: str | None) -> dict[str, str]:
+    """The name of each of these agents that exists, by its id. With a user, only of that user's."""
+    query = select(agents.c.id, agents.c.name).where(agents.c.id.in_(ids))
+    found = connection.execute(query if user_id is None else query.where(agents.c.user_id == user_id))
+    return {row.id: row.name for row in found}
+
+
 def all_agent_ids(connection: Connection) -> Sequence[str]:
     return connection.scalars(select(agents.c.id).where(_READY)).all()
 
@@ -352,6 +365,11 @@ def unfinished_transitions(connection: Connection, creation_seconds: float) -> l
 def tags_of(connection: Connection, agent_id: str) -> list[str]:
     query = select(agent_tags.c.tag).where(agent_tags.c.agent_id == agent_id)
     return list(connection.scalars(query.order_by(agent_tags.c.position)))
+
+
+def tags_of_user(connection: Connection, user_id: str, project_id: str | None) -> list[str]:
+    query = select(agent_tags.c.tag).join(agents).distinct()
+    return list(connection.scalars(query.where(agents.c.user_id == user_id, _READY, in_project(project_id))))
 
 
 def set_tags(connection: Connection, agent_id: str, tags: Sequence[str]) -> None:

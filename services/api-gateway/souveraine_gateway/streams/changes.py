@@ -6,11 +6,10 @@ from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass, field
 
 from nats.aio.subscription import Subscription
-from sqlalchemy import Connection, select
 
 from souveraine.core.backend import Backend
 from souveraine.store.account.users import Caller
-from souveraine.store.db.schema import agents
+from souveraine.store.agent.agents import owners_of
 
 EVERYONE = "everyone"
 """Noted in place of an id for a change to the models, rules or caps, which all users share."""
@@ -72,7 +71,7 @@ class Changes:
             with contextlib.suppress(Exception):
                 await idle.unsubscribe()
             return
-        owners = await self._backend.store.read_small(_owners, ids)
+        owners = await self._backend.store.read_small(owners_of, ids)
         for watcher in self._watchers:
             user_id, hint = watcher.caller.user_id, watcher.hint
             own = {agent_id for agent_id, owner in owners.items() if owner == user_id}
@@ -83,8 +82,3 @@ class Changes:
             elif watcher.caller.operator and not hint.server:
                 hint.server = True
                 asyncio.get_running_loop().call_later(_OTHERS_SECONDS, watcher.due.set)
-
-
-def _owners(connection: Connection, ids: Collection[str]) -> dict[str, str]:
-    found = connection.execute(select(agents.c.id, agents.c.user_id).where(agents.c.id.in_(ids)))
-    return {row.id: row.user_id for row in found}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from souveraine.core.agent_lifecycle import finish_creation
 from souveraine.core.git_flags import deliver_git_choices
@@ -25,7 +25,6 @@ from souveraine.store.background import schedule_states
 from souveraine.store.channels import channels
 from souveraine.store.conversation import conversations, runs
 from souveraine.store.conversation.conversations import Conversation
-from souveraine.store.db import schema
 from souveraine.store.db.paging import Page
 from souveraine.store.documents import open_files
 from souveraine.v1.bifrost_pb2 import ModelChoice
@@ -156,7 +155,7 @@ async def count_agents(context: RequestContext, wanted: AgentFilter) -> int:
 
 async def list_tags(context: RequestContext) -> list[str]:
     """The tags of all the caller's agents."""
-    return await context.gateway.store.read(_tags, context.caller.user_id, context.project)
+    return await context.gateway.store.read(agents.tags_of_user, context.caller.user_id, context.project)
 
 
 def _save_update(connection: Connection, context: RequestContext, agent_id: str, body: AgentUpdate) -> Agent:
@@ -220,10 +219,3 @@ def _set_tags_and_tools(
         check_arguments(body.tool_rules, {tool.name: tool.parameters for tool in held})
         for tool in held:
             tools.set_requires_approval(connection, agent.id, tool.id, tool.name in guarded or None)
-
-
-def _tags(connection: Connection, user_id: str, project_id: str | None) -> list[str]:
-    owner = schema.agents.c
-    query = select(schema.agent_tags.c.tag).join(schema.agents).distinct()
-    query = query.where(agents.in_project(project_id))
-    return list(connection.scalars(query.where(owner.user_id == user_id, owner.transition.is_(None))))

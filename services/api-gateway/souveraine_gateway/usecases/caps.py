@@ -1,11 +1,11 @@
 """Caps on money and tokens. What an operator saves wins over the settings."""
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from souveraine.errors import Invalid
 from souveraine.settings.soul import Caps
-from souveraine.store.account import server_choices
-from souveraine.store.db import schema
+from souveraine.store.account import server_choices, users
+from souveraine.store.agent import agents
 from souveraine_gateway.schemas.caps import CapChanges
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases.context import RequestContext
@@ -54,11 +54,6 @@ async def change_caps(context: RequestContext, changes: CapChanges) -> Json:
 
 def _names(connection: Connection, context: RequestContext, holders: set[str]) -> dict[str, str]:
     """What to call each of these agents and users that exists, and that the caller may know of."""
-    agents, people = schema.agents, schema.users
-    of_agents = select(agents.c.id, agents.c.name).where(agents.c.id.in_(holders))
-    of_people = select(people.c.name).where(people.c.name.in_(holders))
-    if not context.caller.operator:
-        of_agents = of_agents.where(agents.c.user_id == context.caller.user_id)
-        of_people = of_people.where(people.c.id == context.caller.user_id)
-    names = {name: name for name in connection.scalars(of_people)}
-    return names | {row.id: row.name for row in connection.execute(of_agents)}
+    user_id = None if context.caller.operator else context.caller.user_id
+    people = {name: name for name in users.known_names(connection, holders, user_id)}
+    return people | agents.names_of(connection, holders, user_id)
