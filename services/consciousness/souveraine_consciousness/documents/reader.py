@@ -1,15 +1,14 @@
 """Runs the reading process for one file, within the limits."""
 
 import asyncio
-import contextlib
 import json
 import math
-import sys
 from typing import IO
 
 from souveraine.domain.documents.kinds import Kind
 from souveraine.domain.text import clean
 from souveraine.errors import Invalid
+from souveraine.runtime.reader_process import reader_process
 from souveraine.settings.documents import DocumentSettings
 from souveraine_consciousness.documents.reading import Progress, Reading
 
@@ -23,19 +22,14 @@ class ReaderDied(Exception):
 async def read_file(limits: DocumentSettings, kind: Kind, file: IO[bytes], progress: Progress) -> Reading:
     """Raises `Invalid` with the reason if the file cannot be read."""
     seconds = limits.reading_seconds
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-m", f"{__package__}.reader_main"),
-        *(kind, str(math.ceil(seconds) + 1), str(limits.reading_memory_mb)),
-        stdin=file,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,  # A library's complaint may quote the file.
-        env={"MALLOC_ARENA_MAX": "1"},
-        limit=_MAX_LINE_BYTES,
-    )
-    assert process.stdout
+    command = f"{__package__}.reader_main", kind, str(math.ceil(seconds) + 1), str(limits.reading_memory_mb)
     parts = []
     try:
-        async with asyncio.timeout(seconds):
+        async with (
+            reader_process(*command, file=file, max_line_bytes=_MAX_LINE_BYTES) as process,
+            asyncio.timeout(seconds),
+        ):
+            assert process.stdout
             while (line := await process.stdout.readline()).endswith(b"\n"):
                 match json.loads(line):
                     case {"done": done, "total": total}:
@@ -49,7 +43,3 @@ async def read_file(limits: DocumentSettings, kind: Kind, file: IO[bytes], progr
             raise ReaderDied(f"exit status {await process.wait()}")
     except TimeoutError:
         raise Invalid(f"reading it takes more than {seconds:g} seconds (documents.reading_seconds)") from None
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        await process.communicate()

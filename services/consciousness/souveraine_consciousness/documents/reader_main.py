@@ -1,17 +1,13 @@
 """The reading process. Its input is the file, and it prints lines of JSON: progress, and then the outcome."""
 
-import contextlib
 import json
-import os
-import resource
 import sys
 from typing import cast
 
 from souveraine.domain.documents.kinds import Kind
 from souveraine.errors import Invalid
+from souveraine.runtime.reader_limits import limit_reader
 from souveraine_consciousness.documents import formats
-
-_NICENESS = 10
 
 
 def _report(**fields: object) -> None:
@@ -19,12 +15,7 @@ def _report(**fields: object) -> None:
 
 
 def main(kind: str, seconds: int, memory_mb: int) -> None:
-    os.nice(_NICENESS)
-    # The limit on processor time also ends a reader whose worker was killed.
-    limits = {resource.RLIMIT_CPU: seconds, resource.RLIMIT_AS: memory_mb << 20, resource.RLIMIT_CORE: 0}
-    for limit, most in limits.items():
-        with contextlib.suppress(ValueError):  # A lower one is in force, or macOS has none.
-            resource.setrlimit(limit, (most, most))
+    limit_reader(seconds, memory_mb << 20)
     try:
         reading = formats.read(
             cast(Kind, kind), sys.stdin.buffer, lambda done, total: _report(done=done, total=total)

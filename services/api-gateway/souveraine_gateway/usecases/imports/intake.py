@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import hashlib
-import sys
 import tempfile
 from collections.abc import AsyncIterable
 from typing import IO
@@ -16,6 +15,7 @@ from souveraine.domain.imports.items import BATCH_WEIGHT, Report
 from souveraine.domain.passes import IMPORT
 from souveraine.domain.text import parse_json
 from souveraine.errors import Invalid, SouveraineError, TooLarge
+from souveraine.runtime.reader_process import reader_process
 from souveraine.store.agent import tasks
 from souveraine.store.agent.agents import Agent
 from souveraine.store.db.paging import Page
@@ -79,21 +79,10 @@ def _hindrance(connection: Connection, agent: Agent) -> str | None:
 
 async def _read(backend: Backend, job: Import, file: IO[bytes]) -> list[str]:
     """Returns the passes to wake."""
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-m", f"{__package__}.reader_main"),
-        stdin=file,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,  # A library's complaint may quote the file.
-        env={"MALLOC_ARENA_MAX": "1"},
-        limit=_MAX_LINE_BYTES,
-    )
-    assert process.stdout
-    try:
+    module = f"{__package__}.reader_main"
+    async with reader_process(module, file=file, max_line_bytes=_MAX_LINE_BYTES) as process:
+        assert process.stdout
         count, outcome = await _stage(backend, job, process.stdout)
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        await process.communicate()
     if "error" in outcome:
         raise (TooLarge if outcome["too_large"] else Invalid)(
             f"{job.name} was not imported: {outcome['error']}"

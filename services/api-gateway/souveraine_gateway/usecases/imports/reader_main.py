@@ -3,17 +3,14 @@
 Its input is the file. It prints a line for each item, `SHARE_READ JSON`, and last `end JSON`.
 """
 
-import contextlib
 import json
-import os
-import resource
 import sys
 
 from souveraine.errors import Invalid, TooLarge
 from souveraine.runtime.imports.files import open_export
 from souveraine.runtime.imports.reading import Reading
+from souveraine.runtime.reader_limits import limit_reader
 
-_NICENESS = 10
 _MEMORY_BYTES = 1 << 30
 _PROCESSOR_SECONDS = 1800
 
@@ -32,15 +29,7 @@ def _read() -> dict[str, object]:
 
 
 def main() -> None:
-    os.nice(_NICENESS)
-    limits = {
-        resource.RLIMIT_CPU: _PROCESSOR_SECONDS,
-        resource.RLIMIT_AS: _MEMORY_BYTES,
-        resource.RLIMIT_CORE: 0,
-    }
-    for limit, most in limits.items():
-        with contextlib.suppress(ValueError):  # A lower one is in force, or macOS has none.
-            resource.setrlimit(limit, (most, most))
+    limit_reader(_PROCESSOR_SECONDS, _MEMORY_BYTES)
     sys.stdout.buffer.write(f"end {json.dumps(_read())}\n".encode())
 
 
