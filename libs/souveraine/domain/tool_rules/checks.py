@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from souveraine.domain.json_schema import check_schema, schema_violation
 from souveraine.domain.tool_rules.rules import (
@@ -39,6 +39,25 @@ def parse_rules(given: Any) -> list[ToolRule]:
     if problem := next(_contradictions(rules), None):
         raise Invalid(f"tool_rules: {problem}")
     return rules
+
+
+def parse_requested_rules(given: Any) -> list[ToolRule]:
+    """Also refuses a field that its rule does not have. An agent file may hold such fields."""
+    rules = parse_rules(given)
+    for index, (written, rule) in enumerate(zip(given, rules, strict=True)):
+        _check_fields(str(index), written, rule)
+        if isinstance(rule, ConstrainChildren) and rule.child_arg_nodes:
+            for node in zip(written["child_arg_nodes"], rule.child_arg_nodes, strict=True):
+                _check_fields(f"{index}.child_arg_nodes", *node)
+    return rules
+
+
+def _check_fields(place: str, written: Mapping[str, Any], read: BaseModel) -> None:
+    known = type(read).model_fields
+    for name, value in written.items():
+        # Letta's SDKs have `prompt_template`, which Letta ignores too.
+        if value is not None and name not in (*known, "prompt_template"):
+            raise Invalid(f"tool_rules: {place}: there is no field {name[:64]}; there are {', '.join(known)}")
 
 
 def check_arguments(rules: Sequence[ToolRule], parameters: Mapping[str, dict[str, Any]]) -> None:

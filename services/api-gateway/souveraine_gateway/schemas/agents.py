@@ -26,6 +26,7 @@ from souveraine_gateway.schemas.models import (
     ResponseFormat,
     Temperature,
     Verbosity,
+    Window,
     reasoning_options,
     stored_format,
 )
@@ -123,6 +124,7 @@ class LlmConfig(Body):
 class RequestedLlmConfig(LlmConfig):
     """In a request. An agent file may hold these fields, and its import only reports them."""
 
+    context_window: Window | None = None
     return_logprobs: Annotated[Refused, NO_LOG_PROBABILITIES] = None
     return_token_ids: Annotated[Refused, NO_LOG_PROBABILITIES] = None
     top_logprobs: Annotated[Refused, NO_LOG_PROBABILITIES] = None
@@ -134,7 +136,7 @@ class MemoryFields(Body):
     auto_commit: bool | None = None
     auto_push: bool | None = None
     remote_template: Annotated[str, Field(max_length=2048, pattern=r"^[^\x00-\x1f]*$")] | None = None
-    context_window: Count | None = None
+    context_window: Window | None = None
 
     @field_validator("remote_template")
     @classmethod

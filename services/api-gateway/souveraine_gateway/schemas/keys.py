@@ -1,10 +1,15 @@
 """API keys: the body that makes one, and its JSON."""
 
+from pydantic import ConfigDict
+
 from souveraine.store.account import users
 from souveraine_gateway.schemas.common import Body, Json, Name, date
 
 
 class NewKey(Body):
+    # A misspelt limit must not make a key without it.
+    model_config = ConfigDict(extra="forbid")
+
     user: str
     label: Name | None = None
     """What the key is for."""

@@ -16,6 +16,7 @@ from souveraine_gateway.schemas.common import Body, Count, Json, Name
 from souveraine_gateway.schemas.refusals import NO_TOOL_PARSER, Refused, refuse
 
 Temperature = Annotated[float, Field(ge=0, le=2)]
+Window = Annotated[Count, Field(ge=MIN_WINDOW)]
 Budget = Annotated[int, Field(ge=0, lt=2**31)]
 PLAIN_OPTIONS = {"temperature", "max_output_tokens", "parallel_tool_calls", "strict", "verbosity"}
 Verbosity = Literal["low", "medium", "high"]
@@ -133,7 +134,7 @@ def stored_format(given: ResponseFormat | None) -> Json | None:
 class ModelFields(Body):
     model: Name | None = None
     model_settings: ModelSettings | None = None
-    context_window_limit: Annotated[Count, Field(ge=MIN_WINDOW)] | None = None
+    context_window_limit: Window | None = None
 
     def model_changes(self) -> dict[str, Any]:
         """The options that the request names. A null returns one to its default."""

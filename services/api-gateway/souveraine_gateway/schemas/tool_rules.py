@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from souveraine.domain.tool_rules.checks import parse_rules
+from souveraine.domain.tool_rules.checks import parse_requested_rules, parse_rules
 from souveraine.domain.tool_rules.rules import ToolRule
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tools import ToolRecord
 from souveraine_gateway.schemas.common import Json
 
-ToolRules = Annotated[list[ToolRule], BeforeValidator(parse_rules)]
+ToolRules = Annotated[list[ToolRule], BeforeValidator(parse_requested_rules)]
 
 
 def _without_default_continues(rules: Any) -> Any:
@@ -24,7 +24,9 @@ def _without_default_continues(rules: Any) -> Any:
     ]
 
 
-SavedToolRules = Annotated[ToolRules, BeforeValidator(_without_default_continues)]
+SavedToolRules = Annotated[
+    list[ToolRule], BeforeValidator(parse_rules), BeforeValidator(_without_default_continues)
+]
 
 
 def tool_rules_json(agent: Agent, held: Iterable[ToolRecord]) -> list[Json]:

@@ -12,6 +12,7 @@ from souveraine.domain.ids import derived_id, new_id
 from souveraine.domain.schedules import conversation_keys
 from souveraine.domain.tool_source import check_language
 from souveraine.errors import Invalid, NotFound
+from souveraine.settings.bifrost import MIN_WINDOW
 from souveraine.store.agent import archives, tools
 from souveraine.store.agent.agents import Agent, ModelOptions
 from souveraine.store.agent.archives import Archive
@@ -203,6 +204,9 @@ class _Planner:
         agent = NewAgent.model_validate(settings).applied_to(blank_agent(self._context, agent_id))
         agent = self._with_secrets(agent, entry)
         agent.config.model = self._model(entry, agent.name)
+        if (window := agent.config.model.context_window) and window < MIN_WINDOW:
+            self._note(f"{agent.name}: a window of {window} tokens holds no prompt, so it has its model's.")
+            agent.config.model.context_window = None
         agent.config.model.response_format = agent.config.model.response_format or stored_format(
             entry.response_format
         )
