@@ -51,7 +51,7 @@ class _Printer:
                 self.failure = frame["message"]
             case "stop_reason" if frame["stop_reason"] == "requires_approval":
                 self.failure = "a call waits for approval; answer it with `souveraine chat` in a terminal"
-            case "stop_reason" if frame["stop_reason"] != "end_turn":
+            case "stop_reason" if frame["stop_reason"] not in ("end_turn", "tool_rule"):
                 self.failure = f"the turn stopped early: {frame['stop_reason']}"
 
     def end_line(self) -> None:

@@ -14,8 +14,8 @@ _EXCERPT_CHARACTERS = 800
 _RESULT_LINES = _THINKING_ROWS = 3
 _HEADING_FOR_MODEL = re.compile(r"\A\[.*\]\n(?=> )")
 _STOPS = {"cancelled": "Stopped.", "max_steps": "Stopped at the limit of steps."}
-# Stop reasons that need no remark: a question or an error message follows all but the first.
-_UNREMARKABLE = ("end_turn", "requires_approval", "error", "llm_api_error")
+# Stop reasons that need no remark: a question or an error message follows all but the first two.
+_UNREMARKABLE = ("end_turn", "tool_rule", "requires_approval", "error", "llm_api_error")
 _NOTICES = {
     "souveraine_surfacing": ("~", "whisper", "magenta"),
     "souveraine_reflection": ("◇", "reflection", "blue"),
