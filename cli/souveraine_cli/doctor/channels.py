@@ -4,10 +4,9 @@ import time
 
 from souveraine.settings import Settings
 from souveraine.store.channels.channels import ChannelRecord, all_channels
-from souveraine_cli.doctor.finding import Finding
+from souveraine_cli.doctor.finding import Finding, shortened
 from souveraine_cli.doctor.storage import read_if_possible
 
-_MOST_SHOWN = 20
 _LASTING_SECONDS = 60
 
 
@@ -15,9 +14,7 @@ async def check_channels(settings: Settings) -> list[Finding]:
     if not (records := await read_if_possible(settings, all_channels)):
         return []
     found = sorted(filter(None, map(_finding, records)), key=lambda finding: finding.status != "failed")
-    if len(found) > _MOST_SHOWN:
-        found[_MOST_SHOWN:] = [Finding("channels", "warning", f"and {len(found) - _MOST_SHOWN} more")]
-    return found or [Finding("channels", "ok", f"none of {len(records)} is failing")]
+    return shortened(found) or [Finding("channels", "ok", f"none of {len(records)} is failing")]
 
 
 def _finding(record: ChannelRecord) -> Finding | None:

@@ -7,19 +7,16 @@ from sqlalchemy import Connection
 from souveraine.settings import Settings
 from souveraine.store.channels import deliveries
 from souveraine.store.channels.deliveries import Queue
-from souveraine_cli.doctor.finding import Finding
+from souveraine_cli.doctor.finding import Finding, shortened
 from souveraine_cli.doctor.storage import read_if_possible
 
-_MOST_SHOWN = 20
 _LATE_SECONDS = 60
 
 
 async def check_deliveries(settings: Settings) -> list[Finding]:
     if (found := await read_if_possible(settings, _findings)) is None:
         return []
-    if len(found) > _MOST_SHOWN:
-        found[_MOST_SHOWN:] = [Finding("deliveries", "warning", f"and {len(found) - _MOST_SHOWN} more")]
-    return found or [Finding("deliveries", "ok", "none is late or has failed")]
+    return shortened(found) or [Finding("deliveries", "ok", "none is late or has failed")]
 
 
 def _findings(connection: Connection) -> list[Finding]:

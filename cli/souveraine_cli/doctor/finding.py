@@ -6,6 +6,8 @@ from typing import Literal
 
 from souveraine.errors import SouveraineError
 
+_MOST_SHOWN = 20
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -13,6 +15,13 @@ class Finding:
     status: Literal["ok", "warning", "failed"]
     detail: str
     remedy: str = ""
+
+
+def shortened(findings: list[Finding]) -> list[Finding]:
+    """The first findings of one check, and how many more there are."""
+    if (more := len(findings) - _MOST_SHOWN) <= 0:
+        return findings
+    return [*findings[:_MOST_SHOWN], Finding(findings[0].name, "warning", f"and {more} more")]
 
 
 async def run_check(name: str, check: Awaitable[str], remedy: str) -> Finding:

@@ -2,19 +2,15 @@
 
 from souveraine.settings import Settings
 from souveraine.store.background.pass_failures import PassProblem, list_problems
-from souveraine_cli.doctor.finding import Finding
+from souveraine_cli.doctor.finding import Finding, shortened
 from souveraine_cli.doctor.storage import read_if_possible
-
-_MOST_SHOWN = 20
 
 
 async def check_passes(settings: Settings) -> list[Finding]:
     if (troubled := await read_if_possible(settings, list_problems)) is None:
         return []
     found = [_finding(trouble) for trouble in troubled]
-    if len(found) > _MOST_SHOWN:
-        found[_MOST_SHOWN:] = [Finding("passes", "warning", f"and {len(found) - _MOST_SHOWN} more")]
-    return found or [Finding("passes", "ok", "none is failing")]
+    return shortened(found) or [Finding("passes", "ok", "none is failing")]
 
 
 def _finding(trouble: PassProblem) -> Finding:

@@ -1,12 +1,14 @@
 """Requests to a Matrix homeserver, all through the channel's HTTP client and so its address guard."""
 
 import re
+import time
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urljoin
 
 import httpx
 
+from souveraine.domain.backoff import parse_retry_after
 from souveraine_gateway.channel_kinds.interface import Account, BadAccount, Refused, TryLater
 from souveraine_gateway.channel_kinds.transport import Answer, request
 
@@ -111,5 +113,4 @@ async def log_in(http: httpx.AsyncClient, api_url: str, user: str, password: str
 def _pause(answer: Answer) -> float | None:
     if isinstance(milliseconds := answer.json().get("retry_after_ms"), int):
         return milliseconds / 1000
-    seconds = answer.headers.get("retry-after", "")
-    return float(seconds) if seconds.isdecimal() else None
+    return parse_retry_after(answer.headers.get("retry-after"), time.time())

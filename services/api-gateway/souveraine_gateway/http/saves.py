@@ -92,6 +92,7 @@ async def _current(request: Request) -> Any:
 
 
 async def _get(request: Request, path: str) -> Response:
+    """Through the whole app, so that the value has the shape and the checks that the client's read had."""
     kept = ("type", "asgi", "http_version", "scheme", "server", "client", "query_string")
     headers = [pair for pair in request.scope["headers"] if not pair[0].startswith(b"content-")]
     scope = {name: request.scope.get(name) for name in kept} | {"headers": headers}

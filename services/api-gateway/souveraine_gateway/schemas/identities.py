@@ -1,4 +1,4 @@
-"""Letta's identities: their bodies, queries and JSON. An agent's signing key is in `identity.py`."""
+"""Letta's identities: their bodies, queries and JSON."""
 
 import json
 from collections.abc import Sequence

@@ -4,8 +4,8 @@ from souveraine.domain.identity import glyph, parse_public_key, signature_is_val
 from souveraine_gateway.http.dependencies import Context, OwnedAgent
 from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json
-from souveraine_gateway.schemas.identity import Signed, ToSign
-from souveraine_gateway.usecases import identity
+from souveraine_gateway.schemas.signing import Signed, ToSign
+from souveraine_gateway.usecases import signing
 
 router = new_router("identity")
 
@@ -29,7 +29,7 @@ async def show_identity(agent: OwnedAgent) -> Json:
 
 @router.post("/agents/{agent_id}/identity/sign")
 async def sign(context: Context, agent: OwnedAgent, body: ToSign) -> Json:
-    signature = await identity.sign(context, agent, body.message)
+    signature = await signing.sign(context, agent, body.message)
     return {"signature": signature.hex(), **await show_key(agent.public_key)}
 
 
