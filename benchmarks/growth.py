@@ -17,7 +17,7 @@ from pathlib import Path
 import httpx
 from letta_client import RateLimitError
 
-from benchmarks.support.histories import post
+from benchmarks.support.bystander import post
 from benchmarks.support.instant_model import ANSWER, instant_model
 from benchmarks.support.usage import cpu_seconds, pss_megabytes, wait_until_idle
 from benchmarks.turn import PASSES_OFF, QUESTION, turn
@@ -63,7 +63,7 @@ def idle_share(stack):
 def new_agents(stack, count):
     http = stack.http()
     with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(lambda _: post(http, "/v1/agents")["id"], range(count)))
+        return list(pool.map(lambda _: post(http, "/v1/agents", json={})["id"], range(count)))
 
 
 def at_once(work, items):
@@ -85,7 +85,7 @@ def messages(model):
             for agent_id in agent_ids:
                 for _ in range(0, size, 5000):
                     share = EXCHANGE * (min(size, 5000) // 2)
-                    post(http, f"/v1/conversations/{agent_id}/import", messages=share)
+                    post(http, f"/v1/conversations/{agent_id}/import", json={"messages": share})
                 turn(client, agent_id)
             for window in (2048, 32768):
                 for agent_id in agent_ids:

@@ -13,7 +13,8 @@ from statistics import quantiles
 import psutil
 
 from benchmarks.support import locomo
-from benchmarks.support.histories import bring, post, running, wait_until_indexed
+from benchmarks.support.bystander import post
+from benchmarks.support.histories import bring, running, wait_until_indexed
 from tests.support.model import ModelServer
 
 SEARCHES = 100
@@ -42,7 +43,7 @@ def report(name, milliseconds):
 
 def measure(http, memfs, agent, questions, pool):
     def search(query):
-        assert post(http, "/v1/messages/search", query=query, agent_id=agent, limit=10)
+        assert post(http, "/v1/messages/search", json={"query": query, "agent_id": agent, "limit": 10})
 
     print(f"  {'first search':28} {timed(search, questions[0]):.0f} ms")
     before = sum(memfs.cpu_times()[:2])
@@ -52,7 +53,7 @@ def measure(http, memfs, agent, questions, pool):
     archive, texts = f"/v1/agents/{agent}/archival-memory", [each["content"] for each in pool[:WRITES]]
     report("write a passage", [timed(post, http, archive, text=text) for text in texts])
     one = f"/v1/conversations/{agent}/import"
-    report("import a message", [timed(post, http, one, messages=[each]) for each in pool[:WRITES]])
+    report("import a message", [timed(post, http, one, json={"messages": [each]}) for each in pool[:WRITES]])
     print(f"  {'memfs resident':28} {memfs.memory_info().rss / 1e6:.0f} MB   (load {os.getloadavg()[0]:.1f})")
 
 
@@ -65,7 +66,7 @@ def main():
     pool, questions = chat.messages, [question.text for question in chat.questions[:SEARCHES]]
     with ModelServer() as model, running(model) as stack:
         http, memfs = stack.http(timeout=300), psutil.Process(stack.pids()["memfs"])
-        agent, held = post(http, "/v1/agents")["id"], 0
+        agent, held = post(http, "/v1/agents", json={})["id"], 0
         for size in sorted(options.sizes):
             importing = timed(bring, http, agent, dated(pool, held, size)) / 1000
             indexing = timed(wait_until_indexed, http, agent) / 1000

@@ -5,6 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.support.bystander import post
 from tests.support.stack import Stack
 
 _AT_ONCE = 25_000
@@ -23,15 +24,12 @@ def running(model, embedding="", embedding_url=""):
             yield stack
 
 
-def post(http, path, **body):
-    return http.post(path, json=body).raise_for_status().json()
-
-
 def bring(http, agent_id, messages):
     """Into a new conversation. Returns the messages' ids."""
-    path = f"/v1/conversations/{post(http, f'/v1/conversations?agent_id={agent_id}')['id']}/import"
+    conversation = post(http, "/v1/conversations", params={"agent_id": agent_id}, json={})
+    path = f"/v1/conversations/{conversation['id']}/import"
     shares = (messages[start : start + _AT_ONCE] for start in range(0, len(messages), _AT_ONCE))
-    return [each for share in shares for each in post(http, path, messages=share)["message_ids"]]
+    return [each for share in shares for each in post(http, path, json={"messages": share})["message_ids"]]
 
 
 def wait_until_indexed(http, agent_id):
