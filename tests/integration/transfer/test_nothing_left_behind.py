@@ -162,7 +162,9 @@ def test_a_window_travels_only_if_the_owner_set_it(letta, http, model_server, sc
         assert moved.llm_config.context_window == (cap or window)
 
 
-@pytest.mark.parametrize(("reported", "after"), [(32_768, 65_536), (200_000, 65_536), (8000, 8000)])
+@pytest.mark.parametrize(
+    ("reported", "after"), [(32_768, 65_536), (200_000, 65_536), (8000, 8000), (1, 65_536)]
+)
 def test_another_servers_window_is_a_cap_only_below_the_models(letta, model_server, script, reported, after):
     entry = agent_entry("a", llm_config={"model": script.name, "context_window": reported})
     (agent_id,) = imported(letta, agent_file(entry)).agent_ids
