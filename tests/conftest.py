@@ -45,6 +45,11 @@ def _managed_stack(data_dir, model_server, env, store=None):
         stack.close()
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left to run one alone at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/integration/users/"))
+
+
 def pytest_runtest_logstart():
     for stack in _log_shown_from:
         _log_shown_from[stack] = len(stack.log_text())
@@ -161,7 +166,7 @@ def shared_dir():
     return Path(path)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def other_stack(tmp_path_factory, model_server):
     """A second server, to move from."""
     with _managed_stack(tmp_path_factory.mktemp("other") / "data", model_server, {}) as stack:

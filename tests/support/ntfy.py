@@ -56,7 +56,7 @@ class NtfyServer:
         return next(word for word in self._manage("token", "add", user).split() if word.startswith("tk_"))
 
     def messages(self, topic):
-        answer = httpx.get(f"{self.url}/{topic}/json", params={"poll": 1}, trust_env=False)
+        answer = httpx.get(f"{self.url}/{topic}/json", params={"poll": 1}, trust_env=False, verify=False)
         return [json.loads(line) for line in answer.raise_for_status().text.splitlines()]
 
     def texts(self, topic):
@@ -70,4 +70,4 @@ class NtfyServer:
     def _is_healthy(self):
         assert self._process.poll() is None, "ntfy cannot start"
         with contextlib.suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/v1/health", trust_env=False).is_success
+            return httpx.get(f"{self.url}/v1/health", trust_env=False, verify=False).is_success

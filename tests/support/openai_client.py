@@ -1,6 +1,6 @@
 """A client that keeps its own transcript, as OpenAI's do."""
 
-from openai import OpenAI
+from openai import DefaultHttpxClient, OpenAI
 
 from tests.support.chat import transcript
 
@@ -8,7 +8,8 @@ WEATHER = {"type": "function", "function": {"name": "weather", "parameters": {"t
 
 
 def client_for(stack, key="none"):
-    return OpenAI(base_url=f"{stack.url}/openai/v1", api_key=key, max_retries=0, timeout=60)
+    http = DefaultHttpxClient(verify=False)
+    return OpenAI(base_url=f"{stack.url}/openai/v1", api_key=key, max_retries=0, timeout=60, http_client=http)
 
 
 def user(text):

@@ -63,6 +63,6 @@ def real_llama_server(window=4096, size="135M"):
 def _loaded(child, port):
     assert child.reap() is None, f"llama-server cannot start: {child.last_output_line()}"
     try:
-        return httpx.get(f"http://{LOOPBACK}:{port}/health", trust_env=False).is_success
+        return httpx.get(f"http://{LOOPBACK}:{port}/health", trust_env=False, verify=False).is_success
     except httpx.TransportError:
         return False

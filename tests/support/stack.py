@@ -139,11 +139,12 @@ class Stack:
         self.stop()
 
     def letta(self, key=None, **options):
-        from letta_client import Letta
+        from letta_client import DefaultHttpxClient, Letta
 
         defaults = {"base_url": self.url, "max_retries": 0, "timeout": REQUEST_SECONDS}
         # A strict client raises on a frame that Letta does not define.
         defaults["default_headers"] = {"X-Souveraine-Bandwidth": "minimal"}
+        defaults["http_client"] = DefaultHttpxClient(verify=False)  # Loading certificates takes 40 ms.
         client = Letta(api_key=key or "none", _strict_response_validation=True, **defaults | options)
         return self._clients.enter_context(client)
 

@@ -1,12 +1,15 @@
 """Running stacks that tests borrow one after another, so that each need not start its own."""
 
 import contextlib
+import time
 from dataclasses import dataclass
 
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until
 
 MAX_IDLE = 3
+MAX_IDLE_SECONDS = 150
+"""By then a stack that waits has used about as much CPU as a new one needs to start."""
 
 
 @dataclass
@@ -18,6 +21,7 @@ class _Entry:
     names: set
     """Its processes' names when it started."""
     cleanup: contextlib.ExitStack
+    returned_at: float = 0
 
     def is_reusable(self):
         """Waits for killed processes to come back. A key, a stop or a changed setting cannot be undone."""
@@ -45,8 +49,13 @@ class StackPool:
             yield entry.stack
             if not has_failed() and entry.is_reusable():
                 discard.pop_all()
+                entry.returned_at = time.monotonic()
                 self._idle.append(entry)
         if len(self._idle) > MAX_IDLE:
+            self._idle.pop(0).cleanup.close()
+
+    def end_unused(self, seconds=MAX_IDLE_SECONDS):
+        while self._idle and time.monotonic() - self._idle[0].returned_at >= seconds:
             self._idle.pop(0).cleanup.close()
 
     def close(self):

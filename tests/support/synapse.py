@@ -75,6 +75,6 @@ def real_synapse():
 def _answers(child, url):
     assert child.reap() is None, f"Synapse cannot start: {child.last_output_line()}"
     try:
-        return httpx.get(f"{url}/_matrix/client/versions", trust_env=False).is_success
+        return httpx.get(f"{url}/_matrix/client/versions", trust_env=False, verify=False).is_success
     except httpx.TransportError:
         return False

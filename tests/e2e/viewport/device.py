@@ -14,6 +14,10 @@ _OVERFLOWING = """() => [document.documentElement, ...document.querySelectorAll(
     .some((box) => box.scrollWidth > box.clientWidth)"""
 _END_ANIMATIONS = """() => document.getAnimations()
     .filter((each) => each.effect.getComputedTiming().endTime < Infinity).forEach((each) => each.finish())"""
+# Only the findings leave the page, since Playwright is slow to carry the whole report.
+_SERIOUS_FINDINGS = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
+    .filter((each) => ["serious", "critical"].includes(each.impact))
+    .flatMap((each) => each.nodes.map((node) => [each.id, node.html]))"""
 
 
 class Device:
@@ -90,11 +94,11 @@ class Device:
         assert self.axe_findings() == []
 
     def axe_findings(self):
+        if not self.page.evaluate("() => Boolean(window.axe?.run)"):
+            self.page.evaluate(Axe().axe_script)
         # Text that is still fading in has too little contrast.
         self.page.evaluate(_END_ANIMATIONS)
-        found = Axe().run(self.page).response["violations"]
-        serious = [each for each in found if each["impact"] in ("serious", "critical")]
-        return [(each["id"], node["html"]) for each in serious for node in each["nodes"]]
+        return [tuple(found) for found in self.page.evaluate(_SERIOUS_FINDINGS)]
 
     def _logged(self, message):
         failed_request = message.text.startswith("Failed to load resource")

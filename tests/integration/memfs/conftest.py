@@ -6,7 +6,7 @@ from souveraine.settings.cluster import ClusterSettings
 from tests.support.memfs import SECRET, MemfsProcess, Memory
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def shared_memfs(tmp_path_factory):
     # Few open repositories and early repacks, so that every test also runs across both.
     server = MemfsProcess(tmp_path_factory.mktemp("memfs"), open_repositories=2, repack_after_objects=300)
