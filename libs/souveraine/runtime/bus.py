@@ -78,6 +78,9 @@ class Bus:
 
     async def request_run(self, run_id: str) -> None:
         await self._publish("souveraine.work.turn", RunRequested(run_id=run_id, traceparent=traceparent()))
+        # It leaves before the caller goes on: one round of the loop is for NATS's client, one for the socket.
+        await asyncio.sleep(0)
+        await asyncio.sleep(0)
 
     async def on_run_requested(self, handle: Callable[[RunRequested], Awaitable[None]]) -> Subscription:
         return await self._consume(_WORK, "turn", "souveraine.work.turn", RunRequested, handle)

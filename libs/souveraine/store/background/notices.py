@@ -50,6 +50,12 @@ _UNCARRIED = Prepared(
     .where(notices.c.agent_id == bindparam("of_agent"), ~notices.c.carried)
     .order_by(notices.c.number)
 )
+_BETWEEN = Prepared(
+    select(notices.c.body)
+    .where(notices.c.agent_id == bindparam("of_agent"))
+    .where(notices.c.number > bindparam("after"), notices.c.number <= bindparam("through"))
+    .order_by(notices.c.number)
+)
 
 
 def add_notices(connection: Connection, agent_id: str, new: Sequence[Notice]) -> list[Notice]:
@@ -90,7 +96,8 @@ def numbered(connection: Connection, agent_id: str, numbers: Collection[int]) ->
 
 
 def between(connection: Connection, agent_id: str, after: int, through: int) -> list[Notice]:
-    return _read(connection, agent_id, notices.c.number.between(after + 1, through))
+    span = {"of_agent": agent_id, "after": after, "through": through}
+    return [Notice.FromString(row.body) for row in _BETWEEN.all(connection, span)]
 
 
 def latest(connection: Connection, agent_id: str) -> list[Notice]:

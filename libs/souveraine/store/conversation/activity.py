@@ -2,10 +2,40 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, and_, func, select
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, func, select
 
 from souveraine.store.conversation.runs import Run, run_from_row
-from souveraine.store.db.schema import agents, passes, runs, tasks
+from souveraine.store.db.prepared import Prepared
+from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
+
+_QUIET_COUNTER = Prepared(
+    select(agents.c.counter)
+    .join_from(conversations, agents)
+    .where(conversations.c.id == bindparam("conversation_id"), conversations.c.waiting_until.is_(None))
+    .where(agents.c.transition.is_(None))
+)
+_COUNTER = Prepared(
+    select(agents.c.counter).where(agents.c.id == bindparam("agent_id"), agents.c.transition.is_(None))
+)
+_RUNS_BETWEEN = Prepared(
+    select(runs)
+    .where(runs.c.agent_id == bindparam("of_agent"))
+    .where(runs.c.first_number > bindparam("after"), runs.c.first_number <= bindparam("through"))
+    .order_by(runs.c.first_number)
+    .limit(bindparam("most"))
+)
+
+
+def counter(connection: Connection, agent_id: str) -> int | None:
+    """The agent's latest sequence number, unless it is deleted."""
+    number: int | None = _COUNTER.scalar(connection, {"agent_id": agent_id})
+    return number
+
+
+def quiet_counter(connection: Connection, conversation_id: str) -> int | None:
+    """As `counter`, for a conversation's agent. None too if the conversation has calls waiting."""
+    number: int | None = _QUIET_COUNTER.scalar(connection, {"conversation_id": conversation_id})
+    return number
 
 
 def counters(connection: Connection, agent_ids: Collection[str]) -> dict[str, int]:
@@ -15,7 +45,8 @@ def counters(connection: Connection, agent_ids: Collection[str]) -> dict[str, in
 
 
 def runs_between(connection: Connection, agent_id: str, after: int, through: int, most: int) -> list[Run]:
-    return _runs(connection, agent_id, runs.c.first_number.between(after + 1, through), most)
+    span = {"of_agent": agent_id, "after": after, "through": through, "most": most}
+    return [run_from_row(row) for row in _RUNS_BETWEEN.all(connection, span)]
 
 
 def runs_numbered(connection: Connection, agent_id: str, first_numbers: Collection[int]) -> list[Run]:

@@ -35,7 +35,7 @@ _INSERT = Prepared(insert(messages))
 _REVISE = Prepared(update(messages).where(messages.c.id == bindparam("message_id")))
 _BY_ID = select(messages.c.body).where(messages.c.id == bindparam("message_id"))
 _BY_OTID = Prepared(select(messages.c.body).where(_IN_CONVERSATION, messages.c.otid == bindparam("wanted")))
-_BETWEEN = (
+_BETWEEN = Prepared(
     select(messages.c.body)
     .where(_IN_CONVERSATION, messages.c.number.between(bindparam("first"), bindparam("last")))
     .order_by(messages.c.number)
@@ -148,7 +148,7 @@ def between(
     connection: Connection, conversation_id: str, first: int, last: int | None = None
 ) -> list[Message]:
     span = {"conversation_id": conversation_id, "first": first, "last": NO_END if last is None else last}
-    return [Message.FromString(body) for body in connection.scalars(_BETWEEN, span)]
+    return [Message.FromString(row.body) for row in _BETWEEN.all(connection, span)]
 
 
 def last_step(connection: Connection, conversation_id: str) -> list[Message]:

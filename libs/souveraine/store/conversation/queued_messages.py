@@ -11,6 +11,7 @@ from sqlalchemy import (
     Double,
     Table,
     Text,
+    bindparam,
     delete,
     exists,
     insert,
@@ -36,6 +37,9 @@ queued_messages = Table(
     Column("refusal", Text),
 )
 _ROW = queued_messages.c
+_QUEUE = Prepared(
+    select(queued_messages).where(_ROW.conversation_id == bindparam("wanted")).order_by(_ROW.number)
+)
 _BUSY = exists().where(runs.c.conversation_id == _ROW.conversation_id, runs.c.completed_at.is_(None))
 _FREE = Prepared(
     select(_ROW.conversation_id)
@@ -60,8 +64,7 @@ class QueuedMessage:
 
 
 def queue_of(connection: Connection, conversation_id: str) -> list[QueuedMessage]:
-    query = select(queued_messages).where(_ROW.conversation_id == conversation_id).order_by(_ROW.number)
-    return [QueuedMessage(**row._mapping) for row in connection.execute(query)]
+    return [QueuedMessage(**row._asdict()) for row in _QUEUE.all(connection, {"wanted": conversation_id})]
 
 
 # Each change takes one of the agent's numbers, which is what its watchers look at.

@@ -183,7 +183,7 @@ class AgentWatcher:
 
 
 def latest_number(connection: Connection, agent_id: str) -> int:
-    if (number := activity.counters(connection, [agent_id]).get(agent_id)) is None:
+    if (number := activity.counter(connection, agent_id)) is None:
         raise NotFound(f"Agent {agent_id} not found")
     return number
 

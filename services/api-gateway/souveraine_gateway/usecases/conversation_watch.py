@@ -15,10 +15,10 @@ from souveraine.store.background import notices
 from souveraine.store.conversation import activity, history, queued_messages, runs
 from souveraine.store.conversation.conversations import Conversation, get_conversation
 from souveraine.store.conversation.queued_messages import QueuedMessage
-from souveraine.store.conversation.runs import Run
+from souveraine.store.conversation.runs import Run, RunRequest
 from souveraine.v1.events_pb2 import Frame, Notice, Surfacing
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
-from souveraine_gateway.schemas.inputs import StreamOptions
+from souveraine_gateway.schemas.inputs import MessageInput, StreamOptions
 from souveraine_gateway.streams.follower import RunFollower
 from souveraine_gateway.streams.hub import Listener
 from souveraine_gateway.streams.notices import missed_notices
@@ -28,6 +28,7 @@ from souveraine_gateway.usecases.context import RequestContext
 from souveraine_gateway.usecases.waiting_calls import WaitingCalls, read_waiting_calls
 
 _RUNS_PER_READ = 50
+_FEW_NUMBERS = 8
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,17 @@ class News:
 
 class ConversationWatch:
     def __init__(self, context: RequestContext, conversation: Conversation, bandwidth: Bandwidth) -> None:
-        self._gateway = context.gateway
+        self._context, self._gateway = context, context.gateway
         self._agent_id, self._conversation_id = conversation.agent_id, conversation.id
         self._options = StreamOptions(bandwidth=bandwidth)
         self._listener = Listener()
         self._number = 0
         self._elsewhere: list[str] = []
         """The runs of schedules that are under way in the agent's other conversations."""
+        self._has_queue = True
+        self._may_have_missed = True
+        self._heard_from_start: dict[str, Listener] = {}
+        """For the run that was last sent from here, a listener that is older than its first frame."""
 
     async def start(self) -> Run | None:
         """Begins at the present. Returns the run that is under way or has calls waiting, if any."""
@@ -84,10 +89,33 @@ class ConversationWatch:
             pass
 
     async def news(self) -> News:
-        news, self._number, self._elsewhere, more = await self._gateway.store.read(self._read_news)
+        """A turn prompts several looks. Each begins with one row, which mostly shows that nothing is new."""
+        store = self._gateway.store
+        latest = await store.read_small(activity.quiet_counter, self._conversation_id)
+        is_little = latest is not None and latest - self._number <= _FEW_NUMBERS
+        if self._has_queue or self._elsewhere or not is_little:
+            news, self._number, self._elsewhere, more = await store.read(self._read_news)
+        elif latest != self._number:
+            news, self._number, self._elsewhere, more = await store.read_small(self._read_news)
+        else:
+            return News([], [], [], None)
+        self._has_queue = bool(news.queue)
+        self._may_have_missed |= bool(news.notices)
         if more:
             self.wake()
         return news
+
+    async def send(
+        self, conversation: Conversation, message_id: str, inputs: Sequence[MessageInput], request: RunRequest
+    ) -> tuple[Run | None, bool]:
+        """As `send_or_queue`. It listens first, so that the run's frames need not come from JetStream."""
+        listener = await self._gateway.hub.listen(self._agent_id)
+        run, is_new = await message_queue.send_or_queue(
+            self._context, conversation, message_id, inputs, request
+        )
+        if run and is_new and run.first_number > self._number:
+            self._heard_from_start = {run.id: listener}
+        return run, is_new
 
     async def turn_of(self, opening: Run) -> list[BegunRun]:
         """The run, and those that continued it up to the last look."""
@@ -103,13 +131,19 @@ class ConversationWatch:
         return await self._gateway.store.read(read)
 
     async def frames(self, run: Run) -> AsyncIterator[list[Frame]]:
-        follower = RunFollower(self._gateway, run, await self._gateway.hub.listen(run.agent_id))
-        async for batch in follower.batches(catch_up=True):
+        early = self._heard_from_start.pop(run.id, None)
+        follower = RunFollower(self._gateway, run, early or await self._gateway.hub.listen(run.agent_id))
+        async for batch in follower.batches(catch_up=early is None):
             yield batch
 
     async def missed_notices(self) -> list[Notice]:
+        """Once there are none, it takes a new notice for there to be any."""
+        if not self._may_have_missed:
+            return []
         store = self._gateway.store
-        return await store.read_small(missed_notices, self._agent_id, self._conversation_id, self._options)
+        missed = await store.read_small(missed_notices, self._agent_id, self._conversation_id, self._options)
+        self._may_have_missed = bool(missed)
+        return missed
 
     async def mark_carried(self, carried: Sequence[Notice]) -> None:
         with suppress(NotFound, Unavailable):

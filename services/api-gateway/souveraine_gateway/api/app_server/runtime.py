@@ -15,12 +15,12 @@ from souveraine.runtime.service import TaskSet
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.queued_messages import QueuedMessage
-from souveraine.store.conversation.runs import Run
+from souveraine.store.conversation.runs import Run, RunRequest
 from souveraine.v1.events_pb2 import Notice, RunEnd
 from souveraine_gateway.api.app_server import events
 from souveraine_gateway.schemas.app_server import Choices
 from souveraine_gateway.schemas.common import Json
-from souveraine_gateway.schemas.inputs import StreamOptions
+from souveraine_gateway.schemas.inputs import MessageInput, StreamOptions
 from souveraine_gateway.schemas.messages import message_json
 from souveraine_gateway.streams.letta_encoder import LettaEncoder, notice_messages
 from souveraine_gateway.usecases.context import RequestContext
@@ -156,6 +156,12 @@ class Runtime:
         if run.id == self._found and "socket" in run.request.client_data:
             self._adopted = run.id
         return all(self._answers(run, question) for question in self._questions)
+
+    async def send(
+        self, message_id: str, inputs: Sequence[MessageInput], request: RunRequest
+    ) -> tuple[Run | None, bool]:
+        """Returns the message's run, or None if it is queued, and whether that run is new."""
+        return await self._watch.send(self.conversation, message_id, inputs, request)
 
     async def sent(self, run: Run | None, *, is_new: bool) -> None:
         """Follows up the client's message, whose run is None while it is queued."""

@@ -78,9 +78,7 @@ async def take_input(client: Client, command: wire.Input, reply: Reply) -> None:
     if not await runtime.can_queue():
         raise Conflict(_OTHERS_CALLS)
     request = with_own_instructions(request, runtime.agent, runtime.conversation)
-    run, is_new = await message_queue.send_or_queue(
-        client.context, runtime.conversation, message_id, inputs, request
-    )
+    run, is_new = await runtime.send(message_id, inputs, request)
     await reply({"accepted": True, "disposition": "started" if run else "queued"})
     if run and not is_new and command.request_id is None and runtime.has_finished(run):
         # The SDK would wait for ever, and would drop a turn that it has seen.
