@@ -153,7 +153,7 @@ def _install_store(settings: Settings, target: Store, source: Settings) -> None:
     file, staged = sqlite_file(settings), sqlite_file(source)
     if file and staged:
         # The whole file, since the old one may be too damaged to open.
-        target.engine.dispose()
+        target.disconnect()
         for suffix in ("-wal", "-shm"):
             Path(f"{file}{suffix}").unlink(missing_ok=True)
         shutil.move(staged, file)

@@ -19,7 +19,7 @@ from sqlalchemy.exc import DatabaseError, InterfaceError, OperationalError
 from souveraine.errors import Damaged, Unavailable
 from souveraine.runtime.data_format import require_usable
 from souveraine.settings import Settings
-from souveraine.store.db.engine import begin, create_store_engine, is_sqlite
+from souveraine.store.db.engine import KeptConnections, begin, create_store_engine, is_sqlite
 from souveraine.store.db.lost_store import require_store_file, require_store_rows
 from souveraine.store.db.migrate import migrate
 
@@ -37,6 +37,8 @@ class Store:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+        self._kept = KeptConnections(engine)
+        self._begin = self._kept.begin if is_sqlite(engine) else functools.partial(begin, engine)
         # SQLite takes one writer at a time, and a queue here is quicker than its sleeping busy handler.
         self._writers = ThreadPoolExecutor(1 if is_sqlite(engine) else 4, "store-write")
         self._readers = ThreadPoolExecutor(2, "store-read")
@@ -66,17 +68,22 @@ class Store:
         return result
 
     def read_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with translate_store_errors(), begin(self.engine, write=False) as connection:
+        with translate_store_errors(), self._begin(write=False) as connection:
             return work(connection, *args, **kwargs)
 
     def write_now(self, work: Work[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with translate_store_errors(), begin(self.engine, write=True) as connection:
+        with translate_store_errors(), self._begin(write=True) as connection:
             return work(connection, *args, **kwargs)
+
+    def disconnect(self) -> None:
+        """Closes the idle connections. The next transaction opens a new one."""
+        self._kept.close()
+        self.engine.dispose()
 
     def close(self) -> None:
         self._writers.shutdown()
         self._readers.shutdown()
-        self.engine.dispose()
+        self.disconnect()
 
 
 @contextmanager

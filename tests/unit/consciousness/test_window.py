@@ -5,7 +5,8 @@ from souveraine.domain.ids import derived_id
 from souveraine.domain.messages import new_message, text_of, tokens_of, tool_result
 from souveraine.domain.text import clip, estimate_tokens
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER, Message, ToolCall
-from souveraine_consciousness.turn.step.window import fit, render_message
+from souveraine_consciousness.turn.step.entries import render_message
+from souveraine_consciousness.turn.step.window import fit
 
 sizes = st.sampled_from([1, 30, 400, 20_000])
 exchanges = st.lists(

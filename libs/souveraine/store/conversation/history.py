@@ -41,7 +41,7 @@ _BETWEEN = Prepared(
     .order_by(messages.c.number)
 )
 _NEWEST_IN_CONTEXT = Prepared(
-    select(messages.c.body, messages.c.tokens, messages.c.role)
+    select(messages.c.body, messages.c.tokens)
     .where(_IN_CONVERSATION, _IN_CONTEXT)
     .order_by(messages.c.number.desc())
     .limit(bindparam("most"))
@@ -161,30 +161,41 @@ def last_step(connection: Connection, conversation_id: str) -> list[Message]:
 
 
 def recent_context(connection: Connection, conversation: Conversation, tokens: int) -> list[Message]:
-    """The summary, then the newest exchanges in the context, until they hold more than `tokens`.
+    return [Message.FromString(body) for body in recent_bodies(connection, conversation.id, tokens)]
+
+
+def recent_bodies(connection: Connection, conversation_id: str, tokens: int) -> list[bytes]:
+    """The summary, then the newest exchanges in the context, until they hold more than `tokens`. Encoded.
 
     So a turn costs the same however long the conversation is. One huge message counts as a quarter of
     `tokens`, since a prompt would clip it rather than lose all that came before.
     """
     found, total, largest = [], 0, tokens // 4
-    span = {"conversation_id": conversation.id, "most": tokens // FRAMING_TOKENS + 1000}
+    span = {"conversation_id": conversation_id, "most": tokens // FRAMING_TOKENS + 1000}
     with closing(_NEWEST_IN_CONTEXT.stream(connection, span)) as rows:
-        for body, cost, role in rows:
-            found.append(Message.FromString(body))
+        for body, cost in rows:
+            found.append(body)
             total += cost if cost < largest else largest
-            # A system message may open an exchange, but the newest run's may also follow its user's words.
-            if total > tokens and (
-                role == ROLE_USER or (role == ROLE_SYSTEM and found[-1].run_id != found[0].run_id)
-            ):
+            if total > tokens and _opens_exchange(body, newest=found[0]):
                 break
-    return [*_summary(connection, conversation.id), *reversed(found)]
+    return [*_summary_body(connection, conversation_id), *reversed(found)]
+
+
+def _opens_exchange(body: bytes, newest: bytes) -> bool:
+    message = Message.FromString(body)
+    # A system message may open an exchange, but the newest run's may also follow its user's words.
+    if message.role == ROLE_SYSTEM:
+        return message.run_id != Message.FromString(newest).run_id
+    return message.role == ROLE_USER
+
+
+def _summary_body(connection: Connection, conversation_id: str) -> list[bytes]:
+    """Reads the current summary, since a compaction may have replaced it after the conversation was read."""
+    return [row.body for row in _SUMMARY.all(connection, {"conversation_id": conversation_id})]
 
 
 def _summary(connection: Connection, conversation_id: str) -> list[Message]:
-    """Reads the current summary, since a compaction may have replaced it after the conversation was read."""
-    return [
-        Message.FromString(row.body) for row in _SUMMARY.all(connection, {"conversation_id": conversation_id})
-    ]
+    return [Message.FromString(body) for body in _summary_body(connection, conversation_id)]
 
 
 def oldest_context(connection: Connection, conversation: Conversation, most: int) -> list[Message]:

@@ -20,6 +20,9 @@ from souveraine.settings import Settings
 
 APPLICATION_NAME = "souveraine"
 _BUSY_SECONDS = 30
+_MOST_KEPT = 4
+# A transaction that reads first and writes later cannot wait for the lock; it just fails.
+_SQLITE_BEGIN = {True: "BEGIN IMMEDIATE", False: "BEGIN"}
 # A frozen worker must not hold an agent's row for ever.
 _IDLE_LIMIT = "idle_in_transaction_session_timeout = '15s'"
 
@@ -103,11 +106,44 @@ def is_sqlite(engine: Engine | Connection) -> bool:
 def begin(engine: Engine, *, write: bool) -> Iterator[Connection]:
     with engine.begin() as connection:
         if is_sqlite(engine):
-            # A transaction that reads first and writes later cannot wait for the lock; it just fails.
-            connection.connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            connection.connection.execute(_SQLITE_BEGIN[write])
         elif is_pooled(connection):
             connection.exec_driver_sql(f"SET LOCAL {_IDLE_LIMIT}")
         yield connection
+
+
+class KeptConnections:
+    """Runs transactions as `begin` does, on SQLite connections that stay out of the pool in between.
+
+    Taking one from the pool and giving it back costs more than most transactions. And the pool goes round
+    them all, where the one that was used last has its statements and pages at hand.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._idle: list[Connection] = []
+
+    @contextmanager
+    def begin(self, *, write: bool) -> Iterator[Connection]:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._engine.connect()
+        try:
+            with connection.begin():
+                connection.connection.execute(_SQLITE_BEGIN[write])
+                yield connection
+        except BaseException:
+            connection.close()
+            raise
+        if len(self._idle) < _MOST_KEPT:
+            self._idle.append(connection)
+        else:
+            connection.close()
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
 
 
 def upsert(connection: Connection, table: Table) -> sqlite.Insert:

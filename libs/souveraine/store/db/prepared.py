@@ -30,14 +30,14 @@ class Prepared:
         """The compiled forms, by the names of the values, which choose the columns that are written."""
 
     def stream(self, connection: Connection, values: Values) -> Generator[Any, None, None]:
-        """Yields rows one at a time. A caller that stops early must close the generator."""
+        """Yields rows one at a time, as plain tuples. A caller that stops early must close the generator."""
         if not is_sqlite(connection):
             with connection.execute(self._statement, values, execution_options={"yield_per": 256}) as rows:
                 yield from rows
             return
         compiled = self._for_sqlite(connection, values)
         with closing(compiled.execute(connection, values)) as cursor:
-            yield from map(compiled.row, cursor)
+            yield from map(compiled.row, cursor) if compiled.decodes else cursor
 
     def all(self, connection: Connection, values: Values) -> Sequence[Any]:
         if not is_sqlite(connection):
@@ -83,6 +83,7 @@ class _ForSqlite:
         self._decoders = _numbered(
             [column.type.dialect_impl(dialect).result_processor(dialect, None) for column in columns]
         )
+        self.decodes = bool(self._decoders)
         self._row_type: Any = namedtuple("Row", map(str, columns.keys()), rename=True)  # type: ignore[misc]
 
     def execute(self, connection: Connection, values: Values) -> sqlite3.Cursor:

@@ -155,7 +155,8 @@ def _messages(turns: list[Turn], opening: object) -> tuple[list[Json], str]:
         add("user", [_block("(The conversation begins.)")])
     for turn in turns:
         if turn.role == "assistant":
-            add("assistant", list(_reply_blocks(turn, signed=turn.prefix == digest.hexdigest())))
+            signed = bool(turn.parts) and turn.prefix == digest.hexdigest()
+            add("assistant", list(_reply_blocks(turn, signed=signed)))
         elif turn.role == "tool":
             result: Json = {"type": "tool_result", "tool_use_id": turn.call_id, "is_error": turn.failed}
             add("user", [result | {"content": turn.text if turn.text.strip() else "(empty)"}])

@@ -119,21 +119,23 @@ def _messages(call: Call) -> list[Json]:
     """The wire messages: one system message first and no role twice in a row, for strict templates."""
     wire: list[Json] = [{"role": "system", "content": [call.system]}] if call.system else []
     dialect = call.dialect
+    last, always_reasons = "", Quirk.REASONING_ALWAYS in dialect.quirks
     for turn in call.turns:
-        last = wire[-1]["role"] if wire else ""
-        if turn.role == "tool":
+        before, last = last, turn.role
+        if last == "tool":
             wire.append({"role": "tool", "tool_call_id": turn.call_id, "content": turn.pieces})
             continue
-        if (last, turn.role) == ("tool", "user") and Quirk.REPLY_AFTER_RESULTS in dialect.quirks:
+        if before == "tool" and last == "user" and Quirk.REPLY_AFTER_RESULTS in dialect.quirks:
             wire.append({"role": "assistant", "content": ["I have the result."]})
-        if last == turn.role:
+        if before == last:
             wire[-1]["content"] = [*wire[-1]["content"], *turn.pieces]
         else:
-            wire.append({"role": turn.role, "content": turn.pieces})
-        if turn.role == "assistant":
+            wire.append({"role": last, "content": turn.pieces})
+        if last == "assistant" and (turn.calls or always_reasons):
             wire[-1].update(_reply_fields(turn, dialect))
+    content = _content if call.has_images else "\n\n".join
     for entry in wire:
-        entry["content"] = _content(entry["content"])
+        entry["content"] = content(entry["content"])
     # Behind OpenRouter and other proxies, Claude still caches only what is marked.
     if call.model.startswith("anthropic/") and "cache_control" not in dialect.refused:
         for entry in wire[:1] if call.single_question else (wire[0], wire[-1]):

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import chain
+from operator import attrgetter
 
 from souveraine.errors import Invalid
 from souveraine.settings.bifrost import ProviderSettings
@@ -15,6 +17,7 @@ from souveraine_bifrost.quirks.json_values import Json, parse_object
 from souveraine_bifrost.quirks.output_cap import EFFORTS, effort_of, output_cap
 from souveraine_bifrost.quirks.strict_schema import strict_schema
 from souveraine_bifrost.quirks.tool_schema import mended_parameters
+from souveraine_bifrost.quirks.turn_cache import with_known_turns
 from souveraine_bifrost.quirks.turns import Image, ModelIdentity, Turn, short_id, turns_of, wire_name
 
 SCHEMA_REQUEST = "Answer only with JSON that fits this schema: "
@@ -67,9 +70,9 @@ class Call:
     verbosity: str | None
     frequency_penalty: float | None
 
-    @property
+    @cached_property
     def has_images(self) -> bool:
-        return any(isinstance(piece, Image) for turn in self.turns for piece in turn.pieces)
+        return Image in map(type, chain.from_iterable(map(attrgetter("pieces"), self.turns)))
 
 
 def prepare(request: ChatRequest, profile: ModelProfile, dialect: Dialect) -> Call:
@@ -96,7 +99,8 @@ def prepare(request: ChatRequest, profile: ModelProfile, dialect: Dialect) -> Ca
     if as_json:
         messages = json_tools.without_native_calls(messages, enveloped=enveloped)
         cap = cap or profile.json_max_tokens
-    system, turns = turns_of(messages, profile.speaker, dialect)
+    converted = messages if as_json else with_known_turns(request, profile.speaker, dialect)
+    system, turns = turns_of(converted, profile.speaker, dialect)
     parallel = request.HasField("parallel_tool_calls") and "parallel_tool_calls" not in dialect.refused
     return Call(
         model=profile.model,
@@ -133,7 +137,7 @@ def _answer(name: str, schema: Json, profile: ModelProfile, dialect: Dialect) ->
         modes = ["json_object"]
     # In a prompt, and in Anthropic's format, a schema has no name beside it.
     titled = schema | {"title": name}
-    if modes[0] == "strict" and (strict := strict_schema(titled)):
+    if modes[0] == "strict" and (strict := _strict(json.dumps(titled))):
         answer = JsonFormat("strict", name, strict)
     else:
         answer = JsonFormat(next(mode for mode in modes if mode != "strict"), name, schema)
@@ -157,6 +161,12 @@ def _nearest_effort(asked: str, dialect: Dialect) -> str:
     start, middle = scale.index(asked), scale.index("medium")
     choices = scale[start : middle + 1] if start <= middle else scale[middle : start + 1][::-1]
     return next((effort for effort in choices if f"effort={effort}" not in dialect.refused), "")
+
+
+@lru_cache(32)
+def _strict(schema: str) -> Json | None:
+    """The passes ask with the same few schemas after every turn."""
+    return strict_schema(json.loads(schema))
 
 
 @lru_cache(1024)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from souveraine.domain.messages import text_of
-from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, Message, Part
+from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message, Part
 from souveraine_bifrost.quirks.dialect import Dialect, Quirk
 from souveraine_bifrost.quirks.json_tools import replayable
 from souveraine_bifrost.quirks.json_values import Json
@@ -37,6 +37,8 @@ class SentCall:
 
 @dataclass(slots=True)
 class Turn:
+    """Later calls may share it, so a wire format must not change it."""
+
     role: Literal["user", "assistant", "tool"]
     pieces: list[Content]
     calls: Sequence[SentCall] = ()
@@ -95,7 +97,7 @@ def short_id(seed: str) -> str:
 
 
 def turns_of(
-    messages: Sequence[Message], speaker: ModelIdentity, dialect: Dialect
+    messages: Sequence[Message | Turn], speaker: ModelIdentity, dialect: Dialect
 ) -> tuple[list[str], list[Turn]]:
     """Splits messages into the texts of the leading system messages, and turns for the rest."""
     system: list[str] = []
@@ -103,9 +105,9 @@ def turns_of(
     ids, no_vision = _CallIds(Quirk.SHORT_CALL_IDS in dialect.quirks), "images" in dialect.refused
     # Results carry only text, and nothing may come between them, so their images follow the last.
     images: list[Content] = []
-    for message in messages[:]:
-        role, content = message.role, message.content[:]
-        if role == ROLE_TOOL:
+    for message in messages:
+        if not isinstance(message, Turn) and message.role == ROLE_TOOL:
+            content = message.content[:]
             answered = ids.answer(message.tool_call_id)
             turns.append(Turn("tool", [text_of(content)], call_id=answered, failed=message.failed))
             images += _pieces((part for part in content if part.image_url), no_vision)
@@ -113,15 +115,31 @@ def turns_of(
         if images:
             turns.append(Turn("user", images))
             images = []
-        if role == ROLE_SYSTEM and not turns:
-            system.append(text_of(content))
-        elif role != ROLE_ASSISTANT:
+        if isinstance(message, Turn):
+            turns.append(message)
+        elif message.role == ROLE_SYSTEM and not turns:
+            system.append(text_of(message.content))
+        elif message.role != ROLE_ASSISTANT:
             # A later system message keeps its place, so that the cached start of the prompt holds.
-            name = "System" if role == ROLE_SYSTEM else message.name
-            turns.append(Turn("user", _pieces(content, no_vision, name) or [""]))
+            turns.append(_user_turn(message, no_vision))
         elif (reply := _reply(message, speaker, dialect, ids)).pieces or reply.calls:
             turns.append(reply)
     return system, [*turns, Turn("user", images)] if images else turns
+
+
+def lone_turn(message: Message, speaker: ModelIdentity, dialect: Dialect) -> Turn | None:
+    """The message's turn, if that is the same wherever it stands."""
+    if message.role == ROLE_USER:
+        return _user_turn(message, "images" in dialect.refused)
+    if message.role != ROLE_ASSISTANT or message.tool_calls:
+        return None
+    reply = _reply(message, speaker, dialect, _CallIds(short=False))
+    return reply if reply.pieces else None
+
+
+def _user_turn(message: Message, no_vision: bool) -> Turn:
+    name = "System" if message.role == ROLE_SYSTEM else message.name
+    return Turn("user", _pieces(message.content[:], no_vision, name) or [""])
 
 
 class _CallIds:

@@ -42,9 +42,11 @@ class UsageMeter:
 
         if not (self._store and payer.agent_id):
             return
-        if payer.pass_name or (await self._store.read_small(caps_in_force, self._settings)).has_caps:
+        has_caps = (await self._store.read_small(caps_in_force, self._settings)).has_caps
+        if has_caps or payer.pass_name:
             try:
-                await self._store.read(read)
+                # Only with caps is there usage to add up.
+                await (self._store.read if has_caps else self._store.read_small)(read)
             except OverLimit as error:
                 raise ModelError(str(error), FAILURE_KIND_OVER_CAP) from None
 

@@ -10,6 +10,7 @@ from souveraine.settings.flags import Flags
 from souveraine.store.turns import ClaimedRun
 from souveraine.v1.messages_pb2 import Message
 from souveraine_consciousness.turn.frames import FrameWriter
+from souveraine_consciousness.turn.step.entries import Known
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class TurnContext:
     budget: Budget
     context: Sequence[Message]
     """The newest messages of the context, up to a little more than the window holds."""
+    known: Known
     frames: FrameWriter
 
     @property

@@ -26,7 +26,7 @@ from souveraine.store import turns
 from souveraine.store.agent.agents import Agent, get_agent
 from souveraine.store.agent.tools import usable_tools
 from souveraine.store.background.notices import add_notices
-from souveraine.store.conversation import current_exchange, history, runs
+from souveraine.store.conversation import current_exchange, runs
 from souveraine.store.db.leases import LeaseLost
 from souveraine.store.turns import ClaimedRun, RunEnding
 from souveraine.v1.bifrost_pb2 import Completion
@@ -36,6 +36,7 @@ from souveraine_consciousness.common.confirmations import schedule_notice, tell_
 from souveraine_consciousness.tools.registry import automatic_tools
 from souveraine_consciousness.turn import new_facts, no_reply
 from souveraine_consciousness.turn.context import TurnContext
+from souveraine_consciousness.turn.context_cache import ContextCache
 from souveraine_consciousness.turn.context_note.builder import build_context_note
 from souveraine_consciousness.turn.distillation import distil, newest_results
 from souveraine_consciousness.turn.follow_ups import passes_due
@@ -49,7 +50,7 @@ from souveraine_consciousness.turn.step.omission_report import (
     settings_notices,
     store_report,
 )
-from souveraine_consciousness.turn.step.window import fit, visible_text
+from souveraine_consciousness.turn.step.window import fit
 from souveraine_consciousness.turn.strict_calls import misfits
 from souveraine_consciousness.turn.toolbox import Toolbox
 from souveraine_consciousness.turn.truncation_alert import alert_if_truncated
@@ -58,13 +59,18 @@ from souveraine_consciousness.turn.truncation_alert import alert_if_truncated
 class Turn:
     """One worker's attempt at one run."""
 
-    def __init__(self, backend: Backend, prompt_builder: SystemPromptBuilder, claim: ClaimedRun) -> None:
+    def __init__(
+        self, backend: Backend, prompt_builder: SystemPromptBuilder, contexts: ContextCache, claim: ClaimedRun
+    ) -> None:
         self._backend = backend
         self._prompt_builder = prompt_builder
+        self._contexts = contexts
         self._claim = claim
         self._run = claim.run
         self._frames = FrameWriter(backend.bus, claim.run)
-        self._toolbox = Toolbox(backend, claim, lambda: visible_text(fit(self._context, self._room).messages))
+        self._toolbox = Toolbox(
+            backend, claim, lambda: fit(self._context, self._room, self._model.known).text
+        )
         self._room = 0
         """The tokens that the window has for the conversation."""
         two_phase = claim.agent.flags(backend.settings).distilling == "always"
@@ -128,10 +134,7 @@ class Turn:
         if claim.agent.config.tool_rules:
             self._steering.earlier = await store.read(current_exchange.before_output, self._run)
         self._window = await self._prompt_builder.window(claim.agent, claim.conversation, self._run.request)
-        system_prompt, self._context = await asyncio.gather(
-            self._build_system_prompt(claim.agent),
-            self._read_context(),
-        )
+        system_prompt, _ = await asyncio.gather(self._build_system_prompt(claim.agent), self._read_context())
         await self._resume(system_prompt)
         self._steering.misspelling = await self._misspelt_rule()
         return system_prompt
@@ -188,6 +191,7 @@ class Turn:
             system_prompt,
             self._model.budget(system_prompt),
             self._context,
+            self._model.known,
             self._frames,
         )
 
@@ -242,7 +246,7 @@ class Turn:
             self._revised = []
             for reply, call in last:
                 await answer(reply, call)
-            self._context = await self._read_context()
+            await self._read_context()
         return bool(ready)
 
     def _objections(self, reply: Message) -> dict[str, str]:
@@ -257,8 +261,8 @@ class Turn:
             for call_id, why in found.items()
         }
 
-    async def _read_context(self) -> list[Message]:
-        return await self._backend.store.read(history.recent_context, self._claim.conversation, self._window)
+    async def _read_context(self) -> None:
+        self._context, self._model.known = await self._contexts.read(self._run, self._window)
 
     def _reason_to_stop(self) -> RunEnding | None:
         if self._open_calls():
@@ -279,6 +283,9 @@ class Turn:
             )
         if not notices:
             return
+        if step.omission:
+            self._contexts.drop(self._run.conversation_id)
+            self._model.known = {}
         added = await self._backend.store.write(
             store_report, self._run, step, self._context, note, notices, self._revised
         )

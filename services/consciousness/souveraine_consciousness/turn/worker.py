@@ -22,6 +22,7 @@ from souveraine.store.turns import ClaimedRun, RunEnding
 from souveraine.v1.events_pb2 import RunRequested
 from souveraine_consciousness.common.turn_slots import slot_lender
 from souveraine_consciousness.turn import handover
+from souveraine_consciousness.turn.context_cache import ContextCache
 from souveraine_consciousness.turn.loop import Turn
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class TurnWorker:
         self._backend = backend
         self._settings = backend.settings.consciousness
         self._prompt_builder = SystemPromptBuilder(backend)
+        self._contexts = ContextCache(backend.store)
         self._slots: dict[str, _Slot] = {}
         self._tasks = TaskSet()
         self._backlog = False
@@ -122,7 +124,7 @@ class TurnWorker:
         if claim.run.claims > MAX_ATTEMPTS:
             return await self._give_up(claim.run, f"the turn was interrupted {MAX_ATTEMPTS} times")
         try:
-            await Turn(self._backend, self._prompt_builder, claim).run()
+            await Turn(self._backend, self._prompt_builder, self._contexts, claim).run()
         except LeaseLost:
             raise
         except Unavailable as error:

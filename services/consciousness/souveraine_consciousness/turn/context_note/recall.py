@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from souveraine.core import search
 from souveraine.core.memory.search_index import SearchQuery
-from souveraine.domain.messages import text_of, tokens_of
+from souveraine.domain.messages import text_of
 from souveraine.domain.recalled import HEADING, checksum
 from souveraine.domain.text import clip, estimate_tokens
 from souveraine.errors import SouveraineError
@@ -15,7 +15,8 @@ from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SUMMARY, ROLE_USER, Message
 from souveraine_consciousness.turn.context import TurnContext
 from souveraine_consciousness.turn.context_note.attachments import sent_now
-from souveraine_consciousness.turn.step.window import fit, visible_text
+from souveraine_consciousness.turn.step.entries import Entry, entries_of, total_tokens
+from souveraine_consciousness.turn.step.window import fit
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +48,14 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
         return ""
     config = turn.claim.agent.config
     has_notes = turn.system_prompt.memory.has_notes or config.archives or config.folders
-    if not has_notes and holds_whole_history(turn.context, room):
+    if not has_notes and holds_whole_history(entries_of(turn.context, turn.known), room):
         return ""
-    shown, agent = fit(turn.context, room - tokens).messages, turn.claim.agent
+    shown, agent = fit(turn.context, room - tokens, turn.known).entries, turn.claim.agent
     request = SearchQuery(
         query=clip(text, _QUERY_TOKENS),
         sources=_SOURCES,
         limit=_MOST_HITS,
-        except_ids=[message.id for message in shown],
+        except_ids=[entry.id for entry in shown],
         recalling=True,
         excerpt_bytes=max(_SMALLEST_EXCERPT_BYTES, min(search.EXCERPT_BYTES, tokens // 3)),
         earlier=_exchange_before(turn.context, user_message),
@@ -67,8 +68,8 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
         return ""
     if not found.hits:
         return ""
-    visible = visible_text(shown)
-    prompt = search.quotable(f"{turn.system_prompt.system} {visible}")
+    visible = "\n".join([entry.hit_lines for entry in shown if entry.hit_lines])
+    prompt = " ".join(filter(None, [search.quotable(turn.system_prompt.system), *(e.quoted for e in shown)]))
     first_to_say: dict[str, str] = {}
     attached = sent_now(turn)
 
@@ -93,22 +94,23 @@ async def recall(turn: TurnContext, user_message: Message) -> str:
 
 def _exchange_before(context: Sequence[Message], user_message: Message) -> str:
     """The starts of the user's last message before this one, and of the last reply."""
-    earlier = [message for message in context if message.number < user_message.number and message.content]
-    texts = (
-        next((text_of(message.content) for message in reversed(earlier) if message.role == role), "")
-        for role in (ROLE_USER, ROLE_ASSISTANT)
-    )
+
+    def last_text(role: int) -> str:
+        earlier = (m for m in reversed(context) if m.number < user_message.number and m.content)
+        return next((text_of(message.content) for message in earlier if message.role == role), "")
+
+    texts = map(last_text, (ROLE_USER, ROLE_ASSISTANT))
     return " ".join(text[:_EARLIER_CHARACTERS] for text in texts).strip()
 
 
-def holds_whole_history(context: Sequence[Message], room: int) -> bool:
+def holds_whole_history(context: Sequence[Entry], room: int) -> bool:
     """Whether the context has all of the agent's messages, judged by their numbers without a query.
 
     The end of a run takes one number, so an exchange in any other conversation leaves a wider gap.
     """
-    numbers = [0, *(message.number for message in context)]
+    numbers = [0, *(entry.number for entry in context)]
     return (
-        all(message.role != ROLE_SUMMARY for message in context)
-        and all(later - earlier <= 2 for earlier, later in pairwise(numbers))
-        and sum(map(tokens_of, context)) <= room
+        all(later - earlier <= 2 for earlier, later in pairwise(numbers))
+        and all(entry.role != ROLE_SUMMARY for entry in context)
+        and total_tokens(context) <= room
     )

@@ -28,9 +28,10 @@ from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Message, Par
 from souveraine_consciousness.turn import no_reply
 from souveraine_consciousness.turn.frames import FrameWriter
 from souveraine_consciousness.turn.new_facts import with_new_facts
+from souveraine_consciousness.turn.step.entries import Known, entries_of
 from souveraine_consciousness.turn.step.omissions import NOTHING, Omission
 from souveraine_consciousness.turn.step.recovery import Recovery
-from souveraine_consciousness.turn.step.window import fit, render_message
+from souveraine_consciousness.turn.step.window import fit
 
 log = logging.getLogger(__name__)
 
@@ -96,6 +97,7 @@ class ModelCaller:
         self._proven_window: int | None = None
         self._for_this_turn = NOTHING
         self._offer = NextStep(frozenset())
+        self.known: Known = {}
         self.may_be_silent = False
         """Whether text is held back for as long as it may turn out to be `NO_REPLY`."""
 
@@ -117,7 +119,7 @@ class ModelCaller:
             refusal = failure
         outage, streamed = refusal.kind == bifrost_pb2.FAILURE_KIND_SERVER_ERROR, refusal.partial is not None
         recovery = Recovery(
-            fit(context, self.budget(system_prompt).conversation).messages,
+            fit(context, self.budget(system_prompt).conversation, self.known).messages,
             has_settings=system_prompt.options != _plain(system_prompt.options),
             is_taken=partial(self._is_taken, system_prompt, context),
         )
@@ -202,7 +204,7 @@ class ModelCaller:
                 f"model's window of {budget.window}. Shorten the instructions, detach tools or use a "
                 "larger window.",
             )
-        fitted = fit(context, budget.conversation)
+        fitted = fit(context, budget.conversation, self.known)
         prompt_tokens = budget.fixed + fitted.tokens
         options = system_prompt.options
         system, shown = with_new_facts(system_prompt, fitted.messages)
@@ -221,9 +223,7 @@ class ModelCaller:
             reasoning=options.reasoning(),
             schema=None if self._offer.demand else options.answer_schema(),
         )
-        add = request.messages.add
-        for message in shown:
-            render_message(message, add())
+        request.MergeFromString(b"".join([entry.encoded for entry in entries_of(shown, self.known)]))
         return request
 
     async def _stream(self, request: ChatRequest, reply: Message, quietly: bool) -> Completion | Failure:
