@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 from souveraine.domain.ids import derived_id
 from souveraine.domain.messages import new_message, text_of, tokens_of, tool_result
 from souveraine.domain.text import clip, estimate_tokens
+from souveraine.v1.bifrost_pb2 import ChatRequest
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_TOOL, ROLE_USER, Message, ToolCall
-from souveraine_consciousness.turn.step.entries import render_message
+from souveraine_consciousness.turn.step.entries import Entry, render_message
 from souveraine_consciousness.turn.step.window import fit
 
 sizes = st.sampled_from([1, 30, 400, 20_000])
@@ -72,3 +73,13 @@ def test_an_aside_is_shown_to_the_model_and_is_not_the_users_text():
 @given(st.text(), st.integers(1, 50), st.integers(20, 200))
 def test_clipped_text_is_within_its_limit(text, times, limit):
     assert estimate_tokens(clip(text * times, limit)) <= limit
+
+
+@given(exchanges, st.integers(128, 5000), st.integers(0, 40))
+def test_entries_from_an_earlier_turn_change_nothing(shape, budget, settled):
+    messages = conversation(shape[:12])
+    known = {id(message): Entry(message) for message in messages[:settled]}
+    fitted = fit(messages, budget, known)
+    assert fitted.messages == fit(messages, budget).messages
+    request = ChatRequest.FromString(b"".join(entry.encoded for entry in fitted.entries))
+    assert list(request.messages) == [for_model(message) for message in fitted.messages]

@@ -61,6 +61,7 @@ class ConversationWatch:
         self._number = 0
         self._elsewhere: list[str] = []
         """The runs of schedules that are under way in the agent's other conversations."""
+        self._followed: str | None = None
         self._has_queue = True
         self._may_have_missed = True
         self._heard_from_start: dict[str, Listener] = {}
@@ -85,8 +86,13 @@ class ConversationWatch:
 
     async def changed(self) -> None:
         """Waits until there may be news."""
-        while not any(is_news(one) or one.HasField("end") for one in await self._listener.take(None)):
+        while not any(map(self._is_news, await self._listener.take(None))):
             pass
+
+    def _is_news(self, frame: Frame) -> bool:
+        if frame.number and frame.run_id == self._followed:
+            return frame.HasField("notice")
+        return is_news(frame) or frame.HasField("end")
 
     async def news(self) -> News:
         """A turn prompts several looks. Each begins with one row, which mostly shows that nothing is new."""
@@ -131,6 +137,8 @@ class ConversationWatch:
         return await self._gateway.store.read(read)
 
     async def frames(self, run: Run) -> AsyncIterator[list[Frame]]:
+        """The caller is to `wake` the watch after the last of them."""
+        self._followed = run.id
         early = self._heard_from_start.pop(run.id, None)
         follower = RunFollower(self._gateway, run, early or await self._gateway.hub.listen(run.agent_id))
         async for batch in follower.batches(catch_up=early is None):

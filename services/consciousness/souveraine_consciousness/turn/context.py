@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from souveraine.core.backend import Backend
 from souveraine.core.prompt.budget import Budget
@@ -26,6 +27,6 @@ class TurnContext:
     known: Known
     frames: FrameWriter
 
-    @property
+    @cached_property
     def flags(self) -> Flags:
         return self.claim.agent.flags(self.backend.settings)

@@ -31,7 +31,7 @@ def note_for(step: Step, context: Sequence[Message]) -> Message | None:
             f"The provider refused the prompt ({step.refusal}), so this was left out of it: "
             f"{step.omission.described(context)}. The history still holds it."
         )
-    replied = max((index for index, m in enumerate(context) if m.role == ROLE_ASSISTANT), default=-1)
+    replied = next((at for at in reversed(range(len(context))) if context[at].role == ROLE_ASSISTANT), -1)
     if step.completion.images_left_out and (unseen := [m for m in context[replied + 1 :] if has_images(m)]):
         whose = "the tool's" if unseen[-1].role == ROLE_TOOL else "yours"
         sentences.append(
