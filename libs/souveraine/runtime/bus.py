@@ -17,7 +17,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamConfig
-from nats.js.errors import NotFoundError
+from nats.js.errors import APIError, NotFoundError
 
 from souveraine.errors import Unavailable
 from souveraine.runtime.logs import current_run_id
@@ -237,6 +237,8 @@ class Bus:
             deliver_group=name,
             deliver_policy=DeliverPolicy.NEW,
             ack_policy=AckPolicy.NONE,
+            # Writing its place to a file after each message was most of NATS's work.
+            mem_storage=True,
         )
         subscription = await self._nats.subscribe(f"souveraine.deliver.{name}", queue=name, cb=deliver)
         self._consumers.append((stream, consumer))
@@ -250,9 +252,20 @@ class Bus:
                 for stream in (_WORK, _FRAMES):
                     await self._jetstream.add_stream(stream)
                 for stream, consumer in self._consumers:
-                    await self._jetstream.add_consumer(str(stream.name), consumer)
+                    await self._add_consumer(str(stream.name), consumer)
         except (TimeoutError, nats.errors.Error) as error:
             log.warning("JetStream is not ready", extra={"reason": str(error)})
+
+    async def _add_consumer(self, stream: str, consumer: ConsumerConfig) -> None:
+        try:
+            await self._jetstream.add_consumer(stream, consumer)
+        except APIError as error:
+            if "storage type" not in (error.description or ""):
+                raise
+            # The bus's data has one that is kept in a file.
+            with contextlib.suppress(NotFoundError):
+                await self._jetstream.delete_consumer(stream, str(consumer.durable_name))
+            await self._jetstream.add_consumer(stream, consumer)
 
     async def _log_error(self, error: Exception) -> None:
         log.warning("NATS connection", extra={"reason": str(error) or type(error).__name__})
