@@ -11,7 +11,7 @@ from souveraine.store.conversation import history, runs
 from souveraine.store.conversation.conversations import get_conversation
 from souveraine_consciousness.turn.context_cache import ContextCache
 from tests.support.forgetting import forget, new_word, next_prompt
-from tests.support.passes import agent_with, say
+from tests.support.passes import agent_with
 
 LINES = 60
 WINDOW = 30_000
@@ -43,7 +43,8 @@ def lines_in(prompt, word):
 
 
 def last_run(store, letta, agent):
-    return store.read_now(runs.get_run, say(letta, agent, "Hello").messages[-1].run_id)
+    answer = letta.agents.messages.create(agent.id, input="Hello")
+    return store.read_now(runs.get_run, answer.messages[-1].run_id)
 
 
 def test_each_change_to_older_messages_shows_in_the_next_prompt(store, letta, http, script, agent, word):
