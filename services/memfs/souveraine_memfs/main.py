@@ -1,5 +1,6 @@
 """The entry point of the memfs process."""
 
+import os
 import shutil
 import sys
 from contextlib import closing
@@ -43,6 +44,8 @@ from souveraine_memfs.volume.volume import Volume
 
 async def serve(settings: Settings) -> None:
     configure_libgit2()
+    # Search multiplies small matrices, between which further threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # pygit2 keeps the GIL while it syncs, so let the event loop in between one object and the next.
     sys.setswitchinterval(0.0002)
     layout = Layout(settings.data_dir, settings.git)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 from numpy.typing import NDArray
-from sentencepiece import SentencePieceProcessor
 
+from souveraine_memfs.search.tokenizer import Tokenizer
 from souveraine_memfs.search.vectors import Floats
 
 WEIGHTS, VOCABULARY, CONFIG = "model.safetensors", "sentencepiece.bpe.model", "config.json"
@@ -28,11 +28,12 @@ _ROWS_AT_ONCE = 8192
 
 class Bert:
     def __init__(self, folder: Path) -> None:
+        self._tokenizer = Tokenizer(folder / VOCABULARY)
         options = onnxruntime.SessionOptions()
+        options.enable_cpu_mem_arena = False
         # With one thread it runs in its caller's, at its caller's priority.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self._layers = onnxruntime.InferenceSession(folder / _LAYERS, options, ["CPUExecutionProvider"])
-        self._tokenizer = SentencePieceProcessor(model_file=str(folder / VOCABULARY))
         self._words, self._scales = (np.load(folder / name, "r") for name in (_WORDS, _SCALES))
 
     def embed(self, text: str) -> Floats:

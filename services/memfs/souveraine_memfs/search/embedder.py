@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import logging
 import os
 import sys
@@ -39,6 +40,12 @@ _NONSENSE = ("zkwpfh", "qjvbx tdrk", "asdfghjkl", "mnbvcz wq", "flimgorp", "rrtt
 def _lower_priority() -> None:
     if sys.platform == "linux":  # Elsewhere the whole process would be lowered.
         os.nice(_NICENESS)
+
+
+def _return_freed_memory() -> None:
+    """Loading a model frees as much as it keeps, and glibc would hold on to that."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 class Embedder:
@@ -92,6 +99,7 @@ class Embedder:
                 self._fail(error, loading=True)
                 done.set_result(False)
             else:
+                _return_freed_memory()
                 self._report("ready", "")
                 done.set_result(True)
 
