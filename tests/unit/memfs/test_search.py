@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from souveraine_memfs.search.chunks import CHUNK_BYTES, chunks_of, split
+from souveraine_memfs.content.journal_format import Entry, render
+from souveraine_memfs.search.chunks import CHUNK_BYTES, appended_chunks, chunks_of, split
 from souveraine_memfs.search.excerpts import excerpt
 from souveraine_memfs.search.periods import periods_in
 from souveraine_memfs.search.words import keywords_of, words_of
@@ -28,6 +29,29 @@ def test_every_word_of_a_text_finds_it(text):
         db.execute("INSERT INTO words VALUES (?)", [" ".join(words_of(text))])
         for word in words_of(text):
             assert db.execute("SELECT 1 FROM words WHERE words MATCH ?", [f'"{word}"']).fetchall()
+
+
+RECORD = "journal/2024-03/13/0001.md"
+SAID = st.lists(st.sampled_from(["", " ", "Yes.", "long " * 300, "one\n<!-- {} -->\n## two"]), max_size=4)
+
+
+def record(texts):
+    entries = (Entry(f"message-{n}", "conv-1", "user", "", 0.0, text) for n, text in enumerate(texts))
+    return ("---\ndescription: A day\n---\n" + "".join(map(render, entries))).encode()
+
+
+@given(SAID, SAID)
+def test_the_end_of_a_grown_record_has_the_chunks_that_the_whole_has(first, later):
+    old, new = record(["Hello", *first]), record(["Hello", *first, *later])
+    last = chunks_of(RECORD, old)[-1]
+    expected = [chunk for chunk in chunks_of(RECORD, new) if chunk.item >= last.item]
+    ends_blank = first and not first[-1].strip()
+    assert appended_chunks(last, old, new) == (None if ends_blank else expected)
+
+
+def test_a_record_that_was_edited_is_read_whole():
+    old = record(["a secret", "Yes."])
+    assert appended_chunks(chunks_of(RECORD, old)[-1], old, record(["a ......", "Yes.", "More"])) is None
 
 
 def test_a_file_as_people_save_it_has_the_same_words():

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date
+from functools import lru_cache
 
 import pygit2
 
@@ -77,7 +78,7 @@ def forget(draft: Draft, conversation_id: str) -> None:
 def _append_to_day(draft: Draft, day: date, entries: list[bytes]) -> None:
     folder = _folder_of(day)
     number = max(1, _last_part(subtree(draft.base, folder)))
-    header = frontmatter.render({"description": f"What was said on {day} (UTC)"}, "").encode()
+    header = _header(day)
     if root_layout.applies(draft):
         # Named for its day, so that all the day's parts begin alike.
         header = root_layout.conformed(f"{folder}/{day}.md", header)
@@ -90,6 +91,11 @@ def _append_to_day(draft: Draft, day: date, entries: list[bytes]) -> None:
             number, part, edited = number + 1, bytearray(header), False
         part += entry
     draft.put(_part_path(folder, number), bytes(part))
+
+
+@lru_cache(4)
+def _header(day: date) -> bytes:
+    return frontmatter.render({"description": f"What was said on {day} (UTC)"}, "").encode()
 
 
 def _part_path(folder: str, number: int) -> str:

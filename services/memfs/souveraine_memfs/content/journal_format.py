@@ -76,6 +76,11 @@ def parse(body: str) -> list[Entry]:
     return [entry for match in _ENTRY.finditer(body) if (entry := _entry(match))]
 
 
+def start_of_last(body: str) -> int:
+    """A place from which `parse` finds only the last entry."""
+    return body.rfind("\n<!-- {") + 1
+
+
 def message_ids(body: str) -> list[str]:
     """The ids of a record's messages, much faster than `parse` gives them."""
     return re.findall(r'"message": *"([^"]*)"', body)

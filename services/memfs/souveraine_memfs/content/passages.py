@@ -14,7 +14,7 @@ from souveraine.domain.text import clean
 from souveraine.domain.times import parse_timestamp
 from souveraine.errors import Invalid, NotFound
 from souveraine.v1 import memfs_pb2 as pb
-from souveraine_memfs.content.draft import lookup, subtree
+from souveraine_memfs.content.draft import Draft, subtree
 from souveraine_memfs.content.files import decode
 from souveraine_memfs.content.journal_format import utc
 from souveraine_memfs.content.reads import MAX_ENTRIES
@@ -75,9 +75,10 @@ def _seconds(written: str) -> float:
     return moment.timestamp() if MINYEAR < moment.year < MAXYEAR else 0
 
 
-def find(tree: pygit2.Tree, passage_id: str, archive_id: str) -> pb.Passage | None:
-    blob = lookup(tree, path_of(passage_id, archive_id))
-    return to_passage(passage_id, blob.data, archive_id) if isinstance(blob, pygit2.Blob) else None
+def find(files: Draft, passage_id: str, archive_id: str) -> pb.Passage | None:
+    """Give the same draft for many passages, since it parses each folder only once."""
+    content = files.get(path_of(passage_id, archive_id))
+    return None if content is None else to_passage(passage_id, content, archive_id)
 
 
 class PassagePager:
@@ -113,7 +114,8 @@ class PassagePager:
         if request.descending != backwards:
             window.reverse()
         wanted = request.containing.casefold()
-        found = (find(tree, passage_id, self._archive_id) for _, passage_id in window)
+        files = Draft(tree)
+        found = (find(files, passage_id, self._archive_id) for _, passage_id in window)
         matching = (passage for passage in found if passage and wanted in passage.text.casefold())
         page = list(islice(matching, request.limit or MAX_ENTRIES))
         return pb.PassageList(passages=page[::-1] if backwards else page, after_time=after_time)

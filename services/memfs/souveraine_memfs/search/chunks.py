@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pygit2
@@ -47,27 +47,50 @@ class Chunk(NamedTuple):
         return f"{self.name[:80]}: {self.text}" if self.name else self.text
 
 
+class BlobChange(NamedTuple):
+    path: str
+    old: pygit2.Oid | None
+    new: pygit2.Oid | None
+
+
 def hash64(text: str) -> int:
     """A digest that fits SQLite's and numpy's integers."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
-def changed_blobs(old: pygit2.Tree | None, new: pygit2.Tree | None) -> list[tuple[str, pygit2.Oid | None]]:
-    """The files to index again, each with its new content's id. The inbox is never indexed.
+def changed_blobs(old: pygit2.Tree | None, new: pygit2.Tree | None) -> list[BlobChange]:
+    """The files to index again. The inbox is never indexed.
 
     Looking a path up later would parse its whole folder again.
     """
     return [
-        (path, entry.id if isinstance(entry, pygit2.Blob) else None)
-        for path, _, entry in changed_files(old, new)
+        BlobChange(path, _blob_id(before), _blob_id(after))
+        for path, before, after in changed_files(old, new)
         if path.partition("/")[0] not in ("subconscious", LIMITS_FILE)
     ]
 
 
+def _blob_id(entry: pygit2.Object | None) -> pygit2.Oid | None:
+    return entry.id if isinstance(entry, pygit2.Blob) else None
+
+
 def chunks_of(path: str, content: bytes) -> list[Chunk]:
+    return _in_parts(_items(path, content))
+
+
+def appended_chunks(last: Chunk, old: bytes, new: bytes) -> list[Chunk] | None:
+    """The chunks of a journal record from its `last` indexed one on. None unless it was only appended to."""
+    before, after = (files.decode(last.path, content).body for content in (old, new))
+    if not after.startswith(before):
+        return None
+    chunks = _in_parts(_entries(last.path, after[journal_format.start_of_last(before) :], last.item))
+    return chunks if last in chunks else None
+
+
+def _in_parts(items: Iterable[Chunk]) -> list[Chunk]:
     return [
         whole._replace(part=part, text=text)
-        for whole in _items(path, content)
+        for whole in items
         if whole.text.strip()
         for part, text in enumerate(split(mask(clean(whole.text))))
     ]
@@ -85,13 +108,17 @@ def split(text: str) -> Iterator[str]:
         start += len(chunk)
 
 
+def _entries(path: str, body: str, first_item: int) -> Iterator[Chunk]:
+    for item, entry in enumerate(journal_format.parse(body), first_item):
+        source = _SOURCES.get(entry.role, pb.SOURCE_TOOL)
+        ref, conversation, name = map(clean, (entry.message_id, entry.conversation_id, entry.name))
+        yield Chunk(path, item, 0, source, ref, conversation, name, entry.created_at, "", entry.text)
+
+
 def _items(path: str, content: bytes) -> Iterator[Chunk]:
     document = files.decode(path, content)
     if journal.is_record(path):
-        for item, entry in enumerate(journal_format.parse(document.body)):
-            source = _SOURCES.get(entry.role, pb.SOURCE_TOOL)
-            ref, conversation, name = map(clean, (entry.message_id, entry.conversation_id, entry.name))
-            yield Chunk(path, item, 0, source, ref, conversation, name, entry.created_at, "", entry.text)
+        yield from _entries(path, document.body, 0)
     elif passage_id := passages.id_at(path):
         passage = passages.to_passage(passage_id, content)
         tags = json.dumps(list(passage.tags))

@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING
 import pygit2
 
 from souveraine.v1.search_pb2 import SOURCE_TOOL
-from souveraine_memfs.search.chunks import Chunk, changed_blobs, chunks_of, hash64
+from souveraine_memfs.content import journal
+from souveraine_memfs.search.chunks import (
+    BlobChange,
+    Chunk,
+    appended_chunks,
+    changed_blobs,
+    chunks_of,
+    hash64,
+)
 from souveraine_memfs.search.cues import cues_of
 from souveraine_memfs.search.database import Database, IndexDamaged, State, state_of
 from souveraine_memfs.search.words import words_of
@@ -24,6 +32,7 @@ log = logging.getLogger(__name__)
 
 CHUNK_COLUMNS = ", ".join(Chunk._fields)
 _INSERT = f"INSERT INTO pieces VALUES (NULL, ?, ?, ?{', ?' * len(Chunk._fields)})"
+_LAST_OF_FILE = f"SELECT {CHUNK_COLUMNS} FROM pieces WHERE path = ? ORDER BY item DESC, part DESC LIMIT 1"
 _STEP_SECONDS = 0.04
 _EMBEDDED_AT_ONCE = 32
 _SCANNED_AT_ONCE = 2000
@@ -34,6 +43,8 @@ class Backlog:
     unread: int
     unembedded: int
     model_changed: bool
+    beyond_journal: bool
+    """Whether anything but the journal is unread."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,7 @@ class Index:
     def __init__(self, repo: Repo) -> None:
         self.database = Database(repo.path.with_name("index.sqlite3"))
         self._transition = ("", "", "")
-        self._waiting: deque[tuple[str, pygit2.Oid | None]] = deque()
+        self._waiting: deque[BlobChange] = deque()
         """The files left to read for `_transition`, which is the index's `birth`, a tree and the next."""
 
     def read_some(self, repo: Repo) -> bool:
@@ -66,23 +77,16 @@ class Index:
             unread = 0
             if state.target or state.tree != str(repo.head.tree.id):
                 unread = max(1, len(self._waiting))
+            beyond_journal = bool(unread) and _differs_beyond_journal(repo, state.tree)
             if model is None:
-                return Backlog(unread, 0, False)
+                return Backlog(unread, 0, False, beyond_journal)
             other = state.model not in ("", model)
             after = 0 if other else state.embedded
             # Ids have few gaps, and counting rows would read them all.
             unembedded = max(0, _last_id(db) - after)
-            return Backlog(unread, unembedded, other or state.embedded < state.replaced)
+            return Backlog(unread, unembedded, other or state.embedded < state.replaced, beyond_journal)
 
         return self.database.run(count)
-
-    def lags_beyond_journal(self, repo: Repo) -> bool:
-        def compare(db: sqlite3.Connection) -> bool:
-            indexed = _tree(repo, state_of(db).tree) or ()
-            now = {name: object_id for name, _, object_id in repo.head.root if name != "journal"}
-            return now != {entry.name: entry.id.raw for entry in indexed if entry.name != "journal"}
-
-        return self.database.run(compare)
 
     def next_batch(self, model: str) -> Batch | None:
         def gather(db: sqlite3.Connection) -> Batch | None:
@@ -105,25 +109,28 @@ class Index:
 
         return self.database.run(gather)
 
-    def store_vectors(self, batch: Batch, vectors: "Vectors | None") -> None:
-        def store(db: sqlite3.Connection) -> None:
+    def store_vectors(self, batch: Batch, vectors: "Vectors | None") -> bool:
+        """Returns whether every chunk now has its vector."""
+
+        def store(db: sqlite3.Connection) -> bool:
             state = state_of(db)
             before = batch.state
             if (state.birth, state.probe, state.embedded) != (before.birth, before.probe, before.embedded):
-                return
+                return False
             if vectors:
                 if not state.probe:
                     db.execute("UPDATE state SET probe = ?", [vectors.probe])
                 elif not vectors.same_model(state.probe):
                     forget_vectors(db, state.model, vectors.probe)
-                    return
+                    return False
                 db.executemany(
                     "INSERT OR IGNORE INTO vectors SELECT digest, ? FROM pieces WHERE digest = ? LIMIT 1",
                     zip(vectors.packed(), batch.texts, strict=True),
                 )
             db.execute("UPDATE state SET embedded = ?", [batch.through])
+            return batch.through >= _last_id(db)
 
-        self.database.run(store)
+        return self.database.run(store)
 
     def _read_some(self, db: sqlite3.Connection, repo: Repo) -> bool:
         state, head = state_of(db), str(repo.head.tree.id)
@@ -136,8 +143,7 @@ class Index:
             self._transition = (state.birth, state.tree, target_id)
         deadline = time.monotonic() + _STEP_SECONDS
         while self._waiting and time.monotonic() < deadline:
-            path, blob_id = self._waiting.popleft()
-            _replace(db, path, chunks_of(path, repo.git[blob_id].read_raw()) if blob_id else [])
+            _follow(db, repo, self._waiting.popleft())
         reached = (state.tree, target_id) if self._waiting else (target_id, "")
         db.execute("UPDATE state SET tree = ?, target = ?", reached)
         return reached == (head, "")
@@ -162,8 +168,32 @@ def _tree(repo: Repo, tree_id: str) -> pygit2.Tree | None:
     return tree
 
 
-def _replace(db: sqlite3.Connection, path: str, chunks: Sequence[Chunk]) -> None:
-    rows = db.execute(f"SELECT id, digest, {CHUNK_COLUMNS} FROM pieces WHERE path = ?", [path])
+def _differs_beyond_journal(repo: Repo, tree_id: str) -> bool:
+    now = {name: object_id for name, _, object_id in repo.head.root if name != "journal"}
+    return now != {
+        entry.name: entry.id.raw for entry in _tree(repo, tree_id) or () if entry.name != "journal"
+    }
+
+
+def _follow(db: sqlite3.Connection, repo: Repo, change: BlobChange) -> None:
+    """Indexes one changed file. Of a journal record that has grown, it reads only the end."""
+    path, old, new = change
+    if not new:
+        return _replace(db, path, [])
+    content = repo.git[new].read_raw()
+    if old and journal.is_record(path) and (row := db.execute(_LAST_OF_FILE, [path]).fetchone()):
+        last = Chunk(*row)
+        if (before := repo.git.get(old)) is not None and (
+            chunks := appended_chunks(last, before.read_raw(), content)
+        ):
+            return _replace(db, path, chunks, last.item)
+    return _replace(db, path, chunks_of(path, content))
+
+
+def _replace(db: sqlite3.Connection, path: str, chunks: Sequence[Chunk], first_item: int = 0) -> None:
+    rows = db.execute(
+        f"SELECT id, digest, {CHUNK_COLUMNS} FROM pieces WHERE path = ? AND item >= ?", [path, first_item]
+    )
     stale = {Chunk(*fields): (number, digest) for number, digest, *fields in rows}
     new = [chunk for chunk in chunks if not stale.pop(chunk, None)]
     for chunk, (number, _) in stale.items():

@@ -37,9 +37,7 @@ class Indexer:
         # A new agent has only its blocks, and Aster's memory is indexed only if someone searches it.
         if address.folder.startswith("subconscious") or not repo.head.commit.parent_ids:
             return
-        if address not in self._gathering:
-            self._gathering.add(address)
-            asyncio.get_running_loop().call_later(GATHER_SECONDS, self._gathered, address, self.index(repo))
+        self._gather(address, self.index(repo))
 
     async def deleted(self, address: Address) -> None:
         """No index is held open, and a step that is under way ends as not found."""
@@ -66,13 +64,25 @@ class Indexer:
             await self._volume.raise_cause(address, error)
             raise
 
+    def _gather(self, address: Address, index: Index) -> None:
+        if address not in self._gathering:
+            self._gathering.add(address)
+            asyncio.get_running_loop().call_later(GATHER_SECONDS, self._gathered, address, index)
+
     def _gathered(self, address: Address, index: Index) -> None:
         self._gathering.discard(address)
-        self._reading.add(address, partial(self._read, address, index))
+        self._reading.add(address, partial(self._read_between_writes, address, index))
 
     def _announce_step(self) -> None:
         self._stepped.set()
         self._stepped = asyncio.Event()
+
+    async def _read_between_writes(self, address: Address, index: Index) -> bool:
+        """Gives way to a write, whose caller waits, and which would have to share the GIL with it."""
+        if not self._volume.is_writing(address.owner_id):
+            return await self._read(address, index)
+        self._gather(address, index)
+        return True
 
     async def _read(self, address: Address, index: Index) -> bool:
         repo = await self._volume.open(address)
@@ -88,7 +98,8 @@ class Indexer:
         if batch is None:
             return True
         vectors = await self._embedder.documents(list(batch.texts.values())) if batch.texts else None
+        done = False
         if vectors or not batch.texts:
-            await self.in_thread(address, lambda: index.store_vectors(batch, vectors))
+            done = await self.in_thread(address, lambda: index.store_vectors(batch, vectors))
         self._announce_step()
-        return False
+        return done

@@ -117,9 +117,10 @@ class MemfsService(MemfsServicer):
         def write(repo: Repo) -> pb.PassageList:
             summary = f"Archive {_count(len(request.passages), 'passage')}"
             self._once(repo, request.operation_id, request.actor, summary, add)
+            files = Draft(repo.head.tree)
             # A repeat is answered in full even if the passage has been deleted since.
             return pb.PassageList(
-                passages=[passages.find(repo.head.tree, p.id, p.archive_id) or p for p in request.passages]
+                passages=[passages.find(files, p.id, p.archive_id) or p for p in request.passages]
             )
 
         return await self._volume.write(Address.of(request.repository), write)

@@ -132,12 +132,11 @@ class SearchService(SearchServicer):
     async def _catch_up(
         self, repo: Repo, request: pb.FindRequest, by_meaning: bool, deadline: float
     ) -> Backlog:
-        index = self._indexer.index(repo)
-        # The journal's newest lines are those that the turn has in its context.
-        if request.recalling and not await self._indexer.in_thread(
-            repo.address, lambda: index.lags_beyond_journal(repo)
-        ):
-            return await self._backlog(repo, prioritise=False)
+        if request.recalling:
+            # The journal's newest lines are those that the turn has in its context.
+            backlog = await self._backlog(repo, prioritise=False)
+            if not backlog.beyond_journal:
+                return backlog
         while True:
             backlog = await self._backlog(repo)
             soon = by_meaning and self._embedder.state == "ready" and 0 < backlog.unembedded <= _FEW_CHUNKS

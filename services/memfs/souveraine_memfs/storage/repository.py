@@ -193,10 +193,12 @@ class Repo:
     @retry(retry=retry_if_exception_type((OSError, KeyError)), stop=stop_after_attempt(2), reraise=True)
     def _store(self, draft: Draft, actor: pb.Actor.ValueType, message: str, client: str) -> pygit2.Oid:
         root_layout.conform(draft)
+        spared = 0
         if len(contents := {content for _, content in draft.written()}) > _MOST_LOOSE_FILES:
             pack_blobs(self.path, contents)
+            spared = len(contents) - _MOST_LOOSE_FILES  # A pack counts too, so that they do not pile up.
         tree, written = draft.store(self.git)
-        self.loose_objects += written + 1
+        self.loose_objects += written - spared + 1
         return signed_commit(self.git, self.key, tree, [self.head.commit.id], actor, message, client)
 
 

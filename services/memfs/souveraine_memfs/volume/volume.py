@@ -111,6 +111,9 @@ class Volume:
 
         return await self._exclusively(address.owner_id, run)
 
+    def is_writing(self, owner_id: str) -> bool:
+        return (lock := self._locks.get(owner_id)) is not None and lock.locked()
+
     async def create_agent(self, agent_id: str, memory: Draft, subconscious: Draft) -> Repo:
         async def run() -> Repo:
             if await asyncio.to_thread(self.layout.is_deleted, agent_id):
