@@ -28,12 +28,12 @@ async def read_files(backend: Backend, agent: Agent) -> Snapshot:
 
 
 async def read_schedule_set(backend: Backend, agent: Agent) -> ScheduleSet:
-    states = await backend.store.read(_current_states, agent.id)
+    states = await backend.store.read(current_states, agent.id)
     files = (await read_files(backend, agent)).files
     return build_schedule_set(files, states, agent.config.timezone, backend.settings.schedules, time.time())
 
 
-def _current_states(connection: Connection, agent_id: str) -> dict[str, ScheduleState]:
+def current_states(connection: Connection, agent_id: str) -> dict[str, ScheduleState]:
     """A firing whose turn has just succeeded is done, though the scheduler has yet to see that."""
     states = states_of(connection, agent_id)
     for state in states.values():

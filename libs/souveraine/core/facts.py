@@ -14,9 +14,11 @@ from souveraine.domain.facts.book import FactBook
 from souveraine.errors import Conflict
 from souveraine.store.agent.agents import Agent, get_agent
 from souveraine.v1.bifrost_pb2 import ModelChoice
+from souveraine.v1.memfs_pb2 import Snapshot
 
 T = TypeVar("T")
 
+BOOK_PATTERNS = (*BLOCK_PATTERNS, *lines.PATTERNS)
 _TRIES = 8
 _WINDOW_SHARE = 8
 
@@ -26,10 +28,18 @@ async def load_book(
 ) -> FactBook:
     """Give `policy` when a model is to see the facts, and `notes` for other files that are to take one."""
     memory, paths = await backend.current_memory(agent), set(notes)
-    patterns = [*BLOCK_PATTERNS, *lines.PATTERNS]
-    snapshot = await memory.read(paths, patterns)
-    if more := set(FactBook(f for f in snapshot.files if f.path == lines.NOTES_INDEX).note_paths) - paths:
-        snapshot = await memory.read(paths | more, patterns)
+    snapshot = await memory.read(paths, BOOK_PATTERNS)
+    if more := notes_named_in(snapshot) - paths:
+        snapshot = await memory.read(paths | more, BOOK_PATTERNS)
+    return book_of(snapshot, policy)
+
+
+def notes_named_in(snapshot: Snapshot) -> set[str]:
+    """The further files that a book needs, given those that match `BOOK_PATTERNS`."""
+    return set(FactBook(f for f in snapshot.files if f.path == lines.NOTES_INDEX).note_paths)
+
+
+def book_of(snapshot: Snapshot, policy: EffectivePolicy | None) -> FactBook:
     shown = readable(snapshot, policy) if policy else snapshot
     return FactBook(snapshot.files, {f.path for f in snapshot.files} - {f.path for f in shown.files})
 

@@ -66,10 +66,12 @@ class PassState:
 
 _INSERT = Prepared(insert(tasks))
 _OF_PASS = and_(tasks.c.pass_name == bindparam("of_pass"), tasks.c.agent_id == bindparam("of_agent"))
-_WAITING = select_fields(tasks, Task).where(_OF_PASS).order_by(tasks.c.number).limit(bindparam("most"))
-_HANDLED = delete(tasks).where(_OF_PASS, tasks.c.number <= bindparam("through"))
+_WAITING = Prepared(
+    select_fields(tasks, Task).where(_OF_PASS).order_by(tasks.c.number).limit(bindparam("most"))
+)
+_HANDLED = Prepared(delete(tasks).where(_OF_PASS, tasks.c.number <= bindparam("through")))
 _PASS = and_(passes.c.name == bindparam("of_pass"), passes.c.agent_id == bindparam("of_agent"))
-_CLAIM = (
+_CLAIM = Prepared(
     update(passes)
     .where(_PASS, passes.c.lease_until <= Now(), ~passes.c.paused)
     .values(
@@ -77,16 +79,16 @@ _CLAIM = (
     )
     .returning(passes.c.claims, passes.c.failures, passes.c.cursor)
 )
-_UPDATE_HELD = (
+_UPDATE_HELD = Prepared(
     update(passes)
     .where(_PASS, passes.c.claims == bindparam("held"))
     .values(lease_until=Now() + bindparam("seconds"))
 )
 # The concatenation makes the database search the few live runs, not all the runs that the agent ever had.
-_LIVE_RUN = select(runs.c.id).where(
-    runs.c.completed_at.is_(None), runs.c.agent_id + "" == bindparam("of_agent")
+_LIVE_RUN = Prepared(
+    select(runs.c.id).where(runs.c.completed_at.is_(None), runs.c.agent_id + "" == bindparam("of_agent"))
 )
-_IS_HELD = select(forgettings.holds(bindparam("of_agent")))
+_IS_HELD = Prepared(select(forgettings.holds(bindparam("of_agent")).label("held")))
 _DUE = Prepared(
     select(tasks.c.agent_id)
     .distinct()
@@ -132,10 +134,10 @@ def backlog(connection: Connection, name: str) -> tuple[int, float | None]:
 
 def can_wait_for_turn(connection: Connection, name: str, agent_id: str, seconds: float) -> bool:
     """Whether the agent has a live turn, and the pass's oldest task is younger than `seconds`."""
-    oldest = connection.execute(_WAITING, {"of_pass": name, "of_agent": agent_id, "most": 1}).first()
-    if oldest is None or time.time() - oldest.created_at >= seconds:
+    if _LIVE_RUN.first(connection, {"of_agent": agent_id}) is None:
         return False
-    return connection.execute(_LIVE_RUN, {"of_agent": agent_id}).first() is not None
+    oldest = _WAITING.first(connection, {"of_pass": name, "of_agent": agent_id, "most": 1})
+    return oldest is not None and time.time() - oldest.created_at < seconds
 
 
 def claim(
@@ -145,12 +147,12 @@ def claim(
     which = {"of_pass": name, "of_agent": agent_id}
     if lock_for_new_work(connection, agent_id) and name not in UNSTOPPABLE:
         return None
-    if connection.scalar(_IS_HELD, which):
+    if _IS_HELD.scalar(connection, which):
         return None
-    waiting = [Task(*row) for row in connection.execute(_WAITING, which | {"most": most})]
+    waiting = [Task(*row) for row in _WAITING.all(connection, which | {"most": most})]
     if not waiting:
         return None
-    if not (row := connection.execute(_CLAIM, which | {"seconds": seconds}).first()):
+    if not (row := _CLAIM.first(connection, which | {"seconds": seconds})):
         fresh = {
             "agent_id": agent_id,
             "name": name,
@@ -160,7 +162,7 @@ def claim(
             "failures": 0,
         }
         connection.execute(upsert(connection, passes).on_conflict_do_nothing(), fresh)
-        row = connection.execute(_CLAIM, which | {"seconds": seconds}).first()
+        row = _CLAIM.first(connection, which | {"seconds": seconds})
     return (PassLease(get_agent(connection, agent_id), name, *row), waiting) if row else None
 
 
@@ -168,7 +170,7 @@ def extend_lease(connection: Connection, lease: PassLease, seconds: float, /, **
     """Extends the lease to `seconds` from now, or raises `LeaseLost`. This fences a pass's writes."""
     lock_agent(connection, lease.agent.id)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id, "held": lease.claims, "seconds": seconds}
-    if not connection.execute(_UPDATE_HELD, which | values).rowcount:
+    if not _UPDATE_HELD.run(connection, which | values):
         raise LeaseLost
 
 
@@ -195,8 +197,8 @@ def complete(connection: Connection, lease: PassLease, through: int) -> bool:
     done = {"cursor": through, "failures": 0, "last_error": None, "last_success_at": time.time()}
     extend_lease(connection, lease, -1, claims=lease.claims + 1, paid_calls=0, **done)
     which = {"of_pass": lease.name, "of_agent": lease.agent.id}
-    connection.execute(_HANDLED, which | {"through": through})
-    return connection.execute(_WAITING, which | {"most": 1}).first() is not None
+    _HANDLED.run(connection, which | {"through": through})
+    return _WAITING.first(connection, which | {"most": 1}) is not None
 
 
 def pass_states(connection: Connection, agent_id: str, names: Sequence[str]) -> list[PassState]:

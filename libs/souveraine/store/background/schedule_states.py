@@ -97,6 +97,7 @@ class DueCheck:
 _CORRECTION_SECONDS = 3 * 3600
 """As in cron, a clock that goes back by more than this was wrong, so its firings do not count."""
 _ROW = agendas.c
+_STATES = Prepared(select(_ROW.states).where(_ROW.agent_id == bindparam("agent_id")))
 _WRITTEN_NOW = case((_ROW.written_at > Now(), _ROW.written_at), else_=Now())
 _DUE = select(_ROW.agent_id, _ROW.revision).join(agents).where(_ROW.look_at <= Now())
 _DUE_IN_SHARD = Prepared(
@@ -147,7 +148,7 @@ def claim_check(connection: Connection, check: DueCheck) -> float | None:
 
 
 def states_of(connection: Connection, agent_id: str) -> dict[str, ScheduleState]:
-    stored = connection.scalar(select(_ROW.states).where(_ROW.agent_id == agent_id)) or {}
+    stored = _STATES.scalar(connection, {"agent_id": agent_id}) or {}
     return {name: ScheduleState.model_validate(state) for name, state in stored.items()}
 
 

@@ -6,6 +6,7 @@ from souveraine.store.agent.tasks import Task
 from souveraine.store.conversation import history
 from souveraine.store.conversation.conversations import has_isolated_blocks
 from souveraine.store.conversation.runs import Run, run_from_row
+from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import messages, runs
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, Message
 
@@ -15,7 +16,7 @@ _IS_CONTINUATION = exists().where(
     messages.c.number < runs.c.first_output,
     messages.c.role == ROLE_APPROVAL,
 )
-_OPENING_RUN = (
+_OPENING_RUN = Prepared(
     select(runs)
     .where(runs.c.conversation_id == bindparam("conversation_id"))
     .where(runs.c.first_number <= bindparam("first"), ~_IS_CONTINUATION)
@@ -51,9 +52,7 @@ def before(connection: Connection, message: Message, most: int) -> list[tuple[li
 
 def opening_run(connection: Connection, conversation_id: str, first_number: int) -> Run | None:
     """The run that began the exchange of the run with this first number."""
-    row = connection.execute(
-        _OPENING_RUN, {"conversation_id": conversation_id, "first": first_number}
-    ).first()
+    row = _OPENING_RUN.first(connection, {"conversation_id": conversation_id, "first": first_number})
     return run_from_row(row) if row else None
 
 

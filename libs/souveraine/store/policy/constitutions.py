@@ -22,6 +22,7 @@ from souveraine.errors import NotFound
 from souveraine.store.account.server_choices import server_choices
 from souveraine.store.db.engine import put_row
 from souveraine.store.db.paging import Page, fetch_page
+from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, belongs_to, metadata, required, users
 
 constitutions = Table(
@@ -78,7 +79,7 @@ class StoredAuditEntry:
 NOTHING_STORED = StoredPolicy(None, None, None, None, None, None)
 
 _NEWEST = select(func.max(audit_entries.c.sequence)).where(audit_entries.c.agent_id == agents.c.id)
-_STORED = (
+_STORED = Prepared(
     select(
         agents.c.constitution,
         agents.c.stop,
@@ -97,7 +98,7 @@ _MOVE_HEAD = update(audit_heads).where(audit_heads.c.agent_id == bindparam("of_a
 
 
 def get_stored_policy(connection: Connection, agent_id: str) -> StoredPolicy:
-    if (row := connection.execute(_STORED, {"agent_id": agent_id}).first()) is None:
+    if (row := _STORED.first(connection, {"agent_id": agent_id})) is None:
         raise NotFound(f"Agent {agent_id} not found")
     return StoredPolicy(*row)
 

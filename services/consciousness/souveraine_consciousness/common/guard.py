@@ -142,7 +142,7 @@ class Guard:
 
 async def require_policy(backend: Backend, agent_id: str) -> EffectivePolicy:
     """The agent's policy. Raises `Stopped` while all its actions are stopped, which keeps a job for later."""
-    policy = await backend.store.read(load_effective_policy, backend.settings, agent_id)
+    policy = await backend.store.read_small(load_effective_policy, backend.settings, agent_id)
     if policy.blocked_reason:
         raise Stopped(policy.blocked_reason)
     return policy

@@ -97,7 +97,7 @@ class PassWorker:
     async def _let_turns_end(self, agent_id: str) -> None:
         name, patience = self._pass.name, self._pass.patience_seconds
         while patience:
-            if not await self._backend.store.read(tasks.can_wait_for_turn, name, agent_id, patience):
+            if not await self._backend.store.read_small(tasks.can_wait_for_turn, name, agent_id, patience):
                 return
             await asyncio.sleep(_LIVE_TURN_POLL_SECONDS)
 

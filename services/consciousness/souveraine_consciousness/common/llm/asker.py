@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -53,6 +54,11 @@ _ERRORS: dict[int, type[SouveraineError]] = {
     bifrost_pb2.FAILURE_KIND_SERVER_ERROR: ServerError,
     bifrost_pb2.FAILURE_KIND_OVER_CAP: OverLimit,
 }
+
+
+@lru_cache
+def _schema_of(shape: type[BaseModel]) -> str:
+    return json.dumps(shape.model_json_schema())
 
 
 @dataclass
@@ -121,7 +127,7 @@ class Asker:
         return await self.structured(shape, instructions, material, max_tokens)
 
     async def _structured(self, shape: type[T], instructions: str, material: str, max_tokens: int) -> T:
-        schema = ResponseSchema(name=self.purpose, schema=json.dumps(shape.model_json_schema()))
+        schema = ResponseSchema(name=self.purpose, schema=_schema_of(shape))
         try:
             answer = shape.model_validate_json(await self._ask(instructions, material, max_tokens, schema))
         except ValidationError as error:

@@ -130,8 +130,9 @@ class _PlanRunner:
             return []
         try:
             path = file_path(self._plan.to_read)
-            await Guard(job.backend, job.agent.id, ASTER.name).authorize([f"read:memory/{path}"])
-            file = await (await job.backend.current_memory(job.agent)).file(path)
+            # Models often put a filler here, which is not worth a commit to the audit trail.
+            if file := await (await job.backend.current_memory(job.agent)).file(path):
+                await Guard(job.backend, job.agent.id, ASTER.name).authorize([f"read:memory/{path}"])
         except (Invalid, NotFound, Forbidden):
             file = None
         if file is None:

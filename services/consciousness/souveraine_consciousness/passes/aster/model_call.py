@@ -6,11 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 
-from souveraine.core.agent_schedules import read_schedule_set
-from souveraine.core.facts import load_book
-from souveraine.core.prompt.sections.constitution import readable
 from souveraine.core.schedule_set import ScheduleEntry
-from souveraine.domain.blocks import BLOCK_PATTERNS
 from souveraine.domain.facts.book import FactBook
 from souveraine.domain.passes import ASTER
 from souveraine.domain.text import clip, estimate_tokens
@@ -35,6 +31,7 @@ from souveraine_consciousness.passes.aster.prompt import (
     other_files,
     sections,
 )
+from souveraine_consciousness.passes.aster.reading import read_agents, read_own
 from souveraine_consciousness.passes.aster.reminders import list_schedules
 
 _EARLIER_EXCHANGES = 2
@@ -61,16 +58,16 @@ class Reviewer:
     form: Form
     asker: Asker
     prompt: ReviewPrompt
+    own: Sequence[File]
+    """Her blocks and ledgers, as the job found them."""
 
     @classmethod
     async def of(cls, job: Job) -> "Reviewer":
         asker = Asker(job.backend, job.agent, TIER_STRUCTURED, ASTER.name, temperature=0, job=job)
-        own, model = await asyncio.gather(
-            job.memory.subconscious.read(patterns=BLOCK_PATTERNS), asker.model()
-        )
+        own, model = await asyncio.gather(read_own(job.memory), asker.model())
         form = form_for(job.flags.n1_form, model, job.backend.settings.starter)
-        prompt = ReviewPrompt.of(own.files, model.context_window, full=form == "full")
-        return cls(job, form, replace(asker, examples=prompt.examples), prompt)
+        prompt = ReviewPrompt.of(own, model.context_window, full=form == "full")
+        return cls(job, form, replace(asker, examples=prompt.examples), prompt, own)
 
     @property
     def zone(self) -> tzinfo:
@@ -79,19 +76,15 @@ class Reviewer:
     async def review(self, exchanges: Sequence[Exchange], findings: Sequence[str]) -> Answer:
         job, prompt, messages = self.job, self.prompt, numbered(exchanges)
         policy = await require_policy(job.backend, job.agent.id)
-        book, schedule_set = await asyncio.gather(
-            load_book(job.backend, job.agent, policy), read_schedule_set(job.backend, job.agent)
-        )
+        book, schedule_set, outline = await read_agents(job, policy)
         if self.form == "cautious":
             return await self._review_cautiously(exchanges[0], book, schedule_set.live)
-        own, memory, earlier = await asyncio.gather(
-            job.memory.subconscious.read(patterns=["ledger/*.md"]),
-            job.memory.read(with_outline=True),
-            self._earlier(exchanges[0]),
-        )
+        # An earlier round may have had something forgotten.
+        own = await read_own(job.memory) if findings else self.own
+        earlier = await self._earlier(exchanges[0])
         visible = [each for each in schedule_set.live if not policy.hides(f"read:memory/{each.file.path}")]
         schedules, listed = list_schedules(visible, job.agent.config.timezone, prompt.schedule_tokens)
-        rest = self._background(listed, readable(memory, policy).outline, own.files, earlier)
+        rest = self._background(listed, outline, own, earlier)
         found = clip("\n".join(findings), prompt.findings_tokens)
         rest += transcript(exchanges, self.zone, prompt.transcript_tokens - estimate_tokens(found))
         if found:
