@@ -35,6 +35,7 @@ def agents(site, size):
     yield "Count of agents", site.get("/v1/agents/count")
     yield "Tags", site.page("/v1/tags")
     yield "Agents as OpenAI models", site.get("/openai/v1/models")
+    yield "Stopped agents", site.page("/v1/stopped-agents")
     yield "Page of blocks", site.page("/v1/blocks")
     yield "Count of blocks", site.get("/v1/blocks/count")
     yield "Blocks by an absent label", site.page("/v1/blocks", label="absent")

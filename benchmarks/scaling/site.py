@@ -1,7 +1,6 @@
 """One user's side of a server: fills it with data, and measures what requests cost its processes."""
 
 import contextlib
-import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -15,14 +14,14 @@ from tests.support.git import Clone, url_of
 from tests.support.sockets import Socket
 
 PAGE = 20
-REPEATS = 5
+REPEATS = 7
 _POLL_SECONDS = 0.25
 
 
 class Site:
     def __init__(self, stack, store, user):
         self.stack, self.store = stack, store
-        self.key = store.write_now(users.create_key, user)
+        self.key = store.write_now(users.create_key, user, operator=True)
         self.user_id = store.write_now(users.ensure_user, user)
         self.http = stack.http(self.key, timeout=600)
         self._processes = stack.processes()
@@ -78,8 +77,8 @@ class Site:
         return 1000 * (self._cpu_seconds() - before)
 
     def usual(self, work, *arguments, **options):
-        work(*arguments, **options)
-        return statistics.median(self.once(work, *arguments, **options) for _ in range(REPEATS))
+        """The least, since the processes' chores add to some."""
+        return min(self.once(work, *arguments, **options) for _ in range(REPEATS))
 
     def get(self, path, **query):
         return self.usual(self.request, "GET", path, params=query)

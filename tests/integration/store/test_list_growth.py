@@ -13,7 +13,7 @@ from souveraine.store.agent import agents, holder_index, identities, shared_bloc
 from souveraine.store.agent.agents import AgentFilter
 from souveraine.store.agent.identities import Identity
 from souveraine.store.agent.shared_blocks import SharedBlock
-from souveraine.store.conversation import conversations, runs, timeline
+from souveraine.store.conversation import activity, conversations, runs, timeline
 from souveraine.store.conversation.conversations import ConversationFilter
 from souveraine.store.conversation.runs import RunFilter
 from souveraine.store.conversation.timeline import TimelineFilter
@@ -68,6 +68,7 @@ LISTS = {
     "a conversation's runs": lambda s: of_runs(s, agent_ids=[s.agent], conversation_id=s.run.conversation_id),
     "active runs": lambda s: not of_runs(s, active=True),
     "an agent's active runs": lambda s: not of_runs(s, agent_ids=[s.agent], active=True),
+    "the runs that a stream follows": lambda s: not activity.active_runs(s.link, s.agent),
     "conversations": lambda s: of_chats(s, "created_at"),
     "an agent's conversations": lambda s: of_chats(s, "created_at", s.agent),
     "its latest conversations": lambda s: of_chats(s, "last_message_at", s.agent),

@@ -61,7 +61,9 @@ def next_run(connection: Connection, run: Run, through: int) -> Run | None:
 
 
 def active_runs(connection: Connection, agent_id: str) -> list[Run]:
-    return _runs(connection, agent_id, runs.c.completed_at.is_(None))
+    # Sorted here, since SQLite would follow the index of that order through all the agent's runs.
+    query = select(runs).where(runs.c.agent_id == agent_id, runs.c.completed_at.is_(None))
+    return sorted(map(run_from_row, connection.execute(query)), key=lambda run: run.first_number)
 
 
 def has_pending_passes(connection: Connection, run: Run, names: Collection[str]) -> bool:

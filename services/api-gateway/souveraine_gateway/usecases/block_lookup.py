@@ -6,12 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from sqlalchemy import Connection
+
 from souveraine.core.block_labels import held_block_id, isolated_block_id, labelled_blocks, shown_label
 from souveraine.core.memory import shards
 from souveraine.domain.blocks import BLOCK_PATTERNS, shared_path
 from souveraine.errors import Damaged, NotFound
 from souveraine.store.agent import holder_index, identities, shared_blocks
-from souveraine.store.agent.agents import Agent
+from souveraine.store.agent.agents import Agent, find_agents
 from souveraine.store.agent.shared_blocks import SharedBlock
 from souveraine.store.conversation.conversations import isolating_conversations
 from souveraine.v1.memfs_pb2 import File
@@ -134,11 +136,7 @@ async def _each_block(
             {"project_id": block.home.config.client_data.get("project_id")} | block.json(), 1
         )
 
-    # The cursor's home may have further blocks, so its own time counts.
-    reached = math.nextafter(beyond[0], math.inf if downwards else -math.inf) if beyond else None
-    at_once, next_homes = query.page().limit, partial(shared_blocks.next_homes, downwards=downwards)
-    while homes := await store.read(next_homes, user_id, reached, min(at_once, _HOMES_AT_ONCE)):
-        reached, at_once = homes[-1].created_at, 2 * at_once
+    async for homes in _homes(context, chosen, beyond, query.page().limit, downwards=downwards):
         shared = [home for home in homes if isinstance(home, SharedBlock)]
         held = await _own_headers(context, [home for home in homes if isinstance(home, Agent)])
         if shared:
@@ -152,6 +150,40 @@ async def _each_block(
                 is_beyond = not beyond or (block.position < beyond if downwards else block.position > beyond)
                 if is_beyond and query.value_search.casefold() in block.file.body.casefold():
                     yield block
+
+
+async def _homes(
+    context: RequestContext,
+    chosen: set[str] | None,
+    beyond: tuple[float, str] | None,
+    at_once: int,
+    *,
+    downwards: bool,
+) -> AsyncIterator[list[Agent | SharedBlock]]:
+    """In order and in batches, the agents and shared blocks among which to look."""
+    store, user_id = context.gateway.store, context.caller.user_id
+    if chosen is not None:
+        found = await store.read(_homes_of, user_id, chosen)
+        found.sort(key=lambda home: (home.created_at, home.id), reverse=downwards)
+        for start in range(0, len(found), _HOMES_AT_ONCE):
+            yield found[start : start + _HOMES_AT_ONCE]
+        return
+    # The cursor's home may have further blocks, so its own time counts.
+    reached = math.nextafter(beyond[0], math.inf if downwards else -math.inf) if beyond else None
+    next_homes = partial(shared_blocks.next_homes, downwards=downwards)
+    while homes := await store.read(next_homes, user_id, reached, min(at_once, _HOMES_AT_ONCE)):
+        reached, at_once = homes[-1].created_at, 2 * at_once
+        yield homes
+
+
+def _homes_of(connection: Connection, user_id: str, block_ids: set[str]) -> list[Agent | SharedBlock]:
+    shared = [block for each in block_ids if (block := shared_blocks.find(connection, user_id, each))]
+    agent_ids = [
+        agent_id
+        for prefix in set(map(agent_prefix, block_ids))
+        for agent_id in shared_blocks.agents_with_id_prefix(connection, user_id, prefix)
+    ]
+    return [*shared, *find_agents(connection, agent_ids)]
 
 
 async def _with_files(context: RequestContext, shared: Sequence[SharedBlock]) -> dict[str, list[Block]]:

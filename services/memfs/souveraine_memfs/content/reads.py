@@ -3,6 +3,7 @@
 import hashlib
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from itertools import chain, islice
 
 import pygit2
@@ -10,7 +11,7 @@ import pygit2
 from souveraine.domain.blocks import BLOCK_PATTERNS, ROOT_INDEX
 from souveraine.errors import Invalid, NotFound, TooLarge
 from souveraine.v1 import memfs_pb2 as pb
-from souveraine_memfs.content.draft import lookup
+from souveraine_memfs.content.draft import lookup, subtree
 from souveraine_memfs.content.files import to_file
 from souveraine_memfs.content.globs import Globs, compile_globs
 from souveraine_memfs.content.outline import BUSY_FOLDERS, outline
@@ -68,7 +69,12 @@ def _has_notes(head: Head) -> bool:
 
 
 def blobs_at(tree: pygit2.Tree, paths: Iterable[str]) -> Iterator[tuple[str, pygit2.Blob]]:
-    return ((path, found) for path in paths if isinstance(found := lookup(tree, path), pygit2.Blob))
+    # libgit2 would parse a large folder again for each file in it.
+    opened = cache(partial(subtree, tree))
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        if isinstance(found := lookup(opened(folder), name), pygit2.Blob):
+            yield path, found
 
 
 def as_files(blobs: Iterable[tuple[str, pygit2.Blob]]) -> list[pb.File]:
