@@ -110,8 +110,8 @@ def documents(site, size):
 
     yield "Uploading and reading them", site.once(upload)
     site.settle()
-    yield "A folder's files", site.get(f"/v1/folders/{folder_id}/files", limit=10)
-    yield "An agent's files", site.get(f"{agent}/files", limit=10)
+    yield "A folder's files", site.get(f"/v1/folders/{folder_id}/files", limit=5)
+    yield "An agent's files", site.get(f"{agent}/files", limit=5)
     yield "`semantic_search_files`", site.tool(agent, "semantic_search_files", "t7", query="t7")
     yield "`grep_files`", site.tool(agent, "grep_files", "7.txt", pattern="t7")
 
@@ -129,10 +129,10 @@ def files(site, size):
 
 AREAS = {
     "notes": (notes, 500),
-    "commits": (commits, 30),
+    "commits": (commits, 20),
     "passages": (passages, 1000),
     "facts": (facts, 500),
     "entries": (entries, 10),
-    "documents": (documents, 10),
+    "documents": (documents, 5),
     "files": (files, 200),
 }

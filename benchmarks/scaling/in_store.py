@@ -119,4 +119,4 @@ def records(site, size):
     yield "A user's usage", site.get("/v1/usage")
 
 
-AREAS = {"agents": (agents, 30), "runs": (runs, 2000), "records": (records, 40)}
+AREAS = {"agents": (agents, 20), "runs": (runs, 2000), "records": (records, 20)}

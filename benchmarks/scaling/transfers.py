@@ -52,4 +52,4 @@ def conversations(site, size):
     yield "Exporting the whole agent", site.once(site.request, "GET", f"{agent}/export/whole")
 
 
-AREAS = {"messages": (messages, 1000), "conversations": (conversations, 100)}
+AREAS = {"messages": (messages, 1000), "conversations": (conversations, 30)}
