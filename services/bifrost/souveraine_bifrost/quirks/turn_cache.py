@@ -26,7 +26,7 @@ class _Kept:
     size: int
 
 
-_kept = TTLCache[Hashable, _Kept](MOST_BYTES, _SECONDS, getsizeof=lambda kept: kept.size)
+_kept: TTLCache[Hashable, _Kept] = TTLCache(MOST_BYTES, _SECONDS, getsizeof=lambda kept: kept.size)
 
 
 def with_known_turns(
