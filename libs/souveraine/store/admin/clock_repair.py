@@ -7,12 +7,14 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Connection, Select, exists, or_, select, true, update
 
 from souveraine.store.admin.imports import HIDDEN_SECONDS
+from souveraine.store.agent.forgettings import forgettings
 from souveraine.store.background import schedule_states
 from souveraine.store.channels.channels import channels
 from souveraine.store.channels.outbox import PENDING, outbox
 from souveraine.store.conversation.pending_histories import LEASE_SECONDS, pending_histories
 from souveraine.store.db.engine import Now
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
+from souveraine.store.documents.documents import UNFINISHED, documents
 from souveraine.store.imports.jobs import imports
 from souveraine.store.policy.kill_switch_state import webhook_calls
 
@@ -62,6 +64,10 @@ def _times_too_far_ahead(waits: MaxDelays) -> list[tuple[Column[Any], ColumnElem
         (passes.c.lease_until, working & ~resting, waits.lease, waits.lease),
         (passes.c.lease_until, working & resting, max(waits.rest, waits.lease), waits.lease),
         (channels.c.lease_until, true(), waits.lease, waits.lease),
+        (documents.c.lease_until, documents.c.status.in_((*UNFINISHED, "deleted")), waits.lease, waits.lease),
+        (forgettings.c.lease_until, true(), waits.lease, waits.lease),
+        # The pause before a forgetting's next attempt counts from here.
+        (forgettings.c.created_at, true(), 0, 0),
         (pending_histories.c.lease_until, true(), LEASE_SECONDS, LEASE_SECONDS),
         (tasks.c.created_at, true(), 0, 0),
         (imports.c.updated_at, imports.c.status == "reading", 0, 0),
