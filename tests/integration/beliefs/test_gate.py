@@ -143,3 +143,13 @@ def test_a_fetched_page_counts_when_the_agent_integrates_it(web_stack, allowed_s
     assert belief_agent.hears("Read this.").get("beliefs") == []
     [evidence] = belief_agent.hears("Read it again.").get("beliefs/coffee")["evidence"]
     assert (evidence["source"]["type"], evidence["source"]["name"], evidence["quote"]) == ("web", url, TRIAL)
+
+
+def test_the_agent_cannot_make_a_belief_of_an_isolated_conversation(belief_agent):
+    letta, script = belief_agent.letta, belief_agent.script
+    apart = {"isolated_block_labels": ["human"]}
+    conversation = letta.conversations.create(agent_id=belief_agent.agent.id, extra_body=apart)
+    script.then(INTEGRATE, Say("Noted."))
+    list(letta.conversations.messages.create(conversation.id, input=TRIAL))
+    assert "this one is kept apart" in script.requests[-1].last
+    assert not belief_agent.settled().calls() and not belief_agent.commits()

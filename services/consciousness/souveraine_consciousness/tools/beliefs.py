@@ -35,6 +35,8 @@ class Integrate(BaseModel):
 
 async def _integrate(context: ToolContext, arguments: Integrate) -> str:
     """Weighs the exchange's evidence. The agent's text only selects passages; no model is shown it."""
+    if context.agent.config.isolated_blocks:
+        return "No belief changed. Beliefs are in every conversation, and this one is kept apart."
     backend = context.backend
     exchange, scheduled = await backend.store.read(exchanges.latest, context.conversation_id)
     wanted = words(f"{arguments.topic} {arguments.text}")
