@@ -159,3 +159,13 @@ def test_block_counts_follow_every_change(stack, script):
     assert [block.value for block in letta.blocks.list(label="plans")] == ["Row."]
     letta.blocks.delete(letta.agents.blocks.retrieve("plans", agent_id=agent.id).id)
     assert (count(label="plans"), count()) == (0, everything - 1)
+
+
+def test_a_run_is_found_by_the_background_that_it_shows(stack, script):
+    letta, http = new_user(stack)
+    agent = letta.agents.create(model=script.handle)
+    asked = {"model": agent.id, "messages": [{"role": "user", "content": "Hello"}]}
+    http.post("/v1/chat/completions", json=asked).raise_for_status()
+    [run] = letta.runs.list(agent_id=agent.id)
+    assert ids(letta.runs.list(agent_id=agent.id, background=run.background)) == [run.id]
+    assert ids(letta.runs.list(agent_id=agent.id, background=not run.background)) == []

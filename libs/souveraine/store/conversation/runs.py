@@ -217,7 +217,9 @@ def list_runs(connection: Connection, user_id: str, wanted: RunFilter, page: Pag
     if wanted.active:
         query = query.where(runs.c.completed_at.is_(None))
     if wanted.background is not None:
-        query = query.where(runs.c.request[("client_data", "background")].as_boolean() == wanted.background)
+        # A run that came another way than Letta's routes, as from a channel, may lack the key.
+        background = runs.c.request[("client_data", "background")].as_boolean()
+        query = query.where(background.is_(True) if wanted.background else background.is_not(True))
     order, edges = (runs.c.created_at, runs.c.id), cursor_edges(connection, runs, runs.c.created_at, page)
     own = query.where(*edges, belongs_among(runs.c.agent_id, owners))
     if wanted.conversation_id is not None:
