@@ -9,6 +9,8 @@ from typing import Any
 from souveraine.errors import Invalid
 
 _CHECK_STEPS = 100_000
+_RESTS_ON = {"additionalProperties": "patternProperties", "items": "prefixItems"}
+"""Each of these keywords covers what the other leaves, so alone it would refuse too much."""
 
 
 def check_schema(schema: dict[str, Any]) -> None:
@@ -29,6 +31,35 @@ def check_schema(schema: dict[str, Any]) -> None:
         raise Invalid(f"not a JSON Schema: {error.json_path}: {error.message}") from error
     except re2.error as error:
         raise Invalid(f"a pattern is not in RE2's syntax: {error}") from error
+
+
+def checkable_part(schema: Any) -> Any:
+    """The schema without the keywords that `check_schema` refuses, at any depth."""
+    if not isinstance(schema, dict):
+        return schema if isinstance(schema, bool) else True
+    if _is_checkable(schema):
+        return schema
+    kept: dict[str, Any] = {}
+    for key, value in schema.items():
+        if key in ("properties", "$defs", "definitions") and isinstance(value, dict):
+            kept[key] = {name: checkable_part(inner) for name, inner in value.items()}
+        elif key in ("allOf", "anyOf", "oneOf") and isinstance(value, list) and value:
+            # Alternatives that have lost a keyword may overlap.
+            options = {"allOf" if key == "allOf" else "anyOf": [*map(checkable_part, value)]}
+            kept["allOf"] = [*kept.get("allOf", ()), options]
+        elif key in ("items", "additionalProperties"):
+            kept[key] = checkable_part(value)
+        elif _is_checkable({key: value}):
+            kept[key] = value
+    lost = schema.keys() - kept.keys()
+    return {key: value for key, value in kept.items() if _RESTS_ON.get(key) not in lost}
+
+
+def _is_checkable(schema: dict[str, Any]) -> bool:
+    with suppress(Invalid):
+        check_schema(schema)
+        return True
+    return False
 
 
 def schema_problem(schema: dict[str, Any]) -> str | None:

@@ -6,7 +6,9 @@ from tests.support.passes import agent_with
 
 STRICT = {"model_settings": {"provider_type": "openai", "strict": True}}
 NUMBERS = {"amount": {"type": "integer"}, "fee": {"type": "integer"}}
-REFUND = {"name": "refund", "parameters": {"type": "object", "properties": NUMBERS, "required": ["amount"]}}
+UNCHECKABLE = {"mail": {"type": "string", "pattern": "^(?!x)"}}
+PARAMETERS = {"type": "object", "properties": NUMBERS | UNCHECKABLE, "required": ["amount"]}
+REFUND = {"name": "refund", "parameters": PARAMETERS}
 
 
 def test_a_client_is_handed_only_a_call_that_fits(letta, script):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from souveraine.domain.json_schema import check_schema, quick_violation
+from souveraine.domain.json_schema import checkable_part, quick_violation
 from souveraine.domain.text import clip, parse_json
 from souveraine.errors import Invalid
 from souveraine.store.turns import ClaimedRun
@@ -28,12 +28,9 @@ def _misfit(text: str, schema: dict[str, Any]) -> str | None:
         return str(error)
     if not isinstance(arguments, dict):
         return "they must be a JSON object"
-    try:
-        check_schema(schema)
-    except Invalid:
-        return None  # Only the tool itself can judge them.
+    closed = {"additionalProperties": False} if schema.get("properties") else {}
+    schema = checkable_part(closed | schema)
     # Models that were trained on strict tools give null for what they leave out.
     optional = schema.get("properties", {}).keys() - set(schema.get("required", ()))
     given = {name: value for name, value in arguments.items() if value is not None or name not in optional}
-    closed = {"additionalProperties": False} if schema.get("properties") else {}
-    return quick_violation(given, closed | schema)
+    return quick_violation(given, schema)

@@ -1,0 +1,35 @@
+import pytest
+
+from souveraine.domain.json_schema import check_schema, checkable_part, quick_violation
+
+LOOKS_AHEAD = {"type": "string", "pattern": r"^(?!\.)\S+@\S+$"}
+ORDER = {
+    "type": "object",
+    "properties": {
+        "amount": {"type": "integer"},
+        "mail": LOOKS_AHEAD,
+        "copies": {"type": "array", "items": {"$ref": "#/$defs/Mail"}},
+        "to": {"oneOf": [LOOKS_AHEAD, {"type": "string", "pattern": r"^(?=\d)\w+$"}]},
+        "labels": {"type": "object", "patternProperties": {"^x-": {}}, "additionalProperties": False},
+        "pair": {"prefixItems": [LOOKS_AHEAD], "items": False},
+        "note": {"type": "string", "required": True},
+        "remote": {"$ref": "other.json"},
+    },
+    "required": ["amount"],
+    "additionalProperties": False,
+    "$defs": {"Mail": LOOKS_AHEAD},
+}
+
+
+def test_the_checkable_part_is_safe_and_takes_what_the_whole_does():
+    check_schema(part := checkable_part(ORDER))
+    fitting = {"mail": "a@b", "copies": ["c@d"], "to": "e@f", "labels": {"x-1": 1}, "pair": ["g@h"]}
+    assert quick_violation({"amount": 1, "note": "Hi", "remote": 2, **fitting}, part) is None
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"amount": "all"}, {"mail": 1}, {"copies": [1]}, {"to": 1}, {"labels": []}, {"note": 1}, {"x": 1}],
+)
+def test_the_other_keywords_still_hold(wrong):
+    assert quick_violation({"amount": 1} | wrong, checkable_part(ORDER))
