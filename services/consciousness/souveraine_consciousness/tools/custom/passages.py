@@ -12,7 +12,6 @@ from souveraine.core.memory.passage_store import PassageStore, merged_page, pass
 from souveraine.core.memory.search_index import SearchQuery
 from souveraine.domain.ids import derived_id
 from souveraine.domain.passages import FOLDER, folder_of, passage_path
-from souveraine.domain.times import parse_time
 from souveraine.store.db.paging import Page
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.memfs_pb2 import ACTOR_AGENT, Passage
@@ -44,8 +43,8 @@ class _Search(_Fields):
     tags: list[str] | None = None
     tag_match_mode: Literal["any", "all"] = "any"
     top_k: int = Field(5, ge=1)
-    start_datetime: str | None = None
-    end_datetime: str | None = None
+    start_datetime: datetime | None = None
+    end_datetime: datetime | None = None
 
 
 async def add(context: ToolContext, fields: dict[str, Any]) -> object:
@@ -54,12 +53,11 @@ async def add(context: ToolContext, fields: dict[str, Any]) -> object:
     await context.guard.authorize(
         [f"write:memory/{each}" for each in sorted({FOLDER, folder_of(store.archive_id)})]
     )
-    at = new.created_at
     passage = Passage(
         id=derived_id("passage", context.agent.id, context.operation_id),
         text=new.text,
         tags=new.tags,
-        created_at=at.replace(tzinfo=at.tzinfo or UTC).timestamp() if at else time.time(),
+        created_at=_seconds(new.created_at) if new.created_at else time.time(),
     )
     return [passage_json(one) for one in await store.add([passage], context.operation_id)]
 
@@ -83,9 +81,7 @@ async def listed(context: ToolContext, fields: dict[str, Any]) -> object:
 async def found(context: ToolContext, fields: dict[str, Any]) -> object:
     asked, zone = _Search.model_validate(fields), ZoneInfo(context.agent.config.timezone)
     await context.guard.authorize(["read:memory/archive"])
-    start, end = (
-        parse_time(t, zone).timestamp() if t else None for t in (asked.start_datetime, asked.end_datetime)
-    )
+    start, end = (_seconds(t) if t else None for t in (asked.start_datetime, asked.end_datetime))
     query = SearchQuery(
         asked.query,
         [pb.SOURCE_PASSAGE, pb.SOURCE_FILE],
@@ -120,3 +116,8 @@ async def delete(context: ToolContext, _: dict[str, Any], passage_id: str) -> ob
 
 def _own(context: ToolContext) -> PassageStore:
     return PassageStore(context.backend.memory(context.agent), ACTOR_AGENT)
+
+
+def _seconds(moment: datetime) -> float:
+    """A time with no zone is in UTC, as on the gateway's routes."""
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
