@@ -120,6 +120,11 @@ def _add_user(connection: Connection, user_id: str, name: str) -> None:
     connection.execute(upsert(connection, users).on_conflict_do_nothing(), row)
 
 
+def lock_user(connection: Connection, user_id: str) -> None:
+    """Locks the user's row until the transaction ends. Rows that refer to it can still be added."""
+    connection.execute(select(users.c.id).where(users.c.id == user_id).with_for_update(key_share=True))
+
+
 def name_of(connection: Connection, user_id: str) -> str:
     return str(connection.execute(select(users.c.name).where(users.c.id == user_id)).scalar_one())
 
@@ -148,7 +153,7 @@ def create_key(
     user_id = ensure_user(connection, user_name)
     agent_id = None if agent is None else _agent_of(connection, user_id, agent)
     # Locks the owner, so that only one of two keys made at once is the first.
-    connection.execute(select(users.c.id).where(users.c.id == OWNER_ID).with_for_update(key_share=True))
+    lock_user(connection, OWNER_ID)
     is_first = not any_key_created(connection)
     if operator and is_first and user_id != OWNER_ID and not owns_anything(connection, user_id):
         # The owner is renamed, since its id also names the repository of its shared blocks.

@@ -17,13 +17,13 @@ from sqlalchemy import (
     delete,
     func,
     select,
-    update,
 )
 
 from souveraine.errors import Conflict, NotFound
-from souveraine.store.db.engine import upsert
+from souveraine.store.account.users import lock_user
+from souveraine.store.db.engine import put_row, upsert
 from souveraine.store.db.paging import Order, Page, add_tombstone, cursor_edges, read_page, unindexed
-from souveraine.store.db.schema import agents, belongs_to, metadata, required, users
+from souveraine.store.db.schema import agents, belongs_to, metadata, required
 
 identities = Table(
     "identities",
@@ -89,7 +89,7 @@ class IdentityFilter:
 
 def lock_identities(connection: Connection, user_id: str) -> None:
     """No other writer changes the user's identities until the transaction ends."""
-    connection.execute(update(users).where(users.c.id == user_id).values(created_at=users.c.created_at))
+    lock_user(connection, user_id)
 
 
 def get(connection: Connection, user_id: str, identity_id: str) -> Identity:
@@ -125,10 +125,7 @@ def save(connection: Connection, identity: Identity) -> None:
     other = find_by_key(connection, identity.user_id, identity.identifier_key, identity.project_id)
     if other and other.id != identity.id:
         raise Conflict(f"the identity {other.id} already has the identifier_key {identity.identifier_key}")
-    row = vars(identity)
-    connection.execute(
-        upsert(connection, identities).values(row).on_conflict_do_update(index_elements=["id"], set_=row)
-    )
+    put_row(connection, identities, vars(identity))
 
 
 def remove(connection: Connection, identity: Identity) -> None:

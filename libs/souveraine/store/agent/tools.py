@@ -9,9 +9,10 @@ from sqlalchemy import Connection, bindparam, delete, func, or_, select
 
 from souveraine.domain.tool_actions import BUILT_IN_TOOLS, UNSEEN_URL, ToolActions
 from souveraine.errors import Conflict, NotFound, TooLarge, Unavailable
+from souveraine.store.account.users import lock_user
 from souveraine.store.db.engine import put_row, upsert
 from souveraine.store.db.prepared import Prepared
-from souveraine.store.db.schema import agent_tools, tools, users
+from souveraine.store.db.schema import agent_tools, tools
 
 DEFAULT_RETURN_LIMIT = 50_000
 MAX_RETURN_LIMIT = 200_000
@@ -97,7 +98,7 @@ def find_tool(records: Sequence[ToolRecord], id_or_name: str) -> ToolRecord:
 
 def lock_tools(connection: Connection, user_id: str) -> list[ToolRecord]:
     """As `usable_tools`, and no other writer changes the user's tools until the transaction ends."""
-    connection.execute(users.update().where(users.c.id == user_id).values(created_at=users.c.created_at))
+    lock_user(connection, user_id)
     return usable_tools(connection, user_id)
 
 

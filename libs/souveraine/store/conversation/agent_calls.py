@@ -23,9 +23,10 @@ from sqlalchemy import (
     update,
 )
 
+from souveraine.store.account.users import lock_user
 from souveraine.store.conversation.runs import Origin, RunRequest
 from souveraine.store.db.prepared import Prepared
-from souveraine.store.db.schema import agents, belongs_to, metadata, partial_index, required, runs, users
+from souveraine.store.db.schema import agents, belongs_to, metadata, partial_index, required, runs
 
 agent_calls = Table(
     "agent_calls",
@@ -84,7 +85,7 @@ class AgentCall:
 
 def lock_calls_of(connection: Connection, user_id: str) -> None:
     """Lets one of the user's agents send at a time, so that each sees who else waits and what is counted."""
-    connection.execute(select(users.c.id).where(users.c.id == user_id).with_for_update(key_share=True))
+    lock_user(connection, user_id)
 
 
 def add(connection: Connection, call: AgentCall) -> None:

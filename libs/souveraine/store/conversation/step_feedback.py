@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import JSON, Column, Connection, Table, Text, select
 
-from souveraine.store.db.engine import upsert
+from souveraine.store.db.engine import put_row
 from souveraine.store.db.schema import belongs_to, metadata, required
 
 step_feedback = Table(
@@ -30,6 +30,5 @@ def of_replies(connection: Connection, reply_ids: Sequence[str]) -> dict[str, Fe
 
 
 def save(connection: Connection, reply_id: str, feedback: Feedback) -> None:
-    values = {"rating": feedback.rating, "tags": list(feedback.tags)}
-    added = upsert(connection, step_feedback).values(message_id=reply_id, **values)
-    connection.execute(added.on_conflict_do_update(index_elements=["message_id"], set_=values))
+    row = {"message_id": reply_id, "rating": feedback.rating, "tags": list(feedback.tags)}
+    put_row(connection, step_feedback, row)

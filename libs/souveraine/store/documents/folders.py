@@ -8,7 +8,7 @@ from sqlalchemy import JSON, Boolean, Column, Connection, Double, Index, Table, 
 
 from souveraine.domain.documents import paths
 from souveraine.errors import Conflict, NotFound
-from souveraine.store.db import schema
+from souveraine.store.account.users import lock_user
 from souveraine.store.db.paging import Page, fetch_page
 from souveraine.store.db.schema import belongs_to, metadata, required, select_fields
 
@@ -117,7 +117,6 @@ def mark_deleted(connection: Connection, folder_id: str) -> None:
 
 
 def _require_free_name(connection: Connection, user_id: str, name: str) -> None:
-    user = schema.users.c
-    connection.execute(select(user.id).where(user.id == user_id).with_for_update(key_share=True))
+    lock_user(connection, user_id)
     if name in names_of(connection, user_id):
         raise Conflict(f"a folder named {name!r} already exists")

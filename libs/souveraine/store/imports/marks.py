@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import JSON, Column, Connection, Table, Text, select
 
 from souveraine.domain.imports.lineage import Lineage
-from souveraine.store.db.engine import upsert
+from souveraine.store.db.engine import put_row
 from souveraine.store.db.schema import belongs_to, metadata, required
 
 import_marks = Table(
@@ -41,7 +41,4 @@ def get_mark(connection: Connection, agent_id: str, key: str) -> Any:
 
 
 def set_mark(connection: Connection, agent_id: str, key: str, value: Any) -> None:
-    insert = upsert(connection, import_marks).values(agent_id=agent_id, key=key, value=value)
-    connection.execute(
-        insert.on_conflict_do_update(index_elements=["agent_id", "key"], set_={"value": value})
-    )
+    put_row(connection, import_marks, {"agent_id": agent_id, "key": key, "value": value})
