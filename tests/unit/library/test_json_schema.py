@@ -27,9 +27,9 @@ def test_the_checkable_part_is_safe_and_takes_what_the_whole_does():
     assert quick_violation({"amount": 1, "note": "Hi", "remote": 2, **fitting}, part) is None
 
 
-@pytest.mark.parametrize(
-    "wrong",
-    [{"amount": "all"}, {"mail": 1}, {"copies": [1]}, {"to": 1}, {"labels": []}, {"note": 1}, {"x": 1}],
-)
-def test_the_other_keywords_still_hold(wrong):
-    assert quick_violation({"amount": 1} | wrong, checkable_part(ORDER))
+WRONG = {"amount": "all", "mail": 1, "copies": [1], "to": 1, "labels": [], "note": 1, "x": 1}
+
+
+@pytest.mark.parametrize("field", WRONG)
+def test_the_other_keywords_still_hold(field):
+    assert quick_violation({"amount": 1, field: WRONG[field]}, checkable_part(ORDER))
