@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection
 
 from souveraine import soul
 from souveraine.core.policy.authorizer import audit_head_is_valid, audit_head_seal
@@ -17,7 +17,7 @@ from souveraine.settings import Settings
 from souveraine.soul import AuditEntry, Unverified
 from souveraine.soul._audit import entry_hash
 from souveraine.store.policy import constitutions
-from souveraine.store.policy.constitutions import StoredAuditEntry, StoredPolicy, audit_entries, audit_heads
+from souveraine.store.policy.constitutions import StoredAuditEntry, StoredPolicy
 
 _AT_ONCE = 500
 
@@ -83,13 +83,11 @@ def _chain_again(
         previous = {entry.hash: entry_hash(linked, new_key)}
         text = linked.model_copy(update={"hash": previous[entry.hash]}).model_dump_json()
         if text != row.entry:
-            this = (audit_entries.c.agent_id == agent_id, audit_entries.c.sequence == row.sequence)
-            connection.execute(update(audit_entries).where(*this).values(entry=text))
+            constitutions.rewrite_entry(connection, agent_id, row.sequence, text)
         head = text if row.entry == stored.head else head
 
     if head is not None and audit_head_is_valid(old, agent_id, stored):
-        sealed = {"entry": head, "seal": audit_head_seal(new, agent_id, head, signature)}
-        connection.execute(update(audit_heads).where(audit_heads.c.agent_id == agent_id).values(sealed))
+        constitutions.set_head(connection, agent_id, head, audit_head_seal(new, agent_id, head, signature))
 
 
 def _rows(connection: Connection, agent_id: str, stored: StoredPolicy) -> Iterator[StoredAuditEntry]:

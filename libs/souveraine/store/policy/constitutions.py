@@ -112,7 +112,16 @@ def save(connection: Connection, agent_id: str, document: str, signature: str, h
 def append(connection: Connection, agent_id: str, entries: Sequence[StoredAuditEntry], seal: str) -> None:
     """Adds entries to the audit trail, and moves its sealed head to the last."""
     connection.execute(_APPEND, [vars(entry) | {"agent_id": agent_id} for entry in entries])
-    head = {"entry": entries[-1].entry, "seal": seal}
+    set_head(connection, agent_id, entries[-1].entry, seal)
+
+
+def rewrite_entry(connection: Connection, agent_id: str, sequence: int, entry: str) -> None:
+    this = (audit_entries.c.agent_id == agent_id, audit_entries.c.sequence == sequence)
+    connection.execute(update(audit_entries).where(*this).values(entry=entry))
+
+
+def set_head(connection: Connection, agent_id: str, entry: str, seal: str) -> None:
+    head = {"entry": entry, "seal": seal}
     if not connection.execute(_MOVE_HEAD, {"of_agent": agent_id, **head}).rowcount:
         connection.execute(insert(audit_heads), {"agent_id": agent_id, **head})
 
