@@ -1,12 +1,9 @@
 """The places that hold passages, for the API and for a custom tool's client."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from typing import Any
 
 from souveraine.core.memory.agent_memory import AgentMemory
 from souveraine.core.memory.repository import Repository
@@ -53,17 +50,6 @@ def saving_store(memory: AgentMemory, agent: Agent, actor: pb.Actor.ValueType) -
     if archive_id := agent.config.saving_archive:
         return PassageStore(memory.shared, actor, archive_id)
     return PassageStore(memory, actor)
-
-
-def passage_json(passage: pb.Passage) -> dict[str, Any]:
-    return {
-        "id": passage.id,
-        "text": passage.text,
-        "tags": list(passage.tags),
-        "created_at": datetime.fromtimestamp(passage.created_at, UTC).isoformat(),
-        "archive_id": passage.archive_id or None,
-        "metadata": json.loads(passage.metadata or "{}"),
-    }
 
 
 async def merged_page(stores: Sequence[PassageStore], page: Page, containing: str) -> list[pb.Passage]:

@@ -6,7 +6,9 @@ from typing import Annotated
 from pydantic import Field
 
 from souveraine.core.block_labels import block_id, shown_label
-from souveraine.domain.blocks import DEFAULT_LIMIT, MANDATE_LABEL, TREE_LABEL, path_of
+from souveraine.core.letta_shapes import plain_block_json
+from souveraine.domain.blocks import MANDATE_LABEL, TREE_LABEL, path_of
+from souveraine.domain.frontmatter import other_fields
 from souveraine.domain.ids import new_id
 from souveraine.errors import Invalid
 from souveraine.v1 import memfs_pb2
@@ -125,26 +127,14 @@ def agent_prefix(identifier: str) -> str:
 
 
 def block_json(identifier: str, label: str, file: File) -> Json:
-    frontmatter = file.frontmatter
-    fields = json.loads(frontmatter.other or "{}")
-    metadata = fields.get("metadata")
+    fields = other_fields(file.frontmatter)
     # A file that was written by hand may use these keys for other things.
     labels = {
         name: fields[name]
         for name in BlockLabels.model_fields
         if isinstance(fields.get(name), bool if name in _SWITCHES else str)
     }
-    return {
-        **labels,
-        "id": identifier,
-        "label": shown_label(label, file),
-        "value": file.body,
-        "description": frontmatter.description or None,
-        "limit": frontmatter.limit or max(DEFAULT_LIMIT, len(file.body)),
-        "read_only": file.protected,
-        "tags": list(frontmatter.tags.values),
-        "metadata": metadata if isinstance(metadata, dict) else {},
-    }
+    return labels | plain_block_json(identifier, shown_label(label, file), file)
 
 
 def tree_file(listing: Listing) -> File:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Query
 
-from souveraine.core.memory.passage_store import passage_json
+from souveraine.core.letta_shapes import passage_json
 from souveraine.store.agent.archives import Archive
 from souveraine_gateway.http.dependencies import Context, OwnedAgent
 from souveraine_gateway.http.routing import new_router

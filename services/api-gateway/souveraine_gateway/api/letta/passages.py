@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from souveraine.core.memory.passage_store import passage_json
+from souveraine.core.letta_shapes import passage_json
 from souveraine_gateway.http.dependencies import Context, OwnedAgent
 from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.common import Json

@@ -14,9 +14,9 @@ from souveraine.core.block_labels import (
     shown_label,
     storable_label,
 )
+from souveraine.core.letta_shapes import plain_block_json
 from souveraine.core.policy.root_blocks import forbidden_system_scope
 from souveraine.domain.blocks import DEFAULT_LIMIT, path_of
-from souveraine.domain.frontmatter import other_fields
 from souveraine.errors import Conflict, Forbidden, Invalid, NotFound, SouveraineError, describe_problems
 from souveraine.v1.memfs_pb2 import Change, File, Frontmatter, Tags
 from souveraine_consciousness.tools.definition import ToolContext
@@ -40,17 +40,7 @@ class Block:
         return self.file.path.startswith(DETACHED)
 
     def json(self) -> dict[str, Any]:
-        file, metadata = self.file, other_fields(self.file.frontmatter).get("metadata")
-        return {
-            "id": self.id,
-            "label": self.label,
-            "value": file.body,
-            "description": file.frontmatter.description or None,
-            "limit": file.frontmatter.limit or max(DEFAULT_LIMIT, len(file.body)),
-            "read_only": file.protected,
-            "tags": list(file.frontmatter.tags.values),
-            "metadata": metadata if isinstance(metadata, dict) else {},
-        }
+        return plain_block_json(self.id, self.label, self.file)
 
 
 class _Edit(BaseModel):

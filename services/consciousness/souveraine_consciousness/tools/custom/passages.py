@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, Field
 
 from souveraine.core import search
-from souveraine.core.memory.passage_store import PassageStore, merged_page, passage_json, saving_store
+from souveraine.core.letta_shapes import passage_json
+from souveraine.core.memory.passage_store import PassageStore, merged_page, saving_store
 from souveraine.core.memory.search_index import SearchQuery
 from souveraine.domain.ids import derived_id
 from souveraine.domain.passages import FOLDER, folder_of, passage_path
