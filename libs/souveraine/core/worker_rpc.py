@@ -89,7 +89,7 @@ async def serve(backend: Backend, handlers: Mapping[type[Payload], Handler]) -> 
             known = next(base for base in type(error).__mro__ if base.__module__ == errors.__name__)
             reply = ErrandReply(error_kind=known.__name__, error=clean(str(error))[:10_000])
         except Exception as error:
-            log.exception("errand crashed", extra={"errand": kind.__name__})
+            log.exception("a request to a worker failed", extra={"request": kind.__name__})
             reply.error = f"the turn worker failed with {type(error).__name__}; its log has the details"
         finally:
             await message.respond(reply.SerializeToString())

@@ -31,7 +31,8 @@ def tokens_in_arguments(arguments: Sequence[str]) -> list[str]:
     return found
 
 
-def masked(text: str, tokens: Iterable[str]) -> str:
+def masked(text: str, tokens: Iterable[str], mask: str = MASK) -> str:
+    """The longest go first, so that a token which holds another leaves nothing behind."""
     for token in sorted(tokens, key=len, reverse=True):
-        text = text.replace(token, MASK)
+        text = text.replace(token, mask)
     return text

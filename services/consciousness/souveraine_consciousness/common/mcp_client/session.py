@@ -15,6 +15,7 @@ from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
 from pydantic import ValidationError
 
 from souveraine.core.backend import Backend
+from souveraine.domain.inline_secrets import masked
 from souveraine.domain.text import clean, clip
 from souveraine.errors import Invalid, SouveraineError, TooLarge
 from souveraine.store.agent.mcp_config import HttpConfig, McpConfig, McpServer
@@ -185,10 +186,8 @@ class Session:
         return self.ended or f"it gave no usable answer ({type(error).__name__})"
 
     def _masked(self, text: str) -> str:
-        for secret in sorted(self._peer.secrets.copy(), key=len, reverse=True):
-            if len(secret) >= _SHORTEST_MASKED:
-                text = text.replace(secret, "[secret]")
-        return clean(text)
+        secrets = (secret for secret in self._peer.secrets.copy() if len(secret) >= _SHORTEST_MASKED)
+        return clean(masked(text, secrets, "[secret]"))
 
 
 def _first(error: Exception) -> Exception:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import RootModel
 
+from souveraine.domain.inline_secrets import masked
 from souveraine.domain.tool_source import pip_requirements
 from souveraine.errors import SouveraineError
 from souveraine.runtime.secrets import unseal
@@ -95,7 +96,4 @@ async def _call(
 
 
 def _masked(text: str, secrets: dict[str, str]) -> str:
-    for secret in sorted(secrets.values(), key=len, reverse=True):
-        if len(secret) >= _SHORTEST_MASKED:
-            text = text.replace(secret, "[secret]")
-    return text
+    return masked(text, (each for each in secrets.values() if len(each) >= _SHORTEST_MASKED), "[secret]")
