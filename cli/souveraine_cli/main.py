@@ -1,5 +1,8 @@
 """The `souveraine` command: registers every module of `commands` and runs the one that was asked for."""
 
+import atexit
+import gc
+
 import typer
 
 from souveraine_cli.commands import (
@@ -61,6 +64,13 @@ app.add_typer(soul.app, name="soul")
 app.add_typer(store.app, name="store")
 
 
+def _shorten_exit() -> None:
+    """Finalizes what the command left behind, and spares Python taking the libraries apart, which is slow."""
+    gc.collect()
+    gc.freeze()
+
+
 def main() -> None:
+    atexit.register(_shorten_exit)
     with exit_on_error():
         app(prog_name="souveraine")
