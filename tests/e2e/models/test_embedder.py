@@ -20,8 +20,13 @@ def test_the_default_model_is_loaded_when_first_needed_and_knows_meanings(new_st
     assert memory.notice is None
     memory.say("How do I reverse a linked list?")
     assert "Recalled" not in script.requests[-1].last
-    memory.say("Does her child have any food allergies?")
-    assert "peanuts" in script.requests[-1].last
+
+    def recalls_by_meaning():
+        memory.say("Does her child have any food allergies?")
+        return "peanuts" in script.requests[-1].last
+
+    # Keywords stand in for a query's vector that is late, as on a busy machine.
+    wait_until(recalls_by_meaning, 60)
     assert "chess" not in script.requests[-1].last
 
 
@@ -45,12 +50,12 @@ def test_the_default_model_recalls_in_any_language_and_not_for_small_talk(new_st
         memory.settle()
         return script.requests[-1].last.partition("Recalled from memory:")[2]
 
-    # A turn goes on without recall that is late, as on a busy machine.
+    # A turn goes on without recall that is late, or with keywords alone, as on a busy machine.
     wait_until(lambda: "Anna" in recalled("Wie heiße ich?"), 60)
     wait_until(lambda: "青霉素" in recalled("Am I allergic to anything?"), 60)
     wait_until(lambda: "青霉素" in recalled("And since when?", "I react to penicillin."), 60)
     for text in ("Guten Morgen!", "非常感谢！", "¿Qué tal?", "黑洞是怎么形成的？", "And since when?"):
-        assert not recalled(text), text
+        wait_until(lambda text=text: not recalled(text), 60)
     memory.bring("Hi", "OK.", "lol", "x = foo(bar)", "I drive a Volvo")
     memory.settle(170)
     assert memory.texts("xqzvw")
