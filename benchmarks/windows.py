@@ -10,8 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.support.bystander import seconds_until_indexed
-from benchmarks.support.histories import post
+from benchmarks.support.bystander import post, seconds_until_indexed
 from benchmarks.support.instant_model import instant_model
 from benchmarks.support.usage import cpu_seconds, pss_megabytes, wait_until_idle
 from benchmarks.turn import SETUPS, turn
@@ -38,9 +37,10 @@ def measure(stack, window, messages, turns):
     """The usual first token, that of the first turn, and CPU by process. Compaction is off, to stay full."""
     client, http = stack.letta(), stack.http(timeout=600)
     fields = {"context_window_limit": window, "_souveraine": {"archivist_enabled": False}}
-    agent_id = post(http, "/v1/agents", **fields)["id"]
+    agent_id = post(http, "/v1/agents", json=fields)["id"]
     for at in range(0, len(messages), MESSAGES_AT_ONCE):
-        post(http, f"/v1/conversations/{agent_id}/import", messages=messages[at : at + MESSAGES_AT_ONCE])
+        some = messages[at : at + MESSAGES_AT_ONCE]
+        post(http, f"/v1/conversations/{agent_id}/import", json={"messages": some})
     wait_until_idle(stack, 3600)
     seconds_until_indexed(http, agent_id)
     cold, *_ = [turn(client, agent_id) for _ in range(WARM_UP_TURNS)]
