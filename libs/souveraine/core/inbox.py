@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
-
 from souveraine.core.backend import Backend
 from souveraine.core.memory.repository import Actor
+from souveraine.core.memory.retries import retry_on_conflict
 from souveraine.domain import inbox
 from souveraine.domain.inbox import InboxItem
-from souveraine.errors import Conflict
 from souveraine.store.agent.agents import Agent
 from souveraine.store.background import thoughts
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change
@@ -24,12 +22,7 @@ async def withdraw_thoughts(backend: Backend, agent: Agent, outdated: Sequence[s
     await remove_thoughts(backend, agent, is_stale, actor=ACTOR_SERVER, summary="Drop outdated thoughts")
 
 
-@retry(
-    retry=retry_if_exception_type(Conflict),
-    stop=stop_after_attempt(8),
-    wait=wait_random(0, 0.1),
-    reraise=True,
-)
+@retry_on_conflict
 async def remove_thoughts(
     backend: Backend, agent: Agent, goes: Callable[[str, InboxItem], bool], *, actor: Actor, summary: str
 ) -> bool:

@@ -6,7 +6,7 @@ import logging
 import signal
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import uvloop
@@ -74,7 +74,8 @@ async def run_periodically(seconds: float, work: Callable[[], Awaitable[object]]
             with cancellable():
                 await work()
         except Exception:
-            log.exception("chore failed", extra={"chore": getattr(work, "__qualname__", "")})
+            function = work.func if isinstance(work, partial) else work
+            log.exception("chore failed", extra={"chore": function.__qualname__})
         await asyncio.sleep(seconds and _until_tick(seconds))
 
 

@@ -1,9 +1,10 @@
 import pytest
 
+from tests.support.aster import review
 from tests.support.channels import telegram_bot
 from tests.support.documents import SCAN, file_part, pdf
 from tests.support.model import Call, Say
-from tests.support.passes import settle
+from tests.support.passes import agent_with, settle
 from tests.support.waiting import wait_until
 
 
@@ -82,6 +83,19 @@ def test_the_memory_tool_neither_reads_nor_changes_an_attachment(letta, http, ag
     letta.agents.messages.create(agent.id, input="Go")
     read, deleted = script.requests[-1].texts("tool")
     assert "use open_files" in read and "operator" in deleted
+
+
+def test_aster_cannot_read_an_attachment_by_its_path(stack, letta, http, script):
+    agent = agent_with(letta, script, n1_enabled=True)
+    script.on_schema("n1", review())
+    send(http, agent, asking("One", file_part("a.txt", "A wombat."))).raise_for_status()
+    settle(stack, agent, "n1")
+    [file] = letta.agents.files.list(agent.id)
+    script.on_schema("n1", review(read=f"archive/documents/attachments/{file.id}/0001.txt"), review())
+    letta.agents.messages.create(agent.id, input="Remember what the file says.")
+    settle(stack, agent, "n1")
+    asked = script.schema_requests("n1")
+    assert len(asked) == 2 and "You read" not in asked[-1].last
 
 
 def test_a_file_goes_with_its_conversation(letta, http, agent):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from souveraine.core.backend import Backend
 from souveraine.core.belief_set import MOST_BELIEFS, BeliefSet
+from souveraine.core.memory.retries import retry_on_conflict
 from souveraine.domain.beliefs import updates
 from souveraine.domain.beliefs.belief import Belief, path_of, write_belief
 from souveraine.domain.beliefs.evidence import Evidence, Score, Source, refusal
@@ -19,7 +20,6 @@ from souveraine_consciousness.common.beliefs.model_call import CachedAsker
 from souveraine_consciousness.common.beliefs.notes import take_notes
 from souveraine_consciousness.common.beliefs.writes import commit, now
 from souveraine_consciousness.common.job import Job
-from souveraine_consciousness.common.retries import retry_on_conflict
 
 _BELIEFS_SHOWN = 6
 _MOST_PROPOSALS = 5

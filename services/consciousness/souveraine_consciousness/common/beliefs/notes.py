@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from souveraine.core.belief_set import BeliefSet
+from souveraine.core.memory.retries import retry_on_conflict
 from souveraine.domain.beliefs import notes
 from souveraine.domain.beliefs.episodes import episode_path, write_episode
 from souveraine.domain.beliefs.evidence import Evidence
@@ -14,7 +15,6 @@ from souveraine_consciousness.common.beliefs import prompt
 from souveraine_consciousness.common.beliefs.answer import Extraction
 from souveraine_consciousness.common.beliefs.model_call import CachedAsker
 from souveraine_consciousness.common.beliefs.writes import commit
-from souveraine_consciousness.common.retries import retry_on_conflict
 
 log = logging.getLogger(__name__)
 

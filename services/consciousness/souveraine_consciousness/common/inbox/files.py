@@ -8,6 +8,7 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
+from souveraine.core.memory.retries import retry_on_conflict
 from souveraine.core.notice_publisher import publish_notices
 from souveraine.domain import inbox
 from souveraine.domain.ids import new_id
@@ -23,7 +24,6 @@ from souveraine.v1.events_pb2 import Notice
 from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change
 from souveraine_consciousness.common.inbox.surfacing import notice_of, surface_next
 from souveraine_consciousness.common.job import Job
-from souveraine_consciousness.common.retries import retry_on_conflict
 
 log = logging.getLogger(__name__)
 

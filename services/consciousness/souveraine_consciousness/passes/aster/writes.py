@@ -6,6 +6,7 @@ from datetime import datetime
 from souveraine.core.agent_schedules import change_to_add, read_schedule_set
 from souveraine.core.facts import fact_room
 from souveraine.core.forgetting import Selection, forget
+from souveraine.core.memory.retries import retry_on_conflict
 from souveraine.core.policy.authorizer import Stopped
 from souveraine.core.schedule_set import ScheduleSet
 from souveraine.domain.facts.room import dated_tokens
@@ -20,7 +21,6 @@ from souveraine.v1.memfs_pb2 import ACTOR_ASTER, Change
 from souveraine_consciousness.common.facts.writes import apply_steps
 from souveraine_consciousness.common.guard import Guard, scopes_of
 from souveraine_consciousness.common.job import Job
-from souveraine_consciousness.common.retries import retry_on_conflict
 from souveraine_consciousness.passes.aster import reminders
 from souveraine_consciousness.passes.aster.plan import Plan
 from souveraine_consciousness.passes.aster.steps import ForgetStep, ReminderStep

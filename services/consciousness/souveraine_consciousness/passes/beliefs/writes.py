@@ -5,6 +5,7 @@ import logging
 
 from souveraine.core.backend import Backend
 from souveraine.core.belief_set import BeliefSet
+from souveraine.core.memory.retries import retry_on_conflict
 from souveraine.domain.beliefs import episodes
 from souveraine.domain.beliefs.belief import write_belief
 from souveraine.domain.beliefs.episodes import ARCHIVED, EPISODES, Episode, Fate
@@ -14,7 +15,6 @@ from souveraine.store.agent.agents import Agent
 from souveraine.v1.memfs_pb2 import Change, Frontmatter
 from souveraine_consciousness.common.beliefs.model_call import CachedAsker
 from souveraine_consciousness.common.beliefs.writes import commit, now
-from souveraine_consciousness.common.retries import retry_on_conflict
 from souveraine_consciousness.passes.beliefs.answer import Decisions
 from souveraine_consciousness.passes.beliefs.prompt import FORGETTING
 

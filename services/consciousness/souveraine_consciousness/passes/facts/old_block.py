@@ -5,6 +5,7 @@ from datetime import datetime
 from souveraine.core.block_writes import write_memory
 from souveraine.core.facts import load_book, spare_tokens
 from souveraine.core.memory.repository import Repository
+from souveraine.core.memory.retries import retry_on_conflict
 from souveraine.core.policy.authorizer import EffectivePolicy
 from souveraine.domain.blocks import locate_block, path_of, root_layout_path
 from souveraine.domain.facts import lines, room
@@ -17,7 +18,6 @@ from souveraine.v1.memfs_pb2 import ACTOR_SERVER, Change, Frontmatter
 from souveraine_consciousness.common.facts.writes import authorize_changes
 from souveraine_consciousness.common.guard import Guard
 from souveraine_consciousness.common.job import Job
-from souveraine_consciousness.common.retries import retry_on_conflict
 
 _LABEL = "facts"
 _DESCRIPTION = "Facts from earlier conversations"
