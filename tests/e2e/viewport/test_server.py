@@ -9,6 +9,7 @@ from tests.support.chat import say
 from tests.support.keys import new_key
 from tests.support.passes import agent_with
 from tests.support.providers import PROVIDERS
+from tests.support.soul import ANYTHING, switch
 from tests.support.stack import Stack, scripted_settings
 
 KEY = "sk-not-to-be-seen"
@@ -202,6 +203,20 @@ def test_keys_and_server_rules_as_an_operator_and_as_a_user(stack, device, new_d
     device.row("this browser").get_by_role("button", name="Revoke").click()
     expect(device.field("Key")).to_be_visible()
     assert "last operator's key" in questions[0] and "signed out" in questions[0]
+
+
+def test_an_agents_kill_switches_are_listed_with_the_servers(stack, device, letta):
+    operator, route = stack.operator(), "/v1/server/constitution"
+    rules = {"constraints": [ANYTHING]}
+    operator.put(
+        route, json=rules | {"killSwitches": [switch("tool_calls_per_minute > 500", "alert")]}
+    ).raise_for_status()
+    try:
+        device.open(letta.agents.create(), "rules").follow("Kill switches")
+        device.sees("For every agent", "alert switch")
+        expect(device.role("button", "Remove alert switch")).to_have_count(0)
+    finally:
+        operator.put(route, json=rules).raise_for_status()
 
 
 def test_settings_in_two_tabs_and_a_whole_agent_out_and_in(device, letta):
