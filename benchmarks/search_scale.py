@@ -51,7 +51,7 @@ def measure(http, memfs, agent, questions, pool):
     used = sum(memfs.cpu_times()[:2]) - before
     print(f"  {'memfs CPU for a search':28} {1000 * used / len(questions):.1f} ms")
     archive, texts = f"/v1/agents/{agent}/archival-memory", [each["content"] for each in pool[:WRITES]]
-    report("write a passage", [timed(post, http, archive, text=text) for text in texts])
+    report("write a passage", [timed(post, http, archive, json={"text": text}) for text in texts])
     one = f"/v1/conversations/{agent}/import"
     report("import a message", [timed(post, http, one, json={"messages": [each]}) for each in pool[:WRITES]])
     print(f"  {'memfs resident':28} {memfs.memory_info().rss / 1e6:.0f} MB   (load {os.getloadavg()[0]:.1f})")
