@@ -32,7 +32,7 @@ class _Kept:
 class ContextCache:
     def __init__(self, store: Store, most_bytes: int = MOST_BYTES) -> None:
         self._store = store
-        self._kept = TTLCache[str, _Kept](most_bytes, _SECONDS, getsizeof=lambda kept: kept.size)
+        self._kept: TTLCache[str, _Kept] = TTLCache(most_bytes, _SECONDS, getsizeof=lambda kept: kept.size)
 
     async def read(self, run: Run, tokens: int) -> tuple[list[Message], dict[int, Entry]]:
         """The messages of `history.recent_context`, and the entries of those that must not be changed."""
