@@ -1,4 +1,6 @@
 import io
+import re
+import zipfile
 
 import pytest
 from docx.oxml.parser import OxmlElement, parse_xml
@@ -12,6 +14,7 @@ from souveraine.domain.text import estimate_tokens
 from souveraine.errors import Invalid
 from souveraine_consciousness.documents import formats
 from tests.support.documents import IMAGE, SCAN, pdf, word_file
+from tests.support.exports import zipped
 
 WORD = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 
@@ -164,3 +167,23 @@ def test_little_room_goes_to_the_file_that_was_opened_last_however_long_its_line
 
 def test_no_name_leaves_its_folder_in_a_scope():
     assert read_scope("secret/../..\\open/a.txt") == "read:memory/archive/documents/secret/_/_/open/a.txt"
+
+
+def in_another_namespace(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    return zipped(parts | {"word/document.xml": '<w:document xmlns:w="urn:other"/>'})
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[:49] + b"\xff" * 20 + content[69:],
+        lambda content: re.sub(rb"(?s)(?<=PK\x01\x02..).", b"\xff", content),
+        in_another_namespace,
+    ],
+    ids=["packed data", "zip version", "namespace"],
+)
+def test_a_damaged_word_file_is_called_damaged_and_does_not_crash_the_reader(damage):
+    with pytest.raises(Invalid, match="it is damaged"):
+        read("a.docx", damage(word_file(lambda document: document.add_paragraph("Rent"))))

@@ -93,3 +93,9 @@ def test_every_part_is_acceptable_and_nothing_is_lost(seed):
     assert [plain.count(each) for each in (FAMILY, FLAG, "字")] == [
         markdown.count(each) for each in (FAMILY, FLAG, "字")
     ]
+
+
+def test_emphasis_does_not_search_its_paragraph(monkeypatch):
+    """That made a long paragraph cost the square of its length."""
+    monkeypatch.delattr("markdown_it.tree.SyntaxTreeNode.previous_sibling")
+    assert split_to_html("2*3*4 is *big*", 100, len) == ["2*3*4 is <i>big</i>"]

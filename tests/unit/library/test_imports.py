@@ -235,3 +235,9 @@ def test_only_the_newest_custom_instructions_are_kept():
 def test_hermes_is_known_after_packing(tmp_path, names):
     with open_export(io.BytesIO(packed(unpacked(tmp_path, dict.fromkeys(names, "Text"))))) as export:
         assert export.layout.kind == "hermes"
+
+
+def test_a_zip_whose_entry_lies_before_its_start_is_refused():
+    content = zipped({"conversations.json": [chatgpt_chat("Tea", "Hello")]})
+    with pytest.raises(Invalid, match="has a damaged entry"):
+        read(content[:40] + content[60:])

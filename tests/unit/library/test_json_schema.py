@@ -1,6 +1,7 @@
 import pytest
 
 from souveraine.domain.json_schema import check_schema, checkable_part, quick_violation
+from souveraine.errors import Invalid
 
 LOOKS_AHEAD = {"type": "string", "pattern": r"^(?!\.)\S+@\S+$"}
 ORDER = {
@@ -33,3 +34,8 @@ WRONG = {"amount": "all", "mail": 1, "copies": [1], "to": 1, "labels": [], "note
 @pytest.mark.parametrize("field", WRONG)
 def test_the_other_keywords_still_hold(field):
     assert quick_violation({"amount": 1, field: WRONG[field]}, checkable_part(ORDER))
+
+
+def test_a_pattern_with_a_huge_count_is_refused():
+    with pytest.raises(Invalid, match="a pattern is not in"):
+        check_schema({"pattern": "a{99999999999999999999}"})

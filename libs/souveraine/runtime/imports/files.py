@@ -166,6 +166,8 @@ def _fault(name: str, member: zipfile.ZipInfo) -> str:
         return "leads outside it"
     if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
         return "is a link, or some other special file"
+    if not 0 <= member.header_offset < 1 << 62:
+        return "has a damaged entry"
     if member.flag_bits & 1:
         return "is encrypted"
     # Python unpacks the other methods without a bound on memory.

@@ -102,8 +102,9 @@ def _block(node: SyntaxTreeNode, tags: Tags, depth: int) -> Iterator[Run]:
 def _inline(nodes: Sequence[SyntaxTreeNode], tags: Tags) -> Iterator[Run]:
     linked = any(tag.name == "a" for tag in tags)
     after_rule = False
-    for node in nodes:
-        if node.type in EMPHASIS and _is_no_emphasis(node):
+    # A node's own `previous_sibling` searches the whole list.
+    for previous, node in zip([None, *nodes], nodes, strict=False):
+        if node.type in EMPHASIS and _is_no_emphasis(node, previous):
             yield from (Run(node.markup, tags), *_inline(node.children, tags), Run(node.markup, tags))
         elif node.type in EMPHASIS:
             yield from _inline(node.children, _with(tags, Tag(EMPHASIS[node.type])))
@@ -119,13 +120,9 @@ def _inline(nodes: Sequence[SyntaxTreeNode], tags: Tags) -> Iterator[Run]:
         after_rule = _is_table_rule(node)
 
 
-def _is_no_emphasis(node: SyntaxTreeNode) -> bool:
+def _is_no_emphasis(node: SyntaxTreeNode, previous: SyntaxTreeNode | None) -> bool:
     """Markdown would turn `2*3*4` into 234, and `__init__.py` into init.py."""
-    before = (
-        node.previous_sibling.content[-1:]
-        if node.previous_sibling and node.previous_sibling.type == "text"
-        else ""
-    )
+    before = previous.content[-1:] if previous and previous.type == "text" else ""
     inside = node.children[0].content[:1] if node.children and node.children[0].type == "text" else ""
     return node.markup == "__" or bool(WITHIN_WORD.fullmatch(before + inside))
 

@@ -1,10 +1,17 @@
 """Reads the Bot API's updates."""
 
+import logging
 from typing import Any
 
-from souveraine.domain.text import one_line, shorten
+from pydantic import TypeAdapter
+
+from souveraine.domain.text import clean_json, one_line, shorten
+from souveraine.errors import Invalid
 from souveraine_gateway.channel_kinds.interface import EDIT, Incoming
 
+log = logging.getLogger(__name__)
+
+_INCOMING = TypeAdapter(Incoming)
 UNREADABLE = {
     "voice": "a voice message",
     "audio": "an audio file",
@@ -24,7 +31,18 @@ _QUOTED_CHARACTERS = 500
 
 
 def read_update(update: dict[str, Any]) -> Incoming | None:
-    """None for what no person said to the bot, such as a bot's message or a note that one was pinned."""
+    """None for what no person said to the bot, such as a bot's message or a note that one was pinned.
+
+    An update of the wrong shape is passed over too, since it would otherwise block every later one.
+    """
+    try:
+        return _INCOMING.validate_python(clean_json(vars(found))) if (found := _read(update)) else None
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError, Invalid) as error:
+        log.warning("update passed over", extra={"reason": f"its shape is wrong: {type(error).__name__}"})
+        return None
+
+
+def _read(update: dict[str, Any]) -> Incoming | None:
     press = update.get("callback_query") or {}
     edited = update.get("edited_message") or {}
     message = press.get("message") or update.get("message") or edited
@@ -53,7 +71,10 @@ def read_update(update: dict[str, Any]) -> Incoming | None:
 def _content(message: dict[str, Any]) -> dict[str, str]:
     text = _text(message)
     if sizes := message.get("photo"):
-        return {"text": text, "image": max(sizes, key=lambda size: size["width"] * size["height"])["file_id"]}
+        return {
+            "text": text,
+            "image": max(sizes, key=lambda size: (size["width"], size["height"]))["file_id"],
+        }
     if message.get("document", {}).get("mime_type") in IMAGE_TYPES:
         return {"text": text, "image": message["document"]["file_id"]}
     # An animation comes with a `document` too.

@@ -1,11 +1,13 @@
 """The text of a DOCX file."""
 
 import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import IO
 
 import docx
 from docx.opc.constants import RELATIONSHIP_TYPE
+from docx.oxml.exceptions import XmlchemyError
 from docx.oxml.ns import qn
 from docx.oxml.parser import parse_xml
 from docx.oxml.xmlchemy import BaseOxmlElement
@@ -22,6 +24,9 @@ _MARGINS = (
     RELATIONSHIP_TYPE.FOOTNOTES,
     RELATIONSHIP_TYPE.ENDNOTES,
 )
+_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
+_BAD_CONTENT = (KeyError, ValueError, SyntaxError, AttributeError, TypeError, XmlchemyError)
+"""The library takes for granted that a part holds what its name says."""
 _LEFT_OUT = ("del", "moveFrom", "Fallback")
 _MAX_COLUMNS = 63
 """As in Word."""
@@ -36,7 +41,7 @@ def read(file: IO[bytes]) -> str:
         margins = [each.target_part.blob for each in document.part.rels.values() if each.reltype in _MARGINS]
         notes = [line for blob in margins for line in _lines(parse_xml(blob)) if line.strip()]
         text = "\n".join([*_lines(document.element.body), *dict.fromkeys(notes)])
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+    except (*_BAD_ZIP, *_BAD_CONTENT) as error:
         if isinstance(error, etree.XMLSyntaxError) and error.code == etree.ErrorTypes.ERR_NO_MEMORY:
             raise MemoryError from error
         raise Invalid("it is damaged, or is not a DOCX file") from error
