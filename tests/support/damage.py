@@ -22,8 +22,8 @@ AWKWARD = [
     "9" * 400,
 ]
 AWKWARD += [*"\"'\\:,.-+*/#[]{}<>&!%=|?", "0", "1e999", "nan", "null"]
-_ODD_VALUES = [None, True, -1, 0, 2**31, 2**64, 1.5, 1e308, "", " ", "\0", "\ud800", "x" * 300, "..", "a/b"]
-_ODD_VALUES += [
+ODD_VALUES = [None, True, -1, 0, 2**31, 2**64, 1.5, 1e308, "", " ", "\0", "\ud800", "x" * 300, "..", "a/b"]
+ODD_VALUES += [
     [],
     {},
     [None],
@@ -52,7 +52,7 @@ def damaged_json(draw, sample):
     """The sample with a few values dropped, doubled, or replaced by odd ones or by others of its own."""
     document = copy.deepcopy(sample)
     for _ in range(draw(st.integers(1, 3))):
-        if not (places := list(_places(document))):
+        if not (places := list(places_in(document))):
             break
         holder, key = places[draw(st.integers(0, len(places) - 1))]
         match draw(st.sampled_from(["odd", "odd", "own", "drop", "double", "text"])):
@@ -66,12 +66,12 @@ def damaged_json(draw, sample):
             case "text" if isinstance(holder[key], str):
                 holder[key] = draw(damaged_text([holder[key]]))
             case _:
-                holder[key] = copy.deepcopy(draw(st.sampled_from(_ODD_VALUES)))
+                holder[key] = copy.deepcopy(draw(st.sampled_from(ODD_VALUES)))
     return document
 
 
-def _places(value):
+def places_in(value):
     if isinstance(value, dict | list):
         for key in list(value) if isinstance(value, dict) else range(len(value)):
             yield value, key
-            yield from _places(value[key])
+            yield from places_in(value[key])
