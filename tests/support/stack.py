@@ -67,7 +67,7 @@ class Stack:
             self.wait_healthy(timeout)
         return self
 
-    def serve(self, name, port=None):
+    def serve(self, name, port=None, timeout=60):
         """An extra process of one service, as a Popen. A gateway is waited for, and has a `.url`."""
         if name == "gateway":
             port = port or free_port()
@@ -75,7 +75,7 @@ class Stack:
         self._extras.append(process)
         if name == "gateway":
             process.url = f"http://127.0.0.1:{port}"
-            self._wait_for(process, process.url, 60)
+            self._wait_for(process, process.url, timeout)
         return process
 
     def has_extra_processes(self):

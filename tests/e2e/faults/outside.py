@@ -10,6 +10,7 @@ from collections import Counter
 import uvicorn
 from mcp.server import MCPServer
 
+from souveraine.domain.agent_messages import ASK_AGENT, DELEGATE, TELL_AGENT
 from souveraine_cli.common.addresses import free_port
 from tests.support.model import BreakOff, Call, Fail, Gate, Json, ModelServer, Raw, Say, chunk
 from tests.support.model_requests import smallest
@@ -20,10 +21,22 @@ WINDOW = 6000
 DIARY = "notes/diary.md"
 ORDER = re.compile(r"Please (\w+) ([a-z]+-\d+)\.")
 """What a client says: a verb, and a token that is used only once."""
+TOKEN = re.compile(r"\b[a-z]+-\d+\b")
+WORD = re.compile(r"zq[a-z]+q\d+z")
+"""Something that an agent is told, and may have to forget."""
+_NUMBERED = re.compile(r"^\[(\d+)\] (.*)", re.MULTILINE)
+
+
+def word_of(token):
+    return f"zq{token.replace('-', 'q')}z"
+
+
+def fact_about(word):
+    return f"The user knows the word {word}."
 
 
 def reply_to(token):
-    return f"Done with {token}, as you asked me a moment ago, and there is no more to say about it."
+    return f"Done with {token}, as you asked."
 
 
 class Moment:
@@ -41,9 +54,10 @@ class Moment:
         return self._gate is not None
 
     @contextlib.contextmanager
-    def reached(self, timeout):
+    def reached(self, timeout, begin):
         gate = self._gate = Gate()
         try:
+            begin()
             gate.wait_reached(timeout)
             yield
         finally:
@@ -100,50 +114,75 @@ class Provider(ModelServer):
 
     def __init__(self, seed):
         super().__init__()
-        self.mid_reply, self.mid_pass = Moment(), Moment()
+        self.mid_reply = Moment()
+        self.mid_pass = {name: Moment() for name in ("n1", "n25", "n100")}
+        self.colleague_id = None
+        """The agent that others call."""
+        self.garbled = set()
+        """The tokens of the orders that were answered with rubbish, which may pass for a reply."""
+        self.last_prompts = {}
+        """By the name of the client that gave the order."""
         self._chance = random.Random(seed)
         self._trouble = None
-        self._troubled = threading.Event()
+        self.trouble_felt = threading.Event()
         self.script(WINDOW, "scripted").answer = self._answer
 
     @contextlib.contextmanager
     def troubled(self, trouble):
-        """`trouble` makes every answer meanwhile. The event that is given tells of the first."""
+        """`trouble` makes every answer meanwhile."""
+        self.trouble_felt.clear()
         self._trouble = trouble
-        self._troubled.clear()
         try:
-            yield self._troubled
+            yield
         finally:
             self._trouble = None
 
     def _answer(self, request):
         if trouble := self._trouble:
-            self._troubled.set()
+            self.trouble_felt.set()
+            if trouble is rubbish and not request.schema_name:
+                self.garbled.add(_order_in(request)[1])
             return trouble(self._chance)
         return self._for_pass(request) if request.schema_name else self._for_turn(request)
 
     def _for_pass(self, request):
         tokens = " ".join(token for _, token in ORDER.findall(request.last)[-3:])
+        facts = [
+            {"op": "add", "message": int(number), "text": fact_about(word)}
+            for number, text in _NUMBERED.findall(request.last)
+            for word in WORD.findall(text)
+        ]
         answers = {
-            "n1": {"ledger": [{"name": "patterns", "entry": f"Asked for {tokens}"}]},
+            "n1": {"ledger": [{"name": "patterns", "entry": f"Asked for {tokens}"}], "facts": facts},
             "n25": {"fold": f"Up to {tokens}.", "thought": f"Ask about {tokens}."},
             "n100": {"summary": f"Errands, up to {tokens}."},
         }
         answer = smallest(request.schema) | answers.get(request.schema_name, {})
-        return Json(answer, _MomentGate(self.mid_pass))
+        moment = self.mid_pass.get(request.schema_name)
+        return Json(answer, moment and _MomentGate(moment))
 
     def _for_turn(self, request):
-        verb, token = ORDER.findall(request.texts("user")[-1])[-1]
+        verb, token = _order_in(request)
+        self.last_prompts[token.partition("-")[0]] = request.text
+        errand = f"Please deliver {token}."
         calls = {
             "deliver": Call("deliver", {"token": token}),
             "pay": Call("pay", {"token": token}),
             "note": Call("memory", {"command": "append", "path": DIARY, "content": token}),
+            "ask": Call(ASK_AGENT, {"message": errand, "other_agent_id": self.colleague_id}),
+            "tell": Call(TELL_AGENT, {"message": errand, "other_agent_id": self.colleague_id}),
+            "delegate": Call(DELEGATE, {"task": errand}),
         }
         if verb in calls and request.messages[-1]["role"] == "user":
             return calls[verb]
         # More than the buffers between the gateway and a slow reader hold.
         reasoning = ("m" * 10_000 + " ") * 40 if verb == "ponder" else ""
-        return Say(reply_to(token), reasoning, _MomentGate(self.mid_reply), after=3)
+        text = f"It is time for {token}, you know." if verb == "remind" else reply_to(token)
+        return Say(text, reasoning, _MomentGate(self.mid_reply), after=3)
+
+
+def _order_in(request):
+    return ORDER.findall(request.texts("user")[-1])[-1]
 
 
 class Tools:
@@ -170,7 +209,7 @@ class Tools:
 
     def __enter__(self):
         self._thread.start()
-        wait_until(lambda: self._server.started)
+        wait_until(lambda: self._server.started, 300)
         return self
 
     def __exit__(self, *_):

@@ -19,13 +19,14 @@ from souveraine_cli.supervisor.brokers import broker_child
 from souveraine_cli.supervisor.process_group import ProcessGroup
 from tests.e2e.faults.outside import Provider, Tools
 from tests.e2e.faults.telegram import Telegram
+from tests.support.deliveries import Receiver
 from tests.support.postgres import Postgres
 from tests.support.stack import Stack, has_ended
 from tests.support.tcp_proxy import TcpProxy
 from tests.support.waiting import wait_until
 
 LEASE_SECONDS = 2
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 300
 """What takes longer, once every fault has been taken away, counts as stuck."""
 WORKERS = ("turn", "n1", "n25", "n100")
 SERVICES = ("gateway", "memfs", "bifrost", *WORKERS)
@@ -47,6 +48,8 @@ class Rig(contextlib.ExitStack):
     def __init__(self, folder, disk, store="sqlite", seed=0, seconded=(), env=None):
         super().__init__()
         self.disk = disk
+        self.words = {}
+        """What the clients have told an agent and had it forget."""
         self._seconds = dict.fromkeys(seconded)
         self.has_second_gateway = "gateway" in seconded
         with contextlib.ExitStack() as cleanup:
@@ -59,6 +62,7 @@ class Rig(contextlib.ExitStack):
         self.provider = self.enter_context(Provider(seed))
         self.tools = self.enter_context(Tools())
         self.telegram = self.enter_context(Telegram())
+        self.receiver = self.enter_context(Receiver())
         self._group = self.enter_context(contextlib.closing(ProcessGroup()))
         secret = secrets.token_hex(16)
         self._ports = {name: free_port() for name in ("nats", "redis", "memfs", "bifrost")}
@@ -79,7 +83,7 @@ class Rig(contextlib.ExitStack):
             "CLUSTER__BIFROST_LISTEN": f"127.0.0.1:{self._ports['bifrost']}",
             "CLUSTER__MEMFS_ADDRESSES": json.dumps([near["memfs"]]),
             "CLUSTER__MEMFS_LISTEN": f"127.0.0.1:{self._ports['memfs']}",
-            "NETWORK__ALLOWED_HOSTS": json.dumps([f"127.0.0.1:{self.tools.port}"]),
+            "NETWORK__ALLOWED_HOSTS": json.dumps([f"127.0.0.1:{self.tools.port}", self.receiver.address]),
         }
         if self._postgres:
             direct = f"127.0.0.1:{self._postgres.port}"
@@ -108,17 +112,17 @@ class Rig(contextlib.ExitStack):
         else:
             pid = self.stack.pids().get(name)
         with contextlib.suppress(psutil.NoSuchProcess):
-            for process in psutil.Process().children(recursive=True):
-                if process.pid == pid and not has_ended(process):
-                    # PostgreSQL is all its processes. Any other's children are left to cope as orphans.
-                    return [process, *(process.children() if name == "postgres" else ())]
+            process = pid and psutil.Process(pid)
+            if process and psutil.Process() in process.parents() and not has_ended(process):
+                # PostgreSQL is all its processes. Any other's children are left to cope as orphans.
+                return [process, *(process.children() if name == "postgres" else ())]
         return []
 
     def kill(self, name):
         victims = self.processes(name)
         signal_all(victims, psutil.Process.suspend)
         signal_all(victims, psutil.Process.kill)
-        wait_until(lambda: all(map(has_ended, victims)))
+        wait_until(lambda: all(map(has_ended, victims)), PATIENCE_SECONDS)
 
     def kill_everything(self):
         outer = [*self._brokers, *(["postgres"] if self._postgres else [])]
@@ -146,7 +150,7 @@ class Rig(contextlib.ExitStack):
             self.stack.start(timeout=PATIENCE_SECONDS)
         for role, process in self._seconds.items():
             if process is None or process.poll() is not None:
-                self._seconds[role] = self.stack.serve(role)
+                self._seconds[role] = self.stack.serve(role, timeout=PATIENCE_SECONDS)
 
     def repository(self, folder) -> Path:
         return self.stack.data_dir / folder / "memory.git"

@@ -33,7 +33,18 @@ def _keeping_all(extend):
     return lambda connection, held, seconds: extend(connection, held, seconds) | {run.id for run in held}
 
 
-GUARDS = {"tools": _repeat_any_tool, "operations": _forget_operations, "leases": _let_any_worker_write}
+def _forget_only_in_git():
+    from souveraine.store.forgetting import messages
+
+    messages.rewrite = lambda *_: None
+
+
+GUARDS = {
+    "tools": _repeat_any_tool,
+    "operations": _forget_operations,
+    "leases": _let_any_worker_write,
+    "forgetting": _forget_only_in_git,
+}
 
 
 def environment_without(guard):

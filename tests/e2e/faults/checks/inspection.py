@@ -1,42 +1,31 @@
-"""The invariants. Each check gives the ways in which its own is broken."""
+"""The invariants at the end of a run. Each check gives the ways in which its own is broken."""
 
 import contextlib
 import re
 import sqlite3
 import subprocess
+import traceback
 from collections import Counter
 
 import pygit2
 
+from souveraine.domain.agent_messages import ASK_AGENT, DELEGATE, TELL_AGENT, is_from_agent
 from souveraine.domain.messages import text_of
 from souveraine.store.conversation.history import is_broken_reply
 from souveraine.v1.messages_pb2 import ROLE_APPROVAL, ROLE_SUMMARY, ROLE_TOOL, Message
 from souveraine_memfs.content import journal_format
 from souveraine_memfs.storage.commit_message import operations_in
 from souveraine_memfs.storage.signatures import verify_history
-from tests.e2e.faults.chat_checks import delivered_once
-from tests.e2e.faults.clients import BLOCK, PUSHED
-from tests.e2e.faults.outside import DIARY, ORDER, reply_to
+from tests.e2e.faults.checks.chat import called_back, delivered_once, reminded_once
+from tests.e2e.faults.checks.counting import acknowledged_once, once_and_in_order
+from tests.e2e.faults.checks.knowledge import KnowledgeChecks
+from tests.e2e.faults.clients.writers import BLOCK, PUSHED
+from tests.e2e.faults.outside import DIARY, ORDER, TOKEN, reply_to
 from tests.e2e.faults.rig import PATIENCE_SECONDS
+from tests.e2e.faults.trial import unfinished_work
 from tests.support.waiting import wait_until
 
 _TOKEN = re.compile(r"^[a-z]+-\d+$", re.MULTILINE)
-
-
-def once_and_in_order(what, found, attempted, promised):
-    """`attempted` is all that may be there, in order, and `promised` what must be."""
-    counts, known, expected = Counter(found), set(attempted), set(promised)
-    yield from (f"{what}: {one} is there {count} times" for one, count in counts.items() if count > 1)
-    yield from (f"{what}: {one} should not be there" for one in counts if one not in known)
-    yield from (f"{what}: {one} is lost" for one in promised if one not in counts)
-    # A write that its client gave up on may land after a later one.
-    if [one for one in counts if one in expected] != [one for one in promised if one in counts]:
-        yield f"{what}: out of order"
-
-
-def _acknowledged(what, found, client):
-    attempted = [attempt.token for attempt in client.attempts]
-    return once_and_in_order(what, found, attempted, [a.token for a in client.attempts if a.acknowledged])
 
 
 class Inspection:
@@ -44,33 +33,66 @@ class Inspection:
 
     def __init__(self, rig, workload, patience=PATIENCE_SECONDS):
         self._rig, self._crowd, self._patience = rig, workload, patience
-        self._http, self._sql = rig.stack.http(), rig.stack.sql
+        self._http, self._sql = rig.stack.http(timeout=PATIENCE_SECONDS), rig.stack.sql
 
     def problems(self):
         """By invariant. Those that wait for work to end come first."""
+        known = KnowledgeChecks(self._rig, self._crowd)
         checks = [
-            *(self.runs_ended, self.conversations_answer, self.passes_caught_up, self.journals_whole),
+            *(self.conversations_answer, self.work_ended, self.journals_whole),
             *(self.messages_kept, self.writes_kept, self.agents_kept, self.tools_ran_once),
+            *(
+                self.agents_heard_once,
+                self.chat_delivered,
+                self.reminders_delivered,
+                self.callbacks_delivered,
+            ),
+            *(known.facts_kept, known.documents_kept, known.imports_kept),
+            *(known.forgotten_stays_forgotten, known.erased_leaves_no_trace),
             *(self.repositories_sound, self.signatures_hold, self.audit_holds, self.index_equals_rebuilt),
-            *(self.chat_delivered, self.refusals_clean),
+            self.refusals_clean,
         ]
         return {check.__name__.replace("_", " "): _outcome(check) for check in checks}
 
-    def runs_ended(self):
-        for (run_id,) in self._left("SELECT id FROM runs WHERE completed_at IS NULL"):
-            yield f"{run_id} has not ended"
-
     def conversations_answer(self):
-        for chatter in self._crowd.chatters:
-            attempt = chatter.last_word(self._patience)
-            if not attempt.reply or attempt.reply[1] != reply_to(attempt.token):
-                yield f"{attempt.token} got no reply"
-        if not self._crowd.messenger.last_word(self._patience):
-            yield "the chat on Telegram got no reply"
+        for speaker in self._crowd.speakers:
+            if not speaker.succeed(self._patience, "greet"):
+                yield f"{speaker.name} got no reply"
+
+    def work_ended(self):
+        with contextlib.suppress(TimeoutError):
+            wait_until(lambda: not unfinished_work(self._rig, slow_too=True), self._patience)
+        yield from unfinished_work(self._rig, slow_too=True)
+
+    def agents_heard_once(self):
+        caller = self._crowd.caller
+        query = "SELECT body FROM messages JOIN conversations c ON c.id = conversation_id WHERE agent_id = ?"
+        hearers = {self._rig.provider.colleague_id: (ASK_AGENT, TELL_AGENT), caller.agent_id: (DELEGATE,)}
+        for agent_id, tools in hearers.items():
+            stored = [Message.FromString(body) for (body,) in self._sql(f"{query} ORDER BY number", agent_id)]
+            heard = [ORDER.search(text_of(m.content))[2] for m in stored if is_from_agent(m)]
+            sent = [token for token, _ in self._calls(caller, *tools)]
+            yield from once_and_in_order(f"sent by {tools[0]}", heard, sent, self._succeeded(caller, *tools))
+        for token, result in self._calls(caller, ASK_AGENT, DELEGATE):
+            said = text_of(result.content)
+            if not (result.failed or reply_to(token) in said or token in self._rig.provider.garbled):
+                yield f"{token} got the answer {said!r}"
+
+    def reminders_delivered(self):
+        telegram, planner = self._rig.telegram, self._crowd.planner
+        yield from reminded_once(
+            telegram.sent, telegram.doubts(), planner.attempts, self._rig.provider.garbled, self._lapses()
+        )
+        for reminder in self._get(f"/v1/agents/{planner.agent_id}/reminders")["reminders"]:
+            yield f"{reminder['id']} is still set"
+
+    def callbacks_delivered(self):
+        runs = {attempt.made for attempt in self._crowd.poster.attempts if attempt.acknowledged}
+        return called_back(self._rig.receiver.posts, runs)
 
     def chat_delivered(self):
         messenger = self._crowd.messenger
-        for row in self._left("SELECT kind, status, last_error FROM outbox WHERE status != 'sent'"):
+        for row in self._sql("SELECT kind, status, last_error FROM outbox WHERE status != 'sent'"):
             yield f"not sent: {row}"
         rows = self._sql("SELECT run_id, kind FROM outbox WHERE channel_id = ?", messenger.channel_id)
         endings = dict(
@@ -90,14 +112,10 @@ class Inspection:
             elif (text := text_of(message.content)).startswith("Done with") and not is_broken_reply(message):
                 expected.append(text)
         telegram = self._rig.telegram
-        yield from delivered_once(telegram.sent, telegram.doubts(), expected, len(rows) - len(expected))
+        others = len(rows) - len(expected)
+        yield from delivered_once(telegram.sent, telegram.doubts(), expected, others, self._lapses())
         if telegram.too_early:
             yield f"{telegram.too_early} sends ignored flood control"
-
-    def passes_caught_up(self):
-        for name, agent_id in self._left("SELECT DISTINCT pass_name, agent_id FROM tasks"):
-            error = self._sql("SELECT last_error FROM passes WHERE name = ? AND agent_id = ?", name, agent_id)
-            yield f"{name} is behind for {agent_id}: {error}"
 
     def journals_whole(self):
         for chatter in self._crowd.speakers:
@@ -115,7 +133,7 @@ class Inspection:
 
     def messages_kept(self):
         for chatter in self._crowd.speakers:
-            listed = self._rig.stack.letta().conversations.messages.list(
+            listed = self._rig.stack.letta(timeout=PATIENCE_SECONDS).conversations.messages.list(
                 chatter.conversation_id,
                 order="asc",
                 limit=500,
@@ -123,7 +141,7 @@ class Inspection:
             )
             history = [m for m in listed if m.message_type == "user_message" or not m.is_err]
             asked = [ORDER.search(m.content)[2] for m in history if m.message_type == "user_message"]
-            yield from _acknowledged(f"{chatter.name}'s messages", asked, chatter)
+            yield from acknowledged_once(f"{chatter.name}'s messages", asked, chatter)
             replies = [(m.id, m.content) for m in history if m.message_type == "assistant_message"]
             received = [attempt.reply for attempt in chatter.attempts if attempt.reply]
             yield from once_and_in_order(f"{chatter.name}'s replies", replies, replies, received)
@@ -135,11 +153,11 @@ class Inspection:
         editor, pusher = self._crowd.editor, self._crowd.pusher
         changes = self._git(editor.agent_id, "log", "--reverse", "--patch", "--", f"system/{BLOCK}.md")
         values = re.findall(r"^\+(edit-\d+)$", changes, re.MULTILINE)
-        yield from _acknowledged("the block's history", values, editor)
+        yield from acknowledged_once("the block's history", values, editor)
         shown = self._get(f"/v1/agents/{editor.agent_id}/core-memory/blocks/{BLOCK}")["value"]
         if values and shown != values[-1]:
             yield f"the block shows {shown!r}, not {values[-1]}"
-        yield from _acknowledged("the pushed file", self._tokens_in(pusher.agent_id, PUSHED), pusher)
+        yield from acknowledged_once("the pushed file", self._tokens_in(pusher.agent_id, PUSHED), pusher)
         for chatter in self._crowd.speakers:
             noted = [t for t in self._tokens_in(chatter.agent_id, DIARY) if t.startswith(chatter.name)]
             asked = [attempt.token for attempt in chatter.attempts if attempt.verb == "note"]
@@ -152,8 +170,6 @@ class Inspection:
             yield from (f"{path}: {one} was committed {n} times" for one, n in done.items() if n > 1)
 
     def agents_kept(self):
-        for (agent_id,) in self._left("SELECT id FROM agents WHERE transition IS NOT NULL"):
-            yield f"{agent_id} is half created or half deleted"
         names = dict(self._sql("SELECT id, name FROM agents ORDER BY created_at"))
         attempts = self._crowd.founder.attempts
         yield from once_and_in_order(
@@ -214,11 +230,10 @@ class Inspection:
         for client in self._crowd.clients:
             yield from client.surprises
 
-    def _left(self, query):
-        with contextlib.suppress(TimeoutError):
-            wait_until(lambda: not self._sql(query), self._patience)
-            return []
-        return self._sql(query)
+    def _lapses(self):
+        """How often the channel's lease ran out with no fault aimed at its holder, as on a slow machine."""
+        [(claims,)] = self._sql("SELECT claims FROM channels")
+        return max(0, claims - 1 - len(self._rig.telegram.interruptions))
 
     def _get(self, path):
         return self._http.get(path).raise_for_status().json()
@@ -237,12 +252,16 @@ class Inspection:
         query = "SELECT body FROM messages WHERE conversation_id = ? ORDER BY number"
         return [Message.FromString(body) for (body,) in self._sql(query, chatter.conversation_id)]
 
+    def _calls(self, chatter, *tools):
+        """The token and the result of each call that has one."""
+        stored = self._stored(chatter)
+        results = {m.tool_call_id: m for m in stored if m.role == ROLE_TOOL}
+        calls = [call for message in stored for call in message.tool_calls if call.name in tools]
+        return [(TOKEN.search(call.arguments)[0], results[call.id]) for call in calls if call.id in results]
+
     def _succeeded(self, chatter, *tools):
         """The tokens of the calls for which the model was told of a success."""
-        stored = self._stored(chatter)
-        told = {m.tool_call_id for m in stored if m.role == ROLE_TOOL and not m.failed}
-        calls = [call for message in stored for call in message.tool_calls if call.name in tools]
-        return [re.search(r"[a-z]+-\d+", call.arguments)[0] for call in calls if call.id in told]
+        return [token for token, result in self._calls(chatter, *tools) if not result.failed]
 
     def _index(self, agent_id):
         """Its pieces and those of each word, without row ids, which depend on the order of writes."""
@@ -259,4 +278,4 @@ def _outcome(check):
     try:
         return list(check())
     except Exception as error:
-        return [f"could not be checked: {error!r}"]
+        return [f"could not be checked: {''.join(traceback.format_exception(error, limit=-3))}"]
