@@ -124,6 +124,7 @@ _BODY = f"""<w:document xmlns:w="{_WORD}"><w:body>
 <w:p><w:r><w:t>Rent</w:t></w:r></w:p></w:tc></w:tr></w:tbl></w:body></w:document>"""
 with zipfile.ZipFile(io.BytesIO(documents.word_file(lambda _: None))) as _blank:
     _PARTS = {name: _blank.read(name).decode("latin-1") for name in _blank.namelist()}
+_PARTS["word/document.xml"] = _BODY
 _PARTS["docProps/thumbnail.jpeg"] = _PARTS["word/theme/theme1.xml"] = ""
 _PARTS["word/styles.xml"] = _PARTS["word/stylesWithEffects.xml"] = f'<w:styles xmlns:w="{_WORD}"/>'
 
