@@ -23,18 +23,20 @@ def unpack(file: IO[bytes], folder: Path) -> None:
         draft.mkdir(mode=0o700)
         with tarfile.open(fileobj=file, mode="r:") as archive:
             for name, member in agent_export.checked_members(archive).items():
-                (draft / name).parent.mkdir(mode=0o700, exist_ok=True)
-                (draft / name).touch(mode=0o600)
-                with (
-                    archive.extractfile(member) or io.BytesIO() as source,
-                    (draft / name).open("wb") as target,
-                ):
-                    shutil.copyfileobj(source, target)
+                _extract_file(archive, member, draft / name)
         for bundle, repository in _REPOSITORIES.items():
             _git("clone", "--bare", "--branch", "main", "--", draft / bundle, draft / repository)
             _git("--git-dir", draft / repository, "remote", "remove", "origin")
             (draft / bundle).unlink()
         draft.rename(folder)
+
+
+def _extract_file(archive: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> None:
+    """Takes only the bytes. The filters of `extractall` are not in every Python 3.11."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.touch(mode=0o600)
+    with archive.extractfile(member) or io.BytesIO() as source, path.open("wb") as target:
+        shutil.copyfileobj(source, target)
 
 
 def is_one(folder: Path) -> bool:
@@ -58,9 +60,15 @@ def _folder_in(tar: Path, scratch: Path) -> Path | None:
         with tarfile.open(tar, mode="r:") as archive:
             if not any(_REPOSITORIES[agent_export.MEMORY] in name.split("/") for name in archive.getnames()):
                 return None
-            if odd := next((m for m in archive if m.issparse() or not (m.isreg() or m.isdir())), None):
-                raise Invalid(f"{odd.name[:100]!r} has no place in an exported agent")
-            archive.extractall(scratch, filter="data")
+            for member in archive:
+                is_plain = member.isdir() or (member.isreg() and not member.issparse())
+                if not is_plain or ".." in member.name.split("/"):
+                    raise Invalid(f"{member.name[:100]!r} has no place in an exported agent")
+                path = scratch / member.name.lstrip("/")
+                if member.isdir():
+                    path.mkdir(parents=True, exist_ok=True)
+                else:
+                    _extract_file(archive, member, path)
     except tarfile.TarError as error:
         raise Invalid(f"{tar} is cut short, or is no tar of an agent: {error}") from error
     found = sorted(path.parent for path in scratch.rglob(agent_export.AGENT) if is_one(path.parent))

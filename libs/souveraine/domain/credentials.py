@@ -35,7 +35,9 @@ _OTHER_TOKENS = (
 """Formats that detect-secrets lacks, among them the keys of model providers and of this server."""
 _IN_CONTEXT = re.compile(
     r"(?P<key>-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
-    r"(?:(?:(?!-----).){0,16384}+-----END [A-Z0-9 ]{1,40}-----|(?:(?:\s|\\n)*+[A-Za-z0-9+/=]{16,}+)+))"
+    # Atomic groups, since a possessive one loses its place before Python 3.11.5.
+    r"(?:(?>(?:(?!-----).){0,16384})-----END [A-Z0-9 ]{1,40}-----"
+    r"|(?:(?>(?:\s|\\n)*)[A-Za-z0-9+/=]{16,}+)+))"
     r"|://[^\s:/@]{0,100}:(?P<password>[^\s/@]{1,200})@"
     r"|(?i:secret[ _-]?access[ _-]?key)[\"'\\ ]{0,4}(?:[:=]|is)[\"'\\ ]{0,4}(?P<aws>[A-Za-z0-9/+]{40})",
     re.DOTALL,

@@ -21,7 +21,7 @@ _OPENING = r"\s*(?:```(?:json)?\s*)?"
 _REPLY_HEAD = re.compile(_OPENING + r'\{\s*"reply"\s*:\s*"')
 _CALL_HEAD = re.compile(_OPENING + r'\{\s*"tool"\s*:\s*"([^"\\]+)"\s*(?:,\s*"arguments"\s*:)?')
 _UNDECIDED = re.compile(r"\s*`{1,3}(?:j|js|jso)?\Z|" + _OPENING + r"(?:\{|\Z)")
-_WHOLE_CHARACTERS = re.compile(r'(?:[^"\\]+|\\u[0-9a-fA-F]{4}|\\u(?=[0-9a-fA-F]*[^0-9a-fA-F])|\\[^u])*+')
+_WHOLE_CHARACTERS = re.compile(r'(?>(?:[^"\\]+|\\u[0-9a-fA-F]{4}|\\u(?=[0-9a-fA-F]*[^0-9a-fA-F])|\\[^u])*)')
 _ESCAPE = re.compile(r'\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]')
 
 
