@@ -29,13 +29,14 @@ def show(api: Api, agent: AgentName, as_json: AsJson = False) -> None:
     if as_json:
         print_json(constitution)
         return
-    rules = ((c["action"], c["enforcementLevel"], c["scope"], c["name"]) for c in constitution["constraints"])
-    print_table(["RULE", "LEVEL", "SCOPE", "NAME"], rules)
-    if switches := constitution["killSwitches"]:
-        print()
-        print_table(
-            ["SWITCH", "WHEN", "NAME"], ((s["action"], s["triggerCondition"], s["name"]) for s in switches)
-        )
+    _print_rules(constitution)
+    for where, route in (
+        ("saved for the server", "constitution"),
+        ("in the server's file", "constitution/file"),
+    ):
+        if (shared := api.get(f"/v1/server/{route}")) and _restricts(shared):
+            print(f"\nThe rules {where} bind it too:")
+            _print_rules(shared)
     _print_unbound(api, base)
     print(f"\n{plain_line(api.get(f'{base}/kill-switches')['reason'] or 'The agent is running.')}")
 
@@ -162,3 +163,18 @@ def _edited(document: Any) -> Path:
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         raise Invalid(f"the editor {editor} failed, so {draft.name} was not saved") from error
     return Path(draft.name)
+
+
+def _print_rules(constitution: dict[str, Any]) -> None:
+    rules = ((c["action"], c["enforcementLevel"], c["scope"], c["name"]) for c in constitution["constraints"])
+    print_table(["RULE", "LEVEL", "SCOPE", "NAME"], rules)
+    if switches := constitution["killSwitches"]:
+        print()
+        print_table(
+            ["SWITCH", "WHEN", "NAME"], ((s["action"], s["triggerCondition"], s["name"]) for s in switches)
+        )
+
+
+def _restricts(constitution: dict[str, Any]) -> bool:
+    rules = [(rule["action"], rule["scope"]) for rule in constitution["constraints"]]
+    return bool(constitution["killSwitches"]) or rules != [("allow", "*")]

@@ -23,7 +23,7 @@ def operator(stack):
     client.patch("/v1/server/caps", json=dict.fromkeys(names)).raise_for_status()
 
 
-def test_saved_rules_bind_every_agent_at_once_and_reach_its_prompt(operator, http, letta, script):
+def test_saved_rules_bind_every_agent_at_once_and_reach_its_prompt(stack, operator, http, letta, script):
     agent, first = agent_with(letta, script), http.get(RULES).headers["ETag"]
     body = {"constraints": [ANYTHING, rule("deny", "tool:memory", name="Hands off all", bootstrapped=True)]}
     assert http.put(RULES, json=body).status_code == 403
@@ -34,6 +34,8 @@ def test_saved_rules_bind_every_agent_at_once_and_reach_its_prompt(operator, htt
     [told] = results(letta, agent, script, memory("ls"))
     assert "Hands off all" in told
     assert "Hands off all" in script.requests[0]["messages"][0]["content"]
+    shown = stack.cli("soul", "show", agent.id).stdout
+    assert "Hands off all" in shown.partition("saved for the server")[2] and "server's file" not in shown
 
 
 def test_a_saved_switch_stops_an_agent_that_has_no_rules_of_its_own(stack, operator, http, letta, script):

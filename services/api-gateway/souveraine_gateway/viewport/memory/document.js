@@ -1,5 +1,6 @@
 // One document: how far it has been read, and its text.
 import { get, remove } from "../lib/api.js";
+import { download } from "../lib/download.js";
 import { plainly } from "../lib/errors.js";
 import { count } from "../lib/format.js";
 import { useLive, useLoad } from "../lib/hooks.js";
@@ -9,7 +10,7 @@ import { Action, Heading, When } from "../parts/controls.js";
 import { Loaded, Problem } from "../parts/states.js";
 import { documentLink } from "./places.js";
 import { bytes } from "./sizes.js";
-import { download, Progress } from "./transfer.js";
+import { Progress } from "./transfer.js";
 
 const CHARACTERS_AT_ONCE = 30_000;
 const STAGES = { pending: "Waiting to be read", parsing: "Reading", embedding: "Making it searchable" };

@@ -1,5 +1,5 @@
 // Files on their way to and from the server.
-import { ApiError, queryText, request } from "../lib/api.js";
+import { ApiError, queryText } from "../lib/api.js";
 import { pageKey, session } from "../lib/session.js";
 import { html, useId, useState } from "../lib/ui.js";
 import { Problem } from "../parts/states.js";
@@ -27,12 +27,6 @@ export function formWith(file) {
   const form = new FormData();
   form.append("file", file);
   return form;
-}
-
-export async function download(path, name) {
-  const href = URL.createObjectURL(await (await request("GET", path)).blob());
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  URL.revokeObjectURL(href);
 }
 
 /** Without a `value`, it shows that work goes on. */

@@ -1,10 +1,11 @@
 import { get, remove, under } from "../lib/api.js";
+import { download } from "../lib/download.js";
 import { useLive } from "../lib/hooks.js";
 import { html, useState } from "../lib/ui.js";
 import { Action, Heading, Row, Rows, When } from "../parts/controls.js";
 import { Loaded } from "../parts/states.js";
 import { bytes } from "./sizes.js";
-import { download, Dropzone, upload } from "./transfer.js";
+import { Dropzone, upload } from "./transfer.js";
 
 const PAGE = 100;
 const nameOf = (path) => path.split("/").at(-1);
