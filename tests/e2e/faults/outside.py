@@ -21,7 +21,7 @@ WINDOW = 6000
 DIARY = "notes/diary.md"
 ORDER = re.compile(r"Please (\w+) ([a-z]+-\d+)\.")
 """What a client says: a verb, and a token that is used only once."""
-TOKEN = re.compile(r"\b[a-z]+-\d+\b")
+TOKEN = re.compile(r"(?<![\w-])[a-z]+-\d+(?![\w-])")
 WORD = re.compile(r"zq[a-z]+q\d+z")
 """Something that an agent is told, and may have to forget."""
 _NUMBERED = re.compile(r"^\[(\d+)\] (.*)", re.MULTILINE)

@@ -99,6 +99,8 @@ def _round(chance, faults, work):
         work.remove(one)
     past_lease = "freeze" in kinds or chance.random() < 0.15
     seconds = LEASE_SECONDS + chance.uniform(0.7, 1.5) if past_lease else chance.uniform(0.2, 1.2)
+    # The disk fills last, or the list of processes that the other faults need could be out of date.
+    faults = sorted(faults, key=lambda fault: fault.kind == "full disk")
     return Round(tuple(faults), moment, {one: chance.uniform(0, 1.2) for one in chosen}, seconds)
 
 

@@ -1,8 +1,11 @@
 """One run: in each round some clients work, faults strike them, and the server must recover."""
 
 import contextlib
+import sqlite3
 import threading
 import time
+
+import psycopg
 
 from souveraine.settings.server import ServerSettings
 from souveraine_cli.common.addresses import healthy
@@ -34,7 +37,10 @@ _UNFINISHED_SLOW = {
 def unfinished_work(rig, slow_too=False):
     queries = _UNFINISHED | (_UNFINISHED_SLOW if slow_too else {})
     union = " UNION ".join(f"SELECT {number}, {query}" for number, query in enumerate(queries.values()))
-    return [f"{list(queries)[number]} {name}" for number, name in rig.stack.sql(union)]
+    try:
+        return [f"{list(queries)[number]} {name}" for number, name in rig.stack.sql(union)]
+    except (psycopg.OperationalError, sqlite3.OperationalError) as error:
+        return [f"the store does not answer: {error}"]
 
 
 def warm_up(workload):

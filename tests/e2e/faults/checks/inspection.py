@@ -4,6 +4,7 @@ import contextlib
 import re
 import sqlite3
 import subprocess
+import time
 import traceback
 from collections import Counter
 
@@ -60,9 +61,14 @@ class Inspection:
                 yield f"{speaker.name} got no reply"
 
     def work_ended(self):
-        with contextlib.suppress(TimeoutError):
-            wait_until(lambda: not unfinished_work(self._rig, slow_too=True), self._patience)
-        yield from unfinished_work(self._rig, slow_too=True)
+        def left():
+            reminders = self._get(f"/v1/agents/{self._crowd.planner.agent_id}/reminders")["reminders"]
+            return [f"reminder {one['id']}" for one in reminders] + unfinished_work(self._rig, slow_too=True)
+
+        deadline = time.monotonic() + self._patience
+        while (unfinished := left()) and time.monotonic() < deadline:
+            time.sleep(0.5)
+        return unfinished
 
     def agents_heard_once(self):
         caller = self._crowd.caller
@@ -83,8 +89,6 @@ class Inspection:
         yield from reminded_once(
             telegram.sent, telegram.doubts(), planner.attempts, self._rig.provider.garbled, self._lapses()
         )
-        for reminder in self._get(f"/v1/agents/{planner.agent_id}/reminders")["reminders"]:
-            yield f"{reminder['id']} is still set"
 
     def callbacks_delivered(self):
         runs = {attempt.made for attempt in self._crowd.poster.attempts if attempt.acknowledged}
@@ -95,9 +99,10 @@ class Inspection:
         for row in self._sql("SELECT kind, status, last_error FROM outbox WHERE status != 'sent'"):
             yield f"not sent: {row}"
         rows = self._sql("SELECT run_id, kind FROM outbox WHERE channel_id = ?", messenger.channel_id)
-        endings = dict(
-            self._sql("SELECT id, stop_reason FROM runs WHERE conversation_id = ?", messenger.conversation_id)
-        )
+        query = "SELECT id, stop_reason, request FROM runs WHERE conversation_id = ?"
+        runs = self._sql(query, messenger.conversation_id)
+        # A reminder's turn that fails says nothing, since it is tried again.
+        endings = {run_id: reason for run_id, reason, request in runs if messenger.channel_id in request}
         for run_id in endings.keys() - {run_id for run_id, _ in rows}:
             # A request that was abandoned before it could be sent is dropped.
             if endings[run_id] != "requires_approval":

@@ -42,7 +42,8 @@ def documents_hold(attempts, words, files, in_memory):
     yield from once_and_in_order("the folder", tokens, allowed, promised)
     for token, file in zip(tokens, files, strict=True):
         if file["processing_status"] != "completed":
-            if "three times" not in (file["error_message"] or ""):
+            # An upload that was cut off is cleared away after an hour.
+            if token in promised and "three times" not in (file["error_message"] or ""):
                 yield f"{token} is {file['processing_status']}: {file['error_message']}"
         elif words[word_of(token)].forgotten is False:
             if file["content"].split() != document_text(token).split():

@@ -37,7 +37,9 @@ class Confider(Chatter):
 
     def order(self, attempt):
         order = super().order(attempt)
-        return f"{order} My word is {word_of(attempt.token)}." if attempt.verb == "remember" else order
+        # Before any padding, which Aster's prompt cuts short.
+        told = f". My word is {word_of(attempt.token)}."
+        return order.replace(".", told, 1) if attempt.verb == "remember" else order
 
     def act(self, attempt):
         went_well = super().act(attempt)
