@@ -21,7 +21,7 @@ _UNFINISHED = {
     "message from Telegram": "id FROM channel_inbox WHERE taken_at IS NULL",
     "delivery": "id FROM outbox WHERE status = 'pending' AND kind != 'callback'",
     "forgetting": "id FROM forgettings WHERE agent_id IS NOT NULL",
-    "document": "id FROM documents WHERE status IN ('pending', 'parsing', 'embedding')",
+    "document": "id FROM documents WHERE status IN ('pending', 'parsing', 'embedding', 'deleted')",
     "import": "id FROM imports WHERE status = 'importing'",
     "agent's message": "id FROM agent_calls WHERE is_open",
 }
