@@ -112,5 +112,5 @@ def running_bifrost(folder, config):
             yield Client(channel, process, log)
     finally:
         process.terminate()
-        process.wait(10)
+        process.wait(60)
     assert "Traceback" not in log.read_text(), log.read_text()
