@@ -112,8 +112,8 @@ def documents(site, size):
     site.settle()
     yield "A folder's files", site.get(f"/v1/folders/{folder_id}/files", limit=5)
     yield "An agent's files", site.get(f"{agent}/files", limit=5)
-    yield "`semantic_search_files`", site.tool(agent, "semantic_search_files", "t7", query="t7")
-    yield "`grep_files`", site.tool(agent, "grep_files", "7.txt", pattern="t7")
+    yield "`semantic_search_files`", site.tool(agent, "semantic_search_files", "t3", query="t3")
+    yield "`grep_files`", site.tool(agent, "grep_files", "3.txt", pattern="t3")
 
 
 def files(site, size):

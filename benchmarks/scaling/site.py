@@ -80,10 +80,10 @@ class Site:
         """The least, since the processes' chores add to some."""
         return min(self.once(work, *arguments, **options) for _ in range(REPEATS))
 
-    def get(self, path, **query):
+    def get(self, path, /, **query):
         return self.usual(self.request, "GET", path, params=query)
 
-    def page(self, path, **query):
+    def page(self, path, /, **query):
         return self.get(path, limit=PAGE, **query)
 
     def search(self, path, **body):
