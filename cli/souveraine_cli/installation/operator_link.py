@@ -15,8 +15,9 @@ def new_link(settings: Settings) -> str:
 
     with open_store(settings) as store:
         token = store.write_now(sign_in_links.create_link)
+    url = str(settings.server.public_url or gateway_url(settings.server)).rstrip("/")
     # After the `#`, it is sent to no server, so no proxy logs it.
-    return f"{gateway_url(settings.server)}/#/link?token={token}"
+    return f"{url}/#/link?token={token}"
 
 
 def offer_link(settings: Settings) -> None:

@@ -17,7 +17,7 @@ spec:
               valueFrom: { secretKeyRef: { name: purposes, key: tools } }
           resources:
             requests: { cpu: 250m, memory: 256Mi }
-            limits: { memory: 2Gi }
+            limits: { memory: 4Gi } # Two documents' readers and a sandbox may take 1Gi each.
           volumeMounts:
             - { name: cache, mountPath: /cache } # For tools' pip_requirements.
       volumes:

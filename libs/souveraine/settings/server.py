@@ -28,7 +28,7 @@ class ServerSettings(Section):
     bind: str = "127.0.0.1:8283"
     data_dir: Path = Field(Path("~/.souveraine"), validate_default=True)
     public_url: HttpUrl | None = None
-    """The gateway's URL behind a proxy. A browser returns there from signing in to an MCP server."""
+    """The gateway's URL behind a proxy, for `souveraine link` and the return from an MCP server's sign-in."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     ping_seconds: float = Field(15, gt=0)
     """The longest silence on an event stream."""

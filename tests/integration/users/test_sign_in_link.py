@@ -4,7 +4,8 @@ import io
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from souveraine_cli.installation.operator_link import offer_link
+from souveraine.settings import load_settings
+from souveraine_cli.installation.operator_link import new_link, offer_link
 
 
 class Terminal(io.StringIO):
@@ -14,6 +15,11 @@ class Terminal(io.StringIO):
 
 def token_in(text):
     return text.partition("#/link?token=")[2].strip()
+
+
+def test_a_link_leads_to_the_public_url(tmp_path):
+    settings = load_settings(tmp_path, server={"public_url": "https://agents.example/"})
+    assert new_link(settings).startswith("https://agents.example/#/link?token=")
 
 
 def test_a_link_reaches_no_log_and_works_once_while_it_is_the_newest(new_stack, monkeypatch):

@@ -74,6 +74,15 @@ def test_compose_covers_the_folder_of_secrets_with_each_services_own():
     assert with_key == ["bifrost"]
 
 
+def test_the_turn_workers_memory_limit_holds_the_processes_that_it_starts(tmp_path):
+    """Past the limit, the kernel ends the worker with them."""
+    settings = load_settings(tmp_path)
+    deployment = next(yaml.safe_load_all((K8S / "services/turn.yaml").read_text()))
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    limit_mb = int(container["resources"]["limits"]["memory"].removesuffix("Gi")) * 1024
+    assert limit_mb > 2 * settings.documents.reading_memory_mb + settings.tools.memory_mb
+
+
 @pytest.mark.parametrize("service", ["turn", "bifrost"])
 def test_a_pod_that_downloads_can_write_to_the_cache(service):
     """The root file system is read-only."""
