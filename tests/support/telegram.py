@@ -109,9 +109,9 @@ class Chat:
 
 
 class TelegramServer(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, host="127.0.0.1"):
+        super().__init__((host, 0), Handler)
+        self.url = f"http://{host}:{self.server_port}"
         self.bot = {"id": self.server_port, "is_bot": True, "first_name": "Agent", "username": "agent_bot"}
         self.token = f"{self.bot['id']}:{secrets.token_urlsafe(26)}"
         self.ids = itertools.count(1000)

@@ -1,33 +1,21 @@
 """A real API server judges the manifests. It has no nodes, so no pod runs. See scripts/check-kubernetes."""
 
-import contextlib
 import json
-import secrets
 import subprocess
 
 import pytest
 import yaml
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
-from souveraine.local.programs import Program, ensure_program
-from souveraine.settings.cluster import HOLDERS, setting_of
-from souveraine_cli.common.addresses import free_port
-from souveraine_cli.supervisor.process_group import ProcessGroup
+from souveraine.settings.cluster import HOLDERS, PASSWORDS, setting_of
+from tests.e2e.deploy.control_plane import control_plane, program
 from tests.support.paths import ROOT
-from tests.support.waiting import wait_until
 
 K8S = ROOT / "deploy/k8s"
 INSTALLATIONS = [K8S, *sorted((K8S / "overlays").iterdir())]
-PACKAGES = {"kube-apiserver": "kubernetes-server", "kubectl": "kubernetes-client"}
 DRY_RUN = ("apply", "--dry-run=server", "--warnings-as-errors", "--filename=-")
 WARN_ONLY = {"pod-security.kubernetes.io/warn": "restricted"}
 
 each_installation = pytest.mark.parametrize("folder", INSTALLATIONS, ids=lambda folder: folder.name)
-
-
-def program(name):
-    return ensure_program(Program(name, conda=PACKAGES.get(name, name)))
 
 
 def build(folder):
@@ -45,43 +33,11 @@ def pods(manifests):
 
 @pytest.fixture(scope="module")
 def kubectl(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cluster")
-    token, port = secrets.token_hex(16), free_port()
-    store, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
-    (folder / "tokens").write_text(f"{token},admin,admin,system:masters\n")
-    (folder / "key").write_bytes(
-        ec.generate_private_key(ec.SECP256R1()).private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.TraditionalOpenSSL,
-            serialization.NoEncryption(),
-        )
-    )
-    servers = {
-        "etcd": f"--listen-client-urls={store} --advertise-client-urls={store} --listen-peer-urls={peer}",
-        "kube-apiserver": f"--etcd-servers={store} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 "
-        f"--secure-port={port} --cert-dir=. --token-auth-file=tokens --endpoint-reconciler-type=none "
-        "--service-account-key-file=key --service-account-signing-key-file=key "
-        "--service-account-issuer=https://127.0.0.1 --service-cluster-ip-range=10.96.0.0/24",
-    }
-    client = [program("kubectl"), f"--server=https://127.0.0.1:{port}", f"--token={token}"]
-    client += ["--certificate-authority=apiserver.crt"]
-
-    def run(*args, manifests=()):
-        text = yaml.safe_dump_all(manifests)
-        # With a home of its own, it cannot find the developer's clusters.
-        home = {"HOME": str(folder)}
-        return subprocess.run(
-            [*client, *args], input=text, cwd=folder, env=home, capture_output=True, text=True
-        )
-
-    with contextlib.closing(ProcessGroup()) as group:
-        for name, flags in servers.items():
-            subprocess.Popen([program(name), *flags.split()], cwd=folder, process_group=group.id)
-        wait_until(lambda: run("get", "--raw=/readyz").returncode == 0, 180)
+    with control_plane(tmp_path_factory.mktemp("cluster")) as plane:
         namespace = of_kind(build(K8S), "Namespace")["souveraine"]
         assert namespace["metadata"]["labels"].items() >= WARN_ONLY.items()
-        run("apply", "--filename=-", manifests=[namespace]).check_returncode()
-        yield run
+        plane.kubectl("apply", "--filename=-", manifests=[namespace]).check_returncode()
+        yield plane.kubectl
 
 
 @each_installation
@@ -162,3 +118,17 @@ def test_each_pod_gets_the_secrets_that_it_needs_and_no_others(folder):
             assert got == {
                 purpose: f"SOUVERAINE_CLUSTER__{setting_of(purpose).upper()}" for purpose in needed
             }
+
+
+def test_each_service_is_open_to_those_that_hold_its_secret():
+    """No run enforces the network policies."""
+    manifests = build(K8S)
+    holders = {name: {*HOLDERS[name], "cli"} - {name} for name in PASSWORDS}
+    holders["postgres"] = {
+        name
+        for name, pod in pods(manifests).items()
+        if {"secretRef": {"name": "postgres"}} in pod["spec"]["containers"][0].get("envFrom", ())
+    }
+    for name, callers in holders.items():
+        (source,) = of_kind(manifests, "NetworkPolicy")[name]["spec"]["ingress"][0]["from"]
+        assert set(source["podSelector"]["matchExpressions"][0]["values"]) == callers
