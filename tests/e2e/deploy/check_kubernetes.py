@@ -1,4 +1,4 @@
-"""A real API server judges the manifests. It has no nodes, so no pod runs. See scripts/check-kubernetes."""
+"""A real API server judges the manifests. No pod runs here. See scripts/check-kubernetes."""
 
 import json
 import subprocess

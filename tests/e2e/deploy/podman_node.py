@@ -93,6 +93,7 @@ class Node:
         self._one_at_a_time = threading.Lock()
 
     def __enter__(self):
+        podman("pod", "rm", "--all", "--force", "--time=0")  # What an interrupted run left.
         podman("network", "create", "--disable-dns", f"--subnet={SUBNET}", NETWORK, check=False)
         # Without a pod there is no bridge, and packets for the pods would take the way out.
         subprocess.run(["ip", "route", "replace", "unreachable", SUBNET, "metric", "9999"], check=True)

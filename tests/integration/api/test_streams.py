@@ -84,6 +84,14 @@ def test_a_run_outlives_its_connection_and_resumes_with_nothing_lost_or_repeated
         letta.conversations.messages.stream("default", agent_id=agent.id)
 
 
+@pytest.mark.parametrize("body", [{"input": "Hi"}, {"messages": [{"role": "user", "content": "Hi"}]}])
+def test_an_otid_beside_the_input_makes_a_resend_safe(letta, agent, script, body):
+    for _ in range(2):
+        reply = letta.agents.messages.create(agent.id, **body, extra_body={"otid": "beside"})
+        assert spoken(reply.messages) == "OK."
+    assert transcript(letta, agent) == [("user", "Hi"), ("assistant", "OK.")]
+
+
 def test_a_resend_with_the_same_otid_gets_the_same_run(letta, agent, script):
     gate = held(script, after=0)
     message = {"messages": [{"role": "user", "content": "Hi", "otid": "mine"}], "input": None}

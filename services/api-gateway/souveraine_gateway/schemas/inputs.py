@@ -244,6 +244,7 @@ class AssistantMessageFields(Body):
 class SendBody(DisplayFields, AssistantMessageFields):
     messages: Annotated[list[Input], Field(max_length=MAX_MESSAGES)] | None = None
     input: Content | None = None
+    otid: Name | None = None
     agent_id: str | None = None
     streaming: bool | None = None
     include_pings: bool | None = False
@@ -259,7 +260,11 @@ class SendBody(DisplayFields, AssistantMessageFields):
 
     def inputs(self) -> list[MessageInput | ApprovalInput]:
         shorthand = [] if self.input is None else [MessageInput(role="user", content=self.input)]
-        return [*(self.messages or ()), *shorthand]
+        inputs = [*(self.messages or ()), *shorthand]
+        # `input` has no other place for an otid, and without one a client's retry is a second message.
+        if self.otid and inputs and not inputs[-1].otid:
+            inputs[-1] = inputs[-1].model_copy(update={"otid": self.otid})
+        return inputs
 
     def stream_options(self, bandwidth: Bandwidth) -> StreamOptions:
         asked = self.model_dump(include=set(DisplayFields.model_fields)) | {
@@ -287,7 +292,6 @@ class ResumeBody(Body):
 
 class AttachBody(ResumeBody, SendBody):
     run_id: str | None = None
-    otid: str | None = None
 
 
 class AsyncBody(SendBody):
