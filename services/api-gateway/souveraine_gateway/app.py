@@ -12,6 +12,7 @@ from souveraine_gateway.api import ROUTERS
 from souveraine_gateway.http.access import AccessMiddleware
 from souveraine_gateway.http.bodies import BodyLimits
 from souveraine_gateway.http.change_notes import ChangeNotesMiddleware
+from souveraine_gateway.http.cut_off import CutOffMiddleware
 from souveraine_gateway.http.errors import add_error_handlers
 from souveraine_gateway.http.openai_errors import OpenAIErrorMiddleware
 from souveraine_gateway.http.routing import openapi_document
@@ -40,6 +41,7 @@ def create_app(gateway: Gateway) -> FastAPI:
     add_error_handlers(app)
     app.add_middleware(ChangeNotesMiddleware, bus=gateway.bus)
     app.add_middleware(AccessMiddleware, gateway=gateway)
+    app.add_middleware(CutOffMiddleware, stopping=gateway.stopping)
     app.add_middleware(OpenAIErrorMiddleware)
     if origins := gateway.settings.server.cors_origins:
         # Outside the access check: a preflight carries no key, and a page must be able to read a refusal.

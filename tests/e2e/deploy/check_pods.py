@@ -183,22 +183,17 @@ class TestInstallation:
         send(http, agent_id, "word0x1").raise_for_status()
         assert agreed_words(cluster, http, agent_id) == ["word0x0", "word0x1"]
 
-    def test_a_rolling_restart_fails_no_request(self, cluster, http, script):
-        agent_ids, statuses = [new_agent(http, script) for _ in range(2)], []
-        http.event_hooks["request"].append(lambda _: statuses.append(None))
-        http.event_hooks["response"].append(lambda response: statuses.append(response.status_code))
+    def test_a_rolling_restart_loses_and_doubles_nothing(self, cluster, http, script):
+        agent_ids = [new_agent(http, script) for _ in range(2)]
         before = [pod for pod in cluster.node.ready() if pod.spec.get("args", [""])[0] == "serve"]
         with Load([http], agent_ids) as load:
             load.wait_for_more()
             cluster.sh("kubectl rollout restart deploy && kubectl rollout restart statefulset/memfs")
             cluster.settle()
             load.wait_for_more()
-        turns = sum(map(len, load.answered.values()))
-        print(f"\n  {turns} turns, {statuses.count(None)} requests")
+        print(f"\n  {sum(map(len, load.answered.values()))} turns")
         for agent_id in agent_ids:
-            with cluster.http() as fresh:
-                assert agreed_words(cluster, fresh, agent_id) == load.answered[agent_id]
-        assert statuses.count(None) == statuses.count(200) == turns
+            assert agreed_words(cluster, http, agent_id) == load.answered[agent_id]
         assert {pod.name: pod.stop_code for pod in before} == {pod.name: 0 for pod in before}
 
     def test_a_backup_restores(self, cluster, http, script):
