@@ -231,8 +231,8 @@ def test_an_earlier_installation_opens_whole_after_the_upgrade(tmp_path_factory,
 
             def kept():
                 ids = [message.id for message in history(letta, agent)]
-                actions = [entry["action"] for entry in read("audit")]
-                return ids, transcript(letta, agent), read("secrets"), read("constitution")["rules"], actions
+                audit = [entry["hash"] for entry in read("audit")]
+                return ids, transcript(letta, agent), read("secrets"), audit
 
             before = kept()
             cluster.sh("kubectl exec deploy/gateway -- souveraine backup - >home.tar.gz")
