@@ -24,6 +24,7 @@ class Run:
     def __init__(self, folder, has_small_disk, **order):
         self.store, self.folder = order["store"], folder / f"{order['store']}-{order['seed']}"
         self.name = f"--seed {order['seed']} --faults {order['faults']} --store {self.store}"
+        self.name += f" --together {order['together']}"
         (self.folder / "disk").mkdir(parents=True)
         (self.folder / "order.json").write_text(json.dumps(order))
         command = [sys.executable, "-m", f"{__package__}.run", self.folder]
@@ -60,6 +61,7 @@ def main():
         for number in range(options.runs):
             order = {"seed": options.seed + number, "store": stores[number % len(stores)]}
             order["faults"] = len(range(number, options.faults, options.runs))
+            order["together"] = options.together
             runs.append(run := Run(folder, not reason, without_guard=options.without_guard, **order))
             # Until its server holds its ports, which the next run could otherwise choose too.
             while not (run.tally or run.has_ended):
@@ -88,6 +90,7 @@ def _options():
     parser.add_argument("--faults", type=_positive, default=100, help="how many in all (default: 100)")
     parser.add_argument("--store", choices=[*STORES, "both"], default="sqlite", help="default: sqlite")
     parser.add_argument("--runs", type=_positive, default=1, help="servers side by side (default: 1)")
+    parser.add_argument("--together", type=_positive, default=4, help="most faults at once (default: 4)")
     parser.add_argument("--without-guard", choices=GUARDS, help="break the server, to see the checks fail")
     options = parser.parse_args()
     if options.store == "both" and options.runs < 2:

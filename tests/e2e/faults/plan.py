@@ -27,7 +27,6 @@ _LEADS = {
 }
 """The kinds of work that bring each moment about."""
 _SHORT = 12
-_MOST_FAULTS = 4
 _KINDS_OF_WORK = 3
 _SLOW_TROUBLE = "hangs a poll"
 
@@ -52,7 +51,7 @@ class Round:
         return f"{faults}, {self.moment}, for {self.seconds:.1f} s, during {work}"
 
 
-def plan(seed, count, store, small_disk):
+def plan(seed, count, store, small_disk, most_together=4):
     """Faults and work are dealt from shuffled decks. A short plan has each sort of fault once."""
     chance = random.Random(seed)
     faults = _short_deck(chance, small_disk) if count <= _SHORT else []
@@ -62,8 +61,8 @@ def plan(seed, count, store, small_disk):
     rounds, work = [], []
     while faults:
         together = [faults.pop(0)]
-        for fault in faults[: 2 * _MOST_FAULTS]:
-            if len(together) < _MOST_FAULTS and all(_can_overlap(fault, other) for other in together):
+        for fault in faults[: 2 * most_together]:
+            if len(together) < most_together and all(_can_overlap(fault, other) for other in together):
                 together.append(fault)
                 faults.remove(fault)
         work += chance.sample(WORK, len(WORK)) if len(set(work)) < 2 * _KINDS_OF_WORK else []

@@ -20,7 +20,7 @@ from tests.e2e.faults.rig import Rig
 from tests.e2e.faults.trial import run_trial, warm_up
 
 
-def run(folder, seed, faults, store, without_guard):
+def run(folder, seed, faults, store, together, without_guard):
     disk = folder / "disk"
     env = environment_without(without_guard) if without_guard else {}
     tally = {"faults": Counter(), "struck": Counter(), "done": {}, "problems": None}
@@ -38,9 +38,8 @@ def run(folder, seed, faults, store, without_guard):
     with Rig(folder, disk, store, seed, seconded_in(seed), env) as rig:
         save()
         workload = Workload(rig, folder, seed)
-        stuck = warm_up(workload) or run_trial(
-            rig, workload, plan(seed, faults, store, disk.is_mount()), report
-        )
+        rounds = plan(seed, faults, store, disk.is_mount(), together)
+        stuck = warm_up(workload) or run_trial(rig, workload, rounds, report)
         problems = {"recovered from each fault": stuck}
         problems |= Inspection(rig, workload, **({"patience": 10} if stuck else {})).problems()
         tally |= {"problems": problems, "done": _done(rig, workload)}
