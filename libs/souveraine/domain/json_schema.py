@@ -29,7 +29,7 @@ def check_schema(schema: dict[str, Any]) -> None:
                 re2.compile(node["pattern"])
     except jsonschema.SchemaError as error:
         raise Invalid(f"not a JSON Schema: {error.json_path}: {error.message}") from error
-    except (re2.error, OverflowError) as error:
+    except (re2.error, OverflowError, ValueError) as error:
         raise Invalid(f"a pattern is not in RE2's syntax: {error}") from error
 
 

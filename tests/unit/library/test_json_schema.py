@@ -36,6 +36,7 @@ def test_the_other_keywords_still_hold(field):
     assert quick_violation({"amount": 1, field: WRONG[field]}, checkable_part(ORDER))
 
 
-def test_a_pattern_with_a_huge_count_is_refused():
+@pytest.mark.parametrize("digits", [20, 5000])
+def test_a_pattern_with_a_huge_count_is_refused(digits):
     with pytest.raises(Invalid, match="a pattern is not in"):
-        check_schema({"pattern": "a{99999999999999999999}"})
+        check_schema({"pattern": "a{" + "9" * digits + "}"})
