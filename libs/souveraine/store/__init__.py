@@ -26,6 +26,8 @@ from souveraine.store.db.migrate import migrate
 P = ParamSpec("P")
 T = TypeVar("T")
 Work = Callable[Concatenate[Connection, P], T]
+_ENDED_AS_IDLE = "25P03"
+"""PostgreSQL ended a transaction whose process was frozen or cut off."""
 _LONGEST_REST_SECONDS = 0.15
 """SQLite's busy handler tries at least every 0.1 s."""
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -97,6 +99,8 @@ def translate_store_errors() -> Iterator[None]:
         raise Unavailable(f"the store failed: {str(error.orig).splitlines()[0]}") from error
     except (sqlite3.DatabaseError, DatabaseError) as error:
         cause = getattr(error, "orig", error)
+        if getattr(cause, "sqlstate", "") == _ENDED_AS_IDLE:
+            raise Unavailable(f"the store failed: {str(cause).splitlines()[0]}") from error
         is_damage = getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
         if not is_damage and getattr(cause, "sqlstate", "") not in _POSTGRESQL_DAMAGE:
             raise
