@@ -30,13 +30,14 @@ def letta_code(stack, letta, tmp_path):
     settings = {
         "PATH": f"{os.environ['LETTA_CODE_NODE']}:{os.environ['PATH']}",
         "HOME": str(tmp_path / "home"),
+        "TMPDIR": str(tmp_path / "tmp"),  # It keeps a folder there that a second user could not write.
         "LETTA_BASE_URL": stack.url,
         "LETTA_MEMFS_BASE_URL": stack.url,
         "LETTA_API_KEY": "none",
         "LETTA_CODE_TELEM": "0",
         "DISABLE_AUTOUPDATER": "1",
     }
-    for name in ("home", "project"):
+    for name in ("home", "project", "tmp"):
         (tmp_path / name).mkdir()
 
     def run(prompt, *flags, git_memory=False):

@@ -20,7 +20,8 @@ from souveraine_consciousness.turn.step.window import fit
 
 log = logging.getLogger(__name__)
 
-DEADLINE_SECONDS = 0.5
+DEADLINE_SECONDS = 2
+"""For a machine that is busy. Memfs itself waits far less for its index and its embedder."""
 MAX_TOKENS = 1500
 _SHARE_OF_CONVERSATION = 8
 _QUERY_TOKENS = 150
