@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from souveraine.core.backend import Backend
 from souveraine.core.policy.client_answers import audit_decisions, deny_waiting_calls, withhold_denied_results
 from souveraine.core.policy.usage_caps import check_caps
+from souveraine.domain.frame_outline import Outliner
 from souveraine.domain.messages import reply_so_far
 from souveraine.errors import NotFound
 from souveraine.settings import Settings
@@ -123,13 +124,17 @@ async def _cancel_run(backend: Backend, run: Run) -> str:
 
 async def _partial_reply(backend: Backend, run: Run) -> Message | None:
     deltas: list[Delta] = []
+    outliner = Outliner()
     async for frame in backend.bus.stored_frames(run.id):
+        outliner.add(frame)
         if deltas and frame.delta.message_id != deltas[0].message_id:
             deltas.clear()
         if frame.HasField("delta"):
             deltas.append(frame.delta)
     if not deltas:
         return None
-    return reply_so_far(
+    reply = reply_so_far(
         run.id, deltas[0], "".join(d.reasoning for d in deltas), "".join(d.text for d in deltas)
     )
+    outliner.stamp([reply], 0)
+    return reply

@@ -133,6 +133,7 @@ class Frame(_message.Message):
     END_FIELD_NUMBER: _builtins.int
     NOTICE_FIELD_NUMBER: _builtins.int
     POSITION_FIELD_NUMBER: _builtins.int
+    OUTLINED_FIELD_NUMBER: _builtins.int
     agent_id: _builtins.str
     conversation_id: _builtins.str
     run_id: _builtins.str
@@ -140,6 +141,8 @@ class Frame(_message.Message):
     """attempt * 10^6 + n, with attempts counted from 0 and n from 1. Zero outside a worker's sequence."""
     position: _builtins.int
     """Where JetStream keeps the frame. Set by whoever reads it from there."""
+    outlined: _builtins.bool
+    """Made from a stored outline, only to tell what a client has seen."""
     @_builtins.property
     def delta(self) -> Global___Delta: ...
     @_builtins.property
@@ -162,10 +165,11 @@ class Frame(_message.Message):
         end: Global___RunEnd | None = ...,
         notice: Global___Notice | None = ...,
         position: _builtins.int = ...,
+        outlined: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["delta", b"delta", "end", b"end", "kind", b"kind", "notice", b"notice", "stored", b"stored"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "conversation_id", b"conversation_id", "delta", b"delta", "end", b"end", "kind", b"kind", "notice", b"notice", "number", b"number", "position", b"position", "run_id", b"run_id", "stored", b"stored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_id", b"agent_id", "conversation_id", b"conversation_id", "delta", b"delta", "end", b"end", "kind", b"kind", "notice", b"notice", "number", b"number", "outlined", b"outlined", "position", b"position", "run_id", b"run_id", "stored", b"stored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["delta", "stored", "end", "notice"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

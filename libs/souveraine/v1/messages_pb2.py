@@ -24,39 +24,43 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1csouveraine/v1/messages.proto\x12\rsouveraine.v1\"\xce\x06\n\x07Message\x12\n\n\x02id\x18\x01 \x01(\t\x12!\n\x04role\x18\x02 \x01(\x0e\x32\x13.souveraine.v1.Role\x12$\n\x07\x63ontent\x18\x03 \x03(\x0b\x32\x13.souveraine.v1.Part\x12\x12\n\ncreated_at\x18\x04 \x01(\x01\x12\x17\n\x0f\x63onversation_id\x18\x05 \x01(\t\x12\x0e\n\x06number\x18\x06 \x01(\x03\x12\x0e\n\x06run_id\x18\x07 \x01(\t\x12\x0f\n\x07step_id\x18\x08 \x01(\t\x12\x0c\n\x04otid\x18\t \x01(\t\x12\x0c\n\x04name\x18\n \x01(\t\x12\x11\n\tsender_id\x18\x0b \x01(\t\x12\x11\n\treasoning\x18\x0c \x01(\t\x12\x19\n\x11reasoning_details\x18\r \x01(\t\x12+\n\ntool_calls\x18\x0e \x03(\x0b\x32\x17.souveraine.v1.ToolCall\x12#\n\x05usage\x18\x0f \x01(\x0b\x32\x14.souveraine.v1.Usage\x12\r\n\x05model\x18\x10 \x01(\t\x12\x14\n\x0ctool_call_id\x18\x11 \x01(\t\x12\x0e\n\x06\x66\x61iled\x18\x12 \x01(\x08\x12*\n\tapprovals\x18\x13 \x03(\x0b\x32\x17.souveraine.v1.Approval\x12\r\n\x05\x61side\x18\x14 \x01(\t\x12\x16\n\tshortened\x18\x15 \x01(\tH\x00\x88\x01\x01\x12\x34\n\x0eprovider_state\x18\x16 \x01(\x0b\x32\x1c.souveraine.v1.ProviderState\x12(\n\x08left_out\x18\x17 \x01(\x0e\x32\x16.souveraine.v1.LeftOut\x12\x17\n\x0fimages_left_out\x18\x18 \x01(\x08\x12\x11\n\tuntrusted\x18\x19 \x01(\x08\x12\x15\n\rsystem_digest\x18\x1e \x01(\x0c\x12\x16\n\x0enew_fact_lines\x18\x1f \x01(\x05\x12\x13\n\x0b\x66\x61\x63ts_taken\x18  \x01(\x08\x12&\n\x07not_run\x18( \x01(\x0e\x32\x15.souveraine.v1.NotRun\x12\x0f\n\x07sent_at\x18) \x03(\x05\x12\x13\n\x0b\x61ttachments\x18\x32 \x03(\t\x12-\n\x08recalled\x18< \x03(\x0b\x32\x1b.souveraine.v1.RecalledLineB\x0c\n\n_shortened\"(\n\x0cRecalledLine\x12\x0c\n\x04line\x18\x01 \x01(\x07\x12\n\n\x02id\x18\x02 \x01(\t\"=\n\rProviderState\x12\r\n\x05owner\x18\x01 \x01(\t\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x12\r\n\x05parts\x18\x03 \x01(\t\"I\n\x04Part\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x13\n\timage_url\x18\x02 \x01(\tH\x00\x12\x14\n\x0cimage_detail\x18\n \x01(\tB\x06\n\x04kind\"Z\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\targuments\x18\x03 \x01(\t\x12!\n\x04wait\x18\x04 \x01(\x0e\x32\x13.souveraine.v1.Wait\"\x86\x01\n\x08\x41pproval\x12\x14\n\x0ctool_call_id\x18\x01 \x01(\t\x12+\n\x08\x64\x65\x63ision\x18\x02 \x01(\x0b\x32\x17.souveraine.v1.DecisionH\x00\x12-\n\x06result\x18\x03 \x01(\x0b\x32\x1b.souveraine.v1.ClientResultH\x00\x42\x08\n\x06\x61nswer\"+\n\x08\x44\x65\x63ision\x12\x0f\n\x07\x61pprove\x18\x01 \x01(\x08\x12\x0e\n\x06reason\x18\x02 \x01(\t\"D\n\x0c\x43lientResult\x12$\n\x07\x63ontent\x18\x01 \x03(\x0b\x32\x13.souveraine.v1.Part\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\x08\"\xbb\x01\n\x05Usage\x12\x15\n\rprompt_tokens\x18\x01 \x01(\x03\x12\x19\n\x11\x63ompletion_tokens\x18\x02 \x01(\x03\x12\x15\n\rcached_tokens\x18\x03 \x01(\x03\x12\x18\n\x10reasoning_tokens\x18\x04 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x05 \x01(\x03\x12\x14\n\x07\x64ollars\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\testimated\x18\x07 \x01(\x08\x42\n\n\x08_dollars\"A\n\x08ToolSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x12\n\nparameters\x18\x03 \x01(\t*[\n\x07LeftOut\x12\x0f\n\x0bLEFT_OUT_NO\x10\x00\x12\x14\n\x10LEFT_OUT_REFUSED\x10\x01\x12\x16\n\x12LEFT_OUT_WITHDRAWN\x10\x02\x12\x11\n\rLEFT_OUT_NOTE\x10\x03*@\n\x06NotRun\x12\x0e\n\nNOT_RUN_NO\x10\x00\x12\x12\n\x0eNOT_RUN_FAULTY\x10\x01\x12\x12\n\x0eNOT_RUN_DENIED\x10\x02*\x84\x01\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_SYSTEM\x10\x01\x12\r\n\tROLE_USER\x10\x02\x12\x12\n\x0eROLE_ASSISTANT\x10\x03\x12\r\n\tROLE_TOOL\x10\x04\x12\x11\n\rROLE_APPROVAL\x10\x05\x12\x10\n\x0cROLE_SUMMARY\x10\x06*9\n\x04Wait\x12\r\n\tWAIT_NONE\x10\x00\x12\x11\n\rWAIT_APPROVAL\x10\x01\x12\x0f\n\x0bWAIT_CLIENT\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1csouveraine/v1/messages.proto\x12\rsouveraine.v1\"\xfc\x06\n\x07Message\x12\n\n\x02id\x18\x01 \x01(\t\x12!\n\x04role\x18\x02 \x01(\x0e\x32\x13.souveraine.v1.Role\x12$\n\x07\x63ontent\x18\x03 \x03(\x0b\x32\x13.souveraine.v1.Part\x12\x12\n\ncreated_at\x18\x04 \x01(\x01\x12\x17\n\x0f\x63onversation_id\x18\x05 \x01(\t\x12\x0e\n\x06number\x18\x06 \x01(\x03\x12\x0e\n\x06run_id\x18\x07 \x01(\t\x12\x0f\n\x07step_id\x18\x08 \x01(\t\x12\x0c\n\x04otid\x18\t \x01(\t\x12\x0c\n\x04name\x18\n \x01(\t\x12\x11\n\tsender_id\x18\x0b \x01(\t\x12\x11\n\treasoning\x18\x0c \x01(\t\x12\x19\n\x11reasoning_details\x18\r \x01(\t\x12+\n\ntool_calls\x18\x0e \x03(\x0b\x32\x17.souveraine.v1.ToolCall\x12#\n\x05usage\x18\x0f \x01(\x0b\x32\x14.souveraine.v1.Usage\x12\r\n\x05model\x18\x10 \x01(\t\x12\x14\n\x0ctool_call_id\x18\x11 \x01(\t\x12\x0e\n\x06\x66\x61iled\x18\x12 \x01(\x08\x12*\n\tapprovals\x18\x13 \x03(\x0b\x32\x17.souveraine.v1.Approval\x12\r\n\x05\x61side\x18\x14 \x01(\t\x12\x16\n\tshortened\x18\x15 \x01(\tH\x00\x88\x01\x01\x12\x34\n\x0eprovider_state\x18\x16 \x01(\x0b\x32\x1c.souveraine.v1.ProviderState\x12(\n\x08left_out\x18\x17 \x01(\x0e\x32\x16.souveraine.v1.LeftOut\x12\x17\n\x0fimages_left_out\x18\x18 \x01(\x08\x12\x11\n\tuntrusted\x18\x19 \x01(\x08\x12\x15\n\rsystem_digest\x18\x1e \x01(\x0c\x12\x16\n\x0enew_fact_lines\x18\x1f \x01(\x05\x12\x13\n\x0b\x66\x61\x63ts_taken\x18  \x01(\x08\x12&\n\x07not_run\x18( \x01(\x0e\x32\x15.souveraine.v1.NotRun\x12\x0f\n\x07sent_at\x18) \x03(\x05\x12\x13\n\x0b\x61ttachments\x18\x32 \x03(\t\x12-\n\x08recalled\x18< \x03(\x0b\x32\x1b.souveraine.v1.RecalledLine\x12,\n\x07outline\x18\x46 \x01(\x0b\x32\x1b.souveraine.v1.FrameOutlineB\x0c\n\n_shortened\"H\n\x0c\x46rameOutline\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12(\n\x06\x62\x65\x66ore\x18\x02 \x03(\x0b\x32\x18.souveraine.v1.FrameSpan\"=\n\tFrameSpan\x12\r\n\x05\x66irst\x18\x01 \x01(\x03\x12\x12\n\nmessage_id\x18\x02 \x01(\t\x12\r\n\x05sizes\x18\x03 \x03(\r\"(\n\x0cRecalledLine\x12\x0c\n\x04line\x18\x01 \x01(\x07\x12\n\n\x02id\x18\x02 \x01(\t\"=\n\rProviderState\x12\r\n\x05owner\x18\x01 \x01(\t\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x12\r\n\x05parts\x18\x03 \x01(\t\"I\n\x04Part\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x13\n\timage_url\x18\x02 \x01(\tH\x00\x12\x14\n\x0cimage_detail\x18\n \x01(\tB\x06\n\x04kind\"Z\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\targuments\x18\x03 \x01(\t\x12!\n\x04wait\x18\x04 \x01(\x0e\x32\x13.souveraine.v1.Wait\"\x86\x01\n\x08\x41pproval\x12\x14\n\x0ctool_call_id\x18\x01 \x01(\t\x12+\n\x08\x64\x65\x63ision\x18\x02 \x01(\x0b\x32\x17.souveraine.v1.DecisionH\x00\x12-\n\x06result\x18\x03 \x01(\x0b\x32\x1b.souveraine.v1.ClientResultH\x00\x42\x08\n\x06\x61nswer\"+\n\x08\x44\x65\x63ision\x12\x0f\n\x07\x61pprove\x18\x01 \x01(\x08\x12\x0e\n\x06reason\x18\x02 \x01(\t\"D\n\x0c\x43lientResult\x12$\n\x07\x63ontent\x18\x01 \x03(\x0b\x32\x13.souveraine.v1.Part\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\x08\"\xbb\x01\n\x05Usage\x12\x15\n\rprompt_tokens\x18\x01 \x01(\x03\x12\x19\n\x11\x63ompletion_tokens\x18\x02 \x01(\x03\x12\x15\n\rcached_tokens\x18\x03 \x01(\x03\x12\x18\n\x10reasoning_tokens\x18\x04 \x01(\x03\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x05 \x01(\x03\x12\x14\n\x07\x64ollars\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\testimated\x18\x07 \x01(\x08\x42\n\n\x08_dollars\"A\n\x08ToolSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x12\n\nparameters\x18\x03 \x01(\t*[\n\x07LeftOut\x12\x0f\n\x0bLEFT_OUT_NO\x10\x00\x12\x14\n\x10LEFT_OUT_REFUSED\x10\x01\x12\x16\n\x12LEFT_OUT_WITHDRAWN\x10\x02\x12\x11\n\rLEFT_OUT_NOTE\x10\x03*@\n\x06NotRun\x12\x0e\n\nNOT_RUN_NO\x10\x00\x12\x12\n\x0eNOT_RUN_FAULTY\x10\x01\x12\x12\n\x0eNOT_RUN_DENIED\x10\x02*\x84\x01\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_SYSTEM\x10\x01\x12\r\n\tROLE_USER\x10\x02\x12\x12\n\x0eROLE_ASSISTANT\x10\x03\x12\r\n\tROLE_TOOL\x10\x04\x12\x11\n\rROLE_APPROVAL\x10\x05\x12\x10\n\x0cROLE_SUMMARY\x10\x06*9\n\x04Wait\x12\r\n\tWAIT_NONE\x10\x00\x12\x11\n\rWAIT_APPROVAL\x10\x01\x12\x0f\n\x0bWAIT_CLIENT\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'souveraine.v1.messages_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_LEFTOUT']._serialized_start=1677
-  _globals['_LEFTOUT']._serialized_end=1768
-  _globals['_NOTRUN']._serialized_start=1770
-  _globals['_NOTRUN']._serialized_end=1834
-  _globals['_ROLE']._serialized_start=1837
-  _globals['_ROLE']._serialized_end=1969
-  _globals['_WAIT']._serialized_start=1971
-  _globals['_WAIT']._serialized_end=2028
+  _globals['_LEFTOUT']._serialized_start=1860
+  _globals['_LEFTOUT']._serialized_end=1951
+  _globals['_NOTRUN']._serialized_start=1953
+  _globals['_NOTRUN']._serialized_end=2017
+  _globals['_ROLE']._serialized_start=2020
+  _globals['_ROLE']._serialized_end=2152
+  _globals['_WAIT']._serialized_start=2154
+  _globals['_WAIT']._serialized_end=2211
   _globals['_MESSAGE']._serialized_start=48
-  _globals['_MESSAGE']._serialized_end=894
-  _globals['_RECALLEDLINE']._serialized_start=896
-  _globals['_RECALLEDLINE']._serialized_end=936
-  _globals['_PROVIDERSTATE']._serialized_start=938
-  _globals['_PROVIDERSTATE']._serialized_end=999
-  _globals['_PART']._serialized_start=1001
-  _globals['_PART']._serialized_end=1074
-  _globals['_TOOLCALL']._serialized_start=1076
-  _globals['_TOOLCALL']._serialized_end=1166
-  _globals['_APPROVAL']._serialized_start=1169
-  _globals['_APPROVAL']._serialized_end=1303
-  _globals['_DECISION']._serialized_start=1305
-  _globals['_DECISION']._serialized_end=1348
-  _globals['_CLIENTRESULT']._serialized_start=1350
-  _globals['_CLIENTRESULT']._serialized_end=1418
-  _globals['_USAGE']._serialized_start=1421
-  _globals['_USAGE']._serialized_end=1608
-  _globals['_TOOLSPEC']._serialized_start=1610
-  _globals['_TOOLSPEC']._serialized_end=1675
+  _globals['_MESSAGE']._serialized_end=940
+  _globals['_FRAMEOUTLINE']._serialized_start=942
+  _globals['_FRAMEOUTLINE']._serialized_end=1014
+  _globals['_FRAMESPAN']._serialized_start=1016
+  _globals['_FRAMESPAN']._serialized_end=1077
+  _globals['_RECALLEDLINE']._serialized_start=1079
+  _globals['_RECALLEDLINE']._serialized_end=1119
+  _globals['_PROVIDERSTATE']._serialized_start=1121
+  _globals['_PROVIDERSTATE']._serialized_end=1182
+  _globals['_PART']._serialized_start=1184
+  _globals['_PART']._serialized_end=1257
+  _globals['_TOOLCALL']._serialized_start=1259
+  _globals['_TOOLCALL']._serialized_end=1349
+  _globals['_APPROVAL']._serialized_start=1352
+  _globals['_APPROVAL']._serialized_end=1486
+  _globals['_DECISION']._serialized_start=1488
+  _globals['_DECISION']._serialized_end=1531
+  _globals['_CLIENTRESULT']._serialized_start=1533
+  _globals['_CLIENTRESULT']._serialized_end=1601
+  _globals['_USAGE']._serialized_start=1604
+  _globals['_USAGE']._serialized_end=1791
+  _globals['_TOOLSPEC']._serialized_start=1793
+  _globals['_TOOLSPEC']._serialized_end=1858
 # @@protoc_insertion_point(module_scope)

@@ -150,6 +150,7 @@ class Message(_message.Message):
     SENT_AT_FIELD_NUMBER: _builtins.int
     ATTACHMENTS_FIELD_NUMBER: _builtins.int
     RECALLED_FIELD_NUMBER: _builtins.int
+    OUTLINE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     role: Global___Role.ValueType
     created_at: _builtins.float
@@ -214,6 +215,10 @@ class Message(_message.Message):
     def recalled(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecalledLine]:
         """Where the lines that `aside` recalls came from."""
 
+    @_builtins.property
+    def outline(self) -> Global___FrameOutline:
+        """On a run's output: how it was streamed. See `domain/frame_outline.py`."""
+
     def __init__(
         self,
         *,
@@ -249,16 +254,74 @@ class Message(_message.Message):
         sent_at: _abc.Iterable[_builtins.int] | None = ...,
         attachments: _abc.Iterable[_builtins.str] | None = ...,
         recalled: _abc.Iterable[Global___RecalledLine] | None = ...,
+        outline: Global___FrameOutline | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "provider_state", b"provider_state", "shortened", b"shortened", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "outline", b"outline", "provider_state", b"provider_state", "shortened", b"shortened", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "attachments", b"attachments", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "facts_taken", b"facts_taken", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "new_fact_lines", b"new_fact_lines", "not_run", b"not_run", "number", b"number", "otid", b"otid", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "recalled", b"recalled", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "sent_at", b"sent_at", "shortened", b"shortened", "step_id", b"step_id", "system_digest", b"system_digest", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "untrusted", b"untrusted", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_shortened", b"_shortened", "approvals", b"approvals", "aside", b"aside", "attachments", b"attachments", "content", b"content", "conversation_id", b"conversation_id", "created_at", b"created_at", "facts_taken", b"facts_taken", "failed", b"failed", "id", b"id", "images_left_out", b"images_left_out", "left_out", b"left_out", "model", b"model", "name", b"name", "new_fact_lines", b"new_fact_lines", "not_run", b"not_run", "number", b"number", "otid", b"otid", "outline", b"outline", "provider_state", b"provider_state", "reasoning", b"reasoning", "reasoning_details", b"reasoning_details", "recalled", b"recalled", "role", b"role", "run_id", b"run_id", "sender_id", b"sender_id", "sent_at", b"sent_at", "shortened", b"shortened", "step_id", b"step_id", "system_digest", b"system_digest", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls", "untrusted", b"untrusted", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__shortened: _TypeAlias = _typing.Literal["shortened"]  # noqa: Y015
     _WhichOneofArgType__shortened: _TypeAlias = _typing.Literal["_shortened", b"_shortened"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__shortened) -> _WhichOneofReturnType__shortened | None: ...
 
 Global___Message: _TypeAlias = Message  # noqa: Y015
+
+@_typing.final
+class FrameOutline(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """Of the frame that announces the message. Zero if no worker does."""
+    @_builtins.property
+    def before(self) -> _containers.RepeatedCompositeFieldContainer[Global___FrameSpan]:
+        """The frames of the same attempt since the message before."""
+
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        before: _abc.Iterable[Global___FrameSpan] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "number", b"number"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FrameOutline: _TypeAlias = FrameOutline  # noqa: Y015
+
+@_typing.final
+class FrameSpan(_message.Message):
+    """A notice, a message that is announced again, or consecutive deltas of one reply."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_FIELD_NUMBER: _builtins.int
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    SIZES_FIELD_NUMBER: _builtins.int
+    first: _builtins.int
+    message_id: _builtins.str
+    """Empty for a notice."""
+    @_builtins.property
+    def sizes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For each delta, the characters of its reasoning and then those of its text."""
+
+    def __init__(
+        self,
+        *,
+        first: _builtins.int = ...,
+        message_id: _builtins.str = ...,
+        sizes: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "message_id", b"message_id", "sizes", b"sizes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FrameSpan: _TypeAlias = FrameSpan  # noqa: Y015
 
 @_typing.final
 class RecalledLine(_message.Message):

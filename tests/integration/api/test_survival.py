@@ -1,6 +1,7 @@
 """Processes die; turns finish all the same."""
 
 import shutil
+from itertools import groupby
 
 import psutil
 
@@ -45,10 +46,19 @@ def test_turns_survive_the_death_of_any_one_process(crash_stack, model_server, s
             crash_stack.wait_healthy()
 
 
+def cancelled_stream(letta, script):
+    agent, _, first, stream = mid_reply(letta, script)
+    letta.agents.messages.cancel(agent.id)
+    return [first, *stream]
+
+
 def test_a_turn_finishes_by_itself_after_a_power_cut_that_takes_the_bus_data(new_stack, script):
     stack = new_stack()
     letta = stack.letta()
-    finished = letta.agents.messages.create(letta.agents.create().id, input="Earlier").messages[0]
+    script.then(Call("memory", {"command": "ls"}), Say(REPLY, reasoning="Let me see."))
+    earlier = letta.agents.create(model=script.handle)
+    finished = list(letta.agents.messages.create(earlier.id, input="Hi", streaming=True, stream_tokens=True))
+    cancelled = cancelled_stream(letta, script)
     agent, _, first, stream = mid_reply(letta, script)
     stream.close()
     letta.agents.update(agent.id, context_window_limit=20_000)
@@ -57,7 +67,13 @@ def test_a_turn_finishes_by_itself_after_a_power_cut_that_takes_the_bus_data(new
     stack.start()
     assert ended_run(letta, first.run_id, timeout=20).status == "completed"
     assert transcript(letta, agent) == ONE_WHOLE_EXCHANGE
-    assert spoken(letta.runs.messages.stream(finished.run_id)) == "OK."
+    for chunks in (finished, cancelled):
+        for count, seen in enumerate([0, *(chunk.seq_id for chunk in chunks[:-2])]):
+            resumed = [*chunks[:count], *letta.runs.messages.stream(chunks[0].run_id, starting_after=seen)]
+            assert spoken(resumed) == spoken(chunks)
+            assert [kind for kind, _ in groupby(kinds(resumed))] == [
+                kind for kind, _ in groupby(kinds(chunks))
+            ]
     assert letta.agents.retrieve(agent.id).llm_config.context_window == 20_000
 
 

@@ -1,7 +1,8 @@
 """Follows one run's frames, in order and complete, from whichever source has them.
 
 The hub is quickest. After a gap or a silence JetStream is asked. When it lacks the frames too, or the run
-was ended from outside, the stored messages stand in for them.
+was ended from outside, the stored messages stand in for them. For a client that resumes, their outlines go
+first, so that it is not sent again what it has seen.
 """
 
 import time
@@ -10,11 +11,13 @@ from collections.abc import AsyncIterator
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
+from souveraine.domain.frame_outline import outlined_frames
 from souveraine.errors import NotFound, Unavailable
 from souveraine.runtime.bus import FRAMES_PER_ATTEMPT
 from souveraine.store.conversation import runs
 from souveraine.store.conversation.runs import Run
 from souveraine.v1.events_pb2 import Frame, RunEnd
+from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.streams.hub import Listener
 
 FROM_STORE = 100 * FRAMES_PER_ATTEMPT
@@ -26,13 +29,16 @@ _GAP_SECONDS = 0.01
 
 
 class RunFollower:
-    def __init__(self, backend: Backend, run: Run, listener: Listener, *, frames_lost: bool = False) -> None:
+    def __init__(self, backend: Backend, run: Run, listener: Listener, *, seen: int = 0) -> None:
+        """`seen` is the last `seq_id` that the client has."""
         self._backend = backend
         self._run = run
         self._listener = listener
-        self._frames_lost = frames_lost
+        self._frames_lost = seen >= FROM_STORE
+        self._resumes_in_frames = 0 < seen < FROM_STORE
         self._number = 0
         self._position = 0
+        self._outlined = 0
 
     async def batches(self, *, catch_up: bool) -> AsyncIterator[list[Frame]]:
         """Yields frames through the batch that holds the run's end. A stored message may come twice."""
@@ -110,8 +116,17 @@ class RunFollower:
         except Unavailable:
             frames = []
         for index, frame in enumerate(frames):
-            frame.run_id, frame.number = self._run.id, FROM_STORE + index * PIECES_PER_FRAME
+            frame.number = FROM_STORE + index * PIECES_PER_FRAME
+        if self._resumes_in_frames:
+            frames = self._new_outlines([frame.stored for frame in frames]) + frames
+        for frame in frames:
+            frame.run_id = self._run.id
         return frames
+
+    def _new_outlines(self, output: list[Message]) -> list[Frame]:
+        frames = [frame for frame in outlined_frames(output) if frame.number > self._outlined]
+        self._outlined = frames[-1].number if frames else self._outlined
+        return [frame for frame in frames if frame.number > self._number]
 
 
 def _frames_of(connection: Connection, run_id: str) -> list[Frame]:

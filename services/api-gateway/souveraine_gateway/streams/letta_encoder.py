@@ -8,34 +8,51 @@ from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.inputs import StreamOptions
 from souveraine_gateway.schemas.messages import end_json, error_json, message_json
 from souveraine_gateway.schemas.notices import compaction_json, mirror_json, notice_json
-from souveraine_gateway.streams.follower import FROM_STORE
+from souveraine_gateway.streams.follower import FROM_STORE, PIECES_PER_FRAME
 
 IDS_PER_NOTICE = 3
 """Reserved whether or not the notice is shown, so that `seq_id`s are the same at any bandwidth."""
+_PLACES = {"assistant_message": 2, "tool_call_message": 3, "approval_request_message": 4}
+"""Within a message from the store. They do not depend on which of its pieces were streamed before."""
 
 
 class LettaEncoder:
-    """Encodes one run. The same frames always get the same `seq_id`s, so a replay can skip what was seen."""
+    """Encodes one run. The same frames always get the same `seq_id`s, so a replay can skip up to `seen`."""
 
-    def __init__(self, agent_id: str, options: StreamOptions) -> None:
+    def __init__(self, agent_id: str, options: StreamOptions, seen: int = 0) -> None:
         self._agent_id = agent_id
         self._options = options
+        self._seen = seen
         self._streamed: dict[str, tuple[int, int]] = {}
         """How much of each reply's reasoning and text has been sent."""
         self._encoded_ids: set[str] = set()
         self._seq_id = 0
+        """The last that a frame below `FROM_STORE` took."""
 
     def encode(self, frame: Frame) -> list[Json]:
-        shown = self._messages(frame)
-        start = (
-            frame.number if frame.number >= FROM_STORE else frame.number - frame.number % FRAMES_PER_ATTEMPT
-        )
-        self._seq_id = max(self._seq_id, start)
-        for message in shown:
-            message["seq_id"] = self._seq_id = self._seq_id + 1
+        shown = self._from_store(frame) if frame.number >= FROM_STORE else self._from_worker(frame)
+        return [message for message in shown if message["seq_id"] > self._seen]
+
+    def _from_worker(self, frame: Frame) -> list[Json]:
+        last = max(self._seq_id, frame.number - frame.number % FRAMES_PER_ATTEMPT)
+        if frame.outlined and last >= self._seen:
+            return []
+        shown = [message | {"seq_id": n} for n, message in enumerate(self._messages(frame), last + 1)]
         if frame.HasField("notice"):
-            self._seq_id += IDS_PER_NOTICE - len(shown)
+            self._seq_id = last + IDS_PER_NOTICE
+        elif frame.HasField("stored") and frame.number > FRAMES_PER_ATTEMPT:
+            # After a takeover, one reader may have had it from the worker before, and another not.
+            self._seq_id = last + PIECES_PER_FRAME
+        else:
+            self._seq_id = last + len(shown)
         return shown
+
+    def _from_store(self, frame: Frame) -> list[Json]:
+        places = _PLACES if frame.HasField("stored") else {}
+        return [
+            message | {"seq_id": frame.number + places.get(message["message_type"], place)}
+            for place, message in enumerate(self._messages(frame), 1)
+        ]
 
     def _messages(self, frame: Frame) -> list[Json]:
         types = self._options.include_return_message_types

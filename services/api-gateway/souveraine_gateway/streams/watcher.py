@@ -24,7 +24,7 @@ from souveraine_gateway.schemas.messages import message_json, ping_json
 from souveraine_gateway.schemas.notices import notice_json
 from souveraine_gateway.schemas.runs import shown_conversation_id
 from souveraine_gateway.streams.cursor import Cursor
-from souveraine_gateway.streams.follower import FROM_STORE, RunFollower
+from souveraine_gateway.streams.follower import RunFollower
 from souveraine_gateway.streams.hub import Hub
 from souveraine_gateway.streams.letta_encoder import LettaEncoder
 
@@ -154,10 +154,10 @@ class AgentWatcher:
             await self._follow(run, len(inputs))
 
     async def _follow(self, run: Run, inputs: int) -> None:
-        lost = self._cursor.unfinished[run.first_number] >= FROM_STORE
-        follower = RunFollower(self._backend, run, await self._hub.listen(run.agent_id), frames_lost=lost)
+        seen = max(0, self._cursor.unfinished[run.first_number] - inputs)
+        follower = RunFollower(self._backend, run, await self._hub.listen(run.agent_id), seen=seen)
         # Minimal, since this stream takes its notices from the store.
-        encoder = LettaEncoder(run.agent_id, StreamOptions(stream_tokens=True, bandwidth="minimal"))
+        encoder = LettaEncoder(run.agent_id, StreamOptions(stream_tokens=True, bandwidth="minimal"), seen)
         async for batch in follower.batches(catch_up=True):
             shown = [message for frame in batch for message in encoder.encode(frame)]
             placed = [(inputs + message.pop("seq_id"), message) for message in shown]

@@ -19,7 +19,7 @@ from souveraine.v1.events_pb2 import Frame
 from souveraine.v1.messages_pb2 import Message
 from souveraine_gateway.schemas.inputs import ApprovalInput, MessageInput, StreamOptions
 from souveraine_gateway.schemas.notices import allowed_bandwidth
-from souveraine_gateway.streams.follower import FROM_STORE, RunFollower
+from souveraine_gateway.streams.follower import RunFollower
 from souveraine_gateway.streams.notices import missed_notices, with_notices
 from souveraine_gateway.usecases.attachments import attach_files
 from souveraine_gateway.usecases.callbacks import check_callback_url
@@ -77,7 +77,7 @@ async def attach_to_run(
     options = StreamOptions.model_validate(run.request.client_data)
     options.bandwidth = allowed_bandwidth(context.settings, bandwidth or options.bandwidth)
     listener = await context.gateway.hub.listen(run.agent_id)
-    follower = RunFollower(context.gateway, run, listener, frames_lost=starting_after >= FROM_STORE)
+    follower = RunFollower(context.gateway, run, listener, seen=starting_after)
     return _with_notices(context, RunStream(run, options, follower.batches(catch_up=True)), starting_after)
 
 

@@ -155,6 +155,7 @@ class Turn:
                 no_reply.settle(reply, self._run.request.reminder, self._output)
             return RunEnding("max_tokens_exceeded" if completion.cut_short else reason)
         self._hide_aside(reply, may_be_silent)
+        self._frames.outline([reply])
         await self._backend.store.write(turns.record_step, self._run, [reply], self._revised)
         await self._add_to_context(reply)
         return None
@@ -286,13 +287,15 @@ class Turn:
         if step.omission:
             self._contexts.drop(self._run.conversation_id)
             self._model.known = {}
+        notes = [note] if note else []
+        self._frames.outline(notes)
         added = await self._backend.store.write(
             store_report, self._run, step, self._context, note, notices, self._revised
         )
         self._revised = []
         if step.omission:
             self._context = step.omission.applied(self._context)
-        await self._announce([note] if note else [])
+        await self._announce(notes)
         for notice in added:
             await self._frames.send(Frame(notice=notice))
 
@@ -315,6 +318,7 @@ class Turn:
 
         self._steering.prefill(reply)
         ruled_out = self._objections(reply)
+        self._frames.outline([reply])
         await self._backend.store.write(transaction)
         if reply.tool_calls:
             await self._add_to_context(reply)
@@ -338,6 +342,7 @@ class Turn:
             return add_notices(connection, run.agent_id, [notice]), tell_asker(connection, run, confirmation)
 
         async with self._storing:
+            self._frames.outline([result])
             notices, senders = await self._backend.store.write(transaction)
             await self._add_to_context(result)
             for notice in notices:
@@ -354,6 +359,7 @@ class Turn:
         turn = self._turn_context(system_prompt)
         interval = turn.flags.reflection_interval if turn.flags.reflection_enabled else None
         ending = replace(ending, passes=passes_due(turn, ending), reflection_interval=interval)
+        self._frames.outline(new)
         passes = await self._backend.store.write(turns.end_run, self._run, ending, new, self._revised)
         await self._announce(new)
         if self._has_kill_switches:

@@ -28,10 +28,10 @@ def run_stream(
         if pings:
             # Tells the client its run's id before a slow model has said anything.
             yield event(ping_json(run.id))
-        encoder = LettaEncoder(run.agent_id, stream.options)
+        encoder = LettaEncoder(run.agent_id, stream.options, starting_after)
         async for batch in stream.batches:
             shown = [message for frame in batch for message in encoder.encode(frame)]
-            chunk = b"".join(event(message) for message in shown if message["seq_id"] > starting_after)
+            chunk = b"".join(event(message) for message in shown)
             if chunk := chunk + b"data: [DONE]\n\n" * batch[-1].HasField("end"):
                 yield chunk
 

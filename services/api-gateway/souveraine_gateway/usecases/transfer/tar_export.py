@@ -121,6 +121,8 @@ async def _journal_catches_up(backend: Backend, agent: Agent) -> bool:
 
 def _conversation_json(connection: Connection, conversation: Conversation) -> Json:
     messages = history.between(connection, conversation.id, 0)
+    for message in messages:
+        message.ClearField("outline")
     in_context = imports.ids_in_context(connection, conversation)
     return {
         "id": conversation.id,

@@ -80,6 +80,7 @@ def render_message(message: Message, shown: Message) -> None:
     if aside := message.aside:
         shown.content.add().text = _note(aside)
     shown.MergeFrom(message)
+    shown.ClearField("outline")
     if aside:
         shown.aside = ""
     if message.HasField("shortened"):
