@@ -3,8 +3,8 @@
 import random
 
 import pytest
-from cachetools import TTLCache
 
+from souveraine.runtime.conversion_cache import ConversionCache
 from souveraine.settings.bifrost import ProviderSettings
 from souveraine.v1.bifrost_pb2 import ChatRequest
 from souveraine.v1.messages_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_TOOL, ROLE_USER, Message
@@ -58,8 +58,7 @@ def test_edits_other_models_and_new_lessons_all_show(name, monkeypatch):
 
 
 def test_turns_are_kept_within_the_limit(monkeypatch):
-    kept = TTLCache(100_000, 10**6, getsizeof=turn_cache._kept.getsizeof)
-    monkeypatch.setattr(turn_cache, "_kept", kept)
+    monkeypatch.setattr(turn_cache, "_turns", ConversionCache(100_000, copies=2, overhead=700))
 
     def last_turn(conversation_id, count):
         message = Message(role=ROLE_USER, conversation_id=conversation_id)
