@@ -1,9 +1,11 @@
 import json
+from itertools import islice
 
 import pytest
 from letta_client import ConflictError, NotFoundError
 
 from tests.support.chat import ended_run, events, history, kinds, say, spoken, transcript
+from tests.support.frames import lose_frames
 from tests.support.model import Call, Gate, Say
 
 REPLY = "one two three four five six"
@@ -82,6 +84,19 @@ def test_a_run_outlives_its_connection_and_resumes_with_nothing_lost_or_repeated
     ]
     with pytest.raises(NotFoundError, match="No active runs"):
         letta.conversations.messages.stream("default", agent_id=agent.id)
+
+
+def test_a_reply_whose_frames_are_lost_midway_resumes_with_nothing_repeated(stack, letta, agent, script):
+    script.then(Call("memory", {"command": "ls"}))
+    gate = held(script)
+    with send(letta, agent) as stream:
+        seen = list(islice(stream, 3))
+    lose_frames(stack, seen[0].run_id)
+    resumed = letta.runs.messages.stream(seen[0].run_id, starting_after=seen[-1].seq_id)
+    gate.open()
+    rest = list(resumed)
+    assert kinds(rest) == ["assistant_message", "stop_reason", "usage_statistics"]
+    assert spoken(seen + rest) == REPLY
 
 
 @pytest.mark.parametrize("body", [{"input": "Hi"}, {"messages": [{"role": "user", "content": "Hi"}]}])

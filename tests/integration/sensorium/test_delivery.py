@@ -1,6 +1,8 @@
 import psutil
+import pytest
 
 from tests.support.aster import review
+from tests.support.frames import lose_frames
 from tests.support.model import Fail, Gate, Say
 from tests.support.sensorium import EventListener, frames_of, inbox_of, raises, send, surfaced, write_box
 from tests.support.waiting import wait_until
@@ -101,7 +103,8 @@ def test_ledgers_are_listed(http, agent):
     assert {"commitments", "patterns"} <= {ledger["name"] for ledger in ledgers}
 
 
-def test_events_resume_in_the_middle_of_a_reply(stack, letta, http, agent, script):
+@pytest.mark.parametrize("frames", ["kept", "lost"])
+def test_events_resume_in_the_middle_of_a_reply(stack, letta, http, agent, script, frames):
     gate, url = Gate(), f"{stack.url}/v1/agents/{agent.id}/events"
     script.then(Say("one two three four", hold=gate, after=2))
     first = EventListener(url, "assistant_message")
@@ -109,6 +112,8 @@ def test_events_resume_in_the_middle_of_a_reply(stack, letta, http, agent, scrip
         first.finished()
         gate.open()
         list(stream)
+    if frames == "lost":
+        lose_frames(stack, first.frames[-1]["run_id"])
     rest = EventListener(url, "usage_statistics", after=first.ids[-1]).finished()
     said = [frame["content"] for frame in first.frames + rest if "content" in frame]
     assert "".join(said) == "Count.one two three four"
