@@ -8,6 +8,7 @@ Starting a stack takes seconds, so take the first of these that will do:
 """
 
 import contextlib
+import gc
 import itertools
 import json
 import os
@@ -26,6 +27,9 @@ from tests.support.tools import site
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("long", derandomize=False, deadline=None, database=None, max_examples=2_000)
 settings.load_profile("seeded")
+
+# With so many libraries loaded, Python's default of 700 spends a fifth of this process's time on collecting.
+gc.set_threshold(50_000)
 
 _FAILED = pytest.StashKey[bool]()
 _log_shown_from: dict[Stack, int] = {}
@@ -48,6 +52,10 @@ def _managed_stack(data_dir, model_server, env, store=None):
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no worker is left to run one alone at the end."""
     items.sort(key=lambda item: not item.nodeid.startswith("tests/integration/users/"))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_runtest_logstart():
