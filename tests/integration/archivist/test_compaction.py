@@ -271,3 +271,14 @@ def test_a_stream_tells_of_a_compaction_only_when_asked(letta, http, script):
     assert [frame["message_type"] for frame in without_a_summary] == ["event_message", "summary_message"]
     assert [summary["id"]] == [message.id for message in stored(letta, agent, "summary_message")]
     assert event["event_type"] == "compaction"
+
+
+def test_a_smaller_model_sets_the_size_only_once_it_is_chosen_twice(stack, letta, script, model_server):
+    small = model_server.script(window=4096).on_schema("n100", digest())
+    agent = archiving(letta, script.on_schema("n100", digest()), chatter(80))
+    letta.agents.messages.create(agent.id, input="A quick one", override_model=small.handle)
+    settle(stack, agent, "n100")
+    assert not memory_files(stack, agent, ARCHIVED)
+    letta.agents.messages.create(agent.id, input="And another", override_model=small.handle)
+    settle(stack, agent, "n100")
+    assert memory_files(stack, agent, ARCHIVED)

@@ -63,17 +63,17 @@ async def estimate_prompt(
 ) -> PromptEstimate:
     """Estimates the next prompt, for the `given` request or one like the conversation's latest."""
 
-    def read(connection: Connection) -> tuple[RunRequest, list[ToolRecord], ContextSize]:
+    def read(connection: Connection) -> tuple[list[RunRequest], list[ToolRecord], ContextSize]:
         wanted = RunFilter(conversation_id=conversation.id)
-        latest = list_runs(connection, agent.user_id, wanted, Page(1, descending=True))
-        request = given or (latest[0].request if latest else RunRequest())
+        latest = list_runs(connection, agent.user_id, wanted, Page(2, descending=True))
         return (
-            request,
+            [*(run.request for run in latest), RunRequest(), RunRequest()],
             attached_tools(connection, agent.id),
             history.context_size(connection, conversation.id),
         )
 
-    request, attached, size = await store.read(read)
+    latest, attached, size = await store.read(read)
+    request = given or await _likely_request(prompt_builder, agent, conversation, latest[0], latest[1])
     specs = {
         tool.name: ToolSpec(
             name=tool.name, description=tool.description, parameters=json.dumps(tool.parameters)
@@ -86,3 +86,18 @@ async def estimate_prompt(
         system_prompt.window, system_prompt.system, specs.values(), system_prompt.options.max_output_tokens
     )
     return PromptEstimate(system_prompt, list(specs.values()), budget, size)
+
+
+async def _likely_request(
+    prompt_builder: SystemPromptBuilder,
+    agent: Agent,
+    conversation: Conversation,
+    last: RunRequest,
+    earlier: RunRequest,
+) -> RunRequest:
+    """The last, unless it alone chose a smaller model. One such turn must not cost most of the context."""
+    if last.model in (None, earlier.model):
+        return last
+    usual = last.model_copy(update={"model": None})
+    chosen, own = [await prompt_builder.window(agent, conversation, each) for each in (last, usual)]
+    return usual if chosen < own else last
