@@ -154,3 +154,15 @@ def test_a_slash_command_empties_the_context(socket, agent, script, name, args):
     socket.say("A late word")
     socket.reply()
     assert "An early word. " * 200 not in script.requests[-1].text
+
+
+def test_a_conversation_without_an_agent_keeps_its_system_for_every_client(socket, http, agent, script):
+    creation = {"body": {"model": script.handle, "system": "Answer in haiku."}}
+    conversation = socket.do("runtime_start", create_conversation=creation)["conversation"]
+    url = f"/v1/conversations/{conversation['id']}/messages"
+    for fields in ({}, {"override_system": "Be terse."}):
+        http.post(url, json={"input": "Hello", "streaming": False} | fields).raise_for_status()
+    assert script.requests[0].system.startswith("Answer in haiku.")
+    assert script.requests[1].system.startswith("Be terse.")
+    refusal = socket.refusal("runtime_start", agent_id=agent.id, create_conversation=creation)
+    assert "only a conversation without an agent has a `system`" in refusal

@@ -9,6 +9,7 @@ from souveraine.core.backend import Backend
 from souveraine.core.documents.shelf import ShelfReader
 from souveraine.core.policy import server_rules
 from souveraine.core.policy.authorizer import EffectivePolicy, effective_policy_from
+from souveraine.core.prompt.agent_free import with_own_instructions
 from souveraine.core.prompt.budget import Budget
 from souveraine.core.prompt.section import PromptInputs
 from souveraine.core.prompt.sections import documents
@@ -79,6 +80,7 @@ class SystemPromptBuilder:
 
     async def of(self, agent: Agent, conversation: Conversation, request: RunRequest) -> SystemPrompt:
         agent = agent.with_isolated(conversation.isolated_blocks)
+        request = with_own_instructions(request, agent, conversation)
         options = _options(agent, conversation, request)
         policy = await self._policy(agent)
         memory = readable(await self._memory(agent), policy)

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
 from souveraine.core.policy.authorizer import Authorizer, EffectivePolicy, Verdict
+from souveraine.core.prompt.agent_free import with_own_instructions
 from souveraine.domain.approvals import CANNOT_ASK
 from souveraine.domain.messages import tool_result
 from souveraine.domain.text import clean, clip, parse_json
@@ -164,6 +165,7 @@ class Toolbox:
             self._claim.conversation.id,
         )
         record = read_record(connection, conversation_id, exposure_of(connection, agent.id))
+        request = with_own_instructions(request, agent, self._claim.conversation)
         instructions = [request.instructions or agent.config.instructions or "", request.client_instructions]
         elsewhere = records_elsewhere(connection, self._claim.run, record.exposure)
         kinds = {name: tool.kind for name, tool in self._attached.items() if tool.kind != "builtin"}

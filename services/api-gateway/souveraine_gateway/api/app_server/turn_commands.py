@@ -14,7 +14,7 @@ from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.conversations import conversation_json
 from souveraine_gateway.schemas.runs import shown_conversation_id
 from souveraine_gateway.usecases import agents, conversations, message_queue, runs, waiting_calls
-from souveraine_gateway.usecases.agent_free import create_agent_free, with_own_instructions
+from souveraine_gateway.usecases.agent_free import create_agent_free
 from souveraine_gateway.usecases.agent_state import agent_state
 
 _OTHERS_CALLS = (
@@ -77,7 +77,6 @@ async def take_input(client: Client, command: wire.Input, reply: Reply) -> None:
     request.client_data["client_message_id"] = message_id
     if not await runtime.can_queue():
         raise Conflict(_OTHERS_CALLS)
-    request = with_own_instructions(request, runtime.agent, runtime.conversation)
     run, is_new = await runtime.send(message_id, inputs, request)
     await reply({"accepted": True, "disposition": "started" if run else "queued"})
     if run and not is_new and command.request_id is None and runtime.has_finished(run):
@@ -102,7 +101,7 @@ async def _answer(client: Client, runtime: Runtime, question_id: str, answer: Js
         if (allowed := earlier.only_tools) is not None:
             request.only_tools = [name for name in allowed if request.may_use(name)]
             request.client_tools = [tool for tool in request.client_tools if tool.name in allowed]
-        return with_own_instructions(request, runtime.agent, runtime.conversation)
+        return request
 
     runtime.answered(question_id)
     await waiting_calls.answer_call(client.context, runtime.conversation, question_id, answer, next_request)
