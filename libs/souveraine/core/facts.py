@@ -6,12 +6,12 @@ from typing import TypeVar
 from souveraine.core.backend import Backend
 from souveraine.core.block_writes import block_room, shared_block_room, write_memory
 from souveraine.core.memory.repository import Actor
+from souveraine.core.memory.retries import retry_on_conflict
 from souveraine.core.policy.authorizer import EffectivePolicy
 from souveraine.core.prompt.sections.constitution import readable
 from souveraine.domain.blocks import BLOCK_PATTERNS, path_of
 from souveraine.domain.facts import lines
 from souveraine.domain.facts.book import FactBook
-from souveraine.errors import Conflict
 from souveraine.store.agent.agents import Agent, get_agent
 from souveraine.v1.bifrost_pb2 import ModelChoice
 from souveraine.v1.memfs_pb2 import Snapshot
@@ -19,7 +19,6 @@ from souveraine.v1.memfs_pb2 import Snapshot
 T = TypeVar("T")
 
 BOOK_PATTERNS = (*BLOCK_PATTERNS, *lines.PATTERNS)
-_TRIES = 8
 _WINDOW_SHARE = 8
 
 
@@ -52,6 +51,7 @@ async def commit_book(
         await write_memory(backend, agent, changes, actor=actor, summary=summary, operation_id=operation_id)
 
 
+@retry_on_conflict
 async def edit_book(
     backend: Backend,
     agent: Agent,
@@ -64,18 +64,11 @@ async def edit_book(
     notes: Iterable[str] = (),
 ) -> T:
     """Loads the book, lets `edit` change it, and commits. After a conflict it starts again."""
-    tries_left = _TRIES
-    while True:
-        book = await load_book(backend, agent, policy, notes)
-        result = await edit(book)
-        said = summary if isinstance(summary, str) else summary(result)
-        try:
-            await commit_book(backend, agent, book, actor=actor, summary=said, operation_id=operation_id)
-        except Conflict:
-            if not (tries_left := tries_left - 1):
-                raise
-        else:
-            return result
+    book = await load_book(backend, agent, policy, notes)
+    result = await edit(book)
+    said = summary if isinstance(summary, str) else summary(result)
+    await commit_book(backend, agent, book, actor=actor, summary=said, operation_id=operation_id)
+    return result
 
 
 async def fact_room(backend: Backend, agent: Agent) -> int:

@@ -1,4 +1,4 @@
-"""How long a delivery rests after a failure."""
+"""How long to rest after a failure."""
 
 import contextlib
 import math

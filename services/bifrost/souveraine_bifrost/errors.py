@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Mapping
 from datetime import datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
 
+from souveraine.domain.backoff import parse_retry_after
 from souveraine.errors import Unavailable
 from souveraine.v1.bifrost_pb2 import (
     FAILURE_KIND_CONTEXT_OVERFLOW,
@@ -109,10 +109,6 @@ def _innermost(error: Any) -> Any:
 
 def retry_after(headers: Mapping[str, str], now: datetime) -> float | None:
     """The seconds to wait, from `retry-after-ms` or `retry-after`, which may be a date."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := headers.get(name, "").strip()):
-            return float(value) * unit
-    try:
-        return max(0, (parsedate_to_datetime(headers.get("retry-after", "")) - now).total_seconds())
-    except (ValueError, TypeError, OverflowError):
-        return None
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", milliseconds := headers.get("retry-after-ms", "").strip()):
+        return float(milliseconds) / 1000
+    return parse_retry_after(headers.get("retry-after"), now.timestamp())

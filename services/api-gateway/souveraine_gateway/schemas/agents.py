@@ -14,7 +14,16 @@ from souveraine.settings.remotes import split_credentials
 from souveraine.store.agent.agents import Agent, AgentFilter, AgentOrder, CompactionChoices, ModelOptions
 from souveraine.v1.bifrost_pb2 import Model
 from souveraine_gateway.schemas.blocks import NewBlock
-from souveraine_gateway.schemas.common import Body, Count, GivenName, Json, Name, OrderedPaging, Tags
+from souveraine_gateway.schemas.common import (
+    AscendingPaging,
+    Body,
+    Count,
+    GivenName,
+    Json,
+    Name,
+    OrderedPaging,
+    Tags,
+)
 from souveraine_gateway.schemas.compaction import CompactionSettings
 from souveraine_gateway.schemas.identities import Ids, LinkedQuery
 from souveraine_gateway.schemas.inputs import MAX_MESSAGES, MessageInput
@@ -301,7 +310,7 @@ def _overridden(current: Json, changes: Json, flags: type[BaseModel]) -> Json:
     return flags.model_validate(merged).model_dump(exclude_unset=True)
 
 
-class AgentQuery(LinkedQuery):
+class AgentQuery(LinkedQuery, AscendingPaging):
     name: str | None = None
     query_text: str | None = None
     tags: tuple[str, ...] = ()
@@ -314,7 +323,6 @@ class AgentQuery(LinkedQuery):
     show_hidden_agents: bool = False
     order_by: _SortKey | None = None
     sort_by: _SortKey | None = None
-    ascending: bool = False
     slim: bool = False
     """Leaves the blocks out."""
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -83,6 +84,18 @@ class Paging(Body):
     def page(self, default_limit: int = 50) -> Page:
         limit = min(self.limit or default_limit, MAX_PAGE)
         return Page(limit, self.after, self.before, self.order == "desc", self.offset)
+
+
+class AscendingPaging(Paging):
+    """For lists that also take Letta's older `ascending`. Either field may turn the default order round."""
+
+    ascending: bool = False
+
+    def page(self, default_limit: int = 50) -> Page:
+        return replace(super().page(default_limit), descending=self.is_descending())
+
+    def is_descending(self) -> bool:
+        return self.order == "desc" and not self.ascending
 
 
 class OrderedPaging(Paging):

@@ -11,6 +11,7 @@ from souveraine.store.agent.archives import Archive
 from souveraine.v1.memfs_pb2 import Passage
 from souveraine_gateway.schemas.common import (
     MAX_PAGE,
+    AscendingPaging,
     Body,
     GivenName,
     Json,
@@ -31,10 +32,13 @@ class NewPassage(Body):
         return Passage(id=new_id("passage"), text=self.text, tags=self.tags or (), created_at=created_at)
 
 
-class PassageQuery(Paging):
+class PassageQuery(AscendingPaging):
     order: Literal["asc", "desc"] = "asc"
     ascending: bool = True
     search: str | None = None
+
+    def is_descending(self) -> bool:
+        return self.order == "desc" or not self.ascending
 
 
 class NewArchive(Body):

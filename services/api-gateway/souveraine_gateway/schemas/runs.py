@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from souveraine.store.conversation.conversations import default_conversation_id
 from souveraine.store.conversation.runs import Run, RunFilter, Status, end_of
 from souveraine.v1.messages_pb2 import Message
-from souveraine_gateway.schemas.common import Body, Json, Paging, date
+from souveraine_gateway.schemas.common import AscendingPaging, Body, Json, date
 from souveraine_gateway.schemas.messages import end_json, error_json, message_json
 
 
@@ -47,7 +47,7 @@ class CancelBody(Body):
     run_ids: list[str] | None = None
 
 
-class RunQuery(Paging):
+class RunQuery(AscendingPaging):
     agent_id: str | None = None
     agent_ids: tuple[str, ...] = ()
     conversation_id: str | None = None
@@ -55,7 +55,6 @@ class RunQuery(Paging):
     stop_reason: str | None = None
     active: bool = False
     background: bool | None = None
-    ascending: bool = False
 
     def wanted(self) -> RunFilter:
         agent_ids = list(self.agent_ids) or None

@@ -19,9 +19,8 @@ _BEFORE_EFFORT = "#"
 
 async def list_agents(client: Client, command: wire.AgentList, reply: Reply) -> None:
     query = command.query
-    page = replace(query.page(), descending=False) if query.ascending else query.page()
     found = await agents.list_agents(
-        client.context, query.wanted(), query.sort_key(), page, with_blocks=not query.slim
+        client.context, query.wanted(), query.sort_key(), query.page(), with_blocks=not query.slim
     )
     await reply({"agents": found})
 

@@ -1,6 +1,5 @@
 """Routes that list, create, update and delete agents."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query
@@ -17,9 +16,12 @@ router = new_router("agents")
 
 @router.get("/agents")
 async def list_agents(context: Context, query: Annotated[AgentQuery, Query()]) -> list[Json]:
-    page = replace(query.page(), descending=False) if query.ascending else query.page()
     return await agents.list_agents(
-        context, context.in_project(query).wanted(), query.sort_key(), page, with_blocks=not query.slim
+        context,
+        context.in_project(query).wanted(),
+        query.sort_key(),
+        query.page(),
+        with_blocks=not query.slim,
     )
 
 

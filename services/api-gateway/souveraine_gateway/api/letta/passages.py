@@ -1,6 +1,5 @@
 """Routes for an agent's archival memory, which is made of passages."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query
@@ -19,8 +18,8 @@ router = new_router("passages")
 async def list_passages(
     context: Context, agent: OwnedAgent, query: Annotated[PassageQuery, Query()]
 ) -> list[Json]:
-    page = replace(query.page(100), descending=query.order == "desc" or not query.ascending)
-    return [passage_json(p) for p in await passages.list_passages(context, agent, page, query.search or "")]
+    found = await passages.list_passages(context, agent, query.page(100), query.search or "")
+    return [passage_json(passage) for passage in found]
 
 
 @router.post("/agents/{agent_id}/archival-memory")

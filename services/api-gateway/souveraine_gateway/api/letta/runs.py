@@ -1,6 +1,5 @@
 """Routes that list, retry, withdraw and stream runs."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -18,8 +17,7 @@ router = new_router("runs")
 
 @router.get("/runs")
 async def list_runs(context: Context, query: Annotated[RunQuery, Query()]) -> list[Json]:
-    page = replace(query.page(100), descending=False) if query.ascending else query.page(100)
-    found = await runs.list_runs(context, query.wanted(), page)
+    found = await runs.list_runs(context, query.wanted(), query.page(100))
     return [run_json(run) for run in found]
 
 

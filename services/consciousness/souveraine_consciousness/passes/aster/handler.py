@@ -5,8 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from souveraine.domain.documents.paths import DOCUMENT_FOLDER
-from souveraine.domain.memory_paths import file_path
+from souveraine.domain.memory_paths import file_path, refuse_document
 from souveraine.domain.passes import ASTER
 from souveraine.domain.text import clip
 from souveraine.domain.times import parse_zone
@@ -131,9 +130,9 @@ class _PlanRunner:
             return []
         try:
             path = file_path(self._plan.to_read)
+            refuse_document(path)
             memory = await job.backend.current_memory(job.agent)
-            # By its path, a document would escape the rules that know it by its name.
-            file = None if DOCUMENT_FOLDER.match(path) else await memory.file(path)
+            file = await memory.file(path)
             # Models often put a filler here, which is not worth a commit to the audit trail.
             if file:
                 await Guard(job.backend, job.agent.id, ASTER.name).authorize([f"read:memory/{path}"])
