@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection
 
 from souveraine.core.memory.repository import SHARED_SHARD
 from souveraine.core.memory.volumes import VolumeClient
@@ -23,11 +23,10 @@ from souveraine.errors import Invalid, NotFound
 from souveraine.runtime.data_format import FORMAT, require_usable
 from souveraine.settings import Settings
 from souveraine.store import Store, open_store, translate_store_errors
+from souveraine.store.admin import owners
 from souveraine.store.admin.copy import replace_rows, snapshot
-from souveraine.store.agent.shared_blocks import shared_blocks
 from souveraine.store.db.engine import sqlite_file, with_store_at
 from souveraine.store.db.lost_store import require_store_file
-from souveraine.store.db.schema import agents
 from souveraine.v1.volumes_pb2 import VolumePiece
 from souveraine_cli.backup import contents, keys
 from souveraine_cli.backup.contents import Manifest, Warn
@@ -112,18 +111,17 @@ def _reconcile(connection: Connection, paths: Sequence[set[str]], report_fault: 
 
     An agent that was deleted before its files were copied is marked as deleted in the copy too.
     """
-    is_ready = agents.c.transition.is_(None)
-    for agent_id, shard in connection.execute(select(agents.c.id, agents.c.shard).where(is_ready)).all():
+    for agent_id, _, shard, *_ in owners.ready_agents(connection):
         if shard >= len(paths):
             raise Invalid(f"{agent_id} lives on memfs shard {shard}; add it to cluster.memfs_addresses")
         if f"{TOMBSTONES}/{agent_id}" in paths[shard]:
-            connection.execute(update(agents).where(agents.c.id == agent_id).values(transition="deleting"))
+            owners.mark_deleting(connection, agent_id)
         elif f"agents/{agent_id}" not in paths[shard]:
             report_fault(f"agents/{agent_id} is missing from memfs shard {shard}")
-    for user_id in connection.scalars(select(shared_blocks.c.user_id).distinct()):
+    for user_id in owners.users_with_shared_blocks(connection):
         if f"users/{user_id}" not in paths[SHARED_SHARD]:
             report_fault(f"users/{user_id}, with that user's shared blocks, is missing")
-    return connection.scalar(select(func.count()).where(is_ready)) or 0
+    return len(owners.ready_agents(connection))
 
 
 def _add_files(writer: BackupWriter, settings: Settings, config: Path) -> list[str]:

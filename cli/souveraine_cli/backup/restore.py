@@ -11,8 +11,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmana
 from pathlib import Path
 from typing import IO
 
-from sqlalchemy import Connection, update
-
 from souveraine.core.memory.volumes import VolumeClient
 from souveraine.errors import Conflict, Invalid, Unavailable
 from souveraine.runtime.data_format import FORMAT, FORMAT_FILE, RESTORING_FILE
@@ -20,9 +18,9 @@ from souveraine.settings import Settings
 from souveraine.settings.cluster import Purpose
 from souveraine.store import Store, translate_store_errors
 from souveraine.store.admin.copy import holds_data, replace_rows, require_unused, snapshot
+from souveraine.store.admin.owners import regroup
 from souveraine.store.db.engine import create_store_engine, sqlite_file, with_store_at
 from souveraine.store.db.migrate import migrate
-from souveraine.store.db.schema import agents
 from souveraine.v1.volumes_pb2 import VolumePiece
 from souveraine_cli.backup import contents, keys
 from souveraine_cli.backup.config import install_config
@@ -92,14 +90,9 @@ def _staging(home: Path) -> Iterator[Path]:
 
 def _upgrade(source: Settings, settings: Settings, saved: dict[Purpose, str]) -> None:
     """Migrates the backup's store to this version's schema, and to this installation's shards and keys."""
-    shards = len(settings.cluster.memfs_addresses)
-
-    def regroup(connection: Connection) -> None:
-        connection.execute(update(agents).values(shard=agents.c.shard % shards))
-
     with closing(Store(create_store_engine(source))) as store, translate_store_errors():
         migrate(store.engine)
-        store.write_now(regroup)
+        store.write_now(regroup, len(settings.cluster.memfs_addresses))
         store.write_now(keys.move_to_given_keys, settings, saved)
 
 

@@ -4,18 +4,23 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection
 
 from souveraine.core.memory.repository import SHARED_SHARD
 from souveraine.core.memory.volumes import VolumeClient
 from souveraine.errors import Invalid, SouveraineError
 from souveraine.settings import Settings
 from souveraine.store import Store, open_store
+from souveraine.store.admin.owners import (
+    every_id,
+    ready_agents,
+    set_public_key,
+    user_names,
+    users_with_shared_blocks,
+)
 from souveraine.store.agent import git_choices
 from souveraine.store.agent.agents import get_agent
-from souveraine.store.agent.shared_blocks import shared_blocks
 from souveraine.store.db.engine import create_store_engine
-from souveraine.store.db.schema import agents, tombstones, users
 from souveraine.v1.memfs_pb2 import REPOSITORY_KIND_SHARED, GitChoices, Repository
 from souveraine.v1.volumes_pb2 import OwnerState
 from souveraine_cli.common.output import print_remark
@@ -88,7 +93,7 @@ async def repair_memory(settings: Settings) -> None:
             for step in repairs.done:
                 print_remark(f"{owner.title}: {step}")
             if owner.public_key not in ("", key := repairs.state.public_key.hex()):
-                await store.write(_set_public_key, owner_id, key)
+                await store.write(set_public_key, owner_id, key)
                 print_remark(f"{owner.title}: its public key is now {key}")
 
 
@@ -109,7 +114,7 @@ async def _survey(store: Store, shards: Sequence[VolumeClient]) -> tuple[int, li
         if before.get(owner_id) == owner and (faults := _faults(owner, state)):
             detail = f"{owner.title}: {'; '.join(faults)}"
             damaged.append(DamagedOwner(owner, detail, has_folder=state is not None))
-    known = await store.read(_every_id)
+    known = await store.read(every_id)
     return len(states), damaged, [owner_id for _, owner_id in states if owner_id not in known]
 
 
@@ -126,26 +131,16 @@ def _faults(owner: Owner, state: OwnerState | None) -> list[str]:
 
 
 def _owners(connection: Connection) -> dict[str, Owner]:
-    sharing = set(connection.scalars(select(shared_blocks.c.user_id).distinct()))
+    sharing = set(users_with_shared_blocks(connection))
     owners = {}
-    for id_, name in connection.execute(select(users.c.id, users.c.name)):
+    for id_, name in user_names(connection).items():
         shared = Repository(owner_id=id_, kind=REPOSITORY_KIND_SHARED)
         owners[id_] = Owner(f"what {name} shares", SHARED_SHARD, shared, needs_folder=id_ in sharing)
-    row, delivered = agents.c, git_choices.git_choices.c.delivered
-    query = select(row.id, row.name, row.shard, row.public_key, delivered).outerjoin(git_choices.git_choices)
-    for id_, name, shard, key, has_choices in connection.execute(query.where(row.transition.is_(None))):
+    for id_, name, shard, key, has_choices in ready_agents(connection):
         memory = Repository(owner_id=id_)
         owners[id_] = Owner(f"{name} ({id_})", shard, memory, key, needs_git_choices=bool(has_choices))
     return owners
 
 
-def _every_id(connection: Connection) -> set[str]:
-    return {id_ for table in (users, agents, tombstones) for id_ in connection.scalars(select(table.c.id))}
-
-
 def _git_choices(connection: Connection, agent_id: str) -> GitChoices:
     return git_choices.choices_of(connection, get_agent(connection, agent_id))
-
-
-def _set_public_key(connection: Connection, agent_id: str, key: str) -> None:
-    connection.execute(update(agents).where(agents.c.id == agent_id).values(public_key=key))

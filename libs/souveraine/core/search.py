@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
 from souveraine.core.memory.repository import Repository
@@ -19,9 +19,8 @@ from souveraine.domain.text import clip, estimate_tokens, one_line
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.archives import Archive
 from souveraine.store.conversation import history
-from souveraine.store.db.schema import conversations, messages
-from souveraine.store.documents import documents
-from souveraine.store.documents.attachments import message_attachments
+from souveraine.store.conversation.conversations import isolated_blocks_of
+from souveraine.store.documents import attachments, documents
 from souveraine.store.documents.folders import path_of
 from souveraine.v1 import search_pb2 as pb
 from souveraine.v1.messages_pb2 import LEFT_OUT_WITHDRAWN
@@ -84,9 +83,8 @@ def _without_removed(
 
     Nor does recall carry anything out of a conversation with isolated blocks.
     """
-    c, own = conversations.c, _recallable(agents)
-    existing = connection.execute(select(c.id, c.isolated_blocks).where(c.id.in_(conversation_ids)))
-    gone = conversation_ids - {id_ for id_, isolated in existing if not recalling or isolated in own}
+    existing, own = isolated_blocks_of(connection, conversation_ids), _recallable(agents)
+    gone = conversation_ids - {id_ for id_, isolated in existing.items() if not recalling or isolated in own}
     left_out = history.left_out_among(connection, [each.id for hit in hits for each in _with_neighbours(hit)])
     hidden = {message_id for message_id, why in left_out.items() if recalling or why == LEFT_OUT_WITHDRAWN}
     return keep(hits, lambda hit: hit.conversation_id not in gone and hit.id not in hidden)
@@ -96,13 +94,8 @@ def _without_isolated_attachments(
     connection: Connection, hits: list[pb.Hit], agents: Sequence[Agent]
 ) -> list[pb.Hit]:
     """Recall brings an attached file only from a conversation whose messages it would bring."""
-    link, own = message_attachments.c, _recallable(agents)
-    sent = connection.execute(
-        select(link.attachment, conversations.c.isolated_blocks)
-        .select_from(message_attachments.join(messages).join(conversations))
-        .where(link.agent_id.in_([agent.id for agent in agents]))
-        .where(link.attachment.in_({hit.document.attachment for hit in hits}))
-    )
+    digests, own = {hit.document.attachment for hit in hits}, _recallable(agents)
+    sent = attachments.sendings(connection, [agent.id for agent in agents], digests)
     allowed = {"", *(digest for digest, isolated in sent if isolated in own)}
     return [hit for hit in hits if hit.document.attachment in allowed]
 

@@ -4,13 +4,14 @@ import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from souveraine.errors import OverLimit
 from souveraine.settings import Settings
 from souveraine.settings.soul import Caps
 from souveraine.store.account import server_choices, usage
-from souveraine.store.db.schema import agents, users
+from souveraine.store.account.users import name_of
+from souveraine.store.agent.agents import owners_of
 
 BACKGROUND_SHARE = 0.8
 """Background work stops at this share of a cap on money, which leaves the rest for conversation."""
@@ -41,8 +42,8 @@ def check_caps(
 
 
 def _check_tokens(connection: Connection, caps: Caps, agent_id: str, midnight: float) -> None:
-    owner = select(users.c.id, users.c.name).join_from(agents, users).where(agents.c.id == agent_id)
-    for user_id, user_name in connection.execute(owner).all():
+    for user_id in owners_of(connection, [agent_id]).values():
+        user_name = name_of(connection, user_id)
         for who, whose, total, cap in (
             ("agent", agent_id, usage.of_agent, caps.tokens_per_day.get(agent_id, caps.agent_tokens_per_day)),
             ("user", user_id, usage.of_user, caps.tokens_per_day.get(user_name, caps.user_tokens_per_day)),

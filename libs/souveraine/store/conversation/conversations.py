@@ -1,7 +1,7 @@
 """Conversations. Every agent has a default one, which lists leave out."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -121,6 +121,14 @@ def update_conversation(connection: Connection, conversation_id: str, /, **value
     _UPDATE.run(connection, {"conversation_id": conversation_id, "updated_at": time.time(), **values})
 
 
+def latest_others(connection: Connection, agent_id: str, conversation_id: str, most: int) -> Sequence[str]:
+    """The ids of the agent's other conversations, the last used first."""
+    c = conversations.c
+    others = select(c.id).where(c.agent_id == agent_id, c.id != conversation_id)
+    newest = others.order_by(func.coalesce(c.last_message_at, c.created_at).desc())
+    return connection.scalars(newest.limit(most)).all()
+
+
 def waiting_conversations(connection: Connection, agent_id: str) -> list[Conversation]:
     c = conversations.c
     query = select(conversations).where(c.waiting_until.is_not(None), c.agent_id == agent_id)
@@ -131,6 +139,13 @@ def isolating_conversations(connection: Connection, agent_id: str) -> list[Conve
     c = conversations.c
     query = select(conversations).where(c.isolated_blocks.is_not(None), c.agent_id == agent_id)
     return [_conversation(row) for row in connection.execute(query)]
+
+
+def isolated_blocks_of(connection: Connection, ids: Collection[str]) -> dict[str, dict[str, str] | None]:
+    """Those of each of these conversations that exists, by its id."""
+    c = conversations.c
+    found = connection.execute(select(c.id, c.isolated_blocks).where(c.id.in_(ids)))
+    return {row.id: row.isolated_blocks for row in found}
 
 
 def has_isolated_blocks(connection: Connection, conversation_id: str) -> bool:

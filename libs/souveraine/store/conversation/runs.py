@@ -1,7 +1,7 @@
 """Reads runs. `store.turns` has the transactions that start, advance and end one."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -231,6 +231,12 @@ def list_runs(connection: Connection, user_id: str, wanted: RunFilter, page: Pag
     else:
         rows = read_across(connection, query, runs.c.agent_id, owners, order, edges, page)
     return [run_from_row(row) for row in rows]
+
+
+def retrieved_texts(connection: Connection, run_ids: Collection[str]) -> dict[str, str]:
+    """By run, the outside text that its client sent beside the message."""
+    requests = connection.execute(select(runs.c.id, runs.c.request).where(runs.c.id.in_(run_ids)))
+    return {run_id: r["client_instructions"] for run_id, r in requests if r.get("has_retrieved_text")}
 
 
 def record_callback(connection: Connection, run_id: str, status_code: int | None, error: str | None) -> None:

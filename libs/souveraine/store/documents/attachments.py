@@ -8,6 +8,7 @@ from sqlalchemy import Column, Connection, Index, Table, Text, delete, exists, i
 from souveraine.domain.documents.paths import ATTACHMENTS
 from souveraine.domain.ids import derived_id, new_id
 from souveraine.store.agent import agents
+from souveraine.store.db import schema
 from souveraine.store.db.paging import add_tombstone
 from souveraine.store.db.schema import belongs_to, metadata, tombstones
 from souveraine.store.documents import changes, documents, folders, holdings
@@ -81,6 +82,18 @@ def link(connection: Connection, agent_id: str, new: Sequence[Message]) -> None:
         connection.execute(insert(message_attachments), rows)
         sent = [each.id for each in named(connection, agent_id, {row["attachment"] for row in rows})]
         connection.execute(update(documents.documents).where(ROW.id.in_(sent)).values(was_sent=True))
+
+
+def sendings(
+    connection: Connection, agent_ids: Collection[str], digests: Collection[str]
+) -> list[tuple[str, dict[str, str] | None]]:
+    """For each time that one of these files was sent, its digest and the conversation's `isolated_blocks`."""
+    found = connection.execute(
+        select(_LINK.attachment, schema.conversations.c.isolated_blocks)
+        .select_from(message_attachments.join(schema.messages).join(schema.conversations))
+        .where(_LINK.agent_id.in_(agent_ids), _LINK.attachment.in_(digests))
+    )
+    return [(digest, isolated) for digest, isolated in found]
 
 
 def only_with(connection: Connection, agent_id: str, messages: Sequence[Message]) -> list[Document]:

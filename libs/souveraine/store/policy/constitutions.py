@@ -97,6 +97,12 @@ _APPEND = insert(audit_entries)
 _MOVE_HEAD = update(audit_heads).where(audit_heads.c.agent_id == bindparam("of_agent"))
 
 
+def audited_agents(connection: Connection) -> dict[str, str]:
+    """The name of each agent that has an audit trail, by its id."""
+    found = connection.execute(select(agents.c.id, agents.c.name).join(audit_heads))
+    return {row.id: row.name for row in found}
+
+
 def get_stored_policy(connection: Connection, agent_id: str) -> StoredPolicy:
     if (row := _STORED.first(connection, {"agent_id": agent_id})) is None:
         raise NotFound(f"Agent {agent_id} not found")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from urllib.parse import urlsplit
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from souveraine.domain.agent_messages import is_from_agent
 from souveraine.domain.messages import text_of
@@ -27,10 +27,10 @@ from souveraine.domain.tool_actions import (
 from souveraine.errors import Invalid
 from souveraine.soul._hosts import ascii_host
 from souveraine.store.conversation import history
+from souveraine.store.conversation.conversations import latest_others
 from souveraine.store.conversation.exposure import Exposure
-from souveraine.store.conversation.runs import Run
+from souveraine.store.conversation.runs import Run, retrieved_texts
 from souveraine.store.db.paging import Page
-from souveraine.store.db.schema import conversations, runs
 from souveraine.v1.messages_pb2 import (
     ROLE_ASSISTANT,
     ROLE_SUMMARY,
@@ -99,9 +99,7 @@ def read_record(
     # A fork can begin with the summary of messages that it does not have.
     is_whole = len(found) < most and not any(m.role == ROLE_SUMMARY for m in found[:1])
     openers = {m.run_id for m in found if m.role in (ROLE_USER, ROLE_SYSTEM) and m.run_id}
-    requests = connection.execute(select(runs.c.id, runs.c.request).where(runs.c.id.in_(openers))).all()
-    retrieved = {run_id: r["client_instructions"] for run_id, r in requests if r.get("has_retrieved_text")}
-    return ConversationRecord(found, is_whole, retrieved, exposure)
+    return ConversationRecord(found, is_whole, retrieved_texts(connection, openers), exposure)
 
 
 def records_elsewhere(connection: Connection, run: Run, exposure: Exposure) -> Iterator[ConversationRecord]:
@@ -109,10 +107,7 @@ def records_elsewhere(connection: Connection, run: Run, exposure: Exposure) -> I
     for sender in run.request.senders:
         # With the greatest exposure, nothing counts that the sender could have written and read back.
         yield read_record(connection, sender.conversation_id, Exposure.WORKSPACE)
-    row = conversations.c
-    others = select(row.id).where(row.agent_id == run.agent_id, row.id != run.conversation_id)
-    newest = others.order_by(func.coalesce(row.last_message_at, row.created_at).desc())
-    for other in connection.scalars(newest.limit(_OTHER_CONVERSATIONS)).all():
+    for other in latest_others(connection, run.agent_id, run.conversation_id, _OTHER_CONVERSATIONS):
         yield read_record(connection, other, exposure, _MESSAGES_OF_OTHERS)
 
 
