@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -10,6 +11,7 @@ from yaml.representer import SafeRepresenter
 from souveraine.domain.text import clean_json
 
 MAX_NESTING = 20
+_REMEMBERED_CHARACTERS = 500
 
 _PROSE_KEY = re.compile(r"description|when[-_ ]?to[-_ ]?use|argument-hint", re.IGNORECASE)
 _ENTRY = re.compile(r"^(\w[\w -]*):((?:[ \t].*)?(?:\n+[ \t].*)*)$", re.MULTILINE)
@@ -42,6 +44,12 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node
 
 def load(source: str) -> dict[str, Any]:
     """Parses YAML into JSON values. Raises YAML's errors, with the lines of `source`, or `ValueError`."""
+    text = _remembered_json(source) if len(source) <= _REMEMBERED_CHARACTERS else _as_json(source)
+    fields: dict[str, Any] = clean_json(json.loads(text, parse_constant=str))
+    return fields
+
+
+def _as_json(source: str) -> str:
     source = _ENTRY.sub(_with_text_quoted, _PASTED_SPACE.sub(r"\1 ", source))
     depth = 0
     for event in yaml.parse(source, _Loader):
@@ -53,8 +61,11 @@ def load(source: str) -> dict[str, Any]:
     loaded = yaml.load(source, _Loader)
     if not isinstance(loaded, dict | None):
         raise ValueError("it is not a list of `key: value` lines")
-    fields: dict[str, Any] = clean_json(json.loads(json.dumps(loaded or {}, default=str), parse_constant=str))
-    return fields
+    return json.dumps(loaded or {}, default=str)
+
+
+_remembered_json = lru_cache(1024)(_as_json)
+"""Parsing is most of the cost of reading a small file, and its header seldom changes."""
 
 
 def keys_in(source: str) -> list[str]:

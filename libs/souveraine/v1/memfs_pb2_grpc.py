@@ -56,6 +56,11 @@ class MemfsStub:
                 request_serializer=souveraine_dot_v1_dot_memfs__pb2.ListRequest.SerializeToString,
                 response_deserializer=souveraine_dot_v1_dot_memfs__pb2.Listing.FromString,
                 _registered_method=True)
+        self.ReadMany = channel.unary_unary(
+                '/souveraine.v1.Memfs/ReadMany',
+                request_serializer=souveraine_dot_v1_dot_memfs__pb2.Questions.SerializeToString,
+                response_deserializer=souveraine_dot_v1_dot_memfs__pb2.Answers.FromString,
+                _registered_method=True)
         self.Write = channel.unary_unary(
                 '/souveraine.v1.Memfs/Write',
                 request_serializer=souveraine_dot_v1_dot_memfs__pb2.WriteRequest.SerializeToString,
@@ -120,6 +125,13 @@ class MemfsServicer:
 
     def List(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadMany(self, request, context):
+        """Several of those two in one call, of any repositories.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -190,6 +202,11 @@ def add_MemfsServicer_to_server(servicer, server):
                     servicer.List,
                     request_deserializer=souveraine_dot_v1_dot_memfs__pb2.ListRequest.FromString,
                     response_serializer=souveraine_dot_v1_dot_memfs__pb2.Listing.SerializeToString,
+            ),
+            'ReadMany': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadMany,
+                    request_deserializer=souveraine_dot_v1_dot_memfs__pb2.Questions.FromString,
+                    response_serializer=souveraine_dot_v1_dot_memfs__pb2.Answers.SerializeToString,
             ),
             'Write': grpc.unary_unary_rpc_method_handler(
                     servicer.Write,
@@ -337,6 +354,33 @@ class Memfs:
             '/souveraine.v1.Memfs/List',
             souveraine_dot_v1_dot_memfs__pb2.ListRequest.SerializeToString,
             souveraine_dot_v1_dot_memfs__pb2.Listing.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadMany(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/souveraine.v1.Memfs/ReadMany',
+            souveraine_dot_v1_dot_memfs__pb2.Questions.SerializeToString,
+            souveraine_dot_v1_dot_memfs__pb2.Answers.FromString,
             options,
             channel_credentials,
             insecure,

@@ -41,6 +41,8 @@ class MemfsStub:
     Read: _grpc.UnaryUnaryMultiCallable[_memfs_pb2.ReadRequest, _memfs_pb2.Snapshot]
     """The files that match some patterns, all from one head. Cheap when they have not changed."""
     List: _grpc.UnaryUnaryMultiCallable[_memfs_pb2.ListRequest, _memfs_pb2.Listing]
+    ReadMany: _grpc.UnaryUnaryMultiCallable[_memfs_pb2.Questions, _memfs_pb2.Answers]
+    """Several of those two in one call, of any repositories."""
     Write: _grpc.UnaryUnaryMultiCallable[_memfs_pb2.WriteRequest, _memfs_pb2.WriteResponse]
     """Applies all the changes in one signed commit, or none."""
     Status: _grpc.UnaryUnaryMultiCallable[_memfs_pb2.Repository, _memfs_pb2.RepositoryStatus]
@@ -64,6 +66,8 @@ class MemfsAsyncStub(MemfsStub):
     Read: _aio.UnaryUnaryMultiCallable[_memfs_pb2.ReadRequest, _memfs_pb2.Snapshot]  # type: ignore[assignment]
     """The files that match some patterns, all from one head. Cheap when they have not changed."""
     List: _aio.UnaryUnaryMultiCallable[_memfs_pb2.ListRequest, _memfs_pb2.Listing]  # type: ignore[assignment]
+    ReadMany: _aio.UnaryUnaryMultiCallable[_memfs_pb2.Questions, _memfs_pb2.Answers]  # type: ignore[assignment]
+    """Several of those two in one call, of any repositories."""
     Write: _aio.UnaryUnaryMultiCallable[_memfs_pb2.WriteRequest, _memfs_pb2.WriteResponse]  # type: ignore[assignment]
     """Applies all the changes in one signed commit, or none."""
     Status: _aio.UnaryUnaryMultiCallable[_memfs_pb2.Repository, _memfs_pb2.RepositoryStatus]  # type: ignore[assignment]
@@ -108,6 +112,14 @@ class MemfsServicer(metaclass=_abc_1.ABCMeta):
         request: _memfs_pb2.ListRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_memfs_pb2.Listing, _abc.Awaitable[_memfs_pb2.Listing]]: ...
+
+    @_abc_1.abstractmethod
+    def ReadMany(
+        self,
+        request: _memfs_pb2.Questions,
+        context: _ServicerContext,
+    ) -> _typing.Union[_memfs_pb2.Answers, _abc.Awaitable[_memfs_pb2.Answers]]:
+        """Several of those two in one call, of any repositories."""
 
     @_abc_1.abstractmethod
     def Write(

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import TypeAlias
 
+from souveraine.core.memory import read_batch
 from souveraine.domain.ids import new_id
 from souveraine.runtime.peers import Peers
 from souveraine.runtime.rpc import Peer
@@ -56,7 +57,7 @@ class Repository:
             with_outline=with_outline,
             known_version=known_version,
         )
-        return await self._memfs.stub(MemfsStub).Read(request)
+        return await read_batch.read(self._memfs, request)
 
     async def files(self, paths: Iterable[str] = (), patterns: Iterable[str] = ()) -> dict[str, pb.File]:
         """As `read`, by path."""
@@ -71,7 +72,7 @@ class Repository:
         request = pb.ListRequest(
             repository=self.id, folder=folder, recursive=recursive, limit=limit, stretch=stretch
         )
-        return await self._memfs.stub(MemfsStub).List(request)
+        return await read_batch.list_folder(self._memfs, request)
 
     async def write(
         self,

@@ -213,6 +213,11 @@ AgentOrder = Literal["created_at", "updated_at", "last_run_at"]
 _READY = agents.c.transition.is_(None)
 _AGENTS = select_fields(agents, Agent).where(_READY)
 _BY_ID = Prepared(_AGENTS.where(agents.c.id == bindparam("agent_id")))
+_TAGS = Prepared(
+    select(agent_tags.c.tag)
+    .where(agent_tags.c.agent_id == bindparam("agent_id"))
+    .order_by(agent_tags.c.position)
+)
 _TAKE_NUMBERS = Prepared(
     update(agents)
     .where(agents.c.id == bindparam("agent_id"), _READY)
@@ -363,8 +368,7 @@ def unfinished_transitions(connection: Connection, creation_seconds: float) -> l
 
 
 def tags_of(connection: Connection, agent_id: str) -> list[str]:
-    query = select(agent_tags.c.tag).where(agent_tags.c.agent_id == agent_id)
-    return list(connection.scalars(query.order_by(agent_tags.c.position)))
+    return [row.tag for row in _TAGS.all(connection, {"agent_id": agent_id})]
 
 
 def tags_of_user(connection: Connection, user_id: str, project_id: str | None) -> list[str]:

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Select,
     Table,
     Text,
+    bindparam,
     delete,
     func,
     select,
@@ -23,6 +24,7 @@ from souveraine.errors import Conflict, NotFound
 from souveraine.store.account.users import lock_user
 from souveraine.store.db.engine import put_row, upsert
 from souveraine.store.db.paging import Order, Page, add_tombstone, cursor_edges, read_page, unindexed
+from souveraine.store.db.prepared import Prepared
 from souveraine.store.db.schema import agents, belongs_to, metadata, required
 
 identities = Table(
@@ -55,6 +57,13 @@ identity_blocks = Table(
     belongs_to("identities", "identity_id", primary_key=True),
     # No foreign key: an agent's own block is only a file.
     Column("block_id", Text, primary_key=True),
+)
+
+_OF_AGENT = Prepared(
+    select(identities)
+    .join(identity_agents)
+    .where(identity_agents.c.agent_id == bindparam("agent_id"))
+    .order_by(identities.c.created_at)
 )
 
 AGENT_LINK = identity_agents.c.agent_id
@@ -116,8 +125,7 @@ def count(connection: Connection, user_id: str, values: dict[str, str]) -> int:
 
 
 def of_agent(connection: Connection, agent_id: str) -> list[Identity]:
-    query = select(identities).join(identity_agents).where(identity_agents.c.agent_id == agent_id)
-    return [Identity(*row) for row in connection.execute(query.order_by(identities.c.created_at))]
+    return [Identity(*row) for row in _OF_AGENT.all(connection, {"agent_id": agent_id})]
 
 
 def save(connection: Connection, identity: Identity) -> None:

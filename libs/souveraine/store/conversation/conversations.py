@@ -57,6 +57,11 @@ ConversationOrder = Literal["created_at", "last_message_at"]
 
 _BY_ID = Prepared(select(conversations).where(conversations.c.id == bindparam("conversation_id")))
 _OVERDUE = Prepared(select(conversations).where(conversations.c.waiting_until < Now()).limit(100))
+_WAITING = Prepared(
+    select(conversations).where(
+        conversations.c.waiting_until.is_not(None), conversations.c.agent_id == bindparam("agent_id")
+    )
+)
 _UPDATE = Prepared(update(conversations).where(conversations.c.id == bindparam("conversation_id")))
 
 
@@ -130,9 +135,7 @@ def latest_others(connection: Connection, agent_id: str, conversation_id: str, m
 
 
 def waiting_conversations(connection: Connection, agent_id: str) -> list[Conversation]:
-    c = conversations.c
-    query = select(conversations).where(c.waiting_until.is_not(None), c.agent_id == agent_id)
-    return [_conversation(row) for row in connection.execute(query)]
+    return [_conversation(row) for row in _WAITING.all(connection, {"agent_id": agent_id})]
 
 
 def isolating_conversations(connection: Connection, agent_id: str) -> list[Conversation]:

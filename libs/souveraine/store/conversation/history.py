@@ -46,6 +46,12 @@ _NEWEST_IN_CONTEXT = Prepared(
     .order_by(messages.c.number.desc())
     .limit(bindparam("most"))
 )
+_CONTEXT_IDS = Prepared(
+    select(messages.c.id)
+    .where(_IN_CONVERSATION, _IN_CONTEXT)
+    .order_by(messages.c.number.desc())
+    .limit(bindparam("most"))
+)
 _SUMMARY = Prepared(
     select(messages.c.body)
     .join_from(conversations, messages, messages.c.id == conversations.c.summary_message_id)
@@ -288,8 +294,9 @@ def _batches(ids: Sequence[str]) -> list[Sequence[str]]:
 
 
 def context_ids(connection: Connection, conversation: Conversation, most: int) -> list[str]:
-    query = select(messages.c.id).where(_IN_CONVERSATION, _IN_CONTEXT).order_by(messages.c.number.desc())
-    newest = list(connection.scalars(query.limit(most), {"conversation_id": conversation.id}))
+    newest = [
+        row.id for row in _CONTEXT_IDS.all(connection, {"conversation_id": conversation.id, "most": most})
+    ]
     return [*filter(None, [conversation.summary_message_id]), *reversed(newest)]
 
 

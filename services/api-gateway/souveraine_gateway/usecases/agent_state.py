@@ -1,12 +1,15 @@
 """Letta's AgentState, gathered from the store, memfs and bifrost."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
 from souveraine.core.block_labels import held_block_id, labelled_blocks
+from souveraine.core.memory.read_batch import reading_together
 from souveraine.domain.blocks import BLOCK_PATTERNS, MANDATE_LABEL, MANDATE_PATH, TREE_LABEL, label_groups
 from souveraine.domain.identity import glyph
 from souveraine.errors import Damaged, NotFound
@@ -16,7 +19,7 @@ from souveraine.store.agent import agents, tools
 from souveraine.store.agent.agents import Agent
 from souveraine.store.conversation import conversations, history
 from souveraine.store.conversation.conversations import Conversation
-from souveraine.v1.bifrost_pb2 import ModelChoice
+from souveraine.v1.bifrost_pb2 import Model
 from souveraine.v1.memfs_pb2 import File
 from souveraine_gateway.schemas.agents import SLEEPTIME_FLAGS
 from souveraine_gateway.schemas.blocks import block_json, tree_file
@@ -32,6 +35,7 @@ from souveraine_gateway.usecases.context import RequestContext
 from souveraine_gateway.usecases.documents import file_blocks
 from souveraine_gateway.usecases.folders import folders_of
 from souveraine_gateway.usecases.identity_state import identity_fields
+from souveraine_gateway.usecases.providers import describe_model
 
 MAX_CONTEXT_IDS = 1000
 _TREE_ENTRIES = 200
@@ -67,11 +71,44 @@ def context_ids(connection: Connection, conversation: Conversation) -> list[str]
 
 
 async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: bool = True) -> Json:
-    backend, config, settings = context.gateway, agent.config, context.settings
     model, stored = await asyncio.gather(
-        backend.peers.bifrost.Describe(ModelChoice(handle=config.model.handle or "")),
-        backend.store.read(_stored_fields, agent),
+        describe_model(context, agent.config.model.handle), context.gateway.store.read(_stored_fields, agent)
     )
+    return await _state(context, agent, model, stored, with_blocks=with_blocks)
+
+
+async def listed_states(
+    context: RequestContext, listed: Sequence[Agent], *, with_blocks: bool = True
+) -> list[Json]:
+    """The states of those that are not gone. They share their calls to the store, bifrost and memfs."""
+    handles = {agent.config.model.handle for agent in listed}
+    described = await asyncio.gather(*(describe_model(context, handle) for handle in handles))
+    models = dict(zip(handles, described, strict=True))
+    stored = await context.gateway.store.read(_stored_fields_by_id, listed)
+
+    async def state_of(agent: Agent) -> Json | None:
+        state = partial(_state, context, agent, models[agent.config.model.handle], stored[agent.id])
+        try:
+            return await state(with_blocks=with_blocks)
+        except Damaged as error:
+            problem = str(error)
+        except NotFound as error:
+            problem = f"{error}: run `souveraine doctor`"
+        # A damaged memory is named instead of its blocks.
+        with suppress(NotFound):
+            await context.gateway.store.read(agents.get_agent, agent.id)
+            return await state(with_blocks=False) | {"souveraine.problem": problem}
+        return None
+
+    with reading_together():
+        states = await asyncio.gather(*(state_of(agent) for agent in listed if agent.id in stored))
+    return [state for state in states if state]
+
+
+async def _state(
+    context: RequestContext, agent: Agent, model: Model, stored: Json, *, with_blocks: bool
+) -> Json:
+    config, settings = agent.config, context.settings
     blocks = await agent_blocks(context, agent) if with_blocks else []
     files = await file_blocks(context, agent) if with_blocks else []
     llm_config = llm_config_json(model, config.model)
@@ -119,20 +156,6 @@ async def agent_state(context: RequestContext, agent: Agent, *, with_blocks: boo
     return state
 
 
-async def listed_state(context: RequestContext, agent: Agent, *, with_blocks: bool = True) -> Json | None:
-    """The state for a list, or None if it is gone. A damaged memory is named instead of its blocks."""
-    try:
-        return await agent_state(context, agent, with_blocks=with_blocks)
-    except Damaged as error:
-        problem = str(error)
-    except NotFound as error:
-        problem = f"{error}: run `souveraine doctor`"
-    with suppress(NotFound):
-        agent = await context.gateway.store.read(agents.get_agent, agent.id)
-        return await agent_state(context, agent, with_blocks=False) | {"souveraine.problem": problem}
-    return None
-
-
 async def _mandate(backend: Backend, agent: Agent) -> dict[str, File]:
     if not agent.flags(backend.settings).n1_enabled:
         return {}
@@ -146,6 +169,14 @@ def _pending_approval(connection: Connection, agent_id: str) -> Json | None:
     replies = [calls[0] for each in waiting if (calls := turns.waiting_calls(connection, each))]
     newest = max(replies, key=lambda reply: reply.number, default=None)
     return next(iter(message_json(newest, ["approval_request_message"])), None) if newest else None
+
+
+def _stored_fields_by_id(connection: Connection, listed: Sequence[Agent]) -> dict[str, Json]:
+    found = {}
+    for agent in listed:
+        with suppress(NotFound):
+            found[agent.id] = _stored_fields(connection, agent)
+    return found
 
 
 def _stored_fields(connection: Connection, agent: Agent) -> Json:

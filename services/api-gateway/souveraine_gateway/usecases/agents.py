@@ -1,6 +1,5 @@
 """Listing, creating, updating and deleting agents."""
 
-import asyncio
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -33,7 +32,7 @@ from souveraine_gateway.schemas.agents import AgentUpdate, NewAgent
 from souveraine_gateway.schemas.common import Json, date
 from souveraine_gateway.schemas.secrets import with_secrets
 from souveraine_gateway.usecases import blocks
-from souveraine_gateway.usecases.agent_state import listed_state
+from souveraine_gateway.usecases.agent_state import listed_states
 from souveraine_gateway.usecases.blocks import BlockSwap
 from souveraine_gateway.usecases.compaction import check_model
 from souveraine_gateway.usecases.context import RequestContext
@@ -144,8 +143,7 @@ async def list_agents(
     """The state of each agent on the page."""
     wanted = replace(wanted, id=context.caller.agent_id)
     found = await context.gateway.store.read(agents.list_agents, context.caller.user_id, wanted, order, page)
-    states = (listed_state(context, agent, with_blocks=with_blocks) for agent in found)
-    return [state for state in await asyncio.gather(*states) if state]
+    return await listed_states(context, found, with_blocks=with_blocks)
 
 
 async def count_agents(context: RequestContext, wanted: AgentFilter) -> int:

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 
 from souveraine.domain.blocks import ROOT_INDEX
-from souveraine.errors import Invalid, NotFound
+from souveraine.errors import Invalid, NotFound, SouveraineError
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine.v1.memfs_pb2_grpc import MemfsServicer
 from souveraine_memfs.content import cloister, edits, journal, passages, reads
@@ -17,6 +18,7 @@ from souveraine_memfs.storage.repository import Address, Repo
 from souveraine_memfs.volume.volume import Volume
 
 _MAX_PAGERS = 64
+_MAX_ANSWERS_BYTES = 8 * 2**20
 
 
 class MemfsService(MemfsServicer):
@@ -47,6 +49,14 @@ class MemfsService(MemfsServicer):
         if repo is None:
             return pb.Listing()
         return await self._volume.read(repo, lambda: reads.listing(repo.head, request))
+
+    async def ReadMany(self, request: pb.Questions, context: object) -> pb.Answers:
+        reply, room = pb.Answers(), _MAX_ANSWERS_BYTES
+        for question in request.questions:
+            answer = await self._answer(question, context) if room > 0 else pb.Answer()
+            room -= answer.ByteSize()
+            reply.answers.append(answer if room > 0 else pb.Answer())
+        return reply
 
     async def Status(self, request: pb.Repository, context: object) -> pb.RepositoryStatus:
         repo = await self._for_reading(request)
@@ -146,6 +156,13 @@ class MemfsService(MemfsServicer):
             return self._once(repo, request.operation_id, request.actor, summary, delete)
 
         return pb.WriteResponse(commit=await self._volume.write(Address.of(request.repository), write))
+
+    async def _answer(self, question: pb.Question, context: object) -> pb.Answer:
+        with suppress(SouveraineError):
+            if question.HasField("read"):
+                return pb.Answer(snapshot=await self.Read(question.read, context))
+            return pb.Answer(listing=await self.List(question.list, context))
+        return pb.Answer()
 
     def _once(
         self,

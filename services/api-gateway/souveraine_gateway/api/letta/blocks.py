@@ -9,7 +9,7 @@ from souveraine_gateway.http.routing import new_router
 from souveraine_gateway.schemas.blocks import BlockQuery, BlockUpdate, NewBlock
 from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.usecases import block_lookup, blocks
-from souveraine_gateway.usecases.agent_state import agent_blocks, agent_state, listed_state
+from souveraine_gateway.usecases.agent_state import agent_blocks, agent_state, listed_states
 from souveraine_gateway.usecases.block_lookup import (
     find_block,
     find_labelled_block,
@@ -54,8 +54,7 @@ async def delete_block(context: Context, block_id: str) -> Json:
 async def list_block_holders(context: Context, block_id: str, paging: ListPaging) -> list[Json]:
     ids = await holder_ids(context, block_id)
     page = paging.of([{"id": agent_id} for agent_id in ids])
-    states = [await listed_state(context, await context.agent(holder["id"])) for holder in page]
-    return [state for state in states if state]
+    return await listed_states(context, [await context.agent(holder["id"]) for holder in page])
 
 
 @router.patch("/agents/{agent_id}/core-memory/blocks/attach/{block_id}")
