@@ -20,10 +20,30 @@ from souveraine.store.conversation.timeline import TimelineFilter
 from souveraine.store.db import schema
 from souveraine.store.db.migrate import MIGRATIONS, upgrade
 from souveraine.store.db.paging import Page
+from souveraine.store.documents import folders, queue
+from souveraine.store.documents.documents import documents
 from tests.support import rows
 from tests.support.stack import Stack
 
 FEW = Page(2)
+
+
+def add_documents(link, user, kinds, folder_count=1):
+    """Each is a status and an attachment's digest. Returns their rows, oldest first."""
+    homes = [folders.Folder(new_id("source"), user, f"books-{number}") for number in range(folder_count)]
+    for folder in homes:
+        folders.add(link, folder)
+    same = dict.fromkeys(["name", "original_name", "kind", "remark", "forgotten"], "")
+    same |= dict.fromkeys(["size", "parts", "parts_read", "revision", "claims", "tries"], 0)
+    same |= {"was_sent": False, "has_original": True, "lease_until": 0, "updated_at": 0}
+    made = [
+        same
+        | {"id": new_id("file"), "folder_id": homes[number % folder_count].id, "created_at": number}
+        | {"status": status, "attachment": attachment}
+        for number, (status, attachment) in enumerate(kinds)
+    ]
+    link.execute(insert(documents), made)
+    return made
 
 
 def filled(size):
@@ -36,6 +56,7 @@ def filled(size):
         rows.add_agent(link, user)
         identities.save(link, Identity(new_id("identity"), user, f"key-{number}", "Ada", "user"))
         shared_blocks.add(link, [SharedBlock(new_id("block"), user, "notes")])
+    add_documents(link, user, [("pending", "")] * size)
     chats = rows.add_chats(link, agent.id, size)
     run = runs.list_runs(link, user, RunFilter(conversation_id=chats[size // 2]), FEW)[0]
     message = runs.output_of(link, run)[0].id
@@ -75,6 +96,7 @@ LISTS = {
     "the next of those": lambda s: of_chats(s, "last_message_at", s.agent, Page(2, s.run.conversation_id)),
     "waiting conversations": lambda s: not conversations.waiting_conversations(s.link, s.agent),
     "a folder's holders": lambda s: holder_index.holders_of(s.link, s.user, "source-1"),
+    "the next documents to read": lambda s: queue.due(s.link),
     "agents by name": lambda s: agents.list_agents(s.link, s.user, AgentFilter("sought"), "created_at", FEW),
     "a block's agent": lambda s: shared_blocks.agents_with_id_prefix(s.link, s.user, s.agent[:24]),
     "the homes of blocks": lambda s: shared_blocks.next_homes(s.link, s.user, None, 2, downwards=True),
@@ -123,6 +145,27 @@ def test_pages_across_agents_are_whole_for_busy_and_quiet_users(tmp_path):
                 for at, cursor in list(enumerate(order))[:: len(order) // 15 + 1]:
                     assert ids(Page(1, after=cursor, descending=descending)) == order[at + 1 : at + 2]
                     assert ids(Page(2, before=cursor, descending=descending)) == order[:at][-2:]
+
+    with open_store(Stack(tmp_path).settings()) as store:
+        store.write_now(check)
+
+
+def test_each_users_oldest_waiting_document_and_attachment_are_due(tmp_path):
+    def check(link):
+        chance, lines = random.Random(0), []
+        waiting = ["pending", "parsing", "embedding", "deleted"]
+        for folder_count in (1, 3, 5):
+            statuses = chance.choices([*waiting, "completed", "error"], k=20)
+            kinds = [(status, chance.choice(["", "", "a", "b"])) for status in statuses]
+            made = add_documents(link, rows.add_user(link), kinds, folder_count)
+            for attached in (False, True):
+                own = [row for row in made if bool(row["attachment"]) == attached]
+                lines.append([row["id"] for row in own if row["status"] in waiting])
+        while lines := list(filter(None, lines)):
+            firsts = {line.pop(0) for line in lines}
+            assert {document.id for document in queue.due(link)} == firsts
+            assert all(queue.claim(link, document_id, 3600) for document_id in firsts)
+        assert not queue.due(link)
 
     with open_store(Stack(tmp_path).settings()) as store:
         store.write_now(check)

@@ -18,6 +18,7 @@ from sqlalchemy import (
     Text,
     func,
     select,
+    text,
     update,
 )
 
@@ -32,6 +33,8 @@ Status = Literal["uploading", "pending", "parsing", "embedding", "completed", "e
 """Letta's statuses, between two that no caller sees. While `embedding`, the text is being indexed."""
 UNFINISHED = ("pending", "parsing", "embedding")
 READABLE = ("embedding", "completed")
+QUEUED = text("status NOT IN ('uploading', 'completed', 'error')")
+"""With parameters or a plain `IN` in it, SQLite would not use the index `documents_queued`."""
 
 documents = Table(
     "documents",
@@ -63,6 +66,14 @@ documents = Table(
     Index("documents_by_name", "name", "folder_id", "created_at"),
     Index("documents_by_status", "status"),
     Index("documents_by_attachment", "attachment"),
+    Index(
+        "documents_queued",
+        "folder_id",
+        "attachment",
+        "created_at",
+        sqlite_where=QUEUED,
+        postgresql_where=QUEUED,
+    ),
 )
 ROW = documents.c
 

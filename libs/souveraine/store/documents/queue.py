@@ -3,18 +3,19 @@
 import time
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, or_, select, update
+from sqlalchemy import CompoundSelect, Connection, delete, func, select, union_all, update
 
 from souveraine.domain.documents.paths import unused_name
 from souveraine.store.agent import holder_index
 from souveraine.store.agent.agents import get_agent
 from souveraine.store.db.engine import Now
 from souveraine.store.db.leases import LeaseLost
+from souveraine.store.db.paging import unindexed
 from souveraine.store.db.prepared import Prepared
 from souveraine.store.documents import changes, open_files
 from souveraine.store.documents.documents import (
+    QUEUED,
     ROW,
-    UNFINISHED,
     WITH_DELETED,
     Document,
     documents,
@@ -27,11 +28,33 @@ from souveraine.store.documents.open_files import OpenFile
 WAKE_UP = "documents"
 """The name under which the bus wakes the workers."""
 
-_DUE = (or_(*(ROW.status == status for status in (*UNFINISHED, "deleted"))), ROW.lease_until <= Now())
+_DUE = (QUEUED, ROW.lease_until <= Now())
+
+
+def _first_of_each_folder() -> CompoundSelect[str]:
+    """It steps through the index from folder to folder, so a long queue costs what a short one does."""
+    lowest = select(ROW.folder_id).where(QUEUED).order_by(ROW.folder_id).limit(1)
+    start = lowest.where(ROW.folder_id > "").scalar_subquery()
+    queued = select(start.label("id")).cte("queued", recursive=True)
+    following = lowest.where(ROW.folder_id > queued.c.id).correlate(queued).scalar_subquery()
+    queued = queued.union_all(select(following).select_from(queued).where(queued.c.id.is_not(None)))
+    one = select(ROW.id).where(ROW.folder_id == queued.c.id, *_DUE).correlate(queued).limit(1)
+    firsts = (
+        one.where(ROW.attachment == "").order_by(ROW.created_at),
+        one.where(ROW.attachment > "").order_by(*unindexed([ROW.created_at])),
+    )
+    return union_all(*(select(first.scalar_subquery()).select_from(queued) for first in firsts))
+
+
 _PLACE = func.row_number().over(
     partition_by=(folders.c.user_id, ROW.attachment > ""), order_by=ROW.created_at
 )
-_QUEUES = select(ROW.id, _PLACE.label("place")).join_from(documents, folders).where(*_DUE).subquery()
+_QUEUES = (
+    select(ROW.id, _PLACE.label("place"))
+    .join_from(documents, folders)
+    .where(ROW.id.in_(_first_of_each_folder()))
+    .subquery()
+)
 _NEXT = Prepared(WITH_DELETED.where(ROW.id.in_(select(_QUEUES.c.id).where(_QUEUES.c.place == 1))))
 
 
