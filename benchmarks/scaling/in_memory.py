@@ -45,7 +45,7 @@ def commits(site, size):
         site.request("PUT", f"{agent}/memory/files/notes/diary.md", json={"content": note(f"Day {number}.")})
     site.settle()
     yield "History", site.page(f"{agent}/memory/history")
-    yield "The same on the socket", site.command("memory_history", agent_id=agent_id, limit=PAGE)
+    yield "History on the socket", site.command("memory_history", agent_id=agent_id, limit=PAGE)
     yield "History of a file that never changed", site.page(f"{agent}/memory/history", path="system/human.md")
     yield "Verifying them", site.get(f"{agent}/memory/verify")
 
@@ -78,7 +78,7 @@ def facts(site, size):
     )
     assert site.request("GET", f"{agent}/facts/count").json()["archived"] == size
     yield "Page of facts", site.page(f"{agent}/facts")
-    yield "Search of that list", site.page(f"{agent}/facts", search="t7")
+    yield "Search of facts", site.page(f"{agent}/facts", search="t7")
     yield "Count of facts", site.get(f"{agent}/facts/count")
 
 
@@ -93,8 +93,9 @@ def entries(site, size):
         site.post(f"{agent}/schedule", {"messages": said, "schedule": {"scheduled_at": 4e9 + number}})
     site.settle()
     assert len(site.request("GET", f"{agent}/beliefs").json()) == size
-    for kind in ("beliefs", "skills", "schedule", "reminders"):
-        yield f"All of `{kind}`", site.get(f"{agent}/{kind}")
+    for kind in ("beliefs", "skills", "reminders"):
+        yield f"All {kind}", site.get(f"{agent}/{kind}")
+    yield "All scheduled messages", site.get(f"{agent}/schedule")
 
 
 def documents(site, size):
@@ -128,11 +129,11 @@ def files(site, size):
 
 
 AREAS = {
-    "notes": (notes, 500),
-    "commits": (commits, 20),
-    "passages": (passages, 1000),
-    "facts": (facts, 500),
-    "entries": (entries, 10),
-    "documents": (documents, 5),
-    "files": (files, 200),
+    "notes": (notes, 500, "notes in one folder"),
+    "commits": (commits, 20, "commits"),
+    "passages": (passages, 1000, "passages"),
+    "facts": (facts, 500, "facts"),
+    "entries": (entries, 10, "beliefs, skills and schedules"),
+    "documents": (documents, 5, "documents"),
+    "files": (files, 200, "files in a workspace"),
 }

@@ -28,10 +28,10 @@ def agents(site, size):
         site.new_agent(tags=[f"tag-{number % 10}"])
     site.settle()
     yield "Page of agents", site.page("/v1/agents")
-    yield "The same on the socket", site.command("agent_list", query={"limit": PAGE})
-    yield "By last run", site.page("/v1/agents", order_by="last_run_completion")
-    yield "By name", site.page("/v1/agents", name="First")
-    yield "By tag", site.page("/v1/agents", tags="first")
+    yield "Agents on the socket", site.command("agent_list", query={"limit": PAGE})
+    yield "Agents by last run", site.page("/v1/agents", order_by="last_run_completion")
+    yield "Agents by name", site.page("/v1/agents", name="First")
+    yield "Agents by tag", site.page("/v1/agents", tags="first")
     yield "Count of agents", site.get("/v1/agents/count")
     yield "Tags", site.page("/v1/tags")
     yield "Agents as OpenAI models", site.get("/openai/v1/models")
@@ -62,12 +62,13 @@ def runs(site, size):
     yield "All messages", site.page("/v1/messages")
     yield "A conversation's messages", site.page(f"{agent}/messages")
     named = {"conversation_id": "default", "query": {"limit": PAGE, "agent_id": agent_id}}
-    yield "The same on the socket", site.command("conversation_messages_list", **named)
-    yield "Its transcript", site.get("/v1/conversations/default/transcript", agent_id=agent_id)
+    yield "Messages on the socket", site.command("conversation_messages_list", **named)
+    yield "A transcript", site.get("/v1/conversations/default/transcript", agent_id=agent_id)
     yield "Conversations", site.page("/v1/conversations")
     yield "Conversations on the socket", site.command("conversation_list", query={"limit": PAGE})
     yield "Conversations with previews", site.page(f"{agent}/conversations")
     yield "Fired reminders", site.get("/v1/fired-reminders")
+    yield "Passes", site.listed(f"{agent}/passes")
 
 
 def records(site, size):
@@ -106,7 +107,7 @@ def records(site, size):
         )  # An entry in the audit trail.
     site.settle()
     for kind in ("identities", "archives", "folders", "tools"):
-        yield kind.capitalize(), site.page(f"/v1/{kind}")
+        yield f"Page of {kind}", site.page(f"/v1/{kind}")
     yield "Count of identities", site.get("/v1/identities/count")
     yield "Count of tools", site.get("/v1/tools/count")
     yield "Tool search", site.search("/v1/tools/search", query="7")
@@ -114,9 +115,14 @@ def records(site, size):
     yield "Deliveries", site.page(f"{agent}/deliveries")
     assert len(site.request("GET", f"{agent}/audit", params={"limit": PAGE}).json()) == PAGE
     yield "Audit trail", site.page(f"{agent}/audit")
-    yield "Verifying it", site.get(f"{agent}/audit/verify")
+    yield "Verifying the audit trail", site.get(f"{agent}/audit/verify")
     yield "An agent's usage", site.get(f"{agent}/usage")
     yield "A user's usage", site.get("/v1/usage")
+    yield "The server's usage", site.get("/v1/server/usage")
 
 
-AREAS = {"agents": (agents, 20), "runs": (runs, 2000), "records": (records, 20)}
+AREAS = {
+    "agents": (agents, 20, "agents"),
+    "runs": (runs, 2000, "runs"),
+    "records": (records, 20, "tools, identities and other records"),
+}

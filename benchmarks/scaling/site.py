@@ -10,6 +10,7 @@ import psutil
 from benchmarks.growth import settle
 from souveraine.store import open_store
 from souveraine.store.account import users
+from tests.support.exports import as_bytes
 from tests.support.git import Clone, url_of
 from tests.support.sockets import Socket
 
@@ -20,10 +21,11 @@ _POLL_SECONDS = 0.25
 
 class Site:
     def __init__(self, stack, store, user):
-        self.stack, self.store = stack, store
+        self.stack, self.store, self.user = stack, store, user
         self.key = store.write_now(users.create_key, user, operator=True)
         self.user_id = store.write_now(users.ensure_user, user)
         self.http = stack.http(self.key, timeout=600)
+        self.model_url = stack.env["SOUVERAINE_BIFROST__BASE_URL"]
         self._processes = stack.processes()
 
     @classmethod
@@ -56,6 +58,13 @@ class Site:
             clone.git("push")
         self.wait_until_indexed(agent_id)
 
+    def bring(self, agent_id, export):
+        """Imports another assistant's export, given as the bytes of a file or as its JSON."""
+        path = f"/v1/agents/{agent_id}/imports"
+        job = self.post(path, content=as_bytes(export))
+        self.wait_until(f"{path}/{job['id']}", lambda job: job["status"] == "done")
+        self.wait_until_indexed(agent_id)
+
     def wait_until(self, path, is_done):
         """Seldom, since each question costs the server some CPU."""
         deadline = time.monotonic() + 900
@@ -85,6 +94,11 @@ class Site:
 
     def page(self, path, /, **query):
         return self.get(path, limit=PAGE, **query)
+
+    def listed(self, path):
+        """The whole list."""
+        assert self.request("GET", path).json(), f"{path} is empty"
+        return self.get(path, limit=1000)
 
     def search(self, path, **body):
         assert self.post(path, body), f"{path} found nothing"
