@@ -31,6 +31,11 @@ def test_every_word_of_a_text_finds_it(text):
             assert db.execute("SELECT 1 FROM words WHERE words MATCH ?", [f'"{word}"']).fetchall()
 
 
+@pytest.mark.parametrize("unseen", ["\u00ad", "\u200d", "\u2060", "\ufeff"])
+def test_a_character_that_nobody_sees_does_not_split_a_word(unseen):
+    assert words_of(f"Wasser{unseen}pumpe") == ["wasserpumpe"]
+
+
 RECORD = "journal/2024-03/13/0001.md"
 SAID = st.lists(st.sampled_from(["", " ", "Yes.", "long " * 300, "one\n<!-- {} -->\n## two"]), max_size=4)
 

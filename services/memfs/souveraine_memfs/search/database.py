@@ -32,7 +32,7 @@ CREATE INDEX pieces_with_tags ON pieces (tags) WHERE length(tags) > 2;
 CREATE TABLE vectors (digest INTEGER PRIMARY KEY, vector BLOB);
 CREATE VIRTUAL TABLE words USING fts5 (text, content='', detail=none, columnsize=0, tokenize='porter ascii');
 """
-_RULES_VERSION = 2
+_RULES_VERSION = 3
 """Raise it when text is split into other chunks, words or cues than before."""
 _FORMAT = zlib.crc32(f"{_RULES_VERSION}{unicodedata.unidata_version}{_SCHEMA}".encode()) >> 1
 _NOT_DAMAGE = {

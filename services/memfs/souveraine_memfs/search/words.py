@@ -18,6 +18,8 @@ _RUN = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[{_INDIC_MARKS}])+|[
 _WORD_BY_ITSELF = re.compile(f"[{_HAN}\uac00-\ud7a3]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+# The soft hyphen and the joiners, which typesetting leaves inside words.
+_UNSEEN = str.maketrans("", "", "\u00ad\u200d\u2060\ufeff")
 _COMMON = """
 a about after again all also am an and any are as at be because been before being both but by can could d
 did didn do does doesn doing don during each for from had has have having he her here hers him his how i if
@@ -40,7 +42,8 @@ def words_of(text: str) -> list[str]:
     """The words, without case or accents. Unspaced scripts give each character pair and ideograph."""
     if text.isascii():
         return re.findall("[a-z0-9]+", text.lower())
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN_LETTERS)
+    folded = unicodedata.normalize("NFKD", text.translate(_UNSEEN)).casefold()
+    bare = _ACCENTS.sub("", folded).translate(_PLAIN_LETTERS)
     words: list[str] = []
     for unspaced, word in _RUN.findall(unicodedata.normalize("NFC", bare)):
         if len(unspaced) > 1:
