@@ -34,6 +34,12 @@ class Outliner:
             message.outline.number = number + index
 
 
+def blur_outline(message: Message) -> None:
+    """Keeps only how many deltas there were. The lengths of its tokens would hint at a forgotten text."""
+    for span in message.outline.before:
+        span.sizes[:] = [min(size, 1) for size in span.sizes]
+
+
 def outlined_frames(output: Sequence[Message]) -> Iterator[Frame]:
     """The frames that a run's stored output outlines. Deltas have filler for words, and one kind each."""
     by_id = {message.id: message for message in output}

@@ -276,7 +276,11 @@ def test_a_stream_tells_of_a_compaction_only_when_asked(letta, http, script):
 def test_a_smaller_model_sets_the_size_only_once_it_is_chosen_twice(stack, letta, script, model_server):
     small = model_server.script(window=4096).on_schema("n100", digest())
     agent = archiving(letta, script.on_schema("n100", digest()), chatter(80))
-    letta.agents.messages.create(agent.id, input="A quick one", override_model=small.handle)
+    small.then(Call("Read", {}))
+    choices = {"override_model": small.handle, "client_tools": [{"name": "Read"}]}
+    call = letta.agents.messages.create(agent.id, input="A quick one", **choices).messages[-1].tool_call
+    result = {"type": "tool", "tool_call_id": call.tool_call_id, "tool_return": "ok", "status": "success"}
+    letta.agents.messages.create(agent.id, messages=[{"type": "approval", "approvals": [result]}], **choices)
     settle(stack, agent, "n100")
     assert not memory_files(stack, agent, ARCHIVED)
     letta.agents.messages.create(agent.id, input="And another", override_model=small.handle)

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from souveraine.store import open_store
+from souveraine.store.conversation.history import find_message
 from tests.support.chat import transcript
 from tests.support.commands import done
 from tests.support.forgetting import files_text, forget, new_word, next_prompt, put_fact, tell
@@ -166,3 +168,17 @@ def test_the_command_lists_what_it_touched_and_asks_before_erasing(stack, letta,
     assert said in printed
     assert "git history" in printed
     assert word not in str(transcript(letta, agent))
+
+
+def test_the_lengths_of_a_forgotten_replys_tokens_go_with_it(stack, letta, http, script, agent):
+    word = new_word()
+    script.then(Say(f"The code is {word}, I think."))
+    reply_id = letta.agents.messages.create(agent.id, input="The code?").messages[-1].id
+
+    def longest_delta():
+        with open_store(stack.settings()) as store:
+            return max(store.read_now(find_message, reply_id).outline.before[-1].sizes)
+
+    assert longest_delta() > 1
+    forget(http, agent, text=word)
+    assert longest_delta() == 1

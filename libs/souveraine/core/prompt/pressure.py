@@ -10,7 +10,7 @@ from souveraine.core.prompt.builder import SystemPrompt, SystemPromptBuilder
 from souveraine.store import Store
 from souveraine.store.agent.agents import Agent
 from souveraine.store.agent.tools import ToolRecord, attached_tools
-from souveraine.store.conversation import history
+from souveraine.store.conversation import activity, current_exchange, history
 from souveraine.store.conversation.conversations import Conversation
 from souveraine.store.conversation.history import ContextSize
 from souveraine.store.conversation.runs import RunFilter, RunRequest, list_runs
@@ -63,17 +63,23 @@ async def estimate_prompt(
 ) -> PromptEstimate:
     """Estimates the next prompt, for the `given` request or one like the conversation's latest."""
 
-    def read(connection: Connection) -> tuple[list[RunRequest], list[ToolRecord], ContextSize]:
+    def read(connection: Connection) -> tuple[RunRequest, bool, list[ToolRecord], ContextSize]:
         wanted = RunFilter(conversation_id=conversation.id)
-        latest = list_runs(connection, agent.user_id, wanted, Page(2, descending=True))
+        latest = list_runs(connection, agent.user_id, wanted, Page(1, descending=True))
+        request = given or (latest[0].request if latest else RunRequest())
         return (
-            [*(run.request for run in latest), RunRequest(), RunRequest()],
+            request,
+            not given and _is_new_choice(connection, conversation.id, request.model),
             attached_tools(connection, agent.id),
             history.context_size(connection, conversation.id),
         )
 
-    latest, attached, size = await store.read(read)
-    request = given or await _likely_request(prompt_builder, agent, conversation, latest[0], latest[1])
+    request, is_new_choice, attached, size = await store.read(read)
+    if is_new_choice:
+        # One exchange with a smaller model must not cost most of the context.
+        usual = request.model_copy(update={"model": None})
+        chosen, own = [await prompt_builder.window(agent, conversation, each) for each in (request, usual)]
+        request = usual if chosen < own else request
     specs = {
         tool.name: ToolSpec(
             name=tool.name, description=tool.description, parameters=json.dumps(tool.parameters)
@@ -88,16 +94,11 @@ async def estimate_prompt(
     return PromptEstimate(system_prompt, list(specs.values()), budget, size)
 
 
-async def _likely_request(
-    prompt_builder: SystemPromptBuilder,
-    agent: Agent,
-    conversation: Conversation,
-    last: RunRequest,
-    earlier: RunRequest,
-) -> RunRequest:
-    """The last, unless it alone chose a smaller model. One such turn must not cost most of the context."""
-    if last.model in (None, earlier.model):
-        return last
-    usual = last.model_copy(update={"model": None})
-    chosen, own = [await prompt_builder.window(agent, conversation, each) for each in (last, usual)]
-    return usual if chosen < own else last
+def _is_new_choice(connection: Connection, conversation_id: str, model: str | None) -> bool:
+    """Whether the latest exchange chose a model that the one before it did not."""
+    if model is None:
+        return False
+    earlier = activity.run_before(
+        connection, conversation_id, current_exchange.start(connection, conversation_id)
+    )
+    return earlier is None or earlier.request.model != model

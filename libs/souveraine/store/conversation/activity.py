@@ -60,6 +60,13 @@ def next_run(connection: Connection, run: Run, through: int) -> Run | None:
     return found[0] if found else None
 
 
+def run_before(connection: Connection, conversation_id: str, number: int) -> Run | None:
+    """The conversation's newest run that began before this number."""
+    query = select(runs).where(runs.c.conversation_id == conversation_id, runs.c.first_number < number)
+    row = connection.execute(query.order_by(runs.c.created_at.desc()).limit(1)).first()
+    return run_from_row(row) if row else None
+
+
 def active_runs(connection: Connection, agent_id: str) -> list[Run]:
     # Sorted here, since SQLite would follow the index of that order through all the agent's runs.
     query = select(runs).where(runs.c.agent_id == agent_id, runs.c.completed_at.is_(None))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, func, select, update
 
+from souveraine.domain.frame_outline import blur_outline
 from souveraine.domain.messages import exchange_starts, text_of
 from souveraine.domain.scrubber import Scrubber, drop_sealed_state
 from souveraine.domain.text import one_line
@@ -96,7 +97,8 @@ def rewrite(connection: Connection, agent_id: str, scrubber: Scrubber, message_i
         if message.attachments and message.id in scrubber.message_ids:
             attachments.unlink(connection, message.id)
         said = text_of(message.content)
-        scrubber.scrub(message)
+        if scrubber.scrub(message):
+            blur_outline(message)
         drop_sealed_state(message)
         if text_of(message.content) != said:
             _note_change(connection, agent_id, message, said)
