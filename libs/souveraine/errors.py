@@ -32,6 +32,10 @@ class Outdated(Conflict):
     """What the request was based on has changed since it was read."""
 
 
+class LastingConflict(Conflict):
+    """No race was lost, so the same request would clash again."""
+
+
 class TooLarge(SouveraineError):
     """Past a stated limit of size."""
 

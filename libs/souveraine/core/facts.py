@@ -63,7 +63,7 @@ async def edit_book(
     policy: EffectivePolicy | None = None,
     notes: Iterable[str] = (),
 ) -> T:
-    """Loads the book, lets `edit` change it, and commits. After a conflict it starts again."""
+    """Loads the book, lets `edit` change it, and commits. After a lost race it starts again."""
     book = await load_book(backend, agent, policy, notes)
     result = await edit(book)
     said = summary if isinstance(summary, str) else summary(result)

@@ -1,10 +1,13 @@
 from datetime import UTC
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from souveraine.core.memory.retries import retry_on_conflict
 from souveraine.domain.facts import editing, lines
 from souveraine.domain.facts.book import FactBook
+from souveraine.errors import Conflict
 from souveraine.v1.memfs_pb2 import File
 
 HUMAN = "system/human.md"
@@ -43,3 +46,18 @@ def test_a_correction_that_goes_back_and_forth_is_undone_one_step():
         book = reread(book)
     assert editing.undo(book, lines.id_of("B")) == ["A"]
     assert [fact.text for fact in book.facts if fact.is_current] == ["A"]
+
+
+def test_a_lost_race_is_tried_again_and_a_refused_edit_is_not():
+    books = []
+
+    @retry_on_conflict
+    def correct():
+        books.append(FactBook([File(path=HUMAN, body="- A\n- B\n")]))
+        if len(books) == 1:
+            raise Conflict(f"{HUMAN} has changed since it was read")
+        editing.correct(books[-1], lines.id_of("A"), "B", 2e9, UTC)
+
+    with pytest.raises(Conflict, match="says that already"):
+        correct()
+    assert len(books) == 2

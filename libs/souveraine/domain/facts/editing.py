@@ -8,7 +8,7 @@ from souveraine.domain.facts import lines, operations
 from souveraine.domain.facts.book import FactBook
 from souveraine.domain.facts.lines import Fact
 from souveraine.domain.facts.operations import Operation
-from souveraine.errors import Conflict, Invalid, NotFound
+from souveraine.errors import Invalid, LastingConflict, NotFound
 
 
 def find(book: FactBook, fact_id: str) -> Fact:
@@ -47,7 +47,7 @@ def correct(book: FactBook, fact_id: str, text: str, now: float, zone: tzinfo) -
             return ""
     old = _changeable(book, fact_id)
     if known:
-        raise Conflict("another fact says that already, so remove this one instead")
+        raise LastingConflict("another fact says that already, so remove this one instead")
     # A person's word is the last, even against a history that was imported with a wrong date.
     stated_at, importance = max(now, old.record.stated_at or 0), old.record.importance
     operations.apply(
@@ -76,7 +76,7 @@ def undo(book: FactBook, fact_id: str) -> list[str]:
     """
     fact = find(book, fact_id)
     if fact.status == "suggested":
-        raise Conflict("a suggestion can only be accepted or rejected")
+        raise LastingConflict("a suggestion can only be accepted or rejected")
     if fact.status == "retired":
         _revive(book, fact, None)
         return [fact.text]
@@ -120,11 +120,11 @@ def _revive(book: FactBook, retired: Fact, instead_of: Fact | None) -> None:
 
 def _changeable(book: FactBook, fact_id: str) -> Fact:
     if not (fact := find(book, fact_id)).is_current:
-        raise Conflict(f"this fact is {fact.status}, so it cannot be changed")
+        raise LastingConflict(f"this fact is {fact.status}, so it cannot be changed")
     return fact
 
 
 def _mark_as_own(book: FactBook, text: str) -> None:
     if not (fact := current(book, text)):
-        raise Conflict("this is filed as outdated from a later day on; bring that fact back instead")
+        raise LastingConflict("this is filed as outdated from a later day on; bring that fact back instead")
     book.set_record(fact, replace(fact.record, by_person=True))

@@ -13,7 +13,7 @@ from souveraine.domain.facts.lines import Fact
 from souveraine.domain.facts.operations import Operation
 from souveraine.domain.text import clean
 from souveraine.domain.times import parse_zone
-from souveraine.errors import Conflict, NotFound
+from souveraine.errors import LastingConflict, NotFound
 from souveraine.store.agent.agents import Agent
 from souveraine.store.background import fact_jobs
 from souveraine_gateway.schemas.common import Json
@@ -89,7 +89,9 @@ async def accept(context: RequestContext, agent: Agent, fact_id: str) -> Json:
         )
         operations.apply(book, operation, parse_zone(agent.config.timezone))
         if not editing.current(book, suggestion.text):
-            raise Conflict("this has become outdated since it was said; reject it, or add it to a block")
+            raise LastingConflict(
+                "this has become outdated since it was said; reject it, or add it to a block"
+            )
         return [suggestion.text]
 
     return (await _change(context, agent, edit, "Accept a suggested fact"))[0]
@@ -120,7 +122,7 @@ async def _change(
         in_order = sorted(book.facts, key=lambda fact: fact.status == "active")
         shown = list({f.id: f for f in in_order if f.is_current and f.text in texts}.values())
         if must_be_active and any(fact.status != "active" for fact in shown):
-            raise Conflict("the prompt has no room for another pinned fact; unpin or remove one first")
+            raise LastingConflict("the prompt has no room for another pinned fact; unpin or remove one first")
         return book, shown
 
     book, shown = await edit_book(gateway, agent, edit_and_fit, actor=context.actor, summary=summary)
@@ -132,7 +134,9 @@ def _take_suggestion(book: FactBook, fact_id: str) -> Fact:
     if not (same := book.with_id(fact_id)):
         raise NotFound("this suggestion has been settled or removed in the meantime")
     if not (suggested := [fact for fact in same if fact.status == "suggested"]):
-        raise Conflict(f"this fact is {same[0].status}, and only a suggestion can be accepted or rejected")
+        raise LastingConflict(
+            f"this fact is {same[0].status}, and only a suggestion can be accepted or rejected"
+        )
     for fact in suggested:
         book.remove(fact)
     # This also drops the record, if no line is left for it.
