@@ -7,6 +7,7 @@ from letta_client import ConflictError, NotFoundError
 from tests.support.chat import ended_run, events, history, kinds, say, spoken, transcript
 from tests.support.frames import lose_frames
 from tests.support.model import Call, Gate, Say
+from tests.support.model_steps import chunk
 
 REPLY = "one two three four five six"
 
@@ -97,6 +98,36 @@ def test_a_reply_whose_frames_are_lost_midway_resumes_with_nothing_repeated(stac
     rest = list(resumed)
     assert kinds(rest) == ["assistant_message", "stop_reason", "usage_statistics"]
     assert spoken(seen + rest) == REPLY
+
+
+class ThinksMidway(Say):
+    def events(self, request):
+        events = super().events(request)
+        events.insert(events.index(self.hold) + 1, chunk(reasoning_content="Hm."))
+        return events
+
+
+def test_reasoning_after_the_text_began_repeats_nothing_at_a_second_resume(stack, letta, agent, script):
+    gate = Gate()
+    script.then(ThinksMidway(REPLY, hold=gate, after=2))
+    with send(letta, agent) as stream:
+        first = next(stream)
+    gate.open()
+    ended_run(letta, first.run_id)
+    lose_frames(stack, first.run_id)
+    thought, *_ = letta.runs.messages.stream(first.run_id, starting_after=first.seq_id)
+    assert thought.reasoning == "Hm."
+    rest = list(letta.runs.messages.stream(first.run_id, starting_after=thought.seq_id))
+    assert kinds(rest) == ["assistant_message", "stop_reason", "usage_statistics"]
+    assert spoken([first, *rest]) == REPLY
+
+
+def test_a_stream_resumed_from_the_store_has_an_ending_even_if_the_client_had_it(stack, letta, agent):
+    *_, stop, _ = send(letta, agent)
+    lose_frames(stack, stop.run_id)
+    rest = list(letta.runs.messages.stream(stop.run_id, starting_after=stop.seq_id))
+    assert kinds(rest) == ["stop_reason", "usage_statistics"]
+    assert rest[0].stop_reason == stop.stop_reason
 
 
 @pytest.mark.parametrize("body", [{"input": "Hi"}, {"messages": [{"role": "user", "content": "Hi"}]}])

@@ -105,3 +105,17 @@ def test_nothing_is_lost_or_repeated_wherever_the_stream_broke(options):
             assert run.joined(chunks) == run.joined(unbroken), seed
             ids = [one["seq_id"] for one in chunks]
             assert ids == sorted(set(ids)), seed
+
+
+@pytest.mark.parametrize("types", [None, ["assistant_message"], ["reasoning_message"]])
+def test_nothing_is_lost_or_repeated_if_the_resumed_stream_breaks_too(types):
+    options = StreamOptions(stream_tokens=True, include_return_message_types=types)
+    for seed in range(25):
+        run = RandomRun(random.Random(seed))
+        unbroken = encoded(run.frames, options)
+        for count, chunk in enumerate(unbroken, 1):
+            once = unbroken[:count] + run.resumed(options, chunk["seq_id"])
+            for kept in range(count + 1, len(once) + 1):
+                chunks = once[:kept] + run.resumed(options, once[kept - 1]["seq_id"])
+                assert run.joined(chunks) == run.joined(unbroken), seed
+                assert chunks == once, seed

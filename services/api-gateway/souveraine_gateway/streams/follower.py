@@ -24,6 +24,11 @@ FROM_STORE = 100 * FRAMES_PER_ATTEMPT
 """Frames made from the store are numbered from here, past those of any attempt."""
 PIECES_PER_FRAME = 4
 """Their numbers leave room for all the messages that a client may be shown for one."""
+LATE_REASONING = FROM_STORE // 2
+"""Reasoning that comes from the store after its reply's text began gets this plus the last `seq_id`.
+
+So a client that resumes from there still says how much of the text it has.
+"""
 _SILENCE_SECONDS = 1.0
 _GAP_SECONDS = 0.01
 
@@ -34,7 +39,7 @@ class RunFollower:
         self._backend = backend
         self._run = run
         self._listener = listener
-        self._frames_lost = seen >= FROM_STORE
+        self._frames_lost = seen >= LATE_REASONING
         self._resumes_in_frames = 0 < seen < FROM_STORE
         self._number = 0
         self._position = 0

@@ -8,7 +8,7 @@ from souveraine_gateway.schemas.common import Json
 from souveraine_gateway.schemas.inputs import StreamOptions
 from souveraine_gateway.schemas.messages import end_json, error_json, message_json
 from souveraine_gateway.schemas.notices import compaction_json, mirror_json, notice_json
-from souveraine_gateway.streams.follower import FROM_STORE, PIECES_PER_FRAME
+from souveraine_gateway.streams.follower import FROM_STORE, LATE_REASONING, PIECES_PER_FRAME
 
 IDS_PER_NOTICE = 3
 """Reserved whether or not the notice is shown, so that `seq_id`s are the same at any bandwidth."""
@@ -23,6 +23,7 @@ class LettaEncoder:
         self._agent_id = agent_id
         self._options = options
         self._seen = seen
+        self._seen_of_frames = seen - LATE_REASONING if seen >= LATE_REASONING else seen
         self._streamed: dict[str, tuple[int, int]] = {}
         """How much of each reply's reasoning and text has been sent."""
         self._encoded_ids: set[str] = set()
@@ -35,7 +36,7 @@ class LettaEncoder:
 
     def _from_worker(self, frame: Frame) -> list[Json]:
         last = max(self._seq_id, frame.number - frame.number % FRAMES_PER_ATTEMPT)
-        if frame.outlined and last >= self._seen:
+        if frame.outlined and last >= self._seen_of_frames:
             return []
         shown = [message | {"seq_id": n} for n, message in enumerate(self._messages(frame), last + 1)]
         if frame.HasField("notice"):
@@ -49,10 +50,17 @@ class LettaEncoder:
 
     def _from_store(self, frame: Frame) -> list[Json]:
         places = _PLACES if frame.HasField("stored") else {}
+        ids = {kind: frame.number + place for kind, place in places.items()}
+        if self._has_sent_text(frame.stored.id):
+            ids["reasoning_message"] = LATE_REASONING + self._seq_id
         return [
-            message | {"seq_id": frame.number + places.get(message["message_type"], place)}
+            message | {"seq_id": ids.get(message["message_type"], frame.number + place)}
             for place, message in enumerate(self._messages(frame), 1)
         ]
+
+    def _has_sent_text(self, message_id: str) -> bool:
+        types, (_, text) = self._options.include_return_message_types, self._streamed.get(message_id, (0, 0))
+        return text > 0 and (not types or "assistant_message" in types)
 
     def _messages(self, frame: Frame) -> list[Json]:
         types = self._options.include_return_message_types
