@@ -30,6 +30,11 @@ class PromptInputs:
     document_tokens: int = 0
     """The room for the shelf, which is known only once all else is."""
 
+    @property
+    def given_instructions(self) -> str:
+        """The request's, or else the agent's. Empty if the built-in ones apply."""
+        return self.request.instructions or self.agent.config.instructions or ""
+
 
 @dataclass(frozen=True)
 class Section:

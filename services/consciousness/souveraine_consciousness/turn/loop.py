@@ -165,6 +165,7 @@ class Turn:
         self._has_kill_switches = system_prompt.policy.has_switches
         self._wants_json = system_prompt.options.wants_json
         self._strict = bool(system_prompt.options.strict)
+        self._toolbox.instructions = system_prompt.sources.given_instructions
         settings = self._backend.settings
         self._toolbox.set_automatic(
             automatic_tools(settings, self._claim.agent.flags(settings), system_prompt.skills)

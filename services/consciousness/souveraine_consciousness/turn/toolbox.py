@@ -12,7 +12,6 @@ from sqlalchemy import Connection
 
 from souveraine.core.backend import Backend
 from souveraine.core.policy.authorizer import Authorizer, EffectivePolicy, Verdict
-from souveraine.core.prompt.agent_free import with_own_instructions
 from souveraine.domain.approvals import CANNOT_ASK
 from souveraine.domain.messages import tool_result
 from souveraine.domain.text import clean, clip, parse_json
@@ -70,6 +69,8 @@ class Toolbox:
         self._unasked: set[str] = set()
         """The ids of those calls that need an approval which the client cannot ask for."""
         self._automatic: dict[str, Tool[Any]] = {}
+        self.instructions = ""
+        """Those that a person gave, as the system prompt has them."""
         self.confirmations: dict[str, str] = {}
         """By a call's id, what the person is to be shown when its result is stored."""
         self.specs = [
@@ -159,14 +160,9 @@ class Toolbox:
         """The `unseen-url` actions of a call: for URLs that outside text may have made the model invent."""
         if not (urls := self._urls(call)):
             return []
-        agent, request, conversation_id = (
-            self._claim.agent,
-            self._claim.run.request,
-            self._claim.conversation.id,
-        )
-        record = read_record(connection, conversation_id, exposure_of(connection, agent.id))
-        request = with_own_instructions(request, agent, self._claim.conversation)
-        instructions = [request.instructions or agent.config.instructions or "", request.client_instructions]
+        exposure = exposure_of(connection, self._claim.agent.id)
+        record = read_record(connection, self._claim.conversation.id, exposure)
+        instructions = [self.instructions, self._claim.run.request.client_instructions]
         elsewhere = records_elsewhere(connection, self._claim.run, record.exposure)
         kinds = {name: tool.kind for name, tool in self._attached.items() if tool.kind != "builtin"}
         kinds |= dict.fromkeys(self._client, "client")

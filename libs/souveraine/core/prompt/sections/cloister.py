@@ -40,7 +40,7 @@ _AGENT_SAVES = (
 
 
 def _instructions(sources: PromptInputs) -> str:
-    given = sources.request.instructions or sources.agent.config.instructions
+    given = sources.given_instructions
     # The full text has the agent keep facts about one person, but each message may be from another.
     if given or sources.window < _FULL_FROM_WINDOW or sources.agent.config.autoclear:
         return given or _SHORT.format(name=sources.agent.name)
