@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, exists, or_, select, true, update
+from sqlalchemy import Column, ColumnElement, Connection, Select, and_, exists, or_, select, true, update
 
 from souveraine.store.admin.imports import HIDDEN_SECONDS
 from souveraine.store.agent.forgettings import forgettings
@@ -14,7 +14,7 @@ from souveraine.store.channels.outbox import PENDING, outbox
 from souveraine.store.conversation.pending_histories import LEASE_SECONDS, pending_histories
 from souveraine.store.db.engine import Now
 from souveraine.store.db.schema import agents, conversations, passes, runs, tasks
-from souveraine.store.documents.documents import UNFINISHED, documents
+from souveraine.store.documents.documents import QUEUED, documents
 from souveraine.store.imports.jobs import imports
 from souveraine.store.policy.kill_switch_state import webhook_calls
 
@@ -64,7 +64,7 @@ def _times_too_far_ahead(waits: MaxDelays) -> list[tuple[Column[Any], ColumnElem
         (passes.c.lease_until, working & ~resting, waits.lease, waits.lease),
         (passes.c.lease_until, working & resting, max(waits.rest, waits.lease), waits.lease),
         (channels.c.lease_until, true(), waits.lease, waits.lease),
-        (documents.c.lease_until, documents.c.status.in_((*UNFINISHED, "deleted")), waits.lease, waits.lease),
+        (documents.c.lease_until, and_(QUEUED), waits.lease, waits.lease),
         (forgettings.c.lease_until, true(), waits.lease, waits.lease),
         # The pause before a forgetting's next attempt counts from here.
         (forgettings.c.created_at, true(), 0, 0),
