@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from souveraine.domain.documents.paths import DOCUMENT_FOLDER
-from souveraine.errors import Forbidden, Invalid
+from souveraine.errors import Invalid
 from souveraine.v1.memfs_pb2 import ACTOR_BELIEF_ENGINE, ACTOR_OPERATOR, ACTOR_SERVER
 
 PROTECTED_FOLDERS = (
@@ -27,9 +27,3 @@ def file_path(path: str) -> str:
     if not path:
         raise Invalid("this command needs a path, such as system/human")
     return path if PurePosixPath(path).suffix.lower() in _KEPT_SUFFIXES else f"{path}.md"
-
-
-def refuse_document(path: str) -> None:
-    """For a model's reads. By its path, a document would escape the rules that know it by its name."""
-    if DOCUMENT_FOLDER.match(path):
-        raise Forbidden("this is the text of a document: use open_files")

@@ -1,5 +1,6 @@
 import pytest
 
+from souveraine.domain.ids import new_id
 from tests.support.aster import review
 from tests.support.channels import telegram_bot
 from tests.support.documents import SCAN, file_part, pdf
@@ -83,6 +84,12 @@ def test_the_memory_tool_neither_reads_nor_changes_an_attachment(letta, http, ag
     letta.agents.messages.create(agent.id, input="Go")
     read, deleted = script.requests[-1].texts("tool")
     assert "use open_files" in read and "operator" in deleted
+
+
+def test_a_file_that_is_named_after_an_id_can_be_read(http, agent, script):
+    script.then(Call("grep_files", {"pattern": "wombat"}), Say("OK"))
+    send(http, agent, asking("One", file_part(f"{new_id('file')}.txt", "A wombat."))).raise_for_status()
+    assert "A wombat." in script.requests[-1].texts("tool")[0]
 
 
 def test_aster_cannot_read_an_attachment_by_its_path(stack, letta, http, script):

@@ -11,7 +11,6 @@ from souveraine.domain.blocks import (
     locate_block,
     root_layout_path,
 )
-from souveraine.domain.memory_paths import refuse_document
 from souveraine.domain.withheld_memory import ISOLATED
 from souveraine.errors import Forbidden, NotFound
 from souveraine.v1.memfs_pb2 import (
@@ -30,7 +29,6 @@ async def read_blocks(context: ToolContext) -> dict[str, File]:
 
 
 async def read_file(context: ToolContext, path: str) -> File:
-    refuse_document(path)
     path = await _real_path(context, path)
     await context.guard.authorize_once([f"read:memory/{path}"])
     memory = await context.backend.current_memory(context.agent)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from souveraine.domain.memory_paths import file_path, refuse_document
+from souveraine.domain.memory_paths import file_path
 from souveraine.domain.passes import ASTER
 from souveraine.domain.text import clip
 from souveraine.domain.times import parse_zone
@@ -130,7 +130,6 @@ class _PlanRunner:
             return []
         try:
             path = file_path(self._plan.to_read)
-            refuse_document(path)
             memory = await job.backend.current_memory(job.agent)
             file = await memory.file(path)
             # Models often put a filler here, which is not worth a commit to the audit trail.
