@@ -1,10 +1,11 @@
 """Runs the default embedding model, a BERT with a SentencePiece vocabulary, in ONNX Runtime.
 
 Its makers' weights are converted once, to one byte each. The word vectors, four fifths of the model, stay in
-a mapped file, so that only those of the languages in use take memory.
+a file, from which each text's are read. Mapped, much of it would count as this process's memory.
 """
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +35,15 @@ class Bert:
         # With one thread it runs in its caller's, at its caller's priority.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self._layers = onnxruntime.InferenceSession(folder / _LAYERS, options, ["CPUExecutionProvider"])
-        self._words, self._scales = (np.load(folder / name, "r") for name in (_WORDS, _SCALES))
+        words = np.load(folder / _WORDS, "r")
+        self._start, self._width = words.offset, words.shape[1]
+        self._words, self._scales = (folder / _WORDS).open("rb", 0), np.load(folder / _SCALES)
 
     def embed(self, text: str) -> Floats:
         pieces = self._tokenizer.encode(text)[: _MAX_TOKENS - 2]
         tokens = [_START, *(piece + 1 if piece else _UNKNOWN for piece in pieces), _END]
-        words = self._words[tokens] * self._scales[tokens, None]
+        rows = [os.pread(self._words.fileno(), self._width, self._start + self._width * n) for n in tokens]
+        words = np.frombuffer(b"".join(rows), np.int8).reshape(len(tokens), -1) * self._scales[tokens, None]
         [states] = self._layers.run(None, {"words": words[None], "positions": np.arange(len(tokens))})
         vector: Floats = states[0].mean(axis=0)
         return vector
