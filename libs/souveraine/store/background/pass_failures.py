@@ -15,6 +15,9 @@ MAX_PAID_CALLS = 8
 """The most billed model calls for one exchange, or for one piece of a longer job."""
 OUT_OF_CALLS = f"the pass has had its {MAX_PAID_CALLS} paid calls"
 
+_THE_PASS = (passes.c.agent_id == bindparam("of_agent"), passes.c.name == bindparam("of_pass"))
+_PAID_CALLS = Prepared(select(passes.c.paid_calls).where(*_THE_PASS))
+_COUNT_PAID_CALL = Prepared(update(passes).where(*_THE_PASS).values(paid_calls=passes.c.paid_calls + 1))
 _FAILED = Prepared(
     select(passes.c.agent_id, passes.c.failed_under)
     .join_from(passes, agents)
@@ -38,7 +41,7 @@ class PassProblem:
 
 
 def paid_calls(connection: Connection, agent_id: str, name: str) -> int:
-    return connection.scalar(select(passes.c.paid_calls).where(*_row(agent_id, name))) or 0
+    return _PAID_CALLS.scalar(connection, {"of_agent": agent_id, "of_pass": name}) or 0
 
 
 def check_paid_calls(connection: Connection, agent_id: str, name: str) -> None:
@@ -47,7 +50,7 @@ def check_paid_calls(connection: Connection, agent_id: str, name: str) -> None:
 
 
 def count_paid_call(connection: Connection, agent_id: str, name: str) -> None:
-    connection.execute(update(passes).where(*_row(agent_id, name)).values(paid_calls=passes.c.paid_calls + 1))
+    _COUNT_PAID_CALL.run(connection, {"of_agent": agent_id, "of_pass": name})
 
 
 def record_progress(connection: Connection, lease: PassLease) -> None:
