@@ -54,7 +54,7 @@ class LettaPeer:
                 except httpx.TransportError:
                     return False
 
-            wait_until(is_ready, timeout)
+            wait_until(is_ready, timeout, longest_pause=0.02)
 
     def stop(self):
         if self.process and self.process.poll() is None:

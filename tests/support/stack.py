@@ -213,4 +213,4 @@ class Stack:
                 return client.get(f"{url}/v1/health/").status_code == 200
 
         with httpx.Client(verify=False) as client:
-            wait_until(is_healthy, timeout)
+            wait_until(is_healthy, timeout, longest_pause=0.02)  # Benchmarks time this.
