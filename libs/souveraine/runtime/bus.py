@@ -11,20 +11,23 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
-import nats.errors
 from google.protobuf.message import Message as Payload
-from nats.aio.client import Client
-from nats.aio.msg import Msg
-from nats.aio.subscription import Subscription
-from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamConfig
-from nats.js.errors import APIError, NotFoundError
 
 from souveraine.errors import Unavailable
 from souveraine.runtime.logs import current_run_id
+from souveraine.runtime.optional_imports import without
 from souveraine.runtime.service import TaskSet, cancellable, run_periodically
 from souveraine.runtime.telemetry.tracing import traceparent
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1.events_pb2 import Changed, Frame, RunRequested, StopRun, TasksQueued
+
+with without("aiohttp", until_used=True):  # Only a ws:// address needs it.
+    import nats.errors
+    from nats.aio.client import Client
+    from nats.aio.msg import Msg
+    from nats.aio.subscription import Subscription
+    from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamConfig
+    from nats.js.errors import APIError, NotFoundError
 
 log = logging.getLogger(__name__)
 P = TypeVar("P", bound=Payload)

@@ -8,6 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from souveraine.local.programs import ensure_program
+from souveraine_cli.common.addresses import LOOPBACK, free_port, listening
+from souveraine_cli.supervisor import brokers
+from tests.support.waiting import wait_until
+
 
 def test_help_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "souveraine_cli", "--help"]
@@ -39,8 +44,34 @@ def test_bash_completes(typed, offered):
     [
         ("souveraine_cli.main", {"pydantic", "httpx", "grpc", "sqlalchemy", "rich"}),
         ("souveraine_cli.supervisor.up", {"typer", "rich", "rattler", "huggingface_hub"}),
+        ("souveraine_gateway.main", {"aiohttp", "opentelemetry.sdk"}),
+        *((f"souveraine_consciousness.roles.{role}", {"aiohttp"}) for role in ("turn", "n1", "n25", "n100")),
     ],
 )
 def test_heavy_libraries_are_imported_only_when_used(module, unwanted):
     code = f"import sys, {module}; print(*sys.modules)"
     assert not unwanted & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+
+def test_nats_over_a_websocket_loads_the_client_that_was_put_off(tmp_path):
+    port, config = free_port(), tmp_path / "nats.conf"
+    websocket = f'websocket {{ listen: "{LOOPBACK}:{port}", no_tls: true }}'
+    config.write_text(brokers.nats_config(LOOPBACK, free_port(), "word", tmp_path) + websocket)
+    code = f"""if True:
+        import asyncio
+        from souveraine.runtime.bus import Bus
+        from souveraine.settings.cluster import ClusterSettings
+
+        async def main():
+            async with Bus(ClusterSettings(nats_url="ws://{LOOPBACK}:{port}", nats_secret="word")) as bus:
+                await bus.answer_pings("turn")
+                print(await bus.ping_worker("turn", 30))
+
+        asyncio.run(main())
+    """
+    with subprocess.Popen([ensure_program(brokers.PROGRAMS["nats"]), "--config", config]) as server:
+        try:
+            wait_until(lambda: listening(port))
+            assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=60) == "True\n"
+        finally:
+            server.terminate()

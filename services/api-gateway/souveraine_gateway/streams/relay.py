@@ -6,14 +6,16 @@ import logging
 import os
 from collections.abc import Callable, Collection, Iterable
 
-from redis import RedisError
-from redis.asyncio import Redis
-from redis.asyncio.client import PubSub
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
-
+from souveraine.runtime.optional_imports import without
 from souveraine.settings.cluster import ClusterSettings
 from souveraine.v1.events_pb2 import Frame
+
+with without("opentelemetry.sdk.metrics"):  # For the client's own metrics, which are off.
+    from redis import RedisError
+    from redis.asyncio import Redis
+    from redis.asyncio.client import PubSub
+    from redis.asyncio.retry import Retry
+    from redis.backoff import NoBackoff
 
 log = logging.getLogger(__name__)
 

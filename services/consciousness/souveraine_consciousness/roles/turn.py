@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from souveraine.core import worker_rpc
 from souveraine.core.backend import connect
+from souveraine.core.worker_rpc import serve as serve_requests
 from souveraine.runtime.service import TaskSet, run_periodically
 from souveraine.runtime.telemetry.readiness import READINESS
 from souveraine.settings import Settings
@@ -32,6 +32,6 @@ async def serve(settings: Settings) -> None:
             tasks.start(worker.run())
         tasks.start(SESSIONS.run(backend))
         tasks.start(DocumentWorker(backend).run())
-        tasks.start(worker_rpc.serve(backend, HANDLERS | {UseMemory: use_memory}))
+        tasks.start(serve_requests(backend, HANDLERS | {UseMemory: use_memory}))
         READINESS.started(backend.require_store, backend.require_peers)
         await TurnWorker(backend).run()
