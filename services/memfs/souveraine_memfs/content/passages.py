@@ -9,6 +9,7 @@ from itertools import islice
 
 import pygit2
 
+from souveraine.domain.frontmatter import Document
 from souveraine.domain.passages import archive_at, folder_of, passage_path
 from souveraine.domain.text import clean
 from souveraine.domain.times import parse_timestamp
@@ -21,7 +22,7 @@ from souveraine_memfs.content.reads import MAX_ENTRIES
 
 _ID = re.compile(r"passage-[A-Za-z0-9-]{1,100}")
 _AS_WRITTEN = re.compile(
-    rb"---\ndescription: .*\n(?:tags: .*\n)?created_at: '([\d:.+T-]+)'\n(?:metadata: .*\n)?---\n"
+    rb"---\ndescription: .*\n(?:tags: .*\n)?(created_at: '([\d:.+T-]+)'\n)(?:metadata: .*\n)?---\n"
 )
 
 
@@ -48,7 +49,7 @@ def to_change(passage: pb.Passage) -> pb.Change:
 
 
 def to_passage(passage_id: str, content: bytes, archive_id: str = "") -> pb.Passage:
-    document = decode(path_of(passage_id), content)
+    document = _decoded(path_of(passage_id), content)
     metadata = document.fields.get("metadata")
     return pb.Passage(
         id=passage_id,
@@ -60,10 +61,19 @@ def to_passage(passage_id: str, content: bytes, archive_id: str = "") -> pb.Pass
     )
 
 
+def _decoded(path: str, content: bytes) -> Document:
+    """Reads the time apart. The rest of a header is mostly the same as others, whose parse is remembered."""
+    if as_written := _AS_WRITTEN.match(content):
+        rest = decode(path, content[: as_written.start(1)] + content[as_written.end(1) :])
+        if not rest.problem:
+            return Document(rest.body, rest.fields | {"created_at": as_written[2].decode()})
+    return decode(path, content)
+
+
 def _time_of(passage_id: str, content: bytes) -> float:
     """A first page needs every passage's time, and parsing all their YAML would take most of its time."""
     as_written = _AS_WRITTEN.match(content)
-    return _seconds(as_written[1].decode()) if as_written else to_passage(passage_id, content).created_at
+    return _seconds(as_written[2].decode()) if as_written else to_passage(passage_id, content).created_at
 
 
 def _seconds(written: str) -> float:

@@ -116,13 +116,14 @@ def _entries(path: str, body: str, first_item: int) -> Iterator[Chunk]:
 
 
 def _items(path: str, content: bytes) -> Iterator[Chunk]:
-    document = files.decode(path, content)
-    if journal.is_record(path):
-        yield from _entries(path, document.body, 0)
-    elif passage_id := passages.id_at(path):
+    if passage_id := passages.id_at(path):
         passage = passages.to_passage(passage_id, content)
         tags = json.dumps(list(passage.tags))
         yield Chunk(path, 0, 0, pb.SOURCE_PASSAGE, passage_id, "", "", passage.created_at, tags, passage.text)
+        return
+    document = files.decode(path, content)
+    if journal.is_record(path):
+        yield from _entries(path, document.body, 0)
     elif part_at(path):
         # Each piece is a hit of its own.
         for item, text in enumerate(split(document.body)):
