@@ -90,5 +90,7 @@ async def test_many_passages_arrive_as_one_sound_pack(memory):
     assert [(p.id, p.text, p.created_at) for p in listed.passages] == [
         (p.id, p.text, p.created_at) for p in given
     ]
-    assert "in-pack: 120" in memory.git("count-objects", "-v")
+    new = memory.git("rev-list", "--objects", "main~..main").splitlines()
+    # All but the commit, so the folders too.
+    assert f"in-pack: {len(new) - 1}\n" in memory.git("count-objects", "-v")
     memory.git("fsck", "--strict")

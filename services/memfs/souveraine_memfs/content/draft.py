@@ -6,6 +6,7 @@ import pygit2
 from pygit2.enums import FileMode
 
 from souveraine.errors import Conflict
+from souveraine_memfs.content.objects import Kind, NewObjects, edited_tree, object_id
 
 
 def lookup(tree: pygit2.Tree | None, path: str) -> pygit2.Object | None:
@@ -73,24 +74,22 @@ class Draft:
             elif entry is not None:
                 yield from entry.written(f"{prefix}{name}/")
 
-    def store(self, git: pygit2.Repository) -> tuple[pygit2.Oid, int]:
-        """Writes the objects to git. Returns the tree's id and the number of objects written."""
-        builder = git.TreeBuilder() if self.base is None else git.TreeBuilder(self.base)
-        written = 1
+    def build(self, objects: NewObjects) -> pygit2.Oid:
+        """Adds the edited files and folders to `objects`, and returns the tree's id."""
+
+        def add(kind: Kind, data: bytes) -> pygit2.Oid:
+            objects[oid := object_id(kind, data)] = kind, data
+            return oid
+
+        edits: dict[str, tuple[FileMode, pygit2.Oid] | None] = dict.fromkeys(self._edits)
         for name, entry in self._edits.items():
-            old = lookup(self.base, name)
             if isinstance(entry, bytes):
+                old = lookup(self.base, name)
                 executable = old is not None and old.filemode == FileMode.BLOB_EXECUTABLE
-                mode = FileMode.BLOB_EXECUTABLE if executable else FileMode.BLOB
-                builder.insert(name, git.create_blob(entry), mode)
-                written += 1
+                edits[name] = FileMode.BLOB_EXECUTABLE if executable else FileMode.BLOB, add("blob", entry)
             elif entry is not None and not entry._is_empty():
-                tree, count = entry.store(git)
-                builder.insert(name, tree, FileMode.TREE)
-                written += count
-            elif old is not None:
-                builder.remove(name)
-        return builder.write(), written
+                edits[name] = FileMode.TREE, entry.build(objects)
+        return add("tree", edited_tree(self.base, edits))
 
     def _entry(self, name: str) -> "bytes | Draft | None":
         if name in self._edits:

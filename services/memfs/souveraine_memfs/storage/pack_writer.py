@@ -4,16 +4,15 @@ import hashlib
 import subprocess
 import tempfile
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO
 
 import pygit2
 
+from souveraine_memfs.content.objects import Kind, NewObjects, object_id
 from souveraine_memfs.storage.disk import fsync
 from souveraine_memfs.storage.git_program import run_blocking
 
-Kind = Literal["commit", "tree", "blob"]
 _TYPES = {"commit": 1, "tree": 2, "blob": 3}
 
 
@@ -36,8 +35,7 @@ class PackWriter:
                 size >>= 7
             self._file.write(bytes(header) + zlib.compress(data, 1))
             self._count += 1
-        whole = b"%b %d\0%b" % (kind.encode(), len(data), data)
-        return pygit2.Oid(raw=hashlib.sha1(whole, usedforsecurity=False).digest())
+        return object_id(kind, data)
 
     def finish(self) -> None:
         """Completes the file with its count of objects and its checksum."""
@@ -55,12 +53,12 @@ class PackWriter:
         return b"PACK" + (2).to_bytes(4) + self._count.to_bytes(4)
 
 
-def pack_blobs(repository: Path, contents: Iterable[bytes]) -> None:
-    """Stores the blobs with one sync. libgit2 then finds them there, and writes none of them again."""
+def write_pack(repository: Path, objects: NewObjects) -> None:
+    """Stores the objects with one sync."""
     with tempfile.TemporaryFile(dir=repository) as file:
         pack = PackWriter(file)
-        for content in contents:
-            pack.add("blob", content)
+        for kind, data in objects.values():
+            pack.add(kind, data)
         pack.finish()
         file.raw.seek(0)
         output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}

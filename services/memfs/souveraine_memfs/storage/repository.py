@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pygit2
-from pygit2.enums import ConfigLevel, RepositoryOpenFlag
+from pygit2.enums import ConfigLevel, ObjectType, RepositoryOpenFlag
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from souveraine.domain.text import printable_line
@@ -15,20 +15,21 @@ from souveraine.settings.git import GitSettings
 from souveraine.v1 import memfs_pb2 as pb
 from souveraine_memfs.content import root_layout
 from souveraine_memfs.content.draft import Draft
+from souveraine_memfs.content.objects import NewObjects
 from souveraine_memfs.content.trees import Head
 from souveraine_memfs.storage import git_choices, last_tips
 from souveraine_memfs.storage.commit_message import compose
 from souveraine_memfs.storage.disk import fsync
 from souveraine_memfs.storage.keys import Key
 from souveraine_memfs.storage.last_tips import Tips
-from souveraine_memfs.storage.pack_writer import pack_blobs
+from souveraine_memfs.storage.pack_writer import write_pack
 
 MAIN = "refs/heads/main"
 PENDING = "refs/souveraine/pending"
 """The head, while it runs ahead of `main`."""
 COMMITTER = "Souveraine"
 _OWNER_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
-_MOST_LOOSE_FILES = 50
+_MOST_LOOSE_OBJECTS = 50
 _AUTHORS = {
     pb.ACTOR_AGENT: "Agent",
     pb.ACTOR_USER: "User",
@@ -116,8 +117,7 @@ class Repo:
     @staticmethod
     def create(path: Path, key: Key, draft: Draft, summary: str) -> None:
         git = pygit2.init_repository(path, bare=True, initial_head="main")
-        root_layout.conform(draft)
-        tree, _ = draft.store(git)
+        tree, _ = _store_draft(git, draft)
         git.references.create(MAIN, signed_commit(git, key, tree, [], pb.ACTOR_SERVER, compose(summary, ())))
 
     def reopen(self) -> None:
@@ -192,14 +192,23 @@ class Repo:
     # A repack removes emptied object folders, at worst between libgit2's making one and using it.
     @retry(retry=retry_if_exception_type((OSError, KeyError)), stop=stop_after_attempt(2), reraise=True)
     def _store(self, draft: Draft, actor: pb.Actor.ValueType, message: str, client: str) -> pygit2.Oid:
-        root_layout.conform(draft)
-        spared = 0
-        if len(contents := {content for _, content in draft.written()}) > _MOST_LOOSE_FILES:
-            pack_blobs(self.path, contents)
-            spared = len(contents) - _MOST_LOOSE_FILES  # A pack counts too, so that they do not pile up.
-        tree, written = draft.store(self.git)
-        self.loose_objects += written - spared + 1
+        tree, written = _store_draft(self.git, draft)
+        self.loose_objects += written + 1
         return signed_commit(self.git, self.key, tree, [self.head.commit.id], actor, message, client)
+
+
+def _store_draft(git: pygit2.Repository, draft: Draft) -> tuple[pygit2.Oid, int]:
+    """Returns the tree's id, and how many objects count towards the next repack."""
+    root_layout.conform(draft)
+    objects: NewObjects = {}
+    tree = draft.build(objects)
+    if len(objects) <= _MOST_LOOSE_OBJECTS:
+        for kind, data in objects.values():
+            git.odb.write(ObjectType[kind.upper()], data)
+        return tree, len(objects)
+    write_pack(Path(git.path), objects)
+    # A pack counts too, so that they do not pile up, and so do its trees, which only a repack makes small.
+    return tree, _MOST_LOOSE_OBJECTS + sum(kind == "tree" for kind, _ in objects.values())
 
 
 def is_background(commit: pygit2.Commit) -> bool:
