@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -68,8 +69,9 @@ class Turn:
         self._claim = claim
         self._run = claim.run
         self._frames = FrameWriter(backend.bus, claim.run)
+        turn = weakref.proxy(self)  # A cycle would keep the whole context until the collector's next round.
         self._toolbox = Toolbox(
-            backend, claim, lambda: fit(self._context, self._room, self._model.known).text
+            backend, claim, lambda: fit(turn._context, turn._room, turn._model.known).text
         )
         self._room = 0
         """The tokens that the window has for the conversation."""

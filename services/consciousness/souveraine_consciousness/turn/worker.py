@@ -96,7 +96,8 @@ class TurnWorker:
         return self._settings.max_turns - sum(not slot.waits for slot in self._slots.values())
 
     @contextlib.contextmanager
-    def _lend(self, slot: _Slot) -> Iterator[None]:
+    def _lend(self, run_id: str) -> Iterator[None]:
+        slot = self._slots[run_id]
         slot.waits += 1
         self._take_backlog()
         try:
@@ -110,7 +111,7 @@ class TurnWorker:
 
     async def _serve(self, run_id: str, traceparent: str) -> None:
         set_log_fields(run_id=run_id)
-        slot_lender.set(partial(self._lend, self._slots[run_id]))
+        slot_lender.set(partial(self._lend, run_id))
         # A run or an agent that is gone or taken is no longer this worker's concern.
         with tracing.span("turn", traceparent, run_id=run_id), contextlib.suppress(LeaseLost, NotFound):
             event = RunRequested(run_id=run_id, traceparent=traceparent)
