@@ -2,7 +2,6 @@
 
 import enum
 import os
-import sys
 from typing import Annotated
 
 import typer
@@ -22,13 +21,18 @@ Service = enum.StrEnum("Service", list(services.MODULES))  # type: ignore[misc]
 @app.command()
 def up(data_dir: DataDir = None, host: Host = None, port: Port = None) -> None:
     """Run everything on this machine until it is stopped."""
-    os.execv(sys.executable, services.launch_command("up", data_dir, host, port))
+    _become(services.launch_command("up", data_dir, host, port))
 
 
 @app.command()
 def serve(service: Service, data_dir: DataDir = None, host: Host = None, port: Port = None) -> None:
     """Run one service. Beside a running `up`, it joins that."""
-    os.execv(sys.executable, services.launch_command(service.value, data_dir, host, port))
+    _become(services.launch_command(service.value, data_dir, host, port))
+
+
+def _become(command: list[str]) -> None:
+    # glibc would give each thread a heap of its own, whose freed memory no other thread can use.
+    os.execve(command[0], command, {"MALLOC_ARENA_MAX": "2", **os.environ})
 
 
 @app.command()
