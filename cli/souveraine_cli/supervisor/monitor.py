@@ -2,9 +2,11 @@
 
 import logging
 import signal
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from souveraine.errors import Unavailable
 from souveraine_cli.installation.run_state import write_processes
@@ -12,6 +14,14 @@ from souveraine_cli.supervisor.child import Child
 from souveraine_cli.supervisor.process_group import ProcessGroup
 
 log = logging.getLogger(__name__)
+
+_stop_signals: list[int] = []
+
+
+def exit_on_signal(number: int, _: object) -> NoReturn:
+    """A signal's handler. Python drops an exit that interrupts a finalizer, so the next check repeats it."""
+    _stop_signals.append(number)
+    sys.exit(0)
 
 
 class ProcessMonitor:
@@ -58,6 +68,8 @@ class ProcessMonitor:
             time.sleep(0.25)
 
     def _check_children(self, *, starting: bool) -> None:
+        if _stop_signals:
+            sys.exit(0)
         for child in self._children:
             if child.pid and child.is_hung():
                 log.warning("killing a child that no longer answers", extra={"child": child.name})

@@ -28,7 +28,7 @@ from souveraine_cli.installation.secret_files import (
 )
 from souveraine_cli.supervisor import brokers, services
 from souveraine_cli.supervisor.child import CAN_FORK, STOP_SIGNALS, PythonChild
-from souveraine_cli.supervisor.monitor import ProcessMonitor
+from souveraine_cli.supervisor.monitor import ProcessMonitor, exit_on_signal
 from souveraine_cli.supervisor.process_group import ProcessGroup
 from souveraine_cli.supervisor.starter_keeper import StarterKeeper, starter_applies
 
@@ -86,7 +86,7 @@ def _become_supervisor() -> None:
     gc.disable()  # Freed gaps in pages that the children share would be filled, and so copied, by each.
     for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # Honour `nohup`.
-            signal.signal(number, lambda *_: sys.exit(0))
+            signal.signal(number, exit_on_signal)
 
 
 @contextlib.contextmanager
