@@ -1,3 +1,4 @@
+import asyncio
 from collections import Counter
 from pathlib import PurePosixPath
 
@@ -94,3 +95,18 @@ async def test_many_passages_arrive_as_one_sound_pack(memory):
     # All but the commit, so the folders too.
     assert f"in-pack: {len(new) - 1}\n" in memory.git("count-objects", "-v")
     memory.git("fsck", "--strict")
+
+
+async def test_packs_are_merged_though_the_repository_is_closed_between_batches(memory):
+    others = [memory.sibling(pb.REPOSITORY_KIND_SHARED, f"user-{n}-{memory.id}") for n in range(3)]
+    for batch in range(6):
+        given = [pb.Passage(id=new_id("passage"), text=f"Fact {n}", created_at=NOON) for n in range(40)]
+        request = pb.AddPassagesRequest(
+            repository=memory.repository, operation_id=f"add{batch}", passages=given
+        )
+        await memory.stub.AddPassages(request)
+        for other in others:  # Only two stay open.
+            await other.change("blocks/team.md", write=str(batch))
+    async with asyncio.timeout(30):
+        while "packs: 6\n" in memory.git("count-objects", "-v"):
+            await memory.head()

@@ -28,6 +28,8 @@ MAIN = "refs/heads/main"
 PENDING = "refs/souveraine/pending"
 """The head, while it runs ahead of `main`."""
 COMMITTER = "Souveraine"
+OBJECTS_PER_PACK = 100
+"""What a pack counts for towards the next repack, which merges small ones."""
 _OWNER_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
 _MOST_LOOSE_OBJECTS = 50
 _AUTHORS = {
@@ -113,6 +115,7 @@ class Repo:
             self.publish()
         # Ids are spread evenly over 256 folders, so one folder tells about how many there are.
         self.loose_objects = 256 * len(list(path.glob("objects/17/*")))
+        self.loose_objects += OBJECTS_PER_PACK * len(list(path.glob("objects/pack/*.pack")))
 
     @staticmethod
     def create(path: Path, key: Key, draft: Draft, summary: str) -> None:
@@ -207,8 +210,8 @@ def _store_draft(git: pygit2.Repository, draft: Draft) -> tuple[pygit2.Oid, int]
             git.odb.write(ObjectType[kind.upper()], data)
         return tree, len(objects)
     write_pack(Path(git.path), objects)
-    # A pack counts too, so that they do not pile up, and so do its trees, which only a repack makes small.
-    return tree, _MOST_LOOSE_OBJECTS + sum(kind == "tree" for kind, _ in objects.values())
+    # Its trees count too, since only a repack makes them small.
+    return tree, OBJECTS_PER_PACK + sum(kind == "tree" for kind, _ in objects.values())
 
 
 def is_background(commit: pygit2.Commit) -> bool:

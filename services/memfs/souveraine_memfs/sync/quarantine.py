@@ -11,11 +11,8 @@ import pygit2
 from souveraine.errors import Conflict, Invalid, Unavailable
 from souveraine_memfs.storage import git_program
 from souveraine_memfs.storage.disk import fsync
-from souveraine_memfs.storage.repository import MAIN, Repo
+from souveraine_memfs.storage.repository import MAIN, OBJECTS_PER_PACK, Repo
 from souveraine_memfs.volume.layout import Layout
-
-_OBJECTS_PER_PACK = 100
-"""What a new pack counts for towards the next repack, which merges small ones."""
 
 
 class Quarantine:
@@ -41,7 +38,7 @@ class Quarantine:
         if done.returncode:
             raise Unavailable(f"cannot store the commits: {done.stderr.decode(errors='replace')}")
         fsync(packs)
-        repo.loose_objects += _OBJECTS_PER_PACK
+        repo.loose_objects += OBJECTS_PER_PACK
         repo.reopen()
 
     def _check_current(self) -> None:
