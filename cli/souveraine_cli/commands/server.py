@@ -31,8 +31,7 @@ def serve(service: Service, data_dir: DataDir = None, host: Host = None, port: P
 
 
 def _become(command: list[str]) -> None:
-    # glibc would give each thread a heap of its own, whose freed memory no other thread can use.
-    os.execve(command[0], command, {"MALLOC_ARENA_MAX": "2", **os.environ})
+    os.execve(command[0], command, services.launch_environment())
 
 
 @app.command()

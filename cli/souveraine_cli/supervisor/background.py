@@ -39,7 +39,8 @@ def server_running(data_dir: Path | None) -> Iterator[None]:
     announce(f"Starting Souveraine. Its log is {log}")
     if starter_applies(settings):
         announce("Unless a model has been chosen, it first gets the starter model, as the log shows.")
-    server = ProgramChild("up", services.launch_command("up", data_dir, None, None), log)
+    command = services.launch_command("up", data_dir, None, None)
+    server = ProgramChild("up", command, log, services.launch_environment())
     with contextlib.closing(ProcessGroup()) as group:
         server.start(group)
         try:

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import json
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,6 +31,11 @@ def launch_command(what: str, data_dir: Path | None, host: str | None, port: int
     """The command that runs `up` or one service in a fresh interpreter, without the CLI's libraries."""
     flags = json.dumps({"data_dir": data_dir, "host": host, "port": port}, default=str)
     return [sys.executable, "-P", "-m", "souveraine_cli.supervisor.launch", what, flags]
+
+
+def launch_environment() -> dict[str, str]:
+    # glibc would give each thread a heap of its own, whose freed memory no other thread can use.
+    return {"MALLOC_ARENA_MAX": "2", **os.environ}
 
 
 def run(name: str, settings: "Settings", siblings: Mapping[str, str] | None = None) -> None:
