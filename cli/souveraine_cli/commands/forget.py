@@ -21,7 +21,7 @@ def forget(
     passage_id: Annotated[list[str] | None, typer.Option(help="A passage's id.", metavar="ID")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what it would touch.")] = False,
     erase: Annotated[bool, typer.Option("--erase", help="Also from git's history, for good.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="However common the text is.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="However often the text is repeated.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before erasing.")] = False,
     agent: AgentOption = None,
     as_json: AsJson = False,

@@ -110,6 +110,28 @@ def test_a_passage_leaves_the_results_that_quoted_it(stack, letta, http, script,
     assert word not in files_text(stack, agent)
 
 
+def test_a_passage_takes_those_that_repeat_it_only_when_asked(letta, http, agent):
+    text = f"Call the dentist about the {new_word()}"
+    archive = letta.archives.create(name=new_word())
+    letta.agents.archives.attach(archive.id, agent_id=agent.id)
+    [named] = letta.agents.passages.create(agent.id, text=text)
+    [longer] = letta.agents.passages.create(agent.id, text=f"{text} on 555-0101")
+    shared = letta.archives.passages.create(archive.id, text=f"Buy milk. {text}.")
+
+    def held():
+        return {passage.text for passage in letta.agents.passages.list(agent.id)}
+
+    before = held()
+    for ids, count in (([named.id], 2), ([named.id, longer.id], 1)):
+        refused = http.post(f"/v1/agents/{agent.id}/forget", json={"passage_ids": ids, "erase": True})
+        assert refused.status_code == 400
+        assert f"in {count} of the other passages" in refused.text
+    assert shared.id in refused.text
+    assert held() == before
+    forget(http, agent, passage_ids=[named.id], force=True)
+    assert not [each for each in held() if "dentist" in each]
+
+
 def test_a_waiting_call_that_held_the_text_is_denied(letta, http, script, agent):
     word = new_word()
     script.then(Call("send_mail", {"body": f"Hello. I have {word}."}))

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import cast
 
 from pydantic import BaseModel
@@ -21,6 +23,7 @@ from souveraine.core.memory.repository import Actor
 from souveraine.core.policy.audit_rewriting import erase_from_audit
 from souveraine.core.policy.authorizer import Authorizer
 from souveraine.core.policy.client_answers import deny_waiting_calls
+from souveraine.domain import passages
 from souveraine.domain.facts.book import FactBook
 from souveraine.domain.facts.forgetting import remove, revive
 from souveraine.domain.passes import ASTER
@@ -72,9 +75,11 @@ async def forget(
 
     The agent's other turns and passes stop meanwhile. Those that go on are the run `run_id`, which must then
     read its context again, and Aster if she is the actor, who must not write what she read before.
-    `force` allows a text however common, and `by` names the person for the audit.
+    `force` allows a common text, or a passage that others repeat. `by` names the person for the audit.
     """
     await check(backend, agent, selection, limited=not (force or dry_run))
+    if selection.passage_ids and not (force or dry_run):
+        await _spare_other_passages(backend, agent, selection.passage_ids, actor)
     order = _Order(selection=selection, actor=actor, erase=erase, by=by)
     if dry_run:
         order.target = await resolve(backend, agent, selection)
@@ -89,6 +94,19 @@ async def forget(
         reason = str(error) or "another process took it over"
         raise Unavailable(f"The forgetting has begun, and the server will finish it: {reason}") from error
     return report
+
+
+async def _spare_other_passages(backend: Backend, agent: Agent, named: Sequence[str], actor: Actor) -> None:
+    """A passage that repeats a named one may say more, and would lose that unasked."""
+    trial = await forget(backend, agent, Selection(passage_ids=named), actor=actor, dry_run=True)
+    inside = (f"{passages.FOLDER}/", f"{passages.SHARED_FOLDER}/")
+    touched = {PurePosixPath(file.path).stem for file in trial.files if file.path.startswith(inside)}
+    if others := sorted(touched.difference(named)):
+        raise Invalid(
+            f"The text is repeated in {len(others)} of the other passages, such as {others[0]}. "
+            "Nothing was forgotten. See them with `dry_run`, and then name them too or add `force`. "
+            "To remove one passage alone, delete it."
+        )
 
 
 async def finish_abandoned(backend: Backend) -> None:

@@ -94,7 +94,10 @@ async def require_known(backend: Backend, agent: Agent, selection: Selection) ->
         known |= {fact.id for fact in (await load_book(backend, agent)).facts}
     for each in (*selection.message_ids, *selection.fact_ids, *selection.passage_ids):
         if each not in known:
-            raise NotFound(f"{each[:100]} is not among the agent's messages, facts and passages")
+            raise NotFound(
+                f"{each[:100]} is not among the agent's messages, facts and passages. "
+                "To erase what is forgotten or deleted already, give its text."
+            )
 
 
 async def resolve(backend: Backend, agent: Agent, selection: Selection) -> Target:
